@@ -1,0 +1,3 @@
+"""Hand issues to the AI coding tools on your laptop, and walk away."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,17 @@
+import sys
+
+
+def main() -> None:
+    # The scripted tool is this same program, so that one binary can hold both. It skips the CLI's imports.
+    if sys.argv[1:2] == ["_play"]:
+        from multica_local.providers.player import play
+
+        play(*sys.argv[2:])
+    else:
+        from multica_local.cli.main import cli
+
+        cli(prog_name="multica-local")
+
+
+if __name__ == "__main__":
+    main()

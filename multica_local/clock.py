@@ -1,0 +1,54 @@
+"""The one source of time: wall time for schedules, monotonic time for durations."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+import anyio
+
+SHORTEST_SLEEP = 10.0
+"""A smaller jump of the wall clock is a correction, not a closed lid."""
+
+
+class Alarm(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._lead = self.now() - self.monotonic()
+        self._woke_at = -float("inf")
+
+    def now(self) -> float:
+        return time.time()
+
+    def monotonic(self) -> float:
+        """Stands still while the computer sleeps, on Linux and macOS alike."""
+        return time.monotonic()
+
+    def call_later(self, seconds: float, callback: Callable[[], object]) -> Alarm:
+        return asyncio.get_running_loop().call_later(seconds, callback)
+
+    async def sleep(self, seconds: float) -> None:
+        with self.move_on_after(seconds):
+            await anyio.sleep_forever()
+
+    @contextmanager
+    def move_on_after(self, seconds: float) -> Iterator[anyio.CancelScope]:
+        with anyio.CancelScope() as scope:
+            alarm = self.call_later(seconds, scope.cancel)
+            try:
+                yield scope
+            finally:
+                alarm.cancel()
+
+    def awake_for(self) -> float:
+        """Seconds since the computer woke, which shows as wall time running ahead of monotonic time."""
+        monotonic = self.monotonic()
+        lead = self.now() - monotonic
+        if lead - self._lead > SHORTEST_SLEEP:
+            self._woke_at = monotonic
+        self._lead = lead
+        return monotonic - self._woke_at

@@ -1,0 +1,1 @@
+"""The home folder, and `multica.toml` as typed records."""

@@ -1,0 +1,64 @@
+"""Where everything is stored. The CLI imports this, so it stays light."""
+
+import fcntl
+import json
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+HOME_VARIABLE = "MULTICA_LOCAL_HOME"
+DEFAULT_HOME = "~/.multica-local"
+
+
+class Address(NamedTuple):
+    url: str
+    pid: int
+
+
+class Home:
+    def __init__(self, root: str | Path) -> None:
+        self.root = Path(os.path.realpath(os.path.expanduser(root)))
+        self.config = self.root / "multica.toml"
+        self.database = self.root / "multica.db"
+        self.token = self.root / "token"
+        self.server = self.root / "server.json"
+        self.work = self.root / "work"
+        self.cache = self.root / "cache"
+        self.logs = self.root / "logs"
+
+    def address(self) -> Address | None:
+        """Of the server, once it is ready. A crashed one leaves its file, but not its lock on the folder."""
+        try:
+            if self.is_free():
+                return None
+            return Address(**json.loads(self.server.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def is_free(self, wait: bool = False) -> bool:
+        folder = os.open(self.root, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_SH | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            return False
+        finally:
+            os.close(folder)
+        return True
+
+
+def replace_file(path: Path, text: str, mode: int = 0o600) -> None:
+    """A reader, or a power cut, finds the old content or the new, and never a part."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+        file.write(text.encode())
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def own_command() -> list[str]:
+    """How to start this program again. `-P` keeps the working directory's modules out of it."""
+    return (
+        [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "multica_local"]
+    )

@@ -1,0 +1,80 @@
+"""Reads `multica.toml`, and lays variables and flags over it."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from multica_local.config.schema import Config, Limits
+from multica_local.model.errors import Invalid
+from multica_local.model.shapes import convert
+
+MAX_BYTES = 1 << 20
+VARIABLES = {
+    "max_concurrent_tasks": "MULTICA_DAEMON_MAX_CONCURRENT_TASKS",
+    "agent_timeout": "MULTICA_AGENT_TIMEOUT",
+    "idle_watchdog": "MULTICA_AGENT_IDLE_WATCHDOG",
+    "tool_watchdog": "MULTICA_AGENT_TOOL_WATCHDOG",
+    "codex_semantic_inactivity_timeout": "MULTICA_CODEX_SEMANTIC_INACTIVITY_TIMEOUT",
+}
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+        if len(raw) > MAX_BYTES:
+            raise Invalid(f"{path} is over 1 MiB. Shorten it.")
+        return raw.decode("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise Invalid(f"Cannot read {path}: {error.strerror}. Make it a readable file.") from None
+    except UnicodeDecodeError as error:
+        raise Invalid(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise Invalid(f"not valid TOML: {error}. Mend that line; text needs quotes.") from None
+    except RecursionError:
+        raise Invalid("lists or tables are nested too deeply. Flatten them.") from None
+
+
+def to_config(data: Mapping[str, Any], folder: Path) -> Config:
+    """Paths in the file are relative to its folder."""
+
+    def anchored(path: str) -> str:
+        return os.path.join(folder, os.path.expanduser(path))
+
+    config = convert(data, Config)
+    return replace(
+        config,
+        agents={
+            name: replace(agent, executable=anchored(agent.executable))
+            if "/" in (agent.executable or "") and agent.executable
+            else agent
+            for name, agent in config.agents.items()
+        },
+        projects={
+            name: replace(project, path=anchored(project.path)) for name, project in config.projects.items()
+        },
+    )
+
+
+def overrides(environ: Mapping[str, str], flags: Mapping[str, str]) -> dict[str, Any]:
+    """The limits that beat the file's: a flag, then a variable."""
+    given = {key: (name, environ[name]) for key, name in VARIABLES.items() if environ.get(name)}
+    given |= {key: ("--" + key.replace("_", "-"), value) for key, value in flags.items()}
+    limits = {}
+    for key, (source, value) in given.items():
+        try:
+            limits[key] = getattr(convert({key: value}, Limits, strict=False), key)
+        except Invalid as problem:
+            raise Invalid(source + str(problem).removeprefix(key)) from None
+    return limits

@@ -1,0 +1,102 @@
+"""What `multica.toml` may hold."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from multica_local.model.durations import Duration
+from multica_local.model.errors import Invalid, quote, suggest
+from multica_local.model.reasons import Reason
+from multica_local.model.script import Step
+from multica_local.model.shapes import Shape
+from multica_local.model.words import Mode, Permissions, ProviderName
+
+Count = Annotated[int, Meta(ge=1, le=1000)]
+NAME = re.compile(r"\w[\w.-]{0,63}")
+
+
+class Limits(Shape, frozen=True):
+    """The `[runtime]` table."""
+
+    max_concurrent_tasks: Count = 8
+    agent_timeout: Duration = Duration(0)
+    idle_watchdog: Duration = Duration(30 * 60)
+    tool_watchdog: Duration = Duration(2 * 3600)
+    codex_semantic_inactivity_timeout: Duration = Duration(10 * 60)
+    dispatch_timeout: Duration = Duration(5 * 60)
+    queued_timeout: Duration = Duration(2 * 3600)
+    heartbeat: Duration = Duration(15)
+    exit_grace: Duration = Duration(3)
+    kill_grace: Duration = Duration(5)
+    retry_delay: Duration = Duration(5)
+    wake_grace: Duration = Duration(2 * 60)
+    max_chain_runs: Count = 25
+    attempts: dict[Reason, Count] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.heartbeat < 0.1:
+            raise ValueError('`heartbeat` cannot be off. Set it to "100ms" or more.')
+        for reason in self.attempts.keys() & {Reason.CANCELLED, Reason.AGENT_BLOCKED}:
+            raise ValueError(f"`attempts` cannot name {reason}: only a person can go on from there.")
+
+
+class Agent(Shape, frozen=True, omit_defaults=True):
+    provider: ProviderName
+    instructions: str = ""
+    permissions: Permissions = Permissions.WORKSPACE
+    model: str | None = None
+    executable: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    unset_env: tuple[str, ...] = ()
+    max_concurrent_tasks: Count = 6
+    max_turns: Annotated[int, Meta(ge=1)] | None = None
+    command: tuple[str, ...] = ()
+    script: tuple[Step | tuple[Step, ...], ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.env:
+            if not name or "=" in name:
+                raise ValueError(f'{quote(name)} cannot name a variable. Write env = {{ NAME = "value" }}.')
+        passed = (self.model, self.executable, *self.args, *self.command, *self.env, *self.env.values())
+        if any("\0" in text for text in passed if text):
+            raise ValueError("a command line or variable cannot hold a NUL character. Remove it.")
+        if len({isinstance(entry, Step) for entry in self.script}) > 1:
+            raise ValueError("`script` mixes steps and lists of steps. Put each run's steps in a list.")
+
+
+class Project(Shape, frozen=True):
+    path: str
+    mode: Mode = Mode.IN_PLACE
+
+
+class Config(Shape, frozen=True):
+    runtime: Limits = field(default_factory=Limits)
+    agents: dict[str, Agent] = field(default_factory=dict)
+    projects: dict[str, Project] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for table, names in (("agents", self.agents), ("projects", self.projects)):
+            folded: dict[str, str] = {}
+            for name in names:
+                if not NAME.fullmatch(name):
+                    raise ValueError(f"{table}: {quote(name)} is not a name. Use letters, digits, _, - and .")
+                if (twin := folded.setdefault(name.casefold(), name)) != name:
+                    raise ValueError(f"{table}: {twin!r} and {name!r} differ only in case. Rename one.")
+
+    def agent_name(self, typed: str) -> str:
+        fix = "Install Claude Code or Codex, or run `multica-local agent create demo --provider scripted`."
+        return _find("agent", typed.removeprefix("@"), list(self.agents), fix)
+
+    def project_name(self, typed: str) -> str:
+        return _find(
+            "project", typed, list(self.projects), "Add [projects.NAME] with a `path` to multica.toml."
+        )
+
+
+def _find(noun: str, typed: str, names: list[str], fix_for_none: str) -> str:
+    for name in names:
+        if name.casefold() == typed.strip().casefold():
+            return name
+    raise Invalid(f"There is no {noun} {quote(typed)}. {suggest(typed, names) if names else fix_for_none}")

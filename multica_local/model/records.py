@@ -1,0 +1,174 @@
+"""The rows. A record's fields are its table's columns; times are seconds since the epoch."""
+
+from msgspec import Struct
+
+from multica_local.model.reasons import Reason
+from multica_local.model.words import AuthorType, IssueStatus, MessageType, Priority, Status, Trigger
+
+
+class Row(Struct, array_like=True, frozen=True, gc=False):
+    pass
+
+
+class Issue(Row, frozen=True):
+    id: int
+    title: str
+    description: str
+    status: IssueStatus
+    priority: Priority
+    assignee: str | None
+    directory: str | None
+    project: str | None
+    generation: int  # which of its managed directories is the current one
+    parent_id: int | None
+    start_at: float | None
+    created_at: float
+    updated_at: float
+
+
+class Comment(Row, frozen=True):
+    id: int
+    issue_id: int
+    parent_id: int | None
+    author_type: AuthorType
+    author: str
+    task_id: int | None
+    created_at: float
+    content: str
+
+
+class Task(Row, frozen=True):
+    id: int
+    issue_id: int
+    agent: str
+    trigger: Trigger
+    status: Status
+    rank: int
+    attempt: int
+    max_attempts: int
+    parent_task_id: int | None
+    chain: int | None  # the task that a person's action queued, if this one follows from it
+    fresh: bool  # must not resume a session
+    expires: bool
+    blocked_issue: bool
+    work_dir: str
+    generation: int | None  # of a managed directory; None in the user's own
+    lock: str
+    due_at: float | None
+    session_id: str | None
+    last_comment_id: int  # the newest comment that this run is given
+    created_at: float
+    dispatched_at: float | None
+    started_at: float | None
+    completed_at: float | None
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost_usd: float | None
+    failure_reason: Reason | None
+    resets_at: float | None
+    denied: str | None  # JSON
+    error: str | None
+    output: str | None
+
+
+class Hold(Row, frozen=True):
+    """A run's slot and directory, from before its first process until after its last."""
+
+    task_id: int
+    issue_id: int
+    agent: str
+    lock: str
+    mark: int  # carried by each of its processes
+    scratch: str
+    litter: str | None  # JSON: paths where the tool may leave placeholders
+
+
+class Session(Row, frozen=True):
+    issue_id: int
+    agent: str
+    id: str
+    provider: str
+    work_dir: str
+    last_task_id: int
+    usable: bool
+    seen_comment_id: int
+    seen_brief: str  # a digest of the issue's text and the agent's instructions
+    usage_total: str | None  # JSON, for a tool that counts per session
+
+
+class InboxItem(Row, frozen=True):
+    id: int
+    kind: str
+    issue_id: int
+    task_id: int | None
+    title: str
+    body: str
+    created_at: float
+
+
+class Event(Row, frozen=True):
+    id: int
+    kind: str
+    issue_id: int | None
+    task_id: int | None
+    status: str | None
+    first: int | None  # of a run of messages, or a comment's id
+    last: int | None
+    at: float
+
+
+class Message(Struct, gc=False):
+    """One entry of a transcript."""
+
+    type: MessageType
+    content: str | None = None
+    tool: str | None = None
+    call_id: str | None = None
+    input: object = None
+    output: str | None = None
+
+
+class Usage(Struct, frozen=True):
+    input_tokens: int = 0  # leaves out the cached ones
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+
+    def since(self, earlier: "Usage") -> "Usage":
+        """This session total, less an earlier one. A total that shrank has started over."""
+        grown = (
+            self.input_tokens - earlier.input_tokens,
+            self.output_tokens - earlier.output_tokens,
+            self.cache_read_tokens - earlier.cache_read_tokens,
+            self.cache_write_tokens - earlier.cache_write_tokens,
+        )
+        if min(grown) < 0:
+            return self
+        return Usage(*grown, None if self.cost_usd is None else self.cost_usd - (earlier.cost_usd or 0))
+
+
+class Denial(Struct, frozen=True):
+    """A tool call that the agent's permissions refused."""
+
+    tool: str
+    input: object = None
+
+
+class Outcome(Struct, frozen=True):
+    """How a run ended. With no reason, it completed."""
+
+    reason: Reason | None = None
+    error: str | None = None
+    output: str | None = None
+    resets_at: float | None = None
+
+
+class Failure(Exception):
+    """A run cannot start."""
+
+    def __init__(self, reason: Reason, error: str) -> None:
+        super().__init__(error)
+        self.outcome = Outcome(reason, error)

@@ -1,0 +1,96 @@
+"""Turns what a user wrote into typed records, or says exactly where it is wrong."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+
+import msgspec
+
+from multica_local.model.durations import Duration
+from multica_local.model.errors import Invalid, quote, suggest
+
+T = TypeVar("T")
+
+PLAIN = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table of keys and values",
+    "null": "null",
+    "datetime": "an RFC 3339 time such as 2027-01-31T18:00:00Z",
+}
+
+
+class Shape(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
+    """A record that a user writes."""
+
+
+def convert(data: object, shape: type[T], *, strict: bool = True) -> T:
+    try:
+        return msgspec.convert(data, shape, strict=strict, dec_hook=_decode)
+    except msgspec.ValidationError:
+        raise Invalid(next(_faults(data, shape, "", strict))) from None
+
+
+def _decode(shape: type, value: object) -> Duration:
+    return Duration.parse(value)
+
+
+def _faults(data: object, shape: Any, place: str, strict: bool) -> Iterator[str]:
+    """Innermost first. msgspec's own message hides table keys, and offers no valid choices."""
+    try:
+        msgspec.convert(data, shape, strict=strict, dec_hook=_decode)
+        return
+    except msgspec.ValidationError as error:
+        complaint = str(error).partition(" - at `")[0]
+    at = f"{place}: " if place else ""
+    for option in _options(shape):
+        origin, inner = get_origin(option), get_args(option)
+        if origin is dict and isinstance(data, dict):
+            for key, value in data.items():
+                yield from _faults(key, inner[0], place, strict)
+                yield from _faults(value, inner[1], _join(place, key), strict)
+        elif origin in (list, tuple) and isinstance(data, list):
+            for index, value in enumerate(data):
+                yield from _faults(value, inner[0], f"{place}[{index}]", strict)
+        elif isinstance(option, type) and issubclass(option, msgspec.Struct) and isinstance(data, dict):
+            fields = {field.encode_name: field for field in msgspec.structs.fields(option)}
+            if issubclass(option, Shape):
+                for key in (key for key in data if key not in fields):
+                    yield f"{at}unknown key {quote(key)}. {suggest(key, fields)}"
+            for key, field in fields.items():
+                if key in data:
+                    yield from _faults(data[key], field.type, _join(place, key), strict)
+                elif field.required:
+                    yield f"{at}{key!r} is missing. Add it."
+        elif isinstance(option, type) and issubclass(option, Enum):
+            yield f"{at}{quote(data)} is not valid. {suggest(str(data), (word.value for word in option))}"
+    yield at + _reword(complaint, data)
+
+
+def _options(shape: Any) -> Iterator[Any]:
+    if get_origin(shape) is Annotated:
+        yield from _options(get_args(shape)[0])
+    elif get_origin(shape) in (Union, UnionType):
+        for option in get_args(shape):
+            yield from _options(option)
+    elif shape not in (NoneType, msgspec.UnsetType):
+        yield shape
+
+
+def _join(place: str, key: object) -> str:
+    return f"{place}.{key}" if place else str(key)
+
+
+def _reword(complaint: str, data: object) -> str:
+    if "RFC3339" in complaint or "timezone" in complaint:
+        return f"expected {PLAIN['datetime']}, not {quote(data)}."
+    found = re.match(r"Expected `([a-z |]+)`(?:, got .*|(.*))", complaint)
+    if not found:
+        return complaint
+    wanted = " or ".join(PLAIN.get(kind, kind) for kind in found[1].split(" | ") if kind != "null")
+    return f"expected {wanted}{found[2] or ''}, not {quote(data)}."

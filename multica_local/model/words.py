@@ -1,0 +1,111 @@
+"""The closed vocabularies, and the one table of task transitions."""
+
+from enum import StrEnum, auto
+from typing import Self
+
+
+class Word(StrEnum):
+    """Also accepts a member as people type it: `In Review`, `in-review`."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        typed = str(value).strip().upper().replace("-", "_").replace(" ", "_")
+        return cls.__members__.get(typed)
+
+
+class ProviderName(Word):
+    """Each is a module of `multica_local.providers`."""
+
+    CLAUDE = auto()
+    CODEX = auto()
+    COMMAND = auto()
+    SCRIPTED = auto()
+
+
+class Permissions(Word):
+    READ_ONLY = auto()
+    WORKSPACE = auto()
+    FULL = auto()
+
+
+class Mode(Word):
+    IN_PLACE = auto()
+
+
+class IssueStatus(Word):
+    BACKLOG = auto()
+    TODO = auto()
+    IN_PROGRESS = auto()
+    IN_REVIEW = auto()
+    DONE = auto()
+    BLOCKED = auto()
+    CANCELLED = auto()
+
+
+CLOSED = frozenset({IssueStatus.DONE, IssueStatus.CANCELLED})
+SETTLED = CLOSED | {IssueStatus.IN_REVIEW}
+
+
+class Priority(Word):
+    URGENT = auto()
+    HIGH = auto()
+    MEDIUM = auto()
+    LOW = auto()
+    NONE = auto()
+
+
+PRIORITIES = tuple(Priority)
+"""A task's `rank` is an index into this, so a lower rank runs first."""
+
+
+class Trigger(Word):
+    ASSIGNMENT = auto()
+    COMMENT = auto()
+    SUB_ISSUE = auto()
+    RERUN = auto()
+    RETRY = auto()
+    AUTO_RETRY = auto()
+
+
+class AuthorType(Word):
+    PERSON = auto()
+    AGENT = auto()
+    SYSTEM = auto()
+
+
+class MessageType(Word):
+    TEXT = auto()
+    THINKING = auto()
+    TOOL_USE = auto()
+    TOOL_RESULT = auto()
+    ERROR = auto()
+
+
+class Status(Word):
+    """Of a task."""
+
+    DEFERRED = auto()
+    QUEUED = auto()
+    WAITING_LOCAL_DIRECTORY = auto()
+    DISPATCHED = auto()
+    RUNNING = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+
+
+TRANSITIONS = {
+    Status.DEFERRED: {Status.QUEUED, Status.CANCELLED},
+    Status.QUEUED: {
+        Status.DEFERRED,
+        Status.WAITING_LOCAL_DIRECTORY,
+        Status.DISPATCHED,
+        Status.FAILED,
+        Status.CANCELLED,
+    },
+    Status.WAITING_LOCAL_DIRECTORY: {Status.DEFERRED, Status.QUEUED, Status.DISPATCHED, Status.CANCELLED},
+    Status.DISPATCHED: {Status.RUNNING, Status.FAILED, Status.CANCELLED},
+    Status.RUNNING: {Status.COMPLETED, Status.FAILED, Status.CANCELLED},
+}
+ACTIVE = frozenset(TRANSITIONS)
+UNSTARTED = ACTIVE - {Status.DISPATCHED, Status.RUNNING}

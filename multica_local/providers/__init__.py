@@ -1,0 +1,1 @@
+"""A file per tool: its command line, and its output as our messages."""

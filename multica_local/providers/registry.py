@@ -1,0 +1,60 @@
+"""Finds providers by name, and their programs on disk."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+
+from multica_local.config.schema import Agent
+from multica_local.model.errors import Invalid
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Failure
+from multica_local.model.words import ProviderName
+from multica_local.providers.base import Provider
+
+OPTIONAL_SETTINGS = ("model", "executable", "args", "max_turns", "command", "script")
+
+
+@cache
+def provider_of(name: ProviderName) -> Provider:
+    provider: Provider = import_module(f"multica_local.providers.{name}").PROVIDER
+    return provider
+
+
+def installed(environ: Mapping[str, str]) -> list[ProviderName]:
+    path = environ.get("PATH", os.defpath)
+    return [
+        name
+        for name in ProviderName
+        if (program := provider_of(name).program) and shutil.which(program, path=path)
+    ]
+
+
+def locate(agent: Agent, environ: Mapping[str, str], directory: str) -> str:
+    provider = provider_of(agent.provider)
+    program = provider.program_of(agent)
+    path = agent.env.get("PATH") or environ.get("PATH", os.defpath)
+    if "/" in program:
+        found = shutil.which(os.path.join(directory, os.path.expanduser(program)))
+        cause = f"{program} is not an executable file."
+    else:
+        found = shutil.which(program, path=path)
+        cause = f"`{program}` is not on the server's PATH ({path})."
+    if found is None:
+        fix = (
+            f"Install it with `{provider.install}`."
+            if provider.install
+            else "Install it, or correct its name."
+        )
+        raise Failure(Reason.RUNTIME_MISSING_EXECUTABLE, f"{cause} {fix}")
+    return os.path.abspath(found)
+
+
+def check_settings(name: str, agent: Agent) -> None:
+    provider = provider_of(agent.provider)
+    for key in OPTIONAL_SETTINGS:
+        if getattr(agent, key) and key not in provider.honours:
+            raise Invalid(f"agents.{name}.{key}: the {agent.provider} provider cannot honour it. Remove it.")
+        if not getattr(agent, key) and key in provider.needs:
+            raise Invalid(f"agents.{name}: the {agent.provider} provider needs `{key}`. Add it.")

@@ -1,0 +1,1 @@
+"""Turns claimed tasks into processes, watches them, and leaves none behind."""

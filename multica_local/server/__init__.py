@@ -1,0 +1,1 @@
+"""HTTP: each route parses a request, calls an operation and renders the result."""

@@ -1,0 +1,1 @@
+"""The SQLite file: migrations, transactions, and a module of queries per table."""

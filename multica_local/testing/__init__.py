@@ -1,0 +1,1 @@
+"""Stand-ins for a model and for time, to run the real engine and real tools offline."""

@@ -1,0 +1,1 @@
+"""The operations. Each runs as one transaction, the wake-ups that it causes included."""
