@@ -1,0 +1,128 @@
+"""A stand-in for the model behind a real AI tool. It plays a script, on loopback, and costs nothing."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from multica_local.model.errors import Invalid
+from multica_local.model.reasons import Reason
+from multica_local.model.script import Script, Step, steps_for
+from multica_local.testing.anthropic_messages import AnthropicMessages
+from multica_local.testing.faults import CAUSABLE, HTTP_FAULTS
+from multica_local.testing.openai_responses import OpenAIResponses
+from multica_local.testing.replies import reply_to
+from multica_local.testing.wire import Call, Json, Request, Wire
+
+WIRES = {wire.path: wire for wire in (AnthropicMessages(), OpenAIResponses())}
+ASIDE_REPLY = Step(say="A scripted reply.")
+
+
+class ModelServer:
+    """`with ModelServer(script) as model:` serves at `model.url`. Each new prompt is the script's next run."""
+
+    def __init__(self, script: Script, port: int = 0) -> None:
+        for run in range(len(script)):
+            for step in steps_for(script, run):
+                if step.fail and step.fail not in CAUSABLE:
+                    raise Invalid(
+                        f"A model server cannot cause {step.fail}. Use one of: {', '.join(CAUSABLE)}."
+                    )
+        self.script = script
+        self.requests: list[Request] = []
+        self.closing = threading.Event()
+        self._port = port
+        self._runs: dict[str, int] = {}
+        self._received = threading.Condition()
+
+    def __enter__(self) -> Self:
+        self._http = ThreadingHTTPServer(("127.0.0.1", self._port), lambda *args: Exchange(self, *args))
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        threading.Thread(target=self._http.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closing.set()
+        self._http.shutdown()
+        self._http.server_close()
+
+    def turns(self, run: int) -> list[Request]:
+        """The requests of one run, less the tool's side requests."""
+        return [request for request in self.requests if request.run == run and not request.aside]
+
+    def wait_for(self, wanted: Callable[[Request], object], timeout: float = 60) -> Request:
+        with self._received:
+            found = self._received.wait_for(lambda: next(filter(wanted, self.requests), None), timeout)
+        if found is None:
+            raise TimeoutError(
+                f"None of the {len(self.requests)} requests in {timeout:g} s was the one awaited."
+            )
+        return found
+
+    def answer(self, request: Request, wire: Wire) -> Sequence[Step | Call]:
+        with self._received:
+            if not request.aside:
+                self._runs.setdefault(request.prompt_id, len(self._runs))
+            run = self._runs.get(request.prompt_id)
+            self.requests.append(replace(request, run=run))
+            self._received.notify_all()
+        if run is None or request.aside:
+            return [ASIDE_REPLY]
+        return reply_to(request, steps_for(self.script, run), wire)
+
+
+class Exchange(BaseHTTPRequestHandler):
+    def __init__(self, model: ModelServer, *arguments: Any) -> None:
+        self.model = model
+        with suppress(ConnectionError):  # a tool may be killed at any moment
+            super().__init__(*arguments)
+
+    def do_POST(self) -> None:
+        path = urlsplit(self.path).path
+        try:
+            body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))))
+            if path not in WIRES:
+                self._send(404, {"error": {"message": f"The scripted model serves {', '.join(WIRES)}."}})
+                return
+            request = WIRES[path].parse({key.lower(): value for key, value in self.headers.items()}, body)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            self._send(400, {"error": {"message": f"The scripted model cannot read this request: {error!r}"}})
+            return
+        self._play(request, WIRES[path])
+
+    def log_message(self, format: str, *args: object) -> None:
+        """`ModelServer.requests` is the log."""
+
+    def _play(self, request: Request, wire: Wire) -> None:
+        reply = self.model.answer(request, wire)
+        reason = next((part.fail for part in reply if isinstance(part, Step) and part.fail), None)
+        parts = self._in_time(reply)
+        if reason in (None, Reason.EMPTY_OR_UNPARSEABLE_OUTPUT):
+            self._begin(200, "text/event-stream")
+            for event in wire.stream(request, parts):
+                self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            return
+        list(parts)
+        if reason in HTTP_FAULTS:  # else the connection just closes
+            self._send(*wire.error(HTTP_FAULTS[reason]))
+
+    def _in_time(self, reply: Sequence[Step | Call]) -> Iterator[Step | Call]:
+        for part in reply:
+            if isinstance(part, Call) or part.think is not None or part.say is not None:
+                yield part
+            elif not part.fail and self.model.closing.wait(None if part.hang else part.wait):
+                raise ConnectionAbortedError
+
+    def _send(self, status: int, body: Json) -> None:
+        self._begin(status, "application/json")
+        self.wfile.write(json.dumps(body).encode())
+
+    def _begin(self, status: int, content_type: str) -> None:
+        self.send_response(status)
+        self.send_header("content-type", content_type)
+        self.end_headers()

@@ -1,0 +1,88 @@
+"""What the model server needs from a wire format, and a request in terms that all formats share."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct, field
+
+from multica_local.model.records import Usage
+from multica_local.model.script import Step
+from multica_local.testing.faults import Fault
+
+Json = dict[str, Any]
+
+REPLY_USAGE = Usage(input_tokens=100, output_tokens=20, cache_read_tokens=40)
+"""What every reply claims to have used."""
+
+
+class ToolStep(Step, frozen=True):
+    """A step that calls any of the AI tool's own tools by name, such as `mcp__multica__comment`."""
+
+    tool: str = ""
+    arguments: Json = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.tool:
+            raise ValueError("a tool step needs `tool`.")
+
+
+class Entry(Struct, frozen=True):
+    """One part of the history that a request carries."""
+
+    role: Literal["system", "user", "assistant", "call", "result"]
+    text: str
+    call_id: str = ""
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    model: str
+    session: str
+    prompt_id: str  # the same for every request that one prompt leads to
+    aside: bool  # for a title, a summary or a sub-agent: no turn of the conversation itself
+    history: Sequence[Entry]
+    headers: Mapping[str, str]
+    body: Json
+    run: int | None = None  # counted from 0
+
+    @property
+    def text(self) -> str:
+        return "\n".join(entry.text for entry in self.history)
+
+    def texts(self, role: str) -> list[str]:
+        return [entry.text for entry in self.history if entry.role == role]
+
+
+class Call(Struct, frozen=True):
+    id: str
+    tool: str
+    input: Json | str
+
+
+class Wire(ABC):
+    path: ClassVar[str]
+
+    @abstractmethod
+    def parse(self, headers: Mapping[str, str], body: Json) -> Request: ...
+
+    @abstractmethod
+    def call(self, request: Request, step: Step) -> tuple[str, Json | str]:
+        """The tool and the input that carry out a `run`, `write` or tool step."""
+
+    @abstractmethod
+    def follow_up(self, request: Request, step: Step, results: list[str]) -> tuple[str, Json | str] | None:
+        """One more call, if the results of this step's calls so far show that it is not done."""
+
+    @abstractmethod
+    def stream(self, request: Request, parts: Iterable[Step | Call]) -> Iterator[Json]:
+        """The events of one reply, made of `think` and `say` steps and at most one call."""
+
+    @abstractmethod
+    def error(self, fault: Fault) -> tuple[int, Json]: ...
+
+
+def text_of(content: object) -> str:
+    if isinstance(content, list):
+        return "\n".join(block.get("text") or json.dumps(block) for block in content)
+    return content if isinstance(content, str) else json.dumps(content)

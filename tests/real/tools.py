@@ -1,0 +1,64 @@
+"""Finds the real AI tools for tests, and keeps them away from the user's home, logins and keys."""
+
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+NAMES = ("claude", "codex")
+INSTALL = "npm install --prefix .tools @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4"
+SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+HELPERS = ("node", "git", "bwrap", "socat")
+NOWHERE = "http://127.0.0.1:9"
+
+
+@dataclass(frozen=True)
+class Tools:
+    home: Path
+    bin: Path  # first on PATH: the two tools, their helpers and this Python
+    environment: dict[str, str]
+
+
+def tools_folder() -> Path:
+    """Never PATH: the tool there is the one that the user is signed in to."""
+    folder = Path(
+        os.environ.get("MULTICA_TEST_TOOLS") or Path(__file__).parents[2] / ".tools/node_modules/.bin"
+    )
+    if not all(os.access(folder / name, os.X_OK) for name in NAMES):
+        pytest.skip(f"The real tools are not in {folder}. Get them with: {INSTALL}")
+    return folder.absolute()
+
+
+def isolate(folder: Path, root: Path) -> Tools:
+    home, programs = root / "user", root / "bin"
+    home.mkdir()
+    programs.mkdir()
+    for name in NAMES:
+        (programs / name).symlink_to(folder / name)
+    for name in HELPERS:
+        if found := shutil.which(name):
+            (programs / name).symlink_to(found)
+    for name in ("python", "python3"):
+        (programs / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+        (programs / name).chmod(0o755)
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+    environment = {
+        "HOME": str(home),
+        "PATH": f"{programs}:{SYSTEM_PATH}",
+        "LANG": "C.UTF-8",
+        "TERM": "dumb",
+        "SHELL": "/bin/bash",
+        # A test that forgets to point a tool at its scripted model fails without leaving this computer.
+        "ANTHROPIC_BASE_URL": NOWHERE,
+        "ANTHROPIC_API_KEY": "dummy",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").write_text(
+        f'openai_base_url = "{NOWHERE}"\n[analytics]\nenabled = false\n[features]\nplugins = false\n'
+    )
+    return Tools(home, programs, environment)
