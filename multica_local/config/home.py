@@ -26,6 +26,8 @@ class Home:
         self.work = self.root / "work"
         self.cache = self.root / "cache"
         self.logs = self.root / "logs"
+        journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
+        self.own_files = (self.database, *journals, self.server, self.logs)
 
     def address(self) -> Address | None:
         """Of the server, once it is ready. A crashed one leaves its file, but not its lock on the folder."""
@@ -59,6 +61,4 @@ def replace_file(path: Path, text: str, mode: int = 0o600) -> None:
 
 def own_command() -> list[str]:
     """How to start this program again. `-P` keeps the working directory's modules out of it."""
-    return (
-        [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "multica_local"]
-    )
+    return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "multica_local"]

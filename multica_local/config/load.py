@@ -53,18 +53,12 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
         return os.path.join(folder, os.path.expanduser(path))
 
     config = convert(data, Config)
-    return replace(
-        config,
-        agents={
-            name: replace(agent, executable=anchored(agent.executable))
-            if "/" in (agent.executable or "") and agent.executable
-            else agent
-            for name, agent in config.agents.items()
-        },
-        projects={
-            name: replace(project, path=anchored(project.path)) for name, project in config.projects.items()
-        },
-    )
+    for name, agent in config.agents.items():
+        if agent.executable and "/" in agent.executable:
+            config.agents[name] = replace(agent, executable=anchored(agent.executable))
+    for name, project in config.projects.items():
+        config.projects[name] = replace(project, path=anchored(project.path))
+    return config
 
 
 def overrides(environ: Mapping[str, str], flags: Mapping[str, str]) -> dict[str, Any]:

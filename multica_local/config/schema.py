@@ -4,6 +4,7 @@ import re
 from typing import Annotated
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from multica_local.model.durations import Duration
 from multica_local.model.errors import Invalid, quote, suggest
@@ -14,6 +15,11 @@ from multica_local.model.words import Mode, Permissions, ProviderName
 
 Count = Annotated[int, Meta(ge=1, le=1000)]
 NAME = re.compile(r"\w[\w.-]{0,63}")
+
+HOW_TO_GET_AN_AGENT = (
+    "Install Claude Code or Codex and run `multica-local config reload`, or try one that needs no AI tool: "
+    "`multica-local agent create demo --provider scripted`."
+)
 
 
 class Limits(Shape, frozen=True):
@@ -65,6 +71,9 @@ class Agent(Shape, frozen=True, omit_defaults=True):
         if len({isinstance(entry, Step) for entry in self.script}) > 1:
             raise ValueError("`script` mixes steps and lists of steps. Put each run's steps in a list.")
 
+    def without_secrets(self) -> "Agent":
+        return replace(self, env=dict.fromkeys(self.env, "[hidden]"))
+
 
 class Project(Shape, frozen=True):
     path: str
@@ -86,13 +95,15 @@ class Config(Shape, frozen=True):
                     raise ValueError(f"{table}: {twin!r} and {name!r} differ only in case. Rename one.")
 
     def agent_name(self, typed: str) -> str:
-        fix = "Install Claude Code or Codex, or run `multica-local agent create demo --provider scripted`."
-        return _find("agent", typed.removeprefix("@"), list(self.agents), fix)
+        return _find("agent", typed.removeprefix("@"), list(self.agents), HOW_TO_GET_AN_AGENT)
+
+    def default_agent(self) -> str:
+        if not self.agents:
+            raise Invalid(f"There is no agent yet. {HOW_TO_GET_AN_AGENT}")
+        return next(iter(self.agents))
 
     def project_name(self, typed: str) -> str:
-        return _find(
-            "project", typed, list(self.projects), "Add [projects.NAME] with a `path` to multica.toml."
-        )
+        return _find("project", typed, list(self.projects), "Add [projects.NAME] with a `path` to multica.toml.")
 
 
 def _find(noun: str, typed: str, names: list[str], fix_for_none: str) -> str:

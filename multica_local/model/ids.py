@@ -13,6 +13,9 @@ class Ids(NamedTuple):
     def show(self, number: int) -> str:
         return f"{self.prefix}-{number}"
 
+    def show_if_any(self, number: int | None) -> str | None:
+        return None if number is None else self.show(number)
+
     def parse(self, typed: str | int) -> int:
         found = re.fullmatch(rf"(?:{self.prefix}-?|#)?([0-9]{{1,15}})", str(typed).strip(), re.IGNORECASE)
         if not found:

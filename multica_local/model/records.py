@@ -19,7 +19,7 @@ class Issue(Row, frozen=True):
     assignee: str | None
     directory: str | None
     project: str | None
-    generation: int  # which of its managed directories is the current one
+    workspace: str | None  # the name of its managed directory, if that is not its own id
     parent_id: int | None
     start_at: float | None
     created_at: float
@@ -52,7 +52,7 @@ class Task(Row, frozen=True):
     expires: bool
     blocked_issue: bool
     work_dir: str
-    generation: int | None  # of a managed directory; None in the user's own
+    managed: bool
     lock: str
     due_at: float | None
     session_id: str | None
@@ -94,7 +94,7 @@ class Session(Row, frozen=True):
     last_task_id: int
     usable: bool
     seen_comment_id: int
-    seen_brief: str  # a digest of the issue's text and the agent's instructions
+    seen_brief: str | None  # a digest of the issue's text and the agent's instructions
     usage_total: str | None  # JSON, for a tool that counts per session
 
 
@@ -128,6 +128,18 @@ class Message(Struct, gc=False):
     call_id: str | None = None
     input: object = None
     output: str | None = None
+
+
+class StoredMessage(Row, frozen=True):
+    seq: int
+    type: MessageType
+    tool: str | None
+    call_id: str | None
+    clipped: bool
+    at: float
+    content: str | None
+    input: str | None  # JSON
+    output: str | None
 
 
 class Usage(Struct, frozen=True):

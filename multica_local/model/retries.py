@@ -22,9 +22,7 @@ class Retry(NamedTuple):
     delayed: bool
 
 
-def plan_retry(
-    reason: Reason, attempt: int, overrides: Mapping[Reason, int], just_woke: bool
-) -> Retry | None:
+def plan_retry(reason: Reason, attempt: int, overrides: Mapping[Reason, int], just_woke: bool) -> Retry | None:
     ceiling = overrides.get(reason, ATTEMPTS.get(reason, 1))
     if ceiling == 1:
         return None

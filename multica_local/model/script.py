@@ -20,12 +20,7 @@ class Step(Shape, frozen=True, omit_defaults=True):
     fail: Reason | None = None
 
     def __post_init__(self) -> None:
-        if (
-            sum(
-                getattr(self, action) is not None and getattr(self, action) is not False for action in ACTIONS
-            )
-            != 1
-        ):
+        if sum(getattr(self, action) is not None and getattr(self, action) is not False for action in ACTIONS) != 1:
             raise ValueError(f"a step does exactly one of: {', '.join(ACTIONS)}.")
         if self.content and self.write is None:
             raise ValueError("`content` goes with `write`.")

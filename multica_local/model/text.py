@@ -1,3 +1,9 @@
+"""Small pieces of wording."""
+
+import re
+from datetime import UTC, datetime
+
+
 def clip(text: str, limit: int) -> str:
     """Keeps both ends of an overlong text: a command is named at the start, and its error at the end."""
     if len(text) <= limit:
@@ -8,3 +14,13 @@ def clip(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fenced(text: str) -> str:
+    """A Markdown code block that nothing in the text can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{text}\n{fence}"
+
+
+def rfc3339(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

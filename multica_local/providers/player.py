@@ -19,9 +19,7 @@ def play(script_path: str, session_id: str = "") -> None:
                 _emit(call=str(number), tool="shell", input={"command": command})
                 _emit(call=str(number), output=_run(command))
             case {"write": path}:
-                _emit(
-                    call=str(number), tool="write", input={"path": path, "content": step.get("content", "")}
-                )
+                _emit(call=str(number), tool="write", input={"path": path, "content": step.get("content", "")})
                 _emit(call=str(number), output=_write(path, step.get("content", "")))
             case {"wait": seconds}:
                 time.sleep(seconds)

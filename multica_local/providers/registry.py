@@ -25,16 +25,15 @@ def provider_of(name: ProviderName) -> Provider:
 def installed(environ: Mapping[str, str]) -> list[ProviderName]:
     path = environ.get("PATH", os.defpath)
     return [
-        name
-        for name in ProviderName
-        if (program := provider_of(name).program) and shutil.which(program, path=path)
+        name for name in ProviderName if (program := provider_of(name).program) and shutil.which(program, path=path)
     ]
 
 
 def locate(agent: Agent, environ: Mapping[str, str], directory: str) -> str:
+    """`environ` is the agent's own."""
     provider = provider_of(agent.provider)
     program = provider.program_of(agent)
-    path = agent.env.get("PATH") or environ.get("PATH", os.defpath)
+    path = environ.get("PATH", os.defpath)
     if "/" in program:
         found = shutil.which(os.path.join(directory, os.path.expanduser(program)))
         cause = f"{program} is not an executable file."
@@ -42,11 +41,7 @@ def locate(agent: Agent, environ: Mapping[str, str], directory: str) -> str:
         found = shutil.which(program, path=path)
         cause = f"`{program}` is not on the server's PATH ({path})."
     if found is None:
-        fix = (
-            f"Install it with `{provider.install}`."
-            if provider.install
-            else "Install it, or correct its name."
-        )
+        fix = f"Install it with `{provider.install}`." if provider.install else "Install it, or correct its name."
         raise Failure(Reason.RUNTIME_MISSING_EXECUTABLE, f"{cause} {fix}")
     return os.path.abspath(found)
 

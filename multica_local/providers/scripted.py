@@ -17,9 +17,7 @@ DEFAULT_SCRIPT = (
     Step(think="I am a scripted agent, so I will look around and change nothing."),
     Step(run="ls"),
     Step(wait=Duration(1)),
-    Step(
-        say="This answer is scripted: no model was asked. Give this agent a `script` to change what it does."
-    ),
+    Step(say="This answer is scripted: no model was asked. Give this agent a `script` to change what it does."),
 )
 
 

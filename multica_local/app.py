@@ -1,0 +1,124 @@
+"""Puts the parts together: one process for one home."""
+
+import fcntl
+import json
+import os
+import secrets
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio
+import msgspec
+
+from multica_local.clock import Clock
+from multica_local.config.environment import user_environment
+from multica_local.config.home import Home, replace_file
+from multica_local.model.errors import Conflict, Invalid
+from multica_local.model.shapes import convert
+from multica_local.runtime.dispatcher import Dispatcher
+from multica_local.runtime.jobs import Site
+from multica_local.runtime.preview import preview
+from multica_local.runtime.recovery import recover
+from multica_local.server import http
+from multica_local.server.application import application
+from multica_local.store.database import Database
+from multica_local.work.context import Context
+from multica_local.work.requests import NewIssue
+from multica_local.work.settings import Settings
+
+RIVAL_PATIENCE = 15.0
+
+
+class Options(NamedTuple):
+    home: Home
+    environ: Mapping[str, str]
+    config: Path | None = None
+    port: int | None = None
+    limits: Mapping[str, str] = {}
+
+
+class Engine(NamedTuple):
+    ctx: Context
+    dispatcher: Dispatcher
+    lock: int
+
+
+@asynccontextmanager
+async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
+    """Recovered and answering requests. Tasks start once the caller awaits `dispatcher.serve()`."""
+    home = options.home
+    with ExitStack() as stack:
+        _refuse_second_server(home)
+        if options.config and not options.config.exists():
+            raise Invalid(f"{options.config} does not exist. Create it, or leave out --config.")
+        settings = Settings(options.config or home.config, options.environ, options.limits)
+        listener = stack.enter_context(http.listen(options.port))
+        lock = stack.enter_context(_owning(home))
+        db = stack.enter_context(closing(Database(home.database)))
+        ctx = Context(home, db, settings, clock, user_environment(options.environ))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        dispatcher = Dispatcher(ctx, Site(home, settings.path, ctx.environ, url))
+        await recover(ctx)
+        async with http.serving(application(ctx, dispatcher, _token(home)), listener):
+            replace_file(home.server, json.dumps({"url": url, "pid": os.getpid()}))
+            try:
+                yield Engine(ctx, dispatcher, lock)
+            finally:
+                home.server.unlink(missing_ok=True)
+                ctx.close()
+
+
+def preview_without_server(home: Home, environ: Mapping[str, str], new: object) -> object:
+    config = Settings(home.config, environ, {}).config
+    site = Site(home, home.config, user_environment(environ), f"http://127.0.0.1:{http.USUAL_PORT}")
+    return msgspec.to_builtins(anyio.run(preview, site, config, convert(new, NewIssue), Clock()))
+
+
+def _refuse_second_server(home: Home) -> None:
+    if address := home.address():
+        raise Conflict(
+            f"multica-local is already running for {home.root}, as pid {address.pid} at {address.url}. "
+            "Use that one, or stop it with `multica-local down`."
+        )
+
+
+@contextmanager
+def _owning(home: Home) -> Iterator[int]:
+    """The lock is on the folder itself, and the system drops it however we end."""
+    try:
+        home.root.mkdir(0o700, parents=True, exist_ok=True)
+        folder = os.open(home.root, os.O_RDONLY)
+    except OSError as error:
+        raise Invalid(f"Cannot use {home.root} as the home: {error.strerror}. Choose another with --home.") from None
+    try:
+        _lock(home, folder)
+        home.root.chmod(0o700)
+        home.server.unlink(missing_ok=True)
+        home.logs.mkdir(exist_ok=True)
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def _lock(home: Home, folder: int) -> None:
+    """The holder may be a client taking a look, or a server that is still starting or stopping."""
+    deadline = time.monotonic() + RIVAL_PATIENCE
+    while True:
+        try:
+            return fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.02)
+            _refuse_second_server(home)
+            if time.monotonic() > deadline:
+                raise Conflict(f"Another process holds {home.root}. Wait for it, or use another --home.") from None
+
+
+def _token(home: Home) -> str:
+    token = home.token.read_text(errors="replace").strip() if home.token.exists() else ""
+    if not token:
+        token = "ml_" + secrets.token_urlsafe(32)
+        replace_file(home.token, token)
+    return token

@@ -1,0 +1,131 @@
+import json
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from multica_local.cli import params
+from multica_local.cli.base import connect, group
+from multica_local.cli.client import Json
+from multica_local.cli.terminal import confirm, fields, show, table, warn
+from multica_local.model.words import Permissions, ProviderName
+
+
+@group()
+def agent() -> None:
+    """List and edit the agents of multica.toml. Your comments in the file are kept.
+
+    Examples:
+        multica-local agent list
+        multica-local agent create reviewer --provider codex --permissions read_only
+    """
+
+
+def agent_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--command", help="For the command provider: a program and its arguments, in quotes."),
+        click.option("--unset-env", multiple=True, metavar="NAME", help="Keep a variable from it. Repeatable."),
+        click.option("--max-turns", type=int, metavar="N"),
+        click.option("--max-concurrent-tasks", type=int, metavar="N"),
+        click.option("--executable", metavar="PATH", help="The tool, if it is not on PATH."),
+        click.option("--permissions", type=params.OneOf(Permissions)),
+        click.option("--model"),
+        click.option("--instructions", help="Sent with every issue."),
+    ):
+        command = option(command)
+    return command
+
+
+@agent.command("list")
+def list_agents() -> None:
+    """List the agents. `run` uses the first, unless it is told another.
+
+    Examples:
+        multica-local agent list
+    """
+
+    def for_people(agents: Json) -> None:
+        rows = ([row["name"], row["provider"], row["permissions"], row["settings"].get("model")] for row in agents)
+        table(["AGENT", "PROVIDER", "PERMISSIONS", "MODEL"], rows, "No agents. `agent create` makes one.")
+        warn(notice for row in agents for notice in row["notices"])
+
+    show(connect().get("agents"), for_people)
+
+
+@agent.command()
+@click.argument("agent", type=params.AGENT)
+def get(agent: str) -> None:
+    """Show an agent's settings.
+
+    Examples:
+        multica-local agent get claude
+    """
+    show(connect().get("agents", agent), _print_agent)
+
+
+@agent.command()
+@click.argument("name")
+@click.option("--provider", type=params.OneOf(ProviderName), required=True)
+@agent_options
+def create(**options: Any) -> None:
+    """Add an agent.
+
+    Examples:
+        multica-local agent create builder --provider claude --instructions "Keep changes small."
+        multica-local agent create lint --provider command --command "ruff check ."
+        multica-local agent create demo --provider scripted
+    """
+    show(connect().post("agents", body=_body(**options)), _print_agent)
+
+
+@agent.command()
+@click.argument("agent", type=params.AGENT)
+@click.option("--provider", type=params.OneOf(ProviderName))
+@agent_options
+def update(agent: str, **options: Any) -> None:
+    """Change an agent, from its next run on. An empty value removes a setting.
+
+    Examples:
+        multica-local agent update claude --permissions full
+        multica-local agent update claude --unset-env ANTHROPIC_API_KEY
+    """
+    body = _body(**options)
+    if not body:
+        raise click.UsageError("Nothing to change. Give at least one option.")
+    client = connect()
+    if body.get("unset_env"):
+        earlier = client.get("agents", agent)["settings"].get("unset_env", [])
+        body["unset_env"] = list(dict.fromkeys([*earlier, *body["unset_env"]]))
+    show(client.call("PUT", "agents", agent, body=body), _print_agent)
+
+
+@agent.command()
+@click.argument("agent", type=params.AGENT)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def remove(agent: str, yes: bool) -> None:
+    """Remove an agent, and cancel its active tasks.
+
+    Examples:
+        multica-local agent remove demo
+    """
+    client = connect()
+    name = client.get("agents", agent)["name"]
+    confirm(f"Remove {name}, and cancel its active tasks?", yes)
+    client.call("DELETE", "agents", name)
+    show({"removed": name}, f"Removed {name}.")
+
+
+def _body(command: str | None, unset_env: tuple[str, ...], **given: Any) -> Json:
+    try:
+        given["command"] = command and shlex.split(command)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}. Quote it as for a shell.", param_hint="--command") from None
+    given["unset_env"] = (list(filter(None, unset_env)) or "") if unset_env else None
+    return {key: None if value == "" else value for key, value in given.items() if value is not None}
+
+
+def _print_agent(found: Json) -> None:
+    settings = {key: value if isinstance(value, str) else json.dumps(value) for key, value in found["settings"].items()}
+    fields({"agent": found["name"], **settings, "permissions": found["permissions"]})
+    warn(found["notices"])

@@ -1,0 +1,80 @@
+"""What all commands share: `--home`, `--output`, examples in `--help`, and the way to the server."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from multica_local.cli.client import Client, NoServer
+from multica_local.config.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from multica_local.model.errors import Invalid
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        about, _, self._examples = (self.help or "").partition("Examples:")
+        self.help = about.rstrip()
+        self.params += [
+            _shared("--home", metavar="DIR", help=f"Where all data lives. [${HOME_VARIABLE}, else {DEFAULT_HOME}]"),
+            _shared("--output", type=click.Choice(["table", "json"], case_sensitive=False), help="How to print."),
+        ]
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self._examples:
+            with formatter.section("Examples"):
+                for line in self._examples.strip().splitlines():
+                    formatter.write(f"  {line.strip()}\n")
+
+
+class Group(Command, click.Group):
+    command_class = Command
+    group_class = type
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., None]], click.Command]:
+    return click.command(name, cls=Command)
+
+
+def group(name: str | None = None) -> Callable[[Callable[..., None]], Group]:
+    return click.group(name, cls=Group)
+
+
+def _shared(flag: str, **settings: Any) -> click.Option:
+    """It may stand before or after the command's name."""
+
+    def remember(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+        if value:
+            ctx.meta[flag] = value
+
+    return click.Option([flag], expose_value=False, callback=remember, **settings)
+
+
+def wants_json() -> bool:
+    return click.get_current_context().meta.get("--output") == "json"
+
+
+def home() -> Home:
+    return Home(_chosen_home() or DEFAULT_HOME)
+
+
+def inside_run() -> bool:
+    return not _chosen_home() and all(f"MULTICA_{name}" in os.environ for name in ("SERVER_URL", "TOKEN", "TASK_ID"))
+
+
+def connect() -> Client:
+    if inside_run():
+        return Client(os.environ["MULTICA_SERVER_URL"], os.environ["MULTICA_TOKEN"])
+    here = home()
+    address = here.address()
+    if address is None:
+        raise NoServer(f"No server is running for {here.root}. Start one with `multica-local up`.")
+    try:
+        return Client(address.url, here.token.read_text().strip())
+    except OSError as error:
+        raise Invalid(f"Cannot read {here.token}: {error.strerror}. Restart the server to get a new token.") from None
+
+
+def _chosen_home() -> str | None:
+    return click.get_current_context().meta.get("--home") or os.environ.get(HOME_VARIABLE)

@@ -1,0 +1,68 @@
+"""The root command. It imports a command's module only when that command is used."""
+
+import io
+import json
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from multica_local import __version__
+from multica_local.cli.base import Group, wants_json
+from multica_local.cli.client import NoServer
+from multica_local.cli.terminal import plain
+from multica_local.model.errors import Problem, suggest
+
+MODULE_OF = {
+    "up": "server",
+    "down": "server",
+    "status": "status",
+    "run": "run",
+    "issue": "issue",
+    "task": "task",
+    "agent": "agent",
+    "inbox": "inbox",
+    "runtime": "status",
+    "config": "config",
+    "completion": "completion",
+}
+FAILURE, NO_SERVER = 1, 3
+
+
+class Root(Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULE_OF)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in MODULE_OF:
+            if not ctx.resilient_parsing:
+                ctx.fail(f"There is no command {plain(name)!r}. {suggest(name, MODULE_OF)}")
+            return None
+        found: click.Command = getattr(import_module(f"multica_local.cli.{MODULE_OF[name]}"), name)
+        return found
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        try:
+            return super().invoke(ctx)
+        except Problem as problem:
+            as_json = json.dumps({"error": str(problem), "code": problem.code})
+            click.echo(as_json if wants_json() else f"Error: {plain(str(problem))}", err=True)
+            ctx.exit(NO_SERVER if isinstance(problem, NoServer) else FAILURE)
+
+
+@click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="multica-local %(version)s")
+def cli() -> None:
+    """Hand issues to the AI coding tools on your laptop, and walk away.
+
+    Exit codes: 0 success, 1 failure, 2 wrong usage, 3 no server.
+
+    Examples:
+        multica-local up
+        multica-local run "fix the failing test"
+        multica-local issue create --title "Add retries to the client" --assignee codex
+        multica-local status
+    """

@@ -1,0 +1,133 @@
+import os
+import shlex
+import signal
+import sys
+from contextlib import suppress
+
+import click
+
+from multica_local.cli import params
+from multica_local.cli.base import command, connect, home, wants_json
+from multica_local.cli.client import Client, Json, NoServer
+from multica_local.cli.following import follow
+from multica_local.cli.printing import print_ending, print_message
+from multica_local.cli.server import start_detached
+from multica_local.cli.terminal import say, show, warn
+from multica_local.model.errors import Problem
+
+TITLE_LENGTH = 100
+
+
+@command()
+@click.argument("prompt")
+@click.option("--agent", type=params.AGENT, help="Who does it. [the first agent]")
+@click.option("--dir", "directory", type=params.DIRECTORY, help="Where. [this git repository, else here]")
+@click.option("--project", help="A project of multica.toml, in place of --dir.")
+@click.option("--dry-run", is_flag=True, help="Print the command line and the prompt, and start nothing.")
+def run(prompt: str, agent: str | None, directory: str | None, project: str | None, dry_run: bool) -> None:
+    """Hand PROMPT to an agent as a new issue, and watch the work. With - it is read from standard input.
+
+    It starts the server if need be. Ctrl-C cancels the run; closing the terminal does not.
+
+    Examples:
+        multica-local run "fix the failing test"
+        multica-local run --agent codex - < notes.md
+        multica-local run --dry-run "fix the failing test"
+    """
+    text = (params.text_from(None, None, stdin=True) if prompt == "-" else prompt) or ""
+    if not text.strip():
+        raise click.UsageError("PROMPT is empty. Say what the agent should do.")
+    if directory or not project:
+        directory = params.absolute(directory or params.repository_here() or ".")
+    new = {
+        **_title_and_description(text.strip()),
+        "assignee": agent,
+        "directory": directory,
+        "project": project,
+    }
+    if dry_run:
+        return show(_preview(new), _print_preview)
+    client = _connect_or_start()
+    plan = client.post("preview", body=new)
+    say(_heading(plan), bold=True, err=wants_json())
+    warn(plan["notices"])
+    task = _carry_out(client, new | {"assignee": plan["agent"]})
+    show(
+        task,
+        lambda _: say(f"To follow up: multica-local issue comment add {task['issue_id']} TEXT", dim=True),
+    )
+    sys.exit(0 if task["status"] == "completed" else 1)
+
+
+def _title_and_description(text: str) -> dict[str, str]:
+    line = text.splitlines()[0]
+    title = line if len(line) <= TITLE_LENGTH else line[: TITLE_LENGTH - 1] + "…"
+    return {"title": title, "description": "" if " ".join(title.split()) == text else text}
+
+
+def _connect_or_start() -> Client:
+    with suppress(NoServer):
+        return connect()
+    try:
+        start_detached()
+    except Problem:
+        if home().address() is None:  # or else another `run` started it first
+            raise
+    say("Started the server in the background. `multica-local down` stops it.", dim=True, err=True)
+    return connect()
+
+
+def _carry_out(client: Client, new: Json) -> Json:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Ctrl-C is held back until we know which issue it is to cancel.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    issue_id = client.post("issues", body=new)["id"]
+    try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+        return _follow_attempts(client, issue_id)
+    except KeyboardInterrupt:
+        while active := [task for task in client.get("issues", issue_id, "task-runs") if not task["completed_at"]]:
+            client.post("tasks", active[0]["id"], "cancel")
+        task = client.get("issues", issue_id, "task-runs")[-1]
+        if not wants_json():
+            print_ending(task)
+        return task
+
+
+def _follow_attempts(client: Client, issue_id: str) -> Json:
+    task = client.get("issues", issue_id, "task-runs")[0]
+    while True:
+        if wants_json():
+            task = follow(client, task)
+        else:
+            attempt = f", attempt {task['attempt']} of {task['max_attempts']}" if task["parent_task_id"] else ""
+            say(f"{issue_id}, task {task['id']}{attempt}\n", dim=True)
+            task = follow(client, task, print_message, lambda why: say(f"Waiting. {why}", fg="yellow"))
+            print_ending(task)
+        runs = client.get("tasks", issue=issue_id)["tasks"] if task["status"] == "failed" else []
+        retry = next((run for run in runs if run["parent_task_id"] == task["id"]), None)
+        if retry is None:
+            return task
+        task = retry
+
+
+def _preview(new: Json) -> Json:
+    """Starting a server for this could start the tasks that wait in its queue."""
+    with suppress(NoServer):
+        return connect().post("preview", body=new)
+    from multica_local.app import preview_without_server
+
+    return preview_without_server(home(), os.environ, new)
+
+
+def _heading(plan: Json) -> str:
+    return f"Agent {plan['agent']} ({plan['provider']}) in {plan['directory']}, with {plan['permissions']} permissions"
+
+
+def _print_preview(plan: Json) -> None:
+    say(_heading(plan), bold=True)
+    warn(plan["notices"])
+    say("\nCommand line:", bold=True)
+    say(shlex.join(plan["command"]))
+    say("\nPrompt, on standard input:", bold=True)
+    say(plan["prompt"].rstrip())

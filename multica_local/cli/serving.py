@@ -1,0 +1,88 @@
+"""`up` in the foreground: the engine, with signals, a log and a few lines for the terminal."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+import anyio
+import msgspec
+
+from multica_local import app
+from multica_local.cli.status import print_status
+from multica_local.cli.terminal import plain, say, show
+from multica_local.clock import Clock
+from multica_local.config.home import Home
+from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.words import Status
+from multica_local.server.runtime import runtime_view
+from multica_local.store.database import Change
+
+log = logging.getLogger("multica_local")
+
+
+def serve(home: Home, config: str | None, port: int | None, limits: Mapping[str, str], detached: bool) -> None:
+    options = app.Options(home, dict(os.environ), Path(config) if config else None, port, limits)
+    anyio.run(_serve, options, detached)
+
+
+async def _serve(options: app.Options, detached: bool) -> None:
+    terminal = logging.StreamHandler()
+    terminal.setFormatter(_PlainFormatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    logging.basicConfig(handlers=[terminal])
+    with anyio.open_signal_receiver(*_stop_signals()) as signals:
+        async with app.engine(options, Clock()) as engine, anyio.create_task_group() as group:
+            os.dup(engine.lock)  # held to our last moment, so that `down` returns only when we are gone
+            _log_to_file(options.home)
+            if detached:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+            else:
+                _greet(engine)
+            gc.freeze()  # what start-up made lives for ever, and need not be searched for garbage
+            group.start_soon(_stop_on, signals, engine)
+            await engine.dispatcher.serve()
+            group.cancel_scope.cancel()
+
+
+def _stop_signals() -> list[signal.Signals]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+
+
+async def _stop_on(signals: AsyncIterator[signal.Signals], engine: app.Engine) -> None:
+    async for _ in signals:
+        engine.dispatcher.stop()
+
+
+def _log_to_file(home: Home) -> None:
+    file = RotatingFileHandler(home.logs / "server.log", maxBytes=5 << 20, backupCount=2, encoding="utf-8")
+    file.setFormatter(_PlainFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.root.addHandler(file)
+
+
+def _greet(engine: app.Engine) -> None:
+    show(msgspec.to_builtins(runtime_view(engine.ctx, engine.dispatcher.site.url)), print_status)
+    # Only on a terminal: a pipe that nobody reads would fill up, and halt the server.
+    if sys.stderr.isatty():
+        say(
+            '\nIn another terminal, try: multica-local run "..."    Ctrl-C stops the server.',
+            dim=True,
+            err=True,
+        )
+        log.setLevel(logging.INFO)
+        engine.ctx.listeners.append(_narrate)
+
+
+def _narrate(changes: Sequence[Change]) -> None:
+    for change in changes:
+        if change.kind == "task" and change.task_id and change.issue_id and change.status != Status.DISPATCHED:
+            log.info("%s %s %s", ISSUE.show(change.issue_id), TASK.show(change.task_id), change.status)
+
+
+class _PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return plain(super().format(record))

@@ -1,0 +1,67 @@
+from multica_local.cli.base import command, connect, group
+from multica_local.cli.client import Json
+from multica_local.cli.terminal import fields, show, warn
+
+
+@command()
+def status() -> None:
+    """Show what is running, what is waiting, and what is amiss.
+
+    Examples:
+        multica-local status
+        multica-local status --output json
+    """
+    show(connect().get("status"), print_status)
+
+
+@group()
+def runtime() -> None:
+    """Stop and start the claiming of tasks.
+
+    Examples:
+        multica-local runtime pause
+        multica-local runtime resume
+    """
+
+
+@runtime.command()
+def pause() -> None:
+    """Start no more tasks. Those that are running go on.
+
+    Examples:
+        multica-local runtime pause
+    """
+    show(
+        connect().post("runtime", "pause"),
+        "Paused. Runs go on, and nothing new starts until `runtime resume`.",
+    )
+
+
+@runtime.command()
+def resume() -> None:
+    """Start tasks again.
+
+    Examples:
+        multica-local runtime resume
+    """
+    show(connect().post("runtime", "resume"), "Resumed.")
+
+
+def print_status(state: Json) -> None:
+    waiting = {
+        "queued": state["tasks"]["queued"],
+        "for a directory": state["tasks"]["waiting_local_directory"],
+        "due later": state["tasks"]["deferred"],
+    }
+    holders = [f"{run['task_id']}  {run['issue_id']}  {run['agent']}  {run['directory']}" for run in state["holders"]]
+    fields(
+        {
+            "Runtime": state["state"],
+            "Server": f"{state['url']} (pid {state['pid']}, version {state['version']})",
+            "Home": state["home"],
+            "Agents": ", ".join(state["agents"]) or "none",
+            "Running": "\n".join([f"{len(holders)} of {state['slots']} slots", *holders]),
+            "Waiting": ", ".join(f"{count:,} {why}" for why, count in waiting.items() if count) or "nothing",
+        }
+    )
+    warn(state["notices"])

@@ -1,0 +1,93 @@
+"""Printing. Whatever came from a user or an agent passes through `plain`, so it cannot drive the terminal."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import click
+
+from multica_local.cli.base import wants_json
+from multica_local.cli.client import Json
+
+COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
+CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+COLOURS = {
+    **dict.fromkeys(("completed", "done", "in_review", "online"), "green"),
+    **dict.fromkeys(("running", "dispatched", "in_progress"), "cyan"),
+    **dict.fromkeys(("waiting_local_directory", "deferred", "paused", "stopping"), "yellow"),
+    **dict.fromkeys(("failed", "blocked"), "red"),
+}
+NARROWEST = 12
+
+
+def plain(text: object) -> str:
+    shown = COLOUR_CODES.sub("", str(text).replace("\r\n", "\n"))
+    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], shown)
+
+
+def say(text: object = "", *, fg: str | None = None, dim: bool = False, bold: bool = False, err: bool = False) -> None:
+    click.secho(plain(text), fg=fg, dim=dim or None, bold=bold or None, err=err)
+
+
+def warn(notices: Iterable[str]) -> None:
+    for notice in notices:
+        say(f"Note: {notice}", fg="yellow", err=True)
+
+
+def show(value: Json, for_people: Callable[[Json], None] | str) -> None:
+    if wants_json():
+        click.echo(json.dumps(value, indent=2))
+    elif isinstance(for_people, str):
+        say(for_people)
+    else:
+        for_people(value)
+
+
+def fields(values: Mapping[str, object]) -> None:
+    given = {label: value for label, value in values.items() if value not in (None, "", [])}
+    width = max(map(len, given)) + 2
+    for label, value in given.items():
+        text = plain(value).replace("\n", "\n" + " " * width)
+        click.echo(click.style(label.ljust(width), dim=True) + click.style(text, fg=COLOURS.get(text)))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
+    """One line a row. On a terminal the widest columns give way, so that no row wraps."""
+    from rich.cells import cell_len, set_cell_size
+
+    cells = [[" ".join(plain("" if cell is None else cell).split()) for cell in row] for row in rows]
+    if not cells:
+        return say(empty)
+    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
+    if sys.stdout.isatty():
+        room = (os.get_terminal_size().columns or 80) - 2 * (len(widths) - 1)
+        widths = [min(width, max(room, NARROWEST)) for width in widths]
+        while sum(widths) > room and max(widths) > NARROWEST:
+            widths[widths.index(max(widths))] -= 1
+
+    def fitted(row: Sequence[str]) -> list[str]:
+        return [
+            set_cell_size(cell, width) if cell_len(cell) <= width else set_cell_size(cell, width - 1) + "…"
+            for cell, width in zip(row, widths, strict=True)
+        ]
+
+    lines = [click.style("  ".join(fitted(headings)).rstrip(), dim=True)]
+    for row in cells:
+        shown = [
+            click.style(text, fg=COLOURS[cell]) if cell in COLOURS else text
+            for cell, text in zip(row, fitted(row), strict=True)
+        ]
+        lines.append("  ".join(shown).rstrip())
+    return click.echo("\n".join(lines))
+
+
+def more(shown: int, offset: int, total: int) -> None:
+    if offset + shown < total:
+        say(f"{shown} of {total:,}. For the next, add --offset {offset + shown}.", dim=True, err=True)
+
+
+def confirm(question: str, yes: bool) -> None:
+    if not yes and sys.stdin.isatty() and sys.stdout.isatty():
+        click.confirm(plain(question), abort=True)

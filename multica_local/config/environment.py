@@ -1,0 +1,60 @@
+"""The variables that a run inherits, and which of their values are secret."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from multica_local.config.schema import Agent
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Failure
+
+NOT_INHERITED = re.compile(
+    r"""MULTICA_.* | _PYI_.* | OLDPWD
+    # A tool that finds these takes itself for a child of another, and refuses to run or joins its session.
+    | AI_AGENT | CLAUDECODE | CLAUDE_PID | CLAUDE_EFFORT | CLAUDE_AGENT_SDK_VERSION
+    | CLAUDE_CODE_(ENTRYPOINT | EXECPATH | SSE_PORT | (CHILD_)?SESSION.* | MESSAGING_.*)
+    | CODEX_(CI | SANDBOX.* | THREAD_ID | SESSION_ID | INTERNAL_.* | PERMISSION_PROFILE)
+    | COPILOT_CLI | CURSOR_AGENT | GEMINI_CLI | OPENCODE""",
+    re.VERBOSE,
+)
+REFERENCE = re.compile(r"\$(\$?)\{(\w+)\}")
+SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIAL|AUTH|AUTHORIZATION|_PAT)S?(_|$)", re.I)
+URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+# Blanking a path, a number or a plain word such as "postgres" would garble answers and hide nothing.
+HARMLESS = re.compile(r".{0,7}|[a-z]{0,11}|[0-9]{0,11}|~?/[\w.-]+/[\w./-]+")
+
+
+def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
+    inherited = {name: value for name, value in environ.items() if not NOT_INHERITED.fullmatch(name)}
+    if getattr(sys, "frozen", False):
+        inherited.pop("LD_LIBRARY_PATH", None)
+        if original := inherited.pop("LD_LIBRARY_PATH_ORIG", None):
+            inherited["LD_LIBRARY_PATH"] = original
+    return inherited
+
+
+def agent_environment(agent: Agent, inherited: Mapping[str, str]) -> dict[str, str]:
+    def expand(found: re.Match[str]) -> str:
+        if found[1]:
+            return found[0][1:]
+        if found[2] not in inherited:
+            error = f"The agent's `env` uses {found[0]}, which the server lacks. Export it before `multica-local up`."
+            raise Failure(Reason.MISSING_CONFIG, error)
+        return inherited[found[2]]
+
+    environment = dict(inherited)
+    for name in agent.unset_env:
+        environment.pop(name, None)
+    return environment | {name: REFERENCE.sub(expand, value) for name, value in agent.env.items()}
+
+
+def secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
+    for name, value in environment.items():
+        yield from _secrets_of(name, value)
+
+
+@lru_cache(maxsize=4096)
+def _secrets_of(name: str, value: str) -> tuple[str, ...]:
+    candidates = value.splitlines() if SECRET_NAME.search(name) else URL_PASSWORD.findall(value)
+    return tuple(candidate for candidate in candidates if not HARMLESS.fullmatch(candidate))

@@ -1,0 +1,35 @@
+"""A start time, as people type it."""
+
+import re
+from datetime import datetime, timedelta
+
+from multica_local.model.durations import Duration
+from multica_local.model.errors import quote
+
+CLOCK_TIME = re.compile(r"(?:(today|tomorrow)\s+)?(?:at\s+)?([0-9]{1,2})(?::([0-9]{2}))?\s*(am|pm)?")
+
+
+def parse_time(typed: str, now: float) -> datetime:
+    """Times with no zone are local. A clock time is the next one to come."""
+    text = typed.strip().lower()
+    if text.startswith(("in ", "+")):
+        return datetime.fromtimestamp(now + Duration.parse(text.removeprefix("in ").removeprefix("+"))).astimezone()
+    try:
+        found = CLOCK_TIME.fullmatch(text)
+        if found and (found[3] or found[4]):
+            return _next(datetime.fromtimestamp(now), found[1], int(found[2]), int(found[3] or 0), found[4])
+        return datetime.fromisoformat(text.upper()).astimezone()
+    except (ValueError, OverflowError):
+        examples = '"18:00", "tomorrow 9am", "in 2h" or "2027-01-31T18:00"'
+        raise ValueError(f"{quote(typed)} is not a time. Write it like {examples}.") from None
+
+
+def _next(now: datetime, day: str | None, hour: int, minute: int, half: str | None) -> datetime:
+    if half:
+        if not 1 <= hour <= 12:
+            raise ValueError(hour)
+        hour = hour % 12 + (12 if half == "pm" else 0)
+    time = now.replace(hour=hour, minute=minute, second=0, microsecond=0)
+    if day == "tomorrow" or (day is None and time <= now):
+        time += timedelta(days=1)
+    return time.astimezone()

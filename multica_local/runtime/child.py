@@ -1,0 +1,153 @@
+"""One child process: its input, its output as lines, and its exit.
+
+It sits on the event loop's own callbacks. A task per pipe and a thread per child cost as much as the spawn.
+"""
+
+import asyncio
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import IO
+
+CHUNK = 1 << 15
+LONGEST_LINE = 64 << 20
+OnLines = Callable[[list[str]], None]
+
+
+class Child:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        directory: str,
+        environment: Mapping[str, str],
+        stdin: bytes,
+        on_output: OnLines,
+        on_error: OnLines,
+        on_exit: Callable[[], None],
+    ) -> None:
+        pipe = subprocess.PIPE
+        self._process = process = subprocess.Popen(
+            argv,
+            0,
+            cwd=directory,
+            env=environment,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+        )
+        assert process.stdin and process.stdout and process.stderr
+        self.pid = process.pid
+        self.exited = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._on_exit = on_exit
+        self._stdin, self._unsent = process.stdin, memoryview(stdin)
+        self._outputs = [_Lines(process.stdout, on_output), _Lines(process.stderr, on_error)]
+        os.set_blocking(self._stdin.fileno(), False)
+        self._send()
+        self._pidfd = self._watch_exit()
+
+    @property
+    def code(self) -> int | None:
+        return self._process.returncode
+
+    def signal_group(self, signal: int) -> None:
+        """Until the child is reaped, its id cannot be anyone else's."""
+        if self.code is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal)
+
+    def close(self) -> None:
+        """Delivers what is left in the pipes, without waiting for whoever else may hold them open."""
+        self._close_stdin()
+        self._close_pidfd()
+        for output in self._outputs:
+            output.drain()
+
+    def _send(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._stdin.fileno(), self._unsent) :]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self._unsent = self._unsent[:0]
+        if self._unsent:
+            self._loop.add_writer(self._stdin, self._send)
+        else:
+            self._close_stdin()
+
+    def _close_stdin(self) -> None:
+        if not self._stdin.closed:
+            self._loop.remove_writer(self._stdin.fileno())
+            self._stdin.close()
+
+    def _watch_exit(self) -> int | None:
+        try:
+            pidfd = os.pidfd_open(self.pid)
+        except (AttributeError, OSError):
+            threading.Thread(target=self._wait_in_thread, daemon=True).start()
+            return None
+        self._loop.add_reader(pidfd, self._reap)
+        return pidfd
+
+    def _wait_in_thread(self) -> None:
+        self._process.wait()
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._reap)
+
+    def _reap(self) -> None:
+        self._close_pidfd()
+        self._process.wait()
+        self.exited.set()
+        self._on_exit()
+
+    def _close_pidfd(self) -> None:
+        if self._pidfd is not None:
+            self._loop.remove_reader(self._pidfd)
+            os.close(self._pidfd)
+            self._pidfd = None
+
+
+class _Lines:
+    def __init__(self, pipe: IO[bytes], deliver: OnLines) -> None:
+        self._pipe = pipe
+        self._deliver = deliver
+        self._partial = bytearray()
+        self._loop = asyncio.get_running_loop()
+        os.set_blocking(pipe.fileno(), False)
+        self._loop.add_reader(pipe.fileno(), self._read)
+
+    def drain(self) -> None:
+        for _ in range((1 << 20) // CHUNK):  # the most that a pipe can be made to hold
+            if self._pipe.closed or not self._read():
+                break
+        self._end()
+
+    def _read(self) -> bool:
+        try:
+            chunk = os.read(self._pipe.fileno(), CHUNK)
+        except BlockingIOError:
+            return False
+        if not chunk:
+            self._end()
+            return False
+        whole, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            self._partial += whole
+            self._flush()
+        if len(self._partial) < LONGEST_LINE:
+            self._partial += rest
+        return True
+
+    def _flush(self) -> None:
+        text, self._partial = self._partial.decode(errors="replace"), bytearray()
+        self._deliver([line.removesuffix("\r") for line in text.split("\n")])
+
+    def _end(self) -> None:
+        if not self._pipe.closed:
+            self._loop.remove_reader(self._pipe.fileno())
+            self._pipe.close()
+            if self._partial:
+                self._flush()

@@ -1,0 +1,60 @@
+"""Puts together what a provider is told. A real run and a dry run share it."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from multica_local.config.environment import agent_environment
+from multica_local.config.home import Home
+from multica_local.providers import registry
+from multica_local.providers.base import TOKEN_VARIABLE, Job
+from multica_local.runtime.processes import Processes
+from multica_local.runtime.prompt import Briefing, write_prompt
+
+
+class Site(NamedTuple):
+    """What all the runs of one server have in common."""
+
+    home: Home
+    config_path: Path
+    environ: Mapping[str, str]
+    url: str
+
+
+class Seat(NamedTuple):
+    """What one run has to itself."""
+
+    task_id: str
+    token: str
+    directory: str
+    scratch: str
+    processes: Processes
+
+
+def make_job(site: Site, seat: Seat, briefing: Briefing, earlier_runs: int) -> Job:
+    environment = agent_environment(briefing.agent, site.environ) | {
+        "PWD": seat.directory,
+        "TMPDIR": seat.scratch,
+        "MULTICA_SERVER_URL": site.url,
+        TOKEN_VARIABLE: seat.token,
+        "MULTICA_TASK_ID": seat.task_id,
+        "MULTICA_ISSUE_ID": briefing.issue_id,
+        "MULTICA_AGENT_NAME": briefing.name,
+    }
+    return Job(
+        name=briefing.name,
+        agent=briefing.agent,
+        program=registry.locate(briefing.agent, environment, seat.directory),
+        directory=seat.directory,
+        scratch=seat.scratch,
+        environment=environment,
+        prompt=write_prompt(briefing),
+        resume=briefing.resumed.id if briefing.resumed else None,
+        earlier_runs=earlier_runs,
+        callback_url=f"{site.url}/mcp",
+        caches=site.home.cache,
+        unreadable=[site.home.token],
+        unwritable=[site.config_path, *site.home.own_files],
+        execute=partial(seat.processes.execute, seat.directory, environment),
+    )

@@ -1,0 +1,119 @@
+"""Proof that a process belongs to a run. No other process is ever signalled.
+
+Each run has a random mark, stored in its hold before the spawn, which all its descendants inherit.
+"""
+
+import os
+import resource
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Protocol
+
+import psutil
+
+MARK_VARIABLE = "_MULTICA_LOCAL_RUN"
+RLIMIT_LOCKS = 10  # Linux has not enforced it since 2.4, and Python has no name for it
+
+
+class Marks(Protocol):
+    def __init__(self, mark: int) -> None: ...
+
+    def inherited(self) -> AbstractContextManager[None]:
+        """A process spawned inside this block is marked."""
+
+    def remember(self, leader: int) -> None:
+        """Takes note of relatives that could no longer be traced once the leader is gone."""
+
+    def find(self) -> list[psutil.Process]: ...
+
+
+class LimitMarks:
+    """Linux: the mark is the value of an unused resource limit.
+
+    Unlike a variable, a process group or a parent, that survives `env -i`, `setsid`, a double fork and our
+    own crash, and one system call reads it.
+    """
+
+    def __init__(self, mark: int) -> None:
+        self._mark = mark
+
+    @contextmanager
+    def inherited(self) -> Iterator[None]:
+        soft, hard = resource.getrlimit(RLIMIT_LOCKS)
+        resource.setrlimit(RLIMIT_LOCKS, (self._mark, hard))
+        try:
+            yield
+        finally:
+            resource.setrlimit(RLIMIT_LOCKS, (soft, hard))
+
+    def remember(self, leader: int) -> None:
+        pass
+
+    def find(self) -> list[psutil.Process]:
+        found = []
+        seen = {str(os.getpid())}
+        vanished = True
+        while vanished:  # one that went while we looked may have forked first
+            vanished = False
+            for name in os.listdir("/proc"):
+                if name.isdigit() and name not in seen:
+                    seen.add(name)
+                    try:
+                        if self._is_marked(int(name)):
+                            process = psutil.Process(int(name))
+                            if is_alive(process) and self._is_marked(process.pid):
+                                found.append(process)
+                            else:
+                                vanished = True
+                    except (ProcessLookupError, psutil.NoSuchProcess):
+                        vanished = True
+                    except PermissionError:
+                        pass
+        return found
+
+    def _is_marked(self, pid: int) -> bool:
+        return resource.prlimit(pid, RLIMIT_LOCKS)[0] == self._mark
+
+
+class EnvironmentMarks:
+    """Elsewhere: the mark is a variable, and the session and descendants of a marked process count too."""
+
+    def __init__(self, mark: int) -> None:
+        self._mark = str(mark)
+        self._known: set[psutil.Process] = set()
+
+    def inherited(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def remember(self, leader: int) -> None:
+        for process in psutil.process_iter():
+            with suppress(OSError):
+                if os.getsid(process.pid) == leader:
+                    self._known.add(process)
+        self.find()
+
+    def find(self) -> list[psutil.Process]:
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.environ().get(MARK_VARIABLE) == self._mark:
+                    self._known.add(process)
+        for process in list(self._known):
+            with suppress(psutil.Error):
+                self._known.update(process.children(recursive=True))
+        self._known = {process for process in self._known if is_alive(process) and process.pid != os.getpid()}
+        return list(self._known)
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        # A main thread that has exited shows as a zombie while the others still work.
+        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
+    except psutil.Error:
+        return False
+
+
+def marks_for(mark: int) -> Marks:
+    if sys.platform == "linux" and resource.getrlimit(RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY:
+        return LimitMarks(mark)
+    return EnvironmentMarks(mark)

@@ -1,0 +1,82 @@
+"""What a run would be given, and what its user should know first. No model is asked."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from multica_local.clock import Clock
+from multica_local.config.environment import agent_environment, secrets_in
+from multica_local.config.schema import Agent, Config
+from multica_local.model.errors import Conflict
+from multica_local.model.records import Failure
+from multica_local.model.words import Permissions
+from multica_local.providers import registry
+from multica_local.runtime.jobs import Seat, Site, make_job
+from multica_local.runtime.processes import Processes
+from multica_local.runtime.prompt import Briefing
+from multica_local.runtime.transcript import Scrubber
+from multica_local.work.claiming import new_mark
+from multica_local.work.issues import checked_location, checked_title
+from multica_local.work.requests import NewIssue
+
+PATIENCE = 30.0
+
+
+class Preview(Struct):
+    agent: str
+    provider: str
+    permissions: str
+    directory: str | None
+    notices: list[str]
+    command: list[str]
+    prompt: str
+
+
+async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Preview:
+    name = config.agent_name(new.assignee) if new.assignee else config.default_agent()
+    agent = config.agents[name]
+    directory = checked_location(config, site.home, site.environ, new.directory, new.project)["directory"]
+    briefing = Briefing(name, agent, "MUL-0", checked_title(new.title), new.description or "")
+    provider, processes = registry.provider_of(agent.provider), Processes(new_mark(), clock)
+    with tempfile.TemporaryDirectory(prefix="multica-") as scratch:
+        seat = Seat("T-0", "", directory or scratch, scratch, processes)
+        try:
+            with clock.move_on_after(PATIENCE):
+                job = make_job(site, seat, briefing, earlier_runs=0)
+                await provider.check(job)
+                launch = await provider.launch(job)
+                scrub = Scrubber(secrets_in(job.environment))
+                command, prompt = [scrub.text(word) for word in launch.argv], scrub.text(job.prompt)
+                warnings = notices(name, agent, site.environ)
+                return Preview(name, agent.provider, confinement(agent), directory, warnings, command, prompt)
+            raise Conflict(f"The sandbox of {name} did not answer. Try `{provider.program}` by itself.")
+        except Failure as failure:
+            raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}): {failure}") from None
+        finally:
+            await processes.end(0)
+
+
+def confinement(agent: Agent) -> Permissions:
+    """The permissions that really hold."""
+    return agent.permissions if registry.provider_of(agent.provider).sandboxed else Permissions.FULL
+
+
+def notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+    provider = registry.provider_of(agent.provider)
+    found = [
+        f"{variable} is set, so {name} may bill that key and not your subscription. "
+        f"To leave it out: multica-local agent update {name} --unset-env {variable}"
+        for variable in provider.login_overrides
+        if inherited.get(variable) and variable not in (*agent.unset_env, *agent.env)
+    ]
+    if agent.permissions is Permissions.READ_ONLY and not provider.sandboxed:
+        found.append(f"{name} is a {agent.provider} agent, which runs as it is: `read_only` does not confine it.")
+    program = os.path.expanduser(provider.program_of(agent))
+    if os.path.isabs(program) or "/" not in program:  # a relative path depends on the issue
+        try:
+            registry.locate(agent, agent_environment(agent, inherited), "/")
+        except Failure as failure:
+            found.append(f"{name} cannot run: {failure}")
+    return found

@@ -1,0 +1,93 @@
+"""What a run has yet to record, in order. A locked database delays these writes, and never the run."""
+
+from collections.abc import Callable
+from typing import ParamSpec
+
+import msgspec
+from msgspec.structs import replace
+
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Outcome, Task
+from multica_local.model.text import clip
+from multica_local.providers.base import Job, Launch, Provider, Reader
+from multica_local.providers.resets import reset_time
+from multica_local.runtime.transcript import Scrubber, Transcript
+from multica_local.work import running
+from multica_local.work.claiming import Claim
+from multica_local.work.context import Context, Operation
+
+P = ParamSpec("P")
+
+ANSWER_CHARACTERS = 1_000_000
+ERROR_CHARACTERS = 16_000
+MOST_DENIALS = 100
+LIMITS = (Reason.PROVIDER_QUOTA_LIMIT, Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT)
+
+
+class Recorder:
+    def __init__(self, ctx: Context, claim: Claim, provider: Provider, scrub: Scrubber) -> None:
+        self._ctx, self._provider, self._scrub = ctx, provider, scrub
+        self._task: Task = claim.task
+        self._limits = claim.limits
+        self._transcript = Transcript(claim.task.id, scrub)
+        self._pending: list[Callable[[], object]] = []
+        self._launched: tuple[Reader, running.Conversation] | None = None
+        self._session_id: str | None = None
+
+    def add(self, operation: "Operation[P, object]", *args: P.args, **kwargs: P.kwargs) -> None:
+        self._pending.append(lambda: operation(self._ctx, *args, **kwargs))
+
+    def launched(self, job: Job, launch: Launch, reader: Reader, conversation: running.Conversation) -> None:
+        self._launched, self._session_id = (reader, conversation), None
+        settings = {"agent": job.agent.without_secrets(), "runtime": self._limits}
+        self.add(
+            running.start,
+            self._task.id,
+            conversation.resumed,
+            self._json(msgspec.to_builtins(settings, enc_hook=float, str_keys=True)),
+            self._json(list(launch.argv)),
+            self._scrub.text(job.prompt),
+        )
+
+    def catch_up(self) -> None:
+        """Takes what the reader has learned since the last time."""
+        assert self._launched
+        reader, conversation = self._launched
+        if reader.session_id and reader.session_id != self._session_id and not reader.refused:
+            self._session_id = reader.session_id
+            self.add(running.save_session, self._task.id, self._scrub.text(str(reader.session_id)), conversation)
+        if reader.messages:
+            rows = self._transcript.rows(reader.messages, self._ctx.clock.now())
+            self.add(running.save_messages, self._task, rows)
+            reader.messages.clear()
+
+    async def flush(self) -> None:
+        if self._pending:
+            await self._ctx.note(self._apply)
+            self._pending.clear()
+
+    async def close(self, outcome: Outcome) -> None:
+        report = None
+        if self._launched:
+            self.catch_up()
+            reader, conversation = self._launched
+            denied = [self._scrub.denial(denial) for denial in reader.denied[:MOST_DENIALS]]
+            report = running.Report(conversation, reader.usage, self._provider.usage_covers_session, denied)
+        self.add(running.end, self._task.id, self._presentable(outcome), report)
+        await self._ctx.persist(self._apply)
+
+    def _apply(self, ctx: Context) -> None:
+        for write in self._pending:
+            write()
+
+    def _json(self, value: object) -> str:
+        return msgspec.json.encode(self._scrub.data(value, ANSWER_CHARACTERS)).decode()
+
+    def _presentable(self, outcome: Outcome) -> Outcome:
+        if outcome.reason in LIMITS and outcome.error and outcome.resets_at is None:
+            outcome = replace(outcome, resets_at=reset_time(outcome.error, self._ctx.clock.now()))
+        return replace(
+            outcome,
+            error=outcome.error and clip(self._scrub.text(outcome.error), ERROR_CHARACTERS),
+            output=outcome.output and clip(self._scrub.text(outcome.output), ANSWER_CHARACTERS),
+        )

@@ -1,0 +1,171 @@
+"""One run, from its claim to its outcome: prepare, spawn, follow, end every process, record."""
+
+import asyncio
+import errno
+import logging
+import os
+import secrets
+import signal
+from collections.abc import Callable, Sequence
+
+import anyio
+import anyio.lowlevel
+
+from multica_local.config.environment import secrets_in
+from multica_local.model.durations import show_duration
+from multica_local.model.ids import TASK
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Failure, Outcome, Session
+from multica_local.providers.base import Job, Launch, Reader
+from multica_local.providers.registry import provider_of
+from multica_local.runtime import prompt, workspace
+from multica_local.runtime.child import Child, OnLines
+from multica_local.runtime.jobs import Seat, Site, make_job
+from multica_local.runtime.processes import Processes
+from multica_local.runtime.recorder import Recorder
+from multica_local.runtime.transcript import Scrubber
+from multica_local.runtime.watchdog import Watchdog
+from multica_local.store import sessions, tasks
+from multica_local.work import running
+from multica_local.work.claiming import Claim
+from multica_local.work.context import Context
+
+log = logging.getLogger(__name__)
+
+
+class Run:
+    def __init__(self, ctx: Context, site: Site, claim: Claim) -> None:
+        self.task, hold, self._agent, self._limits = claim
+        self.token = "mlt_" + secrets.token_urlsafe(24)
+        self.scrub = Scrubber([self.token])
+        self.interruption: Outcome | None = None
+        self._ctx, self._site = ctx, site
+        self._provider = provider_of(self._agent.provider)
+        self._processes = Processes(hold.mark, ctx.clock)
+        self._seat = Seat(TASK.show(self.task.id), self.token, self.task.work_dir, hold.scratch, self._processes)
+        self._recorder = Recorder(ctx, claim, self._provider, self.scrub)
+        self._scope = anyio.CancelScope()
+        self._stirred = asyncio.Event()
+        self._started = 0.0
+        self._litter: Sequence[str] = ()
+
+    def interrupt(self, outcome: Outcome | None) -> None:
+        """Ends the tool, without needing the database. With no outcome, its own result stands."""
+        if self.interruption is None or (outcome and outcome.reason is Reason.CANCELLED):
+            self.interruption = outcome
+        self._scope.cancel()
+
+    async def perform(self) -> None:
+        try:
+            outcome = await self._work()
+        except Failure as failure:
+            outcome = failure.outcome
+        except OSError as error:
+            outcome = Outcome(Reason.PROCESS_FAILURE, f"The run could not be set up: {error}")
+        except Exception as error:
+            log.exception("%s met a fault in multica-local", self._seat.task_id)
+            outcome = Outcome(Reason.UNKNOWN, f"A fault in multica-local: {error!r}. See logs/server.log.")
+        await workspace.remove_scratch(self._seat.scratch)
+        await self._recorder.close(outcome)
+
+    async def _work(self) -> Outcome:
+        if self.interruption:
+            return self.interruption
+        ctx, task = self._ctx, self.task
+        os.mkdir(self._seat.scratch, 0o700)
+        resumed = running.session_to_resume(ctx, task, self._agent.provider)
+        if workspace.ready_directory(ctx, task) and sessions.any_in(ctx.db, task.issue_id, task.work_dir):
+            self._recorder.add(running.forget_sessions, task)
+            resumed = None
+        reader = self._provider.reader(resumed.id if resumed else None)
+        outcome = await self._launch(reader, resumed)
+        if not (resumed and reader.refused):
+            return outcome
+        self._recorder.add(running.drop_refused_session, task.id)
+        if self.interruption:
+            return self.interruption
+        reader = self._provider.reader(None)
+        reader.notice(f"The tool no longer has session {resumed.id}, so this run starts a new one.")
+        self._scope = anyio.CancelScope()
+        return await self._launch(reader, None)
+
+    async def _launch(self, reader: Reader, resumed: Session | None) -> Outcome:
+        briefing = prompt.gather(self._ctx.db, self.task, self._agent, resumed)
+        child = None
+        try:
+            with self._scope:
+                job, launch = await self._prepare(briefing)
+                child = self._spawn(job, launch, reader)
+                conversation = running.Conversation(self._agent.provider, briefing.digest, resumed)
+                self._recorder.launched(job, launch, reader, conversation)
+                await self._follow(child, reader)
+            # Settled before the signals, which can make a tool print a result or exit with any code.
+            code = child.code if child and child.code is not None else 0 if reader.concluded else None
+        finally:
+            await self._processes.end(self._limits.kill_grace)
+            workspace.remove_litter(self._litter)
+        if child:
+            self._recorder.catch_up()
+        return self._judge(reader, code)
+
+    async def _prepare(self, briefing: prompt.Briefing) -> tuple[Job, Launch]:
+        limit = self._limits.dispatch_timeout
+        with self._ctx.clock.move_on_after(limit or float("inf")):
+            earlier_runs = tasks.count_runs(self._ctx.db, self.task.issue_id, self.task.agent)
+            job = make_job(self._site, self._seat, briefing, earlier_runs)
+            self.scrub.learn(secrets_in(job.environment))
+            await self._provider.check(job)
+            launch = await self._provider.launch(job)
+            if launch.litter:
+                self._litter = launch.litter
+                self._recorder.add(running.expect_litter, self.task.id, launch.litter)
+                await self._recorder.flush()
+            workspace.write_files(launch)
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            return job, launch
+        raise Failure(Reason.TIMEOUT, f"The run was not ready to start within {show_duration(limit)}.")
+
+    def _spawn(self, job: Job, launch: Launch, reader: Reader) -> Child:
+        def feed(read: Callable[[str], None]) -> OnLines:
+            def on_lines(lines: list[str]) -> None:
+                self._stirred.set()
+                for line in lines:
+                    read(line)
+
+            return on_lines
+
+        environment = {**job.environment, **launch.env}
+        stdin = launch.stdin.encode(errors="replace")
+        output, errors = feed(reader.read), feed(reader.read_error)
+        try:
+            return self._processes.spawn(
+                launch.argv, job.directory, environment, stdin, output, errors, self._stirred.set
+            )
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOEXEC):
+                raise
+            fix = "Check the interpreter on its #! line."
+            raise Failure(Reason.RUNTIME_MISSING_EXECUTABLE, f"{job.program}: {error.strerror}. {fix}") from None
+
+    async def _follow(self, child: Child, reader: Reader) -> None:
+        clock, effort = self._ctx.clock, self._processes.effort
+        self._started = self._started or clock.monotonic()
+        watchdog = Watchdog(clock, self._limits, self._provider, reader, self._started, effort, self.interrupt)
+        try:
+            while not child.exited.is_set() and not (reader.refused and reader.resume):
+                self._stirred.clear()
+                watchdog.observe()
+                self._recorder.catch_up()
+                await self._recorder.flush()
+                await self._stirred.wait()
+        finally:
+            watchdog.stop()
+
+    def _judge(self, reader: Reader, code: int | None) -> Outcome:
+        """With no code, we ended the tool before it had a result."""
+        ours = self.interruption
+        if ours and (code is None or ours.reason is Reason.CANCELLED):
+            return ours
+        theirs = reader.judge(-signal.SIGTERM if code is None else code)
+        # When the computer shuts down, the tool may get its signal just before we get ours.
+        return ours if ours and theirs.reason is Reason.PROCESS_FAILURE else theirs

@@ -1,0 +1,74 @@
+"""The folders and files around a run: readied before it, and cleared after its last process."""
+
+import json
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+
+import anyio.to_thread
+
+from multica_local.model.errors import Invalid
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Failure, Hold, Task
+from multica_local.providers.base import Launch
+from multica_local.work.context import Context
+from multica_local.work.directories import usable_directory
+
+
+def ready_directory(ctx: Context, task: Task) -> bool:
+    """True if it had to be made, which only a managed one ever is."""
+    try:
+        if not task.managed:
+            usable_directory(ctx.home, ctx.environ, task.work_dir)
+        elif not os.path.isdir(task.work_dir):
+            os.makedirs(task.work_dir)
+            return True
+    except (Invalid, OSError) as error:
+        raise Failure(Reason.LOCAL_DIRECTORY_ERROR, str(error)) from None
+    return False
+
+
+def write_files(launch: Launch) -> None:
+    for folder in launch.folders:
+        os.makedirs(folder, exist_ok=True)
+    for path, text in launch.files.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(text.encode(errors="surrogateescape"))
+
+
+def litter_of(hold: Hold) -> list[str]:
+    return json.loads(hold.litter) if hold.litter else []
+
+
+def remove_litter(paths: Iterable[str]) -> None:
+    """Only what is empty goes: anything with content is somebody's work."""
+    for path in sorted(paths, key=len, reverse=True):
+        with suppress(OSError):
+            found = os.lstat(path)
+            if stat.S_ISDIR(found.st_mode):
+                os.rmdir(path)
+            elif stat.S_ISREG(found.st_mode) and found.st_size == 0:
+                os.unlink(path)
+
+
+async def remove_scratch(path: str) -> None:
+    try:
+        os.rmdir(path)
+    except FileNotFoundError:
+        pass
+    except OSError:
+        await anyio.to_thread.run_sync(_remove_tree, path)
+
+
+def _remove_tree(path: str) -> None:
+    if os.path.islink(path):
+        return
+    for parent, folders, _ in os.walk(path):  # build tools leave read-only folders
+        for folder in (os.path.join(parent, name) for name in folders):
+            if not os.path.islink(folder):
+                with suppress(OSError):
+                    os.chmod(folder, 0o700)
+    shutil.rmtree(path, ignore_errors=True)

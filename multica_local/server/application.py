@@ -1,0 +1,88 @@
+"""The ASGI application: guard, then route, then turn any problem into an answer."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from multica_local.model.errors import NotFound, Problem
+from multica_local.runtime.dispatcher import Dispatcher
+from multica_local.server import agents, events, guard, inbox, issues, mcp, openapi, runtime, tasks
+from multica_local.server.routing import Call, Endpoint, Routes, json_response
+from multica_local.work import configuring
+from multica_local.work.context import Context
+
+route = Routes()
+log = logging.getLogger(__name__)
+
+
+@route("GET", "/api/openapi.json", runs=True)
+async def get_openapi(call: Call) -> dict[str, Any]:
+    """This description."""
+    return openapi.describe(ENDPOINTS)
+
+
+ENDPOINTS = [
+    *issues.route,
+    *tasks.route,
+    *runtime.route,
+    *events.route,
+    *agents.route,
+    *inbox.route,
+    *mcp.route,
+    *route,
+]
+
+
+def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIApp:
+    def guarded(methods: dict[str, Endpoint]) -> Callable[[Request], Awaitable[Response]]:
+        async def respond(request: Request) -> Response:
+            try:
+                guard.check_source(request.headers)
+                run = guard.identify(request.headers, owner_token, dispatcher.runs.values())
+                if request.method not in methods:
+                    return _wrong_route(request, list(methods))
+                configuring.refresh(ctx)
+                return await methods[request.method].respond(Call(ctx, dispatcher, request, run))
+            except Problem as problem:
+                return _refusal(str(problem), problem.code, problem.status)
+            except ClientDisconnect:
+                return Response(status_code=400)
+            except Exception:
+                log.exception("%s %r failed", request.method, request.url.path)
+                return _refusal(f"A fault in multica-local. See {ctx.home.logs}/server.log.", "internal", 500)
+
+        return respond
+
+    by_path: dict[str, dict[str, Endpoint]] = {}
+    for endpoint in ENDPOINTS:
+        by_path.setdefault(endpoint.path, {})[endpoint.method] = endpoint
+    routes = [Route(path, _AnyMethod(guarded(methods))) for path, methods in by_path.items()]
+    return Router(routes, redirect_slashes=False, default=_AnyMethod(guarded({})))
+
+
+class _AnyMethod:
+    """Starlette would answer a wrong method itself, before the guard and not in our format."""
+
+    def __init__(self, respond: Callable[[Request], Awaitable[Response]]) -> None:
+        self._respond = respond
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self._respond(Request(scope, receive))
+        await response(scope, receive, send)
+
+
+def _wrong_route(request: Request, allowed: list[str]) -> Response:
+    if not allowed:
+        raise NotFound("There is no such route. /api/openapi.json lists them.")
+    response = _refusal(f"{request.method} does not work here. Use {' or '.join(allowed)}.", "wrong_method", 405)
+    response.headers["allow"] = ", ".join(allowed)
+    return response
+
+
+def _refusal(message: str, code: str, status: int) -> Response:
+    return json_response(openapi.Error(message.encode(errors="replace").decode(), code), status)

@@ -1,0 +1,58 @@
+"""uvicorn, on a socket of ours, with no ticks and no signal handling of its own."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from multica_local.model.errors import Invalid
+
+USUAL_PORT = 7717
+LAST_ANSWERS = 1.0
+
+
+def listen(port: int | None) -> socket.socket:
+    """With no port given, any free one stands in for the usual one."""
+    try:
+        return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port), backlog=2048)
+    except OSError as error:
+        if port is None:
+            return listen(0)
+        cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
+        raise Invalid(f"Port {port} {cause}. Choose another with --port, or leave that out.") from None
+
+
+@asynccontextmanager
+async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        app,
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        interface="asgi3",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=120,
+    )
+    config.load()
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    await server.startup([listener])
+    try:
+        yield
+    finally:
+        for accepting in server.servers:
+            accepting.close()
+        if answering := server.server_state.tasks:
+            await asyncio.wait(answering, timeout=LAST_ANSWERS)
+        for connection in list(server.server_state.connections):
+            connection.transport.abort()
+        if answering:
+            await asyncio.wait(answering, timeout=LAST_ANSWERS)
+        await asyncio.sleep(0)  # lets the transports close their sockets

@@ -1,0 +1,157 @@
+"""The Model Context Protocol over HTTP, with no session: how a tool calls back from inside its sandbox."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, get_type_hints
+
+import msgspec
+from msgspec import Meta
+from starlette.responses import Response
+
+from multica_local import __version__
+from multica_local.model.errors import Invalid, Problem, suggest
+from multica_local.model.ids import ISSUE
+from multica_local.model.shapes import Shape, convert
+from multica_local.model.words import IssueStatus
+from multica_local.providers.base import CALLBACK_SERVER
+from multica_local.server import issues
+from multica_local.server.routing import Call, Routes, encode, json_response, read_json
+from multica_local.server.views import Span
+from multica_local.work.requests import IssueChange, NewComment, NewIssue
+
+route = Routes()
+VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+PARSE_ERROR, INVALID_REQUEST, UNKNOWN_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
+IssueId = Annotated[str | None, Meta(description="Such as MUL-1. By default, the issue that you are working on.")]
+
+
+class OnIssue(Shape, frozen=True):
+    issue: IssueId = None
+
+
+class Remark(NewComment, frozen=True):
+    issue: IssueId = None
+
+
+class Move(Shape, frozen=True):
+    status: IssueStatus
+    issue: IssueId = None
+
+
+async def get_issue(call: Call, given: OnIssue) -> object:
+    """Read an issue and all its comments."""
+    issue_id = _issue_id(call, given.issue)
+    issue = await issues.get_issue(call, issue_id)
+    return {"issue": issue, "comments": await issues.list_comments(call, issue_id, Span())}
+
+
+async def list_issues(call: Call, given: issues.IssueFilter) -> object:
+    """List issues, newest first."""
+    return await issues.list_issues(call, given)
+
+
+async def add_comment(call: Call, given: Remark) -> object:
+    """Comment on an issue. A run's final message is posted by itself, so there is no need to repeat it."""
+    return await issues.add_comment(call, _issue_id(call, given.issue), NewComment(given.content, given.parent_id))
+
+
+async def set_status(call: Call, given: Move) -> object:
+    """Set an issue's status. Use `blocked` when you cannot go on without a person. Only a person sets `done`."""
+    return await issues.update_issue(call, _issue_id(call, given.issue), IssueChange(status=given.status))
+
+
+async def create_issue(call: Call, given: NewIssue) -> object:
+    """Create an issue, which starts its `assignee`. From a run it is a sub-issue, in the same directory."""
+    return await issues.create_issue(call, given)
+
+
+TOOLS: dict[str, Callable[[Call, Any], Awaitable[object]]] = {
+    "get_issue": get_issue,
+    "list_issues": list_issues,
+    "add_comment": add_comment,
+    "set_status": set_status,
+    "create_issue": create_issue,
+}
+
+
+@route("POST", "/mcp", runs=True)
+async def answer_mcp(call: Call) -> Response:
+    """One JSON-RPC message of the Model Context Protocol."""
+    try:
+        message = await read_json(call)
+    except Invalid as problem:
+        return _error(None, PARSE_ERROR, str(problem), 400)
+    match message:
+        case {"id": int() | str() as request_id, "method": str(method)}:
+            return await _answer(call, request_id, method, message.get("params"))
+        case {"method": str()} | {"result": _} | {"error": _}:
+            return Response(status_code=202)
+    return _error(None, INVALID_REQUEST, "Send one JSON-RPC request, with an `id` and a `method`.", 400)
+
+
+async def _answer(call: Call, request_id: int | str, method: str, params: Any) -> Response:
+    result: object
+    match method, params:
+        case "initialize", {"protocolVersion": wanted}:
+            result = {
+                "protocolVersion": wanted if wanted in VERSIONS else VERSIONS[0],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": CALLBACK_SERVER, "version": __version__},
+            }
+        case "ping", _:
+            result = {}
+        case "tools/list", _:
+            result = {"tools": [_describe(name) for name in TOOLS]}
+        case "tools/call", {"name": str(name)}:
+            if name not in TOOLS:
+                return _error(request_id, INVALID_PARAMS, f"There is no such tool. {suggest(name, TOOLS)}")
+            result = await _call(call, name, params.get("arguments") or {})
+        case "initialize" | "tools/call", _:
+            return _error(request_id, INVALID_PARAMS, f"{method} lacks a parameter that it needs.")
+        case _:
+            return _error(request_id, UNKNOWN_METHOD, "This server only has tools. Start with `initialize`.")
+    return json_response({"jsonrpc": "2.0", "id": request_id, "result": result})
+
+
+async def _call(call: Call, name: str, arguments: object) -> object:
+    try:
+        text, failed = encode(await TOOLS[name](call, convert(arguments, _shape(name)))).decode(), False
+    except Problem as problem:
+        text, failed = str(problem), True
+    return {"content": [{"type": "text", "text": text}], "isError": failed}
+
+
+def _describe(name: str) -> object:
+    shape = _shape(name)
+    _, parts = msgspec.json.schema_components([shape])
+    return {
+        "name": name,
+        "description": TOOLS[name].__doc__,
+        "inputSchema": _inlined(parts[shape.__name__], parts),
+    }
+
+
+def _inlined(schema: Any, parts: dict[str, Any]) -> Any:
+    """Not every model's API follows a `$ref`."""
+    if isinstance(schema, list):
+        return [_inlined(inner, parts) for inner in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return {"type": "string", "enum": parts[schema["$ref"].rpartition("/")[2]]["enum"]}
+    return {key: _inlined(inner, parts) for key, inner in schema.items()}
+
+
+def _shape(name: str) -> Any:
+    return get_type_hints(TOOLS[name])["given"]
+
+
+def _issue_id(call: Call, typed: str | None) -> int:
+    if typed:
+        return ISSUE.parse(typed)
+    if call.run:
+        return call.run.task.issue_id
+    raise Invalid("issue: it is missing. Name one, such as MUL-1.")
+
+
+def _error(request_id: object, code: int, message: str, status: int = 200) -> Response:
+    return json_response({"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}, status)

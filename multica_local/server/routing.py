@@ -1,0 +1,105 @@
+"""A route is a typed function. Its signature drives parsing, rendering and the OpenAPI description."""
+
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, get_type_hints
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+
+from multica_local.model.errors import Forbidden, Invalid, TooLarge, Unauthorized
+from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.shapes import convert
+from multica_local.model.words import ACTIVE
+from multica_local.runtime.dispatcher import Dispatcher
+from multica_local.runtime.runner import Run
+from multica_local.store import tasks
+from multica_local.work.context import Context
+
+T = TypeVar("T")
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+
+MAX_BODY = 2 << 20
+PATH_PARSERS: dict[str, Callable[[str], object]] = {
+    "issue_id": ISSUE.parse,
+    "task_id": TASK.parse,
+    "name": str,
+}
+encode = msgspec.json.Encoder(enc_hook=float).encode
+
+
+class Call(NamedTuple):
+    ctx: Context
+    dispatcher: Dispatcher
+    request: Request
+    run: Run | None  # whose token signed the request; None for the owner's
+
+    async def commit_as_caller(self, operation: Callable[..., T], *args: object) -> T:
+        """For an operation that takes `by`. The run may have ended while its request was on the way."""
+
+        def as_caller(ctx: Context) -> T:
+            by = tasks.get(ctx.db, self.run.task.id) if self.run else None
+            if by and by.status not in ACTIVE:
+                raise Unauthorized("The token has expired, because its run has ended.")
+            return operation(ctx, *args, by=by)
+
+        return await self.ctx.commit(as_caller)
+
+
+class Endpoint:
+    def __init__(self, method: str, path: str, handler: Callable[..., Awaitable[Any]], status: int, runs: bool) -> None:
+        self.method, self.path, self.handler, self.status, self.runs = method, path, handler, status, runs
+
+    @cached_property
+    def hints(self) -> dict[str, Any]:
+        return get_type_hints(self.handler)
+
+    async def respond(self, call: Call) -> Response:
+        if call.run and not self.runs:
+            raise Forbidden("A run's token only reads issues, comments, sets its status and creates sub-issues.")
+        request = call.request
+        arguments = {name: PATH_PARSERS[name](value) for name, value in request.path_params.items()}
+        if "query" in self.hints:
+            arguments["query"] = convert(dict(request.query_params), self.hints["query"], strict=False)
+        if "body" in self.hints:
+            arguments["body"] = convert(await read_json(call), self.hints["body"])
+        result = await self.handler(call, **arguments)
+        if isinstance(result, Response):
+            return result
+        return Response(status_code=self.status) if result is None else json_response(result, self.status)
+
+
+class Routes(list[Endpoint]):
+    def __call__(self, method: str, path: str, status: int = 200, runs: bool = False) -> Callable[[Handler], Handler]:
+        """`runs` opens the route to a run's token."""
+
+        def register(handler: Handler) -> Handler:
+            self.append(Endpoint(method, path, handler, status, runs))
+            return handler
+
+        return register
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(encode(value), status, media_type="application/json")
+
+
+async def read_json(call: Call) -> object:
+    body, size = bytearray(), 0
+    # A body somewhat too large is read to its end: a client that is cut off while sending never sees why.
+    async for chunk in call.request.stream():
+        size += len(chunk)
+        if size <= MAX_BODY:
+            body += chunk
+        elif size > 16 * MAX_BODY:
+            break
+    if size > MAX_BODY:
+        raise TooLarge("The body is over 2 MiB. Put long material in a file, and name the file.")
+    try:
+        text = body.decode("utf-8-sig").strip() or "{}"
+        return msgspec.json.decode(call.run.scrub.text(text) if call.run else text)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise Invalid(f"The body is not valid JSON ({error}). Send a JSON object in UTF-8.") from None
+    except RecursionError:
+        raise Invalid("The body is nested too deeply. Send a flat JSON object.") from None

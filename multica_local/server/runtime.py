@@ -1,0 +1,117 @@
+import os
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from multica_local import __version__
+from multica_local.config.schema import HOW_TO_GET_AN_AGENT
+from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.shapes import Shape
+from multica_local.model.words import Status
+from multica_local.runtime.preview import Preview, notices, preview
+from multica_local.server.routing import Call, Routes
+from multica_local.server.views import moment
+from multica_local.store import holds, runtime, tasks
+from multica_local.work import configuring, presence
+from multica_local.work.context import Context
+from multica_local.work.requests import NewIssue
+
+route = Routes()
+
+
+class Holder(Struct):
+    task_id: str
+    issue_id: str
+    agent: str
+    directory: str
+
+
+class RuntimeView(Struct):
+    state: Literal["online", "paused", "stopping"]
+    version: str
+    url: str
+    pid: int
+    home: str
+    config: str
+    heartbeat_at: datetime | None
+    slots: int
+    holders: list[Holder]
+    tasks: dict[Status, int]
+    agents: list[str]
+    notices: list[str]
+
+
+class Stop(Shape, frozen=True):
+    drain: bool = False
+
+
+def _notices(ctx: Context) -> list[str]:
+    found = [text for name, agent in ctx.config.agents.items() for text in notices(name, agent, ctx.environ)]
+    if not ctx.config.agents:
+        found.append(f"There is no agent yet. {HOW_TO_GET_AN_AGENT}")
+    if ctx.settings.problem:
+        found.append(f"{ctx.settings.problem} The last good configuration stays in force.")
+    if runtime.is_paused(ctx.db):
+        found.append("The runtime is paused, so nothing starts until `multica-local runtime resume`.")
+    return found
+
+
+def runtime_view(ctx: Context, url: str) -> RuntimeView:
+    return RuntimeView(
+        state="stopping" if ctx.draining else "paused" if runtime.is_paused(ctx.db) else "online",
+        version=__version__,
+        url=url,
+        pid=os.getpid(),
+        home=str(ctx.home.root),
+        config=str(ctx.settings.path),
+        heartbeat_at=moment(runtime.heartbeat_at(ctx.db) or None),
+        slots=ctx.limits.max_concurrent_tasks,
+        holders=[
+            Holder(TASK.show(hold.task_id), ISSUE.show(hold.issue_id), hold.agent, hold.lock[:-1])
+            for hold in holds.current(ctx.db)
+        ],
+        tasks=tasks.count_active(ctx.db),
+        agents=list(ctx.config.agents),
+        notices=_notices(ctx),
+    )
+
+
+@route("GET", "/api/status")
+async def get_status(call: Call) -> RuntimeView:
+    """What is running, how much is waiting, and what is amiss."""
+    return runtime_view(call.ctx, call.dispatcher.site.url)
+
+
+@route("POST", "/api/runtime/pause")
+async def pause_runtime(call: Call) -> RuntimeView:
+    """Start no more tasks, also after a restart. Runs go on."""
+    await call.ctx.commit(presence.set_paused, True)
+    return await get_status(call)
+
+
+@route("POST", "/api/runtime/resume")
+async def resume_runtime(call: Call) -> RuntimeView:
+    """Start tasks again."""
+    await call.ctx.commit(presence.set_paused, False)
+    return await get_status(call)
+
+
+@route("POST", "/api/runtime/stop", 202)
+async def stop_runtime(call: Call, body: Stop) -> RuntimeView:
+    """Stop the server. With `drain`, its runs finish first."""
+    call.dispatcher.stop(body.drain)
+    return await get_status(call)
+
+
+@route("POST", "/api/config/reload")
+async def reload_config(call: Call) -> RuntimeView:
+    """Read multica.toml again, wherever it lies."""
+    await call.ctx.commit(configuring.reload)
+    return await get_status(call)
+
+
+@route("POST", "/api/preview")
+async def preview_issue(call: Call, body: NewIssue) -> Preview:
+    """The command line and prompt that this issue would get. Nothing is created."""
+    return await preview(call.dispatcher.site, call.ctx.config, body, call.ctx.clock)

@@ -1,0 +1,94 @@
+import json
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+import anyio.lowlevel
+from msgspec import Struct
+from starlette.responses import Response, StreamingResponse
+
+from multica_local.model.errors import NotFound
+from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.records import Task
+from multica_local.model.shapes import Shape
+from multica_local.model.words import Status
+from multica_local.server.routing import Call, Routes, encode
+from multica_local.server.views import Limit, MessageView, Page, TaskView, message_view, task_view
+from multica_local.store import messages, tasks
+from multica_local.store.database import Database
+from multica_local.work.requests import RowId
+
+route = Routes()
+MESSAGES_AT_ONCE = 250
+
+
+class TaskFilter(Page, frozen=True):
+    status: Status | None = None
+    agent: str | None = None
+    issue: str | None = None
+
+
+class TaskList(Struct):
+    tasks: list[TaskView]
+    total: int
+
+
+class Since(Shape, frozen=True):
+    since: RowId = 0
+    limit: Limit | None = None
+
+
+class LaunchView(Struct):
+    settings: dict[str, Any]
+    command: list[str]
+    prompt: str
+
+
+@route("GET", "/api/tasks")
+async def list_tasks(call: Call, query: TaskFilter) -> TaskList:
+    """List tasks, newest first."""
+    issue_id = ISSUE.parse(query.issue) if query.issue else None
+    filters = {"status": query.status, "agent": query.agent, "issue_id": issue_id}
+    found, total = call.ctx.db.page(Task, "tasks", filters, query.limit, query.offset)
+    return TaskList([task_view(call.ctx, task) for task in found], total)
+
+
+@route("GET", "/api/tasks/{task_id}")
+async def get_task(call: Call, task_id: int) -> TaskView:
+    """Read a task."""
+    return task_view(call.ctx, tasks.get(call.ctx.db, task_id))
+
+
+@route("POST", "/api/tasks/{task_id}/cancel")
+async def cancel_task(call: Call, task_id: int) -> TaskView:
+    """Cancel a task. One that has finished is returned unchanged."""
+    return task_view(call.ctx, await call.dispatcher.cancel(task_id))
+
+
+@route("GET", "/api/tasks/{task_id}/launch")
+async def get_launch(call: Call, task_id: int) -> LaunchView:
+    """The settings, command line and prompt that a task ran with, less secrets."""
+    launch = tasks.launch(call.ctx.db, tasks.get(call.ctx.db, task_id).id)
+    if launch is None:
+        raise NotFound(f"{TASK.show(task_id)} has not launched its tool, so it has no prompt.")
+    settings, command, prompt = launch
+    return LaunchView(json.loads(settings), json.loads(command), prompt)
+
+
+@route("GET", "/api/tasks/{task_id}/messages")
+async def list_messages(call: Call, task_id: int, query: Since) -> Annotated[Response, list[MessageView]]:
+    """A task's transcript, after the message numbered `since`."""
+    task = tasks.get(call.ctx.db, task_id)
+    last = messages.last_seq(call.ctx.db, task.id)
+    if query.limit:
+        last = min(last, query.since + query.limit)
+    return StreamingResponse(_array(call.ctx.db, task.id, query.since, last), media_type="application/json")
+
+
+async def _array(db: Database, task_id: int, since: int, last: int) -> AsyncIterator[bytes]:
+    """In pieces, so that a long transcript takes little memory and holds up no other request."""
+    yield b"["
+    for start in range(since, last, MESSAGES_AT_ONCE):
+        page = messages.after(db, task_id, start, min(MESSAGES_AT_ONCE, last - start))
+        yield (b"," if start > since else b"") + encode([message_view(message) for message in page])[1:-1]
+        await anyio.lowlevel.checkpoint()
+    yield b"]"

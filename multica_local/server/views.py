@@ -1,0 +1,203 @@
+"""Rows as the API shows them."""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated, Any, overload
+
+from msgspec import Meta, Raw, Struct
+
+from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.reasons import ADVICE, Reason
+from multica_local.model.records import Comment, Issue, StoredMessage, Task, Usage
+from multica_local.model.shapes import Shape
+from multica_local.model.words import (
+    PRIORITIES,
+    AuthorType,
+    IssueStatus,
+    MessageType,
+    Mode,
+    Priority,
+    Status,
+    Trigger,
+)
+from multica_local.store import tasks
+from multica_local.work.context import Context
+from multica_local.work.requests import RowId
+from multica_local.work.waiting import waiting_reason
+
+Limit = Annotated[int, Meta(ge=1, le=10**9)]
+
+
+class Page(Shape, frozen=True):
+    limit: Limit = 100
+    offset: RowId = 0
+
+
+class Span(Shape, frozen=True):
+    """Of a list that is given whole unless a limit is set."""
+
+    limit: Limit | None = None
+    offset: RowId = 0
+
+
+class IssueView(Struct):
+    id: str
+    title: str
+    description: str
+    status: IssueStatus
+    priority: Priority
+    assignee: str | None
+    directory: str | None
+    project: str | None
+    mode: Mode
+    parent: str | None
+    start_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+
+
+class CommentView(Struct):
+    id: int
+    issue_id: str
+    parent_id: int | None
+    author: str
+    author_type: AuthorType
+    task_id: str | None
+    content: str
+    created_at: datetime
+
+
+class Step(Struct):
+    status: Status
+    at: datetime
+
+
+class TaskView(Struct):
+    id: str
+    issue_id: str
+    agent: str
+    trigger: Trigger
+    status: Status
+    priority: Priority
+    attempt: int
+    max_attempts: int
+    parent_task_id: str | None
+    comment_ids: list[int]
+    failure_reason: Reason | None
+    advice: str | None
+    error: str | None
+    output: str | None
+    session_id: str | None
+    work_dir: str
+    waiting_reason: str | None
+    due_at: datetime | None
+    resets_at: datetime | None
+    usage: Usage
+    denied: list[dict[str, Any]]
+    history: list[Step]
+    created_at: datetime
+    dispatched_at: datetime | None
+    started_at: datetime | None
+    completed_at: datetime | None
+
+
+class MessageView(Struct, gc=False):
+    seq: int
+    type: MessageType
+    tool: str | None
+    call_id: str | None
+    content: str | None
+    input: Any
+    output: str | None
+    clipped: bool
+    at: datetime
+
+
+def issue_view(issue: Issue) -> IssueView:
+    return IssueView(
+        id=ISSUE.show(issue.id),
+        title=issue.title,
+        description=issue.description,
+        status=issue.status,
+        priority=issue.priority,
+        assignee=issue.assignee,
+        directory=issue.directory,
+        project=issue.project,
+        mode=Mode.IN_PLACE,
+        parent=ISSUE.show_if_any(issue.parent_id),
+        start_at=moment(issue.start_at),
+        created_at=moment(issue.created_at),
+        updated_at=moment(issue.updated_at),
+    )
+
+
+def comment_view(comment: Comment) -> CommentView:
+    return CommentView(
+        id=comment.id,
+        issue_id=ISSUE.show(comment.issue_id),
+        parent_id=comment.parent_id,
+        author=comment.author,
+        author_type=comment.author_type,
+        task_id=TASK.show_if_any(comment.task_id),
+        content=comment.content,
+        created_at=moment(comment.created_at),
+    )
+
+
+def task_view(ctx: Context, task: Task) -> TaskView:
+    return TaskView(
+        id=TASK.show(task.id),
+        issue_id=ISSUE.show(task.issue_id),
+        agent=task.agent,
+        trigger=task.trigger,
+        status=task.status,
+        priority=PRIORITIES[task.rank],
+        attempt=task.attempt,
+        max_attempts=task.max_attempts,
+        parent_task_id=TASK.show_if_any(task.parent_task_id),
+        comment_ids=tasks.comment_ids(ctx.db, task.id),
+        failure_reason=task.failure_reason,
+        advice=ADVICE[task.failure_reason] if task.failure_reason else None,
+        error=task.error,
+        output=task.output,
+        session_id=task.session_id,
+        work_dir=task.work_dir,
+        waiting_reason=waiting_reason(ctx, task),
+        due_at=moment(task.due_at),
+        resets_at=moment(task.resets_at),
+        usage=Usage(
+            task.input_tokens,
+            task.output_tokens,
+            task.cache_read_tokens,
+            task.cache_write_tokens,
+            task.cost_usd,
+        ),
+        denied=json.loads(task.denied) if task.denied else [],
+        history=[Step(status, moment(at)) for status, at in tasks.history(ctx.db, task.id)],
+        created_at=moment(task.created_at),
+        dispatched_at=moment(task.dispatched_at),
+        started_at=moment(task.started_at),
+        completed_at=moment(task.completed_at),
+    )
+
+
+def message_view(message: StoredMessage) -> MessageView:
+    return MessageView(
+        seq=message.seq,
+        type=message.type,
+        tool=message.tool,
+        call_id=message.call_id,
+        content=message.content,
+        input=message.input and Raw(message.input),
+        output=message.output,
+        clipped=message.clipped,
+        at=moment(message.at),
+    )
+
+
+@overload
+def moment(timestamp: float) -> datetime: ...
+@overload
+def moment(timestamp: None) -> None: ...
+def moment(timestamp: float | None) -> datetime | None:
+    return None if timestamp is None else datetime.fromtimestamp(timestamp, UTC)

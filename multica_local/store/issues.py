@@ -1,0 +1,46 @@
+from typing import Any
+
+from msgspec.structs import replace
+
+from multica_local.model.ids import ISSUE
+from multica_local.model.records import Issue
+from multica_local.store.database import Change, Database
+
+
+def find(db: Database, issue_id: int) -> Issue | None:
+    return db.one(Issue, "issues WHERE id = ?", issue_id)
+
+
+def get(db: Database, issue_id: int) -> Issue:
+    issue = find(db, issue_id)
+    if issue is None:
+        raise ISSUE.missing(ISSUE.show(issue_id))
+    return issue
+
+
+def children(db: Database, issue_id: int) -> list[Issue]:
+    return db.all(Issue, "issues WHERE parent_id = ? ORDER BY id", issue_id)
+
+
+def has_open_child(db: Database, issue_id: int) -> bool:
+    sql = "SELECT 1 FROM issues WHERE parent_id = ? AND status NOT IN ('in_review', 'done', 'cancelled') LIMIT 1"
+    return bool(db.value(sql, issue_id))
+
+
+def add(db: Database, **values: Any) -> Issue:
+    values |= {"created_at": db.now, "updated_at": db.now}
+    issue = Issue(db.insert("issues", **values), **values)
+    db.announce(Change("issue", issue.id, status=issue.status))
+    return issue
+
+
+def update(db: Database, issue: Issue, **values: Any) -> Issue:
+    db.update("issues", {"id": issue.id}, **values, updated_at=db.now)
+    issue = replace(issue, **values, updated_at=db.now)
+    db.announce(Change("issue", issue.id, status=issue.status))
+    return issue
+
+
+def delete(db: Database, issue: Issue) -> None:
+    db.execute("DELETE FROM issues WHERE id = ?", (issue.id,))
+    db.announce(Change("issue_deleted", issue.id))

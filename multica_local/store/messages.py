@@ -1,0 +1,28 @@
+from collections.abc import Sequence
+
+from multica_local.model.records import StoredMessage, Task
+from multica_local.store.database import Change, Database
+
+MessageRow = tuple[int, int, str, str | None, str | None, int, float, str | None, str | None, str | None]
+"""The task's id, then the fields of a `StoredMessage`. Plain tuples, since there may be millions."""
+
+
+def add(db: Database, task: Task, rows: Sequence[MessageRow]) -> None:
+    if rows:
+        db.execute_many("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        db.announce(Change("messages", task.issue_id, task.id, first=rows[0][1], last=rows[-1][1]))
+
+
+def after(db: Database, task_id: int, seq: int, limit: int) -> list[StoredMessage]:
+    return db.all(StoredMessage, "messages WHERE task_id = ? AND seq > ? ORDER BY seq LIMIT ?", task_id, seq, limit)
+
+
+def last_text(db: Database, task_id: int) -> str | None:
+    text: str | None = db.value(
+        "SELECT content FROM messages WHERE task_id = ? AND type = 'text' ORDER BY seq DESC LIMIT 1", task_id
+    )
+    return text
+
+
+def last_seq(db: Database, task_id: int) -> int:
+    return db.value("SELECT max(seq) FROM messages WHERE task_id = ?", task_id) or 0

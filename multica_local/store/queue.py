@@ -1,0 +1,68 @@
+"""Reads of the unstarted tasks. Each steps through an index, so none grows with the length of the queue."""
+
+from collections.abc import Iterator, Sequence
+
+from multica_local.model import locks
+from multica_local.model.records import Task
+from multica_local.store.database import Database
+
+NOT_BEHIND_ITS_OWN_RUN = "issue_id NOT IN (SELECT issue_id FROM holds WHERE holds.agent = tasks.agent)"
+QUEUED = "tasks INDEXED BY tasks_queued WHERE status = 'queued'"
+WAITING = "tasks INDEXED BY tasks_waiting WHERE status = 'waiting_local_directory'"
+DEFERRED = "tasks INDEXED BY tasks_deferred WHERE status = 'deferred'"
+
+
+def queued(db: Database, agent: str) -> Iterator[Task]:
+    """In claiming order. The caller moves each task on before it asks for the next."""
+    while task := db.one(Task, f"{QUEUED} AND agent = ? AND {NOT_BEHIND_ITS_OWN_RUN} ORDER BY rank, id", agent):
+        yield task
+
+
+def first_waiters(db: Database, agent: str, held: Sequence[str]) -> Iterator[Task]:
+    """The best waiter for each directory that is not inside a held one.
+
+    Those inside can neither run nor hold anything back that the hold does not.
+    """
+    source = f"{WAITING} AND agent = ? AND lock >= ? AND {NOT_BEHIND_ITS_OWN_RUN} ORDER BY lock, rank, id"
+    start = ""
+    while task := db.one(Task, source, agent, start):
+        if holder := next((lock for lock in held if task.lock.startswith(lock)), None):
+            start = locks.past(holder)
+        else:
+            yield task
+            start = task.lock + "\x01"
+
+
+def waiter_ahead(db: Database, task: Task, agent: str) -> Task | None:
+    """A waiter of this agent that outranks the task and conflicts with it."""
+    above = locks.ancestors(task.lock)
+    ahead = f"{WAITING} AND agent = ? AND (rank, id) < (?, ?) AND {NOT_BEHIND_ITS_OWN_RUN}"
+    values = (agent, task.rank, task.id)
+    return db.one(Task, f"{ahead} AND lock IN ({', '.join('?' * len(above))})", *values, *above) or db.one(
+        Task, f"{ahead} AND lock > ? AND lock < ?", *values, task.lock, locks.past(task.lock)
+    )
+
+
+def due(db: Database, now: float) -> list[Task]:
+    return db.all(Task, f"{DEFERRED} AND due_at <= ? ORDER BY due_at", now)
+
+
+def next_due_at(db: Database) -> float | None:
+    due_at: float | None = db.value(f"SELECT min(due_at) FROM {DEFERRED}")
+    return due_at
+
+
+def count_offline(db: Database, since: float) -> None:
+    db.execute(
+        """UPDATE tasks SET offline_seconds = offline_seconds + max(0, :now - max(:since, queued_at))
+        WHERE status = 'queued' AND expires""",
+        {"now": db.now, "since": since},
+    )
+
+
+def offline_at_least(db: Database, seconds: float) -> list[Task]:
+    return db.all(Task, "tasks WHERE status = 'queued' AND expires AND offline_seconds >= ? ORDER BY id", seconds)
+
+
+def longest_offline(db: Database) -> float:
+    return db.value("SELECT max(offline_seconds) FROM tasks WHERE status = 'queued' AND expires") or 0.0

@@ -1,0 +1,41 @@
+from multica_local.model.records import Session, Task
+from multica_local.store.database import Database
+
+OF_TASK = "sessions WHERE issue_id = ? AND agent = ?"
+
+
+def latest(db: Database, task: Task) -> Session | None:
+    return db.one(Session, f"{OF_TASK} ORDER BY last_task_id DESC", task.issue_id, task.agent)
+
+
+def used_by(db: Database, task: Task) -> Session | None:
+    return db.one(Session, f"{OF_TASK} AND id = ?", task.issue_id, task.agent, task.session_id)
+
+
+def touch(db: Database, task: Task, provider: str, brief: str, resumed: Session | None) -> None:
+    """Makes the task's session the latest. Under a new id, a resumed one still knows what it knew."""
+    db.execute(
+        """INSERT OR REPLACE INTO sessions SELECT id, ?, ?, ?, ?, ?, 1, ?, ?, ? FROM issues WHERE id = ?""",
+        (
+            task.agent,
+            task.session_id,
+            provider,
+            task.work_dir,
+            task.id,
+            *((resumed.seen_comment_id, resumed.seen_brief, resumed.usage_total) if resumed else (0, brief, None)),
+            task.issue_id,
+        ),
+    )
+
+
+def update(db: Database, task: Task, **values: object) -> None:
+    if task.session_id:
+        db.update("sessions", {"issue_id": task.issue_id, "agent": task.agent, "id": task.session_id}, **values)
+
+
+def any_in(db: Database, issue_id: int, work_dir: str) -> bool:
+    return bool(db.value("SELECT 1 FROM sessions WHERE issue_id = ? AND work_dir = ?", issue_id, work_dir))
+
+
+def drop_in(db: Database, work_dir: str) -> None:
+    db.update("sessions", {"work_dir": work_dir}, usable=False)

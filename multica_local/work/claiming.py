@@ -1,0 +1,80 @@
+"""Decides which tasks start now, and takes their holds."""
+
+import heapq
+import secrets
+import tempfile
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from multica_local.config.schema import Agent, Config, Limits
+from multica_local.model.locks import conflict
+from multica_local.model.records import Hold, Task
+from multica_local.model.words import Status
+from multica_local.store import comments, holds, queue, runtime, tasks
+from multica_local.work.context import Context
+from multica_local.work.directories import lock_of
+
+
+class Claim(NamedTuple):
+    """A run keeps the settings that it was claimed with."""
+
+    task: Task
+    hold: Hold
+    agent: Agent
+    limits: Limits
+
+
+def claim(ctx: Context) -> list[Claim]:
+    held = holds.current(ctx.db)
+    if len(held) >= ctx.limits.max_concurrent_tasks or ctx.draining or runtime.is_paused(ctx.db):
+        return []
+    taken = [hold.lock for hold in held]  # held, or reserved by a better waiter
+    names = [name for name in ctx.config.agents if has_slot(ctx.config, held, name)]
+    waiters = {name: sorted(queue.first_waiters(ctx.db, name, taken), key=_order) for name in names}
+    unvisited = {task.id: task for line in waiters.values() for task in line}
+    claims = []
+    for task in heapq.merge(*(_line(ctx, held, name, waiters[name]) for name in names), key=_order):
+        unvisited.pop(task.id, None)
+        if not task.managed and (lock := lock_of(task.work_dir)) != task.lock:
+            task = tasks.update(ctx.db, task, lock=lock)
+        if not any(conflict(task.lock, lock) for lock in taken):
+            claims.append(_dispatch(ctx, task))
+            held.append(claims[-1].hold)
+        elif task.status is Status.QUEUED:
+            tasks.move(ctx.db, task, Status.WAITING_LOCAL_DIRECTORY)
+        if not any(task.lock.startswith(lock) for lock in taken):
+            taken.append(task.lock)
+        if len(held) >= ctx.limits.max_concurrent_tasks:
+            break
+    for task in unvisited.values():
+        if not any(conflict(task.lock, lock) for lock in taken):
+            tasks.move(ctx.db, task, Status.QUEUED)  # its directory is free, and now it lacks a slot
+    return claims
+
+
+def has_slot(config: Config, held: list[Hold], name: str) -> bool:
+    return sum(hold.agent == name for hold in held) < config.agents[name].max_concurrent_tasks
+
+
+def _line(ctx: Context, held: list[Hold], name: str, waiters: list[Task]) -> Iterator[Task]:
+    """An agent's candidates, best first, for as long as it has a slot."""
+    candidates = heapq.merge(waiters, queue.queued(ctx.db, name), key=_order)
+    return takewhile(lambda _: has_slot(ctx.config, held, name), candidates)
+
+
+def _order(task: Task) -> tuple[int, int]:
+    return task.rank, task.id
+
+
+def _dispatch(ctx: Context, task: Task) -> Claim:
+    task = tasks.move(ctx.db, task, Status.DISPATCHED, last_comment_id=comments.last_id(ctx.db, task.issue_id))
+    # Short, because tools put sockets there, and a socket's path may have about 100 bytes.
+    scratch = f"{tempfile.gettempdir()}/multica-{secrets.token_hex(6)}"
+    hold = Hold(task.id, task.issue_id, task.agent, task.lock, new_mark(), scratch, None)
+    holds.add(ctx.db, hold)
+    return Claim(task, hold, ctx.config.agents[task.agent], ctx.limits)
+
+
+def new_mark() -> int:
+    return 1 << 61 | secrets.randbits(61)

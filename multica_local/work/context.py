@@ -1,0 +1,84 @@
+"""What every operation works with, and the one way that they commit."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Mapping, Sequence
+from math import inf
+from typing import Concatenate, ParamSpec, TypeVar
+
+from multica_local.clock import Clock
+from multica_local.config.home import Home
+from multica_local.config.schema import Config, Limits
+from multica_local.model.errors import Unavailable
+from multica_local.store.database import Change, Database, is_busy
+from multica_local.work.settings import Settings
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Operation = Callable[Concatenate["Context", P], T]
+
+BUSY_TIMEOUT = 5.0
+log = logging.getLogger(__name__)
+
+
+class Context:
+    def __init__(self, home: Home, db: Database, settings: Settings, clock: Clock, environ: Mapping[str, str]) -> None:
+        self.home = home
+        self.db = db
+        self.settings = settings
+        self.clock = clock
+        self.environ = environ
+        self.listeners: list[Callable[[Sequence[Change]], None]] = []
+        self.draining = False
+        self.closed = False
+        self.last_beat = clock.monotonic()
+
+    @property
+    def config(self) -> Config:
+        return self.settings.config
+
+    @property
+    def limits(self) -> Limits:
+        return self.settings.config.runtime
+
+    async def commit(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
+        """For a request: it is on the disk before it is acknowledged, or else it is refused."""
+        return await self._transact(lambda: operation(self, *args, **kwargs), True, BUSY_TIMEOUT)
+
+    async def persist(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
+        """For an outcome: it waits out a locked database or a full disk, however long."""
+        return await self._transact(lambda: operation(self, *args, **kwargs), True, inf)
+
+    async def note(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
+        """Like `persist`, for what recovery can do without. It reaches the disk with the next commit."""
+        return await self._transact(lambda: operation(self, *args, **kwargs), False, inf)
+
+    def notify(self, changes: Sequence[Change]) -> None:
+        for listener in self.listeners:
+            listener(changes)
+
+    def close(self) -> None:
+        self.closed = True
+        self.notify([])
+
+    async def _transact(self, body: Callable[[], T], durable: bool, patience: float) -> T:
+        deadline = self.clock.monotonic() + patience
+        pause = 0.005
+        while True:
+            try:
+                with self.db.transaction(self.clock.now(), durable):
+                    result = body()
+                break
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
+                    raise  # a fault in our SQL, which no wait will mend
+                if self.clock.monotonic() >= deadline:
+                    fix = "Close the program that holds it" if is_busy(error) else "Check the disk"
+                    raise Unavailable(f"Cannot write {self.home.database}: {error}. {fix}, and try again.") from None
+                if pause == 0.16:
+                    log.warning("Cannot write the database (%s). Waiting for it.", error)
+            await self.clock.sleep(pause)
+            pause = min(pause * 2, 0.25)
+        if self.db.changes:
+            self.notify(self.db.changes)
+        return result

@@ -1,0 +1,83 @@
+"""Where a task works, and which lock that takes."""
+
+import os
+import unicodedata
+from collections.abc import Mapping
+from functools import cache
+from typing import TypedDict
+
+from multica_local.config.home import Home
+from multica_local.model.errors import Invalid, quote
+from multica_local.model.ids import ISSUE
+from multica_local.model.records import Issue
+
+SYSTEM_ROOTS = (
+    "/ /Applications /Library /System /Users /Volumes /bin /boot /dev /etc /home /lib /lib64 /media /mnt /opt "
+    "/private /proc /root /run /sbin /srv /sys /tmp /usr /usr/bin /usr/lib /usr/local /var /var/tmp"
+)
+
+
+class Place(TypedDict):
+    work_dir: str
+    managed: bool
+    lock: str
+
+
+def place_of(home: Home, issue: Issue, workspace: str | None = None) -> Place:
+    if issue.directory:
+        return Place(work_dir=issue.directory, managed=False, lock=lock_of(issue.directory))
+    name = workspace or workspace_of(issue)
+    return Place(work_dir=f"{home.work}/{name}", managed=True, lock=f"{_fixed_lock(str(home.work))}{name}/")
+
+
+def workspace_of(issue: Issue) -> str:
+    return issue.workspace or ISSUE.show(issue.id)
+
+
+def lock_of(directory: str) -> str:
+    """One spelling per directory: links are resolved, and case is folded where the file system folds it."""
+    parent = lock = "/"
+    for name in filter(None, os.path.realpath(directory).split("/")):
+        folded = name.casefold() if _is_same(parent + name, parent + name.swapcase()) else name
+        lock += unicodedata.normalize("NFC", folded) + "/"
+        parent += name + "/"
+    return lock
+
+
+def usable_directory(home: Home, environ: Mapping[str, str], typed: str) -> str:
+    """The real path of a directory that an agent may be given."""
+    user_home = environ.get("HOME") or os.path.expanduser("~")
+    path = user_home + typed[1:] if typed == "~" or typed.startswith("~/") else typed
+    if "\0" in path or not os.path.isabs(path):
+        raise Invalid(f"The directory {quote(typed)} is not an absolute path. Start it with / or ~/.")
+    if not os.path.isdir(path):
+        cause = "is not a directory" if os.path.exists(path) else "does not exist"
+        raise Invalid(f"{path[:500]} {cause}. Create the directory, or choose another.")
+    lock = lock_of(path)
+    if lock in _system_locks():
+        raise Invalid(f"{path} is a system directory. Choose a project's own folder.")
+    if _fixed_lock(user_home).startswith(lock):
+        raise Invalid(f"{path} is or holds your home directory. Choose a project's own folder.")
+    if lock in (_fixed_lock(str(home.root)), _fixed_lock(str(home.work))):
+        raise Invalid(f"{path} holds multica-local's own data. Choose a project's own folder.")
+    if not os.access(path, os.R_OK | os.X_OK):
+        raise Invalid(f"{path} cannot be read. Mend its permissions, or choose another directory.")
+    real = os.path.realpath(path)
+    if real.encode(errors="replace").decode() != real:
+        raise Invalid(f"{path} leads to a name that is not UTF-8. Rename that folder.")
+    return real
+
+
+_fixed_lock = cache(lock_of)
+
+
+@cache
+def _system_locks() -> frozenset[str]:
+    return frozenset(map(lock_of, SYSTEM_ROOTS.split()))
+
+
+def _is_same(one: str, other: str) -> bool:
+    try:
+        return one != other and os.path.samestat(os.lstat(other), os.lstat(one))
+    except OSError:
+        return False

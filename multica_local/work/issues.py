@@ -1,0 +1,166 @@
+"""Create, change and delete issues. `by` is the run that asks, or None for a person."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from msgspec import UNSET
+
+from multica_local.config.home import Home
+from multica_local.config.schema import Config
+from multica_local.model.errors import Forbidden, Invalid, NotFound
+from multica_local.model.ids import ISSUE
+from multica_local.model.records import Issue, Task
+from multica_local.model.words import CLOSED, SETTLED, IssueStatus, Trigger
+from multica_local.store import issues, tasks
+from multica_local.work.context import Context
+from multica_local.work.directories import usable_directory, workspace_of
+from multica_local.work.finishing import cancel
+from multica_local.work.queueing import follow_issue, wake_assignee
+from multica_local.work.requests import IssueChange, NewIssue
+from multica_local.work.statuses import child_left, set_status
+
+LATEST_START = 7_000_000_000  # in the year 2191
+
+
+def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
+    parent = _parent(ctx, new.parent)
+    if by:
+        parent = parent or issues.get(ctx.db, by.issue_id)
+        if new.directory or new.project or new.mode:
+            raise Forbidden("A run cannot choose a directory. Leave it out: a sub-issue uses its parent's.")
+        if parent.id != by.issue_id:
+            raise Forbidden(f"A run creates sub-issues of its own issue only. Use {ISSUE.show(by.issue_id)}.")
+        _refuse_done(new.status)
+    if parent and not (new.directory or new.project):
+        place = {"directory": parent.directory, "project": parent.project, "workspace": workspace_of(parent)}
+    else:
+        place = {
+            **checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project),
+            "workspace": None,
+        }
+    issue = issues.add(
+        ctx.db,
+        title=checked_title(new.title),
+        description=new.description or "",
+        status=new.status,
+        priority=new.priority,
+        assignee=_assignee(ctx, new.assignee),
+        parent_id=parent.id if parent else None,
+        start_at=_timestamp(new.start_at),
+        **place,
+    )
+    if new.start and issue.status is not IssueStatus.BACKLOG:
+        wake_assignee(ctx, issue, Trigger.ASSIGNMENT, by)
+    return issue
+
+
+def update(ctx: Context, issue_id: int, change: IssueChange, by: Task | None = None) -> Issue:
+    issue = before = issues.get(ctx.db, issue_id)
+    if by:
+        if issue.id != by.issue_id or change != IssueChange(status=change.status):
+            raise Forbidden(f"A run may change only the status of its own issue, {ISSUE.show(by.issue_id)}.")
+        if change.status is not UNSET:
+            _refuse_done(change.status)
+            tasks.update(ctx.db, by, blocked_issue=change.status is IssueStatus.BLOCKED)
+    if values := _changed_values(ctx, issue, change):
+        issue = issues.update(ctx.db, issue, **values)
+        follow_issue(ctx, before, issue)
+        if issue.parent_id != before.parent_id and before.status not in SETTLED:
+            child_left(ctx, before, "was moved away", by)
+    if change.status is not UNSET:
+        issue = set_status(ctx, issue, change.status, by)
+    assigned = issue.assignee != before.assignee or change.start is True
+    left_backlog = before.status is IssueStatus.BACKLOG and issue.status not in CLOSED
+    if (assigned or left_backlog) and change.start is not False and issue.status is not IssueStatus.BACKLOG:
+        wake_assignee(ctx, issue, Trigger.ASSIGNMENT, by)
+    return issue
+
+
+def delete(ctx: Context, issue_id: int) -> None:
+    """Its tasks stay, as the record of what ran and what it cost."""
+    issue = issues.get(ctx.db, issue_id)
+    for task in tasks.active_of_issue(ctx.db, issue.id):
+        cancel(ctx, task.id, "Its issue was deleted.")
+    issues.delete(ctx.db, issue)
+    if issue.status not in SETTLED:
+        child_left(ctx, issue, "was deleted", None)
+
+
+def _changed_values(ctx: Context, issue: Issue, change: IssueChange) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    if change.title is not UNSET:
+        values["title"] = checked_title(change.title)
+    if change.description is not UNSET:
+        values["description"] = change.description or ""
+    if change.priority is not UNSET:
+        values["priority"] = change.priority
+    if change.assignee not in (UNSET, issue.assignee):
+        values["assignee"] = _assignee(ctx, change.assignee or None)
+    if change.start_at is not UNSET:
+        values["start_at"] = _timestamp(change.start_at)
+    if change.parent is not UNSET:
+        values["parent_id"] = _new_parent_id(ctx, issue, change.parent)
+    new_directory = change.directory not in (UNSET, issue.directory)
+    new_project = change.project not in (UNSET, issue.project)
+    if new_directory or (new_project and change.project):
+        directory, project = (
+            change.directory if new_directory else None,
+            change.project if new_project else None,
+        )
+        values |= checked_location(ctx.config, ctx.home, ctx.environ, directory or None, project or None)
+    elif new_project:
+        values["project"] = None
+    return {key: value for key, value in values.items() if value != getattr(issue, key)}
+
+
+def checked_title(typed: str) -> str:
+    title = " ".join(typed.split())
+    if not title:
+        raise Invalid("title: it is empty. Say in a line what the issue is about.")
+    return title
+
+
+def _assignee(ctx: Context, typed: str | None) -> str | None:
+    return ctx.config.agent_name(typed) if typed else None
+
+
+def _timestamp(time: datetime | None) -> float | None:
+    if time and not 0 <= time.timestamp() < LATEST_START:
+        raise Invalid(f"start_at: the year {time.year} is out of range. Check the date.")
+    return time.timestamp() if time else None
+
+
+def checked_location(
+    config: Config, home: Home, environ: Mapping[str, str], directory: str | None, project: str | None
+) -> dict[str, str | None]:
+    if directory and project:
+        raise Invalid("An issue takes a directory or a project, not both. Leave one out.")
+    if project:
+        project = config.project_name(project)
+        directory = config.projects[project].path
+    return {
+        "directory": usable_directory(home, environ, directory) if directory else None,
+        "project": project or None,
+    }
+
+
+def _parent(ctx: Context, typed: str | None) -> Issue | None:
+    try:
+        return issues.get(ctx.db, ISSUE.parse(typed)) if typed else None
+    except NotFound as problem:
+        raise Invalid(f"parent: {problem}") from None
+
+
+def _new_parent_id(ctx: Context, issue: Issue, typed: str | None) -> int | None:
+    ancestor = parent = _parent(ctx, typed)
+    while ancestor:
+        if ancestor.id == issue.id:
+            raise Invalid(f"parent: {ISSUE.show(issue.id)} would become its own ancestor. Choose another.")
+        ancestor = issues.get(ctx.db, ancestor.parent_id) if ancestor.parent_id else None
+    return parent.id if parent else None
+
+
+def _refuse_done(status: IssueStatus) -> None:
+    if status is IssueStatus.DONE:
+        raise Forbidden("Only a person marks an issue done. Finish your run, and it goes to review.")

@@ -1,0 +1,51 @@
+"""What a person or an agent may ask for."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import UNSET, Meta, UnsetType
+
+from multica_local.model.shapes import Shape
+from multica_local.model.words import IssueStatus, Mode, Priority
+
+Title = Annotated[str, Meta(max_length=500)]
+Name = Annotated[str, Meta(max_length=200)]
+Directory = Annotated[str, Meta(max_length=4096, description="An absolute path, or one that starts with ~/.")]
+Time = Annotated[datetime, Meta(tz=True)]
+RowId = Annotated[int, Meta(ge=0, le=10**15)]
+
+
+class NewIssue(Shape, frozen=True):
+    title: Title
+    description: str | None = None
+    assignee: Name | None = None
+    priority: Priority = Priority.NONE
+    status: IssueStatus = IssueStatus.TODO
+    directory: Directory | None = None
+    project: Name | None = None
+    mode: Mode | None = None
+    parent: Name | None = None
+    start_at: Time | None = None
+    start: Annotated[bool, Meta(description="False assigns the issue without queueing a task.")] = True
+
+
+class IssueChange(Shape, frozen=True):
+    title: Title | UnsetType = UNSET
+    description: str | UnsetType | None = UNSET
+    assignee: Name | UnsetType | None = UNSET
+    priority: Priority | UnsetType = UNSET
+    status: IssueStatus | UnsetType = UNSET
+    directory: Directory | UnsetType | None = UNSET
+    project: Name | UnsetType | None = UNSET
+    mode: Mode | UnsetType | None = UNSET
+    parent: Name | UnsetType | None = UNSET
+    start_at: Time | UnsetType | None = UNSET
+    start: Annotated[
+        bool | UnsetType,
+        Meta(description="False queues nothing. True queues even for an unchanged assignee."),
+    ] = UNSET
+
+
+class NewComment(Shape, frozen=True):
+    content: str
+    parent_id: RowId | None = None

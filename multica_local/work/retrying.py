@@ -1,0 +1,60 @@
+"""A second task after a first: the automatic kind, and the kind that a person asks for."""
+
+import os
+from typing import Any
+
+from multica_local.model.reasons import INTERRUPTIONS
+from multica_local.model.records import Issue, Task
+from multica_local.model.retries import USUAL_ATTEMPTS, plan_retry
+from multica_local.model.words import Trigger
+from multica_local.store import tasks
+from multica_local.work.context import Context
+from multica_local.work.queueing import add_task, chain_of, relocate, reschedule
+
+
+def retry_by_itself(ctx: Context, issue: Issue, failed: Task) -> Task | None:
+    assert failed.failure_reason
+    just_woke = ctx.clock.awake_for() < ctx.limits.wake_grace
+    plan = plan_retry(failed.failure_reason, failed.attempt, ctx.limits.attempts, just_woke)
+    if plan is None:
+        return None
+    return _succeed(
+        ctx,
+        issue,
+        failed,
+        Trigger.AUTO_RETRY,
+        due_at=ctx.db.now + ctx.limits.retry_delay if plan.delayed else None,
+        attempt=plan.attempt,
+        max_attempts=plan.max_attempts,
+        chain=chain_of(failed),
+        expires=failed.failure_reason not in INTERRUPTIONS,
+    )
+
+
+def retry_for_person(ctx: Context, issue: Issue, ended: Task) -> Task:
+    task = _succeed(ctx, issue, ended, Trigger.RETRY, attempt=1, max_attempts=USUAL_ATTEMPTS, chain=None, expires=True)
+    return task if task.due_at == issue.start_at else reschedule(ctx, task, None)
+
+
+def workspace_used(task: Task) -> str | None:
+    return os.path.basename(task.work_dir) if task.managed else None
+
+
+def _succeed(
+    ctx: Context, issue: Issue, parent: Task, trigger: Trigger, due_at: float | None = None, **values: Any
+) -> Task:
+    workspace = workspace_used(parent)
+    task = tasks.unstarted(ctx.db, issue.id, parent.agent)
+    # A rerun that never got its session must not fall back to the one it was meant to leave.
+    values |= {"parent_task_id": parent.id, "fresh": parent.fresh and parent.session_id is None}
+    if task is None:
+        task = add_task(ctx, issue, parent.agent, trigger, due_at, workspace, rank=parent.rank, **values)
+    else:
+        merged = {"rank": min(task.rank, parent.rank), "expires": task.expires and values["expires"]}
+        if task.fresh:
+            task = tasks.update(ctx.db, task, **merged)
+        else:
+            task = tasks.update(ctx.db, task, **(values | merged | {"chain": task.chain}))
+            task = relocate(ctx, task, issue, workspace)
+    tasks.link_comments(ctx.db, task.id, tasks.comment_ids(ctx.db, parent.id))
+    return task

@@ -1,0 +1,104 @@
+"""What a run records between its claim and the release of its hold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import asdict
+
+from multica_local.model.records import Denial, Outcome, Session, Task, Usage
+from multica_local.model.words import ACTIVE, IssueStatus, Status
+from multica_local.store import holds, issues, messages, sessions, tasks
+from multica_local.store.messages import MessageRow
+from multica_local.work.context import Context
+from multica_local.work.finishing import finish
+from multica_local.work.statuses import set_status
+
+RESTARTED = (IssueStatus.TODO, IssueStatus.BLOCKED, IssueStatus.IN_REVIEW)
+
+
+class Conversation(NamedTuple):
+    """What one launch of a tool was told."""
+
+    provider: str
+    brief: str
+    resumed: Session | None
+
+
+class Report(NamedTuple):
+    """What a tool has told us by its end."""
+
+    conversation: Conversation
+    usage: Usage | None
+    usage_covers_session: bool
+    denied: Sequence[Denial]
+
+
+def session_to_resume(ctx: Context, task: Task, provider: str) -> Session | None:
+    if task.fresh:
+        return None
+    session = sessions.used_by(ctx.db, tasks.get(ctx.db, task.parent_task_id)) if task.parent_task_id else None
+    session = session or sessions.latest(ctx.db, task)
+    if session and session.usable and (session.provider, session.work_dir) == (provider, task.work_dir):
+        return session
+    return None
+
+
+def forget_sessions(ctx: Context, task: Task) -> None:
+    """The files that they remember are gone."""
+    sessions.drop_in(ctx.db, task.work_dir)
+
+
+def expect_litter(ctx: Context, task_id: int, paths: Sequence[str]) -> None:
+    holds.note_litter(ctx.db, task_id, paths)
+
+
+def start(ctx: Context, task_id: int, resumed: Session | None, settings: str, command: str, prompt: str) -> None:
+    task = tasks.get(ctx.db, task_id)
+    tasks.save_launch(ctx.db, task_id, settings, command, prompt)
+    if task.status is Status.DISPATCHED:
+        task = tasks.move(ctx.db, task, Status.RUNNING, session_id=resumed.id if resumed else None)
+        issue = issues.get(ctx.db, task.issue_id)
+        if issue.assignee == task.agent and issue.status in RESTARTED:
+            set_status(ctx, issue, IssueStatus.IN_PROGRESS, task)
+
+
+def save_session(ctx: Context, task_id: int, session_id: str, conversation: Conversation) -> None:
+    task = tasks.update(ctx.db, tasks.get(ctx.db, task_id), session_id=session_id)
+    sessions.touch(ctx.db, task, *conversation)
+
+
+def drop_refused_session(ctx: Context, task_id: int) -> None:
+    task = tasks.get(ctx.db, task_id)
+    sessions.update(ctx.db, task, usable=False)
+    tasks.update(ctx.db, task, session_id=None)
+
+
+def save_messages(ctx: Context, task: Task, rows: Sequence[MessageRow]) -> None:
+    messages.add(ctx.db, task, rows)
+
+
+def end(ctx: Context, task_id: int, outcome: Outcome, report: Report | None = None) -> Task:
+    """Called once the run's last process is gone."""
+    task = tasks.get(ctx.db, task_id)
+    holds.delete(ctx.db, task_id)
+    values = _account(ctx, task, report) if report else {}
+    if values or task.status not in ACTIVE:
+        task = tasks.update(ctx.db, task, **values)
+    if report and outcome.reason is None and task.status in ACTIVE:
+        sessions.update(ctx.db, task, seen_comment_id=task.last_comment_id, seen_brief=report.conversation.brief)
+    return finish(ctx, task, outcome)
+
+
+def _account(ctx: Context, task: Task, report: Report) -> dict[str, object]:
+    values: dict[str, object] = {}
+    if report.denied:
+        values["denied"] = msgspec.json.encode(report.denied).decode()
+    if usage := report.usage:
+        if report.usage_covers_session:
+            sessions.update(ctx.db, task, usage_total=msgspec.json.encode(usage).decode())
+            resumed = report.conversation.resumed
+            if resumed and resumed.usage_total:
+                usage = usage.since(msgspec.json.decode(resumed.usage_total, type=Usage))
+        values |= asdict(usage)
+    return values

@@ -1,0 +1,77 @@
+"""The configuration in force: the last good reading of the file."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from multica_local.config import edit, load
+from multica_local.config.home import replace_file
+from multica_local.config.schema import Config
+from multica_local.model.errors import Invalid
+from multica_local.providers import registry
+
+
+class Settings:
+    def __init__(self, path: Path, environ: Mapping[str, str], flags: Mapping[str, str]) -> None:
+        self.path = path
+        self.problem: str | None = None
+        self._environ = environ
+        self._overrides = load.overrides(environ, flags)
+        self._discovered = False
+        self.reload()
+
+    def reload(self) -> None:
+        """An invalid file raises, and leaves the last good configuration in force."""
+        self._stamp = self._stat()
+        try:
+            text = load.read_text(self.path)
+            self.config, self._discovered = self._parse(text)
+        except Invalid as problem:
+            self.problem = str(problem)
+            raise
+        self._text, self.problem = text, None
+
+    def changed_on_disk(self) -> bool:
+        """True once for each change."""
+        stamp, self._stamp = self._stamp, self._stat()
+        return stamp != self._stamp
+
+    def is_current(self) -> bool:
+        return load.read_text(self.path) == self._text
+
+    def editable_text(self) -> str:
+        """Tools found on PATH are written out, or the first agent in the file would replace them."""
+        text = self._text
+        for name, agent in self.config.agents.items() if self._discovered else ():
+            text = edit.with_entry(text, "agents", name, {"provider": agent.provider.value})
+        return text
+
+    def save(self, text: str) -> None:
+        self._parse(text)
+        target = self.path.resolve()
+        try:
+            replace_file(target, text, target.stat().st_mode if target.exists() else 0o600)
+        except OSError as error:
+            raise Invalid(f"Cannot write {self.path}: {error.strerror}. Make it writable.") from None
+        self.reload()
+
+    def _parse(self, text: str) -> tuple[Config, bool]:
+        try:
+            data = load.parse_toml(text)
+            if discovered := "agents" not in data:
+                data["agents"] = {name.value: {"provider": name} for name in registry.installed(self._environ)}
+            config = load.to_config(data, self.path.parent)
+            for name, agent in config.agents.items():
+                registry.check_settings(name, agent)
+        except Invalid as problem:
+            raise Invalid(f"{self.path}: {problem}") from None
+        return replace(config, runtime=replace(config.runtime, **self._overrides)), discovered
+
+    def _stat(self) -> tuple[int, int, int] | None:
+        try:
+            found = os.stat(self.path)
+        except OSError:
+            return None
+        return found.st_ino, found.st_size, found.st_ctime_ns

@@ -1,0 +1,60 @@
+"""Why an unstarted task has not started."""
+
+from collections.abc import Iterable
+
+from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.locks import conflict
+from multica_local.model.records import Hold, Task
+from multica_local.model.text import rfc3339
+from multica_local.model.words import UNSTARTED, Status
+from multica_local.store import holds, queue, runtime
+from multica_local.work.claiming import has_slot
+from multica_local.work.context import Context
+
+
+def waiting_reason(ctx: Context, task: Task) -> str | None:
+    if task.status not in UNSTARTED:
+        return None
+    if task.status is Status.DEFERRED and task.due_at:
+        return f"It is due at {rfc3339(task.due_at)}."
+    held = holds.current(ctx.db)
+    causes = [_offline(ctx, task), _behind_holder(task, held) or _without_slot(ctx, task, held)]
+    return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or "It is next to start."
+
+
+def _offline(ctx: Context, task: Task) -> str | None:
+    if task.agent not in ctx.config.agents:
+        return f"The agent {task.agent} is missing from {ctx.settings.path}."
+    if runtime.is_paused(ctx.db):
+        return "The runtime is paused: `multica-local runtime resume` lets it start."
+    return "The server is stopping; it starts at the next `multica-local up`." if ctx.draining else None
+
+
+def _behind_holder(task: Task, held: list[Hold]) -> str | None:
+    for hold in held:
+        if (hold.issue_id, hold.agent) == (task.issue_id, task.agent):
+            return f"It follows {TASK.show(hold.task_id)}, the earlier run on {ISSUE.show(hold.issue_id)}."
+    if holders := [hold for hold in held if conflict(hold.lock, task.lock)]:
+        return f"Its directory {task.work_dir} is held by {_issues(holders)}."
+    return None
+
+
+def _without_slot(ctx: Context, task: Task, held: list[Hold]) -> str | None:
+    if len(held) >= ctx.limits.max_concurrent_tasks:
+        return f"Every slot is taken, by {_issues(held)}."
+    if task.agent in ctx.config.agents and not has_slot(ctx.config, held, task.agent):
+        return f"Every slot of {task.agent} is taken, by {_issues(h for h in held if h.agent == task.agent)}."
+    return None
+
+
+def _behind_waiter(ctx: Context, task: Task, held: list[Hold]) -> str | None:
+    for name in ctx.config.agents:
+        if has_slot(ctx.config, held, name) and (ahead := queue.waiter_ahead(ctx.db, task, name)):
+            holders = [hold for hold in held if conflict(hold.lock, ahead.lock)]
+            waits = f", and waits for {_issues(holders)}" if holders else ""
+            return f"{ISSUE.show(ahead.issue_id)} is ahead of it for {ahead.work_dir}{waits}."
+    return None
+
+
+def _issues(held: Iterable[Hold]) -> str:
+    return ", ".join(dict.fromkeys(ISSUE.show(hold.issue_id) for hold in held))
