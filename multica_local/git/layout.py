@@ -1,5 +1,6 @@
 """Where a directory's repository keeps its data."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,38 +12,43 @@ class Layout(NamedTuple):
 
     def controls(self) -> list[Path]:
         """What can make git run a program, or look for its settings elsewhere."""
-        modules = [config.parent for config in _module_configs(self.common)]
-        paths = [folder / name for folder in (self.common, *modules) for name in ("hooks", "config")]
-        for folder in (self.common, *sorted(self.common.glob("worktrees/*"))):
-            paths += [folder / "config.worktree", folder / "commondir"]
-        if self.own != self.top / ".git":
-            paths.append(self.top / ".git")
-        return paths
+        repositories = [self.common, *_repositories_under(self.common / "modules")]
+        worktrees = [self.common, *sorted(self.common.glob("worktrees/*"))]
+        pointers = [folder / name for folder in worktrees for name in ("config.worktree", "commondir", "gitdir")]
+        return [
+            *(folder / name for folder in repositories for name in ("hooks", "config")),
+            *(path for path in (*pointers, self.top / ".git") if path.is_file()),
+        ]
 
 
 def layout_of(directory: Path) -> Layout | None:
-    """Git itself follows any pointer. A run can write one, so this follows only those that are confirmed."""
-    top = next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), None)
+    """Git follows any `.git` pointer. But a run can write one, so here the other end must confirm it."""
+    top = next((folder for folder in (directory, *directory.parents) if _is_checkout(folder)), None)
     if top is None:
         return None
     entry = top / ".git"
     own = _target(entry) or entry.resolve()
-    if _target(own / "gitdir") == entry and own.parent.name == "worktrees":
+    if own.parent.name == "worktrees" and _target(own / "gitdir") == entry:
         return Layout(top, own, own.parent.parent)
     is_submodule = any(own.is_relative_to(outer / ".git/modules") for outer in top.parents)
     return Layout(top, own, own) if own == entry or is_submodule else None
 
 
+def _is_checkout(folder: Path) -> bool:
+    return (folder / ".git/HEAD").is_file() or (folder / ".git").is_file()
+
+
 def _target(pointer: Path) -> Path | None:
     if not pointer.is_file():
         return None
-    named = pointer.read_text(errors="surrogateescape").removeprefix("gitdir: ").rstrip("\r\n\0")
-    return (pointer.parent / named).resolve()
+    named = pointer.read_text(errors="surrogateescape").removeprefix("gitdir: ").rstrip("\r\n")
+    return None if "\0" in named else (pointer.parent / named).resolve()
 
 
-def _module_configs(git_dir: Path) -> list[Path]:
-    return sorted(
-        head.with_name("config")
-        for head in git_dir.glob("modules/**/HEAD")
-        if head.with_name("config").is_file()
-    )
+def _repositories_under(folder: Path) -> Iterator[Path]:
+    for child in sorted(folder.glob("*/")):
+        if (child / "HEAD").is_file():
+            yield child
+            yield from _repositories_under(child / "modules")
+        elif not child.is_symlink():
+            yield from _repositories_under(child)

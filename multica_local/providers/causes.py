@@ -14,7 +14,7 @@ CODES = {
     for reason, codes in {
         Reason.ITERATION_LIMIT: "max_turns error_max_turns max_turn_requests",
         Reason.CONTEXT_OVERFLOW: "prompt_too_long context_length_exceeded context_window_exceeded "
-        "model_context_window_exceeded request_too_large blocking_limit",
+        "model_context_window_exceeded request_too_large blocking_limit rapid_refill_breaker",
         Reason.PROVIDER_QUOTA_LIMIT: "billing_error insufficient_quota usage_limit_reached "
         "usage_limit_exceeded usage_not_included billing_hard_limit_reached",
         Reason.MISSING_CONFIG: "no_credential",
@@ -28,12 +28,8 @@ CODES = {
     for code in codes.split()
 }
 
-# Tools file unlike faults under these, so they count only when nothing else speaks.
-VAGUE_CODES = {
-    "invalid_request": Reason.API_INVALID_REQUEST,
-    "invalid_request_error": Reason.API_INVALID_REQUEST,
-    "server_error": Reason.PROVIDER_SERVER_ERROR,
-}
+# Services file a bad key and an unknown model under this too, so a status comes first.
+GENERAL_CODES = dict.fromkeys(("invalid_request", "invalid_request_error"), Reason.API_INVALID_REQUEST)
 
 STATUSES = {
     400: Reason.API_INVALID_REQUEST,
@@ -54,7 +50,7 @@ STATUSES = {
 PHRASES = {
     Reason.CONTEXT_OVERFLOW: (
         r"(prompt|input|request|conversation|context|messages?|payload|entity) (is |was |are )?too (long|large)",
-        r"(exceed\w*|out of room|larger than|too long for|maximum).{0,40}context (window|length|limit|size)",
+        r"(exceed\w*|out of room|larger than|too (long|large) for|maximum).{0,40}context (window|length|limit|size)",
         r"context (window|length|limit|size) (is |was )?(exceeded|full|reached)",
         r"input (token count|length|tokens).{0,40}exceed",
     ),
@@ -76,7 +72,7 @@ PHRASES = {
         r"(upgrade|update) to (the latest|a newer) (version|cli|app)",
     ),
     Reason.MODEL_NOT_FOUND_OR_UNAVAILABLE: (
-        r"\bmodel\b.{0,80}(not found|not exist|not (available|supported)|been (deprecated|retired))",
+        r"\bmodel\b(?! provider).{0,80}(not found|not exist|not (available|supported)|been (deprecated|retired))",
         r"(unknown|invalid|unsupported|no such) model\b|access to (the |this )?model",
     ),
     Reason.MISSING_CONFIG: (
@@ -113,6 +109,7 @@ PHRASES = {
         r"stream (was )?(disconnected|closed|ended|interrupted)|socket (hang up|closed)|premature close",
     ),
     Reason.API_INVALID_REQUEST: (r"(invalid|bad|malformed) request|invalid argument\b.{0,20}request",),
+    Reason.RUNTIME_MISSING_EXECUTABLE: (r"\benv: .{1,40}no such file|missing optional dependency",),
     Reason.ITERATION_LIMIT: (r"max(imum)? (number of |session )?(turns|iterations|steps)",),
 }
 WORDS = {reason: re.compile("|".join(phrases)) for reason, phrases in PHRASES.items()}
@@ -128,13 +125,15 @@ SHARPER = {
     ),
     Reason.PROVIDER_AUTH_OR_ACCESS: (Reason.PROVIDER_QUOTA_LIMIT, Reason.RUNTIME_VERSION_UNSUPPORTED),
     Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT: (Reason.PROVIDER_QUOTA_LIMIT,),
+    Reason.PROVIDER_SERVER_ERROR: (Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT,),
     Reason.PROVIDER_NETWORK: (Reason.AGENT_TIMEOUT,),
 }
 
 ADDRESS = re.compile(r"https?://[^\s\"]*")
 QUOTED_CODE = re.compile(r'"(?:code|type)\\?": ?\\?"(\w{1,40})')
 STATUS = re.compile(
-    r"\b(?:status(?:[ _]?code)?|http(?:/[\d.]{1,3})?|api error|error code|\"code)[\\\":= (]{1,4}([45]\d\d)(?![\w-]|\.\d)"
+    r"\b(?:status(?:[ _]?code)?|http(?:/[\d.]{1,3})?|api error|error code|\"code)"
+    r"[\\\":= (]{1,4}([45]\d\d)(?![\w-]|\.\d)"
 )
 
 
@@ -144,10 +143,9 @@ def classify(
     """`error` is the tool's own, never the agent's answer. Give the most telling of `codes` first."""
     text = ADDRESS.sub("", clip(error, READ_CHARACTERS).lower())
     named = [*map(str, codes), *QUOTED_CODE.findall(text)]
-    words = text.replace("_", " ").replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    if reason := _look_up(CODES, named) or _of_status(status, text):
-        return _spoken(SHARPER.get(reason, ()), words) or reason
-    return _spoken(WORDS, words) or _look_up(VAGUE_CODES, named) or otherwise
+    if reason := _look_up(CODES, named) or _of_status(status, text) or _look_up(GENERAL_CODES, named):
+        return _spoken(SHARPER.get(reason, ()), text) or reason
+    return _spoken(WORDS, text) or _spoken(WORDS, " ".join(named)) or otherwise
 
 
 def _look_up(table: dict[str, Reason], codes: list[str]) -> Reason | None:
@@ -160,5 +158,6 @@ def _of_status(status: object, text: str) -> Reason | None:
     return STATUSES.get(status, Reason.PROVIDER_SERVER_ERROR if 500 <= status < 600 else None)
 
 
-def _spoken(candidates: Iterable[Reason], words: str) -> Reason | None:
+def _spoken(candidates: Iterable[Reason], text: str) -> Reason | None:
+    words = text.replace("_", " ").replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return next((reason for reason in candidates if WORDS[reason].search(words)), None)

@@ -1,19 +1,12 @@
 """Claude Code, in print mode."""
 
 import json
-import sys
-from pathlib import Path
-from typing import Any
+import os
 
-from multica_local.git.ignores import excludes_variables, user_excludes
 from multica_local.model.words import Permissions
-from multica_local.providers import sandbox
+from multica_local.providers import claude_sandbox, sandbox
 from multica_local.providers.base import CALLBACK_SERVER, TOKEN_VARIABLE, Job, Launch, Provider
 from multica_local.providers.claude_events import ClaudeReader
-
-PLACEHOLDERS = (
-    ".bash_profile .bashrc .claude .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc"
-).split()
 
 
 class Claude(Provider):
@@ -26,67 +19,48 @@ class Claude(Provider):
     login_overrides = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
     async def check(self, job: Job) -> None:
-        if job.agent.permissions is Permissions.FULL or sys.platform == "darwin":
-            return
-        if fault := await sandbox.bwrap_fault(job) or await sandbox.fault_of(job, "socat", "-V"):
+        # With a bwrap that fails, no command runs and Claude Code still reports a success.
+        if sandbox.needs_bwrap(job) and (
+            fault := await sandbox.bwrap_fault(job) or await sandbox.fault_of(job, "socat", "-V")
+        ):
             raise sandbox.unavailable(job, fault, "bubblewrap socat")
 
     async def launch(self, job: Job) -> Launch:
         argv = [job.program, "-p", "--output-format", "stream-json", "--verbose"]
         argv += ["--mcp-config", _callback(job), "--permission-prompts", "none"]
-        for flag, value in (
-            ("--model", job.agent.model),
-            ("--max-turns", job.agent.max_turns),
-            ("--resume", job.resume),
-        ):
-            if value:
-                argv += [flag, str(value)]
-        env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        options = {"--model": job.agent.model, "--max-turns": job.agent.max_turns, "--resume": job.resume}
+        argv += [word for flag, value in options.items() if value for word in (flag, str(value))]
+        env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}  # one that never ends would hold the run open
         if job.agent.permissions is Permissions.FULL:
-            argv += ["--permission-mode", "bypassPermissions"]
-            return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, env=env | {"IS_SANDBOX": "1"})
-        limits = sandbox.confine(job)
-        argv += ["--permission-mode", "acceptEdits", "--settings", json.dumps(_settings(job, limits))]
-        litter = [name for name in PLACEHOLDERS if not Path(job.directory, name).exists()]
-        excludes = f"{job.scratch}/git-excludes"
-        return Launch(
-            argv=[*argv, *job.agent.args],
-            stdin=job.prompt,
-            env=env | limits.env | excludes_variables(excludes, job.environment),
-            folders=limits.folders,
-            files={excludes: "\n".join([await user_excludes(job.execute, job.environment), *litter])},
-            litter=[f"{job.directory}/{name}" for name in litter],
-        )
+            if os.geteuid() == 0:
+                env["IS_SANDBOX"] = "1"  # without it, root is refused this mode
+            argv += ["--permission-mode", "bypassPermissions", *job.agent.args]
+            return Launch(argv=argv, stdin=job.prompt, env=env)
+        bounds = sandbox.bounds_of(job)
+        # A project's settings can name hooks and servers, which run unconfined. Only its CLAUDE.md is loaded.
+        argv += ["--setting-sources", "user", "--add-dir", job.directory]
+        env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+        argv += ["--permission-mode", "acceptEdits" if bounds.writable else "dontAsk"]
+        argv += claude_sandbox.with_settings(job.agent.args, claude_sandbox.settings(bounds))
+        launch = Launch(argv=argv, stdin=job.prompt + ("" if job.resume else _instructions(bounds)), env=env)
+        return await sandbox.furnish(launch, job, bounds, claude_sandbox.placeholders(bounds))
+
+
+def _instructions(bounds: sandbox.Bounds) -> str:
+    """Mentions the project's other instruction files, which Claude Code then attaches."""
+    top = bounds.repository.top if bounds.repository else bounds.directory
+    mentions = ""
+    for folder in reversed([bounds.directory, *bounds.directory.parents]):
+        found = [path for name in ("CLAUDE.md", "AGENTS.md") if (path := folder / name).is_file()]
+        if found and folder.is_relative_to(top) and found[0] != bounds.directory / "CLAUDE.md":
+            mentions += f'\n\nFollow the project\'s instructions: @"{found[0]}"'
+    return mentions
 
 
 def _callback(job: Job) -> str:
-    server = {
-        "type": "http",
-        "url": job.callback_url,
-        "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
-    }
+    headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}  # Claude Code fills the variable in
+    server = {"type": "http", "url": job.callback_url, "headers": headers}
     return json.dumps({"mcpServers": {CALLBACK_SERVER: server}})
-
-
-def _settings(job: Job, limits: sandbox.Confinement) -> dict[str, Any]:
-    deny = [f"Read(/{path})" for path in limits.hidden] + [f"Edit(/{path})" for path in limits.protected]
-    return {
-        "permissions": {
-            "allow": ["Bash", "Read", "WebFetch", "WebSearch", f"mcp__{CALLBACK_SERVER}"],
-            "deny": deny,
-        },
-        "sandbox": {
-            "enabled": True,
-            "failIfUnavailable": True,
-            "allowUnsandboxedCommands": False,
-            "filesystem": {
-                "allowWrite": list(map(str, limits.writable)),
-                "denyWrite": list(map(str, limits.protected)),
-                "denyRead": list(map(str, limits.hidden)),
-            },
-            "network": {"allowedDomains": ["*"], "allowLocalBinding": True},
-        },
-    }
 
 
 PROVIDER = Claude()

@@ -1,15 +1,15 @@
 """Codex, through `codex exec`."""
 
 import json
-import sys
 from collections.abc import Mapping
+from pathlib import Path
 
 from multica_local.model.words import Permissions
 from multica_local.providers import sandbox
 from multica_local.providers.base import CALLBACK_SERVER, TOKEN_VARIABLE, Job, Launch, Provider
-from multica_local.providers.codex_events import CodexReader
+from multica_local.providers.codex_events import LOG_FILTER, CodexReader
 
-PROFILE = "multica"
+PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")  # in each folder that it may write
 
 
 class Codex(Provider):
@@ -24,11 +24,11 @@ class Codex(Provider):
     usage_covers_session = True
 
     async def check(self, job: Job) -> None:
-        if job.agent.permissions is Permissions.FULL or sys.platform == "darwin":
-            return
         # Codex carries a bwrap of its own, which only Codex can try.
-        if await sandbox.bwrap_fault(job) and (
-            fault := await sandbox.fault_of(job, job.program, "sandbox", "--", "/bin/sh", "-c", ":")
+        if (
+            sandbox.needs_bwrap(job)
+            and await sandbox.bwrap_fault(job)
+            and (fault := await sandbox.fault_of(job, job.program, "sandbox", "--", *sandbox.NOTHING))
         ):
             raise sandbox.unavailable(job, fault, "bubblewrap")
 
@@ -45,25 +45,45 @@ class Codex(Provider):
                 "approval_policy": "never",
                 "allow_login_shell": False,  # it would drop the user's additions to PATH
                 "features.unbounded_connection_retries": False,
+                "mcp_optional_startup_grace_ms": 5000,  # or a busy computer's run may go without ours
                 f"mcp_servers.{CALLBACK_SERVER}": callback,
             }
         )
         rest = [*job.agent.args, *(["resume", job.resume] if job.resume else []), "-"]
         if job.agent.permissions is Permissions.FULL:
             return Launch(argv=[*argv, "--sandbox", "danger-full-access", *rest], stdin=job.prompt)
-        limits = sandbox.confine(job)
-        argv += overrides({"default_permissions": PROFILE, f"permissions.{PROFILE}": _profile(limits)})
-        return Launch(argv=[*argv, *rest], stdin=job.prompt, env=limits.env, folders=limits.folders)
+        bounds = sandbox.bounds_of(job)
+        # A configuration file could add to a profile whose name it knew. A rule can lift the sandbox.
+        name = f"multica-{sandbox.digest(job.scratch)}"
+        argv += overrides({"default_permissions": name, f"permissions.{name}": _profile(job, bounds)})
+        env = {"RUST_LOG": f"{LOG_FILTER},{job.environment.get('RUST_LOG', '')}".rstrip(",")}
+        launch = Launch(argv=[*argv, "--ignore-rules", *rest], stdin=job.prompt, env=env)
+        roots = [root for root in _roots(job, bounds) if root != bounds.cache]
+        return await sandbox.furnish(launch, job, bounds, [root / name for root in roots for name in PLACEHOLDERS])
 
 
 def overrides(settings: Mapping[str, object]) -> list[str]:
     return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
 
 
-def _profile(limits: sandbox.Confinement) -> dict[str, object]:
+def _roots(job: Job, bounds: sandbox.Bounds) -> list[Path]:
+    """A root cannot be renamed, so the folders around our files are roots: no run can move those into reach."""
+    around = {folder for path in (*job.unreadable, *job.unwritable) for folder in path.resolve().parents}
+    inside = [folder for folder in around if bounds.directory in folder.parents and folder.exists()]
+    return [*bounds.writable, *sorted(inside)] if bounds.writable else []
+
+
+def _profile(job: Job, bounds: sandbox.Bounds) -> dict[str, object]:
     """Not built on `:workspace`, which may write all of /tmp."""
-    levels = {"write": limits.writable, "read": limits.protected, "deny": limits.hidden}
-    filesystem = {str(path): access for access, paths in levels.items() for path in paths}
+    writable = [Path(job.scratch).resolve(), *_roots(job, bounds)]
+    levels = {"write": writable, "read": bounds.protected, "deny": bounds.hidden}
+    access = {path: level for level, paths in levels.items() for path in paths}
+    # Relative where possible, since Codex takes a `[` or `*` in the directory's name for a pattern.
+    inside = [path for path in access if path.is_relative_to(bounds.directory)]
+    filesystem: dict[str, object] = {
+        ":workspace_roots": {str(path.relative_to(bounds.directory)): access.pop(path) for path in inside}
+    }
+    filesystem |= {str(path): level for path, level in access.items()}
     return {"extends": ":read-only", "network": {"enabled": True}, "filesystem": filesystem}
 
 

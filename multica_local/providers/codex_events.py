@@ -1,21 +1,40 @@
 """Reads the output of `codex exec --json`."""
 
 import json
+from collections import Counter
 from typing import Any
+
+from msgspec import convert
 
 from multica_local.model.records import Denial, Outcome, Usage
 from multica_local.providers.base import JsonReader
 from multica_local.providers.causes import classify
 from multica_local.providers.endings import finished, unfinished
+from multica_local.providers.sandbox import shows_blocking
 
 UNKNOWN_THREAD = "no rollout found"
-BLOCKED = ("Read-only file system", "Operation not permitted")
+
+# A command that the sandbox stops at once, and a patch that it rejects, are only logged: they get no event.
+LOG_FILTER = "error,codex_sandboxing::violation=warn"
+LOGGED_DENIALS = {"recorded sandbox violation": "shell", "patch rejected": "apply_patch"}
 
 
 class CodexReader(JsonReader):
-    _answer = ""
-    _trouble = ""
-    _failure: str | None = None
+    def __init__(self, resume: str | None) -> None:
+        super().__init__(resume)
+        self._answer = ""
+        self._trouble = ""
+        self._failure: str | None = None
+        self._shown: list[Denial] = []
+        self._logged: Counter[str] = Counter()
+
+    def read_error(self, line: str) -> None:
+        super().read_error(line)
+        for words, tool in LOGGED_DENIALS.items():
+            if words in line:
+                self.notice(line[line.index(words) :])
+                self._logged[tool] += 1
+                self._list_denials()
 
     def handle(self, event: dict[str, Any]) -> None:
         match event:
@@ -65,12 +84,19 @@ class CodexReader(JsonReader):
                 self.think(text)
             case {"type": "error", "message": str(text)}:
                 self.notice(text)
+            case {"type": "todo_list"}:
+                self.progress += 1
             case {"id": str(call_id)} if call := _call_of(item):
                 if call_id not in self.open_calls:
                     self._start(item)
                 self.close_call(call_id, _output_of(item))
                 if _was_denied(item):
-                    self.denied.append(Denial(*call))
+                    self._shown.append(Denial(*call))
+                    self._list_denials()
+
+    def _list_denials(self) -> None:
+        only_logged = self._logged - Counter(denial.tool for denial in self._shown)
+        self.denied = [*self._shown, *map(Denial, only_logged.elements())]
 
 
 def _call_of(item: dict[str, Any]) -> tuple[str, object] | None:
@@ -98,15 +124,15 @@ def _output_of(item: dict[str, Any]) -> str:
 
 
 def _was_denied(item: dict[str, Any]) -> bool:
-    """Codex has no event for it. A command that its sandbox stopped fails in the system's words."""
     match item:
         case {"status": "declined"}:
             return True
         case {"status": "failed", "aggregated_output": str(output)}:
-            return any(words in output for words in BLOCKED)
+            return shows_blocking(output)
     return False
 
 
 def _usage_of(usage: dict[str, Any]) -> Usage:
-    read, written = (int(usage.get(key, 0)) for key in ("cached_input_tokens", "cache_write_input_tokens"))
-    return Usage(int(usage["input_tokens"]) - read - written, int(usage["output_tokens"]), read, written)
+    keys = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+    taken_in, put_out, read, written = convert([usage.get(key, 0) for key in keys], list[int])
+    return Usage(max(taken_in - read - written, 0), put_out, read, written)

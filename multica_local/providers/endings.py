@@ -1,9 +1,15 @@
 """How an AI tool's run is judged when the tool itself reports no failure."""
 
+import re
+
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
 from multica_local.providers.base import Reader
 from multica_local.providers.causes import classify
+
+KILLED = 128  # and above: how a launcher passes on a signal
+# Logs, warnings and stack frames: stderr that does not say why the tool stopped.
+SURVIVED = re.compile(r"^(\[?\d{4}-\d\d-\d\dT|warning\b|[ \t]+(at |File )).*", re.IGNORECASE | re.MULTILINE)
 
 
 def finished(reader: Reader, code: int, answer: object) -> Outcome:
@@ -19,7 +25,7 @@ def finished(reader: Reader, code: int, answer: object) -> Outcome:
 def unfinished(reader: Reader, code: int, trouble: str = "") -> Outcome:
     """The tool reported no result. `trouble` is a fault that it announced and had not got over."""
     report = f"{reader.exit_report(code)}\n{trouble}".strip()
-    # Once a tool is at work, its stderr is a log of things that it survived.
-    evidence = trouble if reader.session_id else report
-    otherwise = Reason.PROCESS_FAILURE if code else Reason.EMPTY_OR_UNPARSEABLE_OUTPUT
-    return Outcome(classify(evidence, otherwise=otherwise), report if code else f"No result. {report}")
+    if not code:
+        return Outcome(classify(trouble, otherwise=Reason.EMPTY_OR_UNPARSEABLE_OUTPUT), f"No result. {report}")
+    last_words = SURVIVED.sub("", reader.error_tail) if 0 < code < KILLED else ""
+    return Outcome(classify(f"{last_words}\n{trouble}", otherwise=Reason.PROCESS_FAILURE), report)

@@ -3,69 +3,109 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from multica_local.git import ignores
 from multica_local.git.layout import Layout, layout_of
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.model.words import Permissions
-from multica_local.providers.base import Job
+from multica_local.providers.base import Job, Launch
 
 CACHE_VARIABLES = {
-    "XDG_CACHE_HOME": "",
     "UV_CACHE_DIR": "uv",
     "PIP_CACHE_DIR": "pip",
     "npm_config_cache": "npm",
+    "YARN_CACHE_FOLDER": "yarn",
+    "GOCACHE": "go",
 }
+# Codex obeys this folder in a project that the user trusts. Claude Code is told to ignore its own.
+TOOL_SETTINGS = ".codex"
 BWRAP_PROBE = ("--unshare-user", "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "--proc", "/proc")
+NOTHING = ("/bin/sh", "-c", ":")
 
-_proven: set[tuple[str, ...]] = set()
+_proven: set[tuple[str, str]] = set()
 
 
-class Confinement(NamedTuple):
-    writable: Sequence[Path]
-    protected: Sequence[Path]  # read-only, though inside what is writable
-    hidden: Sequence[Path]
+class Bounds(NamedTuple):
+    directory: Path
     repository: Layout | None
-    folders: Sequence[str]
-    env: dict[str, str]
+    hidden: Sequence[Path]
+    cache: Path | None = None
+    writable: Sequence[Path] = ()
+    protected: Sequence[Path] = ()  # read-only, though inside what is writable
 
 
-def confine(job: Job) -> Confinement:
+def bounds_of(job: Job) -> Bounds:
     directory = Path(job.directory).resolve()
     repository = layout_of(directory)
     hidden = [path.resolve() for path in job.unreadable]
-    scratch = Path(job.scratch).resolve()
     if job.agent.permissions is Permissions.READ_ONLY:
-        return Confinement([scratch], [], hidden, repository, [], {})
-    cache = job.caches.resolve() / hashlib.sha256(os.fsencode(directory)).hexdigest()[:16]
-    writable = [directory, scratch, cache]
-    protected = [path.resolve() for path in job.unwritable]
+        return Bounds(directory, repository, hidden)
+    cache = job.caches.resolve() / digest(str(directory))
+    writable = [directory, cache]
+    guarded = [*job.unwritable, directory / TOOL_SETTINGS]
     if repository:
         writable += dict.fromkeys([repository.common, repository.own])
-        protected += [path for path in repository.controls() if path.exists()]
-    protected = [path for path in protected if any(map(path.is_relative_to, writable))]
-    env = {name: str(cache / folder) for name, folder in CACHE_VARIABLES.items() if name not in job.agent.env}
-    return Confinement(writable, protected, hidden, repository, [str(cache)], env)
+        guarded += repository.controls()
+    real = [Path(os.path.realpath(path)) for path in guarded]
+    protected = [path for path in real if any(map(path.is_relative_to, writable))]
+    return Bounds(directory, repository, hidden, cache, writable, protected)
+
+
+async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterable[Path]) -> Launch:
+    """Adds the cache folder, and deals with the empty files that a sandbox mounts over missing paths."""
+    guarded = {*placeholders, *bounds.protected}
+    absent = {part for path in guarded for part in (path, *path.parents) if not os.path.lexists(part)}
+    env, files = dict(launch.env), dict(launch.files)
+    if bounds.cache:
+        env |= {key: str(bounds.cache / name) for key, name in CACHE_VARIABLES.items() if key not in job.agent.env}
+    if bounds.repository and shutil.which("git", path=_path(job)):
+        # Or else `git add -A` fails on them.
+        top, excludes = bounds.repository.top, os.path.join(job.scratch, "git-excludes")
+        ours = [
+            f"/{ignores.literal(path.relative_to(top))}"
+            for path in (absent & guarded).union(bounds.hidden)
+            if path.is_relative_to(top)
+        ]
+        files[excludes] = "\n".join([await ignores.user_excludes(job.execute, job.environment, top), *sorted(ours), ""])
+        env |= ignores.excludes_variables(excludes, job.environment)
+    folders = [str(bounds.cache)] if bounds.cache else []
+    return replace(launch, env=env, files=files, folders=folders, litter=sorted(map(str, absent)))
+
+
+def shows_blocking(output: str) -> bool:
+    """Neither tool reports a command that its sandbox stopped, but the system's own error does."""
+    return any(error in output for error in ("Read-only file system", "Operation not permitted"))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+
+
+def needs_bwrap(job: Job) -> bool:
+    return job.agent.permissions is not Permissions.FULL and sys.platform != "darwin"
 
 
 async def bwrap_fault(job: Job) -> str | None:
-    return await fault_of(job, "bwrap", *BWRAP_PROBE, "/bin/sh", "-c", ":")
+    return await fault_of(job, "bwrap", *BWRAP_PROBE, *NOTHING)
 
 
 async def fault_of(job: Job, program: str, *arguments: str) -> str | None:
-    """Why this command fails, if it does. A success is remembered; a fault may be mended at any time."""
-    path = job.environment.get("PATH", os.defpath)
-    found = shutil.which(program, path=path)
+    """Why this command fails, if it does. Only a success is remembered: a fault may be mended at any time."""
+    found = shutil.which(program, path=_path(job))
     if found is None:
-        return f"`{program}` is not on PATH"
-    if (path, found) not in _proven:
+        return f"`{program}` is not on PATH."
+    if (_path(job), found) not in _proven:
         code, output = await job.execute([found, *arguments])
         if code:
             return f"`{Path(found).name}` failed: {output.strip()[-500:] or f'exit code {code}'}"
-        _proven.add((path, found))
+        _proven.add((_path(job), found))
     return None
 
 
@@ -73,6 +113,10 @@ def unavailable(job: Job, fault: str, packages: str) -> Failure:
     return Failure(
         Reason.MISSING_CONFIG,
         f'The sandbox for permissions = "{job.agent.permissions}" does not work here: {fault}\n'
-        f"Install it (`sudo apt install {packages}`) and allow it user namespaces, or run with no sandbox: "
-        f"`multica-local agent update {job.name} --permissions full`.",
+        f"It needs user namespaces and `sudo apt install {packages}`. To run with no sandbox instead: "
+        f"`multica-local agent update {job.name} --permissions full`",
     )
+
+
+def _path(job: Job) -> str:
+    return job.environment.get("PATH", os.defpath)
