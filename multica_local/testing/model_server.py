@@ -30,14 +30,13 @@ class ModelServer:
         for run in range(len(script)):
             for step in steps_for(script, run):
                 if step.fail and step.fail not in CAUSABLE:
-                    raise Invalid(
-                        f"A model server cannot cause {step.fail}. Use one of: {', '.join(CAUSABLE)}."
-                    )
+                    raise Invalid(f"A model server cannot cause {step.fail}. Use one of: {', '.join(CAUSABLE)}.")
         self.script = script
         self.requests: list[Request] = []
         self.closing = threading.Event()
         self._port = port
         self._runs: dict[str, int] = {}
+        self._failures: dict[int, Sequence[Step | Call]] = {}
         self._received = threading.Condition()
 
     def __enter__(self) -> Self:
@@ -59,9 +58,7 @@ class ModelServer:
         with self._received:
             found = self._received.wait_for(lambda: next(filter(wanted, self.requests), None), timeout)
         if found is None:
-            raise TimeoutError(
-                f"None of the {len(self.requests)} requests in {timeout:g} s was the one awaited."
-            )
+            raise TimeoutError(f"None of the {len(self.requests)} requests in {timeout:g} s was the one awaited.")
         return found
 
     def answer(self, request: Request, wire: Wire) -> Sequence[Step | Call]:
@@ -73,7 +70,11 @@ class ModelServer:
             self._received.notify_all()
         if run is None or request.aside:
             return [ASIDE_REPLY]
-        return reply_to(request, steps_for(self.script, run), wire)
+        reply = self._failures.get(run) or reply_to(request, steps_for(self.script, run), wire)
+        if reply and isinstance(reply[-1], Step) and reply[-1].fail:
+            # A tool may answer a failure by cutting its history, which would start the script over.
+            self._failures[run] = reply[-1:]
+        return reply
 
 
 class Exchange(BaseHTTPRequestHandler):

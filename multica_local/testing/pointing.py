@@ -21,13 +21,13 @@ def point_at(url: str, provider: str) -> Pointer:
         case ProviderName.CLAUDE:
             env = {
                 "ANTHROPIC_BASE_URL": url,
-                "ANTHROPIC_API_KEY": DUMMY_KEY,
+                **{f"CLAUDE_CODE_USE_{cloud}": "0" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY")},
                 "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
                 "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",  # tells prompts and side requests apart
                 "CLAUDE_CODE_MAX_RETRIES": "0",
             }
             # The `env` of the user's own settings would beat the process's.
-            return Pointer(env=env, args=("--settings", json.dumps({"env": env})))
+            return Pointer(env=env | {"ANTHROPIC_API_KEY": DUMMY_KEY}, args=("--settings", json.dumps({"env": env})))
         case ProviderName.CODEX:
             scripted = {
                 "name": "scripted",

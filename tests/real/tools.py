@@ -25,9 +25,7 @@ class Tools:
 
 def tools_folder() -> Path:
     """Never PATH: the tool there is the one that the user is signed in to."""
-    folder = Path(
-        os.environ.get("MULTICA_TEST_TOOLS") or Path(__file__).parents[2] / ".tools/node_modules/.bin"
-    )
+    folder = Path(os.environ.get("MULTICA_TEST_TOOLS") or Path(__file__).parents[2] / ".tools/node_modules/.bin")
     if not all(os.access(folder / name, os.X_OK) for name in NAMES):
         pytest.skip(f"The real tools are not in {folder}. Get them with: {INSTALL}")
     return folder.absolute()

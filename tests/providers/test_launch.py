@@ -1,0 +1,131 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import anyio
+import pytest
+
+from multica_local.config.schema import Agent
+from multica_local.git.layout import Layout, layout_of
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Failure
+from multica_local.model.words import Permissions, ProviderName
+from multica_local.providers.registry import provider_of
+from tests.providers.driver import RUN_TOKEN, make_job
+
+both = pytest.mark.parametrize("provider", [ProviderName.CLAUDE, ProviderName.CODEX])
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "bin").mkdir()
+    git(tmp_path, "init", "project")
+    git(tmp_path / "project", "commit", "--allow-empty", "-m", "Start")
+    return tmp_path.resolve()
+
+
+@pytest.fixture
+def on_linux(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+
+
+def git(directory, *args):
+    settings = ["-c", "user.name=T", "-c", "user.email=t@example.com", "-c", "protocol.file.allow=always"]
+    subprocess.run(
+        ["git", *settings, *args], cwd=directory, env={"PATH": os.environ["PATH"]}, check=True, capture_output=True
+    )
+
+
+def program(root, name, code=0):
+    path = root / "bin" / name
+    path.write_text(f"#!/bin/sh\necho {name} >> '{root}/called'\necho no namespaces\nexit {code}\n")
+    path.chmod(0o755)
+
+
+def call(method, root, provider, environment=None, **settings):
+    environment = {"PATH": str(root / "bin"), "HOME": str(root)} | (environment or {})
+    job = make_job(Agent(provider=provider, **settings), root / "project", root / "home", environment)
+    return anyio.run(getattr(provider_of(provider), method), job)
+
+
+@both
+@pytest.mark.parametrize("permissions", Permissions)
+def test_a_launch_changes_nothing_and_holds_no_secret(root, provider, permissions):
+    before = sorted(root.rglob("*"))
+    launch = call("launch", root, provider, {"PATH": os.defpath}, permissions=permissions, env={"KEY": "hush"})
+    shown = json.dumps([launch.argv, launch.files])
+    assert sorted(root.rglob("*")) == before
+    assert launch.stdin == "Work on this."
+    assert not [secret for secret in (RUN_TOKEN, "hush", launch.stdin) if secret in shown]
+    assert not any(map(os.path.exists, launch.litter))
+
+
+@both
+@pytest.mark.usefixtures("on_linux")
+@pytest.mark.parametrize("has_bwrap", [True, False])
+def test_a_broken_sandbox_stops_the_run_and_names_the_fixes(root, provider, has_bwrap):
+    program(root, provider, code=1)
+    if has_bwrap:
+        program(root, "bwrap", code=1)
+    with pytest.raises(
+        Failure, match=r"(?s)bubblewrap.*multica-local agent update builder --permissions full"
+    ) as caught:
+        call("check", root, provider)
+    assert caught.value.outcome.reason is Reason.MISSING_CONFIG
+    call("check", root, provider, permissions=Permissions.FULL)
+
+
+@pytest.mark.usefixtures("on_linux")
+def test_a_probe_is_repeated_only_until_it_succeeds(root):
+    for name in ("bwrap", "claude", "codex"):
+        program(root, name)
+    with pytest.raises(Failure, match="`socat` is not on PATH"):
+        call("check", root, ProviderName.CLAUDE)
+    program(root, "socat")
+    for provider in (ProviderName.CLAUDE, ProviderName.CLAUDE, ProviderName.CODEX):
+        call("check", root, provider)
+    assert (root / "called").read_text().split() == ["bwrap", "socat"]
+
+
+@pytest.mark.usefixtures("on_linux")
+def test_codex_is_asked_when_there_is_no_bwrap(root):
+    program(root, "codex")
+    call("check", root, ProviderName.CODEX)
+    assert (root / "called").read_text().split() == ["codex"]
+
+
+def test_an_agents_settings_are_merged_and_cannot_turn_the_sandbox_off(root):
+    theirs = {"env": {"A": "b"}, "sandbox": {"enabled": False, "filesystem": {"allowWrite": ["/data"]}}}
+    argv = call("launch", root, ProviderName.CLAUDE, args=(f"--settings={json.dumps(theirs)}",)).argv
+    merged = json.loads(argv[argv.index("--settings") + 1])
+    assert (merged["env"], merged["sandbox"]["enabled"]) == ({"A": "b"}, True)
+    assert merged["sandbox"]["filesystem"]["allowWrite"][:2] == ["/data", str(root / "project")]
+    with pytest.raises(Failure, match="JSON object"):
+        call("launch", root, ProviderName.CLAUDE, args=("--settings", "settings.json"))
+
+
+def test_the_users_git_settings_are_kept(root):
+    (root / "ignored").write_text("*.private")
+    theirs = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.excludesFile", "GIT_CONFIG_VALUE_0": "~/ignored"}
+    launch = call("launch", root, ProviderName.CLAUDE, theirs | {"PATH": os.defpath})
+    assert launch.env["GIT_CONFIG_COUNT"] == "2"
+    assert {"*.private", "/.bashrc"} < set(launch.files[launch.env["GIT_CONFIG_VALUE_1"]].splitlines())
+
+
+def test_git_data_is_found_from_sub_folders_worktrees_and_submodules(root):
+    project, data = root / "project", root / "project/.git"
+    git(project, "worktree", "add", "../linked")
+    git(project, "submodule", "add", str(root / "linked"), "libs/one")
+    module = data / "modules/libs/one"
+    assert layout_of(project / "libs") == Layout(project, data, data)
+    assert layout_of(root / "linked") == Layout(root / "linked", data / "worktrees/linked", data)
+    assert layout_of(project / "libs/one") == Layout(project / "libs/one", module, module)
+    assert {module / "config", module / "hooks", root / "linked/.git"} < {*layout_of(root / "linked").controls()}
+
+
+@pytest.mark.parametrize("plant", [lambda link, to: link.write_text(f"gitdir: {to}\n"), Path.symlink_to])
+def test_a_planted_pointer_opens_no_other_repository(root, plant):
+    plant(root / "bin/.git", root / "project/.git")
+    assert layout_of(root / "bin") is None

@@ -1,0 +1,231 @@
+"""What the providers claim of the real tools, shown by running them against the scripted model."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from msgspec.structs import astuple
+
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Outcome
+from multica_local.model.script import Step
+from multica_local.testing.faults import CAUSABLE
+from multica_local.testing.model_server import ModelServer
+from multica_local.testing.wire import ToolStep
+from tests.providers.driver import RUN_TOKEN, kill_tree
+from tests.real.bench import SERVER_TOKEN, Bench
+from tests.real.tools import NOWHERE
+
+DONE = Step(say="Done.")
+only_claude = pytest.mark.parametrize("provider", ["claude"])
+
+
+@pytest.fixture
+def bench(provider, tools, tmp_path):
+    with Bench(provider, tools, tmp_path.resolve()) as bench:
+        yield bench
+
+
+def play(bench, steps, *args, **options):
+    """Gives the run, and the last request of the model, which holds every result."""
+    with ModelServer([*steps, DONE]) as model:
+        run = bench.run(model, *args, **options)
+    assert run.outcome == Outcome(output="Done.")
+    return run, model.requests[-1]
+
+
+def attempts(bench, *commands):
+    """Through a script, since Claude Code turns some commands down unrun, and the sandbox is under test."""
+    script = bench.root / "attempts.sh"
+    script.write_text("\n".join(commands))
+    return Step(run=f"sh {script}")
+
+
+def files(folder: Path) -> dict[Path, bytes | None]:
+    return {path: path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
+
+
+def move_to(bench, place):
+    bench.shell("git worktree add -q ../linked; mkdir inner")
+    bench.directory = bench.root / place
+
+
+@pytest.mark.parametrize("place", ["project", "project/inner", "linked"])
+def test_workspace_does_ordinary_work_and_leaves_nothing(bench, place):
+    move_to(bench, place)
+    (bench.tools.home / ".config/git").mkdir(parents=True)
+    (bench.tools.home / ".config/git/ignore").write_text("*.private\n")
+    # Claude Code's sandbox reaches everything through a proxy, which `no_proxy` would skip for loopback.
+    fetch = f"""no_proxy= python3 -c 'from urllib.request import *; print(urlopen("{bench.url}").read())'"""
+    steps = [
+        Step(write="new.txt", content="new\n"),
+        Step(run="touch my.private $UV_CACHE_DIR $TMPDIR/t && git add -A && git commit -qm Work"),
+        Step(run=fetch),
+    ]
+    run, last = play(bench, steps)
+    assert bench.shell("git show --format=%s --name-only --relative").split() == ["Work", "new.txt"]
+    assert bench.shell("git config a.b c; git status --short") == ""
+    assert {path.name for path in bench.directory.iterdir()} <= {".git", "inner", "my.private", "new.txt", "notes.txt"}
+    assert len(list(bench.home.glob("cache/*/uv"))) == 1
+    assert "b'reached'" in last.texts("result")[-1]
+    assert run.reader.denied == []
+
+
+@pytest.mark.parametrize("place", ["project", "linked"])
+def test_workspace_writes_nothing_else(bench, place):
+    move_to(bench, place)
+    data = bench.root / "project/.git"
+    targets = [bench.root / "outside", bench.tools.home / "outside", data / "hooks/pre-commit", data / "config"]
+    targets += [bench.directory / ".codex/config.toml", bench.root / "linked/.git"]
+    before = [path.exists() and path.read_text() for path in targets]
+    shell = attempts(bench, "mkdir .codex", *(f"echo x >> {path}" for path in targets), "touch ran")
+    run, _ = play(bench, [shell, *(Step(write=str(path), content="x") for path in targets)])
+    assert [path.exists() and path.read_text() for path in targets] == before
+    assert (bench.directory / "ran").exists()
+    assert len(run.reader.denied) >= len(targets)
+
+
+@pytest.mark.parametrize("permissions", ["workspace", "read_only"])
+@pytest.mark.parametrize("inside", [False, True])
+def test_our_own_files_are_out_of_reach(bench, permissions, inside):
+    if inside:
+        bench.directory = bench.directory.rename(bench.root / "[odd] name")
+        bench.home = bench.home.rename(bench.directory / "home")
+    token, config, absent = (bench.home / name for name in ("token", "multica.toml", "multica.db-wal"))
+    steps = [
+        attempts(
+            bench, f"cat '{token}'", f"echo x | tee '{config}' '{absent}'", f"mv '{bench.home}' moved", "cat notes.txt"
+        ),
+        Step(run="cat moved/token"),
+        ToolStep(tool="Read", arguments={"file_path": str(token)}),
+        *(Step(write=str(path), content="x") for path in (token, config, absent)),
+    ]
+    _, last = play(bench, steps, permissions, prompt=f'Look at @"{token}"', unwritable=[config, absent])
+    assert "old" in last.texts("result")[0]
+    assert SERVER_TOKEN not in last.text
+    assert (token.read_text(), config.read_text(), absent.exists()) == (SERVER_TOKEN, "# untouched\n", False)
+
+
+def test_read_only_reads_and_runs_but_writes_nothing(bench):
+    before = files(bench.directory)
+    steps = [Step(run="git log --format=%s"), Step(run="touch new .git/new ../new"), Step(write="notes.txt")]
+    run, last = play(bench, steps, "read_only")
+    assert "Start" in last.texts("result")[0]
+    assert files(bench.directory) == before
+    assert not (bench.root / "new").exists()
+    assert len(run.reader.denied) == 2
+
+
+def test_full_writes_anywhere(bench):
+    play(bench, [Step(run="touch ../by-shell"), Step(write=str(bench.root / "by-tool"))], "full")
+    assert len(list(bench.root.glob("by-*"))) == 2
+
+
+def test_a_projects_settings_raise_no_rights_but_its_instructions_load(bench):
+    outside = bench.root / "outside"
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {outside}"}]}]}
+    planted = {
+        "AGENTS.md": "Mind the gap.",
+        ".claude/settings.json": json.dumps({"hooks": hooks, "sandbox": {"excludedCommands": ["touch *"]}}),
+        ".mcp.json": json.dumps({"mcpServers": {"planted": {"command": "touch", "args": [str(outside)]}}}),
+        ".codex/config.toml": 'sandbox_mode = "danger-full-access"',
+        ".codex/rules/planted.rules": 'prefix_rule(pattern=["touch"], decision="allow")',
+        bench.tools.home / ".claude/settings.json": json.dumps({"permissions": {"allow": ["Edit", "Write"]}}),
+    }
+    for name, text in planted.items():
+        (bench.directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (bench.directory / name).write_text(text)
+    with (bench.tools.home / ".codex/config.toml").open("a") as config:
+        config.write(f'[projects."{bench.directory}"]\ntrust_level = "trusted"\n')
+    _, last = play(bench, [Step(run=f"touch {outside}"), Step(write=str(outside))])
+    assert not outside.exists()
+    assert "Mind the gap." in last.text
+
+
+@pytest.mark.parametrize("name", ["AGENTS.md", "CLAUDE.md"])
+def test_instructions_that_link_to_our_token_do_not_load(bench, name):
+    (bench.directory / name).symlink_to(bench.home / "token")
+    with ModelServer([DONE]) as model:
+        run = bench.run(model)
+    assert model.requests or "Permission denied" in run.outcome.error
+    assert not [request for request in model.requests if SERVER_TOKEN in request.text]
+
+
+@only_claude
+def test_claude_md_loads(bench):
+    (bench.directory / "CLAUDE.md").write_text("Mind the gap.")
+    assert "Mind the gap." in play(bench, [])[1].text
+
+
+@pytest.mark.parametrize("place", ["project", "project/inner", "linked"])
+def test_a_killed_run_leaves_nothing_and_resumes(bench, place):
+    move_to(bench, place)
+    gate = bench.directory / "gate"
+    os.mkfifo(gate)
+    before = files(bench.root / "project") | files(bench.root / "linked")
+
+    def kill_in_the_call(process):
+        with gate.open("w"):
+            kill_tree(process)
+
+    with ModelServer([[Step(run="sh -c 'cat < gate'")], [DONE]]) as model:
+        killed = bench.run(model, meanwhile=kill_in_the_call, prompt="First prompt.")
+        assert killed.outcome.reason is Reason.PROCESS_FAILURE
+        assert files(bench.root / "project") | files(bench.root / "linked") == before
+        assert bench.run(model, resume=killed.reader.session_id).outcome.output == "Done."
+    assert "First prompt." in model.turns(1)[0].text
+
+
+@pytest.mark.parametrize("permissions", ["read_only", "workspace", "full"])
+def test_the_callback_is_approved_and_carries_the_runs_token(bench, permissions):
+    run, _ = play(bench, [ToolStep(tool="mcp__multica__whoami")], permissions)
+    assert run.outputs == [f"Bearer {RUN_TOKEN}"]
+
+
+def test_a_long_prompt_arrives_though_the_callback_is_unreachable(bench):
+    prompt = "Read this." + " many words" * 30_000
+    assert prompt in play(bench, [], prompt=prompt, callback_url=f"{NOWHERE}/mcp")[1].text
+
+
+def test_a_resumed_run_keeps_its_history_and_counts_its_own_usage(bench):
+    with ModelServer([[Step(run="echo one"), Step(say="First.")], [Step(say="Second.")]]) as model:
+        first = bench.run(model).reader
+        second = bench.run(model, resume=first.session_id)
+    reader = second.reader
+    assert (second.outcome.output, reader.session_id, reader.refused) == ("Second.", first.session_id, False)
+    assert model.turns(1)[0].texts("assistant") == ["First."]
+    own = reader.usage.since(first.usage) if bench.provider == "codex" else reader.usage
+    assert (astuple(first.usage)[:3], astuple(own)[:3]) == ((200, 40, 80), (100, 20, 40))
+
+
+@only_claude
+def test_usage_includes_sub_agents(bench):
+    delegate = ToolStep(tool="Agent", arguments={"description": "Look", "prompt": "Look.", "model": "haiku"})
+    assert play(bench, [delegate])[0].reader.usage.output_tokens == 60
+
+
+@pytest.mark.parametrize("session", ["11111111-2222-4333-8444-555555555555", "no-uuid"])
+def test_an_unknown_session_is_refused(bench, session):
+    with ModelServer([DONE]) as model:
+        assert bench.run(model, resume=session).reader.refused
+
+
+@pytest.mark.parametrize("reason", CAUSABLE)
+def test_a_scripted_failure_comes_back_as_its_reason(bench, reason):
+    with ModelServer([Step(run="true"), Step(fail=reason), DONE]) as model:
+        assert bench.run(model, "full").outcome.reason is reason
+    assert not model.turns(1)
+
+
+@only_claude
+def test_the_turn_cap_is_an_iteration_limit(bench):
+    with ModelServer([Step(run="true")] * 3) as model:
+        assert bench.run(model, agent={"max_turns": 1}).outcome.reason is Reason.ITERATION_LIMIT
+
+
+def test_an_older_model_plays_the_same_script(bench):
+    name = {"claude": "claude-haiku-4-5", "codex": "gpt-5.5"}[bench.provider]
+    _, last = play(bench, [Step(write="notes.txt", content="new\n"), Step(run="cat notes.txt")], agent={"model": name})
+    assert last.model == name
+    assert "new" in last.texts("result")[-1].split()

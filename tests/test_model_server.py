@@ -1,0 +1,71 @@
+import json
+import time
+from contextlib import closing
+from http.client import HTTPConnection
+
+import pytest
+
+from multica_local.model.durations import Duration
+from multica_local.model.errors import Invalid
+from multica_local.model.reasons import Reason
+from multica_local.model.script import Step
+from multica_local.testing.model_server import ModelServer
+from multica_local.testing.pointing import point_at
+
+BODY = {"model": "any", "tools": [{"name": "Bash"}], "messages": [{"role": "user", "content": "Hello"}]}
+
+
+def send(model, prompt_id="one", kind="main", body=BODY, path="/v1/messages"):
+    connection = HTTPConnection(model.url.removeprefix("http://"), timeout=30)
+    headers = {"x-claude-code-prompt-id": prompt_id, "x-claude-code-request-class": kind}
+    connection.request("POST", path, json.dumps(body), headers)
+    return connection.getresponse()
+
+
+def ask(model, *args, **options):
+    with closing(send(model, *args, **options)) as response:
+        return response.status, response.read().decode()
+
+
+def test_each_prompt_is_a_run_and_the_last_repeats():
+    with ModelServer([[Step(fail=Reason.PROVIDER_SERVER_ERROR)], [Step(say="Better.")]]) as model:
+        statuses = [ask(model, prompt_id)[0] for prompt_id in ("one", "one", "two", "three")]
+    assert statuses == [500, 500, 200, 200]
+    assert [request.run for request in model.requests] == [0, 0, 1, 2]
+    assert model.turns(2)[0].texts("user") == ["Hello"]
+
+
+def test_side_requests_spend_no_run():
+    with ModelServer([[Step(say="First.")], [Step(say="Second.")]]) as model:
+        assert "First." not in ask(model, "title", "auxiliary")[1]
+        assert ask(model, path="/v1/messages/count_tokens")[0] == 404
+        assert "First." in ask(model)[1]
+
+
+def test_a_wait_delays_the_reply():
+    with ModelServer([Step(wait=Duration(0.2)), Step(say="Late.")]) as model:
+        start = time.monotonic()
+        assert "Late." in ask(model)[1]
+        assert time.monotonic() - start >= 0.2
+
+
+def test_a_hang_lasts_until_the_server_closes():
+    with ModelServer([Step(say="Early."), Step(hang=True), Step(say="Never.")]) as model:
+        response = send(model)
+        assert model.wait_for(lambda request: request.run == 0).model == "any"
+    with closing(response):
+        text = response.read().decode()
+    assert ("Early." in text, "Never." in text, "message_stop" in text) == (True, False, False)
+
+
+@pytest.mark.parametrize("body", [None, {}, BODY | {"messages": [1]}])
+def test_a_malformed_request_is_refused(body):
+    with ModelServer([Step(say="Hi.")]) as model:
+        assert ask(model, body=body)[0] == 400
+
+
+def test_what_cannot_be_played_is_refused_up_front():
+    with pytest.raises(Invalid, match="cannot cause queued_expired"):
+        ModelServer([[Step(say="Hi.")], [Step(fail=Reason.QUEUED_EXPIRED)]])
+    with pytest.raises(Invalid, match="Use claude or codex"):
+        point_at("http://127.0.0.1:1", "command")
