@@ -15,6 +15,7 @@ from multica_local.providers.sandbox import shows_blocking
 
 UNKNOWN_SESSION = re.compile("No conversation found|--resume requires a valid session")
 DENIED_PATH = "denied by your permission settings"
+NO_SANDBOX = "Sandbox is required but failed to initialize"
 MODEL_USAGE = {
     "input_tokens": "inputTokens",
     "output_tokens": "outputTokens",
@@ -37,6 +38,7 @@ class ClaudeReader(JsonReader):
         self._denied_ids: set[str] = set()
         self._result: dict[str, Any] | None = None
         self._error_codes: list[object] = []
+        self._sandbox_fault = ""
         self._resets_at: float | None = None
 
     def handle(self, event: dict[str, Any]) -> None:
@@ -70,6 +72,9 @@ class ClaudeReader(JsonReader):
         error = _error_of(result) if result else ""
         if self.resume and not self.session_id and UNKNOWN_SESSION.search(error + self.error_tail):
             self.refused = True
+        if self._sandbox_fault:  # no command could run, though Claude Code reports a success
+            fix = "If the server's TMPDIR is a long path, start it with a shorter one: sockets are made there."
+            return Outcome(Reason.MISSING_CONFIG, f"{self._sandbox_fault}\n{fix}")
         if result is None:
             return unfinished(self, code)
         if not result.get("is_error"):
@@ -99,6 +104,8 @@ class ClaudeReader(JsonReader):
                 self.open_call(call_id, tool, arguments)
             case "user", {"type": "tool_result", "tool_use_id": str(call_id), **rest}:
                 output = _text_of(rest.get("content") or "")
+                if rest.get("is_error") and output.startswith(NO_SANDBOX):
+                    self._sandbox_fault = output
                 call = self._calls.pop(call_id, None)
                 if rest.get("is_error") and (DENIED_PATH in output or shows_blocking(output)):
                     self._deny(call_id, call)

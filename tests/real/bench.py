@@ -85,7 +85,6 @@ class Bench:
         job.setdefault("callback_url", f"{self.url}/mcp")
         # Not under pytest's folder, which leaves too little of a socket's path for Claude Code's sandbox.
         with tempfile.TemporaryDirectory(prefix="ml-") as scratch:
+            job.setdefault("scratch", scratch)
             agent = Agent(provider=self.provider, permissions=Permissions(permissions), **settings)
-            return drive(
-                make_job(agent, self.directory, self.home, self.tools.environment, scratch=scratch, **job), meanwhile
-            )
+            return drive(make_job(agent, self.directory, self.home, self.tools.environment, **job), meanwhile)

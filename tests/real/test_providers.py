@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -216,6 +217,15 @@ def test_a_scripted_failure_comes_back_as_its_reason(bench, reason):
     with ModelServer([Step(run="true"), Step(fail=reason), DONE]) as model:
         assert bench.run(model, "full").outcome.reason is reason
     assert not model.turns(1)
+
+
+@only_claude
+def test_a_sandbox_that_fails_to_start_is_no_success(bench):
+    scratch = bench.root / ("too-long-for-a-socket" * 5)
+    scratch.mkdir()
+    with ModelServer([Step(run="true"), DONE]) as model:
+        reason = bench.run(model, scratch=str(scratch)).outcome.reason
+    assert reason is (Reason.MISSING_CONFIG if sys.platform == "linux" else None)
 
 
 @only_claude
