@@ -82,7 +82,7 @@ class Hold(Row, frozen=True):
     lock: str
     mark: int  # carried by each of its processes
     scratch: str
-    litter: str | None  # JSON: paths where the tool may leave placeholders
+    litter: str | None  # JSON
 
 
 class Session(Row, frozen=True):
@@ -160,6 +160,13 @@ class Usage(Struct, frozen=True):
         if min(grown) < 0:
             return self
         return Usage(*grown, None if self.cost_usd is None else self.cost_usd - (earlier.cost_usd or 0))
+
+
+class Litter(Struct, frozen=True):
+    """Paths that are absent before a run, and are removed after it."""
+
+    if_empty: tuple[str, ...] = ()  # a sandbox's placeholders
+    always: tuple[str, ...] = ()  # files that a sandbox cannot keep a run from creating
 
 
 class Denial(Struct, frozen=True):

@@ -93,4 +93,6 @@ def _reword(complaint: str, data: object) -> str:
     if not found:
         return complaint
     wanted = " or ".join(PLAIN.get(kind, kind) for kind in found[1].split(" | ") if kind != "null")
-    return f"expected {wanted}{found[2] or ''}, not {quote(data)}."
+    # A mistyped table of variables may hold secrets, and this message is logged.
+    hidden = isinstance(data, list | dict) or "object" in found[1]
+    return f"expected {wanted}{found[2] or ''}" + ("." if hidden else f", not {quote(data)}.")

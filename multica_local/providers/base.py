@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from msgspec import Struct, field
 
 from multica_local.config.schema import Agent
-from multica_local.model.records import Denial, Message, Outcome, Usage
+from multica_local.model.records import Denial, Litter, Message, Outcome, Usage
 from multica_local.model.words import MessageType
 
 CALLBACK_SERVER = "multica"
@@ -46,7 +46,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str] = field(default_factory=dict)
     folders: Sequence[str] = ()  # made before the launch
     files: Mapping[str, str] = field(default_factory=dict)  # written before it
-    litter: Sequence[str] = ()  # absent now, and removed after the run if they are empty, deepest first
+    litter: Litter = Litter()
 
 
 class Reader(ABC):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from multica_local.git import ignores
 from multica_local.git.layout import Layout, layout_of
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
+from multica_local.model.records import Failure, Litter
 from multica_local.model.words import Permissions
 from multica_local.providers.base import Job, Launch
 
@@ -76,7 +76,12 @@ async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterab
         files[excludes] = "\n".join([await ignores.user_excludes(job.execute, job.environment, top), *sorted(ours), ""])
         env |= ignores.excludes_variables(excludes, job.environment)
     folders = [str(bounds.cache)] if bounds.cache else []
-    return replace(launch, env=env, files=files, folders=folders, litter=sorted(map(str, absent)))
+    # This file would point git at another config. An empty placeholder for it breaks git, so none can guard it.
+    redirect = bounds.repository.common / "commondir" if bounds.repository else None
+    planted = (str(redirect),) if redirect and not redirect.exists() else ()
+    return replace(
+        launch, env=env, files=files, folders=folders, litter=Litter(tuple(sorted(map(str, absent))), planted)
+    )
 
 
 def shows_blocking(output: str) -> bool:

@@ -46,7 +46,7 @@ class Dispatcher:
                 self._idle.clear()
                 await self._idle.wait()
             with ctx.clock.move_on_after(BUSY_TIMEOUT):
-                await ctx.persist(presence.beat)
+                await ctx.record(presence.beat)
             group.cancel_scope.cancel()
 
     def stop(self, drain: bool = False) -> None:
@@ -81,7 +81,8 @@ class Dispatcher:
             self._claimable.clear()
             try:
                 configuring.refresh(self._ctx)
-                for claim in await self._ctx.note(claiming.claim):
+                claims = await self._ctx.record(claiming.claim) if claiming.is_worth_a_pass(self._ctx) else []
+                for claim in claims:
                     run = self.runs[claim.task.id] = Run(self._ctx, self.site, claim)
                     group.start_soon(self._perform, run)
             except Exception:
@@ -107,7 +108,7 @@ class Dispatcher:
                 if wait.cancel_called:
                     ctx.clock.awake_for()
                     configuring.refresh(ctx)
-                    await ctx.note(presence.beat)
+                    await ctx.record(presence.beat)
             except Exception:
                 log.exception("A heartbeat failed")
                 await ctx.clock.sleep(ctx.limits.heartbeat)

@@ -63,7 +63,7 @@ class Recorder:
 
     async def flush(self) -> None:
         if self._pending:
-            await self._ctx.note(self._apply)
+            await self._ctx.record(self._apply)
             self._pending.clear()
 
     async def close(self, outcome: Outcome) -> None:
@@ -74,7 +74,8 @@ class Recorder:
             denied = [self._scrub.denial(denial) for denial in reader.denied[:MOST_DENIALS]]
             report = running.Report(conversation, reader.usage, self._provider.usage_covers_session, denied)
         self.add(running.end, self._task.id, self._presentable(outcome), report)
-        await self._ctx.persist(self._apply)
+        await self.flush()
+        await self._ctx.sync()
 
     def _apply(self, ctx: Context) -> None:
         for write in self._pending:

@@ -22,17 +22,17 @@ async def recover(ctx: Context) -> None:
     async with anyio.create_task_group() as group:
         for hold in left:
             group.start_soon(_clear, ctx, hold)
-    await ctx.commit(_settle, left)
+    await ctx.commit(settle, left)
 
 
 async def _clear(ctx: Context, hold: Hold) -> None:
     log.warning("Ending what is left of %s, which the last server did not finish.", TASK.show(hold.task_id))
     await Processes(hold.mark, ctx.clock).end(ctx.limits.kill_grace)
-    workspace.remove_litter(workspace.litter_of(hold))
+    workspace.remove_litter(holds.litter_of(hold))
     await workspace.remove_scratch(hold.scratch)
 
 
-def _settle(ctx: Context, left: list[Hold]) -> None:
+def settle(ctx: Context, left: list[Hold]) -> None:
     for hold in left:
         running.end(ctx, hold.task_id, CRASHED)
     presence.come_online(ctx)  # after the retries, so that a follow-up that merged with one does not expire

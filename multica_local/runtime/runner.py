@@ -6,7 +6,7 @@ import logging
 import os
 import secrets
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import anyio
 import anyio.lowlevel
@@ -15,7 +15,7 @@ from multica_local.config.environment import secrets_in
 from multica_local.model.durations import show_duration
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure, Outcome, Session
+from multica_local.model.records import Failure, Litter, Outcome, Session
 from multica_local.providers.base import Job, Launch, Reader
 from multica_local.providers.registry import provider_of
 from multica_local.runtime import prompt, workspace
@@ -38,7 +38,8 @@ class Run:
         self.task, hold, self._agent, self._limits = claim
         self.token = "mlt_" + secrets.token_urlsafe(24)
         self.scrub = Scrubber([self.token])
-        self.interruption: Outcome | None = None
+        self.over = False
+        self._interruption: Outcome | None = None
         self._ctx, self._site = ctx, site
         self._provider = provider_of(self._agent.provider)
         self._processes = Processes(hold.mark, ctx.clock)
@@ -47,12 +48,13 @@ class Run:
         self._scope = anyio.CancelScope()
         self._stirred = asyncio.Event()
         self._started = 0.0
-        self._litter: Sequence[str] = ()
+        self._litter = Litter()
 
     def interrupt(self, outcome: Outcome | None) -> None:
         """Ends the tool, without needing the database. With no outcome, its own result stands."""
-        if self.interruption is None or (outcome and outcome.reason is Reason.CANCELLED):
-            self.interruption = outcome
+        if self._interruption is None or (outcome and outcome.reason is Reason.CANCELLED):
+            self._interruption = outcome
+        self.over = True
         self._scope.cancel()
 
     async def perform(self) -> None:
@@ -65,12 +67,13 @@ class Run:
         except Exception as error:
             log.exception("%s met a fault in multica-local", self._seat.task_id)
             outcome = Outcome(Reason.UNKNOWN, f"A fault in multica-local: {error!r}. See logs/server.log.")
+        self.over = True
         await workspace.remove_scratch(self._seat.scratch)
         await self._recorder.close(outcome)
 
     async def _work(self) -> Outcome:
-        if self.interruption:
-            return self.interruption
+        if self._interruption:
+            return self._interruption
         ctx, task = self._ctx, self.task
         os.mkdir(self._seat.scratch, 0o700)
         resumed = running.session_to_resume(ctx, task, self._agent.provider)
@@ -82,8 +85,8 @@ class Run:
         if not (resumed and reader.refused):
             return outcome
         self._recorder.add(running.drop_refused_session, task.id)
-        if self.interruption:
-            return self.interruption
+        if self._interruption:
+            return self._interruption
         reader = self._provider.reader(None)
         reader.notice(f"The tool no longer has session {resumed.id}, so this run starts a new one.")
         self._scope = anyio.CancelScope()
@@ -116,7 +119,7 @@ class Run:
             self.scrub.learn(secrets_in(job.environment))
             await self._provider.check(job)
             launch = await self._provider.launch(job)
-            if launch.litter:
+            if launch.litter != self._litter:
                 self._litter = launch.litter
                 self._recorder.add(running.expect_litter, self.task.id, launch.litter)
                 await self._recorder.flush()
@@ -163,7 +166,7 @@ class Run:
 
     def _judge(self, reader: Reader, code: int | None) -> Outcome:
         """With no code, we ended the tool before it had a result."""
-        ours = self.interruption
+        ours = self._interruption
         if ours and (code is None or ours.reason is Reason.CANCELLED):
             return ours
         theirs = reader.judge(-signal.SIGTERM if code is None else code)

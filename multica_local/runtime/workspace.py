@@ -1,17 +1,15 @@
 """The folders and files around a run: readied before it, and cleared after its last process."""
 
-import json
 import os
 import shutil
 import stat
-from collections.abc import Iterable
 from contextlib import suppress
 
 import anyio.to_thread
 
 from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure, Hold, Task
+from multica_local.model.records import Failure, Litter, Task
 from multica_local.providers.base import Launch
 from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory
@@ -39,13 +37,11 @@ def write_files(launch: Launch) -> None:
             file.write(text.encode(errors="surrogateescape"))
 
 
-def litter_of(hold: Hold) -> list[str]:
-    return json.loads(hold.litter) if hold.litter else []
-
-
-def remove_litter(paths: Iterable[str]) -> None:
-    """Only what is empty goes: anything with content is somebody's work."""
-    for path in sorted(paths, key=len, reverse=True):
+def remove_litter(litter: Litter) -> None:
+    for path in litter.always:
+        with suppress(OSError):
+            os.unlink(path)
+    for path in sorted(litter.if_empty, key=len, reverse=True):
         with suppress(OSError):
             found = os.lstat(path)
             if stat.S_ISDIR(found.st_mode):

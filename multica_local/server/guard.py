@@ -30,6 +30,6 @@ def identify(headers: Headers, owner_token: str, runs: Iterable[Run]) -> Run | N
         if compare_digest(given, owner_token.encode()):
             return None
         for run in runs:
-            if compare_digest(given, run.token.encode()) and run.interruption is None:
+            if compare_digest(given, run.token.encode()) and not run.over:
                 return run
     raise Unauthorized("The token is missing, wrong or expired. Send `Authorization: Bearer` with the home's `token`.")

@@ -100,5 +100,7 @@ async def list_task_runs(call: Call, issue_id: int, query: Span) -> list[TaskVie
 async def rerun_issue(call: Call, issue_id: int, body: Rerun) -> TaskView:
     """Run an issue afresh or, with `task_id`, retry that task."""
     if body.task_id is None:
-        return task_view(call.ctx, await call.ctx.commit(reruns.rerun, issue_id))
-    return task_view(call.ctx, await call.ctx.commit(reruns.retry, issue_id, TASK.parse(body.task_id)))
+        task = await call.ctx.commit(reruns.rerun, issue_id)
+    else:
+        task = await call.ctx.commit(reruns.retry, issue_id, TASK.parse(body.task_id))
+    return task_view(call.ctx, tasks.get(call.ctx.db, task.id))  # it may have started by now

@@ -80,16 +80,18 @@ async def answer_mcp(call: Call) -> Response:
         message = await read_json(call)
     except Invalid as problem:
         return _error(None, PARSE_ERROR, str(problem), 400)
+    params = message.get("params") if isinstance(message, dict) else None
     match message:
         case {"id": int() | str() as request_id, "method": str(method)}:
-            return await _answer(call, request_id, method, message.get("params"))
+            return await _answer(call, request_id, method, params)
         case {"method": str()} | {"result": _} | {"error": _}:
             return Response(status_code=202)
     return _error(None, INVALID_REQUEST, "Send one JSON-RPC request, with an `id` and a `method`.", 400)
 
 
-async def _answer(call: Call, request_id: int | str, method: str, params: Any) -> Response:
+async def _answer(call: Call, request_id: int | str, method: str, params: object) -> Response:
     result: object
+    arguments = params.get("arguments") if isinstance(params, dict) else None
     match method, params:
         case "initialize", {"protocolVersion": wanted}:
             result = {
@@ -104,7 +106,7 @@ async def _answer(call: Call, request_id: int | str, method: str, params: Any) -
         case "tools/call", {"name": str(name)}:
             if name not in TOOLS:
                 return _error(request_id, INVALID_PARAMS, f"There is no such tool. {suggest(name, TOOLS)}")
-            result = await _call(call, name, params.get("arguments") or {})
+            result = await _call(call, name, arguments or {})
         case "initialize" | "tools/call", _:
             return _error(request_id, INVALID_PARAMS, f"{method} lacks a parameter that it needs.")
         case _:

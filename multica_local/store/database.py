@@ -1,6 +1,9 @@
 """One connection, used from the event loop. It never blocks on a lock: the caller waits and tries again."""
 
+import fcntl
+import os
 import sqlite3
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -31,7 +34,7 @@ class Change(NamedTuple):
 class Database:
     def __init__(self, path: Path) -> None:
         self._connection = _open(path)
-        self._durable = True
+        self._log = os.open(f"{path.resolve()}-wal", os.O_RDWR)
         self.execute = self._connection.execute
         self.execute_many = self._connection.executemany
         self.now = 0.0  # of the current transaction
@@ -39,13 +42,18 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+        os.close(self._log)
+
+    def sync(self) -> None:
+        """Puts every commit so far on the disk, as `synchronous = FULL` would. Safe in another thread."""
+        if sys.platform == "darwin":
+            fcntl.fcntl(self._log, fcntl.F_FULLFSYNC)  # its fsync leaves the data in the drive's cache
+        else:
+            os.fdatasync(self._log)
 
     @contextmanager
-    def transaction(self, now: float, durable: bool) -> Iterator[None]:
-        """Only a durable one waits for the disk. Both kinds survive a crash of this process."""
-        if durable != self._durable:
-            self.execute("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL")
-            self._durable = durable
+    def transaction(self, now: float) -> Iterator[None]:
+        """A commit survives a crash of this process at once, and a power cut after `sync`."""
         self.execute("BEGIN IMMEDIATE")
         self.now, self.changes = now, []
         try:
@@ -122,8 +130,7 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
     known = {migration.name for migration in migrations._migrations}
     if any(row["name"] not in known for row in db.table(migrations.migrations_table).rows):
         raise Invalid(f"{path} was written by a newer version of multica-local. Upgrade, or use another --home.")
-    # Without fullfsync, macOS reports a write as done while it is still in the drive's cache.
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
+    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "fullfsync = ON", "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")
     migrations.apply(db)
     connection.execute("PRAGMA busy_timeout = 0")

@@ -12,6 +12,16 @@ WAITING = "tasks INDEXED BY tasks_waiting WHERE status = 'waiting_local_director
 DEFERRED = "tasks INDEXED BY tasks_deferred WHERE status = 'deferred'"
 
 
+def has_work_and_room(db: Database, slots: int) -> bool:
+    return bool(
+        db.value(
+            f"""SELECT NOT paused AND (SELECT count(*) FROM holds) < ?
+                AND (EXISTS (SELECT 1 FROM {QUEUED}) OR EXISTS (SELECT 1 FROM {WAITING})) FROM runtime""",
+            slots,
+        )
+    )
+
+
 def queued(db: Database, agent: str) -> Iterator[Task]:
     """In claiming order. The caller moves each task on before it asks for the next."""
     while task := db.one(Task, f"{QUEUED} AND agent = ? AND {NOT_BEHIND_ITS_OWN_RUN} ORDER BY rank, id", agent):
@@ -54,8 +64,8 @@ def next_due_at(db: Database) -> float | None:
 
 def count_offline(db: Database, since: float) -> None:
     db.execute(
-        """UPDATE tasks SET offline_seconds = offline_seconds + max(0, :now - max(:since, queued_at))
-        WHERE status = 'queued' AND expires""",
+        f"""UPDATE tasks SET offline_seconds = offline_seconds + max(0, :now - max(:since, queued_at))
+        WHERE status = 'queued' AND expires AND {NOT_BEHIND_ITS_OWN_RUN}""",
         {"now": db.now, "since": since},
     )
 

@@ -47,7 +47,7 @@ class _MovedAlarm:
     def schedule(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_at(self._deadline - self._clock.skipped, self._ring)
+        self._timer = asyncio.get_running_loop().call_later(self._deadline - self._clock.monotonic(), self._ring)
 
     def cancel(self) -> None:
         self._clock.alarms.discard(self)

@@ -11,7 +11,7 @@ from multica_local.config.schema import Agent, Config, Limits
 from multica_local.model.locks import conflict
 from multica_local.model.records import Hold, Task
 from multica_local.model.words import Status
-from multica_local.store import comments, holds, queue, runtime, tasks
+from multica_local.store import comments, holds, queue, tasks
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
 
@@ -25,10 +25,14 @@ class Claim(NamedTuple):
     limits: Limits
 
 
+def is_worth_a_pass(ctx: Context) -> bool:
+    return not ctx.draining and queue.has_work_and_room(ctx.db, ctx.limits.max_concurrent_tasks)
+
+
 def claim(ctx: Context) -> list[Claim]:
-    held = holds.current(ctx.db)
-    if len(held) >= ctx.limits.max_concurrent_tasks or ctx.draining or runtime.is_paused(ctx.db):
+    if not is_worth_a_pass(ctx):
         return []
+    held = holds.current(ctx.db)
     taken = [hold.lock for hold in held]  # held, or reserved by a better waiter
     names = [name for name in ctx.config.agents if has_slot(ctx.config, held, name)]
     waiters = {name: sorted(queue.first_waiters(ctx.db, name, taken), key=_order) for name in names}
@@ -50,6 +54,8 @@ def claim(ctx: Context) -> list[Claim]:
     for task in unvisited.values():
         if not any(conflict(task.lock, lock) for lock in taken):
             tasks.move(ctx.db, task, Status.QUEUED)  # its directory is free, and now it lacks a slot
+    if claims and len(taken) > len(held):
+        claims += claim(ctx)  # a waiter whose agent has just run out of slots holds nothing back any more
     return claims
 
 
@@ -69,11 +75,15 @@ def _order(task: Task) -> tuple[int, int]:
 
 def _dispatch(ctx: Context, task: Task) -> Claim:
     task = tasks.move(ctx.db, task, Status.DISPATCHED, last_comment_id=comments.last_id(ctx.db, task.issue_id))
-    # Short, because tools put sockets there, and a socket's path may have about 100 bytes.
-    scratch = f"{tempfile.gettempdir()}/multica-{secrets.token_hex(6)}"
-    hold = Hold(task.id, task.issue_id, task.agent, task.lock, new_mark(), scratch, None)
+    hold = Hold(task.id, task.issue_id, task.agent, task.lock, new_mark(), new_scratch(), None)
     holds.add(ctx.db, hold)
     return Claim(task, hold, ctx.config.agents[task.agent], ctx.limits)
+
+
+def new_scratch() -> str:
+    """Short, because tools put sockets there, and a socket's whole path may have about 100 bytes."""
+    folder = tempfile.gettempdir()
+    return f"{folder if len(folder) <= 20 else '/tmp'}/multica-{secrets.token_hex(6)}"
 
 
 def new_mark() -> int:

@@ -1,5 +1,6 @@
 """What every operation works with, and the one way that they commit."""
 
+import asyncio
 import logging
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
@@ -31,6 +32,8 @@ class Context:
         self.listeners: list[Callable[[Sequence[Change]], None]] = []
         self.draining = False
         self.closed = False
+        self._syncing = asyncio.Lock()
+        self._commits = self._synced = 0
         self.last_beat = clock.monotonic()
 
     @property
@@ -43,15 +46,25 @@ class Context:
 
     async def commit(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
         """For a request: it is on the disk before it is acknowledged, or else it is refused."""
-        return await self._transact(lambda: operation(self, *args, **kwargs), True, BUSY_TIMEOUT)
+        result = await self._transact(lambda: operation(self, *args, **kwargs), BUSY_TIMEOUT)
+        await self.sync()
+        return result
 
-    async def persist(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
-        """For an outcome: it waits out a locked database or a full disk, however long."""
-        return await self._transact(lambda: operation(self, *args, **kwargs), True, inf)
+    async def record(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
+        """For the runtime: it waits out a locked database or a full disk, however long."""
+        return await self._transact(lambda: operation(self, *args, **kwargs), inf)
 
-    async def note(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
-        """Like `persist`, for what recovery can do without. It reaches the disk with the next commit."""
-        return await self._transact(lambda: operation(self, *args, **kwargs), False, inf)
+    async def sync(self) -> None:
+        """Waits for the disk without halting the event loop. Those who wait together share one flush."""
+        wanted = self._commits
+        async with self._syncing:
+            if self._synced < wanted:
+                commits = self._commits
+                try:
+                    await asyncio.get_running_loop().run_in_executor(None, self.db.sync)
+                except OSError as error:
+                    raise Unavailable(f"Cannot flush {self.home.database}: {error}. Check the disk.") from None
+                self._synced = commits
 
     def notify(self, changes: Sequence[Change]) -> None:
         for listener in self.listeners:
@@ -61,12 +74,12 @@ class Context:
         self.closed = True
         self.notify([])
 
-    async def _transact(self, body: Callable[[], T], durable: bool, patience: float) -> T:
+    async def _transact(self, body: Callable[[], T], patience: float) -> T:
         deadline = self.clock.monotonic() + patience
         pause = 0.005
         while True:
             try:
-                with self.db.transaction(self.clock.now(), durable):
+                with self.db.transaction(self.clock.now()):
                     result = body()
                 break
             except sqlite3.OperationalError as error:
@@ -79,6 +92,7 @@ class Context:
                     log.warning("Cannot write the database (%s). Waiting for it.", error)
             await self.clock.sleep(pause)
             pause = min(pause * 2, 0.25)
+        self._commits += 1
         if self.db.changes:
             self.notify(self.db.changes)
         return result

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import asdict
 
-from multica_local.model.records import Denial, Outcome, Session, Task, Usage
+from multica_local.model.records import Denial, Litter, Outcome, Session, Task, Usage
 from multica_local.model.words import ACTIVE, IssueStatus, Status
 from multica_local.store import holds, issues, messages, sessions, tasks
 from multica_local.store.messages import MessageRow
@@ -49,8 +49,8 @@ def forget_sessions(ctx: Context, task: Task) -> None:
     sessions.drop_in(ctx.db, task.work_dir)
 
 
-def expect_litter(ctx: Context, task_id: int, paths: Sequence[str]) -> None:
-    holds.note_litter(ctx.db, task_id, paths)
+def expect_litter(ctx: Context, task_id: int, litter: Litter) -> None:
+    holds.note_litter(ctx.db, task_id, litter)
 
 
 def start(ctx: Context, task_id: int, resumed: Session | None, settings: str, command: str, prompt: str) -> None:

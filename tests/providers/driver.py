@@ -17,6 +17,7 @@ from multica_local.model.records import Outcome
 from multica_local.model.words import MessageType
 from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Reader
 from multica_local.providers.registry import provider_of
+from multica_local.runtime.workspace import remove_litter
 
 RUN_TOKEN = "token-of-this-run"
 
@@ -91,7 +92,7 @@ def drive(job: Job, meanwhile: Callable[[subprocess.Popen], None] | None = None)
         out.seek(0)
         err.seek(0)
         lines, stderr = out.read().splitlines(), err.read()
-    sweep(launch.litter)
+    remove_litter(launch.litter)
     reader = replay(job.agent.provider, lines, stderr, job.resume)
     return Run(launch, reader, reader.judge(process.returncode), process.returncode, lines, stderr)
 
@@ -113,11 +114,3 @@ def kill_tree(process: subprocess.Popen) -> None:
         with suppress(psutil.NoSuchProcess):
             descendant.kill()
     process.wait()
-
-
-def sweep(litter: Sequence[str]) -> None:
-    for path in map(Path, sorted(litter, reverse=True)):
-        if path.is_dir() and not any(path.iterdir()):
-            path.rmdir()
-        elif path.is_file() and not path.stat().st_size:
-            path.unlink()

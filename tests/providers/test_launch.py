@@ -59,7 +59,7 @@ def test_a_launch_changes_nothing_and_holds_no_secret(root, provider, permission
     assert sorted(root.rglob("*")) == before
     assert launch.stdin == "Work on this."
     assert not [secret for secret in (RUN_TOKEN, "hush", launch.stdin) if secret in shown]
-    assert not any(map(os.path.exists, launch.litter))
+    assert not any(map(os.path.exists, launch.litter.if_empty))
 
 
 @both

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 NAMES = ("claude", "codex")
-INSTALL = "npm install --prefix .tools @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4"
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 HELPERS = ("node", "git", "bwrap", "socat")
 NOWHERE = "http://127.0.0.1:9"
@@ -27,7 +26,7 @@ def tools_folder() -> Path:
     """Never PATH: the tool there is the one that the user is signed in to."""
     folder = Path(os.environ.get("MULTICA_TEST_TOOLS") or Path(__file__).parents[2] / ".tools/node_modules/.bin")
     if not all(os.access(folder / name, os.X_OK) for name in NAMES):
-        pytest.skip(f"The real tools are not in {folder}. Get them with: {INSTALL}")
+        pytest.skip(f"The real tools are not in {folder}. Get them with: scripts/install-tools")
     return folder.absolute()
 
 

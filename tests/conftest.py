@@ -1,0 +1,74 @@
+import logging
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from multica_local.testing.clock import moved_clock
+from tests.support.puppets import Puppets
+from tests.support.servers import ServerInProcess, ServerInThread
+
+PROGRAMS = "bash cat chmod env git grep head ls mkdir nohup printf pwd rm seq setsid sh sleep touch tr true yes"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skip. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def environ(tmp_path):
+    """Its PATH has no AI tool, whatever this computer has installed."""
+    (tmp_path / "user").mkdir()
+    (tmp_path / "bin").mkdir()
+    for name in PROGRAMS.split():
+        if found := shutil.which(name):
+            (tmp_path / "bin" / name).symlink_to(found)
+    return {"HOME": str(tmp_path / "user"), "PATH": str(tmp_path / "bin"), "LANG": "C.UTF-8", "TZ": "UTC"}
+
+
+@pytest.fixture
+def puppets(tmp_path):
+    puppets = Puppets(tmp_path)
+    yield puppets
+    puppets.close()
+
+
+@pytest.fixture
+def stopped(tmp_path, environ, puppets, caplog):
+    """A server that is not up yet, with two puppets as its agents."""
+    with moved_clock() as clock:
+        server = ServerInThread(tmp_path / "home", environ, clock)
+        server.configure(agents={"a": puppets.agent(), "b": puppets.agent()})
+        yield server
+        if server.running:
+            server.down()
+    assert [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture
+def server(stopped):
+    return stopped.up()
+
+
+@pytest.fixture
+def process(tmp_path, environ, puppets):
+    """The same, as a process of its own."""
+    server = ServerInProcess(tmp_path / "home", environ)
+    server.configure(agents={"a": puppets.agent(), "b": puppets.agent()})
+    yield server
+    if server.running:
+        server.down()
+    elif server.home.address():
+        server.cli("down")
+
+
+@pytest.fixture
+def repo(tmp_path, environ):
+    path = tmp_path / "repo"
+    subprocess.run(["git", "init", "-q", path], check=True, env=environ)
+    return path

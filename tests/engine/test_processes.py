@@ -1,0 +1,170 @@
+"""A run leaves nothing behind, whichever way it ends."""
+
+import os
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import psutil
+import pytest
+
+from multica_local.runtime import processes
+from multica_local.runtime.marks import EnvironmentMarks, is_alive
+
+LEFT_BEHIND = {
+    "holding stdout": "echo $$ >&3; exec sleep 600",
+    "not holding stdout": "exec >/dev/null 2>&1; echo $$ >&3; exec sleep 600",
+    "in its own session": "setsid sh -c 'echo $$ >&3; exec sleep 600' &",
+    "with no environment": "env -i PATH=$PATH sh -c 'echo $$ >&3; exec sleep 600' &",
+}
+UNTRACEABLE = "(env -i PATH=$PATH setsid sh -c 'echo $$ >&3; exec sleep 600' &)"
+linux_only = pytest.mark.skipif(not psutil.LINUX, reason="Only Linux can trace such a process.")
+
+
+@pytest.fixture(params=["native", "portable"])
+def either_way(request, monkeypatch):
+    if request.param == "portable":
+        monkeypatch.setattr(processes, "marks_for", EnvironmentMarks)
+        monkeypatch.delattr(os, "pidfd_open", raising=False)
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("ending", ["completes", "is cancelled"])
+def test_children_are_gone_before_the_directory_is_free(server, puppets, repo, ending):
+    server.create(directory=repo)
+    server.create(directory=repo)
+    run = puppets.next()
+    children = {kind: run.spawn(command) for kind, command in LEFT_BEHIND.items()}
+    if ending == "completes":
+        run.complete()
+    else:
+        server.post(f"tasks/{run.task}/cancel")
+    puppets.next()
+    assert [kind for kind, child in children.items() if is_alive(child)] == []
+    assert not os.path.exists(run.env["TMPDIR"])
+
+
+@linux_only
+def test_an_orphan_with_no_environment_or_session_is_ended_by_its_own_run_only(server, puppets):
+    first, second = (puppets.next(issue) for issue in (server.create(), server.create()))
+    orphans = first.spawn(UNTRACEABLE), second.spawn(UNTRACEABLE)
+    first.complete()
+    server.ended(first.task)
+    assert [is_alive(orphan) for orphan in orphans] == [False, True]
+    second.complete()
+    server.ended(second.task)
+    assert not is_alive(orphans[1])
+
+
+@pytest.mark.usefixtures("either_way")
+def test_a_child_that_ignores_sigterm_keeps_the_lock_until_it_is_killed(server, puppets, repo):
+    server.configure(runtime={"kill_grace": "1h"}, agents={"a": puppets.agent()})
+    server.create(directory=repo)
+    waiter = server.create(directory=repo)
+    run = puppets.next()
+    stubborn = run.spawn("trap '' TERM; echo $$ >&3; exec sleep 600")
+    server.post(f"tasks/{run.task}/cancel")
+    server.advance(3000)
+    assert (is_alive(stubborn), server.statuses(waiter)) == (True, ["waiting_local_directory"])
+    server.advance(600)
+    puppets.next()
+    assert not is_alive(stubborn)
+
+
+def test_the_tool_is_asked_first_and_its_last_words_are_kept(server):
+    script = "trap 'echo Tidied up.; exit' TERM; echo Ready.; while :; do sleep 0.05; done"
+    server.configure(agents={"a": {"provider": "command", "command": ["sh", "-c", script]}})
+    server.create()
+    server.until(lambda: server.messages("T-1"))
+    server.post("tasks/T-1/cancel")
+    server.ended("T-1")
+    assert "Tidied up." in [message["content"] for message in server.messages("T-1")]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "down"])
+def test_every_way_to_stop_the_server_ends_its_tools(process, puppets, number):
+    issue = process.up().create()
+    run = puppets.next()
+    child = run.spawn(LEFT_BEHIND["in its own session"])
+    if number == "down":
+        assert process.cli("down").returncode == 0
+    else:
+        process.process.send_signal(number)
+    assert process.wait()[0] == 0
+    assert (run.alive, is_alive(child), process.home.server.exists()) == (False, False, False)
+    assert process.up().tasks(issue)[0]["failure_reason"] == "runtime_offline"
+
+
+def test_a_drain_lets_runs_finish_and_starts_no_more(process, puppets):
+    first = process.up().create()
+    run = puppets.next()
+    with process.start_cli("down", "--drain") as down:
+        assert first in down.stderr.readline()
+        second = process.create()
+        assert "stopping" in process.tasks(second)[0]["waiting_reason"]
+        run.complete()
+        assert down.wait() == 0
+    process.wait()
+    assert process.up().statuses(first) == ["completed"]
+    assert puppets.next().issue == second
+
+
+@linux_only
+def test_after_a_crash_survivors_are_ended_before_the_retry_and_strangers_are_not(process, puppets):
+    issue = process.up().create()
+    run = puppets.next().begin()
+    process.has_read(run)
+    orphan = run.spawn(UNTRACEABLE)
+    process.crash()
+    assert run.responds()
+    lookalike = {name: value for name, value in run.env.items() if name.startswith("MULTICA_") or name == "PATH"}
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=run.cwd, env=lookalike) as stranger:
+        process.up()
+        retry = puppets.next()
+        assert (run.alive, is_alive(orphan), stranger.poll()) == (False, False, None)
+    assert (retry.resumed, os.path.exists(run.env["TMPDIR"])) == (run.session, False)
+    process.refusal(401, "GET", f"issues/{issue}", token=run.token)
+    process.crash()
+    tasks = process.up().tasks(issue)
+    assert [(task["attempt"], task["failure_reason"]) for task in tasks] == [(n, "runtime_recovery") for n in (1, 2)]
+    assert process.status(issue) == "todo"
+
+
+def test_a_crash_just_after_the_spawn_leaves_no_second_copy(process, puppets):
+    script = f"[ -e crashed ] || {{ touch crashed; kill -9 $PPID; }}; exec {puppets.program}"
+    process.configure(agents={"a": {"provider": "command", "command": ["sh", "-c", script]}})
+    process.up().create()
+    first = puppets.next()
+    process.wait()
+    process.up()
+    assert (puppets.next().task, first.alive) == ("T-2", False)
+
+
+def test_a_cancelled_tasks_hold_lasts_across_a_crash(process, puppets, repo):
+    process.configure(runtime={"kill_grace": "1h"}, agents={"a": puppets.agent()})
+    cancelled, waiter = process.up().create(directory=repo), process.create(directory=repo)
+    run = puppets.next()
+    run.ignore_sigterm()
+    process.post(f"tasks/{run.task}/cancel")
+    process.crash()
+    assert run.responds()
+    process.configure(runtime={"kill_grace": "50ms"}, agents={"a": puppets.agent()})
+    process.up()
+    assert (puppets.next().issue, run.alive, process.statuses(cancelled)) == (waiter, False, ["cancelled"])
+
+
+def test_a_locked_database_delays_outcomes_and_does_not_stop_a_stop(server, puppets):
+    ending, stopping = (puppets.next(issue) for issue in (server.create(), server.create()))
+    with closing(sqlite3.connect(server.home.database, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        ending.complete("Kept.")
+        stopping.say("This line waits too.")
+        with server.start_cli("task", "cancel", stopping.task) as cancel:
+            with pytest.raises((OSError, ValueError)):
+                stopping.do("import signal; signal.pause()")
+            server.advance(60)
+            assert "database is locked" in cancel.stderr.read()
+        assert server.task(ending.task)["status"] == "running"
+    assert [server.ended(run.task)["status"] for run in (ending, stopping)] == ["completed", "cancelled"]
+    assert server.comments(ending.issue) == [("a", "Kept.")]

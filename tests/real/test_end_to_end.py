@@ -1,0 +1,129 @@
+"""`up` and `run`, as a user types them, with a real tool in its default sandbox and a scripted model."""
+
+import subprocess
+
+import psutil
+import pytest
+
+from multica_local.model.script import Step
+from multica_local.runtime.marks import is_alive
+from multica_local.testing.model_server import ModelServer
+from multica_local.testing.pointing import point_at
+from multica_local.testing.wire import REPLY_USAGE, ToolStep
+from tests.support.servers import ServerInProcess
+
+FILES = {
+    "calc.py": "def add(a, b):\n    return a - b\n",
+    "test_calc.py": "from calc import add\n\nassert add(2, 2) == 4\nprint('The test passes.')\n",
+    "CLAUDE.md": "Be kind.\n",
+    "AGENTS.md": "Be brief.\n",
+}
+FIX = Step(write="calc.py", content="def add(a, b):\n    return a + b\n")
+TEST = Step(run="python3 -B test_calc.py")
+ANSWER = Step(say="add() subtracted. It adds now.")
+
+
+@pytest.fixture
+def project(tools, tmp_path):
+    path = tmp_path / "project"
+    path.mkdir()
+    for name, text in FILES.items():
+        (path / name).write_text(text)
+    subprocess.run(
+        "git init -q && git add -A && git commit -qm Start", shell=True, cwd=path, env=tools.environment, check=True
+    )
+    return path
+
+
+@pytest.fixture
+def up(tools, provider):
+    server = ServerInProcess(tools.home / ".multica-local", tools.environment)
+
+    def up(model):
+        server.configure(agents={provider: {"provider": provider, **point_at(model.url, provider)}})
+        return server.up()
+
+    yield up
+    if server.running:
+        server.down()
+
+
+def changes(project, tools):
+    return subprocess.check_output(
+        ["git", "status", "--porcelain", "--ignored"], cwd=project, env=tools.environment, text=True
+    )
+
+
+def test_a_tool_fixes_a_failing_test_and_answers_a_comment_in_the_same_session(up, project, tools, provider):
+    script = [[Step(think="First see it fail."), TEST, FIX, TEST, ANSWER], [Step(say="You are welcome.")]]
+    with ModelServer(script) as model:
+        server = up(model)
+        done = server.cli("run", "fix the failing test", cwd=project)
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.stdout.startswith(f"Agent {provider} ({provider}) in {project}, with workspace permissions\n")
+        assert (
+            done.stdout.index("AssertionError") < done.stdout.index("The test passes.") < done.stdout.index(ANSWER.say)
+        )
+        assert (server.status("MUL-1"), server.comments("MUL-1")) == ("in_review", [(provider, ANSWER.say)])
+        assert changes(project, tools) == " M calc.py\n"
+        assert {message["type"] for message in server.messages("T-1")} >= {
+            "thinking",
+            "tool_use",
+            "tool_result",
+            "text",
+        }
+
+        server.comment("MUL-1", "Thank you.")
+        first, second = server.settled("MUL-1")
+        assert (second["output"], second["session_id"]) == ("You are welcome.", first["session_id"])
+        for run, task in enumerate((first, second)):
+            for key in ("input_tokens", "output_tokens", "cache_read_tokens"):
+                assert task["usage"][key] == getattr(REPLY_USAGE, key) * len(model.turns(run))
+
+
+def test_after_a_sigkill_in_a_tool_call_nothing_survives_and_the_session_goes_on(up, project, tools):
+    slow = Step(run="setsid sleep 601 & sleep 602")
+    with ModelServer([[Step(say="First words."), FIX, slow], [TEST, ANSWER]]) as model:
+        server = up(model)
+        with server.start_cli("run", "fix the failing test", cwd=project) as cli:
+            server.until(lambda: server.get("tasks")["total"] and "sleep 602" in str(server.messages("T-1")))
+            old = descendants_once_running(server.process.pid, ["sleep", "602"])
+            server.crash()
+            assert cli.wait() == 3
+        assert any(map(is_alive, old))
+        server.up()
+        assert [process for process in old if is_alive(process)] == []
+        first, second = server.settled("MUL-1")
+    assert (first["failure_reason"], second["status"], second["attempt"]) == ("runtime_recovery", "completed", 2)
+    assert (second["session_id"], server.status("MUL-1")) == (first["session_id"], "in_review")
+    history = model.turns(1)[0]
+    assert "fix the failing test" in "".join(history.texts("user"))
+    assert "First words." in history.texts("assistant")
+    assert any("sleep 602" in call for call in history.texts("call"))
+    assert "The test passes." in model.turns(1)[-1].texts("result")[-1]
+    assert changes(project, tools) == " M calc.py\n"
+
+
+def test_a_tool_calls_back_from_inside_its_sandbox(up, project, provider):
+    script = [
+        ToolStep(tool="mcp__multica__add_comment", arguments={"content": "Looking."}),
+        ToolStep(tool="mcp__multica__create_issue", arguments={"title": "A part"}),
+        ToolStep(tool="mcp__multica__set_status", arguments={"status": "blocked"}),
+        ToolStep(tool="mcp__multica__get_issue"),
+        Step(say="Which database?"),
+    ]
+    with ModelServer(script) as model:
+        server = up(model)
+        (task,) = server.settled(server.create(provider, directory=project))
+    assert (task["failure_reason"], server.get("issues/MUL-2")["parent"]) == ("agent_blocked", "MUL-1")
+    assert server.comments("MUL-1")[:2] == [(provider, "Looking."), (provider, "Which database?")]
+    assert "Looking." in model.turns(0)[-1].texts("result")[-1]
+
+
+def descendants_once_running(pid, command):
+    """A tool announces a command before it starts it, and nothing tells of the start itself."""
+    while True:
+        found = psutil.Process(pid).children(recursive=True)
+        if any(command == process.as_dict(["cmdline"])["cmdline"] for process in found if is_alive(process)):
+            return found
+        psutil.wait_procs(found[:1], timeout=0.05)
