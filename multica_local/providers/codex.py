@@ -57,7 +57,10 @@ class Codex(Provider):
         name = f"multica-{sandbox.digest(job.scratch)}"
         argv += overrides({"default_permissions": name, f"permissions.{name}": _profile(job, bounds)})
         env = {"RUST_LOG": f"{LOG_FILTER},{job.environment.get('RUST_LOG', '')}".rstrip(",")}
-        launch = Launch(argv=[*argv, "--ignore-rules", *rest], stdin=job.prompt, env=env)
+        # Codex's own stand-ins for a missing path race with each other, and now and then it fails to start.
+        missing = [path for path in bounds.protected if not path.exists() and path.name not in PLACEHOLDERS]
+        files = dict.fromkeys(map(str, missing), "")
+        launch = Launch(argv=[*argv, "--ignore-rules", *rest], stdin=job.prompt, env=env, files=files)
         roots = [root for root in _roots(job, bounds) if root != bounds.cache]
         return await sandbox.furnish(launch, job, bounds, [root / name for root in roots for name in PLACEHOLDERS])
 

@@ -23,6 +23,9 @@ def refresh(ctx: Context) -> None:
     """Takes up a changed file. One `stat` before each request and claim does the work of a watcher."""
     if not ctx.settings.changed_on_disk():
         return
+    if ctx.settings.is_current():
+        ctx.settings.problem = None
+        return
     if _within_reach_of_runs(ctx):
         ctx.settings.problem = (
             f"{ctx.settings.path} has changed, but it lies in a working directory, where a run could have "

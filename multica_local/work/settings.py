@@ -34,12 +34,15 @@ class Settings:
         self._text, self.problem = text, None
 
     def changed_on_disk(self) -> bool:
-        """True once for each change."""
+        """True once for each time that the file is touched."""
         stamp, self._stamp = self._stamp, self._stat()
         return stamp != self._stamp
 
     def is_current(self) -> bool:
-        return load.read_text(self.path) == self._text
+        try:
+            return load.read_text(self.path) == self._text
+        except Invalid:
+            return False
 
     def editable_text(self) -> str:
         """Tools found on PATH are written out, or the first agent in the file would replace them."""

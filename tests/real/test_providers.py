@@ -32,7 +32,7 @@ def play(bench, steps, *args, **options):
     """Gives the run, and the last request of the model, which holds every result."""
     with ModelServer([*steps, DONE]) as model:
         run = bench.run(model, *args, **options)
-    assert run.outcome == Outcome(output="Done.")
+    assert run.outcome == Outcome(output="Done."), run.outcome.error
     return run, model.requests[-1]
 
 

@@ -1,0 +1,36 @@
+"""The docs' tables and examples agree with the code."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from multica_local.config.schema import Agent, Limits
+from multica_local.model.reasons import ADVICE
+from multica_local.model.words import TRANSITIONS, Status
+from multica_local.work.settings import Settings
+
+DOCS = Path(__file__).parents[1] / "docs"
+CONFIGURATION = (DOCS / "configuration.md").read_text()
+
+
+def test_the_state_diagram_is_the_table_of_transitions():
+    drawn = set(re.findall(r"(\w+) --> (\w+)", (DOCS / "concepts.md").read_text()))
+    assert drawn == {(a, b) for a, targets in TRANSITIONS.items() for b in targets if b is not Status.CANCELLED}
+
+
+def test_each_reason_is_listed_with_its_advice():
+    listed = dict(re.findall(r"^\| `([\w.]+)` \|.*\| (.*\.) \|$", (DOCS / "failures.md").read_text(), re.MULTILINE))
+    assert listed == ADVICE
+
+
+def test_each_setting_is_listed():
+    assert [
+        key for key in (*Limits.__struct_fields__, *Agent.__struct_fields__) if f"| `{key}`" not in CONFIGURATION
+    ] == []
+
+
+@pytest.mark.parametrize("example", re.findall(r"```toml\n(.*?)```", CONFIGURATION, re.DOTALL), ids=lambda _: "")
+def test_each_example_loads(example, tmp_path):
+    (tmp_path / "multica.toml").write_text(example)
+    assert Settings(tmp_path / "multica.toml", {"PATH": ""}, {}).config.agents
