@@ -2,6 +2,7 @@ import json
 import time
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 
 import pytest
 
@@ -67,5 +68,5 @@ def test_a_malformed_request_is_refused(body):
 def test_what_cannot_be_played_is_refused_up_front():
     with pytest.raises(Invalid, match="cannot cause queued_expired"):
         ModelServer([[Step(say="Hi.")], [Step(fail=Reason.QUEUED_EXPIRED)]])
-    with pytest.raises(Invalid, match="Use claude or codex"):
-        point_at("http://127.0.0.1:1", "command")
+    with pytest.raises(Invalid, match="cannot serve the command provider"):
+        point_at("http://127.0.0.1:1", "command", Path())

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from multica_local.config.schema import Agent
+from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 
@@ -22,6 +22,7 @@ NOT_INHERITED = re.compile(
 )
 REFERENCE = re.compile(r"\$(\$?)\{(\w+)\}")
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIAL|AUTH|AUTHORIZATION|_PAT)S?(_|$)", re.I)
+AUTH_SCHEME = re.compile(r"^(bearer|basic|token) ", re.I)
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 # Blanking a path, a number or a plain word such as "postgres" would garble answers and hide nothing.
 HARMLESS = re.compile(r".{0,7}|[a-z]{0,11}|[0-9]{0,11}|~?/[\w.-]+/[\w./-]+")
@@ -37,18 +38,35 @@ def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def agent_environment(agent: Agent, inherited: Mapping[str, str]) -> dict[str, str]:
-    def expand(found: re.Match[str]) -> str:
-        if found[1]:
-            return found[0][1:]
-        if found[2] not in inherited:
-            error = f"The agent's `env` uses {found[0]}, which the server lacks. Export it before `multica-local up`."
-            raise Failure(Reason.MISSING_CONFIG, error)
-        return inherited[found[2]]
-
     environment = dict(inherited)
     for name in agent.unset_env:
         environment.pop(name, None)
-    return environment | {name: REFERENCE.sub(expand, value) for name, value in agent.env.items()}
+    return environment | {name: _expand(value, inherited) for name, value in agent.env.items()}
+
+
+def mcp_servers(agent: Agent, inherited: Mapping[str, str]) -> dict[str, McpServer]:
+    return {
+        name: McpServer(
+            server.command and _expand(server.command, inherited),
+            tuple(_expand(word, inherited) for word in server.args),
+            {key: _expand(value, inherited) for key, value in server.env.items()},
+            server.url and _expand(server.url, inherited),
+            {key: _expand(value, inherited) for key, value in server.headers.items()},
+        )
+        for name, server in agent.mcp.items()
+    }
+
+
+def _expand(text: str, inherited: Mapping[str, str]) -> str:
+    def value_of(found: re.Match[str]) -> str:
+        if found[1]:
+            return found[0][1:]
+        if found[2] not in inherited:
+            error = f"The agent's settings use {found[0]}, which the server lacks. Export it before `multica-local up`."
+            raise Failure(Reason.MISSING_CONFIG, error)
+        return inherited[found[2]]
+
+    return REFERENCE.sub(value_of, text)
 
 
 def secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
@@ -58,5 +76,5 @@ def secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
 
 @lru_cache(maxsize=4096)
 def _secrets_of(name: str, value: str) -> tuple[str, ...]:
-    candidates = value.splitlines() if SECRET_NAME.search(name) else URL_PASSWORD.findall(value)
+    candidates = AUTH_SCHEME.sub("", value).splitlines() if SECRET_NAME.search(name) else URL_PASSWORD.findall(value)
     return tuple(candidate for candidate in candidates if not HARMLESS.fullmatch(candidate))

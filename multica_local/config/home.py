@@ -25,6 +25,8 @@ class Home:
         self.server = self.root / "server.json"
         self.work = self.root / "work"
         self.cache = self.root / "cache"
+        self.skills = self.root / "skills"
+        self.tools = self.root / "tools"
         self.logs = self.root / "logs"
         journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
         self.own_files = (self.database, *journals, self.server, self.logs)

@@ -11,9 +11,12 @@ from multica_local.model.errors import Invalid, quote, suggest
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.model.shapes import Shape
-from multica_local.model.words import Mode, Permissions, ProviderName
+from multica_local.model.words import Mode, OnLimit, Permissions, ProviderName
 
 Count = Annotated[int, Meta(ge=1, le=1000)]
+Amount = Annotated[int, Meta(ge=1, le=10**15)]
+Dollars = Annotated[float, Meta(gt=0, le=10**9)]
+CALLBACK_SERVER = "multica"
 NAME = re.compile(r"\w[\w.-]{0,63}")
 
 HOW_TO_GET_AN_AGENT = (
@@ -47,15 +50,49 @@ class Limits(Shape, frozen=True):
             raise ValueError(f"`attempts` cannot name {reason}: only a person can go on from there.")
 
 
+class McpServer(Shape, frozen=True, omit_defaults=True):
+    """A program that speaks MCP on stdio, or an address that speaks it over HTTP."""
+
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("an MCP server has a `command` or a `url`. Give one of them.")
+        if (self.url and (self.args or self.env)) or (self.command and self.headers):
+            raise ValueError("`args` and `env` go with `command`, and `headers` with `url`. Remove the other kind.")
+        if self.url and not self.url.startswith(("http://", "https://", "${")):
+            raise ValueError("`url` must start with http:// or https://.")
+
+
+class Budget(Shape, frozen=True, omit_defaults=True):
+    """Tokens are input and output, less those read from the cache. A day is the computer's calendar day."""
+
+    runs_per_day: Amount | None = None
+    tokens_per_day: Amount | None = None
+    dollars_per_day: Dollars | None = None
+    tokens_per_run: Amount | None = None
+    dollars_per_run: Dollars | None = None
+
+
 class Agent(Shape, frozen=True, omit_defaults=True):
     provider: ProviderName
     instructions: str = ""
+    instructions_file: str | None = None
     permissions: Permissions = Permissions.WORKSPACE
     model: str | None = None
+    thinking: str | None = None
     executable: str | None = None
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     unset_env: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    mcp: dict[str, McpServer] = field(default_factory=dict)
+    on_limit: OnLimit = OnLimit.FAIL
+    budget: Budget = Budget()
     max_concurrent_tasks: Count = 6
     max_turns: Annotated[int, Meta(ge=1)] | None = None
     command: tuple[str, ...] = ()
@@ -68,11 +105,21 @@ class Agent(Shape, frozen=True, omit_defaults=True):
         passed = (self.model, self.executable, *self.args, *self.command, *self.env, *self.env.values())
         if any("\0" in text for text in passed if text):
             raise ValueError("a command line or variable cannot hold a NUL character. Remove it.")
+        for name in self.mcp:
+            if name == CALLBACK_SERVER or not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII):
+                rule = f"Use letters, digits, _ and -, and not {CALLBACK_SERVER!r}, which is ours."
+                raise ValueError(f"{quote(name)} cannot name an MCP server. {rule}")
+        if self.instructions and self.instructions_file:
+            raise ValueError("it has both `instructions` and `instructions_file`. Keep one.")
         if len({isinstance(entry, Step) for entry in self.script}) > 1:
             raise ValueError("`script` mixes steps and lists of steps. Put each run's steps in a list.")
 
     def without_secrets(self) -> "Agent":
-        return replace(self, env=dict.fromkeys(self.env, "[hidden]"))
+        def hidden(values: dict[str, str]) -> dict[str, str]:
+            return dict.fromkeys(values, "[hidden]")
+
+        servers = {name: replace(s, env=hidden(s.env), headers=hidden(s.headers)) for name, s in self.mcp.items()}
+        return replace(self, env=hidden(self.env), mcp=servers)
 
 
 class Project(Shape, frozen=True):

@@ -28,6 +28,11 @@ class Permissions(Word):
     FULL = auto()
 
 
+class OnLimit(Word):
+    FAIL = auto()
+    WAIT = auto()
+
+
 class Mode(Word):
     IN_PLACE = auto()
 

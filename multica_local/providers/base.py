@@ -5,17 +5,18 @@ import signal
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
 
-from multica_local.config.schema import Agent
-from multica_local.model.records import Denial, Litter, Message, Outcome, Usage
-from multica_local.model.words import MessageType
+from multica_local.config.schema import Agent, McpServer
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Denial, Failure, Litter, Message, Outcome, Usage
+from multica_local.model.words import MessageType, Permissions
 
-CALLBACK_SERVER = "multica"
 TOKEN_VARIABLE = "MULTICA_TOKEN"
 ERROR_TAIL = 8000
+Measure = Literal["tokens", "dollars"]
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -31,6 +32,9 @@ class Job(Struct, frozen=True, kw_only=True):
     resume: str | None
     earlier_runs: int  # of this agent on this issue
     callback_url: str  # our MCP endpoint, which takes the token in TOKEN_VARIABLE
+    mcp: Mapping[str, McpServer] = field(default_factory=dict)  # the user's own, with `${NAME}` filled in
+    skills: Mapping[str, Path] = field(default_factory=dict)  # each is a folder that holds a SKILL.md
+    state: Path  # for a tool that needs a private home: the same for every run of this agent on this issue
     caches: Path  # holds a cache folder per directory
     unreadable: Sequence[Path]
     unwritable: Sequence[Path]
@@ -46,6 +50,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str] = field(default_factory=dict)
     folders: Sequence[str] = ()  # made before the launch
     files: Mapping[str, str] = field(default_factory=dict)  # written before it
+    links: Mapping[str, str] = field(default_factory=dict)  # symbolic links made before it, and their targets
     litter: Litter = Litter()
 
 
@@ -63,12 +68,23 @@ class Reader(ABC):
         self.concluded = False  # the tool has given its result, and only has to exit
         self.refused = False  # the tool did not resume the session that it was asked to
         self.error_tail = ""
+        # For a tool that holds a dialogue. Any other has its stdin closed after the launch's text.
+        self.in_dialogue = False
+        self.outgoing: list[str] = []
+        self.in_handshake = False  # bounded by `dispatch_timeout`
 
     @abstractmethod
     def read(self, line: str) -> None: ...
 
     def read_error(self, line: str) -> None:
         self.error_tail = f"{self.error_tail}{line[-ERROR_TAIL:]}\n"[-ERROR_TAIL:]
+
+    def ask_to_stop(self) -> bool:
+        """True if the tool is being asked in its own protocol, and so gets no SIGTERM."""
+        return False
+
+    def wrap_up(self) -> None:  # noqa: B027
+        """Reads what the tool left in files. Called once its processes are gone, however it ended."""
 
     @abstractmethod
     def judge(self, code: int) -> Outcome:
@@ -125,20 +141,39 @@ class Provider(ABC):
     reader: ClassVar[type[Reader]]
     program: ClassVar[str | None] = None  # found on PATH, it becomes an agent by itself
     install: ClassVar[str] = ""  # the command that installs it
+    tested_with: ClassVar[str | None] = None  # the version of the real tool that the tests run
     honours: ClassVar[frozenset[str]]  # which of an agent's optional settings it acts on
     needs: ClassVar[frozenset[str]] = frozenset()
+    thinking_levels: ClassVar[Sequence[str]] = ()  # empty if it passes on any
     sandboxed: ClassVar[bool] = False
+    runs_as_it_is: ClassVar[bool] = False  # the user's own program, to which `permissions` does not apply
     calls_back_by_mcp: ClassVar[bool] = False
+    loads_skills: ClassVar[bool] = False  # or else the prompt names their files
     login_overrides: ClassVar[Sequence[str]] = ()  # variables that it prefers to a subscription login
     may_be_quiet: ClassVar[bool] = False  # judged by its processes' work as well as by its output
     has_semantic_timeout: ClassVar[bool] = False
+    reports: ClassVar[frozenset[Measure]] = frozenset()  # by the end of a run
+    reports_live: ClassVar[frozenset[Measure]] = frozenset()  # during one, so that a per-run cap can stop it
     usage_covers_session: ClassVar[bool] = False
 
     def program_of(self, agent: Agent) -> str:
-        return agent.executable or self.program or ""
+        return agent.command[0] if agent.command else agent.executable or self.program or ""
 
-    async def check(self, job: Job) -> None:  # noqa: B027
+    async def check(self, job: Job) -> None:
         """Raises `Failure` if the tool could not run here with the agent's permissions."""
+        if fault := self.missing_sandbox(job.name, job.agent):
+            raise Failure(Reason.MISSING_CONFIG, fault)
+
+    def missing_sandbox(self, name: str, agent: Agent) -> str | None:
+        if self.sandboxed or self.runs_as_it_is or agent.permissions is Permissions.FULL:
+            return None
+        return (
+            f'The {agent.provider} provider has no sandbox, so it cannot keep to permissions = "{agent.permissions}". '
+            f"To let it run with all your rights: `multica-local agent update {name} --permissions full`"
+        )
 
     @abstractmethod
     async def launch(self, job: Job) -> Launch: ...
+
+    def reader_for(self, job: Job, launch: Launch) -> Reader:
+        return self.reader(job.resume)

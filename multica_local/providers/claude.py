@@ -3,9 +3,10 @@
 import json
 import os
 
+from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.model.words import Permissions
 from multica_local.providers import claude_sandbox, sandbox
-from multica_local.providers.base import CALLBACK_SERVER, TOKEN_VARIABLE, Job, Launch, Provider
+from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider
 from multica_local.providers.claude_events import ClaudeReader
 
 
@@ -14,6 +15,8 @@ class Claude(Provider):
     program = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
     honours = frozenset({"model", "executable", "args", "max_turns"})
+    tested_with = "2.1.358"
+    reports = frozenset({"tokens", "dollars"})
     sandboxed = True
     calls_back_by_mcp = True
     login_overrides = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.git.ignores import literal
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
-from multica_local.providers.base import CALLBACK_SERVER
 from multica_local.providers.sandbox import Bounds
 
 FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]

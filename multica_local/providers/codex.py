@@ -4,9 +4,10 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.model.words import Permissions
 from multica_local.providers import sandbox
-from multica_local.providers.base import CALLBACK_SERVER, TOKEN_VARIABLE, Job, Launch, Provider
+from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider
 from multica_local.providers.codex_events import LOG_FILTER, CodexReader
 
 PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")  # in each folder that it may write
@@ -17,6 +18,8 @@ class Codex(Provider):
     program = "codex"
     install = "npm install -g @openai/codex"
     honours = frozenset({"model", "executable", "args"})
+    tested_with = "0.177.4"
+    reports = frozenset({"tokens"})
     sandboxed = True
     calls_back_by_mcp = True
     login_overrides = ("CODEX_API_KEY",)

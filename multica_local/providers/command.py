@@ -2,7 +2,6 @@
 
 from collections import deque
 
-from multica_local.config.schema import Agent
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
 from multica_local.providers.base import Job, Launch, Provider, Reader
@@ -43,10 +42,8 @@ class Command(Provider):
     reader = CommandReader
     honours = frozenset({"command", "args"})
     needs = frozenset({"command"})
+    runs_as_it_is = True
     may_be_quiet = True
-
-    def program_of(self, agent: Agent) -> str:
-        return agent.command[0]
 
     async def launch(self, job: Job) -> Launch:
         return Launch(argv=[job.program, *job.agent.command[1:], *job.agent.args], stdin=job.prompt)

@@ -7,13 +7,13 @@ from functools import cache
 from importlib import import_module
 
 from multica_local.config.schema import Agent
-from multica_local.model.errors import Invalid
+from multica_local.model.errors import Invalid, quote, suggest
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.model.words import ProviderName
 from multica_local.providers.base import Provider
 
-OPTIONAL_SETTINGS = ("model", "executable", "args", "max_turns", "command", "script")
+OPTIONAL_SETTINGS = ("model", "thinking", "executable", "args", "max_turns", "mcp", "command", "script")
 
 
 @cache
@@ -53,3 +53,13 @@ def check_settings(name: str, agent: Agent) -> None:
             raise Invalid(f"agents.{name}.{key}: the {agent.provider} provider cannot honour it. Remove it.")
         if not getattr(agent, key) and key in provider.needs:
             raise Invalid(f"agents.{name}: the {agent.provider} provider needs `{key}`. Add it.")
+    if agent.thinking and provider.thinking_levels and agent.thinking not in provider.thinking_levels:
+        fix = suggest(agent.thinking, provider.thinking_levels)
+        raise Invalid(f"agents.{name}.thinking: {agent.provider} has no level {quote(agent.thinking)}. {fix}")
+    for period, known, when in (("day", provider.reports, ""), ("run", provider.reports_live, " until a run ends")):
+        for measure in ("tokens", "dollars"):
+            if getattr(agent.budget, key := f"{measure}_per_{period}") and measure not in known:
+                cause = (
+                    f"the {agent.provider} provider reports no {measure}{when if measure in provider.reports else ''}"
+                )
+                raise Invalid(f"agents.{name}.budget.{key}: {cause}. Cap something else, such as `runs_per_day`.")

@@ -54,6 +54,7 @@ class ScriptedReader(JsonReader):
 class Scripted(Provider):
     reader = ScriptedReader
     honours = frozenset({"script"})
+    runs_as_it_is = True
 
     def program_of(self, agent: Agent) -> str:
         return own_command()[0]

@@ -22,7 +22,6 @@ class Child:
         argv: Sequence[str],
         directory: str,
         environment: Mapping[str, str],
-        stdin: bytes,
         on_output: OnLines,
         on_error: OnLines,
         on_exit: Callable[[], None],
@@ -43,15 +42,20 @@ class Child:
         self.exited = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._on_exit = on_exit
-        self._stdin, self._unsent = process.stdin, memoryview(stdin)
+        self._stdin, self._unsent, self._more_to_come = process.stdin, bytearray(), True
         self._outputs = [_Lines(process.stdout, on_output), _Lines(process.stderr, on_error)]
         os.set_blocking(self._stdin.fileno(), False)
-        self._send()
         self._pidfd = self._watch_exit()
 
     @property
     def code(self) -> int | None:
         return self._process.returncode
+
+    def send(self, text: str, more_to_come: bool) -> None:
+        if not self._stdin.closed:
+            self._unsent += text.encode(errors="replace")
+            self._more_to_come = more_to_come
+            self._write()
 
     def signal_group(self, signal: int) -> None:
         """Until the child is reaped, its id cannot be anyone else's."""
@@ -66,15 +70,18 @@ class Child:
         for output in self._outputs:
             output.drain()
 
-    def _send(self) -> None:
+    def _write(self) -> None:
         try:
-            self._unsent = self._unsent[os.write(self._stdin.fileno(), self._unsent) :]
+            del self._unsent[: os.write(self._stdin.fileno(), self._unsent)]
         except BlockingIOError:
             pass
         except BrokenPipeError:
-            self._unsent = self._unsent[:0]
+            self._unsent.clear()
+            self._more_to_come = False
         if self._unsent:
-            self._loop.add_writer(self._stdin, self._send)
+            self._loop.add_writer(self._stdin.fileno(), self._write)
+        elif self._more_to_come:
+            self._loop.remove_writer(self._stdin.fileno())
         else:
             self._close_stdin()
 

@@ -1,11 +1,11 @@
 """Puts together what a provider is told. A real run and a dry run share it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from multica_local.config.environment import agent_environment
+from multica_local.config.environment import agent_environment, mcp_servers, secrets_in
 from multica_local.config.home import Home
 from multica_local.providers import registry
 from multica_local.providers.base import TOKEN_VARIABLE, Job
@@ -53,8 +53,17 @@ def make_job(site: Site, seat: Seat, briefing: Briefing, earlier_runs: int) -> J
         resume=briefing.resumed.id if briefing.resumed else None,
         earlier_runs=earlier_runs,
         callback_url=f"{site.url}/mcp",
+        mcp=mcp_servers(briefing.agent, site.environ),
+        skills=briefing.skills,
+        state=site.home.tools / briefing.agent.provider / f"{briefing.issue_id}-{briefing.name}",
         caches=site.home.cache,
         unreadable=[site.home.token],
         unwritable=[site.config_path, *site.home.own_files],
         execute=partial(seat.processes.execute, seat.directory, environment),
     )
+
+
+def secrets_of(job: Job) -> Iterator[str]:
+    yield from secrets_in(job.environment)
+    for server in job.mcp.values():
+        yield from secrets_in({**server.env, **server.headers, "url": server.url or ""})

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from multica_local.clock import Clock
-from multica_local.config.environment import agent_environment, secrets_in
+from multica_local.config.environment import agent_environment
 from multica_local.config.schema import Agent, Config
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Failure
 from multica_local.model.words import Permissions
 from multica_local.providers import registry
-from multica_local.runtime.jobs import Seat, Site, make_job
+from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.prompt import Briefing
 from multica_local.runtime.transcript import Scrubber
@@ -47,7 +47,7 @@ async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Pr
                 job = make_job(site, seat, briefing, earlier_runs=0)
                 await provider.check(job)
                 launch = await provider.launch(job)
-                scrub = Scrubber(secrets_in(job.environment))
+                scrub = Scrubber(secrets_of(job))
                 command, prompt = [scrub.text(word) for word in launch.argv], scrub.text(job.prompt)
                 warnings = notices(name, agent, site.environ)
                 return Preview(name, agent.provider, confinement(agent), directory, warnings, command, prompt)
@@ -60,7 +60,7 @@ async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Pr
 
 def confinement(agent: Agent) -> Permissions:
     """The permissions that really hold."""
-    return agent.permissions if registry.provider_of(agent.provider).sandboxed else Permissions.FULL
+    return Permissions.FULL if registry.provider_of(agent.provider).runs_as_it_is else agent.permissions
 
 
 def notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
@@ -71,7 +71,9 @@ def notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
         for variable in provider.login_overrides
         if inherited.get(variable) and variable not in (*agent.unset_env, *agent.env)
     ]
-    if agent.permissions is Permissions.READ_ONLY and not provider.sandboxed:
+    if fault := provider.missing_sandbox(name, agent):
+        found.append(f"{name} cannot run: {fault}")
+    if agent.permissions is Permissions.READ_ONLY and provider.runs_as_it_is:
         found.append(f"{name} is a {agent.provider} agent, which runs as it is: `read_only` does not confine it.")
     program = os.path.expanduser(provider.program_of(agent))
     if os.path.isabs(program) or "/" not in program:  # a relative path depends on the issue

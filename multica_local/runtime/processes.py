@@ -24,23 +24,23 @@ class Processes:
         argv: Sequence[str],
         directory: str,
         environment: Mapping[str, str],
-        stdin: bytes,
         on_output: OnLines,
         on_error: OnLines,
         on_exit: Callable[[], None] = lambda: None,
     ) -> Child:
         marked = {**environment, MARK_VARIABLE: str(self._mark)}
         with self._marks.inherited():
-            child = Child(argv, directory, marked, stdin, on_output, on_error, on_exit)
+            child = Child(argv, directory, marked, on_output, on_error, on_exit)
         self._children.append(child)
         return child
 
     async def execute(self, directory: str, environment: Mapping[str, str], argv: Sequence[str]) -> tuple[int, str]:
         lines: list[str] = []
         try:
-            child = self.spawn(argv, directory, environment, b"", lines.extend, lines.extend)
+            child = self.spawn(argv, directory, environment, lines.extend, lines.extend)
         except OSError as error:
             return 127, f"{argv[0]}: {error.strerror}"
+        child.send("", more_to_come=False)
         await child.exited.wait()
         child.close()
         self._children.remove(child)
@@ -55,16 +55,16 @@ class Processes:
                 work.append((process.pid, sum(process.cpu_times()[:4]), written))
         return sorted(work)
 
-    async def end(self, grace: float) -> None:
+    async def end(self, grace: float, already_asked: bool = False) -> None:
         """The tool is asked first, since it knows best how to stop its own commands. Returns when all are gone."""
         deadline = self._clock.monotonic() + grace
         asked_groups = []
         for child in self._children:
             self._marks.remember(child.pid)
-            if child.code is None:
+            if child.code is None and not already_asked:
                 child.signal_group(signal.SIGTERM)
                 asked_groups.append(child.pid)
-        if asked_groups:
+        if any(child.code is None for child in self._children):
             with self._clock.move_on_after(grace):
                 await self._children_exit()
             for child in self._children:

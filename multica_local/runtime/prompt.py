@@ -2,17 +2,17 @@
 
 import hashlib
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
 from multica_local.config.home import own_command
-from multica_local.config.schema import Agent
+from multica_local.config.schema import CALLBACK_SERVER, Agent
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Comment, Issue, Session, Task
 from multica_local.model.text import clip, fenced
 from multica_local.model.words import AuthorType, Status
-from multica_local.providers.base import CALLBACK_SERVER
 from multica_local.providers.registry import provider_of
 from multica_local.store import comments, issues, messages, tasks
 from multica_local.store.database import Database
@@ -30,6 +30,7 @@ class Briefing(Struct, frozen=True):
     comments: Sequence[Comment] = ()
     earlier_runs: Sequence[tuple[Task, str | None]] = ()  # each with its last words
     resumed: Session | None = None
+    skills: Mapping[str, Path] = {}
 
     @property
     def digest(self) -> str:

@@ -7,8 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Outcome, Task
+from multica_local.model.records import Message, Outcome, Task
 from multica_local.model.text import clip
+from multica_local.model.words import MessageType
 from multica_local.providers.base import Job, Launch, Provider, Reader
 from multica_local.providers.resets import reset_time
 from multica_local.runtime.transcript import Scrubber, Transcript
@@ -48,6 +49,10 @@ class Recorder:
             self._json(list(launch.argv)),
             self._scrub.text(job.prompt),
         )
+
+    def remark(self, text: str) -> None:
+        rows = self._transcript.rows([Message(MessageType.ERROR, text)], self._ctx.clock.now())
+        self.add(running.save_messages, self._task, rows)
 
     def catch_up(self) -> None:
         """Takes what the reader has learned since the last time."""

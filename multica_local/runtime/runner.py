@@ -1,17 +1,13 @@
 """One run, from its claim to its outcome: prepare, spawn, follow, end every process, record."""
 
-import asyncio
-import errno
 import logging
 import os
 import secrets
 import signal
-from collections.abc import Callable
 
 import anyio
 import anyio.lowlevel
 
-from multica_local.config.environment import secrets_in
 from multica_local.model.durations import show_duration
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
@@ -19,10 +15,10 @@ from multica_local.model.records import Failure, Litter, Outcome, Session
 from multica_local.providers.base import Job, Launch, Reader
 from multica_local.providers.registry import provider_of
 from multica_local.runtime import prompt, workspace
-from multica_local.runtime.child import Child, OnLines
-from multica_local.runtime.jobs import Seat, Site, make_job
+from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.recorder import Recorder
+from multica_local.runtime.tool import Tool
 from multica_local.runtime.transcript import Scrubber
 from multica_local.runtime.watchdog import Watchdog
 from multica_local.store import sessions, tasks
@@ -46,7 +42,6 @@ class Run:
         self._seat = Seat(TASK.show(self.task.id), self.token, self.task.work_dir, hold.scratch, self._processes)
         self._recorder = Recorder(ctx, claim, self._provider, self.scrub)
         self._scope = anyio.CancelScope()
-        self._stirred = asyncio.Event()
         self._started = 0.0
         self._litter = Litter()
 
@@ -54,7 +49,7 @@ class Run:
         """Ends the tool, without needing the database. With no outcome, its own result stands."""
         if self._interruption is None or (outcome and outcome.reason is Reason.CANCELLED):
             self._interruption = outcome
-        self.over = True
+        self.over |= outcome is not None
         self._scope.cancel()
 
     async def perform(self) -> None:
@@ -80,43 +75,46 @@ class Run:
         if workspace.ready_directory(ctx, task) and sessions.any_in(ctx.db, task.issue_id, task.work_dir):
             self._recorder.add(running.forget_sessions, task)
             resumed = None
-        reader = self._provider.reader(resumed.id if resumed else None)
-        outcome = await self._launch(reader, resumed)
-        if not (resumed and reader.refused):
+        outcome, refused = await self._launch(resumed)
+        if not (resumed and refused):
             return outcome
         self._recorder.add(running.drop_refused_session, task.id)
         if self._interruption:
             return self._interruption
-        reader = self._provider.reader(None)
-        reader.notice(f"The tool no longer has session {resumed.id}, so this run starts a new one.")
+        self._recorder.remark(f"The tool no longer has session {resumed.id}, so this run starts a new one.")
         self._scope = anyio.CancelScope()
-        return await self._launch(reader, None)
+        return (await self._launch(None))[0]
 
-    async def _launch(self, reader: Reader, resumed: Session | None) -> Outcome:
+    async def _launch(self, resumed: Session | None) -> tuple[Outcome, bool]:
+        """The outcome, and whether the tool refused the session."""
         briefing = prompt.gather(self._ctx.db, self.task, self._agent, resumed)
-        child = None
+        tool = None
         try:
             with self._scope:
                 job, launch = await self._prepare(briefing)
-                child = self._spawn(job, launch, reader)
+                tool = Tool(self._processes, job, launch, self._provider.reader_for(job, launch))
                 conversation = running.Conversation(self._agent.provider, briefing.digest, resumed)
-                self._recorder.launched(job, launch, reader, conversation)
-                await self._follow(child, reader)
-            # Settled before the signals, which can make a tool print a result or exit with any code.
-            code = child.code if child and child.code is not None else 0 if reader.concluded else None
+                self._recorder.launched(job, launch, tool.reader, conversation)
+                await self._follow(tool)
+            # Settled before it is asked to stop, which can make a tool print a result or exit with any code.
+            code = tool.own_ending() if tool else None
         finally:
-            await self._processes.end(self._limits.kill_grace)
+            await self._processes.end(self._limits.kill_grace, already_asked=bool(tool and tool.ask_to_stop()))
             workspace.remove_litter(self._litter)
-        if child:
-            self._recorder.catch_up()
-        return self._judge(reader, code)
+        if tool is None:
+            assert self._interruption
+            return self._interruption, False
+        tool.reader.wrap_up()
+        outcome = self._judge(tool.reader, code)
+        self._recorder.catch_up()
+        return outcome, tool.reader.refused
 
     async def _prepare(self, briefing: prompt.Briefing) -> tuple[Job, Launch]:
         limit = self._limits.dispatch_timeout
         with self._ctx.clock.move_on_after(limit or float("inf")):
             earlier_runs = tasks.count_runs(self._ctx.db, self.task.issue_id, self.task.agent)
             job = make_job(self._site, self._seat, briefing, earlier_runs)
-            self.scrub.learn(secrets_in(job.environment))
+            self.scrub.learn(secrets_of(job))
             await self._provider.check(job)
             launch = await self._provider.launch(job)
             if launch.litter != self._litter:
@@ -128,39 +126,17 @@ class Run:
             return job, launch
         raise Failure(Reason.TIMEOUT, f"The run was not ready to start within {show_duration(limit)}.")
 
-    def _spawn(self, job: Job, launch: Launch, reader: Reader) -> Child:
-        def feed(read: Callable[[str], None]) -> OnLines:
-            def on_lines(lines: list[str]) -> None:
-                self._stirred.set()
-                for line in lines:
-                    read(line)
-
-            return on_lines
-
-        environment = {**job.environment, **launch.env}
-        stdin = launch.stdin.encode(errors="replace")
-        output, errors = feed(reader.read), feed(reader.read_error)
-        try:
-            return self._processes.spawn(
-                launch.argv, job.directory, environment, stdin, output, errors, self._stirred.set
-            )
-        except OSError as error:
-            if error.errno not in (errno.ENOENT, errno.ENOEXEC):
-                raise
-            fix = "Check the interpreter on its #! line."
-            raise Failure(Reason.RUNTIME_MISSING_EXECUTABLE, f"{job.program}: {error.strerror}. {fix}") from None
-
-    async def _follow(self, child: Child, reader: Reader) -> None:
-        clock, effort = self._ctx.clock, self._processes.effort
+    async def _follow(self, tool: Tool) -> None:
+        clock, effort, reader = self._ctx.clock, self._processes.effort, tool.reader
         self._started = self._started or clock.monotonic()
         watchdog = Watchdog(clock, self._limits, self._provider, reader, self._started, effort, self.interrupt)
         try:
-            while not child.exited.is_set() and not (reader.refused and reader.resume):
-                self._stirred.clear()
+            while not tool.has_exited and not (reader.refused and reader.resume):
+                tool.stirred.clear()
                 watchdog.observe()
                 self._recorder.catch_up()
                 await self._recorder.flush()
-                await self._stirred.wait()
+                await tool.stirred.wait()
         finally:
             watchdog.stop()
 

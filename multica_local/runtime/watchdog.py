@@ -29,7 +29,7 @@ class Watchdog:
         self._started, self._effort, self._expire = started, effort, expire
         self._last_active = clock.monotonic()
         self._progress = reader.progress
-        self._phase = (False, False)
+        self._phase = (False, False, reader.in_handshake)
         self._last_effort: object = None
         self._alarm: Alarm | None = None
         self._stopped = False
@@ -37,7 +37,7 @@ class Watchdog:
 
     def observe(self) -> None:
         """Activity only moves deadlines later, so the alarm is left to go off and find that out."""
-        phase = (bool(self._reader.open_calls), self._reader.concluded)
+        phase = (bool(self._reader.open_calls), self._reader.concluded, self._reader.in_handshake)
         if self._reader.progress != self._progress or phase != self._phase:
             self._progress, self._last_active = self._reader.progress, self._clock.monotonic()
         if phase != self._phase:
@@ -50,11 +50,13 @@ class Watchdog:
 
     def _nearest(self) -> tuple[float, Reason | None, float, str] | None:
         limits, since = self._limits, self._last_active
-        in_call, concluded = self._phase
+        in_call, concluded, in_handshake = self._phase
         if concluded:
             return since + limits.exit_grace, None, limits.exit_grace, ""
         clocks = [(self._started, Reason.TIMEOUT, limits.agent_timeout, "The run took its limit of {}.")]
-        if in_call:
+        if in_handshake:
+            clocks.append((since, Reason.TIMEOUT, limits.dispatch_timeout, "The tool did not get ready within {}."))
+        elif in_call:
             clocks.append((since, Reason.IDLE_WATCHDOG, limits.tool_watchdog, "A tool call was silent for {}."))
         else:
             clocks.append((since, Reason.IDLE_WATCHDOG, limits.idle_watchdog, "The tool was silent for {}."))

@@ -31,10 +31,15 @@ def ready_directory(ctx: Context, task: Task) -> bool:
 def write_files(launch: Launch) -> None:
     for folder in launch.folders:
         os.makedirs(folder, exist_ok=True)
-    for path, text in launch.files.items():
+    for path in (*launch.files, *launch.links):
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(path, "wb") as file:
+        with suppress(FileNotFoundError):  # or we might write through a link that an earlier run left
+            os.unlink(path)
+    for path, text in launch.files.items():
+        with open(path, "xb") as file:
             file.write(text.encode(errors="surrogateescape"))
+    for path, target in launch.links.items():
+        os.symlink(target, path)
 
 
 def remove_litter(litter: Litter) -> None:

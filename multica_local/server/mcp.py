@@ -8,11 +8,11 @@ from msgspec import Meta
 from starlette.responses import Response
 
 from multica_local import __version__
+from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.model.errors import Invalid, Problem, suggest
 from multica_local.model.ids import ISSUE
 from multica_local.model.shapes import Shape, convert
 from multica_local.model.words import IssueStatus
-from multica_local.providers.base import CALLBACK_SERVER
 from multica_local.server import issues
 from multica_local.server.routing import Call, Routes, encode, json_response, read_json
 from multica_local.server.views import Span

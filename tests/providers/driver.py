@@ -58,6 +58,7 @@ def make_job(agent: Agent, directory: Path, home: Path, environment: Mapping[str
         "resume": None,
         "earlier_runs": 0,
         "callback_url": "http://127.0.0.1:9/mcp",
+        "state": home / "tools",
         "caches": home / "cache",
         "unreadable": [home / "token"],
         "unwritable": [home / "multica.toml"],

@@ -81,7 +81,7 @@ class Bench:
         )
 
     def run(self, model: ModelServer, permissions="workspace", *, agent=None, meanwhile=None, **job) -> Run:
-        settings = point_at(model.url, self.provider) | (agent or {})
+        settings = point_at(model.url, self.provider, self.root) | (agent or {})
         job.setdefault("callback_url", f"{self.url}/mcp")
         # Not under pytest's folder, which leaves too little of a socket's path for Claude Code's sandbox.
         with tempfile.TemporaryDirectory(prefix="ml-") as scratch:

@@ -2,7 +2,6 @@
 
 import subprocess
 
-import psutil
 import pytest
 
 from multica_local.model.script import Step
@@ -10,6 +9,7 @@ from multica_local.runtime.marks import is_alive
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at
 from multica_local.testing.wire import REPLY_USAGE, ToolStep
+from tests.support.processes import descendants_once_running
 from tests.support.servers import ServerInProcess
 
 FILES = {
@@ -36,11 +36,11 @@ def project(tools, tmp_path):
 
 
 @pytest.fixture
-def up(tools, provider):
+def up(tools, provider, tmp_path):
     server = ServerInProcess(tools.home / ".multica-local", tools.environment)
 
     def up(model):
-        server.configure(agents={provider: {"provider": provider, **point_at(model.url, provider)}})
+        server.configure(agents={provider: {"provider": provider, **point_at(model.url, provider, tmp_path)}})
         return server.up()
 
     yield up
@@ -118,12 +118,3 @@ def test_a_tool_calls_back_from_inside_its_sandbox(up, project, provider):
     assert (task["failure_reason"], server.get("issues/MUL-2")["parent"]) == ("agent_blocked", "MUL-1")
     assert server.comments("MUL-1")[:2] == [(provider, "Looking."), (provider, "Which database?")]
     assert "Looking." in model.turns(0)[-1].texts("result")[-1]
-
-
-def descendants_once_running(pid, command):
-    """A tool announces a command before it starts it, and nothing tells of the start itself."""
-    while True:
-        found = psutil.Process(pid).children(recursive=True)
-        if any(command == process.as_dict(["cmdline"])["cmdline"] for process in found if is_alive(process)):
-            return found
-        psutil.wait_procs(found[:1], timeout=0.05)

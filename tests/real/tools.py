@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,26 +19,26 @@ NOWHERE = "http://127.0.0.1:9"
 @dataclass(frozen=True)
 class Tools:
     home: Path
-    bin: Path  # first on PATH: the two tools, their helpers and this Python
+    bin: Path  # first on PATH: the tools under test, their helpers and this Python
     environment: dict[str, str]
 
 
-def tools_folder() -> Path:
+def tools_folder(names: Sequence[str] = NAMES) -> Path:
     """Never PATH: the tool there is the one that the user is signed in to."""
-    folder = Path(os.environ.get("MULTICA_TEST_TOOLS") or Path(__file__).parents[2] / ".tools/node_modules/.bin")
-    if not all(os.access(folder / name, os.X_OK) for name in NAMES):
+    folder = Path(os.environ.get("MULTICA_TEST_TOOLS") or Path(__file__).parents[2] / ".tools/bin")
+    if not all(os.access(folder / name, os.X_OK) for name in names):
         pytest.skip(f"The real tools are not in {folder}. Get them with: scripts/install-tools")
     return folder.absolute()
 
 
-def isolate(folder: Path, root: Path) -> Tools:
+def isolate(folder: Path, root: Path, names: Sequence[str] = NAMES) -> Tools:
     home, programs = root / "user", root / "bin"
     home.mkdir()
     programs.mkdir()
-    for name in NAMES:
+    for name in names:
         (programs / name).symlink_to(folder / name)
     for name in HELPERS:
-        if found := shutil.which(name):
+        if found := shutil.which(name, path=f"{folder}:{os.environ['PATH']}"):
             (programs / name).symlink_to(found)
     for name in ("python", "python3"):
         (programs / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')

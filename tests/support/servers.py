@@ -15,7 +15,7 @@ import tomlkit
 from multica_local import app
 from multica_local.config.home import Home
 
-PATIENCE = 60
+PATIENCE = 240
 CLI = [sys.executable, "-P", "-m", "multica_local"]
 
 

@@ -1,0 +1,51 @@
+"""A launched tool: its process, wired to its provider's reader."""
+
+import asyncio
+import errno
+from collections.abc import Callable
+from functools import partial
+
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Failure
+from multica_local.providers.base import Job, Launch, Reader
+from multica_local.runtime.processes import Processes
+
+
+class Tool:
+    def __init__(self, processes: Processes, job: Job, launch: Launch, reader: Reader) -> None:
+        self.reader = reader
+        self.stirred = asyncio.Event()  # by output, or by its exit
+        environment = {**job.environment, **launch.env}
+        output, errors = partial(self._feed, reader.read), partial(self._feed, reader.read_error)
+        try:
+            self._child = processes.spawn(launch.argv, job.directory, environment, output, errors, self.stirred.set)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOEXEC):
+                raise
+            fix = "Check the interpreter on its #! line."
+            raise Failure(Reason.RUNTIME_MISSING_EXECUTABLE, f"{job.program}: {error.strerror}. {fix}") from None
+        reader.outgoing.insert(0, launch.stdin)
+        self._reply()
+
+    @property
+    def has_exited(self) -> bool:
+        return self._child.exited.is_set()
+
+    def own_ending(self) -> int | None:
+        """Its exit code; 0 if it gave its result and lingers; None if it is still at work."""
+        return self._child.code if self._child.code is not None else 0 if self.reader.concluded else None
+
+    def ask_to_stop(self) -> bool:
+        asked = self.own_ending() is None and self.reader.ask_to_stop()
+        self._reply()
+        return asked
+
+    def _feed(self, read: Callable[[str], None], lines: list[str]) -> None:
+        self.stirred.set()
+        for line in lines:
+            read(line)
+        self._reply()
+
+    def _reply(self) -> None:
+        self._child.send("".join(self.reader.outgoing), more_to_come=self.reader.in_dialogue)
+        self.reader.outgoing.clear()

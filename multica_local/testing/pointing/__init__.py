@@ -1,0 +1,21 @@
+"""The settings that point a real tool at a scripted model, with a dummy key and few retries. A module per tool."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from multica_local.model.errors import Invalid
+from multica_local.model.words import ProviderName
+
+DUMMY_KEY = "scripted-dummy-key"
+Settings = dict[str, Any]
+
+
+def point_at(url: str, provider: str, folder: Path) -> Settings:
+    """An agent's settings. A tool that must be told in a file has it written in `folder`, never in its own home."""
+    module = f"{__name__}.{ProviderName(provider)}"
+    if find_spec(module) is None:
+        raise Invalid(f"The scripted model cannot serve the {provider} provider. Use a tool that it can.")
+    settings: Settings = import_module(module).point(url, folder)
+    return settings

@@ -1,0 +1,59 @@
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from multica_local.model.words import ProviderName
+from multica_local.providers.registry import provider_of
+from multica_local.testing.model_server import ModelServer
+from multica_local.testing.pointing import point_at
+from tests.conformance.rig import rig_of
+from tests.real.tools import isolate, tools_folder
+from tests.support.servers import ServerInProcess
+
+
+class Stage:
+    """The real engine, a git repository, and one agent whose tool talks to a scripted model."""
+
+    def __init__(self, name, root, stack):
+        self.name, self.root, self._stack = name, root, stack
+        self.rig, self.provider = rig_of(name), provider_of(ProviderName(name))
+        programs = [self.rig.real] if self.rig.real else []
+        self.environment = isolate(tools_folder(programs), root, programs).environment
+        self.server = ServerInProcess(root / "home", self.environment)
+        self.project = root / "project"
+        self.project.mkdir()
+        self.git("init", "-q")
+        self.git("commit", "-qm", "Start", "--allow-empty")
+
+    def git(self, *args):
+        return subprocess.check_output(["git", *args], cwd=self.project, env=self.environment, text=True)
+
+    def start(self, script, settings=None, **issue):
+        self.model = self._stack.enter_context(ModelServer(script))
+        folder = self.root / "pointing"
+        folder.mkdir()
+        agent = self.rig.fake(self.model.url, folder) if self.rig.fake else point_at(self.model.url, self.name, folder)
+        agent = {
+            "provider": self.name,
+            **agent,
+            **(settings or {}),
+            "env": agent.get("env", {}) | (settings or {}).get("env", {}),
+        }
+        if not self.provider.sandboxed:
+            agent["permissions"] = "full"
+        self.server.configure(runtime={"attempts": {"provider_network": 1}}, agents={"a": agent})
+        self.server.up()
+        self._stack.callback(lambda: self.server.running and self.server.down())
+        return self.server.create(**{"title": "Do the work", "directory": self.project, **issue})
+
+    def completed(self, issue):
+        task = self.server.settled(issue)[-1]
+        assert task["status"] == "completed", (task["failure_reason"], task["error"], self.server.messages(task["id"]))
+        return task
+
+
+@pytest.fixture
+def stage(name, tmp_path_factory):
+    with ExitStack() as stack:
+        yield Stage(name, tmp_path_factory.mktemp(name), stack)

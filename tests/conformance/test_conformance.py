@@ -1,0 +1,152 @@
+"""What every provider must do, through the real engine. `-k gemini` picks one."""
+
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from multica_local.model.reasons import Reason
+from multica_local.model.script import Step
+from multica_local.model.words import ProviderName
+from multica_local.providers.registry import provider_of
+from multica_local.runtime.marks import is_alive
+from multica_local.testing.wire import REPLY_USAGE, ToolStep
+from tests.conformance.rig import PROVIDERS, rig_of
+from tests.support.processes import descendants_once_running, working_in
+
+LONG_COMMAND = Step(run="setsid -f sleep 601; sleep 602")
+MCP_SERVER = Path(__file__).with_name("fakes") / "mcp_server.py"
+KEY = "probe-key-0123456789"
+
+
+def each(condition=lambda rig, provider: True):
+    names = [name for name in PROVIDERS if condition(rig_of(name), provider_of(ProviderName(name)))]
+    return pytest.mark.parametrize("name", names)
+
+
+@each()
+def test_answer_tool_calls_follow_up_and_usage(stage):
+    work = [Step(say="Starting."), Step(write="made.txt", content="made\n"), Step(run="tr a-z A-Z < made.txt")]
+    issue = stage.start([[*work, Step(say="A 429 rate limit is handled now.")], [Step(say="Second answer.")]])
+    first = stage.completed(issue)
+    assert first["output"] == "A 429 rate limit is handled now."
+    assert stage.git("status", "--porcelain", "--ignored") == "?? made.txt\n"
+    assert "MADE" in stage.model.turns(0)[-1].texts("result")[-1]
+    if stage.rig.shows_calls:
+        messages = stage.server.messages(first["id"])
+        assert "Starting." in [message["content"] for message in messages]
+        assert any("tr a-z" in str(message["input"]) for message in messages if message["type"] == "tool_use")
+        assert any("MADE" in message["output"] for message in messages if message["type"] == "tool_result")
+
+    stage.server.comment(issue, "One more thing.")
+    second = stage.completed(issue)
+    history = stage.model.turns(1)[0]
+    assert (second["output"], "One more thing." in history.text) == ("Second answer.", True)
+    if stage.rig.resumes:
+        assert second["session_id"] == first["session_id"] is not None
+        assert first["output"] in "".join(history.texts("assistant"))
+    for run, task in enumerate((first, second)):
+        replies = len(stage.model.turns(run)) if "tokens" in stage.provider.reports else 0
+        for key in ("input_tokens", "output_tokens", "cache_read_tokens"):
+            assert task["usage"][key] == getattr(REPLY_USAGE, key) * replies
+        assert "dollars" in stage.provider.reports or task["usage"]["cost_usd"] is None
+
+
+@each(lambda rig, _: rig.resumes)
+def test_a_refused_id_gets_a_new_session_with_the_whole_issue(stage):
+    issue = stage.start([Step(say="Done.")], description="The whole goal.")
+    stage.completed(issue)
+    with closing(sqlite3.connect(stage.server.home.database)) as db, db:
+        db.execute("UPDATE sessions SET id = ?", [stage.rig.unknown_session])
+    stage.server.comment(issue, "Again.")
+    task = stage.completed(issue)
+    assert (task["id"], task["attempt"]) == ("T-2", 1)
+    assert task["session_id"] not in (None, stage.rig.unknown_session)
+    last = [request for request in stage.model.requests if not request.aside][-1]
+    assert ("The whole goal." in last.text, "Again." in last.text) == (True, True)
+
+
+@each()
+def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(stage):
+    issue = stage.start([[Step(say="First words."), Step(run="true"), LONG_COMMAND], [Step(say="Done.")]])
+    old = descendants_once_running(stage.server.process.pid, ["sleep", "602"])
+    old += working_in(stage.project, ["sleep", "601"])
+    if stage.rig.resumes:
+        stage.server.until(lambda: stage.server.task("T-1")["session_id"])
+    stage.server.crash()
+    old[0].kill()
+    stage.server.up()
+    assert [process for process in old if is_alive(process)] == []
+    first, second = stage.server.tasks(issue)[0], stage.completed(issue)
+    assert (first["failure_reason"], second["attempt"]) == ("runtime_recovery", 2)
+    if stage.rig.resumes:
+        assert second["session_id"] == first["session_id"]
+        assert "First words." in "".join(stage.model.turns(1)[0].texts("assistant"))
+    assert stage.git("status", "--porcelain", "--ignored") == ""
+
+
+@each()
+def test_a_cancel_in_a_long_command_leaves_nothing_alive(stage):
+    stage.start([LONG_COMMAND])
+    old = descendants_once_running(stage.server.process.pid, ["sleep", "602"])
+    old += working_in(stage.project, ["sleep", "601"])
+    stage.server.post("tasks/T-1/cancel")
+    assert stage.server.ended("T-1")["status"] == "cancelled"
+    assert [process for process in old if is_alive(process)] == []
+
+
+@each()
+def test_200_kb_that_start_with_a_slash_and_a_dash_arrive_whole(stage):
+    description = "--help " + " ".join(f"word{number:05}" for number in range(20_000))
+    stage.completed(stage.start([Step(say="Read it.")], title="/clear the cache", description=description))
+    sent = stage.model.turns(0)[0].text
+    assert ("/clear the cache" in sent, description in sent) == (True, True)
+
+
+@each()
+def test_an_agents_settings_reach_the_tool_and_not_the_checkout(stage):
+    skill = stage.root / "tidy-up"
+    skill.mkdir()
+    (skill / "SKILL.md").write_text("---\nname: tidy-up\ndescription: Tidies a project.\n---\nSweep.\n")
+    stage.environment |= {"FROM_SERVER": "outer", "UNWANTED": "leaked", "THE_KEY": KEY}
+    settings = {"instructions": "Speak softly.", "env": {"GIVEN": "${FROM_SERVER}-inner"}, "unset_env": ["UNWANTED"]}
+    settings |= {"skills": [str(skill)], **stage.rig.settings}
+    script = [Step(run='echo "[$GIVEN,$UNWANTED]"')]
+    if "mcp" in stage.provider.honours:
+        server = {
+            "command": sys.executable,
+            "args": [str(MCP_SERVER), "an argument"],
+            "env": {"PROBE_KEY": "${THE_KEY}"},
+        }
+        settings["mcp"] = {"probe": server}
+        script.append(ToolStep(tool=stage.rig.mcp_tool.format(server="probe", tool="tell")))
+    if stage.provider.calls_back_by_mcp:
+        tool = stage.rig.mcp_tool.format(server="multica", tool="add_comment")
+        script.append(ToolStep(tool=tool, arguments={"content": "Calling back."}))
+    issue = stage.start([*script, Step(say="Done.")], settings)
+    task = stage.completed(issue)
+    last = stage.model.turns(0)[-1]
+    assert all(words in last.text for words in ("Speak softly.", "[outer-inner,]"))
+    assert "tidy-up" in str(last.body)
+    assert stage.rig.settings.keys() == {"model", "thinking"} & stage.provider.honours
+    assert not stage.rig.settings or stage.rig.sent_settings(last.body)
+    assert "mcp" not in settings or f"an argument and {KEY[::-1]}" in last.text
+    assert not stage.provider.calls_back_by_mcp or stage.server.comments(issue)[0] == ("a", "Calling back.")
+    command = str(stage.server.get(f"tasks/{task['id']}/launch")["command"])
+    assert (KEY in command, "[secret]" in command) == (False, False)
+    assert stage.git("status", "--porcelain", "--ignored") == ""
+
+
+@each(lambda _, provider: "max_turns" in provider.honours)
+def test_the_turn_cap_is_an_iteration_limit(stage):
+    issue = stage.start([*(Step(run=f"echo {number}") for number in range(6)), Step(say="Done.")], {"max_turns": 2})
+    assert stage.server.settled(issue)[0]["failure_reason"] == "iteration_limit"
+
+
+@pytest.mark.parametrize(("name", "reason"), [(name, r.value) for name in PROVIDERS for r in rig_of(name).faults])
+def test_a_failure_has_its_reason(stage, reason):
+    (task,) = stage.server.settled(stage.start([Step(fail=Reason(reason))]))
+    assert task["failure_reason"] == reason, task["error"]
+    assert task["error"]

@@ -1,0 +1,37 @@
+"""Waits for a command that a tool starts. A tool announces it beforehand, and nothing tells of the start itself."""
+
+import time
+
+import psutil
+
+from multica_local.runtime.marks import is_alive
+from tests.support.servers import PATIENCE
+
+
+def descendants_once_running(pid, command):
+    """The tool itself comes first."""
+
+    def look():
+        found = psutil.Process(pid).children(recursive=True)
+        return any(_is(process, cmdline=command) for process in found) and found
+
+    return _eventually(look)
+
+
+def working_in(directory, command):
+    return _eventually(lambda: [p for p in psutil.process_iter() if _is(p, cmdline=command, cwd=str(directory))])
+
+
+def _is(process, **wanted):
+    try:
+        return is_alive(process) and process.as_dict(list(wanted)) == wanted
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _eventually(look):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := look()):
+        assert time.monotonic() < deadline, "The command did not start."
+        time.sleep(0.1)
+    return found
