@@ -1,4 +1,5 @@
 import json
+import subprocess
 import time
 from contextlib import closing
 from http.client import HTTPConnection
@@ -6,10 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from multica_local.config.schema import Agent
 from multica_local.model.durations import Duration
 from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
+from multica_local.model.words import ProviderName
+from multica_local.runtime.prompt import Briefing, write_prompt
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at
 
@@ -70,3 +74,56 @@ def test_what_cannot_be_played_is_refused_up_front():
         ModelServer([[Step(say="Hi.")], [Step(fail=Reason.QUEUED_EXPIRED)]])
     with pytest.raises(Invalid, match="cannot serve the command provider"):
         point_at("http://127.0.0.1:1", "command", Path())
+
+
+def prompt(title="Tidy up"):
+    briefing = Briefing("a", Agent(provider=ProviderName.CLAUDE), "I-1", title, "")
+    return {"role": "user", "content": write_prompt(briefing)}
+
+
+def offer(name, **required):
+    schema = {"properties": required, "required": list(required)}
+    return {"type": "function", "function": {"name": name, "parameters": schema}}
+
+
+def chat(model, *messages, tools=None, **options):
+    tools = [offer("Terminal", command={}, mode={"enum": ["sync"]})] if tools is None else tools
+    body = {"model": "any", "messages": messages, "tools": tools, **options}
+    return ask(model, body=body, path="/v1/chat/completions")[1]
+
+
+def message_of(reply):
+    return json.loads(reply)["choices"][0]["message"]
+
+
+def test_chat_runs_are_told_apart_by_their_prompts_alone():
+    nudge = {"role": "user", "content": "Go on."}
+    with ModelServer([[Step(run="true"), Step(say="First.")], [Step(say="Second.")], [Step(say="Third.")]]) as model:
+        chat(model, prompt("A title, please"), tools=[])
+        called = message_of(chat(model, prompt()))
+        result = {"role": "tool", "tool_call_id": f"renamed_{called['tool_calls'][0]['id']}_1", "content": "ok"}
+        assert message_of(chat(model, prompt(), called, result, nudge))["content"] == "First."
+        assert message_of(chat(model, prompt(), called, result, prompt()))["content"] == "Second."
+        assert message_of(chat(model, nudge))["content"] == "Second."
+        assert message_of(chat(model, prompt("Another")))["content"] == "Third."
+
+
+def test_chat_writes_with_the_tool_on_offer_or_else_the_shell(tmp_path):
+    with ModelServer([Step(write="a dir/it's", content="100%\n")]) as model:
+        native = message_of(chat(model, prompt(), tools=[offer("write", filePath={}, content={})]))
+        shell = message_of(chat(model, prompt()))
+    native, shell = (json.loads(message["tool_calls"][0]["function"]["arguments"]) for message in (native, shell))
+    assert (native, shell["mode"]) == ({"filePath": "a dir/it's", "content": "100%\n"}, "sync")
+    subprocess.run(["sh", "-c", shell["command"]], cwd=tmp_path, check=True)
+    assert (tmp_path / "a dir/it's").read_text() == "100%\n"
+
+
+def test_chat_streams_reasoning_text_and_usage():
+    with ModelServer([Step(think="Hm."), Step(say="Hi.")]) as model:
+        *lines, end = chat(model, prompt(), stream=True).removesuffix("\n\n").split("\n\n")
+    _, thought, said, _, last = (json.loads(line.removeprefix("data: ")) for line in lines)
+    assert [chunk["choices"][0]["delta"] for chunk in (thought, said)] == [
+        {"reasoning_content": "Hm."},
+        {"content": "Hi."},
+    ]
+    assert (last["usage"]["prompt_tokens_details"], end) == ({"cached_tokens": 40}, "data: [DONE]")

@@ -21,7 +21,7 @@ LONGEST_COMMAND_MS = 600_000
 class AnthropicMessages(Wire):
     path = "/v1/messages"
 
-    def parse(self, headers: Mapping[str, str], body: Json) -> Request:
+    def parse(self, path: str, headers: Mapping[str, str], body: Json) -> Request:
         history = [Entry("system", text_of(body.get("system", "")))]
         for message in body["messages"]:
             history += _entries(message)

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -15,11 +16,12 @@ from multica_local.model.reasons import Reason
 from multica_local.model.script import Script, Step, steps_for
 from multica_local.testing.anthropic_messages import AnthropicMessages
 from multica_local.testing.faults import CAUSABLE, HTTP_FAULTS
+from multica_local.testing.openai_chat import OpenAIChat
 from multica_local.testing.openai_responses import OpenAIResponses
 from multica_local.testing.replies import reply_to
 from multica_local.testing.wire import Call, Json, Request, Wire
 
-WIRES = {wire.path: wire for wire in (AnthropicMessages(), OpenAIResponses())}
+WIRES = {wire.path: wire for wire in (AnthropicMessages(), OpenAIChat(), OpenAIResponses())}
 ASIDE_REPLY = Step(say="A scripted reply.")
 
 
@@ -63,6 +65,8 @@ class ModelServer:
 
     def answer(self, request: Request, wire: Wire) -> Sequence[Step | Call]:
         with self._received:
+            if not request.prompt_id:  # as after a summary has taken the prompt's place
+                request = replace(request, prompt_id=next(reversed(self._runs), ""))
             if not request.aside:
                 self._runs.setdefault(request.prompt_id, len(self._runs))
             run = self._runs.get(request.prompt_id)
@@ -87,14 +91,15 @@ class Exchange(BaseHTTPRequestHandler):
         path = urlsplit(self.path).path
         try:
             body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))))
-            if path not in WIRES:
+            wire = next((wire for pattern, wire in WIRES.items() if fnmatchcase(path, pattern)), None)
+            if wire is None:
                 self._send(404, {"error": {"message": f"The scripted model serves {', '.join(WIRES)}."}})
                 return
-            request = WIRES[path].parse({key.lower(): value for key, value in self.headers.items()}, body)
+            request = wire.parse(path, {key.lower(): value for key, value in self.headers.items()}, body)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             self._send(400, {"error": {"message": f"The scripted model cannot read this request: {error!r}"}})
             return
-        self._play(request, WIRES[path])
+        self._play(request, wire)
 
     def log_message(self, format: str, *args: object) -> None:
         """`ModelServer.requests` is the log."""
@@ -104,9 +109,10 @@ class Exchange(BaseHTTPRequestHandler):
         reason = next((part.fail for part in reply if isinstance(part, Step) and part.fail), None)
         parts = self._in_time(reply)
         if reason in (None, Reason.EMPTY_OR_UNPARSEABLE_OUTPUT):
-            self._begin(200, "text/event-stream")
-            for event in wire.stream(request, parts):
-                self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            content_type, pieces = wire.respond(request, parts)
+            self._begin(200, content_type)
+            for piece in pieces:
+                self.wfile.write(piece.encode())
             return
         list(parts)
         if reason in HTTP_FAULTS:  # else the connection just closes

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.testing.faults import Fault
-from multica_local.testing.wire import REPLY_USAGE, Call, Entry, Json, Request, ToolStep, Wire, text_of
+from multica_local.testing.wire import REPLY_USAGE, TOKENS_IN, Call, Entry, Json, Request, ToolStep, Wire, text_of
 
 ERROR_CODES = {
     Reason.CONTEXT_OVERFLOW: "context_length_exceeded",
@@ -31,7 +31,7 @@ text(output + (last.exit_code ? `[exit code ${last.exit_code}]` : ""));"""
 class OpenAIResponses(Wire):
     path = "/v1/responses"
 
-    def parse(self, headers: Mapping[str, str], body: Json) -> Request:
+    def parse(self, path: str, headers: Mapping[str, str], body: Json) -> Request:
         turn = json.loads(headers.get("x-codex-turn-metadata", "{}"))
         history = [Entry("system", body["instructions"])] if body.get("instructions") else []
         return Request(
@@ -60,12 +60,11 @@ class OpenAIResponses(Wire):
         yield {"type": "response.created", "response": response}
         for index, part in enumerate(parts):
             yield {"type": "response.output_item.done", "output_index": index, "item": _item(part)}
-        taken_in = REPLY_USAGE.input_tokens + REPLY_USAGE.cache_read_tokens
         usage = {
-            "input_tokens": taken_in,
+            "input_tokens": TOKENS_IN,
             "input_tokens_details": {"cached_tokens": REPLY_USAGE.cache_read_tokens},
             "output_tokens": REPLY_USAGE.output_tokens,
-            "total_tokens": taken_in + REPLY_USAGE.output_tokens,
+            "total_tokens": TOKENS_IN + REPLY_USAGE.output_tokens,
         }
         yield {"type": "response.completed", "response": response | {"status": "completed", "usage": usage}}
 

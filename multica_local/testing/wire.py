@@ -1,6 +1,8 @@
 """What the model server needs from a wire format, and a request in terms that all formats share."""
 
+import hashlib
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
@@ -15,6 +17,9 @@ Json = dict[str, Any]
 
 REPLY_USAGE = Usage(input_tokens=100, output_tokens=20, cache_read_tokens=40)
 """What every reply claims to have used."""
+TOKENS_IN = REPLY_USAGE.input_tokens + REPLY_USAGE.cache_read_tokens
+
+RUN_PROMPT = re.compile(r"You are \S+ (?:and|back on) issue .*?# Reporting", re.DOTALL)
 
 
 class ToolStep(Step, frozen=True):
@@ -39,7 +44,7 @@ class Entry(Struct, frozen=True):
 class Request(Struct, frozen=True, kw_only=True):
     model: str
     session: str
-    prompt_id: str  # the same for every request that one prompt leads to
+    prompt_id: str  # the same for every request that one prompt leads to; empty if the request does not tell
     aside: bool  # for a title, a summary or a sub-agent: no turn of the conversation itself
     history: Sequence[Entry]
     headers: Mapping[str, str]
@@ -61,18 +66,23 @@ class Call(Struct, frozen=True):
 
 
 class Wire(ABC):
-    path: ClassVar[str]
+    path: ClassVar[str]  # may hold a `*`
 
     @abstractmethod
-    def parse(self, headers: Mapping[str, str], body: Json) -> Request: ...
+    def parse(self, path: str, headers: Mapping[str, str], body: Json) -> Request: ...
 
     @abstractmethod
     def call(self, request: Request, step: Step) -> tuple[str, Json | str]:
         """The tool and the input that carry out a `run`, `write` or tool step."""
 
-    @abstractmethod
     def follow_up(self, request: Request, step: Step, results: list[str]) -> tuple[str, Json | str] | None:
         """One more call, if the results of this step's calls so far show that it is not done."""
+        return None
+
+    def respond(self, request: Request, parts: Iterable[Step | Call]) -> tuple[str, Iterable[str]]:
+        """The content type and the body of one reply, each piece of which is sent as it comes."""
+        events = self.stream(request, parts)
+        return "text/event-stream", (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
     @abstractmethod
     def stream(self, request: Request, parts: Iterable[Step | Call]) -> Iterator[Json]:
@@ -80,6 +90,12 @@ class Wire(ABC):
 
     @abstractmethod
     def error(self, fault: Fault) -> tuple[int, Json]: ...
+
+
+def latest_prompt(history: Sequence[Entry]) -> str:
+    """A `prompt_id` where no header gives one. Tools add to the user's messages, so only a run's prompt counts."""
+    prompts = [prompt for entry in history if entry.role == "user" for prompt in RUN_PROMPT.findall(entry.text)]
+    return f"{len(prompts)}-{hashlib.sha256(prompts[-1].encode()).hexdigest()}" if prompts else ""
 
 
 def text_of(content: object) -> str:
