@@ -16,6 +16,7 @@ from multica_local.providers import registry
 from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.prompt import Briefing
+from multica_local.runtime.skills import with_skills
 from multica_local.runtime.transcript import Scrubber
 from multica_local.work.claiming import new_mark
 from multica_local.work.issues import checked_location, checked_title
@@ -44,6 +45,7 @@ async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Pr
         seat = Seat("T-0", "", directory or scratch, scratch, processes)
         try:
             with clock.move_on_after(PATIENCE):
+                briefing = await with_skills(briefing, site, seat, clock)
                 job = make_job(site, seat, briefing, earlier_runs=0)
                 await provider.check(job)
                 launch = await provider.launch(job)

@@ -31,6 +31,7 @@ class Briefing(Struct, frozen=True):
     earlier_runs: Sequence[tuple[Task, str | None]] = ()  # each with its last words
     resumed: Session | None = None
     skills: Mapping[str, Path] = {}
+    skill_descriptions: Mapping[str, str] = {}
 
     @property
     def digest(self) -> str:
@@ -74,6 +75,7 @@ def _opening(briefing: Briefing) -> Iterator[str]:
             if last_words and run.status is not Status.COMPLETED:
                 yield f"Its last words were:\n{fenced(clip(last_words, 1000))}"
     yield from _comments("# Comments, oldest first", briefing.comments)
+    yield from _skills(briefing)
     yield from _calling_back(briefing)
 
 
@@ -87,6 +89,7 @@ def _continuation(briefing: Briefing) -> Iterator[str]:
         yield "The issue or your instructions have been edited. They now read as follows."
         yield from _brief(briefing)
     yield from _comments("# New comments, oldest first", briefing.comments)
+    yield from _skills(briefing)
     yield from _calling_back(briefing)
 
 
@@ -109,6 +112,14 @@ def _comments(heading: str, thread: Sequence[Comment]) -> Iterator[str]:
         reply = f", in reply to comment {comment.parent_id}" if comment.parent_id else ""
         # Fenced, so that one author cannot write what looks like another's comment.
         yield f"Comment {comment.id}, from {who}{reply}:\n{fenced(comment.content)}"
+
+
+def _skills(briefing: Briefing) -> Iterator[str]:
+    if briefing.skills and not provider_of(briefing.agent.provider).loads_skills:
+        yield "# Your skills"
+        yield "When one fits the work, read its file and follow it. Paths in the file are relative to its folder."
+        for name, folder in briefing.skills.items():
+            yield f"- {name}: {briefing.skill_descriptions[name]}\n  {folder}/SKILL.md"
 
 
 def _ending(run: Task) -> str:

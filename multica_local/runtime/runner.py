@@ -18,6 +18,7 @@ from multica_local.runtime import prompt, workspace
 from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.recorder import Recorder
+from multica_local.runtime.skills import with_skills
 from multica_local.runtime.tool import Tool
 from multica_local.runtime.transcript import Scrubber
 from multica_local.runtime.watchdog import Watchdog
@@ -113,6 +114,7 @@ class Run:
         limit = self._limits.dispatch_timeout
         with self._ctx.clock.move_on_after(limit or float("inf")):
             earlier_runs = tasks.count_runs(self._ctx.db, self.task.issue_id, self.task.agent)
+            briefing = await with_skills(briefing, self._site, self._seat, self._ctx.clock)
             job = make_job(self._site, self._seat, briefing, earlier_runs)
             self.scrub.learn(secrets_of(job))
             await self._provider.check(job)

@@ -1,0 +1,103 @@
+"""A SKILL.md as people save it, and as every tool can read it."""
+
+import re
+import unicodedata
+from typing import TYPE_CHECKING, NamedTuple
+
+from multica_local.model.errors import Invalid, quote
+
+if TYPE_CHECKING:
+    from yaml import MappingNode
+
+FILE_NAME = "SKILL.md"
+MAX_BYTES = 1 << 20
+MAX_FRONT_MATTER = 16 << 10
+LONGEST_NAME, LONGEST_DESCRIPTION = 64, 1024
+OPENING, CLOSING = re.compile(r"\s*---[ \t]*\n"), re.compile(r"^(---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
+# `description: Use when: ...` is not YAML, but Claude Code takes it, so it is common.
+PROSE_WITH_COLON = re.compile(r"""^(description:)[ \t]+(?=[^\s"'|>].*:\s)""", re.MULTILINE)
+
+
+class Document(NamedTuple):
+    name: str
+    description: str
+    front_matter: "MappingNode"
+    body: str
+
+    def text(self, name: str) -> str:
+        """Tools want the skill's name to be its folder's, and some skip a skill that has no description."""
+        import yaml
+
+        def scalar(value: str) -> yaml.ScalarNode:
+            return yaml.ScalarNode("tag:yaml.org,2002:str", value)
+
+        ours = {"name": name, "description": self.description}
+        pairs = [(scalar(key), scalar(value)) for key, value in ours.items()]
+        pairs += [(key, value) for key, value in self.front_matter.value if key.value not in tuple(ours)]
+        front_matter = yaml.MappingNode("tag:yaml.org,2002:map", pairs, flow_style=False)
+        return f"---\n{yaml.serialize(front_matter, allow_unicode=True, width=1 << 30)}---\n{self.body}"
+
+
+def as_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", unicodedata.normalize("NFC", text).lower())[:LONGEST_NAME].strip(".-")
+
+
+def parse(raw: bytes, place: str, folder_name: str) -> Document:
+    """With no `name` the skill is called after its folder, and with no `description` its first line serves."""
+    if len(raw) > MAX_BYTES:
+        raise Invalid(f"{place} is over 1 MiB. Move the detail to other files in the skill's folder.")
+    try:
+        text = raw.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        raise Invalid(f"{place} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+    if "\0" in text:
+        raise Invalid(f"{place} is not UTF-8 text (it holds NUL characters). Save it as UTF-8.")
+    header, body = _split(text, place)
+    front_matter = _compose(header, place)
+    given_name = _field(front_matter, "name", place) or folder_name
+    if not (name := as_name(given_name)):
+        raise Invalid(f"{place}: {quote(given_name)} cannot name a skill. Give it a `name` of letters, digits and -.")
+    description = _field(front_matter, "description", place) or body.lstrip("# \t\n").partition("\n")[0]
+    if not description.strip():
+        raise Invalid(f"{place} is empty. Give it a `description` and the skill's instructions.")
+    return Document(name, " ".join(description.split())[:LONGEST_DESCRIPTION], front_matter, body)
+
+
+def _split(text: str, place: str) -> tuple[str, str]:
+    """The front matter keeps its line numbers."""
+    if not (opening := OPENING.match(text)):
+        return "", text
+    if not (closing := CLOSING.search(text, opening.end())):
+        raise Invalid(f"{place}: the front matter never ends. Put a line of --- after it.")
+    if closing.start() > MAX_FRONT_MATTER:
+        raise Invalid(f"{place}: the front matter is over 16 KiB. Move the detail below it.")
+    return "\n" * opening[0].count("\n") + text[opening.end() : closing.start()], text[closing.end() :]
+
+
+def _compose(header: str, place: str) -> "MappingNode":
+    """Nodes and not values: `name: no` stays text, and aliases are never expanded."""
+    import yaml
+
+    fix = "Write `key: value` lines, with quotes around a value that holds punctuation."
+    try:
+        node = yaml.compose(PROSE_WITH_COLON.sub(r"\1 >-\n ", header), yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        at = error.context_mark or error.problem_mark
+        line = at.line + 1 - len(PROSE_WITH_COLON.findall(header, 0, at.index)) if at else 1
+        raise Invalid(f"{place}, line {line}: the front matter is not YAML ({error.problem}). {fix}") from None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise Invalid(f"{place}: the front matter has control characters or deep nesting. {fix}") from None
+    if node is None:
+        return yaml.MappingNode("", [])
+    if not isinstance(node, yaml.MappingNode):
+        raise Invalid(f"{place}: the front matter has no keys. {fix}")
+    return node
+
+
+def _field(front_matter: "MappingNode", wanted: str, place: str) -> str:
+    for key, value in front_matter.value:
+        if isinstance(key.value, str) and key.value.lower() == wanted:
+            if not isinstance(value.value, str):
+                raise Invalid(f"{place}: `{wanted}` is a list or a table. Make it text, in quotes.")
+            return value.value.strip()
+    return ""
