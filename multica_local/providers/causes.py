@@ -13,7 +13,8 @@ CODES = {
     code: reason
     for reason, codes in {
         Reason.ITERATION_LIMIT: "max_turns error_max_turns max_turn_requests",
-        Reason.CONTEXT_OVERFLOW: "prompt_too_long context_length_exceeded context_window_exceeded "
+        Reason.BUDGET_EXCEEDED: "error_max_budget_usd",
+        Reason.CONTEXT_OVERFLOW: "prompt_too_long context_overflow context_length_exceeded context_window_exceeded "
         "model_context_window_exceeded request_too_large blocking_limit rapid_refill_breaker",
         Reason.PROVIDER_QUOTA_LIMIT: "billing_error insufficient_quota usage_limit_reached "
         "usage_limit_exceeded usage_not_included billing_hard_limit_reached",
@@ -77,7 +78,7 @@ PHRASES = {
     ),
     Reason.MISSING_CONFIG: (
         r"missing (environment variable|api key|credentials)|not logged in",
-        r"\bno (api key|credentials?|auth\w* (method|type)|(model )?provider)",
+        r"\bno (api key|credentials?|auth\w* (method|type)|(model |llm )?provider)",
         r"(api key|provider|credentials).{0,40}(not (set|configured|found)|(is|are) (missing|required))",
         r"sandbox.{0,40}unavailable",
     ),
@@ -110,6 +111,7 @@ PHRASES = {
     ),
     Reason.API_INVALID_REQUEST: (r"(invalid|bad|malformed) request|invalid argument\b.{0,20}request",),
     Reason.RUNTIME_MISSING_EXECUTABLE: (r"\benv: .{1,40}no such file|missing optional dependency",),
+    Reason.EMPTY_OR_UNPARSEABLE_OUTPUT: (r"returned an empty response",),
     Reason.ITERATION_LIMIT: (r"max(imum)? (number of |session )?(turns|iterations|steps)",),
 }
 WORDS = {reason: re.compile("|".join(phrases)) for reason, phrases in PHRASES.items()}
