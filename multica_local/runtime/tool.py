@@ -36,7 +36,7 @@ class Tool:
         return self._child.code if self._child.code is not None else 0 if self.reader.concluded else None
 
     def ask_to_stop(self) -> bool:
-        asked = self.own_ending() is None and self.reader.ask_to_stop()
+        asked = not self.has_exited and self.reader.ask_to_stop()
         self._reply()
         return asked
 
