@@ -51,6 +51,7 @@ class Task(Row, frozen=True):
     fresh: bool  # must not resume a session
     expires: bool
     blocked_issue: bool
+    project: str | None
     work_dir: str
     managed: bool
     lock: str
@@ -83,6 +84,12 @@ class Hold(Row, frozen=True):
     mark: int  # carried by each of its processes
     scratch: str
     litter: str | None  # JSON
+
+
+class LimitHold(Row, frozen=True):
+    tool: str
+    until: float
+    task_id: int  # the one that hit the limit
 
 
 class Session(Row, frozen=True):
@@ -148,6 +155,21 @@ class Usage(Struct, frozen=True):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     cost_usd: float | None = None
+
+    @property
+    def counted_tokens(self) -> int:
+        """What a budget counts. Reads from the cache are many and cheap, and would drown the rest."""
+        return self.input_tokens + self.output_tokens + self.cache_write_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            sum(costs) if costs else None,
+        )
 
     def since(self, earlier: "Usage") -> "Usage":
         """This session total, less an earlier one. A total that shrank has started over."""
