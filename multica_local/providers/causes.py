@@ -80,6 +80,7 @@ PHRASES = {
         r"missing (environment variable|api key|credentials)|not logged in",
         r"\bno (api key|credentials?|auth\w* (method|type)|(model |llm )?provider)",
         r"(api key|provider|credentials).{0,40}(not (set|configured|found)|(is|are) (missing|required))",
+        r"\bno [\w -]{0,30}authentication (information|source)",
         r"sandbox.{0,40}unavailable",
     ),
     Reason.PROVIDER_AUTH_OR_ACCESS: (
@@ -108,6 +109,7 @@ PHRASES = {
         r"network (error|is unreachable)|waiting for network|fetch failed|error sending request",
         r"\b(tls|ssl)\b|self.signed|certificate.{0,30}(verif|expired)|(peer|issuer|first) certificate",
         r"stream (was )?(disconnected|closed|ended|interrupted)|socket (hang up|closed)|premature close",
+        r"other side closed|^terminated$",  # how Node's fetch words a cut stream
     ),
     Reason.API_INVALID_REQUEST: (r"(invalid|bad|malformed) request|invalid argument\b.{0,20}request",),
     Reason.RUNTIME_MISSING_EXECUTABLE: (r"\benv: .{1,40}no such file|missing optional dependency",),
