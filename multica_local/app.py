@@ -4,29 +4,24 @@ import fcntl
 import json
 import os
 import secrets
+import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import anyio
-import msgspec
-
 from multica_local.clock import Clock
 from multica_local.config.environment import user_environment
 from multica_local.config.home import Home, replace_file
 from multica_local.model.errors import Conflict, Invalid
-from multica_local.model.shapes import convert
 from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.runtime.jobs import Site
-from multica_local.runtime.preview import preview
 from multica_local.runtime.recovery import recover
 from multica_local.server import http
 from multica_local.server.application import application
 from multica_local.store.database import Database
 from multica_local.work.context import Context
-from multica_local.work.requests import NewIssue
 from multica_local.work.settings import Settings
 
 RIVAL_PATIENCE = 15.0
@@ -71,10 +66,15 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
                 ctx.close()
 
 
-def preview_without_server(home: Home, environ: Mapping[str, str], new: object) -> object:
-    config = Settings(home.config, environ, {}).config
-    site = Site(home, home.config, user_environment(environ), f"http://127.0.0.1:{http.USUAL_PORT}")
-    return msgspec.to_builtins(anyio.run(preview, site, config, convert(new, NewIssue), Clock()))
+async def answer_offline(
+    home: Home, environ: Mapping[str, str], method: str, target: str, body: bytes
+) -> tuple[int, bytes]:
+    """One request, with the home's files and an empty database. Nothing listens, and nothing is dispatched."""
+    settings = Settings(home.config, environ, {})
+    with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder, "empty.db"))) as db:
+        ctx = Context(home, db, settings, Clock(), user_environment(environ))
+        dispatcher = Dispatcher(ctx, Site(home, settings.path, ctx.environ, f"http://127.0.0.1:{http.USUAL_PORT}"))
+        return await http.call_directly(application(ctx, dispatcher, "offline"), "offline", method, target, body)
 
 
 def _refuse_second_server(home: Home) -> None:

@@ -12,6 +12,9 @@ from multica_local.work.settings import Settings
 
 DOCS = Path(__file__).parents[1] / "docs"
 CONFIGURATION = (DOCS / "configuration.md").read_text()
+EXAMPLES = [
+    toml for page in sorted(DOCS.glob("*.md")) for toml in re.findall(r"```toml\n(.*?)```", page.read_text(), re.S)
+]
 
 
 def test_the_state_diagram_is_the_table_of_transitions():
@@ -30,7 +33,7 @@ def test_each_setting_is_listed():
     ] == []
 
 
-@pytest.mark.parametrize("example", re.findall(r"```toml\n(.*?)```", CONFIGURATION, re.DOTALL), ids=lambda _: "")
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda _: "")
 def test_each_example_loads(example, tmp_path):
     (tmp_path / "multica.toml").write_text(example)
     assert Settings(tmp_path / "multica.toml", {"PATH": ""}, {}).config.agents

@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +10,9 @@ from multica_local.cli import params
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
 from multica_local.cli.terminal import confirm, fields, show, table, warn
-from multica_local.model.words import Permissions, ProviderName
+from multica_local.model.words import OnLimit, Permissions, ProviderName
+
+LISTS = ("unset_env", "skills")
 
 
 @group()
@@ -24,13 +27,19 @@ def agent() -> None:
 
 def agent_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        click.option("--command", help="For the command provider: a program and its arguments, in quotes."),
+        click.option("--command", help="For command and acp: a program and its arguments, in quotes."),
         click.option("--unset-env", multiple=True, metavar="NAME", help="Keep a variable from it. Repeatable."),
+        click.option("--env", multiple=True, metavar="NAME=VALUE", help="Give it a variable. Repeatable."),
+        click.option("--skill", "skills", multiple=True, metavar="SKILL", help="Add a skill. Repeatable."),
+        click.option("--budget", multiple=True, metavar="CAP=N", help="Such as dollars_per_day=5. Repeatable."),
+        click.option("--on-limit", type=params.OneOf(OnLimit), help="What a run does when it hits a usage limit."),
         click.option("--max-turns", type=int, metavar="N"),
         click.option("--max-concurrent-tasks", type=int, metavar="N"),
         click.option("--executable", metavar="PATH", help="The tool, if it is not on PATH."),
         click.option("--permissions", type=params.OneOf(Permissions)),
+        click.option("--thinking", metavar="LEVEL", help="The tool's own name for a level of reasoning effort."),
         click.option("--model"),
+        click.option("--instructions-file", type=click.Path(dir_okay=False), help="Read for each run."),
         click.option("--instructions", help="Sent with every issue."),
     ):
         command = option(command)
@@ -50,7 +59,7 @@ def list_agents() -> None:
         table(["AGENT", "PROVIDER", "PERMISSIONS", "MODEL"], rows, "No agents. `agent create` makes one.")
         warn(notice for row in agents for notice in row["notices"])
 
-    show(connect().get("agents"), for_people)
+    show(connect(or_offline=True).get("agents"), for_people)
 
 
 @agent.command()
@@ -61,7 +70,7 @@ def get(agent: str) -> None:
     Examples:
         multica-local agent get claude
     """
-    show(connect().get("agents", agent), _print_agent)
+    show(connect(or_offline=True).get("agents", agent), _print_agent)
 
 
 @agent.command()
@@ -76,7 +85,7 @@ def create(**options: Any) -> None:
         multica-local agent create lint --provider command --command "ruff check ."
         multica-local agent create demo --provider scripted
     """
-    show(connect().post("agents", body=_body(**options)), _print_agent)
+    show(connect(or_offline=True).post("agents", body=_body(**options)), _print_agent)
 
 
 @agent.command()
@@ -93,10 +102,9 @@ def update(agent: str, **options: Any) -> None:
     body = _body(**options)
     if not body:
         raise click.UsageError("Nothing to change. Give at least one option.")
-    client = connect()
-    if body.get("unset_env"):
-        earlier = client.get("agents", agent)["settings"].get("unset_env", [])
-        body["unset_env"] = list(dict.fromkeys([*earlier, *body["unset_env"]]))
+    client = connect(or_offline=True)
+    for key in filter(body.get, LISTS):
+        body[key] = list(dict.fromkeys([*client.get("agents", agent)["settings"].get(key, []), *body[key]]))
     show(client.call("PUT", "agents", agent, body=body), _print_agent)
 
 
@@ -116,13 +124,33 @@ def remove(agent: str, yes: bool) -> None:
     show({"removed": name}, f"Removed {name}.")
 
 
-def _body(command: str | None, unset_env: tuple[str, ...], **given: Any) -> Json:
+def _body(command: str | None, env: tuple[str, ...], budget: tuple[str, ...], **given: Any) -> Json:
     try:
         given["command"] = command and shlex.split(command)
     except ValueError as error:
         raise click.BadParameter(f"{error}. Quote it as for a shell.", param_hint="--command") from None
-    given["unset_env"] = (list(filter(None, unset_env)) or "") if unset_env else None
-    return {key: None if value == "" else value for key, value in given.items() if value is not None}
+    given["skills"] = [
+        params.absolute(skill) if "/" in skill and os.path.exists(skill) else skill for skill in given["skills"]
+    ]
+    for key in LISTS:
+        given[key] = (list(filter(None, given[key])) or "") if given[key] else None
+    if "/" in (given["executable"] or ""):
+        given["executable"] = os.path.abspath(os.path.expanduser(given["executable"]))
+    given["instructions_file"] = given["instructions_file"] and params.absolute(given["instructions_file"])
+    given["env"] = _pairs("--env", env, str) or None
+    given["budget"] = _pairs("--budget", budget, lambda text: json.loads(text.lstrip("$"))) or None
+    body = {key: None if value == "" else value for key, value in given.items() if value is not None}
+    if body.get("instructions") or body.get("instructions_file"):  # either takes the other's place
+        body = {"instructions": None, "instructions_file": None} | body
+    return body
+
+
+def _pairs(flag: str, typed: tuple[str, ...], parse: Callable[[str], object]) -> dict[str, object]:
+    try:
+        return {key: parse(value) if value else None for key, value in (pair.split("=", 1) for pair in typed)}
+    except ValueError:
+        example = "NAME=VALUE" if parse is str else "runs_per_day=20"
+        raise click.BadParameter(f"Write it like {example}.", param_hint=flag) from None
 
 
 def _print_agent(found: Json) -> None:

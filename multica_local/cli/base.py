@@ -12,13 +12,15 @@ from multica_local.model.errors import Invalid
 
 
 class Command(click.Command):
+    formats: tuple[str, ...] = ("table", "json")
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         about, _, self._examples = (self.help or "").partition("Examples:")
         self.help = about.rstrip()
         self.params += [
             _shared("--home", metavar="DIR", help=f"Where all data lives. [${HOME_VARIABLE}, else {DEFAULT_HOME}]"),
-            _shared("--output", type=click.Choice(["table", "json"], case_sensitive=False), help="How to print."),
+            _shared("--output", type=click.Choice(self.formats, case_sensitive=False), help="How to print."),
         ]
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -51,8 +53,12 @@ def _shared(flag: str, **settings: Any) -> click.Option:
     return click.Option([flag], expose_value=False, callback=remember, **settings)
 
 
+def output_format() -> str | None:
+    return click.get_current_context().meta.get("--output")
+
+
 def wants_json() -> bool:
-    return click.get_current_context().meta.get("--output") == "json"
+    return output_format() == "json"
 
 
 def home() -> Home:
@@ -63,11 +69,18 @@ def inside_run() -> bool:
     return not _chosen_home() and all(f"MULTICA_{name}" in os.environ for name in ("SERVER_URL", "TOKEN", "TASK_ID"))
 
 
-def connect() -> Client:
+def connect(or_offline: bool = False) -> Client:
+    """`or_offline` is for a command that needs no stored work, and so no running server."""
     if inside_run():
-        return Client(os.environ["MULTICA_SERVER_URL"], os.environ["MULTICA_TOKEN"])
+        # Claude Code's sandbox has a loopback of its own, and reaches ours only through its proxy.
+        proxy = os.environ.get("HTTP_PROXY") if "SANDBOX_RUNTIME" in os.environ else None
+        return Client(os.environ["MULTICA_SERVER_URL"], os.environ["MULTICA_TOKEN"], proxy)
     here = home()
     address = here.address()
+    if address is None and or_offline:
+        from multica_local.cli.offline import OfflineClient
+
+        return OfflineClient(here)
     if address is None:
         raise NoServer(f"No server is running for {here.root}. Start one with `multica-local up`.")
     try:

@@ -1,11 +1,12 @@
 """The HTTP client. `http.client` loads in a fraction of the time of its rivals."""
 
 import json
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection, HTTPException, HTTPResponse
-from typing import Any, TypeVar
-from urllib.parse import quote, urlencode
+from http.client import HTTPConnection, HTTPException
+from typing import IO, Any, TypeVar
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from multica_local.model.errors import Problem
 
@@ -18,8 +19,9 @@ class NoServer(Problem):
 
 
 class Client:
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(self, url: str, token: str, proxy: str | None = None) -> None:
         self.url = url
+        self._proxy = proxy
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
     def get(self, *path: str, **query: object) -> Json:
@@ -36,7 +38,7 @@ class Client:
     def events(self, **query: object) -> Iterator[Iterator[Json]]:
         """Every event from the moment that the block is entered."""
 
-        def parsed(response: HTTPResponse) -> Iterator[Json]:
+        def parsed(response: IO[bytes]) -> Iterator[Json]:
             while (line := self._guarded(response.readline)).endswith(b"\n"):
                 if line.startswith(b"data:"):
                     yield json.loads(line[5:])
@@ -45,23 +47,46 @@ class Client:
         with self._response("GET", ("events",), query, None) as response:
             yield parsed(response)
 
+    def relay(self, target: str, payload: bytes) -> bytes:
+        with self._exchange("POST", target, payload) as (status, response):
+            return self._guarded(self._accepted(status, response).read)
+
     @contextmanager
     def _response(
         self, method: str, path: tuple[str, ...], query: dict[str, object], body: Json
-    ) -> Iterator[HTTPResponse]:
+    ) -> Iterator[IO[bytes]]:
         target = "/api/" + "/".join(quote(part, safe="", errors="replace") for part in path)
         if given := {key: value for key, value in query.items() if value is not None}:
             target += "?" + urlencode(given, errors="replace")
         payload = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        with closing(HTTPConnection(self.url.removeprefix("http://"))) as connection:
+        with self._exchange(method, target, payload) as (status, response):
+            yield self._accepted(status, response)
+
+    @contextmanager
+    def _exchange(self, method: str, target: str, payload: bytes | None) -> Iterator[tuple[int, IO[bytes]]]:
+        with closing(self._connection()) as connection:
             self._guarded(lambda: connection.request(method, target, payload, self._headers))
             with self._guarded(connection.getresponse) as response:
-                if response.status >= 400:
-                    refusal = json.loads(self._guarded(response.read))
-                    problem = Problem(refusal["error"])
-                    problem.code, problem.status = refusal["code"], response.status
-                    raise problem
-                yield response
+                yield response.status, response
+
+    def _connection(self) -> HTTPConnection:
+        server = self.url.removeprefix("http://")
+        if not self._proxy:
+            return HTTPConnection(server)
+        login, _, address = urlsplit(self._proxy).netloc.rpartition("@")
+        connection = HTTPConnection(address)
+        connection.set_tunnel(
+            server, headers={"Proxy-Authorization": f"Basic {b64encode(unquote(login).encode()).decode()}"}
+        )
+        return connection
+
+    def _accepted(self, status: int, response: IO[bytes]) -> IO[bytes]:
+        if status < 400:
+            return response
+        refusal = json.loads(self._guarded(response.read))
+        problem = Problem(refusal["error"])
+        problem.code = refusal.get("code", problem.code)
+        raise problem
 
     def _guarded(self, step: Callable[[], T]) -> T:
         try:

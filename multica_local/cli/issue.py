@@ -34,7 +34,7 @@ def issue_options(command: Callable[..., None]) -> Callable[..., None]:
         no_start,
         click.option("--at", "start_at", type=params.When(), help='Start no earlier: "18:00", "in 2h", an ISO time.'),
         click.option("--parent", type=params.ISSUE, help="Make it a sub-issue."),
-        click.option("--project", help="A project of multica.toml, in place of --dir."),
+        click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir."),
         click.option("--no-dir", is_flag=True, help="Work in an empty directory of its own."),
         click.option("--dir", "directory", type=params.DIRECTORY, help="Where the agent works."),
         click.option("--status", type=STATUS, metavar="STATUS", help=", ".join(IssueStatus) + "."),

@@ -74,6 +74,7 @@ class When(click.ParamType[str]):
 ISSUE = Known("issue", lambda client: {issue["id"]: issue["title"] for issue in client.get("issues")["issues"]})
 TASK = Known("task", lambda client: {task["id"]: task["status"] for task in client.get("tasks")["tasks"]})
 AGENT = Known("agent", lambda client: {agent["name"]: agent["provider"] for agent in client.get("agents")})
+PROJECT = Known("project", lambda client: {row["name"]: row["path"] for row in client.get("projects")})
 DIRECTORY = click.Path(file_okay=True, readable=False)
 TEXT_FILE = click.File("rb")
 

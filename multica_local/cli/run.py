@@ -1,4 +1,3 @@
-import os
 import shlex
 import signal
 import sys
@@ -22,7 +21,7 @@ TITLE_LENGTH = 100
 @click.argument("prompt")
 @click.option("--agent", type=params.AGENT, help="Who does it. [the first agent]")
 @click.option("--dir", "directory", type=params.DIRECTORY, help="Where. [this git repository, else here]")
-@click.option("--project", help="A project of multica.toml, in place of --dir.")
+@click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir.")
 @click.option("--dry-run", is_flag=True, help="Print the command line and the prompt, and start nothing.")
 def run(prompt: str, agent: str | None, directory: str | None, project: str | None, dry_run: bool) -> None:
     """Hand PROMPT to an agent as a new issue, and watch the work. With - it is read from standard input.
@@ -46,7 +45,7 @@ def run(prompt: str, agent: str | None, directory: str | None, project: str | No
         "project": project,
     }
     if dry_run:
-        return show(_preview(new), _print_preview)
+        return show(connect(or_offline=True).post("preview", body=new), _print_preview)
     client = _connect_or_start()
     plan = client.post("preview", body=new)
     say(_heading(plan), bold=True, err=wants_json())
@@ -109,15 +108,6 @@ def _follow_attempts(client: Client, issue_id: str) -> Json:
         if retry is None:
             return task
         task = retry
-
-
-def _preview(new: Json) -> Json:
-    """Starting a server for this could start the tasks that wait in its queue."""
-    with suppress(NoServer):
-        return connect().post("preview", body=new)
-    from multica_local.app import preview_without_server
-
-    return preview_without_server(home(), os.environ, new)
 
 
 def _heading(plan: Json) -> str:

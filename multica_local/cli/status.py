@@ -1,3 +1,5 @@
+import click
+
 from multica_local.cli.base import command, connect, group
 from multica_local.cli.client import Json
 from multica_local.cli.terminal import fields, show, warn
@@ -45,6 +47,18 @@ def resume() -> None:
         multica-local runtime resume
     """
     show(connect().post("runtime", "resume"), "Resumed.")
+
+
+@runtime.command()
+@click.argument("tool", required=False)
+def lift(tool: str | None) -> None:
+    """Stop waiting for a usage limit to reset, say after buying more: that of TOOL, or of all.
+
+    Examples:
+        multica-local runtime lift claude
+    """
+    lifted = connect().post("runtime", "lift", body={"tool": tool})
+    show(lifted, f"Lifted: {', '.join(hold['tool'] for hold in lifted)}." if lifted else "No tool was held.")
 
 
 def print_status(state: Json) -> None:

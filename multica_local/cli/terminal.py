@@ -88,6 +88,10 @@ def more(shown: int, offset: int, total: int) -> None:
         say(f"{shown} of {total:,}. For the next, add --offset {offset + shown}.", dim=True, err=True)
 
 
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
 def confirm(question: str, yes: bool) -> None:
-    if not yes and sys.stdin.isatty() and sys.stdout.isatty():
+    if not yes and is_interactive():
         click.confirm(plain(question), abort=True)

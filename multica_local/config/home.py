@@ -51,8 +51,10 @@ class Home:
         return True
 
 
-def replace_file(path: Path, text: str, mode: int = 0o600) -> None:
+def replace_file(path: Path, text: str) -> None:
     """A reader, or a power cut, finds the old content or the new, and never a part."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    mode = path.stat().st_mode if path.exists() else 0o600
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
         file.write(text.encode())

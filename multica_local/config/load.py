@@ -8,8 +8,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from multica_local.config.schema import Config, Limits
+from multica_local.config.home import Home
+from multica_local.config.schema import Agent, Config, Limits
 from multica_local.model.errors import Invalid
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Failure
 from multica_local.model.shapes import convert
 
 MAX_BYTES = 1 << 20
@@ -56,9 +59,29 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
     for name, agent in config.agents.items():
         if agent.executable and "/" in agent.executable:
             config.agents[name] = replace(agent, executable=anchored(agent.executable))
+        if agent.instructions_file:
+            if agent.instructions:
+                raise Invalid(f"agents.{name}: it has both `instructions` and `instructions_file`. Keep one.")
+            path = anchored(agent.instructions_file)
+            if not os.path.isfile(path):
+                raise Invalid(f"agents.{name}.instructions_file: {path} is not a file. Create it, or mend the path.")
+            config.agents[name] = replace(config.agents[name], instructions_file=path)
     for name, project in config.projects.items():
         config.projects[name] = replace(project, path=anchored(project.path))
     return config
+
+
+def with_instructions(agent: Agent, home: Home) -> Agent:
+    """The file is read for each run, so an edit needs no reload."""
+    if not agent.instructions_file:
+        return agent
+    path = Path(agent.instructions_file)
+    try:
+        if not path.is_file() or (home.token.exists() and path.samefile(home.token)):  # a run could have linked it
+            raise Invalid(f"The agent's instructions are no longer in {path}. Put them back.")
+        return replace(agent, instructions=read_text(path).replace("\r\n", "\n"))
+    except Invalid as problem:
+        raise Failure(Reason.MISSING_CONFIG, str(problem)) from None
 
 
 def overrides(environ: Mapping[str, str], flags: Mapping[str, str]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """What `multica.toml` may hold."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from multica_local.model.durations import Duration
+from multica_local.model.durations import Duration, show_duration
 from multica_local.model.errors import Invalid, quote, suggest
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
@@ -25,21 +26,27 @@ HOW_TO_GET_AN_AGENT = (
 )
 
 
+def _lasting(default: str) -> Duration:
+    """A factory, since msgspec cannot put a plain `Duration` default into the JSON Schema."""
+    duration: Duration = field(default_factory=lambda: Duration.parse(default))
+    return duration
+
+
 class Limits(Shape, frozen=True):
     """The `[runtime]` table."""
 
     max_concurrent_tasks: Count = 8
-    agent_timeout: Duration = Duration(0)
-    idle_watchdog: Duration = Duration(30 * 60)
-    tool_watchdog: Duration = Duration(2 * 3600)
-    codex_semantic_inactivity_timeout: Duration = Duration(10 * 60)
-    dispatch_timeout: Duration = Duration(5 * 60)
-    queued_timeout: Duration = Duration(2 * 3600)
-    heartbeat: Duration = Duration(15)
-    exit_grace: Duration = Duration(3)
-    kill_grace: Duration = Duration(5)
-    retry_delay: Duration = Duration(5)
-    wake_grace: Duration = Duration(2 * 60)
+    agent_timeout: Duration = _lasting("0")
+    idle_watchdog: Duration = _lasting("30m")
+    tool_watchdog: Duration = _lasting("2h")
+    codex_semantic_inactivity_timeout: Duration = _lasting("10m")
+    dispatch_timeout: Duration = _lasting("5m")
+    queued_timeout: Duration = _lasting("2h")
+    heartbeat: Duration = _lasting("15s")
+    exit_grace: Duration = _lasting("3s")
+    kill_grace: Duration = _lasting("5s")
+    retry_delay: Duration = _lasting("5s")
+    wake_grace: Duration = _lasting("2m")
     max_chain_runs: Count = 25
     attempts: dict[Reason, Count] = field(default_factory=dict)
 
@@ -78,6 +85,9 @@ class Budget(Shape, frozen=True, omit_defaults=True):
     dollars_per_run: Dollars | None = None
 
 
+NO_BUDGET = Budget()
+
+
 class Agent(Shape, frozen=True, omit_defaults=True):
     provider: ProviderName
     instructions: str = ""
@@ -92,7 +102,7 @@ class Agent(Shape, frozen=True, omit_defaults=True):
     skills: tuple[str, ...] = ()
     mcp: dict[str, McpServer] = field(default_factory=dict)
     on_limit: OnLimit = OnLimit.FAIL
-    budget: Budget = Budget()
+    budget: Budget = NO_BUDGET
     max_concurrent_tasks: Count = 6
     max_turns: Annotated[int, Meta(ge=1)] | None = None
     command: tuple[str, ...] = ()
@@ -109,8 +119,6 @@ class Agent(Shape, frozen=True, omit_defaults=True):
             if name == CALLBACK_SERVER or not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII):
                 rule = f"Use letters, digits, _ and -, and not {CALLBACK_SERVER!r}, which is ours."
                 raise ValueError(f"{quote(name)} cannot name an MCP server. {rule}")
-        if self.instructions and self.instructions_file:
-            raise ValueError("it has both `instructions` and `instructions_file`. Keep one.")
         if len({isinstance(entry, Step) for entry in self.script}) > 1:
             raise ValueError("`script` mixes steps and lists of steps. Put each run's steps in a list.")
 
@@ -141,6 +149,9 @@ class Config(Shape, frozen=True):
                 if (twin := folded.setdefault(name.casefold(), name)) != name:
                     raise ValueError(f"{table}: {twin!r} and {name!r} differ only in case. Rename one.")
 
+    def without_secrets(self) -> "Config":
+        return replace(self, agents={name: agent.without_secrets() for name, agent in self.agents.items()})
+
     def agent_name(self, typed: str) -> str:
         return _find("agent", typed.removeprefix("@"), list(self.agents), HOW_TO_GET_AN_AGENT)
 
@@ -150,7 +161,22 @@ class Config(Shape, frozen=True):
         return next(iter(self.agents))
 
     def project_name(self, typed: str) -> str:
-        return _find("project", typed, list(self.projects), "Add [projects.NAME] with a `path` to multica.toml.")
+        return _find("project", typed, list(self.projects), "Add one with `multica-local project create`.")
+
+
+def plain_data(settings: object) -> Any:
+    """As it would be written in the file."""
+    return msgspec.to_builtins(
+        settings, enc_hook=lambda seconds: f"{seconds:g}s" if seconds % 1 else show_duration(seconds), str_keys=True
+    )
+
+
+def json_schema() -> dict[str, Any]:
+    duration = {"type": ["string", "integer"], "description": 'Such as "90s", "30m" or "1h30m". 0 is off.'}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **msgspec.json.schema(Config, schema_hook=lambda _: duration),
+    }
 
 
 def _find(noun: str, typed: str, names: list[str], fix_for_none: str) -> str:

@@ -21,6 +21,7 @@ PLAIN = {
     "array": "a list",
     "object": "a table of keys and values",
     "null": "null",
+    "date": "a date such as 2027-01-31",
     "datetime": "an RFC 3339 time such as 2027-01-31T18:00:00Z",
 }
 
@@ -87,6 +88,8 @@ def _join(place: str, key: object) -> str:
 
 
 def _reword(complaint: str, data: object) -> str:
+    if complaint.endswith("encoded date"):
+        return f"expected {PLAIN['date']}, not {quote(data)}."
     if "RFC3339" in complaint or "timezone" in complaint:
         return f"expected {PLAIN['datetime']}, not {quote(data)}."
     found = re.match(r"Expected `([a-z |]+)`(?:, got .*|(.*))", complaint)

@@ -18,6 +18,17 @@ class ProviderName(Word):
 
     CLAUDE = auto()
     CODEX = auto()
+    GEMINI = auto()
+    OPENCODE = auto()
+    COPILOT = auto()
+    PI = auto()
+    HERMES = auto()
+    KIMI = auto()
+    OPENCLAW = auto()
+    CURSOR = auto()
+    KIRO = auto()
+    ANTIGRAVITY = auto()
+    ACP = auto()
     COMMAND = auto()
     SCRIPTED = auto()
 
@@ -31,6 +42,12 @@ class Permissions(Word):
 class OnLimit(Word):
     FAIL = auto()
     WAIT = auto()
+
+
+class Grouping(Word):
+    DAY = auto()
+    AGENT = auto()
+    PROJECT = auto()
 
 
 class Mode(Word):

@@ -125,6 +125,8 @@ def _output_of(item: dict[str, Any]) -> str:
 
 def _was_denied(item: dict[str, Any]) -> bool:
     match item:
+        case {"type": "mcp_tool_call", "error": {"message": str(message)}}:
+            return "requires approval" in message
         case {"status": "declined"}:
             return True
         case {"status": "failed", "aggregated_output": str(output)}:

@@ -65,7 +65,7 @@ class Dispatcher:
 
     def _on_commit(self, changes: Sequence[Change]) -> None:
         for change in changes:
-            if change.kind in ("runtime", "config") or change.status == Status.DEFERRED:
+            if change.kind in ("runtime", "config", "limit") or change.status == Status.DEFERRED:
                 self._deadline_moved.set()
                 self._claimable.set()
             elif change.kind in ("task", "task_updated") and change.status not in (
@@ -109,6 +109,7 @@ class Dispatcher:
                     ctx.clock.awake_for()
                     configuring.refresh(ctx)
                     await ctx.record(presence.beat)
+                    self._claimable.set()  # a new day renews budgets
             except Exception:
                 log.exception("A heartbeat failed")
                 await ctx.clock.sleep(ctx.limits.heartbeat)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from multica_local.clock import Clock
 from multica_local.config.environment import agent_environment
+from multica_local.config.load import with_instructions
 from multica_local.config.schema import Agent, Config
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Failure
@@ -39,12 +40,13 @@ async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Pr
     name = config.agent_name(new.assignee) if new.assignee else config.default_agent()
     agent = config.agents[name]
     directory = checked_location(config, site.home, site.environ, new.directory, new.project)["directory"]
-    briefing = Briefing(name, agent, "MUL-0", checked_title(new.title), new.description or "")
+    title = checked_title(new.title)
     provider, processes = registry.provider_of(agent.provider), Processes(new_mark(), clock)
     with tempfile.TemporaryDirectory(prefix="multica-") as scratch:
         seat = Seat("T-0", "", directory or scratch, scratch, processes)
         try:
             with clock.move_on_after(PATIENCE):
+                briefing = Briefing(name, with_instructions(agent, site.home), "MUL-0", title, new.description or "")
                 briefing = await with_skills(briefing, site, seat, clock)
                 job = make_job(site, seat, briefing, earlier_runs=0)
                 await provider.check(job)
@@ -65,14 +67,23 @@ def confinement(agent: Agent) -> Permissions:
     return Permissions.FULL if registry.provider_of(agent.provider).runs_as_it_is else agent.permissions
 
 
-def notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
-    provider = registry.provider_of(agent.provider)
-    found = [
+def overriding_keys(agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+    """One in the agent's own `env` is there on purpose."""
+    variables = registry.provider_of(agent.provider).login_overrides
+    return [name for name in variables if inherited.get(name) and name not in (*agent.unset_env, *agent.env)]
+
+
+def key_notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+    return [
         f"{variable} is set, so {name} may bill that key and not your subscription. "
         f"To leave it out: multica-local agent update {name} --unset-env {variable}"
-        for variable in provider.login_overrides
-        if inherited.get(variable) and variable not in (*agent.unset_env, *agent.env)
+        for variable in overriding_keys(agent, inherited)
     ]
+
+
+def notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+    provider = registry.provider_of(agent.provider)
+    found = key_notices(name, agent, inherited)
     if fault := provider.missing_sandbox(name, agent):
         found.append(f"{name} cannot run: {fault}")
     if agent.permissions is Permissions.READ_ONLY and provider.runs_as_it_is:

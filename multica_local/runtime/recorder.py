@@ -6,8 +6,9 @@ from typing import ParamSpec
 import msgspec
 from msgspec.structs import replace
 
+from multica_local.config.schema import plain_data
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Message, Outcome, Task
+from multica_local.model.records import Message, Outcome, Task, Usage
 from multica_local.model.text import clip
 from multica_local.model.words import MessageType
 from multica_local.providers.base import Job, Launch, Provider, Reader
@@ -34,6 +35,7 @@ class Recorder:
         self._pending: list[Callable[[], object]] = []
         self._launched: tuple[Reader, running.Conversation] | None = None
         self._session_id: str | None = None
+        self._usage: Usage | None = None
 
     def add(self, operation: "Operation[P, object]", *args: P.args, **kwargs: P.kwargs) -> None:
         self._pending.append(lambda: operation(self._ctx, *args, **kwargs))
@@ -45,7 +47,7 @@ class Recorder:
             running.start,
             self._task.id,
             conversation.resumed,
-            self._json(msgspec.to_builtins(settings, enc_hook=float, str_keys=True)),
+            self._json(plain_data(settings)),
             self._json(list(launch.argv)),
             self._scrub.text(job.prompt),
         )
@@ -61,6 +63,9 @@ class Recorder:
         if reader.session_id and reader.session_id != self._session_id and not reader.refused:
             self._session_id = reader.session_id
             self.add(running.save_session, self._task.id, self._scrub.text(str(reader.session_id)), conversation)
+        if reader.usage and reader.usage != self._usage and self._provider.reports_live:
+            self._usage = reader.usage
+            self.add(running.save_usage, self._task.id, reader.usage)
         if reader.messages:
             rows = self._transcript.rows(reader.messages, self._ctx.clock.now())
             self.add(running.save_messages, self._task, rows)

@@ -8,6 +8,7 @@ import signal
 import anyio
 import anyio.lowlevel
 
+from multica_local.config.load import with_instructions
 from multica_local.model.durations import show_duration
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
@@ -24,6 +25,7 @@ from multica_local.runtime.transcript import Scrubber
 from multica_local.runtime.watchdog import Watchdog
 from multica_local.store import sessions, tasks
 from multica_local.work import running
+from multica_local.work.allowance import over_run_cap
 from multica_local.work.claiming import Claim
 from multica_local.work.context import Context
 
@@ -71,6 +73,7 @@ class Run:
         if self._interruption:
             return self._interruption
         ctx, task = self._ctx, self.task
+        self._agent = with_instructions(self._agent, ctx.home)
         os.mkdir(self._seat.scratch, 0o700)
         resumed = running.session_to_resume(ctx, task, self._agent.provider)
         if workspace.ready_directory(ctx, task) and sessions.any_in(ctx.db, task.issue_id, task.work_dir):
@@ -136,6 +139,8 @@ class Run:
             while not tool.has_exited and not (reader.refused and reader.resume):
                 tool.stirred.clear()
                 watchdog.observe()
+                if not reader.concluded and (spent := over_run_cap(self._agent.budget, reader.usage)):
+                    self.interrupt(spent)
                 self._recorder.catch_up()
                 await self._recorder.flush()
                 await tool.stirred.wait()

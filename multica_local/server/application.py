@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from multica_local.model.errors import NotFound, Problem
 from multica_local.runtime.dispatcher import Dispatcher
-from multica_local.server import agents, events, guard, inbox, issues, mcp, openapi, runtime, tasks
+from multica_local.server import configuration, events, guard, inbox, issues, mcp, openapi, runtime, tasks, usage
 from multica_local.server.routing import Call, Endpoint, Routes, json_response
 from multica_local.work import configuring
 from multica_local.work.context import Context
@@ -31,7 +31,8 @@ ENDPOINTS = [
     *tasks.route,
     *runtime.route,
     *events.route,
-    *agents.route,
+    *configuration.route,
+    *usage.route,
     *inbox.route,
     *mcp.route,
     *route,

@@ -5,9 +5,10 @@ import errno
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from urllib.parse import unquote
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message
 
 from multica_local.model.errors import Invalid
 
@@ -58,3 +59,25 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
         if answering:
             await asyncio.wait(answering, timeout=LAST_ANSWERS)
         await asyncio.sleep(0)  # lets the transports close their sockets
+
+
+async def call_directly(app: ASGIApp, token: str, method: str, target: str, body: bytes) -> tuple[int, bytes]:
+    path, _, query = target.partition("?")
+    headers = [(b"host", b"localhost"), (b"authorization", f"Bearer {token}".encode())]
+    scope = {
+        "type": "http",
+        "method": method,
+        "path": unquote(path),
+        "query_string": query.encode(),
+        "headers": headers,
+    }
+    sent: list[Message] = []
+
+    async def receive() -> Message:
+        return {"type": "http.request", "body": body}
+
+    async def send(message: Message) -> None:
+        sent.append(message)
+
+    await app(scope, receive, send)
+    return sent[0]["status"], b"".join(message["body"] for message in sent[1:])

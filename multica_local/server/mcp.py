@@ -1,6 +1,7 @@
 """The Model Context Protocol over HTTP, with no session: how a tool calls back from inside its sandbox."""
 
 from collections.abc import Awaitable, Callable
+from inspect import getdoc
 from typing import Annotated, Any, get_type_hints
 
 import msgspec
@@ -22,6 +23,10 @@ route = Routes()
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PARSE_ERROR, INVALID_REQUEST, UNKNOWN_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
 IssueId = Annotated[str | None, Meta(description="Such as MUL-1. By default, the issue that you are working on.")]
+
+
+class Nothing(Shape, frozen=True):
+    pass
 
 
 class OnIssue(Shape, frozen=True):
@@ -60,8 +65,18 @@ async def set_status(call: Call, given: Move) -> object:
 
 
 async def create_issue(call: Call, given: NewIssue) -> object:
-    """Create an issue, which starts its `assignee`. From a run it is a sub-issue, in the same directory."""
+    """Create an issue, which starts its `assignee`.
+
+    From a run it is a sub-issue, in the same directory. Otherwise give the `directory` or `project` to work in.
+    """
     return await issues.create_issue(call, given)
+
+
+async def list_agents(call: Call, given: Nothing) -> object:
+    """List the agents that an issue can be assigned to, and the projects that it can name."""
+    config = call.ctx.config
+    agents = [{"name": name, "provider": agent.provider} for name, agent in config.agents.items()]
+    return {"agents": agents, "projects": {name: project.path for name, project in config.projects.items()}}
 
 
 TOOLS: dict[str, Callable[[Call, Any], Awaitable[object]]] = {
@@ -70,6 +85,7 @@ TOOLS: dict[str, Callable[[Call, Any], Awaitable[object]]] = {
     "add_comment": add_comment,
     "set_status": set_status,
     "create_issue": create_issue,
+    "list_agents": list_agents,
 }
 
 
@@ -127,7 +143,7 @@ def _describe(name: str) -> object:
     _, parts = msgspec.json.schema_components([shape])
     return {
         "name": name,
-        "description": TOOLS[name].__doc__,
+        "description": getdoc(TOOLS[name]),
         "inputSchema": _inlined(parts[shape.__name__], parts),
     }
 

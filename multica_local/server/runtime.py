@@ -7,13 +7,14 @@ from msgspec import Struct
 from multica_local import __version__
 from multica_local.config.schema import HOW_TO_GET_AN_AGENT
 from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.records import LimitHold
 from multica_local.model.shapes import Shape
 from multica_local.model.words import Status
 from multica_local.runtime.preview import Preview, notices, preview
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
-from multica_local.store import holds, runtime, tasks
-from multica_local.work import configuring, presence
+from multica_local.store import holds, limits, runtime, tasks
+from multica_local.work import allowance, presence
 from multica_local.work.context import Context
 from multica_local.work.requests import NewIssue
 
@@ -27,6 +28,16 @@ class Holder(Struct):
     directory: str
 
 
+class LimitView(Struct):
+    tool: str
+    resets_at: datetime
+    task_id: str
+
+
+class Lift(Shape, frozen=True):
+    tool: str | None = None
+
+
 class RuntimeView(Struct):
     state: Literal["online", "paused", "stopping"]
     version: str
@@ -37,6 +48,7 @@ class RuntimeView(Struct):
     heartbeat_at: datetime | None
     slots: int
     holders: list[Holder]
+    limits: list[LimitView]
     tasks: dict[Status, int]
     agents: list[str]
     notices: list[str]
@@ -46,15 +58,20 @@ class Stop(Shape, frozen=True):
     drain: bool = False
 
 
+def _limit_view(hold: LimitHold) -> LimitView:
+    return LimitView(hold.tool, moment(hold.until), TASK.show(hold.task_id))
+
+
 def _notices(ctx: Context) -> list[str]:
     found = [text for name, agent in ctx.config.agents.items() for text in notices(name, agent, ctx.environ)]
+    found += filter(None, (allowance.why_held(ctx, name) for name in ctx.config.agents))
     if not ctx.config.agents:
         found.append(f"There is no agent yet. {HOW_TO_GET_AN_AGENT}")
     if ctx.settings.problem:
         found.append(f"{ctx.settings.problem} The last good configuration stays in force.")
     if runtime.is_paused(ctx.db):
         found.append("The runtime is paused, so nothing starts until `multica-local runtime resume`.")
-    return found
+    return list(dict.fromkeys(found))
 
 
 def runtime_view(ctx: Context, url: str) -> RuntimeView:
@@ -71,6 +88,7 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
             Holder(TASK.show(hold.task_id), ISSUE.show(hold.issue_id), hold.agent, hold.lock[:-1])
             for hold in holds.current(ctx.db)
         ],
+        limits=[_limit_view(hold) for hold in limits.current(ctx.db)],
         tasks=tasks.count_active(ctx.db),
         agents=list(ctx.config.agents),
         notices=_notices(ctx),
@@ -104,11 +122,10 @@ async def stop_runtime(call: Call, body: Stop) -> RuntimeView:
     return await get_status(call)
 
 
-@route("POST", "/api/config/reload")
-async def reload_config(call: Call) -> RuntimeView:
-    """Read multica.toml again, wherever it lies."""
-    await call.ctx.commit(configuring.reload)
-    return await get_status(call)
+@route("POST", "/api/runtime/lift")
+async def lift_limits(call: Call, body: Lift) -> list[LimitView]:
+    """Let a tool that hit a usage limit be launched before its reset time: one `tool`, or all."""
+    return [_limit_view(hold) for hold in await call.ctx.commit(allowance.lift, body.tool)]
 
 
 @route("POST", "/api/preview")

@@ -53,6 +53,7 @@ def m001_issues_and_tasks(db: Database) -> None:
         fresh INTEGER NOT NULL,
         expires INTEGER NOT NULL,
         blocked_issue INTEGER NOT NULL DEFAULT 0,
+        project TEXT,
         work_dir TEXT NOT NULL,
         managed INTEGER NOT NULL,
         lock TEXT NOT NULL,
@@ -82,6 +83,7 @@ def m001_issues_and_tasks(db: Database) -> None:
     ) STRICT;
     CREATE INDEX tasks_by_issue ON tasks (issue_id);
     CREATE INDEX tasks_by_status ON tasks (status);
+    CREATE INDEX tasks_by_moment ON tasks (coalesce(dispatched_at, completed_at));
     CREATE INDEX tasks_by_chain ON tasks (chain) WHERE chain IS NOT NULL;
     CREATE INDEX tasks_deferred ON tasks (due_at) WHERE status = 'deferred';
     CREATE INDEX tasks_queued ON tasks (agent, rank) WHERE status = 'queued';
@@ -143,6 +145,12 @@ def m001_issues_and_tasks(db: Database) -> None:
                 OR (issue_id = new.issue_id AND agent = new.agent)
         )
         BEGIN SELECT RAISE(ABORT, 'one run per directory, and per issue and agent'); END;
+
+    CREATE TABLE limit_holds (
+        tool TEXT PRIMARY KEY,
+        until REAL NOT NULL,
+        task_id INTEGER NOT NULL REFERENCES tasks
+    ) STRICT, WITHOUT ROWID;
 
     CREATE TABLE sessions (
         issue_id INTEGER NOT NULL REFERENCES issues ON DELETE CASCADE,

@@ -12,6 +12,7 @@ from multica_local.model.locks import conflict
 from multica_local.model.records import Hold, Task
 from multica_local.model.words import Status
 from multica_local.store import comments, holds, queue, tasks
+from multica_local.work.allowance import why_held
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
 
@@ -34,7 +35,7 @@ def claim(ctx: Context) -> list[Claim]:
         return []
     held = holds.current(ctx.db)
     taken = [hold.lock for hold in held]  # held, or reserved by a better waiter
-    names = [name for name in ctx.config.agents if has_slot(ctx.config, held, name)]
+    names = [name for name in ctx.config.agents if may_start(ctx, held, name)]
     waiters = {name: sorted(queue.first_waiters(ctx.db, name, taken), key=_order) for name in names}
     unvisited = {task.id: task for line in waiters.values() for task in line}
     claims = []
@@ -59,14 +60,18 @@ def claim(ctx: Context) -> list[Claim]:
     return claims
 
 
+def may_start(ctx: Context, held: list[Hold], name: str) -> bool:
+    return has_slot(ctx.config, held, name) and not why_held(ctx, name)
+
+
 def has_slot(config: Config, held: list[Hold], name: str) -> bool:
     return sum(hold.agent == name for hold in held) < config.agents[name].max_concurrent_tasks
 
 
 def _line(ctx: Context, held: list[Hold], name: str, waiters: list[Task]) -> Iterator[Task]:
-    """An agent's candidates, best first, for as long as it has a slot."""
+    """An agent's candidates, best first, for as long as it may start one."""
     candidates = heapq.merge(waiters, queue.queued(ctx.db, name), key=_order)
-    return takewhile(lambda _: has_slot(ctx.config, held, name), candidates)
+    return takewhile(lambda _: may_start(ctx, held, name), candidates)
 
 
 def _order(task: Task) -> tuple[int, int]:

@@ -2,20 +2,28 @@
 
 import logging
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from multica_local.config import edit
-from multica_local.config.schema import Agent
+from multica_local.config.schema import Config
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.locks import ancestors
-from multica_local.model.shapes import convert
 from multica_local.store import tasks
 from multica_local.store.database import Change
 from multica_local.work.context import Context
-from multica_local.work.directories import lock_of
+from multica_local.work.directories import lock_of, usable_directory
 from multica_local.work.finishing import cancel
 
+
+class Table(NamedTuple):
+    key: str
+    noun: str
+    name_in: Callable[[Config, str], str]
+
+
+AGENTS = Table("agents", "agent", Config.agent_name)
+PROJECTS = Table("projects", "project", Config.project_name)
 log = logging.getLogger(__name__)
 
 
@@ -45,23 +53,31 @@ def reload(ctx: Context) -> None:
     ctx.db.announce(Change("config"))
 
 
-def create_agent(ctx: Context, name: str, values: Mapping[str, Any]) -> None:
-    if name in ctx.config.agents:
-        raise Conflict(f"There is already an agent {name}. Change it with `multica-local agent update {name}`.")
-    update_agent(ctx, name, values)
+def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
+    """`values` holds the name too."""
+    name = values.get("name")
+    if not isinstance(name, str):
+        raise Invalid(f"name: give the {table.noun}'s name as text.")
+    if name in getattr(ctx.config, table.key):
+        raise Conflict(f"The {table.noun} {name} exists. Change it with `multica-local {table.noun} update {name}`.")
+    update(ctx, table, name, {key: value for key, value in values.items() if key != "name"})
+    return name
 
 
-def update_agent(ctx: Context, name: str, values: Mapping[str, Any]) -> None:
-    """None removes a setting."""
-    known = {"provider": ctx.config.agents[name].provider} if name in ctx.config.agents else {}
-    convert(known | {key: value for key, value in values.items() if value is not None}, Agent)
-    _save(ctx, edit.with_entry(ctx.settings.editable_text(), "agents", name, values))
+def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> None:
+    if table is PROJECTS and isinstance(values.get("path"), str):
+        usable_directory(ctx.home, ctx.environ, values["path"])
+    _save(ctx, edit.with_entry(_text(ctx, table), table.key, name, values))
 
 
-def remove_agent(ctx: Context, name: str) -> None:
-    for task in tasks.active_of_agent(ctx.db, name):
+def remove(ctx: Context, table: Table, name: str) -> None:
+    for task in tasks.active_of_agent(ctx.db, name) if table is AGENTS else ():
         cancel(ctx, task.id, "Its agent was removed.")
-    _save(ctx, edit.without_entry(ctx.settings.editable_text(), "agents", name))
+    _save(ctx, edit.without_entry(_text(ctx, table), table.key, name))
+
+
+def _text(ctx: Context, table: Table) -> str:
+    return ctx.settings.text_with_agents() if table is AGENTS else ctx.settings.text
 
 
 def _save(ctx: Context, text: str) -> None:

@@ -18,6 +18,7 @@ SYSTEM_ROOTS = (
 
 
 class Place(TypedDict):
+    project: str | None
     work_dir: str
     managed: bool
     lock: str
@@ -25,9 +26,11 @@ class Place(TypedDict):
 
 def place_of(home: Home, issue: Issue, workspace: str | None = None) -> Place:
     if issue.directory:
-        return Place(work_dir=issue.directory, managed=False, lock=lock_of(issue.directory))
+        return Place(project=issue.project, work_dir=issue.directory, managed=False, lock=lock_of(issue.directory))
     name = workspace or workspace_of(issue)
-    return Place(work_dir=f"{home.work}/{name}", managed=True, lock=f"{_fixed_lock(str(home.work))}{name}/")
+    return Place(
+        project=None, work_dir=f"{home.work}/{name}", managed=True, lock=f"{_fixed_lock(str(home.work))}{name}/"
+    )
 
 
 def workspace_of(issue: Issue) -> str:

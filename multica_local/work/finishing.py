@@ -8,6 +8,7 @@ from multica_local.model.records import Issue, Outcome, Task
 from multica_local.model.text import clip, fenced, rfc3339
 from multica_local.model.words import ACTIVE, AuthorType, IssueStatus, Status
 from multica_local.store import comments, inbox, issues, sessions, tasks
+from multica_local.work.allowance import hold_tool
 from multica_local.work.context import Context
 from multica_local.work.retrying import retry_by_itself
 from multica_local.work.statuses import set_status, tell_parent
@@ -31,6 +32,7 @@ def finish(ctx: Context, task: Task, outcome: Outcome) -> Task:
     if task.blocked_issue and issue.status is IssueStatus.BLOCKED and outcome.reason is not Reason.CANCELLED:
         outcome = replace(outcome, reason=Reason.AGENT_BLOCKED, error=outcome.error or "The run blocked its issue.")
     task = close(ctx, task, outcome)
+    hold_tool(ctx, task)
     if task.failure_reason in (None, Reason.AGENT_BLOCKED):
         _post_answer(ctx, task)
     if task.status is Status.FAILED and task.failure_reason and not retry_by_itself(ctx, issue, task):
@@ -63,7 +65,8 @@ def _post_answer(ctx: Context, task: Task) -> None:
 def _report_failure(ctx: Context, issue: Issue, task: Task, reason: Reason) -> None:
     paragraphs = [f"Task {TASK.show(task.id)} of {task.agent} failed: `{reason}`. {ADVICE[reason]}"]
     if task.resets_at:
-        paragraphs.append(f"The limit resets at {rfc3339(task.resets_at)}.")
+        offer = f"`multica-local task retry {TASK.show(task.id)}` queues a retry for then."
+        paragraphs[0] += f" The limit resets at {rfc3339(task.resets_at)}: {offer}"
     if task.error:
         paragraphs.append(fenced(clip(task.error, 2000)))
     report = "\n\n".join(paragraphs)

@@ -5,6 +5,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
 from multica_local.model.words import Status
 from multica_local.store import events, queue, runtime, tasks
+from multica_local.work import allowance
 from multica_local.work.context import Context
 from multica_local.work.finishing import finish
 
@@ -29,6 +30,7 @@ def beat(ctx: Context) -> None:
     ctx.last_beat = monotonic
     for task in queue.due(ctx.db, ctx.db.now):
         tasks.move(ctx.db, task, Status.QUEUED, due_at=None)
+    allowance.lift_expired(ctx)
     events.prune(ctx.db)
 
 
@@ -38,7 +40,7 @@ def seconds_to_next_beat(ctx: Context) -> float:
     if ctx.limits.queued_timeout and runtime.is_paused(ctx.db):
         waits.append(ctx.limits.queued_timeout - queue.longest_offline(ctx.db))
     wait = min(waits) - (ctx.clock.monotonic() - ctx.last_beat)
-    if due_at := queue.next_due_at(ctx.db):
+    for due_at in filter(None, (queue.next_due_at(ctx.db), allowance.next_relief(ctx))):
         wait = min(wait, due_at - ctx.clock.now())
     return max(wait, 0.001)
 

@@ -84,7 +84,7 @@ def follow_issue(ctx: Context, before: Issue, issue: Issue) -> None:
             continue
         if issue.priority != before.priority:
             task = tasks.update(ctx.db, task, rank=rank_of(issue))
-        if issue.directory != before.directory:
+        if (issue.directory, issue.project) != (before.directory, before.project):
             task = relocate(ctx, task, issue)
         if issue.start_at != before.start_at:
             reschedule(ctx, task, issue.start_at)

@@ -5,8 +5,8 @@ from typing import Any
 
 from multica_local.model.reasons import INTERRUPTIONS
 from multica_local.model.records import Issue, Task
-from multica_local.model.retries import USUAL_ATTEMPTS, plan_retry
-from multica_local.model.words import Trigger
+from multica_local.model.retries import USUAL_ATTEMPTS, Retry, plan_retry
+from multica_local.model.words import OnLimit, Trigger
 from multica_local.store import tasks
 from multica_local.work.context import Context
 from multica_local.work.queueing import add_task, chain_of, relocate, reschedule
@@ -16,6 +16,9 @@ def retry_by_itself(ctx: Context, issue: Issue, failed: Task) -> Task | None:
     assert failed.failure_reason
     just_woke = ctx.clock.awake_for() < ctx.limits.wake_grace
     plan = plan_retry(failed.failure_reason, failed.attempt, ctx.limits.attempts, just_woke)
+    agent = ctx.config.agents.get(failed.agent)
+    if waits := bool(failed.resets_at and agent and agent.on_limit is OnLimit.WAIT):
+        plan = Retry(failed.attempt, failed.max_attempts, delayed=False)  # its tool's hold is the delay
     if plan is None:
         return None
     return _succeed(
@@ -27,7 +30,7 @@ def retry_by_itself(ctx: Context, issue: Issue, failed: Task) -> Task | None:
         attempt=plan.attempt,
         max_attempts=plan.max_attempts,
         chain=chain_of(failed),
-        expires=failed.failure_reason not in INTERRUPTIONS,
+        expires=failed.failure_reason not in INTERRUPTIONS and not waits,
     )
 
 

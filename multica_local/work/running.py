@@ -74,6 +74,10 @@ def drop_refused_session(ctx: Context, task_id: int) -> None:
     tasks.update(ctx.db, task, session_id=None)
 
 
+def save_usage(ctx: Context, task_id: int, usage: Usage) -> None:
+    tasks.update(ctx.db, tasks.get(ctx.db, task_id), **asdict(usage))
+
+
 def save_messages(ctx: Context, task: Task, rows: Sequence[MessageRow]) -> None:
     messages.add(ctx.db, task, rows)
 

@@ -31,7 +31,7 @@ class Settings:
         except Invalid as problem:
             self.problem = str(problem)
             raise
-        self._text, self.problem = text, None
+        self.text, self.problem = text, None
 
     def changed_on_disk(self) -> bool:
         """True once for each time that the file is touched."""
@@ -40,22 +40,21 @@ class Settings:
 
     def is_current(self) -> bool:
         try:
-            return load.read_text(self.path) == self._text
+            return load.read_text(self.path) == self.text
         except Invalid:
             return False
 
-    def editable_text(self) -> str:
+    def text_with_agents(self) -> str:
         """Tools found on PATH are written out, or the first agent in the file would replace them."""
-        text = self._text
+        text = self.text
         for name, agent in self.config.agents.items() if self._discovered else ():
             text = edit.with_entry(text, "agents", name, {"provider": agent.provider.value})
         return text
 
     def save(self, text: str) -> None:
         self._parse(text)
-        target = self.path.resolve()
         try:
-            replace_file(target, text, target.stat().st_mode if target.exists() else 0o600)
+            replace_file(self.path.resolve(), text)
         except OSError as error:
             raise Invalid(f"Cannot write {self.path}: {error.strerror}. Make it writable.") from None
         self.reload()

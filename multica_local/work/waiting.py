@@ -8,7 +8,8 @@ from multica_local.model.records import Hold, Task
 from multica_local.model.text import rfc3339
 from multica_local.model.words import UNSTARTED, Status
 from multica_local.store import holds, queue, runtime
-from multica_local.work.claiming import has_slot
+from multica_local.work.allowance import why_held
+from multica_local.work.claiming import has_slot, may_start
 from multica_local.work.context import Context
 
 
@@ -18,16 +19,18 @@ def waiting_reason(ctx: Context, task: Task) -> str | None:
     if task.status is Status.DEFERRED and task.due_at:
         return f"It is due at {rfc3339(task.due_at)}."
     held = holds.current(ctx.db)
-    causes = [_offline(ctx, task), _behind_holder(task, held) or _without_slot(ctx, task, held)]
+    causes = [_barred(ctx, task), _behind_holder(task, held) or _without_slot(ctx, task, held)]
     return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or "It is next to start."
 
 
-def _offline(ctx: Context, task: Task) -> str | None:
+def _barred(ctx: Context, task: Task) -> str | None:
     if task.agent not in ctx.config.agents:
         return f"The agent {task.agent} is missing from {ctx.settings.path}."
     if runtime.is_paused(ctx.db):
         return "The runtime is paused: `multica-local runtime resume` lets it start."
-    return "The server is stopping; it starts at the next `multica-local up`." if ctx.draining else None
+    if ctx.draining:
+        return "The server is stopping; it starts at the next `multica-local up`."
+    return why_held(ctx, task.agent)
 
 
 def _behind_holder(task: Task, held: list[Hold]) -> str | None:
@@ -49,7 +52,7 @@ def _without_slot(ctx: Context, task: Task, held: list[Hold]) -> str | None:
 
 def _behind_waiter(ctx: Context, task: Task, held: list[Hold]) -> str | None:
     for name in ctx.config.agents:
-        if has_slot(ctx.config, held, name) and (ahead := queue.waiter_ahead(ctx.db, task, name)):
+        if may_start(ctx, held, name) and (ahead := queue.waiter_ahead(ctx.db, task, name)):
             holders = [hold for hold in held if conflict(hold.lock, ahead.lock)]
             waits = f", and waits for {_issues(holders)}" if holders else ""
             return f"{ISSUE.show(ahead.issue_id)} is ahead of it for {ahead.work_dir}{waits}."

@@ -92,7 +92,7 @@ def test_with_no_file_each_tool_on_path_is_an_agent_and_survives_the_first_edit(
     assert server.get("status")["agents"] == ["claude", "codex"]
     for name in ("claude", "codex"):
         server.call("DELETE", f"agents/{name}")
-    assert server.post("config/reload")["agents"] == []
+    assert server.post("config/reload")["config"]["agents"] == {}
 
 
 def test_a_valid_change_applies_to_the_next_run_and_an_invalid_one_is_reported(server, puppets):
@@ -120,14 +120,14 @@ def test_a_file_that_a_run_could_write_is_loaded_only_on_request(stopped, puppet
     state = server.get("status")
     assert (state["agents"], "config reload" in state["notices"][0]) == (["a"], True)
     server.refusal(409, "PUT", "agents/a", {"model": "x"})
-    assert server.post("config/reload")["agents"] == ["a", "planted"]
+    assert list(server.post("config/reload")["config"]["agents"]) == ["a", "planted"]
 
 
 def test_an_edit_keeps_comments_and_a_refused_one_changes_nothing(stopped):
     text = '# Mine.\n[agents.a]\nprovider = "codex"  # Cheap.\n'
     stopped.home.config.write_text(text)
     server = stopped.up()
-    for body in ({"max_turns": 2}, {"colour": "red"}, {"env": {"A": None}}, {"provider": None}):
+    for body in ({"max_turns": 2}, {"colour": "red"}, {"args": [None]}, {"provider": None}):
         server.refusal(400, "PUT", "agents/a", body)
     server.refusal(400, "POST", "agents", {"name": "no good", "provider": "codex"})
     server.refusal(409, "POST", "agents", {"name": "a", "provider": "codex"})

@@ -100,6 +100,7 @@ def test_a_usage_limit_that_claims_success_is_a_quota_failure_with_its_reset_tim
     assert resets_at.astimezone(ZoneInfo("Europe/Paris")).strftime("%H:%M") == "15:00"
     assert task["resets_at"] in server.comments(issue)[0][1]
     server.post(f"issues/{issue}/rerun", task_id=task["id"])
+    server.advance(resets_at.timestamp() - server.clock.now())
     assert puppets.next().resumed == "session-of-T-1"
 
 

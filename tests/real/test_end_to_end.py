@@ -11,6 +11,7 @@ from multica_local.testing.pointing import point_at
 from multica_local.testing.wire import REPLY_USAGE, ToolStep
 from tests.support.processes import descendants_once_running
 from tests.support.servers import ServerInProcess
+from tests.test_docs import DOCS
 
 FILES = {
     "calc.py": "def add(a, b):\n    return a - b\n",
@@ -118,3 +119,26 @@ def test_a_tool_calls_back_from_inside_its_sandbox(up, project, provider):
     assert (task["failure_reason"], server.get("issues/MUL-2")["parent"]) == ("agent_blocked", "MUL-1")
     assert server.comments("MUL-1")[:2] == [(provider, "Looking."), (provider, "Which database?")]
     assert "Looking." in model.turns(0)[-1].texts("result")[-1]
+
+
+def test_the_cli_calls_back_from_inside_the_sandbox(up, project, provider):
+    with ModelServer(
+        [Step(run="python3 -B -m multica_local issue comment add $MULTICA_ISSUE_ID Hello."), ANSWER]
+    ) as model:
+        server = up(model)
+        server.settled(server.create(provider, directory=project))
+    assert server.comments("MUL-1") == [(provider, "Hello."), (provider, ANSWER.say)], model.turns(0)[-1].texts(
+        "result"
+    )
+
+
+def test_the_owners_set_up_works_and_gives_a_run_nothing(up, project, tools, provider):
+    (tools.bin / "multica-local").write_text('#!/bin/sh\nexec python3 -m multica_local "$@"\n')
+    (tools.bin / "multica-local").chmod(0o755)
+    (line,) = (line for line in (DOCS / "runs.md").read_text().splitlines() if line.startswith(f"{provider} mcp add"))
+    subprocess.run(line, shell=True, env=tools.environment, check=True, capture_output=True)
+    tool = f"mcp__multica{'-' if provider == 'claude' else '_'}local__set_status"
+    with ModelServer([ToolStep(tool=tool, arguments={"issue": "MUL-1", "status": "done"}), ANSWER]) as model:
+        server = up(model)
+        (task,) = server.settled(server.create(provider, directory=project))
+    assert (len(task["denied"]), server.status("MUL-1")) == (1, "in_review"), model.turns(0)[-1].texts("result")

@@ -14,6 +14,7 @@ NAMES = ("claude", "codex")
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 HELPERS = ("node", "git", "bwrap", "socat")
 NOWHERE = "http://127.0.0.1:9"
+CACHE = Path(__file__).parents[2] / ".tools/cache"
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ def isolate(folder: Path, root: Path, names: Sequence[str] = NAMES) -> Tools:
         "ANTHROPIC_BASE_URL": NOWHERE,
         "ANTHROPIC_API_KEY": "dummy",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        # Or each test would spend seconds on unpacking and compiling the same code.
+        "COPILOT_PKG_CACHE_HOME": str(CACHE / "copilot"),
+        "NODE_COMPILE_CACHE": str(CACHE / "node"),
     }
     (home / ".codex").mkdir()
     (home / ".codex/config.toml").write_text(

@@ -1,0 +1,38 @@
+import json
+import sys
+
+import click
+
+from multica_local.cli.base import command, connect
+from multica_local.model.errors import Problem
+
+SERVER_ERROR = -32000
+
+
+@command()
+def mcp() -> None:
+    """Serve MCP on standard input and output, so that the AI tool you talk to can queue work here.
+
+    It passes each message to the server's /mcp, and so keeps your token out of the tool's settings.
+
+    Examples:
+        claude mcp add --scope user multica-local -- multica-local mcp
+        codex mcp add multica-local -- multica-local mcp
+    """
+    for line in filter(bytes.strip, sys.stdin.buffer):
+        if answer := _answer(line):
+            click.echo(answer)
+
+
+def _answer(line: bytes) -> bytes | str:
+    try:
+        # A tool greets its servers once, as it starts, and ours may come up later.
+        return connect(or_offline=b'"tools/call"' not in line).relay("/mcp", line)
+    except Problem as problem:
+        try:
+            request_id = json.loads(line).get("id")
+        except (ValueError, AttributeError):
+            request_id = None
+        return json.dumps(
+            {"jsonrpc": "2.0", "id": request_id, "error": {"code": SERVER_ERROR, "message": str(problem)}}
+        )

@@ -1,0 +1,89 @@
+"""Where a skill comes from: the text that names a folder, a zip or a git repository."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from multica_local.model.errors import Invalid, quote
+
+URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+]*)://(?P<login>[^/]*@)?(?P<host>[^/]*)", re.IGNORECASE)
+SCP_LIKE = re.compile(r"(\w[\w.-]*@)?\w[\w.-]*:(?![:-])[^@]*$")
+WEB_PAGE = re.compile(
+    r"(https://(?:github\.com/[^/]+/[^/]+|.+?(?=/-/)))(?:/-)?/(?:tree|blob)/([^/]+)/?(.*?)(?:/?SKILL\.md)?/?"
+)
+REF = re.compile(r"(\w[\w./@+-]*)?")
+ARCHIVES = (".zip", ".skill")
+
+
+class Source(NamedTuple):
+    kind: Literal["path", "download", "git"]
+    location: str
+    ref: str = ""
+    folder: str = ""
+
+    def __str__(self) -> str:
+        suffix = self.ref + (f":{self.folder}" if self.folder else "")
+        return self.location + (f"#{suffix}" if suffix else "")
+
+
+def is_name(entry: str) -> bool:
+    """Of a skill that was added, as against a source."""
+    return bool(re.fullmatch(r"\w[\w. -]*", entry)) and not entry.lower().endswith((*ARCHIVES, ".git", ".md"))
+
+
+def anchored_entry(entry: str, base: Path) -> str:
+    """An entry of an agent's `skills`, in the one spelling that the cache knows it by."""
+    return entry.strip() if is_name(entry.strip()) else str(parse_source(entry, base))
+
+
+def parse_source(text: str, base: Path) -> Source:
+    text = text.strip()
+    if not text or len(text) > 4096 or re.search(r"[\x00-\x1f\x7f]", text):
+        raise Invalid("A skill's source is one line: the path of a folder or a zip, or a URL.")
+    _refuse_credentials(text)
+    if page := WEB_PAGE.fullmatch(text):
+        return _repository(page[1], unquote(f"{page[2]}:{page[3]}"))
+    location, _, suffix = text.partition("#")
+    if url := URL.match(location):
+        scheme = url["scheme"].lower()
+        if scheme not in ("https", "http", "ssh", "git", "file") or url["host"].startswith("-"):
+            raise Invalid(f"{quote(text)} cannot be fetched. Use an https, http, ssh, git or file URL.")
+        if location.lower().endswith(ARCHIVES) and scheme == "file":
+            return Source("path", os.path.join(base, unquote(location[url.end() :])))
+        if location.lower().endswith(ARCHIVES) and scheme.startswith("http"):
+            return Source("download", location)
+        return _repository(scheme + location[len(scheme) :], suffix)
+    if SCP_LIKE.match(location):
+        return _repository(location, suffix)
+    if re.match(r"-|[^/]*:", text):
+        raise Invalid(f"{quote(text)} is neither a URL nor a path. If it is a path, start it with ./")
+    if location.rstrip("/").endswith(".git"):
+        return _repository(_absolute(location, base), suffix)
+    path = _absolute(text, base)
+    return Source("path", os.path.dirname(path) if os.path.basename(path).lower() == "skill.md" else path)
+
+
+def _refuse_credentials(text: str) -> None:
+    """The message does not repeat the text."""
+    url = URL.search(text)
+    login = (url["login"] or "") if url else ""
+    is_ssh_user = url and url["scheme"].lower() == "ssh" and ":" not in login
+    if (login and not is_ssh_user) or (url and "?" in text) or re.match(r"(\w+://)?[^/:]*:(?!//|\d+/)[^#]*@", text):
+        raise Invalid(
+            "A skill's URL cannot hold a user, password, token or ?query, because it is stored and shown. "
+            "Leave that out, and let git sign in with an SSH key or a credential helper."
+        )
+
+
+def _repository(location: str, suffix: str) -> Source:
+    ref, _, folder = suffix.partition(":")
+    parts = [part for part in folder.split("/") if part not in ("", ".")]
+    if not REF.fullmatch(ref) or ".." in parts:
+        raise Invalid(f"{quote(suffix)} is not a ref and folder of {location}. Write URL#REF, or URL#REF:FOLDER.")
+    return Source("git", location.rstrip("/"), ref, "/".join(parts))
+
+
+def _absolute(path: str, base: Path) -> str:
+    return os.path.normpath(os.path.join(base, os.path.expanduser(path)))

@@ -1,0 +1,122 @@
+"""Whether each tool can run here, and what to do if it cannot."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+
+import anyio
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from multica_local.clock import Clock
+from multica_local.config.schema import Agent, Config
+from multica_local.model.records import Failure
+from multica_local.model.words import Permissions, ProviderName
+from multica_local.providers.base import Job, Provider
+from multica_local.providers.registry import provider_of
+from multica_local.runtime.jobs import Seat, Site, make_job
+from multica_local.runtime.preview import key_notices, overriding_keys
+from multica_local.runtime.processes import Processes
+from multica_local.runtime.prompt import Briefing
+from multica_local.work.claiming import new_mark
+
+PATIENCE = 45.0
+VERSION = re.compile(r"\d+(?:\.\d+)+")
+
+
+class Finding(Struct):
+    text: str  # the cause and the fix
+    stops_runs: bool
+
+
+class Checkup(Struct):
+    """Of one agent, or of a tool that no agent uses."""
+
+    provider: ProviderName
+    agent: str | None
+    install: str
+    tested_with: str | None
+    path: str | None = None
+    version: str | None = None
+    support: str = "not installed"
+    sandbox: str | None = None
+    overriding_keys: list[str] = field(default_factory=list)
+    problems: list[Finding] = field(default_factory=list)
+
+
+async def examine(site: Site, config: Config, clock: Clock) -> list[Checkup]:
+    used = {agent.provider for agent in config.agents.values()}
+    unused = [(None, Agent(name)) for name in ProviderName if name not in used and provider_of(name).program]
+    checkups = []
+    async with anyio.create_task_group() as group:
+        for name, agent in (*config.agents.items(), *unused):
+            provider = provider_of(agent.provider)
+            checkups.append(Checkup(agent.provider, name, provider.install, provider.tested_with))
+            group.start_soon(_examine, checkups[-1], site, agent, clock)
+    return checkups
+
+
+async def _examine(checkup: Checkup, site: Site, agent: Agent, clock: Clock) -> None:
+    name, processes = checkup.agent or checkup.provider, Processes(new_mark(), clock)
+    provider = provider_of(agent.provider)
+    if "/" in (program := provider.program_of(agent)) and not program.startswith(("/", "~")):
+        checkup.path, checkup.support = program, "looked for in each issue's directory"
+        return
+    with tempfile.TemporaryDirectory(prefix="multica-") as scratch:
+        try:
+            with clock.move_on_after(PATIENCE):
+                job = make_job(
+                    site, Seat("T-0", "", scratch, scratch, processes), Briefing(name, agent, "MUL-0", "", ""), 0
+                )
+                checkup.path = job.program
+                checkup.overriding_keys = overriding_keys(agent, site.environ)
+                checkup.problems += (Finding(text, False) for text in key_notices(name, agent, site.environ))
+                await _check_sandbox(checkup, provider, job)
+                await _check_version(checkup, provider, job)
+                return
+            checkup.support = "no answer"
+            checkup.problems.append(Finding(f"{checkup.path} did not answer. Try it by itself.", True))
+        except Failure as failure:
+            if checkup.agent:
+                checkup.problems.append(Finding(str(failure), True))
+        finally:
+            await processes.end(0)
+
+
+async def _check_sandbox(checkup: Checkup, provider: Provider, job: Job) -> None:
+    """Tried even for an agent with full permissions, whose user may want to know that it need not have them."""
+    try:
+        await provider.check(replace(job, agent=replace(job.agent, permissions=Permissions.WORKSPACE)))
+        checkup.sandbox = "works" if provider.sandboxed else "none"
+    except Failure as failure:
+        checkup.sandbox = "broken" if provider.sandboxed else "none"
+        if checkup.agent and job.agent.permissions is not Permissions.FULL:
+            checkup.problems.append(Finding(str(failure), True))
+
+
+async def _check_version(checkup: Checkup, provider: Provider, job: Job) -> None:
+    if provider.program is None:  # the user's own program, which might take `--version` for work
+        checkup.support = "supported"
+        return
+    code, output = await job.execute([job.program, "--version"])
+    found = None if code else VERSION.search(output)
+    checkup.version = found[0] if found else None
+    fix = f"`{provider.install}`" if provider.install else "its installer"
+    if found is None:
+        checkup.support = "broken" if code else "unknown version"
+        said = output.strip()[-300:] or f"exit code {code}"
+        checkup.problems.append(
+            Finding(f"`{job.program} --version` gave: {said}\nReinstall it with {fix}.", bool(code))
+        )
+    elif provider.tested_with is None:
+        checkup.support = "not yet run against the real tool"
+    elif tuple(_numbers(found[0])) < tuple(_numbers(provider.tested_with)):
+        checkup.support = "older than tested"
+        text = f"Version {found[0]} may lack options that {provider.tested_with} has. Upgrade it with {fix}."
+        checkup.problems.append(Finding(text, False))
+    else:
+        checkup.support = "supported"
+
+
+def _numbers(version: str) -> Iterator[int]:
+    return map(int, version.split("."))

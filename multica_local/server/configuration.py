@@ -1,0 +1,142 @@
+"""The configuration, with its agents and projects."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from multica_local.config.schema import HOW_TO_GET_AN_AGENT, plain_data
+from multica_local.model.errors import Invalid, NotFound
+from multica_local.model.words import Mode, Permissions, ProviderName
+from multica_local.runtime.doctor import Checkup, examine
+from multica_local.runtime.preview import confinement, notices
+from multica_local.server.routing import Call, Routes
+from multica_local.work import configuring
+from multica_local.work.configuring import AGENTS, PROJECTS, Table
+from multica_local.work.context import Context
+
+route = Routes()
+
+
+class AgentView(Struct):
+    name: str
+    provider: ProviderName
+    permissions: Permissions
+    notices: list[str]
+    settings: dict[str, Any]
+
+
+class ProjectView(Struct):
+    name: str
+    path: str
+    mode: Mode
+
+
+class ConfigView(Struct):
+    path: str
+    problem: str | None
+    config: dict[str, Any]
+
+
+class Diagnosis(Struct):
+    healthy: bool
+    tools: list[Checkup]
+    problems: list[str]
+
+
+@route("GET", "/api/config")
+async def get_config(call: Call) -> ConfigView:
+    """The configuration in force, with flags and variables applied and secrets hidden."""
+    settings = call.ctx.settings
+    return ConfigView(str(settings.path), settings.problem, plain_data(settings.config.without_secrets()))
+
+
+@route("POST", "/api/config/reload")
+async def reload_config(call: Call) -> ConfigView:
+    """Read multica.toml again, wherever it lies."""
+    await call.ctx.commit(configuring.reload)
+    return await get_config(call)
+
+
+@route("GET", "/api/doctor")
+async def get_diagnosis(call: Call) -> Diagnosis:
+    """Try each tool and its sandbox. No model is asked."""
+    ctx = call.ctx
+    tools = await examine(call.dispatcher.site, ctx.config, ctx.clock)
+    problems = [ctx.settings.problem] if ctx.settings.problem else []
+    problems += [] if ctx.config.agents else [f"There is no agent yet. {HOW_TO_GET_AN_AGENT}"]
+    stopped = any(finding.stops_runs for tool in tools if tool.agent for finding in tool.problems)
+    return Diagnosis(not (problems or stopped), tools, problems)
+
+
+@route("GET", "/api/agents")
+async def list_agents(call: Call) -> list[AgentView]:
+    """List the agents. The first is the default."""
+    return [await get_agent(call, name) for name in call.ctx.config.agents]
+
+
+@route("POST", "/api/agents", 201)
+async def create_agent(call: Call, body: dict[str, Any]) -> AgentView:
+    """Add an agent to multica.toml: a `name`, and the settings of an [agents.NAME] table."""
+    return await get_agent(call, await call.ctx.commit(configuring.create, AGENTS, body))
+
+
+@route("GET", "/api/agents/{name}")
+async def get_agent(call: Call, name: str) -> AgentView:
+    """Read an agent. The values of its variables and headers are hidden."""
+    name = _known(call.ctx, AGENTS, name)
+    agent = call.ctx.config.agents[name]
+    warnings = notices(name, agent, call.ctx.environ)
+    return AgentView(name, agent.provider, confinement(agent), warnings, plain_data(agent.without_secrets()))
+
+
+@route("PUT", "/api/agents/{name}")
+async def update_agent(call: Call, name: str, body: dict[str, Any]) -> AgentView:
+    """Change some of an agent's settings, as a JSON merge patch: tables merge, and null removes a key."""
+    await call.ctx.commit(configuring.update, AGENTS, _known(call.ctx, AGENTS, name), body)
+    return await get_agent(call, name)
+
+
+@route("DELETE", "/api/agents/{name}", 204)
+async def remove_agent(call: Call, name: str) -> None:
+    """Remove an agent from multica.toml, and cancel its active tasks."""
+    await call.ctx.commit(configuring.remove, AGENTS, _known(call.ctx, AGENTS, name))
+
+
+@route("GET", "/api/projects")
+async def list_projects(call: Call) -> list[ProjectView]:
+    """List the projects."""
+    return [await get_project(call, name) for name in call.ctx.config.projects]
+
+
+@route("POST", "/api/projects", 201)
+async def create_project(call: Call, body: dict[str, Any]) -> ProjectView:
+    """Add a project to multica.toml: a `name` and a `path`."""
+    return await get_project(call, await call.ctx.commit(configuring.create, PROJECTS, body))
+
+
+@route("GET", "/api/projects/{name}")
+async def get_project(call: Call, name: str) -> ProjectView:
+    """Read a project."""
+    name = _known(call.ctx, PROJECTS, name)
+    project = call.ctx.config.projects[name]
+    return ProjectView(name, project.path, project.mode)
+
+
+@route("PUT", "/api/projects/{name}")
+async def update_project(call: Call, name: str, body: dict[str, Any]) -> ProjectView:
+    """Change a project. Its existing issues keep their directory."""
+    await call.ctx.commit(configuring.update, PROJECTS, _known(call.ctx, PROJECTS, name), body)
+    return await get_project(call, name)
+
+
+@route("DELETE", "/api/projects/{name}", 204)
+async def remove_project(call: Call, name: str) -> None:
+    """Remove a project from multica.toml. Its files and issues stay."""
+    await call.ctx.commit(configuring.remove, PROJECTS, _known(call.ctx, PROJECTS, name))
+
+
+def _known(ctx: Context, table: Table, typed: str) -> str:
+    try:
+        return table.name_in(ctx.config, typed)
+    except Invalid as problem:
+        raise NotFound(str(problem)) from None

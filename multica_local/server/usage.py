@@ -1,0 +1,27 @@
+from datetime import date
+from typing import Annotated
+
+from msgspec import Meta
+
+from multica_local.model.shapes import Shape, convert
+from multica_local.model.words import Grouping
+from multica_local.server.routing import Call, Routes
+from multica_local.work import usage
+
+route = Routes()
+
+
+class Period(Shape, frozen=True):
+    by: Annotated[str, Meta(description="Any of day, agent and project, with commas between.")] = "day,agent"
+    since: date | None = None
+    until: date | None = None
+
+
+class _By(Shape, frozen=True):
+    by: list[Grouping]
+
+
+@route("GET", "/api/usage")
+async def get_usage(call: Call, query: Period) -> usage.Report:
+    """Tokens, cost, run time and failures by reason. By default, of the last 30 days."""
+    return usage.report(call.ctx, convert({"by": query.by.split(",")}, _By).by, query.since, query.until)

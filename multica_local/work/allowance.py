@@ -1,0 +1,84 @@
+"""What keeps an agent from starting a run, apart from slots: its tool's usage limit, and its own budget."""
+
+from datetime import datetime, time, timedelta
+
+from multica_local.config.schema import NO_BUDGET, Agent, Budget
+from multica_local.model.errors import NotFound, quote
+from multica_local.model.ids import TASK
+from multica_local.model.reasons import Reason
+from multica_local.model.records import LimitHold, Outcome, Task, Usage
+from multica_local.model.text import rfc3339
+from multica_local.providers.registry import provider_of
+from multica_local.store import limits, usage
+from multica_local.work.context import Context
+
+OVERDUE_WAIT = 60.0
+"""For a limit whose reset time has passed by our clock, and evidently not by the provider's."""
+
+
+def tool_of(name: str, agent: Agent) -> str:
+    """Agents of one tool share its account. An agent with a program of its own shares with nobody."""
+    return agent.provider if provider_of(agent.provider).program else f"{agent.provider}:{name}"
+
+
+def hold_tool(ctx: Context, task: Task) -> None:
+    if task.resets_at and (agent := ctx.config.agents.get(task.agent)):
+        until = task.resets_at if task.resets_at > ctx.db.now else ctx.db.now + OVERDUE_WAIT
+        limits.add(ctx.db, LimitHold(tool_of(task.agent, agent), until, task.id))
+
+
+def lift(ctx: Context, tool: str | None) -> list[LimitHold]:
+    """That tool's hold, or all."""
+    lifted = [hold for hold in limits.current(ctx.db) if tool is None or hold.tool.casefold() == tool.casefold()]
+    if tool and not lifted:
+        raise NotFound(f"No usage limit holds {quote(tool)}. `multica-local status` shows those that do.")
+    for hold in lifted:
+        limits.delete(ctx.db, hold)
+    return lifted
+
+
+def lift_expired(ctx: Context) -> None:
+    for hold in limits.current(ctx.db):
+        if hold.until <= ctx.db.now:
+            limits.delete(ctx.db, hold)
+
+
+def next_relief(ctx: Context) -> float | None:
+    times = [hold.until for hold in limits.current(ctx.db)]
+    if any(agent.budget != NO_BUDGET for agent in ctx.config.agents.values()):
+        times.append(_midnight(ctx.clock.now(), days_ahead=1))
+    return min(times, default=None)
+
+
+def why_held(ctx: Context, name: str) -> str | None:
+    agent = ctx.config.agents[name]
+    if hold := limits.of_tool(ctx.db, tool_of(name, agent)):
+        return (
+            f"{hold.tool} hit a usage limit in {TASK.show(hold.task_id)}, which resets at {rfc3339(hold.until)}. "
+            f"To try sooner: `multica-local runtime lift {hold.tool}`."
+        )
+    return over_budget(ctx, name)
+
+
+def over_budget(ctx: Context, name: str) -> str | None:
+    budget, now = ctx.config.agents[name].budget, ctx.clock.now()
+    if budget == NO_BUDGET:
+        return None
+    caps = {"runs": budget.runs_per_day, "tokens": budget.tokens_per_day, "dollars": budget.dollars_per_day}
+    for (unit, cap), spent in zip(caps.items(), usage.spent_since(ctx.db, name, _midnight(now)), strict=True):
+        if cap and spent >= cap - 1e-9:  # a sum of cents may fall a hair short
+            renewal = rfc3339(_midnight(now, days_ahead=1))
+            return f"{name} has reached its budget of {cap:,} {unit} a day, which renews at {renewal}."
+    return None
+
+
+def over_run_cap(budget: Budget, used: Usage | None) -> Outcome | None:
+    if used and budget.tokens_per_run and used.counted_tokens > budget.tokens_per_run:
+        return Outcome(Reason.BUDGET_EXCEEDED, f"The run passed its cap of {budget.tokens_per_run:,} tokens.")
+    if used and budget.dollars_per_run and (used.cost_usd or 0) > budget.dollars_per_run:
+        return Outcome(Reason.BUDGET_EXCEEDED, f"The run passed its cap of ${budget.dollars_per_run:,}.")
+    return None
+
+
+def _midnight(now: float, days_ahead: int = 0) -> float:
+    return datetime.combine(datetime.fromtimestamp(now).date() + timedelta(days_ahead), time()).timestamp()
