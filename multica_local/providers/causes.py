@@ -136,7 +136,7 @@ SHARPER = {
 ADDRESS = re.compile(r"https?://[^\s\"]*")
 QUOTED_CODE = re.compile(r'"(?:code|type)\\?": ?\\?"(\w{1,40})')
 STATUS = re.compile(
-    r"\b(?:status(?:[ _]?code)?|http(?:/[\d.]{1,3})?|api error|error code|\"code)"
+    r"\b(?:status(?:[ _]?code)?|http(?:/[\d.]{1,3})?|api error|error[ _]code|\"code)"
     r"[\\\":= (]{1,4}([45]\d\d)(?![\w-]|\.\d)"
 )
 
