@@ -173,10 +173,9 @@ def plain_data(settings: object) -> Any:
 
 def json_schema() -> dict[str, Any]:
     duration = {"type": ["string", "integer"], "description": 'Such as "90s", "30m" or "1h30m". 0 is off.'}
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **msgspec.json.schema(Config, schema_hook=lambda _: duration),
-    }
+    schema = msgspec.json.schema(Config, schema_hook=lambda _: duration)
+    schema["$defs"]["Reason"]["enum"] += [reason.name.lower() for reason in Reason if "." in reason]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
 def _find(noun: str, typed: str, names: list[str], fix_for_none: str) -> str:
