@@ -41,23 +41,23 @@ def agent_environment(agent: Agent, inherited: Mapping[str, str]) -> dict[str, s
     environment = dict(inherited)
     for name in agent.unset_env:
         environment.pop(name, None)
-    return environment | {name: _expand(value, inherited) for name, value in agent.env.items()}
+    return environment | {name: expand(value, inherited) for name, value in agent.env.items()}
 
 
 def mcp_servers(agent: Agent, inherited: Mapping[str, str]) -> dict[str, McpServer]:
     return {
         name: McpServer(
-            server.command and _expand(server.command, inherited),
-            tuple(_expand(word, inherited) for word in server.args),
-            {key: _expand(value, inherited) for key, value in server.env.items()},
-            server.url and _expand(server.url, inherited),
-            {key: _expand(value, inherited) for key, value in server.headers.items()},
+            server.command and expand(server.command, inherited),
+            tuple(expand(word, inherited) for word in server.args),
+            {key: expand(value, inherited) for key, value in server.env.items()},
+            server.url and expand(server.url, inherited),
+            {key: expand(value, inherited) for key, value in server.headers.items()},
         )
         for name, server in agent.mcp.items()
     }
 
 
-def _expand(text: str, inherited: Mapping[str, str]) -> str:
+def expand(text: str, inherited: Mapping[str, str]) -> str:
     def value_of(found: re.Match[str]) -> str:
         if found[1]:
             return found[0][1:]

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +68,31 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
             config.agents[name] = replace(config.agents[name], instructions_file=path)
     for name, project in config.projects.items():
         config.projects[name] = replace(project, path=anchored(project.path))
+    _resolve_names(config)
     return config
+
+
+def _resolve_names(config: Config) -> None:
+    """Each name that one table gives of another must exist, and is given that table's spelling."""
+
+    def resolved(place: str, find: Callable[[str], str], typed: str) -> str:
+        try:
+            return find(typed)
+        except Invalid as problem:
+            raise Invalid(f"{place}: {problem}") from None
+
+    for name, squad in config.squads.items():
+        config.squads[name] = replace(
+            squad,
+            leader=resolved(f"squads.{name}.leader", config.agent_name, squad.leader),
+            members={resolved(f"squads.{name}.members", config.agent_name, m): role for m, role in squad.members.items()},
+        )
+    for name, autopilot in config.autopilots.items():
+        config.autopilots[name] = replace(
+            autopilot,
+            assignee=resolved(f"autopilots.{name}.assignee", config.assignee_name, autopilot.assignee),
+            project=autopilot.project and resolved(f"autopilots.{name}.project", config.project_name, autopilot.project),
+        )
 
 
 def with_instructions(agent: Agent, home: Home) -> Agent:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from multica_local.config.autopilots import Autopilot, Command, check_command
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.errors import Invalid, quote, suggest
 from multica_local.model.reasons import Reason
@@ -48,6 +49,10 @@ class Limits(Shape, frozen=True):
     retry_delay: Duration = _lasting("5s")
     wake_grace: Duration = _lasting("2m")
     max_chain_runs: Count = 25
+    max_autopilot_failures: Count = 5
+    max_awaiting_review: Count = 3
+    max_watch_follow_ups: Count = 5
+    command_timeout: Duration = _lasting("1m")
     attempts: dict[Reason, Count] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -135,22 +140,67 @@ class Project(Shape, frozen=True):
     mode: Mode = Mode.IN_PLACE
 
 
+class Squad(Shape, frozen=True, omit_defaults=True):
+    leader: str
+    members: dict[str, str] = field(default_factory=dict)  # each agent's role
+    instructions: str = ""
+
+
+class Inbox(Shape, frozen=True, omit_defaults=True):
+    notify: Command | None = None
+
+    def __post_init__(self) -> None:
+        check_command(self.notify)
+
+
 class Config(Shape, frozen=True):
     runtime: Limits = field(default_factory=Limits)
     agents: dict[str, Agent] = field(default_factory=dict)
+    squads: dict[str, Squad] = field(default_factory=dict)
     projects: dict[str, Project] = field(default_factory=dict)
+    autopilots: dict[str, Autopilot] = field(default_factory=dict)
+    inbox: Inbox = field(default_factory=Inbox)
 
     def __post_init__(self) -> None:
-        for table, names in (("agents", self.agents), ("projects", self.projects)):
+        tables = {"agents and squads": self.assignees, "projects": self.projects, "autopilots": self.autopilots}
+        for table, names in tables.items():
             folded: dict[str, str] = {}
             for name in names:
                 if not NAME.fullmatch(name):
                     raise ValueError(f"{table}: {quote(name)} is not a name. Use letters, digits, _, - and .")
-                if (twin := folded.setdefault(name.casefold(), name)) != name:
-                    raise ValueError(f"{table}: {twin!r} and {name!r} differ only in case. Rename one.")
+                if twin := folded.get(name.casefold()):
+                    raise ValueError(f"{table}: {twin!r} and {name!r} differ only in case, or not at all. Rename one.")
+                folded[name.casefold()] = name
+
+    @property
+    def assignees(self) -> list[str]:
+        return [*self.agents, *self.squads]
+
+    def lead(self, name: str, assignee: str | None = None) -> tuple[str, str | None]:
+        """The agent that answers to a name, and the squad that it leads there, on an issue with this assignee."""
+        if name in self.squads:
+            return self.squads[name].leader, name
+        return name, assignee if assignee in self.squads and self.squads[assignee].leader == name else None
+
+    def works_on(self, agent: str, assignee: str | None) -> bool:
+        squad = self.squads.get(assignee or "")
+        return agent in (squad.leader, *squad.members) if squad else agent == assignee
 
     def without_secrets(self) -> "Config":
-        return replace(self, agents={name: agent.without_secrets() for name, agent in self.agents.items()})
+        return replace(
+            self,
+            agents={name: agent.without_secrets() for name, agent in self.agents.items()},
+            autopilots={name: autopilot.without_secrets() for name, autopilot in self.autopilots.items()},
+        )
+
+    def assignee_name(self, typed: str) -> str:
+        return _find("agent or squad" if self.squads else "agent", typed.removeprefix("@"), self.assignees, HOW_TO_GET_AN_AGENT)
+
+    def squad_name(self, typed: str) -> str:
+        return _find("squad", typed.removeprefix("@"), list(self.squads), "Add one with `multica-local squad create`.")
+
+    def autopilot_name(self, typed: str) -> str:
+        return _find("autopilot", typed, list(self.autopilots), "Add one with `multica-local autopilot create`.")
 
     def agent_name(self, typed: str) -> str:
         return _find("agent", typed.removeprefix("@"), list(self.agents), HOW_TO_GET_AN_AGENT)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from multica_local.model.reasons import Reason
-from multica_local.model.words import AuthorType, IssueStatus, MessageType, Priority, Status, Trigger
+from multica_local.model.words import AuthorType, IssueStatus, MessageType, Notice, Priority, RunStatus, Source, Status, Trigger
 
 
 class Row(Struct, array_like=True, frozen=True, gc=False):
@@ -22,8 +22,11 @@ class Issue(Row, frozen=True):
     workspace: str | None  # the name of its managed directory, if that is not its own id
     parent_id: int | None
     start_at: float | None
+    autopilot_run_id: int | None
     created_at: float
     updated_at: float
+    awaiting_chain: int | None = None  # of the action that would have started it, but for its predecessors
+    moved_by_run: bool = False  # to its present status
 
 
 class Comment(Row, frozen=True):
@@ -47,7 +50,9 @@ class Task(Row, frozen=True):
     attempt: int
     max_attempts: int
     parent_task_id: int | None
-    chain: int | None  # the task that a person's action queued, if this one follows from it
+    chain: int  # shared by all the tasks that follow from one action
+    squad: str | None  # that it leads
+    delegator_id: int | None  # the leader's task that asked for it
     fresh: bool  # must not resume a session
     expires: bool
     blocked_issue: bool
@@ -107,12 +112,43 @@ class Session(Row, frozen=True):
 
 class InboxItem(Row, frozen=True):
     id: int
-    kind: str
-    issue_id: int
+    kind: Notice
+    issue_id: int | None
     task_id: int | None
+    autopilot: str | None
     title: str
     body: str
+    read: bool
+    archived: bool
     created_at: float
+
+
+class AutopilotState(Row, frozen=True):
+    name: str
+    paused: bool = False
+    failures: int = 0  # in a row
+    schedule: str | None = None  # the cron line and zone that `next_tick_at` follows
+    next_tick_at: float | None = None
+    watching: str | None = None  # the folder and globs that its recorded files belong to
+    reviewed_run_id: int = 0  # the last run whose own changes have been told apart
+    follow_ups: int = 0  # in a row
+    problem: str | None = None
+    salt: str = ""  # of its webhook's address
+
+
+class AutopilotRun(Row, frozen=True):
+    id: int
+    autopilot: str
+    source: Source
+    status: RunStatus
+    issue_id: int | None
+    task_id: int | None
+    failure_reason: str | None  # or the cause of a skip
+    detail: str | None
+    scheduled_at: float | None
+    paths: str | None  # JSON: the changes that fired it
+    created_at: float
+    completed_at: float | None
 
 
 class Event(Row, frozen=True):
@@ -123,6 +159,7 @@ class Event(Row, frozen=True):
     status: str | None
     first: int | None  # of a run of messages, or a comment's id
     last: int | None
+    name: str | None  # of an autopilot
     at: float
 
 

@@ -65,7 +65,9 @@ class IssueStatus(Word):
 
 
 CLOSED = frozenset({IssueStatus.DONE, IssueStatus.CANCELLED})
-SETTLED = CLOSED | {IssueStatus.IN_REVIEW}
+SETTLED = CLOSED | {IssueStatus.IN_REVIEW}  # no longer holds its parent open
+READY = SETTLED - {IssueStatus.CANCELLED}  # lets its dependants start
+DORMANT = CLOSED | {IssueStatus.BACKLOG}  # is woken only by a comment
 
 
 class Priority(Word):
@@ -83,10 +85,58 @@ PRIORITIES = tuple(Priority)
 class Trigger(Word):
     ASSIGNMENT = auto()
     COMMENT = auto()
+    MENTION = auto()
     SUB_ISSUE = auto()
+    DELEGATION = auto()
+    DEPENDENCY = auto()
+    CHAT = auto()
+    AUTOPILOT = auto()
     RERUN = auto()
     RETRY = auto()
     AUTO_RETRY = auto()
+
+
+class AutopilotMode(Word):
+    CREATE_ISSUE = auto()
+    RUN_ONLY = auto()
+
+
+class Missed(Word):
+    FIRE = auto()
+    SKIP = auto()
+
+
+class Source(Word):
+    MANUAL = auto()
+    CRON = auto()
+    WATCH = auto()
+    WEBHOOK = auto()
+
+
+class RunStatus(Word):
+    """Of an autopilot's firing."""
+
+    WAITING = auto()
+    RUNNING = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    SKIPPED = auto()
+
+
+class Notice(Word):
+    """The kinds of inbox item."""
+
+    REVIEW = auto()
+    TASK_FAILED = auto()
+    AGENT_BLOCKED = auto()
+    DEPENDENCY_BLOCKED = auto()
+    STALLED = auto()
+    CHAIN_LIMIT = auto()
+    USAGE_LIMIT = auto()
+    BUDGET = auto()
+    AUTOPILOT_FAILED = auto()
+    AUTOPILOT_PAUSED = auto()
+    WATCH = auto()
 
 
 class AuthorType(Word):

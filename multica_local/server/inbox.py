@@ -1,37 +1,72 @@
-from datetime import datetime
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import InboxItem
+from multica_local.model.shapes import Shape
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import Page, moment
+from multica_local.server.views import Page, TaskView, task_view
+from multica_local.store import inbox as stored
+from multica_local.store import tasks
+from multica_local.work import inbox
+from multica_local.work.inbox import ItemView, item_view
+from multica_local.work.requests import RowId
 
 route = Routes()
 
 
-class ItemView(Struct):
-    id: int
-    kind: str
-    issue_id: str
-    task_id: str | None
-    title: str
-    body: str
-    created_at: datetime
+class ItemFilter(Page, frozen=True):
+    archived: bool = False
+    unread: bool = False
 
 
 class ItemList(Struct):
     items: list[ItemView]
     total: int
+    unread: int
+
+
+class Choice(Shape, frozen=True):
+    ids: Annotated[list[RowId] | None, Meta(description="All the items, if it is left out.")] = None
+
+
+class Marked(Struct):
+    count: int
+
+
+class Retried(Struct):
+    tasks: list[TaskView]
+    refusals: list[str]
 
 
 @route("GET", "/api/inbox")
-async def list_inbox(call: Call, query: Page) -> ItemList:
+async def list_inbox(call: Call, query: ItemFilter) -> ItemList:
     """List what needs a person, newest first."""
-    found, total = call.ctx.db.page(InboxItem, "inbox", {}, query.limit, query.offset)
-    return ItemList([_view(item) for item in found], total)
+    filters = {"archived = ?": query.archived, "read = ?": False if query.unread else None}
+    found, total = call.ctx.db.page(InboxItem, "inbox", filters, query.limit, query.offset)
+    return ItemList([item_view(item) for item in found], total, stored.count_unread(call.ctx.db))
 
 
-def _view(item: InboxItem) -> ItemView:
-    issue_id, task_id = ISSUE.show(item.issue_id), TASK.show_if_any(item.task_id)
-    return ItemView(item.id, item.kind, issue_id, task_id, item.title, item.body, moment(item.created_at))
+@route("GET", "/api/inbox/items/{item_id}")
+async def get_inbox_item(call: Call, item_id: int) -> ItemView:
+    """Read one item."""
+    return item_view(stored.get(call.ctx.db, item_id))
+
+
+@route("POST", "/api/inbox/read")
+async def mark_read(call: Call, body: Choice) -> Marked:
+    """Mark items as read."""
+    return Marked(await call.ctx.commit(inbox.mark, body.ids, False))
+
+
+@route("POST", "/api/inbox/archive")
+async def archive(call: Call, body: Choice) -> Marked:
+    """Take items off the list."""
+    return Marked(await call.ctx.commit(inbox.mark, body.ids, True))
+
+
+@route("POST", "/api/inbox/retry-all", 202)
+async def retry_all(call: Call) -> Retried:
+    """Retry each failed task on the list, and archive its item."""
+    retried, refusals = await call.ctx.commit(inbox.retry_all)
+    return Retried([task_view(call.ctx, tasks.get(call.ctx.db, task.id)) for task in retried], refusals)

@@ -29,6 +29,7 @@ class Change(NamedTuple):
     status: str | None = None
     first: int | None = None
     last: int | None = None
+    name: str | None = None
 
 
 class Database:
@@ -59,7 +60,7 @@ class Database:
         try:
             yield
             self.execute_many(
-                "INSERT INTO events (kind, issue_id, task_id, status, first, last, at) VALUES (?,?,?,?,?,?,?)",
+                "INSERT INTO events (kind, issue_id, task_id, status, first, last, name, at) VALUES (?,?,?,?,?,?,?,?)",
                 [(*change, now) for change in self.changes],
             )
             self.execute("COMMIT")
@@ -86,9 +87,9 @@ class Database:
     def page(
         self, shape: type[R], table: str, filters: Mapping[str, object], limit: int, offset: int
     ) -> tuple[list[R], int]:
-        """The newest rows that match each filter that is set, and how many match in all."""
-        given = {column: value for column, value in filters.items() if value is not None}
-        source = f"{table} WHERE {' AND '.join(f'{column} = ?' for column in given)}" if given else table
+        """The newest rows that pass each condition whose value is set, and how many pass in all."""
+        given = {condition: value for condition, value in filters.items() if value is not None}
+        source = f"{table} WHERE {' AND '.join(given)}" if given else table
         rows = self.all(shape, f"{source} ORDER BY id DESC LIMIT ? OFFSET ?", *given.values(), limit, offset)
         return rows, self.value(f"SELECT count(*) FROM {source}", *given.values())
 

@@ -1,8 +1,60 @@
+from multica_local.model.records import InboxItem
+from multica_local.model.words import Notice
 from multica_local.store.database import Change, Database
 
 
-def add(db: Database, kind: str, issue_id: int, task_id: int | None, title: str, body: str) -> None:
-    item_id = db.insert(
-        "inbox", kind=kind, issue_id=issue_id, task_id=task_id, title=title, body=body, created_at=db.now
+def add(
+    db: Database,
+    kind: Notice,
+    title: str,
+    body: str,
+    issue_id: int | None = None,
+    task_id: int | None = None,
+    autopilot: str | None = None,
+) -> None:
+    """It takes the place of an earlier item with the same news."""
+    db.execute(
+        "UPDATE inbox SET archived = 1 WHERE NOT archived AND issue_id IS ? AND kind = ? AND title = ? AND body = ?",
+        (issue_id, kind, title, body),
     )
+    about = {"issue_id": issue_id, "task_id": task_id, "autopilot": autopilot}
+    item_id = db.insert("inbox", kind=kind, title=title, body=body, created_at=db.now, **about)
     db.announce(Change("inbox", issue_id, task_id, first=item_id))
+
+
+def find(db: Database, item_id: int) -> InboxItem | None:
+    return db.one(InboxItem, "inbox WHERE id = ?", item_id)
+
+
+def open_failures(db: Database) -> list[InboxItem]:
+    return db.all(InboxItem, "inbox WHERE NOT archived AND kind = ? ORDER BY id", Notice.TASK_FAILED)
+
+
+def count_unread(db: Database) -> int:
+    return int(db.value("SELECT count(*) FROM inbox WHERE archived = 0 AND read = 0"))
+
+
+def mark(db: Database, item_id: int | None, archived: bool) -> int:
+    """As read, or as archived too: one item, or all."""
+    key = {"archived": False} if item_id is None else {"id": item_id}
+    db.announce(Change("inbox_updated"))
+    return db.update("inbox", key, read=True, **({"archived": True} if archived else {}))
+
+
+def archive_issue(db: Database, issue_id: int) -> None:
+    """Its news is out of date."""
+    if db.execute("UPDATE inbox SET archived = 1 WHERE issue_id = ? AND NOT archived", (issue_id,)).rowcount:
+        db.announce(Change("inbox_updated", issue_id))
+
+
+def credit_to(db: Database, autopilot: str, issue_id: int, task_id: int) -> bool:
+    """Names the autopilot on a task's item, if the task has one."""
+    return bool(db.update("inbox", {"issue_id": issue_id, "task_id": task_id}, autopilot=autopilot))
+
+
+def unnotified(db: Database, since: float) -> list[InboxItem]:
+    return db.all(InboxItem, "inbox WHERE id > (SELECT notified_id FROM runtime) AND created_at >= ? ORDER BY id", since)
+
+
+def set_notified(db: Database, item_id: int) -> None:
+    db.execute("UPDATE runtime SET notified_id = max(notified_id, ?)", (item_id,))

@@ -2,7 +2,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from multica_local.model.ids import ISSUE
+from multica_local.model.ids import RANGE, Ids, kind_of, label
 from multica_local.model.records import Issue
 from multica_local.store.database import Change, Database
 
@@ -14,7 +14,7 @@ def find(db: Database, issue_id: int) -> Issue | None:
 def get(db: Database, issue_id: int) -> Issue:
     issue = find(db, issue_id)
     if issue is None:
-        raise ISSUE.missing(ISSUE.show(issue_id))
+        raise kind_of(issue_id).missing(label(issue_id))
     return issue
 
 
@@ -27,9 +27,13 @@ def has_open_child(db: Database, issue_id: int) -> bool:
     return bool(db.value(sql, issue_id))
 
 
-def add(db: Database, **values: Any) -> Issue:
+def next_id(db: Database, kind: Ids) -> int:
+    return 1 + int(db.value("SELECT max(id) FROM issues WHERE id BETWEEN ? AND ?", kind.base, kind.base + RANGE) or kind.base)
+
+
+def add(db: Database, row_id: int | None, **values: Any) -> Issue:
     values |= {"created_at": db.now, "updated_at": db.now}
-    issue = Issue(db.insert("issues", **values), **values)
+    issue = Issue(db.insert("issues", id=row_id, **values), **values)
     db.announce(Change("issue", issue.id, status=issue.status))
     return issue
 

@@ -20,12 +20,23 @@ def m001_issues_and_tasks(db: Database) -> None:
         workspace TEXT,
         parent_id INTEGER REFERENCES issues ON DELETE SET NULL,
         start_at REAL,
+        autopilot_run_id INTEGER,
+        awaiting_chain INTEGER,
+        moved_by_run INTEGER NOT NULL DEFAULT 0,
         created_at REAL NOT NULL,
         updated_at REAL NOT NULL,
         description TEXT NOT NULL
     ) STRICT;
     CREATE INDEX issues_by_status ON issues (status);
     CREATE INDEX issues_by_parent ON issues (parent_id) WHERE parent_id IS NOT NULL;
+    CREATE INDEX issues_by_run ON issues (autopilot_run_id) WHERE autopilot_run_id IS NOT NULL;
+
+    CREATE TABLE dependencies (
+        issue_id INTEGER NOT NULL REFERENCES issues ON DELETE CASCADE,
+        after_id INTEGER NOT NULL REFERENCES issues ON DELETE CASCADE,
+        PRIMARY KEY (issue_id, after_id)
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX dependants ON dependencies (after_id);
 
     CREATE TABLE comments (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -49,7 +60,9 @@ def m001_issues_and_tasks(db: Database) -> None:
         attempt INTEGER NOT NULL,
         max_attempts INTEGER NOT NULL,
         parent_task_id INTEGER REFERENCES tasks,
-        chain INTEGER,
+        chain INTEGER NOT NULL,
+        squad TEXT,
+        delegator_id INTEGER REFERENCES tasks,
         fresh INTEGER NOT NULL,
         expires INTEGER NOT NULL,
         blocked_issue INTEGER NOT NULL DEFAULT 0,
@@ -84,7 +97,7 @@ def m001_issues_and_tasks(db: Database) -> None:
     CREATE INDEX tasks_by_issue ON tasks (issue_id);
     CREATE INDEX tasks_by_status ON tasks (status);
     CREATE INDEX tasks_by_moment ON tasks (coalesce(dispatched_at, completed_at));
-    CREATE INDEX tasks_by_chain ON tasks (chain) WHERE chain IS NOT NULL;
+    CREATE INDEX tasks_by_chain ON tasks (chain);
     CREATE INDEX tasks_deferred ON tasks (due_at) WHERE status = 'deferred';
     CREATE INDEX tasks_queued ON tasks (agent, rank) WHERE status = 'queued';
     CREATE INDEX tasks_waiting ON tasks (agent, lock, rank) WHERE status = 'waiting_local_directory';
@@ -169,13 +182,64 @@ def m001_issues_and_tasks(db: Database) -> None:
     CREATE TABLE inbox (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         kind TEXT NOT NULL,
-        issue_id INTEGER NOT NULL REFERENCES issues ON DELETE CASCADE,
+        issue_id INTEGER REFERENCES issues ON DELETE CASCADE,
         task_id INTEGER REFERENCES tasks,
+        autopilot TEXT,
+        read INTEGER NOT NULL DEFAULT 0,
+        archived INTEGER NOT NULL DEFAULT 0,
         title TEXT NOT NULL,
         body TEXT NOT NULL,
         created_at REAL NOT NULL
     ) STRICT;
-    CREATE INDEX inbox_by_issue ON inbox (issue_id);
+    CREATE INDEX inbox_by_issue ON inbox (issue_id, archived);
+    CREATE INDEX inbox_by_state ON inbox (archived, id, read);
+
+    CREATE TABLE autopilots (
+        name TEXT PRIMARY KEY,
+        paused INTEGER NOT NULL DEFAULT 0,
+        failures INTEGER NOT NULL DEFAULT 0,
+        schedule TEXT,
+        next_tick_at REAL,
+        watching TEXT,
+        reviewed_run_id INTEGER NOT NULL DEFAULT 0,
+        follow_ups INTEGER NOT NULL DEFAULT 0,
+        problem TEXT,
+        salt TEXT NOT NULL DEFAULT ''
+    ) STRICT, WITHOUT ROWID;
+
+    CREATE TABLE autopilot_runs (
+        id INTEGER PRIMARY KEY,
+        autopilot TEXT NOT NULL,
+        source TEXT NOT NULL,
+        status TEXT NOT NULL,
+        issue_id INTEGER,
+        task_id INTEGER REFERENCES tasks,
+        scheduled_at REAL,
+        key TEXT,
+        created_at REAL NOT NULL,
+        completed_at REAL,
+        failure_reason TEXT,
+        detail TEXT,
+        paths TEXT,
+        payload TEXT
+    ) STRICT;
+    CREATE INDEX runs_by_autopilot ON autopilot_runs (autopilot);
+    CREATE INDEX runs_by_status ON autopilot_runs (autopilot, status);
+    CREATE UNIQUE INDEX never_overlaps ON autopilot_runs (autopilot) WHERE status = 'running';
+    -- A cron tick's key is its time, and a delivery's the one that its sender gave.
+    CREATE UNIQUE INDEX fires_once ON autopilot_runs (autopilot, key) WHERE key IS NOT NULL;
+
+    CREATE TABLE watched_files (
+        autopilot TEXT NOT NULL,
+        path TEXT NOT NULL,
+        stamp TEXT NOT NULL,
+        digest BLOB NOT NULL,
+        news INTEGER NOT NULL,
+        PRIMARY KEY (autopilot, path)
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX watched_news ON watched_files (autopilot, news) WHERE news > 0;
+
+    CREATE TABLE errands (mark INTEGER PRIMARY KEY) STRICT;
 
     CREATE TABLE events (
         id INTEGER PRIMARY KEY,
@@ -185,13 +249,32 @@ def m001_issues_and_tasks(db: Database) -> None:
         status TEXT,
         first INTEGER,
         last INTEGER,
+        name TEXT,
         at REAL NOT NULL
     ) STRICT;
 
     CREATE TABLE runtime (
         id INTEGER PRIMARY KEY CHECK (id = 1),
         paused INTEGER NOT NULL,
-        heartbeat_at REAL NOT NULL
+        heartbeat_at REAL NOT NULL,
+        notified_id INTEGER NOT NULL
     ) STRICT;
-    INSERT INTO runtime VALUES (1, 0, 0);
+    INSERT INTO runtime VALUES (1, 0, 0, 0);
     """)
+
+
+@migrations()
+def m002_search(db: Database) -> None:
+    """With triggers of our own: those of `enable_fts` would index an issue again at each change of its status."""
+    for table, columns in (("issues", ["title", "description"]), ("comments", ["content"])):
+        names, new, old = (", ".join(prefix + column for column in columns) for prefix in ("", "new.", "old."))
+        add = f"INSERT INTO {table}_text (rowid, {names}) VALUES (new.id, {new});"
+        drop = f"INSERT INTO {table}_text ({table}_text, rowid, {names}) VALUES ('delete', old.id, {old});"
+        db.executescript(f"""
+        CREATE VIRTUAL TABLE {table}_text USING fts5(
+            {names}, content = {table}, content_rowid = id, tokenize = 'unicode61 remove_diacritics 2'
+        );
+        CREATE TRIGGER {table}_indexed AFTER INSERT ON {table} BEGIN {add} END;
+        CREATE TRIGGER {table}_unindexed AFTER DELETE ON {table} BEGIN {drop} END;
+        CREATE TRIGGER {table}_reindexed AFTER UPDATE OF {names} ON {table} BEGIN {drop} {add} END;
+        """)

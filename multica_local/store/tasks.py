@@ -53,6 +53,11 @@ def count_runs(db: Database, issue_id: int, agent: str) -> int:
     return int(db.value(sql, issue_id, agent))
 
 
+def was_claimed(db: Database, issue_id: int, agent: str) -> bool:
+    sql = "SELECT 1 FROM tasks WHERE issue_id = ? AND agent = ? AND dispatched_at IS NOT NULL LIMIT 1"
+    return bool(db.value(sql, issue_id, agent))
+
+
 def count_active(db: Database) -> dict[Status, int]:
     sql = "SELECT count(*) FROM tasks WHERE status = ?"
     return {status: db.value(sql, status) for status in TRANSITIONS}
@@ -63,7 +68,7 @@ def any_active(db: Database) -> bool:
 
 
 def chain_length(db: Database, chain: int) -> int:
-    return 1 + int(db.value("SELECT count(*) FROM tasks WHERE chain = ? AND trigger != 'auto_retry'", chain))
+    return int(db.value("SELECT count(*) FROM tasks WHERE chain = ? AND trigger != 'auto_retry'", chain))
 
 
 def locks_ever_held(db: Database, among: list[str]) -> bool:

@@ -8,8 +8,9 @@ from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import LimitHold, Outcome, Task, Usage
 from multica_local.model.text import rfc3339
+from multica_local.model.words import Notice, OnLimit
 from multica_local.providers.registry import provider_of
-from multica_local.store import limits, usage
+from multica_local.store import inbox, limits, usage
 from multica_local.work.context import Context
 
 OVERDUE_WAIT = 60.0
@@ -21,10 +22,16 @@ def tool_of(name: str, agent: Agent) -> str:
     return agent.provider if provider_of(agent.provider).program else f"{agent.provider}:{name}"
 
 
-def hold_tool(ctx: Context, task: Task) -> None:
-    if task.resets_at and (agent := ctx.config.agents.get(task.agent)):
+def account_for(ctx: Context, task: Task) -> None:
+    """Holds the tool if this finished task hit a limit, and tells the inbox of that or of a spent budget."""
+    agent = ctx.config.agents.get(task.agent)
+    if agent and task.resets_at:
         until = task.resets_at if task.resets_at > ctx.db.now else ctx.db.now + OVERDUE_WAIT
         limits.add(ctx.db, LimitHold(tool_of(task.agent, agent), until, task.id))
+        if agent.on_limit is OnLimit.WAIT:  # or else the failure's own item says it
+            inbox.add(ctx.db, Notice.USAGE_LIMIT, f"Agent {task.agent}", why_held(ctx, task.agent) or "")
+    if agent and task.started_at and (news := over_budget(ctx, task.agent)):
+        inbox.add(ctx.db, Notice.BUDGET, f"Agent {task.agent}", news)
 
 
 def lift(ctx: Context, tool: str | None) -> list[LimitHold]:

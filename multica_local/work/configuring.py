@@ -11,6 +11,7 @@ from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.locks import ancestors
 from multica_local.store import tasks
 from multica_local.store.database import Change
+from multica_local.work import autopilots
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of, usable_directory
 from multica_local.work.finishing import cancel
@@ -23,6 +24,8 @@ class Table(NamedTuple):
 
 
 AGENTS = Table("agents", "agent", Config.agent_name)
+SQUADS = Table("squads", "squad", Config.squad_name)
+AUTOPILOTS = Table("autopilots", "autopilot", Config.autopilot_name)
 PROJECTS = Table("projects", "project", Config.project_name)
 log = logging.getLogger(__name__)
 
@@ -71,8 +74,16 @@ def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> 
 
 
 def remove(ctx: Context, table: Table, name: str) -> None:
+    users = [f"the squad {key}" for key in ctx.config.squads if table is AGENTS and ctx.config.works_on(name, key)]
+    for key, autopilot in ctx.config.autopilots.items() if table is not AUTOPILOTS else ():
+        if name == (autopilot.project if table is PROJECTS else autopilot.assignee):
+            users.append(f"the autopilot {key}")
+    if users:
+        raise Conflict(f"The {table.noun} {name} is named by {' and '.join(users)}. Change that first.")
     for task in tasks.active_of_agent(ctx.db, name) if table is AGENTS else ():
         cancel(ctx, task.id, "Its agent was removed.")
+    if table is AUTOPILOTS:
+        autopilots.forget(ctx, name)
     _save(ctx, edit.without_entry(_text(ctx, table), table.key, name))
 
 

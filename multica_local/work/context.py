@@ -50,6 +50,18 @@ class Context:
         await self.sync()
         return result
 
+    async def rehearse(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
+        """What an operation would give. All that it wrote is undone."""
+
+        def undone() -> T:
+            self.db.execute("SAVEPOINT rehearsal")
+            result = operation(self, *args, **kwargs)
+            self.db.execute("ROLLBACK TO rehearsal")
+            self.db.changes.clear()
+            return result
+
+        return await self._transact(undone, BUSY_TIMEOUT)
+
     async def record(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
         """For the runtime: it waits out a locked database or a full disk, however long."""
         return await self._transact(lambda: operation(self, *args, **kwargs), inf)

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from multica_local.config.home import Home
 from multica_local.model.errors import Invalid, quote
-from multica_local.model.ids import ISSUE
+from multica_local.model.ids import label
 from multica_local.model.records import Issue
 
 SYSTEM_ROOTS = (
@@ -34,7 +34,7 @@ def place_of(home: Home, issue: Issue, workspace: str | None = None) -> Place:
 
 
 def workspace_of(issue: Issue) -> str:
-    return issue.workspace or ISSUE.show(issue.id)
+    return issue.workspace or label(issue.id)
 
 
 def lock_of(directory: str) -> str:

@@ -2,14 +2,16 @@
 
 from msgspec.structs import replace
 
-from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.ids import ISSUE, JOB, TASK, label
 from multica_local.model.reasons import ADVICE, POISON, Reason
 from multica_local.model.records import Issue, Outcome, Task
 from multica_local.model.text import clip, fenced, rfc3339
-from multica_local.model.words import ACTIVE, AuthorType, IssueStatus, Status
+from multica_local.model.words import ACTIVE, DORMANT, SETTLED, AuthorType, IssueStatus, Notice, Status, Trigger
 from multica_local.store import comments, inbox, issues, sessions, tasks
-from multica_local.work.allowance import hold_tool
+from multica_local.work import allowance, firings
+from multica_local.work.comments import post_answer
 from multica_local.work.context import Context
+from multica_local.work.queueing import Cause, wake
 from multica_local.work.retrying import retry_by_itself
 from multica_local.work.statuses import set_status, tell_parent
 
@@ -32,12 +34,16 @@ def finish(ctx: Context, task: Task, outcome: Outcome) -> Task:
     if task.blocked_issue and issue.status is IssueStatus.BLOCKED and outcome.reason is not Reason.CANCELLED:
         outcome = replace(outcome, reason=Reason.AGENT_BLOCKED, error=outcome.error or "The run blocked its issue.")
     task = close(ctx, task, outcome)
-    hold_tool(ctx, task)
+    allowance.account_for(ctx, task)
     if task.failure_reason in (None, Reason.AGENT_BLOCKED):
-        _post_answer(ctx, task)
-    if task.status is Status.FAILED and task.failure_reason and not retry_by_itself(ctx, issue, task):
+        post_answer(ctx, issue, task, in_reply_to=_last_question(ctx, task))
+    if task.status is Status.FAILED and task.failure_reason:
+        if not JOB.owns(issue.id) and retry_by_itself(ctx, issue, task):
+            return task
         _report_failure(ctx, issue, task, task.failure_reason)
-    _settle_issue(ctx, issue, task)
+    _wake_delegator(ctx, task)
+    _settle_issue(ctx, issues.get(ctx.db, issue.id), task)
+    firings.settle(ctx, issue, task)
     return task
 
 
@@ -53,13 +59,10 @@ def close(ctx: Context, task: Task, outcome: Outcome) -> Task:
     )
 
 
-def _post_answer(ctx: Context, task: Task) -> None:
-    answer = (task.output or "").strip()
-    if not answer:
-        return
-    said = comments.by_task(ctx.db, task.issue_id, task.id, after=task.last_comment_id)
-    if all(comment.content.split() != answer.split() for comment in said):
-        comments.add(ctx.db, task.issue_id, AuthorType.AGENT, task.agent, answer, task.id)
+def _last_question(ctx: Context, task: Task) -> int | None:
+    """An answer joins the thread of the comment that asked for it."""
+    asked = comments.find(ctx.db, max(tasks.comment_ids(ctx.db, task.id), default=0)) if task.last_comment_id else None
+    return asked.id if asked and asked.author_type is not AuthorType.SYSTEM else None
 
 
 def _report_failure(ctx: Context, issue: Issue, task: Task, reason: Reason) -> None:
@@ -71,9 +74,20 @@ def _report_failure(ctx: Context, issue: Issue, task: Task, reason: Reason) -> N
         paragraphs.append(fenced(clip(task.error, 2000)))
     report = "\n\n".join(paragraphs)
     comments.add_system(ctx.db, issue.id, report, task.id)
-    kind = "agent_blocked" if reason is Reason.AGENT_BLOCKED else "task_failed"
-    inbox.add(ctx.db, kind, issue.id, task.id, f"{ISSUE.show(issue.id)} {issue.title}", report)
+    kind = Notice.AUTOPILOT_FAILED if JOB.owns(issue.id) else Notice.TASK_FAILED
+    inbox.add(ctx.db, Notice.AGENT_BLOCKED if reason is Reason.AGENT_BLOCKED else kind, _heading(issue), report, issue.id, task.id)
     tell_parent(ctx, issue, f"failed: `{reason}`.", task)
+
+
+def _wake_delegator(ctx: Context, task: Task) -> None:
+    leader = tasks.get(ctx.db, task.delegator_id) if task.delegator_id else None
+    issue = leader and issues.find(ctx.db, leader.issue_id)
+    if leader and issue and issue.status not in DORMANT:
+        where = "" if task.issue_id == issue.id else f" on {label(task.issue_id)}"
+        news = f"The task that {leader.agent} gave to {task.agent}{where} has ended: {task.failure_reason or task.status}."
+        comment = comments.add_system(ctx.db, issue.id, news, task.id)
+        name = leader.squad if leader.squad in ctx.config.squads else leader.agent
+        wake(ctx, issue, name, Trigger.DELEGATION, Cause.of(task), [comment.id])
 
 
 def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:
@@ -81,5 +95,25 @@ def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:
         return
     if task.status is not Status.COMPLETED:
         set_status(ctx, issue, IssueStatus.TODO, task)
-    elif not issues.has_open_child(ctx.db, issue.id):
+    elif issues.has_open_child(ctx.db, issue.id):
+        _report_idle_children(ctx, issue)
+    elif issue.moved_by_run or ctx.config.works_on(task.agent, issue.assignee):
         set_status(ctx, issue, IssueStatus.IN_REVIEW, task)
+
+
+def _report_idle_children(ctx: Context, issue: Issue) -> None:
+    """Or else the parent would wait for them for ever, and nobody would know."""
+    idle = [
+        f"{ISSUE.show(child.id)} ({child.status})"
+        for child in issues.children(ctx.db, issue.id)
+        if child.status not in (*SETTLED, IssueStatus.IN_PROGRESS)
+        and (child.awaiting_chain is None or child.status is not IssueStatus.TODO)
+        and not tasks.active_of_issue(ctx.db, child.id)
+    ]
+    if idle:
+        news = f"It waits for sub-issues that nobody is working on: {', '.join(idle[:20])}. Start or close them."
+        inbox.add(ctx.db, Notice.STALLED, _heading(issue), news, issue.id)
+
+
+def _heading(issue: Issue) -> str:
+    return f"{label(issue.id)} {issue.title}"

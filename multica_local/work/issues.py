@@ -11,36 +11,53 @@ from multica_local.config.schema import Config
 from multica_local.model.errors import Forbidden, Invalid, NotFound
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
-from multica_local.model.words import CLOSED, SETTLED, IssueStatus, Trigger
-from multica_local.store import issues, tasks
+from multica_local.model.words import CLOSED, READY, SETTLED, IssueStatus, Trigger
+from multica_local.store import dependencies, issues, tasks
 from multica_local.work.context import Context
+from multica_local.work.dependencies import refuse_cycle, set_after
 from multica_local.work.directories import usable_directory, workspace_of
 from multica_local.work.finishing import cancel
-from multica_local.work.queueing import follow_issue, wake_assignee
+from multica_local.work.queueing import Cause, follow_issue, wake
 from multica_local.work.requests import IssueChange, NewIssue
-from multica_local.work.statuses import child_left, set_status
+from multica_local.work.statuses import block, child_left, release, set_status
 
 LATEST_START = 7_000_000_000  # in the year 2191
 
 
 def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
-    parent = _parent(ctx, new.parent)
+    parent = origin = _named(ctx, "parent", new.parent)
     if by:
-        parent = parent or issues.get(ctx.db, by.issue_id)
+        origin = issues.get(ctx.db, by.issue_id)
         if new.directory or new.project or new.mode:
-            raise Forbidden("A run cannot choose a directory. Leave it out: a sub-issue uses its parent's.")
-        if parent.id != by.issue_id:
-            raise Forbidden(f"A run creates sub-issues of its own issue only. Use {ISSUE.show(by.issue_id)}.")
+            raise Forbidden("A run cannot choose a directory. Leave it out: the new issue uses the run's.")
+        if parent and parent.id != origin.id:
+            raise Forbidden("A run creates sub-issues of its own issue only. Leave `parent` out.")
         _refuse_done(new.status)
-    if parent and not (new.directory or new.project):
-        place = {"directory": parent.directory, "project": parent.project, "workspace": workspace_of(parent)}
+        parent = origin if ISSUE.owns(origin.id) else None
+    if origin and not (new.directory or new.project):
+        place = {"directory": origin.directory, "project": origin.project, "workspace": workspace_of(origin)}
     else:
-        place = {
-            **checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project),
-            "workspace": None,
-        }
-    issue = issues.add(
+        place = checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project)
+    issue = add(ctx, new, place, parent=parent, autopilot_run_id=parent.autopilot_run_id if parent else None)
+    if new.after:
+        issue = set_after(ctx, issue, _predecessors(ctx, new.after), by)
+    if new.start and issue.status is not IssueStatus.BACKLOG:
+        wake(ctx, issue, issue.assignee, Trigger.ASSIGNMENT, Cause.of(by))
+    return issue
+
+
+def add(
+    ctx: Context,
+    new: NewIssue,
+    place: Mapping[str, str | None],
+    row_id: int | None = None,
+    parent: Issue | None = None,
+    autopilot_run_id: int | None = None,
+) -> Issue:
+    """The row alone: it starts nothing."""
+    return issues.add(
         ctx.db,
+        row_id,
         title=checked_title(new.title),
         description=new.description or "",
         status=new.status,
@@ -48,43 +65,52 @@ def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
         assignee=_assignee(ctx, new.assignee),
         parent_id=parent.id if parent else None,
         start_at=_timestamp(new.start_at),
-        **place,
+        autopilot_run_id=autopilot_run_id,
+        **{"workspace": None, **place},
     )
-    if new.start and issue.status is not IssueStatus.BACKLOG:
-        wake_assignee(ctx, issue, Trigger.ASSIGNMENT, by)
-    return issue
 
 
 def update(ctx: Context, issue_id: int, change: IssueChange, by: Task | None = None) -> Issue:
     issue = before = issues.get(ctx.db, issue_id)
     if by:
         if issue.id != by.issue_id or change != IssueChange(status=change.status):
-            raise Forbidden(f"A run may change only the status of its own issue, {ISSUE.show(by.issue_id)}.")
+            raise Forbidden("A run may change only the status of its own issue.")
         if change.status is not UNSET:
             _refuse_done(change.status)
             tasks.update(ctx.db, by, blocked_issue=change.status is IssueStatus.BLOCKED)
     if values := _changed_values(ctx, issue, change):
         issue = issues.update(ctx.db, issue, **values)
         follow_issue(ctx, before, issue)
-        if issue.parent_id != before.parent_id and before.status not in SETTLED:
+    if change.after is not UNSET:
+        set_after(ctx, issue, _predecessors(ctx, change.after), by)
+    if issue.parent_id != before.parent_id:
+        refuse_cycle(ctx, issue)
+        if before.status not in SETTLED:
             child_left(ctx, before, "was moved away", by)
+    issue = issues.get(ctx.db, issue.id)
     if change.status is not UNSET:
         issue = set_status(ctx, issue, change.status, by)
     assigned = issue.assignee != before.assignee or change.start is True
     left_backlog = before.status is IssueStatus.BACKLOG and issue.status not in CLOSED
     if (assigned or left_backlog) and change.start is not False and issue.status is not IssueStatus.BACKLOG:
-        wake_assignee(ctx, issue, Trigger.ASSIGNMENT, by)
-    return issue
+        wake(ctx, issue, issue.assignee, Trigger.ASSIGNMENT, Cause.of(by))
+    elif before.status in CLOSED:
+        release(ctx, issue)
+    return issues.get(ctx.db, issue.id)
 
 
 def delete(ctx: Context, issue_id: int) -> None:
     """Its tasks stay, as the record of what ran and what it cost."""
     issue = issues.get(ctx.db, issue_id)
-    for task in tasks.active_of_issue(ctx.db, issue.id):
-        cancel(ctx, task.id, "Its issue was deleted.")
-    issues.delete(ctx.db, issue)
-    if issue.status not in SETTLED:
+    for dependant in dependencies.dependants(ctx.db, issue.id) if issue.status not in READY else ():
+        blocked = block(ctx, dependant, f"{ISSUE.show(issue.id)}, which was deleted", None)
+        issues.update(ctx.db, blocked, awaiting_chain=None)
+    if issue.status not in SETTLED:  # closed first, so that no cancel below wakes anybody on it
+        issues.update(ctx.db, issue, status=IssueStatus.CANCELLED)
         child_left(ctx, issue, "was deleted", None)
+    while active := tasks.active_of_issue(ctx.db, issue.id):
+        cancel(ctx, active[0].id, "Its issue was deleted.")
+    issues.delete(ctx.db, issue)
 
 
 def _changed_values(ctx: Context, issue: Issue, change: IssueChange) -> dict[str, Any]:
@@ -100,7 +126,8 @@ def _changed_values(ctx: Context, issue: Issue, change: IssueChange) -> dict[str
     if change.start_at is not UNSET:
         values["start_at"] = _timestamp(change.start_at)
     if change.parent is not UNSET:
-        values["parent_id"] = _new_parent_id(ctx, issue, change.parent)
+        parent = _named(ctx, "parent", change.parent)
+        values["parent_id"] = parent.id if parent else None
     new_directory = change.directory not in (UNSET, issue.directory)
     new_project = change.project not in (UNSET, issue.project)
     if new_directory or (new_project and change.project):
@@ -122,7 +149,7 @@ def checked_title(typed: str) -> str:
 
 
 def _assignee(ctx: Context, typed: str | None) -> str | None:
-    return ctx.config.agent_name(typed) if typed else None
+    return ctx.config.assignee_name(typed) if typed else None
 
 
 def _timestamp(time: datetime | None) -> float | None:
@@ -145,20 +172,16 @@ def checked_location(
     }
 
 
-def _parent(ctx: Context, typed: str | None) -> Issue | None:
+def _named(ctx: Context, key: str, typed: str | None) -> Issue | None:
     try:
         return issues.get(ctx.db, ISSUE.parse(typed)) if typed else None
     except NotFound as problem:
-        raise Invalid(f"parent: {problem}") from None
+        raise Invalid(f"{key}: {problem}") from None
 
 
-def _new_parent_id(ctx: Context, issue: Issue, typed: str | None) -> int | None:
-    ancestor = parent = _parent(ctx, typed)
-    while ancestor:
-        if ancestor.id == issue.id:
-            raise Invalid(f"parent: {ISSUE.show(issue.id)} would become its own ancestor. Choose another.")
-        ancestor = issues.get(ctx.db, ancestor.parent_id) if ancestor.parent_id else None
-    return parent.id if parent else None
+def _predecessors(ctx: Context, typed: str | list[str] | None) -> list[Issue]:
+    names = typed.replace(",", " ").split() if isinstance(typed, str) else typed or ()
+    return list(filter(None, (_named(ctx, "after", name) for name in names)))
 
 
 def _refuse_done(status: IssueStatus) -> None:

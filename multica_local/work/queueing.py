@@ -1,37 +1,68 @@
 """Puts a task in the queue, or merges the trigger into the one that is already there."""
 
+import secrets
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from multica_local.model.ids import ISSUE
+from multica_local.model.ids import label
 from multica_local.model.records import Issue, Task
 from multica_local.model.retries import USUAL_ATTEMPTS
-from multica_local.model.words import PRIORITIES, UNSTARTED, Status, Trigger
-from multica_local.store import inbox, tasks
+from multica_local.model.words import PRIORITIES, READY, UNSTARTED, Notice, Status, Trigger
+from multica_local.store import comments, dependencies, inbox, issues, tasks
 from multica_local.work.context import Context
 from multica_local.work.directories import place_of
 
 
-def wake_assignee(
-    ctx: Context, issue: Issue, trigger: Trigger, by: Task | None, comment_ids: Sequence[int] = ()
+class Cause(NamedTuple):
+    """All the runs that follow from one action of a person or an autopilot share a chain, which has a cap."""
+
+    chain: int
+    by: Task | None  # the run that acts, or None for a person or an autopilot
+
+    @classmethod
+    def of(cls, by: Task | None) -> "Cause":
+        return cls(by.chain if by else secrets.randbits(62), by)
+
+
+def wake(
+    ctx: Context, issue: Issue, name: str | None, trigger: Trigger, cause: Cause, comment_ids: Sequence[int] = ()
 ) -> Task | None:
-    """`by` is the run that causes it, or None for a person."""
-    if issue.assignee is None:
+    """`name` is an agent, or a squad, whose leader alone wakes."""
+    if name is None:
         return None
-    chain = chain_of(by) if by else None
-    if task := tasks.unstarted(ctx.db, issue.id, issue.assignee):
-        task = tasks.update(ctx.db, task, rank=min(task.rank, rank_of(issue)), chain=task.chain if by else None)
+    agent, squad = ctx.config.lead(name, issue.assignee)
+    if issue.assignee and agent == ctx.config.lead(issue.assignee)[0] and awaited(ctx, issue):
+        issues.update(ctx.db, issue, awaiting_chain=cause.chain)
+        return None
+    by = cause.by
+    delegated = by and by.squad and by.agent != agent and trigger in (Trigger.MENTION, Trigger.ASSIGNMENT)
+    delegator_id = by.id if by and delegated else None
+    if task := tasks.unstarted(ctx.db, issue.id, agent):
+        task = tasks.update(
+            ctx.db,
+            task,
+            rank=min(task.rank, rank_of(issue)),
+            chain=task.chain if by else cause.chain,
+            squad=task.squad or squad,
+            delegator_id=task.delegator_id or delegator_id,
+        )
         if by is None and task.status is Status.DEFERRED:
             task = reschedule(ctx, task, issue.start_at)
-    elif chain and tasks.chain_length(ctx.db, chain) >= ctx.limits.max_chain_runs:
-        title = f"{ISSUE.show(issue.id)}: {issue.assignee} was not started"
-        body = f"One action has already caused {ctx.limits.max_chain_runs} runs. Comment on the issue to go on."
-        inbox.add(ctx.db, "chain_limit", issue.id, None, title, body)
+    elif tasks.chain_length(ctx.db, cause.chain) >= ctx.limits.max_chain_runs:
+        _report_cap(ctx, issue, agent)
         return None
     else:
-        task = add_task(ctx, issue, issue.assignee, trigger, due_at=issue.start_at, chain=chain)
+        roles = {"chain": cause.chain, "squad": squad, "delegator_id": delegator_id}
+        task = add_task(ctx, issue, agent, trigger, issue.start_at, None, **roles)
     tasks.link_comments(ctx.db, task.id, comment_ids)
     return task
+
+
+def awaited(ctx: Context, issue: Issue) -> list[Issue]:
+    """The predecessors that keep its assignee from starting. Once it has started, none does."""
+    unsettled = [other for other in dependencies.predecessors(ctx.db, issue.id) if other.status not in READY]
+    agent = ctx.config.lead(issue.assignee or "")[0]
+    return unsettled if unsettled and not tasks.was_claimed(ctx.db, issue.id, agent) else []
 
 
 def add_task(
@@ -44,13 +75,7 @@ def add_task(
     **values: Any,
 ) -> Task:
     later = due_at is not None and due_at > ctx.db.now
-    defaults = {
-        "rank": rank_of(issue),
-        "attempt": 1,
-        "max_attempts": USUAL_ATTEMPTS,
-        "fresh": False,
-        "expires": True,
-    }
+    defaults = {"rank": rank_of(issue), "attempt": 1, "max_attempts": USUAL_ATTEMPTS, "fresh": False, "expires": True}
     return tasks.add(
         ctx.db,
         issue_id=issue.id,
@@ -61,6 +86,12 @@ def add_task(
         **place_of(ctx.home, issue, workspace),
         **(defaults | values),
     )
+
+
+def _report_cap(ctx: Context, issue: Issue, agent: str) -> None:
+    news = f"{agent} was not woken: one action has caused {ctx.limits.max_chain_runs} runs. Comment to let work go on."
+    comments.add_system(ctx.db, issue.id, news)
+    inbox.add(ctx.db, Notice.CHAIN_LIMIT, f"{label(issue.id)} {issue.title}", news, issue.id)
 
 
 def reschedule(ctx: Context, task: Task, due_at: float | None) -> Task:
@@ -92,7 +123,3 @@ def follow_issue(ctx: Context, before: Issue, issue: Issue) -> None:
 
 def rank_of(issue: Issue) -> int:
     return PRIORITIES.index(issue.priority)
-
-
-def chain_of(task: Task) -> int:
-    return task.chain or task.id

@@ -12,6 +12,7 @@ Title = Annotated[str, Meta(max_length=500)]
 Name = Annotated[str, Meta(max_length=200)]
 Directory = Annotated[str, Meta(max_length=4096, description="An absolute path, or one that starts with ~/.")]
 Time = Annotated[datetime, Meta(tz=True)]
+After = Name | Annotated[list[Name], Meta(max_length=100)]
 RowId = Annotated[int, Meta(ge=0, le=10**15)]
 
 
@@ -25,6 +26,7 @@ class NewIssue(Shape, frozen=True):
     project: Name | None = None
     mode: Mode | None = None
     parent: Name | None = None
+    after: After | None = None
     start_at: Time | None = None
     start: Annotated[bool, Meta(description="False assigns the issue without queueing a task.")] = True
 
@@ -39,6 +41,7 @@ class IssueChange(Shape, frozen=True):
     project: Name | UnsetType | None = UNSET
     mode: Mode | UnsetType | None = UNSET
     parent: Name | UnsetType | None = UNSET
+    after: After | UnsetType | None = UNSET
     start_at: Time | UnsetType | None = UNSET
     start: Annotated[
         bool | UnsetType,
@@ -49,3 +52,20 @@ class IssueChange(Shape, frozen=True):
 class NewComment(Shape, frozen=True):
     content: str
     parent_id: RowId | None = None
+
+
+class NewChat(Shape, frozen=True):
+    agent: Name | None = None
+    directory: Directory | None = None
+    project: Name | None = None
+
+
+class Import(Shape, frozen=True):
+    text: Annotated[str, Meta(description="A Markdown checklist, or the JSON of `gh issue list --json`.")]
+    assignee: Name | None = None
+    priority: Priority = Priority.NONE
+    status: IssueStatus = IssueStatus.TODO
+    directory: Directory | None = None
+    project: Name | None = None
+    in_order: Annotated[bool, Meta(description="Each starts after the one before it.")] = False
+    dry_run: bool = False

@@ -9,7 +9,7 @@ from multica_local.model.retries import USUAL_ATTEMPTS, Retry, plan_retry
 from multica_local.model.words import OnLimit, Trigger
 from multica_local.store import tasks
 from multica_local.work.context import Context
-from multica_local.work.queueing import add_task, chain_of, relocate, reschedule
+from multica_local.work.queueing import Cause, add_task, relocate, reschedule
 
 
 def retry_by_itself(ctx: Context, issue: Issue, failed: Task) -> Task | None:
@@ -29,13 +29,13 @@ def retry_by_itself(ctx: Context, issue: Issue, failed: Task) -> Task | None:
         due_at=ctx.db.now + ctx.limits.retry_delay if plan.delayed else None,
         attempt=plan.attempt,
         max_attempts=plan.max_attempts,
-        chain=chain_of(failed),
+        chain=failed.chain,
         expires=failed.failure_reason not in INTERRUPTIONS and not waits,
     )
 
 
 def retry_for_person(ctx: Context, issue: Issue, ended: Task) -> Task:
-    task = _succeed(ctx, issue, ended, Trigger.RETRY, attempt=1, max_attempts=USUAL_ATTEMPTS, chain=None, expires=True)
+    task = _succeed(ctx, issue, ended, Trigger.RETRY, attempt=1, max_attempts=USUAL_ATTEMPTS, chain=Cause.of(None).chain, expires=True)
     return task if task.due_at == issue.start_at else reschedule(ctx, task, None)
 
 
@@ -51,9 +51,15 @@ def _succeed(
     # A rerun that never got its session must not fall back to the one it was meant to leave.
     values |= {"parent_task_id": parent.id, "fresh": parent.fresh and parent.session_id is None}
     if task is None:
-        task = add_task(ctx, issue, parent.agent, trigger, due_at, workspace, rank=parent.rank, **values)
+        inherited = {"rank": parent.rank, "squad": parent.squad, "delegator_id": parent.delegator_id}
+        task = add_task(ctx, issue, parent.agent, trigger, due_at, workspace, **inherited, **values)
     else:
-        merged = {"rank": min(task.rank, parent.rank), "expires": task.expires and values["expires"]}
+        merged = {
+            "rank": min(task.rank, parent.rank),
+            "expires": task.expires and values["expires"],
+            "squad": task.squad or parent.squad,
+            "delegator_id": task.delegator_id or parent.delegator_id,
+        }
         if task.fresh:
             task = tasks.update(ctx.db, task, **merged)
         else:

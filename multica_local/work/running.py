@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from multica_local.model.records import Denial, Litter, Outcome, Session, Task, Usage
 from multica_local.model.words import ACTIVE, IssueStatus, Status
-from multica_local.store import holds, issues, messages, sessions, tasks
+from multica_local.store import holds, inbox, issues, messages, sessions, tasks
 from multica_local.store.messages import MessageRow
 from multica_local.work.context import Context
 from multica_local.work.finishing import finish
@@ -59,7 +59,8 @@ def start(ctx: Context, task_id: int, resumed: Session | None, settings: str, co
     if task.status is Status.DISPATCHED:
         task = tasks.move(ctx.db, task, Status.RUNNING, session_id=resumed.id if resumed else None)
         issue = issues.get(ctx.db, task.issue_id)
-        if issue.assignee == task.agent and issue.status in RESTARTED:
+        if ctx.config.works_on(task.agent, issue.assignee) and issue.status in RESTARTED:
+            inbox.archive_issue(ctx.db, issue.id)
             set_status(ctx, issue, IssueStatus.IN_PROGRESS, task)
 
 

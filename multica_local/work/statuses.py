@@ -1,23 +1,53 @@
-"""An issue's status, and what a parent is told of its sub-issues."""
+"""An issue's status, and what its parent and its dependants make of a change."""
 
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
-from multica_local.model.words import CLOSED, SETTLED, IssueStatus, Trigger
-from multica_local.store import comments, issues
+from multica_local.model.text import clip
+from multica_local.model.words import CLOSED, DORMANT, READY, SETTLED, IssueStatus, Notice, Trigger
+from multica_local.store import comments, dependencies, inbox, issues
 from multica_local.work.context import Context
-from multica_local.work.queueing import wake_assignee
+from multica_local.work.queueing import Cause, awaited, wake
 
 
 def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None) -> Issue:
     before = issue.status
-    if status is before:
+    if status is before or not ISSUE.owns(issue.id):
         return issue
-    issue = issues.update(ctx.db, issue, status=status)
+    issue = issues.update(ctx.db, issue, status=status, moved_by_run=by is not None)
+    if status in CLOSED:
+        inbox.archive_issue(ctx.db, issue.id)
+    elif status is IssueStatus.IN_REVIEW and by and not _has_reviewer(ctx, issue):
+        answer = clip(by.output or "", 1000)
+        inbox.add(ctx.db, Notice.REVIEW, f"{ISSUE.show(issue.id)} {issue.title}", f"Ready for review.\n\n{answer}".strip(), issue.id, by.id)
     if status in SETTLED and before not in SETTLED:
         child_left(ctx, issue, f"is now {status}", by)
-    elif status is IssueStatus.BLOCKED and by is None:  # a run's own block is reported when it ends
+    elif status is IssueStatus.BLOCKED and not (by and by.issue_id == issue.id):  # a run's own is told as it ends
         tell_parent(ctx, issue, "is blocked.", by)
+    for dependant in dependencies.dependants(ctx.db, issue.id) if status in SETTLED else ():
+        if status in READY:
+            release(ctx, dependant)
+        else:
+            block(ctx, dependant, f"{ISSUE.show(issue.id)}, which was cancelled", by)
     return issue
+
+
+def release(ctx: Context, issue: Issue) -> None:
+    """Starts an issue that waited for its predecessors, as part of the action that asked for it."""
+    if issue.awaiting_chain is not None and issue.status not in DORMANT and not awaited(ctx, issue):
+        cause = Cause(issue.awaiting_chain, None)
+        wake(ctx, issues.update(ctx.db, issue, awaiting_chain=None), issue.assignee, Trigger.DEPENDENCY, cause)
+
+
+def block(ctx: Context, issue: Issue, lost: str, by: Task | None) -> Issue:
+    """For a dependant whose predecessor will never be ready."""
+    issue = issues.get(ctx.db, issue.id)
+    if issue.status in CLOSED or not awaited(ctx, issue):
+        return issue
+    name = ISSUE.show(issue.id)
+    news = f"{name} waits for {lost}. To start it anyway: `multica-local issue update {name} --after '' --start`."
+    comments.add_system(ctx.db, issue.id, news)
+    inbox.add(ctx.db, Notice.DEPENDENCY_BLOCKED, f"{name} {issue.title}", news, issue.id)
+    return issue if issue.status is IssueStatus.BACKLOG else set_status(ctx, issue, IssueStatus.BLOCKED, by)
 
 
 def child_left(ctx: Context, child: Issue, how: str, by: Task | None) -> None:
@@ -30,5 +60,11 @@ def tell_parent(ctx: Context, child: Issue, news: str, by: Task | None) -> None:
         return
     parent = issues.get(ctx.db, child.parent_id)
     comment = comments.add_system(ctx.db, parent.id, f"Sub-issue {ISSUE.show(child.id)} ({child.title}) {news}")
-    if parent.status not in CLOSED and parent.status is not IssueStatus.BACKLOG:
-        wake_assignee(ctx, parent, Trigger.SUB_ISSUE, by, [comment.id])
+    if parent.status not in DORMANT:
+        wake(ctx, parent, parent.assignee, Trigger.SUB_ISSUE, Cause.of(by), [comment.id])
+
+
+def _has_reviewer(ctx: Context, issue: Issue) -> bool:
+    """A sub-issue goes back to its parent's assignee, and a person sees the whole."""
+    parent = issues.get(ctx.db, issue.parent_id) if issue.parent_id else None
+    return bool(parent and parent.assignee and parent.status not in DORMANT)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.ids import TASK, label
 from multica_local.model.locks import conflict
 from multica_local.model.records import Hold, Task
 from multica_local.model.text import rfc3339
@@ -36,7 +36,7 @@ def _barred(ctx: Context, task: Task) -> str | None:
 def _behind_holder(task: Task, held: list[Hold]) -> str | None:
     for hold in held:
         if (hold.issue_id, hold.agent) == (task.issue_id, task.agent):
-            return f"It follows {TASK.show(hold.task_id)}, the earlier run on {ISSUE.show(hold.issue_id)}."
+            return f"It follows {TASK.show(hold.task_id)}, the earlier run on {label(hold.issue_id)}."
     if holders := [hold for hold in held if conflict(hold.lock, task.lock)]:
         return f"Its directory {task.work_dir} is held by {_issues(holders)}."
     return None
@@ -55,9 +55,9 @@ def _behind_waiter(ctx: Context, task: Task, held: list[Hold]) -> str | None:
         if may_start(ctx, held, name) and (ahead := queue.waiter_ahead(ctx.db, task, name)):
             holders = [hold for hold in held if conflict(hold.lock, ahead.lock)]
             waits = f", and waits for {_issues(holders)}" if holders else ""
-            return f"{ISSUE.show(ahead.issue_id)} is ahead of it for {ahead.work_dir}{waits}."
+            return f"{label(ahead.issue_id)} is ahead of it for {ahead.work_dir}{waits}."
     return None
 
 
 def _issues(held: Iterable[Hold]) -> str:
-    return ", ".join(dict.fromkeys(ISSUE.show(hold.issue_id) for hold in held))
+    return ", ".join(dict.fromkeys(label(hold.issue_id) for hold in held))

@@ -1,0 +1,79 @@
+"""An `[autopilots.NAME]` table."""
+
+from functools import lru_cache
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from multica_local.model.durations import Duration
+from multica_local.model.globs import Globs
+from multica_local.model.schedule import Schedule
+from multica_local.model.shapes import Shape
+from multica_local.model.words import AutopilotMode, Missed, Priority
+
+Command = str | tuple[str, ...]
+"""A line for `sh`, or a program and its arguments."""
+
+USUAL_DEBOUNCE = Duration(2)
+_schedule = lru_cache(maxsize=1024)(Schedule)
+
+
+class Autopilot(Shape, frozen=True, omit_defaults=True):
+    assignee: str
+    prompt: Annotated[str, Meta(min_length=1)]
+    project: str | None = None
+    mode: AutopilotMode = AutopilotMode.CREATE_ISSUE
+    title: Annotated[str, Meta(max_length=400)] | None = None
+    priority: Priority = Priority.NONE
+    when: Command | None = None
+    cron: str | None = None
+    timezone: str | None = None
+    missed: Missed = Missed.FIRE
+    watch: str | tuple[str, ...] = ()
+    debounce: Duration | None = None
+    webhook: bool = False
+    secret: str | None = None
+    events: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        needs = {"timezone": "cron", "debounce": "watch", "secret": "webhook", "events": "webhook", "watch": "project"}
+        for key, needed in needs.items():
+            if getattr(self, key) and not getattr(self, needed):
+                raise ValueError(f"`{key}` needs `{needed}`. Add that, or remove this.")
+        if "{{" in (self.title or "").replace("{{date}}", ""):
+            raise ValueError("`title` knows one placeholder, {{date}}. Remove the other.")
+        check_command(self.when)
+        self.schedule()
+        self.globs()
+
+    def schedule(self) -> Schedule | None:
+        return _schedule(self.cron, self.timezone or _local_zone()) if self.cron is not None else None
+
+    def globs(self) -> Globs | None:
+        return Globs(self.patterns) if self.watch else None
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return (self.watch,) if isinstance(self.watch, str) else self.watch
+
+    def without_secrets(self) -> "Autopilot":
+        return replace(self, secret="[hidden]") if self.secret else self
+
+
+def check_command(command: Command | None) -> None:
+    if command and "\0" in "".join(command):
+        raise ValueError("a command cannot hold a NUL character. Remove it.")
+
+
+def argv_of(command: Command) -> tuple[str, ...]:
+    return ("/bin/sh", "-c", command) if isinstance(command, str) else command
+
+
+def _local_zone() -> str:
+    import tzlocal
+
+    try:
+        return tzlocal.get_localzone_name() or "UTC"
+    except (LookupError, ValueError, OSError):
+        raise ValueError('this computer\'s time zone has no IANA name. Set `timezone`, such as "Europe/Paris".') from None

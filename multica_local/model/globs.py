@@ -1,0 +1,83 @@
+"""Globs under a folder: `*`, `?`, `[a-z]`, `{a,b}`, `**` for any depth, and a leading `!` to leave out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import islice, takewhile
+
+from multica_local.model.errors import quote
+
+MOST_PATTERNS = 200
+WILD = re.compile(r"[*?\[]")
+BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+Parts = Sequence[str]
+
+
+class Globs:
+    """Paths are relative, and given as their parts. Raises ValueError for a glob that leaves the folder."""
+
+    def __init__(self, globs: Sequence[str]) -> None:
+        self._wanted = [_parts(glob) for typed in globs if not typed.startswith("!") for glob in _bounded(typed)]
+        self._unwanted = [_parts(glob) for typed in globs if typed.startswith("!") for glob in _bounded(typed[1:])]
+        if not self._wanted:
+            raise ValueError("every glob leaves files out. Add one that names some.")
+
+    def matches(self, path: Parts) -> bool:
+        def whole(pattern: Parts) -> bool:
+            return len(pattern) in _positions(pattern, path)
+
+        return any(map(whole, self._wanted)) and not any(map(whole, self._unwanted))
+
+    def may_match_in(self, folder: Parts) -> bool:
+        if any(p[-1] == "**" and len(p) - 1 in _positions(p, folder) for p in self._unwanted):
+            return False
+        return any(_goes_on(pattern, folder) for pattern in self._wanted)
+
+    def names(self, folder: Parts) -> bool:
+        """Whether a glob spells this folder's name out, and does not only reach it by a wildcard."""
+        return any(folder[-1] in pattern and _goes_on(pattern, folder) for pattern in self._wanted)
+
+    def bases(self) -> list[str]:
+        """The folders that the globs start with."""
+        fixed = ("/".join(takewhile(lambda part: not WILD.search(part), pattern[:-1])) for pattern in self._wanted)
+        return list(dict.fromkeys(fixed))
+
+
+def _goes_on(pattern: Parts, folder: Parts) -> bool:
+    return any(position < len(pattern) for position in _positions(pattern, folder))
+
+
+def _positions(pattern: Parts, path: Parts) -> set[int]:
+    """Where in the pattern a match of this path could stand."""
+
+    def with_skips(positions: set[int]) -> set[int]:
+        return positions | {at + 1 for at in positions if at < len(pattern) - 1 and pattern[at] == "**"}
+
+    positions = with_skips({0})
+    for name in path:
+        going = [at for at in positions if at < len(pattern) and fnmatchcase(name, pattern[at])]
+        positions = with_skips({at + 1 for at in going} | {at for at in going if pattern[at] == "**"})
+    return positions
+
+
+def _parts(glob: str) -> Parts:
+    text = glob.strip().replace("\\", "/")
+    parts = [part for part in text.split("/") if part not in ("", ".")] + (["**"] if text.endswith("/") else [])
+    if text.startswith(("/", "~")) or ".." in parts or not parts or "\0" in text:
+        raise ValueError(f'{quote(glob)} is outside the project. Write it relative to it, like "docs/**/*.md".')
+    return [part for index, part in enumerate(parts) if part != "**" or parts[index + 1 : index + 2] != ["**"]]
+
+
+def _bounded(glob: str) -> list[str]:
+    expanded = list(islice(_expand(glob), MOST_PATTERNS + 1)) if len(glob) <= 500 else []
+    if not 0 < len(expanded) <= MOST_PATTERNS:
+        raise ValueError(f"{quote(glob)} is too long, or has too many {{a,b}} choices. Split it.")
+    return expanded
+
+
+def _expand(glob: str) -> Iterator[str]:
+    if found := BRACES.search(glob):
+        for choice in found[1].split(","):
+            yield from _expand(glob[: found.start()] + choice.strip() + glob[found.end() :])
+    else:
+        yield glob

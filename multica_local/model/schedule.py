@@ -1,0 +1,64 @@
+"""A cron line in a time zone."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from cronsim import CronSim, CronSimError
+
+from multica_local.model.errors import quote
+
+ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+FORM = 'Write five fields, "minute hour day month weekday", such as "0 9 * * 1-5", or "@daily".'
+
+
+class Schedule:
+    """Raises ValueError, with the cause and the fix."""
+
+    def __init__(self, cron: str, zone: str) -> None:
+        self.line = ALIASES.get(cron.strip().lower()) or " ".join(re.sub(r"\s*,\s*", ",", cron[:500]).split())
+        self.zone = _zone(zone)
+        if len(self.line.split()) != 5:
+            raise ValueError(f"{quote(cron)} is not a cron line. {FORM}")
+        try:
+            next(CronSim(self.line, datetime(2001, 1, 1, tzinfo=UTC)))
+        except (CronSimError, ValueError) as error:
+            raise ValueError(f"{quote(cron)} is impossible: {str(error).lower()}. {FORM}") from None
+        except StopIteration:
+            raise ValueError(f"{quote(cron)} never comes. Check its day, month and weekday.") from None
+
+    def __str__(self) -> str:
+        return f"{self.line} {self.zone.key}"
+
+    def in_words(self) -> str:
+        return f"{CronSim(self.line, datetime(2001, 1, 1)).explain()} ({self.zone.key})"
+
+    def after(self, moment: float) -> Iterator[float]:
+        """A time that the clocks repeat comes once, and one that they skip comes just after the gap."""
+        for tick in CronSim(self.line, datetime.fromtimestamp(moment, self.zone)):
+            if tick.timestamp() > moment:  # in the repeated hour, cronsim offers a tick that has passed
+                yield (moment := tick.timestamp())
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        from difflib import get_close_matches
+
+        known = {zone.lower(): zone for zone in available_timezones()}
+    typed = name.strip().lower().replace(" ", "_")[:80]
+    if typed in known:
+        return ZoneInfo(known[typed])
+    near = [zone for zone in known if zone.endswith(f"/{typed}")] or get_close_matches(typed, known, n=1)
+    fix = f"Did you mean {known[near[0]]!r}?" if near else 'Use an IANA name, such as "Europe/Paris".'
+    raise ValueError(f"there is no time zone {quote(name)}. {fix}")

@@ -1,0 +1,44 @@
+"""Gives each new inbox item to the user's `notify` command."""
+
+import logging
+
+import anyio
+import msgspec
+
+from multica_local.model.records import InboxItem
+from multica_local.runtime.errands import run_errand
+from multica_local.store import inbox
+from multica_local.work.context import Context
+from multica_local.work.inbox import item_view
+
+AT_ONCE = 4
+STALE = 3600.0
+"""An older item was written while there was no command, or long before a restart."""
+
+log = logging.getLogger(__name__)
+
+
+async def notify(ctx: Context) -> None:
+    slots = anyio.Semaphore(AT_ONCE)
+
+    async def deliver(item: InboxItem) -> None:
+        try:
+            text = msgspec.json.encode(item_view(item)).decode() + "\n"
+            command = ctx.config.inbox.notify
+            if command and (fault := await run_errand(ctx, command, str(ctx.settings.path.parent), {}, text)):
+                log.warning("The `notify` command %s", fault)
+        finally:
+            slots.release()
+
+    with ctx.listening(lambda change: change.kind == "inbox") as news:
+        async with anyio.create_task_group() as group:
+            since = ctx.clock.now() - STALE
+            while True:
+                news.clear()
+                if not ctx.config.inbox.notify:
+                    since = ctx.clock.now()
+                for item in inbox.unnotified(ctx.db, since) if ctx.config.inbox.notify else ():
+                    await slots.acquire()
+                    await ctx.record(lambda ctx, item_id: inbox.set_notified(ctx.db, item_id), item.id)
+                    group.start_soon(deliver, item)
+                await news.wait()

@@ -1,0 +1,159 @@
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+from starlette.responses import Response
+
+from multica_local.config.schema import plain_data
+from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.records import AutopilotRun
+from multica_local.model.words import AutopilotMode, RunStatus, Source
+from multica_local.server.configuration import known
+from multica_local.server.routing import Call, Routes, json_response, read_body
+from multica_local.server.views import Page, moment
+from multica_local.store import autopilots as stored
+from multica_local.triggers import webhook
+from multica_local.work import autopilots, configuring
+from multica_local.work.configuring import AUTOPILOTS
+
+route = Routes()
+TIMES_SHOWN = 3
+
+
+class RunView(Struct):
+    """For a skipped run, `failure_reason` is the cause in words."""
+
+    id: int
+    autopilot: str
+    source: Source
+    status: RunStatus
+    issue_id: str | None
+    task_id: str | None
+    failure_reason: str | None
+    error: str | None
+    scheduled_at: datetime | None
+    created_at: datetime
+    completed_at: datetime | None
+
+
+class AutopilotView(Struct):
+    name: str
+    assignee: str
+    project: str | None
+    mode: AutopilotMode
+    paused: bool
+    schedule: str | None
+    next_times: list[datetime]
+    watch: tuple[str, ...]
+    watching: bool
+    webhook_url: str | None
+    problem: str | None
+    waiting: int
+    last_run: RunView | None
+    settings: dict[str, Any]
+
+
+def run_view(run: AutopilotRun) -> RunView:
+    ids = (ISSUE.show_if_any(run.issue_id), TASK.show_if_any(run.task_id))
+    times = (moment(run.scheduled_at), moment(run.created_at), moment(run.completed_at))
+    return RunView(run.id, run.autopilot, run.source, run.status, *ids, run.failure_reason, run.detail, *times)
+
+
+@route("GET", "/api/autopilots")
+async def list_autopilots(call: Call) -> list[AutopilotView]:
+    """List the autopilots."""
+    return [await get_autopilot(call, name) for name in call.ctx.config.autopilots]
+
+
+@route("POST", "/api/autopilots", 201)
+async def create_autopilot(call: Call, body: dict[str, Any]) -> AutopilotView:
+    """Add an autopilot to multica.toml: a `name`, and the settings of an [autopilots.NAME] table."""
+    return await get_autopilot(call, await call.ctx.commit(configuring.create, AUTOPILOTS, body))
+
+
+@route("GET", "/api/autopilots/{name}")
+async def get_autopilot(call: Call, name: str) -> AutopilotView:
+    """Read an autopilot, with its schedule in words and its webhook's secret address."""
+    ctx, name = call.ctx, known(call.ctx, AUTOPILOTS, name)
+    autopilot, state = ctx.config.autopilots[name], stored.state(ctx.db, name)
+    schedule, last = autopilot.schedule(), stored.history(ctx.db, name, 1, 0)
+    address = f"{call.dispatcher.site.url}/webhooks/{webhook.address(ctx, name, call.owner_token)}"
+    return AutopilotView(
+        name=name,
+        assignee=autopilot.assignee,
+        project=autopilot.project,
+        mode=autopilot.mode,
+        paused=state.paused,
+        schedule=schedule.in_words() if schedule else None,
+        next_times=[moment(at) for at in islice(schedule.after(ctx.clock.now()), TIMES_SHOWN)] if schedule else [],
+        watch=autopilot.patterns,
+        watching=bool(state.watching and not state.problem),
+        webhook_url=address if autopilot.webhook else None,
+        problem=state.problem,
+        waiting=stored.count(ctx.db, name, RunStatus.WAITING),
+        last_run=run_view(last[0]) if last else None,
+        settings=plain_data(autopilot.without_secrets()),
+    )
+
+
+@route("PUT", "/api/autopilots/{name}")
+async def update_autopilot(call: Call, name: str, body: dict[str, Any]) -> AutopilotView:
+    """Change some of an autopilot's settings. Null removes one."""
+    await call.ctx.commit(configuring.update, AUTOPILOTS, known(call.ctx, AUTOPILOTS, name), body)
+    return await get_autopilot(call, name)
+
+
+@route("DELETE", "/api/autopilots/{name}", 204)
+async def delete_autopilot(call: Call, name: str) -> None:
+    """Remove an autopilot from multica.toml. A run under way goes on."""
+    await call.ctx.commit(configuring.remove, AUTOPILOTS, known(call.ctx, AUTOPILOTS, name))
+
+
+@route("POST", "/api/autopilots/{name}/trigger")
+async def trigger_autopilot(call: Call, name: str) -> RunView:
+    """Fire an autopilot by hand. The answer comes once its `when` command has had its say."""
+    ctx = call.ctx
+    with ctx.listening(lambda change: change.kind == "autopilot_run") as moved:
+        run = await ctx.commit(autopilots.fire_by_hand, known(ctx, AUTOPILOTS, name))
+        while run.status is RunStatus.WAITING and not ctx.closed:
+            await moved.wait()
+            moved.clear()
+            run = stored.get_run(ctx.db, run.id)
+    return run_view(run)
+
+
+@route("POST", "/api/autopilots/{name}/pause")
+async def pause_autopilot(call: Call, name: str) -> AutopilotView:
+    """Keep an autopilot's triggers from firing it."""
+    await call.ctx.commit(autopilots.set_paused, known(call.ctx, AUTOPILOTS, name), True)
+    return await get_autopilot(call, name)
+
+
+@route("POST", "/api/autopilots/{name}/resume")
+async def resume_autopilot(call: Call, name: str) -> AutopilotView:
+    """Let its triggers fire it again, with a clean count of failures."""
+    await call.ctx.commit(autopilots.set_paused, known(call.ctx, AUTOPILOTS, name), False)
+    return await get_autopilot(call, name)
+
+
+@route("POST", "/api/autopilots/{name}/rotate")
+async def rotate_webhook(call: Call, name: str) -> AutopilotView:
+    """Give its webhook a new address. The old one stops working."""
+    await call.ctx.commit(webhook.rotate, known(call.ctx, AUTOPILOTS, name))
+    return await get_autopilot(call, name)
+
+
+@route("GET", "/api/autopilots/{name}/runs")
+async def list_autopilot_runs(call: Call, name: str, query: Page) -> list[RunView]:
+    """An autopilot's history: its latest firings, oldest first. `offset` counts back from the newest."""
+    runs = stored.history(call.ctx.db, known(call.ctx, AUTOPILOTS, name), query.limit, query.offset)
+    return [run_view(run) for run in reversed(runs)]
+
+
+@route("POST", "/webhooks/{name}", public=True)
+async def receive_webhook(call: Call, name: str) -> Response:
+    """Its address is its key."""
+    body = await read_body(call.request, webhook.MAX_PAYLOAD)
+    autopilot = webhook.addressed(call.ctx, name, call.owner_token)
+    return json_response(await call.ctx.commit(webhook.deliver, autopilot, call.request.headers, body))

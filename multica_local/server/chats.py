@@ -1,0 +1,99 @@
+from datetime import datetime
+
+from msgspec import Struct
+
+from multica_local.model.ids import CHAT, RANGE, TASK
+from multica_local.model.records import Comment, Issue
+from multica_local.model.shapes import Shape
+from multica_local.model.words import AuthorType
+from multica_local.server.routing import Call, Routes
+from multica_local.server.views import Page, Span, TaskView, moment, task_view
+from multica_local.store import comments, issues, tasks
+from multica_local.work import chats
+from multica_local.work.context import Context
+from multica_local.work.requests import NewChat
+
+route = Routes()
+
+
+class ChatView(Struct):
+    id: str
+    agent: str | None
+    title: str
+    directory: str | None
+    active_task_id: str | None
+    created_at: datetime
+    updated_at: datetime
+
+
+class ChatList(Struct):
+    chats: list[ChatView]
+    total: int
+
+
+class ChatFilter(Page, frozen=True):
+    agent: str | None = None
+
+
+class ChatMessage(Struct):
+    id: int
+    author: str
+    author_type: AuthorType
+    task_id: str | None
+    content: str
+    created_at: datetime
+
+
+class NewMessage(Shape, frozen=True):
+    content: str
+
+
+class Sent(Struct):
+    message: ChatMessage
+    task: TaskView
+
+
+@route("POST", "/api/chats", 201)
+async def create_chat(call: Call, body: NewChat) -> ChatView:
+    """Start a conversation with an agent."""
+    return _view(call.ctx, await call.ctx.commit(chats.create, body))
+
+
+@route("GET", "/api/chats")
+async def list_chats(call: Call, query: ChatFilter) -> ChatList:
+    """List chats, newest first."""
+    agent = call.ctx.config.agent_name(query.agent) if query.agent else None
+    filters = {"id > ?": CHAT.base, "id < ?": CHAT.base + RANGE, "assignee = ?": agent}
+    found, total = call.ctx.db.page(Issue, "issues", filters, query.limit, query.offset)
+    return ChatList([_view(call.ctx, chat) for chat in found], total)
+
+
+@route("GET", "/api/chats/{chat_id}")
+async def get_chat(call: Call, chat_id: int) -> ChatView:
+    """Read a chat."""
+    return _view(call.ctx, issues.get(call.ctx.db, chat_id))
+
+
+@route("GET", "/api/chats/{chat_id}/messages")
+async def list_chat_messages(call: Call, chat_id: int, query: Span) -> list[ChatMessage]:
+    """What was said, oldest first."""
+    chat = issues.get(call.ctx.db, chat_id)
+    return [_message(row) for row in comments.of_issue(call.ctx.db, chat.id, query.limit or -1, query.offset)]
+
+
+@route("POST", "/api/chats/{chat_id}/messages", 201)
+async def send_chat_message(call: Call, chat_id: int, body: NewMessage) -> Sent:
+    """Send a message. The task's transcript is the answer as it comes."""
+    message, task = await call.ctx.commit(chats.send, chat_id, body.content)
+    return Sent(_message(message), task_view(call.ctx, tasks.get(call.ctx.db, task.id)))
+
+
+def _view(ctx: Context, chat: Issue) -> ChatView:
+    active = next((TASK.show(task.id) for task in tasks.active_of_issue(ctx.db, chat.id)), None)
+    times = moment(chat.created_at), moment(chat.updated_at)
+    return ChatView(CHAT.show(chat.id), chat.assignee, chat.title, chat.directory, active, *times)
+
+
+def _message(row: Comment) -> ChatMessage:
+    task_id = TASK.show_if_any(row.task_id)
+    return ChatMessage(row.id, row.author, row.author_type, task_id, row.content, moment(row.created_at))

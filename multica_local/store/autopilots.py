@@ -1,0 +1,117 @@
+"""Each autopilot's state and history."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from multica_local.model.records import AutopilotRun, AutopilotState
+from multica_local.model.words import RunStatus
+from multica_local.store.database import Change, Database
+
+RUNS = "autopilot_runs WHERE autopilot = ?"
+
+
+def state(db: Database, name: str) -> AutopilotState:
+    return db.one(AutopilotState, "autopilots WHERE name = ?", name) or AutopilotState(name)
+
+
+def states(db: Database) -> dict[str, AutopilotState]:
+    return {row.name: row for row in db.all(AutopilotState, "autopilots")}
+
+
+def update(db: Database, name: str, **values: Any) -> None:
+    db.execute("INSERT OR IGNORE INTO autopilots (name) VALUES (?)", (name,))
+    db.update("autopilots", {"name": name}, **values)
+    db.announce(Change("autopilot", name=name))
+
+
+def get_run(db: Database, run_id: int) -> AutopilotRun:
+    (run,) = db.all(AutopilotRun, "autopilot_runs WHERE id = ?", run_id)
+    return run
+
+
+def first(db: Database, name: str, status: RunStatus) -> AutopilotRun | None:
+    return db.one(AutopilotRun, f"{RUNS} AND status = ? ORDER BY id", name, status)
+
+
+def count(db: Database, name: str, status: RunStatus) -> int:
+    return int(db.value(f"SELECT count(*) FROM {RUNS} AND status = ?", name, status))
+
+
+def history(db: Database, name: str, limit: int, offset: int) -> list[AutopilotRun]:
+    """Newest first. What still waits its turn is no run yet."""
+    return db.all(AutopilotRun, f"{RUNS} AND status != 'waiting' ORDER BY id DESC LIMIT ? OFFSET ?", name, limit, offset)
+
+
+def last_started(db: Database, name: str) -> AutopilotRun | None:
+    return db.one(AutopilotRun, f"{RUNS} AND task_id IS NOT NULL ORDER BY id DESC", name)
+
+
+def with_key(db: Database, name: str, key: str) -> AutopilotRun | None:
+    return db.one(AutopilotRun, f"{RUNS} AND key = ?", name, key)
+
+
+def add_run(db: Database, name: str, **values: object) -> AutopilotRun:
+    run = get_run(db, db.insert("autopilot_runs", autopilot=name, status=RunStatus.WAITING, created_at=db.now, **values))
+    db.announce(Change("autopilot_run", status=run.status, first=run.id, name=name))
+    return run
+
+
+def move(db: Database, run: AutopilotRun, status: RunStatus, **values: Any) -> AutopilotRun:
+    values |= {"status": status, "completed_at": None if status is RunStatus.RUNNING else db.now}
+    db.update("autopilot_runs", {"id": run.id}, **values, payload=None)
+    db.announce(Change("autopilot_run", status=status, first=run.id, name=run.autopilot))
+    return replace(run, **values)
+
+
+def payload(db: Database, run: AutopilotRun) -> str | None:
+    text: str | None = db.value("SELECT payload FROM autopilot_runs WHERE id = ?", run.id)
+    return text
+
+
+def has_active_task(db: Database, run_id: int) -> bool:
+    return bool(
+        db.value(
+            """SELECT 1 FROM issues JOIN tasks ON tasks.issue_id = issues.id
+            WHERE autopilot_run_id = ? AND completed_at IS NULL LIMIT 1""",
+            run_id,
+        )
+    )
+
+
+def tool_inputs(db: Database, run_id: int) -> list[str]:
+    """As JSON."""
+    rows = db.execute(
+        """SELECT input FROM issues JOIN tasks ON tasks.issue_id = issues.id JOIN messages ON task_id = tasks.id
+        WHERE autopilot_run_id = ? AND input IS NOT NULL""",
+        (run_id,),
+    )
+    return [row[0] for row in rows]
+
+
+def awaiting_review(db: Database, name: str) -> int:
+    return int(
+        db.value(
+            """SELECT count(*) FROM issues JOIN autopilot_runs AS runs ON runs.id = autopilot_run_id
+            WHERE issues.status = 'in_review' AND autopilot = ? AND runs.issue_id = issues.id""",
+            name,
+        )
+    )
+
+
+def forget(db: Database, name: str) -> None:
+    """Its history stays."""
+    db.execute("DELETE FROM autopilots WHERE name = ?", (name,))
+
+
+def first_waiting(db: Database, name: str, only_by_hand: bool) -> AutopilotRun | None:
+    return db.one(AutopilotRun, f"{RUNS} AND status = 'waiting' AND (source = 'manual' OR NOT ?) ORDER BY id", name, only_by_hand)
+
+
+def has_waiting(db: Database, name: str, source: Source) -> bool:
+    return bool(db.value(f"SELECT 1 FROM {RUNS} AND status = 'waiting' AND source = ?", name, source))
+
+
+def nth_last_time(db: Database, name: str, source: Source, n: int) -> float:
+    sql = f"SELECT created_at FROM {RUNS} AND source = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
+    return db.value(sql, name, source, n - 1) or 0.0

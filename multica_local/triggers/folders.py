@@ -1,0 +1,87 @@
+"""One watcher for all autopilots. It watches a pruned list of folders, each without its descendants."""
+
+import threading
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, NamedTuple
+
+import anyio
+import anyio.to_thread
+from anyio.abc import TaskGroup
+
+if TYPE_CHECKING:
+    from watchfiles._rust_notify import RustNotify
+
+STEP_MS = 200
+DELETED = 3
+
+
+class Interest(NamedTuple):
+    folders: frozenset[str]
+    stir: Callable[[Collection[str] | None], None]
+    """Gets the paths that changed, or None if any may have."""
+
+
+class Folders:
+    def __init__(self, group: TaskGroup) -> None:
+        self._group = group
+        self._interests: dict[str, Interest] = {}
+        self._watched: frozenset[str] | None = frozenset()  # None when the watcher cannot be trusted
+        self._rebuilding = anyio.Lock()
+        self._stop, self._stopped = threading.Event(), anyio.Event()
+        self._stopped.set()
+
+    async def follow(self, name: str, interest: Interest | None) -> str | None:
+        """Why these folders cannot be watched, if they cannot."""
+        self._interests = {key: value for key, value in (self._interests | {name: interest}).items() if value}
+        async with self._rebuilding:
+            wanted = frozenset[str]().union(*(each.folders for each in self._interests.values()))
+            if wanted == self._watched:
+                return None
+            self._watched = None
+            self._stop.set()
+            await self._stopped.wait()
+            try:
+                if wanted:
+                    watcher = await anyio.to_thread.run_sync(open_watcher, wanted)
+                    self._stop, self._stopped = threading.Event(), anyio.Event()
+                    self._group.start_soon(self._listen, watcher, self._stop, self._stopped)
+                self._watched = wanted
+            except FileNotFoundError:
+                pass  # the next scan will not list it
+            except (OSError, RuntimeError) as error:
+                return (
+                    f"The system has no room for more file watches ({str(error).partition(' about ')[0]}). Raise the "
+                    "`fs.inotify.max_user_*` limits, or narrow the globs. Meanwhile changes are noticed more slowly."
+                )
+            self._stir(None)  # what happened between two watchers was seen by neither
+        return None
+
+    async def _listen(self, watcher: "RustNotify", stop: threading.Event, stopped: anyio.Event) -> None:
+        try:
+            while isinstance(events := await _next_events(watcher, stop), set):
+                if any(kind == DELETED and path in (self._watched or ()) for kind, path in events):
+                    break  # a new folder of the same name would go unwatched
+                self._stir({path for _, path in events})
+        except (OSError, RuntimeError):
+            pass  # the system's queue overflowed
+        finally:
+            if not stop.is_set():
+                self._watched = None
+                self._stir(None)
+            stop.set()
+            stopped.set()
+
+    def _stir(self, paths: Collection[str] | None) -> None:
+        for interest in self._interests.values():
+            interest.stir(paths)
+
+
+def open_watcher(folders: Collection[str]) -> "RustNotify":
+    """`watchfiles.awatch` would add the watches on the event loop, and never says when they are in place."""
+    from watchfiles._rust_notify import RustNotify
+
+    return RustNotify(list(folders), False, False, 0, False, True)
+
+
+async def _next_events(watcher: "RustNotify", stop: threading.Event) -> object:
+    return await anyio.to_thread.run_sync(watcher.watch, 1, STEP_MS, 0, stop, abandon_on_cancel=True)

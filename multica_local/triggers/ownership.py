@@ -1,0 +1,39 @@
+"""Which changes to watched files an autopilot's own runs made."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from anyio.to_thread import run_sync
+
+from multica_local.model.records import AutopilotRun
+from multica_local.store import autopilots
+from multica_local.store.watched import Seen
+from multica_local.triggers import scanning
+from multica_local.work.context import Context
+
+
+async def own_changes(ctx: Context, root: str, runs: Sequence[AutopilotRun], stamps: Mapping[str, str]) -> dict[str, Seen]:
+    """Those made before the runs ended, to the paths that fired them or that their tool calls name."""
+    earlier = {path: stamp for path, stamp in stamps.items() if scanning.changed_at(stamp) <= (runs[-1].completed_at or 0)}
+    fired_by = {path for run in runs for path in json.loads(run.paths or "[]")}
+    inputs = [text for run in runs for text in autopilots.tool_inputs(ctx.db, run.id)] if earlier else []
+
+    def read_own() -> dict[str, Seen]:
+        calls = "\n".join(text for arguments in inputs for text in _texts(json.loads(arguments)))
+        return scanning.read(root, {p: s for p, s in earlier.items() if p in fired_by or _names(calls, root, p)})
+
+    return await run_sync(read_own, abandon_on_cancel=True)
+
+
+def _names(calls: str, root: str, path: str) -> bool:
+    spelled = rf"(?:(?<![\w./-])(?:\./)?|{re.escape(root)}/){re.escape(path)}(?![\w/-]|\.\w)"
+    return path in calls and re.search(spelled, calls) is not None
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)

@@ -1,0 +1,126 @@
+"""Looks at the files that an autopilot's globs match. It blocks, so it runs in a thread."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from multica_local.git.layout import layout_of
+from multica_local.model.globs import Globs
+from multica_local.store.watched import Seen
+
+MOST_ENTRIES = 200_000
+DROPPINGS = (
+    "*~ .*.sw[a-p] .*.swx 4913 .#* #*# *.tmp *.tmp.* *___jb_*___ .goutputstream-* *.kate-swp *.crswap .~lock.* ~$* "
+    ".DS_Store ._* *.crdownload *.part *.partial"
+).split()
+Ignores = Sequence[tuple[str, GitIgnoreSpec]]
+"""Each file's rules, outermost first, with the folder that they are relative to."""
+
+
+class Tree(NamedTuple):
+    folders: frozenset[str]  # absolute: those that must be watched
+    stamps: dict[str, str]  # by relative path
+    problem: str | None = None
+
+
+def scan(root: str, globs: Globs, home: str) -> Tree:
+    folders, stamps = set(), {}
+    pending: list[tuple[tuple[str, ...], Ignores]] = [((), _outer_ignores(root))]
+    while pending:
+        parts, ignores = pending.pop()
+        folder = os.path.join(root, *parts)
+        try:
+            entries = [entry for entry in os.scandir(folder) if _is_text(entry.name)]
+        except OSError:
+            continue
+        folders.add(folder)
+        if any(entry.name == ".gitignore" for entry in entries):
+            ignores = [*ignores, *_rules(Path(folder, ".gitignore"), folder)]
+        for entry in entries:
+            path = (*parts, entry.name)
+            if entry.name == ".git" or entry.path == home:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                if globs.may_match_in(path) and (globs.names(path) or not _is_ignored(entry.path, ignores)):
+                    pending.append((path, ignores))
+            elif is_wanted(globs, path) and (stamp := stamp_of(entry.path)):
+                stamps["/".join(path)] = stamp
+        if len(folders) + len(stamps) > MOST_ENTRIES:
+            return Tree(frozenset(), {}, f"Its globs cover over {MOST_ENTRIES:,} files and folders. Narrow them.")
+    return Tree(frozenset(folders), stamps, _missing_base(root, globs, folders))
+
+
+def is_wanted(globs: Globs, path: Sequence[str]) -> bool:
+    return globs.matches(path) and not any(fnmatchcase(path[-1], pattern) for pattern in DROPPINGS)
+
+
+def stamp_of(path: str) -> str | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return f"{found.st_ino} {found.st_size} {found.st_ctime_ns}" if stat.S_ISREG(found.st_mode) else None
+
+
+def changed_at(stamp: str) -> float:
+    return int(stamp.rpartition(" ")[2]) / 1e9
+
+
+def read(root: str, stamps: Mapping[str, str]) -> dict[str, Seen]:
+    """Leaves out a file that has changed again since its stamp was taken."""
+    seen = {}
+    for path, stamp in stamps.items():
+        full, digest = os.path.join(root, path), b""
+        with suppress(OSError), open(os.open(full, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            digest = hashlib.file_digest(file, "sha256").digest()
+        if stamp_of(full) == stamp:
+            seen[path] = Seen(stamp, digest)
+    return seen
+
+
+def _missing_base(root: str, globs: Globs, folders: set[str]) -> str | None:
+    for base in (os.path.normpath(os.path.join(root, base)) for base in ("", *globs.bases())):
+        if base not in folders:
+            cause = "is a link, or cannot be read" if os.path.isdir(base) else "does not exist"
+            return f"The watched folder {base} {cause}. Watching goes on once that is mended."
+    return None
+
+
+def _outer_ignores(root: str) -> Ignores:
+    repository = layout_of(Path(root))
+    if repository is None:
+        return []
+    between = [folder for folder in reversed(Path(root).parents) if folder.is_relative_to(repository.top)]
+    top = str(repository.top)
+    files = [(Path("~/.config/git/ignore").expanduser(), top), (repository.common / "info/exclude", top)]
+    files += [(folder / ".gitignore", str(folder)) for folder in between]
+    return [rules for file, folder in files for rules in _rules(file, folder)]
+
+
+def _rules(file: Path, folder: str) -> Ignores:
+    try:
+        return [(folder, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines()))] if file.is_file() else []
+    except (OSError, ValueError):
+        return []
+
+
+def _is_ignored(folder: str, ignores: Ignores) -> bool:
+    """Only the folder's own name counts: a glob may have named an ignored one above it."""
+    for base, rules in reversed(ignores):
+        relative = folder[len(base) + 1 :]
+        verdict = rules.check_file(f"{relative}/")
+        above = rules.check_file(f"{os.path.dirname(relative)}/") if "/" in relative else None
+        if verdict.include is not None and not (above and above.index == verdict.index):
+            return verdict.include
+    return False
+
+
+def _is_text(name: str) -> bool:
+    return name.encode(errors="replace").decode() == name

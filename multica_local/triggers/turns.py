@@ -1,0 +1,38 @@
+"""Starts the firings that had to wait: for the run before them, or for the autopilot's `when` command."""
+
+import anyio
+
+from multica_local.model.records import AutopilotRun
+from multica_local.runtime.errands import run_errand
+from multica_local.store import autopilots as stored
+from multica_local.work import autopilots
+from multica_local.work.context import Context
+
+
+async def take_turns(ctx: Context) -> None:
+    asking: set[str] = set()
+
+    async def take(run: AutopilotRun) -> None:
+        await ctx.record(autopilots.take_turn, run, await _objection(ctx, run))
+        asking.remove(run.autopilot)
+        moved.set()
+
+    with ctx.listening(lambda change: change.kind in ("autopilot", "autopilot_run", "config")) as moved:
+        async with anyio.create_task_group() as group:
+            while True:
+                moved.clear()
+                for name in ctx.config.autopilots.keys() - asking:
+                    if run := autopilots.next_in_turn(ctx, name):
+                        asking.add(name)
+                        group.start_soon(take, run)
+                await moved.wait()
+
+
+async def _objection(ctx: Context, run: AutopilotRun) -> str | None:
+    autopilot = ctx.config.autopilots.get(run.autopilot)
+    if autopilot is None or not autopilot.when:
+        return None
+    directory = ctx.config.projects[autopilot.project].path if autopilot.project else str(ctx.settings.path.parent)
+    env = {"PWD": directory, "MULTICA_AUTOPILOT": run.autopilot, "MULTICA_SOURCE": run.source}
+    fault = await run_errand(ctx, autopilot.when, directory, env, stored.payload(ctx.db, run) or "")
+    return fault and f"Its `when` command {fault}"

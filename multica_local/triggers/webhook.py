@@ -1,0 +1,101 @@
+"""Fires an autopilot for a delivery to its secret address."""
+
+import hashlib
+import hmac
+import json
+import secrets
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from multica_local.config.autopilots import Autopilot
+from multica_local.config.environment import expand
+from multica_local.model.errors import Invalid, NotFound, TooMany, Unauthorized
+from multica_local.model.records import Failure
+from multica_local.model.words import RunStatus, Source
+from multica_local.store import autopilots as stored
+from multica_local.work import autopilots
+from multica_local.work.context import Context
+
+MAX_PAYLOAD = 256 << 10
+MOST_A_MINUTE = 120
+MOST_WAITING = 100
+
+
+class Receipt(Struct):
+    status: Literal["accepted", "skipped", "ignored", "duplicate"]
+    run_id: int | None = None
+    reason: str | None = None
+
+
+def address(ctx: Context, name: str, owner_token: str) -> str:
+    """Derived from the owner's token, so that a copy of the database does not give it away."""
+    salted = f"{name} {stored.state(ctx.db, name).salt}"
+    return hmac.new(owner_token.encode(), salted.encode(), "sha256").hexdigest()[:40]
+
+
+def rotate(ctx: Context, name: str) -> None:
+    if not ctx.config.autopilots[name].webhook:
+        raise Invalid(f"{name} has no webhook. Give it one with `multica-local autopilot update {name} --webhook`.")
+    stored.update(ctx.db, name, salt=secrets.token_hex(16))
+
+
+def addressed(ctx: Context, given: str, owner_token: str) -> str:
+    for name, autopilot in ctx.config.autopilots.items():
+        if autopilot.webhook and hmac.compare_digest(given.encode(), address(ctx, name, owner_token).encode()):
+            return name
+    raise NotFound("There is no such webhook. `multica-local autopilot get NAME` shows an autopilot's address.")
+
+
+def deliver(ctx: Context, name: str, headers: Mapping[str, str], body: bytes) -> Receipt:
+    autopilot = ctx.config.autopilots.get(name)
+    if autopilot is None:
+        raise NotFound(f"The autopilot {name} has just been deleted.")
+    _check_signature(ctx, autopilot, headers, body)
+    try:
+        text = body.decode("utf-8-sig")
+        payload = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"The payload is not JSON ({str(error)[:200]}). Send it as application/json.") from None
+    events = _event_names(headers, payload)
+    if events[:1] == ["ping"] and "ping" not in autopilot.events and "x-github-event" in headers:
+        return Receipt("ignored", reason="GitHub's ping only tests the address.")
+    if autopilot.events and not {event.casefold() for event in autopilot.events}.intersection(events):
+        return Receipt("ignored", reason="The autopilot's `events` do not include this one.")
+    given = headers.get("idempotency-key") or headers.get("x-github-delivery")
+    key = given and "delivery " + hashlib.sha256(given.encode()).hexdigest()
+    if key and (earlier := stored.with_key(ctx.db, name, key)):
+        return Receipt("duplicate", earlier.id)
+    _check_rate(ctx, name)
+    skip = "The autopilot is paused." if stored.state(ctx.db, name).paused else None
+    run = autopilots.offer(ctx, name, Source.WEBHOOK, skip, key=key or None, payload=text.strip())
+    return Receipt("skipped", run.id, run.failure_reason) if run.status is RunStatus.SKIPPED else Receipt("accepted", run.id)
+
+
+def _check_signature(ctx: Context, autopilot: Autopilot, headers: Mapping[str, str], body: bytes) -> None:
+    if autopilot.secret is None:
+        return
+    try:
+        key = expand(autopilot.secret, ctx.environ).encode(errors="surrogateescape")
+    except Failure:
+        raise Unauthorized("The autopilot's `secret` names a variable that the server lacks. Export it.") from None
+    expected = "sha256=" + hmac.new(key, body, "sha256").hexdigest()
+    if not key or not hmac.compare_digest(headers.get("x-hub-signature-256", "").strip().lower().encode(), expected.encode()):
+        raise Unauthorized("X-Hub-Signature-256 is missing or wrong. Send sha256= and the body's HMAC, in hex.")
+
+
+def _event_names(headers: Mapping[str, str], payload: object) -> list[str]:
+    """Such as `issues` and `issues.opened`."""
+    fields = payload if isinstance(payload, dict) else {}
+    event = headers.get("x-github-event") or headers.get("x-gitlab-event") or fields.get("event") or fields.get("type")
+    if not isinstance(event, str):
+        return []
+    return [event.casefold(), *([f"{event}.{fields['action']}".casefold()] if isinstance(fields.get("action"), str) else [])]
+
+
+def _check_rate(ctx: Context, name: str) -> None:
+    if stored.count(ctx.db, name, RunStatus.WAITING) >= MOST_WAITING:
+        raise TooMany(f"{MOST_WAITING} deliveries already wait their turn. Send this one again later.")
+    if 0 <= ctx.db.now - stored.nth_last_time(ctx.db, name, Source.WEBHOOK, MOST_A_MINUTE) < 60:
+        raise TooMany(f"That is over {MOST_A_MINUTE} deliveries in a minute. Send this one again later.")

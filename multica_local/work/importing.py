@@ -1,0 +1,33 @@
+"""Many issues from one file, all or nothing."""
+
+from multica_local.model import imports
+from multica_local.model.errors import Invalid
+from multica_local.model.ids import ISSUE
+from multica_local.model.records import Issue
+from multica_local.model.shapes import convert
+from multica_local.work import issues
+from multica_local.work.context import Context
+from multica_local.work.requests import Import, NewIssue
+
+
+def import_issues(ctx: Context, given: Import) -> list[Issue]:
+    """An item with sub-issues is not started: its assignee wakes when they are through."""
+    drafts = imports.parse(given.text)
+    parents = {draft.parent for draft in drafts}
+    created: list[Issue] = []
+    previous: list[str] = []
+    shared = {"assignee": given.assignee, "priority": given.priority, "status": given.status}
+    place = {"directory": given.directory, "project": given.project}
+    for index, draft in enumerate(drafts):
+        fields = {"title": draft.title, "description": draft.description, **shared, "start": index not in parents}
+        fields |= place if draft.parent is None else {"parent": ISSUE.show(created[draft.parent].id)}
+        if given.in_order and index not in parents:
+            fields["after"] = previous
+        try:
+            created.append(issues.create(ctx, convert(fields, NewIssue)))
+        except Invalid as problem:
+            place_named = f"{draft.place}: " if str(problem).startswith("title") else ""
+            raise Invalid(f"{place_named}{problem} Nothing was imported.") from None
+        if index not in parents:
+            previous = [ISSUE.show(created[-1].id)]
+    return created

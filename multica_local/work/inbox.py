@@ -1,0 +1,60 @@
+"""What a person does with the inbox."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from multica_local.model.errors import NotFound, Problem
+from multica_local.model.ids import CHAT, ISSUE, TASK
+from multica_local.model.records import InboxItem, Task
+from multica_local.model.words import Notice
+from multica_local.store import inbox
+from multica_local.work import reruns
+from multica_local.work.context import Context
+
+
+class ItemView(Struct):
+    """As the API gives it, and the `notify` command gets it."""
+
+    id: int
+    kind: Notice
+    issue_id: str | None
+    chat_id: str | None
+    task_id: str | None
+    autopilot: str | None
+    title: str
+    body: str
+    read: bool
+    archived: bool
+    created_at: datetime
+
+
+def item_view(item: InboxItem) -> ItemView:
+    about = (ISSUE.show_if_any(item.issue_id), CHAT.show_if_any(item.issue_id), TASK.show_if_any(item.task_id))
+    created_at = datetime.fromtimestamp(item.created_at, UTC)
+    return ItemView(item.id, item.kind, *about, item.autopilot, item.title, item.body, item.read, item.archived, created_at)
+
+
+def mark(ctx: Context, item_ids: list[int] | None, archived: bool) -> int:
+    """As read, or as archived too: these items, or all. Gives how many."""
+    if item_ids is None:
+        return inbox.mark(ctx.db, None, archived)
+    for item_id in item_ids:
+        if not inbox.mark(ctx.db, item_id, archived):
+            raise NotFound(f"There is no inbox item {item_id}. `multica-local inbox list` shows them.")
+    return len(set(item_ids))
+
+
+def retry_all(ctx: Context) -> tuple[list[Task], list[str]]:
+    """The new tasks, and why any failure was left."""
+    retried, refusals = {}, []
+    for item in inbox.open_failures(ctx.db):
+        assert item.issue_id and item.task_id
+        try:
+            task = reruns.retry(ctx, item.issue_id, item.task_id)
+        except Problem as problem:
+            refusals.append(f"{TASK.show(item.task_id)}: {problem}")
+        else:
+            retried[task.id] = task
+            inbox.mark(ctx.db, item.id, archived=True)
+    return list(retried.values()), refusals

@@ -1,0 +1,59 @@
+"""What a watching autopilot records of its files."""
+
+from collections.abc import Collection, Mapping
+
+from multica_local.model.words import Notice, Source
+from multica_local.store import autopilots as stored
+from multica_local.store import inbox, watched
+from multica_local.store.watched import News, Seen
+from multica_local.work import autopilots
+from multica_local.work.context import Context
+
+Files = Mapping[str, Seen]
+
+
+def record_first(ctx: Context, name: str, watching: str, files: Files) -> None:
+    watched.clear(ctx.db, name)
+    watched.save(ctx.db, name, files, News.NONE)
+    stored.update(ctx.db, name, watching=watching, follow_ups=0)
+
+
+def record_own(ctx: Context, name: str, run_id: int, changed: Files, touched: Files) -> None:
+    watched.save(ctx.db, name, changed, News.LISTED)
+    watched.save(ctx.db, name, touched, News.NONE)
+    stored.update(ctx.db, name, reviewed_run_id=run_id)
+
+
+def record_changes(ctx: Context, name: str, changed: Files, touched: Files, gone: Collection[str], follows_up: bool) -> None:
+    """`follows_up` if they all came during its last run, and so may be that run's doing after all."""
+    watched.save(ctx.db, name, touched, News.NONE)
+    watched.delete(ctx.db, name, gone)
+    if not changed or name not in ctx.config.autopilots:
+        return
+    follow_ups = stored.state(ctx.db, name).follow_ups + 1 if follows_up else 0
+    stored.update(ctx.db, name, follow_ups=follow_ups)
+    if follow_ups > ctx.limits.max_watch_follow_ups:
+        watched.save(ctx.db, name, changed, News.LISTED)
+        news = (
+            f"Its files changed during {follow_ups} runs in a row, so it may be firing itself. It keeps the paths, "
+            f"and waits for the next change or `multica-local autopilot trigger {name}`."
+        )
+        inbox.add(ctx.db, Notice.WATCH, f"Autopilot {name}", news, autopilot=name)
+        return
+    watched.save(ctx.db, name, changed, News.FIRES)
+    if not stored.has_waiting(ctx.db, name, Source.WATCH):
+        autopilots.offer(ctx, name, Source.WATCH)
+
+
+def set_problem(ctx: Context, name: str, problem: str | None) -> None:
+    stored.update(ctx.db, name, problem=problem)
+    if problem:
+        inbox.add(ctx.db, Notice.WATCH, f"Autopilot {name}", problem, autopilot=name)
+
+
+def forget_others(ctx: Context, watching: Collection[str]) -> None:
+    """A watch that is set up again later starts by recording, like any new one."""
+    for name, state in stored.states(ctx.db).items():
+        if name not in watching and (state.watching or state.problem):
+            watched.clear(ctx.db, name)
+            stored.update(ctx.db, name, watching=None, problem=None)
