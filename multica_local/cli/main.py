@@ -23,6 +23,7 @@ MODULE_OF = {
     "task": "task",
     "agent": "agent",
     "project": "project",
+    "skill": "skill",
     "inbox": "inbox",
     "usage": "usage",
     "doctor": "doctor",

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Config, Limits
+from multica_local.config.sources import anchored_entry
 from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
@@ -66,6 +67,11 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
             if not os.path.isfile(path):
                 raise Invalid(f"agents.{name}.instructions_file: {path} is not a file. Create it, or mend the path.")
             config.agents[name] = replace(config.agents[name], instructions_file=path)
+        try:
+            skills = tuple(anchored_entry(entry, folder) for entry in agent.skills)
+        except Invalid as problem:
+            raise Invalid(f"agents.{name}.skills: {problem}") from None
+        config.agents[name] = replace(config.agents[name], skills=skills)
     for name, project in config.projects.items():
         config.projects[name] = replace(project, path=anchored(project.path))
     return config

@@ -8,12 +8,18 @@ from urllib.parse import unquote
 
 from multica_local.model.errors import Invalid, quote
 
-URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+]*)://(?P<login>[^/]*@)?(?P<host>[^/]*)", re.IGNORECASE)
+URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+]*)://([^/]*@)?(?P<host>[^/]*)", re.IGNORECASE)
 SCP_LIKE = re.compile(r"(\w[\w.-]*@)?\w[\w.-]*:(?![:-])[^@]*$")
 WEB_PAGE = re.compile(
     r"(https://(?:github\.com/[^/]+/[^/]+|.+?(?=/-/)))(?:/-)?/(?:tree|blob)/([^/]+)/?(.*?)(?:/?SKILL\.md)?/?"
 )
 REF = re.compile(r"(\w[\w./@+-]*)?")
+CREDENTIAL = re.compile(
+    r"""[\w+]+:// ( .*\? | [^/]*:[^/]*@ | [^/:\[]*:(?!\d+/).*@ )  # a query, or a password, which may hold a slash
+    | (?!ssh:)[\w+]+://[^/]*@  # a token in the user's place
+    | [^/:@]+:(?!//)[^#]*@""",
+    re.VERBOSE | re.IGNORECASE,
+)
 ARCHIVES = (".zip", ".skill")
 
 
@@ -42,7 +48,11 @@ def parse_source(text: str, base: Path) -> Source:
     text = text.strip()
     if not text or len(text) > 4096 or re.search(r"[\x00-\x1f\x7f]", text):
         raise Invalid("A skill's source is one line: the path of a folder or a zip, or a URL.")
-    _refuse_credentials(text)
+    if CREDENTIAL.match(text):
+        raise Invalid(
+            "A skill's URL cannot hold a user, password, token or ?query, because it is stored and shown. "
+            "Leave that out, and let git sign in with an SSH key or a credential helper."
+        )
     if page := WEB_PAGE.fullmatch(text):
         return _repository(page[1], unquote(f"{page[2]}:{page[3]}"))
     location, _, suffix = text.partition("#")
@@ -63,18 +73,6 @@ def parse_source(text: str, base: Path) -> Source:
         return _repository(_absolute(location, base), suffix)
     path = _absolute(text, base)
     return Source("path", os.path.dirname(path) if os.path.basename(path).lower() == "skill.md" else path)
-
-
-def _refuse_credentials(text: str) -> None:
-    """The message does not repeat the text."""
-    url = URL.search(text)
-    login = (url["login"] or "") if url else ""
-    is_ssh_user = url and url["scheme"].lower() == "ssh" and ":" not in login
-    if (login and not is_ssh_user) or (url and "?" in text) or re.match(r"(\w+://)?[^/:]*:(?!//|\d+/)[^#]*@", text):
-        raise Invalid(
-            "A skill's URL cannot hold a user, password, token or ?query, because it is stored and shown. "
-            "Leave that out, and let git sign in with an SSH key or a credential helper."
-        )
 
 
 def _repository(location: str, suffix: str) -> Source:

@@ -45,9 +45,12 @@ async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Pr
     with tempfile.TemporaryDirectory(prefix="multica-") as scratch:
         seat = Seat("T-0", "", directory or scratch, scratch, processes)
         try:
-            with clock.move_on_after(PATIENCE):
-                briefing = Briefing(name, with_instructions(agent, site.home), "MUL-0", title, new.description or "")
+            briefing = Briefing(name, with_instructions(agent, site.home), "MUL-0", title, new.description or "")
+            with clock.move_on_after(config.runtime.dispatch_timeout or float("inf")) as fetching:
                 briefing = await with_skills(briefing, site, seat, clock)
+            if fetching.cancelled_caught:
+                raise Conflict(f"The skills of {name} were not fetched within `dispatch_timeout`. Check the network.")
+            with clock.move_on_after(PATIENCE):
                 job = make_job(site, seat, briefing, earlier_runs=0)
                 await provider.check(job)
                 launch = await provider.launch(job)

@@ -1,26 +1,78 @@
-"""Readies an agent's skills for a run."""
+"""Readies an agent's skills for a run, and gives a fetch the processes that it needs."""
 
-from pathlib import Path
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
 
+import anyio
 from msgspec.structs import replace
 
 from multica_local.clock import Clock
-from multica_local.model.errors import Invalid
+from multica_local.config.sources import Source
+from multica_local.git.fetching import unattended
+from multica_local.model.durations import show_duration
+from multica_local.model.errors import Problem, Unavailable
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
+from multica_local.model.words import Permissions
+from multica_local.providers.registry import provider_of
 from multica_local.runtime.jobs import Seat, Site
+from multica_local.runtime.processes import Processes
 from multica_local.runtime.prompt import Briefing
-from multica_local.skills.document import FILE_NAME, parse
+from multica_local.runtime.workspace import remove_scratch
+from multica_local.skills.fetching import Fetcher
+from multica_local.skills.library import Library
+from multica_local.work.claiming import new_mark
+from multica_local.work.context import Context
 
 
 async def with_skills(briefing: Briefing, site: Site, seat: Seat, clock: Clock) -> Briefing:
     if not briefing.agent.skills:
         return briefing
-    folders, descriptions = {}, {}
-    for folder in map(Path, briefing.agent.skills):
+    fetcher = _fetcher(seat.processes, seat.scratch, site.environ)
+    try:
+        skills = await Library(site.home.skills, clock).ready(briefing.agent.skills, fetcher)
+    except Problem as problem:
+        raise Failure(Reason.SKILL_BUNDLE_UNAVAILABLE, str(problem)) from None
+    agent = briefing.agent
+    if agent.permissions is not Permissions.FULL and provider_of(agent.provider).loads_skills:
+        for name in (name for name, skill in skills.items() if skill.has_hooks):
+            fix = f"Remove them, or run `multica-local agent update {briefing.name} --permissions full`."
+            cause = f"The SKILL.md of {name} has `hooks`, which would run outside the sandbox."
+            raise Failure(Reason.SKILL_BUNDLE_UNAVAILABLE, f"{cause} {fix}")
+    return replace(
+        briefing,
+        skills={name: skill.folder for name, skill in skills.items()},
+        skill_descriptions={name: skill.description for name, skill in skills.items()},
+    )
+
+
+@asynccontextmanager
+async def own_fetcher(ctx: Context, source: Source) -> AsyncIterator[Fetcher]:
+    """For a fetch outside any run. It has the same time limit, and ends when the server does."""
+    limit = ctx.limits.dispatch_timeout
+    processes, scratch = Processes(new_mark(), ctx.clock), tempfile.mkdtemp(prefix="multica-")
+
+    def on_change(_: object) -> None:
+        if ctx.closed:
+            scope.cancel()
+
+    with ctx.clock.move_on_after(limit or float("inf")) as scope:
+        ctx.listeners.append(on_change)
         try:
-            found = parse((folder / FILE_NAME).read_bytes(), str(folder / FILE_NAME), folder.name)
-        except (Invalid, OSError) as problem:
-            raise Failure(Reason.SKILL_BUNDLE_UNAVAILABLE, str(problem)) from None
-        folders[found.name], descriptions[found.name] = folder, found.description
-    return replace(briefing, skills=folders, skill_descriptions=descriptions)
+            yield _fetcher(processes, scratch, ctx.environ)
+            return
+        finally:
+            ctx.listeners.remove(on_change)
+            with anyio.CancelScope(shield=True):
+                await processes.end(0)
+                await remove_scratch(scratch)
+    if ctx.closed:
+        raise Unavailable(f"The server stopped before it had {source}. Start it, and try again.")
+    fix = "Check the network, or raise `dispatch_timeout`."
+    raise Unavailable(f"{source} was not fetched within {show_duration(limit)}. {fix}")
+
+
+def _fetcher(processes: Processes, scratch: str, environ: Mapping[str, str]) -> Fetcher:
+    return Fetcher(partial(processes.execute, scratch, unattended(environ)), scratch)

@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, NamedTuple
 from multica_local.model.errors import Invalid, quote
 
 if TYPE_CHECKING:
-    from yaml import MappingNode
+    from yaml import MappingNode, Node
 
 FILE_NAME = "SKILL.md"
 MAX_BYTES = 1 << 20
 MAX_FRONT_MATTER = 16 << 10
 LONGEST_NAME, LONGEST_DESCRIPTION = 64, 1024
 OPENING, CLOSING = re.compile(r"\s*---[ \t]*\n"), re.compile(r"^(---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
-# `description: Use when: ...` is not YAML, but Claude Code takes it, so it is common.
-PROSE_WITH_COLON = re.compile(r"""^(description:)[ \t]+(?=[^\s"'|>].*:\s)""", re.MULTILINE)
+# `description: Use when: ...` is not YAML, and `issue #1` would be cut short. Both are meant as prose.
+PROSE = re.compile(r"""^(description:[ \t]+)([^\s"'|>#].*(?:\n+[ \t]+\S.*)*)""", re.MULTILINE | re.IGNORECASE)
+UNPRINTABLE = re.compile(r"[\s\x00-\x1f\ud800-\udfff]+")
+# The agent's `permissions` say what is allowed, and a merge could bring in keys that we have not seen.
+LEFT_OUT = ("allowed-tools", "<<")
 
 
 class Document(NamedTuple):
@@ -23,6 +26,10 @@ class Document(NamedTuple):
     description: str
     front_matter: "MappingNode"
     body: str
+
+    @property
+    def has_hooks(self) -> bool:
+        return "hooks" in _pairs(self.front_matter)
 
     def text(self, name: str) -> str:
         """Tools want the skill's name to be its folder's, and some skip a skill that has no description."""
@@ -32,14 +39,14 @@ class Document(NamedTuple):
             return yaml.ScalarNode("tag:yaml.org,2002:str", value)
 
         ours = {"name": name, "description": self.description}
-        pairs = [(scalar(key), scalar(value)) for key, value in ours.items()]
-        pairs += [(key, value) for key, value in self.front_matter.value if key.value not in tuple(ours)]
+        pairs: list[tuple[Node, Node]] = [(scalar(key), scalar(value)) for key, value in ours.items()]
+        pairs += [pair for key, pair in _pairs(self.front_matter).items() if key not in (*ours, *LEFT_OUT)]
         front_matter = yaml.MappingNode("tag:yaml.org,2002:map", pairs, flow_style=False)
         return f"---\n{yaml.serialize(front_matter, allow_unicode=True, width=1 << 30)}---\n{self.body}"
 
 
 def as_name(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", unicodedata.normalize("NFC", text).lower())[:LONGEST_NAME].strip(".-")
+    return re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFC", text).lower())[:LONGEST_NAME].strip("-")
 
 
 def parse(raw: bytes, place: str, folder_name: str) -> Document:
@@ -58,9 +65,9 @@ def parse(raw: bytes, place: str, folder_name: str) -> Document:
     if not (name := as_name(given_name)):
         raise Invalid(f"{place}: {quote(given_name)} cannot name a skill. Give it a `name` of letters, digits and -.")
     description = _field(front_matter, "description", place) or body.lstrip("# \t\n").partition("\n")[0]
-    if not description.strip():
+    if not (description := UNPRINTABLE.sub(" ", description).strip()):
         raise Invalid(f"{place} is empty. Give it a `description` and the skill's instructions.")
-    return Document(name, " ".join(description.split())[:LONGEST_DESCRIPTION], front_matter, body)
+    return Document(name, description[:LONGEST_DESCRIPTION], front_matter, body)
 
 
 def _split(text: str, place: str) -> tuple[str, str]:
@@ -80,10 +87,10 @@ def _compose(header: str, place: str) -> "MappingNode":
 
     fix = "Write `key: value` lines, with quotes around a value that holds punctuation."
     try:
-        node = yaml.compose(PROSE_WITH_COLON.sub(r"\1 >-\n ", header), yaml.SafeLoader)
+        node = yaml.compose(PROSE.sub(_quoted, header.replace("\N{NO-BREAK SPACE}", " ")), yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         at = error.context_mark or error.problem_mark
-        line = at.line + 1 - len(PROSE_WITH_COLON.findall(header, 0, at.index)) if at else 1
+        line = at.line + 1 if at else 1
         raise Invalid(f"{place}, line {line}: the front matter is not YAML ({error.problem}). {fix}") from None
     except (yaml.YAMLError, RecursionError, ValueError):
         raise Invalid(f"{place}: the front matter has control characters or deep nesting. {fix}") from None
@@ -94,10 +101,17 @@ def _compose(header: str, place: str) -> "MappingNode":
     return node
 
 
-def _field(front_matter: "MappingNode", wanted: str, place: str) -> str:
-    for key, value in front_matter.value:
-        if isinstance(key.value, str) and key.value.lower() == wanted:
-            if not isinstance(value.value, str):
-                raise Invalid(f"{place}: `{wanted}` is a list or a table. Make it text, in quotes.")
-            return value.value.strip()
-    return ""
+def _quoted(prose: re.Match[str]) -> str:
+    return prose[1] + "'" + prose[2].replace("'", "''") + "'"
+
+
+def _pairs(front_matter: "MappingNode") -> dict[str, tuple["Node", "Node"]]:
+    return {key.value.lower(): (key, value) for key, value in front_matter.value if isinstance(key.value, str)}
+
+
+def _field(front_matter: "MappingNode", key: str, place: str) -> str:
+    pair = _pairs(front_matter).get(key)
+    value = pair[1].value if pair else ""
+    if not isinstance(value, str):
+        raise Invalid(f"{place}: `{key}` is a list or a table. Make it text, in quotes.")
+    return value.strip()

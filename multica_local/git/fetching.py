@@ -1,0 +1,67 @@
+"""The files of one commit of a remote repository, without its history and without a question to anyone."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from multica_local.git.ignores import Execute
+from multica_local.model.errors import Invalid
+from multica_local.model.text import clip
+
+UNATTENDED = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
+}
+# A server that was started from a git hook has these, and they would point us at the user's repository.
+ELSEWHERE = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|\w*OBJECT_DIRECTOR\w+)")
+SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.autocrlf=false", "maintenance.auto=false")
+LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+
+
+def unattended(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if not ELSEWHERE.fullmatch(name)} | UNATTENDED
+
+
+class Fetch:
+    """`execute` must run git in an `unattended` environment. Git's own data goes in `store`."""
+
+    def __init__(self, execute: Execute, url: str, store: Path) -> None:
+        self._execute, self._url, self._store = execute, url, store
+        self._git = ["git", f"--git-dir={store}", *(word for setting in SETTINGS for word in ("-c", setting))]
+
+    async def commit(self, ref: str) -> str:
+        """Downloads a branch, a tag or a commit, and gives the commit's id."""
+        await self._run("init", "--quiet", "--bare", "--template=", fix="Install git, and check the disk.")
+        await self._run(
+            *("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", self._url, ref or "HEAD"),
+            fix="Check the URL, and that the ref is a branch, a tag or a full commit id. "
+            "A private repository needs an SSH key or a credential helper that asks nothing.",
+        )
+        found = await self._run("rev-parse", "--verify", "FETCH_HEAD^{commit}", fix="Name a branch, tag or commit.")
+        return found.split()[-1]
+
+    async def sizes(self, commit: str, folder: str, at_most: int) -> list[int]:
+        """Of the folder's files and folders. Cut short, since a tiny repository can describe billions of files."""
+        listing = [*self._git, "ls-tree", "-rtl", f"{commit}:{folder}"]
+        _, output = await self._execute(["sh", "-c", f'"$@" | head -n {at_most}', "sh", *listing])
+        sizes = re.findall(r"^\d{6} \w+ \w+ +(\d+|-)\t", output, re.MULTILINE)
+        if not sizes:
+            raise Invalid(f"{self._url} has no folder {folder or '/'} at {commit[:12]}. Check its spelling and case.")
+        return [0 if size == "-" else int(size) for size in sizes]
+
+    async def check_out(self, commit: str, folder: str, into: Path) -> None:
+        into.mkdir()
+        await self._run(
+            *(f"--work-tree={into}", "read-tree", "--reset", "-u", f"{commit}:{folder}"),
+            fix="Check the disk, and the repository's file names.",
+        )
+
+    async def _run(self, *words: str, fix: str) -> str:
+        code, output = await self._execute([*self._git, *words])
+        if code:
+            said = clip(" ".join(LOGIN.sub("", output).split()), 600)
+            raise Invalid(f"Cannot fetch {self._url} ({said}). {fix}")
+        return output

@@ -1,0 +1,122 @@
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from multica_local.config.sources import Source, parse_source
+from multica_local.model.errors import Conflict, Problem
+from multica_local.model.shapes import Shape
+from multica_local.runtime.skills import own_fetcher
+from multica_local.server.routing import Call, Routes
+from multica_local.server.views import moment
+from multica_local.skills.library import Library
+from multica_local.skills.shelves import Shelf
+from multica_local.work.context import Context
+from multica_local.work.requests import Name
+
+route = Routes()
+
+
+class SkillView(Struct):
+    name: str
+    description: str
+    source: str
+    commit: str | None
+    added: Annotated[bool, Meta(description="False if it is here because an agent named its source.")]
+    path: str
+    fetched_at: datetime
+    agents: list[str]
+
+
+class NewSkill(Shape, frozen=True):
+    source: Annotated[str, Meta(description="A folder, a zip or a URL. A relative path starts at multica.toml.")]
+    name: Annotated[Name | None, Meta(description="Renames a source's only skill, or picks one of several.")] = None
+
+
+class Selection(Shape, frozen=True):
+    name: Annotated[Name | None, Meta(description="With none, every skill is updated.")] = None
+
+
+class Update(Struct):
+    name: str
+    source: str
+    result: Literal["updated", "unchanged", "failed"]
+    error: str | None = None
+
+
+def skill_views(ctx: Context, shelves: Iterable[Shelf]) -> list[SkillView]:
+    return [
+        SkillView(
+            name=name,
+            description=description,
+            source=str(shelf.record.source),
+            commit=shelf.record.commit,
+            added=bool(shelf.record.added_from),
+            path=str(shelf.folder(name)),
+            fetched_at=moment(shelf.record.fetched_at),
+            agents=_users(ctx, shelf),
+        )
+        for shelf in shelves
+        for name, description in shelf.record.descriptions.items()
+    ]
+
+
+@route("GET", "/api/skills")
+async def list_skills(call: Call) -> list[SkillView]:
+    """List the skills that were added, then those fetched for agents that name a source."""
+    return skill_views(call.ctx, await _library(call.ctx).shelves())
+
+
+@route("POST", "/api/skills", 201)
+async def add_skills(call: Call, body: NewSkill) -> list[SkillView]:
+    """Fetch a source, and add its skills: all of them, or none."""
+    ctx = call.ctx
+    source = parse_source(body.source, ctx.settings.path.parent)
+    async with own_fetcher(ctx, source) as fetcher:
+        added = await _library(ctx).add(source, body.name, fetcher)
+    return skill_views(ctx, added)
+
+
+@route("PUT", "/api/skills")
+async def update_skills(call: Call, body: Selection) -> list[Update]:
+    """Fetch skills again. One that fails keeps its copy, and does not hold up those of other sources."""
+    library = _library(call.ctx)
+    by_source: dict[Source, list[Shelf]] = {}
+    for shelf in await (library.shelves() if body.name is None else library.holding(body.name)):
+        by_source.setdefault(shelf.record.source, []).append(shelf)
+    return [update for source, shelves in by_source.items() for update in await _update(call.ctx, source, shelves)]
+
+
+@route("DELETE", "/api/skills/{name}", 204)
+async def remove_skill(call: Call, name: str) -> None:
+    """Remove the copy of a skill that no agent names. Its source is not touched."""
+    library = _library(call.ctx)
+    shelf = (await library.holding(name))[0]
+    if users := _users(call.ctx, shelf):
+        fix = f"Take {shelf.entry!r} out of `skills` in {call.ctx.settings.path} first."
+        raise Conflict(f"The skill {name} is used by {', '.join(users)}. {fix}")
+    await library.remove(shelf)
+
+
+async def _update(ctx: Context, source: Source, shelves: list[Shelf]) -> list[Update]:
+    try:
+        async with own_fetcher(ctx, source) as fetcher:
+            renewed = await _library(ctx).update(source, shelves, fetcher)
+    except Problem as problem:
+        return [Update(view.name, view.source, "failed", str(problem)) for view in skill_views(ctx, shelves)]
+    before = {shelf.path: shelf.record.digest for shelf in shelves}
+    return [
+        Update(name, str(source), "unchanged" if shelf.record.digest == before[shelf.path] else "updated")
+        for shelf in renewed
+        for name in shelf.record.descriptions
+    ]
+
+
+def _users(ctx: Context, shelf: Shelf) -> list[str]:
+    library = _library(ctx)
+    return [name for name, agent in ctx.config.agents.items() if library.is_named(shelf, agent.skills)]
+
+
+def _library(ctx: Context) -> Library:
+    return Library(ctx.home.skills, ctx.clock)

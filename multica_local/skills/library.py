@@ -1,0 +1,170 @@
+"""What can be done with skills: ready them for a run, add, update and remove them."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+from weakref import WeakValueDictionary
+
+import anyio
+import anyio.to_thread
+
+from multica_local.clock import Clock
+from multica_local.config.sources import ARCHIVES, Source, is_name, parse_source
+from multica_local.model.errors import Conflict, Invalid, NotFound, quote, suggest
+from multica_local.model.text import clip
+from multica_local.skills.contents import Found, find_skills
+from multica_local.skills.document import as_name
+from multica_local.skills.fetching import Fetched, Fetcher
+from multica_local.skills.shelves import Shelf, Shelves
+from multica_local.skills.trees import File, files_of
+
+T = TypeVar("T")
+Skills = dict[str, Found]
+Plan = Callable[[Skills], Iterable[tuple[Path, Skills]]]
+"""From the skills in a source, those for each shelf, under the names that they get."""
+
+_turns: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
+
+
+class Skill(NamedTuple):
+    folder: Path
+    description: str
+    has_hooks: bool
+
+
+class Library:
+    def __init__(self, folder: Path, clock: Clock) -> None:
+        self._shelves, self._clock = Shelves(folder), clock
+
+    async def shelves(self) -> list[Shelf]:
+        return await _off_loop(self._shelves.all)
+
+    async def holding(self, typed: str) -> list[Shelf]:
+        """The shelves with a skill of this name, the added one first."""
+        shelves = await self.shelves()
+        if found := [shelf for shelf in shelves if as_name(typed) in shelf.record.descriptions]:
+            return found
+        raise _unknown(typed, [name for shelf in shelves for name in shelf.record.descriptions])
+
+    def is_named(self, shelf: Shelf, entries: Sequence[str]) -> bool:
+        return shelf.path in map(self._place_of, entries)
+
+    async def ready(self, entries: Sequence[str], fetcher: Fetcher) -> dict[str, Skill]:
+        """The skills that an agent's entries stand for, by name."""
+        skills: dict[str, Skill] = {}
+        holders: dict[str, str] = {}
+        for place, entry in {self._place_of(entry): entry for entry in entries}.items():
+            async with _turns.setdefault(place, anyio.Lock()):  # runs that start together share one fetch
+                shelf = await self._current(place, entry, fetcher)
+            for name, description in shelf.record.descriptions.items():
+                if holders.setdefault(name, entry) != entry:
+                    fix = "Drop one, or rename it with `multica-local skill add SOURCE --name NAME`."
+                    raise Conflict(f"Both {holders[name]} and {entry} give a skill called {name}. {fix}")
+                skills[name] = Skill(shelf.folder(name), description, name in shelf.record.with_hooks)
+        return skills
+
+    async def add(self, source: Source, name: str | None, fetcher: Fetcher) -> list[Shelf]:
+        """`name` renames a source's only skill, or picks one of several."""
+        if name is not None and not (is_name(name) and as_name(name) == name.lower()):
+            raise Invalid(f"{quote(name)} cannot name a skill. Use up to 64 letters, digits, - and _.")
+
+        def plan(found: Skills) -> Iterator[tuple[Path, Skills]]:
+            if name:
+                found = {as_name(name): found.popitem()[1] if len(found) == 1 else _pick(found, as_name(name), source)}
+            for new_name, skill in found.items():
+                place = self._shelves.of_name(new_name)
+                if (taken := self._shelves.read(place)) and taken.record.source != source:
+                    fix = f"Run `multica-local skill remove {new_name}` first, or give the new one another --name."
+                    raise Conflict(f"There is already a skill {new_name}, from {taken.record.source}. {fix}")
+                yield place, {new_name: skill}
+
+        return await self._take(source, fetcher, plan)
+
+    async def update(self, source: Source, shelves: Sequence[Shelf], fetcher: Fetcher) -> list[Shelf]:
+        """The shelves all come from this source."""
+
+        def plan(found: Skills) -> Iterator[tuple[Path, Skills]]:
+            for shelf in (self._shelves.read(shelf.path) for shelf in shelves):
+                if shelf and shelf.record.source == source:  # or it was removed during the fetch
+                    own = shelf.record.added_from
+                    yield shelf.path, {shelf.entry: _pick(found, own, source)} if own else found
+
+        return await self._take(source, fetcher, plan)
+
+    async def remove(self, shelf: Shelf) -> None:
+        def withdraw() -> None:
+            with self._shelves.writing(self._clock.now()):
+                self._shelves.withdraw(shelf)
+
+        await _off_loop(withdraw)
+
+    def _place_of(self, entry: str) -> Path:
+        return self._shelves.of_name(as_name(entry)) if is_name(entry) else self._shelves.of_source(_source_of(entry))
+
+    async def _current(self, place: Path, entry: str, fetcher: Fetcher) -> Shelf:
+        shelf = await _off_loop(self._shelves.read, place)
+        if shelf:
+            if await _off_loop(_serves, shelf):
+                return shelf
+            if renewed := await self.update(shelf.record.source, [shelf], fetcher):
+                return renewed[0]
+        if is_name(entry):
+            raise _unknown(entry, [shelf.entry for shelf in await self.shelves() if shelf.record.added_from])
+        return (await self._take(_source_of(entry), fetcher, lambda found: [(place, found)]))[0]
+
+    async def _take(self, source: Source, fetcher: Fetcher, plan: Plan) -> list[Shelf]:
+        async with fetcher.fetch(source) as fetched:
+            return await _off_loop(self._store, fetched, plan)
+
+    def _store(self, fetched: Fetched, plan: Plan) -> list[Shelf]:
+        """No shelf changes unless every skill could be copied."""
+        now = self._clock.now()
+        with files_of(fetched.path, str(fetched.source)) as files, self._shelves.writing(now):
+            planned, stamp = list(plan(find_skills(files, fetched.source))), _stamp(files)
+            drafts = [self._shelves.draft(place, skills, fetched, stamp, now) for place, skills in planned]
+            for draft in drafts:
+                self._shelves.publish(draft)
+        return drafts
+
+
+def _serves(shelf: Shelf) -> bool:
+    """What was fetched serves until it is updated. What is on this computer is followed."""
+    source, path = shelf.record.source, Path(shelf.record.source.location)
+    if not shelf.is_whole():
+        return False
+    if source.kind != "path":
+        return True
+    if not path.exists():  # a download that was cleared away, unless the agent itself names the folder
+        return bool(shelf.record.added_from) or path.suffix.lower() in ARCHIVES
+    with files_of(path, str(source)) as files:
+        return _stamp(files) == shelf.record.stamp
+
+
+def _stamp(files: Sequence[File]) -> str:
+    return hashlib.sha256(ascii([(file.path, file.executable, file.stamp) for file in files]).encode()).hexdigest()
+
+
+def _pick(found: Skills, name: str, source: Source) -> Found:
+    if name not in found:
+        names = clip(", ".join(found), 600)
+        raise Invalid(f"{source} has no skill {quote(name)}. Add one of those that it has: {names}.")
+    return found[name]
+
+
+def _source_of(entry: str) -> Source:
+    return parse_source(entry, Path("/"))  # the configuration has made its paths absolute
+
+
+def _unknown(typed: str, names: Sequence[str]) -> NotFound:
+    hint = f"{suggest(typed, names)} " if names else ""
+    fix = "`multica-local skill add SOURCE` adds one, and a folder is written ./NAME."
+    return NotFound(f"There is no skill {quote(typed)}. {hint}{fix}")
+
+
+async def _off_loop(work: Callable[..., T], *args: object) -> T:
+    try:
+        return await anyio.to_thread.run_sync(work, *args)
+    except OSError as error:
+        fix = "Check its permissions, and that the disk has room."
+        raise Invalid(f"Cannot read or write {error.filename or 'a skill'}: {error.strerror}. {fix}") from None
