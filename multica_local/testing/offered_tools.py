@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from multica_local.model.script import Step
 from multica_local.testing.wire import Json, ToolStep
 
-SHELLS = ("bash", "shell", "terminal", "exec", "run_shell_command")
+SHELLS = ("bash", "shell", "exec", "terminal", "run_shell_command")  # OpenClaw's `terminal` is no shell
 WRITERS = ("write", "write_file")
 COMMANDS = ("command", "cmd")
 PATHS = ("path", "file_path", "filePath")
