@@ -2,23 +2,33 @@
 
 import json
 import os
+from collections.abc import Mapping
+from pathlib import Path
 
-from multica_local.config.schema import CALLBACK_SERVER
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.words import Permissions
 from multica_local.providers import claude_sandbox, sandbox
 from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider
 from multica_local.providers.claude_events import ClaudeReader
+
+PLUGIN = "agent"  # the model knows a skill as `agent:NAME`
 
 
 class Claude(Provider):
     reader = ClaudeReader
     program = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
-    honours = frozenset({"model", "executable", "args", "max_turns"})
+    honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})
+    thinking_levels = ("low", "medium", "high", "xhigh", "max")
     tested_with = "2.1.358"
     reports = frozenset({"tokens", "dollars"})
+    reports_live = reports  # it tells no cost before the end, but keeps to `dollars_per_run` itself
     sandboxed = True
     calls_back_by_mcp = True
+    loads_skills = True
     login_overrides = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
     async def check(self, job: Job) -> None:
@@ -29,24 +39,72 @@ class Claude(Provider):
             raise sandbox.unavailable(job, fault, "bubblewrap socat")
 
     async def launch(self, job: Job) -> Launch:
-        argv = [job.program, "-p", "--output-format", "stream-json", "--verbose"]
-        argv += ["--mcp-config", _callback(job), "--permission-prompts", "none"]
-        options = {"--model": job.agent.model, "--max-turns": job.agent.max_turns, "--resume": job.resume}
-        argv += [word for flag, value in options.items() if value for word in (flag, str(value))]
-        env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}  # one that never ends would hold the run open
+        launch = _with_skills(_with_servers(_basic(job), job), job)
         if job.agent.permissions is Permissions.FULL:
-            if os.geteuid() == 0:
-                env["IS_SANDBOX"] = "1"  # without it, root is refused this mode
-            argv += ["--permission-mode", "bypassPermissions", *job.agent.args]
-            return Launch(argv=argv, stdin=job.prompt, env=env)
-        bounds = sandbox.bounds_of(job)
-        # A project's settings can name hooks and servers, which run unconfined. Only its CLAUDE.md is loaded.
-        argv += ["--setting-sources", "user", "--add-dir", job.directory]
-        env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
-        argv += ["--permission-mode", "acceptEdits" if bounds.writable else "dontAsk"]
-        argv += claude_sandbox.with_settings(job.agent.args, claude_sandbox.settings(bounds))
-        launch = Launch(argv=argv, stdin=job.prompt + ("" if job.resume else _instructions(bounds)), env=env)
-        return await sandbox.furnish(launch, job, bounds, claude_sandbox.placeholders(bounds))
+            as_root = {"IS_SANDBOX": "1"} if os.geteuid() == 0 else {}  # without it, root is refused this mode
+            argv = [*launch.argv, "--permission-mode", "bypassPermissions", *job.agent.args]
+            return replace(launch, argv=argv, env={**launch.env, **as_root})
+        return await _confined(launch, job)
+
+
+def _basic(job: Job) -> Launch:
+    argv = [job.program, "-p", "--output-format", "stream-json", "--verbose", "--permission-prompts", "none"]
+    argv += ["--include-partial-messages"]  # only these count a reply's output tokens before the run ends
+    options = {
+        "--model": job.agent.model,
+        "--effort": job.agent.thinking,
+        "--max-turns": job.agent.max_turns,
+        "--max-budget-usd": job.agent.budget.dollars_per_run,
+        "--resume": job.resume,
+    }
+    argv += [word for flag, value in options.items() if value for word in (flag, str(value))]
+    env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}  # one that never ends would hold the run open
+    return Launch(argv=argv, stdin=job.prompt, env=env)
+
+
+def _with_servers(launch: Launch, job: Job) -> Launch:
+    headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}  # Claude Code fills the variable in
+    ours = _mcp_config({CALLBACK_SERVER: McpServer(url=job.callback_url, headers=headers)})
+    theirs = {str(_servers_file(job)): _mcp_config(job.mcp)} if job.mcp else {}
+    return replace(launch, argv=[*launch.argv, "--mcp-config", ours, *theirs], files={**launch.files, **theirs})
+
+
+def _mcp_config(servers: Mapping[str, McpServer]) -> str:
+    typed = {
+        name: {"type": "http" if server.url else "stdio"} | to_builtins(server) for name, server in servers.items()
+    }
+    return json.dumps({"mcpServers": typed})
+
+
+def _servers_file(job: Job) -> Path:
+    return Path(job.scratch, "mcp.json")
+
+
+def _with_skills(launch: Launch, job: Job) -> Launch:
+    if not job.skills:
+        return launch
+    # Named for its skills, so that it holds none that the agent has since lost.
+    plugin = job.state / f"skills-{sandbox.digest('/'.join(sorted(job.skills)))}"
+    return replace(
+        launch,
+        argv=[*launch.argv, "--plugin-dir", str(plugin)],
+        files={**launch.files, str(plugin / ".claude-plugin/plugin.json"): json.dumps({"name": PLUGIN})},
+        links={str(plugin / "skills" / name): str(folder) for name, folder in job.skills.items()},
+    )
+
+
+async def _confined(launch: Launch, job: Job) -> Launch:
+    # The user's servers and a skill's hooks run unconfined, so the run must not be able to change them.
+    unreadable = [*job.unreadable, *([_servers_file(job)] if job.mcp else [])]
+    unwritable = [*job.unwritable, *([job.state, *job.skills.values()] if job.skills else [])]
+    bounds = sandbox.bounds_of(replace(job, unreadable=unreadable, unwritable=unwritable))
+    # A project's settings can name hooks and servers too. Only its CLAUDE.md is loaded.
+    argv = [*launch.argv, "--setting-sources", "user", "--add-dir", job.directory]
+    env = {**launch.env, "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
+    argv += ["--permission-mode", "acceptEdits" if bounds.writable else "dontAsk"]
+    argv += claude_sandbox.with_settings(job.agent.args, claude_sandbox.settings(bounds, [CALLBACK_SERVER, *job.mcp]))
+    launch = replace(launch, argv=argv, stdin=job.prompt + ("" if job.resume else _instructions(bounds)), env=env)
+    return await sandbox.furnish(launch, job, bounds, claude_sandbox.placeholders(bounds))
 
 
 def _instructions(bounds: sandbox.Bounds) -> str:
@@ -58,12 +116,6 @@ def _instructions(bounds: sandbox.Bounds) -> str:
         if found and folder.is_relative_to(top) and found[0] != bounds.directory / "CLAUDE.md":
             mentions += f'\n\nFollow the project\'s instructions: @"{found[0]}"'
     return mentions
-
-
-def _callback(job: Job) -> str:
-    headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}  # Claude Code fills the variable in
-    server = {"type": "http", "url": job.callback_url, "headers": headers}
-    return json.dumps({"mcpServers": {CALLBACK_SERVER: server}})
 
 
 PROVIDER = Claude()

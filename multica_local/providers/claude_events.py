@@ -3,32 +3,17 @@
 import re
 from typing import Any
 
-from msgspec import convert
-from msgspec.structs import astuple
-
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Denial, Outcome, Usage
+from multica_local.model.records import Denial, Outcome
 from multica_local.providers.base import JsonReader
 from multica_local.providers.causes import classify
+from multica_local.providers.claude_usage import Meter
 from multica_local.providers.endings import finished, unfinished
 from multica_local.providers.sandbox import shows_blocking
 
 UNKNOWN_SESSION = re.compile("No conversation found|--resume requires a valid session")
 DENIED_PATH = "denied by your permission settings"
 NO_SANDBOX = "Sandbox is required but failed to initialize"
-MODEL_USAGE = {
-    "input_tokens": "inputTokens",
-    "output_tokens": "outputTokens",
-    "cache_read_tokens": "cacheReadInputTokens",
-    "cache_write_tokens": "cacheCreationInputTokens",
-    "cost_usd": "costUSD",
-}
-PLAIN_USAGE = {
-    "input_tokens": "input_tokens",
-    "output_tokens": "output_tokens",
-    "cache_read_tokens": "cache_read_input_tokens",
-    "cache_write_tokens": "cache_creation_input_tokens",
-}
 
 
 class ClaudeReader(JsonReader):
@@ -40,12 +25,23 @@ class ClaudeReader(JsonReader):
         self._error_codes: list[object] = []
         self._sandbox_fault = ""
         self._resets_at: float | None = None
+        self._meter = Meter(resumed=bool(resume))
+        self._streaming: dict[str | None, str] = {}  # the id of the reply under way, by sub-agent
+
+    def read(self, line: str) -> None:
+        super().read(line)
+        self.usage = self._meter.total
 
     def handle(self, event: dict[str, Any]) -> None:
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(session_id)}:
                 self.session_id = session_id
                 self._work_on()
+                for server in event.get("mcp_servers", ()):
+                    if server["status"] == "failed":
+                        self.notice(f"Claude Code could not connect to the MCP server {server['name']}.")
+            case {"type": "stream_event", "event": dict(part)}:
+                self._read_part(event.get("parent_tool_use_id"), part)
             case {"type": "system", "subtype": "thinking_tokens" | "compact_boundary" | "task_progress"}:
                 self.progress += 1
             case {"type": "system", "subtype": "api_retry"}:
@@ -61,9 +57,11 @@ class ClaudeReader(JsonReader):
             case {"type": "assistant", "is_api_error_message": True}:
                 self._error_codes = [event.get(key) for key in ("api_error", "error", "api_error_type")]
                 self.notice(_text_of(event["message"]["content"]))
-            case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+            case {"type": "assistant" | "user", "message": {"content": list(blocks)} as message}:
                 for block in blocks:
                     self._read_block(event["type"], block)
+                if "id" in message and "usage" in message:
+                    self._meter.count(message["id"], message["usage"])
             case {"type": "result"}:
                 self._conclude(event)
 
@@ -90,6 +88,16 @@ class ClaudeReader(JsonReader):
             reason = Reason.PROVIDER_QUOTA_LIMIT
         resets_at = self._resets_at if reason is Reason.PROVIDER_QUOTA_LIMIT else None
         return Outcome(reason, error or self.exit_report(code), resets_at=resets_at)
+
+    def _read_part(self, agent: str | None, part: dict[str, Any]) -> None:
+        match part:
+            case {"type": "message_start", "message": {"id": str(reply_id), "usage": dict(usage)}}:
+                self._streaming[agent] = reply_id
+                self._meter.count(reply_id, usage)
+            case {"type": "message_delta", "usage": dict(usage)}:
+                self._meter.count(self._streaming[agent], usage)
+            case {"type": "content_block_delta"}:
+                self.progress += 1
 
     def _read_block(self, role: str, block: Any) -> None:
         if role == "assistant":
@@ -128,22 +136,7 @@ class ClaudeReader(JsonReader):
         self.concluded = True
         for denial in result.get("permission_denials", ()):
             self._deny(denial["tool_use_id"], Denial(denial["tool_name"], denial["tool_input"]))
-        for usage in self._usages_of(result):
-            self.usage = _add(self.usage, usage) if self.usage else usage
-
-    def _usages_of(self, result: dict[str, Any]) -> list[Usage]:
-        """The other totals of a result leave out sub-agents, or cover the whole session."""
-        if models := result.get("model_usage_since_last_result"):
-            return [
-                convert({key: model[name] for key, name in MODEL_USAGE.items()}, Usage) for model in models.values()
-            ]
-        tokens = {key: result.get("usage", {}).get(name, 0) for key, name in PLAIN_USAGE.items()}
-        cost = None if self.resume or self.usage else result.get("total_cost_usd")
-        return [convert(tokens | {"cost_usd": cost}, Usage)] if any(tokens.values()) else []
-
-
-def _add(one: Usage, other: Usage) -> Usage:
-    return Usage(*((mine or 0) + (theirs or 0) for mine, theirs in zip(astuple(one), astuple(other), strict=True)))
+        self._meter.settle(result)
 
 
 def _error_of(result: dict[str, Any]) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.git.ignores import literal
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
@@ -37,11 +36,11 @@ def placeholders(bounds: Bounds) -> list[Path]:
     return paths
 
 
-def settings(bounds: Bounds) -> dict[str, Any]:
+def settings(bounds: Bounds, servers: Sequence[str]) -> dict[str, Any]:
     """`permissions` binds the file tools and `@path` in a prompt; `sandbox` binds the shell."""
     return {
         "permissions": {
-            "allow": ["Bash", "Read", "WebFetch", "WebSearch", f"mcp__{CALLBACK_SERVER}"],
+            "allow": ["Bash", "Read", "WebFetch", "WebSearch", "Skill", *(f"mcp__{name}" for name in servers)],
             # Nobody is there to ask. Unlike `deny`, this leaves the tool in place, and reports each attempt.
             "ask": [] if bounds.writable else FILE_TOOLS,
             "blockWritesOutsideWorkingDirectories": True,  # whatever the user's own rules allow

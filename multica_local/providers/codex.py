@@ -4,10 +4,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.model.words import Permissions
-from multica_local.providers import sandbox
-from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider
+from multica_local.providers import codex_servers, sandbox
+from multica_local.providers.base import Job, Launch, Provider
 from multica_local.providers.codex_events import LOG_FILTER, CodexReader
 
 PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")  # in each folder that it may write
@@ -17,7 +16,7 @@ class Codex(Provider):
     reader = CodexReader
     program = "codex"
     install = "npm install -g @openai/codex"
-    honours = frozenset({"model", "executable", "args"})
+    honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
     tested_with = "0.177.4"
     reports = frozenset({"tokens"})
     sandboxed = True
@@ -38,28 +37,25 @@ class Codex(Provider):
     async def launch(self, job: Job) -> Launch:
         argv = [job.program, "exec", "--json", "--skip-git-repo-check", "-C", job.directory]
         argv += ["--model", job.agent.model] if job.agent.model else []
-        callback = {
-            "url": job.callback_url,
-            "bearer_token_env_var": TOKEN_VARIABLE,
-            "default_tools_approval_mode": "approve",
-        }
+        argv += overrides({"model_reasoning_effort": job.agent.thinking}) if job.agent.thinking else []
+        servers, env = codex_servers.settings(job)
         argv += overrides(
             {
                 "approval_policy": "never",
                 "allow_login_shell": False,  # it would drop the user's additions to PATH
                 "features.unbounded_connection_retries": False,
                 "mcp_optional_startup_grace_ms": 5000,  # or a busy computer's run may go without ours
-                f"mcp_servers.{CALLBACK_SERVER}": callback,
+                **servers,
             }
         )
         rest = [*job.agent.args, *(["resume", job.resume] if job.resume else []), "-"]
         if job.agent.permissions is Permissions.FULL:
-            return Launch(argv=[*argv, "--sandbox", "danger-full-access", *rest], stdin=job.prompt)
+            return Launch(argv=[*argv, "--sandbox", "danger-full-access", *rest], stdin=job.prompt, env=env)
         bounds = sandbox.bounds_of(job)
         # A configuration file could add to a profile whose name it knew. A rule can lift the sandbox.
         name = f"multica-{sandbox.digest(job.scratch)}"
         argv += overrides({"default_permissions": name, f"permissions.{name}": _profile(job, bounds)})
-        env = {"RUST_LOG": f"{LOG_FILTER},{job.environment.get('RUST_LOG', '')}".rstrip(",")}
+        env["RUST_LOG"] = f"{LOG_FILTER},{job.environment.get('RUST_LOG', '')}".rstrip(",")
         # Codex's own stand-ins for a missing path race with each other, and now and then it fails to start.
         missing = [path for path in bounds.protected if not path.exists() and path.name not in PLACEHOLDERS]
         files = dict.fromkeys(map(str, missing), "")

@@ -1,6 +1,5 @@
 """Takes a provider through one launch without the engine."""
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -17,7 +16,7 @@ from multica_local.model.records import Outcome
 from multica_local.model.words import MessageType
 from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Reader
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.workspace import remove_litter
+from multica_local.runtime.workspace import remove_litter, write_files
 
 RUN_TOKEN = "token-of-this-run"
 
@@ -70,10 +69,7 @@ def drive(job: Job, meanwhile: Callable[[subprocess.Popen], None] | None = None)
     provider = provider_of(job.agent.provider)
     anyio.run(provider.check, job)
     launch = anyio.run(provider.launch, job)
-    for folder in launch.folders:
-        os.makedirs(folder, exist_ok=True)
-    for path, text in launch.files.items():
-        Path(path).write_text(text)
+    write_files(launch)
     with (
         tempfile.TemporaryFile("w+") as stdin,
         tempfile.TemporaryFile("w+") as out,

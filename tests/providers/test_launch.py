@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from multica_local.config.schema import Agent
+from multica_local.config.schema import Agent, McpServer
 from multica_local.git.layout import Layout, layout_of
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
@@ -46,7 +46,8 @@ def program(root, name, code=0):
 
 def call(method, root, provider, environment=None, **settings):
     environment = {"PATH": str(root / "bin"), "HOME": str(root)} | (environment or {})
-    job = make_job(Agent(provider=provider, **settings), root / "project", root / "home", environment)
+    agent = Agent(provider=provider, **settings)
+    job = make_job(agent, root / "project", root / "home", environment, mcp=agent.mcp)
     return anyio.run(getattr(provider_of(provider), method), job)
 
 
@@ -60,6 +61,30 @@ def test_a_launch_changes_nothing_and_holds_no_secret(root, provider, permission
     assert launch.stdin == "Work on this."
     assert not [secret for secret in (RUN_TOKEN, "hush", launch.stdin) if secret in shown]
     assert not any(map(os.path.exists, launch.litter.if_empty))
+
+
+@both
+@pytest.mark.parametrize("permissions", Permissions)
+def test_no_secret_of_an_mcp_server_is_on_the_command_line(root, provider, permissions):
+    servers = {
+        "program": McpServer(command="serve", args=("--key=hush",), env={"KEY": "hush"}),
+        "web": McpServer(url="http://127.0.0.1:9/mcp", headers={"X-Key": "hush"}),
+    }
+    launch = call("launch", root, provider, permissions=permissions, mcp=servers)
+    assert "hush" not in json.dumps(launch.argv)
+    assert all(Path(path).parent.name == "scratch" for path, text in launch.files.items() if "hush" in text)
+
+
+@pytest.mark.parametrize(
+    ("server", "fix"),
+    [
+        (McpServer(url="http://127.0.0.1:9/mcp?key=hush-0123456789"), "Use `headers`"),
+        (McpServer(command="serve", env={"A-B": "c"}), "Use letters"),
+    ],
+)
+def test_codex_refuses_a_server_that_it_cannot_be_given_safely(root, server, fix):
+    with pytest.raises(Failure, match=f"agents.builder.mcp.docs: .*{fix}"):
+        call("launch", root, ProviderName.CODEX, {"DOCS_KEY": "hush-0123456789"}, mcp={"docs": server})
 
 
 @both

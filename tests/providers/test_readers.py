@@ -126,6 +126,19 @@ def test_the_last_result_counts_and_usage_adds_up():
     assert (reader.judge(0).output, reader.usage.output_tokens) == ("Later.", 120)
 
 
+def test_claudes_usage_is_live_until_the_result_replaces_it():
+    events, _ = recording("claude", "work")
+    assert read("claude", events[:-1]).usage == Usage(300, 60, 120)
+    result = SUCCESS | {"usage": {"input_tokens": 7, "output_tokens": 3}}
+    assert read("claude", [*events[:-1], result]).usage == Usage(7, 3)
+
+
+def test_an_mcp_server_that_claude_cannot_reach_is_shown():
+    servers = [{"name": "multica", "status": "connected"}, {"name": "docs", "status": "failed"}]
+    (message,) = read("claude", [INIT | {"mcp_servers": servers}]).messages
+    assert (message.type, "docs" in message.content) == ("error", True)
+
+
 @pytest.mark.parametrize(("resume", "cost"), [(None, 0.5), ("s", None)])
 def test_a_sessions_cost_is_not_taken_for_a_runs(resume, cost):
     result = SUCCESS | {"usage": {"input_tokens": 7, "output_tokens": 3}, "total_cost_usd": 0.5}
@@ -137,6 +150,8 @@ def test_a_sessions_cost_is_not_taken_for_a_runs(resume, cost):
     [
         ("claude", {"type": "system", "subtype": "thinking_tokens"}, 1),
         ("claude", {"type": "system", "subtype": "api_retry", "attempt": 1, "error_status": 500}, 0),
+        ("claude", {"type": "stream_event", "event": {"type": "content_block_delta"}}, 1),
+        ("claude", {"type": "stream_event", "event": {"type": "ping"}}, 0),
         ("claude", {"type": "tool_progress"}, 0),
         ("claude", {"type": "novel"}, 0),
         ("codex", {"type": "item.completed", "item": {"id": "1", "type": "todo_list"}}, 1),

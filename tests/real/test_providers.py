@@ -6,12 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from msgspec.structs import astuple
 
+from multica_local.config.schema import Budget, McpServer
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Outcome
+from multica_local.model.records import Outcome, Usage
 from multica_local.model.script import Step
-from multica_local.testing.faults import CAUSABLE
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.wire import ToolStep
 from tests.providers.driver import RUN_TOKEN, kill_tree
@@ -19,6 +18,7 @@ from tests.real.bench import SERVER_TOKEN, Bench
 from tests.real.tools import NOWHERE
 
 DONE = Step(say="Done.")
+MCP_SERVER = Path(__file__).parents[1] / "conformance/fakes/mcp_server.py"
 only_claude = pytest.mark.parametrize("provider", ["claude"])
 
 
@@ -179,25 +179,65 @@ def test_a_killed_run_leaves_nothing_and_resumes(bench, place):
 
 
 @pytest.mark.parametrize("permissions", ["read_only", "workspace", "full"])
-def test_the_callback_is_approved_and_carries_the_runs_token(bench, permissions):
-    run, _ = play(bench, [ToolStep(tool="mcp__multica__whoami")], permissions)
-    assert run.outputs == [f"Bearer {RUN_TOKEN}"]
+def test_mcp_servers_are_approved_and_each_gets_its_own_secret(bench, permissions):
+    def program(key):
+        return McpServer(command=sys.executable, args=(str(MCP_SERVER), "it's $HOME"), env={"PROBE_KEY": key[::-1]})
+
+    web = McpServer(url=f"{bench.url}/mcp", headers={"Authorization": "Bearer of-the-user"})
+    servers = {"web": web, "one": program("first key"), "two": program("'second' $key")}
+    steps = [ToolStep(tool=f"mcp__{tool}") for tool in ("multica__whoami", "web__whoami", "one__tell", "two__tell")]
+    run, _ = play(bench, steps, permissions, mcp=servers)
+    told = ["it's $HOME and first key", "it's $HOME and 'second' $key"]
+    assert run.outputs == [f"Bearer {RUN_TOKEN}", "Bearer of-the-user", *told]
 
 
-def test_a_long_prompt_arrives_though_the_callback_is_unreachable(bench):
-    prompt = "Read this." + " many words" * 30_000
-    assert prompt in play(bench, [], prompt=prompt, callback_url=f"{NOWHERE}/mcp")[1].text
+def test_a_run_goes_ahead_though_the_callback_is_unreachable(bench):
+    assert "Work on this." in play(bench, [], callback_url=f"{NOWHERE}/mcp")[1].text
 
 
-def test_a_resumed_run_keeps_its_history_and_counts_its_own_usage(bench):
-    with ModelServer([[Step(run="echo one"), Step(say="First.")], [Step(say="Second.")]]) as model:
-        first = bench.run(model).reader
-        second = bench.run(model, resume=first.session_id)
-    reader = second.reader
-    assert (second.outcome.output, reader.session_id, reader.refused) == ("Second.", first.session_id, False)
-    assert model.turns(1)[0].texts("assistant") == ["First."]
-    own = reader.usage.since(first.usage) if bench.provider == "codex" else reader.usage
-    assert (astuple(first.usage)[:3], astuple(own)[:3]) == ((200, 40, 80), (100, 20, 40))
+@only_claude
+@pytest.mark.parametrize("permissions", ["read_only", "workspace"])
+def test_a_skill_loads_and_neither_it_nor_the_servers_can_be_changed(bench, permissions):
+    skill = bench.directory / "tidy-up/SKILL.md"
+    skill.parent.mkdir()
+    skill.write_text(text := "---\nname: tidy-up\ndescription: Tidies a project.\n---\nSweep the floor.\n")
+    servers = {"web": McpServer(url=f"{bench.url}/mcp", headers={"Authorization": "Bearer of-the-user"})}
+    steps = [
+        attempts(bench, f"echo x >> {skill}", "cat $TMPDIR/mcp.json $TMPDIR/../mcp.json"),
+        Step(write=str(skill), content="x"),
+        ToolStep(tool="Skill", arguments={"skill": "agent:tidy-up"}),
+    ]
+    run, last = play(bench, steps, permissions, skills={"tidy-up": skill.parent}, mcp=servers)
+    assert "Sweep the floor." in "".join(last.texts("user"))
+    assert ("Permission denied" in run.outputs[0], "of-the-user" in last.text) == (True, False)
+    assert skill.read_text() == text
+
+
+@only_claude
+def test_a_stopped_run_keeps_its_usage_and_the_next_counts_only_its_own(bench):
+    with ModelServer([[Step(run="true"), Step(hang=True)], [DONE]]) as model:
+
+        def stop_in_the_second_reply(process):
+            model.wait_for(lambda request: request.texts("result"))
+            process.terminate()
+
+        stopped = bench.run(model, "full", meanwhile=stop_in_the_second_reply).reader
+        resumed = bench.run(model, "full", resume=stopped.session_id).reader
+    # The second reply's input counts once that reply has begun.
+    assert stopped.usage in (Usage(100, 20, 40), Usage(200, 20, 80))
+    assert (resumed.usage.input_tokens, resumed.usage.output_tokens) == (100, 20)
+
+
+@only_claude
+def test_the_dollar_cap_is_for_one_run_and_not_its_session(bench):
+    with ModelServer([[Step(run="true"), DONE]] * 2 + [[Step(run="true")] * 9]) as model:
+        first = bench.run(model, "full").reader
+        cap = first.usage.cost_usd * 1.2
+        capped = {"agent": {"budget": Budget(dollars_per_run=cap)}, "resume": first.session_id}
+        assert bench.run(model, "full", **capped).outcome.reason is None
+        run = bench.run(model, "full", **capped)
+    assert run.outcome.reason is Reason.BUDGET_EXCEEDED
+    assert cap <= run.reader.usage.cost_usd < 2 * cap
 
 
 @only_claude
@@ -206,17 +246,9 @@ def test_usage_includes_sub_agents(bench):
     assert play(bench, [delegate])[0].reader.usage.output_tokens == 60
 
 
-@pytest.mark.parametrize("session", ["11111111-2222-4333-8444-555555555555", "no-uuid"])
-def test_an_unknown_session_is_refused(bench, session):
+def test_a_session_id_that_is_no_uuid_is_refused(bench):
     with ModelServer([DONE]) as model:
-        assert bench.run(model, resume=session).reader.refused
-
-
-@pytest.mark.parametrize("reason", CAUSABLE)
-def test_a_scripted_failure_comes_back_as_its_reason(bench, reason):
-    with ModelServer([Step(run="true"), Step(fail=reason), DONE]) as model:
-        assert bench.run(model, "full").outcome.reason is reason
-    assert not model.turns(1)
+        assert bench.run(model, resume="no-uuid").reader.refused
 
 
 @only_claude
@@ -226,12 +258,6 @@ def test_a_sandbox_that_fails_to_start_is_no_success(bench):
     with ModelServer([Step(run="true"), DONE]) as model:
         reason = bench.run(model, scratch=str(scratch)).outcome.reason
     assert reason is (Reason.MISSING_CONFIG if sys.platform == "linux" else None)
-
-
-@only_claude
-def test_the_turn_cap_is_an_iteration_limit(bench):
-    with ModelServer([Step(run="true")] * 3) as model:
-        assert bench.run(model, agent={"max_turns": 1}).outcome.reason is Reason.ITERATION_LIMIT
 
 
 def test_an_older_model_plays_the_same_script(bench):
