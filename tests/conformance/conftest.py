@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from multica_local.config.schema import plain_data
 from multica_local.model.words import ProviderName
 from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server import ModelServer
@@ -40,6 +41,8 @@ class Stage:
             **(settings or {}),
             "env": agent.get("env", {}) | (settings or {}).get("env", {}),
         }
+        if not self.rig.asks_model:
+            agent["script"] = plain_data(script)
         if not self.provider.sandboxed:
             agent["permissions"] = "full"
         self.server.configure(runtime={"attempts": {"provider_network": 1}}, agents={"a": agent})

@@ -9,6 +9,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.words import ProviderName
 from multica_local.testing.faults import CAUSABLE
 
+FAKES = Path(__file__).with_name("fakes")
 COMMON_FAULTS = tuple(
     reason
     for reason in CAUSABLE
@@ -26,6 +27,9 @@ class Rig:
 
     faults: tuple[Reason, ...] = COMMON_FAULTS
     """The failures that the scripted model can make this tool show."""
+
+    asks_model: bool = True
+    """Or else it is handed the script, and nothing shows what it was told."""
 
     resumes: bool = True
     shows_calls: bool = True

@@ -33,7 +33,7 @@ def test_answer_tool_calls_follow_up_and_usage(stage):
     first = stage.completed(issue)
     assert first["output"] == "A 429 rate limit is handled now."
     assert stage.git("status", "--porcelain", "--ignored") == "?? made.txt\n"
-    assert "MADE" in stage.model.turns(0)[-1].texts("result")[-1]
+    assert not stage.rig.asks_model or "MADE" in stage.model.turns(0)[-1].texts("result")[-1]
     if stage.rig.shows_calls:
         messages = stage.server.messages(first["id"])
         assert "Starting." in [message["content"] for message in messages]
@@ -42,11 +42,12 @@ def test_answer_tool_calls_follow_up_and_usage(stage):
 
     stage.server.comment(issue, "One more thing.")
     second = stage.completed(issue)
-    history = stage.model.turns(1)[0]
-    assert (second["output"], "One more thing." in history.text) == ("Second answer.", True)
-    if stage.rig.resumes:
-        assert second["session_id"] == first["session_id"] is not None
-        assert first["output"] in "".join(history.texts("assistant"))
+    assert second["output"] == "Second answer."
+    assert not stage.rig.resumes or second["session_id"] == first["session_id"] is not None
+    if stage.rig.asks_model:
+        history = stage.model.turns(1)[0]
+        assert "One more thing." in history.text
+        assert not stage.rig.resumes or first["output"] in "".join(history.texts("assistant"))
     for run, task in enumerate((first, second)):
         replies = len(stage.model.turns(run)) if "tokens" in stage.provider.reports else 0
         for key in ("input_tokens", "output_tokens", "cache_read_tokens"):
@@ -54,7 +55,7 @@ def test_answer_tool_calls_follow_up_and_usage(stage):
         assert "dollars" in stage.provider.reports or task["usage"]["cost_usd"] is None
 
 
-@each(lambda rig, _: rig.resumes)
+@each(lambda rig, _: rig.resumes and rig.asks_model)
 def test_a_refused_id_gets_a_new_session_with_the_whole_issue(stage):
     issue = stage.start([Step(say="Done.")], description="The whole goal.")
     stage.completed(issue)
@@ -83,7 +84,7 @@ def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(stage):
     assert (first["failure_reason"], second["attempt"]) == ("runtime_recovery", 2)
     if stage.rig.resumes:
         assert second["session_id"] == first["session_id"]
-        assert "First words." in "".join(stage.model.turns(1)[0].texts("assistant"))
+        assert not stage.rig.asks_model or "First words." in "".join(stage.model.turns(1)[0].texts("assistant"))
     assert stage.git("status", "--porcelain", "--ignored") == ""
 
 
@@ -97,7 +98,7 @@ def test_a_cancel_in_a_long_command_leaves_nothing_alive(stage):
     assert [process for process in old if is_alive(process)] == []
 
 
-@each()
+@each(lambda rig, _: rig.asks_model)
 def test_200_kb_that_start_with_a_slash_and_a_dash_arrive_whole(stage):
     description = "--help " + " ".join(f"word{number:05}" for number in range(20_000))
     stage.completed(stage.start([Step(say="Read it.")], title="/clear the cache", description=description))
@@ -105,7 +106,7 @@ def test_200_kb_that_start_with_a_slash_and_a_dash_arrive_whole(stage):
     assert ("/clear the cache" in sent, description in sent) == (True, True)
 
 
-@each()
+@each(lambda rig, _: rig.asks_model)
 def test_an_agents_settings_reach_the_tool_and_not_the_checkout(stage):
     skill = stage.root / "tidy-up"
     skill.mkdir()
