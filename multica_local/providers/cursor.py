@@ -1,0 +1,140 @@
+"""Cursor's command-line agent, in print mode."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import convert
+
+from multica_local.model.records import Outcome, Usage
+from multica_local.providers.base import Job, JsonReader, Launch, Provider, Reader
+from multica_local.providers.causes import classify
+from multica_local.providers.endings import finished, unfinished
+from multica_local.providers.fragments import Fragments
+
+CALL_SUFFIX = "ToolCall"
+# Builds differ in how they spell these, and in whether they put them under `usage`.
+COUNTS = {
+    "input_tokens": ("inputTokens", "input_tokens"),
+    "output_tokens": ("outputTokens", "output_tokens"),
+    "cache_read_tokens": ("cacheReadTokens", "cache_read_tokens", "cached_input_tokens", "cache_read_input_tokens"),
+    "cache_write_tokens": ("cacheWriteTokens", "cache_write_tokens", "cache_creation_input_tokens"),
+}
+
+
+class CursorReader(JsonReader):
+    def __init__(self, resume: str | None) -> None:
+        super().__init__(resume)
+        self._thought = Fragments(self.think)
+        self._answer = ""
+        self._trouble = ""
+        self._result: dict[str, Any] = {}
+
+    def read(self, line: str) -> None:
+        super().read(line.removeprefix("stdout:").removeprefix("stderr:"))
+
+    def handle(self, event: dict[str, Any]) -> None:
+        if not self.session_id and (session_id := event.get("session_id")):
+            self.session_id = str(session_id)
+            self.refused |= self.resume not in (None, self.session_id)
+            self.progress += 1
+        match event:
+            case {"type": "thinking", "text": str(fragment)} if event.get("subtype") != "completed":
+                self._thought.add(fragment)
+                self.progress += 1
+            case {"type": "thinking"}:
+                self._thought.release()
+            case {"type": "assistant", "message": {"content": list(blocks)}}:
+                self._work_on()
+                if (text := "".join(block["text"] for block in blocks if block["type"] == "text")).strip():
+                    self._answer = text
+                    self.say(text)
+            case {"type": "tool_call", "subtype": "started" | "completed", "call_id": str(call_id)}:
+                self._work_on()
+                self._read_call(call_id.partition("\n")[0], event)
+            case {"type": "error"} | {"type": "system", "subtype": "error"}:
+                self._trouble = _error_of(event)
+                self.notice(self._trouble)
+            case {"type": "result"}:
+                self._thought.release()
+                self.concluded = True
+                self._result = event
+                self.usage = _usage_of(event | (event.get("usage") or {}))
+
+    def wrap_up(self) -> None:
+        self._thought.release()
+
+    def judge(self, code: int) -> Outcome:
+        """The exit code says nothing once there is a result: the tool may linger until it is ended."""
+        if not self.concluded:
+            return unfinished(self, code, self._trouble)
+        if self._result.get("is_error") or self._result.get("subtype") == "error":
+            error = _error_of(self._result) or self._trouble or self.exit_report(code)
+            return Outcome(classify(error), error)
+        # The result's own text is every message run together.
+        return finished(self, 0, self._answer or self._result.get("result"))
+
+    def _work_on(self) -> None:
+        self._thought.release()
+        self._trouble = ""
+
+    def _read_call(self, call_id: str, event: dict[str, Any]) -> None:
+        calls = ((key, call) for key, call in event["tool_call"].items() if key.endswith(CALL_SUFFIX))
+        key, call = next(calls, ("tool", {"args": event["tool_call"]}))
+        if call_id not in self.open_calls:
+            self.open_call(call_id, key.removesuffix(CALL_SUFFIX), call.get("args"))
+        if event["subtype"] == "completed":
+            self.close_call(call_id, _output_of(call.get("result")))
+
+
+def _error_of(event: dict[str, Any]) -> str:
+    error = next(filter(None, map(event.get, ("error", "detail", "message", "result"))), "")
+    return error if isinstance(error, str) else json.dumps(error)
+
+
+def _output_of(result: object) -> str:
+    match result:
+        case {"success": {"stdout": str(output), **rest}} | {"failure": {"stdout": str(output), **rest}}:
+            code = rest.get("exitCode")
+            return f"{output}{rest.get('stderr', '')}" + (f"[exit code {code}]" if code else "")
+        case {"success": {"content": str(output)}}:
+            return output
+    return json.dumps(result, ensure_ascii=False) if result else ""
+
+
+def _usage_of(fields: dict[str, Any]) -> Usage | None:
+    counts = {key: fields[name] for key, names in COUNTS.items() for name in names if fields.get(name)}
+    return convert(counts, Usage) if counts else None
+
+
+class Cursor(Provider):
+    reader = CursorReader
+    program = "cursor-agent"
+    install = "curl https://cursor.com/install -fsS | bash"
+    honours = frozenset({"model", "executable", "args"})
+    reports = frozenset({"tokens"})
+
+    async def launch(self, job: Job) -> Launch:
+        argv = [job.program, "-p", "--output-format", "stream-json", "--yolo", "--workspace", job.directory]
+        argv += ["--model", job.agent.model] if job.agent.model else []
+        argv += ["--resume", job.resume] if job.resume else []
+        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt)
+
+    def reader_for(self, job: Job, launch: Launch) -> Reader:
+        """Given an id that it does not know, Cursor starts an empty chat under that id and says nothing."""
+        reader, chats = CursorReader(job.resume), _folder(job.environment) / "chats"
+        if job.resume and chats.is_dir():
+            reader.refused = not any((folder / job.resume).exists() for folder in (chats, *chats.iterdir()))
+        return reader
+
+
+def _folder(environment: Mapping[str, str]) -> Path:
+    if chosen := environment.get("CURSOR_CONFIG_DIR"):
+        return Path(chosen)
+    if settings := environment.get("XDG_CONFIG_HOME"):
+        return Path(settings, "cursor")
+    return Path(environment.get("HOME") or Path.home(), ".cursor")
+
+
+PROVIDER = Cursor()
