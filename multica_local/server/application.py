@@ -11,7 +11,19 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from multica_local.model.errors import NotFound, Problem
 from multica_local.runtime.dispatcher import Dispatcher
-from multica_local.server import configuration, events, guard, inbox, issues, mcp, openapi, runtime, skills, tasks, usage
+from multica_local.server import (
+    configuration,
+    events,
+    guard,
+    inbox,
+    issues,
+    mcp,
+    openapi,
+    runtime,
+    skills,
+    tasks,
+    usage,
+)
 from multica_local.server.routing import Call, Endpoint, Routes, json_response
 from multica_local.work import configuring
 from multica_local.work.context import Context
