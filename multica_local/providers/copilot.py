@@ -1,0 +1,153 @@
+"""GitHub Copilot CLI, with JSON output. Its ACP mode words a failure as an ordinary answer."""
+
+import json
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import convert
+
+from multica_local.config.schema import CALLBACK_SERVER, McpServer
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Denial, Outcome, Usage
+from multica_local.providers.base import TOKEN_VARIABLE, Job, JsonReader, Launch, Provider, Reader
+from multica_local.providers.causes import classify
+from multica_local.providers.endings import finished, unfinished
+
+UNKNOWN_SESSION = "No session, task, or name matched"
+NO_REPLY = "No response was returned"
+USAGE_FILE = "copilot-usage.json"
+SIGNS_OF_WORK = (
+    "assistant.message_delta",
+    "assistant.reasoning_delta",
+    "assistant.tool_call_delta",
+    "tool.shell_output",
+)
+
+
+class CopilotReader(JsonReader):
+    def __init__(self, resume: str | None, usage_file: Path | None = None) -> None:
+        super().__init__(resume)
+        self._usage_file = usage_file
+        self._calls: dict[str, Denial] = {}  # what to record of each open call, should it be denied
+        self._answer = ""
+        self._error: dict[str, Any] = {}
+        self._service_error = ""  # in the service's own words, which Copilot's often replace
+        self._failed = False
+
+    def handle(self, event: dict[str, Any]) -> None:
+        data = event.get("data", {})
+        match event["type"]:
+            case kind if kind in SIGNS_OF_WORK:
+                self.progress += 1
+            case "assistant.message":
+                self._read_reply(data, of_subagent=bool(event.get("agentId") or data.get("parentToolCallId")))
+            case "tool.execution_start":
+                call = self._calls[data["toolCallId"]] = Denial(data["toolName"], data.get("arguments"))
+                self.open_call(data["toolCallId"], call.tool, data.get("arguments"))
+            case "tool.execution_complete" if data["toolCallId"] in self._calls:  # or a killed run began it
+                self._finish_call(data)
+            case "model.call_failure":
+                self._service_error = str(data.get("errorMessage", ""))
+                self.notice(f"The request failed: {self._service_error}")
+            case "session.error":
+                self.notice(str(data["message"]))
+                self._error = data
+            case "result":
+                self.concluded = True
+                self._failed = bool(event["exitCode"])
+                self.session_id = event.get("sessionId") or self.session_id
+
+    def wrap_up(self) -> None:
+        # A run that is killed leaves no file, or half of one.
+        with suppress(OSError, AttributeError, LookupError, TypeError, ValueError):
+            if self._usage_file:
+                self.usage = _usage_of(json.loads(self._usage_file.read_bytes()))
+
+    def judge(self, code: int) -> Outcome:
+        if self.resume and not self.concluded and UNKNOWN_SESSION in self.error_tail:
+            self.refused = True
+        if self.concluded and not self._failed:
+            return finished(self, code, self._answer)
+        if not self._error:
+            return unfinished(self, code)
+        error = f"{self._error['message']}\n{self._service_error}".strip()
+        otherwise = Reason.EMPTY_OR_UNPARSEABLE_OUTPUT if NO_REPLY in error else Reason.UNKNOWN
+        codes = [self._error.get("errorCode")]
+        return Outcome(classify(error, codes=codes, status=self._error.get("statusCode"), otherwise=otherwise), error)
+
+    def _read_reply(self, data: dict[str, Any], of_subagent: bool) -> None:
+        self._error, self._service_error = {}, ""
+        thought, text = data.get("reasoningText") or "", data.get("content") or ""
+        if thought.strip():
+            self.think(thought)
+        if text.strip():
+            self.say(text)
+        if not of_subagent:
+            self._answer = text
+
+    def _finish_call(self, data: dict[str, Any]) -> None:
+        call, error = self._calls.pop(data["toolCallId"]), data.get("error") or {}
+        if error.get("code") == "denied":
+            self.denied.append(call)
+        self.close_call(data["toolCallId"], str(error.get("message") or data.get("result", {}).get("content", "")))
+
+
+def _usage_of(report: dict[str, Any]) -> Usage | None:
+    models = [model["usage"] for model in report["modelMetrics"].values()]
+    keys = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+    taken_in, put_out, read, written = convert([sum(model.get(key, 0) for model in models) for key in keys], list[int])
+    return Usage(max(taken_in - read - written, 0), put_out, read, written) if models else None
+
+
+class Copilot(Provider):
+    reader = CopilotReader
+    program = "copilot"
+    install = "npm install -g @github/copilot"
+    tested_with = "1.0.102"
+    honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
+    thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+    calls_back_by_mcp = True
+    loads_skills = True
+    login_overrides = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL")
+    reports = frozenset({"tokens"})
+    usage_covers_session = True
+
+    async def launch(self, job: Job) -> Launch:
+        servers, extras = f"{job.scratch}/copilot-mcp.json", f"{job.scratch}/copilot-skills"
+        argv = [job.program, "--output-format", "json", "--allow-all", "--no-ask-user", "--no-auto-update"]
+        options = {
+            "-C": job.directory,
+            "--usage-output-file": f"{job.scratch}/{USAGE_FILE}",
+            "--additional-mcp-config": f"@{servers}",
+            "--add-dir": extras if job.skills else None,
+            "--model": job.agent.model,
+            "--reasoning-effort": job.agent.thinking,
+            "--resume": job.resume,
+            # Copilot tells the id only in its last line, which a killed run never prints.
+            "--session-id": None if job.resume else str(uuid.uuid4()),
+        }
+        argv += [word for flag, value in options.items() if value for word in (flag, value)]
+        links = {f"{extras}/.github/skills/{name}": str(folder) for name, folder in job.skills.items()}
+        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, files={servers: _servers(job)}, links=links)
+
+    def reader_for(self, job: Job, launch: Launch) -> Reader:
+        reader = CopilotReader(job.resume, Path(job.scratch, USAGE_FILE))
+        reader.session_id = job.resume or launch.argv[launch.argv.index("--session-id") + 1]
+        return reader
+
+
+def _servers(job: Job) -> str:
+    ours = McpServer(url=job.callback_url, headers={"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"})
+    servers = {name: _server(server) for name, server in {**job.mcp, CALLBACK_SERVER: ours}.items()}
+    return json.dumps({"mcpServers": servers})
+
+
+def _server(server: McpServer) -> dict[str, object]:
+    if server.url:
+        return {"type": "http", "url": server.url, "headers": server.headers, "tools": ["*"]}
+    return {"type": "local", "command": server.command, "args": server.args, "env": server.env, "tools": ["*"]}
+
+
+PROVIDER = Copilot()

@@ -1,0 +1,125 @@
+"""OpenClaw, as an embedded agent that needs no Gateway.
+
+A state folder serves one process at a time, and the user's Gateway usually holds theirs. So `agent --local` gets
+a folder of ours, where it can resume but finds no stored login. A user who has one gets `agent exec`, which reads
+their logins and cannot resume. An agent whose own `env` names a state folder runs in that.
+"""
+
+import json
+import re
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from multica_local.config.schema import CALLBACK_SERVER, McpServer
+from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider, Reader
+from multica_local.providers.openclaw_events import OpenClawReader
+
+STATE, CONFIG, ROOTS = "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_INCLUDE_ROOTS"
+KEPT_IN_STATE = (".env", "skills", "agents/main/agent/settings.json")  # the user's settings outside the config file
+STORED_LOGIN = re.compile(r"\bprovider\W+[\w.-]+\W+mode\W+(api_key|token|oauth)\b")  # under `auth.profiles`, in JSON5
+SESSIONS = "multica-sessions"
+REFERENCE = re.compile(r"\$\{[A-Z_][A-Z0-9_]*\}")
+
+
+class Install(NamedTuple):
+    """Where the user's own OpenClaw keeps its files."""
+
+    state: Path
+    config: Path
+
+    @classmethod
+    def of(cls, environment: Mapping[str, str]) -> "Install":
+        home = Path(environment.get("HOME") or Path.home())
+
+        def path(variable: str, default: Path) -> Path:
+            return home / environment[variable].removeprefix("~/") if environment.get(variable) else default
+
+        profile = environment.get("OPENCLAW_PROFILE") or "default"
+        name = ".openclaw" if profile == "default" else f".openclaw-{profile}"
+        state = path(STATE, path("OPENCLAW_HOME", home) / name)
+        return cls(state, path(CONFIG, state / "openclaw.json"))
+
+    def has_stored_login(self) -> bool:
+        return self.config.exists() and bool(STORED_LOGIN.search(self.config.read_text(errors="replace")))
+
+
+class OpenClaw(Provider):
+    reader = OpenClawReader
+    program = "openclaw"
+    install = "npm install -g openclaw"
+    tested_with = "2026.9.6"
+    honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
+    thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra")
+    calls_back_by_mcp = True
+    loads_skills = True
+    may_be_quiet = True
+    reports = frozenset({"tokens", "dollars"})
+
+    async def launch(self, job: Job) -> Launch:
+        users = Install.of(job.environment)
+        config, prompt = f"{job.scratch}/openclaw.json", f"{job.scratch}/prompt.md"
+        files = {config: json.dumps(_config(job, users)), prompt: job.prompt}
+        roots = (users.config.parent, users.config.resolve().parent, job.environment.get(ROOTS))
+        env = {
+            CONFIG: config,
+            ROOTS: ":".join(str(root) for root in roots if root),
+            # By default it lies in TMPDIR, which is new for each run.
+            "NODE_COMPILE_CACHE": job.environment.get("NODE_COMPILE_CACHE") or str(job.caches / "openclaw"),
+        }
+        links = {}
+        if users.has_stored_login() and not job.agent.env.get(STATE):
+            argv = [job.program, "agent", "exec", "--cwd", job.directory]
+        else:
+            session = job.resume or str(uuid.uuid4())
+            argv = [job.program, "agent", "--local", "--session-id", session]
+            if not job.resume:
+                files[str(job.state / SESSIONS / session)] = ""
+            if not job.agent.env.get(STATE):
+                env[STATE] = str(job.state)
+                links = {
+                    str(job.state / name): str(path) for name in KEPT_IN_STATE if (path := users.state / name).exists()
+                }
+        argv += ["--json", "--timeout", "0", "--message-file", prompt]
+        options = {"--model": job.agent.model, "--thinking": job.agent.thinking}
+        argv += [word for flag, value in options.items() if value for word in (flag, value)]
+        return Launch(argv=[*argv, *job.agent.args], stdin="", env=env, files=files, links=links)
+
+    def reader_for(self, job: Job, launch: Launch) -> Reader:
+        reader = OpenClawReader(job.resume)
+        if "--session-id" in launch.argv:
+            reader.follow(launch.argv[launch.argv.index("--session-id") + 1], job.state / SESSIONS)
+        else:
+            reader.resumable, reader.refused = False, bool(job.resume)
+        return reader
+
+
+def _config(job: Job, users: Install) -> dict[str, object]:
+    """The user's own, with this run's directory, skills and servers laid over it."""
+    servers = {name: _server(server) for name, server in job.mcp.items()}
+    servers[CALLBACK_SERVER] = _over_http(job.callback_url, {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"})
+    ours: dict[str, object] = {
+        "agents": {"defaults": {"workspace": job.directory, "cwd": job.directory, "skipBootstrap": True}},
+        "skills": {"load": {"extraDirs": [str(folder) for folder in job.skills.values()], "watch": False}},
+        "tools": {"toolSearch": False},  # or the tools that the prompt names would be hidden behind a search
+        "mcp": {"servers": servers},
+    }
+    return {"$include": str(users.config), **ours} if users.config.exists() else ours
+
+
+def _server(server: McpServer) -> dict[str, object]:
+    if server.url:
+        return _over_http(server.url, _literal(server.headers))
+    return {"command": server.command, "args": server.args, "env": _literal(server.env)}
+
+
+def _over_http(url: str, headers: Mapping[str, str]) -> dict[str, object]:
+    return {"url": url, "transport": "streamable-http", "headers": headers}
+
+
+def _literal(values: Mapping[str, str]) -> dict[str, str]:
+    return {name: REFERENCE.sub(r"$\g<0>", value) for name, value in values.items()}
+
+
+PROVIDER = OpenClaw()

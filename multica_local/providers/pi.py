@@ -1,0 +1,128 @@
+"""Pi, in JSON mode."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import convert
+
+from multica_local.config.schema import CALLBACK_SERVER, McpServer
+from multica_local.model.records import Outcome, Usage
+from multica_local.providers.base import TOKEN_VARIABLE, Job, JsonReader, Launch, Provider
+from multica_local.providers.causes import classify
+from multica_local.providers.endings import finished, unfinished
+
+UNKNOWN_SESSION = re.compile("No session found|Session found in different project|session working directory does not")
+LEADING_STATUS = re.compile(r"[45]\d\d\b")
+TOKENS = {
+    "input_tokens": "input",
+    "output_tokens": "output",
+    "cache_read_tokens": "cacheRead",
+    "cache_write_tokens": "cacheWrite",
+}
+
+
+class PiReader(JsonReader):
+    def __init__(self, resume: str | None) -> None:
+        super().__init__(resume)
+        self._answer: str | None = None
+        self._failure = ""
+
+    def handle(self, event: dict[str, Any]) -> None:
+        match event:
+            case {"type": "session", "id": str(session_id)}:
+                self.session_id = session_id
+            case {"type": "agent_start"}:
+                self.concluded = False
+            case {"type": "message_update" | "tool_execution_update"}:
+                self.progress += 1
+            case {"type": "message_end", "message": {"role": "assistant"}}:
+                self._read_reply(event["message"])
+            case {"type": "tool_execution_start", "toolCallId": str(call_id), "toolName": str(tool)}:
+                self.open_call(call_id, tool, event.get("args"))
+            case {"type": "tool_execution_end", "toolCallId": str(call_id)}:
+                blocks = event.get("result", {}).get("content", ())
+                self.close_call(call_id, "\n".join(block.get("text", f"[{block['type']}]") for block in blocks))
+            case {"type": "compaction_end", "result": {"usage": dict(usage)}}:
+                self.progress += 1
+                self._count(usage)
+            case {"type": "agent_settled"}:
+                self.concluded = True
+
+    def judge(self, code: int) -> Outcome:
+        if self.resume and not self.session_id and UNKNOWN_SESSION.search(self.error_tail):
+            self.refused = True
+        if self._failure and not code:  # Pi exits with 0 whatever the model's service said
+            status = LEADING_STATUS.match(self._failure)
+            return Outcome(classify(self._failure, status=status and int(status[0])), self._failure)
+        if self._answer is None:
+            return unfinished(self, code, self._failure)
+        return finished(self, code, self._answer)
+
+    def _read_reply(self, message: dict[str, Any]) -> None:
+        self._answer, self._failure = None, ""
+        texts = []
+        for block in message["content"]:
+            match block:
+                case {"type": "thinking", "thinking": str(text)} if text.strip():
+                    self.think(text)
+                case {"type": "text", "text": str(text)} if text.strip():
+                    texts.append(text)
+                    self.say(text)
+        if message["stopReason"] in ("error", "aborted"):
+            self._failure = str(message.get("errorMessage") or f"The request ended as {message['stopReason']}.")
+            self.notice(self._failure)
+        elif message["stopReason"] != "toolUse":
+            self._answer = "\n".join(texts)
+        self._count(message.get("usage", {}))
+
+    def _count(self, usage: dict[str, Any]) -> None:
+        tokens = {ours: usage.get(theirs, 0) for ours, theirs in TOKENS.items()}
+        cost = usage.get("cost", {}).get("total") or None  # Pi counts a model whose prices it lacks as free
+        self.usage = (self.usage or Usage()) + convert(tokens | {"cost_usd": cost}, Usage)
+
+
+class Pi(Provider):
+    reader = PiReader
+    program = "pi"
+    install = "npm install -g @earendil-works/pi-coding-agent"
+    tested_with = "1.11.0"
+    honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
+    thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+    calls_back_by_mcp = True
+    loads_skills = True
+    reports = reports_live = frozenset({"tokens", "dollars"})
+
+    async def launch(self, job: Job) -> Launch:
+        extension = f"{job.scratch}/multica-mcp.js"
+        argv = [job.program, "-p", "--mode", "json", "--extension", extension]
+        options = [("--model", job.agent.model), ("--thinking", job.agent.thinking), ("--session", job.resume)]
+        options += [("--skill", str(folder)) for folder in job.skills.values()]
+        argv += [word for flag, value in options if value for word in (flag, value)]
+        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, files={extension: _extension(job)})
+
+
+def _extension(job: Job) -> str:
+    """Pi has no flag for MCP servers, but an extension can add them for one run."""
+    servers = {name: _server(server) for name, server in job.mcp.items()}
+    servers[CALLBACK_SERVER] = {"url": job.callback_url, "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}}
+    calls = "".join(
+        f"  pi.registerMcpServer({json.dumps(name)}, {json.dumps(server | {'exposure': 'direct'})});\n"
+        for name, server in servers.items()
+    )
+    return f"export default (pi) => {{\n{calls}}};\n"
+
+
+def _server(server: McpServer) -> dict[str, object]:
+    if server.url:
+        return {"url": server.url, "headers": _literal(server.headers)}
+    return {"command": server.command, "args": server.args, "env": _literal(server.env)}
+
+
+def _literal(values: Mapping[str, str]) -> dict[str, str]:
+    """Pi would fill in a `$NAME`, and run a value that starts with `!`."""
+    return {name: re.sub(r"[$!]", r"$\g<0>", value) for name, value in values.items()}
+
+
+PROVIDER = Pi()
