@@ -34,7 +34,7 @@ def test_a_dry_run_shows_the_skills_or_why_it_cannot(server, tmp_path):
 
 def test_a_dry_run_gives_up_on_a_fetch_when_a_run_would(server, remote, gate):
     server.configure(agents={"a": {**READER, "skills": [remote.url]}})
-    with server.start_cli("run", "--dry-run", "Look") as command:
+    with server.start_cli("run", "--dry-run", "Look", cwd=remote.path) as command:
         fetch = gate.next()
         server.advance(5 * 60)
         assert "skills of a were not fetched" in command.communicate()[1]
