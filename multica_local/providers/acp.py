@@ -1,0 +1,15 @@
+"""Any program that speaks the Agent Client Protocol, given as the agent's `command`."""
+
+from multica_local.providers.acp_dialogue import AcpProvider
+from multica_local.providers.base import Job, Launch
+
+
+class Acp(AcpProvider):
+    honours = frozenset({"command", "args", "model", "thinking", "mcp"})
+    needs = frozenset({"command"})
+
+    async def launch(self, job: Job) -> Launch:
+        return Launch(argv=[job.program, *job.agent.command[1:], *job.agent.args], stdin="")
+
+
+PROVIDER = Acp()

@@ -1,0 +1,107 @@
+"""The Agent Client Protocol's session updates, as a transcript and an answer."""
+
+import json
+from typing import Any
+
+from multica_local.model.words import MessageType
+from multica_local.providers.base import JsonReader
+
+Json = dict[str, Any]
+
+CHUNKS = {"agent_message_chunk": MessageType.TEXT, "agent_thought_chunk": MessageType.THINKING}
+MOST_HELD = 2000  # characters, after which the end of a line is reason enough for a row
+
+
+class UpdateReader(JsonReader):
+    def __init__(self, resume: str | None) -> None:
+        super().__init__(resume)
+        self.spoke_last = False  # no tool call has followed its latest words
+        self._words: list[str] = []
+        self._held, self._held_type = "", MessageType.TEXT
+        self._calls: dict[str, Json] = {}
+        self._unshown: set[str] = set()
+
+    @property
+    def answer(self) -> str:
+        """The latest stretch of text between tool calls. The protocol does not tell narration from an answer."""
+        return "".join(self._words).strip()
+
+    def take(self, update: Json) -> None:
+        kind = update["sessionUpdate"]
+        if kind in CHUNKS:
+            self.take_chunk(CHUNKS[kind], _text(update["content"]))
+        elif kind == "tool_call" or (kind == "tool_call_update" and update["toolCallId"] in self._calls):
+            self._take_call(update["toolCallId"], {key: value for key, value in update.items() if value is not None})
+
+    def take_chunk(self, type_: MessageType, text: str) -> None:
+        if type_ is not self._held_type:
+            self.show_held()
+        self._held, self._held_type = self._held + text, type_
+        if text.strip():
+            self.progress += 1
+            if type_ is MessageType.TEXT and not self.spoke_last:
+                self._words, self.spoke_last = [], True
+        if type_ is MessageType.TEXT:
+            self._words.append(text)
+        if "\n" in text:
+            done, _, rest = self._held.rpartition("\n" if len(self._held) > MOST_HELD else "\n\n")
+            if len(done) > MOST_HELD or not done.count("```") % 2:
+                self._held = done
+                self.show_held()
+                self._held = rest
+
+    def show_held(self) -> None:
+        text, self._held = self._held.strip("\n"), ""
+        if text.strip():
+            (self.say if self._held_type is MessageType.TEXT else self.think)(text)
+
+    def close_calls(self) -> None:
+        """Some calls never get a result."""
+        for call_id in list(self._calls):
+            self._close(call_id, "")
+
+    def wrap_up(self) -> None:
+        self.close_calls()
+        self.show_held()
+
+    def _take_call(self, call_id: str, update: Json) -> None:
+        self.progress += 1
+        if call_id not in self._calls:
+            self.show_held()
+            self.spoke_last = False
+            self._unshown.add(call_id)
+            self.open_calls[call_id] = self.tool_name(update)
+        call = self._calls[call_id] = self._calls.get(call_id, {}) | update
+        if call.get("status") in ("completed", "failed"):
+            self._close(call_id, _text(update.get("content")) or _text(call.get("rawOutput") or call.get("content")))
+        elif call.get("rawInput") or call.get("status") != "pending":  # else its input may still be on its way
+            self._show_call(call_id)
+
+    def tool_name(self, call: Json) -> str:
+        return str(call.get("title") or call.get("kind") or "tool")
+
+    def _show_call(self, call_id: str) -> None:
+        if call_id in self._unshown:
+            self._unshown.remove(call_id)
+            call = self._calls[call_id]
+            self.open_call(call_id, self.open_calls[call_id], call.get("rawInput", {"title": call.get("title")}))
+
+    def _close(self, call_id: str, output: str) -> None:
+        self._show_call(call_id)
+        del self._calls[call_id]
+        self.close_call(call_id, output)
+
+
+def _text(content: object) -> str:
+    match content:
+        case None:
+            return ""
+        case str(text) | {"text": str(text)}:
+            return text
+        case list():
+            return "\n".join(map(_text, content))
+        case {"type": "content", "content": inner}:
+            return _text(inner)
+        case {"type": "image" | "audio" as kind}:
+            return f"[{kind}]"
+    return json.dumps(content, ensure_ascii=False)

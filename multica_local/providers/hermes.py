@@ -1,0 +1,118 @@
+"""Hermes Agent, through `hermes acp`. It ends a failed turn like a good one, and tells why in its log on stderr."""
+
+import re
+
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Outcome, Usage
+from multica_local.model.words import MessageType
+from multica_local.providers.acp_dialogue import AcpProvider, AcpReader, Steps
+from multica_local.providers.acp_updates import Json
+from multica_local.providers.base import Job, Launch
+from multica_local.providers.causes import classify
+
+LOG = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+ \[(?P<level>[A-Z]+)\] (?P<source>[\w.]+): (?P<text>.*)")
+TURN_ENDED = re.compile(r"Turn ended.*?\breason=(\w+).* session=(\S+)")
+CUT_SHORT = re.compile(r"\W+(Stream interrupted|Response truncated)\b")
+# What it says in place of an answer.
+ERROR_TEXT = re.compile(r"HTTP \d{3}\b|API call failed|Error: |Error code|Context length exceeded|Billing or credits")
+NO_REPLY = re.compile("^\N{WARNING SIGN}\\W+No reply: .*", re.MULTILINE)
+BAD_ENDINGS = {
+    "max_iterations_reached": Reason.ITERATION_LIMIT,
+    "budget_exhausted": Reason.ITERATION_LIMIT,
+    "empty_response_exhausted": Reason.EMPTY_OR_UNPARSEABLE_OUTPUT,
+    "ollama_runtime_context_too_small": Reason.CONTEXT_OVERFLOW,
+    "all_retries_exhausted_no_response": Reason.UNKNOWN,
+    "error_near_max_iterations": Reason.UNKNOWN,
+    "local_processing_error": Reason.UNKNOWN,
+    "guardrail_halt": Reason.UNKNOWN,
+}
+
+
+class HermesReader(AcpReader):
+    unexplained = Reason.PROCESS_FAILURE  # only its own crashes become errors of the protocol
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._trouble = ""
+        self._endings: dict[str, str] = {}  # by session, since sub-agents log theirs too
+        self._head: str | None = None  # its inner id of the session, which a compression replaces
+
+    def takes_http_servers(self) -> bool:
+        return True  # though it does not announce it
+
+    def load(self, session_id: str) -> Steps:
+        yield from super().load(session_id)
+        # An unknown id is no error: the reply is empty, or is about another session.
+        self.refused |= not self.session or _provenance(self.session).get("acpSessionId", session_id) != session_id
+
+    def choose_model(self, model: str) -> Steps:
+        yield from super().choose_model(model)
+        # A change of model takes the session's MCP servers away, and a load gives them back.
+        yield from super().load(str(self.session_id))
+
+    def take(self, update: Json) -> None:
+        self._head = _provenance(update).get("currentHermesSessionId", self._head)
+        super().take(update)
+
+    def take_chunk(self, type_: MessageType, text: str) -> None:
+        self.close_calls()  # a file write gets no result
+        super().take_chunk(type_, text)
+
+    def tool_name(self, call: Json) -> str:
+        return super().tool_name(call).partition(": ")[0]
+
+    def read_error(self, line: str) -> None:
+        log = LOG.match(line)
+        if not log or log["level"] == "ERROR":
+            super().read_error(line)
+        if CUT_SHORT.match(line):
+            self._trouble = line
+        elif log and log["source"] == "agent.conversation_loop":
+            if log["level"] == "ERROR":
+                self._trouble = log["text"].partition(" | provider=")[0]
+            elif ended := TURN_ENDED.match(log["text"]):
+                self._endings.setdefault(ended[2], ended[1])  # a review in the background may follow
+
+    def wrap_up(self) -> None:
+        super().wrap_up()
+        match self.result:
+            case {"usage": {"inputTokens": int(all_input), "outputTokens": int(output)} as counts}:
+                cached = counts.get("cachedReadTokens") or 0
+                self.usage = Usage(all_input - cached, output, cached)
+
+    def verdict(self, code: int) -> Outcome:
+        if self.usage is None:  # the only sign of a failure that the protocol carries
+            said = self.answer if ERROR_TEXT.match(self.answer) else ""
+            error = self._trouble or said or f"The turn failed.\n{self.error_tail}".strip()
+            return Outcome(classify(f"{self._trouble}\n{said}"), error)
+        ending = self._endings.get(self._head or "") or self._endings.get(str(self.session_id))
+        excuse = NO_REPLY.search(self.answer)
+        if ending in BAD_ENDINGS:
+            error = excuse[0] if excuse else f"The turn ended early: {ending}."
+            return Outcome(BAD_ENDINGS[ending], error, None if excuse else self.answer or None)
+        if excuse and ending is None:
+            return Outcome(classify(excuse[0], otherwise=Reason.EMPTY_OR_UNPARSEABLE_OUTPUT), excuse[0])
+        return super().verdict(code)
+
+
+def _provenance(message: Json) -> Json:
+    match message:
+        case {"_meta": {"hermes": {"sessionProvenance": dict(provenance)}}}:
+            return provenance
+    return {}
+
+
+class Hermes(AcpProvider):
+    dialogue = HermesReader
+    program = "hermes"
+    install = "pipx install 'hermes-agent[acp,mcp]'"
+    tested_with = "0.19.0"
+    honours = frozenset({"model", "executable", "args", "mcp"})
+    reports = frozenset({"tokens"})
+    calls_back_by_mcp = True
+
+    async def launch(self, job: Job) -> Launch:
+        return Launch(argv=[job.program, "acp", *job.agent.args], stdin="")
+
+
+PROVIDER = Hermes()

@@ -1,0 +1,102 @@
+"""Kimi Code, through `kimi acp`. The protocol carries neither its token counts nor most failures: its logs do."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from multica_local.model.records import Outcome, Usage
+from multica_local.providers.acp_dialogue import AcpProvider, AcpReader, Steps
+from multica_local.providers.acp_updates import Json
+from multica_local.providers.base import Job, Launch
+from multica_local.providers.causes import classify
+from multica_local.providers.endings import finished
+
+COUNTS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")  # in the order of `Usage`
+
+
+class KimiReader(AcpReader):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        own_home = Path(job.environment.get("HOME") or Path.home(), ".kimi-code")
+        self._home = Path(job.directory, job.environment.get("KIMI_CODE_HOME") or own_home)
+        self._folder: Path | None = None
+        self._offsets: dict[Path, int] = {}
+        self._counts: Counter[str] = Counter()
+        self._ending: Json = {}
+
+    def configure(self) -> Steps:
+        yield from super().configure()
+        if self.resume:
+            self._offsets = {log: log.stat().st_size for log in self._logs()}
+
+    def close_call(self, call_id: str, output: str) -> None:
+        super().close_call(call_id, output)
+        self._read_logs()
+
+    def wrap_up(self) -> None:
+        super().wrap_up()
+        if not self.in_handshake:
+            self._read_logs()
+
+    def verdict(self, code: int) -> Outcome:
+        if self._ending.get("reason") == "failed":
+            return _failure(self._ending.get("error") or {})
+        # With no log to say otherwise, a turn that stops at a tool call has failed.
+        return finished(self, code, self.answer if self._ending or self.spoke_last else None)
+
+    def _logs(self) -> list[Path]:
+        """One for the main agent, and one for each sub-agent."""
+        if self._folder is None:
+            for entry in self._records(self._home / "session_index.jsonl", str(self.session_id)):
+                if entry.get("sessionId") == self.session_id and entry.get("sessionDir"):
+                    self._folder = self._home / entry["sessionDir"]
+        return list(self._folder.glob("agents/*/wire.jsonl")) if self._folder else []
+
+    def _read_logs(self) -> None:
+        for log in self._logs():
+            for record in self._records(log, '"usage.record"', '"turn.ended"'):
+                match record:
+                    case {"type": "usage.record", "usage": dict(counts)}:
+                        self._counts.update({key: count for key, count in counts.items() if isinstance(count, int)})
+                        self.usage = Usage(*(self._counts[key] for key in COUNTS))
+                    case {"type": "turn.ended"} if log.parent.name == "main":
+                        self._ending = record
+
+    def _records(self, path: Path, *words: str) -> Iterator[Json]:
+        """Those that are new, whole, and hold one of the words."""
+        with suppress(OSError), path.open("rb") as file:
+            file.seek(self._offsets.setdefault(path, 0))
+            while (line := file.readline()).endswith(b"\n"):
+                self._offsets[path] += len(line)
+                if any(word.encode() in line for word in words):
+                    with suppress(TypeError, ValueError):
+                        yield dict(json.loads(line))
+
+
+def _failure(error: Json) -> Outcome:
+    message = str(error.get("message") or "The turn failed.")
+    if cause := (error.get("cause") or {}).get("message"):
+        message = f"{message}\n{cause}"
+    code = str(error.get("code")).removeprefix("provider.").replace(".", "_")
+    status = (error.get("details") or {}).get("statusCode")
+    return Outcome(classify(f"{error.get('name')}: {message}", codes=[code], status=status), message)
+
+
+class Kimi(AcpProvider):
+    dialogue = KimiReader
+    program = "kimi"
+    install = "npm install -g @moonshot-ai/kimi-code"
+    tested_with = "2.1.0"
+    honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})
+    reports = reports_live = frozenset({"tokens"})
+    calls_back_by_mcp = True
+    login_overrides = ("KIMI_MODEL_API_KEY",)
+
+    async def launch(self, job: Job) -> Launch:
+        env = {"KIMI_LOOP_MAX_STEPS_PER_TURN": str(job.agent.max_turns)} if job.agent.max_turns else {}
+        return Launch(argv=[job.program, "acp", *job.agent.args], stdin="", env=env)
+
+
+PROVIDER = Kimi()

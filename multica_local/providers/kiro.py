@@ -1,0 +1,54 @@
+"""Kiro CLI, through `kiro-cli acp`."""
+
+import re
+
+from multica_local.providers.acp_dialogue import AcpProvider, AcpReader, Steps
+from multica_local.providers.acp_updates import Json
+from multica_local.providers.base import Job, Launch
+
+# Its documentation has these names, in a notification of its own.
+KINDS = {"AgentMessageChunk": "agent_message_chunk", "ToolCall": "tool_call", "ToolCallUpdate": "tool_call_update"}
+
+
+class KiroReader(AcpReader):
+    lost_session = re.compile(
+        rf"{AcpReader.lost_session.pattern}|active in another process|image dimensions exceed", re.IGNORECASE
+    )
+
+    def configure(self) -> Steps:
+        if model := self.job.agent.model:  # the thinking level is on the command line
+            yield from self.choose_model(model)
+
+    def prompt(self) -> Json:
+        params = super().prompt()
+        return params | {"content": params["prompt"]}  # its documentation and the program disagree on the name
+
+    def notified(self, method: str, params: Json) -> None:
+        if method == "session/notification":
+            update = params["update"]
+            kind = update.get("sessionUpdate") or KINDS.get(update.get("type"))
+            method, params = "session/update", params | {"update": update | {"sessionUpdate": kind}}
+        super().notified(method, params)
+
+    def hangs_up(self) -> bool:
+        return False  # text can trail the prompt's reply, so it gets `exit_grace` first
+
+    def wrap_up(self) -> None:
+        super().wrap_up()
+        # Some versions never answer the load of a stale id, and every retry would wait on it again.
+        self.refused |= self.awaited == "session/load" and not self.concluded
+
+
+class Kiro(AcpProvider):
+    dialogue = KiroReader
+    program = "kiro-cli"
+    install = "curl -fsSL https://cli.kiro.dev/install | bash"
+    honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
+    thinking_levels = ("low", "medium", "high", "xhigh", "max")
+
+    async def launch(self, job: Job) -> Launch:
+        effort = ["--effort", job.agent.thinking] if job.agent.thinking else []
+        return Launch(argv=[job.program, "acp", "--trust-all-tools", *effort, *job.agent.args], stdin="")
+
+
+PROVIDER = Kiro()
