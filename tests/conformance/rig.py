@@ -32,6 +32,7 @@ class Rig:
     """Or else it is handed the script, and nothing shows what it was told."""
 
     resumes: bool = True
+    resumes_after_kill: bool = True  # or else a killed tool leaves its session locked
     shows_calls: bool = True
     unknown_session: str = "11111111-2222-4333-8444-555555555555"
 

@@ -82,7 +82,7 @@ def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(stage):
     assert [process for process in old if is_alive(process)] == []
     first, second = stage.server.tasks(issue)[0], stage.completed(issue)
     assert (first["failure_reason"], second["attempt"]) == ("runtime_recovery", 2)
-    if stage.rig.resumes:
+    if stage.rig.resumes and stage.rig.resumes_after_kill:
         assert second["session_id"] == first["session_id"]
         assert not stage.rig.asks_model or "First words." in "".join(stage.model.turns(1)[0].texts("assistant"))
     assert stage.git("status", "--porcelain", "--ignored") == ""
