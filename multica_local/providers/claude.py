@@ -52,13 +52,14 @@ def _basic(job: Job) -> Launch:
     argv += ["--include-partial-messages"]  # only these count a reply's output tokens before the run ends
     options = {
         "--model": job.agent.model,
-        "--effort": job.agent.thinking,
         "--max-turns": job.agent.max_turns,
         "--max-budget-usd": job.agent.budget.dollars_per_run,
         "--resume": job.resume,
     }
     argv += [word for flag, value in options.items() if value for word in (flag, str(value))]
     env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}  # one that never ends would hold the run open
+    if job.agent.thinking:
+        env["CLAUDE_CODE_EFFORT_LEVEL"] = job.agent.thinking  # an inherited one would beat `--effort`
     return Launch(argv=argv, stdin=job.prompt, env=env)
 
 
