@@ -127,3 +127,19 @@ def test_chat_streams_reasoning_text_and_usage():
         {"content": "Hi."},
     ]
     assert (last["usage"]["prompt_tokens_details"], end) == ({"cached_tokens": 40}, "data: [DONE]")
+
+
+def test_gemini_gets_turns_streamed_and_side_requests_whole():
+    body = {
+        "contents": [{"role": "user", "parts": [{"text": prompt()["content"]}]}],
+        "tools": [{"functionDeclarations": [{"name": "run_shell_command"}]}],
+    }
+    with ModelServer([Step(think="Hm."), Step(run="true")]) as model:
+        whole = json.loads(ask(model, body=body, path="/v1beta/models/small:generateContent")[1])
+        stream = ask(model, body=body, path="/v1beta/models/large:streamGenerateContent?alt=sse")[1]
+    thought, call, _ = (
+        json.loads(chunk)["candidates"][0]["content"]["parts"][0] for chunk in stream.split("data: ")[1:]
+    )
+    assert (thought, call["functionCall"]["args"]) == ({"text": "Hm.", "thought": True}, {"command": "true"})
+    assert whole["candidates"][0]["finishReason"] == "STOP"
+    assert [(request.model, request.aside) for request in model.requests] == [("small", True), ("large", False)]

@@ -16,12 +16,13 @@ from multica_local.model.reasons import Reason
 from multica_local.model.script import Script, Step, steps_for
 from multica_local.testing.anthropic_messages import AnthropicMessages
 from multica_local.testing.faults import CAUSABLE, HTTP_FAULTS
+from multica_local.testing.gemini_content import GeminiContent
 from multica_local.testing.openai_chat import OpenAIChat
 from multica_local.testing.openai_responses import OpenAIResponses
 from multica_local.testing.replies import reply_to
 from multica_local.testing.wire import Call, Json, Request, Wire
 
-WIRES = {wire.path: wire for wire in (AnthropicMessages(), OpenAIChat(), OpenAIResponses())}
+WIRES = {wire.path: wire for wire in (AnthropicMessages(), GeminiContent(), OpenAIChat(), OpenAIResponses())}
 ASIDE_REPLY = Step(say="A scripted reply.")
 
 
@@ -132,4 +133,5 @@ class Exchange(BaseHTTPRequestHandler):
     def _begin(self, status: int, content_type: str) -> None:
         self.send_response(status)
         self.send_header("content-type", content_type)
+        self.send_header("retry-after-ms", "1")  # for a tool whose retries cannot be turned off
         self.end_headers()
