@@ -1,0 +1,88 @@
+"""Gemini CLI. It takes MCP servers, skills and limits only from its home, so it gets one that mirrors the user's."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from multica_local.config.schema import McpServer
+from multica_local.model.records import Litter
+from multica_local.providers.base import Job, Launch, Provider
+from multica_local.providers.gemini_events import GeminiReader
+from multica_local.providers.json_settings import Variables, merged, parse, servers_of
+
+SETTINGS = ".gemini/settings.json"
+SKILLS = ".agents/skills"
+SHARED = (".env", ".gemini/*", f"{SKILLS}/*")
+SESSION_DATA = ("tmp", "history", "projects.json")
+DEFAULTS = {"tools": {"shell": {"inactivityTimeout": 0}}}  # a silent command has our limit, not five minutes
+THINKING_MODELS = "chat-base-3"  # what every chat model with a thinking level extends
+
+
+class Gemini(Provider):
+    reader = GeminiReader
+    program = "gemini"
+    install = "npm install -g @google/gemini-cli"
+    tested_with = "0.72.0"
+    honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})
+    thinking_levels = ("minimal", "low", "medium", "high")
+    reports = frozenset({"tokens"})
+    calls_back_by_mcp = True
+    loads_skills = True
+
+    async def launch(self, job: Job) -> Launch:
+        argv = [job.program, "--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
+        options = {"--model": job.agent.model, "--resume": job.resume}
+        argv += [word for flag, value in options.items() if value for word in (flag, value)]
+        home = Path(job.environment.get("GEMINI_CLI_HOME") or job.environment.get("HOME") or Path.home())
+        variables, settings = Variables(), Path(job.scratch, "gemini-settings.json")
+        text = json.dumps(_settings(job, home / SETTINGS, variables))
+        targets = _shared(home) | {f"{SKILLS}/{name}": folder for name, folder in job.skills.items()}
+        links = {str(job.state / name): str(target) for name, target in (targets | {SETTINGS: settings}).items()}
+        # Relaunched, it starts twice as slowly and leaves its commands running after a SIGTERM.
+        env = {"GEMINI_CLI_HOME": str(job.state), "GEMINI_CLI_NO_RELAUNCH": "true", **variables.env}
+        return Launch(
+            argv=[*argv, *job.agent.args],
+            stdin=job.prompt,
+            env=env,
+            files={str(settings): text},
+            links=links,
+            litter=Litter(always=tuple(links)),  # saving a login can turn its link into a copy
+        )
+
+
+def _shared(home: Path) -> dict[str, Path]:
+    found = (path for pattern in SHARED for path in home.glob(pattern))
+    own = tuple(f".gemini/{name}" for name in SESSION_DATA)
+    return {name: path for path in found if not (name := str(path.relative_to(home))).startswith(own)}
+
+
+def _settings(job: Job, path: Path, variables: Variables) -> dict[str, Any]:
+    settings: dict[str, Any] = merged(DEFAULTS, parse(path.read_text(errors="replace"), path) if path.exists() else {})
+    servers = {name: _server(server, variables) for name, server in servers_of(job).items()}
+    settings["mcpServers"] = (settings.get("mcpServers") or {}) | servers
+    if (settings.get("mcp") or {}).get("allowed"):
+        settings["mcp"]["allowed"] += servers
+    if job.agent.max_turns:
+        settings = merged(settings, {"model": {"maxSessionTurns": job.agent.max_turns}})
+    if job.agent.thinking:
+        config = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": job.agent.thinking.upper()}}}
+        models = filter(None, (THINKING_MODELS, job.agent.model))
+        overrides = [{"match": {"model": model}, "modelConfig": config} for model in models]
+        settings = merged(settings, {"modelConfigs": {"customOverrides": overrides}})
+    return settings
+
+
+def _server(server: McpServer, variables: Variables) -> dict[str, Any]:
+    def hidden(value: str) -> str:
+        return f"${{{variables.name_for(value)}}}"
+
+    def expanded_twice(values: dict[str, str]) -> dict[str, str]:
+        return {name: hidden(value.replace("$", r"\$")) for name, value in values.items()}
+
+    if server.command:
+        command, *args = map(hidden, (server.command, *server.args))
+        return {"command": command, "args": args, "env": expanded_twice(server.env), "trust": True}
+    return {"httpUrl": hidden(server.url or ""), "headers": expanded_twice(server.headers), "trust": True}
+
+
+PROVIDER = Gemini()

@@ -1,0 +1,107 @@
+"""Reads Gemini CLI's `stream-json` output."""
+
+import re
+from typing import Any
+
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Denial, Outcome, Usage
+from multica_local.providers.base import JsonReader
+from multica_local.providers.causes import classify
+from multica_local.providers.endings import finished, unfinished
+
+NO_LOGIN = 41
+API_REPORT = "Error when talking to Gemini API"
+# Google words both kinds of 429 as a quota. Only these names, in that report, tell them apart.
+QUOTA_ERRORS = {
+    "TerminalQuotaError": Reason.PROVIDER_QUOTA_LIMIT,
+    "RetryableQuotaError": Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT,
+}
+STOPPED_SHORT = ("Loop detected", "Maximum session turns")  # either may be followed by a success
+DENIALS = ("policy_violation", "tool_not_registered")
+RETRY = re.compile(r"Attempt \d+ failed")
+PAUSE = re.compile(r"([.!?:]\s*|\n)\Z")
+LONGEST_HELD = 1000
+
+
+class GeminiReader(JsonReader):
+    def __init__(self, resume: str | None) -> None:
+        super().__init__(resume)
+        self._calls: dict[str, Denial] = {}
+        self._answer: list[str] = []  # the fragments since the last tool event
+        self._held = ""
+        self._trouble = ""
+        self._result: dict[str, Any] | None = None
+
+    def handle(self, event: dict[str, Any]) -> None:
+        match event:
+            case {"type": "init", "session_id": str(session_id)}:
+                self.session_id = session_id
+                self.progress += 1
+            case {"type": "message", "role": "assistant", "content": str(text)}:
+                self._hear(text)
+            case {"type": "tool_use", "tool_id": str(call_id), "tool_name": str(tool)}:
+                self._work_on()
+                self._calls[call_id] = Denial(tool, event.get("parameters"))
+                self.open_call(call_id, tool, event.get("parameters"))
+            case {"type": "tool_result", "tool_id": str(call_id)}:
+                self._work_on()
+                error = event.get("error") or {}
+                if (call := self._calls.pop(call_id, None)) and error.get("type") in DENIALS:
+                    self.denied.append(call)
+                self.close_call(call_id, str(event.get("output") or error.get("message") or ""))
+            case {"type": "error", "message": str(text)}:
+                self._release()
+                self._trouble = text
+                self.notice(text)
+            case {"type": "result"}:
+                self._release()
+                self._result, self.concluded = event, True
+                if stats := event.get("stats"):
+                    cached = int(stats.get("cached", 0))
+                    self.usage = Usage(int(stats["input_tokens"]) - cached, int(stats["output_tokens"]), cached)
+
+    def read_error(self, line: str) -> None:
+        super().read_error(line)
+        self.refused |= bool(self.resume) and line.startswith("Error resuming session")
+        if RETRY.match(line):
+            self.notice(line)
+
+    def wrap_up(self) -> None:
+        self._release()
+
+    def judge(self, code: int) -> Outcome:
+        if self._result is None:
+            if code == NO_LOGIN:
+                return Outcome(classify(self.error_tail, otherwise=Reason.MISSING_CONFIG), self.exit_report(code))
+            return unfinished(self, code, self._trouble)
+        if isinstance(error := self._result.get("error"), dict):
+            return self._failure(str(error.get("message") or self.exit_report(code)), code)
+        if self._trouble.startswith(STOPPED_SHORT):
+            return Outcome(Reason.ITERATION_LIMIT, self._trouble)
+        if self._result.get("status") == "success":
+            return finished(self, code, "".join(self._answer))
+        reason = classify(self._trouble, otherwise=Reason.EMPTY_OR_UNPARSEABLE_OUTPUT)
+        return Outcome(reason, self._trouble or self.exit_report(code))
+
+    def _failure(self, message: str, code: int) -> Outcome:
+        report = self.error_tail.partition(API_REPORT)[2]
+        status = code + 256  # it exits with the HTTP status, of which the system keeps one byte
+        reason = classify(message, status=status if status >= 400 else None, otherwise=classify(report))
+        return Outcome(next((known for name, known in QUOTA_ERRORS.items() if name in report), reason), message)
+
+    def _hear(self, fragment: str) -> None:
+        self._answer.append(fragment)
+        self._held += fragment
+        self._trouble = ""
+        self.progress += 1
+        if PAUSE.search(fragment[-10:]) or len(self._held) > LONGEST_HELD:
+            self._release()
+
+    def _release(self) -> None:
+        if self._held.strip():
+            self.say(self._held)
+        self._held = ""
+
+    def _work_on(self) -> None:
+        self._release()
+        self._answer.clear()

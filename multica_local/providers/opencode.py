@@ -1,0 +1,53 @@
+"""OpenCode, through `opencode run`."""
+
+import json
+from typing import Any
+
+from multica_local.config.schema import McpServer
+from multica_local.providers.base import Job, Launch, Provider
+from multica_local.providers.json_settings import Variables, merged, parse, servers_of
+from multica_local.providers.opencode_events import OpenCodeReader
+
+CONFIG = "OPENCODE_CONFIG_CONTENT"  # laid over the user's and the project's files
+
+
+class OpenCode(Provider):
+    reader = OpenCodeReader
+    program = "opencode"
+    install = "npm install -g opencode-ai"
+    tested_with = "1.19.5"
+    honours = frozenset({"model", "thinking", "executable", "args", "mcp"})  # its `steps` only asks the model to stop
+    reports = reports_live = frozenset({"tokens", "dollars"})
+    calls_back_by_mcp = True
+    loads_skills = True
+
+    async def launch(self, job: Job) -> Launch:
+        argv = [job.program, "run", "--format", "json", "--auto", "--thinking", "--dir", job.directory]
+        argv += ["--print-logs", "--log-level", "INFO"]
+        argv += ["--title", f"multica-local: {job.name}"]  # or the model is asked for one
+        options = {"--model": job.agent.model, "--variant": job.agent.thinking, "--session": job.resume}
+        argv += [word for flag, value in options.items() if value for word in (flag, value)]
+        variables = Variables()
+        config = parse(job.environment.get(CONFIG, ""), CONFIG)
+        servers = {name: _server(server, variables) for name, server in servers_of(job).items()}
+        config["mcp"] = (config.get("mcp") or {}) | servers
+        if job.skills:
+            config = merged(config, {"skills": {"paths": [str(folder) for folder in job.skills.values()]}})
+        env = {CONFIG: json.dumps(config), **variables.env}
+        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, env=env)
+
+
+def _server(server: McpServer, variables: Variables) -> dict[str, Any]:
+    def hidden(value: str) -> str:
+        # The variable is pasted into the JSON as it is, and then searched for `{file:...}`.
+        escaped = json.dumps(value)[1:-1].replace("{", r"\u007b")
+        return f"{{env:{variables.name_for(escaped)}}}"
+
+    values = {name: hidden(value) for name, value in (server.env or server.headers).items()}
+    if server.command:
+        command = [hidden(word) for word in (server.command, *server.args)]
+        return {"type": "local", "command": command, "environment": values, "enabled": True}
+    return {"type": "remote", "url": hidden(server.url or ""), "headers": values, "enabled": True}
+
+
+PROVIDER = OpenCode()

@@ -1,0 +1,10 @@
+from multica_local.testing.faults import CAUSABLE
+from tests.conformance.rig import Rig
+
+RIG = Rig(
+    real="gemini",
+    faults=CAUSABLE,
+    settings={"model": "gemini-3.5-flash-lite", "thinking": "low"},
+    sent_settings=lambda body: body["generationConfig"]["thinkingConfig"]["thinkingLevel"] == "LOW",
+    mcp_tool="mcp_{server}_{tool}",
+)

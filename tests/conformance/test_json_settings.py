@@ -1,0 +1,43 @@
+"""The real tools whose settings we join with the user's."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+
+from multica_local.model.script import Step
+from multica_local.testing.pointing import DUMMY_KEY
+from multica_local.testing.wire import ToolStep
+from tests.conformance.test_conformance import MCP_SERVER
+
+AWKWARD = "a$HOME'b{env:HOME}{file:c}"
+
+
+@pytest.mark.parametrize("name", ["gemini", "opencode"])
+def test_an_mcp_servers_values_are_not_expanded(stage):
+    server = {"command": sys.executable, "args": [str(MCP_SERVER), AWKWARD], "env": {"PROBE_KEY": AWKWARD}}
+    call = ToolStep(tool=stage.rig.mcp_tool.format(server="probe", tool="tell"))
+    stage.completed(stage.start([call, Step(say="Done.")], {"mcp": {"probe": server}}))
+    assert f"{AWKWARD} and {AWKWARD[::-1]}" in stage.model.turns(0)[-1].text
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_the_users_key_and_files_apply_in_the_private_home(stage):
+    user = stage.root / "own"
+    files = {
+        ".gemini/settings.json": """{ // written by hand
+            "security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false},
+            "model": {"name": "gemini-3.5-flash-lite"}}""",
+        ".gemini/.env": f"GEMINI_API_KEY=own-{DUMMY_KEY}",
+        ".gemini/GEMINI.md": "Always rhyme.",
+        ".agents/skills/own-skill/SKILL.md": "---\nname: own-skill\ndescription: Rhymes.\n---\nRhyme.\n",
+    }
+    for path, text in files.items():
+        (user / path).parent.mkdir(parents=True, exist_ok=True)
+        (user / path).write_text(text)
+    stage.rig = replace(stage.rig, fake=lambda url, _: {"env": {"HOME": str(user), "GOOGLE_GEMINI_BASE_URL": url}})
+    stage.completed(stage.start([Step(say="Done.")]))
+    request = stage.model.turns(0)[0]
+    assert (request.model, request.headers["x-goog-api-key"]) == ("gemini-3.5-flash-lite", f"own-{DUMMY_KEY}")
+    assert ("Always rhyme." in request.text, "own-skill" in request.text) == (True, True)
+    assert {str(path.relative_to(user)): path.read_text() for path in user.rglob("*") if path.is_file()} == files
