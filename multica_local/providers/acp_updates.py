@@ -5,11 +5,11 @@ from typing import Any
 
 from multica_local.model.words import MessageType
 from multica_local.providers.base import JsonReader
+from multica_local.providers.fragments import Fragments
 
 Json = dict[str, Any]
 
 CHUNKS = {"agent_message_chunk": MessageType.TEXT, "agent_thought_chunk": MessageType.THINKING}
-MOST_HELD = 2000  # characters, after which the end of a line is reason enough for a row
 
 
 class UpdateReader(JsonReader):
@@ -17,7 +17,7 @@ class UpdateReader(JsonReader):
         super().__init__(resume)
         self.spoke_last = False  # no tool call has followed its latest words
         self._words: list[str] = []
-        self._held, self._held_type = "", MessageType.TEXT
+        self._held = {MessageType.TEXT: Fragments(self.say), MessageType.THINKING: Fragments(self.think)}
         self._calls: dict[str, Json] = {}
         self._unshown: set[str] = set()
 
@@ -34,26 +34,19 @@ class UpdateReader(JsonReader):
             self._take_call(update["toolCallId"], {key: value for key, value in update.items() if value is not None})
 
     def take_chunk(self, type_: MessageType, text: str) -> None:
-        if type_ is not self._held_type:
-            self.show_held()
-        self._held, self._held_type = self._held + text, type_
+        for other in self._held.keys() - {type_}:
+            self._held[other].release()
+        self._held[type_].add(text)
         if text.strip():
             self.progress += 1
             if type_ is MessageType.TEXT and not self.spoke_last:
                 self._words, self.spoke_last = [], True
         if type_ is MessageType.TEXT:
             self._words.append(text)
-        if "\n" in text:
-            done, _, rest = self._held.rpartition("\n" if len(self._held) > MOST_HELD else "\n\n")
-            if len(done) > MOST_HELD or not done.count("```") % 2:
-                self._held = done
-                self.show_held()
-                self._held = rest
 
     def show_held(self) -> None:
-        text, self._held = self._held.strip("\n"), ""
-        if text.strip():
-            (self.say if self._held_type is MessageType.TEXT else self.think)(text)
+        for held in self._held.values():
+            held.release()
 
     def close_calls(self) -> None:
         """Some calls never get a result."""

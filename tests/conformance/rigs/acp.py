@@ -1,0 +1,11 @@
+import sys
+
+from multica_local.testing.faults import CAUSABLE
+from tests.conformance.rig import FAKES, Rig
+
+RIG = Rig(
+    fake=lambda url, folder: {"command": [sys.executable, str(FAKES / "acp_agent.py"), url, str(folder)]},
+    faults=CAUSABLE,
+    settings={"model": "fancy", "thinking": "high"},
+    sent_settings=lambda body: (body["model"], body["reasoning_effort"]) == ("fancy", "high"),
+)
