@@ -2,14 +2,17 @@
 
 import fcntl
 import json
+import logging
 import os
 import secrets
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+import anyio
 
 from multica_local.clock import Clock
 from multica_local.config.environment import user_environment
@@ -17,14 +20,19 @@ from multica_local.config.home import Home, replace_file
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.runtime.jobs import Site
+from multica_local.runtime.notifier import notify
 from multica_local.runtime.recovery import recover
 from multica_local.server import http
 from multica_local.server.application import application
 from multica_local.store.database import Database
+from multica_local.triggers.cron import keep_schedules
+from multica_local.triggers.turns import take_turns
+from multica_local.triggers.watch import keep_watches
 from multica_local.work.context import Context
 from multica_local.work.settings import Settings
 
 RIVAL_PATIENCE = 15.0
+log = logging.getLogger(__name__)
 
 
 class Options(NamedTuple):
@@ -40,10 +48,34 @@ class Engine(NamedTuple):
     dispatcher: Dispatcher
     lock: int
 
+    async def serve(self) -> None:
+        """Fires triggers and runs tasks, until the dispatcher is told to stop."""
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._keep, notify)
+            group.start_soon(self._fire_until_stop)
+            await self.dispatcher.serve()
+            group.cancel_scope.cancel()
+
+    async def _fire_until_stop(self) -> None:
+        async with anyio.create_task_group() as group:
+            for trigger in (keep_schedules, keep_watches, take_turns):
+                group.start_soon(self._keep, trigger)
+            await self.dispatcher.stop_asked.wait()
+            group.cancel_scope.cancel()
+
+    async def _keep(self, duty: Callable[[Context], Awaitable[None]]) -> None:
+        """A fault in one must not take the runs down with it."""
+        while True:
+            try:
+                await duty(self.ctx)
+            except Exception:
+                log.exception("%s failed, and starts again", duty.__name__)
+            await self.ctx.clock.sleep(self.ctx.limits.heartbeat)
+
 
 @asynccontextmanager
 async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
-    """Recovered and answering requests. Tasks start once the caller awaits `dispatcher.serve()`."""
+    """Recovered and answering requests. Tasks start once the caller awaits `serve()`."""
     home = options.home
     with ExitStack() as stack:
         _refuse_second_server(home)
@@ -58,6 +90,7 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
         dispatcher = Dispatcher(ctx, Site(home, settings.path, ctx.environ, url))
         await recover(ctx)
         async with http.serving(application(ctx, dispatcher, _token(home)), listener):
+            replace_file(home.last_config, str(options.config or ""))
             replace_file(home.server, json.dumps({"url": url, "pid": os.getpid()}))
             try:
                 yield Engine(ctx, dispatcher, lock)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from multica_local.config.schema import Agent, Limits
+from multica_local.config.schema import Agent, Config, Limits
 from multica_local.model.reasons import ADVICE
 from multica_local.model.words import TRANSITIONS, Status
 from multica_local.work.settings import Settings
@@ -36,4 +36,4 @@ def test_each_setting_is_listed():
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda _: "")
 def test_each_example_loads(example, tmp_path):
     (tmp_path / "multica.toml").write_text(example)
-    assert Settings(tmp_path / "multica.toml", {"PATH": ""}, {}).config.agents
+    assert Settings(tmp_path / "multica.toml", {"PATH": ""}, {}).config != Config()

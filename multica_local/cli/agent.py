@@ -2,6 +2,7 @@ import json
 import os
 import shlex
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,7 +10,9 @@ import click
 from multica_local.cli import params
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.terminal import confirm, fields, show, table, warn
+from multica_local.cli.entries import readable, remove_entry
+from multica_local.cli.terminal import fields, show, table, warn
+from multica_local.config.sources import anchored_entry
 from multica_local.model.words import OnLimit, Permissions, ProviderName
 
 LISTS = ("unset_env", "skills")
@@ -117,11 +120,7 @@ def remove(agent: str, yes: bool) -> None:
     Examples:
         multica-local agent remove demo
     """
-    client = connect()
-    name = client.get("agents", agent)["name"]
-    confirm(f"Remove {name}, and cancel its active tasks?", yes)
-    client.call("DELETE", "agents", name)
-    show({"removed": name}, f"Removed {name}.")
+    remove_entry(connect(), "agent", agent, yes, ", and cancel its active tasks")
 
 
 def _body(command: str | None, env: tuple[str, ...], budget: tuple[str, ...], **given: Any) -> Json:
@@ -129,9 +128,7 @@ def _body(command: str | None, env: tuple[str, ...], budget: tuple[str, ...], **
         given["command"] = command and shlex.split(command)
     except ValueError as error:
         raise click.BadParameter(f"{error}. Quote it as for a shell.", param_hint="--command") from None
-    given["skills"] = [
-        params.absolute(skill) if "/" in skill and os.path.exists(skill) else skill for skill in given["skills"]
-    ]
+    given["skills"] = [skill and anchored_entry(skill, Path(params.absolute("."))) for skill in given["skills"]]
     for key in LISTS:
         given[key] = (list(filter(None, given[key])) or "") if given[key] else None
     if "/" in (given["executable"] or ""):
@@ -154,6 +151,5 @@ def _pairs(flag: str, typed: tuple[str, ...], parse: Callable[[str], object]) ->
 
 
 def _print_agent(found: Json) -> None:
-    settings = {key: value if isinstance(value, str) else json.dumps(value) for key, value in found["settings"].items()}
-    fields({"agent": found["name"], **settings, "permissions": found["permissions"]})
+    fields({"agent": found["name"], **readable(found["settings"]), "permissions": found["permissions"]})
     warn(found["notices"])

@@ -201,7 +201,8 @@ def _summary(found: Json) -> dict[str, object]:
         "Watches": "  ".join(found["watch"]),
         "Problem": found["problem"],
         "Waiting": found["waiting"] or None,
-        "Last run": last and f"{local_time(last['created_at'])}  {last['status']}  {last['failure_reason'] or ''}".strip(),
+        "Last run": last
+        and f"{local_time(last['created_at'])}  {last['status']}  {last['failure_reason'] or ''}".strip(),
     }
 
 

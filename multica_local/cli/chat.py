@@ -54,7 +54,7 @@ def chat(
         return _converse(client, found)
     task = _turn(client, found, message or params.text_from(None, None, stdin=True) or "")
     show(task, lambda _: None)
-    return sys.exit(0 if task["status"] == "completed" else 1)
+    sys.exit(0 if task["status"] == "completed" else 1)
 
 
 def _find_or_create(client: Client, agent: str | None, directory: str | None, new: bool) -> Json:
@@ -137,5 +137,8 @@ def _print_wait(why: str) -> None:
 
 
 def _print_chats(found: Json) -> None:
-    rows = ([row["id"], row["agent"], local_time(row["updated_at"]), row["directory"], row["title"]] for row in found["chats"])
+    rows = (
+        [row["id"], row["agent"], local_time(row["updated_at"]), row["directory"], row["title"]]
+        for row in found["chats"]
+    )
     table(["CHAT", "AGENT", "LAST", "DIRECTORY", "ABOUT"], rows, "No chats. `chat AGENT` starts one.")

@@ -83,7 +83,8 @@ class Client:
     def _accepted(self, status: int, response: IO[bytes]) -> IO[bytes]:
         if status < 400:
             return response
-        refusal = json.loads(self._guarded(response.read))
+        text = self._guarded(response.read).decode(errors="replace")
+        refusal = json.loads(text) if text.startswith("{") else {"error": f"{text[:200]} Check the arguments."}
         problem = Problem(refusal["error"])
         problem.code = refusal.get("code", problem.code)
         raise problem

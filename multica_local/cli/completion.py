@@ -13,7 +13,7 @@ def completion(ctx: click.Context, shell: str) -> None:
 
     Examples:
         echo 'eval "$(multica-local completion bash)"' >> ~/.bashrc
-        echo 'eval "$(multica-local completion zsh)"' >> ~/.zshrc
+        echo 'autoload -U compinit && compinit; eval "$(multica-local completion zsh)"' >> ~/.zshrc
         multica-local completion fish > ~/.config/fish/completions/multica-local.fish
     """
     completer = get_completion_class(shell)

@@ -25,7 +25,7 @@ def follow(
 ) -> Json:
     """Gives the finished task. The stream opens before the first read, so nothing falls between them."""
     task_id, told = task["id"], None
-    with client.events(issue=task["issue_id"]) as events:
+    with client.events(task=task_id) as events:
         while True:
             task = client.get("tasks", task_id)
             if on_wait and task["waiting_reason"] not in (None, told):
@@ -37,7 +37,7 @@ def follow(
             for event in events:
                 if event["type"] != "messages":
                     break
-                for message in event["messages"] if event["task_id"] == task_id else ():
+                for message in event["messages"]:
                     since = _deliver(message, since, on_message)
 
 

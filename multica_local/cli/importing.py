@@ -29,7 +29,9 @@ def import_issues(file: IO[bytes], directory: str | None, **body: Any) -> None:
         multica-local issue import tonight.md --assignee claude --in-order --dry-run
         gh issue list --label bug --json title,body,url | multica-local issue import - --assignee codex
     """
-    body["directory"] = params.absolute(directory) if directory else None if body["project"] else params.repository_here()
+    body["directory"] = (
+        params.absolute(directory) if directory else None if body["project"] else params.repository_here()
+    )
     try:
         created = connect().post("issues", "import", body=body | {"text": params.text_from(None, file, False)})
     except Problem as problem:

@@ -7,6 +7,7 @@ from multica_local.cli import params
 from multica_local.cli.base import connect, group, inside_run
 from multica_local.cli.client import Client, Json
 from multica_local.cli.comment import comment, print_comments
+from multica_local.cli.importing import import_issues
 from multica_local.cli.printing import local_time, print_tasks
 from multica_local.cli.terminal import confirm, fields, more, say, show, table
 from multica_local.model.words import IssueStatus, Priority
@@ -27,19 +28,21 @@ def issue() -> None:
 
 
 issue.add_command(comment)
+issue.add_command(import_issues)
 
 
 def issue_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         no_start,
         click.option("--at", "start_at", type=params.When(), help='Start no earlier: "18:00", "in 2h", an ISO time.'),
+        click.option("--after", multiple=True, type=params.ISSUE, help="Start once this one is ready. Repeatable."),
         click.option("--parent", type=params.ISSUE, help="Make it a sub-issue."),
         click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir."),
         click.option("--no-dir", is_flag=True, help="Work in an empty directory of its own."),
         click.option("--dir", "directory", type=params.DIRECTORY, help="Where the agent works."),
         click.option("--status", type=STATUS, metavar="STATUS", help=", ".join(IssueStatus) + "."),
         click.option("--priority", type=params.OneOf(Priority)),
-        click.option("--assignee", type=params.AGENT, help="The agent that does it."),
+        click.option("--assignee", type=params.ASSIGNEE, help="The agent or squad that does it."),
         params.text_options("description", "The goal, in Markdown."),
     ):
         command = option(command)
@@ -64,7 +67,11 @@ def create(**options: Any) -> None:
 
 @issue.command("list")
 @click.option("--status", type=STATUS, metavar="STATUS", help=", ".join(IssueStatus) + ".")
-@click.option("--assignee", type=params.AGENT)
+@click.option("--assignee", type=params.ASSIGNEE)
+@click.option("--priority", type=params.OneOf(Priority))
+@click.option("--project", type=params.PROJECT)
+@click.option("--dir", "directory", type=params.DIRECTORY)
+@click.option("--parent", type=params.ISSUE, help="Its sub-issues.")
 @params.paged
 def list_issues(**query: Any) -> None:
     """List issues, newest first.
@@ -73,14 +80,22 @@ def list_issues(**query: Any) -> None:
         multica-local issue list
         multica-local issue list --status in_review --assignee claude
     """
+    query["directory"] = query["directory"] and params.absolute(query["directory"])
+    show(connect().get("issues", **query), lambda found: _print_issues(found, query["offset"], "No issues."))
 
-    def for_people(found: Json) -> None:
-        keys = ("id", "status", "priority", "assignee", "title")
-        rows = ([row[key] for key in keys] for row in found["issues"])
-        table(["ISSUE", "STATUS", "PRIORITY", "ASSIGNEE", "TITLE"], rows, "No issues. `issue create` makes one.")
-        more(len(found["issues"]), query["offset"], found["total"])
 
-    show(connect().get("issues", **query), for_people)
+@issue.command()
+@click.argument("words", nargs=-1, required=True)
+@params.paged
+def search(words: tuple[str, ...], **query: int) -> None:
+    """Find issues by the words of their title, description or comments.
+
+    Examples:
+        multica-local issue search login timeout
+        multica-local issue search '"connection reset"'
+    """
+    found = connect().get("issues", "search", q=" ".join(words), **query)
+    show(found, lambda found: _print_issues(found, query["offset"], "Nothing matches."))
 
 
 @issue.command()
@@ -97,7 +112,8 @@ def get(issue: str) -> None:
         say(f"{found['id']}  {found['title']}", bold=True)
         labels = ("Status", "Priority", "Assignee", "Directory", "Project", "Parent")
         times = {"Starts": local_time(found["start_at"]), "Created": local_time(found["created_at"])}
-        fields({label: found[label.lower()] for label in labels} | times)
+        order = {"After": ", ".join(found["after"]), "Waits for": ", ".join(found["waiting_for"])}
+        fields({label: found[label.lower()] for label in labels} | order | times)
         if found["description"]:
             say("\n" + found["description"].rstrip())
         if thread := client.get("issues", issue, "comments"):
@@ -110,15 +126,16 @@ def get(issue: str) -> None:
 @issue.command()
 @click.argument("issue", type=params.ISSUE)
 @click.option("--title")
+@click.option("--start", is_flag=True, help="Queue a task for the assignee.")
 @issue_options
-def update(issue: str, **options: Any) -> None:
+def update(issue: str, start: bool, **options: Any) -> None:
     """Change an issue. An empty value clears a field.
 
     Examples:
         multica-local issue update MUL-1 --priority urgent
         multica-local issue update MUL-1 --at now
     """
-    body = _body(**options)
+    body = _body(**options) | ({"start": True} if start else {})
     if not body:
         raise click.UsageError("Nothing to change. Give at least one option.")
     _put(issue, body)
@@ -126,8 +143,8 @@ def update(issue: str, **options: Any) -> None:
 
 @issue.command()
 @click.argument("issue", type=params.ISSUE)
-@click.argument("agent", type=params.AGENT, required=False)
-@click.option("--to", type=params.AGENT, help="The same as AGENT.")
+@click.argument("agent", type=params.ASSIGNEE, required=False)
+@click.option("--to", type=params.ASSIGNEE, help="The same as AGENT.")
 @click.option("--unassign", is_flag=True, help="Leave it with no assignee.")
 @no_start
 def assign(issue: str, agent: str | None, to: str | None, unassign: bool, no_start: bool) -> None:
@@ -195,11 +212,18 @@ def delete(issue: str, yes: bool) -> None:
 
 
 def _body(
-    text: str | None, file: IO[bytes] | None, stdin: bool, no_dir: bool, no_start: bool, **given: str | None
+    text: str | None,
+    file: IO[bytes] | None,
+    stdin: bool,
+    no_dir: bool,
+    no_start: bool,
+    after: tuple[str, ...],
+    **given: str | None,
 ) -> Json:
     given["description"] = params.text_from(text, file, stdin)
-    if no_dir and (given["directory"] or given["project"]):
-        raise click.UsageError("--no-dir cannot go with --dir or --project. Keep one.")
+    given["after"] = " ".join(after).strip() if after else None
+    if no_dir and (given["directory"] or given["project"] or given["parent"]):
+        raise click.UsageError("--no-dir cannot go with --dir, --project or --parent. Keep one.")
     given["directory"] = "" if no_dir else given["directory"] and params.absolute(given["directory"])
     body: Json = {key: value if value or key == "title" else None for key, value in given.items() if value is not None}
     return body | ({"start": False} if no_start else {})
@@ -217,7 +241,16 @@ def _report(client: Client, verb: str, found: Json) -> None:
             if not task["completed_at"]:
                 doing = f"waits. {task['waiting_reason']}" if task["waiting_reason"] else f"runs in {task['work_dir']}"
                 say(f"{task['id']} of {task['agent']} {doing}", dim=True)
+        if found["waiting_for"]:
+            say(f"It waits for {', '.join(found['waiting_for'])}.", dim=True)
         if verb == "Created" and not found["assignee"]:
             say(f"To start it: multica-local issue assign {found['id']} --to AGENT", dim=True)
 
     show(found, for_people)
+
+
+def _print_issues(found: Json, offset: int, empty: str) -> None:
+    keys = ("id", "status", "priority", "assignee", "title")
+    rows = ([row[key] for key in keys] for row in found["issues"])
+    table(["ISSUE", "STATUS", "PRIORITY", "ASSIGNEE", "TITLE"], rows, empty)
+    more(len(found["issues"]), offset, found["total"])

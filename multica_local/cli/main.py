@@ -21,7 +21,10 @@ MODULE_OF = {
     "run": "run",
     "issue": "issue",
     "task": "task",
+    "chat": "chat",
+    "autopilot": "autopilot",
     "agent": "agent",
+    "squad": "squad",
     "project": "project",
     "skill": "skill",
     "inbox": "inbox",
@@ -52,7 +55,10 @@ class Root(Group):
             sys.stdout.reconfigure(errors="replace")
         try:
             return super().invoke(ctx)
-        except Problem as problem:
+        except BrokenPipeError:
+            raise  # click ends quietly on it
+        except (Problem, OSError) as error:
+            problem = error if isinstance(error, Problem) else Problem(f"{error}. Mend that, and try again.")
             as_json = json.dumps({"error": str(problem), "code": problem.code})
             click.echo(as_json if wants_json() else f"Error: {plain(str(problem))}", err=True)
             ctx.exit(NO_SERVER if isinstance(problem, NoServer) else FAILURE)

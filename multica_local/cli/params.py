@@ -42,7 +42,7 @@ class Known(click.ParamType[str]):
     """A name that the server knows, and checks."""
 
     def __init__(self, name: str, choices: Callable[[Client], dict[str, str]]) -> None:
-        self.name, self._choices = name, choices
+        self.name, self.choices = name, choices
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return str(value)
@@ -50,7 +50,7 @@ class Known(click.ParamType[str]):
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
         try:
             with ctx.scope(cleanup=False):
-                choices = self._choices(connect())
+                choices = self.choices(connect())
         except Problem:
             return []
         typed = incomplete.lower()
@@ -75,6 +75,9 @@ ISSUE = Known("issue", lambda client: {issue["id"]: issue["title"] for issue in 
 TASK = Known("task", lambda client: {task["id"]: task["status"] for task in client.get("tasks")["tasks"]})
 AGENT = Known("agent", lambda client: {agent["name"]: agent["provider"] for agent in client.get("agents")})
 PROJECT = Known("project", lambda client: {row["name"]: row["path"] for row in client.get("projects")})
+SQUAD = Known("squad", lambda client: {row["name"]: row["leader"] for row in client.get("squads")})
+ASSIGNEE = Known("agent", lambda client: AGENT.choices(client) | SQUAD.choices(client))
+AUTOPILOT = Known("autopilot", lambda client: {row["name"]: row["assignee"] for row in client.get("autopilots")})
 DIRECTORY = click.Path(file_okay=True, readable=False)
 TEXT_FILE = click.File("rb")
 

@@ -39,11 +39,13 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
     headings = ["TASK", "ISSUE", "AGENT", "TRIGGER", "STATUS", "TRY", "STARTED", "TOOK", "WHY"]
     rows: list[list[object]] = [
         [
-            *(task[key] for key in ("id", "issue_id", "agent", "trigger", "status")),
+            task["id"],
+            task["issue_id"] or task["chat_id"],
+            *(task[key] for key in ("agent", "trigger", "status")),
             f"{task['attempt']}/{task['max_attempts']}",
             local_time(task["started_at"]),
             took(task),
-            task["waiting_reason"] or task["failure_reason"],
+            task["waiting_reason"] or (task["failure_reason"] or "").removeprefix("agent_error."),
         ]
         for task in tasks
     ]
@@ -51,7 +53,7 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
         del headings[1]
         for row in rows:
             del row[1]
-    table(headings, rows, "No tasks.")
+    table(headings, rows, "No tasks.", spare=("STARTED", "TRY", "TRIGGER"))
     for reason, advice in {task["failure_reason"]: task["advice"] for task in tasks if task["advice"]}.items():
         say(f"{reason}: {advice}", dim=True, err=True)
 
@@ -59,7 +61,7 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
 def print_task(task: Json) -> None:
     fields(
         {
-            "Task": f"{task['id']}, on {task['issue_id']}",
+            "Task": f"{task['id']}, of {task['issue_id'] or task['chat_id'] or 'an autopilot'}",
             "Status": task["status"],
             "Waiting": task["waiting_reason"],
             "Agent": task["agent"],

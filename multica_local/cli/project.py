@@ -3,7 +3,8 @@ import click
 from multica_local.cli import params
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.terminal import confirm, fields, show, table
+from multica_local.cli.entries import remove_entry
+from multica_local.cli.terminal import fields, show, table
 
 
 @group()
@@ -77,8 +78,4 @@ def remove(project: str, yes: bool) -> None:
     Examples:
         multica-local project remove api
     """
-    client = connect(or_offline=True)
-    name = client.get("projects", project)["name"]
-    confirm(f"Remove the project {name}?", yes)
-    client.call("DELETE", "projects", name)
-    show({"removed": name}, f"Removed {name}.")
+    remove_entry(connect(or_offline=True), "project", project, yes)

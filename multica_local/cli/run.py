@@ -1,25 +1,23 @@
 import shlex
 import signal
 import sys
-from contextlib import suppress
 
 import click
 
 from multica_local.cli import params
-from multica_local.cli.base import command, connect, home, wants_json
-from multica_local.cli.client import Client, Json, NoServer
+from multica_local.cli.base import command, connect, wants_json
+from multica_local.cli.client import Client, Json
 from multica_local.cli.following import follow
 from multica_local.cli.printing import print_ending, print_message
-from multica_local.cli.server import start_detached
+from multica_local.cli.server import connect_or_start
 from multica_local.cli.terminal import say, show, warn
-from multica_local.model.errors import Problem
 
 TITLE_LENGTH = 100
 
 
 @command()
 @click.argument("prompt")
-@click.option("--agent", type=params.AGENT, help="Who does it. [the first agent]")
+@click.option("--agent", type=params.ASSIGNEE, help="Who does it. [the first agent]")
 @click.option("--dir", "directory", type=params.DIRECTORY, help="Where. [this git repository, else here]")
 @click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir.")
 @click.option("--dry-run", is_flag=True, help="Print the command line and the prompt, and start nothing.")
@@ -46,11 +44,11 @@ def run(prompt: str, agent: str | None, directory: str | None, project: str | No
     }
     if dry_run:
         return show(connect(or_offline=True).post("preview", body=new), _print_preview)
-    client = _connect_or_start()
+    client = connect_or_start()
     plan = client.post("preview", body=new)
     say(_heading(plan), bold=True, err=wants_json())
     warn(plan["notices"])
-    task = _carry_out(client, new | {"assignee": plan["agent"]})
+    task = _carry_out(client, new | {"assignee": agent or plan["agent"]})
     show(
         task,
         lambda _: say(f"To follow up: multica-local issue comment add {task['issue_id']} TEXT", dim=True),
@@ -64,18 +62,6 @@ def _title_and_description(text: str) -> dict[str, str]:
     return {"title": title, "description": "" if " ".join(title.split()) == text else text}
 
 
-def _connect_or_start() -> Client:
-    with suppress(NoServer):
-        return connect()
-    try:
-        start_detached()
-    except Problem:
-        if home().address() is None:  # or else another `run` started it first
-            raise
-    say("Started the server in the background. `multica-local down` stops it.", dim=True, err=True)
-    return connect()
-
-
 def _carry_out(client: Client, new: Json) -> Json:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Ctrl-C is held back until we know which issue it is to cancel.
@@ -83,7 +69,7 @@ def _carry_out(client: Client, new: Json) -> Json:
     issue_id = client.post("issues", body=new)["id"]
     try:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-        return _follow_attempts(client, issue_id)
+        return _follow_tasks(client, issue_id)
     except KeyboardInterrupt:
         while active := [task for task in client.get("issues", issue_id, "task-runs") if not task["completed_at"]]:
             client.post("tasks", active[0]["id"], "cancel")
@@ -93,21 +79,22 @@ def _carry_out(client: Client, new: Json) -> Json:
         return task
 
 
-def _follow_attempts(client: Client, issue_id: str) -> Json:
+def _follow_tasks(client: Client, issue_id: str) -> Json:
     task = client.get("issues", issue_id, "task-runs")[0]
+    followed = set()
     while True:
+        followed.add(task["id"])
         if wants_json():
             task = follow(client, task)
         else:
             attempt = f", attempt {task['attempt']} of {task['max_attempts']}" if task["parent_task_id"] else ""
-            say(f"{issue_id}, task {task['id']}{attempt}\n", dim=True)
+            say(f"{issue_id}, task {task['id']} of {task['agent']}{attempt}\n", dim=True)
             task = follow(client, task, print_message, lambda why: say(f"Waiting. {why}", fg="yellow"))
             print_ending(task)
-        runs = client.get("tasks", issue=issue_id)["tasks"] if task["status"] == "failed" else []
-        retry = next((run for run in runs if run["parent_task_id"] == task["id"]), None)
-        if retry is None:
+        later = [run for run in client.get("tasks", issue=issue_id)["tasks"] if run["id"] not in followed]
+        if not later:
             return task
-        task = retry
+        task = later[-1]  # a retry, or another agent that it woke
 
 
 def _heading(plan: Json) -> str:

@@ -1,10 +1,12 @@
 import os
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
 from multica_local.cli.base import command, connect, home
+from multica_local.cli.client import Client, NoServer
 from multica_local.cli.status import print_status
 from multica_local.cli.terminal import say, show
 from multica_local.config.home import own_command
@@ -57,6 +59,20 @@ def down(drain: bool) -> None:
         say(f"Waiting for {', '.join(run['issue_id'] for run in state['holders'])} to finish.", err=True)
     home().is_free(wait=True)
     show({"state": "stopped"}, "Stopped.")
+
+
+def connect_or_start() -> Client:
+    with suppress(NoServer):
+        return connect()
+    # Or else the tasks that wait would start under other settings than they were queued with.
+    config = home().last_config.read_text() if home().last_config.exists() else ""
+    try:
+        start_detached([f"--config={config}"] if config else [])
+    except Problem:
+        if home().address() is None:  # or else another command started it first
+            raise
+    say("Started the server in the background. `multica-local down` stops it.", dim=True, err=True)
+    return connect()
 
 
 def start_detached(flags: Sequence[str] = ()) -> None:

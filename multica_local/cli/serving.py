@@ -17,7 +17,7 @@ from multica_local.cli.status import print_status
 from multica_local.cli.terminal import plain, say, show
 from multica_local.clock import Clock
 from multica_local.config.home import Home
-from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.ids import TASK, label
 from multica_local.model.words import Status
 from multica_local.server.runtime import runtime_view
 from multica_local.store.database import Change
@@ -34,17 +34,18 @@ async def _serve(options: app.Options, detached: bool) -> None:
     terminal = logging.StreamHandler()
     terminal.setFormatter(_PlainFormatter("%(asctime)s %(message)s", "%H:%M:%S"))
     logging.basicConfig(handlers=[terminal])
+    _log_to_file(options.home)
     with anyio.open_signal_receiver(*_stop_signals()) as signals:
         async with app.engine(options, Clock()) as engine, anyio.create_task_group() as group:
             os.dup(engine.lock)  # held to our last moment, so that `down` returns only when we are gone
-            _log_to_file(options.home)
             if detached:
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+                os.dup2(os.open(options.home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), sys.stderr.fileno())
+                logging.root.removeHandler(terminal)
             else:
                 _greet(engine)
             gc.freeze()  # what start-up made lives for ever, and need not be searched for garbage
             group.start_soon(_stop_on, signals, engine)
-            await engine.dispatcher.serve()
+            await engine.serve()
             group.cancel_scope.cancel()
 
 
@@ -59,7 +60,7 @@ async def _stop_on(signals: AsyncIterator[signal.Signals], engine: app.Engine) -
 
 
 def _log_to_file(home: Home) -> None:
-    file = RotatingFileHandler(home.logs / "server.log", maxBytes=5 << 20, backupCount=2, encoding="utf-8")
+    file = RotatingFileHandler(home.log, maxBytes=5 << 20, backupCount=2, encoding="utf-8", delay=True)
     file.setFormatter(_PlainFormatter("%(asctime)s %(levelname)s %(message)s"))
     logging.root.addHandler(file)
 
@@ -80,7 +81,7 @@ def _greet(engine: app.Engine) -> None:
 def _narrate(changes: Sequence[Change]) -> None:
     for change in changes:
         if change.kind == "task" and change.task_id and change.issue_id and change.status != Status.DISPATCHED:
-            log.info("%s %s %s", ISSUE.show(change.issue_id), TASK.show(change.task_id), change.status)
+            log.info("%s %s %s", label(change.issue_id), TASK.show(change.task_id), change.status)
 
 
 class _PlainFormatter(logging.Formatter):

@@ -76,6 +76,7 @@ def print_status(state: Json) -> None:
             "Agents": ", ".join(state["agents"]) or "none",
             "Running": "\n".join([f"{len(holders)} of {state['slots']} slots", *holders]),
             "Waiting": ", ".join(f"{count:,} {why}" for why, count in waiting.items() if count) or "nothing",
+            "Inbox": (state["unread"] and f"{state['unread']:,} unread") or None,
         }
     )
     warn(state["notices"])

@@ -130,9 +130,7 @@ def retry(task: str) -> None:
     Examples:
         multica-local task retry T-1
     """
-    client = connect()
-    ended = client.get("tasks", task)
-    new = client.post("issues", ended["issue_id"], "rerun", body={"task_id": ended["id"]})
+    new = connect().post("tasks", task, "retry")
     show(new, f"Queued {new['id']} for {new['agent']}. To watch it: multica-local task logs -f {new['id']}")
 
 

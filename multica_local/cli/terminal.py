@@ -53,8 +53,8 @@ def fields(values: Mapping[str, object]) -> None:
         click.echo(click.style(label.ljust(width), dim=True) + click.style(text, fg=COLOURS.get(text)))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
-    """One line a row. On a terminal the widest columns give way, so that no row wraps."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str, spare: Sequence[str] = ()) -> None:
+    """One line a row. On a narrow terminal the `spare` columns go, and then the widest give way."""
     from rich.cells import cell_len, set_cell_size
 
     cells = [[" ".join(plain("" if cell is None else cell).split()) for cell in row] for row in rows]
@@ -63,6 +63,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str)
     widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
     if sys.stdout.isatty():
         room = (os.get_terminal_size().columns or 80) - 2 * (len(widths) - 1)
+        if spare and sum(min(width, 32) for width in widths) > room:
+            at = headings.index(spare[0])
+            return table(
+                [*headings[:at], *headings[at + 1 :]], [row[:at] + row[at + 1 :] for row in cells], empty, spare[1:]
+            )
         widths = [min(width, max(room, NARROWEST)) for width in widths]
         while sum(widths) > room and max(widths) > NARROWEST:
             widths[widths.index(max(widths))] -= 1

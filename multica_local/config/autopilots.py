@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from multica_local.model.durations import Duration
 from multica_local.model.globs import Globs
 from multica_local.model.schedule import Schedule
-from multica_local.model.shapes import Shape
+from multica_local.model.shapes import HIDDEN, Shape
 from multica_local.model.words import AutopilotMode, Missed, Priority
 
 Command = str | tuple[str, ...]
@@ -58,7 +58,7 @@ class Autopilot(Shape, frozen=True, omit_defaults=True):
         return (self.watch,) if isinstance(self.watch, str) else self.watch
 
     def without_secrets(self) -> "Autopilot":
-        return replace(self, secret="[hidden]") if self.secret else self
+        return replace(self, secret=HIDDEN) if self.secret else self
 
 
 def check_command(command: Command | None) -> None:
@@ -76,4 +76,6 @@ def _local_zone() -> str:
     try:
         return tzlocal.get_localzone_name() or "UTC"
     except (LookupError, ValueError, OSError):
-        raise ValueError('this computer\'s time zone has no IANA name. Set `timezone`, such as "Europe/Paris".') from None
+        raise ValueError(
+            'this computer\'s time zone has no IANA name. Set `timezone`, such as "Europe/Paris".'
+        ) from None

@@ -1,12 +1,14 @@
 """Changes the text of `multica.toml`, keeping its comments and layout."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from multica_local.model.errors import Invalid
+from multica_local.model.shapes import HIDDEN
 
 
 def with_entry(text: str, table: str, name: str, values: Mapping[str, Any]) -> str:
@@ -32,19 +34,26 @@ def _merge(table: Any, values: Mapping[str, Any]) -> None:
             if not isinstance(table.get(key), dict):
                 table[key] = tomlkit.inline_table()
             _merge(table[key], value)
-        else:
+        elif value != HIDDEN:  # as from a client that sends back what it read
             table[key] = _inline(value)
 
 
 def without_entry(text: str, table: str, name: str) -> str:
-    """The table stays even when empty: its absence would mean "use the defaults"."""
+    """An empty `agents` table stays: its absence would mean the tools on PATH."""
     document = tomlkit.parse(text)
     entries: Any = document[table]
     del entries[name]
-    if not entries:
-        document.pop(table, None)
-        document[table] = tomlkit.table()
-    return tomlkit.dumps(document)
+    result = _with_comments_below(text, tomlkit.dumps(document))
+    return f"{result}\n[agents]\n" if table == "agents" and table not in tomlkit.parse(result) else result
+
+
+def _with_comments_below(before: str, after: str) -> str:
+    """tomlkit takes the comments above the next table for the last lines of the one that it removes."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    kept = sum(takewhile(bool, map(str.__eq__, reversed(old), reversed(new))))
+    removed = reversed(old[: len(old) - kept])
+    comments = list(takewhile(lambda line: line.lstrip().startswith("#"), removed)) if kept else []
+    return "".join([*new[: len(new) - kept], *reversed(comments), *new[len(new) - kept :]])
 
 
 def _inline(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """The variables that a run inherits, and which of their values are secret."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -22,10 +23,10 @@ NOT_INHERITED = re.compile(
 )
 REFERENCE = re.compile(r"\$(\$?)\{(\w+)\}")
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIAL|AUTH|AUTHORIZATION|_PAT)S?(_|$)", re.I)
-AUTH_SCHEME = re.compile(r"^(bearer|basic|token) ", re.I)
-URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+# In any value: what follows an HTTP scheme, a URL's password, and a token that stands as a URL's user.
+EMBEDDED = re.compile(r"\b(?:bearer|basic) (\S{12,})|://[^/:@\s]*:([^/@\s]+)@|://([^/:@\s]{20,})@", re.I)
 # Blanking a path, a number or a plain word such as "postgres" would garble answers and hide nothing.
-HARMLESS = re.compile(r".{0,7}|[a-z]{0,11}|[0-9]{0,11}|~?/[\w.-]+/[\w./-]+")
+HARMLESS = re.compile(r".{0,7}|[a-z]{0,11}|[0-9]{0,11}")
 
 
 def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
@@ -76,5 +77,7 @@ def secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
 
 @lru_cache(maxsize=4096)
 def _secrets_of(name: str, value: str) -> tuple[str, ...]:
-    candidates = AUTH_SCHEME.sub("", value).splitlines() if SECRET_NAME.search(name) else URL_PASSWORD.findall(value)
+    candidates = [found[found.lastindex or 0] for found in EMBEDDED.finditer(value)]
+    if SECRET_NAME.search(name) and not os.path.exists(os.path.expanduser(value)):
+        candidates += value.splitlines()
     return tuple(candidate for candidate in candidates if not HARMLESS.fullmatch(candidate))

@@ -28,8 +28,11 @@ class Home:
         self.skills = self.root / "skills"
         self.tools = self.root / "tools"
         self.logs = self.root / "logs"
+        self.log = self.logs / "server.log"
+        self.last_config = self.root / "last-config"
         journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
-        self.own_files = (self.database, *journals, self.server, self.logs)
+        self.private_files = (self.token, self.config, self.database, *journals)
+        self.own_files = (self.server, self.last_config, self.logs)
 
     def address(self) -> Address | None:
         """Of the server, once it is ready. A crashed one leaves its file, but not its lock on the folder."""

@@ -91,13 +91,16 @@ def _resolve_names(config: Config) -> None:
         config.squads[name] = replace(
             squad,
             leader=resolved(f"squads.{name}.leader", config.agent_name, squad.leader),
-            members={resolved(f"squads.{name}.members", config.agent_name, m): role for m, role in squad.members.items()},
+            members={
+                resolved(f"squads.{name}.members", config.agent_name, m): role for m, role in squad.members.items()
+            },
         )
     for name, autopilot in config.autopilots.items():
         config.autopilots[name] = replace(
             autopilot,
             assignee=resolved(f"autopilots.{name}.assignee", config.assignee_name, autopilot.assignee),
-            project=autopilot.project and resolved(f"autopilots.{name}.project", config.project_name, autopilot.project),
+            project=autopilot.project
+            and resolved(f"autopilots.{name}.project", config.project_name, autopilot.project),
         )
 
 

@@ -12,7 +12,7 @@ from multica_local.model.durations import Duration, show_duration
 from multica_local.model.errors import Invalid, quote, suggest
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
-from multica_local.model.shapes import Shape
+from multica_local.model.shapes import HIDDEN, Shape
 from multica_local.model.words import Mode, OnLimit, Permissions, ProviderName
 
 Count = Annotated[int, Meta(ge=1, le=1000)]
@@ -129,7 +129,7 @@ class Agent(Shape, frozen=True, omit_defaults=True):
 
     def without_secrets(self) -> "Agent":
         def hidden(values: dict[str, str]) -> dict[str, str]:
-            return dict.fromkeys(values, "[hidden]")
+            return dict.fromkeys(values, HIDDEN)
 
         servers = {name: replace(s, env=hidden(s.env), headers=hidden(s.headers)) for name, s in self.mcp.items()}
         return replace(self, env=hidden(self.env), mcp=servers)
@@ -194,7 +194,9 @@ class Config(Shape, frozen=True):
         )
 
     def assignee_name(self, typed: str) -> str:
-        return _find("agent or squad" if self.squads else "agent", typed.removeprefix("@"), self.assignees, HOW_TO_GET_AN_AGENT)
+        return _find(
+            "agent or squad" if self.squads else "agent", typed.removeprefix("@"), self.assignees, HOW_TO_GET_AN_AGENT
+        )
 
     def squad_name(self, typed: str) -> str:
         return _find("squad", typed.removeprefix("@"), list(self.squads), "Add one with `multica-local squad create`.")

@@ -37,6 +37,11 @@ class TooLarge(Problem):
     status = 413
 
 
+class TooMany(Problem):
+    code = "too_many"
+    status = 429
+
+
 class Unavailable(Problem):
     code = "unavailable"
     status = 503

@@ -33,12 +33,13 @@ class Ids(NamedTuple):
         return self.base + int(found[1])
 
     def missing(self, shown: str) -> NotFound:
-        lister = "chat --list" if self is CHAT else f"{self.noun} list"
+        lister = "chat --list" if self is CHAT else f"{self.noun.split()[0]} list"
         return NotFound(f"There is no {self.noun} {shown}. `multica-local {lister}` shows them.")
 
 
 ISSUE = Ids("issue", "MUL")
 TASK = Ids("task", "T")
+INBOX = Ids("inbox item", "I")
 CHAT = Ids("chat", "C", -2 * RANGE)
 JOB = Ids("autopilot", "A", -4 * RANGE)
 

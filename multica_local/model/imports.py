@@ -47,9 +47,13 @@ def _from_json(text: str) -> list[Draft]:
     try:
         data = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"It is not valid JSON ({error}). Save the output of `gh issue list --json title,body`.") from None
+        raise Invalid(
+            f"It is not valid JSON ({error}). Save the output of `gh issue list --json title,body`."
+        ) from None
     return [
-        Draft(f"item {number}", issue.title, [*(issue.body or "").splitlines(), *(["", issue.url] if issue.url else [])])
+        Draft(
+            f"item {number}", issue.title, [*(issue.body or "").splitlines(), *(["", issue.url] if issue.url else [])]
+        )
         for number, issue in enumerate(convert(data if isinstance(data, list) else [data], list[GitHubIssue]), 1)
         if issue.state.lower() == "open"
     ]

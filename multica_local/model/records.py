@@ -3,7 +3,17 @@
 from msgspec import Struct
 
 from multica_local.model.reasons import Reason
-from multica_local.model.words import AuthorType, IssueStatus, MessageType, Notice, Priority, RunStatus, Source, Status, Trigger
+from multica_local.model.words import (
+    AuthorType,
+    IssueStatus,
+    MessageType,
+    Notice,
+    Priority,
+    RunStatus,
+    Source,
+    Status,
+    Trigger,
+)
 
 
 class Row(Struct, array_like=True, frozen=True, gc=False):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -41,6 +42,11 @@ class Schedule:
 
     def in_words(self) -> str:
         return f"{CronSim(self.line, datetime(2001, 1, 1)).explain()} ({self.zone.key})"
+
+    def last(self, moment: float) -> float:
+        """The latest tick that is not after this moment."""
+        earlier = CronSim(self.line, datetime.fromtimestamp(moment - 2 * 86400, self.zone), reverse=True)
+        return max(takewhile(lambda at: at <= moment, self.after(next(earlier).timestamp() - 1)))
 
     def after(self, moment: float) -> Iterator[float]:
         """A time that the clocks repeat comes once, and one that they skip comes just after the gap."""

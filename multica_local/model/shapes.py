@@ -13,6 +13,9 @@ from multica_local.model.errors import Invalid, quote, suggest
 
 T = TypeVar("T")
 
+HIDDEN = "[hidden]"
+"""Stands for a secret in what is shown."""
+
 PLAIN = {
     "str": "text",
     "int": "a whole number",
@@ -70,7 +73,7 @@ def _faults(data: object, shape: Any, place: str, strict: bool) -> Iterator[str]
                     yield f"{at}{key!r} is missing. Add it."
         elif isinstance(option, type) and issubclass(option, Enum):
             yield f"{at}{quote(data)} is not valid. {suggest(str(data), (word.value for word in option))}"
-    yield at + _reword(complaint, data)
+    yield at + _reword(complaint, data, secret=bool(re.search(r"\.(env|headers|secret)\b", place)))
 
 
 def _options(shape: Any) -> Iterator[Any]:
@@ -87,7 +90,7 @@ def _join(place: str, key: object) -> str:
     return f"{place}.{key}" if place else str(key)
 
 
-def _reword(complaint: str, data: object) -> str:
+def _reword(complaint: str, data: object, secret: bool) -> str:
     if complaint.endswith("encoded date"):
         return f"expected {PLAIN['date']}, not {quote(data)}."
     if "RFC3339" in complaint or "timezone" in complaint:
@@ -96,6 +99,5 @@ def _reword(complaint: str, data: object) -> str:
     if not found:
         return complaint
     wanted = " or ".join(PLAIN.get(kind, kind) for kind in found[1].split(" | ") if kind != "null")
-    # A mistyped table of variables may hold secrets, and this message is logged.
-    hidden = isinstance(data, list | dict) or "object" in found[1]
+    hidden = secret or isinstance(data, list | dict)  # this message is logged
     return f"expected {wanted}{found[2] or ''}" + ("." if hidden else f", not {quote(data)}.")

@@ -4,7 +4,8 @@ from collections import deque
 
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
-from multica_local.providers.base import Job, Launch, Provider, Reader
+from multica_local.model.text import clip
+from multica_local.providers.base import ERROR_TAIL, Job, Launch, Provider, Reader
 
 ANSWER_CHARACTERS = 500_000
 
@@ -34,7 +35,9 @@ class CommandReader(Reader):
         if self._dropped:
             answer = f"[clipped {self._dropped:,} earlier lines]\n{answer}"
         if code:
-            return Outcome(Reason.PROCESS_FAILURE, self.exit_report(code), answer or None)
+            return Outcome(
+                Reason.PROCESS_FAILURE, f"{self.exit_report(code)}\n{clip(answer, ERROR_TAIL)}".strip(), answer or None
+            )
         return Outcome(output=answer)
 
 

@@ -57,6 +57,10 @@ class Child:
             self._more_to_come = more_to_come
             self._write()
 
+    def set_reading(self, reading: bool) -> None:
+        for output in self._outputs:
+            output.set_reading(reading)
+
     def signal_group(self, signal: int) -> None:
         """Until the child is reaped, its id cannot be anyone else's."""
         if self.code is None:
@@ -124,7 +128,13 @@ class _Lines:
         self._partial = bytearray()
         self._loop = asyncio.get_running_loop()
         os.set_blocking(pipe.fileno(), False)
-        self._loop.add_reader(pipe.fileno(), self._read)
+        self.set_reading(True)
+
+    def set_reading(self, reading: bool) -> None:
+        if reading and not self._pipe.closed:
+            self._loop.add_reader(self._pipe.fileno(), self._read)
+        elif not self._pipe.closed:
+            self._loop.remove_reader(self._pipe.fileno())
 
     def drain(self) -> None:
         for _ in range((1 << 20) // CHUNK):  # the most that a pipe can be made to hold
@@ -154,7 +164,7 @@ class _Lines:
 
     def _end(self) -> None:
         if not self._pipe.closed:
-            self._loop.remove_reader(self._pipe.fileno())
+            self.set_reading(False)
             self._pipe.close()
             if self._partial:
                 self._flush()

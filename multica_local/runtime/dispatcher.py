@@ -29,7 +29,7 @@ class Dispatcher:
         self._ctx = ctx
         self._claimable = asyncio.Event()
         self._deadline_moved = asyncio.Event()
-        self._stop_asked = asyncio.Event()
+        self.stop_asked = asyncio.Event()
         self._idle = asyncio.Event()
         self._forced = asyncio.Event()
         ctx.listeners.append(self._on_commit)
@@ -41,7 +41,7 @@ class Dispatcher:
             group.start_soon(self._dispatch, group)
             group.start_soon(self._keep_time)
             group.start_soon(self._limit_stop, group.cancel_scope)
-            await self._stop_asked.wait()
+            await self.stop_asked.wait()
             while self.runs:
                 self._idle.clear()
                 await self._idle.wait()
@@ -51,7 +51,7 @@ class Dispatcher:
 
     def stop(self, drain: bool = False) -> None:
         self._ctx.draining = True
-        self._stop_asked.set()
+        self.stop_asked.set()
         if not drain:
             self._forced.set()
             for run in self.runs.values():

@@ -29,7 +29,9 @@ async def run_errand(ctx: Context, command: Command, directory: str, env: Mappin
         child.send(stdin, more_to_come=False)
         with ctx.clock.move_on_after(limit or inf):
             await child.exited.wait()
-        fault = f"took over {show_duration(limit)}" if child.code is None else child.code and f"exited with {child.code}"
+        fault = (
+            f"took over {show_duration(limit)}" if child.code is None else child.code and f"exited with {child.code}"
+        )
     except OSError as error:
         fault = f"could not start ({error.strerror}: {error.filename})"
     finally:

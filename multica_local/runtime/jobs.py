@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from multica_local.config.environment import agent_environment, mcp_servers, secrets_in
 from multica_local.config.home import Home
+from multica_local.model.ids import ISSUE
 from multica_local.providers import registry
 from multica_local.providers.base import TOKEN_VARIABLE, Job
 from multica_local.runtime.processes import Processes
@@ -39,9 +40,10 @@ def make_job(site: Site, seat: Seat, briefing: Briefing, earlier_runs: int) -> J
         "MULTICA_SERVER_URL": site.url,
         TOKEN_VARIABLE: seat.token,
         "MULTICA_TASK_ID": seat.task_id,
-        "MULTICA_ISSUE_ID": briefing.issue_id,
         "MULTICA_AGENT_NAME": briefing.name,
     }
+    if briefing.kind is ISSUE:
+        environment["MULTICA_ISSUE_ID"] = briefing.issue_id
     return Job(
         name=briefing.name,
         agent=briefing.agent,
@@ -57,7 +59,7 @@ def make_job(site: Site, seat: Seat, briefing: Briefing, earlier_runs: int) -> J
         skills=briefing.skills,
         state=site.home.tools / briefing.agent.provider / f"{briefing.issue_id}-{briefing.name}",
         caches=site.home.cache,
-        unreadable=[site.home.token],
+        unreadable=[path for path in site.home.private_files if path.exists()],
         unwritable=[site.config_path, *site.home.own_files],
         execute=partial(seat.processes.execute, seat.directory, environment),
     )

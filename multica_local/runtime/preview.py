@@ -22,6 +22,7 @@ from multica_local.runtime.transcript import Scrubber
 from multica_local.work.claiming import new_mark
 from multica_local.work.issues import checked_location, checked_title
 from multica_local.work.requests import NewIssue
+from multica_local.work.rights import confinement
 
 PATIENCE = 30.0
 
@@ -37,7 +38,7 @@ class Preview(Struct):
 
 
 async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Preview:
-    name = config.agent_name(new.assignee) if new.assignee else config.default_agent()
+    name, squad = config.lead(config.assignee_name(new.assignee) if new.assignee else config.default_agent())
     agent = config.agents[name]
     directory = checked_location(config, site.home, site.environ, new.directory, new.project)["directory"]
     title = checked_title(new.title)
@@ -45,7 +46,14 @@ async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Pr
     with tempfile.TemporaryDirectory(prefix="multica-") as scratch:
         seat = Seat("T-0", "", directory or scratch, scratch, processes)
         try:
-            briefing = Briefing(name, with_instructions(agent, site.home), "MUL-0", title, new.description or "")
+            briefing = Briefing(
+                name,
+                with_instructions(agent, site.home),
+                "MUL-0",
+                title,
+                new.description or "",
+                squad=(squad, config.squads[squad]) if squad else None,
+            )
             with clock.move_on_after(config.runtime.dispatch_timeout or float("inf")) as fetching:
                 briefing = await with_skills(briefing, site, seat, clock)
             if fetching.cancelled_caught:
@@ -63,11 +71,6 @@ async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Pr
             raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}): {failure}") from None
         finally:
             await processes.end(0)
-
-
-def confinement(agent: Agent) -> Permissions:
-    """The permissions that really hold."""
-    return Permissions.FULL if registry.provider_of(agent.provider).runs_as_it_is else agent.permissions
 
 
 def overriding_keys(agent: Agent, inherited: Mapping[str, str]) -> list[str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from multica_local.config.home import own_command
-from multica_local.config.schema import CALLBACK_SERVER, Agent
-from multica_local.model.ids import ISSUE, TASK
+from multica_local.config.schema import CALLBACK_SERVER, Agent, Config, Squad
+from multica_local.model.ids import CHAT, ISSUE, TASK, Ids, kind_of, label
 from multica_local.model.records import Comment, Issue, Session, Task
 from multica_local.model.text import clip, fenced
 from multica_local.model.words import AuthorType, Status
@@ -32,86 +32,122 @@ class Briefing(Struct, frozen=True):
     resumed: Session | None = None
     skills: Mapping[str, Path] = {}
     skill_descriptions: Mapping[str, str] = {}
+    kind: Ids = ISSUE
+    assignee: str | None = None  # if that is somebody else
+    squad: tuple[str, Squad] | None = None  # that it leads
+    asked_by: Sequence[int] = ()  # the comments that woke it
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256("\0".join((self.title, self.description, self.agent.instructions)).encode()).hexdigest()
+        brief = (self.title if self.kind is ISSUE else "", self.description, self.agent.instructions, repr(self.squad))
+        return hashlib.sha256("\0".join(brief).encode()).hexdigest()
 
 
-def gather(db: Database, task: Task, agent: Agent, resumed: Session | None) -> Briefing:
+def gather(db: Database, config: Config, task: Task, agent: Agent, resumed: Session | None) -> Briefing:
     issue: Issue = issues.get(db, task.issue_id)
     seen, session_id = (resumed.seen_comment_id, resumed.id) if resumed else (0, None)
     earlier = [] if task.fresh else tasks.earlier_runs(db, task, 1 if resumed else RUNS_RECALLED)
     return Briefing(
         task.agent,
         agent,
-        ISSUE.show(issue.id),
+        label(issue.id),
         issue.title,
         issue.description,
         ISSUE.show(issue.parent_id) if issue.parent_id else None,
         comments.unseen(db, issue.id, seen, task.last_comment_id, session_id) if task.last_comment_id else (),
         [(run, messages.last_text(db, run.id)) for run in reversed(earlier)],
         resumed,
+        kind=kind_of(issue.id),
+        assignee=None if issue.assignee in (task.agent, task.squad) else issue.assignee,
+        squad=(task.squad, config.squads[task.squad]) if task.squad in config.squads else None,
+        asked_by=tasks.comment_ids(db, task.id) if task.last_comment_id else (),
     )
 
 
 def write_prompt(briefing: Briefing) -> str:
     """It opens with our own words, since a tool may take a leading `/` or `-` as a command."""
     parts = _continuation(briefing) if briefing.resumed else _opening(briefing)
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join((*parts, *_skills(briefing), *_calling_back(briefing))) + "\n"
 
 
 def _opening(briefing: Briefing) -> Iterator[str]:
-    yield (
-        f"You are {briefing.name}, and issue {briefing.issue_id} is yours. Work in the current directory. "
-        "You run unattended, so nobody can answer a question before you finish."
-    )
+    if briefing.kind is CHAT:
+        yield f"You are {briefing.name}, in a chat with the user. Answer the last of the messages below."
+    else:
+        yield (
+            f"You are {briefing.name}, and {_role(briefing)}. Work in the current directory. "
+            "You run unattended, so nobody can answer a question before you finish."
+        )
     yield from _brief(briefing)
-    if briefing.earlier_runs:
+    if briefing.earlier_runs and briefing.kind is ISSUE:
         yield "# What has happened so far"
         yield "This is a new session, but you have run on this issue before. Look at the files before you redo work."
         for run, last_words in briefing.earlier_runs:
             yield f"{TASK.show(run.id)} {_ending(run)}."
             if last_words and run.status is not Status.COMPLETED:
                 yield f"Its last words were:\n{fenced(clip(last_words, 1000))}"
-    yield from _comments("# Comments, oldest first", briefing.comments)
-    yield from _skills(briefing)
-    yield from _calling_back(briefing)
+    yield from _comments(briefing, "")
 
 
 def _continuation(briefing: Briefing) -> Iterator[str]:
     assert briefing.resumed
-    yield f"You are {briefing.name}, back on issue {briefing.issue_id}. Here is what is new since you last ran."
+    place = "in your chat with the user" if briefing.kind is CHAT else f"on issue {briefing.issue_id}"
+    yield f"You are {briefing.name}, back {place}. Here is what is new since you last ran."
     for run, _ in briefing.earlier_runs:
         if run.status is not Status.COMPLETED:
-            yield f"Your last run {_ending(run)}. Check how far it got, and go on from there."
+            yield f"Your last run {_ending(run)}. Check how far it got before you go on."
     if briefing.resumed.seen_brief != briefing.digest:
-        yield "The issue or your instructions have been edited. They now read as follows."
+        yield "What you were told at the start has been edited. It now reads as follows."
         yield from _brief(briefing)
-    yield from _comments("# New comments, oldest first", briefing.comments)
-    yield from _skills(briefing)
-    yield from _calling_back(briefing)
+    yield from _comments(briefing, "new ")
+
+
+def _role(briefing: Briefing) -> str:
+    if briefing.kind is not ISSUE:
+        return "an autopilot has given you the job below"
+    if briefing.assignee:
+        return f"you are asked to help on issue {briefing.issue_id}, which is {briefing.assignee}'s. Do just your part"
+    return f"issue {briefing.issue_id} is yours"
 
 
 def _brief(briefing: Briefing) -> Iterator[str]:
     if briefing.agent.instructions.strip():
         yield "# Your instructions"
         yield briefing.agent.instructions.strip()
-    yield f"# Issue {briefing.issue_id}: {briefing.title}"
+    if briefing.squad:
+        yield from _roster(*briefing.squad)
+    if briefing.kind is not CHAT:
+        yield f"# {f'Issue {briefing.issue_id}' if briefing.kind is ISSUE else 'Job'}: {briefing.title}"
     if briefing.parent_id:
         yield f"It is a sub-issue of {briefing.parent_id}."
     if briefing.description:
         yield briefing.description
 
 
-def _comments(heading: str, thread: Sequence[Comment]) -> Iterator[str]:
-    if thread:
-        yield heading
-    for comment in thread:
+def _roster(name: str, squad: Squad) -> Iterator[str]:
+    yield f"# Your squad, {name}"
+    yield "You lead it. Its members have not been started, and each works only when you ask:"
+    yield "\n".join(f"- {member}: {role}" if role else f"- {member}" for member, role in squad.members.items())
+    yield (
+        "To ask one, begin a line of your final message with @ and its name, and say all that it needs to know. "
+        "For a larger piece of work, create a sub-issue and assign it. Then finish your run: a member cannot start in "
+        "this directory until you do. You are woken as each piece ends. Check the result, ask for more if need be, "
+        "and when the whole issue is done, sum it up and begin no line with @."
+    )
+    if squad.instructions.strip():
+        yield squad.instructions.strip()
+
+
+def _comments(briefing: Briefing, which: str) -> Iterator[str]:
+    noun = "message" if briefing.kind is CHAT else "comment"
+    if briefing.comments:
+        yield "# " + f"{which}{noun}s, oldest first".capitalize()
+    for comment in briefing.comments:
         who = f"the agent {comment.author}" if comment.author_type is AuthorType.AGENT else f"the {comment.author}"
-        reply = f", in reply to comment {comment.parent_id}" if comment.parent_id else ""
+        reply = f", in reply to {comment.parent_id}" if comment.parent_id else ""
+        woke = ", which woke you" if comment.id in briefing.asked_by and briefing.kind is ISSUE else ""
         # Fenced, so that one author cannot write what looks like another's comment.
-        yield f"Comment {comment.id}, from {who}{reply}:\n{fenced(comment.content)}"
+        yield f"{noun.capitalize()} {comment.id}, from {who}{reply}{woke}:\n{fenced(comment.content)}"
 
 
 def _skills(briefing: Briefing) -> Iterator[str]:
@@ -127,22 +163,21 @@ def _ending(run: Task) -> str:
 
 
 def _calling_back(briefing: Briefing) -> Iterator[str]:
+    on_issue = briefing.kind is ISSUE
     yield "# Reporting"
-    yield (
-        "Your final message is posted on the issue, which then goes to a person for review. "
-        "If you cannot go on without them, set the issue's status to `blocked` and say what you need."
-    )
-    if provider_of(briefing.agent.provider).calls_back_by_mcp:
+    if on_issue:
         yield (
-            f"The tools of the `{CALLBACK_SERVER}` MCP server read issues, add comments, "
-            "set this issue's status and create sub-issues."
+            "Your final message is posted on the issue, and a line of it that begins with @ and an agent's name wakes "
+            "that agent. If you cannot go on without a person, set the issue's status to `blocked` and say why."
         )
     else:
-        program, issue = shlex.join(own_command()), briefing.issue_id
-        yield (
-            "These commands are signed in for this run, by MULTICA_SERVER_URL and MULTICA_TOKEN:\n"
-            f"    {program} issue get {issue}\n"
-            f"    {program} issue comment add {issue} --content TEXT\n"
-            f"    {program} issue status {issue} blocked\n"
-            f"    {program} issue create --parent {issue} --title TITLE --assignee AGENT"
-        )
+        yield "Your final message is your answer."
+    if provider_of(briefing.agent.provider).calls_back_by_mcp:
+        more = ", set this issue's status and create sub-issues" if on_issue else " and create issues"
+        yield f"The tools of the `{CALLBACK_SERVER}` MCP server read issues, add comments{more}."
+        return
+    issue = briefing.issue_id if on_issue else "ISSUE"
+    commands = [f"get {issue}", f"comment add {issue} --content TEXT", "create --title TITLE --assignee AGENT"]
+    commands += [f"status {issue} blocked"] if on_issue else []
+    listed = "".join(f"\n    {shlex.join(own_command())} issue {command}" for command in commands)
+    yield f"These commands are signed in for this run, by MULTICA_SERVER_URL and MULTICA_TOKEN:{listed}"

@@ -1,5 +1,6 @@
 """What a run has yet to record, in order. A locked database delays these writes, and never the run."""
 
+import logging
 from collections.abc import Callable
 from typing import ParamSpec
 
@@ -12,7 +13,7 @@ from multica_local.model.records import Message, Outcome, Task, Usage
 from multica_local.model.text import clip
 from multica_local.model.words import MessageType
 from multica_local.providers.base import Job, Launch, Provider, Reader
-from multica_local.providers.resets import reset_time
+from multica_local.providers.resets import FURTHEST, reset_time
 from multica_local.runtime.transcript import Scrubber, Transcript
 from multica_local.work import running
 from multica_local.work.claiming import Claim
@@ -24,6 +25,7 @@ ANSWER_CHARACTERS = 1_000_000
 ERROR_CHARACTERS = 16_000
 MOST_DENIALS = 100
 LIMITS = (Reason.PROVIDER_QUOTA_LIMIT, Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT)
+log = logging.getLogger(__name__)
 
 
 class Recorder:
@@ -84,7 +86,12 @@ class Recorder:
             denied = [self._scrub.denial(denial) for denial in reader.denied[:MOST_DENIALS]]
             report = running.Report(conversation, reader.usage, self._provider.usage_covers_session, denied)
         self.add(running.end, self._task.id, self._presentable(outcome), report)
-        await self.flush()
+        try:
+            await self.flush()
+        except Exception as error:  # or else the task would keep its slot and directory until a restart
+            log.exception("What a run reported could not be stored")
+            fault = Outcome(Reason.UNKNOWN, f"A fault in multica-local: {error!r}. See logs/server.log.")
+            await self._ctx.record(running.end, self._task.id, fault)
         await self._ctx.sync()
 
     def _apply(self, ctx: Context) -> None:
@@ -95,8 +102,11 @@ class Recorder:
         return msgspec.json.encode(self._scrub.data(value, ANSWER_CHARACTERS)).decode()
 
     def _presentable(self, outcome: Outcome) -> Outcome:
-        if outcome.reason in LIMITS and outcome.error and outcome.resets_at is None:
-            outcome = replace(outcome, resets_at=reset_time(outcome.error, self._ctx.clock.now()))
+        now = self._ctx.clock.now()
+        if not (outcome.resets_at and abs(outcome.resets_at - now) < FURTHEST):
+            outcome = replace(
+                outcome, resets_at=reset_time(outcome.error or "", now) if outcome.reason in LIMITS else None
+            )
         return replace(
             outcome,
             error=outcome.error and clip(self._scrub.text(outcome.error), ERROR_CHARACTERS),

@@ -9,7 +9,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Hold, Outcome
 from multica_local.runtime import workspace
 from multica_local.runtime.processes import Processes
-from multica_local.store import holds
+from multica_local.store import errands, holds
 from multica_local.work import presence, running
 from multica_local.work.context import Context
 
@@ -22,6 +22,8 @@ async def recover(ctx: Context) -> None:
     async with anyio.create_task_group() as group:
         for hold in left:
             group.start_soon(_clear, ctx, hold)
+        for mark in errands.marks(ctx.db):
+            group.start_soon(Processes(mark, ctx.clock).end, ctx.limits.kill_grace)
     await ctx.commit(settle, left)
 
 
@@ -33,6 +35,8 @@ async def _clear(ctx: Context, hold: Hold) -> None:
 
 
 def settle(ctx: Context, left: list[Hold]) -> None:
+    for mark in errands.marks(ctx.db):
+        errands.delete(ctx.db, mark)
     for hold in left:
         running.end(ctx, hold.task_id, CRASHED)
     presence.come_online(ctx)  # after the retries, so that a follow-up that merged with one does not expire

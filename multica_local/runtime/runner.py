@@ -91,12 +91,12 @@ class Run:
 
     async def _launch(self, resumed: Session | None) -> tuple[Outcome, bool]:
         """The outcome, and whether the tool refused the session."""
-        briefing = prompt.gather(self._ctx.db, self.task, self._agent, resumed)
+        briefing = prompt.gather(self._ctx.db, self._ctx.config, self.task, self._agent, resumed)
         tool = None
         try:
             with self._scope:
                 job, launch = await self._prepare(briefing)
-                tool = Tool(self._processes, job, launch, self._provider.reader_for(job, launch))
+                tool = Tool(self._processes, job, launch, self._provider.reader_for(job, launch), self.scrub)
                 conversation = running.Conversation(self._agent.provider, briefing.digest, resumed)
                 self._recorder.launched(job, launch, tool.reader, conversation)
                 await self._follow(tool)
@@ -142,6 +142,7 @@ class Run:
                 if not reader.concluded and (spent := over_run_cap(self._agent.budget, reader.usage)):
                     self.interrupt(spent)
                 self._recorder.catch_up()
+                tool.read_on()
                 await self._recorder.flush()
                 await tool.stirred.wait()
         finally:

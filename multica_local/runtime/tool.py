@@ -9,14 +9,19 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.providers.base import Job, Launch, Reader
 from multica_local.runtime.processes import Processes
+from multica_local.runtime.transcript import ROW_OVERHEAD, Scrubber
+
+MOST_BACKLOG = 1 << 20
 
 
 class Tool:
-    def __init__(self, processes: Processes, job: Job, launch: Launch, reader: Reader) -> None:
+    def __init__(self, processes: Processes, job: Job, launch: Launch, reader: Reader, scrub: Scrubber) -> None:
         self.reader = reader
+        self._backlog = 0
         self.stirred = asyncio.Event()  # by output, or by its exit
         environment = {**job.environment, **launch.env}
-        output, errors = partial(self._feed, reader.read), partial(self._feed, reader.read_error)
+        output = partial(self._feed, reader.read)
+        errors = partial(self._feed, lambda line: reader.read_error(scrub.text(line)))  # before any cut splits a secret
         try:
             self._child = processes.spawn(launch.argv, job.directory, environment, output, errors, self.stirred.set)
         except OSError as error:
@@ -31,6 +36,12 @@ class Tool:
     def has_exited(self) -> bool:
         return self._child.exited.is_set()
 
+    def read_on(self) -> None:
+        """The reader's messages have been taken. Until they are, a tool that prints without end is made to wait."""
+        if self._backlog > MOST_BACKLOG:
+            self._child.set_reading(True)
+        self._backlog = 0
+
     def own_ending(self) -> int | None:
         """Its exit code; 0 if it gave its result and lingers; None if it is still at work."""
         return self._child.code if self._child.code is not None else 0 if self.reader.concluded else None
@@ -44,6 +55,9 @@ class Tool:
         self.stirred.set()
         for line in lines:
             read(line)
+        self._backlog += sum(map(len, lines)) + ROW_OVERHEAD * len(lines)
+        if self._backlog > MOST_BACKLOG:
+            self._child.set_reading(False)
         self._reply()
 
     def _reply(self) -> None:

@@ -12,6 +12,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from multica_local.model.errors import NotFound, Problem
 from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.server import (
+    autopilots,
+    chats,
     configuration,
     events,
     guard,
@@ -44,6 +46,8 @@ ENDPOINTS = [
     *runtime.route,
     *events.route,
     *configuration.route,
+    *autopilots.route,
+    *chats.route,
     *usage.route,
     *skills.route,
     *inbox.route,
@@ -56,18 +60,21 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIA
     def guarded(methods: dict[str, Endpoint]) -> Callable[[Request], Awaitable[Response]]:
         async def respond(request: Request) -> Response:
             try:
-                guard.check_source(request.headers)
-                run = guard.identify(request.headers, owner_token, dispatcher.runs.values())
+                run = None
+                # A webhook comes through a tunnel, under the tunnel's name.
+                if not any(endpoint.public for endpoint in methods.values()):
+                    guard.check_source(request.headers)
+                    run = guard.identify(request.headers, owner_token, dispatcher.runs.values())
                 if request.method not in methods:
                     return _wrong_route(request, list(methods))
                 configuring.refresh(ctx)
-                return await methods[request.method].respond(Call(ctx, dispatcher, request, run))
+                return await methods[request.method].respond(Call(ctx, dispatcher, request, owner_token, run))
             except Problem as problem:
                 return _refusal(str(problem), problem.code, problem.status)
             except ClientDisconnect:
                 return Response(status_code=400)
             except Exception:
-                log.exception("%s %r failed", request.method, request.url.path)
+                log.exception("%s %r failed", request.method, next(iter(methods.values())).path)
                 return _refusal(f"A fault in multica-local. See {ctx.home.logs}/server.log.", "internal", 500)
 
         return respond

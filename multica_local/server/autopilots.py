@@ -57,7 +57,8 @@ class AutopilotView(Struct):
 def run_view(run: AutopilotRun) -> RunView:
     ids = (ISSUE.show_if_any(run.issue_id), TASK.show_if_any(run.task_id))
     times = (moment(run.scheduled_at), moment(run.created_at), moment(run.completed_at))
-    return RunView(run.id, run.autopilot, run.source, run.status, *ids, run.failure_reason, run.detail, *times)
+    outcome = (run.failure_reason, run.detail)
+    return RunView(*(run.id, run.autopilot, run.source, run.status, *ids, *outcome, *times))
 
 
 @route("GET", "/api/autopilots")

@@ -1,4 +1,4 @@
-"""The configuration, with its agents and projects."""
+"""The configuration, with its agents, squads and projects."""
 
 from typing import Any
 
@@ -8,11 +8,13 @@ from multica_local.config.schema import HOW_TO_GET_AN_AGENT, plain_data
 from multica_local.model.errors import Invalid, NotFound
 from multica_local.model.words import Mode, Permissions, ProviderName
 from multica_local.runtime.doctor import Checkup, examine
-from multica_local.runtime.preview import confinement, notices
+from multica_local.runtime.preview import notices
 from multica_local.server.routing import Call, Routes
+from multica_local.store import tasks
 from multica_local.work import configuring
-from multica_local.work.configuring import AGENTS, PROJECTS, Table
+from multica_local.work.configuring import AGENTS, PROJECTS, SQUADS, Table
 from multica_local.work.context import Context
+from multica_local.work.rights import confinement
 
 route = Routes()
 
@@ -23,6 +25,13 @@ class AgentView(Struct):
     permissions: Permissions
     notices: list[str]
     settings: dict[str, Any]
+
+
+class SquadView(Struct):
+    name: str
+    leader: str
+    members: dict[str, str]
+    instructions: str
 
 
 class ProjectView(Struct):
@@ -83,7 +92,7 @@ async def create_agent(call: Call, body: dict[str, Any]) -> AgentView:
 @route("GET", "/api/agents/{name}")
 async def get_agent(call: Call, name: str) -> AgentView:
     """Read an agent. The values of its variables and headers are hidden."""
-    name = _known(call.ctx, AGENTS, name)
+    name = known(call.ctx, AGENTS, name)
     agent = call.ctx.config.agents[name]
     warnings = notices(name, agent, call.ctx.environ)
     return AgentView(name, agent.provider, confinement(agent), warnings, plain_data(agent.without_secrets()))
@@ -92,14 +101,48 @@ async def get_agent(call: Call, name: str) -> AgentView:
 @route("PUT", "/api/agents/{name}")
 async def update_agent(call: Call, name: str, body: dict[str, Any]) -> AgentView:
     """Change some of an agent's settings, as a JSON merge patch: tables merge, and null removes a key."""
-    await call.ctx.commit(configuring.update, AGENTS, _known(call.ctx, AGENTS, name), body)
+    await call.ctx.commit(configuring.update, AGENTS, known(call.ctx, AGENTS, name), body)
     return await get_agent(call, name)
 
 
 @route("DELETE", "/api/agents/{name}", 204)
 async def remove_agent(call: Call, name: str) -> None:
     """Remove an agent from multica.toml, and cancel its active tasks."""
-    await call.ctx.commit(configuring.remove, AGENTS, _known(call.ctx, AGENTS, name))
+    left_waiting = tasks.active_of_agent(call.ctx.db, name)  # as by an agent that was taken out of the file by hand
+    await call.ctx.commit(configuring.remove, AGENTS, name if left_waiting else known(call.ctx, AGENTS, name))
+
+
+@route("GET", "/api/squads")
+async def list_squads(call: Call) -> list[SquadView]:
+    """List the squads."""
+    return [await get_squad(call, name) for name in call.ctx.config.squads]
+
+
+@route("POST", "/api/squads", 201)
+async def create_squad(call: Call, body: dict[str, Any]) -> SquadView:
+    """Add a squad to multica.toml: a `name`, a `leader`, and `members` with their roles."""
+    return await get_squad(call, await call.ctx.commit(configuring.create, SQUADS, body))
+
+
+@route("GET", "/api/squads/{name}")
+async def get_squad(call: Call, name: str) -> SquadView:
+    """Read a squad."""
+    name = known(call.ctx, SQUADS, name)
+    squad = call.ctx.config.squads[name]
+    return SquadView(name, squad.leader, squad.members, squad.instructions)
+
+
+@route("PUT", "/api/squads/{name}")
+async def update_squad(call: Call, name: str, body: dict[str, Any]) -> SquadView:
+    """Change a squad. `members` merges, and a null role takes one out."""
+    await call.ctx.commit(configuring.update, SQUADS, known(call.ctx, SQUADS, name), body)
+    return await get_squad(call, name)
+
+
+@route("DELETE", "/api/squads/{name}", 204)
+async def remove_squad(call: Call, name: str) -> None:
+    """Remove a squad from multica.toml. Its agents stay."""
+    await call.ctx.commit(configuring.remove, SQUADS, known(call.ctx, SQUADS, name))
 
 
 @route("GET", "/api/projects")
@@ -117,7 +160,7 @@ async def create_project(call: Call, body: dict[str, Any]) -> ProjectView:
 @route("GET", "/api/projects/{name}")
 async def get_project(call: Call, name: str) -> ProjectView:
     """Read a project."""
-    name = _known(call.ctx, PROJECTS, name)
+    name = known(call.ctx, PROJECTS, name)
     project = call.ctx.config.projects[name]
     return ProjectView(name, project.path, project.mode)
 
@@ -125,17 +168,17 @@ async def get_project(call: Call, name: str) -> ProjectView:
 @route("PUT", "/api/projects/{name}")
 async def update_project(call: Call, name: str, body: dict[str, Any]) -> ProjectView:
     """Change a project. Its existing issues keep their directory."""
-    await call.ctx.commit(configuring.update, PROJECTS, _known(call.ctx, PROJECTS, name), body)
+    await call.ctx.commit(configuring.update, PROJECTS, known(call.ctx, PROJECTS, name), body)
     return await get_project(call, name)
 
 
 @route("DELETE", "/api/projects/{name}", 204)
 async def remove_project(call: Call, name: str) -> None:
     """Remove a project from multica.toml. Its files and issues stay."""
-    await call.ctx.commit(configuring.remove, PROJECTS, _known(call.ctx, PROJECTS, name))
+    await call.ctx.commit(configuring.remove, PROJECTS, known(call.ctx, PROJECTS, name))
 
 
-def _known(ctx: Context, table: Table, typed: str) -> str:
+def known(ctx: Context, table: Table, typed: str) -> str:
     try:
         return table.name_in(ctx.config, typed)
     except Invalid as problem:

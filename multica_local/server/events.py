@@ -1,20 +1,19 @@
 """The event stream. It reads committed rows, so a slow client costs no memory and misses nothing."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 import anyio.lowlevel
 from starlette.responses import Response, StreamingResponse
 
 from multica_local.model.errors import Invalid, quote
-from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.ids import ISSUE, JOB, TASK, kind_of
 from multica_local.model.records import Event
 from multica_local.model.shapes import Shape
 from multica_local.server.routing import Call, Routes, encode
 from multica_local.server.views import message_view, moment
 from multica_local.store import events, messages
-from multica_local.store.database import Change, Database
+from multica_local.store.database import Database
 from multica_local.work.context import Context
 
 route = Routes()
@@ -23,6 +22,7 @@ EVENTS_AT_ONCE = 100
 
 class EventFilter(Shape, frozen=True):
     issue: str | None = None
+    task: str | None = None
 
 
 @route("GET", "/api/events")
@@ -32,18 +32,13 @@ async def stream_events(call: Call, query: EventFilter) -> Response:
     if given and not (given.isascii() and given.isdigit() and len(given) < 16):
         raise Invalid(f"Last-Event-ID: {quote(given)} is no event's id. Send the last one you got, or leave it out.")
     issue_id = ISSUE.parse(query.issue) if query.issue else None
-    stream = _stream(call.ctx, int(given) if given else events.last_id(call.ctx.db), issue_id)
+    task_id = TASK.parse(query.task) if query.task else None
+    stream = _stream(call.ctx, int(given) if given else events.last_id(call.ctx.db), issue_id, task_id)
     return StreamingResponse(stream, media_type="text/event-stream", headers={"cache-control": "no-store"})
 
 
-async def _stream(ctx: Context, position: int, issue_id: int | None) -> AsyncIterator[bytes]:
-    committed = asyncio.Event()
-
-    def listen(_: Sequence[Change]) -> None:
-        committed.set()
-
-    ctx.listeners.append(listen)
-    try:
+async def _stream(ctx: Context, position: int, issue_id: int | None, task_id: int | None) -> AsyncIterator[bytes]:
+    with ctx.listening(lambda _: True) as committed:
         yield b"retry: 1000\n\n"
         while True:
             committed.clear()
@@ -53,7 +48,7 @@ async def _stream(ctx: Context, position: int, issue_id: int | None) -> AsyncIte
             batch = events.after(ctx.db, position, EVENTS_AT_ONCE)
             for event in batch:
                 position = event.id
-                if issue_id in (None, event.issue_id):
+                if issue_id in (None, event.issue_id) and task_id in (None, event.task_id):
                     yield _frame(event.id, event.kind, dict(_fields(ctx.db, event)))
                     await anyio.lowlevel.checkpoint()
             if batch:
@@ -62,8 +57,6 @@ async def _stream(ctx: Context, position: int, issue_id: int | None) -> AsyncIte
                 return
             else:
                 await committed.wait()
-    finally:
-        ctx.listeners.remove(listen)
 
 
 def _frame(event_id: int, kind: str, fields: dict[str, Any]) -> bytes:
@@ -72,8 +65,10 @@ def _frame(event_id: int, kind: str, fields: dict[str, Any]) -> bytes:
 
 def _fields(db: Database, event: Event) -> Iterator[tuple[str, object]]:
     yield "at", moment(event.at)
-    if event.issue_id:
-        yield "issue_id", ISSUE.show(event.issue_id)
+    if event.issue_id and (kind := kind_of(event.issue_id)) is not JOB:
+        yield f"{kind.noun}_id", kind.show(event.issue_id)
+    if event.name:
+        yield "autopilot", event.name
     if event.task_id:
         yield "task_id", TASK.show(event.task_id)
     if event.status:

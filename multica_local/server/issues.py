@@ -1,10 +1,13 @@
-from msgspec import Struct
+import re
+from typing import Annotated
+
+from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from multica_local.model.ids import TASK
+from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue
 from multica_local.model.shapes import Shape
-from multica_local.model.words import IssueStatus
+from multica_local.model.words import IssueStatus, Priority
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import (
     CommentView,
@@ -12,15 +15,17 @@ from multica_local.server.views import (
     Page,
     Span,
     TaskView,
+    as_stored,
     comment_view,
     issue_view,
     task_view,
 )
-from multica_local.store import comments, issues, tasks
+from multica_local.store import comments, issues, search, tasks
 from multica_local.work import comments as commenting
+from multica_local.work import importing, reruns
 from multica_local.work import issues as editing
-from multica_local.work import reruns
-from multica_local.work.requests import IssueChange, NewComment, NewIssue, RowId
+from multica_local.work.context import Context
+from multica_local.work.requests import Import, IssueChange, NewComment, NewIssue, RowId
 
 route = Routes()
 
@@ -28,6 +33,14 @@ route = Routes()
 class IssueFilter(Page, frozen=True):
     status: IssueStatus | None = None
     assignee: str | None = None
+    priority: Priority | None = None
+    project: str | None = None
+    directory: str | None = None
+    parent: str | None = None
+
+
+class Search(Page, frozen=True, kw_only=True):
+    q: Annotated[str, Meta(max_length=1000, description='Words, and "phrases" in double quotes.')]
 
 
 class IssueList(Struct):
@@ -46,27 +59,53 @@ class Rerun(Shape, frozen=True):
 @route("POST", "/api/issues", 201, runs=True)
 async def create_issue(call: Call, body: NewIssue) -> IssueView:
     """Create an issue, and queue a task for its assignee."""
-    return issue_view(await call.commit_as_caller(editing.create, body))
+    return issue_view(call.ctx, await call.commit_as_caller(editing.create, body))
 
 
 @route("GET", "/api/issues", runs=True)
 async def list_issues(call: Call, query: IssueFilter) -> IssueList:
     """List issues, newest first."""
-    filters = {"status": query.status, "assignee": query.assignee}
+    filters = {
+        "id > ?": 0,
+        "status = ?": query.status,
+        "assignee = ?": as_stored(call.ctx, query.assignee, "issues", "assignee"),
+        "priority = ?": query.priority,
+        "project = ? COLLATE NOCASE": query.project,
+        "directory = ?": query.directory,
+        "parent_id = ?": ISSUE.parse(query.parent) if query.parent else None,
+    }
     found, total = call.ctx.db.page(Issue, "issues", filters, query.limit, query.offset)
-    return IssueList([issue_view(issue) for issue in found], total)
+    return IssueList([issue_view(call.ctx, issue) for issue in found], total)
+
+
+@route("GET", "/api/issues/search", runs=True)
+async def search_issues(call: Call, query: Search) -> IssueList:
+    """Find issues by the words of their title, description or comments, best first."""
+    named = re.fullmatch(r"mul-?([0-9]{1,15})", query.q.strip(), re.IGNORECASE)
+    found, total = search.find(call.ctx.db, query.q, int(named[1]) if named else None, query.limit, query.offset)
+    return IssueList([issue_view(call.ctx, issue) for issue in found], total)
+
+
+@route("POST", "/api/issues/import", 201)
+async def import_issues(call: Call, body: Import) -> list[IssueView]:
+    """Create issues from a checklist or from GitHub's JSON: all of them, or none."""
+
+    def imported(ctx: Context) -> list[IssueView]:
+        return [issue_view(ctx, issue) for issue in importing.import_issues(ctx, body)]
+
+    return await (call.ctx.rehearse if body.dry_run else call.ctx.commit)(imported)
 
 
 @route("GET", "/api/issues/{issue_id}", runs=True)
 async def get_issue(call: Call, issue_id: int) -> IssueView:
     """Read an issue."""
-    return issue_view(issues.get(call.ctx.db, issue_id))
+    return issue_view(call.ctx, issues.get(call.ctx.db, issue_id))
 
 
 @route("PUT", "/api/issues/{issue_id}", runs=True)
 async def update_issue(call: Call, issue_id: int, body: IssueChange) -> IssueView:
     """Change any of an issue's fields."""
-    return issue_view(await call.commit_as_caller(editing.update, issue_id, body))
+    return issue_view(call.ctx, await call.commit_as_caller(editing.update, issue_id, body))
 
 
 @route("DELETE", "/api/issues/{issue_id}", 204)
@@ -84,7 +123,7 @@ async def list_comments(call: Call, issue_id: int, query: Span) -> list[CommentV
 
 @route("POST", "/api/issues/{issue_id}/comments", 201, runs=True)
 async def add_comment(call: Call, issue_id: int, body: NewComment) -> PostedComment:
-    """Comment on an issue. A person's comment wakes the assignee, unless it starts with /note."""
+    """Comment on an issue. It wakes those it mentions; a person's, failing that, whom it replies to or the assignee."""
     comment, woken = await call.commit_as_caller(commenting.add, issue_id, body)
     return PostedComment(**asdict(comment_view(comment)), woke=[task.agent for task in woken])
 

@@ -55,7 +55,7 @@ async def list_issues(call: Call, given: issues.IssueFilter) -> object:
 
 
 async def add_comment(call: Call, given: Remark) -> object:
-    """Comment on an issue. A run's final message is posted by itself, so there is no need to repeat it."""
+    """Comment on an issue, which wakes each agent that it names as @name. A final message is posted by itself."""
     return await issues.add_comment(call, _issue_id(call, given.issue), NewComment(given.content, given.parent_id))
 
 
@@ -73,10 +73,14 @@ async def create_issue(call: Call, given: NewIssue) -> object:
 
 
 async def list_agents(call: Call, given: Nothing) -> object:
-    """List the agents that an issue can be assigned to, and the projects that it can name."""
+    """List the agents and squads that an issue can be assigned to, and the projects that it can name."""
     config = call.ctx.config
     agents = [{"name": name, "provider": agent.provider} for name, agent in config.agents.items()]
-    return {"agents": agents, "projects": {name: project.path for name, project in config.projects.items()}}
+    return {
+        "agents": agents,
+        "squads": config.squads,
+        "projects": {name: project.path for name, project in config.projects.items()},
+    }
 
 
 TOOLS: dict[str, Callable[[Call, Any], Awaitable[object]]] = {
@@ -166,7 +170,7 @@ def _shape(name: str) -> Any:
 def _issue_id(call: Call, typed: str | None) -> int:
     if typed:
         return ISSUE.parse(typed)
-    if call.run:
+    if call.run and ISSUE.owns(call.run.task.issue_id):
         return call.run.task.issue_id
     raise Invalid("issue: it is missing. Name one, such as MUL-1.")
 

@@ -1,6 +1,7 @@
 """A route is a typed function. Its signature drives parsing, rendering and the OpenAPI description."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
@@ -9,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from multica_local.model.errors import Forbidden, Invalid, TooLarge, Unauthorized
-from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.ids import CHAT, INBOX, ISSUE, TASK
 from multica_local.model.shapes import convert
 from multica_local.model.words import ACTIVE
 from multica_local.runtime.dispatcher import Dispatcher
@@ -24,6 +25,8 @@ MAX_BODY = 2 << 20
 PATH_PARSERS: dict[str, Callable[[str], object]] = {
     "issue_id": ISSUE.parse,
     "task_id": TASK.parse,
+    "chat_id": CHAT.parse,
+    "item_id": INBOX.parse,
     "name": str,
 }
 encode = msgspec.json.Encoder(enc_hook=float).encode
@@ -33,6 +36,7 @@ class Call(NamedTuple):
     ctx: Context
     dispatcher: Dispatcher
     request: Request
+    owner_token: str
     run: Run | None  # whose token signed the request; None for the owner's
 
     async def commit_as_caller(self, operation: Callable[..., T], *args: object) -> T:
@@ -47,9 +51,14 @@ class Call(NamedTuple):
         return await self.ctx.commit(as_caller)
 
 
+@dataclass
 class Endpoint:
-    def __init__(self, method: str, path: str, handler: Callable[..., Awaitable[Any]], status: int, runs: bool) -> None:
-        self.method, self.path, self.handler, self.status, self.runs = method, path, handler, status, runs
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+    status: int
+    runs: bool
+    public: bool
 
     @cached_property
     def hints(self) -> dict[str, Any]:
@@ -71,11 +80,13 @@ class Endpoint:
 
 
 class Routes(list[Endpoint]):
-    def __call__(self, method: str, path: str, status: int = 200, runs: bool = False) -> Callable[[Handler], Handler]:
-        """`runs` opens the route to a run's token."""
+    def __call__(
+        self, method: str, path: str, status: int = 200, runs: bool = False, public: bool = False
+    ) -> Callable[[Handler], Handler]:
+        """`runs` opens the route to a run's token, and `public` to anyone who can reach it."""
 
         def register(handler: Handler) -> Handler:
-            self.append(Endpoint(method, path, handler, status, runs))
+            self.append(Endpoint(method, path, handler, status, runs, public))
             return handler
 
         return register
@@ -85,21 +96,26 @@ def json_response(value: object, status: int = 200) -> Response:
     return Response(encode(value), status, media_type="application/json")
 
 
-async def read_json(call: Call) -> object:
+async def read_body(request: Request, limit: int) -> bytes:
     body, size = bytearray(), 0
     # A body somewhat too large is read to its end: a client that is cut off while sending never sees why.
-    async for chunk in call.request.stream():
+    async for chunk in request.stream():
         size += len(chunk)
-        if size <= MAX_BODY:
+        if size <= limit:
             body += chunk
         elif size > 16 * MAX_BODY:
             break
-    if size > MAX_BODY:
-        raise TooLarge("The body is over 2 MiB. Put long material in a file, and name the file.")
+    if size > limit:
+        shown = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+        raise TooLarge(f"The body is over {shown}. Put long material in a file, and name the file.")
+    return bytes(body)
+
+
+async def read_json(call: Call) -> object:
     try:
-        text = body.decode("utf-8-sig").strip() or "{}"
-        return msgspec.json.decode(call.run.scrub.text(text) if call.run else text)
+        data = msgspec.json.decode((await read_body(call.request, MAX_BODY)).decode("utf-8-sig").strip() or "{}")
     except (ValueError, msgspec.DecodeError) as error:
         raise Invalid(f"The body is not valid JSON ({error}). Send a JSON object in UTF-8.") from None
     except RecursionError:
         raise Invalid("The body is nested too deeply. Send a flat JSON object.") from None
+    return call.run.scrub.data(data, MAX_BODY) if call.run else data

@@ -6,14 +6,14 @@ from msgspec import Struct
 
 from multica_local import __version__
 from multica_local.config.schema import HOW_TO_GET_AN_AGENT
-from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.ids import TASK, label
 from multica_local.model.records import LimitHold
 from multica_local.model.shapes import Shape
 from multica_local.model.words import Status
 from multica_local.runtime.preview import Preview, notices, preview
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
-from multica_local.store import holds, limits, runtime, tasks
+from multica_local.store import autopilots, holds, inbox, limits, runtime, tasks
 from multica_local.work import allowance, presence
 from multica_local.work.context import Context
 from multica_local.work.requests import NewIssue
@@ -22,6 +22,8 @@ route = Routes()
 
 
 class Holder(Struct):
+    """`issue_id` may also be a chat's or an autopilot run's."""
+
     task_id: str
     issue_id: str
     agent: str
@@ -50,6 +52,7 @@ class RuntimeView(Struct):
     holders: list[Holder]
     limits: list[LimitView]
     tasks: dict[Status, int]
+    unread: int
     agents: list[str]
     notices: list[str]
 
@@ -65,6 +68,9 @@ def _limit_view(hold: LimitHold) -> LimitView:
 def _notices(ctx: Context) -> list[str]:
     found = [text for name, agent in ctx.config.agents.items() for text in notices(name, agent, ctx.environ)]
     found += filter(None, (allowance.why_held(ctx, name) for name in ctx.config.agents))
+    found += (
+        f"Autopilot {name}: {state.problem}" for name, state in autopilots.states(ctx.db).items() if state.problem
+    )
     if not ctx.config.agents:
         found.append(f"There is no agent yet. {HOW_TO_GET_AN_AGENT}")
     if ctx.settings.problem:
@@ -85,11 +91,12 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
         heartbeat_at=moment(runtime.heartbeat_at(ctx.db) or None),
         slots=ctx.limits.max_concurrent_tasks,
         holders=[
-            Holder(TASK.show(hold.task_id), ISSUE.show(hold.issue_id), hold.agent, hold.lock[:-1])
+            Holder(TASK.show(hold.task_id), label(hold.issue_id), hold.agent, hold.lock[:-1])
             for hold in holds.current(ctx.db)
         ],
         limits=[_limit_view(hold) for hold in limits.current(ctx.db)],
         tasks=tasks.count_active(ctx.db),
+        unread=inbox.count_unread(ctx.db),
         agents=list(ctx.config.agents),
         notices=_notices(ctx),
     )

@@ -12,9 +12,10 @@ from multica_local.model.records import Task
 from multica_local.model.shapes import Shape
 from multica_local.model.words import Status
 from multica_local.server.routing import Call, Routes, encode
-from multica_local.server.views import Limit, MessageView, Page, TaskView, message_view, task_view
+from multica_local.server.views import Limit, MessageView, Page, TaskView, as_stored, message_view, task_view
 from multica_local.store import messages, tasks
 from multica_local.store.database import Database
+from multica_local.work import reruns
 from multica_local.work.requests import RowId
 
 route = Routes()
@@ -47,7 +48,11 @@ class LaunchView(Struct):
 async def list_tasks(call: Call, query: TaskFilter) -> TaskList:
     """List tasks, newest first."""
     issue_id = ISSUE.parse(query.issue) if query.issue else None
-    filters = {"status": query.status, "agent": query.agent, "issue_id": issue_id}
+    filters = {
+        "status = ?": query.status,
+        "agent = ?": as_stored(call.ctx, query.agent, "tasks", "agent"),
+        "issue_id = ?": issue_id,
+    }
     found, total = call.ctx.db.page(Task, "tasks", filters, query.limit, query.offset)
     return TaskList([task_view(call.ctx, task) for task in found], total)
 
@@ -62,6 +67,13 @@ async def get_task(call: Call, task_id: int) -> TaskView:
 async def cancel_task(call: Call, task_id: int) -> TaskView:
     """Cancel a task. One that has finished is returned unchanged."""
     return task_view(call.ctx, await call.dispatcher.cancel(task_id))
+
+
+@route("POST", "/api/tasks/{task_id}/retry", 202)
+async def retry_task(call: Call, task_id: int) -> TaskView:
+    """Try a failed or cancelled task again, of an issue or a chat."""
+    task = await call.ctx.commit(reruns.retry, tasks.get(call.ctx.db, task_id).issue_id, task_id)
+    return await get_task(call, task.id)
 
 
 @route("GET", "/api/tasks/{task_id}/launch")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, overload
 
 from msgspec import Meta, Raw, Struct
 
-from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.ids import CHAT, ISSUE, TASK
 from multica_local.model.reasons import ADVICE, Reason
 from multica_local.model.records import Comment, Issue, StoredMessage, Task, Usage
 from multica_local.model.shapes import Shape
@@ -20,8 +20,9 @@ from multica_local.model.words import (
     Status,
     Trigger,
 )
-from multica_local.store import tasks
+from multica_local.store import dependencies, tasks
 from multica_local.work.context import Context
+from multica_local.work.queueing import awaited
 from multica_local.work.requests import RowId
 from multica_local.work.waiting import waiting_reason
 
@@ -51,6 +52,8 @@ class IssueView(Struct):
     project: str | None
     mode: Mode
     parent: str | None
+    after: list[str]
+    waiting_for: list[str]
     start_at: datetime | None
     created_at: datetime
     updated_at: datetime
@@ -74,8 +77,10 @@ class Step(Struct):
 
 class TaskView(Struct):
     id: str
-    issue_id: str
+    issue_id: str | None
+    chat_id: str | None
     agent: str
+    squad: str | None
     trigger: Trigger
     status: Status
     priority: Priority
@@ -113,7 +118,8 @@ class MessageView(Struct, gc=False):
     at: datetime
 
 
-def issue_view(issue: Issue) -> IssueView:
+def issue_view(ctx: Context, issue: Issue) -> IssueView:
+    predecessors = dependencies.predecessors(ctx.db, issue.id)
     return IssueView(
         id=ISSUE.show(issue.id),
         title=issue.title,
@@ -125,6 +131,8 @@ def issue_view(issue: Issue) -> IssueView:
         project=issue.project,
         mode=Mode.IN_PLACE,
         parent=ISSUE.show_if_any(issue.parent_id),
+        after=[ISSUE.show(other.id) for other in predecessors],
+        waiting_for=[ISSUE.show(other.id) for other in (awaited(ctx, issue) if predecessors else ())],
         start_at=moment(issue.start_at),
         created_at=moment(issue.created_at),
         updated_at=moment(issue.updated_at),
@@ -147,8 +155,10 @@ def comment_view(comment: Comment) -> CommentView:
 def task_view(ctx: Context, task: Task) -> TaskView:
     return TaskView(
         id=TASK.show(task.id),
-        issue_id=ISSUE.show(task.issue_id),
+        issue_id=ISSUE.show_if_any(task.issue_id),
+        chat_id=CHAT.show_if_any(task.issue_id),
         agent=task.agent,
+        squad=task.squad,
         trigger=task.trigger,
         status=task.status,
         priority=PRIORITIES[task.rank],
@@ -201,3 +211,10 @@ def moment(timestamp: float) -> datetime: ...
 def moment(timestamp: None) -> None: ...
 def moment(timestamp: float | None) -> datetime | None:
     return None if timestamp is None else datetime.fromtimestamp(timestamp, UTC)
+
+
+def as_stored(ctx: Context, typed: str | None, table: str, column: str) -> str | None:
+    """An agent's or squad's name, for a filter. It may be one that is no longer in the file."""
+    if typed is None or ctx.db.value(f"SELECT 1 FROM {table} WHERE {column} = ? LIMIT 1", typed):
+        return typed
+    return ctx.config.assignee_name(typed)

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from multica_local.model.records import AutopilotRun, AutopilotState
-from multica_local.model.words import RunStatus
+from multica_local.model.words import RunStatus, Source
 from multica_local.store.database import Change, Database
 
 RUNS = "autopilot_runs WHERE autopilot = ?"
@@ -40,11 +40,9 @@ def count(db: Database, name: str, status: RunStatus) -> int:
 
 def history(db: Database, name: str, limit: int, offset: int) -> list[AutopilotRun]:
     """Newest first. What still waits its turn is no run yet."""
-    return db.all(AutopilotRun, f"{RUNS} AND status != 'waiting' ORDER BY id DESC LIMIT ? OFFSET ?", name, limit, offset)
-
-
-def last_started(db: Database, name: str) -> AutopilotRun | None:
-    return db.one(AutopilotRun, f"{RUNS} AND task_id IS NOT NULL ORDER BY id DESC", name)
+    return db.all(
+        AutopilotRun, f"{RUNS} AND status != 'waiting' ORDER BY id DESC LIMIT ? OFFSET ?", name, limit, offset
+    )
 
 
 def with_key(db: Database, name: str, key: str) -> AutopilotRun | None:
@@ -52,7 +50,9 @@ def with_key(db: Database, name: str, key: str) -> AutopilotRun | None:
 
 
 def add_run(db: Database, name: str, **values: object) -> AutopilotRun:
-    run = get_run(db, db.insert("autopilot_runs", autopilot=name, status=RunStatus.WAITING, created_at=db.now, **values))
+    run = get_run(
+        db, db.insert("autopilot_runs", autopilot=name, status=RunStatus.WAITING, created_at=db.now, **values)
+    )
     db.announce(Change("autopilot_run", status=run.status, first=run.id, name=name))
     return run
 
@@ -105,7 +105,9 @@ def forget(db: Database, name: str) -> None:
 
 
 def first_waiting(db: Database, name: str, only_by_hand: bool) -> AutopilotRun | None:
-    return db.one(AutopilotRun, f"{RUNS} AND status = 'waiting' AND (source = 'manual' OR NOT ?) ORDER BY id", name, only_by_hand)
+    return db.one(
+        AutopilotRun, f"{RUNS} AND status = 'waiting' AND (source = 'manual' OR NOT ?) ORDER BY id", name, only_by_hand
+    )
 
 
 def has_waiting(db: Database, name: str, source: Source) -> bool:
@@ -115,3 +117,9 @@ def has_waiting(db: Database, name: str, source: Source) -> bool:
 def nth_last_time(db: Database, name: str, source: Source, n: int) -> float:
     sql = f"SELECT created_at FROM {RUNS} AND source = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
     return db.value(sql, name, source, n - 1) or 0.0
+
+
+def ended_after(db: Database, name: str, run_id: int) -> list[AutopilotRun]:
+    """Those that had a task."""
+    source = f"{RUNS} AND id > ? AND task_id IS NOT NULL AND completed_at IS NOT NULL ORDER BY id"
+    return db.all(AutopilotRun, source, name, run_id)

@@ -1,3 +1,4 @@
+from multica_local.model.ids import INBOX
 from multica_local.model.records import InboxItem
 from multica_local.model.words import Notice
 from multica_local.store.database import Change, Database
@@ -22,8 +23,11 @@ def add(
     db.announce(Change("inbox", issue_id, task_id, first=item_id))
 
 
-def find(db: Database, item_id: int) -> InboxItem | None:
-    return db.one(InboxItem, "inbox WHERE id = ?", item_id)
+def get(db: Database, item_id: int) -> InboxItem:
+    item = db.one(InboxItem, "inbox WHERE id = ?", item_id)
+    if item is None:
+        raise INBOX.missing(str(item_id))
+    return item
 
 
 def open_failures(db: Database) -> list[InboxItem]:
@@ -53,7 +57,9 @@ def credit_to(db: Database, autopilot: str, issue_id: int, task_id: int) -> bool
 
 
 def unnotified(db: Database, since: float) -> list[InboxItem]:
-    return db.all(InboxItem, "inbox WHERE id > (SELECT notified_id FROM runtime) AND created_at >= ? ORDER BY id", since)
+    return db.all(
+        InboxItem, "inbox WHERE id > (SELECT notified_id FROM runtime) AND created_at >= ? ORDER BY id", since
+    )
 
 
 def set_notified(db: Database, item_id: int) -> None:

@@ -2,7 +2,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from multica_local.model.ids import RANGE, Ids, kind_of, label
+from multica_local.model.ids import ISSUE, RANGE, Ids, kind_of, label
 from multica_local.model.records import Issue
 from multica_local.store.database import Change, Database
 
@@ -28,23 +28,30 @@ def has_open_child(db: Database, issue_id: int) -> bool:
 
 
 def next_id(db: Database, kind: Ids) -> int:
-    return 1 + int(db.value("SELECT max(id) FROM issues WHERE id BETWEEN ? AND ?", kind.base, kind.base + RANGE) or kind.base)
+    return 1 + int(
+        db.value("SELECT max(id) FROM issues WHERE id BETWEEN ? AND ?", kind.base, kind.base + RANGE) or kind.base
+    )
 
 
 def add(db: Database, row_id: int | None, **values: Any) -> Issue:
     values |= {"created_at": db.now, "updated_at": db.now}
     issue = Issue(db.insert("issues", id=row_id, **values), **values)
-    db.announce(Change("issue", issue.id, status=issue.status))
+    _announce(db, issue)
     return issue
 
 
 def update(db: Database, issue: Issue, **values: Any) -> Issue:
     db.update("issues", {"id": issue.id}, **values, updated_at=db.now)
     issue = replace(issue, **values, updated_at=db.now)
-    db.announce(Change("issue", issue.id, status=issue.status))
+    _announce(db, issue)
     return issue
 
 
 def delete(db: Database, issue: Issue) -> None:
     db.execute("DELETE FROM issues WHERE id = ?", (issue.id,))
     db.announce(Change("issue_deleted", issue.id))
+
+
+def _announce(db: Database, issue: Issue) -> None:
+    if ISSUE.owns(issue.id):
+        db.announce(Change("issue", issue.id, status=issue.status))

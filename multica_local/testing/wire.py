@@ -19,7 +19,7 @@ REPLY_USAGE = Usage(input_tokens=100, output_tokens=20, cache_read_tokens=40)
 """What every reply claims to have used."""
 TOKENS_IN = REPLY_USAGE.input_tokens + REPLY_USAGE.cache_read_tokens
 
-RUN_PROMPT = re.compile(r"You are \S+ (?:and|back on) issue .*?# Reporting", re.DOTALL)
+RUN_PROMPT = re.compile(r"You are [\w.-]+, (?:and|back|in a chat) .*?# Reporting", re.DOTALL)
 
 
 class ToolStep(Step, frozen=True):

@@ -47,7 +47,7 @@ def _take_ticks(ctx: Context, name: str, autopilot: Autopilot, schedule: Schedul
     *missed, last = islice(takewhile(lambda at: at <= ctx.db.now, schedule.after(first - 1)), MOST_RECORDED + 1)
     for at in missed:
         _offer(ctx, name, at, MISSED)
-    if (latest := schedule.last(ctx.db.now)) > last:
+    if len(missed) == MOST_RECORDED and (latest := schedule.last(ctx.db.now)) > last:
         _offer(ctx, name, last, f"{MISSED} So were the later ones, too many to list.")
         last = latest
     late = ctx.db.now - last > ON_TIME

@@ -13,9 +13,13 @@ from multica_local.triggers import scanning
 from multica_local.work.context import Context
 
 
-async def own_changes(ctx: Context, root: str, runs: Sequence[AutopilotRun], stamps: Mapping[str, str]) -> dict[str, Seen]:
+async def own_changes(
+    ctx: Context, root: str, runs: Sequence[AutopilotRun], stamps: Mapping[str, str]
+) -> dict[str, Seen]:
     """Those made before the runs ended, to the paths that fired them or that their tool calls name."""
-    earlier = {path: stamp for path, stamp in stamps.items() if scanning.changed_at(stamp) <= (runs[-1].completed_at or 0)}
+    earlier = {
+        path: stamp for path, stamp in stamps.items() if scanning.changed_at(stamp) <= (runs[-1].completed_at or 0)
+    }
     fired_by = {path for run in runs for path in json.loads(run.paths or "[]")}
     inputs = [text for run in runs for text in autopilots.tool_inputs(ctx.db, run.id)] if earlier else []
 

@@ -16,10 +16,27 @@ from multica_local.model.globs import Globs
 from multica_local.store.watched import Seen
 
 MOST_ENTRIES = 200_000
-DROPPINGS = (
-    "*~ .*.sw[a-p] .*.swx 4913 .#* #*# *.tmp *.tmp.* *___jb_*___ .goutputstream-* *.kate-swp *.crswap .~lock.* ~$* "
-    ".DS_Store ._* *.crdownload *.part *.partial"
-).split()
+DROPPINGS = [
+    "*~",
+    ".*.sw[a-p]",
+    ".*.swx",
+    "4913",
+    ".#*",
+    "#*#",
+    "*.tmp",
+    "*.tmp.*",
+    "*___jb_*___",
+    ".goutputstream-*",
+    "*.kate-swp",
+    "*.crswap",
+    ".~lock.*",
+    "~$*",
+    ".DS_Store",
+    "._*",
+    "*.crdownload",
+    "*.part",
+    "*.partial",
+]
 Ignores = Sequence[tuple[str, GitIgnoreSpec]]
 """Each file's rules, outermost first, with the folder that they are relative to."""
 
@@ -106,7 +123,11 @@ def _outer_ignores(root: str) -> Ignores:
 
 def _rules(file: Path, folder: str) -> Ignores:
     try:
-        return [(folder, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines()))] if file.is_file() else []
+        return (
+            [(folder, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines()))]
+            if file.is_file()
+            else []
+        )
     except (OSError, ValueError):
         return []
 

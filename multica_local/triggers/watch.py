@@ -147,7 +147,9 @@ class Watch:
 
     async def _report(self) -> None:
         ctx, now = self._ctx, self._ctx.clock.monotonic()
-        resting = {path: stamp for path, (stamp, since) in self._moving.items() if since + self._target.debounce <= now + 0.002}
+        resting = {
+            path: stamp for path, (stamp, since) in self._moving.items() if since + self._target.debounce <= now + 0.002
+        }
         self._moving = {path: entry for path, entry in self._moving.items() if path not in resting}
         stamps = {path: stamp for path, stamp in resting.items() if stamp}
         seen = await run_sync(scanning.read, self._target.root, stamps)

@@ -70,7 +70,11 @@ def deliver(ctx: Context, name: str, headers: Mapping[str, str], body: bytes) ->
     _check_rate(ctx, name)
     skip = "The autopilot is paused." if stored.state(ctx.db, name).paused else None
     run = autopilots.offer(ctx, name, Source.WEBHOOK, skip, key=key or None, payload=text.strip())
-    return Receipt("skipped", run.id, run.failure_reason) if run.status is RunStatus.SKIPPED else Receipt("accepted", run.id)
+    return (
+        Receipt("skipped", run.id, run.failure_reason)
+        if run.status is RunStatus.SKIPPED
+        else Receipt("accepted", run.id)
+    )
 
 
 def _check_signature(ctx: Context, autopilot: Autopilot, headers: Mapping[str, str], body: bytes) -> None:
@@ -81,7 +85,9 @@ def _check_signature(ctx: Context, autopilot: Autopilot, headers: Mapping[str, s
     except Failure:
         raise Unauthorized("The autopilot's `secret` names a variable that the server lacks. Export it.") from None
     expected = "sha256=" + hmac.new(key, body, "sha256").hexdigest()
-    if not key or not hmac.compare_digest(headers.get("x-hub-signature-256", "").strip().lower().encode(), expected.encode()):
+    if not key or not hmac.compare_digest(
+        headers.get("x-hub-signature-256", "").strip().lower().encode(), expected.encode()
+    ):
         raise Unauthorized("X-Hub-Signature-256 is missing or wrong. Send sha256= and the body's HMAC, in hex.")
 
 
@@ -91,7 +97,10 @@ def _event_names(headers: Mapping[str, str], payload: object) -> list[str]:
     event = headers.get("x-github-event") or headers.get("x-gitlab-event") or fields.get("event") or fields.get("type")
     if not isinstance(event, str):
         return []
-    return [event.casefold(), *([f"{event}.{fields['action']}".casefold()] if isinstance(fields.get("action"), str) else [])]
+    return [
+        event.casefold(),
+        *([f"{event}.{fields['action']}".casefold()] if isinstance(fields.get("action"), str) else []),
+    ]
 
 
 def _check_rate(ctx: Context, name: str) -> None:

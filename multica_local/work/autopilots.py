@@ -55,7 +55,10 @@ def next_in_turn(ctx: Context, name: str) -> AutopilotRun | None:
 def take_turn(ctx: Context, run: AutopilotRun, skip: str | None) -> None:
     """For a firing that had to wait: for the last run, or for the `when` command."""
     if run.autopilot in ctx.config.autopilots and next_in_turn(ctx, run.autopilot) == run:
-        skip_run(ctx, run, skip) if skip else start(ctx, run)
+        if skip:
+            skip_run(ctx, run, skip)
+        else:
+            start(ctx, run)
 
 
 def skip_run(ctx: Context, run: AutopilotRun, cause: str) -> AutopilotRun:
@@ -68,6 +71,8 @@ def start(ctx: Context, run: AutopilotRun) -> AutopilotRun:
     autopilot = ctx.config.autopilots[run.autopilot]
     bare = autopilot.mode is AutopilotMode.RUN_ONLY
     fired_by = watched.paths(ctx.db, run.autopilot, News.FIRES)
+    if run.source is Source.WATCH and not fired_by:
+        return skip_run(ctx, run, "Its changes went with an earlier firing, or the files are gone.")
     new = NewIssue(
         _title(ctx, run.autopilot, autopilot),
         "\n\n".join(_description(ctx, run, autopilot, fired_by)),
@@ -92,7 +97,9 @@ def start(ctx: Context, run: AutopilotRun) -> AutopilotRun:
     watched.lower(ctx.db, run.autopilot, News.NONE)
     if run.source is not Source.WATCH:
         autopilots.update(ctx.db, run.autopilot, follow_ups=0)
-    return autopilots.move(ctx.db, run, RunStatus.RUNNING, issue_id=issue.id, task_id=task.id, paths=json.dumps(fired_by))
+    return autopilots.move(
+        ctx.db, run, RunStatus.RUNNING, issue_id=issue.id, task_id=task.id, paths=json.dumps(fired_by)
+    )
 
 
 def forget(ctx: Context, name: str) -> None:

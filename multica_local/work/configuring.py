@@ -45,7 +45,7 @@ def refresh(ctx: Context) -> None:
         log.warning("%s", ctx.settings.problem)
         return
     try:
-        ctx.settings.reload()
+        ctx.settings.reload(on_request=False)
     except Invalid as problem:
         log.warning("%s The last good configuration stays in force.", problem)
     ctx.notify([Change("config")])
@@ -84,7 +84,8 @@ def remove(ctx: Context, table: Table, name: str) -> None:
         cancel(ctx, task.id, "Its agent was removed.")
     if table is AUTOPILOTS:
         autopilots.forget(ctx, name)
-    _save(ctx, edit.without_entry(_text(ctx, table), table.key, name))
+    if name in getattr(ctx.config, table.key):
+        _save(ctx, edit.without_entry(_text(ctx, table), table.key, name))
 
 
 def _text(ctx: Context, table: Table) -> str:

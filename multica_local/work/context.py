@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from math import inf
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -77,6 +78,21 @@ class Context:
                 except OSError as error:
                     raise Unavailable(f"Cannot flush {self.home.database}: {error}. Check the disk.") from None
                 self._synced = commits
+
+    @contextmanager
+    def listening(self, concerns: Callable[[Change], bool]) -> Iterator[asyncio.Event]:
+        """An event that is set by each commit with such a change, and when the server closes."""
+        heard = asyncio.Event()
+
+        def listen(changes: Sequence[Change]) -> None:
+            if self.closed or any(map(concerns, changes)):
+                heard.set()
+
+        self.listeners.append(listen)
+        try:
+            yield heard
+        finally:
+            self.listeners.remove(listen)
 
     def notify(self, changes: Sequence[Change]) -> None:
         for listener in self.listeners:

@@ -75,7 +75,14 @@ def _report_failure(ctx: Context, issue: Issue, task: Task, reason: Reason) -> N
     report = "\n\n".join(paragraphs)
     comments.add_system(ctx.db, issue.id, report, task.id)
     kind = Notice.AUTOPILOT_FAILED if JOB.owns(issue.id) else Notice.TASK_FAILED
-    inbox.add(ctx.db, Notice.AGENT_BLOCKED if reason is Reason.AGENT_BLOCKED else kind, _heading(issue), report, issue.id, task.id)
+    inbox.add(
+        ctx.db,
+        Notice.AGENT_BLOCKED if reason is Reason.AGENT_BLOCKED else kind,
+        _heading(issue),
+        report,
+        issue.id,
+        task.id,
+    )
     tell_parent(ctx, issue, f"failed: `{reason}`.", task)
 
 
@@ -84,7 +91,9 @@ def _wake_delegator(ctx: Context, task: Task) -> None:
     issue = leader and issues.find(ctx.db, leader.issue_id)
     if leader and issue and issue.status not in DORMANT:
         where = "" if task.issue_id == issue.id else f" on {label(task.issue_id)}"
-        news = f"The task that {leader.agent} gave to {task.agent}{where} has ended: {task.failure_reason or task.status}."
+        news = (
+            f"The task that {leader.agent} gave to {task.agent}{where} has ended: {task.failure_reason or task.status}."
+        )
         comment = comments.add_system(ctx.db, issue.id, news, task.id)
         name = leader.squad if leader.squad in ctx.config.squads else leader.agent
         wake(ctx, issue, name, Trigger.DELEGATION, Cause.of(task), [comment.id])

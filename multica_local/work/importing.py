@@ -19,7 +19,12 @@ def import_issues(ctx: Context, given: Import) -> list[Issue]:
     shared = {"assignee": given.assignee, "priority": given.priority, "status": given.status}
     place = {"directory": given.directory, "project": given.project}
     for index, draft in enumerate(drafts):
-        fields = {"title": draft.title, "description": draft.description, **shared, "start": index not in parents}
+        fields: dict[str, object] = {
+            "title": draft.title,
+            "description": draft.description,
+            **shared,
+            "start": index not in parents,
+        }
         fields |= place if draft.parent is None else {"parent": ISSUE.show(created[draft.parent].id)}
         if given.in_order and index not in parents:
             fields["after"] = previous

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from multica_local.model.errors import NotFound, Problem
+from multica_local.model.errors import Problem
 from multica_local.model.ids import CHAT, ISSUE, TASK
 from multica_local.model.records import InboxItem, Task
 from multica_local.model.words import Notice
@@ -32,7 +32,9 @@ class ItemView(Struct):
 def item_view(item: InboxItem) -> ItemView:
     about = (ISSUE.show_if_any(item.issue_id), CHAT.show_if_any(item.issue_id), TASK.show_if_any(item.task_id))
     created_at = datetime.fromtimestamp(item.created_at, UTC)
-    return ItemView(item.id, item.kind, *about, item.autopilot, item.title, item.body, item.read, item.archived, created_at)
+    return ItemView(
+        item.id, item.kind, *about, item.autopilot, item.title, item.body, item.read, item.archived, created_at
+    )
 
 
 def mark(ctx: Context, item_ids: list[int] | None, archived: bool) -> int:
@@ -40,8 +42,7 @@ def mark(ctx: Context, item_ids: list[int] | None, archived: bool) -> int:
     if item_ids is None:
         return inbox.mark(ctx.db, None, archived)
     for item_id in item_ids:
-        if not inbox.mark(ctx.db, item_id, archived):
-            raise NotFound(f"There is no inbox item {item_id}. `multica-local inbox list` shows them.")
+        inbox.mark(ctx.db, inbox.get(ctx.db, item_id).id, archived)
     return len(set(item_ids))
 
 

@@ -13,6 +13,7 @@ from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
 from multica_local.model.words import CLOSED, READY, SETTLED, IssueStatus, Trigger
 from multica_local.store import dependencies, issues, tasks
+from multica_local.work import rights
 from multica_local.work.context import Context
 from multica_local.work.dependencies import refuse_cycle, set_after
 from multica_local.work.directories import usable_directory, workspace_of
@@ -33,6 +34,10 @@ def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
         if parent and parent.id != origin.id:
             raise Forbidden("A run creates sub-issues of its own issue only. Leave `parent` out.")
         _refuse_done(new.status)
+        if new.assignee and (
+            objection := rights.objection(ctx, by, ctx.config.lead(ctx.config.assignee_name(new.assignee))[0], origin)
+        ):
+            raise Forbidden(objection)
         parent = origin if ISSUE.owns(origin.id) else None
     if origin and not (new.directory or new.project):
         place = {"directory": origin.directory, "project": origin.project, "workspace": workspace_of(origin)}

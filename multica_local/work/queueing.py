@@ -9,6 +9,7 @@ from multica_local.model.records import Issue, Task
 from multica_local.model.retries import USUAL_ATTEMPTS
 from multica_local.model.words import PRIORITIES, READY, UNSTARTED, Notice, Status, Trigger
 from multica_local.store import comments, dependencies, inbox, issues, tasks
+from multica_local.work import rights
 from multica_local.work.context import Context
 from multica_local.work.directories import place_of
 
@@ -35,6 +36,9 @@ def wake(
         issues.update(ctx.db, issue, awaiting_chain=cause.chain)
         return None
     by = cause.by
+    if by and trigger is Trigger.MENTION and (objection := rights.objection(ctx, by, agent, issue)):
+        comments.add_system(ctx.db, issue.id, objection)
+        return None
     delegated = by and by.squad and by.agent != agent and trigger in (Trigger.MENTION, Trigger.ASSIGNMENT)
     delegator_id = by.id if by and delegated else None
     if task := tasks.unstarted(ctx.db, issue.id, agent):

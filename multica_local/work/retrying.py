@@ -35,7 +35,16 @@ def retry_by_itself(ctx: Context, issue: Issue, failed: Task) -> Task | None:
 
 
 def retry_for_person(ctx: Context, issue: Issue, ended: Task) -> Task:
-    task = _succeed(ctx, issue, ended, Trigger.RETRY, attempt=1, max_attempts=USUAL_ATTEMPTS, chain=Cause.of(None).chain, expires=True)
+    task = _succeed(
+        ctx,
+        issue,
+        ended,
+        Trigger.RETRY,
+        attempt=1,
+        max_attempts=USUAL_ATTEMPTS,
+        chain=Cause.of(None).chain,
+        expires=True,
+    )
     return task if task.due_at == issue.start_at else reschedule(ctx, task, None)
 
 

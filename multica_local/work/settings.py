@@ -22,11 +22,14 @@ class Settings:
         self._discovered = False
         self.reload()
 
-    def reload(self) -> None:
+    def reload(self, on_request: bool = True) -> None:
         """An invalid file raises, and leaves the last good configuration in force."""
         self._stamp = self._stat()
         try:
             text = load.read_text(self.path)
+            # It would mean the defaults, which may grant more than the file did. Editors also pass through it.
+            if not (text.strip() or on_request):
+                raise Invalid(f"{self.path} is gone or empty. If you meant that, run `multica-local config reload`.")
             self.config, self._discovered = self._parse(text)
         except Invalid as problem:
             self.problem = str(problem)

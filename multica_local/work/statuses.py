@@ -4,7 +4,7 @@ from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
 from multica_local.model.text import clip
 from multica_local.model.words import CLOSED, DORMANT, READY, SETTLED, IssueStatus, Notice, Trigger
-from multica_local.store import comments, dependencies, inbox, issues
+from multica_local.store import comments, dependencies, inbox, issues, tasks
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, awaited, wake
 
@@ -18,7 +18,14 @@ def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None)
         inbox.archive_issue(ctx.db, issue.id)
     elif status is IssueStatus.IN_REVIEW and by and not _has_reviewer(ctx, issue):
         answer = clip(by.output or "", 1000)
-        inbox.add(ctx.db, Notice.REVIEW, f"{ISSUE.show(issue.id)} {issue.title}", f"Ready for review.\n\n{answer}".strip(), issue.id, by.id)
+        inbox.add(
+            ctx.db,
+            Notice.REVIEW,
+            f"{ISSUE.show(issue.id)} {issue.title}",
+            f"Ready for review.\n\n{answer}".strip(),
+            issue.id,
+            by.id,
+        )
     if status in SETTLED and before not in SETTLED:
         child_left(ctx, issue, f"is now {status}", by)
     elif status is IssueStatus.BLOCKED and not (by and by.issue_id == issue.id):  # a run's own is told as it ends
@@ -53,6 +60,13 @@ def block(ctx: Context, issue: Issue, lost: str, by: Task | None) -> Issue:
 def child_left(ctx: Context, child: Issue, how: str, by: Task | None) -> None:
     if child.parent_id and not issues.has_open_child(ctx.db, child.parent_id):
         tell_parent(ctx, child, f"{how}. No sub-issue is open any more.", by)
+        parent = issues.get(ctx.db, child.parent_id)
+        if (
+            parent.status is IssueStatus.IN_PROGRESS
+            and parent.moved_by_run
+            and not tasks.active_of_issue(ctx.db, parent.id)
+        ):
+            set_status(ctx, parent, IssueStatus.IN_REVIEW, by)  # nobody was there to wake
 
 
 def tell_parent(ctx: Context, child: Issue, news: str, by: Task | None) -> None:

@@ -24,7 +24,9 @@ def record_own(ctx: Context, name: str, run_id: int, changed: Files, touched: Fi
     stored.update(ctx.db, name, reviewed_run_id=run_id)
 
 
-def record_changes(ctx: Context, name: str, changed: Files, touched: Files, gone: Collection[str], follows_up: bool) -> None:
+def record_changes(
+    ctx: Context, name: str, changed: Files, touched: Files, gone: Collection[str], follows_up: bool
+) -> None:
     """`follows_up` if they all came during its last run, and so may be that run's doing after all."""
     watched.save(ctx.db, name, touched, News.NONE)
     watched.delete(ctx.db, name, gone)

@@ -19,7 +19,7 @@ COMPARED = {
     "Idle wake-ups a second": compared.idle_wake_ups_a_second,
     "`status` command, median ms": compared.status_command_ms,
 }
-ALONE = (alone.line_to_stream, alone.cancel_to_tool, alone.transcript, alone.long_queue)
+ALONE = (alone.line_to_stream, alone.cancel_to_tool, alone.transcript, alone.long_queue, alone.cron, alone.watch)
 
 
 @contextmanager

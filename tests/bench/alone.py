@@ -5,6 +5,8 @@ from statistics import median
 
 import psutil
 
+from tests.bench.compared import idle_memory_mib, idle_wake_ups_a_second
+
 
 def wait_for(events, **wanted):
     return next(event for event in events if wanted.items() <= event.items())
@@ -68,3 +70,45 @@ def long_queue(ours):
             ours.submit()
             samples.append(ours.next_stamp() - began)
         yield f"Submit to start with {size:,} tasks waiting, median ms", median(samples) * 1000
+
+
+def autopilots(ours, count=1, **trigger):
+    (ours.folder / "project").mkdir(exist_ok=True)
+    autopilot = {"assignee": "job", "project": "p", "prompt": "Go.", "mode": "run_only", **trigger}
+    pilots = {f"pilot{number}": autopilot for number in range(count)}
+    ours.configure({"projects": {"p": {"path": str(ours.folder / "project")}}, "autopilots": pilots}, job=ours.job)
+    while trigger.get("watch") and not ours.call("GET", "/api/autopilots/pilot0")["watching"]:
+        time.sleep(0.1)
+    ours.ask_status()
+
+
+def idle_cost(ours, label):
+    time.sleep(1)
+    yield f"{label}: idle wake-ups a second", idle_wake_ups_a_second(ours)
+    yield "  idle memory, MiB", idle_memory_mib(ours)
+
+
+def cron(ours):
+    autopilots(ours, 50, cron="0 0 1 1 *")
+    yield from idle_cost(ours, "50 cron autopilots")
+    autopilots(ours, cron="* * * * *")
+    yield "A tick to its tool's start, slower of 2, ms", max(ours.next_stamp() % 60 for _ in range(2)) * 1000
+
+
+def watch(ours, debounce=1):
+    project = ours.folder / "project"
+    for folder, count in (("node_modules", 20_000), ("src", 200)):
+        for number in range(count):
+            (project / f"{folder}/{number}").mkdir(parents=True)
+            for file in range(25 if folder == "src" else 1):
+                (project / f"{folder}/{number}/{file}.md").write_text("x")
+    (project / ".gitignore").write_text("node_modules\n")
+    autopilots(ours, watch="**/*.md", debounce=f"{debounce}s")
+    yield from idle_cost(ours, "A watch on 5,000 files, beside 20,000 ignored folders")
+    samples = []
+    for number in range(10):
+        time.sleep(0.5 + number / 50)
+        began = time.time()
+        (project / "src/0/0.md").write_text(str(number))
+        samples.append(ours.next_stamp() - began - debounce)
+    yield "A save to its tool's start, beyond the debounce, slowest of 10, ms", max(samples) * 1000

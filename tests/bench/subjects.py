@@ -98,9 +98,9 @@ class Ours(HttpSubject):
         self.home.mkdir()
         self.configure(job=self.job)
 
-    def configure(self, **commands):
+    def configure(self, tables=None, **commands):
         agents = {name: {"provider": "command", "command": argv} for name, argv in commands.items()}
-        text = tomlkit.dumps({"runtime": {"max_concurrent_tasks": SLOTS}, "agents": agents})
+        text = tomlkit.dumps({"runtime": {"max_concurrent_tasks": SLOTS}, "agents": agents, **(tables or {})})
         (self.home / "multica.toml").write_text(text)
 
     def server_argv(self):

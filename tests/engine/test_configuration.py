@@ -137,3 +137,31 @@ def test_an_edit_keeps_comments_and_a_refused_one_changes_nothing(stopped):
     edited = server.home.config.read_text()
     assert edited.startswith(text)
     assert tomllib.loads(edited)["agents"]["b"]["script"] == [{"say": "Hi."}]
+
+
+@pytest.mark.parametrize("loss", ["unlink", "truncate"])
+def test_a_file_that_goes_does_not_bring_the_defaults_back_unasked(server, loss):
+    server.home.config.unlink() if loss == "unlink" else server.home.config.write_text("")
+    state = server.get("status")
+    assert (state["agents"], "gone or empty" in state["notices"][0]) == (["a", "b"], True)
+    assert server.post("config/reload")["config"]["agents"] == {}
+
+
+def test_removing_a_table_keeps_the_comments_of_the_next(stopped):
+    tables = [
+        '[agents.a]\nprovider = "codex"\n\n',
+        '# About b.\n[agents.b]\nprovider = "codex"\n\n',
+        "# Limits.\n[runtime]\n",
+    ]
+    stopped.home.config.write_text("".join(tables))
+    stopped.up().call("DELETE", "agents/a")
+    assert stopped.home.config.read_text() == "".join(tables[1:])
+    stopped.call("DELETE", "agents/b")
+    assert tables[2] in stopped.home.config.read_text()
+
+
+def test_settings_that_were_read_can_be_put_back(server):
+    server.post("agents", name="c", provider="scripted", env={"KEY": "kept"}, script=[{"wait": "1500ms"}])
+    before = tomllib.loads(server.home.config.read_text())["agents"]["c"]["env"]
+    server.call("PUT", "agents/c", server.get("agents/c")["settings"])
+    assert tomllib.loads(server.home.config.read_text())["agents"]["c"]["env"] == before == {"KEY": "kept"}

@@ -276,3 +276,29 @@ def test_nothing_of_ours_is_left_in_the_checkout(process, puppets, repo, tmp_pat
     )
     assert {line[3:]: (repo / line[3:]).read_bytes() for line in status.splitlines()} == theirs
     assert not any((repo / ".git" / name).exists() for name in ("config.lock", "commondir"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("DB_PASSWORD", 'quote"and\\slash1', 'quote"and\\slash1'),
+        ("AWS_SECRET", "/aB3x/Zk9Q1234", "/aB3x/Zk9Q1234"),
+        ("REMOTE", "https://ghp_0123456789abcdefghij@example.com", "ghp_0123456789abcdefghij"),
+        ("HEADER", "Authorization: Bearer abc0123456789", "abc0123456789"),
+    ],
+)
+def test_a_secret_is_known_in_each_of_its_forms(server, puppets, name, value, secret):
+    server.configure(agents={"a": puppets.agent(env={name: value})})
+    issue = server.create()
+    run = puppets.next()
+    assert server.call("POST", f"issues/{issue}/comments", {"content": secret}, run.token)["content"] == "[secret]"
+    run.do(f"print({secret!r} + 'x' * 7992, file=sys.stderr)")
+    run.exit(1)
+    assert secret[-7:] not in server.ended(run.task)["error"]
+
+
+def test_a_failing_commands_findings_reach_the_issue(server):
+    server.configure(agents=command("sh", "-c", "echo app.py:3 unused import; exit 1"))
+    issue = server.create()
+    server.settled(issue)
+    assert "app.py:3 unused import" in server.comments(issue)[0][1]

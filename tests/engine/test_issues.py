@@ -194,7 +194,7 @@ def test_runs_that_create_sub_issues_stop_at_the_cap(server, puppets):
 def test_a_parent_cannot_be_its_own_descendant(server):
     top = server.create(None)
     bottom = server.create(None, parent=server.create(None, parent=top))
-    assert "own ancestor" in server.refusal(400, "PUT", f"issues/{top}", {"parent": bottom})
+    assert "cycle" in server.refusal(400, "PUT", f"issues/{top}", {"parent": bottom})
 
 
 def test_a_final_failure_tells_the_person_and_queues_nothing(server, puppets):

@@ -4,7 +4,7 @@ import os
 import signal
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -134,7 +134,8 @@ def test_after_a_crash_survivors_are_ended_before_the_retry_and_strangers_are_no
 def test_a_crash_just_after_the_spawn_leaves_no_second_copy(process, puppets):
     script = f"[ -e crashed ] || {{ touch crashed; kill -9 $PPID; }}; exec {puppets.program}"
     process.configure(agents={"a": {"provider": "command", "command": ["sh", "-c", script]}})
-    process.up().create()
+    with suppress(ConnectionError):  # the tool may be quicker than the answer
+        process.up().create()
     first = puppets.next()
     process.wait()
     process.up()
@@ -168,3 +169,26 @@ def test_a_locked_database_delays_outcomes_and_does_not_stop_a_stop(server, pupp
         assert server.task(ending.task)["status"] == "running"
     assert [server.ended(run.task)["status"] for run in (ending, stopping)] == ["completed", "cancelled"]
     assert server.comments(ending.issue) == [("a", "Kept.")]
+
+
+def test_a_tool_that_floods_a_locked_database_is_made_to_wait_and_loses_nothing(server, puppets):
+    server.configure(agents={"a": {"provider": "command", "command": [str(puppets.program)]}})
+    server.create()
+    run = puppets.next()
+    flood = (
+        "import select; result = 0\n"
+        "while result < 50_000 and select.select([], [1], [], 1)[1]: os.write(1, b'x' * 999 + b'\\n'); result += 1"
+    )
+    with closing(sqlite3.connect(server.home.database, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        written = run.do(flood)
+    run.exit(0)
+    server.ended(run.task)
+    assert len(server.messages(run.task)) == written < 5000
+
+
+def test_a_report_that_cannot_be_stored_still_frees_the_slot(server, puppets, caplog):
+    server.create()
+    puppets.next().complete(usage={"input_tokens": 10**30, "output_tokens": 1})
+    assert server.ended("T-1")["failure_reason"] == "agent_error.unknown"
+    caplog.clear()

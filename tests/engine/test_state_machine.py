@@ -17,20 +17,25 @@ from multica_local.model.errors import Problem
 from multica_local.model.locks import conflict
 from multica_local.model.reasons import POISON, Reason
 from multica_local.model.records import Issue, Outcome, Task
-from multica_local.model.words import ACTIVE, TRANSITIONS, UNSTARTED, IssueStatus, Priority, Status
+from multica_local.model.words import ACTIVE, DORMANT, TRANSITIONS, UNSTARTED, IssueStatus, Priority, Status
 from multica_local.runtime import prompt
 from multica_local.runtime.recovery import settle
-from multica_local.store import holds, runtime, tasks
+from multica_local.store import comments as thread
+from multica_local.store import dependencies, holds, runtime, tasks
+from multica_local.store import issues as stored
 from multica_local.store.database import Database
 from multica_local.work import claiming, comments, finishing, presence, reruns, running
 from multica_local.work import issues as work_issues
 from multica_local.work.context import Context
+from multica_local.work.queueing import awaited
 from multica_local.work.requests import IssueChange, NewComment, NewIssue
 from multica_local.work.settings import Settings
 from multica_local.work.waiting import waiting_reason
 
 SLOTS, SLOTS_OF = 3, {"a": 2, "b": 1}
-AGENTS = st.sampled_from(list(SLOTS_OF))
+CHAIN = 5
+AGENTS = st.sampled_from([*SLOTS_OF, "s"])
+MENTIONS = st.sampled_from(["", "@a ", "@b ", "@s "])
 FOLDERS = st.sampled_from([None, "r", "r/x", "r/y", "r/x/z", "s"])
 PICK = st.integers(0, 50)
 FAILURES = [Reason.PROVIDER_NETWORK, Reason.TIMEOUT, Reason.RUNTIME_OFFLINE, Reason.CONTEXT_OVERFLOW, Reason.UNKNOWN]
@@ -54,7 +59,16 @@ class Engine(RuleBasedStateMachine):
             (self.root / name).mkdir(parents=True)
         home, environ = Home(self.root / "home"), {"HOME": "/nobody"}
         agents = {name: {"provider": "scripted", "max_concurrent_tasks": slots} for name, slots in SLOTS_OF.items()}
-        home.config.write_text(tomlkit.dumps({"runtime": {"max_concurrent_tasks": SLOTS}, "agents": agents}))
+        squads = {"s": {"leader": "a", "members": {"b": "Helps"}}}
+        home.config.write_text(
+            tomlkit.dumps(
+                {
+                    "runtime": {"max_concurrent_tasks": SLOTS, "max_chain_runs": CHAIN},
+                    "agents": agents,
+                    "squads": squads,
+                }
+            )
+        )
         self.db = Database(home.database)
         self.ctx = Context(home, self.db, Settings(home.config, environ, {}), StillClock(), environ)
         self.launched = {}  # task id: its conversation, and the comments that it was given
@@ -141,17 +155,36 @@ class Engine(RuleBasedStateMachine):
             "priority": st.sampled_from(Priority),
             "directory": FOLDERS.map(self.path),
             "start_at": st.none(),
+            "after": st.lists(st.sampled_from([str(issue.id) for issue in self.issues()]), max_size=2),
+            "parent": st.none() | st.sampled_from([str(issue.id) for issue in self.issues()]),
         }
         change = IssueChange(**data.draw(st.fixed_dictionaries({}, optional=fields)))
         self.do(work_issues.update, self.one_of(self.issues(), pick).id, change)
 
     @precondition(issues)
-    @rule(pick=PICK)
-    def comment(self, pick):
+    @rule(pick=PICK, mention=MENTIONS)
+    def comment(self, pick, mention):
         issue = self.one_of(self.issues(), pick)
-        comment, (task,) = self.do(comments.add, issue.id, NewComment("More."))
-        assert (task.agent, task.status in UNSTARTED) == (issue.assignee, True)
-        assert comment.id in tasks.comment_ids(self.db, task.id)
+        comment, woken = self.do(comments.add, issue.id, NewComment(f"{mention}More."))
+        if woken:
+            assert [task.agent for task in woken] == [(mention.strip("@ ") or issue.assignee).replace("s", "a")]
+            assert comment.id in tasks.comment_ids(self.db, woken[0].id)
+        else:
+            assert stored.get(self.db, issue.id).awaiting_chain and awaited(self.ctx, issue)
+
+    @precondition(lambda self: holds.current(self.db))
+    @rule(pick=PICK, agent=AGENTS, in_order=st.booleans())
+    def delegate(self, pick, agent, in_order):
+        self.launch(pick)
+        by = tasks.get(self.db, self.one_of(holds.current(self.db), pick).task_id)
+        if by.status is Status.RUNNING:
+            after = [str(sibling.id) for sibling in stored.children(self.db, by.issue_id)[-1:] if in_order]
+            self.do(work_issues.create, NewIssue("Part", assignee=agent, after=after), by)
+
+    @precondition(issues)
+    @rule(pick=PICK, agent=AGENTS)
+    def create_after(self, pick, agent):
+        self.do(work_issues.create, NewIssue("Next", assignee=agent, after=str(self.one_of(self.issues(), pick).id)))
 
     @precondition(issues)
     @rule(pick=PICK, operation=st.sampled_from([reruns.rerun, reruns.rerun, work_issues.delete]))
@@ -175,18 +208,23 @@ class Engine(RuleBasedStateMachine):
             return
         resumed = running.session_to_resume(self.ctx, task, "scripted")
         assert not resumed or (resumed.id not in self.poisoned and not task.fresh)
-        briefing = prompt.gather(self.db, task, self.ctx.config.agents[task.agent], resumed)
+        briefing = prompt.gather(self.db, self.ctx.config, task, self.ctx.config.agents[task.agent], resumed)
         session = resumed.id if resumed else f"s{task.id}"
         given = {comment.id for comment in briefing.comments}
-        assert set(tasks.comment_ids(self.db, task.id)) <= given | self.knows.get(session, set())
+        said = {
+            c.id
+            for c in thread.of_issue(self.db, task.issue_id)
+            if c.id <= task.last_comment_id and c.author != task.agent
+        }
+        assert said | set(tasks.comment_ids(self.db, task.id)) <= given | self.knows.get(session, set())
         conversation = running.Conversation("scripted", briefing.digest, resumed)
         self.launched[task.id] = conversation, given
         self.do(running.start, task.id, resumed, "{}", "[]", "")
         self.do(running.save_session, task.id, session, conversation)
 
     @precondition(lambda self: holds.current(self.db))
-    @rule(pick=PICK, reason=st.none() | st.sampled_from(FAILURES))
-    def end(self, pick, reason):
+    @rule(pick=PICK, reason=st.none() | st.sampled_from(FAILURES), mention=MENTIONS)
+    def end(self, pick, reason, mention):
         self.launch(pick)
         task = tasks.get(self.db, self.one_of(holds.current(self.db), pick).task_id)
         if task.id not in self.launched:
@@ -194,7 +232,10 @@ class Engine(RuleBasedStateMachine):
             return
         conversation, given = self.launched[task.id]
         ended = self.do(
-            running.end, task.id, Outcome(reason, output="Done."), running.Report(conversation, None, False, [])
+            running.end,
+            task.id,
+            Outcome(reason, output=f"{mention}Done."),
+            running.Report(conversation, None, False, []),
         )
         if ended.status is Status.COMPLETED:
             self.knows.setdefault(ended.session_id, set()).update(given)
@@ -241,6 +282,24 @@ class Engine(RuleBasedStateMachine):
         assert len({(task.issue_id, task.agent) for task in unstarted}) == len(unstarted)
         assert {task.issue_id for task in unstarted} <= {issue.id for issue in self.issues()}
         assert all(waiting_reason(self.ctx, task) not in (None, "It is next to start.") for task in unstarted)
+
+    @invariant()
+    def no_action_passes_its_cap_and_no_cycle_forms(self):
+        by_agents = [task for task in self.tasks() if task.trigger not in ("auto_retry", "retry", "rerun")]
+        assert max(Counter(task.chain for task in by_agents).values(), default=0) <= CHAIN
+        assert not any(dependencies.way_back(self.db, issue.id) for issue in self.issues())
+
+    @invariant()
+    def no_parent_or_dependant_waits_in_silence(self):
+        for issue in self.issues():
+            waits_for = awaited(self.ctx, issue)
+            if issue.awaiting_chain and issue.status not in DORMANT:
+                assert waits_for
+                if any(other.status is IssueStatus.CANCELLED for other in waits_for):
+                    assert self.db.value("SELECT 1 FROM inbox WHERE issue_id = ?", issue.id)
+            idle = not tasks.active_of_issue(self.db, issue.id)
+            if issue.status is IssueStatus.IN_PROGRESS and issue.moved_by_run and idle:
+                assert stored.has_open_child(self.db, issue.id)
 
     @invariant()
     def a_failure_is_retried_or_reported(self):

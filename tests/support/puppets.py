@@ -22,7 +22,8 @@ class Puppet:
         self.argv, self.env, self.prompt = launch["argv"], launch["env"], launch["prompt"]
         self.cwd = Path(launch["cwd"])
         self.process = psutil.Process(launch["pid"])
-        self.task, self.issue = self.env["MULTICA_TASK_ID"], self.env["MULTICA_ISSUE_ID"]
+        self.task, self.issue = self.env["MULTICA_TASK_ID"], self.env.get("MULTICA_ISSUE_ID")
+        self.agent = self.env["MULTICA_AGENT_NAME"]
         self.token = self.env["MULTICA_TOKEN"]
         self.resumed = next((b for a, b in zip(self.argv, self.argv[1:]) if a in ("--resume", "resume")), None)  # noqa: B905
         self.session = None

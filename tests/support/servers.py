@@ -1,6 +1,7 @@
 """The real engine on a temporary home: in a thread with a clock to move, or in a process to signal."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import tomlkit
 from multica_local import app
 from multica_local.config.home import Home
 
-PATIENCE = 240
+PATIENCE = int(os.environ.get("MULTICA_TEST_PATIENCE", 240))
 CLI = [sys.executable, "-P", "-m", "multica_local"]
 
 
@@ -93,6 +94,13 @@ class Server:
     def messages(self, task):
         return self.get(f"tasks/{task}/messages")
 
+    def inbox(self):
+        """The kinds of its items, oldest first."""
+        return [item["kind"] for item in reversed(self.get("inbox")["items"])]
+
+    def runs(self, autopilot="auto"):
+        return self.get(f"autopilots/{autopilot}/runs?limit=100000")
+
     def holders(self):
         return [holder["task_id"] for holder in self.get("status")["holders"]]
 
@@ -161,7 +169,7 @@ class ServerInThread(Server):
         async def serve(task_status):
             async with app.engine(app.Options(self.home, self.environ, config, 0, limits), self.clock) as engine:
                 task_status.started(engine)
-                await engine.dispatcher.serve()
+                await engine.serve()
 
         with ExitStack() as stack:
             self._portal = stack.enter_context(anyio.from_thread.start_blocking_portal())
