@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from multica_local.providers.endings import finished, unfinished
 
 UNKNOWN_SESSION = "No session, task, or name matched"
 NO_REPLY = "No response was returned"
+DOLLAR = "MULTICA_DOLLAR"
 USAGE_FILE = "copilot-usage.json"
 SIGNS_OF_WORK = (
     "assistant.message_delta",
@@ -130,7 +132,8 @@ class Copilot(Provider):
         }
         argv += [word for flag, value in options.items() if value for word in (flag, value)]
         links = {f"{extras}/.github/skills/{name}": str(folder) for name, folder in job.skills.items()}
-        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, files={servers: _servers(job)}, links=links)
+        files = {servers: _servers(job)}
+        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, env={DOLLAR: "$"}, files=files, links=links)
 
     def reader_for(self, job: Job, launch: Launch) -> Reader:
         reader = CopilotReader(job.resume, Path(job.scratch, USAGE_FILE))
@@ -139,15 +142,21 @@ class Copilot(Provider):
 
 
 def _servers(job: Job) -> str:
-    ours = McpServer(url=job.callback_url, headers={"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"})
-    servers = {name: _server(server) for name, server in {**job.mcp, CALLBACK_SERVER: ours}.items()}
-    return json.dumps({"mcpServers": servers})
+    servers = {name: _server(server) for name, server in job.mcp.items()}
+    headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
+    servers[CALLBACK_SERVER] = {"type": "http", "url": job.callback_url, "headers": headers}
+    return json.dumps({"mcpServers": {name: server | {"tools": ["*"]} for name, server in servers.items()}})
 
 
 def _server(server: McpServer) -> dict[str, object]:
     if server.url:
-        return {"type": "http", "url": server.url, "headers": server.headers, "tools": ["*"]}
-    return {"type": "local", "command": server.command, "args": server.args, "env": server.env, "tools": ["*"]}
+        return {"type": "http", "url": server.url, "headers": _literal(server.headers)}
+    return {"type": "local", "command": server.command, "args": server.args, "env": _literal(server.env)}
+
+
+def _literal(values: Mapping[str, str]) -> dict[str, str]:
+    """Copilot fills in each `$NAME`, once, and `$$` is no escape."""
+    return {name: value.replace("$", f"${{{DOLLAR}}}") for name, value in values.items()}
 
 
 PROVIDER = Copilot()

@@ -1,9 +1,10 @@
 import json
+from string import Template
 
 import anyio
 import pytest
 
-from multica_local.config.schema import Agent
+from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Usage
 from multica_local.model.words import ProviderName
@@ -71,6 +72,14 @@ def test_the_session_is_known_before_the_launch(tmp_path):
     assert argv[-2:] == ["--session-id", reader.session_id]
     argv, reader = started(tmp_path, resume="old")
     assert (argv[-2:], "--session-id" in argv, reader.session_id) == (["--resume", "old"], False, "old")
+
+
+def test_a_servers_values_are_not_filled_in_again(tmp_path):
+    servers = {"docs": McpServer("serve", env={"KEY": "a$HOME"})}
+    job = make_job(Agent(ProviderName.COPILOT), tmp_path, tmp_path, {"PATH": ""}, mcp=servers)
+    launch = anyio.run(PROVIDER.launch, job)
+    (config,) = launch.files.values()
+    assert Template(json.loads(config)["mcpServers"]["docs"]["env"]["KEY"]).substitute(launch.env) == "a$HOME"
 
 
 MODEL = {"usage": {"inputTokens": 100, "outputTokens": 20, "cacheReadTokens": 30, "cacheWriteTokens": 5}}
