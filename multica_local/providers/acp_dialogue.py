@@ -162,7 +162,7 @@ class AcpReader(UpdateReader):
             self.session = yield "session/new", self._setting()
         if self.refused:
             raise Failure(Reason.UNKNOWN, f"The tool cannot resume session {self.resume}.")
-        self.session_id = self.session.get("sessionId") or self.resume
+        self.session_id = (self.session.get("sessionId") or self.resume) if self.resume else self.session["sessionId"]
         yield from self.configure()
         self.in_handshake = False
         self.result = yield "session/prompt", self.prompt()

@@ -114,7 +114,7 @@ PHRASES = {
     Reason.API_INVALID_REQUEST: (r"(invalid|bad|malformed) request|invalid argument\b.{0,20}request",),
     Reason.RUNTIME_MISSING_EXECUTABLE: (r"\benv: .{1,40}no such file|missing optional dependency",),
     Reason.EMPTY_OR_UNPARSEABLE_OUTPUT: (r"returned an empty response",),
-    Reason.ITERATION_LIMIT: (r"max(imum)? (number of |session )?(turns|iterations|steps)",),
+    Reason.ITERATION_LIMIT: (r"max(imum)? (number of |session |tool.)?(turns|iterations?|steps)",),
 }
 WORDS = {reason: re.compile("|".join(phrases)) for reason, phrases in PHRASES.items()}
 

@@ -6,7 +6,8 @@ from multica_local.providers.acp_dialogue import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp_updates import Json
 from multica_local.providers.base import Job, Launch
 
-# Its documentation has these names, in a notification of its own.
+# The other form of an update, in a notification of its own.
+FIELDS = {"name": "title", "parameters": "rawInput", "output": "rawOutput"}
 KINDS = {"AgentMessageChunk": "agent_message_chunk", "ToolCall": "tool_call", "ToolCallUpdate": "tool_call_update"}
 
 
@@ -25,8 +26,8 @@ class KiroReader(AcpReader):
 
     def notified(self, method: str, params: Json) -> None:
         if method == "session/notification":
-            update = params["update"]
-            kind = update.get("sessionUpdate") or KINDS.get(update.get("type"))
+            update = {FIELDS.get(key, key): value for key, value in params["update"].items()}
+            kind = update.get("sessionUpdate") or KINDS.get(update["type"])
             method, params = "session/update", params | {"update": update | {"sessionUpdate": kind}}
         super().notified(method, params)
 

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from multica_local.model.reasons import Reason
+from multica_local.model.script import Step
 from multica_local.model.words import ProviderName
 from multica_local.testing.faults import CAUSABLE
 
@@ -30,6 +31,9 @@ class Rig:
 
     asks_model: bool = True
     """Or else it is handed the script, and nothing shows what it was told."""
+
+    long_work: tuple[Step, ...] = (Step(run="setsid -f sleep 601; sleep 602"),)
+    """Leaves `sleep 601` running in a session of its own, and waits in `sleep 602`."""
 
     resumes: bool = True
     resumes_after_kill: bool = True  # or else a killed tool leaves its session locked

@@ -16,7 +16,6 @@ from multica_local.testing.wire import REPLY_USAGE, ToolStep
 from tests.conformance.rig import PROVIDERS, rig_of
 from tests.support.processes import descendants_once_running, working_in
 
-LONG_COMMAND = Step(run="setsid -f sleep 601; sleep 602")
 MCP_SERVER = Path(__file__).with_name("fakes") / "mcp_server.py"
 KEY = "probe-key-0123456789"
 
@@ -71,7 +70,7 @@ def test_a_refused_id_gets_a_new_session_with_the_whole_issue(stage):
 
 @each()
 def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(stage):
-    issue = stage.start([[Step(say="First words."), Step(run="true"), LONG_COMMAND], [Step(say="Done.")]])
+    issue = stage.start([[Step(say="First words."), Step(run="true"), *stage.rig.long_work], [Step(say="Done.")]])
     old = descendants_once_running(stage.server.process.pid, ["sleep", "602"])
     old += working_in(stage.project, ["sleep", "601"])
     if stage.rig.resumes:
@@ -90,7 +89,7 @@ def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(stage):
 
 @each()
 def test_a_cancel_in_a_long_command_leaves_nothing_alive(stage):
-    stage.start([LONG_COMMAND])
+    stage.start([*stage.rig.long_work])
     old = descendants_once_running(stage.server.process.pid, ["sleep", "602"])
     old += working_in(stage.project, ["sleep", "601"])
     stage.server.post("tasks/T-1/cancel")

@@ -15,4 +15,7 @@ def point(url: str, folder: Path) -> Settings:
     home = folder / "hermes"
     home.mkdir(exist_ok=True)
     (home / "config.yaml").write_text(json.dumps(config))
-    return {"env": {"HERMES_HOME": str(home), "HERMES_STREAM_RETRIES": "0"}}
+    # No setting stops it from fetching public lists of models. As a proxy, the scripted model refuses them.
+    proxy = {"https_proxy": url, "no_proxy": "127.0.0.1,localhost"}
+    proxy |= {name.upper(): value for name, value in proxy.items()}
+    return {"env": {"HERMES_HOME": str(home), "HERMES_STREAM_RETRIES": "0", **proxy}}
