@@ -94,9 +94,12 @@ def _typed() -> Iterator[str]:
             continue
         except EOFError:
             return
-        if lines[-1].endswith("\\") or select.select([sys.stdin], [], [], 0.02)[0]:  # more of a paste is waiting
+        if select.select([sys.stdin], [], [], 0.02)[0]:  # more of a paste is waiting
             continue
-        text, lines = "\n".join(line.removesuffix("\\") for line in lines).strip(), []
+        if lines[-1].endswith("\\"):
+            lines[-1] = lines[-1][:-1]
+            continue
+        text, lines = "\n".join(lines).strip(), []
         if text in LEAVING:
             return
         if text:

@@ -77,7 +77,9 @@ def update(squad: str, drop: tuple[str, ...], members: tuple[str, ...], **given:
     """
     body: Json = {key: value or None for key, value in given.items() if value is not None}
     if members or drop:
-        body["members"] = _roles(members) | dict.fromkeys(drop)
+        client = connect(or_offline=True)
+        changes = _roles(members) | dict.fromkeys(drop)
+        body["members"] = {client.get("agents", name)["name"]: role for name, role in changes.items()}
     if not body:
         raise click.UsageError("Nothing to change. Give at least one option.")
     show(connect(or_offline=True).call("PUT", "squads", squad, body=body), _print_squad)

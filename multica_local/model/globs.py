@@ -19,6 +19,9 @@ class Globs:
     def __init__(self, globs: Sequence[str]) -> None:
         self._wanted = [_parts(glob) for typed in globs if not typed.startswith("!") for glob in _bounded(typed)]
         self._unwanted = [_parts(glob) for typed in globs if typed.startswith("!") for glob in _bounded(typed[1:])]
+        self._typed = list(self._wanted)
+        for patterns in (self._wanted, self._unwanted):  # a plain name may be a folder's
+            patterns += [[*pattern, "**"] for pattern in patterns if not WILD.search("".join(pattern))]
         if not self._wanted:
             raise ValueError("every glob leaves files out. Add one that names some.")
 
@@ -39,7 +42,7 @@ class Globs:
 
     def bases(self) -> list[str]:
         """The folders that the globs start with."""
-        fixed = ("/".join(takewhile(lambda part: not WILD.search(part), pattern[:-1])) for pattern in self._wanted)
+        fixed = ("/".join(takewhile(lambda part: not WILD.search(part), pattern[:-1])) for pattern in self._typed)
         return list(dict.fromkeys(fixed))
 
 

@@ -1,17 +1,17 @@
 """Issues out of a Markdown checklist, or the JSON of `gh issue list --json`."""
 
-import json
 import re
 from textwrap import dedent
 
+import msgspec
 from msgspec import Struct, field
 
 from multica_local.model.errors import Invalid
+from multica_local.model.mentions import fence_after
 from multica_local.model.shapes import convert
 
 MOST_ISSUES = 1000
-ITEM = re.compile(r"(\s*)(?:[-*+]|\d{1,9}[.)])\s*\[\s*([xX]?)\s*\](?!\()\s*(.*)")
-FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+ITEM = re.compile(r"(\s*+)(?:[-*+]|\d{1,9}[.)])\s*+\[\s*+([xX]?)\s*+\](?!\()\s*+(.*)")
 
 
 class Draft(Struct):
@@ -35,7 +35,7 @@ class GitHubIssue(Struct):
 def parse(text: str) -> list[Draft]:
     """What is ticked or closed is left out."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    drafts = _from_json(text) if re.match(r"\s*(\[\s*[{\]](?!\()|\{)", text) else _from_checklist(text)
+    drafts = _from_json(text) if re.match(r"\s*+(\[\s*+[{\]](?!\()|\{)", text) else _from_checklist(text)
     if not drafts:
         raise Invalid('It has nothing open. Write lines like "- [ ] Fix the login", or use `gh issue list --json`.')
     if len(drafts) > MOST_ISSUES:
@@ -45,8 +45,8 @@ def parse(text: str) -> list[Draft]:
 
 def _from_json(text: str) -> list[Draft]:
     try:
-        data = json.loads(text)
-    except (ValueError, RecursionError) as error:
+        data = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
         raise Invalid(
             f"It is not valid JSON ({error}). Save the output of `gh issue list --json title,body`."
         ) from None
@@ -63,19 +63,23 @@ def _from_checklist(text: str) -> list[Draft]:
     """An item indented under another is its sub-issue, and other indented text is its description."""
     drafts: list[Draft] = []
     above: list[tuple[int, int | None]] = []  # each enclosing item's indent, and its draft unless it is ticked
-    fence = ""
+    fence, fenced_at, in_comment = "", 0, False
     for number, line in enumerate(text.expandtabs(4).split("\n"), 1):
+        if in_comment or (not fence and line.lstrip().startswith("<!--")):
+            in_comment = "-->" not in line
+            continue
         item = None if fence else ITEM.match(line)
         if line.strip() and not fence:
-            indent = len(line) - len(line.lstrip())
+            fenced_at, indent = number, len(line) - len(line.lstrip())
             while above and above[-1][0] >= indent:
                 above.pop()
-        if found := FENCE.match(line):
-            fence = found[1] if not fence else "" if found[1].startswith(fence) else fence
+        fence = fence_after(line, fence)
         if item:
             if not item[2]:
                 drafts.append(Draft(f"line {number}", item[3], parent=above[-1][1] if above else None))
             above.append((len(item[1]), None if item[2] else len(drafts) - 1))
         elif above and above[-1][1] is not None:
             drafts[above[-1][1]].lines.append(line.rstrip())
+    if fence or in_comment:
+        raise Invalid(f"line {fenced_at}: a code fence or comment from here on is never closed. Close it.")
     return drafts

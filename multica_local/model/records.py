@@ -36,6 +36,7 @@ class Issue(Row, frozen=True):
     created_at: float
     updated_at: float
     awaiting_chain: int | None = None  # of the action that would have started it, but for its predecessors
+    awaiting_by: int | None = None  # the run that asked for that
     moved_by_run: bool = False  # to its present status
 
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Mapping
 from math import inf
+from typing import NamedTuple
 
 import anyio
 
@@ -17,25 +18,34 @@ from multica_local.work.context import Context
 
 LAST_LINES = 5
 GRACE = 1.0
+NOT_RUN = (126, 127)  # the shell's codes for a program that it cannot run or find
 
 
-async def run_errand(ctx: Context, command: Command, directory: str, env: Mapping[str, str], stdin: str) -> str | None:
-    """Why it failed, if it did. Its mark is stored meanwhile, so that a crash leaves nothing running."""
+class Fault(NamedTuple):
+    text: str
+    is_answer: bool  # the command ran, and said no
+
+
+async def run_errand(
+    ctx: Context, command: Command, directory: str, env: Mapping[str, str], stdin: str
+) -> Fault | None:
+    """Its mark is stored meanwhile, so that a crash leaves nothing running."""
     mark, limit = new_mark(), ctx.limits.command_timeout
     processes, said = Processes(mark, ctx.clock), deque[str](maxlen=LAST_LINES)
     await ctx.record(lambda ctx: errands.add(ctx.db, mark))
+    code = None
     try:
         child = processes.spawn(argv_of(command), directory, {**ctx.environ, **env}, said.extend, said.extend)
         child.send(stdin, more_to_come=False)
         with ctx.clock.move_on_after(limit or inf):
             await child.exited.wait()
-        fault = (
-            f"took over {show_duration(limit)}" if child.code is None else child.code and f"exited with {child.code}"
-        )
+        code = child.code
+        ending = f"took over {show_duration(limit)}" if code is None else f"exited with {code}"
     except OSError as error:
-        fault = f"could not start ({error.strerror}: {error.filename})"
+        ending = f"could not start ({error.strerror}: {error.filename})"
     finally:
         with anyio.CancelScope(shield=True):
             await processes.end(GRACE)
     await ctx.record(lambda ctx: errands.delete(ctx.db, mark))
-    return Scrubber(secrets_in(ctx.environ)).text("\n".join([f"{fault}.", *said]))[:2000] if fault else None
+    text = Scrubber(secrets_in(ctx.environ)).text("\n".join([f"{ending}.", *said]))[:2000]
+    return None if code == 0 else Fault(text, is_answer=code not in (None, *NOT_RUN))

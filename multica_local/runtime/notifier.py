@@ -26,7 +26,7 @@ async def notify(ctx: Context) -> None:
             text = msgspec.json.encode(item_view(item)).decode() + "\n"
             command = ctx.config.inbox.notify
             if command and (fault := await run_errand(ctx, command, str(ctx.settings.path.parent), {}, text)):
-                log.warning("The `notify` command %s", fault)
+                log.warning("The `notify` command %s", fault.text)
         finally:
             slots.release()
 

@@ -72,7 +72,7 @@ def write_prompt(briefing: Briefing) -> str:
 
 def _opening(briefing: Briefing) -> Iterator[str]:
     if briefing.kind is CHAT:
-        yield f"You are {briefing.name}, in a chat with the user. Answer the last of the messages below."
+        yield f"You are {briefing.name}, in a chat with the user. Answer the messages below that woke you."
     else:
         yield (
             f"You are {briefing.name}, and {_role(briefing)}. Work in the current directory. "
@@ -145,7 +145,7 @@ def _comments(briefing: Briefing, which: str) -> Iterator[str]:
     for comment in briefing.comments:
         who = f"the agent {comment.author}" if comment.author_type is AuthorType.AGENT else f"the {comment.author}"
         reply = f", in reply to {comment.parent_id}" if comment.parent_id else ""
-        woke = ", which woke you" if comment.id in briefing.asked_by and briefing.kind is ISSUE else ""
+        woke = ", which woke you" if comment.id in briefing.asked_by else ""
         # Fenced, so that one author cannot write what looks like another's comment.
         yield f"{noun.capitalize()} {comment.id}, from {who}{reply}{woke}:\n{fenced(comment.content)}"
 

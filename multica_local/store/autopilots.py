@@ -9,6 +9,7 @@ from multica_local.model.words import RunStatus, Source
 from multica_local.store.database import Change, Database
 
 RUNS = "autopilot_runs WHERE autopilot = ?"
+FILE_CLOCK_LAG = 0.01  # the system stamps files with a coarser clock than ours
 
 
 def state(db: Database, name: str) -> AutopilotState:
@@ -59,7 +60,8 @@ def add_run(db: Database, name: str, **values: object) -> AutopilotRun:
 
 def move(db: Database, run: AutopilotRun, status: RunStatus, **values: Any) -> AutopilotRun:
     values |= {"status": status, "completed_at": None if status is RunStatus.RUNNING else db.now}
-    db.update("autopilot_runs", {"id": run.id}, **values, payload=None)
+    unused = {"key": None} if status is RunStatus.SKIPPED and run.source is Source.WEBHOOK else {}  # it may come again
+    db.update("autopilot_runs", {"id": run.id}, **values, **unused, payload=None)
     db.announce(Change("autopilot_run", status=status, first=run.id, name=run.autopilot))
     return replace(run, **values)
 
@@ -99,9 +101,17 @@ def awaiting_review(db: Database, name: str) -> int:
     )
 
 
-def forget(db: Database, name: str) -> None:
-    """Its history stays."""
-    db.execute("DELETE FROM autopilots WHERE name = ?", (name,))
+def was_at_work(db: Database, lock: str, moment: float) -> bool:
+    """Whether any autopilot's task was running in, above or below this directory."""
+    return bool(
+        db.value(
+            """SELECT 1 FROM tasks JOIN issues ON issues.id = issue_id
+            WHERE coalesce(dispatched_at, completed_at) BETWEEN ? AND ? AND started_at IS NOT NULL
+                AND coalesce(completed_at >= ?, 1) AND autopilot_run_id
+                AND (instr(lock, ?) = 1 OR instr(?, lock) = 1)""",
+            *(moment - 7 * 86400, moment + FILE_CLOCK_LAG, moment, lock, lock),
+        )
+    )
 
 
 def first_waiting(db: Database, name: str, only_by_hand: bool) -> AutopilotRun | None:

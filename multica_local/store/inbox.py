@@ -45,9 +45,11 @@ def mark(db: Database, item_id: int | None, archived: bool) -> int:
     return db.update("inbox", key, read=True, **({"archived": True} if archived else {}))
 
 
-def archive_issue(db: Database, issue_id: int) -> None:
-    """Its news is out of date."""
-    if db.execute("UPDATE inbox SET archived = 1 WHERE issue_id = ? AND NOT archived", (issue_id,)).rowcount:
+def archive_issue(db: Database, issue_id: int, agent: str | None = None) -> None:
+    """Its news is out of date: all of it, or what concerns this agent's tasks."""
+    sql = """UPDATE inbox SET archived = 1 WHERE issue_id = ? AND NOT archived
+        AND (? IS NULL OR ? = (SELECT agent FROM tasks WHERE id = task_id))"""
+    if db.execute(sql, (issue_id, agent, agent)).rowcount:
         db.announce(Change("inbox_updated", issue_id))
 
 

@@ -27,6 +27,12 @@ def has_open_child(db: Database, issue_id: int) -> bool:
     return bool(db.value(sql, issue_id))
 
 
+def open_for(db: Database, assignee: str) -> list[int]:
+    """The first few."""
+    sql = "SELECT id FROM issues WHERE id > 0 AND assignee = ? AND status NOT IN ('done', 'cancelled') LIMIT 5"
+    return [row[0] for row in db.execute(sql, (assignee,))]
+
+
 def next_id(db: Database, kind: Ids) -> int:
     return 1 + int(
         db.value("SELECT max(id) FROM issues WHERE id BETWEEN ? AND ?", kind.base, kind.base + RANGE) or kind.base

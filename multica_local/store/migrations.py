@@ -22,6 +22,7 @@ def m001_issues_and_tasks(db: Database) -> None:
         start_at REAL,
         autopilot_run_id INTEGER,
         awaiting_chain INTEGER,
+        awaiting_by INTEGER,
         moved_by_run INTEGER NOT NULL DEFAULT 0,
         created_at REAL NOT NULL,
         updated_at REAL NOT NULL,

@@ -1,5 +1,6 @@
 """One watcher for all autopilots. It watches a pruned list of folders, each without its descendants."""
 
+import os
 import threading
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,7 +35,8 @@ class Folders:
         """Why these folders cannot be watched, if they cannot."""
         self._interests = {key: value for key, value in (self._interests | {name: interest}).items() if value}
         async with self._rebuilding:
-            wanted = frozenset[str]().union(*(each.folders for each in self._interests.values()))
+            named = frozenset[str]().union(*(each.folders for each in self._interests.values()))
+            wanted = await anyio.to_thread.run_sync(lambda: frozenset(f for f in named if os.access(f, os.R_OK)))
             if wanted == self._watched:
                 return None
             self._watched = None
@@ -46,8 +48,8 @@ class Folders:
                     self._stop, self._stopped = threading.Event(), anyio.Event()
                     self._group.start_soon(self._listen, watcher, self._stop, self._stopped)
                 self._watched = wanted
-            except FileNotFoundError:
-                pass  # the next scan will not list it
+            except (FileNotFoundError, PermissionError):
+                pass  # one went just now, and the next look leaves it out
             except (OSError, RuntimeError) as error:
                 return (
                     f"The system has no room for more file watches ({str(error).partition(' about ')[0]}). Raise the "
@@ -80,7 +82,8 @@ def open_watcher(folders: Collection[str]) -> "RustNotify":
     """`watchfiles.awatch` would add the watches on the event loop, and never says when they are in place."""
     from watchfiles._rust_notify import RustNotify
 
-    return RustNotify(list(folders), False, False, 0, False, True)
+    # The last flag would hide every failure to add a watch, and not only the denied ones that it is named for.
+    return RustNotify(list(folders), False, False, 0, False, False)
 
 
 async def _next_events(watcher: "RustNotify", stop: threading.Event) -> object:

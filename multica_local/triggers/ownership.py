@@ -16,16 +16,13 @@ from multica_local.work.context import Context
 async def own_changes(
     ctx: Context, root: str, runs: Sequence[AutopilotRun], stamps: Mapping[str, str]
 ) -> dict[str, Seen]:
-    """Those made before the runs ended, to the paths that fired them or that their tool calls name."""
-    earlier = {
-        path: stamp for path, stamp in stamps.items() if scanning.changed_at(stamp) <= (runs[-1].completed_at or 0)
-    }
+    """Of the changes made before the runs ended: those to the paths that fired them, or that their tool calls name."""
     fired_by = {path for run in runs for path in json.loads(run.paths or "[]")}
-    inputs = [text for run in runs for text in autopilots.tool_inputs(ctx.db, run.id)] if earlier else []
+    inputs = [text for run in runs for text in autopilots.tool_inputs(ctx.db, run.id)] if stamps else []
 
     def read_own() -> dict[str, Seen]:
         calls = "\n".join(text for arguments in inputs for text in _texts(json.loads(arguments)))
-        return scanning.read(root, {p: s for p, s in earlier.items() if p in fired_by or _names(calls, root, p)})
+        return scanning.read(root, {p: s for p, s in stamps.items() if p in fired_by or _names(calls, root, p)})
 
     return await run_sync(read_own, abandon_on_cancel=True)
 

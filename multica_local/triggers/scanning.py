@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -84,6 +84,10 @@ def stamp_of(path: str) -> str | None:
     except OSError:
         return None
     return f"{found.st_ino} {found.st_size} {found.st_ctime_ns}" if stat.S_ISREG(found.st_mode) else None
+
+
+def stamps_of(root: str, paths: Iterable[str]) -> dict[str, str | None]:
+    return {path: stamp_of(os.path.join(root, path)) for path in paths}
 
 
 def changed_at(stamp: str) -> float:

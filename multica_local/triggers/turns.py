@@ -3,7 +3,7 @@
 import anyio
 
 from multica_local.model.records import AutopilotRun
-from multica_local.runtime.errands import run_errand
+from multica_local.runtime.errands import Fault, run_errand
 from multica_local.store import autopilots as stored
 from multica_local.work import autopilots
 from multica_local.work.context import Context
@@ -13,7 +13,9 @@ async def take_turns(ctx: Context) -> None:
     asking: set[str] = set()
 
     async def take(run: AutopilotRun) -> None:
-        await ctx.record(autopilots.take_turn, run, await _objection(ctx, run))
+        fault = await _ask_when(ctx, run)
+        skip = f"Its `when` command {fault.text}" if fault else None
+        await ctx.record(autopilots.take_turn, run, skip, when_is_broken=bool(fault and not fault.is_answer))
         asking.remove(run.autopilot)
         moved.set()
 
@@ -28,11 +30,10 @@ async def take_turns(ctx: Context) -> None:
                 await moved.wait()
 
 
-async def _objection(ctx: Context, run: AutopilotRun) -> str | None:
+async def _ask_when(ctx: Context, run: AutopilotRun) -> Fault | None:
     autopilot = ctx.config.autopilots.get(run.autopilot)
     if autopilot is None or not autopilot.when:
         return None
     directory = ctx.config.projects[autopilot.project].path if autopilot.project else str(ctx.settings.path.parent)
     env = {"PWD": directory, "MULTICA_AUTOPILOT": run.autopilot, "MULTICA_SOURCE": run.source}
-    fault = await run_errand(ctx, autopilot.when, directory, env, stored.payload(ctx.db, run) or "")
-    return fault and f"Its `when` command {fault}"
+    return await run_errand(ctx, autopilot.when, directory, env, stored.payload(ctx.db, run) or "")

@@ -16,6 +16,7 @@ from anyio.to_thread import run_sync
 
 from multica_local.config.autopilots import USUAL_DEBOUNCE
 from multica_local.model.globs import Globs
+from multica_local.model.records import AutopilotRun, AutopilotState
 from multica_local.model.words import RunStatus
 from multica_local.store import autopilots, watched
 from multica_local.store.watched import Seen
@@ -24,9 +25,16 @@ from multica_local.triggers.folders import Folders, Interest
 from multica_local.triggers.ownership import own_changes
 from multica_local.work import watching
 from multica_local.work.context import Context
+from multica_local.work.directories import lock_of
 
 LONGEST_HOLD = 30.0
-"""How long a file that never stops changing may hold back those that have."""
+"""How long a stream of changes to other files may hold back a file that is at rest."""
+
+
+class Change(NamedTuple):
+    stamp: str | None  # None for a file that is gone
+    began: float
+    since: float  # it has had this stamp
 
 
 class Target(NamedTuple):
@@ -76,9 +84,11 @@ class Watch:
         self._globs = Globs(target.patterns)
         self._watched: frozenset[str] = frozenset()
         self._known = watched.files(ctx.db, name)
-        self._moving: dict[str, tuple[str | None, float]] = {}  # each path's new stamp, and since when it has had it
+        self._suspects: set[str] | None = None  # the files to look at next; None for the whole tree
+        self._moving: dict[str, Change] = {}
         self._during_run: dict[str, str] = {}
         self._stirred = asyncio.Event()
+        self._troubled = False
 
     async def keep(self) -> None:
         clock, name = self._ctx.clock, self._name
@@ -86,82 +96,114 @@ class Watch:
             self._stirred = stirred
             while True:
                 stirred.clear()
-                troubled = await self._look()
-                with clock.move_on_after(self._ctx.limits.heartbeat if troubled else inf):
-                    while self._moving:
-                        with clock.move_on_after(self._at_rest_at() - clock.monotonic()):
-                            await stirred.wait()
-                        if stirred.is_set():
-                            break
-                        with anyio.CancelScope(shield=True):
-                            await self._report()
+                await self._look()
+                if self._at_rest_at() <= clock.monotonic():
+                    with anyio.CancelScope(shield=True):
+                        await self._report()
+                # No event will tell of the end of a problem.
+                patience = self._ctx.limits.heartbeat if self._troubled else inf
+                with clock.move_on_after(min(self._at_rest_at() - clock.monotonic(), patience)):
                     await stirred.wait()
 
     def _on_events(self, paths: Collection[str] | None) -> None:
-        if paths is None or any(map(self._concerns, paths)):
+        if paths is None or any(map(self._reshapes_tree, paths)):
+            self._suspect(None)
+        else:
+            ours = (path[len(self._target.root) + 1 :] for path in paths if os.path.dirname(path) in self._watched)
+            self._suspect([path for path in ours if scanning.is_wanted(self._globs, path.split("/"))])
+
+    def _reshapes_tree(self, path: str) -> bool:
+        if os.path.dirname(path) not in self._watched or path in self._watched:
+            return path in self._watched
+        parts = path[len(self._target.root) + 1 :].split("/")
+        return parts[-1] == ".gitignore" or (self._globs.may_match_in(parts) and os.path.isdir(path))
+
+    def _suspect(self, paths: Collection[str] | None) -> None:
+        if paths is None:
+            self._suspects = None
+        elif self._suspects is not None:
+            self._suspects.update(paths)
+        if paths is None or paths:
             self._stirred.set()
 
-    def _concerns(self, path: str) -> bool:
-        if path in self._watched:
-            return True
-        if os.path.dirname(path) not in self._watched:
-            return False
-        parts = os.path.relpath(path, self._target.root).split("/")
-        new_folder = self._globs.may_match_in(parts) and os.path.isdir(path)
-        return parts[-1] == ".gitignore" or new_folder or scanning.is_wanted(self._globs, parts)
-
-    async def _look(self) -> bool:
-        """True while there is a problem, whose end no event will tell of."""
-        ctx, name, root = self._ctx, self._name, self._target.root
-        state, key, now = autopilots.state(ctx.db, name), json.dumps(self._target[:2]), ctx.clock.monotonic()
-        ended_runs = autopilots.ended_after(ctx.db, name, state.reviewed_run_id)
-        if state.watching == key and self._is_running():
+    async def _look(self) -> None:
+        ctx, now = self._ctx, self._ctx.clock.monotonic()
+        state = autopilots.state(ctx.db, self._name)
+        if state.watching == self._key and self._is_running():
             self._moving.clear()  # whose changes these are is settled when the run ends
-            return False
+            self._suspects = None
+            return
+        ended_runs = autopilots.ended_after(ctx.db, self._name, state.reviewed_run_id)
+        suspects, self._suspects = self._suspects, set()
+        if suspects is None or ended_runs or self._troubled:
+            stamps = await self._scan(state, ended_runs)
+        else:
+            stamps = await run_sync(scanning.stamps_of, self._target.root, suspects) if suspects else {}
+        for path, stamp in stamps.items():
+            earlier = self._moving.get(path)
+            if stamp == self._stamp_known(path):
+                self._moving.pop(path, None)
+            elif earlier is None or earlier.stamp != stamp:
+                self._moving[path] = Change(stamp, earlier.began if earlier else now, now)
+
+    async def _scan(self, state: AutopilotState, ended_runs: list[AutopilotRun]) -> dict[str, str | None]:
+        ctx, name, root = self._ctx, self._name, self._target.root
         tree = await run_sync(scanning.scan, root, self._globs, str(ctx.home.root), abandon_on_cancel=True)
-        if state.watching != key and root in tree.folders:
+        if state.watching != self._key and root in tree.folders:
             self._known = await run_sync(scanning.read, root, tree.stamps, abandon_on_cancel=True)
-            await ctx.record(watching.record_first, name, key, self._known)
-        differing = {path: stamp for path, stamp in tree.stamps.items() if self._stamp_known(path) != stamp}
+            await ctx.record(watching.record_first, name, self._key, self._known)
         if ended_runs and not self._is_running():
-            own = await own_changes(ctx, root, ended_runs, differing)
-            await ctx.record(watching.record_own, name, ended_runs[-1].id, *self._by_content(own))
-            self._known |= own
-            differing = {path: stamp for path, stamp in differing.items() if path not in own}
-            ended_at = ended_runs[-1].completed_at or 0
-            self._during_run = {path: s for path, s in differing.items() if scanning.changed_at(s) <= ended_at}
-        gone = dict.fromkeys(() if tree.problem else self._known.keys() - tree.stamps.keys())
-        self._moving = {
-            path: self._moving[path] if self._moving.get(path, ("",))[0] == stamp else (stamp, now)
-            for path, stamp in (gone | differing).items()
-        }
+            await self._review(ended_runs, tree)
         self._watched = tree.folders
         problem = await self._folders.follow(name, Interest(tree.folders, self._on_events)) or tree.problem
+        self._troubled = problem is not None
         if problem != state.problem:
             await ctx.record(watching.set_problem, name, problem)
-        return problem is not None
+        # The files of a folder that has vanished stay on record, so that its return is no change.
+        return {**dict.fromkeys(self._moving if tree.problem else (*self._known, *self._moving)), **tree.stamps}
+
+    async def _review(self, runs: list[AutopilotRun], tree: scanning.Tree) -> None:
+        ended_at = runs[-1].completed_at or 0
+        differing = ((path, stamp) for path, stamp in tree.stamps.items() if self._stamp_known(path) != stamp)
+        self._during_run = {path: stamp for path, stamp in differing if scanning.changed_at(stamp) <= ended_at}
+        own = await own_changes(self._ctx, self._target.root, runs, self._during_run)
+        await self._ctx.record(watching.record_own, self._name, runs[-1].id, *self._by_content(own))
+        self._known |= own
 
     def _at_rest_at(self) -> float:
-        times = [since for _, since in self._moving.values()]
-        return min(max(times), min(times) + LONGEST_HOLD) + self._target.debounce
+        """Changes that come together fire together. A file that keeps growing holds back only itself."""
+        debounce, changes = self._target.debounce, self._moving.values()
+        times = [change.since for change in changes if change.since - change.began <= max(debounce, 1)]
+        first = min((change.since for change in changes), default=inf)
+        return min(max(times, default=first), first + LONGEST_HOLD) + debounce
 
     async def _report(self) -> None:
-        ctx, now = self._ctx, self._ctx.clock.monotonic()
+        ctx, root = self._ctx, self._target.root
+        latest = ctx.clock.monotonic() - self._target.debounce + 0.001
         resting = {
-            path: stamp for path, (stamp, since) in self._moving.items() if since + self._target.debounce <= now + 0.002
+            path: self._moving.pop(path).stamp for path in list(self._moving) if self._moving[path].since <= latest
         }
-        self._moving = {path: entry for path, entry in self._moving.items() if path not in resting}
         stamps = {path: stamp for path, stamp in resting.items() if stamp}
-        seen = await run_sync(scanning.read, self._target.root, stamps)
-        if len(seen) < len(stamps):
-            self._stirred.set()
+        seen = await run_sync(scanning.read, root, stamps)
+        self._suspect(stamps.keys() - seen.keys())
         if self._is_running():
             return
         changed, touched = self._by_content(seen)
         gone = resting.keys() - stamps.keys()
-        follows_up = all(self._during_run.get(path) == file.stamp for path, file in changed.items())
+        later = [
+            scanning.changed_at(file.stamp)
+            for path, file in changed.items()
+            if self._during_run.get(path) != file.stamp
+        ]
+        follows_up = not later or autopilots.was_at_work(ctx.db, lock_of(root), max(later))
         await ctx.record(watching.record_changes, self._name, changed, touched, gone, follows_up)
-        self._known = {path: file for path, file in (self._known | seen).items() if path not in gone}
+        self._known |= seen
+        for path in gone:
+            self._known.pop(path, None)
+
+    @property
+    def _key(self) -> str:
+        return json.dumps([self._target.root, self._target.patterns])
 
     def _by_content(self, seen: Mapping[str, Seen]) -> tuple[dict[str, Seen], dict[str, Seen]]:
         """Those with new bytes, and those that were only saved again."""

@@ -1,17 +1,20 @@
 """Firing an autopilot. A trigger offers a firing, which waits as a row until it is started or skipped."""
 
 import json
+import secrets
 from collections.abc import Iterator
 from datetime import datetime
+
+from msgspec.structs import asdict
 
 from multica_local.config.autopilots import Autopilot
 from multica_local.model.errors import Invalid, Problem
 from multica_local.model.ids import JOB
 from multica_local.model.reasons import Reason
-from multica_local.model.records import AutopilotRun
+from multica_local.model.records import AutopilotRun, AutopilotState
 from multica_local.model.text import fenced
-from multica_local.model.words import AutopilotMode, RunStatus, Source, Trigger
-from multica_local.store import autopilots, watched
+from multica_local.model.words import AutopilotMode, Notice, RunStatus, Source, Trigger
+from multica_local.store import autopilots, inbox, watched
 from multica_local.store.watched import News
 from multica_local.work import firings, issues
 from multica_local.work.context import Context
@@ -52,13 +55,16 @@ def next_in_turn(ctx: Context, name: str) -> AutopilotRun | None:
     return autopilots.first_waiting(ctx.db, name, only_by_hand=autopilots.state(ctx.db, name).paused)
 
 
-def take_turn(ctx: Context, run: AutopilotRun, skip: str | None) -> None:
+def take_turn(ctx: Context, run: AutopilotRun, skip: str | None, when_is_broken: bool) -> None:
     """For a firing that had to wait: for the last run, or for the `when` command."""
-    if run.autopilot in ctx.config.autopilots and next_in_turn(ctx, run.autopilot) == run:
-        if skip:
-            skip_run(ctx, run, skip)
-        else:
-            start(ctx, run)
+    if run.autopilot not in ctx.config.autopilots or next_in_turn(ctx, run.autopilot) != run:
+        return
+    if skip is None:
+        start(ctx, run)
+        return
+    skip_run(ctx, run, skip)
+    if when_is_broken:
+        inbox.add(ctx.db, Notice.AUTOPILOT_FAILED, f"Autopilot {run.autopilot}", skip, autopilot=run.autopilot)
 
 
 def skip_run(ctx: Context, run: AutopilotRun, cause: str) -> AutopilotRun:
@@ -106,7 +112,9 @@ def forget(ctx: Context, name: str) -> None:
     while run := autopilots.first(ctx.db, name, RunStatus.WAITING):
         skip_run(ctx, run, "The autopilot was deleted.")
     watched.clear(ctx.db, name)
-    autopilots.forget(ctx.db, name)
+    # Its history stays. The salt is new, or an autopilot of the same name would bring a rotated address back.
+    fresh = asdict(AutopilotState(name, salt=secrets.token_hex(16)))
+    autopilots.update(ctx.db, fresh.pop("name"), **fresh)
 
 
 def _title(ctx: Context, name: str, autopilot: Autopilot) -> str:

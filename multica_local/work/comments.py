@@ -3,7 +3,7 @@
 import re
 
 from multica_local.model.errors import Invalid
-from multica_local.model.ids import ISSUE
+from multica_local.model.ids import CHAT, ISSUE
 from multica_local.model.mentions import mentions
 from multica_local.model.records import Comment, Issue, Task
 from multica_local.model.words import AuthorType, Trigger
@@ -42,7 +42,7 @@ def post_answer(ctx: Context, issue: Issue, task: Task, in_reply_to: int | None)
     said = comments.by_task(ctx.db, issue.id, task.id, after=task.last_comment_id) if answer else ()
     if answer and all(comment.content.split() != answer.split() for comment in said):
         comment = comments.add(ctx.db, issue.id, AuthorType.AGENT, task.agent, answer, task.id, in_reply_to)
-        if ISSUE.owns(issue.id) and not NOTE.match(answer):
+        if not CHAT.owns(issue.id) and not NOTE.match(answer):
             named = mentions(answer, ctx.config.assignees, starting_a_line=True)
             _wake_all(ctx, issue, named, Trigger.MENTION, task, comment)
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from multica_local.config import edit
 from multica_local.config.schema import Config
 from multica_local.model.errors import Conflict, Invalid
+from multica_local.model.ids import ISSUE
 from multica_local.model.locks import ancestors
-from multica_local.store import tasks
+from multica_local.store import issues, tasks
 from multica_local.store.database import Change
 from multica_local.work import autopilots
 from multica_local.work.context import Context
@@ -78,6 +79,7 @@ def remove(ctx: Context, table: Table, name: str) -> None:
     for key, autopilot in ctx.config.autopilots.items() if table is not AUTOPILOTS else ():
         if name == (autopilot.project if table is PROJECTS else autopilot.assignee):
             users.append(f"the autopilot {key}")
+    users += map(ISSUE.show, issues.open_for(ctx.db, name)) if table is SQUADS else ()
     if users:
         raise Conflict(f"The {table.noun} {name} is named by {' and '.join(users)}. Change that first.")
     for task in tasks.active_of_agent(ctx.db, name) if table is AGENTS else ():

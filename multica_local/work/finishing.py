@@ -11,11 +11,10 @@ from multica_local.store import comments, inbox, issues, sessions, tasks
 from multica_local.work import allowance, firings
 from multica_local.work.comments import post_answer
 from multica_local.work.context import Context
-from multica_local.work.queueing import Cause, wake
+from multica_local.work.queueing import Cause, close, wake
 from multica_local.work.retrying import retry_by_itself
 from multica_local.work.statuses import set_status, tell_parent
 
-STATUS_OF = {None: Status.COMPLETED, Reason.CANCELLED: Status.CANCELLED}
 CANCELLED_BY_A_PERSON = "A person cancelled it."
 
 
@@ -43,20 +42,10 @@ def finish(ctx: Context, task: Task, outcome: Outcome) -> Task:
         _report_failure(ctx, issue, task, task.failure_reason)
     _wake_delegator(ctx, task)
     _settle_issue(ctx, issues.get(ctx.db, issue.id), task)
+    if issue.parent_id and task.status is Status.CANCELLED:  # any other ending has woken the parent, if need be
+        _report_idle_children(ctx, issues.get(ctx.db, issue.parent_id))
     firings.settle(ctx, issue, task)
     return task
-
-
-def close(ctx: Context, task: Task, outcome: Outcome) -> Task:
-    return tasks.move(
-        ctx.db,
-        task,
-        STATUS_OF.get(outcome.reason, Status.FAILED),
-        failure_reason=outcome.reason,
-        error=outcome.error,
-        output=outcome.output,
-        resets_at=outcome.resets_at,
-    )
 
 
 def _last_question(ctx: Context, task: Task) -> int | None:
@@ -112,6 +101,8 @@ def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:
 
 def _report_idle_children(ctx: Context, issue: Issue) -> None:
     """Or else the parent would wait for them for ever, and nobody would know."""
+    if issue.status is not IssueStatus.IN_PROGRESS or tasks.active_of_issue(ctx.db, issue.id):
+        return
     idle = [
         f"{ISSUE.show(child.id)} ({child.status})"
         for child in issues.children(ctx.db, issue.id)

@@ -15,7 +15,7 @@ def import_issues(ctx: Context, given: Import) -> list[Issue]:
     drafts = imports.parse(given.text)
     parents = {draft.parent for draft in drafts}
     created: list[Issue] = []
-    previous: list[str] = []
+    previous: dict[int | None, list[str]] = {None: []}  # what the next item under each parent follows
     shared = {"assignee": given.assignee, "priority": given.priority, "status": given.status}
     place = {"directory": given.directory, "project": given.project}
     for index, draft in enumerate(drafts):
@@ -27,12 +27,11 @@ def import_issues(ctx: Context, given: Import) -> list[Issue]:
         }
         fields |= place if draft.parent is None else {"parent": ISSUE.show(created[draft.parent].id)}
         if given.in_order and index not in parents:
-            fields["after"] = previous
+            fields["after"] = previous[draft.parent]
         try:
             created.append(issues.create(ctx, convert(fields, NewIssue)))
         except Invalid as problem:
             place_named = f"{draft.place}: " if str(problem).startswith("title") else ""
             raise Invalid(f"{place_named}{problem} Nothing was imported.") from None
-        if index not in parents:
-            previous = [ISSUE.show(created[-1].id)]
+        previous[index], previous[draft.parent] = previous[draft.parent], [ISSUE.show(created[-1].id)]
     return created

@@ -43,7 +43,7 @@ def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
         place = {"directory": origin.directory, "project": origin.project, "workspace": workspace_of(origin)}
     else:
         place = checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project)
-    issue = add(ctx, new, place, parent=parent, autopilot_run_id=parent.autopilot_run_id if parent else None)
+    issue = add(ctx, new, place, parent=parent, autopilot_run_id=origin.autopilot_run_id if origin else None)
     if new.after:
         issue = set_after(ctx, issue, _predecessors(ctx, new.after), by)
     if new.start and issue.status is not IssueStatus.BACKLOG:

@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from multica_local.model.ids import label
-from multica_local.model.records import Issue, Task
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Issue, Outcome, Task
 from multica_local.model.retries import USUAL_ATTEMPTS
 from multica_local.model.words import PRIORITIES, READY, UNSTARTED, Notice, Status, Trigger
 from multica_local.store import comments, dependencies, inbox, issues, tasks
 from multica_local.work import rights
 from multica_local.work.context import Context
 from multica_local.work.directories import place_of
+
+STATUS_OF = {None: Status.COMPLETED, Reason.CANCELLED: Status.CANCELLED}
+DELEGATING = (Trigger.MENTION, Trigger.ASSIGNMENT, Trigger.DEPENDENCY)
 
 
 class Cause(NamedTuple):
@@ -33,13 +37,13 @@ def wake(
         return None
     agent, squad = ctx.config.lead(name, issue.assignee)
     if issue.assignee and agent == ctx.config.lead(issue.assignee)[0] and awaited(ctx, issue):
-        issues.update(ctx.db, issue, awaiting_chain=cause.chain)
+        issues.update(ctx.db, issue, awaiting_chain=cause.chain, awaiting_by=cause.by.id if cause.by else None)
         return None
     by = cause.by
     if by and trigger is Trigger.MENTION and (objection := rights.objection(ctx, by, agent, issue)):
         comments.add_system(ctx.db, issue.id, objection)
         return None
-    delegated = by and by.squad and by.agent != agent and trigger in (Trigger.MENTION, Trigger.ASSIGNMENT)
+    delegated = by and by.squad and by.agent != agent and trigger in DELEGATING
     delegator_id = by.id if by and delegated else None
     if task := tasks.unstarted(ctx.db, issue.id, agent):
         task = tasks.update(
@@ -59,6 +63,9 @@ def wake(
         roles = {"chain": cause.chain, "squad": squad, "delegator_id": delegator_id}
         task = add_task(ctx, issue, agent, trigger, issue.start_at, None, **roles)
     tasks.link_comments(ctx.db, task.id, comment_ids)
+    if agent not in ctx.config.agents:
+        news = f"It waits for {agent}, which is not in {ctx.settings.path}. Put that back, or reassign the issue."
+        inbox.add(ctx.db, Notice.STALLED, f"{label(issue.id)} {issue.title}", news, issue.id)
     return task
 
 
@@ -89,6 +96,19 @@ def add_task(
         due_at=due_at if later else None,
         **place_of(ctx.home, issue, workspace),
         **(defaults | values),
+    )
+
+
+def close(ctx: Context, task: Task, outcome: Outcome) -> Task:
+    """The row alone. All that follows from an ending is in `finishing.finish`."""
+    return tasks.move(
+        ctx.db,
+        task,
+        STATUS_OF.get(outcome.reason, Status.FAILED),
+        failure_reason=outcome.reason,
+        error=outcome.error,
+        output=outcome.output,
+        resets_at=outcome.resets_at,
     )
 
 

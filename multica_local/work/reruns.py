@@ -12,8 +12,7 @@ from multica_local.providers import registry
 from multica_local.store import issues, runtime, tasks
 from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory, workspace_of
-from multica_local.work.finishing import close
-from multica_local.work.queueing import Cause, add_task, awaited, rank_of
+from multica_local.work.queueing import Cause, add_task, awaited, close, rank_of
 from multica_local.work.retrying import retry_for_person, workspace_used
 
 

@@ -59,8 +59,9 @@ def start(ctx: Context, task_id: int, resumed: Session | None, settings: str, co
     if task.status is Status.DISPATCHED:
         task = tasks.move(ctx.db, task, Status.RUNNING, session_id=resumed.id if resumed else None)
         issue = issues.get(ctx.db, task.issue_id)
-        if ctx.config.works_on(task.agent, issue.assignee) and issue.status in RESTARTED:
-            inbox.archive_issue(ctx.db, issue.id)
+        restarts = ctx.config.works_on(task.agent, issue.assignee) and issue.status in RESTARTED
+        inbox.archive_issue(ctx.db, issue.id, None if restarts else task.agent)
+        if restarts:
             set_status(ctx, issue, IssueStatus.IN_PROGRESS, task)
 
 

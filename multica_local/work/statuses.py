@@ -1,12 +1,14 @@
 """An issue's status, and what its parent and its dependants make of a change."""
 
 from multica_local.model.ids import ISSUE
-from multica_local.model.records import Issue, Task
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Issue, Outcome, Task
 from multica_local.model.text import clip
 from multica_local.model.words import CLOSED, DORMANT, READY, SETTLED, IssueStatus, Notice, Trigger
 from multica_local.store import comments, dependencies, inbox, issues, tasks
+from multica_local.work import firings
 from multica_local.work.context import Context
-from multica_local.work.queueing import Cause, awaited, wake
+from multica_local.work.queueing import Cause, awaited, close, wake
 
 
 def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None) -> Issue:
@@ -30,10 +32,12 @@ def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None)
         child_left(ctx, issue, f"is now {status}", by)
     elif status is IssueStatus.BLOCKED and not (by and by.issue_id == issue.id):  # a run's own is told as it ends
         tell_parent(ctx, issue, "is blocked.", by)
-    for dependant in dependencies.dependants(ctx.db, issue.id) if status in SETTLED else ():
+    for dependant in dependencies.dependants(ctx.db, issue.id):
         if status in READY:
             release(ctx, dependant)
-        else:
+        elif before in READY:
+            hold_back(ctx, dependant)
+        if status is IssueStatus.CANCELLED:
             block(ctx, dependant, f"{ISSUE.show(issue.id)}, which was cancelled", by)
     return issue
 
@@ -41,8 +45,16 @@ def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None)
 def release(ctx: Context, issue: Issue) -> None:
     """Starts an issue that waited for its predecessors, as part of the action that asked for it."""
     if issue.awaiting_chain is not None and issue.status not in DORMANT and not awaited(ctx, issue):
-        cause = Cause(issue.awaiting_chain, None)
+        cause = Cause(issue.awaiting_chain, tasks.get(ctx.db, issue.awaiting_by) if issue.awaiting_by else None)
         wake(ctx, issues.update(ctx.db, issue, awaiting_chain=None), issue.assignee, Trigger.DEPENDENCY, cause)
+
+
+def hold_back(ctx: Context, issue: Issue) -> None:
+    """Takes its assignee's task out of the queue again, if a predecessor is not ready after all."""
+    task = tasks.unstarted(ctx.db, issue.id, ctx.config.lead(issue.assignee or "")[0])
+    if task and awaited(ctx, issue):
+        issues.update(ctx.db, issue, awaiting_chain=task.chain, awaiting_by=task.delegator_id)
+        firings.settle(ctx, issue, close(ctx, task, Outcome(Reason.CANCELLED, "Its issue now waits for others.")))
 
 
 def block(ctx: Context, issue: Issue, lost: str, by: Task | None) -> Issue:

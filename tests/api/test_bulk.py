@@ -42,6 +42,8 @@ def test_search_covers_titles_descriptions_and_comments_and_follows_changes(serv
     assert (found(server, "LOG")[0], len(found(server, "login"))) == (in_title, 3)
     assert (found(server, "cafe times"), found(server, '"times login"')) == ([in_text], [])
     assert found(server, "MUL-1") == [in_text, in_comment]
+    server.comment(in_title, "修复登录问题 after a timeout")
+    assert found(server, "login timeout") == found(server, "登录 page") == [in_title]
     server.update(in_title, title="Sign-in page")
     server.call("DELETE", f"issues/{in_comment}")
     assert (found(server, "login"), found(server, "sign-in")) == ([in_text], [in_title])
@@ -99,6 +101,9 @@ def test_githubs_json_becomes_issues(server):
         ("- [ ] Fine\n- [ ] \n", "line 2: title: it is empty"),
         ('[{"title": "Fine"}, {"number": 2}]', "[1]: 'title' is missing"),
         ('[{"title": "Fine"}', "not valid JSON"),
+        ("- [ ] One\n  ```\n- [ ] Two\n", "line 2: a code fence"),
+        ("<!--\n- [ ] Not now\n-->", "nothing open"),
+        (r'[{"title": "a\ud83d"}]', "not valid JSON"),
         ("Just words.", "nothing open"),
         pytest.param("- [ ] x\n" * 1001, "the most at once is 1,000", id="many"),
     ],
@@ -106,3 +111,8 @@ def test_githubs_json_becomes_issues(server):
 def test_an_import_is_all_or_nothing(server, text, complaint):
     assert complaint in server.refusal(400, "POST", "issues/import", {"text": text, "assignee": "a"})
     assert (server.get("issues")["total"], server.get("tasks")["total"]) == (0, 0)
+
+
+def test_in_order_an_item_follows_the_whole_of_the_one_before(server):
+    issues = server.post("issues/import", text=CHECKLIST, in_order=True)
+    assert [issue["after"] for issue in issues] == [[], [], ["MUL-1"], ["MUL-3"], ["MUL-2"]]

@@ -140,3 +140,25 @@ def test_an_autopilots_life_from_the_command_line(server):
     assert "manual  running  MUL-1" in server.cli("autopilot", "runs", "daily").stdout
     server.cli_json("autopilot", "delete", "daily")
     assert (server.cli_json("autopilot", "list"), server.statuses("MUL-1")) == ([], ["running"])
+
+
+def test_a_when_command_that_cannot_run_is_reported(pilot):
+    server = pilot(when="no-such-program")
+    assert (fire(server)["status"], server.inbox()) == ("skipped", ["autopilot_failed"])
+
+
+def test_a_squad_works_on_a_bare_task_within_one_run(server, puppets):
+    autopilot = {"assignee": "core", "prompt": "Go.", "mode": "run_only"}
+    agents, squads = {name: puppets.agent() for name in "ab"}, {"core": {"leader": "a", "members": {"b": ""}}}
+    server.configure(agents=agents, squads=squads, autopilots={"auto": autopilot})
+    fire(server)
+    puppets.next().complete("@b your turn")
+    puppets.next().complete()
+    leader = puppets.next()
+    server.call("POST", "issues", {"title": "Part", "assignee": "b"}, leader.token)
+    leader.complete()
+    for agent in "ba":
+        run = puppets.next()
+        assert (run.agent, server.runs()[0]["status"]) == (agent, "running")
+        run.complete()
+    assert last_ended(server)["status"] == "completed"

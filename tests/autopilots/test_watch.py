@@ -1,6 +1,5 @@
 """With real file events. That nothing fired is shown by a later change, which then fires alone."""
 
-import errno
 import json
 import re
 import shutil
@@ -9,7 +8,7 @@ import subprocess
 import pytest
 
 from multica_local.model.globs import Globs
-from multica_local.triggers import folders, scanning
+from multica_local.triggers import scanning
 
 
 @pytest.fixture
@@ -52,6 +51,7 @@ def finish(server, run):
     [
         (["*.md"], "a.md"),
         (["**/*.md"], "a.md d/b.md d/e/c.md"),
+        (["d", "!d/e"], "d/b.md d/x.py"),
         (["./d/"], "d/b.md d/e/c.md d/x.py"),
         (["d/*.{md,py}"], "d/b.md d/x.py"),
         (["**", "!d/e/**", "!*.md"], "d/b.md d/x.py"),
@@ -184,18 +184,57 @@ def test_a_folder_that_vanishes_is_reported_and_watched_again(watch, puppets, re
     assert listed(puppets.next())[0] == ["specs/new.md"]
 
 
-def test_a_system_out_of_watches_is_reported_and_changes_are_still_found(watch, puppets, repo, monkeypatch):
-    def full(_):
-        raise OSError(errno.ENOSPC, "OS file watch limit reached.")
+def test_a_system_out_of_watches_is_reported_and_changes_are_still_found(process, puppets, repo):
+    limit = "echo 10 > /proc/sys/user/max_inotify_watches"
+    process.prefix = [
+        shutil.which("unshare") or "true",
+        "--map-root-user",
+        "/bin/sh",
+        "-c",
+        f'{limit} && exec "$@"',
+        "sh",
+    ]
+    if subprocess.run([*process.prefix, "echo"], capture_output=True).stdout != b"\n":
+        pytest.skip("It needs Linux with user namespaces, to lower the limit for one process.")
+    for number in range(20):
+        (repo / f"many/{number}").mkdir(parents=True)
+    autopilot = {"assignee": "a", "prompt": "Go.", "project": "p", "watch": "**/*.md", "debounce": "50ms"}
+    tables = {
+        "agents": {"a": puppets.agent()},
+        "projects": {"p": {"path": str(repo)}},
+        "autopilots": {"auto": autopilot},
+    }
+    process.configure(runtime={"heartbeat": "100ms"}, **tables)
+    process.up().until(process.inbox)
+    assert "max_user" in process.get("autopilots/auto")["problem"]
+    save(repo / "many/7/a.md", "a")
+    puppets.next().complete()
+    shutil.rmtree(repo / "many")
+    process.until(lambda: process.get("autopilots/auto")["watching"])
+    save(repo / "b.md", "b")
+    assert listed(puppets.next())[0] == ["b.md"]
 
-    with monkeypatch.context() as patch:
-        patch.setattr(folders, "open_watcher", full)
-        server = watch()
-        assert "max_user" in server.until(lambda: server.get("autopilots/auto")["problem"])
-        save(repo / "specs/a.md", "a")
-        server.advance(15)
-        finish(server, puppets.next())
-    while not server.get("autopilots/auto")["watching"]:
-        server.advance(15)
-    save(repo / "specs/b.md", "b")
-    assert listed(puppets.next())[0] == ["specs/b.md"]
+
+def test_a_file_that_never_rests_holds_back_only_itself(watch, puppets, repo):
+    watch(debounce="1s")
+    with subprocess.Popen(["sh", "-c", "while :; do echo x >> specs/log.md; sleep 0.05; done"], cwd=repo) as writer:
+        try:
+            save(repo / "specs/new.md", "new")
+            assert listed(puppets.next())[0] == ["specs/new.md"]
+        finally:
+            writer.kill()
+
+
+def test_watches_that_fire_each_other_come_to_a_stop(process, repo):
+    agents = {
+        name: {"provider": "command", "command": ["sh", "-c", f"echo x >> {to}.md; sleep 0.02"]}
+        for name, to in ("ab", "ba")
+    }
+    pilots = {n: {"assignee": n, "prompt": "Go.", "project": "p", "watch": f"{n}.md", "debounce": "50ms"} for n in "ab"}
+    process.configure(
+        runtime={"max_watch_follow_ups": 1}, agents=agents, projects={"p": {"path": str(repo)}}, autopilots=pilots
+    )
+    process.up().until(lambda: all(row["watching"] for row in process.get("autopilots")))
+    save(repo / "a.md", "x")
+    process.until(lambda: "watch" in process.inbox())
+    assert (len(process.runs("a")), len(process.runs("b"))) == (2, 1)

@@ -88,3 +88,17 @@ def test_what_is_malformed_too_large_too_much_or_paused_does_not_fire(pilot, mon
     assert [deliver(server) for _ in range(4)] == ["skipped"] * 3 + [429]
     server.advance(60)
     assert (deliver(server), server.get("tasks")["total"]) == ("skipped", 0)
+
+
+def test_a_skipped_delivery_can_be_sent_again(pilot):
+    server = pilot(webhook=True)
+    for action, answer in (("pause", "skipped"), ("resume", "accepted")):
+        server.post(f"autopilots/auto/{action}")
+        assert deliver(server, Idempotency_Key="a") == answer
+
+
+def test_an_autopilot_of_the_same_name_has_another_address(pilot):
+    server = pilot(webhook=True)
+    old = address(server)
+    server.call("DELETE", "autopilots/auto")
+    assert deliver(pilot(webhook=True), path=old) == 404

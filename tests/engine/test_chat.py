@@ -58,7 +58,7 @@ def test_a_conversation_in_a_terminal_streams_and_can_be_left_and_resumed(server
 
     with start() as cli:
         read_through("> ")
-        os.write(ours, b"One \\\ntwo\n")
+        os.write(ours, b"One \ntwo\n")
         run = puppets.next()
         run.say("Thinking aloud.")
         read_through("Thinking aloud.")

@@ -80,3 +80,15 @@ def test_a_cycle_is_refused_through_parents_too(server):
         assert "cycle" in server.refusal(400, "PUT", f"issues/{issue}", change)
     assert "cycle" in server.refusal(400, "POST", "issues", {"title": "x", "parent": top, "after": top})
     assert (server.get("issues")["total"], server.update(top, after=child)["after"]) == (3, [child])
+
+
+@pytest.mark.parametrize("status", ["cancelled", "todo"])
+def test_a_predecessor_that_is_no_longer_ready_takes_the_task_out_of_the_queue(server, puppets, status):
+    server.post("runtime/pause")
+    first = server.create(None, status="in_review")
+    second = server.create(after=first)
+    server.update(first, status=status)
+    server.post("runtime/resume")
+    assert server.statuses(second) == ["cancelled"]
+    server.update(first, status="done")
+    assert puppets.next().issue == second

@@ -23,6 +23,8 @@ def agents_run(server, issue):
         ("@Ann, please", ["ann"], ["ann"]),
         ("Thanks @ann. And (@bob-2)!", ["ann", "bob-2"], []),
         ("Done.\r\n**@ann** next\n- @bob-2: review", ["ann", "bob-2"], ["ann", "bob-2"]),
+        ("_@ann_ or @x/@bob-2", ["ann", "bob-2"], ["ann"]),
+        ("1. First\n\n    @ann go", ["ann"], ["ann"]),
         ("> @ann said so", ["ann"], []),
         ("`x` @ann", ["ann"], []),
         ("`@ann` and ``a ` @ann``", [], []),
@@ -160,3 +162,47 @@ def test_squads_are_checked_and_edited_in_the_file(server):
     server.cli_json("agent", "remove", "c")
     server.cli_json("squad", "remove", "core")
     assert server.cli_json("squad", "list") == []
+
+
+def test_a_delegated_sub_issue_that_waited_for_another_wakes_the_leader_too(server, puppets):
+    server.create("core")
+    leader, after = puppets.next(), []
+    for _ in range(3):
+        after = [server.call("POST", "issues", {"title": "Part", "assignee": "b", "after": after}, leader.token)["id"]]
+    leader.complete()
+    order = ""
+    for _ in range(7):
+        run = puppets.next()
+        order += run.agent
+        run.complete()
+        if server.ended(run.task) and server.status("MUL-1") == "in_review":
+            break
+    assert (order.count("b"), sum("has ended" in text for _, text in server.comments("MUL-1"))) == (3, 3)
+
+
+def test_a_parent_whose_sub_issue_is_cancelled_does_not_wait_in_silence(server, puppets):
+    parent = server.create()
+    first = puppets.next()
+    server.create("b", parent=parent)
+    first.complete()
+    server.post(f"tasks/{puppets.next().task}/cancel")
+    assert server.inbox() == ["stalled"]
+
+
+def test_a_squad_with_open_issues_stays_and_a_missing_agent_is_reported(server):
+    mine, lost = server.create("core", start=False), server.create("c", start=False)
+    assert mine in server.refusal(409, "DELETE", "squads/core")
+    server.update(mine, status="done")
+    for entry in ("squads/core", "agents/c"):
+        server.call("DELETE", entry)
+    server.comment(lost)
+    assert server.inbox() == ["stalled"]
+
+
+def test_a_failure_that_its_agent_has_got_over_leaves_the_inbox(server, puppets):
+    issue = server.create(start=False)
+    for ending in (lambda run: run.exit(1), lambda run: run.complete()):
+        server.comment(issue, "@b look")
+        ending(puppets.next())
+        server.settled(issue)
+    assert server.post("inbox/retry-all")["tasks"] == []

@@ -25,6 +25,7 @@ class Server:
         self.home = Home(root)
         self.environ = environ
         self.running = False
+        self.prefix = []
 
     def configure(self, path=None, **tables):
         self.home.root.mkdir(exist_ok=True)
@@ -156,7 +157,7 @@ class Server:
     def start_cli(self, *args, cwd=None, env=None, stdin=subprocess.DEVNULL):
         environ = {**self.environ, "MULTICA_LOCAL_HOME": str(self.home.root), **(env or {})}
         pipe = subprocess.PIPE
-        argv, cwd = [*CLI, *map(str, args)], cwd or self.environ["HOME"]
+        argv, cwd = [*self.prefix, *CLI, *map(str, args)], cwd or self.environ["HOME"]
         return subprocess.Popen(argv, cwd=cwd, env=environ, stdin=stdin, stdout=pipe, stderr=pipe, text=True)
 
 
