@@ -7,8 +7,10 @@ import pytest
 
 from multica_local.config.schema import Agent, Config, Limits
 from multica_local.model.reasons import ADVICE
-from multica_local.model.words import TRANSITIONS, Status
+from multica_local.model.words import TRANSITIONS, ProviderName, Status
 from multica_local.work.settings import Settings
+from tests.conformance.rig import PROVIDERS
+from tests.conformance.table import abilities, results, table
 
 DOCS = Path(__file__).parents[1] / "docs"
 CONFIGURATION = (DOCS / "configuration.md").read_text()
@@ -37,3 +39,8 @@ def test_each_setting_is_listed():
 def test_each_example_loads(example, tmp_path):
     (tmp_path / "multica.toml").write_text(example)
     assert Settings(tmp_path / "multica.toml", {"PATH": ""}, {}).config != Config()
+
+
+def test_every_provider_is_in_the_conformance_suite_and_its_tables():
+    assert list(ProviderName) == PROVIDERS
+    assert all(table(columns) in (DOCS / "tools.md").read_text() for columns in (abilities, results))

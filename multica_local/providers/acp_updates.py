@@ -5,7 +5,6 @@ from typing import Any
 
 from multica_local.model.words import MessageType
 from multica_local.providers.base import JsonReader
-from multica_local.providers.fragments import Fragments
 
 Json = dict[str, Any]
 
@@ -17,7 +16,7 @@ class UpdateReader(JsonReader):
         super().__init__(resume)
         self.spoke_last = False  # no tool call has followed its latest words
         self._words: list[str] = []
-        self._held = {MessageType.TEXT: Fragments(self.say), MessageType.THINKING: Fragments(self.think)}
+        self._held = {MessageType.TEXT: self.fragments(self.say), MessageType.THINKING: self.fragments(self.think)}
         self._calls: dict[str, Json] = {}
         self._unshown: set[str] = set()
 

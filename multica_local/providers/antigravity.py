@@ -10,7 +10,6 @@ from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import Job, JsonReader, Launch, Provider
 from multica_local.providers.causes import classify
 from multica_local.providers.endings import finished, unfinished
-from multica_local.providers.fragments import Fragments
 
 NO_TIMEOUT = "8760h"  # some versions give up after 5 minutes unless told otherwise
 TIMED_OUT = "print timeout after"  # on stderr: the result is then a success, with part of an answer
@@ -22,7 +21,7 @@ COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens")
 class AntigravityReader(JsonReader):
     def __init__(self, resume: str | None) -> None:
         super().__init__(resume)
-        self._speech = Fragments(self.say)
+        self._speech = self.fragments(self.say)
         self._last_words = ""  # since the last tool call
         self._fault = ""
         self._result: dict[str, Any] = {}

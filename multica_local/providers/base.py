@@ -13,6 +13,7 @@ from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Failure, Litter, Message, Outcome, Usage
 from multica_local.model.words import MessageType, Permissions
+from multica_local.providers.fragments import Fragments
 
 TOKEN_VARIABLE = "MULTICA_TOKEN"
 ERROR_TAIL = 8000
@@ -68,6 +69,7 @@ class Reader(ABC):
         self.concluded = False  # the tool has given its result, and only has to exit
         self.refused = False  # the tool did not resume the session that it was asked to
         self.error_tail = ""
+        self.streams: list[Fragments] = []
         # For a tool that holds a dialogue. Any other has its stdin closed after the launch's text.
         self.in_dialogue = False
         self.outgoing: list[str] = []
@@ -95,6 +97,11 @@ class Reader(ABC):
 
     def think(self, text: str) -> None:
         self._add(Message(MessageType.THINKING, text))
+
+    def fragments(self, show: Callable[[str], None]) -> Fragments:
+        """For text that comes in pieces. What it holds is shown when the tool pauses."""
+        self.streams.append(Fragments(show))
+        return self.streams[-1]
 
     def open_call(self, call_id: str, tool: str, arguments: object) -> None:
         self.open_calls[call_id] = tool

@@ -11,7 +11,6 @@ from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import Job, JsonReader, Launch, Provider, Reader
 from multica_local.providers.causes import classify
 from multica_local.providers.endings import finished, unfinished
-from multica_local.providers.fragments import Fragments
 
 CALL_SUFFIX = "ToolCall"
 # Builds differ in how they spell these, and in whether they put them under `usage`.
@@ -26,7 +25,7 @@ COUNTS = {
 class CursorReader(JsonReader):
     def __init__(self, resume: str | None) -> None:
         super().__init__(resume)
-        self._thought = Fragments(self.think)
+        self._thought = self.fragments(self.think)
         self._answer = ""
         self._trouble = ""
         self._result: dict[str, Any] = {}

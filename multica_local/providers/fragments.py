@@ -8,17 +8,17 @@ ENOUGH = 500
 class Fragments:
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
-        self._held = ""
+        self.held = ""
 
     def add(self, fragment: str) -> None:
         """A long text is shown as it comes, cut only between lines, so that no secret is cut in two."""
-        self._held += fragment
-        if len(self._held) > ENOUGH and "\n" in fragment:
-            self._held, _, rest = self._held.rpartition("\n")
+        self.held += fragment
+        if len(self.held) > ENOUGH and "\n" in fragment:
+            self.held, _, rest = self.held.rpartition("\n")
             self.release()
-            self._held = rest
+            self.held = rest
 
     def release(self) -> None:
-        if self._held.strip():
-            self._show(self._held.strip("\n"))
-        self._held = ""
+        if self.held.strip():
+            self._show(self.held.strip("\n"))
+        self.held = ""

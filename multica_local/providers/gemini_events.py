@@ -19,8 +19,6 @@ QUOTA_ERRORS = {
 STOPPED_SHORT = ("Loop detected", "Maximum session turns")  # either may be followed by a success
 DENIALS = ("policy_violation", "tool_not_registered")
 RETRY = re.compile(r"Attempt \d+ failed")
-PAUSE = re.compile(r"([.!?:]\s*|\n)\Z")
-LONGEST_HELD = 1000
 
 
 class GeminiReader(JsonReader):
@@ -28,7 +26,7 @@ class GeminiReader(JsonReader):
         super().__init__(resume)
         self._calls: dict[str, Denial] = {}
         self._answer: list[str] = []  # the fragments since the last tool event
-        self._held = ""
+        self._speech = self.fragments(self.say)
         self._trouble = ""
         self._result: dict[str, Any] | None = None
 
@@ -50,11 +48,11 @@ class GeminiReader(JsonReader):
                     self.denied.append(call)
                 self.close_call(call_id, str(event.get("output") or error.get("message") or ""))
             case {"type": "error", "message": str(text)}:
-                self._release()
+                self._speech.release()
                 self._trouble = text
                 self.notice(text)
             case {"type": "result"}:
-                self._release()
+                self._speech.release()
                 self._result, self.concluded = event, True
                 if stats := event.get("stats"):
                     cached = int(stats.get("cached", 0))
@@ -67,7 +65,7 @@ class GeminiReader(JsonReader):
             self.notice(line)
 
     def wrap_up(self) -> None:
-        self._release()
+        self._speech.release()
 
     def judge(self, code: int) -> Outcome:
         if self._result is None:
@@ -91,17 +89,10 @@ class GeminiReader(JsonReader):
 
     def _hear(self, fragment: str) -> None:
         self._answer.append(fragment)
-        self._held += fragment
+        self._speech.add(fragment)
         self._trouble = ""
         self.progress += 1
-        if PAUSE.search(fragment[-10:]) or len(self._held) > LONGEST_HELD:
-            self._release()
-
-    def _release(self) -> None:
-        if self._held.strip():
-            self.say(self._held)
-        self._held = ""
 
     def _work_on(self) -> None:
-        self._release()
+        self._speech.release()
         self._answer.clear()

@@ -24,6 +24,7 @@ P = ParamSpec("P")
 ANSWER_CHARACTERS = 1_000_000
 ERROR_CHARACTERS = 16_000
 MOST_DENIALS = 100
+FLUSH_WITHIN = 0.01  # nobody waits for an outcome's flush, so it can share the next request's
 LIMITS = (Reason.PROVIDER_QUOTA_LIMIT, Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT)
 log = logging.getLogger(__name__)
 
@@ -92,6 +93,7 @@ class Recorder:
             log.exception("What a run reported could not be stored")
             fault = Outcome(Reason.UNKNOWN, f"A fault in multica-local: {error!r}. See logs/server.log.")
             await self._ctx.record(running.end, self._task.id, fault)
+        await self._ctx.clock.sleep(FLUSH_WITHIN)
         await self._ctx.sync()
 
     def _apply(self, ctx: Context) -> None:

@@ -144,7 +144,7 @@ class Run:
                 self._recorder.catch_up()
                 tool.read_on()
                 await self._recorder.flush()
-                await tool.stirred.wait()
+                await tool.next_news(clock)
         finally:
             watchdog.stop()
 

@@ -3,8 +3,10 @@
 import asyncio
 import errno
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
+from multica_local.clock import Clock
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.providers.base import Job, Launch, Reader
@@ -12,11 +14,13 @@ from multica_local.runtime.processes import Processes
 from multica_local.runtime.transcript import ROW_OVERHEAD, Scrubber
 
 MOST_BACKLOG = 1 << 20
+PAUSE = 0.25  # after which half a streamed message is shown
 
 
 class Tool:
     def __init__(self, processes: Processes, job: Job, launch: Launch, reader: Reader, scrub: Scrubber) -> None:
         self.reader = reader
+        self._scrub = scrub
         self._backlog = 0
         self.stirred = asyncio.Event()  # by output, or by its exit
         environment = {**job.environment, **launch.env}
@@ -41,6 +45,18 @@ class Tool:
         if self._backlog > MOST_BACKLOG:
             self._child.set_reading(True)
         self._backlog = 0
+
+    async def next_news(self, clock: Clock) -> None:
+        with clock.move_on_after(PAUSE) if any(stream.held for stream in self.reader.streams) else nullcontext():
+            await self.stirred.wait()
+            return
+        showable = [
+            stream for stream in self.reader.streams if stream.held and not self._scrub.may_end_in_secret(stream.held)
+        ]
+        for stream in showable:
+            stream.release()
+        if not showable:
+            await self.stirred.wait()
 
     def own_ending(self) -> int | None:
         """Its exit code; 0 if it gave its result and lingers; None if it is still at work."""

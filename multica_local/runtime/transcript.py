@@ -30,6 +30,9 @@ class Scrubber:
         # JSON can carry half of a surrogate pair, which SQLite cannot.
         return text if text.isascii() else text.encode(errors="replace").decode()
 
+    def may_end_in_secret(self, text: str) -> bool:
+        return any(text.endswith(secret[:length]) for secret in self._secrets for length in range(1, len(secret)))
+
     def data(self, value: object, limit: int, depth: int = 0) -> object:
         if isinstance(value, str):
             return clip(self.text(value), limit)

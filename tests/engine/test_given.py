@@ -302,3 +302,17 @@ def test_a_failing_commands_findings_reach_the_issue(server):
     issue = server.create()
     server.settled(issue)
     assert "app.py:3 unused import" in server.comments(issue)[0][1]
+
+
+def test_streamed_text_shows_when_the_tool_pauses_but_never_half_a_secret(server, puppets):
+    server.configure(agents={"a": puppets.agent("gemini")})
+    server.create()
+    run = puppets.next()
+    for fragment in ("Look", "ing!"):
+        run.emit(type="message", role="assistant", content=fragment)
+    server.until(lambda: "".join(message["content"] for message in server.messages(run.task)) == "Looking!")
+    run.emit(type="message", role="assistant", content=run.token[:6])
+    server.has_read(run)
+    server.advance(1)
+    run.emit(type="message", role="assistant", content=run.token[6:] + "!")
+    server.until(lambda: server.messages(run.task)[-1]["content"] == "[secret]!")

@@ -34,7 +34,7 @@ def launch_with(tmp_path, settings, **changes):
 def test_fragments_are_joined_and_the_answer_follows_the_last_call():
     refusal = {"type": "tool_result", "tool_id": "1", "error": {"type": "policy_violation", "message": "No."}}
     reader = read(*said("Let me", " see"), CALL, refusal, [], {"type": "new"}, *said("All ", "done.", " Bye"), SUCCESS)
-    assert [message.content for message in reader.messages if message.content] == ["Let me see", "All done.", " Bye"]
+    assert [message.content for message in reader.messages if message.content] == ["Let me see", "All done. Bye"]
     assert (reader.judge(0).output, reader.usage) == ("All done. Bye", Usage(100, 20, 40))
     assert (reader.denied, reader.open_calls) == ([Denial("write_file", {})], {})
 

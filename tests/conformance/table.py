@@ -1,0 +1,48 @@
+"""The tables of docs/tools.md: `python -m tests.conformance.table`. The suite runs each check that they tick."""
+
+from multica_local.model.words import ProviderName
+from multica_local.providers.registry import provider_of
+from multica_local.testing.faults import CAUSABLE
+from tests.conformance.rig import PROVIDERS, rig_of
+
+
+def tick(value):
+    return "Yes" if value else "No"
+
+
+def results(rig, provider):
+    return {
+        "Run against": provider.tested_with or ("**A fake only**" if provider.program else "A test program"),
+        "Answer": "Yes",
+        "Tool calls": tick(rig.shows_calls),
+        "Resume": tick(rig.resumes),
+        "Refused id": "Yes" if rig.resumes and rig.asks_model else "-",
+        "Resume after SIGKILL": tick(rig.resumes and rig.resumes_after_kill),
+        "Clean cancel": "Yes",
+        "200 KB, `-`, `/`": "Yes" if rig.asks_model else "-",
+        "Failure causes": f"{len(rig.faults)} of {len(CAUSABLE)}",
+    }
+
+
+def abilities(rig, provider):
+    reports = (
+        f"{measure}{' (live)' if measure in provider.reports_live else ''}"
+        for measure in sorted(provider.reports, reverse=True)
+    )
+    return {
+        "Program": f"`{provider.program}`" if provider.program else "-",
+        **{f"`{key}`": tick(key in provider.honours) for key in ("model", "thinking", "max_turns", "mcp")},
+        "Skills": "Its own way" if provider.loads_skills else "In the prompt",
+        "Calls back by": "MCP" if provider.calls_back_by_mcp else "CLI",
+        "Reports": ", ".join(reports) or "-",
+    }
+
+
+def table(columns):
+    rows = [{"Provider": f"`{name}`", **columns(rig_of(name), provider_of(ProviderName(name)))} for name in PROVIDERS]
+    lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+if __name__ == "__main__":
+    print(table(abilities), table(results), sep="\n")
