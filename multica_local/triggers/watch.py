@@ -159,8 +159,9 @@ class Watch:
         self._troubled = problem is not None
         if problem != state.problem:
             await ctx.record(watching.set_problem, name, problem)
-        # The files of a folder that has vanished stay on record, so that its return is no change.
-        return {**dict.fromkeys(self._moving if tree.problem else (*self._known, *self._moving)), **tree.stamps}
+        if tree.problem:  # the files of a folder that has vanished stay on record, so that its return is no change
+            return {**{path: self._stamp_known(path) for path in self._moving}, **tree.stamps}
+        return {**dict.fromkeys((*self._known, *self._moving)), **tree.stamps}
 
     async def _review(self, runs: list[AutopilotRun], tree: scanning.Tree) -> None:
         ended_at = runs[-1].completed_at or 0

@@ -189,6 +189,7 @@ def test_a_tool_that_floods_a_locked_database_is_made_to_wait_and_loses_nothing(
 
 def test_a_report_that_cannot_be_stored_still_frees_the_slot(server, puppets, caplog):
     server.create()
-    puppets.next().complete(usage={"input_tokens": 10**30, "output_tokens": 1})
+    with suppress(OSError, ValueError):  # it may be ended before it can confirm
+        puppets.next().complete(usage={"input_tokens": 10**30, "output_tokens": 1})
     assert server.ended("T-1")["failure_reason"] == "agent_error.unknown"
     caplog.clear()
