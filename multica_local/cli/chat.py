@@ -10,7 +10,7 @@ from multica_local.cli import params
 from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client, Json, NoServer
 from multica_local.cli.following import follow
-from multica_local.cli.printing import local_time, print_ending, print_message
+from multica_local.cli.printing import local_time, print_ending, print_message, print_wait
 from multica_local.cli.server import connect_or_start
 from multica_local.cli.terminal import is_interactive, say, show, table, warn
 from multica_local.model.errors import Problem
@@ -120,7 +120,7 @@ def _answer(client: Client, found: Json, task: Json) -> Json:
 
     try:
         while True:
-            task = follow(client, task) if wants_json() else follow(client, task, on_message, _print_wait)
+            task = follow(client, task) if wants_json() else follow(client, task, on_message, print_wait)
             following = task["status"] == "failed" and client.get("chats", found["id"])["active_task_id"]
             if not following:
                 break
@@ -133,10 +133,6 @@ def _answer(client: Client, found: Json, task: Json) -> Json:
     elif "text" not in shown and not wants_json():
         say(task["output"])
     return task
-
-
-def _print_wait(why: str) -> None:
-    say(f"Waiting. {why}", fg="yellow", err=True)
 
 
 def _print_chats(found: Json) -> None:

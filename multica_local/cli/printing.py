@@ -90,6 +90,10 @@ def print_ending(task: Json) -> None:
         fields(trouble)
 
 
+def print_wait(why: str, err: bool = True) -> None:
+    say(f"Waiting. {why}", fg="yellow", err=err)
+
+
 def print_message(message: Json, whole: bool = False) -> None:
     match message["type"]:
         case "text":

@@ -8,7 +8,7 @@ from multica_local.cli import params
 from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client, Json
 from multica_local.cli.following import follow
-from multica_local.cli.printing import print_ending, print_message
+from multica_local.cli.printing import print_ending, print_message, print_wait
 from multica_local.cli.server import connect_or_start
 from multica_local.cli.terminal import say, show, warn
 
@@ -89,7 +89,7 @@ def _follow_tasks(client: Client, issue_id: str) -> Json:
         else:
             attempt = f", attempt {task['attempt']} of {task['max_attempts']}" if task["parent_task_id"] else ""
             say(f"{issue_id}, task {task['id']} of {task['agent']}{attempt}\n", dim=True)
-            task = follow(client, task, print_message, lambda why: say(f"Waiting. {why}", fg="yellow"))
+            task = follow(client, task, print_message, lambda why: print_wait(why, err=False))
             print_ending(task)
         later = [run for run in client.get("tasks", issue=issue_id)["tasks"] if run["id"] not in followed]
         if not later:

@@ -10,8 +10,8 @@ from multica_local.cli import params
 from multica_local.cli.base import connect, group, wants_json
 from multica_local.cli.client import Json
 from multica_local.cli.following import follow, transcript
-from multica_local.cli.printing import print_ending, print_message, print_task, print_tasks
-from multica_local.cli.terminal import more, say, show
+from multica_local.cli.printing import print_ending, print_message, print_task, print_tasks, print_wait
+from multica_local.cli.terminal import more, show
 from multica_local.model.words import Status
 
 task_argument = click.argument("task", type=params.TASK)
@@ -75,7 +75,7 @@ def logs(task: str, following: bool, since: int, full: bool) -> None:
     if following and wants_json():
         follow(client, client.get("tasks", task), lambda message: click.echo(json.dumps(message)), since=since)
     elif following:
-        print_ending(follow(client, client.get("tasks", task), for_people, _print_wait, since))
+        print_ending(follow(client, client.get("tasks", task), for_people, print_wait, since))
     elif wants_json():
         show(client.get("tasks", task, "messages", since=since), "")
     else:
@@ -104,7 +104,7 @@ def wait(task: str) -> None:
         multica-local task wait T-1 && git diff
     """
     client = connect()
-    ended = follow(client, client.get("tasks", task), on_wait=_print_wait)
+    ended = follow(client, client.get("tasks", task), on_wait=print_wait)
     show(ended, print_ending)
     sys.exit(0 if ended["status"] == "completed" else 1)
 
@@ -132,7 +132,3 @@ def retry(task: str) -> None:
     """
     new = connect().post("tasks", task, "retry")
     show(new, f"Queued {new['id']} for {new['agent']}. To watch it: multica-local task logs -f {new['id']}")
-
-
-def _print_wait(why: str) -> None:
-    say(f"Waiting. {why}", fg="yellow", err=True)

@@ -1,7 +1,7 @@
 """A start time, as people type it."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from multica_local.model.durations import Duration
 from multica_local.model.errors import quote
@@ -33,3 +33,8 @@ def _next(now: datetime, day: str | None, hour: int, minute: int, half: str | No
     if day == "tomorrow" or (day is None and time <= now):
         time += timedelta(days=1)
     return time.astimezone()
+
+
+def start_of(day: date) -> float:
+    """In the computer's zone."""
+    return datetime(day.year, day.month, day.day).timestamp()

@@ -29,6 +29,10 @@ LIMITS = (Reason.PROVIDER_QUOTA_LIMIT, Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT)
 log = logging.getLogger(__name__)
 
 
+def our_fault(error: Exception) -> Outcome:
+    return Outcome(Reason.UNKNOWN, f"A fault in multica-local: {error!r}. See logs/server.log.")
+
+
 class Recorder:
     def __init__(self, ctx: Context, claim: Claim, provider: Provider, scrub: Scrubber) -> None:
         self._ctx, self._provider, self._scrub = ctx, provider, scrub
@@ -91,8 +95,7 @@ class Recorder:
             await self.flush()
         except Exception as error:  # or else the task would keep its slot and directory until a restart
             log.exception("What a run reported could not be stored")
-            fault = Outcome(Reason.UNKNOWN, f"A fault in multica-local: {error!r}. See logs/server.log.")
-            await self._ctx.record(running.end, self._task.id, fault)
+            await self._ctx.record(running.end, self._task.id, our_fault(error))
         await self._ctx.clock.sleep(FLUSH_WITHIN)
         await self._ctx.sync()
 

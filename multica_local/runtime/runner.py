@@ -18,7 +18,7 @@ from multica_local.providers.registry import provider_of
 from multica_local.runtime import prompt, workspace
 from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
-from multica_local.runtime.recorder import Recorder
+from multica_local.runtime.recorder import Recorder, our_fault
 from multica_local.runtime.skills import with_skills
 from multica_local.runtime.tool import Tool
 from multica_local.runtime.transcript import Scrubber
@@ -64,7 +64,7 @@ class Run:
             outcome = Outcome(Reason.PROCESS_FAILURE, f"The run could not be set up: {error}")
         except Exception as error:
             log.exception("%s met a fault in multica-local", self._seat.task_id)
-            outcome = Outcome(Reason.UNKNOWN, f"A fault in multica-local: {error!r}. See logs/server.log.")
+            outcome = our_fault(error)
         self.over = True
         await workspace.remove_scratch(self._seat.scratch)
         await self._recorder.close(outcome)

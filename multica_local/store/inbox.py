@@ -1,5 +1,5 @@
-from multica_local.model.ids import INBOX
-from multica_local.model.records import InboxItem
+from multica_local.model.ids import INBOX, label
+from multica_local.model.records import InboxItem, Issue
 from multica_local.model.words import Notice
 from multica_local.store.database import Change, Database
 
@@ -21,6 +21,10 @@ def add(
     about = {"issue_id": issue_id, "task_id": task_id, "autopilot": autopilot}
     item_id = db.insert("inbox", kind=kind, title=title, body=body, created_at=db.now, **about)
     db.announce(Change("inbox", issue_id, task_id, first=item_id))
+
+
+def add_about(db: Database, kind: Notice, issue: Issue, body: str, task_id: int | None = None) -> None:
+    add(db, kind, f"{label(issue.id)} {issue.title}", body, issue.id, task_id)
 
 
 def get(db: Database, item_id: int) -> InboxItem:

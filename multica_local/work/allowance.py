@@ -1,6 +1,6 @@
 """What keeps an agent from starting a run, apart from slots: its tool's usage limit, and its own budget."""
 
-from datetime import datetime, time, timedelta
+from datetime import date, timedelta
 
 from multica_local.config.schema import NO_BUDGET, Agent, Budget
 from multica_local.model.errors import NotFound, quote
@@ -8,6 +8,7 @@ from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import LimitHold, Outcome, Task, Usage
 from multica_local.model.text import rfc3339
+from multica_local.model.times import start_of
 from multica_local.model.words import Notice, OnLimit
 from multica_local.providers.registry import provider_of
 from multica_local.store import inbox, limits, usage
@@ -88,4 +89,4 @@ def over_run_cap(budget: Budget, used: Usage | None) -> Outcome | None:
 
 
 def _midnight(now: float, days_ahead: int = 0) -> float:
-    return datetime.combine(datetime.fromtimestamp(now).date() + timedelta(days_ahead), time()).timestamp()
+    return start_of(date.fromtimestamp(now) + timedelta(days_ahead))

@@ -13,7 +13,7 @@ from multica_local.work.comments import post_answer
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, close, wake
 from multica_local.work.retrying import retry_by_itself
-from multica_local.work.statuses import set_status, tell_parent
+from multica_local.work.statuses import is_idle_in_progress, set_status, tell_parent
 
 CANCELLED_BY_A_PERSON = "A person cancelled it."
 
@@ -64,14 +64,7 @@ def _report_failure(ctx: Context, issue: Issue, task: Task, reason: Reason) -> N
     report = "\n\n".join(paragraphs)
     comments.add_system(ctx.db, issue.id, report, task.id)
     kind = Notice.AUTOPILOT_FAILED if JOB.owns(issue.id) else Notice.TASK_FAILED
-    inbox.add(
-        ctx.db,
-        Notice.AGENT_BLOCKED if reason is Reason.AGENT_BLOCKED else kind,
-        _heading(issue),
-        report,
-        issue.id,
-        task.id,
-    )
+    inbox.add_about(ctx.db, Notice.AGENT_BLOCKED if reason is Reason.AGENT_BLOCKED else kind, issue, report, task.id)
     tell_parent(ctx, issue, f"failed: `{reason}`.", task)
 
 
@@ -89,7 +82,7 @@ def _wake_delegator(ctx: Context, task: Task) -> None:
 
 
 def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:
-    if issue.status is not IssueStatus.IN_PROGRESS or tasks.active_of_issue(ctx.db, issue.id):
+    if not is_idle_in_progress(ctx, issue):
         return
     if task.status is not Status.COMPLETED:
         set_status(ctx, issue, IssueStatus.TODO, task)
@@ -101,7 +94,7 @@ def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:
 
 def _report_idle_children(ctx: Context, issue: Issue) -> None:
     """Or else the parent would wait for them for ever, and nobody would know."""
-    if issue.status is not IssueStatus.IN_PROGRESS or tasks.active_of_issue(ctx.db, issue.id):
+    if not is_idle_in_progress(ctx, issue):
         return
     idle = [
         f"{ISSUE.show(child.id)} ({child.status})"
@@ -112,8 +105,4 @@ def _report_idle_children(ctx: Context, issue: Issue) -> None:
     ]
     if idle:
         news = f"It waits for sub-issues that nobody is working on: {', '.join(idle[:20])}. Start or close them."
-        inbox.add(ctx.db, Notice.STALLED, _heading(issue), news, issue.id)
-
-
-def _heading(issue: Issue) -> str:
-    return f"{label(issue.id)} {issue.title}"
+        inbox.add_about(ctx.db, Notice.STALLED, issue, news)

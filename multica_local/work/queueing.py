@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from multica_local.model.ids import label
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Issue, Outcome, Task
 from multica_local.model.retries import USUAL_ATTEMPTS
@@ -65,7 +64,7 @@ def wake(
     tasks.link_comments(ctx.db, task.id, comment_ids)
     if agent not in ctx.config.agents:
         news = f"It waits for {agent}, which is not in {ctx.settings.path}. Put that back, or reassign the issue."
-        inbox.add(ctx.db, Notice.STALLED, f"{label(issue.id)} {issue.title}", news, issue.id)
+        inbox.add_about(ctx.db, Notice.STALLED, issue, news)
     return task
 
 
@@ -115,7 +114,7 @@ def close(ctx: Context, task: Task, outcome: Outcome) -> Task:
 def _report_cap(ctx: Context, issue: Issue, agent: str) -> None:
     news = f"{agent} was not woken: one action has caused {ctx.limits.max_chain_runs} runs. Comment to let work go on."
     comments.add_system(ctx.db, issue.id, news)
-    inbox.add(ctx.db, Notice.CHAIN_LIMIT, f"{label(issue.id)} {issue.title}", news, issue.id)
+    inbox.add_about(ctx.db, Notice.CHAIN_LIMIT, issue, news)
 
 
 def reschedule(ctx: Context, task: Task, due_at: float | None) -> Task:

@@ -14,6 +14,7 @@ from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory, workspace_of
 from multica_local.work.queueing import Cause, add_task, awaited, close, rank_of
 from multica_local.work.retrying import retry_for_person, workspace_used
+from multica_local.work.statuses import how_to_start_anyway
 
 
 def retry(ctx: Context, issue_id: int, task_id: int) -> Task:
@@ -69,5 +70,4 @@ def refuse_if_it_cannot_run(ctx: Context, name: str, directory: str | None) -> N
 
 def _refuse_if_early(ctx: Context, issue: Issue) -> None:
     if waits_for := ", ".join(ISSUE.show(other.id) for other in awaited(ctx, issue)):
-        fix = f"To start it anyway: `multica-local issue update {ISSUE.show(issue.id)} --after '' --start`."
-        raise Conflict(f"{ISSUE.show(issue.id)} waits for {waits_for}. {fix}")
+        raise Conflict(f"{ISSUE.show(issue.id)} waits for {waits_for}. {how_to_start_anyway(issue)}")

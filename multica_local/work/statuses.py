@@ -20,14 +20,7 @@ def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None)
         inbox.archive_issue(ctx.db, issue.id)
     elif status is IssueStatus.IN_REVIEW and by and not _has_reviewer(ctx, issue):
         answer = clip(by.output or "", 1000)
-        inbox.add(
-            ctx.db,
-            Notice.REVIEW,
-            f"{ISSUE.show(issue.id)} {issue.title}",
-            f"Ready for review.\n\n{answer}".strip(),
-            issue.id,
-            by.id,
-        )
+        inbox.add_about(ctx.db, Notice.REVIEW, issue, f"Ready for review.\n\n{answer}".strip(), by.id)
     if status in SETTLED and before not in SETTLED:
         child_left(ctx, issue, f"is now {status}", by)
     elif status is IssueStatus.BLOCKED and not (by and by.issue_id == issue.id):  # a run's own is told as it ends
@@ -62,22 +55,25 @@ def block(ctx: Context, issue: Issue, lost: str, by: Task | None) -> Issue:
     issue = issues.get(ctx.db, issue.id)
     if issue.status in CLOSED or not awaited(ctx, issue):
         return issue
-    name = ISSUE.show(issue.id)
-    news = f"{name} waits for {lost}. To start it anyway: `multica-local issue update {name} --after '' --start`."
+    news = f"{ISSUE.show(issue.id)} waits for {lost}. {how_to_start_anyway(issue)}"
     comments.add_system(ctx.db, issue.id, news)
-    inbox.add(ctx.db, Notice.DEPENDENCY_BLOCKED, f"{name} {issue.title}", news, issue.id)
+    inbox.add_about(ctx.db, Notice.DEPENDENCY_BLOCKED, issue, news)
     return issue if issue.status is IssueStatus.BACKLOG else set_status(ctx, issue, IssueStatus.BLOCKED, by)
+
+
+def how_to_start_anyway(issue: Issue) -> str:
+    return f"To start it anyway: `multica-local issue update {ISSUE.show(issue.id)} --after '' --start`."
+
+
+def is_idle_in_progress(ctx: Context, issue: Issue) -> bool:
+    return issue.status is IssueStatus.IN_PROGRESS and not tasks.active_of_issue(ctx.db, issue.id)
 
 
 def child_left(ctx: Context, child: Issue, how: str, by: Task | None) -> None:
     if child.parent_id and not issues.has_open_child(ctx.db, child.parent_id):
         tell_parent(ctx, child, f"{how}. No sub-issue is open any more.", by)
         parent = issues.get(ctx.db, child.parent_id)
-        if (
-            parent.status is IssueStatus.IN_PROGRESS
-            and parent.moved_by_run
-            and not tasks.active_of_issue(ctx.db, parent.id)
-        ):
+        if parent.moved_by_run and is_idle_in_progress(ctx, parent):
             set_status(ctx, parent, IssueStatus.IN_REVIEW, by)  # nobody was there to wake
 
 

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from msgspec import Struct, field
 
 from multica_local.model.errors import Invalid
+from multica_local.model.times import start_of
 from multica_local.model.words import Grouping, Status
 from multica_local.store import usage
 from multica_local.work.context import Context
@@ -72,14 +73,10 @@ def report(ctx: Context, by: Sequence[Grouping], since: date | None, until: date
     by = list(dict.fromkeys(by))
     lines: dict[tuple[str, ...], Line] = defaultdict(Line)
     total = Totals()
-    for row in usage.by_reason(ctx.db, by, _start_of(since), _start_of(until + timedelta(1)), now):
+    for row in usage.by_reason(ctx.db, by, start_of(since), start_of(until + timedelta(1)), now):
         line = lines[tuple(row[key] for key in by)]
         for key in by:
             setattr(line, key, row[key])
         line.add(row)
         total.add(row)
     return Report(since, until, by, list(lines.values()), total)
-
-
-def _start_of(day: date) -> float:
-    return datetime.combine(day, time()).timestamp()

@@ -108,8 +108,8 @@ def test_a_skill_may_hold_another_and_may_appear_twice_but_not_differ(server, tm
 @pytest.mark.parametrize("by_git", [False, True])
 def test_a_link_is_followed_inside_its_source_and_refused_outside(server, remote, tmp_path, by_git):
     source = remote.url if by_git else remote.path
-    folder(remote.path, {"tidy/SKILL.md": text(), "shared/style.md": "Plain."})
-    for name, target in {"style": "../shared", "loop": ".", "self": "self", "dangling": "nothing"}.items():
+    folder(remote.path, {"tidy/SKILL.md": text(), "common/style.md": "Plain."})
+    for name, target in {"style": "../common", "loop": ".", "self": "self", "dangling": "nothing"}.items():
         (remote.path / "tidy" / name).symlink_to(target)
     remote.commit({})
     assert only(server, source) == ("tidy", ["SKILL.md", "style/style.md"])
