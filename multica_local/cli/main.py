@@ -18,6 +18,9 @@ MODULE_OF = {
     "up": "server",
     "down": "server",
     "status": "status",
+    "open": "browser",
+    "demo": "demo",
+    "test": "scenarios",
     "run": "run",
     "issue": "issue",
     "task": "task",
@@ -33,6 +36,12 @@ MODULE_OF = {
     "mcp": "mcp",
     "runtime": "status",
     "config": "config",
+    "service": "service",
+    "logs": "logs",
+    "backup": "backup",
+    "restore": "backup",
+    "export": "backup",
+    "gc": "gc",
     "completion": "completion",
 }
 FAILURE, NO_SERVER = 1, 3

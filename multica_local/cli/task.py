@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, replay
 from multica_local.cli.base import connect, group, wants_json
 from multica_local.cli.client import Json
 from multica_local.cli.following import follow, transcript
@@ -26,6 +26,9 @@ def task() -> None:
         multica-local task logs -f T-1
         multica-local task retry T-1
     """
+
+
+task.add_command(replay.export)
 
 
 @task.command("list")

@@ -21,9 +21,11 @@ from multica_local.server import (
     issues,
     mcp,
     openapi,
+    review,
     runtime,
     skills,
     tasks,
+    upkeep,
     usage,
 )
 from multica_local.server.routing import Call, Endpoint, Routes, json_response
@@ -43,7 +45,9 @@ async def get_openapi(call: Call) -> dict[str, Any]:
 ENDPOINTS = [
     *issues.route,
     *tasks.route,
+    *review.route,
     *runtime.route,
+    *upkeep.route,
     *events.route,
     *configuration.route,
     *autopilots.route,

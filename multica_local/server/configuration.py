@@ -38,6 +38,7 @@ class ProjectView(Struct):
     name: str
     path: str
     mode: Mode
+    settings: dict[str, Any]
 
 
 class ConfigView(Struct):
@@ -162,7 +163,7 @@ async def get_project(call: Call, name: str) -> ProjectView:
     """Read a project."""
     name = known(call.ctx, PROJECTS, name)
     project = call.ctx.config.projects[name]
-    return ProjectView(name, project.path, project.mode)
+    return ProjectView(name, project.path, project.mode, plain_data(project))
 
 
 @route("PUT", "/api/projects/{name}")

@@ -207,7 +207,7 @@ class ServerInThread(Server):
 
 class ServerInProcess(Server):
     def up(self, *flags):
-        self.process = self.start_cli("up", "--port", 0, *flags)
+        self.process = self.start_cli("up", "--no-open", "--port", 0, *flags)
         self.running = True
         assert self.process.stdout.readline().startswith("Runtime"), self.wait()
         return self

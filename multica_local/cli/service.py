@@ -1,0 +1,12 @@
+from multica_local.cli.base import command
+from multica_local.model.errors import Problem
+
+
+@command()
+def service() -> None:
+    """Not built yet.
+
+    Examples:
+        multica-local service
+    """
+    raise Problem("This command is not built yet.")

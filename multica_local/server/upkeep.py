@@ -1,0 +1,3 @@
+from multica_local.server.routing import Routes
+
+route = Routes()
