@@ -41,6 +41,7 @@ class Options(NamedTuple):
     config: Path | None = None
     port: int | None = None
     limits: Mapping[str, str] = {}
+    banner: str | None = None
 
 
 class Engine(NamedTuple):
@@ -86,6 +87,7 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
         lock = stack.enter_context(_owning(home))
         db = stack.enter_context(closing(Database(home.database)))
         ctx = Context(home, db, settings, clock, user_environment(options.environ))
+        ctx.banner = options.banner
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         dispatcher = Dispatcher(ctx, Site(home, settings.path, ctx.environ, url))
         await recover(ctx)

@@ -31,6 +31,7 @@ class Context:
         self.clock = clock
         self.environ = environ
         self.listeners: list[Callable[[Sequence[Change]], None]] = []
+        self.banner: str | None = None  # a line that every page shows
         self.draining = False
         self.closed = False
         self._syncing = asyncio.Lock()
