@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from multica_local.config.autopilots import Autopilot, Command, check_command
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.errors import Invalid, quote, suggest
+from multica_local.model.globs import Globs
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.model.shapes import HIDDEN, Shape
@@ -53,6 +54,8 @@ class Limits(Shape, frozen=True):
     max_awaiting_review: Count = 3
     max_watch_follow_ups: Count = 5
     command_timeout: Duration = _lasting("1m")
+    check_timeout: Duration = _lasting("30m")
+    max_check_repairs: Annotated[int, Meta(ge=0, le=100)] = 2
     attempts: dict[Reason, Count] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -135,9 +138,18 @@ class Agent(Shape, frozen=True, omit_defaults=True):
         return replace(self, env=hidden(self.env), mcp=servers)
 
 
-class Project(Shape, frozen=True):
+class Project(Shape, frozen=True, omit_defaults=True):
     path: str
     mode: Mode = Mode.IN_PLACE
+    copy: tuple[str, ...] = ()
+    setup: Command | None = None
+    check: Command | None = None
+
+    def __post_init__(self) -> None:
+        check_command(self.setup)
+        check_command(self.check)
+        if self.copy:
+            Globs(self.copy)
 
 
 class Squad(Shape, frozen=True, omit_defaults=True):

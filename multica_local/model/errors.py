@@ -32,6 +32,10 @@ class Conflict(Problem):
     status = 409
 
 
+class MergeConflict(Conflict):
+    code = "merge_conflict"
+
+
 class TooLarge(Problem):
     code = "too_large"
     status = 413

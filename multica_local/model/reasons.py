@@ -19,6 +19,7 @@ class Reason(Word):
     AGENT_BLOCKED = "agent_blocked"
     API_INVALID_REQUEST = "api_invalid_request"
     BUDGET_EXCEEDED = "budget_exceeded"
+    CHECK_FAILED = "check_failed"
     PROVIDER_AUTH_OR_ACCESS = "agent_error.provider_auth_or_access"
     PROVIDER_QUOTA_LIMIT = "agent_error.provider_quota_limit"
     PROVIDER_CAPACITY_OR_RATE_LIMIT = "agent_error.provider_capacity_or_rate_limit"
@@ -53,6 +54,7 @@ ADVICE = {
     Reason.AGENT_BLOCKED: "The agent needs something from you. Read its last comment, and answer it.",
     Reason.API_INVALID_REQUEST: "The provider rejected the request. A retry starts a new session.",
     Reason.BUDGET_EXCEEDED: "Retry to go on from where it stopped, or raise the agent's `budget`.",
+    Reason.CHECK_FAILED: "Read the check's output, then comment with a hint or retry. The changes are kept.",
     Reason.PROVIDER_AUTH_OR_ACCESS: "Sign in to the tool again or replace its API key, then retry.",
     Reason.PROVIDER_QUOTA_LIMIT: "Your plan or balance is used up. Retry once it resets, or top it up.",
     Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT: "The provider is busy. Retry later, or run fewer tasks at once.",

@@ -2,17 +2,22 @@
 
 from msgspec import Struct
 
+from multica_local.model.diffs import Diffstat, Trees
 from multica_local.model.reasons import Reason
 from multica_local.model.words import (
     AuthorType,
+    Check,
     IssueStatus,
     MessageType,
+    Mode,
     Notice,
     Priority,
+    Purpose,
     RunStatus,
     Source,
     Status,
     Trigger,
+    WorktreeState,
 )
 
 
@@ -29,7 +34,7 @@ class Issue(Row, frozen=True):
     assignee: str | None
     directory: str | None
     project: str | None
-    workspace: str | None  # the name of its managed directory, if that is not its own id
+    workspace: str | None  # the name of its managed directory or worktree, if that is not its own id
     parent_id: int | None
     start_at: float | None
     autopilot_run_id: int | None
@@ -38,6 +43,7 @@ class Issue(Row, frozen=True):
     awaiting_chain: int | None = None  # of the action that would have started it, but for its predecessors
     awaiting_by: int | None = None  # the run that asked for that
     moved_by_run: bool = False  # to its present status
+    mode: Mode = Mode.IN_PLACE
 
 
 class Comment(Row, frozen=True):
@@ -69,7 +75,8 @@ class Task(Row, frozen=True):
     blocked_issue: bool
     project: str | None
     work_dir: str
-    managed: bool
+    managed: bool  # its directory is ours, as a worktree is too
+    worktree: str | None  # the name of the one that it works in
     lock: str
     due_at: float | None
     session_id: str | None
@@ -100,6 +107,56 @@ class Hold(Row, frozen=True):
     mark: int  # carried by each of its processes
     scratch: str
     litter: str | None  # JSON
+
+
+class Lease(Row, frozen=True):
+    """A directory that is held for a person, and not for a run. It takes no slot."""
+
+    mark: int  # carried by each of its processes
+    purpose: Purpose
+    issue_id: int
+    task_id: int | None
+    lock: str
+    attached: bool = False  # a takeover that ends with its terminal
+
+
+class Review(Row, frozen=True):
+    """The diff and the check of a run, or of a whole issue."""
+
+    issue_id: int
+    task_id: int
+    checkout: str | None  # the top of the repository that its paths start from
+    before: str | None
+    after: str | None
+    files: int | None
+    added: int
+    removed: int
+    verdict: Check | None
+    undone: bool
+
+    @property
+    def diffstat(self) -> Diffstat | None:
+        return None if self.files is None else Diffstat(self.files, self.added, self.removed)
+
+    @property
+    def trees(self) -> Trees | None:
+        return Trees(self.before, self.after) if self.before and self.after else None
+
+
+class Worktree(Row, frozen=True):
+    name: str  # of its folder in the home's work/
+    issue_id: int
+    checkout: str  # the top of the user's repository
+    branch: str
+    target: str | None  # the branch that it came from; None from a detached HEAD
+    base: str  # the commit that it started from
+    head: str  # its branch's commit, when we last looked
+    builds_on: str = ""  # the names of the worktrees whose unmerged work it started from
+    state: WorktreeState = WorktreeState.OPEN
+    ready: bool = False  # checked out, copied to and set up
+    conflicts: str = "[]"  # JSON: the files that were given conflict markers
+    landing: str | None = None  # the commit that a merge is putting on the target
+    pull_request: str | None = None
 
 
 class LimitHold(Row, frozen=True):

@@ -1,6 +1,7 @@
 """Small pieces of wording."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 
@@ -14,6 +15,10 @@ def clip(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def fenced(text: str) -> str:

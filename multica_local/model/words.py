@@ -52,6 +52,37 @@ class Grouping(Word):
 
 class Mode(Word):
     IN_PLACE = auto()
+    WORKTREE = auto()
+
+
+class WorktreeState(Word):
+    OPEN = auto()
+    MERGED = auto()
+    DISCARDED = auto()
+
+
+class Check(Word):
+    PASSED = auto()
+    FAILED = auto()
+
+
+class Purpose(Word):
+    """Of a lease."""
+
+    UNDO = auto()
+    REDO = auto()
+    MERGE = auto()
+    RESOLVE = auto()
+    DISCARD = auto()
+    PUSH = auto()
+    TAKEOVER = auto()
+
+
+class Side(Word):
+    """Of a diff."""
+
+    OLD = auto()
+    NEW = auto()
 
 
 class IssueStatus(Word):

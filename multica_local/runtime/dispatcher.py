@@ -68,6 +68,8 @@ class Dispatcher:
             if change.kind in ("runtime", "config", "limit") or change.status == Status.DEFERRED:
                 self._deadline_moved.set()
                 self._claimable.set()
+            elif change.kind == "lease":
+                self._claimable.set()
             elif change.kind in ("task", "task_updated") and change.status not in (
                 Status.DISPATCHED,
                 Status.RUNNING,

@@ -23,7 +23,7 @@ async def notify(ctx: Context) -> None:
 
     async def deliver(item: InboxItem) -> None:
         try:
-            text = msgspec.json.encode(item_view(item)).decode() + "\n"
+            text = msgspec.json.encode(item_view(ctx, item)).decode() + "\n"
             command = ctx.config.inbox.notify
             if command and (fault := await run_errand(ctx, command, str(ctx.settings.path.parent), {}, text)):
                 log.warning("The `notify` command %s", fault.text)

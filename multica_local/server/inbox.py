@@ -44,13 +44,13 @@ async def list_inbox(call: Call, query: ItemFilter) -> ItemList:
     """List what needs a person, newest first."""
     filters = {"archived = ?": query.archived, "read = ?": False if query.unread else None}
     found, total = call.ctx.db.page(InboxItem, "inbox", filters, query.limit, query.offset)
-    return ItemList([item_view(item) for item in found], total, stored.count_unread(call.ctx.db))
+    return ItemList([item_view(call.ctx, item) for item in found], total, stored.count_unread(call.ctx.db))
 
 
 @route("GET", "/api/inbox/items/{item_id}")
 async def get_inbox_item(call: Call, item_id: int) -> ItemView:
     """Read one item."""
-    return item_view(stored.get(call.ctx.db, item_id))
+    return item_view(call.ctx, stored.get(call.ctx.db, item_id))
 
 
 @route("POST", "/api/inbox/read")

@@ -13,9 +13,10 @@ from multica_local.model.words import Status
 from multica_local.runtime.preview import Preview, notices, preview
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
-from multica_local.store import autopilots, holds, inbox, limits, runtime, tasks
-from multica_local.work import allowance, presence
+from multica_local.store import autopilots, holds, inbox, leases, limits, runtime, tasks
+from multica_local.work import allowance, morning, presence
 from multica_local.work.context import Context
+from multica_local.work.leases import describe
 from multica_local.work.requests import NewIssue
 
 route = Routes()
@@ -53,8 +54,14 @@ class RuntimeView(Struct):
     limits: list[LimitView]
     tasks: dict[Status, int]
     unread: int
+    finished: list[morning.Finished]  # since the last look: the newest 20
+    finished_total: int  # counted up to 1,000
     agents: list[str]
     notices: list[str]
+
+
+class Look(Shape, frozen=True):
+    through: str | None = None  # the newest finished task that was shown
 
 
 class Stop(Shape, frozen=True):
@@ -71,6 +78,7 @@ def _notices(ctx: Context) -> list[str]:
     found += (
         f"Autopilot {name}: {state.problem}" for name, state in autopilots.states(ctx.db).items() if state.problem
     )
+    found += (f"{lease.lock[:-1]} is held by {describe(lease)}." for lease in leases.current(ctx.db))
     if not ctx.config.agents:
         found.append(f"There is no agent yet. {HOW_TO_GET_AN_AGENT}")
     if ctx.settings.problem:
@@ -97,6 +105,8 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
         limits=[_limit_view(hold) for hold in limits.current(ctx.db)],
         tasks=tasks.count_active(ctx.db),
         unread=inbox.count_unread(ctx.db),
+        finished=morning.finished(ctx),
+        finished_total=morning.count_finished(ctx),
         agents=list(ctx.config.agents),
         notices=_notices(ctx),
     )
@@ -106,6 +116,13 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
 async def get_status(call: Call) -> RuntimeView:
     """What is running, how much is waiting, and what is amiss."""
     return runtime_view(call.ctx, call.dispatcher.site.url)
+
+
+@route("POST", "/api/status/look")
+async def mark_looked(call: Call, body: Look) -> RuntimeView:
+    """Take what has been seen off `finished`: all of it, or up to the task named in `through`."""
+    await call.ctx.commit(morning.look, TASK.parse(body.through) if body.through else None)
+    return await get_status(call)
 
 
 @route("POST", "/api/runtime/pause")

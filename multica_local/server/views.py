@@ -6,6 +6,7 @@ from typing import Annotated, Any, overload
 
 from msgspec import Meta, Raw, Struct
 
+from multica_local.model.diffs import Diffstat
 from multica_local.model.ids import CHAT, ISSUE, TASK
 from multica_local.model.reasons import ADVICE, Reason
 from multica_local.model.records import Comment, Issue, StoredMessage, Task, Usage
@@ -13,18 +14,21 @@ from multica_local.model.shapes import Shape
 from multica_local.model.words import (
     PRIORITIES,
     AuthorType,
+    Check,
     IssueStatus,
     MessageType,
     Mode,
     Priority,
     Status,
     Trigger,
+    WorktreeState,
 )
-from multica_local.store import dependencies, tasks
+from multica_local.store import dependencies, leases, reviews, tasks
 from multica_local.work.context import Context
 from multica_local.work.queueing import awaited
 from multica_local.work.requests import RowId
 from multica_local.work.waiting import waiting_reason
+from multica_local.work.worktrees import worktree_of
 
 Limit = Annotated[int, Meta(ge=1, le=10**9)]
 
@@ -41,6 +45,13 @@ class Span(Shape, frozen=True):
     offset: RowId = 0
 
 
+class WorktreeView(Struct):
+    state: WorktreeState
+    path: str
+    target: str | None  # the branch that a merge goes into; None from a detached HEAD
+    pull_request: str | None
+
+
 class IssueView(Struct):
     id: str
     title: str
@@ -51,6 +62,10 @@ class IssueView(Struct):
     directory: str | None
     project: str | None
     mode: Mode
+    branch: str | None
+    worktree: WorktreeView | None
+    diffstat: Diffstat | None
+    check: Check | None
     parent: str | None
     after: list[str]
     waiting_for: list[str]
@@ -98,6 +113,11 @@ class TaskView(Struct):
     due_at: datetime | None
     resets_at: datetime | None
     usage: Usage
+    mode: Mode
+    diffstat: Diffstat | None
+    check: Check | None
+    undone: bool
+    taken_over: bool  # a person is in its session now
     denied: list[dict[str, Any]]
     history: list[Step]
     created_at: datetime
@@ -120,6 +140,7 @@ class MessageView(Struct, gc=False):
 
 def issue_view(ctx: Context, issue: Issue) -> IssueView:
     predecessors = dependencies.predecessors(ctx.db, issue.id)
+    worktree, review = worktree_of(ctx, issue), reviews.find(ctx.db, issue.id) if issue.directory else None
     return IssueView(
         id=ISSUE.show(issue.id),
         title=issue.title,
@@ -129,7 +150,15 @@ def issue_view(ctx: Context, issue: Issue) -> IssueView:
         assignee=issue.assignee,
         directory=issue.directory,
         project=issue.project,
-        mode=Mode.IN_PLACE,
+        mode=issue.mode,
+        branch=worktree.branch if worktree else None,
+        worktree=WorktreeView(
+            worktree.state, f"{ctx.home.work}/{worktree.name}", worktree.target, worktree.pull_request
+        )
+        if worktree
+        else None,
+        diffstat=review.diffstat if review else None,
+        check=review.verdict if review else None,
         parent=ISSUE.show_if_any(issue.parent_id),
         after=[ISSUE.show(other.id) for other in predecessors],
         waiting_for=[ISSUE.show(other.id) for other in (awaited(ctx, issue) if predecessors else ())],
@@ -153,6 +182,7 @@ def comment_view(comment: Comment) -> CommentView:
 
 
 def task_view(ctx: Context, task: Task) -> TaskView:
+    review = reviews.find(ctx.db, task.issue_id, task.id)
     return TaskView(
         id=TASK.show(task.id),
         issue_id=ISSUE.show_if_any(task.issue_id),
@@ -182,6 +212,11 @@ def task_view(ctx: Context, task: Task) -> TaskView:
             task.cache_write_tokens,
             task.cost_usd,
         ),
+        mode=Mode.WORKTREE if task.worktree else Mode.IN_PLACE,
+        diffstat=review.diffstat if review else None,
+        check=review.verdict if review else None,
+        undone=bool(review and review.undone),
+        taken_over=bool(leases.takeover_of(ctx.db, task.id)),
         denied=json.loads(task.denied) if task.denied else [],
         history=[Step(status, moment(at)) for status, at in tasks.history(ctx.db, task.id)],
         created_at=moment(task.created_at),

@@ -18,6 +18,7 @@ def m001_issues_and_tasks(db: Database) -> None:
         directory TEXT,
         project TEXT,
         workspace TEXT,
+        mode TEXT NOT NULL DEFAULT 'in_place',
         parent_id INTEGER REFERENCES issues ON DELETE SET NULL,
         start_at REAL,
         autopilot_run_id INTEGER,
@@ -70,6 +71,7 @@ def m001_issues_and_tasks(db: Database) -> None:
         project TEXT,
         work_dir TEXT NOT NULL,
         managed INTEGER NOT NULL,
+        worktree TEXT,
         lock TEXT NOT NULL,
         due_at REAL,
         session_id TEXT,
@@ -98,6 +100,7 @@ def m001_issues_and_tasks(db: Database) -> None:
     CREATE INDEX tasks_by_issue ON tasks (issue_id);
     CREATE INDEX tasks_by_status ON tasks (status);
     CREATE INDEX tasks_by_moment ON tasks (coalesce(dispatched_at, completed_at));
+    CREATE INDEX tasks_by_end ON tasks (completed_at) WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL;
     CREATE INDEX tasks_by_chain ON tasks (chain);
     CREATE INDEX tasks_deferred ON tasks (due_at) WHERE status = 'deferred';
     CREATE INDEX tasks_queued ON tasks (agent, rank) WHERE status = 'queued';
@@ -159,6 +162,48 @@ def m001_issues_and_tasks(db: Database) -> None:
                 OR (issue_id = new.issue_id AND agent = new.agent)
         )
         BEGIN SELECT RAISE(ABORT, 'one run per directory, and per issue and agent'); END;
+
+    CREATE TABLE leases (
+        mark INTEGER PRIMARY KEY,
+        purpose TEXT NOT NULL,
+        issue_id INTEGER NOT NULL,
+        task_id INTEGER REFERENCES tasks,
+        lock TEXT NOT NULL,
+        attached INTEGER NOT NULL
+    ) STRICT;
+
+    -- The row with task 0 is the whole issue's.
+    CREATE TABLE reviews (
+        issue_id INTEGER NOT NULL,
+        task_id INTEGER NOT NULL,
+        checkout TEXT,
+        before TEXT,
+        after TEXT,
+        files INTEGER,
+        added INTEGER NOT NULL DEFAULT 0,
+        removed INTEGER NOT NULL DEFAULT 0,
+        verdict TEXT,
+        undone INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (issue_id, task_id)
+    ) STRICT, WITHOUT ROWID;
+
+    CREATE TABLE worktrees (
+        name TEXT PRIMARY KEY,
+        issue_id INTEGER NOT NULL,
+        checkout TEXT NOT NULL,
+        branch TEXT NOT NULL,
+        target TEXT,
+        base TEXT NOT NULL,
+        head TEXT NOT NULL,
+        builds_on TEXT NOT NULL,
+        state TEXT NOT NULL,
+        ready INTEGER NOT NULL,
+        conflicts TEXT NOT NULL,
+        landing TEXT,
+        pull_request TEXT,
+        extras TEXT NOT NULL DEFAULT '{}'
+    ) STRICT;
+    CREATE INDEX worktrees_by_issue ON worktrees (issue_id);
 
     CREATE TABLE limit_holds (
         tool TEXT PRIMARY KEY,
@@ -258,9 +303,11 @@ def m001_issues_and_tasks(db: Database) -> None:
         id INTEGER PRIMARY KEY CHECK (id = 1),
         paused INTEGER NOT NULL,
         heartbeat_at REAL NOT NULL,
-        notified_id INTEGER NOT NULL
+        notified_id INTEGER NOT NULL,
+        looked_at REAL NOT NULL,
+        looked_id INTEGER NOT NULL
     ) STRICT;
-    INSERT INTO runtime VALUES (1, 0, 0, 0);
+    INSERT INTO runtime VALUES (1, 0, 0, 0, 0, 0);
     """)
 
 

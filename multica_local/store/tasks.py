@@ -3,12 +3,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from multica_local.model.ids import TASK
+from multica_local.model.ids import CHAT, RANGE, TASK
 from multica_local.model.records import Task
 from multica_local.model.words import ACTIVE, TRANSITIONS, Status
 from multica_local.store.database import Change, Database
 
 UNSTARTED = "dispatched_at IS NULL AND completed_at IS NULL"
+SINCE_LOOK = f"""tasks INDEXED BY tasks_by_end WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL
+    AND (completed_at, id) > (SELECT looked_at, looked_id FROM runtime)
+    AND issue_id NOT BETWEEN {CHAT.base} AND {CHAT.base + RANGE}"""
 STAMPS = {
     Status.DISPATCHED: "dispatched_at",
     Status.RUNNING: "started_at",
@@ -53,6 +56,11 @@ def count_runs(db: Database, issue_id: int, agent: str) -> int:
     return int(db.value(sql, issue_id, agent))
 
 
+def cost_of_issue(db: Database, issue_id: int) -> float | None:
+    cost: float | None = db.value("SELECT sum(cost_usd) FROM tasks WHERE issue_id = ?", issue_id)
+    return cost
+
+
 def was_claimed(db: Database, issue_id: int, agent: str) -> bool:
     sql = "SELECT 1 FROM tasks WHERE issue_id = ? AND agent = ? AND dispatched_at IS NOT NULL LIMIT 1"
     return bool(db.value(sql, issue_id, agent))
@@ -65,6 +73,15 @@ def count_active(db: Database) -> dict[Status, int]:
 
 def any_active(db: Database) -> bool:
     return bool(db.value(f"SELECT 1 FROM tasks WHERE status IN ({', '.join('?' * len(ACTIVE))}) LIMIT 1", *ACTIVE))
+
+
+def ended_since_look(db: Database, limit: int) -> list[Task]:
+    """Newest first. A chat's turns are left out, since a person was there."""
+    return db.all(Task, f"{SINCE_LOOK} ORDER BY completed_at DESC, id DESC LIMIT ?", limit)
+
+
+def count_ended_since_look(db: Database, at_most: int) -> int:
+    return int(db.value(f"SELECT count(*) FROM (SELECT 1 FROM {SINCE_LOOK} LIMIT ?)", at_most))
 
 
 def chain_length(db: Database, chain: int) -> int:

@@ -11,7 +11,7 @@ from multica_local.config.schema import Agent, Config, Limits
 from multica_local.model.locks import conflict
 from multica_local.model.records import Hold, Task
 from multica_local.model.words import Status
-from multica_local.store import comments, holds, queue, tasks
+from multica_local.store import comments, holds, leases, queue, tasks
 from multica_local.work.allowance import why_held
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
@@ -34,7 +34,8 @@ def claim(ctx: Context) -> list[Claim]:
     if not is_worth_a_pass(ctx):
         return []
     held = holds.current(ctx.db)
-    taken = [hold.lock for hold in held]  # held, or reserved by a better waiter
+    leased = [lease.lock for lease in leases.current(ctx.db)]
+    taken = [*(hold.lock for hold in held), *leased]  # held, or reserved by a better waiter
     names = [name for name in ctx.config.agents if may_start(ctx, held, name)]
     waiters = {name: sorted(queue.first_waiters(ctx.db, name, taken), key=_order) for name in names}
     unvisited = {task.id: task for line in waiters.values() for task in line}
@@ -55,7 +56,7 @@ def claim(ctx: Context) -> list[Claim]:
     for task in unvisited.values():
         if not any(conflict(task.lock, lock) for lock in taken):
             tasks.move(ctx.db, task, Status.QUEUED)  # its directory is free, and now it lacks a slot
-    if claims and len(taken) > len(held):
+    if claims and len(taken) > len(held) + len(leased):
         claims += claim(ctx)  # a waiter whose agent has just run out of slots holds nothing back any more
     return claims
 

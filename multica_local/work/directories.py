@@ -4,12 +4,16 @@ import os
 import unicodedata
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from typing import TypedDict
 
 from multica_local.config.home import Home
+from multica_local.config.schema import Config, Project
+from multica_local.git.layout import layout_of
 from multica_local.model.errors import Invalid, quote
 from multica_local.model.ids import label
 from multica_local.model.records import Issue
+from multica_local.model.words import Mode
 
 SYSTEM_ROOTS = (
     "/ /Applications /Library /System /Users /Volumes /bin /boot /dev /etc /home /lib /lib64 /media /mnt /opt "
@@ -21,16 +25,32 @@ class Place(TypedDict):
     project: str | None
     work_dir: str
     managed: bool
+    worktree: str | None
     lock: str
 
 
 def place_of(home: Home, issue: Issue, workspace: str | None = None) -> Place:
-    if issue.directory:
-        return Place(project=issue.project, work_dir=issue.directory, managed=False, lock=lock_of(issue.directory))
+    directory, project = issue.directory, issue.project
+    if directory and issue.mode is Mode.IN_PLACE:
+        return Place(project=project, work_dir=directory, managed=False, worktree=None, lock=lock_of(directory))
     name = workspace or workspace_of(issue)
-    return Place(
-        project=None, work_dir=f"{home.work}/{name}", managed=True, lock=f"{_fixed_lock(str(home.work))}{name}/"
-    )
+    folder, lock = f"{home.work}/{name}", own_lock(home, name)
+    if not directory:
+        return Place(project=None, work_dir=folder, managed=True, worktree=None, lock=lock)
+    layout = layout_of(Path(directory))
+    inner = Path(directory).relative_to(layout.top) if layout else ""
+    return Place(project=project, work_dir=str(Path(folder, inner)), managed=True, worktree=name, lock=lock)
+
+
+def own_lock(home: Home, name: str) -> str:
+    """Of a managed directory or a worktree."""
+    return f"{_fixed_lock(str(home.work))}{name}/"
+
+
+def project_of(config: Config, issue: Issue) -> Project | None:
+    """The one that it names, or else the one whose directory it has."""
+    same = (project for project in config.projects.values() if os.path.realpath(project.path) == issue.directory)
+    return config.projects.get(issue.project or "") or next(same, None)
 
 
 def workspace_of(issue: Issue) -> str:

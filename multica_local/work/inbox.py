@@ -4,11 +4,12 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
+from multica_local.model.diffs import Diffstat
 from multica_local.model.errors import Problem
 from multica_local.model.ids import CHAT, ISSUE, TASK
 from multica_local.model.records import InboxItem, Task
-from multica_local.model.words import Notice
-from multica_local.store import inbox
+from multica_local.model.words import Check, Notice
+from multica_local.store import inbox, reviews, tasks
 from multica_local.work import reruns
 from multica_local.work.context import Context
 
@@ -27,13 +28,21 @@ class ItemView(Struct):
     read: bool
     archived: bool
     created_at: datetime
+    diffstat: Diffstat | None  # these three are the whole issue's, on an item about a run
+    check: Check | None
+    cost_usd: float | None
 
 
-def item_view(item: InboxItem) -> ItemView:
+def item_view(ctx: Context, item: InboxItem) -> ItemView:
     about = (ISSUE.show_if_any(item.issue_id), CHAT.show_if_any(item.issue_id), TASK.show_if_any(item.task_id))
     created_at = datetime.fromtimestamp(item.created_at, UTC)
+    issue_id = item.issue_id if item.task_id else None
+    review = reviews.find(ctx.db, issue_id) if issue_id else None
     return ItemView(
-        item.id, item.kind, *about, item.autopilot, item.title, item.body, item.read, item.archived, created_at
+        *(item.id, item.kind, *about, item.autopilot, item.title, item.body, item.read, item.archived, created_at),
+        diffstat=review.diffstat if review else None,
+        check=review.verdict if review else None,
+        cost_usd=tasks.cost_of_issue(ctx.db, issue_id) if issue_id else None,
     )
 
 

@@ -2,25 +2,28 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET
 
 from multica_local.config.home import Home
 from multica_local.config.schema import Config
-from multica_local.model.errors import Forbidden, Invalid, NotFound
+from multica_local.git.layout import layout_of
+from multica_local.model.errors import Conflict, Forbidden, Invalid, NotFound
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
-from multica_local.model.words import CLOSED, READY, SETTLED, IssueStatus, Trigger
+from multica_local.model.words import CLOSED, READY, SETTLED, IssueStatus, Mode, Trigger
 from multica_local.store import dependencies, issues, tasks
 from multica_local.work import rights
 from multica_local.work.context import Context
 from multica_local.work.dependencies import refuse_cycle, set_after
 from multica_local.work.directories import usable_directory, workspace_of
 from multica_local.work.finishing import cancel
-from multica_local.work.queueing import Cause, follow_issue, wake
+from multica_local.work.queueing import Cause, follow_issue, new_workspace, wake
 from multica_local.work.requests import IssueChange, NewIssue
 from multica_local.work.statuses import block, child_left, release, set_status
+from multica_local.work.worktrees import open_worktree
 
 LATEST_START = 7_000_000_000  # in the year 2191
 
@@ -40,10 +43,13 @@ def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
             raise Forbidden(objection)
         parent = origin if ISSUE.owns(origin.id) else None
     if origin and not (new.directory or new.project):
-        place = {"directory": origin.directory, "project": origin.project, "workspace": workspace_of(origin)}
+        mode = new.mode or origin.mode
+        shared = None if mode is Mode.WORKTREE else workspace_of(origin)
+        place = {"directory": origin.directory, "project": origin.project, "workspace": shared, "mode": mode}
     else:
         place = checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project)
     issue = add(ctx, new, place, parent=parent, autopilot_run_id=origin.autopilot_run_id if origin else None)
+    _refuse_unfit_worktree(issue)
     if new.after:
         issue = set_after(ctx, issue, _predecessors(ctx, new.after), by)
     if new.start and issue.status is not IssueStatus.BACKLOG:
@@ -60,6 +66,7 @@ def add(
     autopilot_run_id: int | None = None,
 ) -> Issue:
     """The row alone: it starts nothing."""
+    mode = new.mode or (_usual_mode(ctx, place["project"]) if row_id is None else Mode.IN_PLACE)
     return issues.add(
         ctx.db,
         row_id,
@@ -71,7 +78,7 @@ def add(
         parent_id=parent.id if parent else None,
         start_at=_timestamp(new.start_at),
         autopilot_run_id=autopilot_run_id,
-        **{"workspace": None, **place},
+        **{"workspace": None, "mode": mode, **place},
     )
 
 
@@ -85,6 +92,8 @@ def update(ctx: Context, issue_id: int, change: IssueChange, by: Task | None = N
             tasks.update(ctx.db, by, blocked_issue=change.status is IssueStatus.BLOCKED)
     if values := _changed_values(ctx, issue, change):
         issue = issues.update(ctx.db, issue, **values)
+        if (issue.directory, issue.mode) != (before.directory, before.mode):
+            issue = _moved(ctx, before, issue)
         follow_issue(ctx, before, issue)
     if change.after is not UNSET:
         set_after(ctx, issue, _predecessors(ctx, change.after), by)
@@ -143,7 +152,32 @@ def _changed_values(ctx: Context, issue: Issue, change: IssueChange) -> dict[str
         values |= checked_location(ctx.config, ctx.home, ctx.environ, directory or None, project or None)
     elif new_project:
         values["project"] = None
+    if change.mode is not UNSET or values.get("project"):
+        values["mode"] = change.mode or _usual_mode(ctx, values.get("project", issue.project))
+    elif not values.get("directory", issue.directory):
+        values["mode"] = Mode.IN_PLACE
     return {key: value for key, value in values.items() if value != getattr(issue, key)}
+
+
+def _usual_mode(ctx: Context, project: str | None) -> Mode:
+    return ctx.config.projects[project].mode if project in ctx.config.projects else Mode.IN_PLACE
+
+
+def _moved(ctx: Context, before: Issue, issue: Issue) -> Issue:
+    name = ISSUE.show(issue.id)
+    if worktree := open_worktree(ctx, before):
+        raise Conflict(f"{name} has a worktree, on {worktree.branch}. Merge or discard that before you move it.")
+    _refuse_unfit_worktree(issue)
+    if Mode.WORKTREE not in (before.mode, issue.mode):
+        return issue
+    has_run = any(task.dispatched_at for task in tasks.of_issue(ctx.db, issue.id))
+    return issues.update(ctx.db, issue, workspace=new_workspace(ctx, issue) if has_run else None)
+
+
+def _refuse_unfit_worktree(issue: Issue) -> None:
+    if issue.mode is Mode.WORKTREE and not (issue.directory and layout_of(Path(issue.directory))):
+        cause = f"{issue.directory} is not in one" if issue.directory else "the issue has no directory"
+        raise Invalid(f"mode: a worktree needs a git repository, and {cause}. Name one, or work in place.")
 
 
 def checked_title(typed: str) -> str:

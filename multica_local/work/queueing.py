@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from multica_local.model.ids import ISSUE
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Issue, Outcome, Task
 from multica_local.model.retries import USUAL_ATTEMPTS
@@ -131,6 +132,10 @@ def relocate(ctx: Context, task: Task, issue: Issue, workspace: str | None = Non
     return tasks.update(ctx.db, task, **place_of(ctx.home, issue, workspace))
 
 
+def new_workspace(ctx: Context, issue: Issue) -> str:
+    return f"{ISSUE.show(issue.id)}.{len(tasks.of_issue(ctx.db, issue.id)) + 1}"
+
+
 def follow_issue(ctx: Context, before: Issue, issue: Issue) -> None:
     """Tasks that have not started take up a new priority, directory or start time."""
     for task in tasks.active_of_issue(ctx.db, issue.id):
@@ -138,7 +143,7 @@ def follow_issue(ctx: Context, before: Issue, issue: Issue) -> None:
             continue
         if issue.priority != before.priority:
             task = tasks.update(ctx.db, task, rank=rank_of(issue))
-        if (issue.directory, issue.project) != (before.directory, before.project):
+        if (issue.directory, issue.project, issue.mode) != (before.directory, before.project, before.mode):
             task = relocate(ctx, task, issue)
         if issue.start_at != before.start_at:
             reschedule(ctx, task, issue.start_at)

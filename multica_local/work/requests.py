@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import UNSET, Meta, UnsetType
 
 from multica_local.model.shapes import Shape
-from multica_local.model.words import IssueStatus, Mode, Priority
+from multica_local.model.words import IssueStatus, Mode, Priority, Side
 
 Title = Annotated[str, Meta(max_length=500)]
 Name = Annotated[str, Meta(max_length=200)]
@@ -52,6 +52,19 @@ class IssueChange(Shape, frozen=True):
 class NewComment(Shape, frozen=True):
     content: str
     parent_id: RowId | None = None
+
+
+class LineComment(Shape, frozen=True):
+    path: Annotated[str, Meta(min_length=1, max_length=4096)]
+    line: Annotated[int, Meta(ge=1, le=10**9)]
+    text: str
+    side: Side = Side.NEW
+    code: Annotated[str | None, Meta(max_length=4000, description="The line itself, to quote to the agent.")] = None
+
+
+class NewReview(Shape, frozen=True):
+    comments: Annotated[tuple[LineComment, ...], Meta(max_length=500)] = ()
+    summary: str | None = None
 
 
 class NewChat(Shape, frozen=True):

@@ -7,12 +7,12 @@ from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import ISSUE, JOB, TASK, label
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure, Issue, Outcome, Task
-from multica_local.model.words import Status, Trigger
+from multica_local.model.words import Mode, Status, Trigger
 from multica_local.providers import registry
 from multica_local.store import issues, runtime, tasks
 from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory, workspace_of
-from multica_local.work.queueing import Cause, add_task, awaited, close, rank_of
+from multica_local.work.queueing import Cause, add_task, awaited, close, new_workspace, rank_of
 from multica_local.work.retrying import retry_for_person, workspace_used
 from multica_local.work.statuses import how_to_start_anyway
 
@@ -36,15 +36,15 @@ def retry(ctx: Context, issue_id: int, task_id: int) -> Task:
 
 
 def rerun(ctx: Context, issue_id: int) -> Task:
-    """The current assignee, a new session, and a new managed directory."""
+    """The current assignee, a new session, and a new managed directory or worktree."""
     issue, name = issues.get(ctx.db, issue_id), ISSUE.show(issue_id)
     if issue.assignee is None:
         raise Invalid(f"{name} has no assignee. Give it one with `multica-local issue assign {name} --to AGENT`.")
     agent, squad = ctx.config.lead(issue.assignee)
     _refuse_if_early(ctx, issue)
     refuse_if_it_cannot_run(ctx, agent, issue.directory)
-    if issue.directory is None:
-        issue = issues.update(ctx.db, issue, workspace=f"{name}.{len(tasks.of_issue(ctx.db, issue.id)) + 1}")
+    if issue.directory is None or issue.mode is Mode.WORKTREE:
+        issue = issues.update(ctx.db, issue, workspace=new_workspace(ctx, issue))
     values: dict[str, Any] = {"fresh": True, "squad": squad, "chain": Cause.of(None).chain}
     if replaced := tasks.unstarted(ctx.db, issue.id, agent):
         close(ctx, replaced, Outcome(Reason.CANCELLED, "A rerun replaced it."))

@@ -49,7 +49,7 @@ def retry_for_person(ctx: Context, issue: Issue, ended: Task) -> Task:
 
 
 def workspace_used(task: Task) -> str | None:
-    return os.path.basename(task.work_dir) if task.managed else None
+    return (task.worktree or os.path.basename(task.work_dir)) if task.managed else None
 
 
 def _succeed(

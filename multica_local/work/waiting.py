@@ -1,16 +1,19 @@
 """Why an unstarted task has not started."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
-from multica_local.model.ids import TASK, label
+from multica_local.git.layout import layout_of
+from multica_local.model.ids import ISSUE, TASK, label
 from multica_local.model.locks import conflict
 from multica_local.model.records import Hold, Task
 from multica_local.model.text import rfc3339
 from multica_local.model.words import UNSTARTED, Status
-from multica_local.store import holds, queue, runtime
+from multica_local.store import holds, leases, queue, runtime
 from multica_local.work.allowance import why_held
 from multica_local.work.claiming import has_slot, may_start
 from multica_local.work.context import Context
+from multica_local.work.leases import describe
 
 
 def waiting_reason(ctx: Context, task: Task) -> str | None:
@@ -19,7 +22,10 @@ def waiting_reason(ctx: Context, task: Task) -> str | None:
     if task.status is Status.DEFERRED and task.due_at:
         return f"It is due at {rfc3339(task.due_at)}."
     held = holds.current(ctx.db)
-    causes = [_barred(ctx, task), _behind_holder(task, held) or _without_slot(ctx, task, held)]
+    causes = [
+        _barred(ctx, task),
+        _behind_holder(task, held) or _behind_lease(ctx, task) or _without_slot(ctx, task, held),
+    ]
     return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or "It is next to start."
 
 
@@ -38,8 +44,19 @@ def _behind_holder(task: Task, held: list[Hold]) -> str | None:
         if (hold.issue_id, hold.agent) == (task.issue_id, task.agent):
             return f"It follows {TASK.show(hold.task_id)}, the earlier run on {label(hold.issue_id)}."
     if holders := [hold for hold in held if conflict(hold.lock, task.lock)]:
-        return f"Its directory {task.work_dir} is held by {_issues(holders)}."
+        return f"Its directory {task.work_dir} is held by {_issues(holders)}.{_other_way(task)}"
     return None
+
+
+def _other_way(task: Task) -> str:
+    if task.managed or not ISSUE.owns(task.issue_id) or not layout_of(Path(task.work_dir)):
+        return ""
+    return f" In a worktree it could start now: `multica-local issue update {label(task.issue_id)} --worktree`."
+
+
+def _behind_lease(ctx: Context, task: Task) -> str | None:
+    lease = next((lease for lease in leases.current(ctx.db) if conflict(lease.lock, task.lock)), None)
+    return f"Its directory {task.work_dir} is held by {describe(lease)}." if lease else None
 
 
 def _without_slot(ctx: Context, task: Task, held: list[Hold]) -> str | None:

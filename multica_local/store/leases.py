@@ -1,0 +1,22 @@
+from msgspec.structs import asdict
+
+from multica_local.model.records import Lease
+from multica_local.store.database import Change, Database
+
+
+def current(db: Database) -> list[Lease]:
+    return db.all(Lease, "leases")
+
+
+def takeover_of(db: Database, task_id: int) -> Lease | None:
+    return db.one(Lease, "leases WHERE task_id = ? AND purpose = 'takeover'", task_id)
+
+
+def add(db: Database, lease: Lease) -> None:
+    db.insert("leases", **asdict(lease))
+    db.announce(Change("lease", lease.issue_id, lease.task_id, lease.purpose))
+
+
+def delete(db: Database, lease: Lease) -> None:
+    if db.execute("DELETE FROM leases WHERE mark = ?", (lease.mark,)).rowcount:
+        db.announce(Change("lease", lease.issue_id, lease.task_id))

@@ -1,0 +1,22 @@
+"""The diff and the check of each run, and of each issue as a whole."""
+
+from typing import Any
+
+from multica_local.model.records import Review
+from multica_local.store.database import Database
+
+WHOLE_ISSUE = 0
+
+
+def find(db: Database, issue_id: int, task_id: int = WHOLE_ISSUE) -> Review | None:
+    return db.one(Review, "reviews WHERE issue_id = ? AND task_id = ?", issue_id, task_id)
+
+
+def of_runs(db: Database, issue_id: int) -> list[Review]:
+    """Oldest first."""
+    return db.all(Review, "reviews WHERE issue_id = ? AND task_id != ? ORDER BY task_id", issue_id, WHOLE_ISSUE)
+
+
+def save(db: Database, issue_id: int, task_id: int, **values: Any) -> None:
+    db.execute("INSERT OR IGNORE INTO reviews (issue_id, task_id) VALUES (?, ?)", (issue_id, task_id))
+    db.update("reviews", {"issue_id": issue_id, "task_id": task_id}, **values)

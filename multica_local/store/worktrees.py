@@ -1,0 +1,40 @@
+import json
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from multica_local.model.records import Worktree
+from multica_local.store.database import Database
+
+
+def find(db: Database, name: str) -> Worktree | None:
+    return db.one(Worktree, "worktrees WHERE name = ?", name)
+
+
+def of_issue(db: Database, issue_id: int) -> list[Worktree]:
+    return db.all(Worktree, "worktrees WHERE issue_id = ? ORDER BY name", issue_id)
+
+
+def save(db: Database, worktree: Worktree) -> None:
+    db.execute("DELETE FROM worktrees WHERE name = ?", (worktree.name,))
+    db.insert("worktrees", **asdict(worktree))
+
+
+def update(db: Database, worktree: Worktree, **values: Any) -> Worktree:
+    db.update("worktrees", {"name": worktree.name}, **values)
+    return replace(worktree, **values)
+
+
+def retarget(db: Database, closed: Worktree) -> None:
+    """Those that were to be merged into it go where it would have gone."""
+    db.update("worktrees", {"checkout": closed.checkout, "target": closed.branch}, target=closed.target)
+
+
+def extras(db: Database, name: str) -> dict[str, int | None]:
+    """The files that `copy` and `setup` brought, which are no part of the work."""
+    found: dict[str, int | None] = json.loads(db.value("SELECT extras FROM worktrees WHERE name = ?", name))
+    return found
+
+
+def set_ready(db: Database, name: str, extras: dict[str, int | None]) -> None:
+    db.update("worktrees", {"name": name}, ready=True, extras=json.dumps(extras))

@@ -1,0 +1,95 @@
+"""An issue's worktree, as a row: made, given conflicts to resolve, merged or discarded."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from multica_local.model.errors import Conflict
+from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.records import Issue, Worktree
+from multica_local.model.text import first_few
+from multica_local.model.words import Mode, WorktreeState
+from multica_local.store import comments, issues, tasks, worktrees
+from multica_local.work.context import Context
+from multica_local.work.directories import workspace_of
+
+LONGEST_SLUG = 40
+
+
+def worktree_of(ctx: Context, issue: Issue) -> Worktree | None:
+    """The present one. A rerun leaves others behind."""
+    return worktrees.find(ctx.db, workspace_of(issue)) if issue.mode is Mode.WORKTREE else None
+
+
+def open_worktree(ctx: Context, issue: Issue) -> Worktree | None:
+    worktree = worktree_of(ctx, issue)
+    return worktree if worktree and worktree.state is WorktreeState.OPEN else None
+
+
+def to_review(ctx: Context, issue: Issue) -> Worktree:
+    """Its open worktree, which no task is about to change."""
+    name, worktree = ISSUE.show(issue.id), worktree_of(ctx, issue)
+    if issue.mode is Mode.IN_PLACE:
+        raise Conflict(
+            f"{name} works in place, so it has no branch. To keep its changes, mark it done; "
+            "to drop them, use `multica-local task undo`."
+        )
+    refuse_if_active(ctx, issue)
+    if worktree is None:
+        raise Conflict(f"{name} has no worktree yet. Its first run makes one.")
+    if worktree.state is not WorktreeState.OPEN:
+        raise Conflict(f"The worktree of {name} was {worktree.state} already. A comment starts new work on it.")
+    return worktree
+
+
+def refuse_if_active(ctx: Context, issue: Issue) -> None:
+    for task in tasks.active_of_issue(ctx.db, issue.id):
+        doing = f"{TASK.show(task.id)} is {task.status}"
+        raise Conflict(f"{ISSUE.show(issue.id)} is not finished: {doing}. Wait for it to end, or cancel it.")
+
+
+def branch_for(name: str, title: str) -> str:
+    """In a folder of its own, so that a sandbox can let a run move this branch and no other."""
+    letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    slug = "-".join(re.findall(r"[a-z0-9]+", letters))[:LONGEST_SLUG].strip("-")
+    return f"multica/{name}/{slug or 'work'}"
+
+
+def begin(ctx: Context, worktree: Worktree) -> None:
+    worktrees.save(ctx.db, worktree)
+    if conflicts := json.loads(worktree.conflicts):
+        news = f"The work that this issue builds on conflicts. Resolve the markers in {first_few(conflicts)} first."
+        note(ctx, worktree, news)
+    _announce(ctx, worktree)
+
+
+def update(ctx: Context, worktree: Worktree, **values: Any) -> Worktree:
+    _announce(ctx, worktree)
+    return worktrees.update(ctx.db, worktree, **values)
+
+
+def set_ready(ctx: Context, worktree: Worktree, extras: dict[str, int | None]) -> None:
+    worktrees.set_ready(ctx.db, worktree.name, extras)
+
+
+def note(ctx: Context, worktree: Worktree, news: str) -> None:
+    if issues.find(ctx.db, worktree.issue_id):
+        comments.add_system(ctx.db, worktree.issue_id, news)
+
+
+def close(ctx: Context, worktree: Worktree, state: WorktreeState) -> Worktree:
+    worktrees.retarget(ctx.db, worktree)
+    return update(ctx, worktree, state=state)
+
+
+def built_on(ctx: Context, worktree: Worktree, state: WorktreeState) -> Sequence[Worktree]:
+    """Those in this state, of the worktrees whose work it started from."""
+    found = (worktrees.find(ctx.db, name) for name in worktree.builds_on.split())
+    return [other for other in found if other and other.state is state]
+
+
+def _announce(ctx: Context, worktree: Worktree) -> None:
+    if issue := issues.find(ctx.db, worktree.issue_id):
+        issues.update(ctx.db, issue)
