@@ -1,29 +1,52 @@
 """The script that the `scripted` provider and the scripted model server both play."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
+
+from msgspec import field
 
 from multica_local.model.durations import Duration
 from multica_local.model.reasons import Reason
 from multica_local.model.shapes import Shape
+from multica_local.model.words import IssueStatus
 
-ACTIONS = ("think", "say", "run", "write", "wait", "hang", "fail")
+ACTIONS = ("think", "say", "run", "write", "comment", "status", "issue", "mcp", "tool", "wait", "hang", "fail")
+GOES_WITH = {
+    "content": ("write",),
+    "arguments": ("mcp", "tool"),
+    "takes": ("run",),
+    "output": ("run", "mcp", "tool"),
+}
 
 
 class Step(Shape, frozen=True, omit_defaults=True):
     think: str | None = None
     say: str | None = None  # the last thing said is the answer
     run: str | None = None  # a shell command
+    takes: Duration | None = None  # the command is silent for this long before it starts
     write: str | None = None  # a path, which is given `content`
     content: str = ""
+    comment: str | None = None
+    status: IssueStatus | None = None
+    issue: dict[str, Any] | None = None  # a new sub-issue's fields
+    mcp: str | None = None  # SERVER/TOOL
+    tool: str | None = None  # one of the AI tool's own
+    arguments: dict[str, Any] = field(default_factory=dict)
+    output: str | None = None  # as recorded: the call is shown with it, and is not made
     wait: Duration | None = None
     hang: bool = False
     fail: Reason | None = None
 
     def __post_init__(self) -> None:
-        if sum(getattr(self, action) is not None and getattr(self, action) is not False for action in ACTIONS) != 1:
+        done = [action for action in ACTIONS if (value := getattr(self, action)) is not None and value is not False]
+        if len(done) != 1:
             raise ValueError(f"a step does exactly one of: {', '.join(ACTIONS)}.")
-        if self.content and self.write is None:
-            raise ValueError("`content` goes with `write`.")
+        for key, actions in GOES_WITH.items():
+            if getattr(self, key) and done[0] not in actions:
+                raise ValueError(f"`{key}` goes with {' or '.join(f'`{action}`' for action in actions)}.")
+        if self.mcp is not None and not re.fullmatch(r"[\w-]+/[\w.-]+", self.mcp):
+            raise ValueError('`mcp` names a server and its tool. Write it like "docs/search".')
 
 
 Script = Sequence[Step | Sequence[Step]]
@@ -36,3 +59,14 @@ def steps_for(script: Script, run: int) -> Sequence[Step]:
         return [entry for entry in script if isinstance(entry, Step)]
     entry = script[min(run, len(script) - 1)]
     return [entry] if isinstance(entry, Step) else entry
+
+
+def check_script(script: Script) -> None:
+    if len({isinstance(entry, Step) for entry in script}) > 1:
+        raise ValueError("a script mixes steps and lists of steps. Put each run's steps in a list.")
+
+
+def runs_of(script: Script) -> list[Sequence[Step]]:
+    """Each list of steps that it holds."""
+    flat = all(isinstance(entry, Step) for entry in script)
+    return [steps_for(script, run) for run in range(1 if flat else len(script))]

@@ -5,44 +5,107 @@ import os
 import signal
 import sys
 import time
-from typing import Any
+from collections.abc import Callable, Iterable
+
+TYPE_CHECKING = False  # `typing` would add a tenth to each start
+if TYPE_CHECKING:
+    from typing import Any
+
+DIRECTOR_VARIABLE = "SCRIPTED_DIRECTOR_PORT"
+Cues = Iterable["dict[str, Any]"]
+Pause = Callable[[float], object]
 
 
 def play(script_path: str, session_id: str = "") -> None:
     sys.stdin.buffer.read()
     _emit(session=session_id or f"scripted-{os.urandom(8).hex()}")
-    with open(script_path, "rb") as file:
-        steps = json.load(file)
-    for number, step in enumerate(steps):
-        match step:
-            case {"run": command}:
-                _emit(call=str(number), tool="shell", input={"command": command})
-                _emit(call=str(number), output=_run(command))
-            case {"write": path}:
-                _emit(call=str(number), tool="write", input={"path": path, "content": step.get("content", "")})
-                _emit(call=str(number), output=_write(path, step.get("content", "")))
+    cues, pause = _directed() if DIRECTOR_VARIABLE in os.environ else (_read(script_path), _sleep)
+    for number, cue in enumerate(cues):
+        match cue:
+            case {"tool": tool, "input": arguments}:
+                _emit(call=str(number), tool=tool, input=arguments)
+                if cue.get("takes"):
+                    pause(cue["takes"])
+                if cue.get("denied"):
+                    _emit(denied=tool, input=arguments)
+                _emit(call=str(number), output=_make(cue))
             case {"wait": seconds}:
-                time.sleep(seconds)
+                pause(seconds)
             case {"hang": True}:
-                signal.pause()
+                pause(float("inf"))
             case {"fail": reason}:
                 _emit(fail=reason)
                 sys.exit(1)
             case _:
-                _emit(**step)
+                _emit(**cue)
 
 
-def _emit(**event: Any) -> None:
+def _read(script_path: str) -> Cues:
+    with open(script_path, "rb") as file:
+        return list(json.load(file))
+
+
+def _sleep(seconds: float) -> None:
+    signal.pause() if seconds == float("inf") else time.sleep(seconds)
+
+
+def _directed() -> tuple[Cues, Pause]:
+    """In a test, the director hands out each step, and times each pause on the moved clock."""
+    import socket
+
+    connection = socket.socket()
+    connection.connect(("127.0.0.1", int(os.environ[DIRECTOR_VARIABLE])))
+    answers = connection.makefile("rb")
+
+    def ask(seconds: float | None = None) -> "Any":
+        connection.sendall(json.dumps([os.environ["MULTICA_TASK_ID"], seconds]).encode() + b"\n")
+        return json.loads(answers.readline())
+
+    return iter(ask, None), ask
+
+
+def _emit(**event: object) -> None:
     print(json.dumps(event), flush=True)
 
 
-def _run(command: str) -> str:
+def _make(call: "dict[str, Any]") -> str:
+    match call:
+        case {"output": output}:
+            return str(output)
+        case {"callback": tool}:
+            return _call_back(tool, call["input"])
+        case {"input": {"command": command}}:
+            return _run_in_copy(command) if call.get("in_copy") else _run(command)
+    return _write(**call["input"])
+
+
+def _call_back(tool: str, arguments: object) -> str:
+    from http.client import HTTPConnection
+
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    server = HTTPConnection(os.environ["MULTICA_SERVER_URL"].removeprefix("http://"))
+    server.request("POST", "/mcp", json.dumps(request), {"Authorization": f"Bearer {os.environ['MULTICA_TOKEN']}"})
+    match json.load(server.getresponse()):
+        case {"result": {"content": [{"text": text}]}} | {"error": {"message": text}} | {"error": text}:
+            return str(text)
+    return ""
+
+
+def _run_in_copy(command: str) -> str:
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        return _run(command, shutil.copytree(".", os.path.join(folder, "copy"), symlinks=True))
+
+
+def _run(command: str, directory: str = ".") -> str:
     import subprocess
     import tempfile
 
     # A file and not a pipe, which a command's background child would hold open.
     with tempfile.TemporaryFile() as output:
-        code = subprocess.call(["/bin/sh", "-c", command], stdout=output, stderr=output)
+        code = subprocess.call(["/bin/sh", "-c", command], cwd=directory, stdout=output, stderr=output)
         output.seek(0)
         return output.read().decode(errors="replace") + (f"[exit code {code}]" if code else "")
 

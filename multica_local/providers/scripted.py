@@ -1,15 +1,15 @@
 """A stand-in for an AI tool: a real child process that plays the agent's `script`."""
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from multica_local.config.home import own_command
-from multica_local.config.schema import Agent
+from multica_local.config.schema import CALLBACK_SERVER, Agent
 from multica_local.model.durations import Duration
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Outcome
+from multica_local.model.records import Denial, Outcome
 from multica_local.model.script import Step, steps_for
 from multica_local.providers.base import Job, JsonReader, Launch, Provider
 
@@ -19,6 +19,44 @@ DEFAULT_SCRIPT = (
     Step(wait=Duration(1)),
     Step(say="This answer is scripted: no model was asked. Give this agent a `script` to change what it does."),
 )
+NOT_MADE = "Only a real tool makes this call."
+
+
+class McpCall(NamedTuple):
+    server: str
+    tool: str
+    arguments: dict[str, Any]
+
+
+def mcp_call(step: Step) -> McpCall | None:
+    """A callback is a call to our own server."""
+    if step.comment is not None:
+        return McpCall(CALLBACK_SERVER, "add_comment", {"content": step.comment})
+    if step.status is not None:
+        return McpCall(CALLBACK_SERVER, "set_status", {"status": step.status.value})
+    if step.issue is not None:
+        return McpCall(CALLBACK_SERVER, "create_issue", step.issue)
+    if step.mcp is not None:
+        server, tool = step.mcp.split("/")
+        return McpCall(server, tool, step.arguments)
+    return None
+
+
+def cue_for(step: Step) -> dict[str, Any]:
+    """The step as the player takes it. A call that comes with its `output` is only shown."""
+    cue: dict[str, Any]
+    if step.run is not None:
+        cue = {"tool": "shell", "input": {"command": step.run}, "takes": float(step.takes or 0)}
+    elif step.write is not None:
+        cue = {"tool": "write", "input": {"path": step.write, "content": step.content}}
+    elif call := mcp_call(step):
+        cue = {"tool": f"mcp__{call.server}__{call.tool}", "input": call.arguments}
+        cue |= {"callback": call.tool} if call.server == CALLBACK_SERVER else {"output": NOT_MADE}
+    elif step.tool is not None:
+        cue = {"tool": step.tool, "input": step.arguments, "output": NOT_MADE}
+    else:
+        cue = msgspec.to_builtins(step, enc_hook=float)
+    return cue if step.output is None else cue | {"output": step.output}
 
 
 class ScriptedReader(JsonReader):
@@ -38,6 +76,8 @@ class ScriptedReader(JsonReader):
                 self.open_call(call_id, tool, arguments)
             case {"call": call_id, "output": output}:
                 self.close_call(call_id, output)
+            case {"denied": tool, "input": arguments}:
+                self.denied.append(Denial(tool, arguments))
             case {"fail": reason}:
                 self._failure = Reason(reason)
 
@@ -65,7 +105,7 @@ class Scripted(Provider):
         return Launch(
             argv=[*own_command(), "_play", path, *([job.resume] if job.resume else [])],
             stdin=job.prompt,
-            files={path: msgspec.json.encode(steps, enc_hook=float).decode()},
+            files={path: msgspec.json.encode([cue_for(step) for step in steps]).decode()},
         )
 
 

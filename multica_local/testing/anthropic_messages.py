@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from multica_local.model.script import Step
 from multica_local.testing.faults import Fault
-from multica_local.testing.wire import REPLY_USAGE, Call, Entry, Json, Request, ToolStep, Wire, text_of
+from multica_local.testing.wire import REPLY_USAGE, Call, Entry, Json, Request, Wire, text_of
 
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -36,7 +36,7 @@ class AnthropicMessages(Wire):
         )
 
     def call(self, request: Request, step: Step) -> tuple[str, Json | str]:
-        if isinstance(step, ToolStep):
+        if step.tool is not None:
             return step.tool, step.arguments
         if step.run is not None:
             return "Bash", {"command": step.run, "timeout": LONGEST_COMMAND_MS}

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 import time_machine
 
@@ -16,14 +17,14 @@ class MovedClock(Clock):
     def __init__(self, move_wall_time: Callable[[float], None]) -> None:
         self._move_wall_time = move_wall_time
         self.skipped = 0.0
-        self.alarms: set[_MovedAlarm] = set()
+        self.alarms: set[MovedAlarm] = set()
         super().__init__()
 
     def monotonic(self) -> float:
         return time.monotonic() + self.skipped
 
     def call_later(self, seconds: float, callback: Callable[[], object]) -> Alarm:
-        return _MovedAlarm(self, self.monotonic() + seconds, callback)
+        return MovedAlarm(self, self.monotonic() + seconds, callback)
 
     def advance(self, seconds: float) -> None:
         """Time passes with the computer awake. Each alarm that falls due rings once."""
@@ -37,9 +38,10 @@ class MovedClock(Clock):
         self._move_wall_time(seconds)
 
 
-class _MovedAlarm:
+class MovedAlarm:
     def __init__(self, clock: MovedClock, deadline: float, callback: Callable[[], object]) -> None:
-        self._clock, self._deadline, self._callback = clock, deadline, callback
+        self._clock, self.deadline, self._callback = clock, deadline, callback
+        self.owner = asyncio.current_task()
         self._timer: asyncio.TimerHandle | None = None
         clock.alarms.add(self)
         self.schedule()
@@ -47,7 +49,7 @@ class _MovedAlarm:
     def schedule(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(self._deadline - self._clock.monotonic(), self._ring)
+        self._timer = asyncio.get_running_loop().call_later(self.deadline - self._clock.monotonic(), self._ring)
 
     def cancel(self) -> None:
         self._clock.alarms.discard(self)
@@ -60,6 +62,6 @@ class _MovedAlarm:
 
 
 @contextmanager
-def moved_clock() -> Iterator[MovedClock]:
-    with time_machine.travel(time.time(), tick=True) as traveller:
+def moved_clock(start: datetime | None = None) -> Iterator[MovedClock]:
+    with time_machine.travel(start or time.time(), tick=True) as traveller:
         yield MovedClock(traveller.shift)

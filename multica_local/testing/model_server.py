@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from math import inf
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -13,13 +14,13 @@ from msgspec.structs import replace
 
 from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
-from multica_local.model.script import Script, Step, steps_for
+from multica_local.model.script import Script, Step, runs_of, steps_for
 from multica_local.testing.anthropic_messages import AnthropicMessages
 from multica_local.testing.faults import CAUSABLE, HTTP_FAULTS
 from multica_local.testing.gemini_content import GeminiContent
 from multica_local.testing.openai_chat import OpenAIChat
 from multica_local.testing.openai_responses import OpenAIResponses
-from multica_local.testing.replies import reply_to
+from multica_local.testing.replies import Reply, reply_to
 from multica_local.testing.wire import Call, Json, Request, Wire
 
 WIRES = {wire.path: wire for wire in (AnthropicMessages(), GeminiContent(), OpenAIChat(), OpenAIResponses())}
@@ -30,8 +31,8 @@ class ModelServer:
     """`with ModelServer(script) as model:` serves at `model.url`. Each new prompt is the script's next run."""
 
     def __init__(self, script: Script, port: int = 0) -> None:
-        for run in range(len(script)):
-            for step in steps_for(script, run):
+        for steps in runs_of(script):
+            for step in steps:
                 if step.fail and step.fail not in CAUSABLE:
                     raise Invalid(f"A model server cannot cause {step.fail}. Use one of: {', '.join(CAUSABLE)}.")
         self.script = script
@@ -39,7 +40,7 @@ class ModelServer:
         self.closing = threading.Event()
         self._port = port
         self._runs: dict[str, int] = {}
-        self._failures: dict[int, Sequence[Step | Call]] = {}
+        self._failures: dict[int, Reply] = {}
         self._received = threading.Condition()
 
     def __enter__(self) -> Self:
@@ -64,22 +65,41 @@ class ModelServer:
             raise TimeoutError(f"None of the {len(self.requests)} requests in {timeout:g} s was the one awaited.")
         return found
 
-    def answer(self, request: Request, wire: Wire) -> Sequence[Step | Call]:
+    def answer(self, request: Request, wire: Wire) -> tuple[int | None, Reply]:
+        """The run that the request is a turn of, and the reply."""
         with self._received:
             if not request.prompt_id:  # as after a summary has taken the prompt's place
                 request = replace(request, prompt_id=next(reversed(self._runs), ""))
-            if not request.aside:
-                self._runs.setdefault(request.prompt_id, len(self._runs))
+            if not request.aside and request.prompt_id not in self._runs:
+                self._runs[request.prompt_id] = self.run_of(request)
             run = self._runs.get(request.prompt_id)
             self.requests.append(replace(request, run=run))
             self._received.notify_all()
         if run is None or request.aside:
-            return [ASIDE_REPLY]
-        reply = self._failures.get(run) or reply_to(request, steps_for(self.script, run), wire)
-        if reply and isinstance(reply[-1], Step) and reply[-1].fail:
+            return None, [(0, ASIDE_REPLY)]
+        reply = self._failures.get(run) or reply_to(request, self.steps_of(run), wire)
+        if _fault_in(reply):
             # A tool may answer a failure by cutting its history, which would start the script over.
             self._failures[run] = reply[-1:]
-        return reply
+        return run, reply
+
+    def run_of(self, request: Request) -> int:
+        """For a request with a new prompt."""
+        return len(self._runs)
+
+    def steps_of(self, run: int) -> Sequence[Step]:
+        return steps_for(self.script, run)
+
+    def reach(self, run: int, number: int) -> None:
+        """This step is being played."""
+
+    def pause(self, run: int, seconds: float) -> bool:
+        """False if there is no point in going on."""
+        return not self.closing.wait(None if seconds == inf else seconds)
+
+
+def _fault_in(reply: Reply) -> Reason | None:
+    return next((part.fail for _, part in reply if isinstance(part, Step) and part.fail), None)
 
 
 class Exchange(BaseHTTPRequestHandler):
@@ -106,9 +126,9 @@ class Exchange(BaseHTTPRequestHandler):
         """`ModelServer.requests` is the log."""
 
     def _play(self, request: Request, wire: Wire) -> None:
-        reply = self.model.answer(request, wire)
-        reason = next((part.fail for part in reply if isinstance(part, Step) and part.fail), None)
-        parts = self._in_time(reply)
+        run, reply = self.model.answer(request, wire)
+        reason = _fault_in(reply)
+        parts = (part for _, part in reply) if run is None else self._in_time(run, reply)
         if reason in (None, Reason.EMPTY_OR_UNPARSEABLE_OUTPUT):
             content_type, pieces = wire.respond(request, parts)
             self._begin(200, content_type)
@@ -119,11 +139,12 @@ class Exchange(BaseHTTPRequestHandler):
         if reason in HTTP_FAULTS:  # else the connection just closes
             self._send(*wire.error(HTTP_FAULTS[reason]))
 
-    def _in_time(self, reply: Sequence[Step | Call]) -> Iterator[Step | Call]:
-        for part in reply:
+    def _in_time(self, run: int, reply: Reply) -> Iterator[Step | Call]:
+        for number, part in reply:
+            self.model.reach(run, number)
             if isinstance(part, Call) or part.think is not None or part.say is not None:
                 yield part
-            elif not part.fail and self.model.closing.wait(None if part.hang else part.wait):
+            elif not part.fail and not self.model.pause(run, inf if part.wait is None else part.wait):
                 raise ConnectionAbortedError
 
     def _send(self, status: int, body: Json) -> None:

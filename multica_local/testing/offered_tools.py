@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from multica_local.model.script import Step
-from multica_local.testing.wire import Json, ToolStep
+from multica_local.testing.wire import Json
 
 SHELLS = ("bash", "shell", "exec", "terminal", "run_shell_command")  # OpenClaw's `terminal` is no shell
 WRITERS = ("write", "write_file")
@@ -15,7 +15,7 @@ FILLERS: Json = {"string": "A scripted step", "integer": 600, "number": 600, "bo
 
 def call_for(step: Step, offered: Mapping[str, Json]) -> tuple[str, Json]:
     """`offered` maps each tool's name to the JSON schema of its arguments."""
-    if isinstance(step, ToolStep):
+    if step.tool is not None:
         return step.tool, step.arguments
     if step.write is not None and (writer := _tool(WRITERS, offered)):
         return writer, _arguments(offered[writer], PATHS, step.write) | {"content": step.content}

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.testing.faults import Fault
-from multica_local.testing.wire import REPLY_USAGE, TOKENS_IN, Call, Entry, Json, Request, ToolStep, Wire, text_of
+from multica_local.testing.wire import REPLY_USAGE, TOKENS_IN, Call, Entry, Json, Request, Wire, text_of
 
 ERROR_CODES = {
     Reason.CONTEXT_OVERFLOW: "context_length_exceeded",
@@ -51,6 +51,9 @@ class OpenAIResponses(Wire):
         code = RUN_TO_ITS_END if step.run is not None else f"text(await tools.{tool}(%s));"
         return "exec", f'// @exec: {{"yield_time_ms": {DAY_MS}}}\n' + code % json.dumps(arguments)
 
+    def mcp_name(self, request: Request, server: str, tool: str) -> str:
+        return re.sub(r"\W", "_", f"mcp__{server}__{tool}")
+
     def follow_up(self, request: Request, step: Step, results: list[str]) -> tuple[str, Json | str] | None:
         running = STILL_RUNNING.search(results[-1].partition("\nOutput:")[0])
         return ("write_stdin", {"session_id": int(running[1])}) if running else None
@@ -89,7 +92,7 @@ def _entry(item: Json) -> Entry | None:
 
 
 def _direct_call(step: Step) -> tuple[str, Json | str]:
-    if isinstance(step, ToolStep):
+    if step.tool is not None:
         return step.tool, step.arguments
     if step.run is not None:
         return "exec_command", {"cmd": step.run}
@@ -102,11 +105,13 @@ def _item(part: Step | Call) -> Json:
         case Call(call_id, tool, str(text)):
             return {"type": "custom_tool_call", "call_id": call_id, "name": tool, "input": text}
         case Call(call_id, tool, arguments):
+            namespace, _, name = tool.rpartition("__")
             return {
                 "type": "function_call",
                 "call_id": call_id,
-                "name": tool,
+                "name": name,
                 "arguments": json.dumps(arguments),
+                **({"namespace": namespace} if namespace else {}),
             }
         case Step(think=str(text)):
             return {"type": "reasoning", "summary": [{"type": "summary_text", "text": text}]}

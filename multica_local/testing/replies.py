@@ -6,13 +6,18 @@ request that is sent again gets the same reply again. They hold only letters and
 
 import hashlib
 import re
+import shlex
 from collections.abc import Sequence
 
 from multica_local.model.script import Step
+from multica_local.providers.scripted import cue_for, mcp_call
 from multica_local.testing.wire import Call, Request, Wire
 
+Reply = list[tuple[int, Step | Call]]
+"""Each part comes with the number of its step."""
 
-def reply_to(request: Request, steps: Sequence[Step], wire: Wire) -> list[Step | Call]:
+
+def reply_to(request: Request, steps: Sequence[Step], wire: Wire) -> Reply:
     """The steps up to the next tool call, or up to the run's end."""
     prefix = f"call{hashlib.sha256(request.prompt_id.encode()).hexdigest()[:12]}x"
     done: dict[int, list[str]] = {}
@@ -21,15 +26,31 @@ def reply_to(request: Request, steps: Sequence[Step], wire: Wire) -> list[Step |
             done.setdefault(int(ours[1]), []).append(entry.text)
     last = max(done, default=-1)
     if done and not request.aside and (more := wire.follow_up(request, steps[last], done[last])):
-        return [Call(f"{prefix}{last}x{len(done[last])}", *more)]
-    reply: list[Step | Call] = []
+        return [(last, Call(f"{prefix}{last}x{len(done[last])}", *more))]
+    reply: Reply = []
     for number, step in enumerate(steps[last + 1 :], last + 1):
         if step.fail:
             # A request that fails has no content, but it can take its time.
-            return [*(part for part in reply if isinstance(part, Step) and part.wait), step]
+            return [*((at, part) for at, part in reply if isinstance(part, Step) and part.wait), (number, step)]
         if step.hang:
-            return [*reply, step]
+            return [*reply, (number, step)]
         if step.think is None and step.say is None and step.wait is None:
-            return [*reply, Call(f"{prefix}{number}x0", *wire.call(request, step))]
-        reply.append(step)
+            return [*reply, (number, Call(f"{prefix}{number}x0", *wire.call(request, _plain(step, request, wire))))]
+        reply.append((number, step))
     return reply
+
+
+def command_of(step: Step) -> str:
+    """For a `run` step, or a recorded call. That one is only named, as the argument of a command that does nothing."""
+    if step.output is None:
+        return step.run or ""
+    return f": {shlex.quote(step.run or cue_for(step)['tool'])}; printf %s {shlex.quote(step.output)}"
+
+
+def _plain(step: Step, request: Request, wire: Wire) -> Step:
+    """As one of the three that every wire can carry out: `run`, `write` or `tool`."""
+    if step.run is not None or step.output is not None:
+        return Step(run=(f"sleep {step.takes:f}; " if step.takes else "") + command_of(step))
+    if call := mcp_call(step):
+        return Step(tool=wire.mcp_name(request, call.server, call.tool), arguments=call.arguments)
+    return step

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from multica_local.model.records import Usage
 from multica_local.model.script import Step
@@ -20,17 +20,7 @@ REPLY_USAGE = Usage(input_tokens=100, output_tokens=20, cache_read_tokens=40)
 TOKENS_IN = REPLY_USAGE.input_tokens + REPLY_USAGE.cache_read_tokens
 
 RUN_PROMPT = re.compile(r"You are [\w.-]+, (?:and|back|in a chat) .*?# Reporting", re.DOTALL)
-
-
-class ToolStep(Step, frozen=True):
-    """A step that calls any of the AI tool's own tools by name, such as `mcp__multica__comment`."""
-
-    tool: str = ""
-    arguments: Json = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if not self.tool:
-            raise ValueError("a tool step needs `tool`.")
+ToolStep = Step
 
 
 class Entry(Struct, frozen=True):
@@ -55,6 +45,12 @@ class Request(Struct, frozen=True, kw_only=True):
     def text(self) -> str:
         return "\n".join(entry.text for entry in self.history)
 
+    @property
+    def tools(self) -> list[str]:
+        """The names of those that it offers, or says that the model may look up."""
+        told = "\n".join(entry.text for entry in self.history if entry.role in ("system", "user"))
+        return [*_names(self.body.get("tools", [])), *re.findall(r"^(?:- )?(mcp__[\w.-]+)(?::|$)", told, re.MULTILINE)]
+
     def texts(self, role: str) -> list[str]:
         return [entry.text for entry in self.history if entry.role == role]
 
@@ -74,6 +70,11 @@ class Wire(ABC):
     @abstractmethod
     def call(self, request: Request, step: Step) -> tuple[str, Json | str]:
         """The tool and the input that carry out a `run`, `write` or tool step."""
+
+    def mcp_name(self, request: Request, server: str, tool: str) -> str:
+        """What this AI tool calls an MCP server's tool. Each has its own way to join the two names."""
+        wanted = bare_name(f"{server}/{tool}")
+        return next((name for name in request.tools if bare_name(name) == wanted), f"mcp__{server}__{tool}")
 
     def follow_up(self, request: Request, step: Step, results: list[str]) -> tuple[str, Json | str] | None:
         """One more call, if the results of this step's calls so far show that it is not done."""
@@ -96,6 +97,17 @@ def latest_prompt(history: Sequence[Entry]) -> str:
     """A `prompt_id` where no header gives one. Tools add to the user's messages, so only a run's prompt counts."""
     prompts = [prompt for entry in history if entry.role == "user" for prompt in RUN_PROMPT.findall(entry.text)]
     return f"{len(prompts)}-{hashlib.sha256(prompts[-1].encode()).hexdigest()}" if prompts else ""
+
+
+def bare_name(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).removeprefix("mcp_")
+
+
+def _names(offered: list[Json]) -> Iterator[str]:
+    for tool in offered:
+        yield from _names(tool.get("functionDeclarations", []))
+        if name := tool.get("function", tool).get("name"):
+            yield name
 
 
 def text_of(content: object) -> str:

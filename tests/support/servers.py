@@ -1,70 +1,23 @@
-"""The real engine on a temporary home: in a thread with a clock to move, or in a process to signal."""
+"""The product's test harness, with short names for what our tests ask most, the CLI, and a process to signal."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, closing, contextmanager
-from http.client import HTTPConnection
 
-import anyio
-import anyio.from_thread
-import anyio.lowlevel
-import tomlkit
+from multica_local.testing import servers
+from multica_local.testing.servers import PATIENCE
 
-from multica_local import app
-from multica_local.config.home import Home
-
-PATIENCE = int(os.environ.get("MULTICA_TEST_PATIENCE", 240))
 CLI = [sys.executable, "-P", "-m", "multica_local"]
 
 
-class Server:
-    def __init__(self, root, environ):
-        self.home = Home(root)
-        self.environ = environ
-        self.running = False
-        self.prefix = []
-
-    def configure(self, path=None, **tables):
-        self.home.root.mkdir(exist_ok=True)
-        draft = self.home.root / "draft"
-        draft.write_text(tomlkit.dumps(tables))
-        draft.replace(path or self.home.config)
-
-    @property
-    def url(self):
-        return json.loads(self.home.server.read_text())["url"]
-
-    @contextmanager
-    def _response(self, method, path, body=None, token=None, headers=None):
-        sent = {"Authorization": f"Bearer {token or self.home.token.read_text()}", **(headers or {})}
-        payload = body if body is None or isinstance(body, bytes) else json.dumps(body)
-        with closing(HTTPConnection(self.url.removeprefix("http://"), timeout=PATIENCE)) as connection:
-            connection.request(method, path if path.startswith("/") else f"/api/{path}", payload, sent)
-            with connection.getresponse() as response:
-                yield response
-
-    def request(self, *args, **kwargs):
-        with self._response(*args, **kwargs) as response:
-            return response.status, json.loads(response.read() or "null")
-
-    def call(self, *args, **kwargs):
-        status, answer = self.request(*args, **kwargs)
-        assert status < 300, answer
-        return answer
+class Server(servers.Server):
+    prefix = ()
 
     def refusal(self, expected, *args, **kwargs):
         status, answer = self.request(*args, **kwargs)
         assert (status, set(answer)) == (expected, {"error", "code"}), answer
         return answer["error"]
-
-    def get(self, path):
-        return self.call("GET", path)
-
-    def post(self, path, **body):
-        return self.call("POST", path, body)
 
     def create(self, assignee="a", title="An issue", **fields):
         if fields.get("directory"):
@@ -105,28 +58,6 @@ class Server:
     def holders(self):
         return [holder["task_id"] for holder in self.get("status")["holders"]]
 
-    @contextmanager
-    def events(self, path="events", **kwargs):
-        def frames(response):
-            frame = {}
-            for line in response:
-                name, _, value = line.decode().rstrip("\n").partition(": ")
-                frame[name] = value
-                if not name and "data" in frame:
-                    yield {"id": int(frame["id"]), **json.loads(frame["data"])}
-                    frame = {}
-
-        with self._response("GET", path, **kwargs) as response:
-            assert response.status == 200
-            yield frames(response)
-
-    def until(self, condition):
-        """Looks again after each commit."""
-        with self.events() as events:
-            while not (result := condition()):
-                next(events)
-        return result
-
     def ended(self, task):
         """The task, once it has finished and its processes are gone."""
         self.until(lambda: self.task(task)["completed_at"] and task not in self.holders())
@@ -161,48 +92,8 @@ class Server:
         return subprocess.Popen(argv, cwd=cwd, env=environ, stdin=stdin, stdout=pipe, stderr=pipe, text=True)
 
 
-class ServerInThread(Server):
-    def __init__(self, root, environ, clock):
-        super().__init__(root, environ)
-        self.clock = clock
-
-    def up(self, config=None, **limits):
-        async def serve(task_status):
-            async with app.engine(app.Options(self.home, self.environ, config, 0, limits), self.clock) as engine:
-                task_status.started(engine)
-                await engine.serve()
-
-        with ExitStack() as stack:
-            self._portal = stack.enter_context(anyio.from_thread.start_blocking_portal())
-            self._served, self.engine = self._portal.start_task(serve)
-            self._stack, self.running = stack.pop_all(), True
-        return self
-
-    def down(self):
-        self._portal.call(self.engine.dispatcher.stop)
-        self.wait()
-
-    def wait(self):
-        with self._stack:
-            self.running = False
-            self._served.result(PATIENCE)
-
-    def advance(self, seconds):
-        """Returns once the alarms that fell due have had their effect."""
-
-        async def move():
-            self.clock.advance(seconds)
-            for _ in range(30):
-                await anyio.lowlevel.checkpoint()
-
-        self._portal.call(move)
-
-    def suspend(self, seconds):
-        """While the server is down, this is how time passes."""
-        if self.running:
-            self._portal.call(self.clock.suspend, seconds)
-        else:
-            self.clock.suspend(seconds)
+class ServerInThread(Server, servers.MovedServer):
+    pass
 
 
 class ServerInProcess(Server):

@@ -12,10 +12,13 @@ DUMMY_KEY = "scripted-dummy-key"
 Settings = dict[str, Any]
 
 
+def can_point(provider: str) -> bool:
+    return find_spec(f"{__name__}.{ProviderName(provider)}") is not None
+
+
 def point_at(url: str, provider: str, folder: Path) -> Settings:
     """An agent's settings. A tool that must be told in a file has it written in `folder`, never in its own home."""
-    module = f"{__name__}.{ProviderName(provider)}"
-    if find_spec(module) is None:
+    if not can_point(provider):
         raise Invalid(f"The scripted model cannot serve the {provider} provider. Use a tool that it can.")
-    settings: Settings = import_module(module).point(url, folder)
+    settings: Settings = import_module(f"{__name__}.{ProviderName(provider)}").point(url, folder)
     return settings

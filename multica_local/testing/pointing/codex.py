@@ -13,5 +13,6 @@ def point(url: str, folder: Path) -> Settings:
         "request_max_retries": 0,
         "stream_max_retries": 0,
     }
-    settings = {"model_provider": "scripted", "model_providers.scripted": scripted}
+    settings: Settings = {"model_provider": "scripted", "model_providers.scripted": scripted}
+    settings |= {"analytics.enabled": False, "features.plugins": False}  # each would go online
     return {"env": {"SCRIPTED_API_KEY": DUMMY_KEY}, "args": tuple(overrides(settings))}

@@ -1,0 +1,1 @@
+"""Trials that are written as TOML files."""

@@ -1,0 +1,229 @@
+"""What scenarios and the pytest fixture both drive."""
+
+import hmac
+import json
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from msgspec import convert as convert_view
+
+from multica_local.app import Engine
+from multica_local.config.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from multica_local.model.durations import Duration, show_duration
+from multica_local.model.errors import Invalid
+from multica_local.model.ids import TASK
+from multica_local.model.shapes import convert
+from multica_local.model.words import ACTIVE, Status
+from multica_local.server.views import CommentView, IssueView, MessageView, TaskView
+from multica_local.store import events, tasks
+from multica_local.store.database import Change
+from multica_local.testing.pointing import DUMMY_KEY
+from multica_local.testing.trials.checks import Checker, runs_in
+from multica_local.testing.trials.expectations import Expect, Finding
+from multica_local.testing.trials.grounds import write_files
+from multica_local.testing.trials.script_use import check_scripts
+from multica_local.testing.trials.settling import Settler
+from multica_local.testing.trials.stage import Setup, Stage
+from multica_local.testing.trials.timeline import timeline
+
+# Hours can pass in one jump only if no heartbeat falls between. `crash` records the one that matters.
+NO_HEARTBEAT = "3650d"
+
+
+class Trial:
+    """A configuration on the real engine, with a temporary home and repository, and a clock that stands to be moved.
+
+    Each action returns once the engine is idle: every run has ended, or is in a pause of its script.
+    """
+
+    def __init__(self, stage: Stage) -> None:
+        self.server = stage.server
+        self.repository = stage.grounds.project(stage.projects[0])
+        self.findings = [Finding("not_checked", "configuration", text) for text in stage.left_out]
+        self.faults: list[Finding] = []
+        self._stage = stage
+        self._actions: dict[int, list[tuple[float, str]]] = {}
+        self._chats: dict[str | None, str] = {}
+        self._latest_event = 0
+        self.server.on_start = self._follow
+
+    def issue(self, title: str, **fields: Any) -> str:
+        """Its id. It is for the first agent, in the first project, unless `fields` say otherwise."""
+        if "directory" in fields:
+            raise Invalid("A test works only in its own repositories. Name a `project`, or leave `directory` out.")
+        fields = {"assignee": self._stage.config.default_agent(), **self._place(fields.pop("project", None)), **fields}
+        with self._acting(f"issue {title!r} for {fields['assignee']}"):
+            return str(self.server.post("issues", title=title, **fields)["id"])
+
+    def comment(self, content: str, on: str | None = None) -> None:
+        """On the first issue, unless another is named."""
+        with self._acting(f"comment {content!r}"):
+            self.server.post(f"issues/{_id(on or 'MUL-1')}/comments", content=content)
+
+    def chat(self, content: str, agent: str | None = None) -> None:
+        """There is one chat with each agent."""
+        name = self._stage.config.agent_name(agent or self._stage.config.default_agent())
+        with self._acting(f"chat with {name}: {content!r}"):
+            if name not in self._chats:
+                self._chats[name] = self.server.post("chats", agent=name, **self._place(None))["id"]
+            self.server.post(f"chats/{self._chats[name]}/messages", content=content)
+
+    def save(self, files: Mapping[str, str]) -> None:
+        with self._acting(f"save {', '.join(files)}"):
+            write_files({self._stage.file(path): text for path, text in files.items()})
+
+    def webhook(self, autopilot: str, payload: object = None, headers: Mapping[str, str] | None = None) -> None:
+        """It is signed, for an autopilot that has a `secret`."""
+        name, body = self._stage.config.autopilot_name(autopilot), json.dumps(payload or {}, default=str).encode()
+        if not (url := self.server.get(f"autopilots/{_id(name)}")["webhook_url"]):
+            raise Invalid(f"autopilots.{name} has no webhook. Set `webhook = true` there.")
+        signed = {"X-Hub-Signature-256": f"sha256={hmac.new(DUMMY_KEY.encode(), body, 'sha256').hexdigest()}"}
+        with self._acting(f"webhook to {name}"):
+            self.server.call("POST", url.removeprefix(self.server.url), body, headers=signed | dict(headers or {}))
+
+    def trigger(self, autopilot: str) -> None:
+        with self._acting(f"trigger {autopilot}"):
+            self.server.post(f"autopilots/{_id(autopilot)}/trigger")
+
+    def cancel(self, task: str) -> None:
+        with self._acting(f"cancel {task}"):
+            self.server.post(f"tasks/{_id(task)}/cancel")
+
+    def advance(self, duration: str | float) -> None:
+        """Such as "2h", or seconds. All that falls due happens, in order and each at its time."""
+        seconds = convert(duration, Duration) if isinstance(duration, str) else duration
+        self._note(f"advance {show_duration(seconds)}")
+        if self.server.running:
+            self.server.portal.call(self._settler.advance, seconds)
+        else:
+            self._stage.clock.advance(seconds)
+
+    def crash(self) -> None:
+        """The server is gone without having recorded anything. Time can pass and files change before `restart`."""
+        self._note("crash")
+        self.server.crash()
+        self._stage.director.end(*self._stage.director.parts)
+
+    def restart(self) -> None:
+        if self.server.running:
+            self._note("stop")
+            self.server.down()
+        if self._actions:
+            self._note("restart")
+        self.server.up(heartbeat=NO_HEARTBEAT)
+        self.run_until_idle()
+
+    def run_until_idle(self) -> None:
+        """For use after a request of your own to `server`."""
+        if self.server.running:
+            self.server.portal.call(self._settler.settle)
+
+    def runs(self) -> list[TaskView]:
+        return runs_in(self._stage)
+
+    def get_issue(self, issue: str = "MUL-1") -> IssueView:
+        return convert_view(self.server.get(f"issues/{_id(issue)}"), IssueView)
+
+    def comments(self, issue: str = "MUL-1") -> list[CommentView]:
+        return convert_view(self.server.get(f"issues/{_id(issue)}/comments"), list[CommentView])
+
+    def messages(self, task: str) -> list[MessageView]:
+        return convert_view(self.server.get(f"tasks/{_id(task)}/messages"), list[MessageView])
+
+    def expect(self, **expected: object) -> None:
+        """Takes the keys of a scenario's `[expect]`."""
+        __tracebackhide__ = True
+        raise_failures(self.check(convert(expected, Expect), "expect"))
+
+    def check(self, expect: Expect, place: str) -> list[Finding]:
+        found = list(Checker(self._stage).check(expect, place))
+        self.findings += found
+        return found
+
+    def check_scripts(self) -> list[Finding]:
+        found = list(check_scripts(self._stage))
+        self.findings += found
+        return found
+
+    def timeline(self) -> list[str]:
+        if not self.server.running:
+            return []
+        return self.server.portal.call(timeline, self.server.engine.ctx.db, self._actions)
+
+    def _place(self, project: str | None) -> dict[str, str]:
+        if project or self._stage.config.projects:
+            return {"project": project or self._stage.projects[0]}
+        return {"directory": str(self.repository)}
+
+    @contextmanager
+    def _acting(self, what: str) -> Iterator[None]:
+        self._note(what)
+        yield
+        self.run_until_idle()
+
+    def _note(self, what: str) -> None:
+        if self.server.running:
+            self._latest_event = self.server.portal.call(events.last_id, self.server.engine.ctx.db)
+        self._actions.setdefault(self._latest_event, []).append((self._stage.clock.now(), f"* {what}"))
+
+    def _follow(self, engine: Engine) -> None:
+        stage = self._stage
+
+        def on_commit(changes: Sequence[Change]) -> None:
+            for change in (change for change in changes if change.kind == "task" and change.task_id):
+                task_id = TASK.show(change.task_id or 0)
+                if change.status == Status.DISPATCHED:
+                    stage.director.cast(task_id, tasks.get(engine.ctx.db, change.task_id or 0).agent)
+                elif change.status not in ACTIVE:
+                    stage.director.end(task_id)
+
+        engine.ctx.listeners.append(on_commit)
+        self._settler = Settler(engine, stage.clock, stage.director, frozenset(stage.models))
+
+
+class _Faults(logging.Handler):
+    """The engine outlives its own faults, and only logs them."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__(logging.ERROR)
+        self._findings = findings
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._findings.append(Finding("failed", "a fault in multica-local", self.format(record)))
+
+
+@contextmanager
+def start_trial(config: Path, setup: Setup, real_tools: bool = False, home: Home | None = None) -> Iterator[Trial]:
+    """`home` is the user's, from which only skills are read."""
+    home = home or Home(os.environ.get(HOME_VARIABLE) or DEFAULT_HOME)
+    with ExitStack() as stack:
+        stage = Stage(stack, config, setup, real_tools, home)
+        stack.callback(lambda: stage.director.end(*stage.director.parts))
+        stack.callback(lambda: stage.server.down() if stage.server.running else None)
+        trial = Trial(stage)
+        log, faults = logging.getLogger("multica_local"), _Faults(trial.faults)
+        log.addHandler(faults)
+        stack.callback(log.removeHandler, faults)
+        trial.restart()
+        yield trial
+
+
+def describe(finding: Finding) -> str:
+    if finding.verdict == "failed":
+        return "\n  ".join([finding.place, *finding.detail.splitlines()])
+    return f"{finding.place}: {finding.detail}"
+
+
+def raise_failures(findings: Sequence[Finding]) -> None:
+    __tracebackhide__ = True
+    if failures := [describe(finding) for finding in findings if finding.verdict == "failed"]:
+        raise AssertionError("\n".join(failures))
+
+
+def _id(typed: str) -> str:
+    return quote(typed, safe="")

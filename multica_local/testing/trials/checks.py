@@ -1,0 +1,170 @@
+"""Compares a trial with what is expected of it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import UNSET, convert
+
+from multica_local.model.errors import quote
+from multica_local.model.reasons import Reason
+from multica_local.model.words import Status
+from multica_local.providers.registry import provider_of
+from multica_local.providers.scripted import NOT_MADE
+from multica_local.server.views import TaskView
+from multica_local.testing.trials.expectations import (
+    Expect,
+    ExpectedFile,
+    ExpectedIssue,
+    ExpectedRun,
+    Finding,
+    compared,
+    excerpt,
+    holding,
+    same,
+)
+from multica_local.testing.trials.sent import NEEDS_REAL_TOOL, Witness
+from multica_local.testing.trials.stage import Stage, found_as
+
+ALL = "limit=1000000"
+OF_REAL_TOOLS = (Reason.CODEX_SEMANTIC_INACTIVITY, Reason.ITERATION_LIMIT, Reason.BUDGET_EXCEEDED)
+
+
+def runs_in(stage: Stage) -> list[TaskView]:
+    """In the order that they started. Those that have not come last."""
+    tasks = convert(stage.server.get(f"tasks?{ALL}")["tasks"][::-1], list[TaskView])
+    order = {task_id: number for number, task_id in enumerate(stage.director.parts)}
+    return sorted(tasks, key=lambda task: order.get(task.id, len(order)))
+
+
+class Checker:
+    def __init__(self, stage: Stage) -> None:
+        self._stage, self._server, self._runs = stage, stage.server, runs_in(stage)
+
+    def check(self, expect: Expect, place: str) -> Iterator[Finding]:
+        if cause := self._beyond_the_stand_in(expect):
+            yield Finding("not_checked", place, f"{cause} {NEEDS_REAL_TOOL}")
+            return
+        if expect.runs is not UNSET:
+            yield from self._check_runs(f"{place}.runs", expect.runs)
+        for issue_id, issue in expect.issues.items():
+            yield from self._check_issue(f"{place}.issues.{issue_id}", issue_id, issue)
+        for path, file in expect.files.items():
+            yield from self._check_file(f"{place}.files {quote(path)}", path, file)
+        for name, statuses in expect.firings.items():
+            name = found_as(self._stage.config.autopilot_name, name, f"{place}.firings")
+            firings = self._server.get(f"autopilots/{name}/runs?{ALL}")
+            causes = "\n".join(dict.fromkeys(run["failure_reason"] for run in firings if run["failure_reason"]))
+            yield same(f"{place}.firings.{name}", list(statuses), [run["status"] for run in firings], causes)
+        if expect.inbox is not UNSET:
+            items = self._server.get(f"inbox?{ALL}")["items"]
+            yield same(f"{place}.inbox", list(expect.inbox), [item["kind"] for item in reversed(items)])
+
+    def _beyond_the_stand_in(self, expect: Expect) -> str | None:
+        """The stand-in has none of a tool's own limits, so past one the trial has gone another way."""
+        stage, limit = self._stage, self._stage.config.runtime.codex_semantic_inactivity_timeout
+        for name, agent in stage.config.agents.items():
+            if name in stage.models:
+                continue
+            silence = stage.director.longest_silence.get(name, 0)
+            if provider_of(agent.provider).has_semantic_timeout and 0 < limit <= silence:
+                return f"{name} was silent for longer than {agent.provider} may be."
+            failed_as = {task.failure_reason for task in self._runs}
+            for run in expect.runs or ():
+                if run.agent == name and run.reason in OF_REAL_TOOLS and run.reason not in failed_as:
+                    return f"The stand-in never meets {run.reason}."
+        return None
+
+    def _check_runs(self, place: str, runs: Sequence[ExpectedRun]) -> Iterator[Finding]:
+        names = [self._stage.agent_name(run.agent, place) for run in runs]
+        troubles = (f"{task.id}: {task.error}" for task in self._runs if task.error)
+        yield same(place, names, [task.agent for task in self._runs], "\n".join(troubles))
+        for number, (name, run, task) in enumerate(zip(names, runs, self._runs, strict=False)):
+            if name != task.agent:
+                return
+            yield from self._check_run(f"{place}[{number}]", run, task)
+
+    def _check_run(self, place: str, run: ExpectedRun, task: TaskView) -> Iterator[Finding]:
+        earlier = self._runs[: self._runs.index(task)]
+        resumed = [other for other in earlier if task.session_id and other.session_id == task.session_id]
+        by_reason = Status.CANCELLED if run.reason is Reason.CANCELLED else Status.FAILED
+        status, why = run.status or (by_reason if run.reason else Status.COMPLETED), task.waiting_reason or task.error
+        yield same(f"{place}.status", status, task.status, why or self._pause_of(task))
+        actual = {"reason": task.failure_reason, "attempt": task.attempt, "trigger": task.trigger}
+        for key, value in (actual | {"issue": task.issue_id, "resumed": bool(resumed)}).items():
+            if (expected := getattr(run, key)) is not None:
+                yield same(f"{place}.{key}", expected, value, (task.error or "") if key == "reason" else "")
+        if run.answer is not None:
+            yield holding(f"{place}.answer", run.answer, task.output)
+        yield from self._check_results(f"{place}.results", run.results, task)
+        if run.denied is not UNSET:
+            yield self._check_denied(f"{place}.denied", run.denied, task)
+        witness = Witness(self._stage, task, resumed)
+        yield from witness.check(f"{place}.sent", run.sent, wanted=True)
+        yield from witness.check(f"{place}.not_sent", run.not_sent, wanted=False)
+
+    def _check_results(self, place: str, texts: Sequence[str], task: TaskView) -> Iterator[Finding]:
+        messages = self._server.get(f"tasks/{task.id}/messages") if texts else ()
+        results = [message["output"] for message in messages if message["output"]]
+        for text in texts:
+            if NOT_MADE in results and not any(text in result for result in results):
+                yield Finding("not_checked", f"{place} {quote(text)}", NEEDS_REAL_TOOL)
+            else:
+                yield holding(place, text, "\n".join(results) or None, self._denials())
+
+    def _check_denied(self, place: str, texts: Sequence[str], task: TaskView) -> Finding:
+        if task.agent not in self._stage.models:
+            return Finding("not_checked", place, NEEDS_REAL_TOOL)
+        calls = [_call(denial) for denial in task.denied]
+        # Codex tells of some denials without the call.
+        told = [denial["input"] is not None for denial in task.denied]
+        holds = len(texts) == len(calls) and all(t in c or not k for t, c, k in zip(texts, calls, told, strict=True))
+        return compared(place, holds, ", ".join(texts) or "none", "\n".join(calls) or "none", self._denials())
+
+    def _check_issue(self, place: str, issue_id: str, issue: ExpectedIssue) -> Iterator[Finding]:
+        issues = {found["id"]: found for found in reversed(self._server.get(f"issues?{ALL}")["issues"])}
+        found = issues.get(issue_id.upper())
+        yield compared(place, found, "that it exists", ", ".join(issues) or "no issues")
+        for key in ("status", "title", "assignee"):
+            if found and (expected := getattr(issue, key)) is not None:
+                yield same(f"{place}.{key}", expected, found[key])
+        if found and issue.comments is not UNSET:
+            said = [f"{one['author']}: {one['content']}" for one in self._server.get(f"issues/{issue_id}/comments")]
+            holds = len(said) == len(issue.comments) and all(map(str.__contains__, said, issue.comments))
+            shown = ("\n".join(map(excerpt, texts)) or "none" for texts in (issue.comments, said))
+            yield compared(f"{place}.comments", holds, *shown)
+
+    def _check_file(self, place: str, typed: str, file: str | bool | ExpectedFile) -> Iterator[Finding]:
+        latest = next((Path(task.work_dir) for task in reversed(self._runs) if task.started_at), None)
+        path, cause = self._stage.file(typed, latest), self._denials()
+        text = path.read_bytes().decode(errors="replace") if path.is_file() else None
+        match file:
+            case bool():
+                states = {True: "it exists", False: "it does not exist"}
+                yield same(place, states[file], states[path.exists()], cause)
+            case str():
+                yield compared(place, text is not None and file in text, f"text with {file!r}", excerpt(text), cause)
+            case ExpectedFile(equals, lacks):
+                if equals is not None:
+                    yield compared(place, text == equals, excerpt(equals), excerpt(text), cause)
+                if lacks is not None:
+                    holds = text is not None and lacks not in text
+                    yield compared(place, holds, f"text without {lacks!r}", excerpt(text), cause)
+
+    def _denials(self) -> str:
+        agents = self._stage.config.agents
+        return "\n".join(
+            f'agents.{task.agent}.permissions is "{agents[task.agent].permissions}", so {task.id} was denied {_call(d)}'
+            for task in self._runs
+            for d in task.denied
+        )
+
+    def _pause_of(self, task: TaskView) -> str:
+        part = self._stage.director.parts.get(task.id)
+        paused = part and self._stage.director.rest_of_pause(part)
+        return "Its script is in a pause. Let time pass, with `advance`." if paused else ""
+
+
+def _call(denial: dict[str, object]) -> str:
+    given = denial["input"]
+    return f"{denial['tool']} {json.dumps(given, ensure_ascii=False)[:300]}" if given else str(denial["tool"])

@@ -1,0 +1,89 @@
+"""What may be expected of a trial, and what came of each expectation."""
+
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType, field
+
+from multica_local.model.reasons import Reason
+from multica_local.model.shapes import Shape
+from multica_local.model.words import IssueStatus, Notice, RunStatus, Status, Trigger
+
+Texts = tuple[str, ...]
+Verdict = Literal["passed", "failed", "not_checked"]
+
+
+class Sent(Shape, frozen=True, omit_defaults=True):
+    """What a run's model is given."""
+
+    prompt: Texts = ()  # in what we write: instructions, the issue, comments
+    squad: Texts = ()  # members on a leader's roster
+    skills: Texts = ()
+    mcp: Texts = ()  # SERVER, or SERVER/TOOL
+    text: Texts = ()  # anywhere in its requests: the project's own instructions, a call's result
+
+
+class ExpectedRun(Shape, frozen=True, omit_defaults=True):
+    agent: str
+    status: Status | None = None  # `failed` if there is a reason, else `completed`
+    reason: Reason | None = None
+    attempt: int | None = None
+    trigger: Trigger | None = None
+    issue: str | None = None
+    resumed: bool | None = None
+    answer: str | None = None
+    results: Texts = ()  # in what its tool calls gave back
+    denied: Texts | UnsetType = UNSET
+    sent: Sent = Sent()
+    not_sent: Sent = Sent()
+
+
+class ExpectedIssue(Shape, frozen=True, omit_defaults=True):
+    status: IssueStatus | None = None
+    title: str | None = None
+    assignee: str | None = None
+    comments: Texts | UnsetType = UNSET
+
+
+class ExpectedFile(Shape, frozen=True, omit_defaults=True):
+    equals: str | None = None
+    lacks: str | None = None
+
+
+class Expect(Shape, frozen=True, omit_defaults=True):
+    runs: tuple[ExpectedRun, ...] | UnsetType = UNSET
+    issues: dict[str, ExpectedIssue] = field(default_factory=dict)
+    files: dict[str, str | bool | ExpectedFile] = field(default_factory=dict)
+    firings: dict[str, tuple[RunStatus, ...]] = field(default_factory=dict)
+    inbox: tuple[Notice, ...] | UnsetType = UNSET
+
+
+class Finding(Struct, frozen=True):
+    verdict: Verdict
+    place: str
+    detail: str = ""
+
+
+def compared(place: str, holds: object, expected: str, actual: str, cause: str = "") -> Finding:
+    if holds:
+        return Finding("passed", place)
+    lines = {"expected": expected, "actual": actual, "cause": cause}
+    shown = (f"{label + ':':10}{text}".replace("\n", "\n" + " " * 10) for label, text in lines.items() if text)
+    return Finding("failed", place, "\n".join(shown))
+
+
+def same(place: str, expected: object, actual: object, cause: str = "") -> Finding:
+    return compared(place, expected == actual, _shown(expected), _shown(actual), cause)
+
+
+def holding(place: str, expected: str, actual: str | None, cause: str = "") -> Finding:
+    return compared(place, expected in (actual or ""), f"text with {expected!r}", excerpt(actual), cause)
+
+
+def excerpt(text: str | None) -> str:
+    return "nothing" if text is None else repr(text if len(text) <= 400 else f"{text[:250]} ... {text[-150:]}")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or "none"
+    return "none" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,53 @@
+"""What happened in a trial, in order, for a person who looks for the cause of a failure."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+
+from multica_local.model.ids import TASK, label
+from multica_local.model.records import Event, StoredMessage
+from multica_local.model.words import MessageType, Status
+from multica_local.store import events, messages, tasks
+from multica_local.store.database import Database
+
+WIDEST = 150
+MOST_LINES = 200
+Actions = Mapping[int, Sequence[tuple[float, str]]]
+"""What the trial itself did, and when, by the id of the event before."""
+
+
+def timeline(db: Database, actions: Actions) -> list[str]:
+    lines = list(actions.get(0, ()))
+    for event in events.after(db, 0, events.last_id(db)):
+        lines += ((event.at, text) for text in _told(db, event))
+        lines += actions.get(event.id, ())
+    shown = [f"{datetime.fromtimestamp(at, UTC):%a %H:%M:%S}  {_one_line(text)}" for at, text in lines]
+    if len(shown) > MOST_LINES:
+        shown[MOST_LINES // 2 : -MOST_LINES // 2] = [f"({len(shown) - MOST_LINES:,} more lines)"]
+    return shown
+
+
+def _told(db: Database, event: Event) -> Iterator[str]:
+    match event:
+        case Event(kind="task", task_id=int(task_id)) if event.status != Status.DISPATCHED:
+            task = tasks.get(db, task_id)
+            why = f" ({task.trigger}, attempt {task.attempt})" if event.status == Status.RUNNING else ""
+            if event.status == Status.FAILED:
+                why = f" as {task.failure_reason}: {task.error}"
+            yield f"{TASK.show(task_id)} {task.agent} on {label(task.issue_id)}: {event.status}{why}"
+        case Event(task_id=int(task_id), first=int(first), last=int(last)):
+            for message in messages.after(db, task_id, first - 1, last - first + 1):
+                yield f"{TASK.show(task_id)}   {_message(message)}"
+        case Event(kind="autopilot_run"):
+            yield f"autopilot {event.name}: {event.status}"
+
+
+def _message(message: StoredMessage) -> str:
+    if message.type is MessageType.TOOL_USE:
+        return f"> {message.tool} {json.dumps(json.loads(message.input or 'null'), ensure_ascii=False)}"
+    return f"< {message.output}" if message.type is MessageType.TOOL_RESULT else f"{message.type}: {message.content}"
+
+
+def _one_line(text: str) -> str:
+    line = text.strip().replace("\n", " | ")
+    return line if len(line) <= WIDEST else line[: WIDEST - 3] + "..."
