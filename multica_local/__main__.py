@@ -2,6 +2,10 @@ import sys
 
 
 def main() -> None:
+    if getattr(sys, "frozen", False):
+        from multica_local.config.program import settle_in
+
+        settle_in()
     # The scripted tool is this same program, so that one binary can hold both. It skips the CLI's imports.
     if sys.argv[1:2] == ["_play"]:
         from multica_local.providers.player import play

@@ -1,12 +1,10 @@
 """Puts the parts together: one process for one home."""
 
-import fcntl
 import json
 import logging
 import os
 import secrets
 import tempfile
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
@@ -17,21 +15,23 @@ import anyio
 from multica_local.clock import Clock
 from multica_local.config.environment import user_environment
 from multica_local.config.home import Home, replace_file
-from multica_local.model.errors import Conflict, Invalid
+from multica_local.model.errors import Invalid
 from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.runtime.jobs import Site
 from multica_local.runtime.notifier import notify
 from multica_local.runtime.recovery import recover
 from multica_local.server import http
 from multica_local.server.application import application
+from multica_local.server.versions import same_version
 from multica_local.store.database import Database
 from multica_local.triggers.cron import keep_schedules
 from multica_local.triggers.turns import take_turns
 from multica_local.triggers.watch import keep_watches
+from multica_local.upkeep.awake import keep_awake
+from multica_local.upkeep.ownership import owning, refuse_emptied_database, refuse_second_server
 from multica_local.work.context import Context
 from multica_local.work.settings import Settings
 
-RIVAL_PATIENCE = 15.0
 log = logging.getLogger(__name__)
 
 
@@ -53,6 +53,7 @@ class Engine(NamedTuple):
         """Fires triggers and runs tasks, until the dispatcher is told to stop."""
         async with anyio.create_task_group() as group:
             group.start_soon(self._keep, notify)
+            group.start_soon(self._keep, keep_awake)
             group.start_soon(self._fire_until_stop)
             await self.dispatcher.serve()
             group.cancel_scope.cancel()
@@ -79,19 +80,20 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
     """Recovered and answering requests. Tasks start once the caller awaits `serve()`."""
     home = options.home
     with ExitStack() as stack:
-        _refuse_second_server(home)
+        refuse_second_server(home)
         if options.config and not options.config.exists():
             raise Invalid(f"{options.config} does not exist. Create it, or leave out --config.")
         settings = Settings(options.config or home.config, options.environ, options.limits)
         listener = stack.enter_context(http.listen(options.port))
-        lock = stack.enter_context(_owning(home))
+        lock = stack.enter_context(owning(home, options.config))
+        refuse_emptied_database(home)
         db = stack.enter_context(closing(Database(home.database)))
         ctx = Context(home, db, settings, clock, user_environment(options.environ))
         ctx.banner = options.banner
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         dispatcher = Dispatcher(ctx, Site(home, settings.path, ctx.environ, url))
         await recover(ctx)
-        async with http.serving(application(ctx, dispatcher, _token(home)), listener):
+        async with http.serving(same_version(application(ctx, dispatcher, _token(home))), listener):
             replace_file(home.last_config, str(options.config or ""))
             replace_file(home.server, json.dumps({"url": url, "pid": os.getpid()}))
             try:
@@ -102,53 +104,26 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
 
 
 async def answer_offline(
-    home: Home, environ: Mapping[str, str], method: str, target: str, body: bytes
+    home: Home, environ: Mapping[str, str], method: str, target: str, body: bytes, stored: bool
 ) -> tuple[int, bytes]:
-    """One request, with the home's files and an empty database. Nothing listens, and nothing is dispatched."""
-    settings = Settings(home.config, environ, {})
-    with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder, "empty.db"))) as db:
-        ctx = Context(home, db, settings, Clock(), user_environment(environ))
-        dispatcher = Dispatcher(ctx, Site(home, settings.path, ctx.environ, f"http://127.0.0.1:{http.USUAL_PORT}"))
+    """One request, with the home's files and its `stored` work or none. Nothing listens, and nothing is dispatched."""
+    if method != "GET":
+        home.check_ours()
+    with ExitStack() as stack:
+        if stored:
+            stack.enter_context(owning(home))
+            refuse_emptied_database(home)
+        path = home.database if stored else Path(stack.enter_context(tempfile.TemporaryDirectory()), "empty.db")
+        ctx = stack.enter_context(at_rest(home, environ, Database(path)))
+        dispatcher = Dispatcher(ctx, Site(home, home.config, ctx.environ, f"http://127.0.0.1:{http.USUAL_PORT}"))
         return await http.call_directly(application(ctx, dispatcher, "offline"), "offline", method, target, body)
 
 
-def _refuse_second_server(home: Home) -> None:
-    if address := home.address():
-        raise Conflict(
-            f"multica-local is already running for {home.root}, as pid {address.pid} at {address.url}. "
-            "Use that one, or stop it with `multica-local down`."
-        )
-
-
 @contextmanager
-def _owning(home: Home) -> Iterator[int]:
-    """The lock is on the folder itself, and the system drops it however we end."""
-    try:
-        home.root.mkdir(0o700, parents=True, exist_ok=True)
-        folder = os.open(home.root, os.O_RDONLY)
-    except OSError as error:
-        raise Invalid(f"Cannot use {home.root} as the home: {error.strerror}. Choose another with --home.") from None
-    try:
-        _lock(home, folder)
-        home.root.chmod(0o700)
-        home.server.unlink(missing_ok=True)
-        home.logs.mkdir(exist_ok=True)
-        yield folder
-    finally:
-        os.close(folder)
-
-
-def _lock(home: Home, folder: int) -> None:
-    """The holder may be a client taking a look, or a server that is still starting or stopping."""
-    deadline = time.monotonic() + RIVAL_PATIENCE
-    while True:
-        try:
-            return fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.02)
-            _refuse_second_server(home)
-            if time.monotonic() > deadline:
-                raise Conflict(f"Another process holds {home.root}. Wait for it, or use another --home.") from None
+def at_rest(home: Home, environ: Mapping[str, str], db: Database) -> Iterator[Context]:
+    """For work that needs no server. It closes the database."""
+    with closing(db):
+        yield Context(home, db, Settings(home.config, environ, {}), Clock(), user_environment(environ))
 
 
 def _token(home: Home) -> str:

@@ -8,6 +8,7 @@ from http.client import HTTPConnection, HTTPException
 from typing import IO, Any, TypeVar
 from urllib.parse import quote, unquote, urlencode, urlsplit
 
+from multica_local import __version__
 from multica_local.model.errors import Problem
 
 Json = Any
@@ -22,7 +23,11 @@ class Client:
     def __init__(self, url: str, token: str, proxy: str | None = None) -> None:
         self.url = url
         self._proxy = proxy
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._headers = {
+            "Authorization": f"Bearer {token}",
+            "Content-Type": "application/json",
+            "Multica-Version": __version__,
+        }
 
     def get(self, *path: str, **query: object) -> Json:
         return self.call("GET", *path, **query)

@@ -12,6 +12,7 @@ from multica_local import __version__
 from multica_local.cli.base import Group, wants_json
 from multica_local.cli.client import NoServer
 from multica_local.cli.terminal import plain
+from multica_local.config.home import advice_for
 from multica_local.model.errors import Problem, suggest
 
 MODULE_OF = {
@@ -67,10 +68,15 @@ class Root(Group):
         except BrokenPipeError:
             raise  # click ends quietly on it
         except (Problem, OSError) as error:
-            problem = error if isinstance(error, Problem) else Problem(f"{error}. Mend that, and try again.")
+            problem = error if isinstance(error, Problem) else _explained(error)
             as_json = json.dumps({"error": str(problem), "code": problem.code})
             click.echo(as_json if wants_json() else f"Error: {plain(str(problem))}", err=True)
             ctx.exit(NO_SERVER if isinstance(problem, NoServer) else FAILURE)
+
+
+def _explained(error: OSError) -> Problem:
+    cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+    return Problem(f"{cause}. {advice_for(error)}")
 
 
 @click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

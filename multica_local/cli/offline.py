@@ -1,4 +1,4 @@
-"""For the commands that only concern files: the server's own routes, in this process, on an empty database.
+"""For the commands that work while no server runs: the server's own routes, in this process.
 
 Starting a real server for them could start the tasks that wait in its queue.
 """
@@ -17,11 +17,14 @@ from multica_local.config.home import Home
 
 
 class OfflineClient(Client):
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, stored: bool = False) -> None:
+        """Unless it needs the `stored` work, it gets an empty database and takes no lock."""
         super().__init__("", "")
-        self._home = home
+        self._home, self._stored = home, stored
 
     @contextmanager
     def _exchange(self, method: str, target: str, payload: bytes | None) -> Iterator[tuple[int, IO[bytes]]]:
-        status, answer = anyio.run(app.answer_offline, self._home, os.environ, method, target, payload or b"")
+        status, answer = anyio.run(
+            app.answer_offline, self._home, os.environ, method, target, payload or b"", self._stored
+        )
         yield status, io.BytesIO(answer)

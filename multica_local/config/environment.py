@@ -2,16 +2,16 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from multica_local.config.program import before_bootloader
 from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 
 NOT_INHERITED = re.compile(
-    r"""MULTICA_.* | _PYI_.* | OLDPWD
+    r"""MULTICA_.* | OLDPWD
     # A tool that finds these takes itself for a child of another, and refuses to run or joins its session.
     | AI_AGENT | CLAUDECODE | CLAUDE_PID | CLAUDE_EFFORT | CLAUDE_TMPDIR | SANDBOX_RUNTIME | CLAUDE_AGENT_SDK_VERSION
     | CLAUDE_CODE_(ENTRYPOINT | EXECPATH | SSE_PORT | CHILD_.* | SESSION.* | MESSAGING_.* | TMPDIR)
@@ -30,12 +30,7 @@ HARMLESS = re.compile(r".{0,7}|[a-z]{0,11}|[0-9]{0,11}")
 
 
 def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
-    inherited = {name: value for name, value in environ.items() if not NOT_INHERITED.fullmatch(name)}
-    if getattr(sys, "frozen", False):
-        inherited.pop("LD_LIBRARY_PATH", None)
-        if original := inherited.pop("LD_LIBRARY_PATH_ORIG", None):
-            inherited["LD_LIBRARY_PATH"] = original
-    return inherited
+    return {name: value for name, value in before_bootloader(environ).items() if not NOT_INHERITED.fullmatch(name)}
 
 
 def agent_environment(agent: Agent, inherited: Mapping[str, str]) -> dict[str, str]:

@@ -1,14 +1,23 @@
 """Where everything is stored. The CLI imports this, so it stays light."""
 
+import errno
 import fcntl
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from multica_local.model.errors import Invalid
+
 HOME_VARIABLE = "MULTICA_LOCAL_HOME"
 DEFAULT_HOME = "~/.multica-local"
+BACKUPS = "backups"
+FREE_SPACE = "The disk is full. Free some space, for example with `multica-local gc`, and try again."
+MAKE_WRITABLE = "Make it writable, or choose another place."
+PUT_THERE_BY_THE_SYSTEM = (".DS_Store", "lost+found")
 
 
 class Address(NamedTuple):
@@ -30,9 +39,27 @@ class Home:
         self.logs = self.root / "logs"
         self.log = self.logs / "server.log"
         self.last_config = self.root / "last-config"
-        journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
-        self.private_files = (self.token, self.config, self.database, *journals)
+        self.backups = self.root / BACKUPS
+        self.journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
+        self.private_files = (self.token, self.config, self.database, *self.journals, self.backups)
         self.own_files = (self.server, self.last_config, self.logs)
+
+    def check_ours(self, config: Path | None = None) -> None:
+        """A home is made private and filled, which must not happen to a folder that has another use."""
+        if self.database.exists() or not self.root.is_dir():
+            return
+        ours = {path.name for path in vars(self).values() if isinstance(path, Path) and path != self.root}
+        others = sorted(set(os.listdir(self.root)) - ours - set(PUT_THERE_BY_THE_SYSTEM))
+        prepared = self.config.exists() or (config is not None and config.resolve().parent == self.root)
+        if ".git" in others:
+            cause = "is a git checkout"
+        elif self.root == Path.home().resolve():
+            cause = "is your home directory"
+        elif others and not prepared and not self.token.exists():
+            cause = f"holds other files, such as {others[0]}"
+        else:
+            return
+        raise Invalid(f"{self.root} {cause}. Give --home a new or empty folder, such as {self.root}/.multica-local.")
 
     def address(self) -> Address | None:
         """Of the server, once it is ready. A crashed one leaves its file, but not its lock on the folder."""
@@ -55,15 +82,35 @@ class Home:
 
 
 def replace_file(path: Path, text: str) -> None:
-    """A reader, or a power cut, finds the old content or the new, and never a part."""
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(text.encode())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """An empty draft to fill. A reader, or a power cut, finds the old content or the new, and never a part."""
     mode = path.stat().st_mode if path.exists() else 0o600
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            yield draft
+            os.fchmod(file.fileno(), mode)
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename, error.filename2 = str(path), None
+        raise
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def advice_for(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return FREE_SPACE
+    return MAKE_WRITABLE if error.errno == errno.EROFS else "Mend that, and try again."
 
 
 def own_command() -> list[str]:

@@ -1,3 +1,10 @@
-from multica_local.server.routing import Routes
+from multica_local.server.routing import Call, Routes
+from multica_local.upkeep.cleaning import Cleaned, Cleaning, clean
 
 route = Routes()
+
+
+@route("POST", "/api/gc")
+async def collect_garbage(call: Call, body: Cleaning) -> Cleaned:
+    """Clear old transcripts, unused caches and the tool homes of closed issues. Never a run's work."""
+    return await clean(call.ctx, body)

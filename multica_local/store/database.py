@@ -11,11 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-import sqlite_utils
 
-from multica_local.model.errors import Invalid
 from multica_local.model.records import Row
-from multica_local.store.migrations import migrations
+from multica_local.store import files
 
 R = TypeVar("R", bound=Row)
 
@@ -33,9 +31,11 @@ class Change(NamedTuple):
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self._connection = _open(path)
-        self._log = os.open(f"{path.resolve()}-wal", os.O_RDWR)
+    def __init__(self, path: Path, snapshot: bool = False) -> None:
+        """A `snapshot` only reads, and sees no later commit."""
+        self._path = path
+        self._connection = files.open_snapshot(path) if snapshot else files.open_current(path)
+        self._log = None if snapshot else os.open(f"{path.resolve()}-wal", os.O_RDWR)
         self.execute = self._connection.execute
         self.execute_many = self._connection.executemany
         self.now = 0.0  # of the current transaction
@@ -43,10 +43,12 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
-        os.close(self._log)
+        if self._log is not None:
+            os.close(self._log)
 
     def sync(self) -> None:
         """Puts every commit so far on the disk, as `synchronous = FULL` would. Safe in another thread."""
+        assert self._log is not None
         if sys.platform == "darwin":
             fcntl.fcntl(self._log, fcntl.F_FULLFSYNC)  # its fsync leaves the data in the drive's cache
         else:
@@ -64,20 +66,21 @@ class Database:
                 [(*change, now) for change in self.changes],
             )
             self.execute("COMMIT")
-        except BaseException:
+        except BaseException as error:
             self._connection.rollback()
+            self._explain_damage(error)
             raise
 
     def announce(self, change: Change) -> None:
         self.changes.append(change)
 
     def value(self, sql: str, *values: object) -> Any:
-        rows = self.execute(sql, values).fetchall()
+        rows = self._rows(sql, values)
         return rows[0][0] if rows else None
 
     def all(self, shape: type[R], source: str, *values: object) -> list[R]:
         """`source` is all that follows FROM."""
-        rows = self.execute(f"SELECT {_columns(shape)} FROM {source}", values)
+        rows = self._rows(f"SELECT {_columns(shape)} FROM {source}", values)
         return [msgspec.convert(row, shape, strict=False) for row in rows]
 
     def one(self, shape: type[R], source: str, *values: object) -> R | None:
@@ -101,37 +104,18 @@ class Database:
         sql = f"UPDATE {table} SET {' = ?, '.join(values)} = ? WHERE {' = ? AND '.join(key)} = ?"
         return self.execute(sql, (*values.values(), *key.values())).rowcount
 
+    def _rows(self, sql: str, values: tuple[object, ...]) -> list[Any]:
+        try:
+            return self.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            self._explain_damage(error)
+            raise
 
-def is_busy(error: sqlite3.Error) -> bool:
-    return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+    def _explain_damage(self, error: BaseException) -> None:
+        if files.is_damage(error):
+            raise files.trouble("use", self._path, error) from None
 
 
 @cache
 def _columns(shape: type[Row]) -> str:
     return ", ".join(shape.__struct_fields__)
-
-
-def _open(path: Path) -> sqlite3.Connection:
-    connection = None
-    try:
-        connection = sqlite3.connect(path, isolation_level=None, cached_statements=512)
-        _migrate(connection, path)
-    except BaseException as error:
-        if connection:
-            connection.close()
-        if isinstance(error, sqlite3.Error):
-            fix = "Close the program that holds it." if is_busy(error) else "Mend it, or move it away to start anew."
-            raise Invalid(f"Cannot open the database {path}: {error}. {fix}") from None
-        raise
-    return connection
-
-
-def _migrate(connection: sqlite3.Connection, path: Path) -> None:
-    db = sqlite_utils.Database(connection, execute_plugins=False)
-    known = {migration.name for migration in migrations._migrations}
-    if any(row["name"] not in known for row in db.table(migrations.migrations_table).rows):
-        raise Invalid(f"{path} was written by a newer version of multica-local. Upgrade, or use another --home.")
-    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "fullfsync = ON", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")
-    migrations.apply(db)
-    connection.execute("PRAGMA busy_timeout = 0")

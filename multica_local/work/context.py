@@ -11,8 +11,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.config.schema import Config, Limits
-from multica_local.model.errors import Unavailable
-from multica_local.store.database import Change, Database, is_busy
+from multica_local.store.database import Change, Database
+from multica_local.store.disk import Meter
+from multica_local.store.files import trouble
 from multica_local.work.settings import Settings
 
 P = ParamSpec("P")
@@ -30,6 +31,7 @@ class Context:
         self.settings = settings
         self.clock = clock
         self.environ = environ
+        self.disk = Meter(home)
         self.listeners: list[Callable[[Sequence[Change]], None]] = []
         self.banner: str | None = None  # a line that every page shows
         self.draining = False
@@ -48,9 +50,13 @@ class Context:
 
     async def commit(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
         """For a request: it is on the disk before it is acknowledged, or else it is refused."""
-        result = await self._transact(lambda: operation(self, *args, **kwargs), BUSY_TIMEOUT)
+        result = await self.attempt(operation, *args, **kwargs)
         await self.sync()
         return result
+
+    async def attempt(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
+        """For one step of a long request. The `commit` that ends it puts them all on the disk."""
+        return await self._transact(lambda: operation(self, *args, **kwargs), BUSY_TIMEOUT)
 
     async def rehearse(self, operation: "Operation[P, T]", *args: P.args, **kwargs: P.kwargs) -> T:
         """What an operation would give. All that it wrote is undone."""
@@ -77,7 +83,7 @@ class Context:
                 try:
                     await asyncio.get_running_loop().run_in_executor(None, self.db.sync)
                 except OSError as error:
-                    raise Unavailable(f"Cannot flush {self.home.database}: {error}. Check the disk.") from None
+                    raise trouble("flush", self.home.database, error) from None
                 self._synced = commits
 
     @contextmanager
@@ -115,8 +121,7 @@ class Context:
                 if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
                     raise  # a fault in our SQL, which no wait will mend
                 if self.clock.monotonic() >= deadline:
-                    fix = "Close the program that holds it" if is_busy(error) else "Check the disk"
-                    raise Unavailable(f"Cannot write {self.home.database}: {error}. {fix}, and try again.") from None
+                    raise trouble("write", self.home.database, error) from None
                 if pause == 0.16:
                     log.warning("Cannot write the database (%s). Waiting for it.", error)
             await self.clock.sleep(pause)

@@ -1,0 +1,73 @@
+"""This program as the single binary. Its launcher, in `packaging/`, starts it from a copy that it has unpacked."""
+
+import _thread
+import fcntl
+import os
+import signal
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from multica_local.config.home import own_command
+
+LAUNCHER_VARIABLE = "_MULTICA_LOCAL_LAUNCHER"  # the id of the process that the user started, a space, and its file
+ECHO = 0.2  # seconds, in which a second SIGINT is the same key press
+BRIEF = 0.2  # seconds, in which most commands are over
+
+_launched_from: str | None = None
+
+
+def installed_command() -> list[str]:
+    """How to start whichever version is installed at the time. `own_command` keeps to this one."""
+    return [_launched_from] if _launched_from else own_command()
+
+
+def before_bootloader(environ: Mapping[str, str]) -> dict[str, str]:
+    """PyInstaller's bootloader points the variables at our own libraries, which would break other programs."""
+    original = {name: value for name, value in environ.items() if not name.startswith("_PYI_")}
+    if "_PYI_ARCHIVE_FILE" in environ and sys.platform != "darwin":
+        original.pop("LD_LIBRARY_PATH", None)
+        if "LD_LIBRARY_PATH_ORIG" in original:
+            original["LD_LIBRARY_PATH"] = original.pop("LD_LIBRARY_PATH_ORIG")
+    return original
+
+
+def settle_in() -> None:
+    global _launched_from
+    environ = before_bootloader(os.environ)
+    launcher = environ.pop(LAUNCHER_VARIABLE, None)
+    os.environ.clear()
+    os.environ.update(environ)
+    # No launcher removes a copy that is locked.
+    fcntl.flock(os.open(os.path.dirname(sys.executable), os.O_RDONLY), fcntl.LOCK_SH)
+    if launcher:
+        pid, _, _launched_from = launcher.partition(" ")
+        _ignore_echoes()
+        _thread.start_new_thread(_die_with, (int(pid),))
+
+
+def _ignore_echoes() -> None:
+    """Ctrl-C reaches us twice: from the terminal, and passed on by the launcher."""
+    last = -ECHO
+
+    def interrupt(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > ECHO:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+
+
+def _die_with(launcher: int) -> None:
+    """It passes on every signal but SIGKILL."""
+    time.sleep(BRIEF)
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(launcher)
+        if os.getppid() == launcher:
+            parent.wait()
+    os.kill(os.getpid(), signal.SIGKILL)

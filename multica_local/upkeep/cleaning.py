@@ -1,0 +1,112 @@
+"""`gc`: clears what is old and can be done without. It works in small steps, so that runs and requests go on."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+import anyio.lowlevel
+import anyio.to_thread
+from msgspec import Struct
+
+from multica_local.model.durations import Duration
+from multica_local.model.ids import JOB, label
+from multica_local.model.shapes import Shape
+from multica_local.providers.sandbox import digest
+from multica_local.runtime.workspace import remove_scratch
+from multica_local.store import transcripts
+from multica_local.store.disk import size_of
+from multica_local.upkeep.restoring import STAGING
+from multica_local.work.context import Context
+
+TASKS_AT_ONCE = 200
+CACHE = re.compile(r"[0-9a-f]{16}")
+TOOL_HOME = re.compile(r"([A-Z]+-[0-9]+)-")
+DISCARDED = ".discarded-"
+
+
+class Cleaning(Shape, frozen=True):
+    older_than: Duration = Duration.parse("30d")
+    dry_run: bool = False
+
+
+class Leftover(Struct):
+    path: str
+    bytes: int
+
+
+class Cleaned(Struct):
+    dry_run: bool
+    transcripts: int
+    transcript_bytes: int
+    leftovers: list[Leftover]
+
+
+async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
+    before = ctx.clock.now() - asked.older_than
+    # Files first: on a full disk, the database needs room before it can give any back.
+    leftovers = await _clear_folders(ctx, before, asked.dry_run)
+    count = size = last = 0
+    while task_ids := transcripts.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
+        for last in task_ids:
+            size += await _clear_transcript(ctx, last, asked.dry_run)
+        count += len(task_ids)
+    if not asked.dry_run:
+        while await ctx.commit(lambda ctx: transcripts.release_pages(ctx.db)):
+            pass
+        transcripts.empty_log(ctx.db)
+        ctx.disk.forget()
+    return Cleaned(asked.dry_run, count, size, leftovers)
+
+
+async def _clear_transcript(ctx: Context, task_id: int, dry_run: bool) -> int:
+    seq = total = 0
+    while rows := transcripts.next_rows(ctx.db, task_id, seq):
+        seq, size = rows
+        total += size
+        if not dry_run:
+            await ctx.attempt(lambda ctx, seq: transcripts.clear(ctx.db, task_id, seq), seq)
+        await anyio.lowlevel.checkpoint()
+    return total
+
+
+async def _clear_folders(ctx: Context, before: float, dry_run: bool) -> list[Leftover]:
+    # Chosen and moved aside with no await between, so that no run can start in one meanwhile.
+    found = {path: path if dry_run else _set_aside(path) for path in list(_unused_folders(ctx, before))}
+    cleared = []
+    for path, aside in found.items():
+        cleared.append(Leftover(str(path), await anyio.to_thread.run_sync(size_of, aside)))
+        if not dry_run:
+            await remove_scratch(str(aside))
+    return cleared
+
+
+def _set_aside(path: Path) -> Path:
+    return path.rename(path.with_name(f"{path.name[:40]}{DISCARDED}{secrets.token_hex(6)}"))
+
+
+def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
+    """Only those with names of our own making. Of `work/`, only the empty ones that `run_only` firings leave."""
+    home, recent = ctx.home, "completed_at IS NULL OR completed_at > ? OR id IN (SELECT task_id FROM holds)"
+    used = ctx.db.execute(f"SELECT DISTINCT issue_id, work_dir FROM tasks WHERE {recent}", (before,)).fetchall()
+    still_open = ctx.db.execute("SELECT id FROM issues WHERE status NOT IN ('done', 'cancelled')").fetchall()
+    caches = {digest(os.path.realpath(directory)) for directory in {row[1] for row in used}}
+    sessions = {label(row[0]) for row in used} | {label(row[0]) for row in still_open if not JOB.owns(row[0])}
+    for path in _folders(home.cache, "*"):
+        if DISCARDED in path.name or (CACHE.fullmatch(path.name) and path.name not in caches):
+            yield path
+    for path in _folders(home.tools, "*/*"):
+        owner = TOOL_HOME.match(path.name)
+        if DISCARDED in path.name or (owner and owner[1] not in sessions):
+            yield path
+    for path in _folders(home.work, f"{JOB.prefix}-*"):
+        if path.name not in sessions and not any(path.iterdir()):
+            yield path
+    yield from _folders(home.backups, f"{STAGING}*")
+
+
+def _folders(top: Path, pattern: str) -> list[Path]:
+    """That are really inside it, and not reached through a link."""
+    real = top.resolve()
+    return sorted(path for path in real.glob(pattern) if path.is_dir() and path.resolve() == path)

@@ -1,0 +1,73 @@
+"""`service install`: what the service is given, and proof that it came up."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from multica_local.config.environment import REFERENCE
+from multica_local.config.home import replace_file
+from multica_local.config.program import installed_command
+from multica_local.model.errors import Conflict, Invalid, Problem, quote
+from multica_local.upkeep.ownership import owning
+from multica_local.upkeep.services import Service, check_storable
+from multica_local.work.settings import Settings
+
+ALWAYS_KEPT = ("PATH", "LANG", "LC_ALL", "TZ")
+LOGIN = re.compile(r"\w+_(API_KEY|OAUTH_TOKEN|AUTH_TOKEN|BASE_URL)|CLAUDE_CONFIG_DIR|CODEX_HOME|HTTPS?_PROXY", re.I)
+START_PATIENCE = 60.0
+
+
+def install(
+    service: Service, environ: Mapping[str, str], names: Sequence[str], port: int | None, config: Path | None
+) -> list[str]:
+    """Returns what the user should know."""
+    home = service.home
+    if config and not config.exists():
+        raise Invalid(f"{config} does not exist. Create it, or leave out --config.")
+    environment = _environment(environ, names)
+    settings = Settings(config or home.config, environment, {})
+    flags = {"home": home.root, "port": port, "config": config}
+    argv = [*installed_command(), "up", "--detached", "--no-open"]
+    argv += [f"--{name}={value}" for name, value in flags.items() if value is not None]
+    check_storable({**environment, **{word: word for word in argv}})
+    installed = service.file.exists()
+    if (address := home.address()) and not (installed and service.is_running()):
+        raise Conflict(f"A server is running already (pid {address.pid}). Stop it with `multica-local down` first.")
+    if installed:
+        service.stop()
+    with owning(home, config):
+        replace_file(service.file, service.definition(argv, environment))
+    try:
+        service.start()
+    except Problem:
+        service.file.unlink()
+        raise
+    _await_server(service)
+    return _lacking(settings.text, environ, environment)
+
+
+def _environment(environ: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
+    for name in names:
+        if name not in environ:
+            raise Invalid(
+                f"--env: this shell has no variable {quote(name.partition('=')[0])}. Export it, and give its name."
+            )
+    return {name: environ[name] for name in (*ALWAYS_KEPT, *names) if name in environ}
+
+
+def _await_server(service: Service) -> None:
+    deadline = time.monotonic() + START_PATIENCE
+    while not service.home.address():
+        time.sleep(0.2)
+        if (not service.is_running() or time.monotonic() > deadline) and not service.home.address():
+            raise Problem("The service is installed, but its server has not started. See `multica-local logs`.")
+
+
+def _lacking(config: str, shell: Mapping[str, str], kept: Mapping[str, str]) -> list[str]:
+    used = {found[2] for found in REFERENCE.finditer(config) if not found[1]} - {"HOME", "USER"}
+    used |= {name for name in shell if LOGIN.fullmatch(name)}
+    if not (names := sorted(used - kept.keys())):
+        return []
+    flags = " ".join(f"--env {name}" for name in names)
+    return [f"The service does not get {', '.join(names)}. If runs need that: `multica-local service install {flags}`."]

@@ -1,0 +1,63 @@
+"""One process at a time may change a home: the server, or a command that works while it is down."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from multica_local.config.home import MAKE_WRITABLE, Home
+from multica_local.model.errors import Conflict, Invalid
+from multica_local.store.files import IF_DAMAGED
+
+RIVAL_PATIENCE = 15.0
+
+
+def refuse_second_server(home: Home) -> None:
+    if address := home.address():
+        raise Conflict(
+            f"multica-local is already running for {home.root}, as pid {address.pid} at {address.url}. "
+            "Use that one, or stop it with `multica-local down`."
+        )
+
+
+def refuse_emptied_database(home: Home) -> None:
+    """SQLite would take it for a new one, and delete its log. The token is made after the first migration."""
+    if home.token.exists() and home.database.exists() and not home.database.stat().st_size:
+        raise Invalid(f"Cannot open the database {home.database}: the file is empty. {IF_DAMAGED}")
+
+
+@contextmanager
+def owning(home: Home, config: Path | None = None) -> Iterator[int]:
+    """The lock is on the folder itself, and the system drops it however we end."""
+    home.check_ours(config)
+    try:
+        home.root.mkdir(0o700, parents=True, exist_ok=True)
+        folder = os.open(home.root, os.O_RDONLY)
+    except OSError as error:
+        raise Invalid(f"Cannot use {home.root} as the home: {error.strerror}. Choose another with --home.") from None
+    try:
+        if not os.access(home.root, os.W_OK):
+            raise Invalid(f"The home {home.root} is read-only. {MAKE_WRITABLE}")
+        _lock(home, folder)
+        home.root.chmod(0o700)
+        home.server.unlink(missing_ok=True)
+        home.logs.mkdir(exist_ok=True)
+        home.backups.mkdir(exist_ok=True)  # a sandbox can only hide what exists when its run starts
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def _lock(home: Home, folder: int) -> None:
+    """The holder may be a client taking a look, or a server that is still starting or stopping."""
+    deadline = time.monotonic() + RIVAL_PATIENCE
+    while True:
+        try:
+            return fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.02)
+            refuse_second_server(home)
+            if time.monotonic() > deadline:
+                raise Conflict(f"Another process holds {home.root}. Wait for it, or use another --home.") from None

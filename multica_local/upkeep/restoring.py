@@ -1,0 +1,113 @@
+"""Puts a backup in a home's place. It is readied and checked beside the home's own files, which are then kept."""
+
+import sqlite3
+import tempfile
+import zlib
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from multica_local.config.home import Home, replacing
+from multica_local.model.errors import Conflict, Invalid, NotFound
+from multica_local.model.ids import ISSUE
+from multica_local.store import files
+from multica_local.upkeep.backups import Backup, back_up, describe, saved_with_database, unpack
+from multica_local.upkeep.ownership import owning
+
+STAGING = ".restoring-"
+
+
+class Restored(NamedTuple):
+    backup: Backup
+    kept: Path | None
+    paused: bool
+
+
+def restore(home: Home, source: Path) -> Restored:
+    """`source` is a backup, a database alone, or a folder like a home, such as the one that a restore keeps."""
+    if address := home.address():
+        raise Conflict(f"The server is running (pid {address.pid}). Stop it with `multica-local down`, then restore.")
+    with owning(home), tempfile.TemporaryDirectory(prefix=STAGING, dir=home.backups) as folder:
+        staged = Home(folder)
+        _copy(source, staged.database)
+        with files.explaining("restore", home.database), closing(sqlite3.connect(staged.database)) as db:
+            _check_and_unpack(db, source, staged)
+            with db:
+                paused = _fit(db, home)
+            backup = describe(db, source)
+        return Restored(backup, _swap(home, staged), paused)
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.is_dir():
+        back_up(Home(source), target)
+        return
+    try:
+        with closing(files.open_to_read(source)) as db, replacing(target) as draft:
+            if not files.format_of(db, source)[0]:
+                raise _unfit(source, "it holds no data of multica-local")
+            files.copy(db, draft)
+    except sqlite3.Error as error:
+        raise (_unfit(source, error) if files.is_damage(error) else files.trouble("copy", source, error)) from None
+
+
+def _check_and_unpack(db: sqlite3.Connection, source: Path, staged: Home) -> None:
+    if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise _unfit(source, verdict)
+    if orphan := db.execute("PRAGMA foreign_key_check").fetchone():
+        raise _unfit(source, f"a row of {orphan[0]} names one of {orphan[2]} that is missing")
+    try:
+        unpack(db, staged)
+    except (ValueError, zlib.error) as error:
+        raise _unfit(source, error) from None
+
+
+def _unfit(source: Path, cause: object) -> Invalid:
+    return Invalid(f"{source} is not a sound backup: {cause}. Nothing was changed. Choose another.")
+
+
+def _fit(db: sqlite3.Connection, home: Home) -> bool:
+    """Makes the past safe to run in the present. True if that took a pause."""
+    # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
+    db.execute("UPDATE holds SET mark = 1 << 61 | abs(random() >> 3), scratch = '', litter = NULL")
+    db.execute("DELETE FROM errands")
+    db.executemany("INSERT OR IGNORE INTO errands (mark) VALUES (?)", _marks_left_running(home))
+    # A new issue must not move into the directory of one that came after the backup.
+    db.execute("INSERT INTO sqlite_sequence SELECT 'issues', 0 EXCEPT SELECT name, 0 FROM sqlite_sequence")
+    db.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'issues'", (_last_issue_with_files(home),))
+    # What was waiting then may have been done since.
+    sql = "UPDATE runtime SET paused = 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE completed_at IS NULL)"
+    return db.execute(sql).rowcount > 0
+
+
+def _marks_left_running(home: Home) -> list[tuple[int]]:
+    """By a crash. As errands, they are ended at the next start."""
+    with suppress(Invalid, sqlite3.Error):
+        if home.database.exists() and home.database.stat().st_size:
+            with closing(files.open_to_read(home.database)) as db:
+                return db.execute("SELECT mark FROM holds UNION SELECT mark FROM errands").fetchall()
+    return []
+
+
+def _last_issue_with_files(home: Home) -> int:
+    numbers = [0]
+    for path in home.work.glob(f"{ISSUE.prefix}-*"):
+        with suppress(NotFound):
+            numbers.append(ISSUE.parse(path.name.split("-")[1]))
+    return max(numbers)
+
+
+def _swap(home: Home, staged: Home) -> Path | None:
+    """By renames alone, so that whenever it stops, each file is in the home or in the folder that it returns."""
+    names = [path.name for path in saved_with_database(staged) if path.exists()]
+    names += [path.name for path in (*home.journals, home.database)]  # SQLite deletes a log that it finds alone
+    replaced = [name for name in names if (home.root / name).exists() or (home.root / name).is_symlink()]
+    kept = files.new_backup_path(home.backups, "replaced") if replaced else None
+    if kept:
+        kept.mkdir(0o700)
+        for name in replaced:
+            (home.root / name).rename(kept / name)
+    for name in names:
+        if (staged.root / name).exists():
+            (staged.root / name).rename(home.root / name)
+    return kept

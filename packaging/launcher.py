@@ -1,0 +1,117 @@
+"""What the single file runs: it unpacks the program once, to a place that lasts, and becomes it.
+
+A plain one-file program unpacks itself at each start, into a folder that systems clean and crashes leave behind, and
+reads its modules from a file that an upgrade replaces. Here that is true only of this launcher, for a few
+milliseconds. It imports little, since every command waits for it.
+"""
+
+import fcntl
+import os
+import sys
+
+import contents  # both are made by the spec
+
+
+def main():
+    folder = unpacked()
+    environ = {name: value for name, value in os.environ.items() if not name.startswith("_PYI_")}
+    if sys.platform != "darwin":
+        del environ["LD_LIBRARY_PATH"]
+        if "LD_LIBRARY_PATH_ORIG" in environ:
+            environ["LD_LIBRARY_PATH"] = environ.pop("LD_LIBRARY_PATH_ORIG")
+    environ["_MULTICA_LOCAL_LAUNCHER"] = f"{os.getppid()} {sys.executable}"
+    remove_tree(sys._MEIPASS)
+    program = f"{folder}/multica-local"
+    os.execve(program, [program, *sys.argv[1:]], environ)
+
+
+def unpacked():
+    data = os.environ.get("XDG_DATA_HOME", "")
+    lasting = f"{data if os.path.isabs(data) else os.path.expanduser('~/.local/share')}/multica-local"
+    temporary = f"{os.path.dirname(sys._MEIPASS)}/multica-local-{os.getuid()}"  # where the home is read-only
+    faults = []
+    for shelf in (lasting, temporary):
+        try:
+            return copy_on(shelf)
+        except OSError as error:
+            faults.append(f"{shelf} ({error.strerror})")
+    sys.exit(f"Error: Cannot unpack the program to {' or '.join(faults)}. Make room, or set XDG_DATA_HOME.")
+
+
+def copy_on(shelf):
+    os.makedirs(shelf, 0o700, exist_ok=True)
+    folder = f"{shelf}/{contents.NAME}"
+    turn = locked(shelf, fcntl.LOCK_EX)
+    try:
+        if os.fstat(turn).st_uid != os.getuid() or os.path.islink(shelf):
+            raise PermissionError(0, "not your own folder")
+        if not is_whole(folder):
+            remove_unused(shelf)
+            unpack(folder)
+        os.set_inheritable(locked(folder, fcntl.LOCK_SH), True)
+    finally:
+        os.close(turn)
+    return folder
+
+
+def locked(folder, how):
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def is_whole(folder):
+    """A cleaner, a full disk or a power cut may have left a part."""
+    return all(has_size(f"{folder}/{name}", size) for name, size in contents.SIZES.items())
+
+
+def has_size(path, size):
+    try:
+        return os.lstat(path).st_size == size
+    except OSError:
+        return False
+
+
+def unpack(folder):
+    """Only what is amiss, since a server may be running from the rest."""
+    from payload import FILES
+
+    for name, (mode, content) in FILES.items():
+        path = f"{folder}/{name}"
+        if not has_size(path, contents.SIZES[name]):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            if os.path.lexists(path):
+                os.unlink(path)
+            if mode is None:
+                os.symlink(content, path)
+            else:
+                with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+                    file.write(content)
+
+
+def remove_unused(shelf):
+    """A program holds a lock on its copy for as long as it runs."""
+    for name in os.listdir(shelf):
+        if name.startswith("program-"):
+            try:
+                os.close(locked(f"{shelf}/{name}", fcntl.LOCK_EX | fcntl.LOCK_NB))
+                remove_tree(f"{shelf}/{name}")
+            except OSError:
+                pass
+
+
+def remove_tree(folder):
+    """`shutil` would bring two compression libraries, to be unpacked at every start."""
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            remove_tree(entry.path)
+        else:
+            os.unlink(entry.path)
+    os.rmdir(folder)
+
+
+main()

@@ -1,0 +1,157 @@
+"""`backup`, `restore` and `export`."""
+
+import json
+import shutil
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.support.servers import ServerInProcess
+from tests.upkeep.test_troubles import complaint, damage
+
+
+def titles(server):
+    return [issue["title"] for issue in server.get("issues")["issues"]][::-1]
+
+
+def files(home):
+    return {path: path.read_bytes() for path in home.root.rglob("*") if path.is_file()}
+
+
+def test_a_backup_taken_among_writes_is_of_one_moment(process):
+    process.up().post("runtime/pause")
+    with ThreadPoolExecutor(1) as pool:
+        acknowledged = len([process.create() for _ in range(20)])
+        backing_up = pool.submit(process.cli_json, "backup")
+        while not backing_up.done():
+            process.create()
+    made = backing_up.result()
+    assert acknowledged <= made["issues"] == made["tasks"]
+    assert stat.S_IMODE(Path(made["path"]).stat().st_mode) == 0o600
+    process.down()
+    process.cli_json("restore", made["path"])
+    assert process.up().get("issues")["total"] == made["issues"]
+
+
+def test_restore_keeps_what_it_replaces_and_can_be_undone(process, puppets):
+    skill = process.home.skills / "mine/run.sh"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("echo old\n" * 100)
+    skill.chmod(0o755)
+    (skill.parent / "link").symlink_to("run.sh")
+    process.up().create(None, title="Old")
+    config, token, saved = process.home.config.read_text(), process.home.token.read_text(), process.cli_json("backup")
+    process.create(title="New")
+    (work := puppets.next().cwd / "work.txt").write_text("A run's work.")
+    shutil.rmtree(skill.parent)
+    process.configure(agents={"c": puppets.agent()})
+    assert "Stop it with `multica-local down`" in complaint(process.cli("restore", saved["path"]))
+    process.down()
+
+    restored = process.cli_json("restore", saved["path"])
+    assert (process.home.config.read_text(), process.home.token.read_text()) == (config, token)
+    assert (skill.read_text(), skill.stat().st_mode & 0o777) == ("echo old\n" * 100, 0o755)
+    assert (skill.parent / "link").readlink() == Path("run.sh")
+    assert (titles(process.up()), restored["paused"], work.read_text()) == (["Old"], False, "A run's work.")
+    assert process.create(None) == "MUL-3"  # MUL-2 has a directory
+    process.down()
+
+    process.cli_json("restore", restored["kept"])
+    assert (titles(process.up()), process.get("status")["agents"]) == (["Old", "New"], ["c"])
+
+
+def test_a_restored_copy_leaves_the_originals_runs_alone_and_starts_nothing(server, puppets, tmp_path, environ):
+    server.create()
+    run = puppets.next()
+    other = ServerInProcess(tmp_path / "other", environ)
+    assert other.cli_json("restore", server.cli_json("backup")["path"])["paused"]
+    try:
+        assert other.up().statuses("MUL-1") == ["failed", "queued"]
+    finally:
+        other.down()
+    assert (run.responds(), Path(run.env["TMPDIR"]).is_dir()) == (True, True)
+
+
+def test_what_a_crash_left_running_is_ended_even_after_a_restore(process, puppets):
+    saved = process.up().cli_json("backup")["path"]
+    process.create()
+    run = puppets.next()
+    process.crash()
+    kept = process.cli_json("restore", saved)["kept"]
+    assert run.alive
+    assert (titles(process.up()), run.alive) == ([], False)
+    assert process.cli_json("export", "--home", kept)["issues"][0]["id"] == "MUL-1"
+    shutil.rmtree(run.env["TMPDIR"])
+
+
+def edited(sql):
+    def edit(path):
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript(sql)
+
+    return edit
+
+
+FAULTS = {
+    "missing": (Path.unlink, "There is no database"),
+    "empty": (lambda path: path.write_text(""), "holds no data of multica-local"),
+    "text": (lambda path: path.write_text("My notes. " * 99), "not a database"),
+    "cut": (lambda path: path.write_bytes(path.read_bytes()[:-9000]), "not a sound backup"),
+    "damaged": (lambda path: damage(path, "issues"), "not a sound backup"),
+    "newer": (edited("UPDATE _sqlite_migrations SET name = 'm999' WHERE id = 2"), "newer version"),
+    "orphan": (edited("DELETE FROM issues"), "a row of comments"),
+    "bad file": (edited("UPDATE sqlar SET data = x'00'"), "not a sound backup"),
+    "outside": (edited("UPDATE sqlar SET name = 'skills/../../../token'"), "no file of a home"),
+    "links": (
+        edited("INSERT INTO sqlar VALUES ('skills/a', 0, 0, -1, '../../..'), ('skills/a/b', 0, 0, -1, 'c')"),
+        "no file of a home",
+    ),
+}
+
+
+def test_an_unsound_backup_changes_nothing(process, tmp_path):
+    process.up().comment(process.create(None))
+    saved = process.cli_json("backup", tmp_path / "sound.db")["path"]
+    process.down()
+    before = files(process.home)
+    for name, (spoil, words) in FAULTS.items():
+        spoil(Path(shutil.copy(saved, tmp_path / name)))
+        assert words in complaint(process.cli("restore", tmp_path / name)), name
+        assert files(process.home) == before, name
+
+
+def test_no_file_is_overwritten(server, tmp_path):
+    (tmp_path / "taken").write_text("Mine.")
+    for command in ("backup", "export"):
+        assert "exists already" in complaint(server.cli(command, tmp_path / "taken"))
+        assert "nowhere/file: No such file" in complaint(server.cli(command, tmp_path / "nowhere/file"))
+    assert len({server.cli_json("backup", tmp_path)["path"] for _ in range(3)}) == 3
+    assert (tmp_path / "taken").read_text() == "Mine."
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_export_has_everything_in_the_apis_shapes(server, puppets, tmp_path, running):
+    issue = server.create(description='"Quoted" \0 🙂\n')
+    run = puppets.next()
+    run.say("Halfway.")
+    run.complete()
+    server.ended("T-1")
+    for _ in range(501):
+        server.create(None)
+    expected = {
+        "issues": server.get("issues?limit=999")["issues"][::-1],
+        "comments": server.get(f"issues/{issue}/comments"),
+        "runs": server.tasks(issue),
+        "messages": [{"task_id": "T-1", **message} for message in server.messages("T-1")],
+    }
+    if not running:
+        server.down()
+    exported = server.cli_json("export", "--transcripts")
+    assert {key: exported[key] for key in expected} == expected
+    assert all(expected.values())
+    server.cli_json("export", tmp_path / "work.json")
+    assert list(json.loads((tmp_path / "work.json").read_text())) == ["version", "exported_at", "issues", "comments", "runs"]

@@ -1,0 +1,121 @@
+"""`service`, against stand-ins for both managers, and `logs`."""
+
+import json
+import logging
+import os
+import plistlib
+import shutil
+import socket
+import stat
+import subprocess
+import sys
+from contextlib import chdir
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from click.testing import CliRunner
+
+from multica_local.cli.main import cli
+from multica_local.config.home import Home
+from multica_local.upkeep import services
+
+MANAGER = Path(__file__).with_name("manager.py")
+AWKWARD = "my 100% $HOME"
+
+
+@pytest.fixture(params=["linux", "darwin"])
+def service(request, process, program, monkeypatch):
+    """Runs a `service` command as on that system. Only the stand-ins are on its PATH."""
+    monkeypatch.setattr(services, "sys", SimpleNamespace(platform=request.param))
+    for name in ("systemctl", "launchctl"):
+        program(name, f'exec "{sys.executable}" "{MANAGER}" "$@"')
+
+    def service(*args, **variables):
+        environ = dict.fromkeys(os.environ) | process.environ | variables
+        with chdir(process.environ["HOME"]):
+            done = CliRunner().invoke(cli, ["service", *args, f"--home={process.home.root}", "--output=json"], env=environ)
+        return json.loads(done.stderr)["error"] if done.exit_code else json.loads(done.stdout) | {"notes": done.stderr}
+
+    return service
+
+
+def test_a_service_runs_tools_on_the_path_of_the_installing_shell(service, process, tmp_path):
+    (versions := tmp_path / AWKWARD).mkdir()
+    (versions / "interpreter").symlink_to(shutil.which("sh"))
+    (tool := tmp_path / "tool").write_text('#!/usr/bin/env interpreter\necho "$GREETING"\n')
+    tool.chmod(0o755)
+    process.configure(agents={"a": {"provider": "command", "command": [str(tool)]}})
+    assert service("status")["installed"] is False
+
+    shell = {"PATH": f"{process.environ['PATH']}:{versions}", "GREETING": AWKWARD, "OPENAI_API_KEY": "not-to-be-kept"}
+    state = service("install", "--port=0", "--env", "GREETING", **shell)
+    file = Path(state["file"])
+    assert (state["running"], state["url"], stat.S_IMODE(file.stat().st_mode)) == (True, process.url, 0o600)
+    assert ("--env OPENAI_API_KEY" in state["notes"], "not-to-be-kept" in file.read_text()) == (True, False)
+    assert process.settled(process.create())[0]["output"] == AWKWARD
+
+    again = service("install", "--port=0")
+    assert (again["running"], again["pid"] != state["pid"], process.status("MUL-1")) == (True, True, "in_review")
+    assert "interpreter" in process.settled(process.create())[0]["error"]
+    assert service("uninstall")["installed"] is service("uninstall")["running"] is False
+    assert (file.exists(), process.home.address(), process.home.database.exists()) == (False, None, True)
+
+
+def test_an_install_that_cannot_work_says_why(service, process, program):
+    assert "no variable 'NOPE'" in service("install", "--env", "NOPE")
+    assert "line break" in service("install", "--env", "X", X="a\nExecStart=b")
+    assert "does not exist" in service("install", "--config", "nowhere.toml")
+    process.up()
+    assert "Stop it with `multica-local down` first" in service("install")
+    process.down()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "has not started. See `multica-local logs`" in service("install", f"--port={taken.getsockname()[1]}")
+    assert "is in use" in process.cli("logs").stdout
+    service("uninstall")
+    for name in ("systemctl", "launchctl"):
+        program(name, "echo Failed to connect to bus >&2; exit 1")
+    assert "Failed to connect to bus. With no service manager, use `multica-local up --detach`" in service("install")
+    assert service("status")["installed"] is False
+
+
+def test_systemd_reads_the_unit_as_it_was_meant(tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("It takes systemd-analyze.")
+    (program := tmp_path / AWKWARD).symlink_to(shutil.which("true"))
+    service = services.Systemd(Home(tmp_path / f"{AWKWARD} home"))
+    value = f'/a b/"c"\\d:{AWKWARD}'
+    (unit := tmp_path / service.file.name).write_text(service.definition([str(program), "up"], {"PATH": value}))
+
+    def verify(**variables):
+        environ = {"PATH": os.environ["PATH"], "HOME": tmp_path, "XDG_RUNTIME_DIR": tmp_path, **variables}
+        argv = ["systemd-analyze", "--user", "--generators=no", "--man=no", "verify", unit]
+        return subprocess.run(argv, env=environ, capture_output=True, text=True, check=True)
+
+    assert service.name not in verify().stderr
+    understood = verify(SYSTEMD_LOG_LEVEL="debug").stdout
+    assert (f"Environment: PATH={value}\n" in understood, str(service.home.log) in understood) == (True, True)
+
+
+def test_the_launchd_job_restarts_after_a_crash_only(tmp_path):
+    service = services.Launchd(Home(tmp_path))
+    job = plistlib.loads(service.definition(["/a <&> b", "up"], {"PATH": AWKWARD}).encode())
+    assert (job["ProgramArguments"], job["EnvironmentVariables"]) == (["/a <&> b", "up"], {"PATH": AWKWARD})
+    assert (f"{job['Label']}.plist", job["RunAtLoad"], job["KeepAlive"]) == (service.file.name, True, {"SuccessfulExit": False})
+    assert services.Launchd(Home(tmp_path / "other")).file != service.file
+
+
+def test_logs_follows_across_rotations(process):
+    assert "Nothing is logged" in process.cli("logs").stderr
+    process.home.logs.mkdir()
+    file = RotatingFileHandler(process.home.log, maxBytes=30, backupCount=2)
+    for number in range(7):
+        file.emit(logging.makeLogRecord({"msg": f"line {number}\a"}))
+    assert process.cli("logs", "-n", 5).stdout.splitlines() == [f"line {number}\\x07" for number in range(2, 7)]
+    with process.start_cli("logs", "-f", "-n", 1, "--output", "json") as logs:
+        for number in range(6, 14):
+            assert json.loads(logs.stdout.readline()) == {"line": f"line {number}\a"}
+            file.emit(logging.makeLogRecord({"msg": f"line {number + 1}\a"}))
+        logs.terminate()
+    file.close()
