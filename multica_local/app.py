@@ -33,6 +33,7 @@ from multica_local.work.context import Context
 from multica_local.work.settings import Settings
 
 log = logging.getLogger(__name__)
+logging.raiseExceptions = False  # or on a full disk, each line of the log would print a traceback
 
 
 class Options(NamedTuple):

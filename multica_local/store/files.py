@@ -50,6 +50,7 @@ def open_current(path: Path) -> sqlite3.Connection:
                 copy(connection, draft)
         if pending:
             _migrate(connection, path)
+        connection.execute("PRAGMA schema_version").fetchall()  # a restored file has no log until it is read
         connection.execute("PRAGMA busy_timeout = 0")
         stack.pop_all()
         return connection

@@ -15,20 +15,18 @@ def finished_before(db: Database, moment: float, after_id: int, limit: int) -> l
     return [row[0] for row in db.execute(sql, (after_id, moment, CLEARED, limit))]
 
 
-def next_rows(db: Database, task_id: int, after_seq: int) -> tuple[int, int] | None:
-    """Of the next few messages: the last one's number, and the bytes of their text."""
+def size_of(db: Database, task_id: int, after_seq: int) -> int:
+    """The bytes of text in the next few messages."""
     size = " + ".join(f"coalesce(length(CAST({column} AS BLOB)), 0)" for column in ("content", "input", "output"))
-    rows = f"SELECT seq, {size} AS size FROM messages WHERE task_id = ? AND seq > ? ORDER BY seq LIMIT ?"
-    last, total = db.execute(f"SELECT max(seq), sum(size) FROM ({rows})", (task_id, after_seq, ROWS_AT_ONCE)).fetchone()
-    return None if last is None else (last, total)
+    sql = f"SELECT total({size}) FROM messages WHERE task_id = ? AND seq > ? AND seq <= ?"
+    return int(db.value(sql, task_id, after_seq, after_seq + ROWS_AT_ONCE))
 
 
-def clear(db: Database, task_id: int, through_seq: int) -> None:
-    """A note takes the place of the last row removed."""
-    db.execute("DELETE FROM messages WHERE task_id = ? AND seq <= ?", (task_id, through_seq))
-    db.insert(
-        "messages", task_id=task_id, seq=through_seq, type=MessageType.ERROR, clipped=0, at=db.now, content=CLEARED
-    )
+def clear(db: Database, task_id: int, after_seq: int) -> None:
+    """A note takes the place of the first message."""
+    db.execute("DELETE FROM messages WHERE task_id = ? AND seq > ?", (task_id, after_seq))
+    if not after_seq:
+        db.insert("messages", task_id=task_id, seq=1, type=MessageType.ERROR, clipped=0, at=db.now, content=CLEARED)
 
 
 def release_pages(db: Database) -> bool:

@@ -15,7 +15,7 @@ from multica_local.model.ids import JOB, label
 from multica_local.model.shapes import Shape
 from multica_local.providers.sandbox import digest
 from multica_local.runtime.workspace import remove_scratch
-from multica_local.store import transcripts
+from multica_local.store import messages, transcripts
 from multica_local.store.disk import size_of
 from multica_local.upkeep.restoring import STAGING
 from multica_local.work.context import Context
@@ -61,10 +61,10 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
 
 
 async def _clear_transcript(ctx: Context, task_id: int, dry_run: bool) -> int:
-    seq = total = 0
-    while rows := transcripts.next_rows(ctx.db, task_id, seq):
-        seq, size = rows
-        total += size
+    """From its end, since readers count on numbers with no gap."""
+    total = 0
+    for seq in reversed(range(0, messages.last_seq(ctx.db, task_id), transcripts.ROWS_AT_ONCE)):
+        total += transcripts.size_of(ctx.db, task_id, seq)
         if not dry_run:
             await ctx.attempt(lambda ctx, seq: transcripts.clear(ctx.db, task_id, seq), seq)
         await anyio.lowlevel.checkpoint()

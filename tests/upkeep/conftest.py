@@ -42,7 +42,13 @@ def small_disk(tmp_path, environ):
     with subprocess.Popen(["unshare", "--map-root-user", "--mount", *mount], stdin=pipe, stdout=pipe) as holder:
         assert holder.stdout.readline() == b"mounted\n"
         server = SmallDisk(disk / "home", environ)
-        server.prefix = [shutil.which("nsenter"), f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
+        server.prefix = [
+            shutil.which("nsenter"),
+            f"--target={holder.pid}",
+            "--user",
+            "--mount",
+            "--preserve-credentials",
+        ]
         yield server
         if server.running:
             server.down()

@@ -154,4 +154,10 @@ def test_export_has_everything_in_the_apis_shapes(server, puppets, tmp_path, run
     assert {key: exported[key] for key in expected} == expected
     assert all(expected.values())
     server.cli_json("export", tmp_path / "work.json")
-    assert list(json.loads((tmp_path / "work.json").read_text())) == ["version", "exported_at", "issues", "comments", "runs"]
+    assert list(json.loads((tmp_path / "work.json").read_text())) == [
+        "version",
+        "exported_at",
+        "issues",
+        "comments",
+        "runs",
+    ]

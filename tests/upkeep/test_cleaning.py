@@ -40,7 +40,11 @@ def test_leftovers_go_and_never_work_or_what_is_in_use(server, puppets, tmp_path
         server.create()
         run = puppets.next()
         run.say("Working.")
-        places[issue] = [plant(home.cache / digest(str(run.cwd))), plant(home.tools / f"gemini/{issue}-a"), plant(run.cwd)]
+        places[issue] = [
+            plant(home.cache / digest(str(run.cwd))),
+            plant(home.tools / f"gemini/{issue}-a"),
+            plant(run.cwd),
+        ]
         if issue != "MUL-3":
             run.complete()
             server.ended(run.task)
@@ -51,7 +55,11 @@ def test_leftovers_go_and_never_work_or_what_is_in_use(server, puppets, tmp_path
     (places["MUL-1"][1] / "login").symlink_to(outside)
     (home.cache / ("0" * 16)).symlink_to(outside)
     (home.tools / "linked").symlink_to(plant(tmp_path / "elsewhere/MUL-9-a").parent)
-    others = [outside, tmp_path / "elsewhere/MUL-9-a", *map(plant, (home.cache / "mine", home.work / "A-1", home.backups))]
+    others = [
+        outside,
+        tmp_path / "elsewhere/MUL-9-a",
+        *map(plant, (home.cache / "mine", home.work / "A-1", home.backups)),
+    ]
     (home.work / "A-2").mkdir()
     going = [*places["MUL-1"][:2], places["MUL-2"][0], home.work / "A-2", plant(home.backups / ".restoring-x")]
 

@@ -35,7 +35,9 @@ def service(request, process, program, monkeypatch):
     def service(*args, **variables):
         environ = dict.fromkeys(os.environ) | process.environ | variables
         with chdir(process.environ["HOME"]):
-            done = CliRunner().invoke(cli, ["service", *args, f"--home={process.home.root}", "--output=json"], env=environ)
+            done = CliRunner().invoke(
+                cli, ["service", *args, f"--home={process.home.root}", "--output=json"], env=environ
+            )
         return json.loads(done.stderr)["error"] if done.exit_code else json.loads(done.stdout) | {"notes": done.stderr}
 
     return service
@@ -102,7 +104,11 @@ def test_the_launchd_job_restarts_after_a_crash_only(tmp_path):
     service = services.Launchd(Home(tmp_path))
     job = plistlib.loads(service.definition(["/a <&> b", "up"], {"PATH": AWKWARD}).encode())
     assert (job["ProgramArguments"], job["EnvironmentVariables"]) == (["/a <&> b", "up"], {"PATH": AWKWARD})
-    assert (f"{job['Label']}.plist", job["RunAtLoad"], job["KeepAlive"]) == (service.file.name, True, {"SuccessfulExit": False})
+    assert (f"{job['Label']}.plist", job["RunAtLoad"], job["KeepAlive"]) == (
+        service.file.name,
+        True,
+        {"SuccessfulExit": False},
+    )
     assert services.Launchd(Home(tmp_path / "other")).file != service.file
 
 

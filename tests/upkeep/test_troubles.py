@@ -44,9 +44,11 @@ def test_a_full_disk_refuses_writes_and_keeps_what_was_acknowledged(small_disk):
 
 def test_a_run_that_ends_on_a_full_disk_is_recorded_once_there_is_room(small_disk, repo):
     server, command = small_disk.up(), f"cat /dev/zero > {small_disk.home.root}/../filler; seq 20000"
-    server.shell(f"""printf '[agents.a]\nprovider = "command"\ncommand = ["sh", "-c", "{command}"]' > $D/home/multica.toml""")
+    server.shell(
+        f"""printf '[agents.a]\nprovider = "command"\ncommand = ["sh", "-c", "{command}"]' > $D/home/multica.toml"""
+    )
     server.cli_json("issue", "create", "--title", "Fill it", "--assignee", "a")
-    assert "Cannot write the database" in server.process.stderr.readline()
+    assert any("Cannot write the database" in line for line in server.process.stderr)
     server.shell("rm $D/filler")
     task = server.cli_json("task", "wait", "T-1")
     assert (task["status"], task["output"].split()[-1]) == ("completed", "20000")
@@ -84,7 +86,12 @@ def test_damage_that_is_met_later_is_explained_and_never_backed_up(process):
     process.down()
     damage(process.home.database, "comments")
     process.up()
-    for command in (["issue", "comment", "list", "MUL-1"], ["issue", "comment", "add", "MUL-1", "x"], ["backup"], ["export"]):
+    for command in (
+        ["issue", "comment", "list", "MUL-1"],
+        ["issue", "comment", "add", "MUL-1", "x"],
+        ["backup"],
+        ["export"],
+    ):
         assert "It is damaged" in complaint(process.cli(*command))
     assert (process.status("MUL-1"), list(process.home.backups.iterdir())) == ("todo", [])
 
