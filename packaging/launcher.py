@@ -8,19 +8,20 @@ milliseconds. It imports little, since every command waits for it.
 import fcntl
 import os
 import sys
+from contextlib import suppress
 
-import contents  # both are made by the spec
+import contents  # made by the spec, as is `payload`
+
+from multica_local.config.bootloader import LAUNCHER_VARIABLE, before_bootloader
+
+TEMPORARY = os.path.dirname(sys._MEIPASS)
+OWNER = "multica-local-of-pid-"
 
 
 def main():
     folder = unpacked()
-    environ = {name: value for name, value in os.environ.items() if not name.startswith("_PYI_")}
-    if sys.platform != "darwin":
-        del environ["LD_LIBRARY_PATH"]
-        if "LD_LIBRARY_PATH_ORIG" in environ:
-            environ["LD_LIBRARY_PATH"] = environ.pop("LD_LIBRARY_PATH_ORIG")
-    environ["_MULTICA_LOCAL_LAUNCHER"] = f"{os.getppid()} {sys.executable}"
-    remove_tree(sys._MEIPASS)
+    environ = before_bootloader(os.environ) | {LAUNCHER_VARIABLE: f"{os.getppid()} {sys.executable}"}
+    leave_nothing_unpacked()
     program = f"{folder}/multica-local"
     os.execve(program, [program, *sys.argv[1:]], environ)
 
@@ -28,7 +29,7 @@ def main():
 def unpacked():
     data = os.environ.get("XDG_DATA_HOME", "")
     lasting = f"{data if os.path.isabs(data) else os.path.expanduser('~/.local/share')}/multica-local"
-    temporary = f"{os.path.dirname(sys._MEIPASS)}/multica-local-{os.getuid()}"  # where the home is read-only
+    temporary = f"{TEMPORARY}/multica-local-{os.getuid()}"  # where the home is read-only
     faults = []
     for shelf in (lasting, temporary):
         try:
@@ -97,21 +98,40 @@ def remove_unused(shelf):
     """A program holds a lock on its copy for as long as it runs."""
     for name in os.listdir(shelf):
         if name.startswith("program-"):
-            try:
+            with suppress(OSError):
                 os.close(locked(f"{shelf}/{name}", fcntl.LOCK_EX | fcntl.LOCK_NB))
-                remove_tree(f"{shelf}/{name}")
-            except OSError:
-                pass
+                empty(f"{shelf}/{name}")
+                os.rmdir(f"{shelf}/{name}")
 
 
-def remove_tree(folder):
+def leave_nothing_unpacked():
+    """The bootloader wants its folder back at the end. It gets it empty, but for a note of whose it is."""
+    empty(sys._MEIPASS)
+    os.mkdir(f"{sys._MEIPASS}/{OWNER}{os.getppid()}")
+    for folder in (f"{TEMPORARY}/{name}" for name in os.listdir(TEMPORARY) if name.startswith("_MEI")):
+        with suppress(OSError, ValueError):
+            (note,) = os.listdir(folder)
+            if note.startswith(OWNER) and is_gone(int(note.removeprefix(OWNER))):  # it was killed
+                os.rmdir(f"{folder}/{note}")
+                os.rmdir(folder)
+
+
+def is_gone(pid):
+    try:
+        os.getpgid(pid)
+    except ProcessLookupError:
+        return True
+    return False
+
+
+def empty(folder):
     """`shutil` would bring two compression libraries, to be unpacked at every start."""
     for entry in list(os.scandir(folder)):
         if entry.is_dir(follow_symlinks=False):
-            remove_tree(entry.path)
+            empty(entry.path)
+            os.rmdir(entry.path)
         else:
             os.unlink(entry.path)
-    os.rmdir(folder)
 
 
 main()

@@ -22,11 +22,12 @@ made.mkdir(exist_ok=True)
 (made / "contents.py").write_text(f"NAME = {name!r}\nSIZES = {sizes!r}\n")
 
 analysis = Analysis([os.path.join(SPECPATH, "launcher.py")], pathex=[str(made)])
-NEEDED = ("fcntl", "zlib", "_struct", "libz", "libpython", "Python")
+MODULES = ("contents", "payload", "contextlib", "multica_local")
+LIBRARIES = ("fcntl", "zlib", "_struct", "libz", "libpython", "Python")
 EXE(
-    PYZ([module for module in analysis.pure if module[0] in ("contents", "payload")]),
+    PYZ([module for module in analysis.pure if module[0].split(".")[0] in MODULES]),
     [script for script in analysis.scripts if not script[0].startswith("pyi_rth_")],
-    [binary for binary in analysis.binaries if os.path.basename(binary[0]).startswith(NEEDED)],
+    [binary for binary in analysis.binaries if os.path.basename(binary[0]).startswith(LIBRARIES)],
     analysis.datas,
     [("X utf8", None, "OPTION")],
     name="multica-local",

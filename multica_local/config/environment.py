@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from multica_local.config.program import before_bootloader
+from multica_local.config.bootloader import before_bootloader
 from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure

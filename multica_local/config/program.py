@@ -6,12 +6,11 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 
+from multica_local.config.bootloader import LAUNCHER_VARIABLE, before_bootloader
 from multica_local.config.home import own_command
 
-LAUNCHER_VARIABLE = "_MULTICA_LOCAL_LAUNCHER"  # the id of the process that the user started, a space, and its file
 ECHO = 0.2  # seconds, in which a second SIGINT is the same key press
 BRIEF = 0.2  # seconds, in which most commands are over
 
@@ -21,16 +20,6 @@ _launched_from: str | None = None
 def installed_command() -> list[str]:
     """How to start whichever version is installed at the time. `own_command` keeps to this one."""
     return [_launched_from] if _launched_from else own_command()
-
-
-def before_bootloader(environ: Mapping[str, str]) -> dict[str, str]:
-    """PyInstaller's bootloader points the variables at our own libraries, which would break other programs."""
-    original = {name: value for name, value in environ.items() if not name.startswith("_PYI_")}
-    if "_PYI_ARCHIVE_FILE" in environ and sys.platform != "darwin":
-        original.pop("LD_LIBRARY_PATH", None)
-        if "LD_LIBRARY_PATH_ORIG" in original:
-            original["LD_LIBRARY_PATH"] = original.pop("LD_LIBRARY_PATH_ORIG")
-    return original
 
 
 def settle_in() -> None:

@@ -11,6 +11,7 @@ import anyio.to_thread
 from msgspec import Struct
 
 from multica_local.model.durations import Duration
+from multica_local.model.errors import Invalid, quote
 from multica_local.model.ids import JOB, label
 from multica_local.model.shapes import Shape
 from multica_local.providers.sandbox import digest
@@ -27,7 +28,7 @@ DISCARDED = ".discarded-"
 
 
 class Cleaning(Shape, frozen=True):
-    older_than: Duration = Duration.parse("30d")
+    older_than: str = "30d"
     dry_run: bool = False
 
 
@@ -44,7 +45,7 @@ class Cleaned(Struct):
 
 
 async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
-    before = ctx.clock.now() - asked.older_than
+    before = ctx.clock.now() - _age(asked.older_than)
     # Files first: on a full disk, the database needs room before it can give any back.
     leftovers = await _clear_folders(ctx, before, asked.dry_run)
     count = size = last = 0
@@ -58,6 +59,16 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
         transcripts.empty_log(ctx.db)
         ctx.disk.forget()
     return Cleaned(asked.dry_run, count, size, leftovers)
+
+
+def _age(typed: str) -> float:
+    try:
+        age = Duration.parse(typed)
+    except ValueError as error:
+        raise Invalid(f"older_than: {error}") from None
+    if not age and "0" not in typed:  # "never" is 0 as a limit, but here 0 clears the most
+        raise Invalid(f'older_than: {quote(typed)} is not an age. Write it like "30d", or 0 for all.')
+    return age
 
 
 async def _clear_transcript(ctx: Context, task_id: int, dry_run: bool) -> int:

@@ -78,7 +78,8 @@ def test_gc_needs_no_server_and_starts_no_task(process, puppets):
     puppets.next().say("Interrupted.")
     process.until(lambda: process.messages("T-1"))
     process.down()
-    assert "Write it like" in complaint(process.cli("gc", "--older-than", "old"))
+    for wrong in ("old", "never"):
+        assert "Write it like" in complaint(process.cli("gc", "--older-than", wrong))
     assert process.cli_json("gc", "--older-than", "0")["transcripts"] == 1
     assert [run["status"] for run in process.cli_json("export")["runs"]] == ["failed", "queued"]
 

@@ -34,8 +34,8 @@ def test_a_full_disk_refuses_writes_and_keeps_what_was_acknowledged(small_disk):
     assert "The disk is full. Free some space" in complaint(server.cli(*create, stdin="x" * 500_000))
     assert "The disk is full" in complaint(server.cli("backup"))
     assert server.titles() == ["Before"]
+    assert "The disk is full" in complaint(server.cli("up", "--port", 0, "--home", server.home.root.parent / "new"))
     server.crash()
-    assert "disk" in complaint(server.cli("up", "--port", 0))
     server.shell("rm $D/filler")
     server.up().cli_json("issue", "create", "--title", "After")
     assert server.titles() == ["Before", "After"]
