@@ -7,7 +7,8 @@ import click
 from multica_local.cli import params
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.printing import local_time
+from multica_local.cli.printing import local_time, reviewed
+from multica_local.cli.status import print_finished
 from multica_local.cli.terminal import more, say, show, warn
 from multica_local.model.text import count
 
@@ -32,7 +33,7 @@ def chosen_items(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--archived", is_flag=True, help="What was archived, by you or because it is out of date.")
 @params.paged
 def list_items(**query: Any) -> None:
-    """List the inbox, newest first. Unread items have a star.
+    """List the inbox, newest first. Unread items have a star. Below it is what finished since you last looked.
 
     Examples:
         multica-local inbox list --unread
@@ -44,8 +45,11 @@ def list_items(**query: Any) -> None:
         for item in found["items"]:
             _print_item(item, item["body"].partition("\n")[0])
         more(len(found["items"]), query["offset"], found["total"])
+        if not query["archived"]:
+            print_finished(client, client.get("status"))
 
-    show(connect().get("inbox", **query), for_people)
+    client = connect()
+    show(client.get("inbox", **query), for_people)
 
 
 @inbox.command()
@@ -104,3 +108,5 @@ def _choice(ids: tuple[int, ...], everything: bool) -> Json:
 def _print_item(item: Json, body: str) -> None:
     say(f"{' ' if item['read'] else '*'} {item['id']}  {local_time(item['created_at'])}  {item['title']}", bold=True)
     say("\n".join(f"    {line}" for line in body.splitlines()))
+    if work := reviewed(item):
+        say(f"    {work}", dim=True)

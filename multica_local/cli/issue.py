@@ -3,12 +3,12 @@ from typing import IO, Any
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, review
 from multica_local.cli.base import connect, group, inside_run
 from multica_local.cli.client import Client, Json
 from multica_local.cli.comment import comment, print_comments
 from multica_local.cli.importing import import_issues
-from multica_local.cli.printing import local_time, print_tasks
+from multica_local.cli.printing import changes, local_time, print_tasks
 from multica_local.cli.terminal import confirm, fields, more, say, show, table
 from multica_local.model.words import IssueStatus, Priority
 
@@ -18,7 +18,7 @@ no_start = click.option("--no-start", is_flag=True, help="Queue no task for the 
 
 @group()
 def issue() -> None:
-    """Create, read and change issues.
+    """Create, read, change and review issues.
 
     Examples:
         multica-local issue create --title "Add retries to the client" --assignee claude
@@ -27,8 +27,8 @@ def issue() -> None:
     """
 
 
-issue.add_command(comment)
-issue.add_command(import_issues)
+for other in (comment, import_issues, *review.OF_ISSUE):
+    issue.add_command(other)
 
 
 def issue_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -37,6 +37,7 @@ def issue_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--at", "start_at", type=params.When(), help='Start no earlier: "18:00", "in 2h", an ISO time.'),
         click.option("--after", multiple=True, type=params.ISSUE, help="Start once this one is ready. Repeatable."),
         click.option("--parent", type=params.ISSUE, help="Make it a sub-issue."),
+        params.mode_option,
         click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir."),
         click.option("--no-dir", is_flag=True, help="Work in an empty directory of its own."),
         click.option("--dir", "directory", type=params.DIRECTORY, help="Where the agent works."),
@@ -113,7 +114,7 @@ def get(issue: str) -> None:
         labels = ("Status", "Priority", "Assignee", "Directory", "Project", "Parent")
         times = {"Starts": local_time(found["start_at"]), "Created": local_time(found["created_at"])}
         order = {"After": ", ".join(found["after"]), "Waits for": ", ".join(found["waiting_for"])}
-        fields({label: found[label.lower()] for label in labels} | order | times)
+        fields({label: found[label.lower()] for label in labels} | order | _work(found) | times)
         if found["description"]:
             say("\n" + found["description"].rstrip())
         if thread := client.get("issues", issue, "comments"):
@@ -218,9 +219,11 @@ def _body(
     no_dir: bool,
     no_start: bool,
     after: tuple[str, ...],
+    worktree: bool | None,
     **given: str | None,
 ) -> Json:
     given["description"] = params.text_from(text, file, stdin)
+    given["mode"] = params.mode_of(worktree)
     given["after"] = " ".join(after).strip() if after else None
     if no_dir and (given["directory"] or given["project"] or given["parent"]):
         raise click.UsageError("--no-dir cannot go with --dir, --project or --parent. Keep one.")
@@ -249,8 +252,23 @@ def _report(client: Client, verb: str, found: Json) -> None:
     show(found, for_people)
 
 
+def _work(found: Json) -> dict[str, object]:
+    worktree = found["worktree"] or {"state": "not made yet" if found["mode"] == "worktree" else None}
+    return {
+        "Worktree": worktree["path"] if worktree["state"] == "open" else worktree["state"],
+        "Branch": found["branch"],
+        "Target": worktree.get("target"),
+        "Pull request": worktree.get("pull_request"),
+        "Changes": changes(found["diffstat"]),
+        "Check": found["check"],
+    }
+
+
 def _print_issues(found: Json, offset: int, empty: str) -> None:
-    keys = ("id", "status", "priority", "assignee", "title")
-    rows = ([row[key] for key in keys] for row in found["issues"])
-    table(["ISSUE", "STATUS", "PRIORITY", "ASSIGNEE", "TITLE"], rows, empty)
+    keys = ("id", "status", "priority", "assignee")
+    rows = (
+        [*(row[key] for key in keys), changes(row["diffstat"]), row["check"], row["title"]] for row in found["issues"]
+    )
+    headings = ["ISSUE", "STATUS", "PRIORITY", "ASSIGNEE", "CHANGES", "CHECK", "TITLE"]
+    table(headings, rows, empty, optional=("CHANGES", "CHECK"))
     more(len(found["issues"]), offset, found["total"])

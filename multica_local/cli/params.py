@@ -80,6 +80,13 @@ ASSIGNEE = Known("agent", lambda client: AGENT.choices(client) | SQUAD.choices(c
 AUTOPILOT = Known("autopilot", lambda client: {row["name"]: row["assignee"] for row in client.get("autopilots")})
 DIRECTORY = click.Path(file_okay=True, readable=False)
 TEXT_FILE = click.File("rb")
+mode_option = click.option(
+    "--worktree/--in-place", default=None, help="Work in a git worktree, or in the directory. [the project's mode]"
+)
+
+
+def mode_of(worktree: bool | None) -> str | None:
+    return None if worktree is None else "worktree" if worktree else "in_place"
 
 
 def paged(command: F) -> F:

@@ -35,8 +35,25 @@ def spent(usage: Json) -> str | None:
     return f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out, {cached:,} cached, {cost}"
 
 
+def changes(diffstat: Json) -> str | None:
+    if not (diffstat and diffstat["files"]):
+        return diffstat and "none"
+    return f"{count(diffstat['files'], 'file')} +{diffstat['added']:,} -{diffstat['removed']:,}"
+
+
+def reviewed(found: Json) -> str:
+    """An inbox item's changes, check and cost, as far as it has them."""
+    check = found["check"] and f"check {found['check']}"
+    changed = found["diffstat"] and (changes(found["diffstat"]) if found["diffstat"]["files"] else "no changes")
+    return ", ".join(filter(None, (changed, check, dollars(found["cost_usd"]))))
+
+
+def dollars(cost: float | None) -> str | None:
+    return None if cost is None else f"${cost:.2f}"
+
+
 def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
-    headings = ["TASK", "ISSUE", "AGENT", "TRIGGER", "STATUS", "TRY", "STARTED", "TOOK", "WHY"]
+    headings = ["TASK", "ISSUE", "AGENT", "TRIGGER", "STATUS", "TRY", "STARTED", "TOOK", "CHANGES", "CHECK", "WHY"]
     rows: list[list[object]] = [
         [
             task["id"],
@@ -45,6 +62,8 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
             f"{task['attempt']}/{task['max_attempts']}",
             local_time(task["started_at"]),
             took(task),
+            "undone" if task["undone"] else changes(task["diffstat"]),
+            task["check"],
             task["waiting_reason"] or (task["failure_reason"] or "").removeprefix("agent_error."),
         ]
         for task in tasks
@@ -53,7 +72,7 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
         del headings[1]
         for row in rows:
             del row[1]
-    table(headings, rows, "No tasks.", spare=("STARTED", "TRY", "TRIGGER"))
+    table(headings, rows, "No tasks.", spare=("STARTED", "TRY", "TRIGGER"), optional=("CHANGES", "CHECK"))
     for reason, advice in {task["failure_reason"]: task["advice"] for task in tasks if task["advice"]}.items():
         say(f"{reason}: {advice}", dim=True, err=True)
 
@@ -72,6 +91,7 @@ def print_task(task: Json) -> None:
             "History": "\n".join(f"{local_time(step['at'])}  {step['status']}" for step in task["history"]),
             "Took": took(task),
             "Usage": spent(task["usage"]),
+            **_work(task),
             **_trouble(task),
             "Answer": task["output"],
         }
@@ -86,8 +106,8 @@ def print_ending(task: Json) -> None:
         fg="red" if task["failure_reason"] else "green",
         bold=True,
     )
-    if any((trouble := _trouble(task)).values()):
-        fields(trouble)
+    if any((details := _work(task) | _trouble(task)).values()):
+        fields(details)
 
 
 def print_wait(why: str, err: bool = True) -> None:
@@ -110,6 +130,11 @@ def print_message(message: Json, whole: bool = False) -> None:
                 lines = [f"({count(len(lines) - RESULT_LINES, 'earlier line')})", *lines[-RESULT_LINES:]]
             if lines:
                 say("\n".join(f"  {line if whole else line[:300]}" for line in lines), dim=True)
+
+
+def _work(task: Json) -> dict[str, object]:
+    changed = changes(task["diffstat"])
+    return {"Changes": f"{changed} (undone)" if task["undone"] else changed, "Check": task["check"]}
 
 
 def _trouble(task: Json) -> dict[str, object]:

@@ -20,8 +20,11 @@ TITLE_LENGTH = 100
 @click.option("--agent", type=params.ASSIGNEE, help="Who does it. [the first agent]")
 @click.option("--dir", "directory", type=params.DIRECTORY, help="Where. [this git repository, else here]")
 @click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir.")
+@params.mode_option
 @click.option("--dry-run", is_flag=True, help="Print the command line and the prompt, and start nothing.")
-def run(prompt: str, agent: str | None, directory: str | None, project: str | None, dry_run: bool) -> None:
+def run(
+    prompt: str, agent: str | None, directory: str | None, project: str | None, worktree: bool | None, dry_run: bool
+) -> None:
     """Hand PROMPT to an agent as a new issue, and watch the work. With - it is read from standard input.
 
     It starts the server if need be. Ctrl-C cancels the run; closing the terminal does not.
@@ -41,6 +44,7 @@ def run(prompt: str, agent: str | None, directory: str | None, project: str | No
         "assignee": agent,
         "directory": directory,
         "project": project,
+        "mode": params.mode_of(worktree),
     }
     if dry_run:
         return show(connect(or_offline=True).post("preview", body=new), _print_preview)
@@ -49,10 +53,7 @@ def run(prompt: str, agent: str | None, directory: str | None, project: str | No
     say(_heading(plan), bold=True, err=wants_json())
     warn(plan["notices"])
     task = _carry_out(client, new | {"assignee": agent or plan["agent"]})
-    show(
-        task,
-        lambda _: say(f"To follow up: multica-local issue comment add {task['issue_id']} TEXT", dim=True),
-    )
+    show(task, _print_next_steps)
     sys.exit(0 if task["status"] == "completed" else 1)
 
 
@@ -97,8 +98,17 @@ def _follow_tasks(client: Client, issue_id: str) -> Json:
         task = later[-1]  # a retry, or another agent that it woke
 
 
+def _print_next_steps(task: Json) -> None:
+    if task["diffstat"] and task["diffstat"]["files"]:
+        issue = task["issue_id"]
+        then = f"issue merge {issue}" if task["mode"] == "worktree" else f"task undo {task['id']}"
+        say(f"To review: multica-local issue diff {issue}, then perhaps multica-local {then}", dim=True)
+    say(f"To follow up: multica-local issue comment add {task['issue_id']} TEXT", dim=True)
+
+
 def _heading(plan: Json) -> str:
-    return f"Agent {plan['agent']} ({plan['provider']}) in {plan['directory']}, with {plan['permissions']} permissions"
+    place = f"a worktree of {plan['directory']}" if plan["mode"] == "worktree" else plan["directory"]
+    return f"Agent {plan['agent']} ({plan['provider']}) in {place}, with {plan['permissions']} permissions"
 
 
 def _print_preview(plan: Json) -> None:

@@ -1,19 +1,24 @@
 import click
 
-from multica_local.cli.base import command, connect, group
-from multica_local.cli.client import Json
-from multica_local.cli.terminal import fields, show, warn
+from multica_local.cli.base import command, connect, group, wants_json
+from multica_local.cli.client import Client, Json
+from multica_local.cli.printing import reviewed
+from multica_local.cli.terminal import fields, say, show, warn
 
 
 @command()
 def status() -> None:
-    """Show what is running, what is waiting, and what is amiss.
+    """Show what is running, what is waiting, what is amiss, and what finished since you last looked.
 
     Examples:
         multica-local status
         multica-local status --output json
     """
-    show(connect().get("status"), print_status)
+    client = connect()
+    state = client.get("status")
+    show(state, print_status)
+    if not wants_json():
+        print_finished(client, state)
 
 
 @group()
@@ -59,6 +64,23 @@ def lift(tool: str | None) -> None:
     """
     lifted = connect().post("runtime", "lift", body={"tool": tool})
     show(lifted, f"Lifted: {', '.join(hold['tool'] for hold in lifted)}." if lifted else "No tool was held.")
+
+
+def print_finished(client: Client, state: Json) -> None:
+    """That counts as a look, so the next one starts from here."""
+    if not state["finished"]:
+        return
+    say("\nFinished since you last looked", bold=True)
+    for run in reversed(state["finished"]):
+        failed = run["status"] != "completed"
+        outcome = ", ".join(
+            filter(None, ((run["failure_reason"] or run["status"]).removeprefix("agent_error."), reviewed(run)))
+        )
+        say(f"  {run['task_id']}  {run['issue_id'] or 'autopilot'}  {run['title']}")
+        say(f"    {outcome}", fg="red" if failed else "green")
+    if state["finished_total"] > len(state["finished"]):
+        say("  Earlier ones finished too. `multica-local task list` has them all.", dim=True)
+    client.post("status", "look", body={"through": state["finished"][0]["task_id"]})
 
 
 def print_status(state: Json) -> None:

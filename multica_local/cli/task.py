@@ -6,20 +6,19 @@ from typing import Any
 
 import click
 
-from multica_local.cli import params, replay
+from multica_local.cli import params, replay, review
 from multica_local.cli.base import connect, group, wants_json
 from multica_local.cli.client import Json
 from multica_local.cli.following import follow, transcript
 from multica_local.cli.printing import print_ending, print_message, print_task, print_tasks, print_wait
+from multica_local.cli.review import task_argument
 from multica_local.cli.terminal import more, show
 from multica_local.model.words import Status
-
-task_argument = click.argument("task", type=params.TASK)
 
 
 @group()
 def task() -> None:
-    """Watch, stop and retry tasks. A task is one run of one agent.
+    """Watch, stop, retry and undo tasks. A task is one run of one agent.
 
     Examples:
         multica-local task list --status running
@@ -28,7 +27,8 @@ def task() -> None:
     """
 
 
-task.add_command(replay.export)
+for other in (replay.export, *review.OF_TASK):
+    task.add_command(other)
 
 
 @task.command("list")

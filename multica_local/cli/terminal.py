@@ -14,7 +14,7 @@ from multica_local.cli.client import Json
 COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 COLOURS = {
-    **dict.fromkeys(("completed", "done", "in_review", "online"), "green"),
+    **dict.fromkeys(("completed", "done", "in_review", "online", "passed", "merged"), "green"),
     **dict.fromkeys(("running", "dispatched", "in_progress"), "cyan"),
     **dict.fromkeys(("waiting_local_directory", "deferred", "paused", "stopping"), "yellow"),
     **dict.fromkeys(("failed", "blocked"), "red"),
@@ -23,8 +23,11 @@ NARROWEST = 12
 
 
 def plain(text: object) -> str:
-    shown = COLOUR_CODES.sub("", str(text).replace("\r\n", "\n"))
-    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], shown)
+    return escaped(COLOUR_CODES.sub("", str(text).replace("\r\n", "\n")))
+
+
+def escaped(text: str) -> str:
+    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def say(text: object = "", *, fg: str | None = None, dim: bool = False, bold: bool = False, err: bool = False) -> None:
@@ -53,13 +56,24 @@ def fields(values: Mapping[str, object]) -> None:
         click.echo(click.style(label.ljust(width), dim=True) + click.style(text, fg=COLOURS.get(text)))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str, spare: Sequence[str] = ()) -> None:
-    """One line a row. On a narrow terminal the `spare` columns go, and then the widest give way."""
+def table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    empty: str,
+    spare: Sequence[str] = (),
+    optional: Sequence[str] = (),
+) -> None:
+    """One line a row, less the `optional` columns that are empty.
+
+    On a narrow terminal the `spare` columns go, and then the widest give way.
+    """
     from rich.cells import cell_len, set_cell_size
 
     cells = [[" ".join(plain("" if cell is None else cell).split()) for cell in row] for row in rows]
     if not cells:
         return say(empty)
+    kept = [at for at, name in enumerate(headings) if name not in optional or any(row[at] for row in cells)]
+    headings, cells = [headings[at] for at in kept], [[row[at] for at in kept] for row in cells]
     widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
     if sys.stdout.isatty():
         room = (os.get_terminal_size().columns or 80) - 2 * (len(widths) - 1)

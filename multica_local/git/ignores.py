@@ -14,14 +14,13 @@ async def user_excludes(execute: Execute, environment: Mapping[str, str], top: P
     return path.read_text(errors="replace") if path.is_file() else ""
 
 
-def excludes_variables(path: str, environment: Mapping[str, str]) -> dict[str, str]:
-    """Makes git use this excludes file, and keeps the settings that the environment already gives it."""
+def settings_variables(settings: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, str]:
+    """Gives git these settings, and keeps those that the environment already gives it."""
     taken = int(environment.get("GIT_CONFIG_COUNT") or 0)
-    return {
-        "GIT_CONFIG_COUNT": str(taken + 1),
-        f"GIT_CONFIG_KEY_{taken}": "core.excludesFile",
-        f"GIT_CONFIG_VALUE_{taken}": path,
-    }
+    variables = {"GIT_CONFIG_COUNT": str(taken + len(settings))}
+    for number, (key, value) in enumerate(settings.items(), taken):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
 
 
 def literal(path: Path) -> str:

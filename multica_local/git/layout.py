@@ -1,5 +1,6 @@
 """Where a directory's repository keeps its data."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,17 @@ class Layout(NamedTuple):
     top: Path  # of the checkout
     own: Path  # holds its index and HEAD
     common: Path  # holds objects, refs, hooks and config; differs from `own` in a linked worktree
+
+    def id_length(self) -> int:
+        config = self.common / "config"
+        return 64 if config.is_file() and re.search(rb"(?im)^\s*objectformat\s*=\s*sha256", config.read_bytes()) else 40
+
+    def needed_to_commit(self, branch: str) -> list[Path]:
+        """In a linked worktree, on a branch that has a folder to itself."""
+        ref = Path("refs/heads", branch).parent
+        optional = [path for name in ("reftable", "lfs") if (path := self.common / name).is_dir()]
+        refs = [self.common / ref, self.common / "logs" / ref] if (self.common / "refs/heads").is_dir() else []
+        return [self.own, self.common / "objects", *refs, *optional]
 
     def controls(self) -> list[Path]:
         """What can make git run a program, or look for its settings elsewhere."""

@@ -96,6 +96,11 @@ class Task(Row, frozen=True):
     error: str | None
     output: str | None
 
+    @property
+    def usage(self) -> "Usage":
+        tokens = (self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens)
+        return Usage(*tokens, self.cost_usd)
+
 
 class Hold(Row, frozen=True):
     """A run's slot and directory, from before its first process until after its last."""

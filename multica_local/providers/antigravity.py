@@ -115,6 +115,7 @@ class Antigravity(Provider):
     program = "agy"
     install = "curl -fsSL https://antigravity.google/cli/install.sh | bash"
     honours = frozenset({"model", "thinking", "executable", "args"})
+    reopens_with = ("--conversation",)
     reports = reports_live = frozenset({"tokens"})
 
     async def launch(self, job: Job) -> Launch:

@@ -36,11 +36,23 @@ class Job(Struct, frozen=True, kw_only=True):
     mcp: Mapping[str, McpServer] = field(default_factory=dict)  # the user's own, with `${NAME}` filled in
     skills: Mapping[str, Path] = field(default_factory=dict)  # each is a folder that holds a SKILL.md
     state: Path  # for a tool that needs a private home: the same for every run of this agent on this issue
+    branch: str | None = None  # if its directory is in a worktree of ours
     caches: Path  # holds a cache folder per directory
     unreadable: Sequence[Path]
     unwritable: Sequence[Path]
     execute: Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
     """Runs a short command as part of the run, in its directory. Gives the exit code and all output."""
+
+
+class Reopening(Struct, frozen=True):
+    """What a provider is told of a session that a person is to go on with."""
+
+    agent: Agent
+    program: str
+    session_id: str
+    directory: str
+    state: Path
+    environment: Mapping[str, str]
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -162,6 +174,7 @@ class Provider(ABC):
     reports: ClassVar[frozenset[Measure]] = frozenset()  # by the end of a run
     reports_live: ClassVar[frozenset[Measure]] = frozenset()  # during one, so that a per-run cap can stop it
     usage_covers_session: ClassVar[bool] = False
+    reopens_with: ClassVar[Sequence[str] | None] = None  # what precedes a session's id, for its terminal interface
 
     def program_of(self, agent: Agent) -> str:
         return agent.command[0] if agent.command else agent.executable or self.program or ""
@@ -181,6 +194,10 @@ class Provider(ABC):
 
     @abstractmethod
     async def launch(self, job: Job) -> Launch: ...
+
+    def reopen(self, session: Reopening) -> Launch:
+        """With the person's own settings for the tool, since they are there to be asked."""
+        return Launch(argv=[session.program, *(self.reopens_with or ()), session.session_id], stdin="")
 
     def reader_for(self, job: Job, launch: Launch) -> Reader:
         return self.reader(job.resume)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.words import Permissions
 from multica_local.providers import claude_sandbox, sandbox
-from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider
+from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider, Reopening
 from multica_local.providers.claude_events import ClaudeReader
 
 PLUGIN = "agent"  # the model knows a skill as `agent:NAME`
@@ -22,6 +22,7 @@ class Claude(Provider):
     program = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
     honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})
+    reopens_with = ("--resume",)
     thinking_levels = ("low", "medium", "high", "xhigh", "max")
     tested_with = "2.1.358"
     reports = frozenset({"tokens", "dollars"})
@@ -45,6 +46,10 @@ class Claude(Provider):
             argv = [*launch.argv, "--permission-mode", "bypassPermissions", *job.agent.args]
             return replace(launch, argv=argv, env={**launch.env, **as_root})
         return await _confined(launch, job)
+
+    def reopen(self, session: Reopening) -> Launch:
+        launch = super().reopen(session)
+        return launch if session.agent.permissions is Permissions.FULL else _wary(launch, session.directory)
 
 
 def _basic(job: Job) -> Launch:
@@ -99,13 +104,17 @@ async def _confined(launch: Launch, job: Job) -> Launch:
     unreadable = [*job.unreadable, *([_servers_file(job)] if job.mcp else [])]
     unwritable = [*job.unwritable, *([job.state, *job.skills.values()] if job.skills else [])]
     bounds = sandbox.bounds_of(replace(job, unreadable=unreadable, unwritable=unwritable))
-    # A project's settings can name hooks and servers too. Only its CLAUDE.md is loaded.
-    argv = [*launch.argv, "--setting-sources", "user", "--add-dir", job.directory]
-    env = {**launch.env, "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
-    argv += ["--permission-mode", "acceptEdits" if bounds.writable else "dontAsk"]
+    launch = _wary(launch, job.directory)
+    argv = [*launch.argv, "--permission-mode", "acceptEdits" if bounds.writable else "dontAsk"]
     argv += claude_sandbox.with_settings(job.agent.args, claude_sandbox.settings(bounds, [CALLBACK_SERVER, *job.mcp]))
-    launch = replace(launch, argv=argv, stdin=job.prompt + ("" if job.resume else _instructions(bounds)), env=env)
+    launch = replace(launch, argv=argv, stdin=job.prompt + ("" if job.resume else _instructions(bounds)))
     return await sandbox.furnish(launch, job, bounds, claude_sandbox.placeholders(bounds))
+
+
+def _wary(launch: Launch, directory: str) -> Launch:
+    """A project's settings can name hooks and servers, which a run could have written. Only its CLAUDE.md is loaded."""
+    argv = [*launch.argv, "--setting-sources", "user", "--add-dir", directory]
+    return replace(launch, argv=argv, env={**launch.env, "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"})
 
 
 def _instructions(bounds: sandbox.Bounds) -> str:

@@ -17,6 +17,7 @@ class Codex(Provider):
     program = "codex"
     install = "npm install -g @openai/codex"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
+    reopens_with = ("resume",)
     tested_with = "0.177.4"
     reports = frozenset({"tokens"})
     sandboxed = True

@@ -109,6 +109,7 @@ class Copilot(Provider):
     install = "npm install -g @github/copilot"
     tested_with = "1.0.102"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
+    reopens_with = ("--resume",)
     thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
     calls_back_by_mcp = True
     loads_skills = True

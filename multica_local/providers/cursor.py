@@ -112,6 +112,7 @@ class Cursor(Provider):
     program = "cursor-agent"
     install = "curl https://cursor.com/install -fsS | bash"
     honours = frozenset({"model", "executable", "args"})
+    reopens_with = ("--resume",)
     reports = frozenset({"tokens"})
 
     async def launch(self, job: Job) -> Launch:

@@ -1,12 +1,15 @@
 """Gemini CLI. It takes MCP servers, skills and limits only from its home, so it gets one that mirrors the user's."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Litter
-from multica_local.providers.base import Job, Launch, Provider
+from multica_local.providers.base import Job, Launch, Provider, Reopening
 from multica_local.providers.gemini_events import GeminiReader
 from multica_local.providers.json_settings import Variables, merged, parse, servers_of
 
@@ -24,6 +27,7 @@ class Gemini(Provider):
     install = "npm install -g @google/gemini-cli"
     tested_with = "0.72.0"
     honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})
+    reopens_with = ("--resume",)
     thinking_levels = ("minimal", "low", "medium", "high")
     reports = frozenset({"tokens"})
     calls_back_by_mcp = True
@@ -33,7 +37,7 @@ class Gemini(Provider):
         argv = [job.program, "--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
         options = {"--model": job.agent.model, "--resume": job.resume}
         argv += [word for flag, value in options.items() if value for word in (flag, value)]
-        home = Path(job.environment.get("GEMINI_CLI_HOME") or job.environment.get("HOME") or Path.home())
+        home = _users_home(job.environment)
         variables, settings = Variables(), Path(job.scratch, "gemini-settings.json")
         text = json.dumps(_settings(job, home / SETTINGS, variables))
         targets = _shared(home) | {f"{SKILLS}/{name}": folder for name, folder in job.skills.items()}
@@ -48,6 +52,16 @@ class Gemini(Provider):
             links=links,
             litter=Litter(always=tuple(links)),  # saving a login can turn its link into a copy
         )
+
+    def reopen(self, session: Reopening) -> Launch:
+        links = {
+            str(session.state / name): str(path) for name, path in _shared(_users_home(session.environment)).items()
+        }
+        return replace(super().reopen(session), env={"GEMINI_CLI_HOME": str(session.state)}, links=links)
+
+
+def _users_home(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("GEMINI_CLI_HOME") or environment.get("HOME") or Path.home())
 
 
 def _shared(home: Path) -> dict[str, Path]:

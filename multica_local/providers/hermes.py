@@ -108,6 +108,7 @@ class Hermes(AcpProvider):
     install = "pipx install 'hermes-agent[acp,mcp]'"
     tested_with = "0.19.0"
     honours = frozenset({"model", "executable", "args", "mcp"})
+    reopens_with = ("--resume",)
     reports = frozenset({"tokens"})
     calls_back_by_mcp = True
 

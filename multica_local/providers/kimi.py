@@ -90,6 +90,7 @@ class Kimi(AcpProvider):
     install = "npm install -g @moonshot-ai/kimi-code"
     tested_with = "2.1.0"
     honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})
+    reopens_with = ("--session",)
     reports = reports_live = frozenset({"tokens"})
     calls_back_by_mcp = True
     login_overrides = ("KIMI_MODEL_API_KEY",)

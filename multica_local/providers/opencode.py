@@ -17,6 +17,7 @@ class OpenCode(Provider):
     install = "npm install -g opencode-ai"
     tested_with = "1.19.5"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})  # its `steps` only asks the model to stop
+    reopens_with = ("--session",)
     reports = reports_live = frozenset({"tokens", "dollars"})
     calls_back_by_mcp = True
     loads_skills = True

@@ -89,6 +89,7 @@ class Pi(Provider):
     install = "npm install -g @earendil-works/pi-coding-agent"
     tested_with = "1.11.0"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
+    reopens_with = ("--session",)
     thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
     calls_back_by_mcp = True
     loads_skills = True

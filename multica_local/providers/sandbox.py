@@ -51,7 +51,8 @@ def bounds_of(job: Job) -> Bounds:
     writable = [directory, cache]
     guarded = [*job.unwritable, directory / TOOL_SETTINGS]
     if repository:
-        writable += dict.fromkeys([repository.common, repository.own])
+        whole = dict.fromkeys([repository.common, repository.own])
+        writable += repository.needed_to_commit(job.branch) if job.branch else whole
         guarded += repository.controls()
     real = [Path(os.path.realpath(path)) for path in guarded]
     protected = [path for path in real if any(map(path.is_relative_to, writable))]
@@ -74,8 +75,8 @@ async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterab
             if path.is_relative_to(top)
         ]
         files[excludes] = "\n".join([await ignores.user_excludes(job.execute, job.environment, top), *sorted(ours), ""])
-        env |= ignores.excludes_variables(excludes, job.environment)
-    folders = [str(bounds.cache)] if bounds.cache else []
+        env |= ignores.settings_variables({"core.excludesFile": excludes}, job.environment)
+    folders = [str(path) for path in bounds.writable if path != bounds.directory]
     # This file would point git at another config. An empty placeholder for it breaks git, so none can guard it.
     redirect = bounds.repository.common / "commondir" if bounds.repository else None
     planted = (str(redirect),) if redirect and not redirect.exists() else ()

@@ -13,6 +13,7 @@ from multica_local.model.records import Outcome, Task
 from multica_local.model.words import Status
 from multica_local.runtime.jobs import Site
 from multica_local.runtime.runner import Run
+from multica_local.runtime.takeover import keep_takeovers
 from multica_local.store.database import Change
 from multica_local.work import claiming, configuring, finishing, presence
 from multica_local.work.context import BUSY_TIMEOUT, Context
@@ -40,6 +41,7 @@ class Dispatcher:
         async with anyio.create_task_group() as group:
             group.start_soon(self._dispatch, group)
             group.start_soon(self._keep_time)
+            group.start_soon(keep_takeovers, ctx)
             group.start_soon(self._limit_stop, group.cancel_scope)
             await self.stop_asked.wait()
             while self.runs:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from multica_local.config.environment import agent_environment, mcp_servers, secrets_in
 from multica_local.config.home import Home
+from multica_local.config.schema import Agent
 from multica_local.model.ids import ISSUE
 from multica_local.providers import registry
 from multica_local.providers.base import TOKEN_VARIABLE, Job
@@ -57,12 +58,17 @@ def make_job(site: Site, seat: Seat, briefing: Briefing, earlier_runs: int) -> J
         callback_url=f"{site.url}/mcp",
         mcp=mcp_servers(briefing.agent, site.environ),
         skills=briefing.skills,
-        state=site.home.tools / briefing.agent.provider / f"{briefing.issue_id}-{briefing.name}",
+        state=state_of(site.home, briefing.agent, briefing.issue_id, briefing.name),
+        branch=briefing.worktree.branch if briefing.worktree else None,
         caches=site.home.cache,
         unreadable=[path for path in site.home.private_files if path.exists()],
         unwritable=[site.config_path, *site.home.own_files],
         execute=partial(seat.processes.execute, seat.directory, environment),
     )
+
+
+def state_of(home: Home, agent: Agent, issue_id: str, name: str) -> Path:
+    return home.tools / agent.provider / f"{issue_id}-{name}"
 
 
 def secrets_of(job: Job) -> Iterator[str]:

@@ -12,7 +12,7 @@ from multica_local.config.load import with_instructions
 from multica_local.config.schema import Agent, Config
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Failure
-from multica_local.model.words import Permissions
+from multica_local.model.words import Mode, Permissions
 from multica_local.providers import registry
 from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
@@ -20,7 +20,7 @@ from multica_local.runtime.prompt import Briefing
 from multica_local.runtime.skills import with_skills
 from multica_local.runtime.transcript import Scrubber
 from multica_local.work.claiming import new_mark
-from multica_local.work.issues import checked_location, checked_title
+from multica_local.work.issues import checked_location, checked_title, usual_mode
 from multica_local.work.requests import NewIssue
 from multica_local.work.rights import confinement
 
@@ -32,6 +32,7 @@ class Preview(Struct):
     provider: str
     permissions: str
     directory: str | None
+    mode: Mode
     notices: list[str]
     command: list[str]
     prompt: str
@@ -40,7 +41,8 @@ class Preview(Struct):
 async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Preview:
     name, squad = config.lead(config.assignee_name(new.assignee) if new.assignee else config.default_agent())
     agent = config.agents[name]
-    directory = checked_location(config, site.home, site.environ, new.directory, new.project)["directory"]
+    place = checked_location(config, site.home, site.environ, new.directory, new.project)
+    directory, mode = place["directory"], new.mode or usual_mode(config, place["project"])
     title = checked_title(new.title)
     provider, processes = registry.provider_of(agent.provider), Processes(new_mark(), clock)
     with tempfile.TemporaryDirectory(prefix="multica-") as scratch:
@@ -65,7 +67,7 @@ async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Pr
                 scrub = Scrubber(secrets_of(job))
                 command, prompt = [scrub.text(word) for word in launch.argv], scrub.text(job.prompt)
                 warnings = notices(name, agent, site.environ)
-                return Preview(name, agent.provider, confinement(agent), directory, warnings, command, prompt)
+                return Preview(name, agent.provider, confinement(agent), directory, mode, warnings, command, prompt)
             raise Conflict(f"The sandbox of {name} did not answer. Try `{provider.program}` by itself.")
         except Failure as failure:
             raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}): {failure}") from None

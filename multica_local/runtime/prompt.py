@@ -1,6 +1,7 @@
 """What a run is told."""
 
 import hashlib
+import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,12 +10,13 @@ from msgspec import Struct
 
 from multica_local.config.home import own_command
 from multica_local.config.schema import CALLBACK_SERVER, Agent, Config, Squad
+from multica_local.git.process import shown
 from multica_local.model.ids import CHAT, ISSUE, TASK, Ids, kind_of, label
-from multica_local.model.records import Comment, Issue, Session, Task
-from multica_local.model.text import clip, fenced
+from multica_local.model.records import Comment, Issue, Session, Task, Worktree
+from multica_local.model.text import clip, fenced, first_few
 from multica_local.model.words import AuthorType, Status
 from multica_local.providers.registry import provider_of
-from multica_local.store import comments, issues, messages, tasks
+from multica_local.store import comments, issues, messages, tasks, worktrees
 from multica_local.store.database import Database
 
 RUNS_RECALLED = 10
@@ -36,6 +38,8 @@ class Briefing(Struct, frozen=True):
     assignee: str | None = None  # if that is somebody else
     squad: tuple[str, Squad] | None = None  # that it leads
     asked_by: Sequence[int] = ()  # the comments that woke it
+    worktree: Worktree | None = None
+    failed_check: tuple[str, str] | None = None  # the command and its output
 
     @property
     def digest(self) -> str:
@@ -43,10 +47,21 @@ class Briefing(Struct, frozen=True):
         return hashlib.sha256("\0".join(brief).encode()).hexdigest()
 
 
-def gather(db: Database, config: Config, task: Task, agent: Agent, resumed: Session | None) -> Briefing:
+def gather(
+    db: Database,
+    config: Config,
+    task: Task,
+    agent: Agent,
+    resumed: Session | None,
+    failed_check: tuple[str, str] | None = None,
+) -> Briefing:
     issue: Issue = issues.get(db, task.issue_id)
     seen, session_id = (resumed.seen_comment_id, resumed.id) if resumed else (0, None)
-    earlier = [] if task.fresh else tasks.earlier_runs(db, task, 1 if resumed else RUNS_RECALLED)
+    earlier = (
+        []
+        if task.fresh or (resumed and failed_check)
+        else tasks.earlier_runs(db, task, 1 if resumed else RUNS_RECALLED)
+    )
     return Briefing(
         task.agent,
         agent,
@@ -61,13 +76,15 @@ def gather(db: Database, config: Config, task: Task, agent: Agent, resumed: Sess
         assignee=None if issue.assignee in (task.agent, task.squad) else issue.assignee,
         squad=(task.squad, config.squads[task.squad]) if task.squad in config.squads else None,
         asked_by=tasks.comment_ids(db, task.id) if task.last_comment_id else (),
+        worktree=worktrees.find(db, task.worktree) if task.worktree else None,
+        failed_check=failed_check,
     )
 
 
 def write_prompt(briefing: Briefing) -> str:
     """It opens with our own words, since a tool may take a leading `/` or `-` as a command."""
     parts = _continuation(briefing) if briefing.resumed else _opening(briefing)
-    return "\n\n".join((*parts, *_skills(briefing), *_calling_back(briefing))) + "\n"
+    return "\n\n".join((*parts, *_failed_check(briefing), *_skills(briefing), *_calling_back(briefing))) + "\n"
 
 
 def _opening(briefing: Briefing) -> Iterator[str]:
@@ -78,6 +95,14 @@ def _opening(briefing: Briefing) -> Iterator[str]:
             f"You are {briefing.name}, and {_role(briefing)}. Work in the current directory. "
             "You run unattended, so nobody can answer a question before you finish."
         )
+    if worktree := briefing.worktree:
+        yield (
+            f"It is a git worktree of {worktree.checkout}, without the changes that are uncommitted there. You may "
+            f"read that folder, but never change it. Stay on the branch {worktree.branch}; what you leave uncommitted "
+            "is committed for you."
+        )
+        if worktree.head == worktree.base and (conflicts := [*map(shown, json.loads(worktree.conflicts))]):
+            yield f"The work that this issue builds on conflicts. Resolve the markers in {first_few(conflicts)} first."
     yield from _brief(briefing)
     if briefing.earlier_runs and briefing.kind is ISSUE:
         yield "# What has happened so far"
@@ -148,6 +173,15 @@ def _comments(briefing: Briefing, which: str) -> Iterator[str]:
         woke = ", which woke you" if comment.id in briefing.asked_by else ""
         # Fenced, so that one author cannot write what looks like another's comment.
         yield f"{noun.capitalize()} {comment.id}, from {who}{reply}{woke}:\n{fenced(comment.content)}"
+
+
+def _failed_check(briefing: Briefing) -> Iterator[str]:
+    if briefing.failed_check:
+        command, output = briefing.failed_check
+        yield "# The check failed"
+        yield f"After your changes, the project's check was run:\n{fenced(command)}"
+        yield f"It failed, with this output:\n{fenced(output)}"
+        yield "Mend the cause, and not the check. It is run again when you finish."
 
 
 def _skills(briefing: Briefing) -> Iterator[str]:

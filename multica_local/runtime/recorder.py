@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from multica_local.config.schema import plain_data
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Message, Outcome, Task, Usage
+from multica_local.model.records import Denial, Message, Outcome, Task, Usage
 from multica_local.model.text import clip
 from multica_local.model.words import MessageType
 from multica_local.providers.base import Job, Launch, Provider, Reader
 from multica_local.providers.resets import FURTHEST, reset_time
 from multica_local.runtime.transcript import Scrubber, Transcript
+from multica_local.store import tasks
 from multica_local.work import running
 from multica_local.work.claiming import Claim
 from multica_local.work.context import Context, Operation
@@ -43,12 +44,16 @@ class Recorder:
         self._launched: tuple[Reader, running.Conversation] | None = None
         self._session_id: str | None = None
         self._usage: Usage | None = None
+        self._earlier: Usage | None = None  # of the launches that have completed
+        self._denied: list[Denial] = []
 
     def add(self, operation: "Operation[P, object]", *args: P.args, **kwargs: P.kwargs) -> None:
         self._pending.append(lambda: operation(self._ctx, *args, **kwargs))
 
     def launched(self, job: Job, launch: Launch, reader: Reader, conversation: running.Conversation) -> None:
         self._launched, self._session_id = (reader, conversation), None
+        if self._earlier:
+            return
         settings = {"agent": job.agent.without_secrets(), "runtime": self._limits}
         self.add(
             running.start,
@@ -60,8 +65,13 @@ class Recorder:
         )
 
     def remark(self, text: str) -> None:
-        rows = self._transcript.rows([Message(MessageType.ERROR, text)], self._ctx.clock.now())
-        self.add(running.save_messages, self._task, rows)
+        self.show(Message(MessageType.ERROR, text))
+
+    def show(self, message: Message) -> None:
+        self.add(running.save_messages, self._task, self._transcript.rows([message], self._ctx.clock.now()))
+
+    def spent(self, reader: Reader) -> Usage | None:
+        return self._earlier + reader.usage if self._earlier and reader.usage else reader.usage
 
     def catch_up(self) -> None:
         """Takes what the reader has learned since the last time."""
@@ -72,7 +82,7 @@ class Recorder:
             self.add(running.save_session, self._task.id, self._scrub.text(str(reader.session_id)), conversation)
         if reader.usage and reader.usage != self._usage and self._provider.reports_live:
             self._usage = reader.usage
-            self.add(running.save_usage, self._task.id, reader.usage)
+            self.add(running.save_usage, self._task.id, self.spent(reader) or reader.usage)
         if reader.messages:
             rows = self._transcript.rows(reader.messages, self._ctx.clock.now())
             self.add(running.save_messages, self._task, rows)
@@ -83,13 +93,14 @@ class Recorder:
             await self._ctx.record(self._apply)
             self._pending.clear()
 
+    async def end_turn(self) -> None:
+        """Before the tool is launched again."""
+        self.add(running.end_turn, self._task.id, self._report())
+        await self.flush()
+        self._launched, self._earlier = None, tasks.get(self._ctx.db, self._task.id).usage
+
     async def close(self, outcome: Outcome) -> None:
-        report = None
-        if self._launched:
-            self.catch_up()
-            reader, conversation = self._launched
-            denied = [self._scrub.denial(denial) for denial in reader.denied[:MOST_DENIALS]]
-            report = running.Report(conversation, reader.usage, self._provider.usage_covers_session, denied)
+        report = self._report() if self._launched else None
         self.add(running.end, self._task.id, self._presentable(outcome), report)
         try:
             await self.flush()
@@ -98,6 +109,14 @@ class Recorder:
             await self._ctx.record(running.end, self._task.id, our_fault(error))
         await self._ctx.clock.sleep(FLUSH_WITHIN)
         await self._ctx.sync()
+
+    def _report(self) -> running.Report:
+        assert self._launched
+        self.catch_up()
+        reader, conversation = self._launched
+        self._denied += map(self._scrub.denial, reader.denied[: MOST_DENIALS - len(self._denied)])
+        covers_session = self._provider.usage_covers_session
+        return running.Report(conversation, reader.usage, covers_session, [*self._denied], self._earlier)
 
     def _apply(self, ctx: Context) -> None:
         for write in self._pending:

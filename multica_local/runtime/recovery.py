@@ -1,19 +1,34 @@
-"""Settles what a crashed server left: its holds say which processes to end, and which tasks to fail."""
+"""Settles what a crashed server left: its holds say which processes to end, and which tasks to fail.
+
+Its leases say which undo or merge to finish.
+"""
 
 import logging
+from collections.abc import Awaitable
 
 import anyio
 
-from multica_local.model.ids import TASK
+from multica_local.model.errors import Problem
+from multica_local.model.ids import TASK, label
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Hold, Outcome
-from multica_local.runtime import workspace
+from multica_local.model.records import Hold, Lease, Outcome
+from multica_local.model.words import Purpose
+from multica_local.runtime import merging, undoing, workspace
+from multica_local.runtime.changes import Watch
+from multica_local.runtime.git import git_for, snapshots_folder
+from multica_local.runtime.marks import marks_for
 from multica_local.runtime.processes import Processes
-from multica_local.store import errands, holds
+from multica_local.store import errands, holds, leases, tasks, worktrees
 from multica_local.work import presence, running
 from multica_local.work.context import Context
+from multica_local.work.directories import own_lock
 
 CRASHED = Outcome(Reason.RUNTIME_RECOVERY, "The server stopped without warning during this run.")
+FINISHERS = {
+    Purpose.MERGE: merging.finish_merge,
+    Purpose.RESOLVE: merging.finish_resolve,
+    Purpose.DISCARD: merging.finish_discard,
+}
 log = logging.getLogger(__name__)
 
 
@@ -24,6 +39,11 @@ async def recover(ctx: Context) -> None:
             group.start_soon(_clear, ctx, hold)
         for mark in errands.marks(ctx.db):
             group.start_soon(Processes(mark, ctx.clock).end, ctx.limits.kill_grace)
+        for lease in _interrupted(ctx):
+            group.start_soon(_let_finish, ctx, lease)
+    for lease in _interrupted(ctx):
+        await _tried(ctx, _complete(ctx, lease), f"The {lease.purpose} on {label(lease.issue_id)}")
+    await workspace.remove_scratch(str(snapshots_folder(ctx.home)))
     await ctx.commit(settle, left)
 
 
@@ -32,11 +52,46 @@ async def _clear(ctx: Context, hold: Hold) -> None:
     await Processes(hold.mark, ctx.clock).end(ctx.limits.kill_grace)
     workspace.remove_litter(holds.litter_of(hold))
     await workspace.remove_scratch(hold.scratch)
+    if watch := Watch.of(ctx, tasks.get(ctx.db, hold.task_id), hold.mark):
+        await _tried(ctx, watch.end(checked=False), f"The diff of {TASK.show(hold.task_id)}")
+
+
+def _interrupted(ctx: Context) -> list[Lease]:
+    """A takeover goes on without us."""
+    return [lease for lease in leases.current(ctx.db) if lease.purpose is not Purpose.TAKEOVER]
+
+
+async def _let_finish(ctx: Context, lease: Lease) -> None:
+    """A git that is writing the user's files should not be stopped halfway."""
+    with ctx.clock.move_on_after(ctx.limits.kill_grace):
+        while marks_for(lease.mark).find():
+            await ctx.clock.sleep(0.05)
+    await Processes(lease.mark, ctx.clock).end(ctx.limits.kill_grace)
+
+
+async def _complete(ctx: Context, lease: Lease) -> None:
+    git = git_for(ctx, lease.mark)
+    if lease.task_id:
+        await undoing.carry_out(ctx, git, tasks.get(ctx.db, lease.task_id), lease.purpose is Purpose.UNDO)
+    for worktree in worktrees.of_issue(ctx.db, lease.issue_id):
+        if own_lock(ctx.home, worktree.name) == lease.lock and lease.purpose in FINISHERS:
+            await FINISHERS[lease.purpose](ctx, git, worktree)
+
+
+async def _tried(ctx: Context, step: Awaitable[None], what: str) -> None:
+    """No repository may keep the server from starting."""
+    with ctx.clock.move_on_after(ctx.limits.dispatch_timeout or float("inf")):
+        try:
+            await step
+        except (Problem, OSError) as problem:
+            log.warning("%s was cut short, and cannot be finished: %s", what, problem)
 
 
 def settle(ctx: Context, left: list[Hold]) -> None:
     for mark in errands.marks(ctx.db):
         errands.delete(ctx.db, mark)
+    for lease in _interrupted(ctx):
+        leases.delete(ctx.db, lease)
     for hold in left:
         running.end(ctx, hold.task_id, CRASHED)
     presence.come_online(ctx)  # after the retries, so that a follow-up that merged with one does not expire

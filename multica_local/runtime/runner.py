@@ -4,6 +4,8 @@ import logging
 import os
 import secrets
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import anyio
 import anyio.lowlevel
@@ -19,6 +21,7 @@ from multica_local.runtime import prompt, workspace
 from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.recorder import Recorder, our_fault
+from multica_local.runtime.review import Reviewer
 from multica_local.runtime.skills import with_skills
 from multica_local.runtime.tool import Tool
 from multica_local.runtime.transcript import Scrubber
@@ -44,6 +47,7 @@ class Run:
         self._processes = Processes(hold.mark, ctx.clock)
         self._seat = Seat(TASK.show(self.task.id), self.token, self.task.work_dir, hold.scratch, self._processes)
         self._recorder = Recorder(ctx, claim, self._provider, self.scrub)
+        self._reviewer = Reviewer(ctx, claim, self._seat, self._recorder, self.scrub)
         self._scope = anyio.CancelScope()
         self._started = 0.0
         self._litter = Litter()
@@ -66,6 +70,7 @@ class Run:
             log.exception("%s met a fault in multica-local", self._seat.task_id)
             outcome = our_fault(error)
         self.over = True
+        await self._reviewer.end()
         await workspace.remove_scratch(self._seat.scratch)
         await self._recorder.close(outcome)
 
@@ -75,26 +80,56 @@ class Run:
         ctx, task = self._ctx, self.task
         self._agent = with_instructions(self._agent, ctx.home)
         os.mkdir(self._seat.scratch, 0o700)
+        made = not task.worktree and workspace.ready_directory(ctx, task)
+        if task.worktree or not task.managed:
+            with self._interruptible(), self._readying():
+                made = await self._reviewer.ready()
+            if self._interruption:
+                return self._interruption
         resumed = running.session_to_resume(ctx, task, self._agent.provider)
-        if workspace.ready_directory(ctx, task) and sessions.any_in(ctx.db, task.issue_id, task.work_dir):
+        if made and sessions.any_in(ctx.db, task.issue_id, task.work_dir):
             self._recorder.add(running.forget_sessions, task)
             resumed = None
+        outcome = await self._converse(resumed)
+        return await self._checked(outcome) if self._reviewer.check else outcome
+
+    async def _checked(self, outcome: Outcome) -> Outcome:
+        """A check that fails goes back to the session, a limited number of times."""
+        reviewer = self._reviewer
+        while outcome.reason is None and await reviewer.needs_check():
+            result = None
+            with self._interruptible():
+                result = await reviewer.run_check()
+            if result and result.passed:
+                break
+            if self._interruption:
+                return self._interruption
+            assert result
+            if reviewer.failures > self._limits.max_check_repairs:
+                return Outcome(Reason.CHECK_FAILED, f"$ {result.command}\n{result.output}", outcome.output)
+            await self._recorder.end_turn()
+            session = sessions.used_by(self._ctx.db, tasks.get(self._ctx.db, self.task.id))
+            outcome = await self._converse(session if session and session.usable else None)
+        return outcome
+
+    async def _converse(self, resumed: Session | None) -> Outcome:
         outcome, refused = await self._launch(resumed)
         if not (resumed and refused):
             return outcome
-        self._recorder.add(running.drop_refused_session, task.id)
+        self._recorder.add(running.drop_refused_session, self.task.id)
         if self._interruption:
             return self._interruption
         self._recorder.remark(f"The tool no longer has session {resumed.id}, so this run starts a new one.")
-        self._scope = anyio.CancelScope()
         return (await self._launch(None))[0]
 
     async def _launch(self, resumed: Session | None) -> tuple[Outcome, bool]:
         """The outcome, and whether the tool refused the session."""
-        briefing = prompt.gather(self._ctx.db, self._ctx.config, self.task, self._agent, resumed)
+        briefing = prompt.gather(
+            self._ctx.db, self._ctx.config, self.task, self._agent, resumed, self._reviewer.failed_check
+        )
         tool = None
         try:
-            with self._scope:
+            with self._interruptible():
                 job, launch = await self._prepare(briefing)
                 tool = Tool(self._processes, job, launch, self._provider.reader_for(job, launch), self.scrub)
                 conversation = running.Conversation(self._agent.provider, briefing.digest, resumed)
@@ -114,9 +149,9 @@ class Run:
         return outcome, tool.reader.refused
 
     async def _prepare(self, briefing: prompt.Briefing) -> tuple[Job, Launch]:
-        limit = self._limits.dispatch_timeout
-        with self._ctx.clock.move_on_after(limit or float("inf")):
+        with self._readying():
             earlier_runs = tasks.count_runs(self._ctx.db, self.task.issue_id, self.task.agent)
+            earlier_runs += max(0, self._reviewer.failures - 1)
             briefing = await with_skills(briefing, self._site, self._seat, self._ctx.clock)
             job = make_job(self._site, self._seat, briefing, earlier_runs)
             self.scrub.learn(secrets_of(job))
@@ -128,7 +163,21 @@ class Run:
                 await self._recorder.flush()
             workspace.write_files(launch)
             await anyio.lowlevel.checkpoint_if_cancelled()
-            return job, launch
+        return job, launch
+
+    @contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        with anyio.CancelScope() as self._scope:
+            if self._interruption:
+                self._scope.cancel()
+            yield
+
+    @contextmanager
+    def _readying(self) -> Iterator[None]:
+        limit = self._limits.dispatch_timeout
+        with self._ctx.clock.move_on_after(limit or float("inf")):
+            yield
+            return
         raise Failure(Reason.TIMEOUT, f"The run was not ready to start within {show_duration(limit)}.")
 
     async def _follow(self, tool: Tool) -> None:
@@ -139,7 +188,7 @@ class Run:
             while not tool.has_exited and not (reader.refused and reader.resume):
                 tool.stirred.clear()
                 watchdog.observe()
-                if not reader.concluded and (spent := over_run_cap(self._agent.budget, reader.usage)):
+                if not reader.concluded and (spent := over_run_cap(self._agent.budget, self._recorder.spent(reader))):
                     self.interrupt(spent)
                 self._recorder.catch_up()
                 tool.read_on()

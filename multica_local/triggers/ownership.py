@@ -1,4 +1,4 @@
-"""Which changes to watched files an autopilot's own runs made."""
+"""Which changes to watched files an autopilot's own runs made. One in a worktree makes none."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from anyio.to_thread import run_sync
 
 from multica_local.model.records import AutopilotRun
-from multica_local.store import autopilots
+from multica_local.store import autopilots, tasks
 from multica_local.store.watched import Seen
 from multica_local.triggers import scanning
 from multica_local.work.context import Context
@@ -17,6 +17,7 @@ async def own_changes(
     ctx: Context, root: str, runs: Sequence[AutopilotRun], stamps: Mapping[str, str]
 ) -> dict[str, Seen]:
     """Of the changes made before the runs ended: those to the paths that fired them, or that their tool calls name."""
+    runs = [run for run in runs if not (run.task_id and tasks.get(ctx.db, run.task_id).worktree)]
     fired_by = {path for run in runs for path in json.loads(run.paths or "[]")}
     inputs = [text for run in runs for text in autopilots.tool_inputs(ctx.db, run.id)] if stamps else []
 

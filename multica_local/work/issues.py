@@ -66,7 +66,7 @@ def add(
     autopilot_run_id: int | None = None,
 ) -> Issue:
     """The row alone: it starts nothing."""
-    mode = new.mode or (_usual_mode(ctx, place["project"]) if row_id is None else Mode.IN_PLACE)
+    mode = new.mode or (usual_mode(ctx.config, place["project"]) if row_id is None else Mode.IN_PLACE)
     return issues.add(
         ctx.db,
         row_id,
@@ -153,14 +153,14 @@ def _changed_values(ctx: Context, issue: Issue, change: IssueChange) -> dict[str
     elif new_project:
         values["project"] = None
     if change.mode is not UNSET or values.get("project"):
-        values["mode"] = change.mode or _usual_mode(ctx, values.get("project", issue.project))
+        values["mode"] = change.mode or usual_mode(ctx.config, values.get("project", issue.project))
     elif not values.get("directory", issue.directory):
         values["mode"] = Mode.IN_PLACE
     return {key: value for key, value in values.items() if value != getattr(issue, key)}
 
 
-def _usual_mode(ctx: Context, project: str | None) -> Mode:
-    return ctx.config.projects[project].mode if project in ctx.config.projects else Mode.IN_PLACE
+def usual_mode(config: Config, project: str | None) -> Mode:
+    return config.projects[project].mode if project in config.projects else Mode.IN_PLACE
 
 
 def _moved(ctx: Context, before: Issue, issue: Issue) -> Issue:

@@ -59,7 +59,7 @@ class LineComment(Shape, frozen=True):
     line: Annotated[int, Meta(ge=1, le=10**9)]
     text: str
     side: Side = Side.NEW
-    code: Annotated[str | None, Meta(max_length=4000, description="The line itself, to quote to the agent.")] = None
+    code: Annotated[str, Meta(max_length=4000, description="The line itself, to quote to the agent.")] | None = None
 
 
 class NewReview(Shape, frozen=True):

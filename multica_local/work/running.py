@@ -32,6 +32,7 @@ class Report(NamedTuple):
     usage: Usage | None
     usage_covers_session: bool
     denied: Sequence[Denial]
+    earlier: Usage | None = None  # of this task's launches before this one
 
 
 def session_to_resume(ctx: Context, task: Task, provider: str) -> Session | None:
@@ -92,8 +93,18 @@ def end(ctx: Context, task_id: int, outcome: Outcome, report: Report | None = No
     if values or task.status not in ACTIVE:
         task = tasks.update(ctx.db, task, **values)
     if report and outcome.reason is None and task.status in ACTIVE:
-        sessions.update(ctx.db, task, seen_comment_id=task.last_comment_id, seen_brief=report.conversation.brief)
+        _mark_seen(ctx, task, report)
     return finish(ctx, task, outcome)
+
+
+def end_turn(ctx: Context, task_id: int, report: Report) -> None:
+    """The tool has completed, and the task goes on with another launch."""
+    task = tasks.get(ctx.db, task_id)
+    _mark_seen(ctx, tasks.update(ctx.db, task, **_account(ctx, task, report)), report)
+
+
+def _mark_seen(ctx: Context, task: Task, report: Report) -> None:
+    sessions.update(ctx.db, task, seen_comment_id=task.last_comment_id, seen_brief=report.conversation.brief)
 
 
 def _account(ctx: Context, task: Task, report: Report) -> dict[str, object]:
@@ -106,5 +117,5 @@ def _account(ctx: Context, task: Task, report: Report) -> dict[str, object]:
             resumed = report.conversation.resumed
             if resumed and resumed.usage_total:
                 usage = usage.since(msgspec.json.decode(resumed.usage_total, type=Usage))
-        values |= asdict(usage)
+        values |= asdict(report.earlier + usage if report.earlier else usage)
     return values

@@ -2,13 +2,14 @@
 
 from multica_local.model.ids import ISSUE
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Issue, Outcome, Task
+from multica_local.model.records import Issue, Outcome, Task, Worktree
 from multica_local.model.text import clip
 from multica_local.model.words import CLOSED, DORMANT, READY, SETTLED, IssueStatus, Notice, Trigger
 from multica_local.store import comments, dependencies, inbox, issues, tasks
 from multica_local.work import firings
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, awaited, close, wake
+from multica_local.work.worktrees import open_worktree
 
 
 def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None) -> Issue:
@@ -81,9 +82,16 @@ def tell_parent(ctx: Context, child: Issue, news: str, by: Task | None) -> None:
     if child.parent_id is None:
         return
     parent = issues.get(ctx.db, child.parent_id)
+    siblings = issues.children(ctx.db, parent.id) if open_worktree(ctx, parent) else ()
+    if settled := [tree.branch for other in siblings if (tree := _offered(ctx, other))]:
+        news += f" To take in the sub-issues' work, `git merge` each of: {', '.join(settled)}."
     comment = comments.add_system(ctx.db, parent.id, f"Sub-issue {ISSUE.show(child.id)} ({child.title}) {news}")
     if parent.status not in DORMANT:
         wake(ctx, parent, parent.assignee, Trigger.SUB_ISSUE, Cause.of(by), [comment.id])
+
+
+def _offered(ctx: Context, child: Issue) -> Worktree | None:
+    return open_worktree(ctx, child) if child.status is IssueStatus.IN_REVIEW else None
 
 
 def _has_reviewer(ctx: Context, issue: Issue) -> bool:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from multica_local.git.process import shown
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue, Worktree
@@ -59,13 +60,10 @@ def branch_for(name: str, title: str) -> str:
 
 def begin(ctx: Context, worktree: Worktree) -> None:
     worktrees.save(ctx.db, worktree)
-    if conflicts := json.loads(worktree.conflicts):
-        news = f"The work that this issue builds on conflicts. Resolve the markers in {first_few(conflicts)} first."
-        note(ctx, worktree, news)
     _announce(ctx, worktree)
 
 
-def update(ctx: Context, worktree: Worktree, **values: Any) -> Worktree:
+def update(ctx: Context, worktree: Worktree, /, **values: Any) -> Worktree:
     _announce(ctx, worktree)
     return worktrees.update(ctx.db, worktree, **values)
 

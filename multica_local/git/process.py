@@ -1,0 +1,95 @@
+"""Git as a process: bytes in, bytes out, and nothing that the repository names run on the way."""
+
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from multica_local.git.fetching import LOGIN, unattended
+from multica_local.git.ignores import settings_variables
+from multica_local.model.errors import Conflict
+from multica_local.model.text import clip
+
+MOST_OUTPUT = 1 << 30
+INERT = {
+    "core.hooksPath": "/dev/null",
+    "core.fsmonitor": "false",
+    "core.alternateRefsCommand": "true",
+    "submodule.recurse": "false",
+    "maintenance.auto": "false",
+    "gc.auto": "0",
+}
+# No protocol, or a partial clone would fetch what it lacks.
+QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPLACE_OBJECTS": "1"}
+
+
+class Finished(NamedTuple):
+    code: int
+    output: bytes
+    errors: str
+
+
+Spawn = Callable[[Sequence[str], str, Mapping[str, str], bytes, int], Awaitable[Finished]]
+"""Takes the command, its directory, environment and input, and the bytes of output after which it is ended."""
+
+
+class GitFailed(Conflict):
+    code = "git_failed"
+
+
+class Git(NamedTuple):
+    spawn: Spawn
+    environment: Mapping[str, str]
+    directory: str = "/"
+
+    @classmethod
+    def of(cls, spawn: Spawn, environ: Mapping[str, str]) -> "Git":
+        inherited = {name: value for name, value in unattended(environ).items() if not name.endswith("_PATHSPECS")}
+        return cls(spawn, inherited | QUIET).setting(INERT)
+
+    def at(self, directory: str | os.PathLike[str]) -> "Git":
+        return self._replace(directory=os.fspath(directory))
+
+    def given(self, **variables: str | os.PathLike[str]) -> "Git":
+        return self._replace(environment={**self.environment, **{k: os.fspath(v) for k, v in variables.items()}})
+
+    def setting(self, settings: Mapping[str, str]) -> "Git":
+        """These beat every configuration file, also in the programs that git starts."""
+        return self.given(**settings_variables(settings, self.environment))
+
+    async def attempt(self, *words: str, stdin: bytes = b"", limit: int = MOST_OUTPUT) -> Finished:
+        try:
+            return await self.spawn(["git", *words], self.directory, self.environment, stdin, limit)
+        except OSError as error:
+            raise GitFailed(
+                f"Cannot run git: {error.strerror} ({error.filename}). Install git 2.38 or later."
+            ) from None
+
+    async def run(self, *words: str, stdin: bytes = b"") -> bytes:
+        finished = await self.attempt(*words, stdin=stdin)
+        if finished.code:
+            raise failure(f"git {words[0]}", finished)
+        return finished.output
+
+    async def line(self, *words: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(await self.run(*words, stdin=stdin)).rstrip("\n")
+
+    async def fields(self, *words: str, stdin: bytes = b"") -> list[str]:
+        return split(await self.run(*words, stdin=stdin))
+
+
+def failure(command: str, finished: Finished) -> GitFailed:
+    said = clip(LOGIN.sub("", finished.errors).strip(), 2000) or f"exit code {finished.code}"
+    return GitFailed(f"`{command}` failed. Mend what it names, and try again:\n{said}")
+
+
+def split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def joined(fields: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{field}\0" for field in fields))
+
+
+def shown(path: str) -> str:
+    """A file's name need not be UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")

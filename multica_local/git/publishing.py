@@ -1,0 +1,42 @@
+"""A branch as a pull request, through the user's own `gh`."""
+
+import re
+import shutil
+
+from multica_local.git.fetching import UNATTENDED
+from multica_local.git.process import MOST_OUTPUT, failure
+from multica_local.git.repository import HEADS, Repository
+from multica_local.model.errors import Conflict
+
+URL = re.compile(r"https?://\S+/pull/\d+")
+
+
+def find_gh(repository: Repository) -> str:
+    if found := shutil.which("gh", path=repository.git.environment.get("PATH")):
+        return found
+    raise Conflict("`gh` is not on the server's PATH. Install the GitHub CLI, and sign in with `gh auth login`.")
+
+
+async def push(repository: Repository, branch: str, target: str | None) -> None:
+    """To where the target would be pushed, and never by force."""
+    git = repository.git.given(GIT_ALLOW_PROTOCOL=UNATTENDED["GIT_ALLOW_PROTOCOL"])
+    remotes = (await git.line("remote")).split()
+    if not remotes:
+        raise Conflict(f"{repository.layout.top} has no remote. Add one with `git remote add origin URL`.")
+    keys = (f"branch.{target}.pushRemote", "remote.pushDefault", f"branch.{target}.remote")
+    chosen = [(await git.attempt("config", "--get", key)).output.decode(errors="replace").strip() for key in keys]
+    remote = next(name for name in (*chosen, "origin", *remotes) if name in remotes)
+    flags = ("--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules")
+    await git.run("push", *flags, "--", remote, f"{HEADS}{branch}:{HEADS}{branch}")
+
+
+async def open_pull_request(repository: Repository, branch: str, target: str | None, title: str, body: str) -> str:
+    """Gives its address. `gh` names it too when it exists already, as after a crash."""
+    git = repository.git.given(GH_PROMPT_DISABLED="1", NO_COLOR="1")
+    argv = [find_gh(repository), "pr", "create", "--head", branch, *(["--base", target] if target else [])]
+    argv += ["--title", title.replace("\0", ""), "--body-file", "-"]
+    finished = await git.spawn(argv, git.directory, git.environment, body.encode(errors="replace"), MOST_OUTPUT)
+    said = finished.output.decode(errors="replace") + (finished.errors if "already exists" in finished.errors else "")
+    if found := URL.findall(said):
+        return str(found[-1])
+    raise failure("gh pr create", finished)

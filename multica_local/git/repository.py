@@ -1,0 +1,153 @@
+"""The user's repository: its branches and commits. Merges are worked out in memory, and touch no file."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from multica_local.git.layout import Layout, layout_of
+from multica_local.git.process import Git, GitFailed, failure, shown, split
+from multica_local.model.errors import Conflict
+from multica_local.model.text import first_few
+
+HEADS = "refs/heads/"
+NOBODY = {"user.name": "multica-local", "user.email": "multica-local@localhost"}
+DRIVER = re.compile(r"filter\..+\.(clean|smudge|process)|merge\..+\.driver")
+KNOWN_FILTER = re.compile(r'"?((?:/[^\s"]*/)?git-(?:lfs|crypt))"?( [\w-]+| %f)*')
+UNDER_WAY = {
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase",
+    "MERGE_HEAD": "a merge",
+    "CHERRY_PICK_HEAD": "a cherry-pick",
+    "REVERT_HEAD": "a revert",
+    "BISECT_START": "a bisection",
+}
+
+
+class Merged(NamedTuple):
+    tree: str  # with markers, if there are conflicts
+    conflicts: list[str]
+    details: str
+
+
+class Repository:
+    def __init__(self, git: Git, layout: Layout) -> None:
+        self.layout, self._unplaced = layout, git
+        self.git = self.inside(layout)
+
+    @classmethod
+    async def open(cls, git: Git, directory: str) -> "Repository":
+        layout = layout_of(Path(directory))
+        if layout is None or not Path(directory).is_dir():
+            raise Conflict(f"{directory} is no longer a git repository. Put it back, and try again.")
+        fields = await cls(git, layout).git.fields("config", "--list", "--show-scope", "-z")
+        return cls(git.setting(_overrides(fields, git.environment)), layout)
+
+    def inside(self, checkout: Layout) -> Git:
+        """Git is told each place, and follows no pointer that a run could have written."""
+        places = {"GIT_DIR": checkout.own, "GIT_COMMON_DIR": checkout.common, "GIT_WORK_TREE": checkout.top}
+        return self._unplaced.at(checkout.top).given(**places)
+
+    async def tip(self, branch: str | None) -> str | None:
+        return await commit_named(self.git, HEADS + branch) if branch else None
+
+    async def contains(self, commit: str, ancestor: str) -> bool:
+        return (await self.git.attempt("merge-base", "--is-ancestor", ancestor, commit)).code == 0
+
+    async def fork_point(self, one: str, other: str) -> str | None:
+        return (await self.git.attempt("merge-base", one, other)).output.decode().strip() or None
+
+    async def tree_of(self, commit: str) -> str:
+        return await self.git.line("rev-parse", "--verify", f"{commit}^{{tree}}")
+
+    async def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+        text = message.replace("\0", "").encode(errors="replace") + b"\n"
+        return await self.git.line("commit-tree", "--no-gpg-sign", *flags, tree, stdin=text)
+
+    async def set_branch(self, branch: str, commit: str, expected: str | None) -> None:
+        await self.git.run("update-ref", "--no-deref", "-m", "multica-local", HEADS + branch, commit, expected or "")
+
+    async def delete_branch(self, branch: str, expected: str) -> bool:
+        """Unless it has moved on, or is checked out."""
+        if await self.checkout_of(branch):
+            return False
+        return (await self.git.attempt("update-ref", "--no-deref", "-d", HEADS + branch, expected)).code == 0
+
+    async def merge(self, ours: str, theirs: str) -> Merged:
+        finished = await self.git.attempt("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs)
+        if "--write-tree" in finished.errors or "usage:" in finished.errors:
+            raise GitFailed("A merge needs git 2.38 or later. Upgrade git, or merge the branch by hand.")
+        if finished.code and not finished.output:
+            raise failure("git merge-tree", finished)
+        tree, *rest = split(finished.output)
+        conflicts = rest[: rest.index("")] if "" in rest else rest
+        details = "".join(text for text in rest if text.startswith("CONFLICT") and text.endswith("\n"))
+        return Merged(tree, conflicts, shown(details).strip())
+
+    async def with_markers(self, commit: str, paths: Sequence[str]) -> list[str]:
+        words = ("grep", "-lzIE", "--no-textconv", "--no-color", "^(<{7}|>{7}) ", commit, "--")
+        found = await self.git.attempt(*words, *(f":(literal){path}" for path in paths[:1000])) if paths else None
+        return [name.partition(":")[2] for name in split(found.output)] if found else []
+
+    async def checkout_of(self, branch: str) -> Layout | None:
+        """The one that has this branch checked out, or is rebasing it."""
+        for field in await self.git.fields("worktree", "list", "--porcelain", "-z"):
+            top = Path(field.removeprefix("worktree ")) if field.startswith("worktree ") else None
+            top = self.layout.top if top and top == self.layout.own else top  # as git names a submodule's
+            if top and (layout := layout_of(top)) and layout.top == top:
+                claims = [layout.own / f"{folder}/head-name" for folder in ("rebase-merge", "rebase-apply")]
+                rebased = [path.read_text(errors="replace").strip() for path in claims if path.is_file()]
+                if HEADS + branch in rebased or branch == await branch_of(self.inside(layout)):
+                    return layout
+        return None
+
+    async def advance(self, checkout: Layout, old: str, new: str) -> None:
+        """Moves a checked-out branch forward, unless that would touch a file that has changes of the user's."""
+        git = self.inside(checkout)
+        incoming = await git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+        staged = await git.fields("diff-index", "--cached", "-z", "--name-only", "--ignore-submodules=dirty", old)
+        theirs = {*staged, *await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")}
+        if both := [shown(path) for path in incoming if path in theirs]:
+            raise Conflict(
+                f"Nothing was merged, because you have uncommitted changes to {first_few(both)} in {checkout.top}. "
+                "Commit or stash them, and merge again."
+            )
+        plainly = git.setting({f"branch.{await branch_of(git)}.mergeOptions": ""})
+        flags = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
+        await plainly.given(GIT_REFLOG_ACTION="multica-local").run("merge", *flags, new)
+
+
+async def commit_named(git: Git, name: str) -> str | None:
+    return (await git.attempt("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")).output.decode().strip() or None
+
+
+async def branch_of(git: Git) -> str | None:
+    """None for a detached HEAD."""
+    named = (await git.attempt("symbolic-ref", "--quiet", "HEAD")).output.decode(errors="replace").strip()
+    return named.removeprefix(HEADS) or None
+
+
+def refuse_if_busy(checkout: Layout) -> None:
+    for name, what in UNDER_WAY.items():
+        if (checkout.own / name).exists():
+            raise Conflict(f"{checkout.top} is in the middle of {what}. Finish or abort it, and try again.")
+
+
+def _overrides(fields: Sequence[str], environment: Mapping[str, str]) -> dict[str, str]:
+    """A filter or merge driver runs only if it is set up outside the repository, or is git-lfs or git-crypt."""
+    overrides = dict(NOBODY)
+    for scope, setting in zip(fields[::2], fields[1::2], strict=True):
+        key, _, value = setting.partition("\n")
+        if key in NOBODY:
+            overrides.pop(key, None)
+        elif scope in ("local", "worktree") and DRIVER.fullmatch(key) and not _is_known(value, environment):
+            overrides[key] = "git merge-file %A %O %B" if key.startswith("merge.") else ""
+    return overrides
+
+
+def _is_known(command: str, environment: Mapping[str, str]) -> bool:
+    found = KNOWN_FILTER.fullmatch(command)
+    installed = found and shutil.which(Path(found[1]).name, path=environment.get("PATH"))
+    return bool(found and installed and ("/" not in found[1] or Path(found[1]).resolve() == Path(installed).resolve()))

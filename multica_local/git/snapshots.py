@@ -1,0 +1,138 @@
+"""The files of a checkout before a run, and what is different afterwards.
+
+A snapshot is a copy of the user's index, brought up to date. So only the files that differ from it are read.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from anyio.to_thread import run_sync
+
+from multica_local.git.desk import LARGEST_FILE, SUBMODULE, Changes, Desk, Entry, Pair
+from multica_local.git.ignores import literal
+from multica_local.git.layout import Layout
+from multica_local.git.process import Git, joined, split
+
+MOST_ARGUMENTS = 200
+COPIED_AT_ONCE = 1 << 17  # a thread would cost more than the copy
+LISTED = re.compile(r"(\d+) (\w+) \d\t([^\0]*)\0(?:.*\n){4}  size: (\d+).*\n")
+
+
+class Snapshot:
+    def __init__(self, git: Git, layout: Layout, directory: Path, folder: Path) -> None:
+        """It covers `directory`, and keeps its data in `folder`."""
+        self._layout, self._folder = layout, folder
+        self._scope = f":(literal){directory.relative_to(layout.top)}" if directory != layout.top else "."
+        self.desk = Desk(git, folder, layout.id_length(), [layout.common / "objects"])
+        self._before = self._in_checkout(self.desk.git, "index")
+
+    @property
+    def is_taken(self) -> bool:
+        return (self._folder / "taken").exists()
+
+    async def take(self, hidden: Iterable[Path]) -> None:
+        layout = self._layout
+        self.desk.lay_out(settings_from=layout.common / "config")
+        theirs = layout.common / "info/exclude"
+        ours = [f"/{literal(path.relative_to(layout.top))}" for path in hidden if layout.top in path.parents]
+        patterns = [theirs.read_bytes() if theirs.is_file() else b"", *map(os.fsencode, ours)]
+        (self._folder / "info/exclude").write_bytes(b"\n".join(patterns))
+        await copy_index(layout, self._folder)
+        if paths := await touched(self._before, self._scope):
+            await self._record("index", paths, await self._submodules(paths))
+        (self._folder / "taken").touch()
+
+    async def changes(self) -> Changes:
+        paths = await touched(self._before, self._scope)
+        if not paths:
+            return {}
+        old = await self._as_they_were(paths)
+        self.desk.index("after")
+        submodules = [path for path, entry in old.items() if entry.mode == SUBMODULE and not entry.is_stand_in]
+        if any(os.path.basename(path) == ".gitignore" for path in paths):
+            paths = await self._less_formerly_ignored(paths, old)
+        await self.desk.put(self._in_checkout(self.desk.git, "after"), {path: old[path] for path in submodules})
+        await self._record("after", paths, submodules)
+        new = await entries(self._in_checkout(self.desk.git, "after"))
+        pairs = {path: Pair(old.get(path), new[path][0] if path in new else None) for path in paths}
+        return {path: pair for path, pair in pairs.items() if pair.old != pair.new}
+
+    def _in_checkout(self, git: Git, index: str) -> Git:
+        return git.at(self._layout.top).given(GIT_WORK_TREE=self._layout.top, GIT_INDEX_FILE=self._folder / index)
+
+    async def _record(self, index: str, paths: Sequence[str], submodules: Sequence[str]) -> None:
+        # A sparse index cannot be read without the user's trees.
+        sparse = (self._layout.own / "info/sparse-checkout").exists()
+        await self.desk.record(
+            self._in_checkout(self.desk.git if sparse else self.desk.alone, index), paths, submodules
+        )
+
+    async def _submodules(self, paths: Sequence[str]) -> list[str]:
+        top = self._layout.top
+        return await run_sync(lambda: [path for path in paths if os.path.lexists(f"{top}/{path}/.git")])
+
+    async def _as_they_were(self, paths: Sequence[str]) -> dict[str, Entry]:
+        """The user's index may hold a file in another form than the disk did, which its size there gives away."""
+        listed = await entries(self._before, paths)
+        sizes = await self.desk.sizes(entry for entry, _ in listed.values())
+        found = {}
+        for path, (entry, size_on_disk) in listed.items():
+            if entry.mode == SUBMODULE or sizes.get(entry.id) == size_on_disk <= LARGEST_FILE:
+                found[path] = entry
+            elif sizes.get(entry.id, size_on_disk) < size_on_disk <= LARGEST_FILE:
+                found[path] = await self._with_crlf(entry, size_on_disk) or self.desk.stand_in(entry)
+            else:
+                found[path] = self.desk.stand_in(entry)
+        return found
+
+    async def _with_crlf(self, entry: Entry, size: int) -> Entry | None:
+        content = (await self.desk.git.run("cat-file", "blob", entry.id)).replace(b"\n", b"\r\n")
+        if len(content) != size:
+            return None
+        return Entry(entry.mode, await self.desk.alone.line("hash-object", "-w", "--stdin", stdin=content))
+
+    async def _less_formerly_ignored(self, paths: Sequence[str], old: dict[str, Entry]) -> list[str]:
+        """Or a run that edits a .gitignore would seem to have made the user's .env, and an undo would delete it."""
+        rules = self._folder / "rules"
+        await run_sync(shutil.rmtree, rules, True)
+        rules.mkdir()
+        git = self._before.at(rules).given(GIT_WORK_TREE=rules)
+        files = await git.run("ls-files", "-z", "--", ":(glob)**/.gitignore")
+        await git.attempt("checkout-index", "-z", "--stdin", stdin=files)
+        added = joined(f"./{path}" for path in paths if path not in old)
+        ignored = set(split((await git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=added)).output))
+        return [path for path in paths if f"./{path}" not in ignored]
+
+
+async def touched(git: Git, scope: str = ".") -> list[str]:
+    """What differs from the index, or is missing from it. `git status` would start a git inside each submodule."""
+    listed = await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", scope)
+    return [path for path in dict.fromkeys(listed) if not path.endswith("/")]  # those are other repositories
+
+
+async def entries(git: Git, paths: Sequence[str] | None = None) -> dict[str, tuple[Entry, int]]:
+    """Each with the size that its file had."""
+    named = [f":(literal){path}" for path in paths] if paths and len(paths) <= MOST_ARGUMENTS else []
+    listing = os.fsdecode(await git.run("ls-files", "-z", "--stage", "--debug", "--", *named))
+
+    def parse() -> dict[str, tuple[Entry, int]]:
+        wanted = None if paths is None else set(paths)
+        found = (line for line in LISTED.finditer(listing) if wanted is None or line[3] in wanted)
+        return {line[3]: (Entry(line[1], line[2]), int(line[4])) for line in found}
+
+    return parse() if named else await run_sync(parse)
+
+
+async def copy_index(layout: Layout, folder: Path) -> None:
+    """With its time, by which git tells the files that it cannot judge by theirs."""
+    for source in (layout.own / "index", *layout.own.glob("sharedindex.*")):
+        with suppress(FileNotFoundError):
+            if (found := source.stat()).st_size > COPIED_AT_ONCE:
+                await run_sync(shutil.copyfile, source, folder / source.name)
+            else:
+                shutil.copyfile(source, folder / source.name)
+            os.utime(folder / source.name, ns=(found.st_atime_ns, found.st_mtime_ns))

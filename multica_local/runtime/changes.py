@@ -1,0 +1,77 @@
+"""What one run changed: a snapshot before it, and afterwards its diff, its issue's, and its worktree's commit."""
+
+from pathlib import Path
+
+from multica_local.git.layout import layout_of
+from multica_local.git.snapshots import Snapshot
+from multica_local.model.ids import TASK
+from multica_local.model.records import Task
+from multica_local.runtime import diffs, worktrees
+from multica_local.runtime.git import git_for, snapshots_folder
+from multica_local.runtime.workspace import remove_scratch
+from multica_local.store import reviews
+from multica_local.store import worktrees as stored
+from multica_local.work import reviewing
+from multica_local.work.context import Context
+
+
+class Watch:
+    """All that it knows is on the disk, so after a crash another can take over."""
+
+    def __init__(self, ctx: Context, task: Task, mark: int, snapshot: Snapshot, top: Path) -> None:
+        self._ctx, self._task, self._git = ctx, task, git_for(ctx, mark)
+        self._snapshot, self._top = snapshot, str(top)
+
+    @classmethod
+    def of(cls, ctx: Context, task: Task, mark: int) -> "Watch | None":
+        """None outside a git repository."""
+        if task.managed and not task.worktree:
+            return None
+        directory = Path(task.work_dir).resolve() if task.worktree else Path(task.work_dir)
+        layout = layout_of(directory)
+        if layout is None or (task.worktree and layout.top != (ctx.home.work / task.worktree).resolve()):
+            return None
+        folder = snapshots_folder(ctx.home) / TASK.show(task.id)
+        return cls(ctx, task, mark, Snapshot(git_for(ctx, mark), layout, directory, folder), layout.top)
+
+    async def begin(self) -> None:
+        await self._snapshot.take(hidden=[self._ctx.home.root])
+
+    async def sees_changes(self) -> bool:
+        return not self._snapshot.is_taken or bool(await self._snapshot.changes())
+
+    async def end(self, checked: bool) -> None:
+        """Once the run's processes are gone."""
+        try:
+            if self._snapshot.is_taken:
+                try:
+                    await self._store_diff(checked)
+                finally:
+                    await self._save_worktree()
+        except Exception:
+            await remove_scratch(str(self._snapshot.desk.folder))
+            raise
+        await remove_scratch(str(self._snapshot.desk.folder))
+
+    async def _store_diff(self, checked: bool) -> None:
+        ctx, task, snapshot = self._ctx, self._task, self._snapshot
+        run = await diffs.keep(ctx, snapshot.desk, task.issue_id, self._top, await snapshot.changes())
+        whole = None
+        if not task.worktree and (run.trees or not reviews.find(ctx.db, task.issue_id)):
+            steps = (diffs.standing(ctx, task.issue_id) | {task.id: run}).values()
+            whole = await diffs.sum_of(ctx, self._git, task.issue_id, self._top, list(steps))
+
+        def store(ctx: Context) -> None:
+            reviewing.save_diff(ctx, task.issue_id, task.id, run)
+            if whole:
+                reviewing.save_diff(ctx, task.issue_id, reviews.WHOLE_ISSUE, whole)
+            if run.trees and not checked:
+                reviewing.save_check(ctx, task, None)
+
+        await ctx.record(store)
+
+    async def _save_worktree(self) -> None:
+        ctx = self._ctx
+        if worktree := stored.find(ctx.db, self._task.worktree or ""):
+            checkout = await worktrees.checkout_of(ctx, self._git, worktree)
+            await worktrees.measure(ctx, self._git, checkout, await worktrees.save(ctx, checkout, worktree))

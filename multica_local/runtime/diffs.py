@@ -1,0 +1,78 @@
+"""Stores diffs so that they outlast their repository, and reads them back."""
+
+from collections.abc import Sequence
+
+from multica_local.git import diffs
+from multica_local.git.desk import Changes, Desk
+from multica_local.git.process import Git
+from multica_local.model.diffs import Diff, Diffstat, Trees
+from multica_local.model.errors import Conflict
+from multica_local.model.ids import TASK, label
+from multica_local.model.records import Issue, Review, Task
+from multica_local.runtime.git import desk_for, store_of
+from multica_local.runtime.leases import reading
+from multica_local.store import reviews
+from multica_local.work.context import Context
+from multica_local.work.reviewing import Kept
+
+ONLY_IN_GIT = "Only a run in a git repository has one."
+
+
+async def keep(ctx: Context, desk: Desk, issue_id: int, checkout: str, changes: Changes) -> Kept:
+    if not changes:
+        return Kept(checkout, None, Diffstat())
+    trees = await desk.trees(changes)
+    await desk.keep(trees, store_of(ctx.home, issue_id))
+    return Kept(checkout, trees, await diffs.diffstat(desk, trees))
+
+
+async def sum_of(ctx: Context, git: Git, issue_id: int, checkout: str, runs: Sequence[Kept]) -> Kept:
+    """The diff of an issue that works in place."""
+    steps = [run for run in runs if run.trees and run.checkout == checkout]
+    if len(steps) < 2:
+        return steps[0] if steps else Kept(checkout, None, Diffstat())
+    trees = [run.trees for run in steps if run.trees]
+    async with desk_for(ctx.home, git, trees[0].before, [store_of(ctx.home, issue_id)]) as desk:
+        return await keep(ctx, desk, issue_id, checkout, await diffs.combined(desk, trees))
+
+
+def standing(ctx: Context, issue_id: int) -> dict[int, Kept]:
+    """The diffs of its runs that are not undone, by task."""
+    return {run.task_id: kept_of(run) for run in reviews.of_runs(ctx.db, issue_id) if run.trees and not run.undone}
+
+
+def kept_of(review: Review) -> Kept:
+    return Kept(review.checkout or "", review.trees, review.diffstat or Diffstat())
+
+
+async def of_task(ctx: Context, task: Task, path: str | None) -> Diff:
+    name, review = TASK.show(task.id), reviews.find(ctx.db, task.issue_id, task.id)
+    if review and review.diffstat:
+        return await _read(ctx, review, path, name, [f"{name} is undone."] if review.undone else [])
+    if task.completed_at is None:
+        return Diff(None, [], f"There is no diff yet: {name} is {task.status}.")
+    return Diff(None, [], f"There is no diff. {ONLY_IN_GIT if task.started_at else f'{name} never started.'}")
+
+
+async def of_issue(ctx: Context, issue: Issue, path: str | None, notes: Sequence[str]) -> Diff:
+    review = reviews.find(ctx.db, issue.id)
+    if review and review.diffstat:
+        return await _read(ctx, review, path, label(issue.id), notes)
+    return Diff(None, [], f"There is no diff. {ONLY_IN_GIT} No such run of {label(issue.id)} has ended.")
+
+
+def stored(ctx: Context, review: Review) -> Trees:
+    assert review.trees
+    if not (store := store_of(ctx.home, review.issue_id)).is_dir():
+        raise Conflict(f"The files of this diff were removed from {store}. Put them back from a backup.")
+    return review.trees
+
+
+async def _read(ctx: Context, review: Review, path: str | None, name: str, notes: Sequence[str]) -> Diff:
+    if review.trees is None:
+        return Diff(review.diffstat, [], " ".join([f"{name} changed no file.", *notes]))
+    trees, store = stored(ctx, review), store_of(ctx.home, review.issue_id)
+    async with reading(ctx) as git, desk_for(ctx.home, git, trees.before, [store]) as desk:
+        found = await diffs.diff(desk, trees, path)
+    found.note = " ".join(filter(None, [*notes, found.note])) or None
+    return found

@@ -1,0 +1,95 @@
+"""Gives the `git` layer its processes and folders. Each process is marked, so a crash leaves none running."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from multica_local.config.home import Home
+from multica_local.git.desk import Desk
+from multica_local.git.process import Finished, Git
+from multica_local.model.ids import label
+from multica_local.runtime.marks import MARK_VARIABLE, marks_for
+from multica_local.runtime.workspace import remove_scratch
+from multica_local.work.context import Context
+
+GRACE = 1.0  # for git to take its lock files away
+_waiters = ThreadPoolExecutor(256, "git")  # of their own, so that a slow git holds up no flush of the database
+
+
+def git_for(ctx: Context, mark: int) -> Git:
+    return Git.of(partial(_spawn, mark), ctx.environ)
+
+
+def snapshots_folder(home: Home) -> Path:
+    """Holds only what is in use, and is emptied at each start."""
+    return home.root / "snapshots"
+
+
+def store_of(home: Home, issue_id: int) -> Path:
+    """The git objects of an issue's diffs."""
+    return home.root / "diffs" / label(issue_id)
+
+
+@asynccontextmanager
+async def desk_for(home: Home, git: Git, an_id: str, stores: Iterable[Path]) -> AsyncIterator[Desk]:
+    snapshots_folder(home).mkdir(exist_ok=True)
+    folder = tempfile.mkdtemp(dir=snapshots_folder(home))
+    try:
+        yield Desk(git, Path(folder), len(an_id), stores).lay_out()
+    finally:
+        with anyio.CancelScope(shield=True):
+            await remove_scratch(folder)
+
+
+async def _spawn(
+    mark: int, argv: Sequence[str], directory: str, environment: Mapping[str, str], stdin: bytes, limit: int
+) -> Finished:
+    """Only its output is a pipe. So it never waits for us, and can finish a step that our crash falls into."""
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
+        given.write(stdin)
+        given.seek(0)
+        with marks_for(mark).inherited():
+            process = subprocess.Popen(
+                argv,
+                cwd=directory,
+                env={**environment, MARK_VARIABLE: str(mark)},
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                start_new_session=True,
+            )
+        reading = asyncio.get_running_loop().run_in_executor(_waiters, _read, process, limit)
+        try:
+            output = await asyncio.shield(reading)
+        finally:
+            with anyio.CancelScope(shield=True):
+                for number in (signal.SIGTERM, signal.SIGKILL):
+                    if not reading.done():
+                        _signal(process, number)
+                        await asyncio.wait([reading], timeout=GRACE)
+        errors.seek(0)
+        return Finished(process.returncode, output, errors.read(1 << 20).decode(errors="replace"))
+
+
+def _read(process: "subprocess.Popen[bytes]", limit: int) -> bytes:
+    assert process.stdout
+    output = bytearray()
+    with process:  # closes the pipe, which ends a process that has more to say, and waits
+        while len(output) < limit and (chunk := os.read(process.stdout.fileno(), 1 << 16)):
+            output += chunk
+    return bytes(output)
+
+
+def _signal(process: "subprocess.Popen[bytes]", number: int) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, number)

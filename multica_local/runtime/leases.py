@@ -1,0 +1,70 @@
+"""Work with git that a person asks for, outside any run."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from math import inf
+
+import anyio
+
+from multica_local.git.process import Git
+from multica_local.model.durations import show_duration
+from multica_local.model.errors import Conflict, Unavailable
+from multica_local.model.records import Lease
+from multica_local.model.words import Purpose
+from multica_local.runtime.git import GRACE, git_for
+from multica_local.runtime.processes import Processes
+from multica_local.store import errands
+from multica_local.work import leases
+from multica_local.work.claiming import new_mark
+from multica_local.work.context import Context
+
+
+async def acquire(ctx: Context, lease: Lease) -> None:
+    with ctx.listening(lambda change: change.kind == "lease") as news:
+        while not await ctx.commit(leases.take, lease):
+            await news.wait()
+            news.clear()
+            if ctx.closed:
+                raise Unavailable("The server is stopping. Start it, and try again.")
+
+
+@asynccontextmanager
+async def leased(
+    ctx: Context, purpose: Purpose, issue_id: int, lock: str, task_id: int | None = None
+) -> AsyncIterator[Git]:
+    """No run starts in the directory meanwhile. After a crash, the lease tells the next start what to finish."""
+    lease = Lease(new_mark(), purpose, issue_id, task_id, lock)
+    await acquire(ctx, lease)
+    try:
+        async with _working(ctx, lease.mark) as git:
+            yield git
+    finally:
+        with anyio.CancelScope(shield=True):
+            await ctx.record(leases.release, lease)
+
+
+@asynccontextmanager
+async def reading(ctx: Context) -> AsyncIterator[Git]:
+    mark = new_mark()
+    await ctx.record(lambda ctx: errands.add(ctx.db, mark))
+    try:
+        async with _working(ctx, mark) as git:
+            yield git
+    finally:
+        with anyio.CancelScope(shield=True):
+            await ctx.record(lambda ctx: errands.delete(ctx.db, mark))
+
+
+@asynccontextmanager
+async def _working(ctx: Context, mark: int) -> AsyncIterator[Git]:
+    limit = ctx.limits.dispatch_timeout
+    try:
+        with ctx.clock.move_on_after(limit or inf):
+            yield git_for(ctx, mark)
+            return
+        raise Unavailable(f"Git did not finish within {show_duration(limit)}. Try again, or raise `dispatch_timeout`.")
+    except OSError as error:
+        raise Conflict(f"{error.filename}: {error.strerror or error}. Mend that, and try again.") from None
+    finally:
+        with anyio.CancelScope(shield=True):
+            await Processes(mark, ctx.clock).end(GRACE)

@@ -1,0 +1,74 @@
+"""A project's `setup` and `check`: the user's own commands, run as the user, and shown in the transcript."""
+
+import secrets
+import shlex
+from math import inf
+from typing import NamedTuple
+
+import anyio
+
+from multica_local.config.autopilots import Command, argv_of
+from multica_local.config.environment import secrets_in
+from multica_local.model.durations import show_duration
+from multica_local.model.records import Message
+from multica_local.model.words import MessageType
+from multica_local.runtime.jobs import Seat
+from multica_local.runtime.recorder import Recorder
+from multica_local.runtime.transcript import Scrubber
+from multica_local.work.context import Context
+
+HEAD, TAIL = 4000, 12_000
+
+
+class Result(NamedTuple):
+    command: str
+    passed: bool
+    output: str  # its start, its end, and how it ended
+
+
+class _Output:
+    def __init__(self, scrub: Scrubber) -> None:
+        self._scrub = scrub
+        self._head = self._tail = ""
+        self._length = 0
+
+    def add(self, lines: list[str]) -> None:
+        text = self._scrub.text("\n".join(lines)) + "\n"
+        room = HEAD - len(self._head)
+        self._head, self._tail = self._head + text[:room], (self._tail + text[room:])[-TAIL:]
+        self._length += len(text)
+
+    def __str__(self) -> str:
+        clipped = self._length - len(self._head) - len(self._tail)
+        return self._head + (f"\n[clipped {clipped:,} characters]\n" if clipped else "") + self._tail
+
+
+class ProjectCommands(NamedTuple):
+    ctx: Context
+    seat: Seat
+    recorder: Recorder
+    scrub: Scrubber
+
+    async def run(self, name: str, command: Command, limit: float) -> Result:
+        ctx, seat = self.ctx, self.seat
+        self.scrub.learn(secrets_in(ctx.environ))
+        line = command if isinstance(command, str) else shlex.join(command)
+        call_id, output, code, ending = f"{name}-{secrets.token_hex(4)}", _Output(self.scrub), None, "was stopped"
+        self.recorder.show(Message(MessageType.TOOL_USE, tool=name, call_id=call_id, input={"command": line}))
+        await self.recorder.flush()
+        try:
+            environment = {**ctx.environ, "PWD": seat.directory}
+            child = seat.processes.spawn(argv_of(command), seat.directory, environment, output.add, output.add)
+            child.send("", more_to_come=False)
+            with ctx.clock.move_on_after(limit or inf):
+                await child.exited.wait()
+            code = child.code
+            ending = f"took over {show_duration(limit)}" if code is None else f"exited with {code}"
+        except OSError as error:
+            ending = f"could not start ({error.strerror}: {error.filename})"
+        finally:
+            with anyio.CancelScope(shield=True):
+                await seat.processes.end(ctx.limits.kill_grace)
+            text = f"{output}[{name} {ending}]"
+            self.recorder.show(Message(MessageType.TOOL_RESULT, tool=name, call_id=call_id, output=text))
+        return Result(line, code == 0, text)

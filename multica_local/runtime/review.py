@@ -1,0 +1,105 @@
+"""What review adds to one run: its worktree and snapshot before it, and its check and diff after it."""
+
+import logging
+import shutil
+
+import anyio.lowlevel
+
+from multica_local.config.autopilots import Command
+from multica_local.model.errors import Problem
+from multica_local.model.ids import CHAT
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Failure
+from multica_local.model.words import Check
+from multica_local.runtime import worktrees
+from multica_local.runtime.changes import Watch
+from multica_local.runtime.git import git_for
+from multica_local.runtime.jobs import Seat
+from multica_local.runtime.project_commands import ProjectCommands, Result
+from multica_local.runtime.recorder import Recorder
+from multica_local.runtime.transcript import Scrubber
+from multica_local.store import issues, reviews, tasks
+from multica_local.work import reviewing
+from multica_local.work.claiming import Claim
+from multica_local.work.context import Context
+from multica_local.work.directories import project_of
+
+log = logging.getLogger(__name__)
+
+
+class Reviewer:
+    def __init__(self, ctx: Context, claim: Claim, seat: Seat, recorder: Recorder, scrub: Scrubber) -> None:
+        self._ctx, self._task, self._mark, self._limits = ctx, claim.task, claim.hold.mark, claim.limits
+        self._seat, self._recorder = seat, recorder
+        self._commands = ProjectCommands(ctx, seat, recorder, scrub)
+        self._watch: Watch | None = None
+        self._is_checked = False
+        self.check: Command | None = None
+        self.failures = 0
+        self.failed_check: tuple[str, str] | None = None
+
+    async def ready(self) -> bool:
+        """True if its worktree had to be made."""
+        ctx, task, made = self._ctx, self._task, False
+        if ctx.config.projects and not CHAT.owns(task.issue_id):
+            issue = issues.find(ctx.db, task.issue_id)
+            project = issue and project_of(ctx.config, issue)
+            self.check = project.check if project else None
+        if task.worktree:
+            try:
+                made = await worktrees.ready(ctx, git_for(ctx, self._mark), task, self._set_up)
+            except (Problem, OSError) as problem:
+                raise Failure(Reason.LOCAL_DIRECTORY_ERROR, str(problem)) from None
+        try:
+            self._watch = Watch.of(ctx, task, self._mark)
+            if self._watch:
+                await self._watch.begin()
+        except (Problem, OSError) as problem:
+            if shutil.which("git", path=ctx.environ.get("PATH")):
+                self._recorder.remark(f"This run has no diff and cannot be undone. {problem}")
+        return made
+
+    async def needs_check(self) -> bool:
+        """Also if there is no telling what changed, or if this retries a run whose changes have not passed."""
+        ctx, task = self._ctx, tasks.get(self._ctx.db, self._task.id)
+        if task.blocked_issue:
+            return False
+        whole = reviews.find(ctx.db, task.issue_id)
+        if self.failures or (task.parent_task_id and whole and whole.files and whole.verdict is not Check.PASSED):
+            return True
+        try:
+            return not self._watch or await self._watch.sees_changes()
+        except (Problem, OSError):
+            return True
+
+    async def run_check(self) -> Result:
+        assert self.check
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        result = await self._commands.run("check", self.check, self._limits.check_timeout)
+        self._is_checked = True
+        self._recorder.add(reviewing.save_check, self._task, Check.PASSED if result.passed else Check.FAILED)
+        if not result.passed:
+            self.failures += 1
+            self.failed_check = (result.command, result.output)
+        return result
+
+    async def end(self) -> None:
+        """However the run ended. Nothing that goes wrong here changes its outcome."""
+        if self._watch is None and not self._task.worktree:
+            return
+        try:
+            with self._ctx.clock.move_on_after(self._limits.dispatch_timeout or float("inf")):
+                if self._watch:
+                    await self._watch.end(self._is_checked)
+        except (Problem, OSError) as problem:
+            self._recorder.remark(f"The changes of this run are in its directory, but could not be recorded. {problem}")
+        except Exception:
+            log.exception("The diff of %s met a fault in multica-local", self._seat.task_id)
+        if self._task.worktree:  # a filter may have left a process
+            await self._seat.processes.end(self._limits.kill_grace)
+
+    async def _set_up(self, command: Command) -> None:
+        result = await self._commands.run("setup", command, limit=0)
+        if not result.passed:
+            fix = "Mend the project's `setup`, and retry."
+            raise Failure(Reason.LOCAL_DIRECTORY_ERROR, f"{fix}\n$ {result.command}\n{result.output}")

@@ -1,0 +1,45 @@
+"""Undo of an in-place run, and undo of that."""
+
+import os
+from pathlib import Path
+
+from multica_local.git.process import Git
+from multica_local.git.restoring import Restored, restore
+from multica_local.model.errors import Conflict
+from multica_local.model.records import Task
+from multica_local.model.words import Mode, Purpose
+from multica_local.runtime import diffs
+from multica_local.runtime.git import desk_for, store_of
+from multica_local.runtime.leases import leased
+from multica_local.store import issues, reviews
+from multica_local.work import reviewing
+from multica_local.work.context import Context
+
+
+async def set_undone(ctx: Context, task: Task, undone: bool) -> Restored:
+    reviewing.to_undo(ctx, task, undone)
+    async with leased(ctx, Purpose.UNDO if undone else Purpose.REDO, task.issue_id, task.lock, task.id) as git:
+        return await carry_out(ctx, git, task, undone)
+
+
+async def carry_out(ctx: Context, git: Git, task: Task, undone: bool) -> Restored:
+    review = reviewing.to_undo(ctx, task, undone)
+    assert review.checkout
+    if not os.path.isdir(task.work_dir):
+        raise Conflict(f"{task.work_dir} is gone. Put it back, and try again.")
+    before, after = diffs.stored(ctx, review)
+    async with desk_for(ctx.home, git, before, [store_of(ctx.home, task.issue_id)]) as desk:
+        trees = (after, before) if undone else (before, after)
+        restored = await restore(desk, Path(review.checkout), Path(task.work_dir), *trees)
+    runs = diffs.standing(ctx, task.issue_id) | {task.id: diffs.kept_of(review)}
+    steps = [run for task_id, run in sorted(runs.items()) if not (undone and task_id == task.id)]
+    whole = await diffs.sum_of(ctx, git, task.issue_id, review.checkout, steps)
+
+    def conclude(ctx: Context) -> None:
+        reviewing.set_undone(ctx, task, undone)
+        if (issue := issues.find(ctx.db, task.issue_id)) and issue.mode is Mode.IN_PLACE:
+            reviewing.save_diff(ctx, issue.id, reviews.WHOLE_ISSUE, whole)
+
+    await ctx.record(conclude)
+    await ctx.sync()
+    return restored

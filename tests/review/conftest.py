@@ -1,0 +1,27 @@
+import shutil
+
+import pytest
+
+from tests.review.scene import Scene
+
+MORE_PROGRAMS = "basename cp dirname ln mv rmdir sed test uname wc"
+
+
+@pytest.fixture(autouse=True)
+def programs(environ, tmp_path):
+    for name in MORE_PROGRAMS.split():
+        (tmp_path / "bin" / name).unlink(missing_ok=True)
+        (tmp_path / "bin" / name).symlink_to(shutil.which(name))
+    (tmp_path / "user/.gitconfig").write_text(
+        '[user]\nname = Ada\nemail = ada@example.com\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n'
+    )
+
+
+@pytest.fixture
+def scene(server, puppets, tmp_path):
+    return Scene(server, puppets, tmp_path)
+
+
+@pytest.fixture
+def crashable(process, puppets, tmp_path):
+    return Scene(process, puppets, tmp_path)
