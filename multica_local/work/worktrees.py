@@ -1,16 +1,13 @@
 """An issue's worktree, as a row: made, given conflicts to resolve, merged or discarded."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from multica_local.git.process import shown
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue, Worktree
-from multica_local.model.text import first_few
 from multica_local.model.words import Mode, WorktreeState
 from multica_local.store import comments, issues, tasks, worktrees
 from multica_local.work.context import Context
