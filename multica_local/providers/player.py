@@ -55,11 +55,12 @@ def _directed() -> tuple[Cues, Pause]:
 
     connection = socket.socket()
     connection.connect(("127.0.0.1", int(os.environ[DIRECTOR_VARIABLE])))
-    answers = connection.makefile("rb")
+    channel = connection.makefile("rw")
+    channel.write(json.dumps(os.environ["MULTICA_TASK_ID"]) + "\n")
 
     def ask(seconds: float | None = None) -> "Any":
-        connection.sendall(json.dumps([os.environ["MULTICA_TASK_ID"], seconds]).encode() + b"\n")
-        return json.loads(answers.readline())
+        print(json.dumps(seconds), file=channel, flush=True)
+        return json.loads(channel.readline())
 
     return iter(ask, None), ask
 

@@ -33,17 +33,28 @@ class Part:
 
 class Director:
     def __init__(self, agents: Mapping[str, Agent], scripts: Mapping[str, Script], clock: MovedClock) -> None:
-        self.parts: dict[str, Part] = {}
+        self.parts: dict[str, Part] = {}  # each task's latest
         self.longest_silence: dict[str, float] = {}  # by agent, outside a tool call
+        self._cast: list[Part] = []
         self._agents, self._scripts, self._clock = agents, scripts, clock
         self._moved = threading.Condition()
 
     def cast(self, task_id: str, agent: str) -> None:
-        number = len(self.parts_of(agent))
-        self.parts[task_id] = Part(task_id, agent, number, steps_for(self._scripts.get(agent, ()), number))
+        with self._moved:
+            number = len(self.parts_of(agent))
+            self.parts[task_id] = Part(task_id, agent, number, steps_for(self._scripts.get(agent, ()), number))
+            self._cast.append(self.parts[task_id])
+
+    def launched(self, task_id: str) -> Part:
+        """A tool that is launched again, to repair what failed a check, plays its agent's next run."""
+        part = self.parts[task_id]
+        if not part.over and 0 < part.played == len(part.steps) and not part.steps[-1].fail:
+            part.over = True
+            self.cast(task_id, part.agent)
+        return self.parts[task_id]
 
     def parts_of(self, agent: str) -> list[Part]:
-        return [part for part in list(self.parts.values()) if part.agent == agent]
+        return [part for part in self._cast if part.agent == agent]
 
     def end(self, *task_ids: str) -> None:
         for task_id in self.parts.keys() & set(task_ids):
@@ -93,9 +104,9 @@ class Director:
 
     def _prompt(self, connection: socket.socket) -> None:
         with suppress(OSError, ValueError, KeyError), connection, connection.makefile("rb") as questions:
-            for question in questions:
-                task_id, seconds = json.loads(question)
-                part, cue = self.parts[task_id], None
+            part = self.launched(json.loads(questions.readline()))
+            for seconds in map(json.loads, questions):
+                cue = None
                 if seconds is not None and not self.pause(part, seconds):
                     continue  # it stays silent until it is ended
                 if seconds is None and part.played < len(part.steps):

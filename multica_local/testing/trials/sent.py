@@ -29,9 +29,10 @@ class Witness:
         """`resumed` are the earlier runs of its session, whose prompts the model still has."""
         self._stage, self._task, self._agent = stage, task, stage.config.agents[task.agent]
         self._prompt = "\n\n".join(stage.prompt_of(run.id) for run in (*resumed, task))
-        model, part = stage.models.get(task.agent), stage.director.parts.get(task.id)
+        model = stage.models.get(task.agent)
+        parts = [part for part in stage.director.parts_of(task.agent) if part.task_id == task.id]
         self._is_real = model is not None
-        requests = model.turns(part.number) if model and part else []
+        requests = [request for part in parts for request in model.turns(part.number)] if model else []
         self._text = "\n".join(request.text for request in requests)
         self._tools = sorted({name for request in requests for name in request.tools})
 

@@ -1,0 +1,148 @@
+"""The demo's repository and agents, on a temporary home. They need only `sh` and `git`."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from multica_local.app import Engine
+from multica_local.clock import Clock
+from multica_local.testing.servers import ServerInThread
+from multica_local.testing.trials.grounds import temporary_grounds, write_files
+
+BANNER = "This is a scripted demo: the engine is real, but no AI model is asked. Nothing is kept."
+FILES = {
+    "README.md": "# Till\n\n`sh total.sh 3 4` adds up prices.\n",
+    "total.sh": 'total=0\nfor price in "$@"; do\n  total=$price\ndone\necho "$total"\n',
+    "test.sh": """\
+got=$(sh total.sh 3 4 5)
+[ "$got" = 12 ] || { echo "FAILED: 3 + 4 + 5 gave $got"; exit 1; }
+echo "1 passed"
+""",
+    "specs/prices.md": "Prices are whole numbers.\n",
+}
+CONFIG = r"""
+[runtime]
+idle_watchdog = "6s"
+
+[projects.till]
+path = "../projects/till"
+
+[agents.builder]
+provider = "scripted"
+script = [
+  { think = "First I want to see the failure for myself." }, { wait = "1s" },
+  { run = "sh test.sh" }, { wait = "1.5s" },
+  { run = "cat total.sh" }, { wait = "1.5s" },
+  { say = "The loop overwrites the total, where it should add to it." }, { wait = "1.5s" },
+  { write = "total.sh", content = '''
+total=0
+for price in "$@"; do
+  total=$((total + price))
+done
+echo "$total"
+''' }, { wait = "1s" },
+  { run = "sh test.sh" }, { wait = "1s" },
+  { say = "Fixed: `total.sh` kept only the last price. The test passes now." },
+]
+
+[agents.writer]
+provider = "scripted"
+script = [
+  { run = "printf '\\n`sh test.sh` runs the tests.\\n' >> README.md" }, { wait = "1s" },
+  { say = "The README now says how to run the tests." },
+]
+
+[agents.commuter]
+provider = "scripted"
+script = [
+  [
+    { write = "CHANGES.md", content = "- Totals add up.\n" }, { wait = "1s" },
+    { say = "One entry is written. Now the second." }, { wait = "1.5s" },
+    { fail = "provider_network" },
+  ],
+  [
+    { think = "I am back in the same session, so only the second entry is left." }, { wait = "1.5s" },
+    { run = "echo '- The README tells of the tests.' >> CHANGES.md; cat CHANGES.md" }, { wait = "1s" },
+    { say = "The changelog has both entries." },
+  ],
+]
+
+[agents.sleeper]
+provider = "scripted"
+script = [{ say = "This will only take a moment." }, { hang = true }]
+
+[agents.lead]
+provider = "scripted"
+script = [
+  [{ think = "Testing is the tester's part." }, { wait = "1s" }, { say = "@tester does an empty basket cost 0?" }],
+  [{ wait = "1s" }, { say = "The tester has confirmed it: an empty basket costs 0." }],
+]
+
+[agents.tester]
+provider = "scripted"
+script = [{ wait = "1s" }, { run = "sh total.sh" }, { wait = "1s" }, { say = "It does." }]
+
+[agents.keeper]
+provider = "scripted"
+script = [{ run = "git status --short; sh test.sh" }, { wait = "1s" }, { say = "I ran the tests, as shown above." }]
+
+[agents.reporter]
+provider = "scripted"
+script = [{ run = "date" }, { say = "The schedule started me, with nobody at the keyboard." }]
+
+[squads.crew]
+leader = "lead"
+members = { tester = "Tries things out" }
+
+[autopilots.specs]
+assignee = "keeper"
+project = "till"
+title = "A spec has changed"
+prompt = "Check that the code still meets the changed specs."
+watch = ["specs/*.md"]
+
+[autopilots.rounds]
+assignee = "reporter"
+title = "The rounds"
+prompt = "Report in."
+cron = "* * * * *"
+timezone = "UTC"
+"""
+FOR_VISITORS = [
+    {"think": "I am scripted, so whatever I am asked, I look around and change nothing."},
+    {"wait": "1s"},
+    {"run": "ls"},
+    {"wait": "1s"},
+    {"say": "This answer is scripted. With `multica-local up`, your own AI tool would have done the work."},
+]
+
+
+class Demo(NamedTuple):
+    server: ServerInThread
+    repository: Path
+
+    def hand_over(self) -> None:
+        """From now on the agents answer the visitor, and the schedule rests."""
+        self.server.post("autopilots/rounds/pause")
+        for name in tomllib.loads(CONFIG)["agents"]:
+            self.server.call("PUT", f"agents/{name}", {"script": FOR_VISITORS})
+
+
+@contextmanager
+def start_demo() -> Iterator[Demo]:
+    def label(engine: Engine) -> None:
+        engine.ctx.banner = BANNER
+
+    with temporary_grounds() as grounds:
+        write_files({grounds.project("till") / path: text for path, text in FILES.items()})
+        grounds.commit("till")
+        server = ServerInThread(grounds.home, grounds.environ, Clock())
+        write_files({server.home.config: CONFIG})
+        server.on_start = label
+        server.up()
+        try:
+            yield Demo(server, grounds.project("till"))
+        finally:
+            server.down()
