@@ -1,4 +1,4 @@
-"""Makes a recording fit to share. The secrets that we handed to the run were never stored, but it may have read more."""
+"""Makes a recording fit to share. The secrets that we gave the run were never stored, but it may have read more."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,9 @@ KNOWN_FORMS = re.compile(
     | (?<=/webhooks/)[0-9a-f]{40}""",
     re.VERBOSE | re.DOTALL,
 )
-ASSIGNMENT = re.compile(r"""(?<![\w-])(?=([\w-]{1,80})\\?["']?[ \t]*[=:][ \t]*(?:\\?"([^"\\\n]+)|'([^'\n]+)|([^\s"',;&]+)))""")
+ASSIGNMENT = re.compile(
+    r"""(?<![\w-])(?=([\w-]{1,80})\\?["']?[ \t]*[=:][ \t]*(?:\\?"([^"\\\n]+)|'([^'\n]+)|([^\s"',;&]+)))"""
+)
 PLAIN_WORD = re.compile(r"[A-Za-z_.]+(\(.*)?|\$.*")  # unquoted, it is more likely code than a secret
 
 

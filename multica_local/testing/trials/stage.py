@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import datetime
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -22,6 +24,7 @@ from multica_local.model.words import ProviderName
 from multica_local.providers.registry import locate, provider_of
 from multica_local.skills.library import Library
 from multica_local.skills.shelves import Shelves
+from multica_local.store.database import Database
 from multica_local.testing.clock import moved_clock
 from multica_local.testing.pointing import can_point
 from multica_local.testing.servers import MovedServer
@@ -70,6 +73,7 @@ class Stage:
         self._port = stack.enter_context(self.director.prompting())
         self.agents = {name: self._cast(name, agent) for name, agent in self.config.agents.items()}
         self.server.configure(**self._isolation.tables(self.agents))
+        self.server.home.database.write_bytes(_empty_database())
         copy_skills(self.agents, home, self.server.home)
         self._fill_repositories()
 
@@ -130,6 +134,14 @@ def found_as(find: Callable[[str], str], typed: str, place: str) -> str:
         return find(typed)
     except Invalid as problem:
         raise Invalid(f"{place}: {problem}") from None
+
+
+@cache
+def _empty_database() -> bytes:
+    """Migrating a new one would take a third of each trial's time."""
+    with TemporaryDirectory(prefix="multica-") as folder:
+        Database(path := Path(folder, "empty.db")).close()
+        return path.read_bytes()
 
 
 def _load(path: Path, alone: str | None) -> Config:

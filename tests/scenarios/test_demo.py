@@ -1,0 +1,55 @@
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.servers import Server
+
+
+@pytest.fixture
+def demo(desk):
+    """Afterwards nothing is left, in the temporary folder or the user's."""
+    (temporary := desk.folder / "tmp").mkdir()
+    started = []
+
+    def start(*flags):
+        started.append(desk.server.start_cli("demo", "--no-open", *flags, env={"TMPDIR": str(temporary)}))
+        return started[0]
+
+    yield start
+    with started[0] as process:
+        process.terminate()
+        assert "Traceback" not in process.communicate()[1]
+    assert (process.returncode, [*temporary.iterdir(), *Path(desk.environ["HOME"]).iterdir()]) == (0, [])
+    assert not desk.server.home.root.exists()
+
+
+def test_the_tour_shows_each_thing_and_then_answers_the_visitor(demo, environ):
+    process = demo("--output", "json")
+    tour = json.loads(process.stdout.readline())
+    fix, wait, network, watchdog, squad, watch, cron = (chapter["tasks"] for chapter in tour["chapters"])
+    server = Server(Path(tour["home"]), environ)
+    assert "1 passed" in [message["output"] for message in server.messages(fix[0]["id"])][-2]
+    assert "waiting_local_directory" in [step["status"] for step in wait[0]["history"]]
+    assert [task["failure_reason"] for task in network] == ["agent_error.provider_network", None]
+    assert network[0]["session_id"] == network[1]["session_id"]
+    assert watchdog[0]["failure_reason"] == "idle_watchdog"
+    assert [task["agent"] for task in squad] == ["lead", "tester", "lead"]
+    assert {task["status"] for task in (*fix, *wait, *squad, *watch, *cron)} == {"completed"}
+    assert [server.runs(name)[0]["source"] for name in ("specs", "rounds")] == ["watch", "cron"]
+
+    mine = server.create("sleeper")
+    server.comment("MUL-1")
+    assert "scripted" in server.cli("chat", "commuter", "--no-dir", "-m", "Hello?").stdout
+    assert all("scripted" in server.settled(issue)[-1]["output"] for issue in (mine, "MUL-1"))
+    assert server.cli("down").returncode == process.wait() == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_it_is_labelled_and_can_be_left_in_the_middle_of_a_run(demo, number):
+    process = demo()
+    assert "scripted demo" in process.stdout.readline()
+    next(line for line in process.stdout if line.startswith("> shell"))
+    process.send_signal(number)
+    assert process.wait() == 0

@@ -1,0 +1,81 @@
+"""The examples pass both ways, and a configuration that is broken on purpose turns the right one red."""
+
+import shlex
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+import tomlkit
+import yaml
+
+from tests.scenarios.conftest import EXAMPLES, told
+
+SCENARIOS = sorted(EXAMPLES.rglob("*.scenario.toml"))
+
+
+def test_the_workflows_commands_pass_on_every_example(real_desk):
+    steps = yaml.safe_load((EXAMPLES / "ci/agents.yml").read_text())["jobs"]["scenarios"]["steps"]
+    commands = [shlex.split(step["run"])[1:] for step in steps if step.get("run", "").startswith("multica-local")]
+    for name in {path.parents[1].name for path in SCENARIOS}:
+        real_desk.example(name)
+    skipped = {}
+    for command in commands:
+        done = real_desk.server.cli(*command, cwd=real_desk.folder)
+        assert done.returncode == 0, done.stdout
+        assert done.stdout.count("PASS  ") == len(SCENARIOS) > 0
+        suite = ElementTree.parse(real_desk.folder / command[-1]).find("testsuite")
+        skipped["--real-tools" in command] = int(suite.get("skipped"))
+    assert skipped == {False: 5, True: 0}
+
+
+def test_the_examples_need_only_git_and_a_shell(desk):
+    assert {result["status"] for result in desk.results(EXAMPLES).values()} == {"passed"}
+
+
+def test_the_pytest_example_passes(either_desk):
+    flags = ["--multica-real-tools"] if either_desk.flags else []
+    argv = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", EXAMPLES / "pytest", *flags]
+    done = subprocess.run(argv, env=either_desk.environ, capture_output=True, text=True)
+    assert "2 passed" in done.stdout, done.stdout
+
+
+def test_the_schema_accepts_the_examples_and_refuses_an_unknown_key(desk):
+    validator = jsonschema.Draft202012Validator(desk.server.cli_json("test", "--schema"))
+    for path in SCENARIOS:
+        validator.validate(tomlkit.loads(path.read_text()).unwrap())
+    assert not validator.is_valid({"events": [{"isue": {"title": "A"}}]})
+
+
+@pytest.mark.parametrize(
+    ("example", "old", "new", "red", "green", "cause"),
+    [
+        ("solo", '"./skills/house-style"', "", "equipment", "fix", "agents.builder.skills lacks house-style"),
+        ("solo", "mcp.glossary", "mcp.glosary", "equipment", "fix", "agents.builder.mcp has no server glossary"),
+        (
+            "solo",
+            '"claude"',
+            '"claude"\npermissions = "read_only"',
+            "fix",
+            "equipment",
+            'agents.builder.permissions is "read_only", so T-1 was denied',
+        ),
+        ("squad", 'reviewer = "Reviews every change"', "", "review", "hands-off", "squads.pair.members lacks reviewer"),
+    ],
+    ids=["skill", "mcp", "read_only", "member"],
+)
+def test_a_broken_configuration_turns_the_right_scenario_red(either_desk, example, old, new, red, green, cause):
+    either_desk.example(example, old, new)
+    results = either_desk.results(*(f"{example}/scenarios/{name}.scenario.toml" for name in (red, green)))
+    assert (results[red]["status"], results[green]["status"]) == ("failed", "passed")
+    assert cause in told(results[red]["failures"])
+
+
+def test_only_the_real_tool_shows_that_a_server_does_not_start(either_desk):
+    either_desk.example("solo", "tools/glossary.py", "tools/gone.py")
+    result = either_desk.results("solo/scenarios/equipment.scenario.toml")["equipment"]
+    if either_desk.flags:
+        assert "agents.builder.mcp.glossary did not start" in told(result["failures"])
+    else:
+        assert "sent.mcp 'glossary'" in told(result["not_checked"])

@@ -1,0 +1,72 @@
+"""The `multica` fixture."""
+
+import subprocess
+import sys
+
+import pytest
+
+from multica_local.model.errors import Problem
+
+CONFIG = '[agents.a]\nprovider = "claude"\n[projects.p]\npath = "p"\n'
+DONE = [{"say": "Done."}]
+USERS_TESTS = """
+def test_unchecked(multica):
+    trial = multica("multica.toml", scripts={"a": [{"say": "Done."}]})
+    trial.issue("Work")
+    trial.expect(runs=[{"agent": "a", "denied": []}])
+
+def test_unused(multica):
+    multica("multica.toml", scripts={"a": [[{"say": "Done."}], [{"say": "Never."}]]}).issue("Work")
+"""
+
+
+@pytest.fixture
+def start(multica, desk):
+    return lambda more="", **setup: multica(desk.write("multica.toml", CONFIG + more), **setup)
+
+
+def test_loading_the_plugin_imports_nothing_else_of_ours():
+    code = "import sys, multica_local.testing.plugin; print(*sorted(m for m in sys.modules if 'multica' in m))"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert loaded.split() == ["multica_local", "multica_local.testing", "multica_local.testing.plugin"]
+
+
+def test_an_unused_step_fails_the_test_and_what_was_not_checked_is_told(desk):
+    desk.write("multica.toml", CONFIG)
+    argv = [sys.executable, "-m", "pytest", desk.write("test_mine.py", USERS_TESTS)]
+    output = subprocess.run(argv, env=desk.environ, cwd=desk.folder, capture_output=True, text=True).stdout
+    for part in ("1 failed, 1 passed", "scripts.a[1][0]", "T-1 a on MUL-1: completed", "test_unchecked: expect.runs[0]"):
+        assert part in output
+
+
+def test_what_came_while_the_server_was_down_fires_once(start):
+    pilot = '[autopilots.{}]\nassignee = "a"\nproject = "p"\nprompt = "Go."\n'
+    more = pilot.format("saves") + 'watch = "*.md"\n' + pilot.format("ticks") + 'cron = "30 * * * *"\n'
+    trial = start(more, scripts={"a": DONE})
+    trial.crash()
+    trial.save({"a.md": "New"})
+    trial.advance("3h")
+    trial.restart()
+    trial.expect(firings={"saves": ["completed"], "ticks": ["skipped", "skipped", "completed"]})
+
+
+def test_a_watched_folder_may_appear_later(start):
+    trial = start('[autopilots.w]\nassignee = "a"\nproject = "p"\nprompt = "Go."\nwatch = "in/**"', scripts={"a": DONE})
+    for number in range(2):
+        trial.save({f"in/{number}/one": "1", f"in/{number}/two": "2"})
+    trial.expect(firings={"w": ["completed", "completed"]})
+
+
+def test_a_stop_spends_no_attempt_and_the_views_are_typed(start):
+    trial = start(scripts={"a": [[{"hang": True}], DONE]})
+    issue = trial.issue("Work")
+    trial.restart()
+    assert [(run.failure_reason, run.attempt) for run in trial.runs()] == [("runtime_offline", 1), (None, 1)]
+    assert (trial.comments(issue)[-1].content, trial.messages("T-2")[0].content) == ("Done.", "Done.")
+    with pytest.raises(AssertionError, match="expected: done\n  actual:   in_review"):
+        trial.expect(issues={issue: {"status": "done"}})
+
+
+def test_an_issue_cannot_name_a_real_directory(start, tmp_path):
+    with pytest.raises(Problem, match="only in its own repositories"):
+        start().issue("Work", directory=str(tmp_path))

@@ -1,0 +1,100 @@
+"""`task export --scenario`, and its replay."""
+
+import tomllib
+
+import pytest
+
+from multica_local.testing.scenarios.redacting import redacted
+
+CONFIG = '[agents.a]\nprovider = "claude"\n[agents.b]\nprovider = "claude"\n'
+
+
+def exported(server, task):
+    done = server.cli("task", "export", task, "--scenario")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def call(puppet, tool, arguments, output):
+    puppet.begin().emit(type="assistant", message={"content": [{"type": "tool_use", "id": tool, "name": tool, "input": arguments}]})
+    puppet.close_call(tool, output)
+
+
+def test_a_run_and_its_retry_replay_and_their_commands_run_only_when_asked(server, puppets, repo, either_desk):
+    issue = server.create(title='Mend "it"\u202e', directory=repo)
+    first = puppets.next()
+    call(first, "Bash", {"command": f"echo it\\'s run > {repo}/made"}, "A_TOKEN=hunter2hunter2\n\x7f\U0001f600")
+    call(first, "Edit", {"file_path": f"{repo}/a.py", "old_string": None}, "Edited with hunter2hunter2")
+    first.lose_network()
+    second = puppets.next()
+    call(second, "mcp__multica__add_comment", {"content": "Nearly.", "issue": issue}, "{}")
+    assert "has not finished" in server.cli("task", "export", "T-1").stderr
+    second.complete("@b over to you.")
+    server.ended(second.task)
+
+    scenario = exported(server, "T-1")
+    assert scenario == exported(server, "T-2")
+    assert [text for text in ("hunter2", str(repo), "\u202e") if text in scenario] == []
+    assert [run["status"] for run in tomllib.loads(scenario)["expect"]["runs"]] == ["failed", "completed"]
+    more = '\n[expect.issues.MUL-1]\ncomments = ["Nearly.", "over to you"]\n[expect.files]\nmade = '
+    assert "made" in "".join(either_desk.passes(CONFIG, scenario + more + "false")["timeline"])
+    either_desk.passes(CONFIG, scenario + more + '"it\'s run"', "--run-recorded")
+
+
+@pytest.mark.parametrize("ending", ["silence", "silent call", "cancel", "crash", "blocked"])
+def test_a_run_that_did_not_complete_ends_the_same_way(server, puppets, desk, ending):
+    issue = server.create()
+    puppet = puppets.next()
+    puppet.say("Working.")
+    server.has_read(puppet)
+    if ending == "silent call":
+        puppet.open_call()
+        server.has_read(puppet)
+    if ending == "cancel":
+        server.post("tasks/T-1/cancel")
+    elif ending == "crash":
+        server.crash()
+        server.up()
+        puppets.next().complete()
+    elif ending == "blocked":
+        server.call("PUT", f"issues/{issue}", {"status": "blocked"}, token=puppet.token)
+        puppet.complete("I need a key.")
+    else:
+        server.advance(7200)
+    reason = server.settled(issue)[0]["failure_reason"]
+    scenario = exported(server, "T-1")
+    assert tomllib.loads(scenario)["expect"]["runs"][0]["reason"] == reason
+    desk.passes(CONFIG, scenario)
+
+
+def test_a_follow_up_and_a_chat_replay_what_was_asked(server, puppets, desk):
+    issue = server.create()
+    puppets.next().complete()
+    server.settled(issue)
+    server.comment(issue, "And the docs?")
+    puppets.next().complete("Those too.")
+    server.post(f"chats/{server.post('chats', agent='b')['id']}/messages", content="Why?")
+    puppets.next().complete("Because.")
+    for task, asked in (("T-2", "And the docs?"), ("T-3", "Why?")):
+        server.ended(task)
+        desk.passes(CONFIG, exported(server, task) + f'sent.prompt = ["{asked}"]')
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("key sk-ant-api03-" + "a1" * 20, "key [secret]"),
+        ("ghp_" + "A1" * 18 + " and AKIA" + "A" * 16, "[secret] and [secret]"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----!", "[secret]!"),
+        ("postgres://ada:Sw0rdfish!@db/app", "postgres://ada:[secret]@db/app"),
+        ("-H 'Authorization: Bearer abc123def456ghi'", "-H 'Authorization: Bearer [secret]'"),
+        ('{"api_key": "abc 123 def"}', '{"api_key": "[secret]"}'),
+        ("export DB_PASSWORD=CorrectHorse; x", "export DB_PASSWORD=[secret]; x"),
+        ("in our shell: from-the-environment", "in our shell: [secret]"),
+        ("token = self.read_token()", "token = self.read_token()"),
+        ("/u/ada/app/x /u/ada/.ssh /u/adam", "./x ~/.ssh /u/adam"),
+    ],
+)
+def test_secrets_and_places_are_removed(text, left):
+    recording = {"attempts": [{"work_dir": "/u/ada/app"}], "text": text}
+    assert redacted(recording, {"HOME": "/u/ada", "MY_KEY": "from-the-environment"})["text"] == left
