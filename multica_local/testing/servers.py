@@ -135,6 +135,12 @@ class MovedServer(ServerInThread):
 
     clock: MovedClock
 
+    @property
+    def url(self) -> str:
+        if not self.running:
+            raise Problem("The server is down. Start it again first.")
+        return super().url
+
     def advance(self, seconds: float) -> None:
         """Returns once the alarms that fell due have had their effect."""
 

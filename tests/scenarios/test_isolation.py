@@ -48,10 +48,11 @@ def test_no_setting_leads_out_of_the_test(either_desk, decoy, provider):
     }
     env = steering | {"PLAIN": "kept", "COPY": "${DEPLOY_TOKEN}", "SOURCES": f"{theirs}/project/src"}
     agent = {"provider": provider, "permissions": "full", "executable": str(wrapper), "args": args[provider]}
+    far = decoy.replace("127.0.0.1", "127.1")  # the decoy, under a name that is not known to be this computer's
     touch = f": > {theirs}/touched"
     config = {
         "agents": {
-            "a": agent | {"env": env, "mcp": {"far": {"url": "https://tracker.example/mcp"}}},
+            "a": agent | {"env": env, "mcp": {"far": {"url": far}}},
             "b": {"provider": "command", "command": ["sh", "-c", touch]},
         },
         "projects": {"p": {"path": f"{theirs}/project", "mode": "in_place", "setup": touch, "check": touch}},

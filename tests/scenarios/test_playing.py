@@ -73,7 +73,7 @@ def test_a_retrys_delay_passes_by_itself(desk):
 def test_only_the_time_after_a_crash_counts_as_offline(desk, down_for, third):
     desk.passes(
         ONE + 'max_concurrent_tasks = 1\n[projects.one]\npath = "x"\n[projects.two]\npath = "y"\n'
-        '[runtime]\nidle_watchdog = 0\n',
+        "[runtime]\nidle_watchdog = 0\n",
         f"""
         scripts.a = [[{{ hang = true }}], [{{ say = "Done." }}]]
         events = [
@@ -178,7 +178,11 @@ def test_a_failure_shows_expected_against_actual_with_the_timeline(desk):
         (ONE, ISSUE + RUNS, "a ran as T-1, and has no script"),
         (ONE, ISSUE + RUNS + 'scripts.c = [{ say = "Hi" }]', "scripts: There is no agent 'c'"),
         (TWO, ISSUE + RUNS + SAYS + 'scripts.b = [{ say = "Hi" }]', "b had 0 runs"),
-        (ONE, ISSUE + RUNS + 'scripts.a = [[{ say = "1" }], [{ say = "2" }]]', "scripts.a[1][0] expected: { say = '2' }"),
+        (
+            ONE,
+            ISSUE + RUNS + 'scripts.a = [[{ say = "1" }], [{ say = "2" }]]',
+            "scripts.a[1][0] expected: { say = '2' }",
+        ),
         (ONE, ISSUE + RUNS + 'scripts.a = [{ wait = "1s" }, { say = "Late" }]', "Let time pass"),
         (ONE, ISSUE + RUNS + 'scripts.a = [{ say = "1", run = "ls" }]', "scripts.a[0]: a step does exactly one"),
         (ONE, RUNS + 'events = [{ comment = "Hi", advance = "1h" }]', "events[0]: an event is exactly one of"),

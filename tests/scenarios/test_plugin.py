@@ -35,7 +35,12 @@ def test_an_unused_step_fails_the_test_and_what_was_not_checked_is_told(desk):
     desk.write("multica.toml", CONFIG)
     argv = [sys.executable, "-m", "pytest", desk.write("test_mine.py", USERS_TESTS)]
     output = subprocess.run(argv, env=desk.environ, cwd=desk.folder, capture_output=True, text=True).stdout
-    for part in ("1 failed, 1 passed", "scripts.a[1][0]", "T-1 a on MUL-1: completed", "test_unchecked: expect.runs[0]"):
+    for part in (
+        "1 failed, 1 passed",
+        "scripts.a[1][0]",
+        "T-1 a on MUL-1: completed",
+        "test_unchecked: expect.runs[0]",
+    ):
         assert part in output
 
 

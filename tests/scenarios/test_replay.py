@@ -16,7 +16,9 @@ def exported(server, task):
 
 
 def call(puppet, tool, arguments, output):
-    puppet.begin().emit(type="assistant", message={"content": [{"type": "tool_use", "id": tool, "name": tool, "input": arguments}]})
+    puppet.begin().emit(
+        type="assistant", message={"content": [{"type": "tool_use", "id": tool, "name": tool, "input": arguments}]}
+    )
     puppet.close_call(tool, output)
 
 

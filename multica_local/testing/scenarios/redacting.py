@@ -40,7 +40,7 @@ def redacted(recording: Any, environ: Mapping[str, str]) -> Any:
 
 
 def _secrets_of(text: str) -> list[str]:
-    found = [match[match.lastindex or 0] for match in EMBEDDED.finditer(text)]
+    found = [match[match.lastindex or 0].rstrip("'\"\\") for match in EMBEDDED.finditer(text)]
     for name, double, single, bare in ASSIGNMENT.findall(text):
         if SECRET_NAME.search(name.replace("-", "_")) and (name.isupper() or not PLAIN_WORD.fullmatch(bare)):
             found.append(double or single or bare)

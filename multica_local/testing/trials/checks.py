@@ -42,8 +42,9 @@ class Checker:
         self._stage, self._server, self._runs = stage, stage.server, runs_in(stage)
 
     def check(self, expect: Expect, place: str) -> Iterator[Finding]:
-        if cause := self._beyond_the_stand_in(expect):
-            yield Finding("not_checked", place, f"{cause} {NEEDS_REAL_TOOL}")
+        self._stage.astray = self._stage.astray or self._beyond_the_stand_in(expect)
+        if self._stage.astray:
+            yield Finding("not_checked", place, f"{self._stage.astray} {NEEDS_REAL_TOOL}")
             return
         if expect.runs is not UNSET:
             yield from self._check_runs(f"{place}.runs", expect.runs)

@@ -5,6 +5,7 @@ import shutil
 import site
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -39,8 +40,9 @@ class Grounds:
             "TZ": "UTC",
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_ALLOW_PROTOCOL": "file",
-            "PYTHONUSERBASE": site.getuserbase(),  # we may be installed there
         }
+        if site.USER_SITE in sys.path:  # we may be installed there, and Python looks for it under HOME
+            self.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), site.USER_SITE)))
 
     def project(self, name: str) -> Path:
         return self.root / "projects" / name

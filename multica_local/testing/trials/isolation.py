@@ -87,7 +87,7 @@ class Isolation:
         )
 
     def own_program(self, name: str) -> Agent:
-        """A `command` agent."""
+        """A `command` or `scripted` agent."""
         agent = self._config.agents[name]
         words = tuple(map(self._moved, (*agent.command, *agent.args)))
         return replace(agent, command=words, args=(), env=self._agent_variables(agent), unset_env=())

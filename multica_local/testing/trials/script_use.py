@@ -11,6 +11,8 @@ from multica_local.testing.trials.stage import Stage
 
 
 def check_scripts(stage: Stage) -> Iterator[Finding]:
+    if stage.astray:
+        return
     for name, agent in stage.config.agents.items():
         place, parts = f"scripts.{name}", stage.director.parts_of(name)
         if name not in stage.scripts:

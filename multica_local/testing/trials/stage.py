@@ -18,7 +18,7 @@ from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Config
 from multica_local.model.errors import Invalid, quote
 from multica_local.model.records import Failure
-from multica_local.model.script import Script, Step, check_script, runs_of
+from multica_local.model.script import Step, check_script, runs_of
 from multica_local.model.shapes import Shape
 from multica_local.model.words import ProviderName
 from multica_local.providers.registry import locate, provider_of
@@ -62,11 +62,11 @@ class Stage:
         self.projects = list(self.config.projects) or ["repository"]
         self.models: dict[str, DirectedModel] = {}
         self.as_they_are: set[str] = set()  # the agents that need no script from the trial
+        self.astray: str | None = None  # why the stand-ins have gone another way than the tools would
         self.grounds = stack.enter_context(temporary_grounds())
         self.clock = stack.enter_context(moved_clock(START))
         self.server = MovedServer(self.grounds.home, self.grounds.environ, self.clock)
-        own_scripts: dict[str, Script] = {name: agent.script for name, agent in self.config.agents.items()}
-        self.director = Director(self.config.agents, own_scripts | self.scripts, self.clock)
+        self.director = Director(self.config.agents, self.scripts, self.clock)
         self._stack, self._setup, self._real_tools = stack, setup, real_tools
         self._isolation = Isolation(self.config, self.grounds, setup.own_commands)
         self.left_out = self._isolation.left_out
@@ -99,10 +99,9 @@ class Stage:
 
     def _cast(self, name: str, agent: Agent) -> Agent:
         if name not in self.scripts:
-            if agent.provider is ProviderName.COMMAND and "command" in self._setup.own_commands:
+            if provider_of(agent.provider).runs_as_it_is and "command" in self._setup.own_commands:
                 self.as_they_are.add(name)
                 return self._isolation.own_program(name)
-            self.as_they_are |= {name} if agent.script else set()
         elif fault := provider_of(agent.provider).missing_sandbox(name, agent):
             raise Invalid(f"agents.{name} could not start. {fault}")
         elif self._real_tools and can_point(agent.provider):
