@@ -1,12 +1,57 @@
-from multica_local.cli.base import command
-from multica_local.model.errors import Problem
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import click
+
+from multica_local.cli.base import command, connect, wants_json
+from multica_local.cli.client import Client
+from multica_local.cli.terminal import say, show
+from multica_local.model.ids import CHAT, ISSUE, TASK
 
 
-@command()
-def open() -> None:
-    """Not built yet.
+@command("open")
+@click.argument("what", required=False, metavar="[ISSUE|TASK|CHAT]")
+@click.option("--no-open", is_flag=True, help="Only print the link.")
+def open(what: str | None, no_open: bool) -> None:
+    """Open the pages in your browser, with a sign-in link that works once.
 
     Examples:
         multica-local open
+        multica-local open MUL-1
+        multica-local open --no-open
     """
-    raise Problem("This command is not built yet.")
+    kind = {"T": TASK, "C": CHAT}.get((what or "").strip()[:1].upper(), ISSUE)
+    link = sign_in_link(connect(), f"/{kind.noun}s/{kind.show(kind.parse(what))}" if what else "/")
+    opened = not (no_open or wants_json()) and launch_browser(link)
+    show({"url": link}, f"Opened your browser. If nothing appears, visit {link}" if opened else link)
+
+
+def open_pages(client: Client, launch: bool = True) -> None:
+    """For a server that has just started. The link is kept out of logs."""
+    link = sign_in_link(client)
+    if not (launch and launch_browser(link)) and sys.stderr.isatty():
+        say(f"\nTo see the pages, visit {link}", err=True)
+
+
+def sign_in_link(client: Client, to: str = "/") -> str:
+    return str(client.post("sign-in-links", body={"to": to})["url"])
+
+
+def launch_browser(url: str) -> bool:
+    """Not by `webbrowser`, which would take over the terminal with a text browser where there is no desktop."""
+    from multica_local.config.environment import user_environment
+
+    environ = user_environment(os.environ)
+    desktop = ["xdg-open"] if "DISPLAY" in environ or "WAYLAND_DISPLAY" in environ else []
+    usual = ["open"] if sys.platform == "darwin" else ["wslview", *desktop]
+    for line in environ["BROWSER"].split(os.pathsep) if environ.get("BROWSER") else usual:
+        argv = [word.replace("%s", url) for word in shlex.split(line if "%s" in line else f"{line} %s")]
+        if shutil.which(argv[0]):
+            null = subprocess.DEVNULL
+            detached = ["/bin/sh", "-c", '"$@" &', "sh", *argv]
+            subprocess.run(detached, env=environ, stdin=null, stdout=null, stderr=null, start_new_session=True)
+            return True
+    return False

@@ -1,5 +1,6 @@
 """`up` in the foreground: the engine, with signals, a log and a few lines for the terminal."""
 
+import asyncio
 import gc
 import logging
 import os
@@ -13,6 +14,8 @@ import anyio
 import msgspec
 
 from multica_local import app
+from multica_local.cli.browser import open_pages
+from multica_local.cli.client import Client
 from multica_local.cli.status import print_status
 from multica_local.cli.terminal import plain, say, show
 from multica_local.clock import Clock
@@ -25,12 +28,14 @@ from multica_local.store.database import Change
 log = logging.getLogger("multica_local")
 
 
-def serve(home: Home, config: str | None, port: int | None, limits: Mapping[str, str], detached: bool) -> None:
+def serve(
+    home: Home, config: str | None, port: int | None, limits: Mapping[str, str], detached: bool, browse: bool
+) -> None:
     options = app.Options(home, dict(os.environ), Path(config) if config else None, port, limits)
-    anyio.run(_serve, options, detached)
+    anyio.run(_serve, options, detached, browse)
 
 
-async def _serve(options: app.Options, detached: bool) -> None:
+async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
     terminal = logging.StreamHandler()
     terminal.setFormatter(_PlainFormatter("%(asctime)s %(message)s", "%H:%M:%S"))
     logging.basicConfig(handlers=[terminal])
@@ -43,6 +48,8 @@ async def _serve(options: app.Options, detached: bool) -> None:
                 logging.root.removeHandler(terminal)
             else:
                 _greet(engine)
+                client = Client(engine.dispatcher.site.url, options.home.token.read_text().strip())
+                await asyncio.to_thread(open_pages, client, browse)
             gc.freeze()  # what start-up made lives for ever, and need not be searched for garbage
             group.start_soon(_stop_on, signals, engine)
             await engine.serve()

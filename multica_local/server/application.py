@@ -16,11 +16,11 @@ from multica_local.server import (
     chats,
     configuration,
     events,
-    guard,
     inbox,
     issues,
     mcp,
     openapi,
+    pages,
     review,
     runtime,
     skills,
@@ -28,6 +28,8 @@ from multica_local.server import (
     upkeep,
     usage,
 )
+from multica_local.server.guard import Caller, Guard, check_source
+from multica_local.server.pages.rendering import page, render
 from multica_local.server.routing import Call, Endpoint, Routes, json_response
 from multica_local.work import configuring
 from multica_local.work.context import Context
@@ -56,30 +58,47 @@ ENDPOINTS = [
     *skills.route,
     *inbox.route,
     *mcp.route,
+    *pages.route,
     *route,
 ]
 
 
+class Internal(Problem):
+    code = "internal"
+    status = 500
+
+
 def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIApp:
+    guard = Guard(owner_token, ctx.clock)
+
     def guarded(methods: dict[str, Endpoint]) -> Callable[[Request], Awaitable[Response]]:
+        public = any(endpoint.public for endpoint in methods.values())
+        # A webhook comes through a tunnel, under the tunnel's name.
+        any_host = any(endpoint.path.startswith("/webhooks/") for endpoint in methods.values())
+
         async def respond(request: Request) -> Response:
+            call = None
             try:
-                run = None
-                # A webhook comes through a tunnel, under the tunnel's name.
-                if not any(endpoint.public for endpoint in methods.values()):
-                    guard.check_source(request.headers)
-                    run = guard.identify(request.headers, owner_token, dispatcher.runs.values())
+                if not any_host:
+                    check_source(request.headers)
+                caller = Caller() if public else guard.identify(request, dispatcher.runs.values())
+                call = Call(ctx, dispatcher, request, guard, *caller)
                 if request.method not in methods:
                     return _wrong_route(request, list(methods))
                 configuring.refresh(ctx)
-                return await methods[request.method].respond(Call(ctx, dispatcher, request, owner_token, run))
-            except Problem as problem:
-                return _refusal(str(problem), problem.code, problem.status)
+                return await methods[request.method].respond(call)
             except ClientDisconnect:
                 return Response(status_code=400)
+            except Problem as error:
+                problem = error
             except Exception:
                 log.exception("%s %r failed", request.method, next(iter(methods.values())).path)
-                return _refusal(f"A fault in multica-local. See {ctx.home.logs}/server.log.", "internal", 500)
+                problem = Internal(f"A fault in multica-local. See {ctx.home.log}.")
+            if not _wants_page(request):
+                return _refusal(str(problem), problem.code, problem.status)
+            if call and not (public or call.run or problem.status >= 500):
+                return page(call, "problem", problem.status, problem=problem)
+            return render(request, "refusal", problem.status, problem=problem)
 
         return respond
 
@@ -101,9 +120,14 @@ class _AnyMethod:
         await response(scope, receive, send)
 
 
+def _wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/api/")
+
+
 def _wrong_route(request: Request, allowed: list[str]) -> Response:
     if not allowed:
-        raise NotFound("There is no such route. /api/openapi.json lists them.")
+        what = "page." if _wants_page(request) else "route. /api/openapi.json lists them."
+        raise NotFound(f"There is no such {what}")
     response = _refusal(f"{request.method} does not work here. Use {' or '.join(allowed)}.", "wrong_method", 405)
     response.headers["allow"] = ", ".join(allowed)
     return response

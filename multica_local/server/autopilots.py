@@ -9,7 +9,7 @@ from multica_local.config.schema import plain_data
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import AutopilotRun
 from multica_local.model.words import AutopilotMode, RunStatus, Source
-from multica_local.server.configuration import known
+from multica_local.server.configuration import change, known
 from multica_local.server.routing import Call, Routes, json_response, read_body
 from multica_local.server.views import Page, moment
 from multica_local.store import autopilots as stored
@@ -79,7 +79,7 @@ async def get_autopilot(call: Call, name: str) -> AutopilotView:
     ctx, name = call.ctx, known(call.ctx, AUTOPILOTS, name)
     autopilot, state = ctx.config.autopilots[name], stored.state(ctx.db, name)
     schedule, last = autopilot.schedule(), stored.history(ctx.db, name, 1, 0)
-    address = f"{call.dispatcher.site.url}/webhooks/{webhook.address(ctx, name, call.owner_token)}"
+    address = f"{call.dispatcher.site.url}/webhooks/{webhook.address(ctx, name, call.guard.owner_token)}"
     return AutopilotView(
         name=name,
         assignee=autopilot.assignee,
@@ -90,7 +90,7 @@ async def get_autopilot(call: Call, name: str) -> AutopilotView:
         next_times=[moment(at) for at in islice(schedule.after(ctx.clock.now()), TIMES_SHOWN)] if schedule else [],
         watch=autopilot.patterns,
         watching=bool(state.watching and not state.problem),
-        webhook_url=address if autopilot.webhook else None,
+        webhook_url=address if autopilot.webhook and not call.by_cookie else None,
         problem=state.problem,
         waiting=stored.count(ctx.db, name, RunStatus.WAITING),
         last_run=run_view(last[0]) if last else None,
@@ -101,7 +101,7 @@ async def get_autopilot(call: Call, name: str) -> AutopilotView:
 @route("PUT", "/api/autopilots/{name}")
 async def update_autopilot(call: Call, name: str, body: dict[str, Any]) -> AutopilotView:
     """Change some of an autopilot's settings. Null removes one."""
-    await call.ctx.commit(configuring.update, AUTOPILOTS, known(call.ctx, AUTOPILOTS, name), body)
+    await change(call, AUTOPILOTS, name, body)
     return await get_autopilot(call, name)
 
 
@@ -156,5 +156,5 @@ async def list_autopilot_runs(call: Call, name: str, query: Page) -> list[RunVie
 async def receive_webhook(call: Call, name: str) -> Response:
     """Its address is its key."""
     body = await read_body(call.request, webhook.MAX_PAYLOAD)
-    autopilot = webhook.addressed(call.ctx, name, call.owner_token)
+    autopilot = webhook.addressed(call.ctx, name, call.guard.owner_token)
     return json_response(await call.ctx.commit(webhook.deliver, autopilot, call.request.headers, body))

@@ -78,14 +78,14 @@ async def get_chat(call: Call, chat_id: int) -> ChatView:
 async def list_chat_messages(call: Call, chat_id: int, query: Span) -> list[ChatMessage]:
     """What was said, oldest first."""
     chat = issues.get(call.ctx.db, chat_id)
-    return [_message(row) for row in comments.of_issue(call.ctx.db, chat.id, query.limit or -1, query.offset)]
+    return [message_view(row) for row in comments.of_issue(call.ctx.db, chat.id, query.limit or -1, query.offset)]
 
 
 @route("POST", "/api/chats/{chat_id}/messages", 201)
 async def send_chat_message(call: Call, chat_id: int, body: NewMessage) -> Sent:
     """Send a message. The task's transcript is the answer as it comes."""
     message, task = await call.ctx.commit(chats.send, chat_id, body.content)
-    return Sent(_message(message), task_view(call.ctx, tasks.get(call.ctx.db, task.id)))
+    return Sent(message_view(message), task_view(call.ctx, tasks.get(call.ctx.db, task.id)))
 
 
 def _view(ctx: Context, chat: Issue) -> ChatView:
@@ -94,6 +94,6 @@ def _view(ctx: Context, chat: Issue) -> ChatView:
     return ChatView(CHAT.show(chat.id), chat.assignee, chat.title, chat.directory, active, *times)
 
 
-def _message(row: Comment) -> ChatMessage:
+def message_view(row: Comment) -> ChatMessage:
     task_id = TASK.show_if_any(row.task_id)
     return ChatMessage(row.id, row.author, row.author_type, task_id, row.content, moment(row.created_at))

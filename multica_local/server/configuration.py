@@ -102,7 +102,7 @@ async def get_agent(call: Call, name: str) -> AgentView:
 @route("PUT", "/api/agents/{name}")
 async def update_agent(call: Call, name: str, body: dict[str, Any]) -> AgentView:
     """Change some of an agent's settings, as a JSON merge patch: tables merge, and null removes a key."""
-    await call.ctx.commit(configuring.update, AGENTS, known(call.ctx, AGENTS, name), body)
+    await change(call, AGENTS, name, body)
     return await get_agent(call, name)
 
 
@@ -136,7 +136,7 @@ async def get_squad(call: Call, name: str) -> SquadView:
 @route("PUT", "/api/squads/{name}")
 async def update_squad(call: Call, name: str, body: dict[str, Any]) -> SquadView:
     """Change a squad. `members` merges, and a null role takes one out."""
-    await call.ctx.commit(configuring.update, SQUADS, known(call.ctx, SQUADS, name), body)
+    await change(call, SQUADS, name, body)
     return await get_squad(call, name)
 
 
@@ -169,7 +169,7 @@ async def get_project(call: Call, name: str) -> ProjectView:
 @route("PUT", "/api/projects/{name}")
 async def update_project(call: Call, name: str, body: dict[str, Any]) -> ProjectView:
     """Change a project. Its existing issues keep their directory."""
-    await call.ctx.commit(configuring.update, PROJECTS, known(call.ctx, PROJECTS, name), body)
+    await change(call, PROJECTS, name, body)
     return await get_project(call, name)
 
 
@@ -177,6 +177,12 @@ async def update_project(call: Call, name: str, body: dict[str, Any]) -> Project
 async def remove_project(call: Call, name: str) -> None:
     """Remove a project from multica.toml. Its files and issues stay."""
     await call.ctx.commit(configuring.remove, PROJECTS, known(call.ctx, PROJECTS, name))
+
+
+async def change(call: Call, table: Table, typed: str, values: dict[str, Any]) -> None:
+    """A form sends the version that it was opened on as `If-Match`."""
+    seen = call.request.headers.get("if-match")
+    await call.ctx.commit(configuring.update, table, known(call.ctx, table, typed), values, seen)
 
 
 def known(ctx: Context, table: Table, typed: str) -> str:

@@ -1,16 +1,27 @@
-"""Who may ask: only this computer's own pages and programs, and only with a token."""
+"""Who may ask: only this computer's own pages and programs, and only with a token or the browser's cookie."""
 
+import hmac
 import re
 from collections.abc import Iterable
-from secrets import compare_digest
+from secrets import compare_digest, token_urlsafe
+from typing import NamedTuple
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 
+from multica_local.clock import Clock
 from multica_local.model.errors import Forbidden, Unauthorized
 from multica_local.runtime.runner import Run
 
 # A fixed list: a hostile page can make its own name resolve to loopback, but cannot change that name.
 LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+LINK_LIFE = 15 * 60
+HOW_TO_SIGN_IN = "Run `multica-local open` for a new sign-in link."
+
+
+class Caller(NamedTuple):
+    run: Run | None = None  # whose token signed the request; None for the owner
+    by_cookie: bool = False
 
 
 def check_source(headers: Headers) -> None:
@@ -22,14 +33,47 @@ def check_source(headers: Headers) -> None:
         raise Forbidden("The Origin header names another site. Only this server's own pages may call it.")
 
 
-def identify(headers: Headers, owner_token: str, runs: Iterable[Run]) -> Run | None:
-    """The run whose token this is, or None for the owner."""
-    scheme, _, token = headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        given = token.strip().encode()
-        if compare_digest(given, owner_token.encode()):
-            return None
-        for run in runs:
-            if compare_digest(given, run.token.encode()) and not run.over:
-                return run
-    raise Unauthorized("The token is missing, wrong or expired. Send `Authorization: Bearer` with the home's `token`.")
+class Guard:
+    """A browser sends its cookies to every port of a host, and so to any server that a run starts.
+
+    The cookie therefore only reads. To act, pages send a key from their own origin's storage.
+    """
+
+    def __init__(self, owner_token: str, clock: Clock) -> None:
+        self.owner_token = owner_token
+        self.cookie_name = "multica_" + self._derived("name")[:8]  # so that two homes can be open at once
+        self.cookie, self.key = self._derived("cookie"), self._derived("key")
+        self._clock = clock
+        self._codes: dict[str, float] = {}
+
+    def identify(self, request: Request, runs: Iterable[Run]) -> Caller:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            if _same(token.strip(), self.owner_token) or _same(token.strip(), self.key):
+                return Caller()
+            for run in runs:
+                if _same(token.strip(), run.token) and not run.over:
+                    return Caller(run)
+        elif request.method == "GET" and _same(request.cookies.get(self.cookie_name, ""), self.cookie):
+            return Caller(by_cookie=True)
+        if "sec-fetch-site" in request.headers:
+            raise Unauthorized(f"This browser is not signed in. {HOW_TO_SIGN_IN}")
+        raise Unauthorized(
+            "The token is missing, wrong or expired. Send `Authorization: Bearer` with the home's `token`."
+        )
+
+    def new_code(self) -> str:
+        now = self._clock.now()
+        self._codes = {code: until for code, until in self._codes.items() if until > now}
+        self._codes[code := token_urlsafe(24)] = now + LINK_LIFE
+        return code
+
+    def spend_code(self, code: str) -> bool:
+        return self._codes.pop(code, 0) > self._clock.now()
+
+    def _derived(self, purpose: str) -> str:
+        return hmac.new(self.owner_token.encode(), f"browser {purpose}".encode(), "sha256").hexdigest()
+
+
+def _same(given: str, secret: str) -> bool:
+    return compare_digest(given.encode(), secret.encode())

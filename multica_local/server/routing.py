@@ -15,6 +15,7 @@ from multica_local.model.shapes import convert
 from multica_local.model.words import ACTIVE
 from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.runtime.runner import Run
+from multica_local.server.guard import Guard
 from multica_local.store import tasks
 from multica_local.work.context import Context
 
@@ -27,7 +28,6 @@ PATH_PARSERS: dict[str, Callable[[str], object]] = {
     "task_id": TASK.parse,
     "chat_id": CHAT.parse,
     "item_id": INBOX.parse,
-    "name": str,
 }
 encode = msgspec.json.Encoder(enc_hook=float).encode
 
@@ -36,8 +36,9 @@ class Call(NamedTuple):
     ctx: Context
     dispatcher: Dispatcher
     request: Request
-    owner_token: str
-    run: Run | None  # whose token signed the request; None for the owner's
+    guard: Guard
+    run: Run | None = None  # whose token signed the request; None for the owner's
+    by_cookie: bool = False
 
     async def commit_as_caller(self, operation: Callable[..., T], *args: object) -> T:
         """For an operation that takes `by`. The run may have ended while its request was on the way."""
@@ -68,9 +69,9 @@ class Endpoint:
         if call.run and not self.runs:
             raise Forbidden("A run's token only reads issues, comments, sets its status and creates sub-issues.")
         request = call.request
-        arguments = {name: PATH_PARSERS[name](value) for name, value in request.path_params.items()}
+        arguments = {name: PATH_PARSERS.get(name, str)(value) for name, value in request.path_params.items()}
         if "query" in self.hints:
-            arguments["query"] = convert(dict(request.query_params), self.hints["query"], strict=False)
+            arguments["query"] = convert(_given(request), self.hints["query"], strict=False)
         if "body" in self.hints:
             arguments["body"] = convert(await read_json(call), self.hints["body"])
         result = await self.handler(call, **arguments)
@@ -83,13 +84,19 @@ class Routes(list[Endpoint]):
     def __call__(
         self, method: str, path: str, status: int = 200, runs: bool = False, public: bool = False
     ) -> Callable[[Handler], Handler]:
-        """`runs` opens the route to a run's token, and `public` to anyone who can reach it."""
+        """`runs` opens the route to a run's token, and `public` to a request with none."""
 
         def register(handler: Handler) -> Handler:
             self.append(Endpoint(method, path, handler, status, runs, public))
             return handler
 
         return register
+
+
+def _given(request: Request) -> dict[str, str]:
+    """A page's form also sends the fields that were left blank."""
+    keep_blank = request.url.path.startswith("/api/")
+    return {key: value for key, value in request.query_params.items() if value or keep_blank}
 
 
 def json_response(value: object, status: int = 200) -> Response:

@@ -1,5 +1,6 @@
 """Reloads and edits of the configuration."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Callable, Mapping
@@ -22,6 +23,10 @@ class Table(NamedTuple):
     key: str
     noun: str
     name_in: Callable[[Config, str], str]
+
+
+class Outdated(Conflict):
+    code = "outdated"
 
 
 AGENTS = Table("agents", "agent", Config.agent_name)
@@ -57,6 +62,14 @@ def reload(ctx: Context) -> None:
     ctx.db.announce(Change("config"))
 
 
+def entry(ctx: Context, table: Table, name: str) -> object:
+    return getattr(ctx.config.without_secrets(), table.key)[name]
+
+
+def version(ctx: Context, table: Table, name: str) -> str:
+    return hashlib.sha256(repr(entry(ctx, table, name)).encode()).hexdigest()[:16]
+
+
 def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
     """`values` holds the name too."""
     name = values.get("name")
@@ -68,7 +81,10 @@ def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
     return name
 
 
-def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> None:
+def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any], seen: str | None = None) -> None:
+    """`seen` is the version that the change was made to."""
+    if seen and seen != version(ctx, table, name):
+        raise Outdated(f"The {table.noun} {name} was changed meanwhile. Check its values, and save again.")
     if table is PROJECTS and isinstance(values.get("path"), str):
         usable_directory(ctx.home, ctx.environ, values["path"])
     _save(ctx, edit.with_entry(_text(ctx, table), table.key, name, values))

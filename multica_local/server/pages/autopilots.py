@@ -1,0 +1,23 @@
+from starlette.responses import Response
+
+from multica_local.server import autopilots as api
+from multica_local.server.pages.rendering import page
+from multica_local.server.pages.tasks import Rows
+from multica_local.server.routing import Call, Routes
+from multica_local.server.views import Page
+
+route = Routes()
+RUNS = 30
+
+
+@route("GET", "/autopilots")
+async def autopilot_list(call: Call) -> Response:
+    return page(call, "autopilots", autopilots=await api.list_autopilots(call))
+
+
+@route("GET", "/autopilots/{name}")
+async def autopilot_page(call: Call, name: str, query: Rows) -> Response:
+    autopilot = await api.get_autopilot(call, name)
+    runs = (await api.list_autopilot_runs(call, name, Page(limit=RUNS + 1, offset=query.offset)))[::-1]
+    known = query.offset + len(runs)
+    return page(call, "autopilot", autopilot=autopilot, query=query, runs=runs[:RUNS], pages=(known, RUNS))

@@ -1,0 +1,97 @@
+"""How values read on a page."""
+
+import json
+import os
+import re
+import shlex
+from datetime import date, datetime
+from typing import Any
+
+import msgspec
+from markupsafe import Markup, escape
+
+from multica_local.model.durations import show_duration
+from multica_local.model.text import count
+from multica_local.server.pages.markdown import link_ids, markdown, path_of
+
+WORDS = {"waiting_local_directory": "Waiting for directory", "dispatched": "Starting", "deferred": "Scheduled"}
+GIST_KEYS = ("command", "file_path", "path", "pattern", "url", "query")
+TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def words(word: str) -> str:
+    return WORDS.get(word) or word.removeprefix("agent_error.").replace("_", " ").capitalize()
+
+
+def prose(text: str) -> Markup:
+    """One of our own messages, in which backticks mark code."""
+    parts = short_path(text).split("`") if text.count("`") % 2 == 0 else [text]
+    return Markup().join(
+        Markup("<code>%s</code>") % part if index % 2 else Markup(link_ids(escape(part)))
+        for index, part in enumerate(parts)
+    )
+
+
+def when(moment: datetime | None, seconds: bool = False) -> Markup:
+    if moment is None:
+        return Markup()
+    local, today = moment.astimezone(), date.today()
+    day = "" if local.date() == today else f"{local:%b} {local.day}{f' {local.year}' * (local.year != today.year)}, "
+    shown = day + local.strftime("%H:%M:%S" if seconds else "%H:%M")
+    return Markup(f'<time datetime="{local:%Y-%m-%dT%H:%M:%S%z}" title="{local:%A %Y-%m-%d %H:%M:%S}">{shown}</time>')
+
+
+def took(start: datetime | None, end: datetime | None) -> Markup:
+    """A script keeps it counting until there is an end."""
+    if start and end:
+        return Markup(show_duration(max(0, (end - start).total_seconds())))
+    return Markup(f'<span data-since="{start.timestamp():.0f}" data-keep></span>' if start else "")
+
+
+def dollars(amount: float | None) -> str:
+    return "" if amount is None else f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+
+
+def compact(number: float) -> str:
+    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if number >= size:
+            return f"{round(number / size, 1):g}{unit}"
+    return f"{number:,.0f}"
+
+
+def short_path(text: str) -> str:
+    return re.sub(rf"(?<!\S){re.escape(os.path.expanduser('~'))}/", "~/", text)
+
+
+def decoded(value: Any) -> Any:
+    return msgspec.json.decode(value) if isinstance(value, msgspec.Raw) else value
+
+
+def gist(arguments: Any) -> str:
+    if isinstance(arguments, dict):
+        arguments = next((arguments[key] for key in GIST_KEYS if key in arguments), arguments)
+    return (arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False))[:300]
+
+
+FILTERS: dict[str, Any] = {
+    "command_line": shlex.join,
+    "compact": compact,
+    "counted": count,
+    "decoded": decoded,
+    "dollars": dollars,
+    "duration": show_duration,
+    "excerpt": lambda text: markdown(text[:600]).striptags(),
+    "field_of": lambda name, record: getattr(record, name) or 0,
+    "gist": gist,
+    "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+    "local_input": lambda moment: f"{moment.astimezone():%Y-%m-%dT%H:%M}" if moment else "",
+    "markdown": markdown,
+    "number": "{:,}".format,
+    "path_of": path_of,
+    "prose": prose,
+    "short_path": short_path,
+    "took": took,
+    "uncoloured": lambda text: TERMINAL_CODES.sub("", text),
+    "when": when,
+    "words": words,
+}

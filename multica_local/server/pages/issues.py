@@ -1,0 +1,136 @@
+"""The board, the list and an issue's own page."""
+
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+from starlette.responses import Response
+
+from multica_local.model.records import Comment
+from multica_local.model.shapes import Shape
+from multica_local.model.words import IssueStatus, Priority
+from multica_local.providers import registry
+from multica_local.server import inbox
+from multica_local.server import issues as api
+from multica_local.server.pages.rendering import page
+from multica_local.server.pages.tasks import running, waiting
+from multica_local.server.routing import Call, Routes
+from multica_local.server.views import CommentView, IssueView, TaskView, comment_view, issue_view, task_view
+from multica_local.store import dependencies, issues, overview
+from multica_local.work import comments as commenting
+from multica_local.work.context import Context
+from multica_local.work.requests import NewComment, RowId
+
+route = Routes()
+CARDS, ROWS, GLANCE, COMMENTS, RUNS = 15, 50, 4, 30, 10
+
+
+class Choice(Shape, frozen=True):
+    assignee: str | None = None
+    priority: Priority | None = None
+    project: str | None = None
+
+
+class ListChoice(Choice, frozen=True):
+    status: IssueStatus | None = None
+    parent: str | None = None
+    q: Annotated[str, Meta(max_length=1000)] | None = None
+    offset: RowId = 0
+
+
+class Extent(Shape, frozen=True):
+    """How many of the newest to skip."""
+
+    comments: RowId = 0
+    runs: RowId = 0
+
+
+class Card(NamedTuple):
+    issue: IssueView
+    task: TaskView | None
+
+
+class Thread(NamedTuple):
+    first: CommentView
+    replies: list[CommentView]
+
+
+@route("GET", "/")
+async def board(call: Call, query: Choice) -> Response:
+    ctx, columns = call.ctx, []
+    for status in IssueStatus:
+        found = await api.list_issues(call, api.IssueFilter(status=status, limit=CARDS, **asdict(query)))
+        columns.append((status, _cards(ctx, found.issues), found.total))
+    if query == Choice() and not any(total for _, _, total in columns):
+        return page(call, "welcome", tools=registry.installed(ctx.environ))
+    needs = await inbox.list_inbox(call, inbox.ItemFilter(limit=GLANCE))
+    return page(
+        call, "board", query=query, columns=columns, running=running(ctx), waiting=waiting(ctx, GLANCE), needs=needs
+    )
+
+
+@route("GET", "/issues")
+async def issue_list(call: Call, query: ListChoice) -> Response:
+    if query.q:
+        found = await api.search_issues(call, api.Search(q=query.q, limit=ROWS, offset=query.offset))
+    else:
+        chosen = {key: value for key, value in asdict(query).items() if key != "q"}
+        found = await api.list_issues(call, api.IssueFilter(limit=ROWS, **chosen))
+    return page(call, "list", query=query, cards=_cards(call.ctx, found.issues), total=found.total, size=ROWS)
+
+
+@route("GET", "/issues/{issue_id}")
+async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
+    ctx, db = call.ctx, call.ctx.db
+    issue = await api.get_issue(call, issue_id)
+    runs, run_count = overview.latest_tasks(db, issue_id, RUNS, query.runs)
+    said, comment_count = overview.latest_comments(db, issue_id, COMMENTS, query.comments)
+    children = await api.list_issues(call, api.IssueFilter(parent=issue.id, limit=ROWS))
+    parent_id = issues.get(db, issue_id).parent_id
+    related = {
+        "Parent": [issues.get(db, parent_id)] if parent_id else [],
+        "Starts after": dependencies.predecessors(db, issue_id),
+        "Comes before": dependencies.dependants(db, issue_id),
+    }
+    return page(
+        call,
+        "issue",
+        issue=issue,
+        query=query,
+        runs=[task_view(ctx, task) for task in runs],
+        run_pages=(run_count, RUNS),
+        threads=_threads(said[::-1]),
+        comment_pages=(comment_count, COMMENTS),
+        children=_cards(ctx, children.issues[::-1]),
+        child_count=children.total,
+        related={name: [issue_view(ctx, row) for row in rows[:ROWS]] for name, rows in related.items() if rows},
+    )
+
+
+def _cards(ctx: Context, shown: list[IssueView]) -> list[Card]:
+    telling = (overview.telling_task(ctx.db, issue.id) for issue in shown)
+    return [Card(issue, task_view(ctx, task) if task else None) for issue, task in zip(shown, telling, strict=True)]
+
+
+def _threads(comments: list[Comment]) -> list[Thread]:
+    """A reply joins its parent's thread, however deep it is."""
+    thread_of: dict[int | None, Thread] = {}
+    threads = []
+    for comment in comments:
+        if thread := thread_of.get(comment.parent_id):
+            thread.replies.append(comment_view(comment))
+        else:
+            threads.append(thread := Thread(comment_view(comment), []))
+        thread_of[comment.id] = thread
+    return threads
+
+
+class Woken(Struct):
+    woke: list[str]
+
+
+@route("POST", "/api/issues/{issue_id}/comments/preview")
+async def preview_comment(call: Call, issue_id: int, body: NewComment) -> Woken:
+    """Whom a comment would wake. Nothing is posted."""
+    _, woken = await call.ctx.rehearse(commenting.add, issue_id, body)
+    return Woken([task.agent for task in woken])

@@ -1,0 +1,64 @@
+"""Markdown from people and agents, as HTML that runs nothing and loads nothing."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+LONGEST = 30_000  # characters. The parser takes too long over more, so more is shown as plain text.
+PAGE_OF = {"MUL": "issues", "T": "tasks", "C": "chats"}
+ID = r"(?<![\w/.-])(?:MUL|T|C)-[0-9]{1,15}(?![\w/-])"
+ADDRESS = r"https?://(?:(?!&[lg]t;|&#3[49];)\S)*[\w/=]"
+LINKABLE = re.compile(f"({ADDRESS})|{ID}")
+FOLLOWABLE = re.compile(r"https?://|mailto:|/(issues|tasks|chats)/[A-Z]+-[0-9]+$", re.IGNORECASE)
+TAGS = "a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s strong table tbody td th thead tr ul"
+
+
+def path_of(shown_id: str) -> str:
+    """Of the page for an issue, a task or a chat."""
+    return f"/{PAGE_OF.get(shown_id.partition('-')[0], 'autopilots')}/{shown_id}"
+
+
+def link_ids(html: str) -> str:
+    """Bare addresses too."""
+    return LINKABLE.sub(lambda found: f'<a href="{found[1] or path_of(found[0])}">{found[0]}</a>', html)
+
+
+def markdown(text: str) -> Markup:
+    return Markup('<pre class="long">%s</pre>') % text if len(text) > LONGEST else _rendered(text)
+
+
+@lru_cache(maxsize=512)  # a page is rendered again at each change
+def _rendered(text: str) -> Markup:
+    return Markup(_CLEANER.clean(_PARSER.render(text, {"links": 0})))
+
+
+def _text(_: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, int]) -> str:
+    html = escape(tokens[index].content)
+    return str(html) if env["links"] else link_ids(html)
+
+
+def _link(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, int]) -> str:
+    env["links"] += tokens[index].nesting
+    return str(renderer.renderToken(tokens, index, options, env))
+
+
+def _image(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    """A link: loading it would tell its host that the page was read, and anything that a run put in the address."""
+    return Markup('<a href="%s">Image: %s</a>') % (tokens[index].attrs["src"], tokens[index].content or "untitled")
+
+
+_PARSER = MarkdownIt("js-default", {"breaks": True, "maxNesting": 20})
+for _name, _rule in {"text": _text, "link_open": _link, "link_close": _link, "image": _image}.items():
+    _PARSER.add_render_rule(_name, _rule)  # type: ignore[arg-type]
+_CLEANER = nh3.Cleaner(
+    tags=set(TAGS.split()),
+    attributes={"a": {"href"}, "ol": {"start"}},
+    attribute_filter=lambda _, name, value: value if name != "href" or FOLLOWABLE.match(value) else None,
+    set_tag_attribute_values={"pre": {"tabindex": "0"}},
+)

@@ -1,0 +1,72 @@
+"""Templates to responses. Jinja loads with the first page, so that a server without a browser never pays for it."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from multica_local.model.words import IssueStatus, Mode, Priority
+from multica_local.server.pages import assets
+from multica_local.server.routing import Call
+from multica_local.server.runtime import runtime_view
+from multica_local.store import events, overview
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "x-frame-options": "DENY",
+    "x-content-type-options": "nosniff",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+def page(call: Call, template: str, status: int = 200, **values: object) -> Response:
+    """With the frame around it: navigation, notices and the form for a new issue."""
+    ctx = call.ctx
+    frame = {
+        "runtime": runtime_view(ctx, call.dispatcher.site.url),
+        "config": ctx.config,
+        "banner": ctx.banner,
+        "last_event": events.last_id(ctx.db),
+        "directories": overview.recent_directories(ctx.db),
+    }
+    return render(call.request, template, status, **(frame | values))
+
+
+def render(request: Request, template: str, status: int = 200, **values: object) -> Response:
+    def here(path: str | None = None, **changes: object) -> str:
+        query = {key: value for key, value in (dict(request.query_params) | changes).items() if value}
+        return (path or request.url.path) + (f"?{urlencode(query)}" if query else "")
+
+    shared = {"here": here, "section": request.url.path.split("/")[1], "theme": request.cookies.get("multica_theme")}
+    return HTMLResponse(_environment().get_template(f"{template}.html").render(shared | values), status, HEADERS)
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    from multica_local.server.pages.filters import FILTERS
+
+    environment = Environment(
+        loader=FileSystemLoader(assets.WEBUI / "templates"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: "" if value is None else value,
+    )
+    environment.filters |= FILTERS
+    environment.globals |= {"static": assets.prefix(), "STATUSES": IssueStatus, "PRIORITIES": Priority, "MODES": Mode}
+    return environment

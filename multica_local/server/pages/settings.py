@@ -1,0 +1,74 @@
+"""Agents, squads, projects and skills, and the forms that edit multica.toml."""
+
+from starlette.responses import Response
+
+from multica_local.config.schema import plain_data
+from multica_local.model.errors import NotFound
+from multica_local.model.words import ProviderName
+from multica_local.providers.registry import OPTIONAL_SETTINGS, provider_of
+from multica_local.server import configuration as api
+from multica_local.server import skills
+from multica_local.server.pages.rendering import page, render
+from multica_local.server.routing import Call, Routes
+from multica_local.work import configuring
+from multica_local.work.configuring import AGENTS, AUTOPILOTS, PROJECTS, SQUADS, Table
+
+route = Routes()
+TABLES = {table.key: table for table in (AGENTS, SQUADS, PROJECTS, AUTOPILOTS)}
+
+
+@route("GET", "/agents")
+async def agent_list(call: Call) -> Response:
+    return page(call, "agents", agents=await api.list_agents(call))
+
+
+@route("GET", "/doctor")
+async def findings(call: Call) -> Response:
+    """Apart from the list, since it starts each tool."""
+    return render(call.request, "findings", diagnosis=await api.get_diagnosis(call))
+
+
+@route("GET", "/squads")
+async def squad_list(call: Call) -> Response:
+    return page(call, "squads")
+
+
+@route("GET", "/projects")
+async def project_list(call: Call) -> Response:
+    return page(call, "projects")
+
+
+@route("GET", "/skills")
+async def skill_list(call: Call) -> Response:
+    return page(call, "skills", skills=await skills.list_skills(call))
+
+
+@route("GET", "/new/{table}")
+async def new_entry(call: Call, table: str) -> Response:
+    return _form(call, _table(table), None)
+
+
+@route("GET", "/edit/{table}/{name}")
+async def edit_entry(call: Call, table: str, name: str) -> Response:
+    return _form(call, _table(table), api.known(call.ctx, _table(table), name))
+
+
+def _table(key: str) -> Table:
+    if key not in TABLES:
+        raise NotFound("There is no such page.")
+    return TABLES[key]
+
+
+def _form(call: Call, table: Table, name: str | None) -> Response:
+    values = plain_data(configuring.entry(call.ctx, table, name)) if name else {}
+    return page(
+        call,
+        f"forms/{table.noun}",
+        table=table,
+        name=name,
+        values=values,
+        version=configuring.version(call.ctx, table, name) if name else None,
+        providers=list(ProviderName),
+        honoured_by={key: [p for p in ProviderName if key in provider_of(p).honours] for key in OPTIONAL_SETTINGS},
+        section=table.key,
+    )

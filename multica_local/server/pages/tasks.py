@@ -1,0 +1,111 @@
+"""A task's page with its transcript, and the queue."""
+
+from itertools import accumulate
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from multica_local.model.ids import JOB, TASK, label
+from multica_local.model.records import StoredMessage, Task
+from multica_local.model.shapes import Shape
+from multica_local.model.words import ProviderName
+from multica_local.server import tasks as api
+from multica_local.server.pages.rendering import page, render
+from multica_local.server.routing import Call, Routes
+from multica_local.server.views import MessageView, TaskView, message_view, task_view
+from multica_local.store import holds, issues, messages, overview, tasks
+from multica_local.work.context import Context
+from multica_local.work.requests import RowId
+
+route = Routes()
+WINDOW, WINDOW_CHARACTERS, ROWS = 100, 300_000, 50
+
+
+class Place(Shape, frozen=True):
+    """In a transcript. With neither, its end."""
+
+    after: RowId | None = None
+    before: RowId | None = None
+
+
+class Rows(Shape, frozen=True):
+    offset: RowId = 0
+
+
+class Entry(NamedTuple):
+    """A task, with what it is for."""
+
+    task: TaskView
+    owner: str | None
+    title: str
+    latest: MessageView | None = None
+
+
+class Window(NamedTuple):
+    task_id: str
+    messages: list[MessageView]
+    total: int
+    is_log: bool  # lines from a plain program, which are not Markdown
+
+
+@route("GET", "/tasks/{task_id}")
+async def task_page(call: Call, task_id: int) -> Response:
+    ctx = call.ctx
+    task = tasks.get(ctx.db, task_id)
+    attempts = [task_view(ctx, other) for other in overview.attempts(ctx.db, task.id)]
+    launched = overview.provider_of(ctx.db, task.id) is not None
+    return page(
+        call, "task", entry=_entry(ctx, task), attempts=attempts, launched=launched, window=window(ctx, task.id)
+    )
+
+
+@route("GET", "/tasks/{task_id}/transcript")
+async def transcript(call: Call, task_id: int, query: Place) -> Response:
+    return render(call.request, "messages", window=window(call.ctx, tasks.get(call.ctx.db, task_id).id, query))
+
+
+@route("GET", "/tasks/{task_id}/prompt")
+async def prompt_page(call: Call, task_id: int) -> Response:
+    entry = _entry(call.ctx, tasks.get(call.ctx.db, task_id))
+    return page(call, "prompt", entry=entry, launched=True, launch=await api.get_launch(call, task_id))
+
+
+@route("GET", "/queue")
+async def queue_page(call: Call, query: Rows) -> Response:
+    ctx = call.ctx
+    return page(call, "queue", query=query, running=running(ctx), waiting=waiting(ctx, ROWS, query.offset), size=ROWS)
+
+
+def running(ctx: Context) -> list[Entry]:
+    def latest(task_id: int) -> MessageView | None:
+        message = overview.latest_activity(ctx.db, task_id)
+        return message_view(message) if message else None
+
+    held = holds.current(ctx.db)
+    return [_entry(ctx, tasks.get(ctx.db, hold.task_id))._replace(latest=latest(hold.task_id)) for hold in held]
+
+
+def waiting(ctx: Context, limit: int, offset: int = 0) -> list[Entry]:
+    return [_entry(ctx, task) for task in overview.unstarted(ctx.db, limit, offset)]
+
+
+def window(ctx: Context, task_id: int, place: Place = Place()) -> Window:  # noqa: B008
+    total = messages.last_seq(ctx.db, task_id)
+    if place.after is not None:
+        rows = _fitting(messages.after(ctx.db, task_id, place.after, WINDOW))
+    else:
+        end = total if place.before is None else max(0, min(total, place.before - 1))
+        rows = _fitting(messages.after(ctx.db, task_id, max(0, end - WINDOW), min(end, WINDOW))[::-1])[::-1]
+    is_log = overview.provider_of(ctx.db, task_id) == ProviderName.COMMAND
+    return Window(TASK.show(task_id), [message_view(row) for row in rows], total, is_log)
+
+
+def _fitting(rows: list[StoredMessage]) -> list[StoredMessage]:
+    sizes = (len(row.content or "") + len(row.input or "") + len(row.output or "") for row in rows)
+    return [row for row, used in zip(rows, accumulate(sizes, initial=0), strict=False) if used < WINDOW_CHARACTERS]
+
+
+def _entry(ctx: Context, task: Task) -> Entry:
+    issue = issues.find(ctx.db, task.issue_id)
+    owner = label(issue.id) if issue and not JOB.owns(issue.id) else None
+    return Entry(task_view(ctx, task), owner, issue.title if issue else f"{label(task.issue_id)}, which was deleted")

@@ -1,0 +1,58 @@
+"""What the pages ask. Each read is bounded, however much is stored."""
+
+from multica_local.model.ids import ISSUE
+from multica_local.model.records import Comment, StoredMessage, Task
+from multica_local.store.database import Database
+
+
+def recent_directories(db: Database) -> list[str]:
+    sql = "SELECT DISTINCT directory FROM (SELECT directory FROM issues ORDER BY id DESC LIMIT 50)"
+    return [directory for (directory,) in db.execute(sql) if directory]
+
+
+def telling_task(db: Database, issue: str) -> Task | None:
+    """The one that best says how an issue stands: running, else waiting, else the last."""
+    order = "completed_at IS NOT NULL, dispatched_at IS NULL AND completed_at IS NULL, id DESC"
+    return db.one(Task, f"tasks WHERE issue_id = ? ORDER BY {order}", ISSUE.parse(issue))
+
+
+def latest_tasks(db: Database, issue_id: int, limit: int, offset: int) -> tuple[list[Task], int]:
+    return db.page(Task, "tasks", {"issue_id = ?": issue_id}, limit, offset)
+
+
+def latest_comments(db: Database, issue_id: int, limit: int, offset: int) -> tuple[list[Comment], int]:
+    return db.page(Comment, "comments", {"issue_id = ?": issue_id}, limit, offset)
+
+
+def unstarted(db: Database, limit: int, offset: int) -> list[Task]:
+    """In claiming order, and then those that are due later."""
+    ids = """SELECT id FROM (
+        SELECT id, rank, NULL AS due_at FROM tasks INDEXED BY tasks_queued WHERE status = 'queued' UNION ALL
+        SELECT id, rank, NULL FROM tasks INDEXED BY tasks_waiting WHERE status = 'waiting_local_directory' UNION ALL
+        SELECT id, 0, due_at FROM tasks INDEXED BY tasks_deferred WHERE status = 'deferred'
+    ) ORDER BY due_at, rank, id LIMIT ? OFFSET ?"""
+    return db.all(Task, f"tasks WHERE id IN ({ids}) ORDER BY due_at, rank, id", limit, offset)
+
+
+def attempts(db: Database, task_id: int) -> list[Task]:
+    """The task, with those that it retries and those that retry it."""
+    family = """WITH RECURSIVE family (id, issue, parent) AS (
+        SELECT id, issue_id, parent_task_id FROM tasks WHERE id = ?
+        UNION SELECT tasks.id, issue, parent_task_id FROM family JOIN tasks
+            ON issue_id = issue AND (tasks.id = parent OR parent_task_id = family.id)
+        LIMIT 30
+    ) SELECT id FROM family"""
+    return db.all(Task, f"tasks WHERE id IN ({family}) ORDER BY id", task_id)
+
+
+def provider_of(db: Database, task_id: int) -> str | None:
+    """None until the task has launched its tool."""
+    provider: str | None = db.value(
+        "SELECT json_extract(settings, '$.agent.provider') FROM launches WHERE task_id = ?", task_id
+    )
+    return provider
+
+
+def latest_activity(db: Database, task_id: int) -> StoredMessage | None:
+    recent = db.all(StoredMessage, "messages WHERE task_id = ? ORDER BY seq DESC LIMIT 3", task_id)
+    return next((message for message in recent if message.type != "tool_result"), None)

@@ -1,0 +1,35 @@
+"""The system's Chromium, signed in to a server."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
+        yield browser
+
+
+def signed_in(browser, link, **options):
+    """A first tab, on the board."""
+    origin = link.partition("/sign-in")[0]
+    page = browser.new_context(base_url=origin, **{"viewport": {"width": 1440, "height": 860}, **options}).new_page()
+    page.goto(link)
+    page.wait_for_url("/")
+    return page
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def confirm(page, name):
+    press(page.locator("#confirm"), name)
+
+
+def field(scope, name):
+    return scope.locator(f'[name="{name}"]:visible')

@@ -1,0 +1,50 @@
+"""`python -m tests.pages.screenshots` remakes the README's picture. Given a folder, it puts every page there."""
+
+import os
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tests.pages.browsing import chromium, signed_in
+from tests.pages.scene import EVERYWHERE, stage
+from tests.support.puppets import Puppets
+from tests.support.servers import ServerInProcess
+
+LOOKS = {
+    "light": {},
+    "dark": {"color_scheme": "dark"},
+    "phone": {"viewport": {"width": 390, "height": 800}},
+}
+
+
+def shoot(browser, server, paths, folder, state):
+    for look, options in LOOKS.items():
+        page = signed_in(browser, server.post("sign-in-links")["url"], **options)
+        for path in paths:
+            page.goto(path)
+            page.get_by_text("Checking its tool").first.wait_for(state="detached")
+            name = "".join(letter if letter.isalnum() else "-" for letter in path[1:]) or "board"
+            page.screenshot(path=folder / f"{state}-{look}-{name}.png")
+        page.context.close()
+
+
+def main(folder=None):
+    with tempfile.TemporaryDirectory() as top, closing(Puppets(Path(top))) as puppets, chromium() as browser:
+        server = ServerInProcess(Path(top, ".multica-local"), {"HOME": top, "PATH": os.defpath})
+        server.configure(agents={})
+        server.up()
+        try:
+            if folder:
+                shoot(browser, server, EVERYWHERE, Path(folder), "empty")
+            paths = stage(server, puppets, Path(top, "code"))
+            if folder:
+                shoot(browser, server, paths, Path(folder), "full")
+            else:
+                page = signed_in(browser, server.post("sign-in-links")["url"], viewport={"width": 1360, "height": 720})
+                page.screenshot(path=Path(__file__).parents[2] / "docs/board.png")
+        finally:
+            server.down()
+
+
+main(*sys.argv[1:])

@@ -1,0 +1,89 @@
+"""The forms that edit multica.toml."""
+
+import re
+import tomllib
+
+from playwright.sync_api import expect
+
+from tests.pages.browsing import confirm, field, press
+
+FILE = """# Mine.
+[agents.lint]
+provider = "command"
+command = ["ruff", "check", ""]  # as it is
+instructions = "Be brief."
+env = { TOKEN = "a-secret-value", OLD = "1" }
+"""
+
+
+def saved(server):
+    return tomllib.loads(server.home.config.read_text())
+
+
+def test_saving_touches_only_what_was_changed(server, visit):
+    server.home.config.write_text(FILE)
+    page = visit(server, expected=["400"])
+    page.goto("/edit/agents/lint")
+    assert "a-secret-value" not in page.content()
+    expect(field(page, "model")).to_have_count(0)
+    for fold in page.locator("#entry summary").all():
+        fold.click()
+    field(page, "env").fill("TOKEN=[hidden]\nNEW=a=b")
+    field(page, "budget/runs_per_day").fill("0")
+    press(page, "Save")
+    expect(field(page, "budget/runs_per_day")).to_have_accessible_description(re.compile(">= 1"))
+    field(page, "budget/runs_per_day").fill("5")
+    press(page, "Save")
+    page.wait_for_url("/agents")
+    expect(page.locator("#findings-lint")).to_contain_text("ruff is not on")
+    changes = {"env": {"TOKEN": "a-secret-value", "NEW": "a=b"}, "budget": {"runs_per_day": 5}}
+    assert saved(server)["agents"]["lint"] == tomllib.loads(FILE)["agents"]["lint"] | changes
+    assert server.home.config.read_text().startswith(FILE.partition("env =")[0])
+
+
+def test_a_change_to_the_file_meanwhile_is_not_overwritten(server, visit):
+    server.home.config.write_text(FILE)
+    page = visit(server, expected=["409"])
+    page.goto("/edit/agents/lint")
+    field(page, "instructions").fill("From the page.")
+    server.home.config.write_text(FILE.replace("Be brief.", "From the editor.").replace("ruff", "mypy"))
+    press(page, "Save")
+    expect(field(page, "instructions")).to_have_accessible_description("The file now has: From the editor.")
+    expect(field(page, "instructions")).to_have_value("From the page.")
+    assert saved(server)["agents"]["lint"]["instructions"] == "From the editor."
+    press(page, "Save")
+    page.wait_for_url("/agents")
+    lint = saved(server)["agents"]["lint"]
+    assert (lint["instructions"], lint["command"][0]) == ("From the page.", "mypy")
+
+
+def test_each_kind_is_created_and_removed(server, page, repo):
+    def create(noun, **values):
+        page.goto(f"/new/{noun}s")
+        for name, value in values.items():
+            control = field(page, name)
+            control.select_option(value) if name == "provider" else control.fill(value)
+        if noun == "squad":
+            page.get_by_role("checkbox", name="c.d").check()
+            field(page, "members/c.d").fill("Checks")
+        press(page, f"Create {noun}")
+        page.wait_for_url(f"/{noun}s")
+        return saved(server)[f"{noun}s"][values["name"]]
+
+    script = {"provider": "scripted", "script": [{"say": "Hi"}]}
+    assert create("agent", name="c.d", model="x", provider="scripted", script='[{"say": "Hi"}]') == script
+    assert create("squad", name="core") == {"leader": "a", "members": {"c.d": "Checks"}}
+    assert create("project", name="api", path=str(repo)) == {"path": str(repo)}
+    page.get_by_role("link", name="api").click()
+    press(page, "Remove")
+    confirm(page, "Remove")
+    expect(page.get_by_text("No projects yet")).to_be_visible()
+
+    (repo / "SKILL.md").write_text("---\nname: tidy\ndescription: Tidies up.\n---\nDo so.")
+    page.goto("/skills")
+    field(page, "source").fill(str(repo))
+    press(page, "Add skill")
+    expect(page.get_by_text("Tidies up.")).to_be_visible()
+    press(page, "Remove")
+    confirm(page, "Remove")
+    expect(page.get_by_text("No skills yet")).to_be_visible()

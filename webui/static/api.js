@@ -1,0 +1,20 @@
+/** `route` is a method and a path. A refusal is thrown, with the server's message and code. */
+export async function api(route, body, headers = {}) {
+  const [method, path] = route.split(" ");
+  const response = await fetch(path, {
+    method,
+    body: method === "GET" ? undefined : JSON.stringify(body ?? {}),
+    headers: { authorization: `Bearer ${localStorage.getItem("key")}`, ...headers },
+    keepalive: path === "/api/inbox/read", // sent while the page is being left
+  }).catch(() => {
+    throw new Error("The server is not answering. What you typed is kept: try again once it is up.");
+  });
+  const answer = response.status === 204 ? null : await response.json();
+  if (!response.ok) throw Object.assign(new Error(answer.error), { code: answer.code });
+  return answer;
+}
+
+export async function fetchPage(url) {
+  const response = await fetch(url, { headers: { accept: "text/html" } });
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}

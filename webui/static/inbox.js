@@ -1,0 +1,19 @@
+import { api } from "./api.js";
+import { $, on, onRender } from "./dom.js";
+
+const permission = () => globalThis.Notification?.permission;
+const offer = () => $("#notify")?.toggleAttribute("hidden", permission() !== "default");
+
+onRender(offer);
+on("click", "#notify", () => Notification.requestPermission().then(offer));
+on("click", "[data-unread] .cover", (link) => {
+  api("POST /api/inbox/read", { ids: [Number(link.closest("li").dataset.unread)] }).catch(() => {});
+});
+
+document.addEventListener("news", async ({ detail: event }) => {
+  if (event.type !== "inbox" || !event.leading || permission() !== "granted") return;
+  const item = await api(`GET /api/inbox/items/${event.inbox_id}`).catch(() => null);
+  if (!item || item.archived) return;
+  const shown = new Notification(item.title, { body: item.body.slice(0, 200), tag: `inbox-${item.id}` });
+  shown.onclick = () => window.open(item.issue_id ? `/issues/${item.issue_id}` : "/inbox");
+});

@@ -1,0 +1,11 @@
+import "./board.js";
+import "./composer.js";
+import "./forms.js";
+import "./inbox.js";
+import "./keys.js";
+import "./transcript.js";
+import "./widgets.js";
+import { connect } from "./events.js";
+
+document.dispatchEvent(new Event("rendered"));
+connect();

@@ -1,0 +1,30 @@
+// Small things that pages ask for with an attribute.
+import { $, $$, on, onRender } from "./dom.js";
+
+on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
+on("input", "#search", (form) => form.toggleAttribute("data-edited", true));
+on("toggle", "details.reply[open]", (details) => details.contains(document.activeElement) && $("textarea", details).focus());
+
+on("click", "#theme", () => {
+  const root = document.documentElement;
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = dark ? "light" : "dark";
+  document.cookie = `multica_theme=${root.dataset.theme}; path=/; max-age=34560000; samesite=strict`;
+});
+
+function showWhatTheToolHonours() {
+  const provider = $("select[name=provider]")?.value;
+  for (const field of $$("[data-providers]")) field.hidden = !field.dataset.providers.split(" ").includes(provider);
+}
+on("change", "select[name=provider]", showWhatTheToolHonours);
+onRender(showWhatTheToolHonours);
+
+function count() {
+  for (const timer of $$("[data-since]")) {
+    const seconds = Math.max(0, Math.round(Date.now() / 1000 - timer.dataset.since));
+    const parts = [[seconds / 3600, "h"], [(seconds / 60) % 60, "m"], [seconds % 60, "s"]];
+    timer.textContent = parts.filter(([size]) => size >= 1).map(([size, unit]) => Math.floor(size) + unit).join("") || "0s";
+  }
+}
+setInterval(count, 1000);
+onRender(count);
