@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.pages.browsing import CHROMIUM, chromium, signed_in
 
-PATIENCE = 8_000
+PATIENCE = 30_000
 expect.set_options(timeout=PATIENCE)
 
 

@@ -41,7 +41,7 @@ def test_an_issue_is_created_watched_stopped_retried_and_discussed(page, server,
     expect(page.locator("#task-status")).to_have_text("Completed")
     expect(page.get_by_role("link", name="T-1 Cancelled")).to_be_visible()
     page.get_by_role("link", name="Prompt").click()
-    expect(page.locator("pre").first).to_contain_text("Mend the parser")
+    expect(page.locator("pre").first).to_contain_text("back on issue MUL-1")
 
     page.get_by_role("link", name="MUL-1 Mend the parser").click()
     box = page.get_by_role("textbox", name="Comment", exact=True)

@@ -33,7 +33,7 @@ async function send(form) {
   form.closest("dialog")?.close();
   form.closest("details")?.removeAttribute("open");
   if (then) location.assign(then.replace(/{(\w+)}/, (_, key) => encodeURIComponent(answer[key])));
-  else await refresh();
+  else refresh();
 }
 
 function confirmed(form) {

@@ -20,7 +20,8 @@ export async function redraw(despiteEditsIn) {
   document.dispatchEvent(new Event("rendered"));
 }
 
-const keyOf = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
+// A button must never turn into another's under the pointer, so what a form does is part of its identity.
+const keyOf = (node) => [node.nodeName, ...["id", "data-api", "data-body"].map((name) => node.getAttribute?.(name))].join();
 const isTheUsers = (name) => ["open", "aria-pressed"].includes(name);
 
 function morphChildren(parent, fresh, despite) {
