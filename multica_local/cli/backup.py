@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from multica_local.cli.base import command, home
-from multica_local.cli.sizes import counted, show_size
+from multica_local.cli.sizes import show_size
 from multica_local.cli.terminal import show
 from multica_local.config.home import replacing
 from multica_local.model.errors import Invalid
+from multica_local.model.text import count
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -16,7 +17,7 @@ PATH = click.Path(path_type=Path, readable=False)
 @command()
 @click.argument("target", metavar="[PATH]", type=PATH, required=False)
 def backup(target: Path | None) -> None:
-    """Copy the database, configuration and skills into one file, even while runs go on.
+    """Copy the database, configuration, skills and diffs into one file, even while runs go on.
 
     PATH is a new file, or a folder for it: by default the home's backups/. What runs wrote in their directories
     and worktrees is not copied.
@@ -31,7 +32,7 @@ def backup(target: Path | None) -> None:
     size = made.path.stat().st_size
     show(
         {**made._asdict(), "path": str(made.path), "bytes": size},
-        f"Saved {counted(made.issues, 'issue')} and {counted(made.tasks, 'task')} to {made.path} ({show_size(size)}).",
+        f"Saved {count(made.issues, 'issue')} and {count(made.tasks, 'task')} to {made.path} ({show_size(size)}).",
     )
 
 
@@ -48,7 +49,7 @@ def restore(source: Path) -> None:
     from multica_local.upkeep import restoring
 
     used, kept, paused = restoring.restore(home(), _absolute(source))
-    lines = [f"Restored {counted(used.issues, 'issue')} and {counted(used.tasks, 'task')} from {used.path}."]
+    lines = [f"Restored {count(used.issues, 'issue')} and {count(used.tasks, 'task')} from {used.path}."]
     if kept:
         lines.append(f"What that replaced is in {kept}. Restore that folder to undo this.")
     if paused:

@@ -2,8 +2,9 @@ import click
 
 from multica_local.cli.base import command, connect, home
 from multica_local.cli.client import Client, Json, NoServer
-from multica_local.cli.sizes import counted, show_size
+from multica_local.cli.sizes import show_size
 from multica_local.cli.terminal import say, show
+from multica_local.model.text import count
 
 
 @command()
@@ -36,7 +37,7 @@ def _client() -> Client:
 def _print_cleaned(cleaned: Json) -> None:
     rows = [(leftover["bytes"], leftover["path"]) for leftover in cleaned["leftovers"]]
     if cleaned["transcripts"]:
-        rows.append((cleaned["transcript_bytes"], counted(cleaned["transcripts"], "transcript")))
+        rows.append((cleaned["transcript_bytes"], count(cleaned["transcripts"], "transcript")))
     for size, what in rows:
         say(f"{show_size(size):>9}  {what}")
     total = f"{'Would clear' if cleaned['dry_run'] else 'Cleared'} {show_size(sum(size for size, _ in rows))}."

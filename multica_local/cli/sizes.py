@@ -12,7 +12,3 @@ def show_size(size: float) -> str:
 def show_disk(use: Json) -> str:
     others = "other files being counted" if use["files"] is None else f"{show_size(use['files'])} of other files"
     return f"{show_size(use['database'])} database, {others}, {show_size(use['free'])} free"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

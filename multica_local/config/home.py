@@ -35,6 +35,7 @@ class Home:
         self.work = self.root / "work"
         self.cache = self.root / "cache"
         self.skills = self.root / "skills"
+        self.diffs = self.root / "diffs"
         self.tools = self.root / "tools"
         self.logs = self.root / "logs"
         self.log = self.logs / "server.log"

@@ -49,7 +49,7 @@ def open_current(path: Path) -> sqlite3.Connection:
             with replacing(backup) as draft:
                 copy(connection, draft)
         if pending:
-            _migrate(connection, path)
+            migrate(connection, path)
         connection.execute("PRAGMA schema_version").fetchall()  # a restored file has no log until it is read
         connection.execute("PRAGMA busy_timeout = 0")
         stack.pop_all()
@@ -82,6 +82,17 @@ def format_of(connection: sqlite3.Connection, path: Path) -> tuple[list[str], li
     if not set(applied) <= set(known):
         raise Invalid(f"{path} was written by a newer version of multica-local. Upgrade, or use another --home.")
     return applied, [name for name in known if name not in applied]
+
+
+def migrate(connection: sqlite3.Connection, path: Path) -> None:
+    """In one transaction, so that after a failure the version that wrote the file can still use it."""
+    try:
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            migrations.apply(_wrapped(connection))
+    except sqlite3.Error as error:
+        advice = ADVICE.get(_code(error), "Go back to the version that you had, and report this.")
+        raise Unavailable(f"Cannot migrate the database {path}, so it is unchanged: {error}. {advice}") from None
 
 
 def copy(connection: sqlite3.Connection, empty_file: Path) -> None:
@@ -124,14 +135,3 @@ def _code(error: BaseException) -> int:
 
 def _wrapped(connection: sqlite3.Connection) -> sqlite_utils.Database:
     return sqlite_utils.Database(connection, execute_plugins=False)
-
-
-def _migrate(connection: sqlite3.Connection, path: Path) -> None:
-    """In one transaction, so that after a failure the version that wrote the file can still use it."""
-    try:
-        with connection:
-            connection.execute("BEGIN IMMEDIATE")
-            migrations.apply(_wrapped(connection))
-    except sqlite3.Error as error:
-        advice = ADVICE.get(_code(error), "Go back to the version that you had, and report this.")
-        raise Unavailable(f"Cannot migrate the database {path}, so it is unchanged: {error}. {advice}") from None

@@ -24,7 +24,7 @@ class Backup(NamedTuple):
 
 
 def saved_with_database(home: Home) -> tuple[Path, ...]:
-    return home.config, home.skills
+    return home.config, home.skills, home.diffs
 
 
 def back_up(home: Home, target: Path | None = None) -> Backup:

@@ -3,6 +3,7 @@
 import sqlite3
 import tempfile
 import zlib
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from multica_local.upkeep.backups import Backup, back_up, describe, saved_with_d
 from multica_local.upkeep.ownership import owning
 
 STAGING = ".restoring-"
+LEFT_RUNNING = "SELECT mark FROM holds UNION SELECT mark FROM errands"
+LAST_ISSUE = "SELECT seq FROM sqlite_sequence WHERE name = 'issues'"
 
 
 class Restored(NamedTuple):
@@ -31,7 +34,9 @@ def restore(home: Home, source: Path) -> Restored:
         staged = Home(folder)
         _copy(source, staged.database)
         with files.explaining("restore", home.database), closing(sqlite3.connect(staged.database)) as db:
-            _check_and_unpack(db, source, staged)
+            with db:
+                _check_and_unpack(db, source, staged)
+            files.migrate(db, source)
             with db:
                 paused = _fit(db, home)
             backup = describe(db, source)
@@ -70,31 +75,32 @@ def _fit(db: sqlite3.Connection, home: Home) -> bool:
     """Makes the past safe to run in the present. True if that took a pause."""
     # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
     db.execute("UPDATE holds SET mark = 1 << 61 | abs(random() >> 3), scratch = '', litter = NULL")
+    db.execute("DELETE FROM leases")
     db.execute("DELETE FROM errands")
-    db.executemany("INSERT OR IGNORE INTO errands (mark) VALUES (?)", _marks_left_running(home))
-    # A new issue must not move into the directory of one that came after the backup.
+    # What a crash left running here is ended at the next start, as an errand is.
+    db.executemany("INSERT OR IGNORE INTO errands (mark) VALUES (?)", zip(_ask_replaced(home, LEFT_RUNNING)))
+    # A new issue must not take over the directory or branch of one that came after the backup.
+    last_issue = max([0, *_ask_replaced(home, LAST_ISSUE), *_issues_with_files(home)])
     db.execute("INSERT INTO sqlite_sequence SELECT 'issues', 0 EXCEPT SELECT name, 0 FROM sqlite_sequence")
-    db.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'issues'", (_last_issue_with_files(home),))
+    db.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'issues'", (last_issue,))
     # What was waiting then may have been done since.
     sql = "UPDATE runtime SET paused = 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE completed_at IS NULL)"
     return db.execute(sql).rowcount > 0
 
 
-def _marks_left_running(home: Home) -> list[tuple[int]]:
-    """By a crash. As errands, they are ended at the next start."""
-    with suppress(Invalid, sqlite3.Error):
-        if home.database.exists() and home.database.stat().st_size:
+def _ask_replaced(home: Home, sql: str) -> list[int]:
+    """It may be missing or damaged."""
+    with suppress(OSError, sqlite3.Error):
+        if home.database.stat().st_size:
             with closing(files.open_to_read(home.database)) as db:
-                return db.execute("SELECT mark FROM holds UNION SELECT mark FROM errands").fetchall()
+                return [row[0] for row in db.execute(sql)]
     return []
 
 
-def _last_issue_with_files(home: Home) -> int:
-    numbers = [0]
+def _issues_with_files(home: Home) -> Iterator[int]:
     for path in home.work.glob(f"{ISSUE.prefix}-*"):
         with suppress(NotFound):
-            numbers.append(ISSUE.parse(path.name.split("-")[1]))
-    return max(numbers)
+            yield ISSUE.parse(path.name.split("-")[1])
 
 
 def _swap(home: Home, staged: Home) -> Path | None:
