@@ -1,5 +1,6 @@
 """Puts a backup in a home's place. It is readied and checked beside the home's own files, which are then kept."""
 
+import re
 import sqlite3
 import tempfile
 import zlib
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from multica_local.config.home import Home, replacing
-from multica_local.model.errors import Conflict, Invalid, NotFound
+from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import ISSUE
 from multica_local.store import files
 from multica_local.upkeep.backups import Backup, back_up, describe, saved_with_database, unpack
@@ -98,9 +99,9 @@ def _ask_replaced(home: Home, sql: str) -> list[int]:
 
 
 def _issues_with_files(home: Home) -> Iterator[int]:
-    for path in home.work.glob(f"{ISSUE.prefix}-*"):
-        with suppress(NotFound):
-            yield ISSUE.parse(path.name.split("-")[1])
+    for path in home.work.glob("*"):
+        if found := re.match(rf"{ISSUE.prefix}-([0-9]{{1,15}})", path.name):
+            yield int(found[1])
 
 
 def _swap(home: Home, staged: Home) -> Path | None:

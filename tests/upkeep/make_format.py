@@ -1,0 +1,101 @@
+"""`python -m tests.upkeep.make_format` stores this version's database, with rows in every table, and its export.
+
+The real engine writes it, and it is copied in mid-work, as a crash would leave it.
+"""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from multica_local import __version__
+from multica_local.config.home import Home
+from tests.support.puppets import Puppets
+from tests.support.servers import ServerInProcess
+
+FORMATS = Path(__file__).with_name("formats")
+GIT = "git init -qb main && echo Old > spec.md && git add -A && git commit -qm Start"
+
+
+def set_up(folder, puppets):
+    for name in ("user", "repo", "watched"):
+        (folder / name).mkdir()
+    (folder / "user/.gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.com\n")
+    (folder / "watched/spec.md").write_text("Old")
+    server = ServerInProcess(folder / "home", {"HOME": str(folder / "user"), "PATH": os.defpath, "TZ": "UTC"})
+    subprocess.run(GIT, shell=True, cwd=folder / "repo", env=server.environ, check=True)
+    pilot = {"assignee": "a", "prompt": "Do the rounds."}
+    server.configure(
+        agents={"a": puppets.agent(), "b": puppets.agent()},
+        squads={"team": {"leader": "a", "members": {"b": "Reviews"}}},
+        projects={"p": {"path": str(folder / "repo"), "check": "true"}, "w": {"path": str(folder / "watched")}},
+        autopilots={
+            "nightly": pilot | {"cron": "0 3 29 2 *", "mode": "run_only"},
+            "specs": pilot | {"project": "w", "watch": ["*.md"], "webhook": True},
+            "guarded": pilot | {"when": "sleep 600", "mode": "run_only", "webhook": True},
+        },
+    )
+    return server.up()
+
+
+def work(server, puppets):
+    def finish(run, answer="Done."):
+        run.complete(answer, usage={"input_tokens": 12, "output_tokens": 3}, total_cost_usd=0.01)
+        server.ended(run.task)
+
+    first = server.create(title="Fix the café's till", description="It **rounds** wrongly.", project="p")
+    run = puppets.next()
+    run.say("Looking.")
+    run.open_call()
+    (run.cwd / "spec.md").write_text("New")
+    run.close_call()
+    finish(run)
+    server.comment(first, "Thank you 🙂")
+    finish(puppets.next(), "You are welcome.")
+
+    server.create("team", title="In a worktree", project="p", mode="worktree", priority="high")
+    run = puppets.next()
+    (run.cwd / "notes.md").write_text("Notes")
+    finish(run)
+    server.post(f"chats/{server.post('chats', agent='b')['id']}/messages", content="Hello?")
+    finish(puppets.next(), "Hello.")
+    for name in ("nightly", "specs"):
+        server.post(f"autopilots/{name}/trigger")
+        finish(puppets.next())
+    server.until(lambda: server.get("autopilots/specs")["watching"])
+
+    busy = server.create(title="Still running")
+    puppets.next().say("Halfway.")
+    server.until(lambda: server.messages(server.tasks(busy)[0]["id"]))
+    server.create(title="A later part", parent=first, after=[busy])
+    server.create(title="Much later", start_at="2099-01-01T00:00:00Z")
+    limited = server.create("b", title="Over the limit")
+    puppets.next().fail("You've hit your usage limit. Try again in 2 hours.")
+    server.ended(server.tasks(limited)[0]["id"])
+    server.post("tasks/T-2/takeover")
+    server.call("POST", server.get("autopilots/guarded")["webhook_url"].removeprefix(server.url), {})
+    with closing(sqlite3.connect(server.home.database)) as db:
+        while not db.execute("SELECT 1 FROM errands").fetchall():
+            server.get("status")
+
+
+def main():
+    with tempfile.TemporaryDirectory(prefix="format-", dir="/tmp") as name, closing(Puppets(Path(name))) as puppets:
+        server, copy = set_up(Path(name), puppets), Home(Path(name, "copy"))
+        try:
+            work(server, puppets)
+            copy.root.mkdir()
+            with closing(sqlite3.connect(server.home.database)) as db:
+                db.execute("VACUUM INTO ?", (str(copy.database),))
+        finally:
+            server.down()
+        FORMATS.mkdir(exist_ok=True)
+        shutil.copy(copy.database, FORMATS / f"{__version__}.db")
+        (FORMATS / f"{__version__}.json").write_text(server.cli("export", "--transcripts", "--home", copy.root).stdout)
+
+
+if __name__ == "__main__":
+    main()
