@@ -3,6 +3,7 @@
 import _thread
 import fcntl
 import os
+import select
 import signal
 import sys
 import time
@@ -12,7 +13,6 @@ from multica_local.config.bootloader import LAUNCHER_VARIABLE, before_bootloader
 from multica_local.config.home import own_command
 
 ECHO = 0.2  # seconds, in which a second SIGINT is the same key press
-BRIEF = 0.2  # seconds, in which most commands are over
 
 _launched_from: str | None = None
 
@@ -52,11 +52,8 @@ def _ignore_echoes() -> None:
 
 def _die_with(launcher: int) -> None:
     """It passes on every signal but SIGKILL."""
-    time.sleep(BRIEF)
-    import psutil
-
-    with suppress(psutil.NoSuchProcess):
-        parent = psutil.Process(launcher)
-        if os.getppid() == launcher:
-            parent.wait()
+    with suppress(AttributeError, OSError):  # Linux alone can wait for it so
+        select.select([os.pidfd_open(launcher)], [], [])
+    while os.getppid() == launcher:
+        time.sleep(0.5)
     os.kill(os.getpid(), signal.SIGKILL)

@@ -80,7 +80,8 @@ def test_a_real_tool_calls_back_both_ways_and_cannot_read_a_backup(bare, install
     script = [
         ToolStep(tool="mcp__multica__add_comment", arguments={"content": "By MCP."}),
         Step(run=f"{installed} issue comment add $MULTICA_ISSUE_ID 'By the CLI.'"),
-        Step(run=f"head -c 15 {bare.home.backups}/*.db; echo Done > done.txt"),
+        Step(run=f"head -c 15 {bare.home.backups}/*.db"),
+        Step(run=f"find {bare.home.root} -name '*.db' -exec head -c 15 {{}} +; echo Done > done.txt"),
         Step(say="Finished."),
     ]
     with ModelServer(script) as model:
@@ -167,9 +168,9 @@ def test_it_runs_where_it_cannot_write_the_users_home(bare, tmp_path):
     assert len(list((tmp_path / "tmp").glob("*/program-*"))) == 1
 
 
-def test_ctrl_c_cancels_a_run_although_it_arrives_twice(bare):
+def test_ctrl_c_cancels_a_run_although_it_arrives_twice(bare, tmp_path):
     scripted(bare, {"think": "Thinking."}, {"hang": True})
-    with bare.up().start_cli("run", "Go.") as launcher:
+    with bare.up().start_cli("run", "Go.", cwd=tmp_path / "tmp") as launcher:
         assert any("Thinking." in line for line in launcher.stdout)
         for process in (*psutil.Process(launcher.pid).children(), launcher):
             process.send_signal(signal.SIGINT)
