@@ -91,12 +91,12 @@ def replace_file(path: Path, text: str) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """An empty draft to fill. A reader, or a power cut, finds the old content or the new, and never a part."""
-    mode = path.stat().st_mode if path.exists() else 0o600
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             yield draft
-            os.fchmod(file.fileno(), mode)
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:

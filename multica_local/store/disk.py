@@ -35,23 +35,28 @@ class Meter:
 
     def use(self) -> DiskUse:
         home = self._home
-        glance = list(islice(self._sizes(), AT_A_GLANCE))
-        if len(glance) < AT_A_GLANCE:
-            self._files = sum(glance)
-        elif time.monotonic() - self._counted_at > STALE and not (self.counting and self.counting.is_alive()):
-            self._files = self._files if self.counting else None
-            self.counting = Thread(target=self._count, daemon=True)
-            self.counting.start()
+        if time.monotonic() - self._counted_at > STALE and not (self.counting and self.counting.is_alive()):
+            self._glance()
         return DiskUse(size_of(home.database, *home.journals), self._files, shutil.disk_usage(home.root).free)
 
     def forget(self) -> None:
         self._counted_at = -inf
 
+    def _glance(self) -> None:
+        sizes = list(islice(self._sizes(), AT_A_GLANCE))
+        if len(sizes) < AT_A_GLANCE:
+            self._files = sum(sizes)
+        else:
+            self._files = self._files if self.counting else None
+            self.counting = Thread(target=self._count, daemon=True)
+            self.counting.start()
+
     def _count(self) -> None:
         self._files, self._counted_at = sum(self._sizes()), time.monotonic()
 
     def _sizes(self) -> Iterator[int]:
-        for path in set(self._home.root.iterdir()) - {self._home.database, *self._home.journals}:
+        home = self._home
+        for path in set(home.root.glob("*")) - {home.database, *home.journals}:
             yield from _sizes(str(path))
 
 

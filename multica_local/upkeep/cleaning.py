@@ -16,7 +16,7 @@ from multica_local.model.ids import JOB, label
 from multica_local.model.shapes import Shape
 from multica_local.providers.sandbox import digest
 from multica_local.runtime.workspace import remove_scratch
-from multica_local.store import messages, transcripts
+from multica_local.store import messages, upkeep
 from multica_local.store.disk import size_of
 from multica_local.upkeep.restoring import STAGING
 from multica_local.work.context import Context
@@ -49,14 +49,14 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
     # Files first: on a full disk, the database needs room before it can give any back.
     leftovers = await _clear_folders(ctx, before, asked.dry_run)
     count = size = last = 0
-    while task_ids := transcripts.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
+    while task_ids := upkeep.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
         for last in task_ids:
             size += await _clear_transcript(ctx, last, asked.dry_run)
         count += len(task_ids)
     if not asked.dry_run:
-        while await ctx.commit(lambda ctx: transcripts.release_pages(ctx.db)):
+        while await ctx.commit(lambda ctx: upkeep.release_pages(ctx.db)):
             pass
-        transcripts.empty_log(ctx.db)
+        upkeep.empty_log(ctx.db)
         ctx.disk.forget()
     return Cleaned(asked.dry_run, count, size, leftovers)
 
@@ -74,10 +74,10 @@ def _age(typed: str) -> float:
 async def _clear_transcript(ctx: Context, task_id: int, dry_run: bool) -> int:
     """From its end, since readers count on numbers with no gap."""
     total = 0
-    for seq in reversed(range(0, messages.last_seq(ctx.db, task_id), transcripts.ROWS_AT_ONCE)):
-        total += transcripts.size_of(ctx.db, task_id, seq)
+    for seq in reversed(range(0, messages.last_seq(ctx.db, task_id), upkeep.ROWS_AT_ONCE)):
+        total += upkeep.transcript_size(ctx.db, task_id, seq)
         if not dry_run:
-            await ctx.attempt(lambda ctx, seq: transcripts.clear(ctx.db, task_id, seq), seq)
+            await ctx.attempt(lambda ctx, seq: upkeep.clear_transcript(ctx.db, task_id, seq), seq)
         await anyio.lowlevel.checkpoint()
     return total
 
@@ -99,11 +99,10 @@ def _set_aside(path: Path) -> Path:
 
 def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
     """Only those with names of our own making. Of `work/`, only the empty ones that `run_only` firings leave."""
-    home, recent = ctx.home, "completed_at IS NULL OR completed_at > ? OR id IN (SELECT task_id FROM holds)"
-    used = ctx.db.execute(f"SELECT DISTINCT issue_id, work_dir FROM tasks WHERE {recent}", (before,)).fetchall()
-    still_open = ctx.db.execute("SELECT id FROM issues WHERE status NOT IN ('done', 'cancelled')").fetchall()
-    caches = {digest(os.path.realpath(directory)) for directory in {row[1] for row in used}}
-    sessions = {label(row[0]) for row in used} | {label(row[0]) for row in still_open if not JOB.owns(row[0])}
+    home, used = ctx.home, upkeep.places_in_use(ctx.db, before)
+    caches = {digest(os.path.realpath(directory)) for directory in {directory for _, directory in used}}
+    still_open = (issue_id for issue_id in upkeep.open_issues(ctx.db) if not JOB.owns(issue_id))
+    sessions = set(map(label, (*still_open, *(issue_id for issue_id, _ in used))))
     for path in _folders(home.cache, "*"):
         if DISCARDED in path.name or (CACHE.fullmatch(path.name) and path.name not in caches):
             yield path

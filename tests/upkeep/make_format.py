@@ -82,6 +82,10 @@ def work(server, puppets):
             server.get("status")
 
 
+def exported(server, home):
+    return server.cli("export", "--transcripts", "--home", home.root).stdout.replace(str(home.root), "HOME")
+
+
 def main():
     with tempfile.TemporaryDirectory(prefix="format-", dir="/tmp") as name, closing(Puppets(Path(name))) as puppets:
         server, copy = set_up(Path(name), puppets), Home(Path(name, "copy"))
@@ -94,7 +98,7 @@ def main():
             server.down()
         FORMATS.mkdir(exist_ok=True)
         shutil.copy(copy.database, FORMATS / f"{__version__}.db")
-        (FORMATS / f"{__version__}.json").write_text(server.cli("export", "--transcripts", "--home", copy.root).stdout)
+        (FORMATS / f"{__version__}.json").write_text(exported(server, copy))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -86,6 +87,24 @@ def test_what_a_crash_left_running_is_ended_even_after_a_restore(process, puppet
     assert (titles(process.up()), run.alive) == ([], False)
     assert process.cli_json("export", "--home", kept)["issues"][0]["id"] == "MUL-1"
     shutil.rmtree(run.env["TMPDIR"])
+
+
+def test_diffs_come_back_and_worktrees_are_left_as_they_are(process, repo, tmp_path):
+    (repo / "old.txt").write_text("Old.")
+    (tmp_path / "user/.gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.com\n")
+    subprocess.run("git add -A && git commit -qm Start", shell=True, cwd=repo, env=process.environ, check=True)
+    process.configure(agents={"a": {"provider": "command", "command": ["sh", "-c", "echo Novel > new.txt"]}})
+    process.up().settled(process.create(directory=repo, mode="worktree"))
+    process.settled(process.create(directory=repo))
+    (unsaved := Path(process.ended("T-1")["work_dir"], "unsaved.txt")).write_text("Mine.")
+    saved = process.cli_json("backup")["path"]
+    process.update("MUL-1", status="cancelled")
+    process.cli_json("gc", "--older-than", "0")
+    assert "+Novel" in process.cli("task", "diff", "T-2").stdout
+    process.down()
+    shutil.rmtree(process.home.diffs)
+    process.cli_json("restore", saved)
+    assert ("+Novel" in process.up().cli("task", "diff", "T-2").stdout, unsaved.read_text()) == (True, "Mine.")
 
 
 def edited(sql):

@@ -6,7 +6,7 @@ from pathlib import Path
 from multica_local.config.home import Home
 from multica_local.providers.sandbox import digest
 from multica_local.store import disk
-from multica_local.store.transcripts import CLEARED
+from multica_local.store.upkeep import CLEARED
 from tests.upkeep.test_troubles import complaint
 
 MONTH = 31 * 86400

@@ -12,7 +12,7 @@ from multica_local import __version__
 from multica_local.model.errors import Problem
 from multica_local.store import files
 from multica_local.store.database import Database
-from tests.upkeep.make_format import FORMATS
+from tests.upkeep.make_format import FORMATS, exported
 
 CURRENT = FORMATS / f"{__version__}.db"
 REMAKE = "If this version is not released yet, run: python -m tests.upkeep.make_format"
@@ -59,7 +59,7 @@ def test_this_versions_format_is_kept_with_rows_in_every_table(database, tmp_pat
 def test_a_kept_format_loses_nothing_and_can_be_worked_on(process, puppets, kept, tmp_path):
     shutil.copy(kept, process.home.database)
     Database(process.home.database).close()
-    then, now = json.loads(kept.with_suffix(".json").read_text()), process.cli_json("export", "--transcripts")
+    then, now = json.loads(kept.with_suffix(".json").read_text()), json.loads(exported(process, process.home))
     for key in ("issues", "comments", "runs", "messages"):
         assert [stored_part(new, old) for new, old in zip(now[key], then[key], strict=True)] == [
             stored_part(old, old) for old in then[key]

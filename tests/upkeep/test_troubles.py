@@ -1,15 +1,18 @@
 """A full disk, a read-only home, a damaged database, another version, and a folder that is not ours."""
 
 import json
+import os
 import sqlite3
 import stat
 import subprocess
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from multica_local import __version__
+from multica_local.store import database
 
 
 def complaint(done):
@@ -17,11 +20,11 @@ def complaint(done):
     return done.stderr
 
 
-def damage(database, table):
-    with closing(sqlite3.connect(database)) as db:
+def damage(path, table):
+    with closing(sqlite3.connect(path)) as db:
         sql = "SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size WHERE name = ?"
         page, size = db.execute(sql, (table,)).fetchone()
-    with database.open("r+b") as file:
+    with path.open("r+b") as file:
         file.seek((page - 1) * size)
         file.write(b"\xff" * size)
 
@@ -94,6 +97,16 @@ def test_damage_that_is_met_later_is_explained_and_never_backed_up(process):
     ):
         assert "It is damaged" in complaint(process.cli(*command))
     assert (process.status("MUL-1"), list(process.home.backups.iterdir())) == ("todo", [])
+
+
+def test_on_macos_a_commit_is_flushed_through_the_drives_cache(server, monkeypatch):
+    asked = []
+    monkeypatch.setattr(database, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(database, "fcntl", SimpleNamespace(F_FULLFSYNC=51, fcntl=lambda *args: asked.append(args)))
+    server.create(None)
+    assert [(os.fstat(file).st_ino, request) for file, request in asked] == [
+        (server.home.journals[0].stat().st_ino, 51)
+    ]
 
 
 def test_a_cli_of_another_version_can_only_stop_the_server(process):

@@ -1,4 +1,4 @@
-"""Clearing old transcripts, and handing their space back to the disk."""
+"""What `gc` asks: what is still in use, to clear a transcript, and to hand space back to the disk."""
 
 from multica_local.model.words import MessageType
 from multica_local.store.database import Database
@@ -8,6 +8,17 @@ ROWS_AT_ONCE = 2000
 PAGES_AT_ONCE = 500
 
 
+def places_in_use(db: Database, since: float) -> list[tuple[int, str]]:
+    """The issue and directory of each task that is recent or active, or is held by a run or a person."""
+    sql = """SELECT DISTINCT issue_id, work_dir FROM tasks WHERE completed_at IS NULL OR completed_at > ?
+        OR id IN (SELECT task_id FROM holds UNION SELECT task_id FROM leases)"""
+    return db.execute(sql, (since,)).fetchall()
+
+
+def open_issues(db: Database) -> list[int]:
+    return [row[0] for row in db.execute("SELECT id FROM issues WHERE status NOT IN ('done', 'cancelled')")]
+
+
 def finished_before(db: Database, moment: float, after_id: int, limit: int) -> list[int]:
     """Tasks that still have their transcript."""
     sql = """SELECT id FROM tasks WHERE id > ? AND completed_at <= ? AND id NOT IN (SELECT task_id FROM holds)
@@ -15,14 +26,14 @@ def finished_before(db: Database, moment: float, after_id: int, limit: int) -> l
     return [row[0] for row in db.execute(sql, (after_id, moment, CLEARED, limit))]
 
 
-def size_of(db: Database, task_id: int, after_seq: int) -> int:
+def transcript_size(db: Database, task_id: int, after_seq: int) -> int:
     """The bytes of text in the next few messages."""
     size = " + ".join(f"coalesce(length(CAST({column} AS BLOB)), 0)" for column in ("content", "input", "output"))
     sql = f"SELECT total({size}) FROM messages WHERE task_id = ? AND seq > ? AND seq <= ?"
     return int(db.value(sql, task_id, after_seq, after_seq + ROWS_AT_ONCE))
 
 
-def clear(db: Database, task_id: int, after_seq: int) -> None:
+def clear_transcript(db: Database, task_id: int, after_seq: int) -> None:
     """A note takes the place of the first message."""
     db.execute("DELETE FROM messages WHERE task_id = ? AND seq > ?", (task_id, after_seq))
     if not after_seq:
