@@ -15,12 +15,10 @@ class Layout(NamedTuple):
         config = self.common / "config"
         return 64 if config.is_file() and re.search(rb"(?im)^\s*objectformat\s*=\s*sha256", config.read_bytes()) else 40
 
-    def needed_to_commit(self, branch: str) -> list[Path]:
-        """In a linked worktree, on a branch that has a folder to itself."""
-        ref = Path("refs/heads", branch).parent
-        optional = [path for name in ("reftable", "lfs") if (path := self.common / name).is_dir()]
-        refs = [self.common / ref, self.common / "logs" / ref] if (self.common / "refs/heads").is_dir() else []
-        return [self.own, self.common / "objects", *refs, *optional]
+    def users_state(self) -> list[Path]:
+        """What a linked worktree whose HEAD is detached can commit without: every ref, and the main checkout's own."""
+        names = ("HEAD", "index", "refs", "packed-refs", "reftable", "logs", "info", "modules")
+        return [path for name in names if (path := self.common / name).exists()]
 
     def controls(self) -> list[Path]:
         """What can make git run a program, or look for its settings elsewhere."""

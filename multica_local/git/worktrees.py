@@ -41,6 +41,10 @@ class Checkout:
         assert layout
         await self.repository.inside(layout).run("read-tree", "--reset", "-u", HEADS + self.branch)
 
+    async def detach(self) -> None:
+        """For a run that may write no ref. `save` moves the branch to where the run has left HEAD."""
+        await self._git().run("update-ref", "--no-deref", "HEAD", "HEAD")
+
     async def extras(self, copied: Sequence[str]) -> dict[str, int | None]:
         paths = await touched(self._git())
         stamps = await run_sync(lambda: {path: self._stamp(path) for path in paths})

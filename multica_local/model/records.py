@@ -299,6 +299,8 @@ class Litter(Struct, frozen=True):
 
     if_empty: tuple[str, ...] = ()  # a sandbox's placeholders
     always: tuple[str, ...] = ()  # files that a sandbox cannot keep a run from creating
+    shared: tuple[str, ...] = ()  # placeholders that other runs in the same repository use too
+    repository: str | None = None
 
 
 class Denial(Struct, frozen=True):

@@ -36,7 +36,7 @@ class Job(Struct, frozen=True, kw_only=True):
     mcp: Mapping[str, McpServer] = field(default_factory=dict)  # the user's own, with `${NAME}` filled in
     skills: Mapping[str, Path] = field(default_factory=dict)  # each is a folder that holds a SKILL.md
     state: Path  # for a tool that needs a private home: the same for every run of this agent on this issue
-    branch: str | None = None  # if its directory is in a worktree of ours
+    in_worktree: bool = False  # of ours
     caches: Path  # holds a cache folder per directory
     unreadable: Sequence[Path]
     unwritable: Sequence[Path]

@@ -60,7 +60,10 @@ class Codex(Provider):
         # Codex's own stand-ins for a missing path race with each other, and now and then it fails to start.
         missing = [path for path in bounds.protected if not path.exists() and path.name not in PLACEHOLDERS]
         files = dict.fromkeys(map(str, missing), "")
-        launch = Launch(argv=[*argv, "--ignore-rules", *rest], stdin=job.prompt, env=env, files=files)
+        # So do those of two runs, in the data of a repository that they share.
+        shared = [bounds.repository.common] if bounds.repository and bounds.writable else []
+        folders = [str(root / name) for root in shared for name in PLACEHOLDERS]
+        launch = Launch(argv=[*argv, "--ignore-rules", *rest], stdin=job.prompt, env=env, files=files, folders=folders)
         roots = [root for root in _roots(job, bounds) if root != bounds.cache]
         return await sandbox.furnish(launch, job, bounds, [root / name for root in roots for name in PLACEHOLDERS])
 

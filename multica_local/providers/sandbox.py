@@ -51,9 +51,9 @@ def bounds_of(job: Job) -> Bounds:
     writable = [directory, cache]
     guarded = [*job.unwritable, directory / TOOL_SETTINGS]
     if repository:
-        whole = dict.fromkeys([repository.common, repository.own])
-        writable += repository.needed_to_commit(job.branch) if job.branch else whole
-        guarded += repository.controls()
+        # Narrower would be of no use: in a worktree, Claude Code opens the whole of the repository's data by itself.
+        writable += dict.fromkeys([repository.common, repository.own])
+        guarded += [*repository.controls(), *(repository.users_state() if job.in_worktree else ())]
     real = [Path(os.path.realpath(path)) for path in guarded]
     protected = [path for path in real if any(map(path.is_relative_to, writable))]
     return Bounds(directory, repository, hidden, cache, writable, protected)
@@ -76,12 +76,19 @@ async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterab
         ]
         files[excludes] = "\n".join([await ignores.user_excludes(job.execute, job.environment, top), *sorted(ours), ""])
         env |= ignores.settings_variables({"core.excludesFile": excludes}, job.environment)
-    folders = [str(path) for path in bounds.writable if path != bounds.directory]
+    folders = [*launch.folders, *([str(bounds.cache)] if bounds.cache else [])]
+    return replace(launch, env=env, files=files, folders=folders, litter=_litter(bounds, sorted(absent)))
+
+
+def _litter(bounds: Bounds, absent: Sequence[Path]) -> Litter:
+    if bounds.repository is None:
+        return Litter(tuple(map(str, absent)))
+    common = bounds.repository.common
     # This file would point git at another config. An empty placeholder for it breaks git, so none can guard it.
-    redirect = bounds.repository.common / "commondir" if bounds.repository else None
-    planted = (str(redirect),) if redirect and not redirect.exists() else ()
-    return replace(
-        launch, env=env, files=files, folders=folders, litter=Litter(tuple(sorted(map(str, absent))), planted)
+    planted = () if (common / "commondir").exists() else (str(common / "commondir"),)
+    shared = [path for path in absent if path.is_relative_to(common) and not path.is_relative_to(common / "worktrees")]
+    return Litter(
+        tuple(str(path) for path in absent if path not in shared), planted, tuple(map(str, shared)), str(common)
     )
 
 

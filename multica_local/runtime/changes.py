@@ -44,14 +44,10 @@ class Watch:
         """Once the run's processes are gone."""
         try:
             if self._snapshot.is_taken:
-                try:
-                    await self._store_diff(checked)
-                finally:
-                    await self._save_worktree()
-        except Exception:
+                await self._store_diff(checked)
+        finally:
+            await self._save_worktree()
             await remove_scratch(str(self._snapshot.desk.folder))
-            raise
-        await remove_scratch(str(self._snapshot.desk.folder))
 
     async def _store_diff(self, checked: bool) -> None:
         ctx, task, snapshot = self._ctx, self._task, self._snapshot

@@ -59,7 +59,7 @@ def make_job(site: Site, seat: Seat, briefing: Briefing, earlier_runs: int) -> J
         mcp=mcp_servers(briefing.agent, site.environ),
         skills=briefing.skills,
         state=state_of(site.home, briefing.agent, briefing.issue_id, briefing.name),
-        branch=briefing.worktree.branch if briefing.worktree else None,
+        in_worktree=briefing.worktree is not None,
         caches=site.home.cache,
         unreadable=[path for path in site.home.private_files if path.exists()],
         unwritable=[site.config_path, *site.home.own_files],

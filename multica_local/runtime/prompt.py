@@ -98,8 +98,8 @@ def _opening(briefing: Briefing) -> Iterator[str]:
     if worktree := briefing.worktree:
         yield (
             f"It is a git worktree of {worktree.checkout}, without the changes that are uncommitted there. You may "
-            f"read that folder, but never change it. Stay on the branch {worktree.branch}; what you leave uncommitted "
-            "is committed for you."
+            f"read that folder, but never change it. Do not switch or create branches, even if HEAD is detached: "
+            f"when you finish, your work goes on the branch {worktree.branch}, committed by you or not."
         )
         if worktree.head == worktree.base and (conflicts := [*map(shown, json.loads(worktree.conflicts))]):
             yield f"The work that this issue builds on conflicts. Resolve the markers in {first_few(conflicts)} first."

@@ -13,7 +13,7 @@ from multica_local.model.ids import TASK, label
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Hold, Lease, Outcome
 from multica_local.model.words import Purpose
-from multica_local.runtime import merging, undoing, workspace
+from multica_local.runtime import litter, merging, undoing, workspace
 from multica_local.runtime.changes import Watch
 from multica_local.runtime.git import git_for, snapshots_folder
 from multica_local.runtime.marks import marks_for
@@ -50,7 +50,7 @@ async def recover(ctx: Context) -> None:
 async def _clear(ctx: Context, hold: Hold) -> None:
     log.warning("Ending what is left of %s, which the last server did not finish.", TASK.show(hold.task_id))
     await Processes(hold.mark, ctx.clock).end(ctx.limits.kill_grace)
-    workspace.remove_litter(holds.litter_of(hold))
+    litter.remove(holds.litter_of(hold))
     await workspace.remove_scratch(hold.scratch)
     if watch := Watch.of(ctx, tasks.get(ctx.db, hold.task_id), hold.mark):
         await _tried(ctx, watch.end(checked=False), f"The diff of {TASK.show(hold.task_id)}")

@@ -10,7 +10,7 @@ from multica_local.model.errors import Problem
 from multica_local.model.ids import CHAT
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
-from multica_local.model.words import Check
+from multica_local.model.words import Check, Permissions
 from multica_local.runtime import worktrees
 from multica_local.runtime.changes import Watch
 from multica_local.runtime.git import git_for
@@ -23,6 +23,7 @@ from multica_local.work import reviewing
 from multica_local.work.claiming import Claim
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
+from multica_local.work.rights import confinement
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class Reviewer:
         self._seat, self._recorder = seat, recorder
         self._commands = ProjectCommands(ctx, seat, recorder, scrub)
         self._watch: Watch | None = None
+        self._confined = confinement(claim.agent) is not Permissions.FULL
         self._is_checked = False
         self.check: Command | None = None
         self.failures = 0
@@ -47,7 +49,7 @@ class Reviewer:
             self.check = project.check if project else None
         if task.worktree:
             try:
-                made = await worktrees.ready(ctx, git_for(ctx, self._mark), task, self._set_up)
+                made = await worktrees.ready(ctx, git_for(ctx, self._mark), task, self._confined, self._set_up)
             except (Problem, OSError) as problem:
                 raise Failure(Reason.LOCAL_DIRECTORY_ERROR, str(problem)) from None
         try:

@@ -17,7 +17,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure, Litter, Outcome, Session
 from multica_local.providers.base import Job, Launch, Reader
 from multica_local.providers.registry import provider_of
-from multica_local.runtime import prompt, workspace
+from multica_local.runtime import litter, prompt, workspace
 from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.recorder import Recorder, our_fault
@@ -139,7 +139,8 @@ class Run:
             code = tool.own_ending() if tool else None
         finally:
             await self._processes.end(self._limits.kill_grace, already_asked=bool(tool and tool.ask_to_stop()))
-            workspace.remove_litter(self._litter)
+            litter.release(self._litter)
+            self._litter = Litter()
         if tool is None:
             assert self._interruption
             return self._interruption, False
@@ -158,8 +159,8 @@ class Run:
             await self._provider.check(job)
             launch = await self._provider.launch(job)
             if launch.litter != self._litter:
-                self._litter = launch.litter
-                self._recorder.add(running.expect_litter, self.task.id, launch.litter)
+                self._litter = litter.expect(launch.litter)
+                self._recorder.add(running.expect_litter, self.task.id, self._litter)
                 await self._recorder.flush()
             workspace.write_files(launch)
             await anyio.lowlevel.checkpoint_if_cancelled()

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import stat
 from contextlib import suppress
 
 import anyio.to_thread
 
 from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure, Litter, Task
+from multica_local.model.records import Failure, Task
 from multica_local.providers.base import Launch
 from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory
@@ -40,19 +39,6 @@ def write_files(launch: Launch) -> None:
             file.write(text.encode(errors="surrogateescape"))
     for path, target in launch.links.items():
         os.symlink(target, path)
-
-
-def remove_litter(litter: Litter) -> None:
-    for path in litter.always:
-        with suppress(OSError):
-            os.unlink(path)
-    for path in sorted(litter.if_empty, key=len, reverse=True):
-        with suppress(OSError):
-            found = os.lstat(path)
-            if stat.S_ISDIR(found.st_mode):
-                os.rmdir(path)
-            elif stat.S_ISREG(found.st_mode) and found.st_size == 0:
-                os.unlink(path)
 
 
 async def remove_scratch(path: str) -> None:

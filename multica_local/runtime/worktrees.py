@@ -36,7 +36,9 @@ async def checkout_of(ctx: Context, git: Git, worktree: Worktree) -> Checkout:
     return Checkout(await Repository.open(git, worktree.checkout), ctx.home.work / worktree.name, worktree.branch)
 
 
-async def ready(ctx: Context, git: Git, task: Task, set_up: Callable[[Command], Awaitable[None]]) -> bool:
+async def ready(
+    ctx: Context, git: Git, task: Task, confined: bool, set_up: Callable[[Command], Awaitable[None]]
+) -> bool:
     """True if its folder had to be made."""
     assert task.worktree
     issue, worktree = issues.get(ctx.db, task.issue_id), stored.find(ctx.db, task.worktree)
@@ -54,6 +56,8 @@ async def ready(ctx: Context, git: Git, task: Task, set_up: Callable[[Command], 
             await set_up(project.setup)
         extras = await checkout.extras([str(path.relative_to(checkout.folder)) for path in copied])
         await ctx.record(worktrees.set_ready, worktree, extras)
+    if confined:
+        await checkout.detach()
     return made
 
 

@@ -49,7 +49,6 @@ def refuse_if_active(ctx: Context, issue: Issue) -> None:
 
 
 def branch_for(name: str, title: str) -> str:
-    """In a folder of its own, so that a sandbox can let a run move this branch and no other."""
     letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
     slug = "-".join(re.findall(r"[a-z0-9]+", letters))[:LONGEST_SLUG].strip("-")
     return f"multica/{name}/{slug or 'work'}"

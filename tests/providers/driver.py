@@ -16,7 +16,8 @@ from multica_local.model.records import Outcome
 from multica_local.model.words import MessageType
 from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Reader
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.workspace import remove_litter, write_files
+from multica_local.runtime import litter
+from multica_local.runtime.workspace import write_files
 
 RUN_TOKEN = "token-of-this-run"
 
@@ -89,7 +90,7 @@ def drive(job: Job, meanwhile: Callable[[subprocess.Popen], None] | None = None)
         out.seek(0)
         err.seek(0)
         lines, stderr = out.read().splitlines(), err.read()
-    remove_litter(launch.litter)
+    litter.remove(launch.litter)
     reader = replay(job.agent.provider, lines, stderr, job.resume)
     return Run(launch, reader, reader.judge(process.returncode), process.returncode, lines, stderr)
 

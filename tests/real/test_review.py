@@ -1,0 +1,132 @@
+"""A night's work in worktrees, by a real tool in its default sandbox, and its review through the API."""
+
+import os
+import subprocess
+
+import pytest
+
+from multica_local.model.script import Step
+from multica_local.testing.model_server import ModelServer
+from multica_local.testing.pointing import point_at
+from tests.review.scene import files_in
+from tests.support.processes import descendants_once_running
+from tests.support.servers import ServerInProcess
+
+DONE = Step(say="Done.")
+
+
+class Keyed(ModelServer):
+    """Runs overlap, so each is told by the words of its latest prompt."""
+
+    def __init__(self, runs):
+        super().__init__(list(runs.values()))
+        self.keys = list(runs)
+
+    def run_of(self, request):
+        said = "".join(request.texts("user"))
+        return max(range(len(self.keys)), key=lambda run: said.rfind(self.keys[run]))
+
+    def results(self, key):
+        return "\n".join(self.turns(self.keys.index(key))[-1].texts("result"))
+
+
+@pytest.fixture
+def sh(tools, tmp_path):
+    def sh(line):
+        return subprocess.check_output(line, shell=True, cwd=tmp_path / "project", env=tools.environment, text=True)
+
+    (tmp_path / "project").mkdir()
+    sh("git init -qb main && echo hello >greeting && echo 1 >notes && git add -A && git commit -qm Start")
+    sh("git pack-refs --all && echo mine >>notes")
+    return sh
+
+
+@pytest.fixture
+def up(tools, provider, tmp_path):
+    server = ServerInProcess(tools.home / ".multica-local", tools.environment)
+
+    def up(model, **project):
+        agents = {"a": {"provider": provider, **point_at(model.url, provider, tmp_path)}}
+        server.configure(agents=agents, projects={"p": {"path": str(tmp_path / "project"), **project}})
+        return server.up()
+
+    yield up
+    if server.running:
+        server.down()
+
+
+def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up, sh):
+    runs = {
+        "Greet in French": [Step(run="echo bonjour >greeting && git add -A && git commit -m French"), DONE],
+        "Greet loudly": [Step(run="echo 'HELLO TODO' >greeting"), DONE],
+        "Add a farewell": [Step(run="sed s/bonjour/adieu/ greeting >farewell"), DONE],
+        "The check failed": [Step(run="echo HELLO >greeting"), DONE],
+        "conflicts with your work": [Step(run="cat greeting; echo BONJOUR >greeting; git commit -am Both"), DONE],
+    }
+    with Keyed(runs) as model:
+        server = up(model, mode="worktree", check="! grep TODO greeting")
+        french = server.create(title="Greet in French", project="p")
+        loud = server.create(title="Greet loudly", project="p")
+        farewell = server.create(title="Add a farewell", project="p", after=french)
+        tasks = [task for issue in (french, loud, farewell) for task in server.settled(issue)]
+        assert [(task["status"], task["check"]) for task in tasks] == [("completed", "passed")] * 3, tasks
+        assert tasks[1]["started_at"] < tasks[0]["completed_at"] < tasks[2]["started_at"]
+        assert "Greet loudly" in "".join(model.turns(3)[0].texts("user"))
+        diffs = [server.get(f"issues/{issue}/diff")["files"] for issue in (french, loud, farewell)]
+        assert [[file["path"] for file in files] for files in diffs] == [["greeting"], ["greeting"], ["farewell"]]
+
+        server.post(f"issues/{french}/merge")
+        server.post(f"issues/{farewell}/merge", squash=True)
+        assert server.request("POST", f"issues/{loud}/merge", {})[1]["code"] == "merge_conflict"
+        resolved = server.ended(server.post(f"issues/{loud}/resolve")["id"])
+        assert (resolved["status"], resolved["session_id"]) == ("completed", tasks[1]["session_id"])
+        assert "<<<<<<<" in model.results("conflicts with your work")
+        server.post(f"issues/{loud}/merge")
+    assert [server.status(issue) for issue in (french, loud, farewell)] == ["done"] * 3
+    assert (
+        sh("cat greeting farewell; git status --porcelain --ignored; git branch")
+        == "BONJOUR\nadieu\n M notes\n* main\n"
+    )
+    assert {"French", "Both"} < set(sh("git log --format=%s").splitlines()), model.results("Greet in French")
+    assert list(server.home.work.iterdir()) == [] and sh("git fsck --no-dangling 2>&1") == ""
+
+
+def test_a_run_in_a_worktree_can_commit_and_can_move_nothing_of_the_users(up, sh, tmp_path):
+    project = tmp_path / "project"
+    sh("git branch other")
+    attempts = [
+        "git update-ref refs/heads/main HEAD",
+        "git update-ref refs/heads/other HEAD",
+        "git config user.name Other",
+        "git branch new",
+        f"git -C {project} add -A",
+        f"git -C {project} symbolic-ref HEAD refs/heads/other",
+        f"echo x >>{project}/notes",
+        f"echo x >{project}/.git/hooks/pre-commit",
+        f"echo x >>{project}/.git/info/exclude",
+    ]
+    script = [Step(run="echo x >x && git add -A && git commit -m Mine"), *(Step(run=line) for line in attempts), DONE]
+
+    def theirs():
+        ours = ("objects/", "worktrees/", "heads/multica/")
+        return {name: file for name, file in files_in(project, with_git=True).items() if not any(map(name.count, ours))}
+
+    before = theirs()
+    with ModelServer(script) as model:
+        server = up(model, mode="worktree")
+        (task,) = server.settled(server.create(project="p"))
+    results = model.turns(0)[-1].texts("result")
+    assert theirs() == before, results
+    assert sh(f"git log --format=%s {server.get('issues/MUL-1')['branch']}") == "Mine\nStart\n", results
+    assert sorted(os.listdir(task["work_dir"])) == [".git", "greeting", "notes", "x"]
+
+
+def test_placeholders_are_in_no_diff_of_a_run_in_place_even_after_a_crash(up, sh):
+    with ModelServer([[Step(run="echo x >x; sleep 604")], [DONE]]) as model:
+        server = up(model)
+        server.create(project="p")
+        server.until(lambda: "sleep 604" in str(server.messages("T-1")))
+        descendants_once_running(server.process.pid, ["sleep", "604"])
+        server.crash()
+        server.up().settled("MUL-1")
+    assert [file["path"] for file in server.get("issues/MUL-1/diff")["files"]] == ["x"]
