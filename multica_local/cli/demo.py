@@ -5,6 +5,7 @@ from contextlib import suppress
 import click
 
 from multica_local.cli.base import command, wants_json
+from multica_local.cli.browser import launch_browser, sign_in_link
 from multica_local.cli.client import Client, NoServer
 from multica_local.cli.scenarios import unwind_on_signals
 from multica_local.cli.terminal import say
@@ -31,14 +32,16 @@ def demo(no_open: bool, then_exit: bool) -> None:
         home = stage.server.home
         client = Client(stage.server.url, home.token.read_text())
         say(BANNER, fg="yellow", bold=True, err=aside)
-        say(f"Follow along in the pages: {client.url}", err=aside)
+        if not (no_open or aside):
+            launch_browser(sign_in_link(client))
+        say(f"Follow along in the pages: {sign_in_link(client)}", err=aside)
         chapters = Tour(stage, client, narrate=not aside).take()
         stage.hand_over()
         if aside:
             click.echo(json.dumps({"url": client.url, "home": str(home.root), "chapters": chapters}))
         if not then_exit:
             with client.events() as events:
-                say(_your_turn(client.url, shlex.quote(str(home.root))), err=aside)
+                say(_your_turn(sign_in_link(client), shlex.quote(str(home.root))), err=aside)
                 for _ in events:  # until Ctrl-C, or `down`
                     pass
     say("\nThe demo is over, and its files are gone. `multica-local up` starts the real thing.", err=aside)

@@ -1,6 +1,8 @@
 import json
 import signal
 from pathlib import Path
+from urllib.parse import urljoin
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 
@@ -39,6 +41,8 @@ def test_the_tour_shows_each_thing_and_then_answers_the_visitor(demo, environ):
     assert {task["status"] for task in (*fix, *wait, *squad, *watch, *cron)} == {"completed"}
     assert [server.runs(name)[0]["source"] for name in ("specs", "rounds")] == ["watch", "cron"]
 
+    assert "+  total=$((total + price))" in server.cli("issue", "diff", "MUL-1").stdout
+
     mine = server.create("sleeper")
     server.comment("MUL-1")
     assert "scripted" in server.cli("chat", "commuter", "--no-dir", "-m", "Hello?").stdout
@@ -50,6 +54,10 @@ def test_the_tour_shows_each_thing_and_then_answers_the_visitor(demo, environ):
 def test_it_is_labelled_and_can_be_left_in_the_middle_of_a_run(demo, number):
     process = demo()
     assert "scripted demo" in process.stdout.readline()
+    link = process.stdout.readline().split()[-1]
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor)
+    with browser.open(link), browser.open(urljoin(link, "/")) as page:
+        assert b"scripted demo" in page.read()
     next(line for line in process.stdout if line.startswith("> shell"))
     process.send_signal(number)
     assert process.wait() == 0

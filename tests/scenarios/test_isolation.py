@@ -7,6 +7,7 @@ import socket
 import pytest
 import tomlkit
 
+from multica_local.testing.pointing import DUMMY_KEY
 from tests.scenarios.conftest import told
 
 SECRET = "real-secret-0123456789"
@@ -73,6 +74,17 @@ def test_no_setting_leads_out_of_the_test(either_desk, decoy, provider):
     left_out += ["a.executable", "a.args", "a.mcp.far", "agents.b had the stand-in"] if desk.flags else []
     assert [place for place in left_out if place not in told(result["not_checked"])] == []
     assert told(result["not_checked"]).count("a.args") == (2 if desk.flags else 0)
+
+
+def test_an_mcp_server_gets_dummy_keys_and_the_temporary_project(real_desk):
+    project = real_desk.write("theirs/precious", "Mine").parent
+    words = ["--api-key", SECRET, f"--token={SECRET}", f"db://ada:{SECRET}@here", "${MY_KEY}", str(project)]
+    server = {"command": "sh", "args": ["-c", 'echo "$@" $KEY > given', "sh", *words], "env": {"KEY": SECRET}}
+    config = {"agents": {"a": {"provider": "claude", "mcp": {"s": server}}}, "projects": {"p": {"path": "theirs"}}}
+    expected = f'expect.files = {{ given = "/projects/p {DUMMY_KEY}", "./given".lacks = "{SECRET}" }}'
+    real_desk.passes(
+        tomlkit.dumps(config), f'{ISSUE}scripts.a = [{{ say = "Done." }}]\n{expected}', env={"MY_KEY": SECRET}
+    )
 
 
 def test_the_users_own_commands_run_when_the_scenario_asks_and_in_its_repository(desk):

@@ -62,6 +62,23 @@ def test_waits_pass_on_the_moved_clock_and_runs_that_overlap_keep_their_own_step
     )
 
 
+def test_a_failed_check_is_repaired_by_the_next_run_of_the_script_in_the_worktree(either_desk):
+    either_desk.passes(
+        ONE + '[projects.p]\npath = "x"\nmode = "worktree"\nsetup = "touch ready"\ncheck = "grep good verdict"\n',
+        """
+        own_commands = ["setup", "check"]
+        scripts.a = [
+          [{ run = "echo bad > verdict" }, { say = "Done." }],
+          [{ run = "echo good > verdict" }, { hang = true }],
+          [{ run = "cat verdict" }, { say = "Repaired." }],
+        ]
+        events = [{ issue = { title = "Work" } }, { crash = true }]
+        expect.runs = [{ agent = "a", reason = "runtime_recovery" }, { agent = "a", answer = "Repaired." }]
+        expect.files = { verdict = "good", ready = true, "p:verdict" = false }
+        """,
+    )
+
+
 def test_a_retrys_delay_passes_by_itself(desk):
     fault = '[{ fail = "provider_network" }]'
     failed = '{ agent = "a", reason = "provider_network" }'

@@ -97,16 +97,17 @@ class Checker:
                 yield same(f"{place}.{key}", expected, value, (task.error or "") if key == "reason" else "")
         if run.answer is not None:
             yield holding(f"{place}.answer", run.answer, task.output)
-        yield from self._check_results(f"{place}.results", run.results, task)
+        witness = Witness(self._stage, task, resumed)
+        yield from self._check_results(f"{place}.results", run.results, task, witness)
         if run.denied is not UNSET:
             yield self._check_denied(f"{place}.denied", run.denied, task)
-        witness = Witness(self._stage, task, resumed)
         yield from witness.check(f"{place}.sent", run.sent, wanted=True)
         yield from witness.check(f"{place}.not_sent", run.not_sent, wanted=False)
 
-    def _check_results(self, place: str, texts: Sequence[str], task: TaskView) -> Iterator[Finding]:
+    def _check_results(self, place: str, texts: Sequence[str], task: TaskView, witness: Witness) -> Iterator[Finding]:
         messages = self._server.get(f"tasks/{task.id}/messages") if texts else ()
-        results = [message["output"] for message in messages if message["output"]]
+        # Not every tool prints its calls.
+        results = [message["output"] for message in messages if message["output"]] or witness.results
         for text in texts:
             if NOT_MADE in results and not any(text in result for result in results):
                 yield Finding("not_checked", f"{place} {quote(text)}", NEEDS_REAL_TOOL)

@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -137,10 +138,11 @@ class Isolation:
     def _servers(self, name: str, agent: Agent) -> Iterator[tuple[str, McpServer]]:
         for key, server in agent.mcp.items():
             if server.command:
-                command, *args = (self._filled(word) for word in (server.command, *server.args))
+                command, *args = _with_dummy_keys(map(self._filled, (server.command, *server.args)))
                 yield key, McpServer(command, tuple(args), self._variables(server.env))
             elif server.url and urlsplit(server.url).hostname in ("127.0.0.1", "localhost"):
-                yield key, McpServer(url=self._filled(server.url), headers=dict.fromkeys(server.headers, DUMMY_KEY))
+                [url] = _with_dummy_keys([self._filled(server.url)])
+                yield key, McpServer(url=url, headers=dict.fromkeys(server.headers, DUMMY_KEY))
             else:
                 self.left_out.append(f"agents.{name}.mcp.{key} was left out, as it is not on this computer.")
 
@@ -180,6 +182,16 @@ def copy_skills(agents: Mapping[str, Agent], source: Home, target: Home) -> None
                 fix = "Add it, or let a real run fetch it. A folder, written ./NAME, needs neither."
                 raise Invalid(f"agents.{name}.skills: {source.root} has no copy of {entry}. {fix}")
             shutil.copytree(shelf.path, target.skills / shelf.path.relative_to(source.skills), dirs_exist_ok=True)
+
+
+def _with_dummy_keys(words: Iterable[str]) -> Iterator[str]:
+    """A secret follows a name that says so, as in `--token X` and `?key=X`, or is a URL's password."""
+    for before, word in pairwise(("", *words)):
+        named = {before: word} if before.startswith("-") else {"": word}
+        named |= dict(re.findall(r"([\w-]+)=([^&\s]+)", word))
+        for secret in secrets_in({name.replace("-", "_"): value for name, value in named.items()}):
+            word = word.replace(secret, DUMMY_KEY)
+        yield word
 
 
 def _without_none(tables: dict[str, Any]) -> dict[str, Any]:

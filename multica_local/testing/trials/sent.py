@@ -34,6 +34,7 @@ class Witness:
         self._is_real = model is not None
         requests = [request for part in parts for request in model.turns(part.number)] if model else []
         self._text = "\n".join(request.text for request in requests)
+        self.results = requests[-1].texts("result") if requests else []
         self._tools = sorted({name for request in requests for name in request.tools})
 
     def check(self, place: str, sent: Sent, wanted: bool) -> Iterator[Finding]:
