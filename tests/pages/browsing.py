@@ -1,5 +1,6 @@
 """The system's Chromium, signed in to a server."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -33,3 +34,8 @@ def confirm(page, name):
 
 def field(scope, name):
     return scope.locator(f'[name="{name}"]:visible')
+
+
+def loaded(page):
+    """Waits for the parts that come after the page."""
+    page.get_by_text(re.compile("Checking its tool|Reading the changes")).first.wait_for(state="detached")

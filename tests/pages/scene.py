@@ -1,5 +1,6 @@
 """A day's work on a real server, with something on every page. The agents are puppets."""
 
+import subprocess
 import time
 
 USAGE = {"input_tokens": 18_400, "output_tokens": 2_150, "cache_read_tokens": 96_000}
@@ -13,11 +14,33 @@ DESCRIPTION = """Requests to the billing service fail for good on the first `503
 client.get("/invoices", retries=3)
 ```"""
 
+CLIENT = """class Client:
+    def get(self, path: str) -> Response:
+        return self._send("GET", path)
+
+    def post(self, path: str, body: dict) -> Response:
+        return self._send("POST", path, body)
+"""
+BACKOFF = """import time
+
+
+def retry(send, *request):
+    for pause in (1, 2, 8):  # seconds
+        if (response := send(*request)).status < 502:
+            return response
+        time.sleep(pause)
+    raise TimeoutError("The billing service is down.")
+"""
+
 
 def stage(server, puppets, code):
     """`code` is the folder for the projects. It gives the paths of the pages."""
     for name in ("api", "web", "docs", "review"):
         (code / name).mkdir(parents=True)
+    (code / "api/billing").mkdir()
+    (code / "api/billing/client.py").write_text(CLIENT)
+    commit = "git init -q -b main && git add -A && git -c user.name=A -c user.email=a@example.com commit -qm Start"
+    subprocess.run(commit, shell=True, cwd=code / "api", env=server.environ, check=True)
     (code / "review/SKILL.md").write_text("---\nname: review\ndescription: Reads a change for faults.\n---\nRead it.")
     tool = code / "tool"  # it also answers the doctor
     tool.write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo 9.0.0 || exec "{puppets.program}" "$@"\n')
@@ -25,7 +48,8 @@ def stage(server, puppets, code):
     server.configure(
         agents={name: puppets.agent(executable=str(tool)) for name in ("claude", "reviewer", "tester")},
         squads={"core": {"leader": "claude", "members": {"reviewer": "Reads each change"}}},
-        projects={name: {"path": str(code / name)} for name in ("api", "web", "docs")},
+        projects={name: {"path": str(code / name)} for name in ("web", "docs")}
+        | {"api": {"path": str(code / "api"), "check": "true"}},
         autopilots={
             "nightly": {"assignee": "tester", "prompt": "Update **dependencies**.", "cron": "0 3 * * 1-5"},
             "triage": {"assignee": "reviewer", "prompt": "Label the report.", "webhook": True},
@@ -36,10 +60,19 @@ def stage(server, puppets, code):
     def run(title, assignee="claude", **fields):
         return puppets.next(server.create(assignee, title, **fields))
 
-    first = run("Retry failed requests in the billing client", project="api", description=DESCRIPTION, priority="high")
+    first = run(
+        "Retry failed requests in the billing client",
+        project="api",
+        mode="worktree",
+        description=DESCRIPTION,
+        priority="high",
+    )
     first.lose_network()
     second = puppets.next(first.issue)
     _work(second)
+    (second.cwd / "billing/client.py").write_text(CLIENT.replace("self._send(", "retry(self._send, ", 1))
+    (second.cwd / "billing/backoff.py").write_text(BACKOFF)
+    (second.cwd / "logo.png").write_bytes(b"\0")
     second.complete("`get` and `put` now retry on 502, 503 and 504. I added four tests, and **all 112 pass**.", **SPENT)
     server.settled(first.issue)
     server.comment(first.issue, "@reviewer does the pause have an upper limit?")
@@ -80,6 +113,7 @@ def stage(server, puppets, code):
         *EVERYWHERE,
         *("/issues?q=retry", f"/issues/{first.issue}", f"/issues/{busy.issue}", f"/chats/{chat}"),
         *(f"/tasks/{task}" for task in (second.task, busy.task, failed.task, f"{busy.task}/prompt")),
+        *(f"/issues/{first.issue}/diff", f"/tasks/{second.task}/diff", f"/tasks/{failed.task}/diff"),
         *("/autopilots/nightly", "/autopilots/triage", "/inbox?archived=true"),
         *("/edit/agents/claude", "/edit/squads/core", "/edit/projects/api", "/edit/autopilots/nightly"),
     ]

@@ -6,7 +6,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.pages.browsing import chromium, signed_in
+from tests.pages.browsing import chromium, loaded, signed_in
 from tests.pages.scene import EVERYWHERE, stage
 from tests.support.puppets import Puppets
 from tests.support.servers import ServerInProcess
@@ -23,7 +23,7 @@ def shoot(browser, server, paths, folder, state):
         page = signed_in(browser, server.post("sign-in-links")["url"], **options)
         for path in paths:
             page.goto(path)
-            page.get_by_text("Checking its tool").first.wait_for(state="detached")
+            loaded(page)
             name = "".join(letter if letter.isalnum() else "-" for letter in path[1:]) or "board"
             page.screenshot(path=folder / f"{state}-{look}-{name}.png")
         page.context.close()

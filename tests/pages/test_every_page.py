@@ -1,8 +1,8 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect
 
 from multica_local.server.pages.assets import WEBUI
+from tests.pages.browsing import loaded
 from tests.pages.scene import EVERYWHERE, stage
 
 SIDEWAYS = "[document.documentElement, document.querySelector('#content')].some(e => e.scrollWidth > e.clientWidth)"
@@ -10,7 +10,7 @@ SIDEWAYS = "[document.documentElement, document.querySelector('#content')].some(
 
 def faults(page, path):
     assert page.goto(path).status == 200, path
-    expect(page.get_by_text("Checking its tool")).to_have_count(0)
+    loaded(page)
     found = Axe().run(page).response["violations"]
     serious = [each for each in found if each["impact"] in ("serious", "critical")]
     yield from ((path, each["id"], node["html"][:200]) for each in serious for node in each["nodes"])

@@ -14,7 +14,9 @@ on("submit", "form[data-api]", async (form, event) => {
   try {
     if (!form.dataset.confirm || (await confirmed(form))) await send(form);
   } catch (error) {
-    await (error.code === "outdated" ? showChanges(form, error) : showError(form, error.message));
+    const dialog = document.getElementById(error.code);
+    if (dialog) ($("p", dialog).textContent = error.message.split(" To have ")[0]), dialog.showModal();
+    else await (error.code === "outdated" ? showChanges(form, error) : showError(form, error.message));
   } finally {
     sending.delete(form);
     form.removeAttribute("aria-busy");
@@ -29,6 +31,7 @@ async function send(form) {
   const answer = await api(form.dataset.api, body, version ? { "if-match": version } : {});
   if (show) return void ($("output", form).value = answer[show]);
   for (const refusal of answer?.refusals ?? [answer?.[0]?.error]) if (refusal) toast(refusal);
+  if (answer?.left?.length) toast(`No copy was kept of these, so they stay as they are: ${answer.left.join(", ")}`);
   if (draftOf(form) === typed || !form.matches(".composer")) forget(form); // or else the next one is begun
   form.closest("dialog")?.close();
   form.closest("details")?.removeAttribute("open");

@@ -32,8 +32,8 @@ document.addEventListener("keydown", (event) => {
   if (event.defaultPrevented || event.isComposing || key === "Shift") return;
   if (target.matches("input, textarea, select")) {
     const sends = event.ctrlKey || event.metaKey || (target.form?.matches("[data-enter-sends]") && !event.shiftKey);
-    if (key === "Enter" && sends) event.preventDefault(), target.form.requestSubmit();
-    if (key === "Escape" && !target.closest("dialog")) target.blur();
+    if (key === "Enter" && sends) event.preventDefault(), (target.form ?? $("#review")).requestSubmit();
+    if (key === "Escape" && !target.closest("dialog")) (target.previousElementSibling?.querySelector("[data-item]") ?? $("#main")).focus();
     return;
   }
   // Ctrl with Alt is how some keyboards type a bracket.

@@ -1,6 +1,7 @@
 import "./board.js";
 import "./composer.js";
 import "./forms.js";
+import "./diff.js";
 import "./inbox.js";
 import "./keys.js";
 import "./transcript.js";

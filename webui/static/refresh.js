@@ -56,6 +56,9 @@ document.addEventListener("rendered", async () => {
   for (const holder of $$("[data-load]").filter((each) => !loaded.has(each))) {
     loaded.add(holder);
     const parts = await fetchPage(holder.dataset.load).catch(() => loaded.delete(holder));
-    for (const part of [...(parts.body?.children ?? [])]) document.getElementById(part.id)?.replaceWith(part);
+    const refusal = parts.body && $("#content .empty, .bare .empty", parts);
+    if (refusal) $("[data-keep]", holder)?.replaceChildren(refusal);
+    else if (holder.isConnected) for (const part of [...(parts.body?.children ?? [])]) document.getElementById(part.id)?.replaceWith(part);
+    if (parts.body) document.dispatchEvent(new Event("rendered"));
   }
 });

@@ -14,7 +14,12 @@ from multica_local.model.durations import show_duration
 from multica_local.model.text import count
 from multica_local.server.pages.markdown import link_ids, markdown, path_of
 
-WORDS = {"waiting_local_directory": "Waiting for directory", "dispatched": "Starting", "deferred": "Scheduled"}
+WORDS = {
+    "waiting_local_directory": "Waiting for directory",
+    "dispatched": "Starting",
+    "deferred": "Scheduled",
+    "worktree": "In a worktree",
+}
 GIST_KEYS = ("command", "file_path", "path", "pattern", "url", "query")
 TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 

@@ -53,10 +53,7 @@ async def task_page(call: Call, task_id: int) -> Response:
     ctx = call.ctx
     task = tasks.get(ctx.db, task_id)
     attempts = [task_view(ctx, other) for other in overview.attempts(ctx.db, task.id)]
-    launched = overview.provider_of(ctx.db, task.id) is not None
-    return page(
-        call, "task", entry=_entry(ctx, task), attempts=attempts, launched=launched, window=window(ctx, task.id)
-    )
+    return page(call, "task", entry=entry_of(ctx, task), attempts=attempts, window=window(ctx, task.id))
 
 
 @route("GET", "/tasks/{task_id}/transcript")
@@ -66,8 +63,8 @@ async def transcript(call: Call, task_id: int, query: Place) -> Response:
 
 @route("GET", "/tasks/{task_id}/prompt")
 async def prompt_page(call: Call, task_id: int) -> Response:
-    entry = _entry(call.ctx, tasks.get(call.ctx.db, task_id))
-    return page(call, "prompt", entry=entry, launched=True, launch=await api.get_launch(call, task_id))
+    entry = entry_of(call.ctx, tasks.get(call.ctx.db, task_id))
+    return page(call, "prompt", entry=entry, launch=await api.get_launch(call, task_id))
 
 
 @route("GET", "/queue")
@@ -82,11 +79,11 @@ def running(ctx: Context) -> list[Entry]:
         return message_view(message) if message else None
 
     held = holds.current(ctx.db)
-    return [_entry(ctx, tasks.get(ctx.db, hold.task_id))._replace(latest=latest(hold.task_id)) for hold in held]
+    return [entry_of(ctx, tasks.get(ctx.db, hold.task_id))._replace(latest=latest(hold.task_id)) for hold in held]
 
 
 def waiting(ctx: Context, limit: int, offset: int = 0) -> list[Entry]:
-    return [_entry(ctx, task) for task in overview.unstarted(ctx.db, limit, offset)]
+    return [entry_of(ctx, task) for task in overview.unstarted(ctx.db, limit, offset)]
 
 
 def window(ctx: Context, task_id: int, place: Place = Place()) -> Window:  # noqa: B008
@@ -105,7 +102,7 @@ def _fitting(rows: list[StoredMessage]) -> list[StoredMessage]:
     return [row for row, used in zip(rows, accumulate(sizes, initial=0), strict=False) if used < WINDOW_CHARACTERS]
 
 
-def _entry(ctx: Context, task: Task) -> Entry:
+def entry_of(ctx: Context, task: Task) -> Entry:
     issue = issues.find(ctx.db, task.issue_id)
     owner = label(issue.id) if issue and not JOB.owns(issue.id) else None
     return Entry(task_view(ctx, task), owner, issue.title if issue else f"{label(task.issue_id)}, which was deleted")

@@ -1,0 +1,71 @@
+"""Writes months of finished work straight into a database."""
+
+import random
+import sqlite3
+import time
+from contextlib import closing
+
+from multica_local.store.database import Database
+
+DAYS = 180
+AGENTS = ("job", "builder", "reviewer")
+REASONS = ("agent_error.provider_network", "idle_watchdog", "check_failed")
+
+
+def fill(path, issues, seed, tasks_each=10, messages_each=20):
+    """Words are drawn as in real text: a few are everywhere, and most are rare."""
+    Database(path).close()
+    chance, now = random.Random(seed), time.time()
+    words = ["the", "test", "fix", "parser", "retry", *(f"w{chance.getrandbits(24):x}" for _ in range(5000))]
+    pool = chance.choices(words, [1 / rank for rank in range(1, len(words) + 1)], k=200_000)
+
+    def text(length):
+        start = chance.randrange(len(pool) - length)
+        return " ".join(pool[start : start + length])
+
+    def insert(table, **values):
+        sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
+        return db.execute(sql, tuple(values.values())).lastrowid
+
+    def add_task(issue, agent, project, at):
+        reason = chance.choice(REASONS) if chance.random() < 0.1 else None
+        status, answer = "failed" if reason else "completed", text(40)
+        task = insert(
+            "tasks",
+            issue_id=issue, agent=agent, trigger="comment", status=status, failure_reason=reason,
+            rank=4, attempt=1, max_attempts=2, chain=chance.getrandbits(62), fresh=0, expires=1,
+            project=project, work_dir=f"/code/{project}", managed=0, lock=f"/code/{project}/",
+            created_at=at, dispatched_at=at, started_at=at, completed_at=at + 50, output=answer,
+            input_tokens=chance.randrange(90_000), output_tokens=2000, cost_usd=chance.random(),
+        )
+        for step, word in enumerate(("queued", "dispatched", "running", status), 1):
+            insert("task_history", task_id=task, step=step, status=word, at=at)
+        insert("launches", task_id=task, settings='{"agent": {"provider": "claude"}}', command="[]", prompt=answer)
+        insert("comments", issue_id=issue, author_type="agent", author=agent, created_at=at, content=answer)
+        db.executemany("INSERT INTO messages VALUES (?,?,?,?,?,0,?,?,?,?)", transcript(task, messages_each, at, text))
+        return task
+
+    with closing(sqlite3.connect(path)) as db, db:
+        for number in range(issues):
+            at, agent = now - 1000 - DAYS * 86400 * (1 - (number + 1) / issues), chance.choice(AGENTS)
+            status = chance.choices(("done", "cancelled", "in_review", "backlog", "todo"), (70, 5, 10, 10, 5))[0]
+            project = f"p{chance.randrange(8)}"
+            issue = insert(
+                "issues",
+                title=text(7), description=text(80), status=status, assignee=agent, project=project,
+                priority=chance.choice(("none", "high", "low")), directory=f"/code/{project}",
+                created_at=at, updated_at=at,
+            )
+            tasks = [add_task(issue, agent, project, at + run * 60) for run in range(tasks_each)]
+            about = {"issue_id": issue, "task_id": tasks[-1], "title": text(7), "body": text(30)}
+            insert("inbox", kind="review", archived=status != "in_review", created_at=at, **about)
+
+
+def transcript(task, length, at, text):
+    for seq in range(1, length + 1):
+        call = f"call-{seq // 3}"
+        yield [
+            (task, seq, "tool_use", "Bash", call, at, None, f'{{"command": "{text(5)}"}}', None),
+            (task, seq, "tool_result", None, call, at, None, None, text(25)),
+            (task, seq, "text", None, None, at, f"{text(12)} `{text(1)}`.", None, None),
+        ][seq % 3]

@@ -1,0 +1,75 @@
+"""Reading a diff, and acting on it."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.pages.browsing import confirm, field, press
+from tests.review.conftest import programs, scene  # noqa: F401
+
+
+@pytest.fixture
+def work(scene):  # noqa: F811
+    return scene
+
+
+def comment_on(page, path, row, text):
+    page.locator(f'.file[data-path="{path}"] {row} button').first.click()
+    page.keyboard.type(text)
+
+
+def test_comments_on_lines_outlive_a_reload_and_go_as_one_follow_up(work, page):
+    issue = work.run("sed -i s/^5$/five/ a; echo 'import os' >new.py")["issue_id"]
+    page.goto("/")
+    expect(page.locator(".card")).to_contain_text("2 files+2−1")  # noqa: RUF001
+    page.goto(f"/issues/{issue}")
+    page.get_by_role("link", name="Review", exact=True).click()
+    expect(page.locator(".added .k")).to_have_text("import")
+    comment_on(page, "a", ".removed", "Keep this.")
+    comment_on(page, "new.py", ".added", "Unused.")
+    page.reload()
+    expect(page.get_by_role("textbox", name="Comment on a:5")).to_have_value("Keep this.")
+    expect(page.locator("#review output")).to_have_text("With 2 comments on lines")
+    field(page, "summary").fill("Nearly.")
+    press(page, "Send to the agent")
+    prompt = work.puppets.next().prompt
+    assert all(part in prompt for part in ("Nearly.", "`a:5` as it was before", "Keep this.", "`new.py:1`", "Unused."))
+    assert len(work.server.tasks(issue)) == 2
+
+
+def test_odd_changes_show_sensibly(work, page):
+    odd = """mv a moved; chmod +x b; ln -s b link; printf '\\0' >blob; seq 2500 >huge
+        printf 'x = "\\342\\200\\256<b id=planted>"' >'<b id=planted>.py'"""
+    page.goto(f"/tasks/{work.run(odd)['id']}/diff")
+    shown = {
+        "moved": "a → moved",
+        "b": "mode 100644 → 100755",
+        "link": "link",
+        "blob": "binary",
+        "<b id=planted>.py": r'x = "\u202e<b id=planted>"',
+    }
+    for path, text in shown.items():
+        expect(page.locator(f'.file[data-path="{path}"]')).to_contain_text(text)
+    expect(page.locator("#planted")).to_have_count(0)
+    page.get_by_role("link", name="Show this file alone").click()
+    expect(page.locator(".added")).to_have_count(2500)
+
+
+def test_a_run_is_undone_and_redone(work, page):
+    page.goto(f"/tasks/{work.run('echo changed >b')['id']}/diff")
+    press(page, "Undo")
+    confirm(page, "Undo")
+    expect(page.locator("#bar")).to_contain_text("Undone")
+    assert work.sh("cat b") == "b"
+    press(page, "Redo")
+    expect(page.locator("#bar")).not_to_contain_text("Undone")
+    assert work.sh("cat b") == "changed"
+
+
+def test_outside_git_it_says_that_there_is_no_diff(server, page, puppets):
+    puppets.next(server.create()).complete()
+    page.goto(f"/tasks/{server.ended('T-1')['id']}/diff")
+    expect(page.locator("#diff")).to_contain_text("Only a run in a git repository has one")
+    page.goto("/inbox")
+    expect(page.locator("#finished")).to_contain_text("An issue")
+    press(page, "Seen")
+    expect(page.locator("#finished")).to_have_count(0)
