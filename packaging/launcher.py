@@ -91,7 +91,12 @@ def unpack(folder):
                 os.symlink(content, path)
             else:
                 with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
-                    file.write(content)
+                    file.write(own_file(name) if content is None else content)
+
+
+def own_file(name):
+    with open(f"{sys._MEIPASS}/{name.removeprefix('_internal/')}", "rb") as file:
+        return file.read()
 
 
 def remove_unused(shelf):

@@ -48,10 +48,12 @@ def _ignore_echoes() -> None:
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
+    signal.default_int_handler = interrupt  # type: ignore[assignment]  # for a command that sets it anew
 
 
 def _die_with(launcher: int) -> None:
     """It passes on every signal but SIGKILL."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # or we would get those that are held back
     with suppress(AttributeError, OSError):  # Linux alone can wait for it so
         select.select([os.pidfd_open(launcher)], [], [])
     while os.getppid() == launcher:
