@@ -7,7 +7,8 @@ from pathlib import Path
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules
 
 FOR_PYTEST = "multica_local.testing.plugin"
-UNUSED = "_tkinter tkinter readline _curses curses setuptools pkg_resources distutils pytest pydoc_data lib2to3 test"
+# readline is under the GPL, which would then cover the whole file.
+LEFT_OUT = "readline _tkinter tkinter _curses curses setuptools pkg_resources distutils pytest pydoc_data lib2to3 test"
 package = Path(find_spec("multica_local").origin).parent
 
 analysis = Analysis(
@@ -17,7 +18,7 @@ analysis = Analysis(
     + collect_submodules("rich._unicode_data")
     + ["tzdata"],
     datas=collect_data_files("multica_local") + collect_data_files("tzdata"),
-    excludes=UNUSED.split(),
+    excludes=LEFT_OUT.split(),
 )
 # The run-time hooks import much at each start, for uses of pkgutil, inspect and multiprocessing that we do not make.
 scripts = [script for script in analysis.scripts if not script[0].startswith("pyi_rth_")]

@@ -32,11 +32,29 @@ def fill(path, issues, seed, tasks_each=10, messages_each=20):
         status, answer = "failed" if reason else "completed", text(40)
         task = insert(
             "tasks",
-            issue_id=issue, agent=agent, trigger="comment", status=status, failure_reason=reason,
-            rank=4, attempt=1, max_attempts=2, chain=chance.getrandbits(62), fresh=0, expires=1,
-            project=project, work_dir=f"/code/{project}", managed=0, lock=f"/code/{project}/",
-            created_at=at, dispatched_at=at, started_at=at, completed_at=at + 50, output=answer,
-            input_tokens=chance.randrange(90_000), output_tokens=2000, cost_usd=chance.random(),
+            issue_id=issue,
+            agent=agent,
+            trigger="comment",
+            status=status,
+            failure_reason=reason,
+            rank=4,
+            attempt=1,
+            max_attempts=2,
+            chain=chance.getrandbits(62),
+            fresh=0,
+            expires=1,
+            project=project,
+            work_dir=f"/code/{project}",
+            managed=0,
+            lock=f"/code/{project}/",
+            created_at=at,
+            dispatched_at=at,
+            started_at=at,
+            completed_at=at + 50,
+            output=answer,
+            input_tokens=chance.randrange(90_000),
+            output_tokens=2000,
+            cost_usd=chance.random(),
         )
         for step, word in enumerate(("queued", "dispatched", "running", status), 1):
             insert("task_history", task_id=task, step=step, status=word, at=at)
@@ -52,9 +70,15 @@ def fill(path, issues, seed, tasks_each=10, messages_each=20):
             project = f"p{chance.randrange(8)}"
             issue = insert(
                 "issues",
-                title=text(7), description=text(80), status=status, assignee=agent, project=project,
-                priority=chance.choice(("none", "high", "low")), directory=f"/code/{project}",
-                created_at=at, updated_at=at,
+                title=text(7),
+                description=text(80),
+                status=status,
+                assignee=agent,
+                project=project,
+                priority=chance.choice(("none", "high", "low")),
+                directory=f"/code/{project}",
+                created_at=at,
+                updated_at=at,
             )
             tasks = [add_task(issue, agent, project, at + run * 60) for run in range(tasks_each)]
             about = {"issue_id": issue, "task_id": tasks[-1], "title": text(7), "body": text(30)}

@@ -19,7 +19,7 @@ from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at
 from multica_local.testing.wire import ToolStep
 from tests.packaging.built import BINARY, ROOT, built
-from tests.packaging.pages import check_pages
+from tests.packaging.pages import check_a_run_and_its_pages
 from tests.support.processes import descendants_once_running
 from tests.support.servers import PATIENCE
 
@@ -65,7 +65,7 @@ def test_pages_zones_and_every_command_need_only_glibc(bare):
     bare.environ["PYTHONTZPATH"] = ""
     nightly = {"assignee": "a", "prompt": "Go.", "cron": "0 3 * * *", "timezone": "Pacific/Chatham"}
     bare.configure(agents={"a": {"provider": "scripted"}}, autopilots={"nightly": nightly})
-    check_pages(bare.up())
+    check_a_run_and_its_pages(bare.up())
     assert "Shown on a page" in bare.cli("issue", "list").stdout
     assert ("restore" in bare.cli("--help").stdout, bare.cli_json("backup")["issues"]) == (True, 1)
     loaded = [Path(region.path) for region in psutil.Process(bare.home.address().pid).memory_maps()]
@@ -138,14 +138,13 @@ def test_children_get_the_users_own_environment(bare, tmp_path, libraries):
 
 
 def test_a_server_outlives_its_temporary_folder_and_its_own_file(bare, installed, tmp_path):
-    scripted(bare)
+    bare.configure(agents={})
     bare.up()
     for path in (tmp_path / "tmp").iterdir():
         shutil.rmtree(path)
     (newer := tmp_path / "newer").write_text("#!/bin/sh\nexit 1\n")
     newer.replace(installed)
-    check_pages(bare)
-    assert bare.settled(bare.create())[0]["output"] == "Done."
+    check_a_run_and_its_pages(bare)
     assert bare.down()[0] == 0
 
 

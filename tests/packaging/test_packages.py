@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.packaging.built import INSTALLS, ROOT, built
-from tests.packaging.pages import check_pages
+from tests.packaging.pages import check_a_run_and_its_pages
 from tests.support import servers
 
 
@@ -17,11 +17,9 @@ def test_an_install_runs_an_issue_and_serves_the_pages(process, repo, monkeypatc
     origin = subprocess.check_output([programs / "python", "-c", code], cwd=repo, env=process.environ, text=True)
     assert origin.startswith(f"{programs.parent}/lib/python{version}/")
     monkeypatch.setattr(servers, "CLI", [programs / "multica-local"])
-    script = [{"write": "hello.txt", "content": "Hello."}, {"say": "Written."}]
-    process.configure(agents={"a": {"provider": "scripted", "script": script}})
-    done = process.up().cli("run", "Write a greeting.", cwd=repo)
-    assert (done.returncode, "Written." in done.stdout, (repo / "hello.txt").read_text()) == (0, True, "Hello.")
-    check_pages(process)
+    check_a_run_and_its_pages(process.up())
+    done = process.cli("run", "Once more.", cwd=repo)
+    assert (done.returncode, "Written" in done.stdout) == (0, True)
 
 
 def test_the_workflows_pass_actionlint():
