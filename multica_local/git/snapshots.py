@@ -16,7 +16,9 @@ from multica_local.git.desk import LARGEST_FILE, SUBMODULE, Changes, Desk, Entry
 from multica_local.git.ignores import literal
 from multica_local.git.layout import Layout
 from multica_local.git.process import Git, joined, split
+from multica_local.model.errors import TooLarge
 
+MOST_UNCOMMITTED = 20_000
 MOST_ARGUMENTS = 200
 COPIED_AT_ONCE = 1 << 17  # a thread would cost more than the copy
 LISTED = re.compile(r"(\d+) (\w+) \d\t([^\0]*)\0(?:.*\n){4}  size: (\d+).*\n")
@@ -42,7 +44,10 @@ class Snapshot:
         patterns = [theirs.read_bytes() if theirs.is_file() else b"", *map(os.fsencode, ours)]
         (self._folder / "info/exclude").write_bytes(b"\n".join(patterns))
         await copy_index(layout, self._folder)
-        if paths := await touched(self._before, self._scope):
+        paths = await touched(self._before, self._scope)
+        if len(paths) > MOST_UNCOMMITTED:
+            raise TooLarge(f"Over {MOST_UNCOMMITTED:,} files are uncommitted. Commit them, or have git ignore them.")
+        if paths:
             await self._record("index", paths, await self._submodules(paths))
         (self._folder / "taken").touch()
 

@@ -57,20 +57,14 @@ class Checkout:
         async with self._staged(git, extras) as staged:
             return await staged.line("write-tree")
 
-    async def save(self, extras: Extras, message: str) -> str:
+    async def save(self, extras: Extras, last_seen: str, message: str) -> str:
         """Commits what is uncommitted to its branch, wherever a run left HEAD. Nothing else may be at work in it."""
         repository, git, own = self.repository, self._git(), self.whole().own
         for lock in (own / "index.lock", own / "HEAD.lock", repository.layout.common / f"{HEADS}{self.branch}.lock"):
             lock.unlink(missing_ok=True)
-        tip, head = await repository.tip(self.branch), await commit_named(git, "HEAD")
-        parents = [head] if head else []
-        for other in (tip, await commit_named(git, "MERGE_HEAD") if (own / "MERGE_HEAD").exists() else None):
-            if other and other != head and not (head and await repository.contains(head, other)):
-                parents.append(other)
+        tip = await repository.tip(self.branch)
         async with self._staged(git, extras) as staged:
-            tree = await staged.line("write-tree")
-            unchanged = head and parents == [head] and tree == await repository.tree_of(head)
-            commit = head if head and unchanged else await repository.commit(tree, parents, message)
+            commit = await self._commit(await staged.line("write-tree"), tip, last_seen, message)
             if commit != tip:
                 await repository.set_branch(self.branch, commit, tip)
             if await branch_of(git) != self.branch:
@@ -79,6 +73,24 @@ class Checkout:
         for name in ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE"):
             (own / name).unlink(missing_ok=True)
         return commit
+
+    async def _commit(self, tree: str, tip: str | None, last_seen: str, message: str) -> str:
+        """One that has this tree, and loses neither HEAD nor the branch's tip."""
+        repository, git = self.repository, self._git()
+        head = await commit_named(git, "HEAD") or tip or last_seen
+        parents = [head]
+        if tip and tip != head and not await repository.contains(head, tip):
+            if tree == await repository.tree_of(tip) and await repository.contains(tip, head):
+                return tip
+            if tip != last_seen:
+                fix = f"Commit there, and run `git merge {self.branch}`."
+                raise Conflict(f"{self.branch} has commits that {self.folder} lacks. {fix}")
+            parents.append(tip)
+        merging = await commit_named(git, "MERGE_HEAD") if (self.whole().own / "MERGE_HEAD").exists() else None
+        if merging and not await repository.contains(head, merging):
+            parents.append(merging)
+        unchanged = parents == [head] and tree == await repository.tree_of(head)
+        return head if unchanged else await repository.commit(tree, parents, message)
 
     async def start_merge(self, other: str, merged_tree: str) -> None:
         git = self._git()

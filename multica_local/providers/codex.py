@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from multica_local.model.words import Permissions
 from multica_local.providers import codex_servers, sandbox
-from multica_local.providers.base import Job, Launch, Provider
+from multica_local.providers.base import Job, Launch, Provider, Reopening
 from multica_local.providers.codex_events import LOG_FILTER, CodexReader
 
 PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")  # in each folder that it may write
@@ -66,6 +67,15 @@ class Codex(Provider):
         launch = Launch(argv=[*argv, "--ignore-rules", *rest], stdin=job.prompt, env=env, files=files, folders=folders)
         roots = [root for root in _roots(job, bounds) if root != bounds.cache]
         return await sandbox.furnish(launch, job, bounds, [root / name for root in roots for name in PLACEHOLDERS])
+
+    def reopen(self, session: Reopening) -> Launch:
+        """These of the agent's `args` may say where its model is. Others may suit only `exec`."""
+        pairs = (pair for pair in pairwise(session.agent.args) if pair[0] in ("-c", "--config", "-p", "--profile"))
+        argv = [*super().reopen(session).argv, *(word for pair in pairs for word in pair)]
+        if session.agent.permissions is not Permissions.FULL:  # the session names a profile that ended with its run
+            profile = ":workspace" if session.agent.permissions is Permissions.WORKSPACE else ":read-only"
+            argv += overrides({"default_permissions": profile, "approval_policy": "on-request"})
+        return Launch(argv=argv, stdin="")
 
 
 def overrides(settings: Mapping[str, object]) -> list[str]:

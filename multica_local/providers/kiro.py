@@ -45,6 +45,7 @@ class Kiro(AcpProvider):
     program = "kiro-cli"
     install = "curl -fsSL https://cli.kiro.dev/install | bash"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
+    reopens_with = ("chat", "--resume-id")
     thinking_levels = ("low", "medium", "high", "xhigh", "max")
 
     async def launch(self, job: Job) -> Launch:

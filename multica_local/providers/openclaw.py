@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
-from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider, Reader
+from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider, Reader, Reopening
 from multica_local.providers.openclaw_events import OpenClawReader
 
 STATE, CONFIG, ROOTS = "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_INCLUDE_ROOTS"
@@ -41,6 +41,15 @@ class Install(NamedTuple):
         state = path(STATE, path("OPENCLAW_HOME", home) / name)
         return cls(state, path(CONFIG, state / "openclaw.json"))
 
+    def roots(self, environment: Mapping[str, str]) -> str:
+        roots = (self.config.parent, self.config.resolve().parent, environment.get(ROOTS))
+        return ":".join(str(root) for root in roots if root)
+
+    def under(self, ours: dict[str, object], directory: str) -> dict[str, object]:
+        """The user's configuration, with these settings and this directory laid over it."""
+        ours = {"agents": {"defaults": {"workspace": directory, "cwd": directory, "skipBootstrap": True}}, **ours}
+        return {"$include": str(self.config), **ours} if self.config.exists() else ours
+
     def has_stored_login(self) -> bool:
         return self.config.exists() and bool(STORED_LOGIN.search(self.config.read_text(errors="replace")))
 
@@ -54,6 +63,7 @@ class OpenClaw(Provider):
     thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra")
     calls_back_by_mcp = True
     loads_skills = True
+    reopens_with = ("tui", "--local", "--session")
     may_be_quiet = True
     reports = frozenset({"tokens", "dollars"})
 
@@ -61,10 +71,9 @@ class OpenClaw(Provider):
         users = Install.of(job.environment)
         config, prompt = f"{job.scratch}/openclaw.json", f"{job.scratch}/prompt.md"
         files = {config: json.dumps(_config(job, users)), prompt: job.prompt}
-        roots = (users.config.parent, users.config.resolve().parent, job.environment.get(ROOTS))
         env = {
             CONFIG: config,
-            ROOTS: ":".join(str(root) for root in roots if root),
+            ROOTS: users.roots(job.environment),
             # By default it lies in TMPDIR, which is new for each run.
             "NODE_COMPILE_CACHE": job.environment.get("NODE_COMPILE_CACHE") or str(job.caches / "openclaw"),
         }
@@ -86,6 +95,16 @@ class OpenClaw(Provider):
         argv += [word for flag, value in options.items() if value for word in (flag, value)]
         return Launch(argv=[*argv, *job.agent.args], stdin="", env=env, files=files, links=links)
 
+    def reopen(self, session: Reopening) -> Launch:
+        users, config = Install.of(session.environment), str(session.state / "takeover.json")
+        env = {CONFIG: config, ROOTS: users.roots(session.environment)}
+        return Launch(
+            argv=[session.program, *self.reopens_with, f"agent:main:explicit:{session.session_id}"],
+            stdin="",
+            env=env if session.agent.env.get(STATE) else env | {STATE: str(session.state)},
+            files={config: json.dumps(users.under({}, session.directory))},
+        )
+
     def reader_for(self, job: Job, launch: Launch) -> Reader:
         reader = OpenClawReader(job.resume)
         if "--session-id" in launch.argv:
@@ -96,16 +115,14 @@ class OpenClaw(Provider):
 
 
 def _config(job: Job, users: Install) -> dict[str, object]:
-    """The user's own, with this run's directory, skills and servers laid over it."""
     servers = {name: _server(server) for name, server in job.mcp.items()}
     servers[CALLBACK_SERVER] = _over_http(job.callback_url, {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"})
     ours: dict[str, object] = {
-        "agents": {"defaults": {"workspace": job.directory, "cwd": job.directory, "skipBootstrap": True}},
         "skills": {"load": {"extraDirs": [str(folder) for folder in job.skills.values()], "watch": False}},
         "tools": {"toolSearch": False},  # or the tools that the prompt names would be hidden behind a search
         "mcp": {"servers": servers},
     }
-    return {"$include": str(users.config), **ours} if users.config.exists() else ours
+    return users.under(ours, job.directory)
 
 
 def _server(server: McpServer) -> dict[str, object]:

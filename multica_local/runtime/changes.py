@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from multica_local.git.layout import layout_of
+from multica_local.git.layout import Layout, layout_of
 from multica_local.git.snapshots import Snapshot
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
@@ -15,15 +15,15 @@ from multica_local.work import reviewing
 from multica_local.work.context import Context
 
 
-class Watch:
+class Tracker:
     """All that it knows is on the disk, so after a crash another can take over."""
 
-    def __init__(self, ctx: Context, task: Task, mark: int, snapshot: Snapshot, top: Path) -> None:
-        self._ctx, self._task, self._git = ctx, task, git_for(ctx, mark)
-        self._snapshot, self._top = snapshot, str(top)
+    def __init__(self, ctx: Context, task: Task, mark: int, layout: Layout, directory: Path) -> None:
+        self._ctx, self._task, self._git, self._top = ctx, task, git_for(ctx, mark), str(layout.top)
+        self._snapshot = Snapshot(self._git, layout, directory, snapshots_folder(ctx.home) / TASK.show(task.id))
 
     @classmethod
-    def of(cls, ctx: Context, task: Task, mark: int) -> "Watch | None":
+    def of(cls, ctx: Context, task: Task, mark: int) -> "Tracker | None":
         """None outside a git repository."""
         if task.managed and not task.worktree:
             return None
@@ -31,8 +31,7 @@ class Watch:
         layout = layout_of(directory)
         if layout is None or (task.worktree and layout.top != (ctx.home.work / task.worktree).resolve()):
             return None
-        folder = snapshots_folder(ctx.home) / TASK.show(task.id)
-        return cls(ctx, task, mark, Snapshot(git_for(ctx, mark), layout, directory, folder), layout.top)
+        return cls(ctx, task, mark, layout, directory)
 
     async def begin(self) -> None:
         await self._snapshot.take(hidden=[self._ctx.home.root])
@@ -46,8 +45,8 @@ class Watch:
             if self._snapshot.is_taken:
                 await self._store_diff(checked)
         finally:
-            await self._save_worktree()
             await remove_scratch(str(self._snapshot.desk.folder))
+            await self._save_worktree()
 
     async def _store_diff(self, checked: bool) -> None:
         ctx, task, snapshot = self._ctx, self._task, self._snapshot

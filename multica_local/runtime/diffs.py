@@ -1,9 +1,11 @@
 """Stores diffs so that they outlast their repository, and reads them back."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from multica_local.git import diffs
 from multica_local.git.desk import Changes, Desk
+from multica_local.git.layout import layout_of
 from multica_local.git.process import Git
 from multica_local.model.diffs import Diff, Diffstat, Trees
 from multica_local.model.errors import Conflict
@@ -51,7 +53,12 @@ async def of_task(ctx: Context, task: Task, path: str | None) -> Diff:
         return await _read(ctx, review, path, name, [f"{name} is undone."] if review.undone else [])
     if task.completed_at is None:
         return Diff(None, [], f"There is no diff yet: {name} is {task.status}.")
-    return Diff(None, [], f"There is no diff. {ONLY_IN_GIT if task.started_at else f'{name} never started.'}")
+    if not task.started_at:
+        return Diff(None, [], f"There is no diff: {name} never started.")
+    in_git = task.worktree or (not task.managed and layout_of(Path(task.work_dir)))
+    return Diff(
+        None, [], f"There is no diff. {'None could be taken, as its transcript says.' if in_git else ONLY_IN_GIT}"
+    )
 
 
 async def of_issue(ctx: Context, issue: Issue, path: str | None, notes: Sequence[str]) -> Diff:

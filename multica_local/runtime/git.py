@@ -5,10 +5,11 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
+from math import inf
 from pathlib import Path
 
 import anyio
@@ -16,6 +17,8 @@ import anyio
 from multica_local.config.home import Home
 from multica_local.git.desk import Desk
 from multica_local.git.process import Finished, Git
+from multica_local.model.durations import show_duration
+from multica_local.model.errors import Unavailable
 from multica_local.model.ids import label
 from multica_local.runtime.marks import MARK_VARIABLE, marks_for
 from multica_local.runtime.workspace import remove_scratch
@@ -29,6 +32,15 @@ def git_for(ctx: Context, mark: int) -> Git:
     return Git.of(partial(_spawn, mark), ctx.environ)
 
 
+@contextmanager
+def within_limit(ctx: Context) -> Iterator[None]:
+    limit = ctx.limits.dispatch_timeout
+    with ctx.clock.move_on_after(limit or inf):
+        yield
+        return
+    raise Unavailable(f"Git did not finish within {show_duration(limit)}. Try again, or raise `dispatch_timeout`.")
+
+
 def snapshots_folder(home: Home) -> Path:
     """Holds only what is in use, and is emptied at each start."""
     return home.root / "snapshots"
@@ -36,7 +48,7 @@ def snapshots_folder(home: Home) -> Path:
 
 def store_of(home: Home, issue_id: int) -> Path:
     """The git objects of an issue's diffs."""
-    return home.root / "diffs" / label(issue_id)
+    return home.diffs / label(issue_id)
 
 
 @asynccontextmanager

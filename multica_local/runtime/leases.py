@@ -2,16 +2,14 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from math import inf
 
 import anyio
 
 from multica_local.git.process import Git
-from multica_local.model.durations import show_duration
 from multica_local.model.errors import Conflict, Unavailable
 from multica_local.model.records import Lease
 from multica_local.model.words import Purpose
-from multica_local.runtime.git import GRACE, git_for
+from multica_local.runtime.git import GRACE, git_for, within_limit
 from multica_local.runtime.processes import Processes
 from multica_local.store import errands
 from multica_local.work import leases
@@ -57,12 +55,9 @@ async def reading(ctx: Context) -> AsyncIterator[Git]:
 
 @asynccontextmanager
 async def _working(ctx: Context, mark: int) -> AsyncIterator[Git]:
-    limit = ctx.limits.dispatch_timeout
     try:
-        with ctx.clock.move_on_after(limit or inf):
+        with within_limit(ctx):
             yield git_for(ctx, mark)
-            return
-        raise Unavailable(f"Git did not finish within {show_duration(limit)}. Try again, or raise `dispatch_timeout`.")
     except OSError as error:
         raise Conflict(f"{error.filename}: {error.strerror or error}. Mend that, and try again.") from None
     finally:

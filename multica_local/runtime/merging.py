@@ -30,8 +30,12 @@ async def merge(ctx: Context, issue: Issue, squash: bool) -> None:
     async with _saved(ctx, issue, Purpose.MERGE) as (checkout, worktree), AsyncExitStack() as held:
         repository, name = checkout.repository, ISSUE.show(issue.id)
         target = await _target(checkout, worktree)
-        if place := await repository.checkout_of(target):
-            await held.enter_async_context(leased(ctx, Purpose.MERGE, issue.id, lock_of(str(place.top))))
+        parents = stored.on_branch(ctx.db, worktree.checkout, target)
+        place = await repository.checkout_of(target)
+        # During a confined run, the parent's worktree has its HEAD detached.
+        if lock := own_lock(ctx.home, parents.name) if parents else place and lock_of(str(place.top)):
+            await held.enter_async_context(leased(ctx, Purpose.MERGE, issue.id, lock))
+        if place:
             refuse_if_busy(place)
         if marked := await repository.with_markers(worktree.head, json.loads(worktree.conflicts)):
             raise _conflict(name, f"{name} still has conflict markers", marked)
@@ -71,7 +75,8 @@ async def _conclude(ctx: Context, checkout: Checkout, worktree: Worktree) -> Non
     stays = await checkout.holds_repositories()
     if worktree.state is WorktreeState.OPEN:
         news = f"Merged into `{worktree.target}`, which is now at {worktree.landing[:12]}."
-        news += f" The worktree stays until you discard it: {checkout.folder} holds other repositories." * stays
+        if stays:
+            news += f" The worktree stays until you discard it: {checkout.folder} holds other repositories."
         await ctx.record(reviewing.merged, worktree, news)
         await ctx.sync()
     if not stays:

@@ -8,14 +8,13 @@ from collections.abc import Awaitable
 
 import anyio
 
-from multica_local.model.errors import Problem
 from multica_local.model.ids import TASK, label
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Hold, Lease, Outcome
 from multica_local.model.words import Purpose
 from multica_local.runtime import litter, merging, undoing, workspace
-from multica_local.runtime.changes import Watch
-from multica_local.runtime.git import git_for, snapshots_folder
+from multica_local.runtime.changes import Tracker
+from multica_local.runtime.git import git_for, snapshots_folder, within_limit
 from multica_local.runtime.marks import marks_for
 from multica_local.runtime.processes import Processes
 from multica_local.store import errands, holds, leases, tasks, worktrees
@@ -52,8 +51,8 @@ async def _clear(ctx: Context, hold: Hold) -> None:
     await Processes(hold.mark, ctx.clock).end(ctx.limits.kill_grace)
     litter.remove(holds.litter_of(hold))
     await workspace.remove_scratch(hold.scratch)
-    if watch := Watch.of(ctx, tasks.get(ctx.db, hold.task_id), hold.mark):
-        await _tried(ctx, watch.end(checked=False), f"The diff of {TASK.show(hold.task_id)}")
+    if tracker := Tracker.of(ctx, tasks.get(ctx.db, hold.task_id), hold.mark):
+        await _tried(ctx, tracker.end(checked=False), f"The diff of {TASK.show(hold.task_id)}")
 
 
 def _interrupted(ctx: Context) -> list[Lease]:
@@ -80,11 +79,11 @@ async def _complete(ctx: Context, lease: Lease) -> None:
 
 async def _tried(ctx: Context, step: Awaitable[None], what: str) -> None:
     """No repository may keep the server from starting."""
-    with ctx.clock.move_on_after(ctx.limits.dispatch_timeout or float("inf")):
-        try:
+    try:
+        with within_limit(ctx):
             await step
-        except (Problem, OSError) as problem:
-            log.warning("%s was cut short, and cannot be finished: %s", what, problem)
+    except Exception as problem:
+        log.warning("%s was cut short, and cannot be finished: %s", what, problem)
 
 
 def settle(ctx: Context, left: list[Hold]) -> None:

@@ -12,8 +12,8 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.model.words import Check, Permissions
 from multica_local.runtime import worktrees
-from multica_local.runtime.changes import Watch
-from multica_local.runtime.git import git_for
+from multica_local.runtime.changes import Tracker
+from multica_local.runtime.git import git_for, within_limit
 from multica_local.runtime.jobs import Seat
 from multica_local.runtime.project_commands import ProjectCommands, Result
 from multica_local.runtime.recorder import Recorder
@@ -33,7 +33,7 @@ class Reviewer:
         self._ctx, self._task, self._mark, self._limits = ctx, claim.task, claim.hold.mark, claim.limits
         self._seat, self._recorder = seat, recorder
         self._commands = ProjectCommands(ctx, seat, recorder, scrub)
-        self._watch: Watch | None = None
+        self._tracker: Tracker | None = None
         self._confined = confinement(claim.agent) is not Permissions.FULL
         self._is_checked = False
         self.check: Command | None = None
@@ -53,9 +53,9 @@ class Reviewer:
             except (Problem, OSError) as problem:
                 raise Failure(Reason.LOCAL_DIRECTORY_ERROR, str(problem)) from None
         try:
-            self._watch = Watch.of(ctx, task, self._mark)
-            if self._watch:
-                await self._watch.begin()
+            self._tracker = Tracker.of(ctx, task, self._mark)
+            if self._tracker:
+                await self._tracker.begin()
         except (Problem, OSError) as problem:
             if shutil.which("git", path=ctx.environ.get("PATH")):
                 self._recorder.remark(f"This run has no diff and cannot be undone. {problem}")
@@ -70,7 +70,7 @@ class Reviewer:
         if self.failures or (task.parent_task_id and whole and whole.files and whole.verdict is not Check.PASSED):
             return True
         try:
-            return not self._watch or await self._watch.sees_changes()
+            return not self._tracker or await self._tracker.sees_changes()
         except (Problem, OSError):
             return True
 
@@ -87,12 +87,10 @@ class Reviewer:
 
     async def end(self) -> None:
         """However the run ended. Nothing that goes wrong here changes its outcome."""
-        if self._watch is None and not self._task.worktree:
-            return
         try:
-            with self._ctx.clock.move_on_after(self._limits.dispatch_timeout or float("inf")):
-                if self._watch:
-                    await self._watch.end(self._is_checked)
+            if self._tracker:
+                with within_limit(self._ctx):
+                    await self._tracker.end(self._is_checked)
         except (Problem, OSError) as problem:
             self._recorder.remark(f"The changes of this run are in its directory, but could not be recorded. {problem}")
         except Exception:

@@ -82,7 +82,7 @@ async def save(ctx: Context, checkout: Checkout, worktree: Worktree) -> Worktree
     if worktree.ready and checkout.folder.exists():
         issue = issues.find(ctx.db, worktree.issue_id)
         message = f"{issue.title} ({ISSUE.show(issue.id)})" if issue else ISSUE.show(worktree.issue_id)
-        head = await checkout.save(stored.extras(ctx.db, worktree.name), message)
+        head = await checkout.save(stored.extras(ctx.db, worktree.name), worktree.head, message)
     else:
         head = await checkout.repository.tip(worktree.branch) or worktree.head
     if head == worktree.head:

@@ -15,6 +15,10 @@ def of_issue(db: Database, issue_id: int) -> list[Worktree]:
     return db.all(Worktree, "worktrees WHERE issue_id = ? ORDER BY name", issue_id)
 
 
+def on_branch(db: Database, checkout: str, branch: str) -> Worktree | None:
+    return db.one(Worktree, "worktrees WHERE checkout = ? AND branch = ? AND state = 'open'", checkout, branch)
+
+
 def save(db: Database, worktree: Worktree) -> None:
     db.execute("DELETE FROM worktrees WHERE name = ?", (worktree.name,))
     db.insert("worktrees", **asdict(worktree))

@@ -15,13 +15,18 @@ def take(ctx: Context, lease: Lease) -> bool:
         if conflict(hold.lock, lease.lock) and (lease.purpose, lease.task_id) != (Purpose.TAKEOVER, hold.task_id):
             run = f"{TASK.show(hold.task_id)} of {label(hold.issue_id)}"
             raise Conflict(f"{hold.lock[:-1]} is held by {run}. Wait for it to end, or cancel it.")
-    others = [other for other in leases.current(ctx.db) if conflict(other.lock, lease.lock)]
+    others = [other for other in leases.current(ctx.db) if _excludes(other, lease)]
     for other in others:
         if other.purpose is Purpose.TAKEOVER:
             raise Conflict(f"{other.lock[:-1]} is held by {describe(other)}. Leave that session first.")
     if not others:
         leases.add(ctx.db, lease)
     return not others
+
+
+def _excludes(one: Lease, other: Lease) -> bool:
+    """A merge holds its worktree and then the checkout, which has the worktree inside it if it has our home."""
+    return one.lock == other.lock if one.purpose is other.purpose is Purpose.MERGE else conflict(one.lock, other.lock)
 
 
 def release(ctx: Context, lease: Lease) -> None:

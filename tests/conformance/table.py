@@ -34,6 +34,7 @@ def abilities(rig, provider):
         **{f"`{key}`": tick(key in provider.honours) for key in ("model", "thinking", "max_turns", "mcp")},
         "Skills": "Its own way" if provider.loads_skills else "In the prompt",
         "Calls back by": "MCP" if provider.calls_back_by_mcp else "CLI",
+        "Takeover": tick(provider.reopens_with),
         "Reports": ", ".join(reports) or "-",
     }
 

@@ -1,16 +1,19 @@
 """A night's work in worktrees, by a real tool in its default sandbox, and its review through the API."""
 
+import json
 import os
+import shlex
 import subprocess
+import time
 
 import pytest
 
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.pointing import point_at
+from multica_local.testing.pointing import DUMMY_KEY, point_at
 from tests.review.scene import files_in
 from tests.support.processes import descendants_once_running
-from tests.support.servers import ServerInProcess
+from tests.support.servers import CLI, PATIENCE, ServerInProcess
 
 DONE = Step(say="Done.")
 
@@ -130,3 +133,42 @@ def test_placeholders_are_in_no_diff_of_a_run_in_place_even_after_a_crash(up, sh
         server.crash()
         server.up().settled("MUL-1")
     assert [file["path"] for file in server.get("issues/MUL-1/diff")["files"]] == ["x"]
+
+
+def test_a_person_takes_over_a_running_session_in_a_terminal(up, sh, tools, tmp_path):
+    project, socket = tmp_path / "project", tools.home / "tmux"
+    # As on a computer where the person has used the tool in this folder before.
+    claude = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]]}}
+    claude["projects"] = {str(project): {"hasTrustDialogAccepted": True}}
+    (tools.home / ".claude.json").write_text(json.dumps(claude))
+    with (tools.home / ".codex/config.toml").open("a") as codex:
+        codex.write(f'[projects."{project}"]\ntrust_level = "trusted"\n')
+
+    def tmux(*words):
+        environment = tools.environment | {"TERM": "xterm-256color"}
+        return subprocess.run(["tmux", "-S", socket, *words], env=environment, capture_output=True, text=True).stdout
+
+    def shows(text):
+        deadline = time.monotonic() + PATIENCE
+        while text not in (screen := tmux("capture-pane", "-p", "-S", "-200")):
+            assert time.monotonic() < deadline, screen
+            time.sleep(0.2)
+
+    with ModelServer([[Step(say="Zebra words."), Step(run="sleep 605")], [Step(say="Glad to go on.")]]) as model:
+        server = up(model)
+        server.create(project="p")
+        server.until(lambda: "sleep 605" in str(server.messages("T-1")))
+        tmux("new-session", "-d", "-x", "120", "-y", "50", shlex.join([*CLI, "task", "takeover", "T-1"]) + "; cat")
+        try:
+            shows("Zebra words.")
+            assert (server.task("T-1")["status"], server.holders()) == ("cancelled", [])
+            assert server.statuses(server.create(project="p")) == ["waiting_local_directory"]
+            tmux("send-keys", "-l", "Please go on")
+            shows("Please go on")
+            time.sleep(0.5)  # or the tool takes the key for part of a paste
+            tmux("send-keys", "Enter")
+            shows("Glad to go on.")
+            assert "Zebra words." in model.turns(1)[0].texts("assistant")
+        finally:
+            tmux("kill-server")
+        assert server.settled("MUL-2")[0]["status"] == "completed"

@@ -194,6 +194,14 @@ def test_our_home_inside_the_repository_is_in_no_diff(scene):
     scene.server.up()
     scene.run("echo x >x")
     assert list(scene.diff("T-1")) == ["x"]
+    assert scene.merge(scene.in_worktree("echo y >y"))["status"] == "done"
+
+
+def test_too_many_uncommitted_files_cost_the_diff_and_not_the_run(scene):
+    scene.sh("mkdir many; for n in $(seq 20001); do : >many/$n; done")
+    task = scene.run("echo x >x")
+    assert (task["status"], task["diffstat"]) == ("completed", None)
+    assert "Over 20,000 files" in scene.server.messages("T-1")[0]["content"]
 
 
 def test_line_comments_reach_the_agent_as_one_follow_up(scene):

@@ -112,6 +112,19 @@ def test_a_folder_that_is_no_longer_a_worktree_is_never_replaced(scene):
     assert (scene.worktree(issue) / "y").exists()
 
 
+def test_commits_that_reach_its_branch_behind_a_runs_back_are_not_dropped(scene):
+    run = scene.puppets.next(issue := scene.create(mode="worktree"))
+    branch = scene.issue(issue)["branch"]
+    scene.sh("git switch -q --detach; echo x >x", run.cwd)
+    scene.sh(f"echo more >>a; git commit -qam more; git branch -f {branch} main")
+    run.complete()
+    scene.server.ended(run.task)
+    assert f"`git merge {branch}`" in scene.refused(f"issues/{issue}/merge")
+    scene.sh(f"git add x; git commit -qm x; git merge -q --no-edit {branch}", run.cwd)
+    scene.merge(issue)
+    assert scene.sh("cat x; grep more a") == "x\nmore"
+
+
 def test_a_taken_branch_name_is_not_reused(scene):
     scene.sh("git branch multica/MUL-1/an-issue")
     assert scene.issue(scene.in_worktree("echo x >x"))["branch"] == "multica/MUL-1/an-issue-2"
@@ -133,6 +146,8 @@ def test_a_sub_issue_starts_from_its_parents_work_and_merges_into_it(scene):
     child = scene.run("test -f p; echo c >child", parent=parent)["issue_id"]
     woken = scene.puppets.next(parent)
     assert f"`git merge` each of: {scene.issue(child)['branch']}" in woken.prompt
+    scene.sh("git switch -q --detach", woken.cwd)  # as for a confined run
+    assert f"held by {woken.task}" in scene.refused(f"issues/{child}/merge")
     woken.complete()
     scene.server.ended(woken.task)
     assert scene.merge(child)["worktree"]["target"] == scene.issue(parent)["branch"]
