@@ -10,7 +10,8 @@ from multica_local.git.process import Git
 from multica_local.model.diffs import Diff, Diffstat, Trees
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import TASK, label
-from multica_local.model.records import Issue, Review, Task
+from multica_local.model.records import Issue, Task
+from multica_local.model.review import Review
 from multica_local.runtime.git import desk_for, store_of
 from multica_local.runtime.leases import reading
 from multica_local.store import reviews

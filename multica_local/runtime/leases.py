@@ -7,7 +7,7 @@ import anyio
 
 from multica_local.git.process import Git
 from multica_local.model.errors import Conflict, Unavailable
-from multica_local.model.records import Lease
+from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
 from multica_local.runtime.git import GRACE, git_for, within_limit
 from multica_local.runtime.processes import Processes

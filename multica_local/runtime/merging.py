@@ -13,7 +13,8 @@ from multica_local.git.repository import Merged, branch_of, refuse_if_busy
 from multica_local.git.worktrees import Checkout
 from multica_local.model.errors import Conflict, MergeConflict
 from multica_local.model.ids import ISSUE
-from multica_local.model.records import Issue, Task, Worktree
+from multica_local.model.records import Issue, Task
+from multica_local.model.review import Worktree
 from multica_local.model.text import clip, first_few
 from multica_local.model.words import Purpose, Status, WorktreeState
 from multica_local.runtime.leases import leased

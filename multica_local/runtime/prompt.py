@@ -12,7 +12,8 @@ from multica_local.config.home import own_command
 from multica_local.config.schema import CALLBACK_SERVER, Agent, Config, Squad
 from multica_local.git.process import shown
 from multica_local.model.ids import CHAT, ISSUE, TASK, Ids, kind_of, label
-from multica_local.model.records import Comment, Issue, Session, Task, Worktree
+from multica_local.model.records import Comment, Issue, Session, Task
+from multica_local.model.review import Worktree
 from multica_local.model.text import clip, fenced, first_few
 from multica_local.model.words import AuthorType, Status
 from multica_local.providers.registry import provider_of

@@ -10,7 +10,8 @@ import anyio
 
 from multica_local.model.ids import TASK, label
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Hold, Lease, Outcome
+from multica_local.model.records import Hold, Outcome
+from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
 from multica_local.runtime import litter, merging, undoing, workspace
 from multica_local.runtime.changes import Tracker

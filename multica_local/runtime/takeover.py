@@ -17,7 +17,8 @@ from multica_local.config.environment import agent_environment
 from multica_local.config.home import Home
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import TASK, label
-from multica_local.model.records import Failure, Lease, Task
+from multica_local.model.records import Failure, Task
+from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
 from multica_local.providers import registry
 from multica_local.providers.base import Launch, Reopening

@@ -15,7 +15,8 @@ from multica_local.git.worktrees import Checkout, copy_files
 from multica_local.model.diffs import Diff
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import ISSUE
-from multica_local.model.records import Issue, Task, Worktree
+from multica_local.model.records import Issue, Task
+from multica_local.model.review import Worktree
 from multica_local.model.words import WorktreeState
 from multica_local.runtime import diffs
 from multica_local.runtime.git import desk_for

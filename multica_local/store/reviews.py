@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from multica_local.model.records import Review
+from multica_local.model.review import Review
 from multica_local.store.database import Database
 
 WHOLE_ISSUE = 0
@@ -15,6 +15,10 @@ def find(db: Database, issue_id: int, task_id: int = WHOLE_ISSUE) -> Review | No
 def of_runs(db: Database, issue_id: int) -> list[Review]:
     """Oldest first."""
     return db.all(Review, "reviews WHERE issue_id = ? AND task_id != ? ORDER BY task_id", issue_id, WHOLE_ISSUE)
+
+
+def forget(db: Database, issue_id: int) -> None:
+    db.execute("DELETE FROM reviews WHERE issue_id = ? AND task_id = ?", (issue_id, WHOLE_ISSUE))
 
 
 def save(db: Database, issue_id: int, task_id: int, **values: Any) -> None:

@@ -3,7 +3,7 @@
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import TASK, label
 from multica_local.model.locks import conflict
-from multica_local.model.records import Lease
+from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
 from multica_local.store import holds, leases
 from multica_local.work.context import Context

@@ -8,7 +8,8 @@ from msgspec.structs import asdict
 from multica_local.model.diffs import Diffstat, Trees
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import ISSUE, TASK
-from multica_local.model.records import Comment, Issue, Review, Task, Worktree
+from multica_local.model.records import Comment, Issue, Task
+from multica_local.model.review import Review, Worktree
 from multica_local.model.text import fenced
 from multica_local.model.words import CLOSED, AuthorType, Check, IssueStatus, Side, Trigger, WorktreeState
 from multica_local.store import comments, issues, reviews, tasks

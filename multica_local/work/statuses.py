@@ -2,7 +2,8 @@
 
 from multica_local.model.ids import ISSUE
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Issue, Outcome, Task, Worktree
+from multica_local.model.records import Issue, Outcome, Task
+from multica_local.model.review import Worktree
 from multica_local.model.text import clip
 from multica_local.model.words import CLOSED, DORMANT, READY, SETTLED, IssueStatus, Notice, Trigger
 from multica_local.store import comments, dependencies, inbox, issues, tasks

@@ -7,9 +7,10 @@ from typing import Any
 
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import ISSUE, TASK
-from multica_local.model.records import Issue, Worktree
+from multica_local.model.records import Issue
+from multica_local.model.review import Worktree
 from multica_local.model.words import Mode, WorktreeState
-from multica_local.store import comments, issues, tasks, worktrees
+from multica_local.store import comments, issues, reviews, tasks, worktrees
 from multica_local.work.context import Context
 from multica_local.work.directories import workspace_of
 
@@ -55,7 +56,9 @@ def branch_for(name: str, title: str) -> str:
 
 
 def begin(ctx: Context, worktree: Worktree) -> None:
+    """The issue's diff and check were those of the worktree before it."""
     worktrees.save(ctx.db, worktree)
+    reviews.forget(ctx.db, worktree.issue_id)
     _announce(ctx, worktree)
 
 

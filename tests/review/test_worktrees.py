@@ -75,10 +75,12 @@ def test_uncommitted_work_is_on_its_branch_however_the_run_ends(scene, ending):
 
 
 def test_a_rerun_keeps_the_old_work_and_a_discard_keeps_its_branch(scene):
+    scene.project(check="true")
     issue = scene.in_worktree("echo first >first")
     old_branch, old_folder = scene.issue(issue)["branch"], scene.worktree(issue)
     scene.server.post(f"issues/{issue}/rerun")
     scene.play("test ! -f first")
+    assert scene.issue(issue)["check"] is None
     assert scene.diff(issue) == {} and scene.worktree(issue) != old_folder
     scene.sh("echo by hand >>first", old_folder)
     found = scene.server.cli_json("issue", "discard", issue)
@@ -123,6 +125,21 @@ def test_commits_that_reach_its_branch_behind_a_runs_back_are_not_dropped(scene)
     scene.sh(f"git add x; git commit -qm x; git merge -q --no-edit {branch}", run.cwd)
     scene.merge(issue)
     assert scene.sh("cat x; grep more a") == "x\nmore"
+
+
+def test_an_edit_during_a_watchs_run_in_a_worktree_is_never_the_runs_own(scene):
+    server, watch = scene.server, {"assignee": "a", "prompt": "Go.", "project": "p", "watch": ["b"], "debounce": "0"}
+    project = {"path": str(scene.repo), "mode": "worktree"}
+    server.configure(agents={"a": scene.puppets.agent()}, projects={"p": project}, autopilots={"auto": watch})
+    server.until(lambda: server.get("autopilots/auto")["watching"])
+    scene.sh("echo one >b")
+    run = scene.puppets.next()
+    assert run.cwd == server.home.work / "MUL-1"
+    scene.sh("echo two >b")
+    run.complete()
+    server.ended(run.task)
+    server.advance(0)
+    assert scene.puppets.next().issue == "MUL-2"
 
 
 def test_a_taken_branch_name_is_not_reused(scene):
