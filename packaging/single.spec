@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
 MODULES = ("contents", "payload", "contextlib", "multica_local")
-# All that the bootloader unpacks at each start. The launcher lends these to the program, so they are stored once.
-SHARED = ("base_library.zip", "fcntl.", "zlib.", "_struct.", "libz.", "libpython", "Python")
+# What the launcher needs beyond PyInstaller's own two modules. It lends them to the program, so they are stored once.
+SHARED = ("base_library.zip", "fcntl.", "libz.", "libpython", "Python")
 
 program, made = Path(DISTPATH, "program"), Path(workpath, "made")
 files, sizes, shared, digest = {}, {}, [], hashlib.sha256()
@@ -39,6 +40,7 @@ EXE(
     shared,
     [("X utf8", None, "OPTION")],
     name="multica-local",
+    strip=sys.platform == "linux",
     upx=False,
-    cdict={"DATA": False},  # copying them is several times as fast as inflating them
+    cdict={"DATA": False, "EXTENSION": False},  # copying them is several times as fast as inflating them
 )

@@ -148,6 +148,14 @@ def test_a_server_outlives_its_temporary_folder_and_its_own_file(bare, installed
     assert bare.down()[0] == 0
 
 
+def test_it_unpacks_itself_once(bare):
+    def written():
+        assert bare.cli("--version").stderr == ""
+        return {path: path.stat().st_mtime_ns for path in shelf(bare).rglob("*")}
+
+    assert written() == written() != {}
+
+
 def test_a_damaged_copy_is_mended_and_only_unused_ones_are_removed(bare):
     scripted(bare)
     bare.cli_json("up", "--detach", "--no-open", "--port", 0)
