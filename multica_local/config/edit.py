@@ -36,6 +36,8 @@ def _merge(table: Any, values: Mapping[str, Any]) -> None:
             _merge(table[key], value)
         elif value != HIDDEN:  # as from a client that sends back what it read
             table[key] = _inline(value)
+        elif key not in table:
+            raise Invalid(f"{key} is new, so {HIDDEN} stands for no value. Give its real one.")
 
 
 def without_entry(text: str, table: str, name: str) -> str:

@@ -36,6 +36,13 @@ class MergeConflict(Conflict):
     code = "merge_conflict"
 
 
+class Outdated(Conflict):
+    code = "outdated"
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} was changed meanwhile. Check its values, and save again.")
+
+
 class TooLarge(Problem):
     code = "too_large"
     status = 413

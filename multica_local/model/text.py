@@ -1,6 +1,7 @@
 """Small pieces of wording."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -29,3 +30,8 @@ def fenced(text: str) -> str:
 
 def rfc3339(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def fingerprint(value: object) -> str:
+    """Changes when the value does."""
+    return f"{zlib.crc32(repr(value).encode()):08x}"

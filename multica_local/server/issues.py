@@ -4,9 +4,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from multica_local.model.errors import Outdated
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue
 from multica_local.model.shapes import Shape
+from multica_local.model.text import fingerprint
 from multica_local.model.words import IssueStatus, Priority
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import (
@@ -49,6 +51,10 @@ class IssueList(Struct):
 
 
 class PostedComment(CommentView):
+    woke: list[str]
+
+
+class Woken(Struct):
     woke: list[str]
 
 
@@ -105,6 +111,8 @@ async def get_issue(call: Call, issue_id: int) -> IssueView:
 @route("PUT", "/api/issues/{issue_id}", runs=True)
 async def update_issue(call: Call, issue_id: int, body: IssueChange) -> IssueView:
     """Change any of an issue's fields."""
+    if (seen := call.request.headers.get("if-match")) and seen != version_of(await get_issue(call, issue_id)):
+        raise Outdated(ISSUE.show(issue_id))
     return issue_view(call.ctx, await call.commit_as_caller(editing.update, issue_id, body))
 
 
@@ -128,6 +136,13 @@ async def add_comment(call: Call, issue_id: int, body: NewComment) -> PostedComm
     return PostedComment(**asdict(comment_view(comment)), woke=[task.agent for task in woken])
 
 
+@route("POST", "/api/issues/{issue_id}/comments/preview")
+async def preview_comment(call: Call, issue_id: int, body: NewComment) -> Woken:
+    """Whom a comment would wake. Nothing is posted."""
+    _, woken = await call.ctx.rehearse(commenting.add, issue_id, body)
+    return Woken([task.agent for task in woken])
+
+
 @route("GET", "/api/issues/{issue_id}/task-runs")
 async def list_task_runs(call: Call, issue_id: int, query: Span) -> list[TaskView]:
     """The execution log: an issue's tasks, oldest first."""
@@ -143,3 +158,8 @@ async def rerun_issue(call: Call, issue_id: int, body: Rerun) -> TaskView:
     else:
         task = await call.ctx.commit(reruns.retry, issue_id, TASK.parse(body.task_id))
     return task_view(call.ctx, tasks.get(call.ctx.db, task.id))  # it may have started by now
+
+
+def version_of(issue: IssueView) -> str:
+    """Of what a person types at length, and so must not overwrite unseen."""
+    return fingerprint((issue.title, issue.description))

@@ -24,6 +24,13 @@ def latest_comments(db: Database, issue_id: int, limit: int, offset: int) -> tup
     return db.page(Comment, "comments", {"issue_id = ?": issue_id}, limit, offset)
 
 
+def thread_start(db: Database, comment_id: int) -> Comment:
+    above = """WITH RECURSIVE above (id) AS (
+        SELECT ? UNION SELECT parent_id FROM comments JOIN above USING (id) WHERE parent_id IS NOT NULL
+    ) SELECT min(id) FROM above"""
+    return db.all(Comment, f"comments WHERE id = ({above})", comment_id)[0]
+
+
 def unstarted(db: Database, limit: int, offset: int) -> list[Task]:
     """In claiming order, and then those that are due later."""
     ids = """SELECT id FROM (

@@ -1,6 +1,5 @@
 """Reloads and edits of the configuration."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Callable, Mapping
@@ -8,9 +7,10 @@ from typing import Any, NamedTuple
 
 from multica_local.config import edit
 from multica_local.config.schema import Config
-from multica_local.model.errors import Conflict, Invalid
+from multica_local.model.errors import Conflict, Invalid, Outdated
 from multica_local.model.ids import ISSUE
 from multica_local.model.locks import ancestors
+from multica_local.model.text import fingerprint
 from multica_local.store import issues, tasks
 from multica_local.store.database import Change
 from multica_local.work import autopilots
@@ -23,10 +23,6 @@ class Table(NamedTuple):
     key: str
     noun: str
     name_in: Callable[[Config, str], str]
-
-
-class Outdated(Conflict):
-    code = "outdated"
 
 
 AGENTS = Table("agents", "agent", Config.agent_name)
@@ -67,7 +63,7 @@ def entry(ctx: Context, table: Table, name: str) -> object:
 
 
 def version(ctx: Context, table: Table, name: str) -> str:
-    return hashlib.sha256(repr(entry(ctx, table, name)).encode()).hexdigest()[:16]
+    return fingerprint(entry(ctx, table, name))
 
 
 def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
@@ -84,7 +80,7 @@ def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
 def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any], seen: str | None = None) -> None:
     """`seen` is the version that the change was made to."""
     if seen and seen != version(ctx, table, name):
-        raise Outdated(f"The {table.noun} {name} was changed meanwhile. Check its values, and save again.")
+        raise Outdated(f"The {table.noun} {name}")
     if table is PROJECTS and isinstance(values.get("path"), str):
         usable_directory(ctx.home, ctx.environ, values["path"])
     _save(ctx, edit.with_entry(_text(ctx, table), table.key, name, values))

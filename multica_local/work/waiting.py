@@ -15,6 +15,8 @@ from multica_local.work.claiming import has_slot, may_start
 from multica_local.work.context import Context
 from multica_local.work.leases import describe
 
+WORKTREE_OFFER = " In a worktree it could start now:"
+
 
 def waiting_reason(ctx: Context, task: Task) -> str | None:
     if task.status not in UNSTARTED:
@@ -51,7 +53,7 @@ def _behind_holder(task: Task, held: list[Hold]) -> str | None:
 def _other_way(task: Task) -> str:
     if task.managed or not ISSUE.owns(task.issue_id) or not layout_of(Path(task.work_dir)):
         return ""
-    return f" In a worktree it could start now: `multica-local issue update {label(task.issue_id)} --worktree`."
+    return f"{WORKTREE_OFFER} `multica-local issue update {label(task.issue_id)} --worktree`."
 
 
 def _behind_lease(ctx: Context, task: Task) -> str | None:

@@ -48,7 +48,7 @@ def test_a_change_to_the_file_meanwhile_is_not_overwritten(server, visit):
     field(page, "instructions").fill("From the page.")
     server.home.config.write_text(FILE.replace("Be brief.", "From the editor.").replace("ruff", "mypy"))
     press(page, "Save")
-    expect(field(page, "instructions")).to_have_accessible_description("The file now has: From the editor.")
+    expect(field(page, "instructions")).to_have_accessible_description("It now has: From the editor.")
     expect(field(page, "instructions")).to_have_value("From the page.")
     assert saved(server)["agents"]["lint"]["instructions"] == "From the editor."
     press(page, "Save")
@@ -87,3 +87,60 @@ def test_each_kind_is_created_and_removed(server, page, repo):
     press(page, "Remove")
     confirm(page, "Remove")
     expect(page.get_by_text("No skills yet")).to_be_visible()
+
+
+def test_values_with_line_breaks_and_hidden_ones_are_not_damaged(server, visit, repo):
+    agent = {"provider": "command", "command": ["sh", "-c", "cd src\nmake", ""], "env": {"KEY": "a-secret-value"}}
+    project = {"path": str(repo), "check": "ruff check\npytest -q"}
+    server.configure(agents={"a": agent}, projects={"p": project})
+    page = visit(server, expected=["400"])
+    page.goto("/edit/projects/p")
+    field(page, "copy").fill(".env")
+    page.reload()
+    press(page, "Save")
+    page.wait_for_url("/projects")
+    assert saved(server)["projects"]["p"] == project | {"copy": [".env"]}
+
+    page.goto("/edit/agents/a")
+    field(page, "command").fill(field(page, "command").input_value().replace("sh", "bash"))
+    page.get_by_text("Program, environment").click()
+    field(page, "env").fill("RENAMED=[hidden]")
+    press(page, "Save")
+    expect(field(page, "env")).to_have_accessible_description(re.compile("RENAMED is new"))
+    field(page, "env").fill("KEY=[hidden]")
+    press(page, "Save")
+    page.wait_for_url("/agents")
+    assert saved(server)["agents"]["a"] == agent | {"command": ["bash", *agent["command"][1:]]}
+
+
+def test_an_issue_edited_meanwhile_is_not_overwritten(server, visit):
+    issue, page = server.create(None), visit(server, expected=["409"])
+    page.goto(f"/issues/{issue}")
+    press(page, "Edit")
+    field(page, "description").fill("Mine.")
+    server.update(issue, description="Theirs.")
+    press(page, "Save")
+    expect(field(page, "description")).to_have_accessible_description("It now has: Theirs.")
+    assert server.get(f"issues/{issue}")["description"] == "Theirs."
+
+
+def test_stepping_through_agents_starts_only_the_one_that_is_chosen(server, page, puppets):
+    page.goto(f"/issues/{server.create(None)}")
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        field(page, "assignee").press(key)
+    assert puppets.next().agent == "b"
+    assert len(server.tasks("MUL-1")) == 1
+    page.goto("/queue")
+    server.update("MUL-1", assignee=None)
+    page.go_back()
+    expect(field(page, "assignee")).to_have_value("")
+
+
+def test_times_are_in_the_browsers_zone(server, visit):
+    page = visit(server, timezone_id="America/New_York")
+    press(page, "Create an issue")
+    field(page, "title").fill("Later")
+    field(page, "start_at").fill("2100-01-05T09:00")
+    press(page, "Create issue")
+    expect(page.locator("aside")).to_contain_text("Jan 5 2100, 09:00")
+    assert server.get("issues/MUL-1")["start_at"] == "2100-01-05T14:00:00Z"

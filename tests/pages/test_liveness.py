@@ -82,3 +82,35 @@ def test_a_long_transcript_is_followed_and_can_be_read_from_end_to_end(server, p
     expect(line(5001)).to_be_in_viewport()
     run.do("print('line 5002')")
     expect(line(5002)).to_be_in_viewport()
+
+
+def test_typing_goes_on_while_things_come_and_go_above_it(server, page, puppets):
+    issue = server.create(after=(earlier := server.create(None)))
+    root = server.comment(issue, "/note Start.")["id"]
+    page.goto(f"/issues/{issue}")
+    page.get_by_text("Reply", exact=True).click()
+    box = page.get_by_role("textbox", name="Send reply")
+    box.press_sequentially("Half")
+    server.update(earlier, status="done")
+    run = puppets.next()
+    for number in range(35):
+        reply = {"content": f"Reply {number}", "parent_id": root}
+        server.call("POST", f"issues/{issue}/comments", reply, token=run.token)
+    expect(page.locator(".thread")).to_contain_text("Reply 34")
+    page.keyboard.type(" done")
+    expect(box).to_have_value("Half done")
+    expect(box).to_be_in_viewport()
+    expect(page.locator("output", has_text="Wakes a")).to_be_visible()
+
+
+def test_an_opened_call_is_not_scrolled_away(server, page, puppets):
+    run = puppets.next(server.create())
+    run.open_call()
+    run.close_call(output="line\n" * 300)
+    page.goto(f"/tasks/{run.task}")
+    page.get_by_text("Bash").click()
+    run.say("Going on.")
+    expect(page.locator("#newer")).to_be_visible()
+    expect(page.get_by_text("Bash")).to_be_in_viewport()
+    press(page, "New lines ↓")
+    expect(page.get_by_text("Going on.")).to_be_in_viewport()

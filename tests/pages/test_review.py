@@ -73,3 +73,24 @@ def test_outside_git_it_says_that_there_is_no_diff(server, page, puppets):
     expect(page.locator("#finished")).to_contain_text("An issue")
     press(page, "Seen")
     expect(page.locator("#finished")).to_have_count(0)
+
+
+def test_a_comment_follows_its_line_or_is_listed_if_that_is_gone(work, page):
+    issue = work.in_worktree("echo one >x; echo two >y")
+    page.goto(f"/issues/{issue}/diff")
+    comment_on(page, "x", ".added", "Moves.")
+    comment_on(page, "y", ".added", "Goes.")
+    work.server.comment(issue)
+    work.play("sed -i '1i zero' x; rm y")
+    expect(page.get_by_role("textbox", name="Comment on x:2")).to_have_value("Moves.")
+    page.locator("#stray textarea").fill("")
+    press(page, "Send to the agent")
+    prompt = work.puppets.next().prompt
+    assert ("`x:2`" in prompt, "Goes." in prompt) == (True, False)
+
+
+def test_a_waiting_issue_is_moved_to_a_worktree(work, page):
+    work.puppets.next(work.create())
+    work.create()
+    press(page, "Start it now, in a worktree")
+    assert work.puppets.next().cwd == work.worktree("MUL-2")

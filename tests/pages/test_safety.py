@@ -25,7 +25,7 @@ def test_a_link_works_once_and_leaves_nothing_in_the_address_or_history(server, 
     with page.context:
         history = page.context.new_cdp_session(page).send("Page.getNavigationHistory")["entries"]
         assert [entry["url"] for entry in history] == ["about:blank", f"{server.url}/"]
-        assert page.evaluate("document.cookie") == ""
+        assert list(page.evaluate("document.cookie.match(/\\w+(?==)/g)")) == ["multica_zone"]
     status, headers, text = fetch(server, link)
     assert (status, headers["set-cookie"]) == (401, None)
     assert "multica-local open" in text

@@ -8,6 +8,9 @@ export async function move(card, column) {
   $("ul", column).prepend(card);
   column.classList.remove("vacant");
   if (focused) focused.focus();
+  if (["done", "cancelled"].includes(column.dataset.status) && $(".status.running", card)) {
+    toast(`The run of ${card.dataset.issue} goes on. You can stop it in the queue.`);
+  }
   await api(`PUT /api/issues/${card.dataset.issue}`, { status: column.dataset.status }).catch((error) => toast(error.message));
   refresh();
 }
@@ -18,7 +21,11 @@ on("dragstart", ".card", (card, event) => {
   event.dataTransfer.setData("text/plain", card.dataset.issue);
   card.classList.add("dragged");
 });
-on("dragover", ".column", (column, event) => $(".dragged") && (event.preventDefault(), aimAt(column)));
+on("dragover", ".column", (column, event) => {
+  if (!$(".dragged")) return;
+  event.preventDefault();
+  aimAt(column);
+});
 on("drop", ".column", (column, event) => {
   const card = $(".dragged");
   event.preventDefault();
@@ -26,4 +33,8 @@ on("drop", ".column", (column, event) => {
   aimAt(null);
   if (card) move(card, column);
 });
-on("dragend", ".dragged", (card) => (card.classList.remove("dragged"), aimAt(null), refresh()));
+on("dragend", ".dragged", (card) => {
+  card.classList.remove("dragged");
+  aimAt(null);
+  refresh();
+});

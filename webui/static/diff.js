@@ -11,35 +11,52 @@ const placeOf = (row) => ({
   code: $("code", row).textContent.slice(0, 1000),
 });
 
-function boxUnder(row, value = "") {
-  if (!row.nextElementSibling?.matches(".remark")) {
-    const { path, line } = placeOf(row);
-    row.after(element("textarea", { className: "remark", rows: 2, value, ariaLabel: `Comment on ${path}:${line}` }));
-  }
+const places = new WeakMap();
+
+function box(place, value = "") {
+  const made = element("textarea", { className: "remark", rows: 2, value, ariaLabel: `Comment on ${place.path}:${place.line}` });
+  places.set(made, place);
+  return made;
+}
+
+function boxUnder(row, value) {
+  if (!row.nextElementSibling?.matches(".remark")) row.after(box(placeOf(row), value));
   return row.nextElementSibling;
 }
 
-function count() {
-  const { length } = stored();
-  $("#review output").textContent = length ? `With ${length} ${length === 1 ? "comment on a line" : "comments on lines"}` : "";
+function store(remarks) {
+  const field = $("#review").elements.comments;
+  field.value = remarks.length ? JSON.stringify(remarks) : "";
+  field.dispatchEvent(new Event("input", { bubbles: true }));
+  const count = remarks.length === 1 ? "1 comment on a line" : `${remarks.length} comments on lines`;
+  $("#review output").textContent = remarks.length ? `With ${count}` : "";
 }
 
 on("click", ".hunk button", (button) => $("#review") && boxUnder(button.parentNode).focus());
-on("focusout", ".remark", (box) => box.value.trim() || setTimeout(() => box.remove()));
-on("input", ".remark", (box) => {
-  const [place, field] = [placeOf(box.previousElementSibling), $("#review").elements.comments];
-  const others = stored().filter((remark) => !same(remark, place));
-  field.value = JSON.stringify(box.value.trim() ? [...others, { ...place, text: box.value }] : others);
-  field.dispatchEvent(new Event("input", { bubbles: true }));
-  count();
+on("focusout", ".remark", (left) => left.value.trim() || setTimeout(() => (left.closest("label") ?? left).remove()));
+on("input", ".remark", (typedIn) => {
+  const others = stored().filter((remark) => !same(remark, places.get(typedIn)));
+  store(typedIn.value.trim() ? [...others, { ...places.get(typedIn), text: typedIn.value }] : others);
 });
 
+/** A comment follows its line when a later run moves that. If the line is not shown, it is listed by the form. */
+function placed(remark) {
+  const file = $$(".file").find((each) => each.dataset.path === remark.path);
+  const alike = (row) => same({ ...placeOf(row), line: remark.line }, remark) && !row.nextElementSibling?.matches(".remark");
+  const distance = (row) => Math.abs(placeOf(row).line - remark.line);
+  const [row] = (file ? $$(".hunk > div", file) : []).filter(alike).sort((a, b) => distance(a) - distance(b));
+  if (row) return { ...places.get(boxUnder(row, remark.text)), text: remark.text };
+  const label = element("label", { textContent: `${remark.path}:${remark.line}, which is not shown here` });
+  label.append(box(remark, remark.text));
+  $("#stray").append(label);
+  return remark;
+}
+
+let drawn;
 onRender(() => {
-  if (!$("#review")) return;
-  for (const remark of stored()) {
-    const file = $$(".file").find((each) => each.dataset.path === remark.path);
-    const row = file && $$(".hunk > div", file).find((each) => same(placeOf(each), remark));
-    if (row) boxUnder(row, remark.text);
-  }
-  count();
+  const diff = $("#diff.diff");
+  if (!$("#review") || !diff || diff === drawn) return;
+  drawn = diff;
+  $("#stray").replaceChildren();
+  if (stored().length) store(stored().map(placed));
 });

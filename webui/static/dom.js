@@ -11,7 +11,7 @@ export function on(type, selector, handle) {
 
 export const onRender = (handle) => document.addEventListener("rendered", handle);
 export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
-export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 export function toast(text) {
   const shown = element("p", { textContent: text.replaceAll("`", ""), onclick: () => shown.remove() });
@@ -21,12 +21,24 @@ export function toast(text) {
 
 /** Calls that come during a run lead to one more, after a rest that grows with the work. */
 export function coalesced(work, rest) {
-  let current, next;
-  const run = () => {
-    const began = performance.now();
-    const done = work().catch(() => {}); // the event stream says when the server is gone
-    current = done.then(() => pause(Math.max(rest, performance.now() - began))).then(() => (current = null));
-    return done;
+  let resting = false;
+  let wanted = false;
+  return async function run() {
+    wanted = true;
+    if (resting) return;
+    resting = true;
+    while (wanted) {
+      wanted = false;
+      const began = performance.now();
+      await work().catch(() => {}); // the event stream says when the server is gone
+      await pause(Math.max(rest, performance.now() - began));
+    }
+    resting = false;
   };
-  return () => (current ? (next ??= current.then(() => ((next = null), run()))) : run());
 }
+
+export function tellServer(name, value) {
+  document.cookie = `multica_${name}=${value}; path=/; max-age=34560000; samesite=strict`;
+}
+
+export const tellZone = () => tellServer("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);

@@ -7,9 +7,14 @@ const KINDS = `task task_updated messages issue issue_deleted comment inbox inbo
 const tabs = new BroadcastChannel("events");
 let last = Number(document.body.dataset.lastEvent);
 let leading = false;
+let leaving = false; // Firefox breaks the stream as a page is left
+addEventListener("beforeunload", () => (leaving = true));
 
 export function connect() {
-  tabs.onmessage = ({ data }) => (data.type === "joined" ? leading && greet() : take(data));
+  tabs.onmessage = ({ data }) => {
+    if (data.type !== "joined") take(data);
+    else if (leading) greet();
+  };
   tabs.postMessage({ type: "joined" });
   navigator.locks.request("events", () => new Promise(lead));
 }
@@ -20,10 +25,10 @@ function lead() {
   stream.onopen = () => share({ type: "connection", online: true, id: last });
   stream.onerror = () => {
     stream.close(); // it would give up for good after an answer that is no stream
-    share({ type: "connection", online: false, id: last });
+    if (!leaving) share({ type: "connection", online: false, id: last });
+    leaving = false;
     setTimeout(lead, 1000);
   };
-  addEventListener("beforeunload", () => (stream.onerror = () => (stream.close(), setTimeout(lead, 1000))));
   for (const kind of KINDS) {
     stream.addEventListener(kind, (event) => share({ ...JSON.parse(event.data), id: Number(event.lastEventId) }));
   }

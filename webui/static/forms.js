@@ -1,8 +1,9 @@
-// A form with `data-api` calls that route. Its errors appear at the field, and its drafts outlive the page.
+// A form with `data-api` calls that route. Its errors appear at the field.
 import { api } from "./api.js";
-import { $, $$, element, on, onRender, toast } from "./dom.js";
+import { $, $$, element, on, toast } from "./dom.js";
 import { redraw, refresh } from "./refresh.js";
-import { asSent, bodyOf, controls } from "./values.js";
+import { forgetDraft } from "./drafts.js";
+import { asSent, bodyOf, controls, isChanged } from "./values.js";
 
 const PLACE = /^(.*\.toml: )?([\w.[\]-]+: )?/;
 const sending = new WeakSet();
@@ -12,11 +13,14 @@ on("submit", "form[data-api]", async (form, event) => {
   if (sending.has(form)) return;
   sending.add(form);
   try {
-    if (!form.dataset.confirm || (await confirmed(form))) await send(form);
+    if (form.dataset.confirm && !(await confirmed(form))) return;
+    if (!form.isConnected) return toast("It has changed meanwhile, so nothing was done. Have another look.");
+    await send(form);
   } catch (error) {
     const dialog = document.getElementById(error.code);
-    if (dialog) ($("p", dialog).textContent = error.message.split(" To have ")[0]), dialog.showModal();
-    else await (error.code === "outdated" ? showChanges(form, error) : showError(form, error.message));
+    if (dialog) offerWayOut(dialog, error.message);
+    else if (error.code === "outdated") await showChanges(form, error);
+    else showError(form, error.message);
   } finally {
     sending.delete(form);
     form.removeAttribute("aria-busy");
@@ -27,16 +31,22 @@ async function send(form) {
   const { version, then, show } = form.dataset;
   clearErrors(form);
   form.setAttribute("aria-busy", true);
-  const [body, typed] = [bodyOf(form), draftOf(form)];
+  const [body, typed] = [bodyOf(form), $("textarea", form)?.value];
   const answer = await api(form.dataset.api, body, version ? { "if-match": version } : {});
   if (show) return void ($("output", form).value = answer[show]);
   for (const refusal of answer?.refusals ?? [answer?.[0]?.error]) if (refusal) toast(refusal);
   if (answer?.left?.length) toast(`No copy was kept of these, so they stay as they are: ${answer.left.join(", ")}`);
-  if (draftOf(form) === typed || !form.matches(".composer")) forget(form); // or else the next one is begun
+  if ($("textarea", form)?.value === typed || !form.matches(".composer")) forget(form); // or else the next one is begun
   form.closest("dialog")?.close();
   form.closest("details")?.removeAttribute("open");
   if (then) location.assign(then.replace(/{(\w+)}/, (_, key) => encodeURIComponent(answer[key])));
   else refresh();
+}
+
+/** The dialog has a button in the place of the command that the message ends with. */
+function offerWayOut(dialog, message) {
+  $("p", dialog).textContent = message.replace(/[^.]*`multica-local [^`]*`\.$/, "");
+  dialog.showModal();
 }
 
 function confirmed(form) {
@@ -51,16 +61,20 @@ function confirmed(form) {
 /** The server names a place as `agents.x.model: ...`, or else speaks of the key or the value. */
 function culprit(form, message) {
   const key = (control) => control.name.split("/").at(-1).replace(/\W/g, "\\$&");
-  const named = (pattern) => controls(form).find((control) => new RegExp(pattern(key(control))).test(message));
-  const typed = controls(form).filter((control) => control.type === "text" || control.dataset.kind)
+  const suspects = controls(form).sort((a, b) => isChanged(b) - isChanged(a));
+  const named = (pattern) => suspects.find((control) => new RegExp(pattern(key(control))).test(message));
+  const typed = suspects.filter((control) => control.type === "text" || control.dataset.kind)
     .flatMap((control) => control.value.split("\n").map((line) => [line.trim().replace(/^~/, ""), control]));
   const quoted = typed.filter(([text]) => text && message.replace(PLACE, "").includes(text));
   return named((key) => `(^|[. ])${key}(\\.[^ ]+|\\[[^ ]+)?: `) ?? named((key) => `[\`']${key}[\`']`)
-    ?? quoted.sort(([a], [b]) => b.length - a.length)[0]?.[1];
+    ?? quoted.sort(([a], [b]) => b.length - a.length)[0]?.[1] ?? named((key) => `an? ${key}\\b`);
 }
 
 function showError(form, message, control = culprit(form, message)) {
-  if (!controls(form).length || form.matches("[data-auto]")) return forget(form), toast(message);
+  if (!controls(form).length || form.matches("[data-auto]")) {
+    forget(form);
+    return toast(message);
+  }
   const text = message.replace(PLACE, "").replaceAll("`", "");
   const note = element("span", { className: "error", role: "alert", textContent: text[0].toUpperCase() + text.slice(1) });
   note.toggleAttribute("data-added");
@@ -76,13 +90,13 @@ function showError(form, message, control = culprit(form, message)) {
 
 /** Fields that the person left alone take the file's new values. Where both changed one, they see both. */
 async function showChanges(form, error) {
-  const edits = controls(form).filter((control) => control.type !== "checkbox" && control.value !== asSent(control))
+  const edits = controls(form).filter((control) => control.type !== "checkbox" && isChanged(control))
     .map((control) => [control, asSent(control), control.value]);
   await redraw(form);
   showError(form, error.message, null);
   for (const [control, before, typed] of edits) {
     control.value = typed;
-    if (asSent(control) !== before) showError(form, `The file now has: ${asSent(control) || "nothing"}`, control);
+    if (asSent(control) !== before) showError(form, `It now has: ${asSent(control) || "nothing"}`, control);
   }
 }
 
@@ -91,29 +105,28 @@ function clearErrors(form) {
   for (const control of $$("[aria-invalid]", form)) control.removeAttribute("aria-invalid");
 }
 
-const draftOf = (form) => JSON.stringify(controls(form).map((control) => [control.name, control.value]));
-const draftName = (form) => (form.dataset.draft ? "" : location.pathname) + "#" + form.getAttribute("id");
-
 function forget(form) {
-  sessionStorage.removeItem(draftName(form));
-  form.removeAttribute("data-edited");
+  forgetDraft(form);
   clearErrors(form);
   form.reset();
 }
 
-on("input", "form[data-api]", (form) => {
-  form.toggleAttribute("data-edited", true);
-  if ("draft" in form.dataset) sessionStorage.setItem(draftName(form), draftOf(form));
+on("click", "[data-close]", (button) => {
+  forget(button.closest("form"));
+  button.closest("dialog")?.close();
+  refresh();
 });
-on("change", "form[data-auto]", (form) => form.requestSubmit());
-on("click", "[data-close]", (button) => (forget(button.form), button.closest("dialog").close(), refresh()));
 
-onRender(() => {
-  for (const form of $$("form[data-draft]:not([data-edited])")) {
-    for (const [name, value] of JSON.parse(sessionStorage.getItem(draftName(form))) ?? []) {
-      if (form.elements[name]) form.elements[name].value = value;
-      form.toggleAttribute("data-edited", true);
-      form.closest("details")?.setAttribute("open", "");
-    }
+// A list changes at each arrow key, and passing over an agent must not start it. Enter, or leaving it, sends that.
+let stepping = false;
+const sendIfChanged = (form) => controls(form).some(isChanged) && form.requestSubmit();
+on("keydown", "form[data-auto]", (form, event) => {
+  if (event.key === "Enter" && controls(form).some(isChanged)) {
+    event.preventDefault();
+    return form.requestSubmit();
   }
+  stepping = true;
+  setTimeout(() => (stepping = false));
 });
+on("change", "form[data-auto]", (form) => stepping || form.requestSubmit());
+on("focusout", "form[data-auto]", sendIfChanged);

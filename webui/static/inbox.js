@@ -6,8 +6,8 @@ const offer = () => $("#notify")?.toggleAttribute("hidden", permission() !== "de
 
 onRender(offer);
 on("click", "#notify", () => Notification.requestPermission().then(offer));
-on("click", "[data-unread] .cover", (link) => {
-  api("POST /api/inbox/read", { ids: [Number(link.closest("li").dataset.unread)] }).catch(() => {});
+on("click", "[data-unread]", (link) => {
+  api("POST /api/inbox/read", { ids: [Number(link.dataset.unread)] }).catch(() => {});
 });
 
 document.addEventListener("news", async ({ detail: event }) => {
@@ -15,5 +15,5 @@ document.addEventListener("news", async ({ detail: event }) => {
   const item = await api(`GET /api/inbox/items/${event.inbox_id}`).catch(() => null);
   if (!item || item.archived) return;
   const shown = new Notification(item.title, { body: item.body.slice(0, 200), tag: `inbox-${item.id}` });
-  shown.onclick = () => window.open(item.issue_id ? `/issues/${item.issue_id}` : "/inbox");
+  shown.onclick = () => window.open("/inbox");
 });

@@ -17,6 +17,8 @@ function neighbour(by, selector) {
 const look = (by) => neighbour(by, ".column:has(.card)")?.querySelector("[data-item]").focus();
 const carry = (by, card = document.activeElement.closest(".card")) => card && move(card, neighbour(by, ".column"));
 
+const leave = (box) => (box.previousElementSibling?.querySelector("[data-item]") ?? $("#main")).focus();
+
 const ACTIONS = {
   j: () => step(1),
   k: () => step(-1),
@@ -32,8 +34,12 @@ document.addEventListener("keydown", (event) => {
   if (event.defaultPrevented || event.isComposing || key === "Shift") return;
   if (target.matches("input, textarea, select")) {
     const sends = event.ctrlKey || event.metaKey || (target.form?.matches("[data-enter-sends]") && !event.shiftKey);
-    if (key === "Enter" && sends) event.preventDefault(), (target.form ?? $("#review")).requestSubmit();
-    if (key === "Escape" && !target.closest("dialog")) (target.previousElementSibling?.querySelector("[data-item]") ?? $("#main")).focus();
+    if (key === "Enter" && sends) {
+      event.preventDefault();
+      if (target.form) target.form.requestSubmit();
+      else leave(target);
+    }
+    if (key === "Escape" && !target.closest("dialog")) leave(target);
     return;
   }
   // Ctrl with Alt is how some keyboards type a bracket.

@@ -1,6 +1,6 @@
 // A page is kept current by fetching it again and changing only what differs, which keeps scroll, focus and typing.
 import { fetchPage } from "./api.js";
-import { $, $$, coalesced } from "./dom.js";
+import { $, $$, coalesced, toast } from "./dom.js";
 
 export const refresh = coalesced(async () => {
   if (!document.hidden && !$(".dragged")) await redraw();
@@ -12,25 +12,35 @@ document.addEventListener("visibilitychange", refresh);
 export async function redraw(despiteEditsIn) {
   const fresh = await fetchPage(location.href);
   if (!$("#content", fresh)) return;
+  if ($("#gone", fresh) && $("#content [data-edited]")) return toast($("#gone p", fresh).textContent);
   const focused = document.activeElement;
-  const place = focused.closest("[id]")?.id;
+  const [place, top] = [focused.closest("[id]")?.id, focused.getBoundingClientRect().top];
   document.title = fresh.title;
   morphChildren(document.body, fresh.body, despiteEditsIn);
-  if (!focused.isConnected && place) $("[data-item]", document.getElementById(place) ?? focused)?.focus();
+  if (!focused.isConnected) $("[data-item]", document.getElementById(place) ?? focused)?.focus();
+  else if (focused.matches("#content .composer textarea")) $("#content").scrollTop += focused.getBoundingClientRect().top - top;
   document.dispatchEvent(new Event("rendered"));
 }
 
-// A button must never turn into another's under the pointer, so what a form does is part of its identity.
-const keyOf = (node) => [node.nodeName, ...["id", "data-api", "data-body"].map((name) => node.getAttribute?.(name))].join();
-const isTheUsers = (name) => ["open", "aria-pressed"].includes(name);
+/** A button must never turn into another's under the pointer, so what it does is part of its identity. */
+function keyOf(node) {
+  const names = node.hasAttribute?.("id") ? ["id"] : ["data-api", "data-body", "data-about"];
+  return [node.nodeName, ...names.map((name) => node.getAttribute?.(name))].join();
+}
+
+const isAdded = (node) => node?.hasAttribute?.("data-added");
+const isTheUsers = (attribute) => ["open", "aria-pressed"].includes(attribute);
 
 function morphChildren(parent, fresh, despite) {
   const spare = Map.groupBy(parent.childNodes, keyOf);
   const pairs = [...fresh.childNodes].map((node) => [spare.get(keyOf(node))?.shift(), node]);
-  for (const node of [...spare.values()].flat()) if (!node.hasAttribute?.("data-added")) node.remove();
+  for (const node of [...spare.values()].flat()) if (!isAdded(node)) node.remove();
+  // An element that is moved loses focus and scroll, so all else moves around the one that holds them.
+  const anchor = pairs.find(([old]) => old?.contains(document.activeElement))?.[0];
   let next = parent.firstChild;
   for (const [old, node] of pairs) {
-    while (next?.hasAttribute?.("data-added")) next = next.nextSibling;
+    const givesWay = (other) => isAdded(other) || (old?.nodeType === Node.ELEMENT_NODE && other.nodeType === Node.TEXT_NODE);
+    while (next && next !== old && ((old && old === anchor) || givesWay(next))) next = next.nextSibling;
     if (old && old === next) next = next.nextSibling;
     else parent.insertBefore(old ?? node, next);
     if (old) morph(old, node, despite);
@@ -38,8 +48,12 @@ function morphChildren(parent, fresh, despite) {
 }
 
 function morph(old, fresh, despite) {
-  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue === fresh.nodeValue || (old.nodeValue = fresh.nodeValue));
-  if (old.isEqualNode(fresh) || (old.hasAttribute("data-edited") && old !== despite)) return;
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  if (old.hasAttribute("data-edited") && old !== despite) {
+    if (fresh.dataset.body) old.dataset.body = fresh.dataset.body;
+    return;
+  }
   const kept = old.hasAttribute("data-keep") && fresh.hasAttribute("data-keep");
   if (kept && old.dataset.since === fresh.dataset.since) return;
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name) && !isTheUsers(name)) old.removeAttribute(name);
@@ -56,7 +70,7 @@ document.addEventListener("rendered", async () => {
   for (const holder of $$("[data-load]").filter((each) => !loaded.has(each))) {
     loaded.add(holder);
     const parts = await fetchPage(holder.dataset.load).catch(() => loaded.delete(holder));
-    const refusal = parts.body && $("#content .empty, .bare .empty", parts);
+    const refusal = parts.body && $("#gone, .bare .empty", parts);
     if (refusal) $("[data-keep]", holder)?.replaceChildren(refusal);
     else if (holder.isConnected) for (const part of [...(parts.body?.children ?? [])]) document.getElementById(part.id)?.replaceWith(part);
     if (parts.body) document.dispatchEvent(new Event("rendered"));

@@ -1,3 +1,6 @@
+import { tellZone } from "./dom.js";
+
 const { key, to } = document.body.dataset;
+tellZone();
 localStorage.setItem("key", key);
 location.replace(to);

@@ -17,6 +17,7 @@ class View {
     box.addEventListener("scroll", () => {
       const moved = box.scrollTop !== this.placedAt;
       if (moved) this.following = this.below < 20 && (this.following || this.last === this.total);
+      if (this.following) $("#newer")?.toggleAttribute("hidden", true);
       this.update();
     });
   }
@@ -26,19 +27,18 @@ class View {
   }
 
   async step() {
-    const [{ jump, stale }, more] = [this, this.stale || this.last < this.total];
+    const { jump } = this;
+    const more = this.stale || this.last < this.total;
     this.jump = null;
     if (jump) {
       this.following = jump === "end";
+      $("#newer").hidden = true;
       await this.load(jump === "end" ? "" : "after=0", "replaceChildren");
     } else if (this.following && this.total - this.last > MOST) {
       await this.load("", "replaceChildren");
     } else if (more && (this.following || this.below < NEAR)) {
       this.stale = false;
-      await this.load(`after=${this.last}`, "append").catch((error) => {
-        this.stale ||= stale;
-        throw error;
-      });
+      await this.load(`after=${this.last}`, "append");
     } else if (this.first > 1 && this.box.scrollTop < NEAR && (!this.following || this.box.scrollTop === 0)) {
       await this.load(`before=${this.first}`, "prepend");
     } else return;
@@ -51,8 +51,9 @@ class View {
   }
 
   take(fresh, how) {
-    const anchor = how === "prepend" ? this.list.firstChild : how === "append" && this.list.lastChild;
-    const before = anchor && anchor.offsetTop;
+    const shown = $$(":scope > :not([hidden])", this.list);
+    const anchor = { prepend: shown[1] ?? shown[0], append: shown.at(-1) }[how];
+    const before = anchor?.offsetTop;
     const rows = [...fresh.children];
     this.total = Number(fresh.dataset.total);
     if ($("[data-transcript=unfold]")?.ariaPressed === "true") for (const fold of $$("details", fresh)) fold.open = true;
@@ -67,33 +68,53 @@ class View {
   }
 }
 
-/** A result moves under its call. Its own row stays, empty, to mark its place. */
+/** A result is shown under its call, for as long as that is in the window. */
 function joinResults(list) {
   const calls = new Map();
   for (const row of list.children) {
     if (row.className === "tool_use") calls.set(row.dataset.call, row);
-    const call = row.className === "tool_result" && row.firstChild && calls.get(row.dataset.call);
-    if (!call) continue;
-    if (!call.dataset.answered) $("details", call).append(...$$("details > :not(summary)", row));
+    if (row.className !== "tool_result") continue;
+    const call = calls.get(row.dataset.call);
+    calls.delete(row.dataset.call);
+    row.hidden = Boolean(call);
+    if (!call || call.dataset.answered) continue;
+    $("details", call).append(...$$("details > :not(summary)", row).map((part) => part.cloneNode(true)));
     call.dataset.answered = true;
-    row.replaceChildren();
   }
 }
 
-const current = () => $$(".transcript").map((box) => views.get(box) ?? views.set(box, new View(box)).get(box));
-
-function lookAgain(wanted) {
-  for (const view of current().filter(wanted)) (view.stale = true), view.update();
+function viewOf(box) {
+  if (!views.has(box)) views.set(box, new View(box));
+  return views.get(box);
 }
 
-onRender(() => lookAgain(() => true));
+function lookAgain(box) {
+  viewOf(box).stale = true;
+  viewOf(box).update();
+}
+
+function jumpTo(end) {
+  const view = viewOf($(".transcript"));
+  view.jump = end;
+  view.update();
+}
+
+onRender(() => $$(".transcript").forEach(lookAgain));
 document.addEventListener("news", ({ detail: { type, task_id } }) => {
-  if (type === "messages" && !document.hidden) lookAgain((view) => view.box.dataset.task === task_id);
+  const box = type === "messages" && !document.hidden && document.getElementById(`transcript-${task_id}`);
+  if (!box) return;
+  lookAgain(box);
+  if (!viewOf(box).following) $("#newer")?.removeAttribute("hidden");
 });
 
+on("click", ".principal .transcript details:not([open]) summary", (fold) => (viewOf(fold.closest(".transcript")).following = false));
+on("keydown", ".principal .transcript", (_, event) => {
+  if (event.key !== "Home" && event.key !== "End") return;
+  event.preventDefault();
+  jumpTo(event.key === "End" ? "end" : "start");
+});
 on("click", "[data-transcript]", (button) => {
-  const [view] = current();
-  if (button.dataset.transcript !== "unfold") return (view.jump = button.dataset.transcript), view.update();
+  if (button.dataset.transcript !== "unfold") return jumpTo(button.dataset.transcript);
   button.ariaPressed = button.ariaPressed !== "true";
-  for (const fold of $$("details", view.list)) fold.open = button.ariaPressed === "true";
+  for (const fold of $$(".transcript details")) fold.open = button.ariaPressed === "true";
 });

@@ -22,7 +22,9 @@ export function asSent(control) {
   return ([...control.options].find((option) => option.defaultSelected) ?? control.options[0])?.value ?? "";
 }
 
-const asTyped = (control) => (control.type === "checkbox" ? control.checked : control.value);
+export const asTyped = (control) => (control.type === "checkbox" ? control.checked : control.value);
+
+export const isChanged = (control) => asTyped(control) !== asSent(control);
 
 /** A slash in a name nests the value. What is blank is left out. */
 function read(form, valueOf) {
@@ -30,7 +32,8 @@ function read(form, valueOf) {
   for (const control of controls(form)) {
     const raw = valueOf(control);
     const gate = control.dataset.if && document.getElementById(control.dataset.if);
-    if (gate ? !valueOf(gate) : !raw || raw.trim?.() === "") continue;
+    const blank = !raw || (!control.required && raw.trim?.() === "");
+    if (gate ? !valueOf(gate) : blank) continue;
     if (valueOf === asTyped && control.closest("[hidden]")) continue;
     const [key, inner] = control.name.split("/");
     try {

@@ -1,15 +1,14 @@
 // Small things that pages ask for with an attribute.
-import { $, $$, on, onRender } from "./dom.js";
+import { $, $$, on, onRender, tellServer } from "./dom.js";
 
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
-on("input", "#search", (form) => form.toggleAttribute("data-edited", true));
 on("toggle", "details.reply[open]", (details) => details.contains(document.activeElement) && $("textarea", details).focus());
 
 on("click", "#theme", () => {
   const root = document.documentElement;
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = dark ? "light" : "dark";
-  document.cookie = `multica_theme=${root.dataset.theme}; path=/; max-age=34560000; samesite=strict`;
+  tellServer("theme", root.dataset.theme);
 });
 
 function showWhatTheToolHonours() {

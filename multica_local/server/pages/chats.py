@@ -1,7 +1,7 @@
 from starlette.responses import Response
 
 from multica_local.server import chats as api
-from multica_local.server.pages.rendering import page
+from multica_local.server.pages.rendering import fitting, page
 from multica_local.server.pages.tasks import Rows, window
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import task_view
@@ -21,6 +21,7 @@ async def chat_list(call: Call, query: Rows) -> Response:
 async def chat_page(call: Call, chat_id: int, query: Rows) -> Response:
     ctx, chat = call.ctx, await api.get_chat(call, chat_id)
     said, total = overview.latest_comments(ctx.db, chat_id, MESSAGES, query.offset)
+    said = fitting(said, (len(message.content) for message in said))
     turn = next(iter(tasks.active_of_issue(ctx.db, chat_id) or overview.latest_tasks(ctx.db, chat_id, 1, 0)[0]), None)
     return page(
         call,
@@ -28,7 +29,7 @@ async def chat_page(call: Call, chat_id: int, query: Rows) -> Response:
         chat=chat,
         query=query,
         said=[api.message_view(row) for row in reversed(said)],
-        pages=(total, MESSAGES),
+        pages=(total, len(said)),
         turn=task_view(ctx, turn) if turn else None,
         window=window(ctx, turn.id) if turn and not turn.completed_at else None,
     )

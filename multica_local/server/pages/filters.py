@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from multica_local.model.durations import show_duration
 from multica_local.model.text import count
 from multica_local.server.pages.markdown import link_ids, markdown, path_of
+from multica_local.server.pages.rendering import ZONE
 
 WORDS = {
     "waiting_local_directory": "Waiting for directory",
@@ -21,6 +22,7 @@ WORDS = {
     "worktree": "In a worktree",
 }
 GIST_KEYS = ("command", "file_path", "path", "pattern", "url", "query")
+FAILURE = re.compile(r"^Task T-\d+ of \S+ failed: `([\w.]+)`")
 TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -37,10 +39,15 @@ def prose(text: str) -> Markup:
     )
 
 
+def excerpt(text: str) -> str:
+    """Of an inbox item. A failure leads with its reason, in words."""
+    return markdown(FAILURE.sub(lambda found: words(found[1]), text[:600])).striptags()
+
+
 def when(moment: datetime | None, seconds: bool = False) -> Markup:
     if moment is None:
         return Markup()
-    local, today = moment.astimezone(), date.today()
+    local, today = moment.astimezone(ZONE.get()), datetime.now(ZONE.get()).date()
     day = "" if local.date() == today else f"{local:%b} {local.day}{f' {local.year}' * (local.year != today.year)}, "
     shown = day + local.strftime("%H:%M:%S" if seconds else "%H:%M")
     return Markup(f'<time datetime="{local:%Y-%m-%dT%H:%M:%S%z}" title="{local:%A %Y-%m-%d %H:%M:%S}">{shown}</time>')
@@ -85,11 +92,12 @@ FILTERS: dict[str, Any] = {
     "decoded": decoded,
     "dollars": dollars,
     "duration": show_duration,
-    "excerpt": lambda text: markdown(text[:600]).striptags(),
+    "excerpt": excerpt,
     "field_of": lambda name, record: getattr(record, name) or 0,
+    "fits_lines": lambda items: all(item and item == item.strip() and "\n" not in item for item in items),
     "gist": gist,
     "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
-    "local_input": lambda moment: f"{moment.astimezone():%Y-%m-%dT%H:%M}" if moment else "",
+    "local_input": lambda moment: f"{moment.astimezone(ZONE.get()):%Y-%m-%dT%H:%M}" if moment else "",
     "markdown": markdown,
     "number": "{:,}".format,
     "path_of": path_of,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import asdict
 from starlette.responses import Response
 
@@ -12,14 +12,13 @@ from multica_local.model.words import IssueStatus, Priority
 from multica_local.providers import registry
 from multica_local.server import inbox
 from multica_local.server import issues as api
-from multica_local.server.pages.rendering import page
+from multica_local.server.pages.rendering import fitting, page
 from multica_local.server.pages.tasks import running, waiting
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import CommentView, IssueView, TaskView, comment_view, issue_view, task_view
 from multica_local.store import dependencies, issues, overview
-from multica_local.work import comments as commenting
 from multica_local.work.context import Context
-from multica_local.work.requests import NewComment, RowId
+from multica_local.work.requests import RowId
 
 route = Routes()
 CARDS, ROWS, GLANCE, COMMENTS, RUNS = 15, 50, 4, 30, 10
@@ -85,6 +84,7 @@ async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
     issue = await api.get_issue(call, issue_id)
     runs, run_count = overview.latest_tasks(db, issue_id, RUNS, query.runs)
     said, comment_count = overview.latest_comments(db, issue_id, COMMENTS, query.comments)
+    said = fitting(said, (len(comment.content) for comment in said))
     children = await api.list_issues(call, api.IssueFilter(parent=issue.id, limit=ROWS))
     parent_id = issues.get(db, issue_id).parent_id
     related = {
@@ -96,11 +96,12 @@ async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
         call,
         "issue",
         issue=issue,
+        version=api.version_of(issue),
         query=query,
         runs=[task_view(ctx, task) for task in runs],
         run_pages=(run_count, RUNS),
-        threads=_threads(said[::-1]),
-        comment_pages=(comment_count, COMMENTS),
+        threads=_threads(ctx, said[::-1]),
+        comment_pages=(comment_count, len(said)),
         children=_cards(ctx, children.issues[::-1]),
         child_count=children.total,
         related={name: [issue_view(ctx, row) for row in rows[:ROWS]] for name, rows in related.items() if rows},
@@ -112,25 +113,14 @@ def _cards(ctx: Context, shown: list[IssueView]) -> list[Card]:
     return [Card(issue, task_view(ctx, task) if task else None) for issue, task in zip(shown, telling, strict=True)]
 
 
-def _threads(comments: list[Comment]) -> list[Thread]:
-    """A reply joins its parent's thread, however deep it is."""
-    thread_of: dict[int | None, Thread] = {}
-    threads = []
+def _threads(ctx: Context, comments: list[Comment]) -> list[Thread]:
+    """A reply joins its parent's thread, however deep it is, and even if that began on an older page."""
+    threads: dict[int, Thread] = {}
+    start_of: dict[int | None, Comment] = {}
     for comment in comments:
-        if thread := thread_of.get(comment.parent_id):
+        start = start_of.get(comment.parent_id) or overview.thread_start(ctx.db, comment.id)
+        start_of[comment.id] = start
+        thread = threads.setdefault(start.id, Thread(comment_view(start), []))
+        if comment.id != start.id:
             thread.replies.append(comment_view(comment))
-        else:
-            threads.append(thread := Thread(comment_view(comment), []))
-        thread_of[comment.id] = thread
-    return threads
-
-
-class Woken(Struct):
-    woke: list[str]
-
-
-@route("POST", "/api/issues/{issue_id}/comments/preview")
-async def preview_comment(call: Call, issue_id: int, body: NewComment) -> Woken:
-    """Whom a comment would wake. Nothing is posted."""
-    _, woken = await call.ctx.rehearse(commenting.add, issue_id, body)
-    return Woken([task.agent for task in woken])
+    return list(threads.values())

@@ -16,6 +16,7 @@ ID = r"(?<![\w/.-])(?:MUL|T|C)-[0-9]{1,15}(?![\w/-])"
 ADDRESS = r"https?://(?:(?!&[lg]t;|&#3[49];)\S)*[\w/=]"
 LINKABLE = re.compile(f"({ADDRESS})|{ID}")
 FOLLOWABLE = re.compile(r"https?://|mailto:|/(issues|tasks|chats)/[A-Z]+-[0-9]+$", re.IGNORECASE)
+BOXES = {"[ ] ": "☐ ", "[x] ": "☑ "}
 TAGS = "a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s strong table tbody td th thead tr ul"
 
 
@@ -39,7 +40,8 @@ def _rendered(text: str) -> Markup:
 
 
 def _text(_: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, int]) -> str:
-    html = escape(tokens[index].content)
+    text = tokens[index].content
+    html = escape(BOXES.get(text[:4].lower(), text[:4]) + text[4:] if index == 0 else text)
     return str(html) if env["links"] else link_ids(html)
 
 

@@ -1,21 +1,30 @@
 """Templates to responses. Jinja loads with the first page, so that a server without a browser never pays for it."""
 
+from collections.abc import Iterable
+from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING
+from itertools import accumulate
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from multica_local.model.words import IssueStatus, Mode, Priority
+from multica_local.model.words import UNSTARTED, IssueStatus, Mode, Priority
 from multica_local.server.pages import assets
 from multica_local.server.routing import Call
 from multica_local.server.runtime import runtime_view
 from multica_local.store import events, overview
+from multica_local.work.waiting import WORKTREE_OFFER
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+T = TypeVar("T")
+
+MARKDOWN_AT_ONCE = 40_000  # characters
+ZONE: ContextVar[ZoneInfo | None] = ContextVar("zone")
 HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -33,8 +42,10 @@ HEADERS = {
 def page(call: Call, template: str, status: int = 200, **values: object) -> Response:
     """With the frame around it: navigation, notices and the form for a new issue."""
     ctx = call.ctx
+    runtime = runtime_view(ctx, call.dispatcher.site.url)
     frame = {
-        "runtime": runtime_view(ctx, call.dispatcher.site.url),
+        "runtime": runtime,
+        "unstarted": sum(runtime.tasks[status] for status in UNSTARTED),
         "config": ctx.config,
         "banner": ctx.banner,
         "last_event": events.last_id(ctx.db),
@@ -49,7 +60,21 @@ def render(request: Request, template: str, status: int = 200, **values: object)
         return (path or request.url.path) + (f"?{urlencode(query)}" if query else "")
 
     shared = {"here": here, "section": request.url.path.split("/")[1], "theme": request.cookies.get("multica_theme")}
+    ZONE.set(_zone(request.cookies.get("multica_zone", "")))
     return HTMLResponse(_environment().get_template(f"{template}.html").render(shared | values), status, HEADERS)
+
+
+def fitting(rows: list[T], sizes: Iterable[int]) -> list[T]:
+    """As many as can be rendered at once without holding up the server, and at least one."""
+    return [row for row, used in zip(rows, accumulate(sizes, initial=0), strict=False) if used < MARKDOWN_AT_ONCE]
+
+
+def _zone(name: str) -> ZoneInfo | None:
+    """The browser's, which over SSH may not be ours."""
+    try:
+        return ZoneInfo(name)
+    except (ValueError, LookupError, OSError):
+        return None
 
 
 @cache
@@ -69,4 +94,5 @@ def _environment() -> "Environment":
     )
     environment.filters |= FILTERS
     environment.globals |= {"static": assets.prefix(), "STATUSES": IssueStatus, "PRIORITIES": Priority, "MODES": Mode}
+    environment.globals["WORKTREE_OFFER"] = WORKTREE_OFFER
     return environment

@@ -1,6 +1,5 @@
 """A task's page with its transcript, and the queue."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 from starlette.responses import Response
@@ -10,7 +9,7 @@ from multica_local.model.records import StoredMessage, Task
 from multica_local.model.shapes import Shape
 from multica_local.model.words import ProviderName
 from multica_local.server import tasks as api
-from multica_local.server.pages.rendering import page, render
+from multica_local.server.pages.rendering import fitting, page, render
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import MessageView, TaskView, message_view, task_view
 from multica_local.store import holds, issues, messages, overview, tasks
@@ -18,7 +17,7 @@ from multica_local.work.context import Context
 from multica_local.work.requests import RowId
 
 route = Routes()
-WINDOW, WINDOW_CHARACTERS, ROWS = 100, 300_000, 50
+WINDOW, ROWS = 100, 50
 
 
 class Place(Shape, frozen=True):
@@ -98,8 +97,8 @@ def window(ctx: Context, task_id: int, place: Place = Place()) -> Window:  # noq
 
 
 def _fitting(rows: list[StoredMessage]) -> list[StoredMessage]:
-    sizes = (len(row.content or "") + len(row.input or "") + len(row.output or "") for row in rows)
-    return [row for row, used in zip(rows, accumulate(sizes, initial=0), strict=False) if used < WINDOW_CHARACTERS]
+    """A call's text is not parsed, so more of it fits."""
+    return fitting(rows, (len(row.content or "") + (len(row.input or "") + len(row.output or "")) // 8 for row in rows))
 
 
 def entry_of(ctx: Context, task: Task) -> Entry:
