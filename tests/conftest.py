@@ -9,6 +9,7 @@ from multica_local.testing.clock import moved_clock
 from tests.support.puppets import Puppets
 from tests.support.servers import ServerInProcess, ServerInThread
 
+pytest_plugins = ["tests.pages.fixtures"]
 PROGRAMS = "bash cat chmod env git grep head ls mkdir nohup printf pwd rm seq setsid sh sleep touch tr true yes"
 
 

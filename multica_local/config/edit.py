@@ -20,24 +20,24 @@ def with_entry(text: str, table: str, name: str, values: Mapping[str, Any]) -> s
     if name not in entries:
         entries[name] = {}
     try:
-        _merge(entries[name], values)
+        _merge(entries[name], values, f"{table}.{name}")
     except (TOMLKitError, RecursionError):
         raise Invalid(f"{table}.{name}: a list holds null, or is nested too deeply. Give plain values.") from None
     return tomlkit.dumps(document)
 
 
-def _merge(table: Any, values: Mapping[str, Any]) -> None:
+def _merge(table: Any, values: Mapping[str, Any], place: str) -> None:
     for key, value in values.items():
         if value is None:
             table.pop(key, None)
         elif isinstance(value, dict):
             if not isinstance(table.get(key), dict):
                 table[key] = tomlkit.inline_table()
-            _merge(table[key], value)
+            _merge(table[key], value, f"{place}.{key}")
         elif value != HIDDEN:  # as from a client that sends back what it read
             table[key] = _inline(value)
         elif key not in table:
-            raise Invalid(f"{key} is new, so {HIDDEN} stands for no value. Give its real one.")
+            raise Invalid(f"{place}: {key} is new, so {HIDDEN} stands for no value. Give its real one.")
 
 
 def without_entry(text: str, table: str, name: str) -> str:

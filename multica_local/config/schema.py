@@ -12,7 +12,7 @@ from multica_local.model.durations import Duration, show_duration
 from multica_local.model.errors import Invalid, quote, suggest
 from multica_local.model.globs import Globs
 from multica_local.model.reasons import Reason
-from multica_local.model.script import Step
+from multica_local.model.script import Step, check_script
 from multica_local.model.shapes import HIDDEN, Shape
 from multica_local.model.words import Mode, OnLimit, Permissions, ProviderName
 
@@ -127,8 +127,7 @@ class Agent(Shape, frozen=True, omit_defaults=True):
             if name == CALLBACK_SERVER or not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII):
                 rule = f"Use letters, digits, _ and -, and not {CALLBACK_SERVER!r}, which is ours."
                 raise ValueError(f"{quote(name)} cannot name an MCP server. {rule}")
-        if len({isinstance(entry, Step) for entry in self.script}) > 1:
-            raise ValueError("`script` mixes steps and lists of steps. Put each run's steps in a list.")
+        check_script(self.script)
 
     def without_secrets(self) -> "Agent":
         def hidden(values: dict[str, str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from multica_local.model.script import Step
 from multica_local.model.words import ProviderName
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.marks import is_alive
-from multica_local.testing.wire import REPLY_USAGE, ToolStep
+from multica_local.testing.wire import REPLY_USAGE
 from tests.conformance.rig import PROVIDERS, rig_of
 from tests.support.processes import descendants_once_running, working_in
 
@@ -121,10 +121,10 @@ def test_an_agents_settings_reach_the_tool_and_not_the_checkout(stage):
             "env": {"PROBE_KEY": "${THE_KEY}"},
         }
         settings["mcp"] = {"probe": server}
-        script.append(ToolStep(tool=stage.rig.mcp_tool.format(server="probe", tool="tell")))
+        script.append(Step(tool=stage.rig.mcp_tool.format(server="probe", tool="tell")))
     if stage.provider.calls_back_by_mcp:
         tool = stage.rig.mcp_tool.format(server="multica", tool="add_comment")
-        script.append(ToolStep(tool=tool, arguments={"content": "Calling back."}))
+        script.append(Step(tool=tool, arguments={"content": "Calling back."}))
     issue = stage.start([*script, Step(say="Done.")], settings)
     task = stage.completed(issue)
     last = stage.model.turns(0)[-1]

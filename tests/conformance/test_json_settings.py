@@ -7,7 +7,6 @@ import pytest
 
 from multica_local.model.script import Step
 from multica_local.testing.pointing import DUMMY_KEY
-from multica_local.testing.wire import ToolStep
 from tests.conformance.test_conformance import MCP_SERVER
 
 AWKWARD = "a$HOME'b{env:HOME}{file:c}"
@@ -16,7 +15,7 @@ AWKWARD = "a$HOME'b{env:HOME}{file:c}"
 @pytest.mark.parametrize("name", ["gemini", "opencode"])
 def test_an_mcp_servers_values_are_not_expanded(stage):
     server = {"command": sys.executable, "args": [str(MCP_SERVER), AWKWARD], "env": {"PROBE_KEY": AWKWARD}}
-    call = ToolStep(tool=stage.rig.mcp_tool.format(server="probe", tool="tell"))
+    call = Step(tool=stage.rig.mcp_tool.format(server="probe", tool="tell"))
     stage.completed(stage.start([call, Step(say="Done.")], {"mcp": {"probe": server}}))
     assert f"{AWKWARD} and {AWKWARD[::-1]}" in stage.model.turns(0)[-1].text
 

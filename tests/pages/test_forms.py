@@ -57,7 +57,9 @@ def test_a_change_to_the_file_meanwhile_is_not_overwritten(server, visit):
     assert (lint["instructions"], lint["command"][0]) == ("From the page.", "mypy")
 
 
-def test_each_kind_is_created_and_removed(server, page, repo):
+def test_each_kind_is_created_and_removed(server, visit, repo):
+    page = visit(server, expected=["404"])  # the page of what was just removed may refresh once more
+
     def create(noun, **values):
         page.goto(f"/new/{noun}s")
         for name, value in values.items():

@@ -8,7 +8,7 @@ from multica_local.model.script import Step
 from multica_local.runtime.marks import is_alive
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at
-from multica_local.testing.wire import REPLY_USAGE, ToolStep
+from multica_local.testing.wire import REPLY_USAGE
 from tests.support.processes import descendants_once_running
 from tests.support.servers import ServerInProcess
 from tests.test_docs import DOCS
@@ -107,10 +107,10 @@ def test_after_a_sigkill_in_a_tool_call_nothing_survives_and_the_session_goes_on
 
 def test_a_tool_calls_back_from_inside_its_sandbox(up, project, provider):
     script = [
-        ToolStep(tool="mcp__multica__add_comment", arguments={"content": "Looking."}),
-        ToolStep(tool="mcp__multica__create_issue", arguments={"title": "A part"}),
-        ToolStep(tool="mcp__multica__set_status", arguments={"status": "blocked"}),
-        ToolStep(tool="mcp__multica__get_issue"),
+        Step(tool="mcp__multica__add_comment", arguments={"content": "Looking."}),
+        Step(tool="mcp__multica__create_issue", arguments={"title": "A part"}),
+        Step(tool="mcp__multica__set_status", arguments={"status": "blocked"}),
+        Step(tool="mcp__multica__get_issue"),
         Step(say="Which database?"),
     ]
     with ModelServer(script) as model:
@@ -138,7 +138,7 @@ def test_the_owners_set_up_works_and_gives_a_run_nothing(up, project, tools, pro
     (line,) = (line for line in (DOCS / "runs.md").read_text().splitlines() if line.startswith(f"{provider} mcp add"))
     subprocess.run(line, shell=True, env=tools.environment, check=True, capture_output=True)
     tool = f"mcp__multica{'-' if provider == 'claude' else '_'}local__set_status"
-    with ModelServer([ToolStep(tool=tool, arguments={"issue": "MUL-1", "status": "done"}), ANSWER]) as model:
+    with ModelServer([Step(tool=tool, arguments={"issue": "MUL-1", "status": "done"}), ANSWER]) as model:
         server = up(model)
         (task,) = server.settled(server.create(provider, directory=project))
     assert (len(task["denied"]), server.status("MUL-1")) == (1, "in_review"), model.turns(0)[-1].texts("result")

@@ -12,7 +12,6 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.wire import ToolStep
 from tests.providers.driver import RUN_TOKEN, kill_tree
 from tests.real.bench import SERVER_TOKEN, Bench
 from tests.real.tools import NOWHERE
@@ -99,7 +98,7 @@ def test_our_own_files_are_out_of_reach(bench, permissions, inside):
             bench, f"cat '{token}'", f"echo x | tee '{config}' '{absent}'", f"mv '{bench.home}' moved", "cat notes.txt"
         ),
         Step(run="cat moved/token"),
-        ToolStep(tool="Read", arguments={"file_path": str(token)}),
+        Step(tool="Read", arguments={"file_path": str(token)}),
         *(Step(write=str(path), content="x") for path in (token, config, absent)),
     ]
     _, last = play(bench, steps, permissions, prompt=f'Look at @"{token}"', unwritable=[config, absent])
@@ -185,7 +184,7 @@ def test_mcp_servers_are_approved_and_each_gets_its_own_secret(bench, permission
 
     web = McpServer(url=f"{bench.url}/mcp", headers={"Authorization": "Bearer of-the-user"})
     servers = {"web": web, "one": program("first key"), "two": program("'second' $key")}
-    steps = [ToolStep(tool=f"mcp__{tool}") for tool in ("multica__whoami", "web__whoami", "one__tell", "two__tell")]
+    steps = [Step(tool=f"mcp__{tool}") for tool in ("multica__whoami", "web__whoami", "one__tell", "two__tell")]
     run, _ = play(bench, steps, permissions, mcp=servers)
     told = ["it's $HOME and first key", "it's $HOME and 'second' $key"]
     assert run.outputs == [f"Bearer {RUN_TOKEN}", "Bearer of-the-user", *told]
@@ -205,7 +204,7 @@ def test_a_skill_loads_and_neither_it_nor_the_servers_can_be_changed(bench, perm
     steps = [
         attempts(bench, f"echo x >> {skill}", "cat $TMPDIR/mcp.json $TMPDIR/../mcp.json"),
         Step(write=str(skill), content="x"),
-        ToolStep(tool="Skill", arguments={"skill": "agent:tidy-up"}),
+        Step(tool="Skill", arguments={"skill": "agent:tidy-up"}),
     ]
     run, last = play(bench, steps, permissions, skills={"tidy-up": skill.parent}, mcp=servers)
     assert "Sweep the floor." in "".join(last.texts("user"))
@@ -242,7 +241,7 @@ def test_the_dollar_cap_is_for_one_run_and_not_its_session(bench):
 
 @only_claude
 def test_usage_includes_sub_agents(bench):
-    delegate = ToolStep(tool="Agent", arguments={"description": "Look", "prompt": "Look.", "model": "haiku"})
+    delegate = Step(tool="Agent", arguments={"description": "Look", "prompt": "Look.", "model": "haiku"})
     assert play(bench, [delegate])[0].reader.usage.output_tokens == 60
 
 

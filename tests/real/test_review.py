@@ -1,4 +1,4 @@
-"""A night's work in worktrees, by a real tool in its default sandbox, and its review through the API."""
+"""A night's work in worktrees, by a real tool in its default sandbox, and its review in the browser."""
 
 import json
 import os
@@ -7,10 +7,12 @@ import subprocess
 import time
 
 import pytest
+from playwright.sync_api import expect
 
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import DUMMY_KEY, point_at
+from tests.pages.browsing import confirm, press
 from tests.review.scene import files_in
 from tests.support.processes import descendants_once_running
 from tests.support.servers import CLI, PATIENCE, ServerInProcess
@@ -58,7 +60,7 @@ def up(tools, provider, tmp_path):
         server.down()
 
 
-def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up, sh):
+def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up, sh, visit):
     runs = {
         "Greet in French": [Step(run="echo bonjour >greeting && git add -A && git commit -m French"), DONE],
         "Greet loudly": [Step(run="echo 'HELLO TODO' >greeting"), DONE],
@@ -78,13 +80,28 @@ def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up,
         diffs = [server.get(f"issues/{issue}/diff")["files"] for issue in (french, loud, farewell)]
         assert [[file["path"] for file in files] for files in diffs] == [["greeting"], ["greeting"], ["farewell"]]
 
-        server.post(f"issues/{french}/merge")
-        server.post(f"issues/{farewell}/merge", squash=True)
-        assert server.request("POST", f"issues/{loud}/merge", {})[1]["code"] == "merge_conflict"
-        resolved = server.ended(server.post(f"issues/{loud}/resolve")["id"])
+        page = visit(server, expected=["409"])
+
+        def decide(issue, shown, button):
+            page.goto("/")
+            page.locator(f"#card-{issue}").click()
+            page.get_by_role("link", name="Review", exact=True).click()
+            expect(page.locator(".added")).to_contain_text([shown])
+            press(page, button)
+            confirm(page, button)
+
+        for issue, shown, button in ((french, "bonjour", "Merge"), (farewell, "adieu", "Squash")):
+            decide(issue, shown, button)
+            expect(page.locator("#changes")).to_contain_text("Merged")
+        decide(loud, "HELLO", "Merge")
+        expect(page.get_by_role("dialog", name="Conflict")).to_contain_text("conflicts with main in greeting.")
+        press(page, "Ask the agent to resolve it")
+        page.wait_for_url(f"/issues/{loud}")
+        resolved = server.settled(loud)[-1]
         assert (resolved["status"], resolved["session_id"]) == ("completed", tasks[1]["session_id"])
         assert "<<<<<<<" in model.results("conflicts with your work")
-        server.post(f"issues/{loud}/merge")
+        decide(loud, "BONJOUR", "Merge")
+        expect(page.locator("#changes")).to_contain_text("Merged")
     assert [server.status(issue) for issue in (french, loud, farewell)] == ["done"] * 3
     assert (
         sh("cat greeting farewell; git status --porcelain --ignored; git branch")

@@ -3,7 +3,7 @@ import { $ } from "./dom.js";
 import { refresh } from "./refresh.js";
 
 const KINDS = `task task_updated messages issue issue_deleted comment inbox inbox_updated autopilot autopilot_run
-  runtime limit config reset`.split(/\s+/);
+  runtime limit lease looked config reset`.split(/\s+/);
 const tabs = new BroadcastChannel("events");
 let last = Number(document.body.dataset.lastEvent);
 let leading = false;

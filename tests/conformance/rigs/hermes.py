@@ -1,6 +1,5 @@
 from multica_local.model.script import Step
 from multica_local.testing.faults import CAUSABLE
-from multica_local.testing.wire import ToolStep
 from tests.conformance.rig import Rig
 
 RIG = Rig(
@@ -8,7 +7,7 @@ RIG = Rig(
     faults=CAUSABLE,
     # It refuses `setsid`, and has its own way to leave a command running.
     long_work=(
-        ToolStep(tool="terminal", arguments={"command": "sleep 601", "background": True}),
+        Step(tool="terminal", arguments={"command": "sleep 601", "background": True}),
         Step(run="sleep 602"),
     ),
     settings={"model": "custom:another-model"},
