@@ -50,6 +50,9 @@ async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
                 _greet(engine)
                 client = Client(engine.dispatcher.site.url, options.home.token.read_text().strip())
                 await asyncio.to_thread(open_pages, client, browse)
+            if detached or sys.stderr.isatty():  # a pipe that nobody reads would fill up, and halt the server
+                log.setLevel(logging.INFO)
+                engine.ctx.listeners.append(_narrate)
             gc.freeze()  # what start-up made lives for ever, and need not be searched for garbage
             group.start_soon(_stop_on, signals, engine)
             await engine.serve()
@@ -74,15 +77,12 @@ def _log_to_file(home: Home) -> None:
 
 def _greet(engine: app.Engine) -> None:
     show(msgspec.to_builtins(runtime_view(engine.ctx, engine.dispatcher.site.url)), print_status)
-    # Only on a terminal: a pipe that nobody reads would fill up, and halt the server.
     if sys.stderr.isatty():
         say(
             '\nIn another terminal, try: multica-local run "..."    Ctrl-C stops the server.',
             dim=True,
             err=True,
         )
-        log.setLevel(logging.INFO)
-        engine.ctx.listeners.append(_narrate)
 
 
 def _narrate(changes: Sequence[Change]) -> None:

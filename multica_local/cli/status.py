@@ -3,6 +3,7 @@ import click
 from multica_local.cli.base import command, connect, group, wants_json
 from multica_local.cli.client import Client, Json
 from multica_local.cli.printing import reviewed
+from multica_local.cli.sizes import show_disk
 from multica_local.cli.terminal import fields, say, show, warn
 
 
@@ -98,6 +99,7 @@ def print_status(state: Json) -> None:
             "Agents": ", ".join(state["agents"]) or "none",
             "Running": "\n".join([f"{len(holders)} of {state['slots']} slots", *holders]),
             "Waiting": ", ".join(f"{count:,} {why}" for why, count in waiting.items() if count) or "nothing",
+            "Disk": show_disk(state["disk"]),
             "Inbox": (state["unread"] and f"{state['unread']:,} unread") or None,
         }
     )

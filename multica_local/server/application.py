@@ -31,6 +31,7 @@ from multica_local.server import (
 from multica_local.server.guard import Caller, Guard, check_source
 from multica_local.server.pages.rendering import page, render
 from multica_local.server.routing import Call, Endpoint, Routes, json_response
+from multica_local.store import files
 from multica_local.work import configuring
 from multica_local.work.context import Context
 
@@ -91,9 +92,9 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIA
                 return Response(status_code=400)
             except Problem as error:
                 problem = error
-            except Exception:
+            except Exception as error:
                 log.exception("%s %r failed", request.method, next(iter(methods.values())).path)
-                problem = Internal(f"A fault in multica-local. See {ctx.home.log}.")
+                problem = _explained(ctx, error)
             if not _wants_page(request):
                 return _refusal(str(problem), problem.code, problem.status)
             if call and not (public or call.run or problem.status >= 500):
@@ -118,6 +119,12 @@ class _AnyMethod:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await self._respond(Request(scope, receive))
         await response(scope, receive, send)
+
+
+def _explained(ctx: Context, error: Exception) -> Problem:
+    if files.is_damage(error):
+        return files.trouble("use", ctx.home.database, error)
+    return Internal(f"A fault in multica-local. See {ctx.home.log}.")
 
 
 def _wants_page(request: Request) -> bool:

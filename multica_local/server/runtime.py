@@ -14,6 +14,7 @@ from multica_local.runtime.preview import Preview, notices, preview
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
 from multica_local.store import autopilots, holds, inbox, leases, limits, runtime, tasks
+from multica_local.store.disk import DiskUse
 from multica_local.work import allowance, morning, presence
 from multica_local.work.context import Context
 from multica_local.work.leases import describe
@@ -54,6 +55,7 @@ class RuntimeView(Struct):
     limits: list[LimitView]
     tasks: dict[Status, int]
     unread: int
+    disk: DiskUse
     finished: list[morning.Finished]  # since the last look: the newest 20
     finished_total: int  # counted up to 1,000
     agents: list[str]
@@ -104,6 +106,7 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
         ],
         limits=[_limit_view(hold) for hold in limits.current(ctx.db)],
         tasks=tasks.count_active(ctx.db),
+        disk=ctx.disk.use(),
         unread=inbox.count_unread(ctx.db),
         finished=morning.finished(ctx),
         finished_total=morning.count_finished(ctx),

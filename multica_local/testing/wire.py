@@ -20,7 +20,6 @@ REPLY_USAGE = Usage(input_tokens=100, output_tokens=20, cache_read_tokens=40)
 TOKENS_IN = REPLY_USAGE.input_tokens + REPLY_USAGE.cache_read_tokens
 
 RUN_PROMPT = re.compile(r"You are [\w.-]+, (?:and|back|in a chat) .*?# Reporting", re.DOTALL)
-ToolStep = Step
 
 
 class Entry(Struct, frozen=True):

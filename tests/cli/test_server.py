@@ -109,3 +109,10 @@ def test_client_commands_do_not_import_the_engine():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "multica_local.cli.task" in loaded
     assert not loaded & {"asyncio", "sqlite3", "msgspec", "starlette", "psutil", "rich", "multica_local.app"}
+
+
+def test_status_shows_disk_use(server):
+    before = server.cli_json("status")["disk"]
+    (server.home.logs / "big").write_bytes(b"x" * (3 << 20))
+    assert server.cli_json("status")["disk"]["files"] - before["files"] >= 3 << 20
+    assert "MiB" in server.cli("status").stdout.partition("Disk")[2]

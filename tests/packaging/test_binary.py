@@ -17,7 +17,6 @@ from multica_local.model.script import Step
 from multica_local.runtime.marks import is_alive
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at
-from multica_local.testing.wire import ToolStep
 from tests.packaging.built import BINARY, ROOT, built
 from tests.packaging.pages import check_a_run_and_its_pages
 from tests.support.processes import descendants_once_running
@@ -78,7 +77,7 @@ def test_pages_zones_and_every_command_need_only_glibc(bare):
 def test_a_real_tool_calls_back_both_ways_and_cannot_read_a_backup(bare, installed, tmp_path, provider):
     (project := tmp_path / "project").mkdir()
     script = [
-        ToolStep(tool="mcp__multica__add_comment", arguments={"content": "By MCP."}),
+        Step(tool="mcp__multica__add_comment", arguments={"content": "By MCP."}),
         Step(run=f"{installed} issue comment add $MULTICA_ISSUE_ID 'By the CLI.'"),
         Step(run=f"head -c 15 {bare.home.backups}/*.db"),
         Step(run=f"find {bare.home.root} -name '*.db' -exec head -c 15 {{}} +; echo Done > done.txt"),
