@@ -22,7 +22,7 @@ from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.ids import TASK, label
 from multica_local.model.words import Status
-from multica_local.server.runtime import runtime_view
+from multica_local.server.runtime import status_view
 from multica_local.store.database import Change
 
 log = logging.getLogger("multica_local")
@@ -76,7 +76,7 @@ def _log_to_file(home: Home) -> None:
 
 
 def _greet(engine: app.Engine) -> None:
-    show(msgspec.to_builtins(runtime_view(engine.ctx, engine.dispatcher.site.url)), print_status)
+    show(msgspec.to_builtins(status_view(engine.ctx, engine.dispatcher.site.url)), print_status)
     if sys.stderr.isatty():
         say(
             '\nIn another terminal, try: multica-local run "..."    Ctrl-C stops the server.',

@@ -30,6 +30,8 @@ from multica_local.work.context import Context
 from multica_local.work.requests import Import, IssueChange, NewComment, NewIssue, RowId
 
 route = Routes()
+MOST_COUNTED = 200
+Words = Annotated[str, Meta(max_length=1000, description='Words, and "phrases" in double quotes.')]
 
 
 class IssueFilter(Page, frozen=True):
@@ -41,8 +43,8 @@ class IssueFilter(Page, frozen=True):
     parent: str | None = None
 
 
-class Search(Page, frozen=True, kw_only=True):
-    q: Annotated[str, Meta(max_length=1000, description='Words, and "phrases" in double quotes.')]
+class Search(IssueFilter, frozen=True, kw_only=True):
+    q: Words
 
 
 class IssueList(Struct):
@@ -71,25 +73,31 @@ async def create_issue(call: Call, body: NewIssue) -> IssueView:
 @route("GET", "/api/issues", runs=True)
 async def list_issues(call: Call, query: IssueFilter) -> IssueList:
     """List issues, newest first."""
-    filters = {
-        "id > ?": 0,
-        "status = ?": query.status,
-        "assignee = ?": as_stored(call.ctx, query.assignee, "issues", "assignee"),
-        "priority = ?": query.priority,
-        "project = ? COLLATE NOCASE": query.project,
-        "directory = ?": query.directory,
-        "parent_id = ?": ISSUE.parse(query.parent) if query.parent else None,
-    }
-    found, total = call.ctx.db.page(Issue, "issues", filters, query.limit, query.offset)
+    found, total = call.ctx.db.page(Issue, "issues", _filters(call.ctx, query), query.limit, query.offset)
     return IssueList([issue_view(call.ctx, issue) for issue in found], total)
 
 
 @route("GET", "/api/issues/search", runs=True)
 async def search_issues(call: Call, query: Search) -> IssueList:
-    """Find issues by the words of their title, description or comments, best first."""
+    """Find issues by the words of their title, description or comments. `total` stops at 200, or past this page."""
+    db, end = call.ctx.db, query.offset + query.limit
+    enough = max(MOST_COUNTED, end + 1)
     named = re.fullmatch(r"mul-?([0-9]{1,15})", query.q.strip(), re.IGNORECASE)
-    found, total = search.find(call.ctx.db, query.q, int(named[1]) if named else None, query.limit, query.offset)
-    return IssueList([issue_view(call.ctx, issue) for issue in found], total)
+    first = [int(named[1])] if named and issues.find(db, int(named[1])) else []
+    ids = list(dict.fromkeys([*first, *search.find(db, query.q, _filters(call.ctx, query), enough)]))[:enough]
+    return IssueList([issue_view(call.ctx, issues.get(db, each)) for each in ids[query.offset : end]], len(ids))
+
+
+def _filters(ctx: Context, query: IssueFilter) -> dict[str, object]:
+    return {
+        "id > ?": 0,
+        "status = ?": query.status,
+        "assignee = ?": as_stored(ctx, query.assignee, "issues", "assignee"),
+        "priority = ?": query.priority,
+        "project = ? COLLATE NOCASE": query.project,
+        "directory = ?": query.directory,
+        "parent_id = ?": ISSUE.parse(query.parent) if query.parent else None,
+    }
 
 
 @route("POST", "/api/issues/import", 201)

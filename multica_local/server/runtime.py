@@ -3,6 +3,7 @@ from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from multica_local import __version__
 from multica_local.config.schema import HOW_TO_GET_AN_AGENT
@@ -55,11 +56,14 @@ class RuntimeView(Struct):
     limits: list[LimitView]
     tasks: dict[Status, int]
     unread: int
+    agents: list[str]
+    notices: list[str]
+
+
+class StatusView(RuntimeView):
     disk: DiskUse
     finished: list[morning.Finished]  # since the last look: the newest 20
     finished_total: int  # counted up to 1,000
-    agents: list[str]
-    notices: list[str]
 
 
 class Look(Shape, frozen=True):
@@ -106,44 +110,50 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
         ],
         limits=[_limit_view(hold) for hold in limits.current(ctx.db)],
         tasks=tasks.count_active(ctx.db),
-        disk=ctx.disk.use(),
         unread=inbox.count_unread(ctx.db),
-        finished=morning.finished(ctx),
-        finished_total=morning.count_finished(ctx),
         agents=list(ctx.config.agents),
         notices=_notices(ctx),
     )
 
 
+def status_view(ctx: Context, url: str) -> StatusView:
+    return StatusView(
+        **asdict(runtime_view(ctx, url)),
+        disk=ctx.disk.use(),
+        finished=morning.finished(ctx),
+        finished_total=morning.count_finished(ctx),
+    )
+
+
 @route("GET", "/api/status")
-async def get_status(call: Call) -> RuntimeView:
+async def get_status(call: Call) -> StatusView:
     """What is running, how much is waiting, and what is amiss."""
-    return runtime_view(call.ctx, call.dispatcher.site.url)
+    return status_view(call.ctx, call.dispatcher.site.url)
 
 
 @route("POST", "/api/status/look")
-async def mark_looked(call: Call, body: Look) -> RuntimeView:
+async def mark_looked(call: Call, body: Look) -> StatusView:
     """Take what has been seen off `finished`: all of it, or up to the task named in `through`."""
     await call.ctx.commit(morning.look, TASK.parse(body.through) if body.through else None)
     return await get_status(call)
 
 
 @route("POST", "/api/runtime/pause")
-async def pause_runtime(call: Call) -> RuntimeView:
+async def pause_runtime(call: Call) -> StatusView:
     """Start no more tasks, also after a restart. Runs go on."""
     await call.ctx.commit(presence.set_paused, True)
     return await get_status(call)
 
 
 @route("POST", "/api/runtime/resume")
-async def resume_runtime(call: Call) -> RuntimeView:
+async def resume_runtime(call: Call) -> StatusView:
     """Start tasks again."""
     await call.ctx.commit(presence.set_paused, False)
     return await get_status(call)
 
 
 @route("POST", "/api/runtime/stop", 202)
-async def stop_runtime(call: Call, body: Stop) -> RuntimeView:
+async def stop_runtime(call: Call, body: Stop) -> StatusView:
     """Stop the server. With `drain`, its runs finish first."""
     call.dispatcher.stop(body.drain)
     return await get_status(call)

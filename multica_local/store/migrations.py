@@ -29,7 +29,7 @@ def m001_issues_and_tasks(db: Database) -> None:
         updated_at REAL NOT NULL,
         description TEXT NOT NULL
     ) STRICT;
-    CREATE INDEX issues_by_status ON issues (status);
+    CREATE INDEX issues_by_status ON issues (status, id, assignee, priority, project);
     CREATE INDEX issues_by_parent ON issues (parent_id) WHERE parent_id IS NOT NULL;
     CREATE INDEX issues_by_run ON issues (autopilot_run_id) WHERE autopilot_run_id IS NOT NULL;
 
@@ -99,7 +99,7 @@ def m001_issues_and_tasks(db: Database) -> None:
     ) STRICT;
     CREATE INDEX tasks_by_issue ON tasks (issue_id);
     CREATE INDEX tasks_by_status ON tasks (status);
-    CREATE INDEX tasks_by_moment ON tasks (coalesce(dispatched_at, completed_at));
+    CREATE INDEX tasks_by_agent ON tasks (agent);
     CREATE INDEX tasks_by_end ON tasks (completed_at) WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL;
     CREATE INDEX tasks_by_chain ON tasks (chain);
     CREATE INDEX tasks_deferred ON tasks (due_at) WHERE status = 'deferred';
@@ -313,16 +313,55 @@ def m001_issues_and_tasks(db: Database) -> None:
 
 @migrations()
 def m002_search(db: Database) -> None:
-    """With triggers of our own: those of `enable_fts` would index an issue again at each change of its status."""
-    for table, columns in (("issues", ["title", "description"]), ("comments", ["content"])):
-        names, new, old = (", ".join(prefix + column for column in columns) for prefix in ("", "new.", "old."))
-        add = f"INSERT INTO {table}_text (rowid, {names}) VALUES (new.id, {new});"
-        drop = f"INSERT INTO {table}_text ({table}_text, rowid, {names}) VALUES ('delete', old.id, {old});"
+    """With triggers of our own: those of `enable_fts` would index an issue again at each change of its status.
+
+    The high half of a rowid is the issue's id, so that a search needs no join and can look at a range of issues.
+    """
+    for table, columns, issue, low_half in (
+        ("issues", ["title", "description"], "id", "0"),
+        ("comments", ["content"], "issue_id", "{row}.id"),
+    ):
+        names = ", ".join(columns)
+        values = ", ".join([f"{{row}}.{issue} << 32 | {low_half}", *(f"{{row}}.{column}" for column in columns)])
+        add = f"INSERT INTO {table}_text (rowid, {names}) VALUES ({values.format(row='new')});"
+        drop = f"INSERT INTO {table}_text ({table}_text, rowid, {names}) VALUES ('delete', {values.format(row='old')});"
         db.executescript(f"""
         CREATE VIRTUAL TABLE {table}_text USING fts5(
-            {names}, content = {table}, content_rowid = id, tokenize = 'unicode61 remove_diacritics 2'
+            {names}, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
         );
-        CREATE TRIGGER {table}_indexed AFTER INSERT ON {table} BEGIN {add} END;
-        CREATE TRIGGER {table}_unindexed AFTER DELETE ON {table} BEGIN {drop} END;
-        CREATE TRIGGER {table}_reindexed AFTER UPDATE OF {names} ON {table} BEGIN {drop} {add} END;
+        CREATE TRIGGER {table}_indexed AFTER INSERT ON {table} WHEN new.{issue} > 0 BEGIN {add} END;
+        CREATE TRIGGER {table}_unindexed AFTER DELETE ON {table} WHEN old.{issue} > 0 BEGIN {drop} END;
+        CREATE TRIGGER {table}_reindexed AFTER UPDATE OF {names} ON {table} WHEN old.{issue} > 0 BEGIN {drop} {add} END;
         """)
+
+
+@migrations()
+def m003_usage(db: Database) -> None:
+    """Finished tasks, summed by day as they end, so that a report does not grow with their number."""
+    sums = {
+        "tasks": "1",
+        "runs": "{row}.started_at IS NOT NULL",
+        "runs_with_cost": "{row}.cost_usd IS NOT NULL",
+        "cost_usd": "coalesce({row}.cost_usd, 0)",
+        "run_seconds": "coalesce(max(0, {row}.completed_at - {row}.started_at), 0)",
+        **{f"{kind}_tokens": f"{{row}}.{kind}_tokens" for kind in ("input", "output", "cache_read", "cache_write")},
+    }
+
+    def add(row: str, sign: str) -> str:
+        return f"""INSERT INTO usage_days SELECT
+            date(coalesce({row}.dispatched_at, {row}.completed_at), 'unixepoch', 'localtime'), {row}.agent,
+            coalesce({row}.project, iif({row}.managed, '', {row}.work_dir)), {row}.status,
+            coalesce({row}.failure_reason, ''), {", ".join(f"{sign}({term.format(row=row)})" for term in sums.values())}
+        WHERE {row}.completed_at IS NOT NULL
+        ON CONFLICT DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in sums)};"""
+
+    db.executescript(f"""
+    CREATE TABLE usage_days (
+        day TEXT NOT NULL, agent TEXT NOT NULL, project TEXT NOT NULL, status TEXT NOT NULL, reason TEXT NOT NULL,
+        {", ".join(f"{name} REAL NOT NULL" for name in sums)},
+        PRIMARY KEY (day, agent, project, status, reason)
+    ) STRICT, WITHOUT ROWID;
+    -- Usage may still arrive for a task that was cancelled.
+    CREATE TRIGGER usage_counted AFTER UPDATE OF completed_at, cost_usd, input_tokens, output_tokens ON tasks
+        WHEN new.completed_at IS NOT NULL BEGIN {add("old", "-")} {add("new", "+")} END;
+    """)

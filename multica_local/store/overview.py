@@ -11,9 +11,10 @@ def recent_directories(db: Database) -> list[str]:
 
 
 def telling_task(db: Database, issue: str) -> Task | None:
-    """The one that best says how an issue stands: running, else waiting, else the last."""
+    """The one that says how an issue stands: running, else waiting, else the last if that failed."""
     order = "completed_at IS NOT NULL, dispatched_at IS NULL AND completed_at IS NULL, id DESC"
-    return db.one(Task, f"tasks WHERE issue_id = ? ORDER BY {order}", ISSUE.parse(issue))
+    best = f"SELECT id FROM tasks WHERE issue_id = ? ORDER BY {order} LIMIT 1"
+    return db.one(Task, f"tasks WHERE id = ({best}) AND status NOT IN ('completed', 'cancelled')", ISSUE.parse(issue))
 
 
 def latest_tasks(db: Database, issue_id: int, limit: int, offset: int) -> tuple[list[Task], int]:

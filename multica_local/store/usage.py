@@ -1,41 +1,42 @@
-"""Sums over tasks. A task counts on the day when it was claimed, or else when it ended."""
+"""Sums over tasks. A task counts on the computer's day when it was claimed, or else when it ended."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 from multica_local.model.words import Grouping
 from multica_local.store.database import Database
 
-MOMENT = "coalesce(dispatched_at, completed_at)"
-KEYS = {
-    Grouping.DAY: f"date({MOMENT}, 'unixepoch', 'localtime')",
-    Grouping.AGENT: "agent",
-    Grouping.PROJECT: "coalesce(project, iif(managed, NULL, work_dir))",
-}
+SUMS = "tasks runs runs_with_cost cost_usd run_seconds input_tokens output_tokens cache_read_tokens cache_write_tokens"
+# The finished tasks, and in the same columns those that are under way.
+DAYS = """(
+    SELECT * FROM usage_days WHERE day BETWEEN :since AND :until
+    UNION ALL SELECT date(dispatched_at, 'unixepoch', 'localtime') AS day, agent,
+        coalesce(project, iif(managed, '', work_dir)), status, '', 1, started_at IS NOT NULL, cost_usd IS NOT NULL,
+        coalesce(cost_usd, 0), coalesce(max(0, :now - started_at), 0),
+        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens
+    FROM tasks WHERE status IN ('dispatched', 'running') AND day BETWEEN :since AND :until
+)"""
 
 
-def spent_since(db: Database, agent: str, since: float) -> tuple[int, int, float]:
+def spent_today(db: Database, agent: str, now: float) -> tuple[int, int, float]:
     """Runs, tokens and dollars. A task that ended before its tool started was no run."""
+    today = date.fromtimestamp(now).isoformat()
     ((runs, tokens, dollars),) = db.execute(
-        f"""SELECT count(*), total(input_tokens + output_tokens + cache_write_tokens), total(cost_usd)
-        FROM tasks WHERE {MOMENT} >= ? AND agent = ? AND (started_at IS NOT NULL OR completed_at IS NULL)""",
-        (since, agent),
+        f"""SELECT total(iif(status = 'dispatched', tasks, runs)),
+            total(input_tokens + output_tokens + cache_write_tokens), total(cost_usd)
+        FROM {DAYS} WHERE agent = :agent""",
+        {"since": today, "until": today, "now": now, "agent": agent},
     )
-    return runs, int(tokens), dollars
+    return int(runs), int(tokens), dollars
 
 
-def by_reason(db: Database, by: Sequence[Grouping], since: float, until: float, now: float) -> list[dict[str, Any]]:
+def by_reason(db: Database, by: Sequence[Grouping], since: date, until: date, now: float) -> list[dict[str, Any]]:
     """A row for each group, status and failure reason."""
+    keys = ", ".join([*by, "status", "reason"])
     rows = db.execute(
-        f"""SELECT {"".join(f"{KEYS[key]} AS {key}_key, " for key in by)} status, failure_reason,
-            count(*) AS tasks, count(started_at) AS runs,
-            count(started_at) - count(cost_usd) AS runs_without_cost, sum(cost_usd) AS cost_usd,
-            total(input_tokens) AS input_tokens, total(output_tokens) AS output_tokens,
-            total(cache_read_tokens) AS cache_read_tokens, total(cache_write_tokens) AS cache_write_tokens,
-            total(max(0, coalesce(completed_at, ?) - started_at)) AS run_seconds
-        FROM tasks WHERE {MOMENT} >= ? AND {MOMENT} < ?
-        GROUP BY {"".join(f"{key}_key, " for key in by)} status, failure_reason""",
-        (now, since, until),
+        f"SELECT {keys}, {', '.join(f'total({name}) AS {name}' for name in SUMS.split())} FROM {DAYS} GROUP BY {keys}",
+        {"since": since.isoformat(), "until": until.isoformat(), "now": now},
     )
-    names = [column[0].removesuffix("_key") for column in rows.description]
+    names = [column[0] for column in rows.description]
     return [dict(zip(names, row, strict=True)) for row in rows]

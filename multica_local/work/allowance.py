@@ -54,7 +54,7 @@ def lift_expired(ctx: Context) -> None:
 def next_relief(ctx: Context) -> float | None:
     times = [hold.until for hold in limits.current(ctx.db)]
     if any(agent.budget != NO_BUDGET for agent in ctx.config.agents.values()):
-        times.append(_midnight(ctx.clock.now(), days_ahead=1))
+        times.append(_next_midnight(ctx.clock.now()))
     return min(times, default=None)
 
 
@@ -73,9 +73,9 @@ def over_budget(ctx: Context, name: str) -> str | None:
     if budget == NO_BUDGET:
         return None
     caps = {"runs": budget.runs_per_day, "tokens": budget.tokens_per_day, "dollars": budget.dollars_per_day}
-    for (unit, cap), spent in zip(caps.items(), usage.spent_since(ctx.db, name, _midnight(now)), strict=True):
+    for (unit, cap), spent in zip(caps.items(), usage.spent_today(ctx.db, name, now), strict=True):
         if cap and spent >= cap - 1e-9:  # a sum of cents may fall a hair short
-            renewal = rfc3339(_midnight(now, days_ahead=1))
+            renewal = rfc3339(_next_midnight(now))
             return f"{name} has reached its budget of {cap:,} {unit} a day, which renews at {renewal}."
     return None
 
@@ -88,5 +88,5 @@ def over_run_cap(budget: Budget, used: Usage | None) -> Outcome | None:
     return None
 
 
-def _midnight(now: float, days_ahead: int = 0) -> float:
-    return start_of(date.fromtimestamp(now) + timedelta(days_ahead))
+def _next_midnight(now: float) -> float:
+    return start_of(date.fromtimestamp(now) + timedelta(1))

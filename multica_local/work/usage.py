@@ -8,13 +8,12 @@ from typing import Any
 from msgspec import Struct, field
 
 from multica_local.model.errors import Invalid
-from multica_local.model.times import start_of
 from multica_local.model.words import Grouping, Status
 from multica_local.store import usage
 from multica_local.work.context import Context
 
 USUAL_DAYS = 30
-COUNTS = ("runs", "runs_without_cost", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+COUNTS = ("runs", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 class Totals(Struct):
@@ -37,10 +36,11 @@ class Totals(Struct):
         for name in COUNTS:
             setattr(self, name, getattr(self, name) + int(row[name]))
         if row["status"] in (Status.COMPLETED, Status.FAILED, Status.CANCELLED):
-            setattr(self, row["status"], getattr(self, row["status"]) + row["tasks"])
+            setattr(self, row["status"], getattr(self, row["status"]) + int(row["tasks"]))
         if row["status"] == Status.FAILED:
-            self.failures[row["failure_reason"]] = self.failures.get(row["failure_reason"], 0) + row["tasks"]
-        if row["cost_usd"] is not None:
+            self.failures[row["reason"]] = self.failures.get(row["reason"], 0) + int(row["tasks"])
+        self.runs_without_cost += int(row["runs"] - row["runs_with_cost"])
+        if row["runs_with_cost"]:
             self.cost_usd = round((self.cost_usd or 0) + row["cost_usd"], 9)
         self.run_seconds = round(self.run_seconds + row["run_seconds"], 3)
 
@@ -73,10 +73,10 @@ def report(ctx: Context, by: Sequence[Grouping], since: date | None, until: date
     by = list(dict.fromkeys(by))
     lines: dict[tuple[str, ...], Line] = defaultdict(Line)
     total = Totals()
-    for row in usage.by_reason(ctx.db, by, start_of(since), start_of(until + timedelta(1)), now):
+    for row in usage.by_reason(ctx.db, by, since, until, now):
         line = lines[tuple(row[key] for key in by)]
         for key in by:
-            setattr(line, key, row[key])
+            setattr(line, key, row[key] or None)
         line.add(row)
         total.add(row)
     return Report(since, until, by, list(lines.values()), total)

@@ -12,6 +12,7 @@ PAGES = """/ /?assignee=builder /issues /issues?status=todo /issues?q=parser+ret
     /issues/{issue}/diff /tasks/{task} /tasks/{task}/prompt /queue /inbox /chats /autopilots /usage /agents /skills
     /edit/agents/job"""
 ROUTES = """status issues issues?assignee=builder&status=todo issues/search?q=parser+retry issues/search?q=the
+    issues/search?q=the+{word}
     issues/{issue} issues/{issue}/comments issues/{issue}/task-runs tasks tasks?agent=builder tasks?status=failed
     tasks/{task} tasks/{task}/messages inbox usage chats agents config"""
 
@@ -21,12 +22,12 @@ class Stocked(Ours):
         super().__init__(folder)
         self.issues, self.chance = issues, random.Random(seed)
         self.configure(**dict.fromkeys(AGENTS, self.job))
-        fill(self.home / "multica.db", issues, seed)
+        self.words = fill(self.home / "multica.db", issues, seed)
 
     def path(self, pattern):
         """Another row each time, so that no cache helps."""
         issue = self.chance.randint(1, self.issues)
-        return pattern.format(issue=f"MUL-{issue}", task=f"T-{issue * 10}")
+        return pattern.format(issue=f"MUL-{issue}", task=f"T-{issue * 10}", word=self.chance.choice(self.words))
 
     def get_ms(self, pattern):
         began = time.perf_counter()

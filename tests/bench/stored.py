@@ -13,7 +13,7 @@ REASONS = ("agent_error.provider_network", "idle_watchdog", "check_failed")
 
 
 def fill(path, issues, seed, tasks_each=10, messages_each=20):
-    """Words are drawn as in real text: a few are everywhere, and most are rare."""
+    """Words are drawn as in real text: a few are everywhere, and most are rare. It gives them."""
     Database(path).close()
     chance, now = random.Random(seed), time.time()
     words = ["the", "test", "fix", "parser", "retry", *(f"w{chance.getrandbits(24):x}" for _ in range(5000))]
@@ -35,8 +35,7 @@ def fill(path, issues, seed, tasks_each=10, messages_each=20):
             issue_id=issue,
             agent=agent,
             trigger="comment",
-            status=status,
-            failure_reason=reason,
+            status="running",
             rank=4,
             attempt=1,
             max_attempts=2,
@@ -47,15 +46,14 @@ def fill(path, issues, seed, tasks_each=10, messages_each=20):
             work_dir=f"/code/{project}",
             managed=0,
             lock=f"/code/{project}/",
+            cost_usd=chance.random(),
             created_at=at,
             dispatched_at=at,
             started_at=at,
-            completed_at=at + 50,
-            output=answer,
             input_tokens=chance.randrange(90_000),
-            output_tokens=2000,
-            cost_usd=chance.random(),
         )
+        ending = "UPDATE tasks SET status = ?, failure_reason = ?, completed_at = ?, output = ? WHERE id = ?"
+        db.execute(ending, (status, reason, at + 50, answer, task))
         for step, word in enumerate(("queued", "dispatched", "running", status), 1):
             insert("task_history", task_id=task, step=step, status=word, at=at)
         insert("launches", task_id=task, settings='{"agent": {"provider": "claude"}}', command="[]", prompt=answer)
@@ -83,6 +81,7 @@ def fill(path, issues, seed, tasks_each=10, messages_each=20):
             tasks = [add_task(issue, agent, project, at + run * 60) for run in range(tasks_each)]
             about = {"issue_id": issue, "task_id": tasks[-1], "title": text(7), "body": text(30)}
             insert("inbox", kind="review", archived=status != "in_review", created_at=at, **about)
+    return words
 
 
 def transcript(task, length, at, text):

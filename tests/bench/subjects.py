@@ -104,7 +104,7 @@ class Ours(HttpSubject):
         (self.home / "multica.toml").write_text(text)
 
     def server_argv(self):
-        return [SCRIPTS / "multica-local", "up", "--home", self.home, "--port", str(self.port)]
+        return [SCRIPTS / "multica-local", "up", "--no-open", "--home", self.home, "--port", str(self.port)]
 
     def status_argv(self):
         return [SCRIPTS / "multica-local", "status", "--home", self.home]

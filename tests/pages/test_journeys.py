@@ -129,6 +129,8 @@ def test_the_list_filters_and_searches(server, page):
     expect(page.locator(".rows .cover")).to_have_text(["Mend the parser"])
     page.get_by_role("searchbox").fill("shed")
     page.keyboard.press("Enter")
+    expect(page.get_by_text("No issue matches")).to_be_visible()
+    field(page, "priority").select_option("")
     expect(page.locator(".rows .cover")).to_have_text(["Paint the shed"])
 
 

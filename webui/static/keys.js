@@ -54,4 +54,4 @@ document.addEventListener("keydown", (event) => {
   else named.click();
 });
 
-if (location.hash === "#search") $("#search input").focus();
+if (location.hash === "#search") $("#search [name=q]").focus();

@@ -4,6 +4,7 @@ from multica_local.server import inbox as api
 from multica_local.server.pages.rendering import page
 from multica_local.server.pages.tasks import Rows
 from multica_local.server.routing import Call, Routes
+from multica_local.work import morning
 
 route = Routes()
 ITEMS = 50
@@ -16,4 +17,5 @@ class Tray(Rows, frozen=True):
 @route("GET", "/inbox")
 async def inbox_page(call: Call, query: Tray) -> Response:
     found = await api.list_inbox(call, api.ItemFilter(limit=ITEMS, offset=query.offset, archived=query.archived))
-    return page(call, "inbox", query=query, found=found, size=ITEMS)
+    finished, total = morning.finished(call.ctx), morning.count_finished(call.ctx)
+    return page(call, "inbox", query=query, found=found, size=ITEMS, finished=finished, finished_total=total)

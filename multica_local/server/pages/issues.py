@@ -1,8 +1,7 @@
 """The board, the list and an issue's own page."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Meta
 from msgspec.structs import asdict
 from starlette.responses import Response
 
@@ -33,7 +32,7 @@ class Choice(Shape, frozen=True):
 class ListChoice(Choice, frozen=True):
     status: IssueStatus | None = None
     parent: str | None = None
-    q: Annotated[str, Meta(max_length=1000)] | None = None
+    q: api.Words | None = None
     offset: RowId = 0
 
 
@@ -70,12 +69,20 @@ async def board(call: Call, query: Choice) -> Response:
 
 @route("GET", "/issues")
 async def issue_list(call: Call, query: ListChoice) -> Response:
+    chosen = {key: value for key, value in asdict(query).items() if key != "q"}
     if query.q:
-        found = await api.search_issues(call, api.Search(q=query.q, limit=ROWS, offset=query.offset))
+        found = await api.search_issues(call, api.Search(q=query.q, limit=ROWS, **chosen))
     else:
-        chosen = {key: value for key, value in asdict(query).items() if key != "q"}
         found = await api.list_issues(call, api.IssueFilter(limit=ROWS, **chosen))
-    return page(call, "list", query=query, cards=_cards(call.ctx, found.issues), total=found.total, size=ROWS)
+    return page(
+        call,
+        "list",
+        query=query,
+        cards=_cards(call.ctx, found.issues),
+        total=found.total,
+        size=ROWS,
+        most_counted=api.MOST_COUNTED,
+    )
 
 
 @route("GET", "/issues/{issue_id}")

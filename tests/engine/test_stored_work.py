@@ -1,0 +1,34 @@
+"""Searches and reports agree with a plain reading of months of rows."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.bench.stored import fill
+
+
+@pytest.fixture
+def db(stopped):
+    fill(stopped.home.database, 500, seed=1, tasks_each=2, messages_each=0)
+    with closing(sqlite3.connect(stopped.up().home.database)) as db:
+        yield db
+
+
+def test_search_finds_titles_first_and_pages_through_old_issues(stopped, db):
+    sql = """SELECT id, title, title || ' ' || description || ' ' ||
+        (SELECT group_concat(content, ' ') FROM comments WHERE issue_id = issues.id)
+        FROM issues WHERE status = 'done' ORDER BY id DESC"""
+    rows, words = db.execute(sql).fetchall(), {"parser", "retry"}
+    expected = [*dict.fromkeys(f"MUL-{row[0]}" for part in (1, 2) for row in rows if words <= set(row[part].split()))]
+    pages = [stopped.get(f"issues/search?q=parser+retry&status=done&offset={start}") for start in range(0, 500, 100)]
+    assert [issue["id"] for page in pages for issue in page["issues"]] == expected
+    assert (pages[0]["total"], pages[-1]["total"]) == (200, len(expected))
+
+
+def test_the_usage_report_is_the_sum_of_the_tasks(stopped, db):
+    sql = "SELECT count(*), sum(status = 'failed'), sum(input_tokens), sum(cost_usd) FROM tasks"
+    total = stopped.get("usage?since=2000-01-01")["total"]
+    assert [total[key] for key in ("runs", "failed", "input_tokens", "cost_usd")] == pytest.approx(
+        db.execute(sql).fetchone()
+    )
