@@ -1,0 +1,175 @@
+"""Judges what a run left: the person's ledger, the tools' own log, the server's log and a copy of the database.
+
+Nothing here imports the product, so a rule that it gets wrong is not got wrong twice.
+"""
+
+import json
+import sqlite3
+from collections import Counter, defaultdict
+from contextlib import closing
+
+CEILINGS = {"runtime_recovery": 2, "timeout": 2, "agent_error.provider_network": 3}
+ISSUES = ("assignment", "sub-issue", "dependency")
+COMMENTS = ("comment", "mention", "chat")
+
+
+class Evidence:
+    def __init__(self, folder, db):
+        self.db, db.row_factory = db, sqlite3.Row
+        self.ledger = [json.loads(line) for line in (folder / "ledger.jsonl").read_text().splitlines()]
+        self.server_log = (folder / "server.log").read_text(errors="replace")
+        self.log = defaultdict(list)
+        for line in (folder / "tools.log").read_text().splitlines():
+            what, task, agent, *words = line.split()
+            self.log[what].append((int(task), agent, words))
+        self.heard = defaultdict(dict)  # by mark, the tasks that were told of it, and their agents
+        for task, agent, marks in self.log["heard"]:
+            for mark in marks:
+                self.heard[mark][task] = agent
+        self.tasks = {row["id"]: row for row in self.rows("tasks ORDER BY id")}
+
+    def rows(self, source, *values):
+        return self.db.execute(f"SELECT * FROM {source}", values).fetchall()
+
+    def noted(self, *kinds):
+        return [entry for entry in self.ledger if entry["kind"] in kinds]
+
+    def waits(self, issue):
+        source = "dependencies JOIN issues ON id = after_id WHERE issue_id = ? AND status NOT IN ('in_review', 'done')"
+        return bool(self.rows(source, issue))
+
+
+def acknowledged_work_exists(seen):
+    titles = {row["title"]: row["id"] for row in seen.rows("issues WHERE id > 0")}
+    for entry in seen.noted(*ISSUES):
+        if titles.get(entry["mark"]) != entry["issue"]:
+            yield f"lost: {entry}"
+    yield from (f"lost: sub-issue {mark}" for _, _, (mark,) in seen.log["delegated"] if mark not in titles)
+    for entry in seen.noted(*COMMENTS):
+        if not seen.rows("comments WHERE id = ? AND content LIKE ?", entry["comment"], f"%{entry['mark']}"):
+            yield f"lost: {entry}"
+    for entry in seen.noted("webhook"):
+        if not seen.rows("autopilot_runs WHERE id = ? AND source = 'webhook'", entry["run"]):
+            yield f"lost: {entry}"
+    for entry in seen.noted("rerun", "retry", "cancel"):
+        task = seen.tasks.get(entry["task"])
+        if task is None or entry.get("status", task["status"]) != task["status"]:
+            yield f"lost: {entry}"
+
+
+def each_trigger_ran_or_says_why(seen):
+    def failed_last(tasks):
+        return bool(tasks and tasks[-1]["failure_reason"])
+
+    for entry in seen.noted(*ISSUES):
+        tasks = seen.rows("tasks WHERE issue_id = ? ORDER BY id", entry["issue"])
+        told = any(task["id"] in seen.heard[entry["mark"]] for task in tasks)
+        if not (told or failed_last(tasks) or seen.waits(entry["issue"])):
+            yield f"never ran: {entry}"
+    for entry in seen.noted(*COMMENTS):
+        if not entry["woke"] and not seen.rows("dependencies WHERE issue_id = ?", entry["issue"]):
+            yield f"woke nobody: {entry}"
+        for agent in set(entry["woke"]) - set(seen.heard[entry["mark"]].values()):
+            source = "tasks JOIN task_comments ON id = task_id WHERE comment_id = ? AND agent = ? ORDER BY id"
+            if not failed_last(seen.rows(source, entry["comment"], agent)):
+                yield f"never reached {agent}: {entry}"
+    for entry in seen.noted("webhook"):
+        excused = seen.rows("autopilot_runs WHERE id = ? AND failure_reason IS NOT NULL", entry["run"])
+        if not (seen.heard[entry["mark"]] or excused):
+            yield f"never ran: {entry}"
+    for entry in seen.noted("watch"):
+        path = f"specs/{entry['mark']}.md"
+        source = "autopilot_runs WHERE instr(paths, ?) AND failure_reason IS NOT NULL"
+        if not (seen.heard[entry["mark"]] or seen.rows(source, path)):
+            yield f"never ran: {entry}"
+    told = {task for task, _, _ in seen.log["heard"]}
+    for task in seen.tasks.values():
+        if task["status"] == "completed" and task["id"] not in told:
+            yield f"task {task['id']} completed, but its tool never ran"
+    ticks = {row["scheduled_at"] for row in seen.rows("autopilot_runs WHERE source = 'cron'")}
+    for tick in sorted(ticks)[:-1]:
+        if tick + 60 not in ticks:
+            yield f"the tick after {tick} has no record"
+
+
+def no_directory_had_two_holders(seen):
+    for task, _, (directory,) in seen.log["collided"]:
+        yield f"task {task} met another run's process in {directory}"
+
+
+def nothing_fired_twice(seen):
+    runs = seen.rows("autopilot_runs WHERE source = 'cron'")
+    for tick, times in Counter(run["scheduled_at"] for run in runs).items():
+        if times > 1:
+            yield f"the tick at {tick} fired {times} times"
+    for task in seen.heard["mark-tick"].keys() - {run["task_id"] for run in runs}:
+        yield f"task {task} ran for no tick of its own"
+    for mark in {entry["mark"] for entry in seen.noted("webhook")}:
+        if len(seen.heard[mark]) > 1:
+            yield f"the delivery {mark} ran as the tasks {list(seen.heard[mark])}"
+
+
+def no_attempt_ceiling_was_passed(seen):
+    for task, times in Counter(task for task, _, _ in seen.log["started"]).items():
+        if times > 1 or task not in seen.tasks:
+            yield f"task {task} was launched {times} times, or has no row"
+    by_hand, spent = {entry["task"] for entry in seen.noted("asked to retry")}, {}
+    for number, task in seen.tasks.items():
+        parent = seen.tasks.get(task["parent_task_id"])
+        if parent is None or parent["id"] in by_hand:
+            spent[number] = 1
+        elif parent["failure_reason"] == "runtime_offline":
+            spent[number] = spent.get(parent["id"], 1)
+        else:
+            spent[number] = spent.get(parent["id"], 1) + 1
+            if spent[number] > CEILINGS.get(parent["failure_reason"], 1):
+                yield f"task {number} is attempt {spent[number]}, after {parent['failure_reason']}"
+
+
+def nothing_is_stuck_or_left(seen):
+    yield from (entry["text"] for entry in seen.noted("complaint"))
+    source = """issues WHERE id > 0 AND status = 'in_progress'
+        AND NOT EXISTS (SELECT 1 FROM tasks WHERE issue_id = issues.id AND completed_at IS NULL)
+        AND NOT EXISTS (SELECT 1 FROM issues AS child WHERE parent_id = issues.id AND status != 'in_review')"""
+    yield from (f"issue {row['id']} is in progress with nothing to wait for" for row in seen.rows(source))
+
+
+def the_database_is_sound(seen):
+    yield from (row[0] for row in seen.rows("pragma_integrity_check") if row[0] != "ok")
+    yield from (f"a row of {row[0]} refers to none in {row[2]}" for row in seen.rows("pragma_foreign_key_check"))
+    for index in ("issues_text", "comments_text"):
+        try:
+            seen.db.execute(f"INSERT INTO {index} ({index}, rank) VALUES ('integrity-check', 1)")
+        except sqlite3.DatabaseError as error:
+            yield f"{index}: {error}"
+
+
+def the_server_met_no_fault_of_its_own(seen):
+    lines = seen.server_log.splitlines()
+    yield from (f"server.log, line {n}: {lines[n - 2]}" for n, line in enumerate(lines, 1) if "Traceback" in line)
+
+
+INVARIANTS = [
+    acknowledged_work_exists,
+    each_trigger_ran_or_says_why,
+    no_directory_had_two_holders,
+    nothing_fired_twice,
+    no_attempt_ceiling_was_passed,
+    nothing_is_stuck_or_left,
+    the_database_is_sound,
+    the_server_met_no_fault_of_its_own,
+]
+
+
+def judge(folder):
+    """What broke each invariant, and how much there was to judge."""
+    with closing(sqlite3.connect(folder / "multica.db")) as db:
+        seen = Evidence(folder, db)
+        return {
+            "acknowledged": Counter(entry["kind"] for entry in seen.ledger),
+            "triggers": Counter(task["trigger"] for task in seen.tasks.values()),
+            "endings": Counter(task["failure_reason"] or task["status"] for task in seen.tasks.values()),
+            "firings": Counter(f"{run['source']} {run['status']}" for run in seen.rows("autopilot_runs")),
+            "launches": len(seen.log["started"]),
+            "broken": {check.__name__: found for check in INVARIANTS if (found := list(check(seen)))},
+        }

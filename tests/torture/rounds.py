@@ -1,0 +1,141 @@
+"""The run itself: each round is one life of the server. The seed fixes every choice, but not the timing."""
+
+import signal
+import sqlite3
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, contextmanager
+from itertools import cycle
+from random import Random
+from threading import Thread
+
+from tests.support.servers import PATIENCE
+from tests.torture.faults import AT_START, FAULTS
+from tests.torture.person import Person, furnish, note
+
+CALM_EVERY = 20
+PAST_BUSY_TIMEOUT = 5.5
+UNFINISHED = """
+    SELECT 'task ' || id || ' ' || status FROM tasks WHERE completed_at IS NULL
+    UNION ALL SELECT 'firing ' || id || ' ' || status FROM autopilot_runs WHERE completed_at IS NULL
+    UNION ALL SELECT 'hold of task ' || task_id FROM holds
+    UNION ALL SELECT 'errand ' || mark FROM errands
+"""
+
+
+class Torture:
+    def __init__(self, world, seed):
+        self._world, self._rng = world, Random(seed)
+        self._faults = cycle(self._rng.sample(FAULTS, len(FAULTS)))  # so that even a short run meets them all
+        self.done = Counter()
+        places = furnish(world, seed)
+        self._start()
+        world.until(lambda: world.get("autopilots/watch")["watching"])
+        self.person = Person(world, places)
+
+    def run(self, kills):
+        world, calm_at = self._world, CALM_EVERY
+        while self.done["kills"] < kills:
+            if self.done["kills"] >= calm_at:
+                calm_at += CALM_EVERY
+                self._weather()
+                print(f"{self.done['kills']} kills", file=sys.stderr, flush=True)
+            self._live_and_die()
+            if self._rng.random() < 0.15:
+                self._die_while_starting()
+            self._start()
+        self._weather()
+        self._stop()
+        self._complain("process left", [p.info["cmdline"] for p in world.others()])
+        self._complain("temporary file left", [path.name for path in world.temporary.iterdir()])
+        with closing(sqlite3.connect(world.home.database)) as db:
+            with closing(sqlite3.connect(world.evidence / "multica.db")) as copy:
+                db.backup(copy)  # page by page, with any damage
+
+    def _live_and_die(self):
+        rng = self._rng
+        with self._requests(rng.randint(3, 8)), ExitStack() as faults:
+            time.sleep(rng.uniform(0, 0.3))
+            self._inflict(faults, {next(self._faults), rng.choice(FAULTS)})
+            time.sleep(rng.uniform(0, 0.3))
+            ending = rng.random()
+            if ending < 0.6:
+                faults.close()
+                time.sleep(rng.uniform(0, 0.3))
+            self._stop() if ending < 0.05 else self._kill()
+
+    def _die_while_starting(self):
+        """In its recovery, or while something keeps it from starting."""
+        with ExitStack() as faults:
+            self._world.launch()
+            self._inflict(faults, self._rng.sample(AT_START, self._rng.randint(0, 1)))
+            self._world.comes_up(within=self._start_took * self._rng.uniform(0.7, 1.2))
+            self._kill(may_have_refused=True)
+
+    def _weather(self):
+        """Every fault, and then no restart, which would mend whatever they had wedged."""
+        rng = self._rng
+        longest = rng.choice(FAULTS) if rng.random() < 0.3 else None
+        for fault in rng.sample(FAULTS, len(FAULTS)):
+            with self._requests(2), ExitStack() as faults:
+                self._inflict(faults, [fault])
+                time.sleep(PAST_BUSY_TIMEOUT if fault is longest else rng.uniform(0.1, 0.4))
+        self._await_calm()
+
+    def _await_calm(self):
+        world, last, since = self._world, None, time.monotonic()
+        with closing(sqlite3.connect(world.home.database)) as db:
+            while True:
+                left = [row[0] for row in db.execute(UNFINISHED)]
+                if left != last:
+                    last, since = left, time.monotonic()
+                if time.monotonic() - since > (PATIENCE if left else 1):  # a watch takes a moment to fire
+                    break
+                time.sleep(0.1)
+            processes = [p.info["cmdline"] for p in world.others()]
+            if not left and db.execute(UNFINISHED).fetchone():  # a tick has just come
+                return self._await_calm()
+        self._complain("stuck", left)
+        self._complain("process left", [] if left else processes)
+        self.done["calms"] += 1
+
+    @contextmanager
+    def _requests(self, count):
+        def send(rng):
+            for _ in range(count):
+                self.person.act(rng)
+                time.sleep(rng.uniform(0, 0.15))
+
+        thread = Thread(target=send, args=[Random(self._rng.random())])
+        thread.start()
+        yield
+        thread.join()
+
+    def _inflict(self, stack, faults):
+        for fault in sorted(faults, key=FAULTS.index):
+            stack.enter_context(fault(self._world, Random(self._rng.random())))
+            self.done[fault.__name__] += 1
+
+    def _start(self):
+        began = time.monotonic()
+        self._world.launch()
+        assert self._world.comes_up(), "The server did not start. See server.log."
+        self._start_took = time.monotonic() - began
+
+    def _kill(self, may_have_refused=False):
+        code = self._world.end()
+        if code == -signal.SIGKILL:
+            self.done["kills"] += 1
+        elif code == 1 and may_have_refused:
+            self.done["refused starts"] += 1
+        else:
+            self._complain("exit code", [code])
+
+    def _stop(self):
+        self._complain("exit code", filter(None, [self._world.end(signal.SIGTERM)]))
+        self.done["stops"] += 1
+
+    def _complain(self, what, found):
+        for thing in found:
+            note(self._world, "complaint", text=f"{what}: {thing}")
