@@ -1,7 +1,9 @@
-"""Runs one of the user's own commands, such as `when` or `notify`: as the user, for a limited time."""
+"""Processes outside any run, such as `when`, `notify` or a fetch. A stored mark lets the next start end them."""
 
+import os
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from math import inf
 from typing import NamedTuple
 
@@ -9,11 +11,14 @@ import anyio
 
 from multica_local.config.autopilots import Command, argv_of
 from multica_local.config.environment import secrets_in
+from multica_local.config.home import advice_for
 from multica_local.model.durations import show_duration
+from multica_local.model.errors import Unavailable
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.transcript import Scrubber
+from multica_local.runtime.workspace import remove_scratch
 from multica_local.store import errands
-from multica_local.work.claiming import new_mark
+from multica_local.work.claiming import new_mark, new_scratch
 from multica_local.work.context import Context
 
 LAST_LINES = 5
@@ -29,23 +34,65 @@ class Fault(NamedTuple):
 async def run_errand(
     ctx: Context, command: Command, directory: str, env: Mapping[str, str], stdin: str
 ) -> Fault | None:
-    """Its mark is stored meanwhile, so that a crash leaves nothing running."""
+    """One of the user's own commands: as the user, for a limited time."""
     mark, limit = new_mark(), ctx.limits.command_timeout
-    processes, said = Processes(mark, ctx.clock), deque[str](maxlen=LAST_LINES)
+    said, code = deque[str](maxlen=LAST_LINES), None
     await ctx.record(lambda ctx: errands.add(ctx.db, mark))
-    code = None
-    try:
-        child = processes.spawn(argv_of(command), directory, {**ctx.environ, **env}, said.extend, said.extend)
-        child.send(stdin, more_to_come=False)
-        with ctx.clock.move_on_after(limit or inf):
-            await child.exited.wait()
-        code = child.code
-        ending = f"took over {show_duration(limit)}" if code is None else f"exited with {code}"
-    except OSError as error:
-        ending = f"could not start ({error.strerror}: {error.filename})"
-    finally:
-        with anyio.CancelScope(shield=True):
-            await processes.end(GRACE)
-    await ctx.record(lambda ctx: errands.delete(ctx.db, mark))
+    async with _cleared_after(ctx, mark, GRACE) as processes:
+        try:
+            child = processes.spawn(argv_of(command), directory, {**ctx.environ, **env}, said.extend, said.extend)
+            child.send(stdin, more_to_come=False)
+            with ctx.clock.move_on_after(limit or inf):
+                await child.exited.wait()
+            code = child.code
+            ending = f"took over {show_duration(limit)}" if code is None else f"exited with {code}"
+        except OSError as error:
+            ending = f"could not start ({error.strerror}: {error.filename})"
     text = Scrubber(secrets_in(ctx.environ)).text("\n".join([f"{ending}.", *said]))[:2000]
     return None if code == 0 else Fault(text, is_answer=code not in (None, *NOT_RUN))
+
+
+@asynccontextmanager
+async def for_request(ctx: Context, what: str) -> AsyncIterator[tuple[Processes, str]]:
+    """Processes and a temporary folder, until the block ends or the server stops."""
+
+    def on_change(_: object) -> None:
+        if ctx.closed:
+            scope.cancel()
+
+    mark = new_mark()
+    await ctx.attempt(lambda ctx: errands.add(ctx.db, mark))
+    async with _cleared_after(ctx, mark, 0) as processes:
+        try:
+            os.mkdir(scratch := _scratch_of(mark), 0o700)
+        except OSError as error:
+            raise Unavailable(f"Cannot make {error.filename}: {error.strerror}. {advice_for(error)}") from None
+        with anyio.CancelScope() as scope:
+            ctx.listeners.append(on_change)
+            try:
+                yield processes, scratch
+                return
+            finally:
+                ctx.listeners.remove(on_change)
+    raise Unavailable(f"The server stopped before it had {what}. Start it, and try again.")
+
+
+async def clear_errand(processes: Processes, mark: int, grace: float) -> None:
+    await processes.end(grace)
+    await remove_scratch(_scratch_of(mark))
+
+
+@asynccontextmanager
+async def _cleared_after(ctx: Context, mark: int, grace: float) -> AsyncIterator[Processes]:
+    processes = Processes(mark, ctx.clock)
+    try:
+        yield processes
+    finally:
+        with anyio.CancelScope(shield=True):
+            await clear_errand(processes, mark, grace)
+        # If a stop cuts this short, the mark stays for the next start, which finds nothing under it.
+        await ctx.record(lambda ctx: errands.delete(ctx.db, mark))
+
+
+def _scratch_of(mark: int) -> str:
+    return f"{os.path.dirname(new_scratch())}/multica-{mark:x}"

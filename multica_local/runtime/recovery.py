@@ -15,6 +15,7 @@ from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
 from multica_local.runtime import litter, merging, undoing, workspace
 from multica_local.runtime.changes import Tracker
+from multica_local.runtime.errands import clear_errand
 from multica_local.runtime.git import git_for, snapshots_folder, within_limit
 from multica_local.runtime.marks import marks_for
 from multica_local.runtime.processes import Processes
@@ -38,7 +39,7 @@ async def recover(ctx: Context) -> None:
         for hold in left:
             group.start_soon(_clear, ctx, hold)
         for mark in errands.marks(ctx.db):
-            group.start_soon(Processes(mark, ctx.clock).end, ctx.limits.kill_grace)
+            group.start_soon(clear_errand, Processes(mark, ctx.clock), mark, ctx.limits.kill_grace)
         for lease in _interrupted(ctx):
             group.start_soon(_let_finish, ctx, lease)
     for lease in _interrupted(ctx):

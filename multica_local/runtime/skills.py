@@ -1,11 +1,9 @@
 """Readies an agent's skills for a run, and gives a fetch the processes that it needs."""
 
-import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 
-import anyio
 from msgspec.structs import replace
 
 from multica_local.clock import Clock
@@ -17,13 +15,12 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.model.words import Permissions
 from multica_local.providers.registry import provider_of
+from multica_local.runtime import errands
 from multica_local.runtime.jobs import Seat, Site
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.prompt import Briefing
-from multica_local.runtime.workspace import remove_scratch
 from multica_local.skills.fetching import Fetcher
 from multica_local.skills.library import Library
-from multica_local.work.claiming import new_mark
 from multica_local.work.context import Context
 
 
@@ -50,26 +47,12 @@ async def with_skills(briefing: Briefing, site: Site, seat: Seat, clock: Clock) 
 
 @asynccontextmanager
 async def own_fetcher(ctx: Context, source: Source) -> AsyncIterator[Fetcher]:
-    """For a fetch outside any run. It has the same time limit, and ends when the server does."""
+    """For a fetch outside any run. It has the same time limit."""
     limit = ctx.limits.dispatch_timeout
-    processes, scratch = Processes(new_mark(), ctx.clock), tempfile.mkdtemp(prefix="multica-")
-
-    def on_change(_: object) -> None:
-        if ctx.closed:
-            scope.cancel()
-
-    with ctx.clock.move_on_after(limit or float("inf")) as scope:
-        ctx.listeners.append(on_change)
-        try:
+    async with errands.for_request(ctx, str(source)) as (processes, scratch):
+        with ctx.clock.move_on_after(limit or float("inf")):
             yield _fetcher(processes, scratch, ctx.environ)
             return
-        finally:
-            ctx.listeners.remove(on_change)
-            with anyio.CancelScope(shield=True):
-                await processes.end(0)
-                await remove_scratch(scratch)
-    if ctx.closed:
-        raise Unavailable(f"The server stopped before it had {source}. Start it, and try again.")
     fix = "Check the network, or raise `dispatch_timeout`."
     raise Unavailable(f"{source} was not fetched within {show_duration(limit)}. {fix}")
 

@@ -7,13 +7,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from urllib.parse import unquote
 
+import anyio
 import uvicorn
-from starlette.types import ASGIApp, Message
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from multica_local.model.errors import Invalid
 
 USUAL_PORT = 7717
 LAST_ANSWERS = 1.0
+CLEAN_UP = 5.0
 
 
 def listen(port: int | None) -> socket.socket:
@@ -31,8 +33,19 @@ def listen(port: int | None) -> socket.socket:
 
 @asynccontextmanager
 async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    under_way: set[anyio.CancelScope] = set()
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        """The loop's own cancellation, as it closes, would cut through a request's shielded clean-up."""
+        with anyio.CancelScope() as request:
+            under_way.add(request)
+            try:
+                await app(scope, receive, send)
+            finally:
+                under_way.remove(request)
+
     config = uvicorn.Config(
-        app,
+        answer,
         http="httptools",
         ws="none",
         lifespan="off",
@@ -56,9 +69,11 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
             await asyncio.wait(answering, timeout=LAST_ANSWERS)
         for connection in list(server.server_state.connections):
             connection.transport.abort()
-        if answering:
-            await asyncio.wait(answering, timeout=LAST_ANSWERS)
         await asyncio.sleep(0)  # lets the transports close their sockets
+        for request in under_way:
+            request.cancel()
+        if answering:
+            await asyncio.wait(answering, timeout=CLEAN_UP)
 
 
 async def call_directly(app: ASGIApp, token: str, method: str, target: str, body: bytes) -> tuple[int, bytes]:

@@ -1,4 +1,4 @@
-"""The marks of the user's own commands that are running, such as `when` and `notify`."""
+"""The marks of the processes that are at work outside any run, such as `when` and `notify`."""
 
 from multica_local.store.database import Database
 

@@ -1,6 +1,7 @@
 """What a run gets of its agent's skills, and what happens when it cannot."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -149,3 +150,12 @@ def test_a_crash_during_a_fetch_leaves_no_process_and_no_half_skill(process, rem
     assert (is_alive(fetch), process.get("skills")) == (False, [])
     gate.release()
     assert (list(listed(process.settled(issue)[-1])), unfinished.exists()) == (["tidy"], False)
+
+
+def test_a_crash_during_skill_add_leaves_no_process_and_no_folder(process, remote, gate):
+    with process.up().start_cli("skill", "add", remote.url):
+        fetch = gate.next()
+        scratch = Path(fetch.cwd())
+        process.crash()
+    process.up()
+    assert (is_alive(fetch), scratch.exists(), process.get("skills")) == (False, False, [])
