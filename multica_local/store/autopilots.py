@@ -9,6 +9,8 @@ from multica_local.model.words import RunStatus, Source
 from multica_local.store.database import Change, Database
 
 RUNS = "autopilot_runs WHERE autopilot = ?"
+OWN_TASKS = """CROSS JOIN issues ON issues.id = tasks.issue_id CROSS JOIN autopilot_runs AS runs
+    ON runs.id = autopilot_run_id WHERE autopilot = ? AND worktree IS NULL"""
 FILE_CLOCK_LAG = 0.01  # the system stamps files with a coarser clock than ours
 
 
@@ -133,3 +135,16 @@ def ended_after(db: Database, name: str, run_id: int) -> list[AutopilotRun]:
     """Those that had a task."""
     source = f"{RUNS} AND id > ? AND task_id IS NOT NULL AND completed_at IS NOT NULL ORDER BY id"
     return db.all(AutopilotRun, source, name, run_id)
+
+
+def has_run_in_place(db: Database, name: str) -> bool:
+    """Also after the firing has ended, as for a person's follow-up on its issue."""
+    sql = f"SELECT 1 FROM holds CROSS JOIN tasks ON tasks.id = holds.task_id {OWN_TASKS}"
+    return bool(db.value(sql, name))
+
+
+def later_work(db: Database, name: str, since: float) -> list[tuple[AutopilotRun, float, float]]:
+    """The tasks on a firing's issues that outlasted it and have ended since: the firing, their start and their end."""
+    sql = f"""SELECT runs.id, dispatched_at, tasks.completed_at FROM tasks {OWN_TASKS}
+        AND tasks.completed_at >= ? AND dispatched_at IS NOT NULL AND tasks.completed_at > runs.completed_at"""
+    return [(get_run(db, run), start - FILE_CLOCK_LAG, end) for run, start, end in db.execute(sql, (name, since))]

@@ -28,6 +28,16 @@ async def own_changes(
     return await run_sync(read_own, abandon_on_cancel=True)
 
 
+async def later_changes(ctx: Context, name: str, root: str, files: Mapping[str, Seen]) -> dict[str, Seen]:
+    """By the same rule, those of the tasks that came after a firing had ended, such as for a person's comment."""
+    times = {path: scanning.changed_at(file.stamp) for path, file in files.items()}
+    own: dict[str, Seen] = {}
+    for run, start, end in autopilots.later_work(ctx.db, name, min(times.values())) if times else ():
+        stamps = {path: files[path].stamp for path, at in times.items() if start <= at <= end}
+        own |= await own_changes(ctx, root, [run], stamps)
+    return own
+
+
 def _names(calls: str, root: str, path: str) -> bool:
     spelled = rf"(?:(?<![\w./-])(?:\./)?|{re.escape(root)}/){re.escape(path)}(?![\w/-]|\.\w)"
     return path in calls and re.search(spelled, calls) is not None

@@ -22,7 +22,7 @@ from multica_local.store import autopilots, watched
 from multica_local.store.watched import Seen
 from multica_local.triggers import scanning
 from multica_local.triggers.folders import Folders, Interest
-from multica_local.triggers.ownership import own_changes
+from multica_local.triggers.ownership import later_changes, own_changes
 from multica_local.work import watching
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
@@ -89,10 +89,13 @@ class Watch:
         self._during_run: dict[str, str] = {}
         self._stirred = asyncio.Event()
         self._troubled = False
+        self._awaits_task = False
 
     async def keep(self) -> None:
         clock, name = self._ctx.clock, self._name
-        with self._ctx.listening(lambda change: change.kind == "autopilot_run" and change.name == name) as stirred:
+        with self._ctx.listening(
+            lambda change: change.name == name if change.kind == "autopilot_run" else self._may_end_wait(change.kind)
+        ) as stirred:
             self._stirred = stirred
             while True:
                 stirred.clear()
@@ -104,6 +107,9 @@ class Watch:
                 patience = self._ctx.limits.heartbeat if self._troubled else inf
                 with clock.move_on_after(min(self._at_rest_at() - clock.monotonic(), patience)):
                     await stirred.wait()
+
+    def _may_end_wait(self, kind: str) -> bool:
+        return self._awaits_task and kind in ("task", "task_updated")
 
     def _on_events(self, paths: Collection[str] | None) -> None:
         if paths is None or any(map(self._reshapes_tree, paths)):
@@ -129,7 +135,8 @@ class Watch:
     async def _look(self) -> None:
         ctx, now = self._ctx, self._ctx.clock.monotonic()
         state = autopilots.state(ctx.db, self._name)
-        if state.watching == self._key and self._is_running():
+        self._awaits_task = state.watching == self._key and self._is_running()
+        if self._awaits_task:
             self._moving.clear()  # whose changes these are is settled when the run ends
             self._suspects = None
             return
@@ -187,9 +194,12 @@ class Watch:
         stamps = {path: stamp for path, stamp in resting.items() if stamp}
         seen = await run_sync(scanning.read, root, stamps)
         self._suspect(stamps.keys() - seen.keys())
-        if self._is_running():
-            return
         changed, touched = self._by_content(seen)
+        own = await later_changes(ctx, self._name, root, changed)
+        if self._is_running():
+            self._suspect(None)
+            return
+        changed = {path: file for path, file in changed.items() if path not in own}
         gone = resting.keys() - stamps.keys()
         later = [
             scanning.changed_at(file.stamp)
@@ -197,7 +207,7 @@ class Watch:
             if self._during_run.get(path) != file.stamp
         ]
         follows_up = not later or autopilots.was_at_work(ctx.db, lock_of(root), max(later))
-        await ctx.record(watching.record_changes, self._name, changed, touched, gone, follows_up)
+        await ctx.record(watching.record_changes, self._name, changed, own, touched, gone, follows_up)
         self._known |= seen
         for path in gone:
             self._known.pop(path, None)
@@ -215,4 +225,5 @@ class Watch:
         return self._known[path].stamp if path in self._known else None
 
     def _is_running(self) -> bool:
-        return autopilots.first(self._ctx.db, self._name, RunStatus.RUNNING) is not None
+        db, name = self._ctx.db, self._name
+        return autopilots.first(db, name, RunStatus.RUNNING) is not None or autopilots.has_run_in_place(db, name)

@@ -25,9 +25,10 @@ def record_own(ctx: Context, name: str, run_id: int, changed: Files, touched: Fi
 
 
 def record_changes(
-    ctx: Context, name: str, changed: Files, touched: Files, gone: Collection[str], follows_up: bool
+    ctx: Context, name: str, changed: Files, own: Files, touched: Files, gone: Collection[str], follows_up: bool
 ) -> None:
     """`follows_up` if they all came during an autopilot's run, and so may be that run's doing."""
+    watched.save(ctx.db, name, own, News.LISTED)
     watched.save(ctx.db, name, touched, News.NONE)
     watched.delete(ctx.db, name, gone)
     if not changed or name not in ctx.config.autopilots:

@@ -139,6 +139,27 @@ def test_a_runs_own_changes_fire_nothing_and_are_listed_next_time(watch, puppets
     assert len(server.runs()) == 2
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_follow_up_on_its_own_issue_does_not_fire_it(watch, puppets, repo, restart):
+    server = watch()
+    save(repo / "specs/old.md", "edited")
+    finish(server, first := puppets.next())
+    server.comment(first.issue)
+    run = puppets.next()
+    call = {"type": "tool_use", "id": "1", "name": "Write", "input": {"file_path": str(repo / "specs/made.md")}}
+    run.emit(type="assistant", message={"content": [call]})
+    server.has_read(run)
+    for name in ("old", "made", "other"):
+        save(repo / f"specs/{name}.md", "meanwhile")
+    if restart:
+        server.down()
+        server.up()
+        run = puppets.next(first.issue)
+    finish(server, run)
+    assert listed(puppets.next()) == [["specs/other.md"], ["specs/made.md", "specs/old.md"]]
+    assert len(server.runs()) == 2
+
+
 def test_other_changes_give_a_follow_up_five_times_and_then_wait(watch, puppets, repo):
     server = watch()
     save(repo / "specs/0.md", "x")
