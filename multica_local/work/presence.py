@@ -5,7 +5,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
 from multica_local.model.words import Status
 from multica_local.store import events, queue, runtime, tasks
-from multica_local.work import allowance
+from multica_local.work import allowance, retrying
 from multica_local.work.context import Context
 from multica_local.work.finishing import finish
 
@@ -28,6 +28,7 @@ def beat(ctx: Context) -> None:
             _count_offline(ctx, since=ctx.db.now - (monotonic - ctx.last_beat))
         runtime.record_heartbeat(ctx.db)
     ctx.last_beat = monotonic
+    retrying.shorten_delays(ctx)
     for task in queue.due(ctx.db, ctx.db.now):
         tasks.move(ctx.db, task, Status.QUEUED, due_at=None)
     allowance.lift_expired(ctx)
