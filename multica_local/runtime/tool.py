@@ -14,6 +14,7 @@ from multica_local.runtime.processes import Processes
 from multica_local.runtime.transcript import ROW_OVERHEAD, Scrubber
 
 MOST_BACKLOG = 1 << 20
+MOST_OUTPUT = 1_000_000_000  # output is activity, so no watchdog would end a tool that prints without end
 PAUSE = 0.25  # after which half a streamed message is shown
 
 
@@ -21,7 +22,7 @@ class Tool:
     def __init__(self, processes: Processes, job: Job, launch: Launch, reader: Reader, scrub: Scrubber) -> None:
         self.reader = reader
         self._scrub = scrub
-        self._backlog = 0
+        self._backlog = self._printed = 0
         self.stirred = asyncio.Event()  # by output, or by its exit
         environment = {**job.environment, **launch.env}
         output = partial(self._feed, reader.read)
@@ -44,7 +45,10 @@ class Tool:
         """The reader's messages have been taken. Until they are, a tool that prints without end is made to wait."""
         if self._backlog > MOST_BACKLOG:
             self._child.set_reading(True)
-        self._backlog = 0
+        self._printed, self._backlog = self._printed + self._backlog, 0
+        if self._printed > MOST_OUTPUT and not self.reader.concluded:
+            cause = f"The tool's output passed the limit of {MOST_OUTPUT:,} characters, so it was ended."
+            raise Failure(Reason.PROCESS_FAILURE, f"{cause} Have it write long output to a file.")
 
     async def next_news(self, clock: Clock) -> None:
         with clock.move_on_after(PAUSE) if any(stream.held for stream in self.reader.streams) else nullcontext():

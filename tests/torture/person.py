@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from http.client import HTTPException
 from itertools import count
 from urllib.parse import urlsplit
@@ -69,10 +70,8 @@ class Person:
         self._acts += [self.rerun, self.retry, self.cancel, self.watch, self.webhook, self.redeliver]
 
     def act(self, rng):
-        try:
+        with suppress(Unanswered):
             (rng.choice(self._acts) if self._issues else self.assign)(rng)
-        except Unanswered:
-            pass
 
     def assign(self, rng, kind="assignment", **fields):
         mark, assignee = next(self._marks), rng.choice([*AGENTS, "team"])

@@ -1,5 +1,6 @@
 """The run itself: each round is one life of the server. The seed fixes every choice, but not the timing."""
 
+import shutil
 import signal
 import sqlite3
 import sys
@@ -16,6 +17,7 @@ from tests.torture.person import Person, furnish, note
 
 CALM_EVERY = 20
 PAST_BUSY_TIMEOUT = 5.5
+WATCH_FIRES_WITHIN = 2
 UNFINISHED = """
     SELECT 'task ' || id || ' ' || status FROM tasks WHERE completed_at IS NULL
     UNION ALL SELECT 'firing ' || id || ' ' || status FROM autopilot_runs WHERE completed_at IS NULL
@@ -49,9 +51,8 @@ class Torture:
         self._stop()
         self._complain("process left", [p.info["cmdline"] for p in world.others()])
         self._complain("temporary file left", [path.name for path in world.temporary.iterdir()])
-        with closing(sqlite3.connect(world.home.database)) as db:
-            with closing(sqlite3.connect(world.evidence / "multica.db")) as copy:
-                db.backup(copy)  # page by page, with any damage
+        for file in world.home.root.glob("multica.db*"):
+            shutil.copy(file, world.evidence)
 
     def _live_and_die(self):
         rng = self._rng
@@ -84,18 +85,17 @@ class Torture:
         self._await_calm()
 
     def _await_calm(self):
+        """Stuck is what makes no progress, however long the queue. A tick may come at any time."""
         world, last, since = self._world, None, time.monotonic()
         with closing(sqlite3.connect(world.home.database)) as db:
             while True:
+                processes = [p.info["cmdline"] for p in world.others()]
                 left = [row[0] for row in db.execute(UNFINISHED)]
                 if left != last:
                     last, since = left, time.monotonic()
-                if time.monotonic() - since > (PATIENCE if left else 1):  # a watch takes a moment to fire
+                if time.monotonic() - since > (PATIENCE if left else WATCH_FIRES_WITHIN):
                     break
                 time.sleep(0.1)
-            processes = [p.info["cmdline"] for p in world.others()]
-            if not left and db.execute(UNFINISHED).fetchone():  # a tick has just come
-                return self._await_calm()
         self._complain("stuck", left)
         self._complain("process left", [] if left else processes)
         self.done["calms"] += 1

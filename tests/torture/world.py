@@ -1,5 +1,6 @@
 """Where a run takes place: its own processes, network and small disk, and a server to start and kill there."""
 
+import json
 import mmap
 import os
 import shutil
@@ -18,6 +19,8 @@ from tests.support.servers import PATIENCE, Server
 HERE = Path(__file__).parent
 INSIDE = "MULTICA_TORTURE_ROOT"
 PORT = 7717
+PROGRAMS = "bash cat env flock git grep seq setsid sh sleep tr yes"
+UNSHARE = "unshare --map-root-user --mount --net --pid --fork --kill-child --mount-proc"
 
 
 def enter(module, disk_mib):
@@ -26,10 +29,9 @@ def enter(module, disk_mib):
         return Path(os.environ[INSIDE])
     # A short path, or the server would not take its temporary folder from there.
     with tempfile.TemporaryDirectory(prefix="t", dir="/tmp") as root:
-        unshare = "unshare --map-root-user --mount --net --pid --fork --kill-child --mount-proc".split()
         disk = f"mkdir $0/d && mount -t tmpfs -o size={disk_mib}m small $0/d"
         init = f'ip link set lo up && {disk} && "$@"; exit $?'  # the shell stays, to reap orphans
-        argv = [*unshare, "sh", "-c", init, root, sys.executable, "-m", module, *sys.argv[1:]]
+        argv = [*UNSHARE.split(), "sh", "-c", init, root, sys.executable, "-m", module, *sys.argv[1:]]
         sys.exit(subprocess.run(argv, env={**os.environ, INSIDE: root}).returncode)
 
 
@@ -39,7 +41,7 @@ class World(Server):
         self.temporary, self.places = self.disk / "tmp", self.disk / "places"
         for folder in (self.temporary, self.places, root / "user", root / "bin"):
             folder.mkdir()
-        for name in "bash cat env flock git grep head mkdir seq setsid sh sleep sort tr yes".split():
+        for name in PROGRAMS.split():
             (root / "bin" / name).symlink_to(shutil.which(name))
         environ = {"HOME": root / "user", "PATH": root / "bin", "TMPDIR": self.temporary, "TZ": "UTC"}
         super().__init__(self.disk / "home", {name: str(value) for name, value in environ.items()})
@@ -100,6 +102,6 @@ class World(Server):
     def _named_pid(self):
         """Not `Home.address`, which takes the home's lock for a moment."""
         try:
-            return int(self.home.server.read_text().split()[-1].rstrip("}"))
+            return json.loads(self.home.server.read_text())["pid"]
         except FileNotFoundError:
             return None
