@@ -98,15 +98,19 @@ def no_directory_had_two_holders(seen):
 
 
 def nothing_fired_twice(seen):
+    def assignees_tasks(mark):
+        """An agent that it mentions hears the same prompt."""
+        return {task for task, agent in seen.heard[mark].items() if agent == "a"}
+
     runs = seen.rows("autopilot_runs WHERE source = 'cron'")
     for tick, times in Counter(run["scheduled_at"] for run in runs).items():
         if times > 1:
             yield f"the tick at {tick} fired {times} times"
-    for task in seen.heard["mark-tick"].keys() - {run["task_id"] for run in runs}:
+    for task in assignees_tasks("mark-tick") - {run["task_id"] for run in runs}:
         yield f"task {task} ran for no tick of its own"
     for mark in {entry["mark"] for entry in seen.noted("webhook")}:
-        if len(seen.heard[mark]) > 1:
-            yield f"the delivery {mark} ran as the tasks {list(seen.heard[mark])}"
+        if len(tasks := assignees_tasks(mark)) > 1:
+            yield f"the delivery {mark} ran as the tasks {sorted(tasks)}"
 
 
 def no_attempt_ceiling_was_passed(seen):

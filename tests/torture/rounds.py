@@ -104,8 +104,9 @@ class Torture:
     def _requests(self, count):
         def send(rng):
             for _ in range(count):
-                self.person.act(rng)
-                time.sleep(rng.uniform(0, 0.15))
+                if self._world.process.returncode is None:
+                    self.person.act(rng)
+                    time.sleep(rng.uniform(0, 0.1))
 
         thread = Thread(target=send, args=[Random(self._rng.random())])
         thread.start()
