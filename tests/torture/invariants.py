@@ -143,7 +143,7 @@ def the_database_is_sound(seen):
     yield from (f"a row of {row[0]} refers to none in {row[2]}" for row in seen.rows("pragma_foreign_key_check"))
     for index in ("issues_text", "comments_text"):
         try:
-            seen.db.execute(f"INSERT INTO {index} ({index}, rank) VALUES ('integrity-check', 1)")
+            seen.db.execute(f"INSERT INTO {index} ({index}) VALUES ('integrity-check')")
         except sqlite3.DatabaseError as error:
             yield f"{index}: {error}"
 

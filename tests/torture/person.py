@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from tests.torture.world import HERE
 
 AGENTS = ("a", "b", "c")
+TRIGGERS = {"assignment", "comment", "mention", "sub-issue", "dependency", "chat", "rerun", "retry", "watch", "webhook"}
 LIMITS = {
     "heartbeat": "200ms",
     "kill_grace": "100ms",
@@ -65,7 +66,7 @@ class Person:
         self._marks = (f"mark-{number}" for number in count(1))
         self._issues, self._chats, self._deliveries = [], [], []
         self._hook = urlsplit(world.get("autopilots/hook")["webhook_url"]).path
-        self.answers = Counter()
+        self.answers, self.untried = Counter(), set(TRIGGERS)
         self._acts = [self.assign] * 3 + [self.comment, self.mention, self.sub_issue, self.dependency, self.chat]
         self._acts += [self.rerun, self.retry, self.cancel, self.watch, self.webhook, self.redeliver]
 
@@ -156,6 +157,7 @@ class Person:
         return answer
 
     def _note(self, kind, **facts):
+        self.untried.discard(kind)
         note(self._world, kind, **facts)
 
 

@@ -47,6 +47,7 @@ class Torture:
             if self._rng.random() < 0.15:
                 self._die_while_starting()
             self._start()
+        self._pull_the_rest()
         self._weather()
         self._stop()
         self._complain("process left", [p.info["cmdline"] for p in world.others()])
@@ -73,6 +74,14 @@ class Torture:
             self._inflict(faults, self._rng.sample(AT_START, self._rng.randint(0, 1)))
             self._world.comes_up(within=self._start_took * self._rng.uniform(0.7, 1.2))
             self._kill(may_have_refused=True)
+
+    def _pull_the_rest(self):
+        """So that even a short run has met every trigger."""
+        rng = Random(self._rng.random())
+        self._world.jump(60)
+        for _ in range(500):
+            if self.person.untried:
+                self.person.act(rng)
 
     def _weather(self):
         """Every fault, and then no restart, which would mend whatever they had wedged."""
