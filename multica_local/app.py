@@ -42,7 +42,6 @@ class Options(NamedTuple):
     config: Path | None = None
     port: int | None = None
     limits: Mapping[str, str] = {}
-    banner: str | None = None
 
 
 class Engine(NamedTuple):
@@ -90,7 +89,6 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
         refuse_emptied_database(home)
         db = stack.enter_context(closing(Database(home.database)))
         ctx = Context(home, db, settings, clock, user_environment(options.environ))
-        ctx.banner = options.banner
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         dispatcher = Dispatcher(ctx, Site(home, settings.path, ctx.environ, url))
         await recover(ctx)
@@ -115,16 +113,22 @@ async def answer_offline(
             stack.enter_context(owning(home))
             refuse_emptied_database(home)
         path = home.database if stored else Path(stack.enter_context(tempfile.TemporaryDirectory()), "empty.db")
-        ctx = stack.enter_context(at_rest(home, environ, Database(path)))
+        ctx = stack.enter_context(at_rest(home, environ, Database(path), needs_config=not stored))
         dispatcher = Dispatcher(ctx, Site(home, home.config, ctx.environ, f"http://127.0.0.1:{http.USUAL_PORT}"))
         return await http.call_directly(application(ctx, dispatcher, "offline"), "offline", method, target, body)
 
 
 @contextmanager
-def at_rest(home: Home, environ: Mapping[str, str], db: Database) -> Iterator[Context]:
+def at_rest(home: Home, environ: Mapping[str, str], db: Database, needs_config: bool) -> Iterator[Context]:
     """For work that needs no server. It closes the database."""
     with closing(db):
-        yield Context(home, db, Settings(home.config, environ, {}), Clock(), user_environment(environ))
+        try:
+            settings = Settings(home.config, environ, {})
+        except Invalid:
+            if needs_config:
+                raise
+            settings = Settings(Path(os.devnull), environ, {})  # a typing error must not lock the user's data in
+        yield Context(home, db, settings, Clock(), user_environment(environ))
 
 
 def _token(home: Home) -> str:

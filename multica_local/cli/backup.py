@@ -11,12 +11,12 @@ from multica_local.config.home import replacing
 from multica_local.model.errors import Invalid
 from multica_local.model.text import count
 
-PATH = click.Path(path_type=Path, readable=False)
+PATH = click.Path(readable=False)
 
 
 @command()
 @click.argument("target", metavar="[PATH]", type=PATH, required=False)
-def backup(target: Path | None) -> None:
+def backup(target: str | None) -> None:
     """Copy the database, configuration, skills and diffs into one file, even while runs go on.
 
     PATH is a new file, or a folder for it: by default the home's backups/. What runs wrote in their directories
@@ -28,7 +28,7 @@ def backup(target: Path | None) -> None:
     """
     from multica_local.upkeep.backups import back_up
 
-    made = back_up(home(), target and _absolute(target))
+    made = back_up(home(), _absolute(target) if target else None)
     size = made.path.stat().st_size
     show(
         {**made._asdict(), "path": str(made.path), "bytes": size},
@@ -38,7 +38,7 @@ def backup(target: Path | None) -> None:
 
 @command()
 @click.argument("source", metavar="PATH", type=PATH)
-def restore(source: Path) -> None:
+def restore(source: str) -> None:
     """Check a backup, and put it in place while the server is down. What it replaces is kept in backups/.
 
     PATH is a backup, a copy of multica.db or of a whole home, or the folder that an earlier restore kept.
@@ -62,7 +62,7 @@ def restore(source: Path) -> None:
 @command()
 @click.argument("target", metavar="[FILE]", type=PATH, required=False)
 @click.option("--transcripts", is_flag=True, help="Add every message of every run.")
-def export(target: Path | None, transcripts: bool) -> None:
+def export(target: str | None, transcripts: bool) -> None:
     """Write all issues, comments and runs as JSON, to a new FILE or to standard output.
 
     Examples:
@@ -77,9 +77,9 @@ def export(target: Path | None, transcripts: bool) -> None:
     here = home()
     with (
         explaining("export", here.database),
-        app.at_rest(here, os.environ, Database(here.database, snapshot=True)) as ctx,
+        app.at_rest(here, os.environ, Database(here.database, snapshot=True), needs_config=False) as ctx,
     ):
-        if target is None or str(target) == "-":
+        if target is None or target == "-":
             sys.stdout.buffer.writelines(pieces(ctx, transcripts))
             return
         if os.path.lexists(path := _absolute(target)):
@@ -89,5 +89,8 @@ def export(target: Path | None, transcripts: bool) -> None:
     show({"path": str(path)}, f"Exported to {path}.")
 
 
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(path)))
+def _absolute(typed: str) -> Path:
+    path = Path(os.path.abspath(os.path.expanduser(typed)))
+    if typed.endswith("/") and not path.is_dir():  # such as a disk that is not mounted
+        raise Invalid(f"There is no folder {path}. Make it, or name a file.")
+    return path

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import anyio.lowlevel
@@ -11,12 +12,12 @@ import anyio.to_thread
 from msgspec import Struct
 
 from multica_local.model.durations import Duration
-from multica_local.model.errors import Invalid, quote
-from multica_local.model.ids import JOB, label
+from multica_local.model.errors import Invalid, NotFound, quote
+from multica_local.model.ids import ISSUE, JOB, label
 from multica_local.model.shapes import Shape
 from multica_local.providers.sandbox import digest
 from multica_local.runtime.workspace import remove_scratch
-from multica_local.store import messages, upkeep
+from multica_local.store import issues, messages, upkeep
 from multica_local.store.disk import size_of
 from multica_local.upkeep.restoring import STAGING
 from multica_local.work.context import Context
@@ -30,6 +31,7 @@ DISCARDED = ".discarded-"
 class Cleaning(Shape, frozen=True):
     older_than: str = "30d"
     dry_run: bool = False
+    deleted_diffs: bool = False
 
 
 class Leftover(Struct):
@@ -42,12 +44,16 @@ class Cleaned(Struct):
     transcripts: int
     transcript_bytes: int
     leftovers: list[Leftover]
+    kept_diff_bytes: int  # what `deleted_diffs` would add
 
 
 async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
     before = ctx.clock.now() - _age(asked.older_than)
     # Files first: on a full disk, the database needs room before it can give any back.
-    leftovers = await _clear_folders(ctx, before, asked.dry_run)
+    # A deleted issue's run can still be undone, and its diff may have the only copy of what that run overwrote.
+    diffs = list(_diffs_of_deleted_issues(ctx, before))
+    going, kept = (diffs, []) if asked.deleted_diffs else ([], diffs)
+    leftovers = await _clear_folders([*_unused_folders(ctx, before), *going], asked.dry_run)
     count = size = last = 0
     while task_ids := upkeep.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
         for last in task_ids:
@@ -58,7 +64,7 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
             pass
         upkeep.empty_log(ctx.db)
         ctx.disk.forget()
-    return Cleaned(asked.dry_run, count, size, leftovers)
+    return Cleaned(asked.dry_run, count, size, leftovers, await anyio.to_thread.run_sync(size_of, *kept))
 
 
 def _age(typed: str) -> float:
@@ -82,9 +88,9 @@ async def _clear_transcript(ctx: Context, task_id: int, dry_run: bool) -> int:
     return total
 
 
-async def _clear_folders(ctx: Context, before: float, dry_run: bool) -> list[Leftover]:
+async def _clear_folders(folders: list[Path], dry_run: bool) -> list[Leftover]:
     # Chosen and moved aside with no await between, so that no run can start in one meanwhile.
-    found = {path: path if dry_run else _set_aside(path) for path in list(_unused_folders(ctx, before))}
+    found = {path: path if dry_run else _set_aside(path) for path in folders}
     cleared = []
     for path, aside in found.items():
         cleared.append(Leftover(str(path), await anyio.to_thread.run_sync(size_of, aside)))
@@ -114,6 +120,15 @@ def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
         if path.name not in sessions and not any(path.iterdir()):
             yield path
     yield from _folders(home.backups, f"{STAGING}*")
+    yield from _folders(home.diffs, f"*{DISCARDED}*")
+
+
+def _diffs_of_deleted_issues(ctx: Context, before: float) -> Iterator[Path]:
+    recent = {issue_id for issue_id, _ in upkeep.places_in_use(ctx.db, before)}
+    for path in _folders(ctx.home.diffs, f"{ISSUE.prefix}-*"):
+        with suppress(NotFound):
+            if (issue_id := ISSUE.parse(path.name)) not in recent and not issues.find(ctx.db, issue_id):
+                yield path
 
 
 def _folders(top: Path, pattern: str) -> list[Path]:

@@ -148,6 +148,7 @@ def test_no_file_is_overwritten(server, tmp_path):
     for command in ("backup", "export"):
         assert "exists already" in complaint(server.cli(command, tmp_path / "taken"))
         assert "nowhere/file: No such file" in complaint(server.cli(command, tmp_path / "nowhere/file"))
+        assert "There is no folder" in complaint(server.cli(command, f"{tmp_path}/unmounted/"))
     assert len({server.cli_json("backup", tmp_path)["path"] for _ in range(3)}) == 3
     assert (tmp_path / "taken").read_text() == "Mine."
 
@@ -180,3 +181,11 @@ def test_export_has_everything_in_the_apis_shapes(server, puppets, tmp_path, run
         "comments",
         "runs",
     ]
+
+
+def test_a_broken_configuration_stops_no_upkeep(process):
+    process.up().create(None)
+    process.down()
+    process.home.config.write_text("agents = [")
+    assert (len(process.cli_json("export")["issues"]), process.cli_json("backup")["issues"]) == (1, 1)
+    assert process.cli_json("gc")["transcripts"] == 0

@@ -98,3 +98,25 @@ def test_a_small_home_is_measured_at_once_and_a_large_one_meanwhile(tmp_path):
     meter.use()
     (counting := meter.counting).join()
     assert (meter.use().files > 10_000 * disk.AT_A_GLANCE, meter.counting) == (True, counting)
+
+
+def test_a_deleted_issues_run_can_be_undone_until_its_diffs_are_asked_to_go(server, repo):
+    server.configure(agents={"a": {"provider": "command", "command": ["sh", "-c", "echo $MULTICA_ISSUE_ID >> notes"]}})
+    for _ in range(3):
+        server.settled(server.create(directory=repo))
+        server.suspend(MONTH / 3)
+    for issue in ("MUL-1", "MUL-3"):
+        server.call("DELETE", f"issues/{issue}")
+    assert "`--deleted-diffs` clears those too" in server.cli("gc", "--older-than", "0").stdout
+    assert "+MUL-1" in server.cli("task", "diff", "T-1").stdout
+    cleared = server.cli_json("gc", "--deleted-diffs")
+    assert ([row["path"] for row in cleared["leftovers"]], cleared["kept_diff_bytes"]) == (
+        [f"{server.home.diffs}/MUL-1"],
+        0,
+    )
+    assert "were removed" in complaint(server.cli("task", "undo", "T-1"))
+    server.cli_json("task", "undo", "T-3")
+    assert ((repo / "notes").read_text(), "+MUL-2" in server.cli("task", "diff", "T-2").stdout) == (
+        "MUL-1\nMUL-2\n",
+        True,
+    )
