@@ -13,11 +13,21 @@ KNOWN_FORMS = re.compile(
     | \b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|pypi-|hf_|AIza|mlt?_)[\w-]{20,}
     | \b(?:AKIA|ASIA)[A-Z0-9]{16}\b
     | \beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*
+    | (?<=hooks\.slack\.com/services/)[\w/]+
+    | (?<=/api/webhooks/)[0-9]+/[\w-]{20,}
     | (?<=/webhooks/)[0-9a-f]{40}""",
     re.VERBOSE | re.DOTALL,
 )
 ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?=([\w-]{1,80})\\?["']?[ \t]*[=:][ \t]*(?:\\?"([^"\\\n]+)|'([^'\n]+)|([^\s"',;&]+)))"""
+)
+OPTION = re.compile(r"""(?<!\S)--?([\w-]{1,80})[ \t]+(?=(?:"([^"\n]+)|'([^'\n]+)|([^\s"';&-][^\s"';&]*)))""")
+# A login as curl takes it or .netrc holds it, and a cookie.
+LOGIN = re.compile(
+    r"""(?<!\S)(?:-u|--user)[ =]["']?[^\s:"']{0,80}:([^\s"']+)
+    | \blogin\s+\S+\s+password\s+(\S+)
+    | \bcookie:[ ]*([^\n"']+)""",
+    re.VERBOSE | re.IGNORECASE,
 )
 PLAIN_WORD = re.compile(r"[A-Za-z_.]+(\(.*)?|\$.*")  # unquoted, it is more likely code than a secret
 
@@ -40,8 +50,9 @@ def redacted(recording: Any, environ: Mapping[str, str]) -> Any:
 
 
 def _secrets_of(text: str) -> list[str]:
-    found = [match[match.lastindex or 0].rstrip("'\"\\") for match in EMBEDDED.finditer(text)]
-    for name, double, single, bare in ASSIGNMENT.findall(text):
+    matches = (*EMBEDDED.finditer(text), *LOGIN.finditer(text))
+    found = [match[match.lastindex or 0].rstrip("'\"\\") for match in matches]
+    for name, double, single, bare in (*ASSIGNMENT.findall(text), *OPTION.findall(text)):
         if SECRET_NAME.search(name.replace("-", "_")) and (name.isupper() or not PLAIN_WORD.fullmatch(bare)):
             found.append(double or single or bare)
     return [secret for secret in found if not HARMLESS.fullmatch(secret)]
@@ -49,7 +60,7 @@ def _secrets_of(text: str) -> list[str]:
 
 def _mapped(value: Any, change: Any, key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _mapped(inner, change, name) for name, inner in value.items()}
+        return {change("", name): _mapped(inner, change, name) for name, inner in value.items()}
     if isinstance(value, list):
         return [_mapped(inner, change, key) for inner in value]
     return change(key, value) if isinstance(value, str) else value
