@@ -11,6 +11,10 @@ def main() -> None:
         from multica_local.providers.player import play
 
         play(*sys.argv[2:])
+    elif sys.argv[1:2] == ["_sweep"]:
+        from multica_local.testing.sweeping import sweep
+
+        sweep(*sys.argv[2:])
     else:
         from multica_local.cli.main import cli
 

@@ -28,7 +28,7 @@ def demo(no_open: bool, then_exit: bool) -> None:
 
     unwind_on_signals()
     aside = wants_json()
-    with suppress(KeyboardInterrupt, NoServer), start_demo() as stage:
+    with suppress(KeyboardInterrupt, NoServer), start_demo(watched=not aside) as stage:
         home = stage.server.home
         client = Client(stage.server.url, home.token.read_text())
         say(BANNER, fg="yellow", bold=True, err=aside)

@@ -98,14 +98,14 @@ def unwind_on_signals() -> None:
 
 
 def _print_result(result: "Result", with_timeline: bool) -> None:
-    from multica_local.testing.trial import describe
-
     label, colour = LABELS[result.status]
     say(f"{label}  {result.name}  ({result.file}, {result.seconds:.2f} s)", fg=colour)
+    if result.failures and result.config:
+        say(f"  with {result.config}", dim=True)
     for finding in result.failures:
-        say(indent(describe(finding), "  "))
+        say(indent(str(finding), "  "))
     for finding in result.not_checked:
-        say(f"  not checked: {describe(finding)}", fg="yellow")
+        say(f"  not checked: {finding}", fg="yellow")
     if result.timeline and (result.failures or with_timeline):
         say("\n    ".join(["  timeline", *result.timeline]) + "\n", dim=True)
 
@@ -114,4 +114,5 @@ def _print_totals(results: list["Result"]) -> None:
     passed, failed = (sum(result.status == status for result in results) for status in ("passed", "failed"))
     unchecked = sum(len(result.not_checked) for result in results)
     more = f", {count(unchecked, 'thing')} not checked" if unchecked else ""
-    say(f"\n{passed} passed, {failed} failed{more}", fg="red" if failed else "green", bold=True)
+    colour = "red" if failed else "green" if passed == len(results) else "yellow"
+    say(f"\n{passed} passed, {failed} failed{more}", fg=colour, bold=True)

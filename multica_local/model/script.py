@@ -45,6 +45,8 @@ class Step(Shape, frozen=True, omit_defaults=True):
         for key, actions in GOES_WITH.items():
             if getattr(self, key) and done[0] not in actions:
                 raise ValueError(f"`{key}` goes with {' or '.join(f'`{action}`' for action in actions)}.")
+        if self.output is None and "\0" in (self.run or self.write or ""):
+            raise ValueError("a command or a path cannot hold a NUL character. Remove it.")
         if self.mcp is not None and not re.fullmatch(r"[\w-]+/[\w.-]+", self.mcp):
             raise ValueError('`mcp` names a server and its tool. Write it like "docs/search".')
 

@@ -12,14 +12,16 @@ if TYPE_CHECKING:
     from typing import Any
 
 DIRECTOR_VARIABLE = "SCRIPTED_DIRECTOR_PORT"
+GROUNDS_VARIABLE = "SCRIPTED_GROUNDS"  # the folder of a test or a demo, outside which no script may act
+OFF_THE_GROUNDS = "Not done: in a test or a demo, scripts work only in its temporary folders."
 Cues = Iterable["dict[str, Any]"]
 Pause = Callable[[float], object]
 
 
 def play(script_path: str, session_id: str = "") -> None:
-    sys.stdin.buffer.read()
+    prompt = sys.stdin.buffer.read().decode(errors="replace")
     _emit(session=session_id or f"scripted-{os.urandom(8).hex()}")
-    cues, pause = _directed() if DIRECTOR_VARIABLE in os.environ else (_read(script_path), _sleep)
+    cues, pause = _directed(prompt) if DIRECTOR_VARIABLE in os.environ else (_read(script_path), _sleep)
     for number, cue in enumerate(cues):
         match cue:
             case {"tool": tool, "input": arguments}:
@@ -49,14 +51,14 @@ def _sleep(seconds: float) -> None:
     signal.pause() if seconds == float("inf") else time.sleep(seconds)
 
 
-def _directed() -> tuple[Cues, Pause]:
+def _directed(prompt: str) -> tuple[Cues, Pause]:
     """In a test, the director hands out each step, and times each pause on the moved clock."""
     import socket
 
     connection = socket.socket()
     connection.connect(("127.0.0.1", int(os.environ[DIRECTOR_VARIABLE])))
     channel = connection.makefile("rw")
-    channel.write(json.dumps(os.environ["MULTICA_TASK_ID"]) + "\n")
+    channel.write(json.dumps([os.environ["MULTICA_TASK_ID"], prompt]) + "\n")
 
     def ask(seconds: float | None = None) -> "Any":
         print(json.dumps(seconds), file=channel, flush=True)
@@ -75,6 +77,8 @@ def _make(call: "dict[str, Any]") -> str:
             return str(output)
         case {"callback": tool}:
             return _call_back(tool, call["input"])
+        case _ if not os.getcwd().startswith(os.environ.get(GROUNDS_VARIABLE, "") + "/"):
+            return OFF_THE_GROUNDS
         case {"input": {"command": command}}:
             return _run_in_copy(command) if call.get("in_copy") else _run(command)
     return _write(**call["input"])

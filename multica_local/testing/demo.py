@@ -1,14 +1,16 @@
 """The demo's repository and agents, on a temporary home. They need only `sh` and `git`."""
 
+import re
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from multica_local.app import Engine
-from multica_local.clock import Clock
-from multica_local.testing.servers import ServerInThread
+from multica_local.model.errors import Problem
+from multica_local.testing.clock import moved_clock
+from multica_local.testing.servers import MovedServer
 from multica_local.testing.trials.grounds import temporary_grounds, write_files
 
 BANNER = "This is a scripted demo: the engine is real, but no AI model is asked. Nothing is kept."
@@ -110,6 +112,7 @@ prompt = "Report in."
 cron = "* * * * *"
 timezone = "UTC"
 """
+PAUSE = re.compile(r'wait = "[0-9.]+s"')
 FOR_VISITORS = [
     {"think": "I am scripted, so whatever I am asked, I look around and change nothing."},
     {"wait": "1s"},
@@ -120,26 +123,33 @@ FOR_VISITORS = [
 
 
 class Demo(NamedTuple):
-    server: ServerInThread
+    server: MovedServer
     repository: Path
 
     def hand_over(self) -> None:
-        """From now on the agents answer the visitor, and the schedule rests."""
-        self.server.post("autopilots/rounds/pause")
+        """From now on the agents answer the visitor, and the schedule rests. The visitor may have deleted any."""
+        with suppress(Problem):
+            self.server.post("autopilots/rounds/pause")
         for name in tomllib.loads(CONFIG)["agents"]:
-            self.server.call("PUT", f"agents/{name}", {"script": FOR_VISITORS})
+            with suppress(Problem):
+                self.server.call("PUT", f"agents/{name}", {"script": FOR_VISITORS})
+
+    def skip_to_next_minute(self) -> None:
+        self.server.advance(60 - self.server.clock.now() % 60)
 
 
 @contextmanager
-def start_demo() -> Iterator[Demo]:
+def start_demo(watched: bool) -> Iterator[Demo]:
+    """The scripts pause only for somebody who watches."""
+
     def label(engine: Engine) -> None:
         engine.ctx.banner = BANNER
 
-    with temporary_grounds() as grounds:
+    with temporary_grounds() as grounds, moved_clock() as clock:
         write_files({grounds.project("till") / path: text for path, text in FILES.items()})
         grounds.commit("till")
-        server = ServerInThread(grounds.home, grounds.environ, Clock())
-        write_files({server.home.config: CONFIG})
+        server = MovedServer(grounds.home, grounds.environ, clock)
+        write_files({server.home.config: CONFIG if watched else PAUSE.sub('wait = "0.1s"', CONFIG)})
         server.on_start = label
         server.up()
         try:

@@ -20,7 +20,7 @@ class Multica:
 
     def __init__(self, stack: ExitStack, folder: Path, real_tools: bool) -> None:
         self.real_tools = real_tools
-        self.trials: list[Trial] = []
+        self.trial: Trial | None = None
         self._stack, self._folder = stack, folder
 
     def __call__(
@@ -38,15 +38,18 @@ class Multica:
         from multica_local.testing.trial import start_trial
         from multica_local.testing.trials.stage import Setup
 
-        if self.trials:
+        if self.trial:
             raise Invalid("A test has one clock, so it can start one trial. Put the other in a test of its own.")
         if not (self._folder / config).is_file():
             raise Invalid(f"{self._folder / config} is not a file. Give a path from the test's folder.")
         setup = {"scripts": scripts or {}, "files": files or {}, "own_commands": own_commands, "alone": alone}
         setup["files_from"] = str(self._folder / files_from) if files_from else None
         trial = start_trial(self._folder / config, convert(setup, Setup), self.real_tools)
-        self.trials.append(self._stack.enter_context(trial))
-        return self.trials[0]
+        self.trial = self._stack.enter_context(trial)
+        return self.trial
+
+
+FIXTURE = pytest.StashKey[Multica]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -57,26 +60,28 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def multica(request: pytest.FixtureRequest) -> Iterator[Multica]:
     """Puts a multica.toml on trial: the real engine, a temporary home, scripted agents and a clock to move."""
     with ExitStack() as stack:
-        yield Multica(stack, request.path.parent, request.config.getoption("--multica-real-tools"))
+        fixture = Multica(stack, request.path.parent, request.config.getoption("--multica-real-tools"))
+        request.node.stash[FIXTURE] = fixture
+        yield fixture
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = True
-    fixture = getattr(item, "funcargs", {}).get("multica")
-    if not isinstance(fixture, Multica):
-        return (yield)
-    from multica_local.testing.trial import describe, raise_failures
-
     try:
         result = yield
-        for trial in fixture.trials:
-            raise_failures([*trial.faults, *trial.check_scripts()])
+        if trial := _trial_of(item):
+            trial.conclude()
         return result
     finally:
-        for trial in fixture.trials:
+        if trial := _trial_of(item):
             item.add_report_section("call", "timeline", "\n".join(trial.timeline()))
-            item.user_properties += [(NOT_CHECKED, describe(f)) for f in trial.findings if f.verdict == "not_checked"]
+            item.user_properties += [(NOT_CHECKED, str(f)) for f in trial.findings if f.verdict == "not_checked"]
+
+
+def _trial_of(item: pytest.Item) -> Trial | None:
+    """A test may ask for the fixture while it runs."""
+    return item.stash[FIXTURE].trial if FIXTURE in item.stash else None
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

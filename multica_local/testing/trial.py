@@ -3,7 +3,9 @@
 import hmac
 import json
 import logging
+import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -33,6 +35,7 @@ from multica_local.testing.trials.timeline import timeline
 
 # Hours can pass in one jump only if no heartbeat falls between. `crash` records the one that matters.
 NO_HEARTBEAT = "3650d"
+HEADER = re.compile(r"[\w-]+\n[ -~]*", re.ASCII)
 
 
 class Trial:
@@ -48,7 +51,7 @@ class Trial:
         self.faults: list[Finding] = []
         self._stage = stage
         self._actions: dict[int, list[tuple[float, str]]] = {}
-        self._chats: dict[str | None, str] = {}
+        self._chats: dict[str, str] = {}
         self._latest_event = 0
         self.server.on_start = self._follow
 
@@ -79,7 +82,11 @@ class Trial:
 
     def webhook(self, autopilot: str, payload: object = None, headers: Mapping[str, str] | None = None) -> None:
         """It is signed, for an autopilot that has a `secret`."""
-        name, body = self._stage.config.autopilot_name(autopilot), json.dumps(payload or {}, default=str).encode()
+        name = self._stage.config.autopilot_name(autopilot)
+        body = json.dumps({} if payload is None else payload, default=str).encode()
+        for key, value in (headers or {}).items():
+            if not HEADER.fullmatch(f"{key}\n{value}"):
+                raise Invalid(f"HTTP cannot carry the header {key!r}. Write its name and value in ASCII, on one line.")
         if not (url := self.server.get(f"autopilots/{_id(name)}")["webhook_url"]):
             raise Invalid(f"autopilots.{name} has no webhook. Set `webhook = true` there.")
         signed = {"X-Hub-Signature-256": f"sha256={hmac.new(DUMMY_KEY.encode(), body, 'sha256').hexdigest()}"}
@@ -97,6 +104,8 @@ class Trial:
     def advance(self, duration: str | float) -> None:
         """Such as "2h", or seconds. All that falls due happens, in order and each at its time."""
         seconds = convert(duration, Duration) if isinstance(duration, str) else duration
+        if not 0 < seconds < math.inf:
+            raise Invalid(f'`advance` cannot let {duration!r} pass. Give a duration, such as "2h".')
         self._note(f"advance {show_duration(seconds)}")
         if self.server.running:
             self.server.portal.call(self._settler.advance, seconds)
@@ -138,7 +147,9 @@ class Trial:
     def expect(self, **expected: object) -> None:
         """Takes the keys of a scenario's `[expect]`."""
         __tracebackhide__ = True
-        raise_failures(self.check(convert(expected, Expect), "expect"))
+        if (expect := convert(expected, Expect)) == Expect():
+            raise Invalid("`expect` was given nothing to check. Name `runs`, `issues`, `files`, `firings` or `inbox`.")
+        _raise_failures(self.check(expect, "expect"))
 
     def check(self, expect: Expect, place: str) -> list[Finding]:
         found = list(Checker(self._stage).check(expect, place))
@@ -149,6 +160,11 @@ class Trial:
         found = list(check_scripts(self._stage))
         self.findings += found
         return found
+
+    def conclude(self) -> None:
+        """Fails if the engine met a fault, or the scripts did not fit the runs."""
+        __tracebackhide__ = True
+        _raise_failures([*self.faults, *self.check_scripts()])
 
     def timeline(self) -> list[str]:
         if not self.server.running:
@@ -213,15 +229,9 @@ def start_trial(config: Path, setup: Setup, real_tools: bool = False, home: Home
         yield trial
 
 
-def describe(finding: Finding) -> str:
-    if finding.verdict == "failed":
-        return "\n  ".join([finding.place, *finding.detail.splitlines()])
-    return f"{finding.place}: {finding.detail}"
-
-
-def raise_failures(findings: Sequence[Finding]) -> None:
+def _raise_failures(findings: Sequence[Finding]) -> None:
     __tracebackhide__ = True
-    if failures := [describe(finding) for finding in findings if finding.verdict == "failed"]:
+    if failures := [str(finding) for finding in findings if finding.verdict == "failed"]:
         raise AssertionError("\n".join(failures))
 
 

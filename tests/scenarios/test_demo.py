@@ -61,3 +61,17 @@ def test_it_is_labelled_and_can_be_left_in_the_middle_of_a_run(demo, number):
     next(line for line in process.stdout if line.startswith("> shell"))
     process.send_signal(number)
     assert process.wait() == 0
+
+
+def test_the_tour_goes_on_whatever_the_visitor_deletes_or_pauses(demo, desk):
+    process = demo("--output", "json")
+    assert "scripted demo" in process.stderr.readline()
+    server = Server(next((desk.folder / "tmp").glob("*/home")), desk.environ)
+    server.post("autopilots/specs/pause")
+    server.call("DELETE", "autopilots/rounds")
+    server.call("DELETE", "agents/reporter")
+    server.until(lambda: any(issue["assignee"] == "sleeper" for issue in server.get("issues")["issues"]))
+    server.call("DELETE", "issues/" + server.get("issues?assignee=sleeper")["issues"][0]["id"])
+    *_, squad, watch, cron = (chapter["tasks"] for chapter in json.loads(process.stdout.readline())["chapters"])
+    assert (len(squad), watch, cron) == (3, [], [])
+    assert "scripted" in server.settled(server.create("builder"))[0]["output"]

@@ -2,18 +2,20 @@
 
 import json
 import signal
+from pathlib import Path
 from xml.etree import ElementTree
 
-import psutil
 import pytest
 
+from multica_local.runtime.marks import is_alive
 from tests.scenarios.conftest import told
-from tests.support.processes import descendants_once_running
+from tests.support.processes import descendants_once_running, wait_until_gone
 
 ONE = '[agents.a]\nprovider = "claude"\n'
 TWO = ONE + '[agents.b]\nprovider = "codex"\n'
 ISSUE = 'events = [{ issue = { title = "Work" } }]\n'
 SAYS = 'scripts.a = [{ say = "Done." }]\n'
+HOOK = '[autopilots.p]\nassignee = "a"\nprompt = "Go."\nwebhook = true\n'
 RUNS = 'expect.runs = [{ agent = "a" }]\n'
 
 
@@ -73,7 +75,10 @@ def test_a_failed_check_is_repaired_by_the_next_run_of_the_script_in_the_worktre
           [{ run = "cat verdict" }, { say = "Repaired." }],
         ]
         events = [{ issue = { title = "Work" } }, { crash = true }]
-        expect.runs = [{ agent = "a", reason = "runtime_recovery" }, { agent = "a", answer = "Repaired." }]
+        expect.runs = [
+          { agent = "a", reason = "runtime_recovery", sent.prompt = ["grep good verdict"] },
+          { agent = "a", answer = "Repaired." },
+        ]
         expect.files = { verdict = "good", ready = true, "p:verdict" = false }
         """,
     )
@@ -174,6 +179,36 @@ def test_every_kind_of_expectation_can_fail(desk):
     assert (len(result["failures"]), result["checks_passed"]) == (25, 1)  # only that MUL-1 exists
 
 
+def test_a_run_that_has_not_started_was_sent_nothing(desk):
+    result = desk.play(
+        TWO + '[squads.s]\nleader = "a"\nmembers = { b = "Helps" }',
+        """
+        scripts.a = [{ hang = true }]
+        events = [{ issue.title = "First" }, { issue = { title = "Second", assignee = "s" } }]
+        expect.runs = [
+          { agent = "a", status = "running" },
+          { agent = "a", status = "waiting_local_directory", sent.squad = ["b"] },
+        ]
+        """,
+    )
+    assert [failure["place"] for failure in result["failures"]] == ["expect.runs[1].sent.squad"]
+
+
+def test_names_match_in_any_case_and_an_empty_payload_arrives_as_it_is(desk):
+    expect = (
+        'expect.runs = [{ agent = "A", issue = "mul-1", sent.prompt = ["[]"] }]\nexpect.issues.mul-1.assignee = "A"'
+    )
+    desk.passes(ONE + HOOK, SAYS + 'events = [{ webhook = "P", payload = [] }]\n' + expect)
+
+
+def test_a_denial_that_the_tool_does_not_name_is_not_checked(real_desk):
+    result = real_desk.play(
+        '[agents.a]\nprovider = "codex"\npermissions = "read_only"',
+        ISSUE + 'scripts.a = [{ write = "f" }, { say = "No." }]\n' + RUNS.replace('"a"', '"a", denied = ["other"]'),
+    )
+    assert "expect.runs[0].denied" in told(result["failures"] + result["not_checked"])
+
+
 def test_a_failure_shows_expected_against_actual_with_the_timeline(desk):
     desk.write("multica.toml", ONE)
     scenario = ISSUE + 'scripts.a = [{ say = "\\u001b[2J<Hi>" }, { fail = "provider_server_error" }]\n' + RUNS
@@ -205,6 +240,16 @@ def test_a_failure_shows_expected_against_actual_with_the_timeline(desk):
         (ONE, RUNS + 'events = [{ comment = "Hi", advance = "1h" }]', "events[0]: an event is exactly one of"),
         (ONE, RUNS + 'events = [{ comment = "Hi" }]', "events[0] There is no issue MUL-1"),
         (ONE, ISSUE + RUNS + 'files_from = "gone"', "The starting files are not in"),
+        (ONE, ISSUE + SAYS + "expect.files.f = {}", "expect.files.f: this table expects nothing"),
+        (ONE, ISSUE + SAYS + 'expect.files.f = ""', "expect.files.f: expected text of length >= 1"),
+        (ONE, ISSUE + SAYS + RUNS.replace('"a"', '"a", answer = ""'), "answer: expected text of length >= 1"),
+        (ONE + '[projects.one]\npath = "x"', ISSUE + SAYS + 'expect.files."oen:f" = false', "no project 'oen'"),
+        (ONE, ISSUE + RUNS + SAYS + SAYS.replace(".a", ".A"), "two names are spellings of one agent"),
+        (ONE, ISSUE + RUNS + 'scripts.a = [{ issue.titel = "x" }, { say = "1" }]', "Did you mean 'title'?"),
+        (ONE, ISSUE + RUNS + 'scripts.a = [{ mcp = "multica/get_isue" }, { say = "1" }]', "Did you mean 'get_issue'?"),
+        (ONE, ISSUE + RUNS + 'scripts.a = [{ run = "a\\u0000" }]', "cannot hold a NUL"),
+        (ONE, RUNS + 'events = [{ advance = "never" }]', "events[0] `advance` cannot let"),
+        (ONE + HOOK, RUNS + 'events = [{ webhook = "p", headers.X = "a\\nb" }]', "cannot carry the header 'X'"),
         (ONE + 'skils = ["x"]', ISSUE + RUNS + SAYS, "agents.a: unknown key 'skils'"),
         ('[agents.a]\nprovider = "gemini"', ISSUE + RUNS + SAYS, "The gemini provider has no sandbox"),
     ],
@@ -230,15 +275,24 @@ def test_the_configuration_is_the_flags_else_the_nearest_else_the_homes(desk):
     assert "in-home" in agent_in("home/multica.toml")
     assert "in-deep" in agent_in("deep/multica.toml")
     assert "in-other" in agent_in("other/config.toml", "--config", "other/config.toml")
+    desk.write("other/multica.toml", ONE)
+    done = desk.server.cli("test", "../deep/er/it.scenario.toml", cwd=desk.folder / "other")
+    assert f"with {desk.folder}/deep/multica.toml" in done.stdout
+    desk.write("beside.scenario.toml", ISSUE + SAYS + RUNS)
+    assert "in-home" in desk.server.cli("test", "../beside.scenario.toml", cwd=desk.folder / "other").stdout
 
 
-def test_a_signal_ends_the_runs_and_leaves_no_files(desk):
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 1), (signal.SIGKILL, -signal.SIGKILL)])
+def test_a_signal_ends_the_runs_and_leaves_no_files(desk, number, code):
     desk.write("multica.toml", ONE)
     scenario = desk.write("it.scenario.toml", ISSUE + RUNS + 'scripts.a = [{ run = "sleep 600" }]')
     (temporary := desk.folder / "tmp").mkdir()
     with desk.server.start_cli("test", scenario, env={"TMPDIR": str(temporary)}) as process:
         started = descendants_once_running(process.pid, ["sleep", "600"])
-        process.send_signal(signal.SIGTERM)
+        scratch = Path(next(p for p in started if p.name() == "sleep").environ()["TMPDIR"])
+        process.send_signal(number)
         process.communicate()
-    alive = [p for p in started if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
-    assert (process.returncode, alive, list(temporary.iterdir())) == (1, [], [])
+    if number == signal.SIGKILL:
+        wait_until_gone(started)  # the sweeper is one of them
+    left = [*filter(is_alive, started), *temporary.iterdir(), *filter(Path.exists, [scratch])]
+    assert (process.returncode, left) == (code, [])

@@ -15,7 +15,8 @@ def test_unchecked(multica):
     trial.issue("Work")
     trial.expect(runs=[{"agent": "a", "denied": []}])
 
-def test_unused(multica):
+def test_unused(request):
+    multica = request.getfixturevalue("multica")
     multica("multica.toml", scripts={"a": [[{"say": "Done."}], [{"say": "Never."}]]}).issue("Work")
 """
 
@@ -75,3 +76,16 @@ def test_a_stop_spends_no_attempt_and_the_views_are_typed(start):
 def test_an_issue_cannot_name_a_real_directory(start, tmp_path):
     with pytest.raises(Problem, match="only in its own repositories"):
         start().issue("Work", directory=str(tmp_path))
+
+
+def test_a_script_does_nothing_in_a_real_directory_that_is_named_through_the_api(start, repo):
+    trial = start(scripts={"a": [{"write": "written"}, {"run": "touch touched"}, *DONE]})
+    trial.server.post("issues", title="Work", assignee="a", directory=str(repo))
+    trial.run_until_idle()
+    trial.expect(runs=[{"agent": "a", "results": ["only in its temporary folders"]}])
+    assert [path.name for path in repo.iterdir()] == [".git"]
+
+
+def test_expecting_nothing_is_an_error(start):
+    with pytest.raises(Problem, match="nothing to check"):
+        start().expect()

@@ -1,4 +1,4 @@
-"""Waits for a command that a tool starts. A tool announces it beforehand, and nothing tells of the start itself."""
+"""Waits for processes that are not our children, so that no event tells of their start or their end."""
 
 import time
 
@@ -22,6 +22,10 @@ def working_in(directory, command):
     return _eventually(lambda: [p for p in psutil.process_iter() if _is(p, cmdline=command, cwd=str(directory))])
 
 
+def wait_until_gone(processes):
+    _eventually(lambda: not any(map(is_alive, processes)), "A process is still there.")
+
+
 def _is(process, **wanted):
     try:
         return is_alive(process) and process.as_dict(list(wanted)) == wanted
@@ -29,9 +33,9 @@ def _is(process, **wanted):
         return False
 
 
-def _eventually(look):
+def _eventually(look, complaint="The command did not start."):
     deadline = time.monotonic() + PATIENCE
     while not (found := look()):
-        assert time.monotonic() < deadline, "The command did not start."
+        assert time.monotonic() < deadline, complaint
         time.sleep(0.1)
     return found

@@ -96,4 +96,5 @@ def find(paths: Iterable[Path]) -> list[Path]:
 
 
 def config_near(path: Path) -> Path | None:
-    return next((found for folder in path.absolute().parents if (found := folder / "multica.toml").is_file()), None)
+    folders = (folder := path.parent.resolve(), *folder.parents)
+    return next((found for above in folders if (found := above / "multica.toml").is_file()), None)

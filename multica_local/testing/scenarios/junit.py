@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from multica_local.testing.scenarios.playing import Result
-from multica_local.testing.trial import describe
 
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -18,7 +17,7 @@ def junit(results: Sequence[Result]) -> str:
         case = SubElement(suite, "testcase", classname=result.file, name=result.name, time=f"{result.seconds:.3f}")
         if result.failures:
             failure = SubElement(case, "failure", message=result.failures[0].place)
-            failure.text = "\n".join([*map(describe, result.failures), "", *result.timeline])
+            failure.text = "\n".join([*map(str, result.failures), "", *result.timeline])
         elif result.status == "not_checked":
             SubElement(case, "skipped", message="Nothing in it could be checked.")
         for finding in result.not_checked:

@@ -25,6 +25,7 @@ class Options(Struct, frozen=True):
 class Result(Struct):
     file: str
     name: str
+    config: str | None  # None if the scenario could not be read
     status: Verdict
     seconds: float
     checks_passed: int
@@ -37,6 +38,7 @@ def play(path: Path, options: Options) -> Result:
     began, name, place = time.perf_counter(), path.name.partition(".")[0], "scenario"
     findings: list[Finding] = []
     timeline: list[str] = []
+    config = None
     try:
         scenario = load(path)
         name, place = scenario.name or name, "set-up"
@@ -58,7 +60,8 @@ def play(path: Path, options: Options) -> Result:
         findings.append(Finding("failed", place, str(problem)))
     passed, failed, unchecked = ([f for f in findings if f.verdict == v] for v in ("passed", "failed", "not_checked"))
     status: Verdict = "failed" if failed else "passed" if passed else "not_checked"
-    return Result(str(path), name, status, time.perf_counter() - began, len(passed), failed, unchecked, timeline)
+    seconds, used = time.perf_counter() - began, str(config) if config else None
+    return Result(str(path), name, used, status, seconds, len(passed), failed, unchecked, timeline)
 
 
 def _happen(trial: Trial, event: Event) -> None:

@@ -70,10 +70,10 @@ class Checker:
             silence = stage.director.longest_silence.get(name, 0)
             if provider_of(agent.provider).has_semantic_timeout and 0 < limit <= silence:
                 return f"{name} was silent for longer than {agent.provider} may be."
-            failed_as = {task.failure_reason for task in self._runs}
-            for run in expect.runs or ():
-                if run.agent == name and run.reason in OF_REAL_TOOLS and run.reason not in failed_as:
-                    return f"The stand-in never meets {run.reason}."
+        unmet = set(OF_REAL_TOOLS) - {task.failure_reason for task in self._runs}
+        for run in expect.runs or ():
+            if run.reason in unmet and stage.agent_name(run.agent, "expect.runs") not in stage.models:
+                return f"The stand-in never meets {run.reason}."
         return None
 
     def _check_runs(self, place: str, runs: Sequence[ExpectedRun]) -> Iterator[Finding]:
@@ -91,16 +91,21 @@ class Checker:
         by_reason = Status.CANCELLED if run.reason is Reason.CANCELLED else Status.FAILED
         status, why = run.status or (by_reason if run.reason else Status.COMPLETED), task.waiting_reason or task.error
         yield same(f"{place}.status", status, task.status, why or self._pause_of(task))
-        actual = {"reason": task.failure_reason, "attempt": task.attempt, "trigger": task.trigger}
-        for key, value in (actual | {"issue": task.issue_id, "resumed": bool(resumed)}).items():
-            if (expected := getattr(run, key)) is not None:
-                yield same(f"{place}.{key}", expected, value, (task.error or "") if key == "reason" else "")
+        for key, expected, actual in (
+            ("reason", run.reason, task.failure_reason),
+            ("attempt", run.attempt, task.attempt),
+            ("trigger", run.trigger, task.trigger),
+            ("issue", run.issue and run.issue.upper(), task.issue_id),
+            ("resumed", run.resumed, bool(resumed)),
+        ):
+            if expected is not None:
+                yield same(f"{place}.{key}", expected, actual, (task.error or "") if key == "reason" else "")
         if run.answer is not None:
             yield holding(f"{place}.answer", run.answer, task.output)
         witness = Witness(self._stage, task, resumed)
         yield from self._check_results(f"{place}.results", run.results, task, witness)
         if run.denied is not UNSET:
-            yield self._check_denied(f"{place}.denied", run.denied, task)
+            yield from self._check_denied(f"{place}.denied", run.denied, task)
         yield from witness.check(f"{place}.sent", run.sent, wanted=True)
         yield from witness.check(f"{place}.not_sent", run.not_sent, wanted=False)
 
@@ -114,21 +119,26 @@ class Checker:
             else:
                 yield holding(place, text, "\n".join(results) or None, self._denials())
 
-    def _check_denied(self, place: str, texts: Sequence[str], task: TaskView) -> Finding:
+    def _check_denied(self, place: str, texts: Sequence[str], task: TaskView) -> Iterator[Finding]:
         if task.agent not in self._stage.models:
-            return Finding("not_checked", place, NEEDS_REAL_TOOL)
+            yield Finding("not_checked", place, NEEDS_REAL_TOOL)
+            return
         calls = [_call(denial) for denial in task.denied]
-        # Codex tells of some denials without the call.
-        told = [denial["input"] is not None for denial in task.denied]
-        holds = len(texts) == len(calls) and all(t in c or not k for t, c, k in zip(texts, calls, told, strict=True))
-        return compared(place, holds, ", ".join(texts) or "none", "\n".join(calls) or "none", self._denials())
+        holds = len(texts) == len(calls)
+        for text, call, denial in zip(texts, calls, task.denied, strict=False):
+            if text not in call and denial["input"] is None:
+                yield Finding("not_checked", f"{place} {quote(text)}", "The tool did not tell which call it refused.")
+            else:
+                holds = holds and text in call
+        yield compared(place, holds, ", ".join(texts) or "none", "\n".join(calls) or "none", self._denials())
 
     def _check_issue(self, place: str, issue_id: str, issue: ExpectedIssue) -> Iterator[Finding]:
         issues = {found["id"]: found for found in reversed(self._server.get(f"issues?{ALL}")["issues"])}
         found = issues.get(issue_id.upper())
         yield compared(place, found, "that it exists", ", ".join(issues) or "no issues")
-        for key in ("status", "title", "assignee"):
-            if found and (expected := getattr(issue, key)) is not None:
+        assignee = issue.assignee and found_as(self._stage.config.assignee_name, issue.assignee, f"{place}.assignee")
+        for key, expected in {"status": issue.status, "title": issue.title, "assignee": assignee}.items():
+            if found and expected is not None:
                 yield same(f"{place}.{key}", expected, found[key])
         if found and issue.comments is not UNSET:
             said = [f"{one['author']}: {one['content']}" for one in self._server.get(f"issues/{issue_id}/comments")]

@@ -34,7 +34,8 @@ class DirectedModel(ModelServer):
         live = [part for part in parts if not part.over] or parts[-1:]
         if len(live) > 1:
             live = [part for part in live if self._prompt_of(part.task_id) in request.text] or live
-        return self._director.launched(min(live, key=lambda part: part.played).task_id).number
+        task_id = min(live, key=lambda part: part.played).task_id
+        return self._director.launched(task_id, "".join(request.texts("user")[-1:])).number
 
     def steps_of(self, run: int) -> Sequence[Step]:
         return [

@@ -26,6 +26,7 @@ class Part:
     agent: str
     number: int  # among its agent's runs, from 0
     steps: Sequence[Step]
+    prompt: str = ""
     played: int = 0
     pause: tuple[float, float] | None = None  # from and until, in the clock's skipped seconds
     over: bool = False
@@ -45,13 +46,18 @@ class Director:
             self.parts[task_id] = Part(task_id, agent, number, steps_for(self._scripts.get(agent, ()), number))
             self._cast.append(self.parts[task_id])
 
-    def launched(self, task_id: str) -> Part:
+    def launched(self, task_id: str, prompt: str) -> Part:
         """A tool that is launched again, to repair what failed a check, plays its agent's next run."""
         part = self.parts[task_id]
         if not part.over and 0 < part.played == len(part.steps) and not part.steps[-1].fail:
             part.over = True
             self.cast(task_id, part.agent)
-        return self.parts[task_id]
+        part = self.parts[task_id]
+        part.prompt = part.prompt or prompt
+        return part
+
+    def launches_of(self, task_id: str) -> list[Part]:
+        return [part for part in self._cast if part.task_id == task_id]
 
     def parts_of(self, agent: str) -> list[Part]:
         return [part for part in self._cast if part.agent == agent]
@@ -104,7 +110,7 @@ class Director:
 
     def _prompt(self, connection: socket.socket) -> None:
         with suppress(OSError, ValueError, KeyError), connection, connection.makefile("rb") as questions:
-            part = self.launched(json.loads(questions.readline()))
+            part = self.launched(*json.loads(questions.readline()))
             for seconds in map(json.loads, questions):
                 cue = None
                 if seconds is not None and not self.pause(part, seconds):

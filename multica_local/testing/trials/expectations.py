@@ -1,14 +1,15 @@
 """What may be expected of a trial, and what came of each expectation."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import UNSET, Struct, UnsetType, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from multica_local.model.reasons import Reason
 from multica_local.model.shapes import Shape
 from multica_local.model.words import IssueStatus, Notice, RunStatus, Status, Trigger
 
-Texts = tuple[str, ...]
+Text = Annotated[str, Meta(min_length=1)]  # an empty one would be found in anything
+Texts = tuple[Text, ...]
 Verdict = Literal["passed", "failed", "not_checked"]
 
 
@@ -30,7 +31,7 @@ class ExpectedRun(Shape, frozen=True, omit_defaults=True):
     trigger: Trigger | None = None
     issue: str | None = None
     resumed: bool | None = None
-    answer: str | None = None
+    answer: Text | None = None
     results: Texts = ()  # in what its tool calls gave back
     denied: Texts | UnsetType = UNSET
     sent: Sent = Sent()
@@ -46,13 +47,17 @@ class ExpectedIssue(Shape, frozen=True, omit_defaults=True):
 
 class ExpectedFile(Shape, frozen=True, omit_defaults=True):
     equals: str | None = None
-    lacks: str | None = None
+    lacks: Text | None = None
+
+    def __post_init__(self) -> None:
+        if self.equals is None and self.lacks is None:
+            raise ValueError("this table expects nothing. Give it `equals` or `lacks`.")
 
 
 class Expect(Shape, frozen=True, omit_defaults=True):
     runs: tuple[ExpectedRun, ...] | UnsetType = UNSET
     issues: dict[str, ExpectedIssue] = field(default_factory=dict)
-    files: dict[str, str | bool | ExpectedFile] = field(default_factory=dict)
+    files: dict[str, Text | bool | ExpectedFile] = field(default_factory=dict)
     firings: dict[str, tuple[RunStatus, ...]] = field(default_factory=dict)
     inbox: tuple[Notice, ...] | UnsetType = UNSET
 
@@ -61,6 +66,11 @@ class Finding(Struct, frozen=True):
     verdict: Verdict
     place: str
     detail: str = ""
+
+    def __str__(self) -> str:
+        if self.verdict == "failed":
+            return "\n  ".join([self.place, *self.detail.splitlines()])
+        return f"{self.place}: {self.detail}"
 
 
 def compared(place: str, holds: object, expected: str, actual: str, cause: str = "") -> Finding:

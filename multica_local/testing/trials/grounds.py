@@ -13,6 +13,8 @@ from pathlib import Path
 
 from multica_local.config.environment import user_environment
 from multica_local.model.errors import Invalid, quote
+from multica_local.providers.player import GROUNDS_VARIABLE
+from multica_local.testing.sweeping import HOME, PREFIX, swept_afterwards
 
 INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TERM", "SHELL", "USER", "LOGNAME", "PYTHONPATH", "LD_LIBRARY_PATH")
 GIT_SETTINGS = """\
@@ -28,7 +30,7 @@ auto = false
 
 class Grounds:
     def __init__(self, root: Path, proxy: str) -> None:
-        self.root, self.home, user = root, root / "home", root / "user"
+        self.root, self.home, user = root, root / HOME, root / "user"
         user.mkdir()
         (user / ".gitconfig").write_text(GIT_SETTINGS)
         proxies = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), proxy) | {"no_proxy": "127.0.0.1,localhost"}
@@ -38,6 +40,7 @@ class Grounds:
             **{name.upper(): value for name, value in proxies.items()},
             "HOME": str(user),
             "TZ": "UTC",
+            GROUNDS_VARIABLE: str(root),
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_ALLOW_PROTOCOL": "file",
         }
@@ -75,9 +78,11 @@ class Grounds:
 
 @contextmanager
 def temporary_grounds() -> Iterator[Grounds]:
-    with tempfile.TemporaryDirectory(prefix="multica-") as folder, socket.socket() as dead_end:
+    folder = tempfile.TemporaryDirectory(prefix=PREFIX)
+    root = Path(folder.name).resolve()
+    with swept_afterwards(root), folder, socket.socket() as dead_end:
         dead_end.bind(("127.0.0.1", 0))  # it never listens, so whatever obeys a proxy stays on this computer
-        yield Grounds(Path(folder).resolve(), f"http://127.0.0.1:{dead_end.getsockname()[1]}")
+        yield Grounds(root, f"http://127.0.0.1:{dead_end.getsockname()[1]}")
 
 
 def inside(folder: Path, path: str) -> Path:

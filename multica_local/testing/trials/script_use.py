@@ -1,11 +1,16 @@
 """Checks that the scripts and the runs fit each other: no step is left over, and no run goes without."""
 
 from collections.abc import Iterator
+from typing import get_type_hints
+
+from msgspec.structs import fields
 
 from multica_local.config.schema import CALLBACK_SERVER, plain_data
+from multica_local.model.errors import quote, suggest
 from multica_local.model.script import runs_of
 from multica_local.model.text import count
-from multica_local.providers.scripted import mcp_call
+from multica_local.providers.scripted import McpCall, mcp_call
+from multica_local.server.mcp import TOOLS
 from multica_local.testing.trials.expectations import Finding, compared
 from multica_local.testing.trials.stage import Stage
 
@@ -31,7 +36,19 @@ def check_scripts(stage: Stage) -> Iterator[Finding]:
                 yield compared(
                     at, False, expected, "it is left unused", cause or f"{name} had {count(len(parts), 'run')}."
                 )
-        calls = (mcp_call(step) for steps in runs for step in steps if step.output is None)
-        for server in {call.server for call in calls if call} - {*agent.mcp, CALLBACK_SERVER}:
-            cause = f"agents.{name}.mcp has no server {server}."
-            yield compared(place, False, f"a call to {server}", ", ".join(agent.mcp) or "no servers", cause)
+        for call in (mcp_call(step) for steps in runs for step in steps if step.output is None):
+            if call and call.server == CALLBACK_SERVER:
+                yield from _check_callback(place, call)
+            elif call and call.server not in agent.mcp:
+                cause = f"agents.{name}.mcp has no server {call.server}."
+                yield compared(place, False, f"a call to {call.server}", ", ".join(agent.mcp) or "no servers", cause)
+
+
+def _check_callback(place: str, call: McpCall) -> Iterator[Finding]:
+    """The engine refuses a misspelt one, but the script plays on."""
+    if call.tool not in TOOLS:
+        yield Finding("failed", place, f"{call.server} has no tool {quote(call.tool)}. {suggest(call.tool, TOOLS)}")
+        return
+    known = [field.encode_name for field in fields(get_type_hints(TOOLS[call.tool])["given"])]
+    for key in (key for key in call.arguments if key not in known):
+        yield Finding("failed", place, f"{call.tool}: unknown key {quote(key)}. {suggest(key, known)}")

@@ -22,15 +22,16 @@ class Evidence(NamedTuple):
 
 
 UNKNOWN = Evidence(None, NEEDS_REAL_TOOL)
+NEVER_LAUNCHED = Evidence(False, "nothing", "Its tool has not been launched.")
 
 
 class Witness:
     def __init__(self, stage: Stage, task: TaskView, resumed: list[TaskView]) -> None:
         """`resumed` are the earlier runs of its session, whose prompts the model still has."""
         self._stage, self._task, self._agent = stage, task, stage.config.agents[task.agent]
-        self._prompt = "\n\n".join(stage.prompt_of(run.id) for run in (*resumed, task))
+        self._prompt = "\n\n".join(prompt for run in (*resumed, task) for prompt in stage.prompts_of(run.id))
         model = stage.models.get(task.agent)
-        parts = [part for part in stage.director.parts_of(task.agent) if part.task_id == task.id]
+        parts = stage.director.launches_of(task.id)
         self._is_real = model is not None
         requests = [request for part in parts for request in model.turns(part.number)] if model else []
         self._text = "\n".join(request.text for request in requests)
@@ -41,7 +42,7 @@ class Witness:
         looks = {"prompt": self._in_prompt, "squad": self._member, "skills": self._skill}
         for kind, look in (looks | {"mcp": self._mcp, "text": self._in_requests}).items():
             for value in getattr(sent, kind):
-                found, actual, cause = look(value)
+                found, actual, cause = look(value) if self._task.started_at else NEVER_LAUNCHED
                 if found is None:
                     yield Finding("not_checked", f"{place}.{kind} {quote(value)}", actual)
                 else:
@@ -64,8 +65,10 @@ class Witness:
         squad = self._stage.config.squads.get(self._task.squad or "")
         if squad is None:
             return Evidence(False, "no roster", f"{self._task.agent} led no squad in this run.")
+        if name in squad.members:
+            return self._in_prompt(f"\n- {name}")
         cause = f"squads.{self._task.squad}.members lacks {name}."
-        return Evidence(name in squad.members, ", ".join(squad.members) or "no members", cause)
+        return Evidence(False, ", ".join(squad.members) or "no members", cause)
 
     def _skill(self, name: str) -> Evidence:
         given = self._stage.skills_of(self._task.agent)

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import Iterator
-from types import ModuleType
+from collections.abc import Callable, Iterator
+from inspect import iscoroutine
 
 import anyio.to_thread
 
@@ -88,7 +88,7 @@ class Settler:
             return True
         # The watcher of files keeps a thread for as long as it lives.
         threads = anyio.to_thread.current_default_thread_limiter().borrowed_tokens
-        return threads > 0 and threads > sum(_belongs_to(folders, task) for task in asyncio.all_tasks())
+        return threads > 0 and threads > sum(_is_inside(folders._next_events, task) for task in asyncio.all_tasks())
 
     def _awaits_retry(self) -> bool:
         soon = queue.due(self._ctx.db, self._clock.now() + self._ctx.limits.retry_delay)
@@ -107,12 +107,16 @@ class Settler:
 
     async def _pass_debounce(self, longest: float) -> None:
         soon = self._clock.monotonic() + longest
-        if any(alarm.deadline <= soon and _belongs_to(watch, alarm.owner) for alarm in self._clock.alarms):
+        if any(alarm.deadline <= soon and _is_inside(watch.Watch.keep, alarm.owner) for alarm in self._clock.alarms):
             self._skip(self._to_next_deadline())
         else:  # the system has yet to tell it of the change
             await asyncio.sleep(10 * LOOK_EVERY)
 
 
-def _belongs_to(module: ModuleType, task: asyncio.Task[object] | None) -> bool:
-    """anyio names a task after its function."""
-    return task is not None and task.get_name().startswith(f"{module.__name__}.")
+def _is_inside(function: Callable[..., object], task: asyncio.Task[object] | None) -> bool:
+    awaited: object = task and task.get_coro()
+    while iscoroutine(awaited):
+        if awaited.cr_code is function.__code__:
+            return True
+        awaited = awaited.cr_await
+    return False

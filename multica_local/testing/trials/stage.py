@@ -59,6 +59,8 @@ class Stage:
     def __init__(self, stack: ExitStack, config: Path, setup: Setup, real_tools: bool, home: Home) -> None:
         self.config = _load(config, setup.alone)
         self.scripts = {self.agent_name(name, "scripts"): script for name, script in setup.scripts.items()}
+        if len(self.scripts) < len(setup.scripts):
+            raise Invalid("scripts: two names are spellings of one agent. Give it one script.")
         self.projects = list(self.config.projects) or ["repository"]
         self.models: dict[str, DirectedModel] = {}
         self.as_they_are: set[str] = set()  # the agents that need no script from the trial
@@ -83,13 +85,18 @@ class Stage:
     def file(self, typed: str, folder: Path | None = None) -> Path:
         """`PROJECT:PATH` is in that project. A bare path is in `folder`, or else the first project."""
         project, colon, path = typed.partition(":")
-        if colon and project in self.projects:
-            return inside(self.grounds.project(project), path)
+        if colon and "/" not in project:
+            name = found_as(self.config.project_name, project, f"{quote(typed)}, read as PROJECT:PATH")
+            return inside(self.grounds.project(name), path)
         return inside(folder or self.grounds.project(self.projects[0]), typed)
 
     def prompt_of(self, task_id: str) -> str:
         """Empty if the task has not launched its tool."""
         return str(self.server.request("GET", f"tasks/{task_id}/launch")[1].get("prompt", "")).strip()
+
+    def prompts_of(self, task_id: str) -> list[str]:
+        """The engine keeps only the first, and not those that ask for a repair."""
+        return [self.prompt_of(task_id), *(part.prompt for part in self.director.launches_of(task_id)[1:])]
 
     def skills_of(self, agent: str) -> list[str]:
         """Known once it has run."""
