@@ -27,7 +27,7 @@ def test_the_workflows_commands_pass_on_every_example(real_desk):
         assert done.stdout.count("PASS  ") == len(SCENARIOS) > 0
         suite = ElementTree.parse(real_desk.folder / command[-1]).find("testsuite")
         skipped["--real-tools" in command] = int(suite.get("skipped"))
-    assert skipped == {False: 5, True: 0}
+    assert skipped == {False: 5, True: 1}  # Codex does not tell which file it refused to write
 
 
 def test_the_examples_need_only_git_and_a_shell(desk):
