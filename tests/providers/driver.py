@@ -1,23 +1,29 @@
-"""Takes a provider through one launch without the engine."""
+"""Takes a provider through one launch, with the runner's own parts but no database."""
 
 import shutil
-import subprocess
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
+import anyio.to_thread
 import psutil
 
+from multica_local.clock import Clock
 from multica_local.config.schema import Agent
 from multica_local.model.records import Outcome
 from multica_local.model.words import MessageType
 from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Reader
 from multica_local.providers.registry import provider_of
 from multica_local.runtime import litter
+from multica_local.runtime.processes import Processes
+from multica_local.runtime.tool import Tool
+from multica_local.runtime.transcript import Scrubber
 from multica_local.runtime.workspace import write_files
+from multica_local.testing.servers import PATIENCE
+from multica_local.work.claiming import new_mark
 
 RUN_TOKEN = "token-of-this-run"
 
@@ -47,10 +53,7 @@ def make_job(agent: Agent, directory: Path, home: Path, environment: Mapping[str
         TOKEN_VARIABLE: RUN_TOKEN,
     }
 
-    async def execute(argv: Sequence[str]) -> tuple[int, str]:
-        done = await anyio.run_process(argv, cwd=directory, env=environment, stderr=subprocess.STDOUT, check=False)
-        return done.returncode, done.stdout.decode()
-
+    execute = partial(Processes(new_mark(), Clock()).execute, str(directory), environment)
     fields = {
         "name": "builder",
         "program": shutil.which(agent.provider, path=environment["PATH"]) or f"/bin/{agent.provider}",
@@ -66,33 +69,41 @@ def make_job(agent: Agent, directory: Path, home: Path, environment: Mapping[str
     return Job(agent=agent, directory=str(directory), environment=environment, execute=execute, **fields | changes)
 
 
-def drive(job: Job, meanwhile: Callable[[subprocess.Popen], None] | None = None) -> Run:
-    provider = provider_of(job.agent.provider)
-    anyio.run(provider.check, job)
-    launch = anyio.run(provider.launch, job)
+class Tapped(Processes):
+    """Keeps the tool's process, and what it prints."""
+
+    def spawn(self, argv, directory, environment, on_output, on_error, on_exit):
+        self.lines, self.errors = [], []
+
+        def tap(kept, reader):
+            return lambda lines: (kept.extend(lines), reader(lines))
+
+        taps = tap(self.lines, on_output), tap(self.errors, on_error)
+        self.child = super().spawn(argv, directory, environment, *taps, on_exit)
+        return self.child
+
+
+def drive(job: Job, meanwhile: Callable[[psutil.Process], None] | None = None) -> Run:
+    return anyio.run(_drive, job, meanwhile)
+
+
+async def _drive(job, meanwhile):
+    provider, processes = provider_of(job.agent.provider), Tapped(new_mark(), Clock())
+    await provider.check(job)
+    launch = await provider.launch(job)
     write_files(launch)
-    with (
-        tempfile.TemporaryFile("w+") as stdin,
-        tempfile.TemporaryFile("w+") as out,
-        tempfile.TemporaryFile("w+") as err,
-    ):
-        stdin.write(launch.stdin)
-        stdin.seek(0)
-        env = {**job.environment, **launch.env}
-        with subprocess.Popen(launch.argv, cwd=job.directory, env=env, stdin=stdin, stdout=out, stderr=err) as process:
-            try:
-                if meanwhile:
-                    meanwhile(process)
-                process.wait(100)
-            finally:
-                if process.poll() is None:
-                    kill_tree(process)
-        out.seek(0)
-        err.seek(0)
-        lines, stderr = out.read().splitlines(), err.read()
-    litter.remove(launch.litter)
-    reader = replay(job.agent.provider, lines, stderr, job.resume)
-    return Run(launch, reader, reader.judge(process.returncode), process.returncode, lines, stderr)
+    tool = Tool(processes, job, launch, provider.reader_for(job, launch), Scrubber([]))
+    try:
+        with anyio.fail_after(PATIENCE):
+            if meanwhile:
+                await anyio.to_thread.run_sync(meanwhile, psutil.Process(processes.child.pid), abandon_on_cancel=True)
+            await processes.child.exited.wait()
+    finally:
+        await processes.end(grace=0)
+        litter.remove(launch.litter)
+    tool.reader.wrap_up()
+    code = processes.child.code
+    return Run(launch, tool.reader, tool.reader.judge(code), code, processes.lines, "\n".join(processes.errors))
 
 
 def replay(provider: str, lines: Sequence[str], stderr: str = "", resume: str | None = None) -> Reader:
@@ -104,11 +115,10 @@ def replay(provider: str, lines: Sequence[str], stderr: str = "", resume: str | 
     return reader
 
 
-def kill_tree(process: subprocess.Popen) -> None:
+def kill_tree(process: psutil.Process) -> None:
     """The tool goes first, so that it cannot tidy up."""
-    descendants = psutil.Process(process.pid).children(recursive=True)
+    descendants = process.children(recursive=True)
     process.kill()
     for descendant in descendants:
         with suppress(psutil.NoSuchProcess):
             descendant.kill()
-    process.wait()
