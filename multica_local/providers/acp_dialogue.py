@@ -11,7 +11,7 @@ from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Failure, Outcome
 from multica_local.providers.acp_updates import Json, UpdateReader
-from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider, Reader
+from multica_local.providers.base import MISREAD, TOKEN_VARIABLE, Job, Launch, Provider, Reader
 from multica_local.providers.causes import classify
 from multica_local.providers.endings import finished, unfinished
 
@@ -181,7 +181,7 @@ class AcpReader(UpdateReader):
             self.failure = Outcome(self._cause(error), str(error))
         except Failure as failure:
             self.failure = failure.outcome
-        except (AttributeError, LookupError, TypeError):
+        except MISREAD:
             cause = f"Could not read the tool's reply to {self.awaited}: {json.dumps(response)}"
             self.failure = Outcome(Reason.EMPTY_OR_UNPARSEABLE_OUTPUT, cause)
         if self.resume and self.failure and not self.open_calls and not self.answer:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
@@ -17,6 +18,9 @@ from multica_local.providers.fragments import Fragments
 
 TOKEN_VARIABLE = "MULTICA_TOKEN"
 ERROR_TAIL = 8000
+LARGEST_FIGURE = 10**12
+# What reading an event of an unexpected form raises.
+MISREAD = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 Measure = Literal["tokens", "dollars"]
 
 
@@ -74,7 +78,7 @@ class Reader(ABC):
         self.resume = resume
         self.messages: list[Message] = []
         self.session_id: str | None = None
-        self.usage: Usage | None = None
+        self._usage: Usage | None = None
         self.denied: list[Denial] = []
         self.open_calls: dict[str, str] = {}
         self.progress = 0  # grows with each sign of real work; keep-alives and notices are none
@@ -86,6 +90,17 @@ class Reader(ABC):
         self.in_dialogue = False
         self.outgoing: list[str] = []
         self.in_handshake = False  # bounded by `dispatch_timeout`
+
+    @property
+    def usage(self) -> Usage | None:
+        return self._usage
+
+    @usage.setter
+    def usage(self, usage: Usage | None) -> None:
+        """Figures that cannot be true are left out: they could not be stored, or would upset a budget."""
+        figures = (0 if figure is None else figure for figure in astuple(usage or Usage()))
+        if all(type(figure) in (int, float) and 0 <= figure <= LARGEST_FIGURE for figure in figures):
+            self._usage = usage
 
     @abstractmethod
     def read(self, line: str) -> None: ...
@@ -148,7 +163,7 @@ class JsonReader(Reader):
             return
         try:
             self.handle(event)
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except MISREAD:
             # Tools change their events between versions, and one odd event must not cost a run.
             self.notice(f"Could not read this event: {line}")
 

@@ -12,7 +12,7 @@ from msgspec import convert
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome, Usage
-from multica_local.providers.base import TOKEN_VARIABLE, Job, JsonReader, Launch, Provider, Reader
+from multica_local.providers.base import MISREAD, TOKEN_VARIABLE, Job, JsonReader, Launch, Provider, Reader
 from multica_local.providers.causes import classify
 from multica_local.providers.endings import finished, unfinished
 
@@ -63,7 +63,7 @@ class CopilotReader(JsonReader):
 
     def wrap_up(self) -> None:
         # A run that is killed leaves no file, or half of one.
-        with suppress(OSError, AttributeError, LookupError, TypeError, ValueError):
+        with suppress(OSError, *MISREAD):
             if self._usage_file:
                 self.usage = _usage_of(json.loads(self._usage_file.read_bytes()))
 

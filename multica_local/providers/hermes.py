@@ -34,6 +34,7 @@ class HermesReader(AcpReader):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._trouble = ""
+        self._counted = False
         self._endings: dict[str, str] = {}  # by session, since sub-agents log theirs too
         self._head: str | None = None  # its inner id of the session, which a compression replaces
 
@@ -77,11 +78,11 @@ class HermesReader(AcpReader):
         super().wrap_up()
         match self.result:
             case {"usage": {"inputTokens": int(all_input), "outputTokens": int(output)} as counts}:
-                cached = counts.get("cachedReadTokens") or 0
-                self.usage = Usage(all_input - cached, output, cached)
+                cached = read if isinstance(read := counts.get("cachedReadTokens"), int) else 0
+                self.usage, self._counted = Usage(all_input - cached, output, cached), True
 
     def verdict(self, code: int) -> Outcome:
-        if self.usage is None:  # the only sign of a failure that the protocol carries
+        if not self._counted:  # the only sign of a failure that the protocol carries
             said = self.answer if ERROR_TEXT.match(self.answer) else ""
             error = self._trouble or said or f"The turn failed.\n{self.error_tail}".strip()
             return Outcome(classify(f"{self._trouble}\n{said}"), error)

@@ -10,7 +10,7 @@ from msgspec import convert
 
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import Reader
+from multica_local.providers.base import MISREAD, Reader
 from multica_local.providers.causes import classify
 from multica_local.providers.endings import finished, unfinished
 
@@ -47,7 +47,7 @@ class OpenClawReader(Reader):
             text, self._lines = "\n".join(self._lines), []
             try:
                 self._conclude(json.loads(text))
-            except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            except MISREAD:
                 self.notice(f"Could not read this result: {text}")
 
     def read_error(self, line: str) -> None:
