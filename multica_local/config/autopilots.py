@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from multica_local.model.durations import Duration
 from multica_local.model.globs import Globs
 from multica_local.model.schedule import Schedule
-from multica_local.model.shapes import HIDDEN, Shape
+from multica_local.model.shapes import HIDDEN, Shape, about
 from multica_local.model.words import AutopilotMode, Missed, Priority
 
 Command = str | tuple[str, ...]
@@ -20,21 +20,21 @@ _schedule = lru_cache(maxsize=1024)(Schedule)
 
 
 class Autopilot(Shape, frozen=True, omit_defaults=True):
-    assignee: str
-    prompt: Annotated[str, Meta(min_length=1)]
-    project: str | None = None
-    mode: AutopilotMode = AutopilotMode.CREATE_ISSUE
-    title: Annotated[str, Meta(max_length=400)] | None = None
-    priority: Priority = Priority.NONE
-    when: Command | None = None
-    cron: str | None = None
-    timezone: str | None = None
-    missed: Missed = Missed.FIRE
-    watch: str | tuple[str, ...] = ()
-    debounce: Duration | None = None
-    webhook: bool = False
-    secret: str | None = None
-    events: tuple[str, ...] = ()
+    assignee: Annotated[str, about("An agent or squad.")]
+    prompt: Annotated[str, Meta(min_length=1), about("What to do.")]
+    project: Annotated[str | None, about("Where. With none, each firing gets a managed directory.")] = None
+    mode: Annotated[AutopilotMode, about("`run_only` makes a bare task, with no retry.")] = AutopilotMode.CREATE_ISSUE
+    title: Annotated[Annotated[str, Meta(max_length=400)] | None, about("`{{date}}` is the firing's day.")] = None
+    priority: Annotated[Priority, about("Of the issue.")] = Priority.NONE
+    when: Annotated[Command | None, about("A firing is skipped unless this command exits 0.")] = None
+    cron: Annotated[str | None, about("Five fields, or a word such as `@daily`.")] = None
+    timezone: Annotated[str | None, about("An IANA name. By default, the computer's.")] = None
+    missed: Annotated[Missed, about("What becomes of a tick missed while asleep or down.")] = Missed.FIRE
+    watch: Annotated[str | tuple[str, ...], about("Globs under the project.")] = ()
+    debounce: Annotated[Duration | None, about("How long changed files must rest. By default, 2 s.")] = None
+    webhook: Annotated[bool, about("Gives it a secret URL to POST to.")] = False
+    secret: Annotated[str | None, about("The key with which deliveries are signed.")] = None
+    events: Annotated[tuple[str, ...], about("The webhook's events that fire it. By default, all.")] = ()
 
     def __post_init__(self) -> None:
         needs = {"timezone": "cron", "debounce": "watch", "secret": "webhook", "events": "webhook", "watch": "project"}

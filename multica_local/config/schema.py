@@ -13,14 +13,15 @@ from multica_local.model.errors import Invalid, quote, suggest
 from multica_local.model.globs import Globs
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step, check_script
-from multica_local.model.shapes import HIDDEN, Shape
+from multica_local.model.shapes import HIDDEN, Shape, about
 from multica_local.model.words import Mode, OnLimit, Permissions, ProviderName
 
 Count = Annotated[int, Meta(ge=1, le=1000)]
 Amount = Annotated[int, Meta(ge=1, le=10**15)]
 Dollars = Annotated[float, Meta(gt=0, le=10**9)]
 CALLBACK_SERVER = "multica"
-NAME = re.compile(r"\w[\w.-]{0,63}")
+LONGEST_NAME = 64
+NAME = re.compile(rf"\w[\w.-]{{0,{LONGEST_NAME - 1}}}")
 
 HOW_TO_GET_AN_AGENT = (
     "Install Claude Code or Codex and run `multica-local config reload`, or try one that needs no AI tool: "
@@ -37,26 +38,30 @@ def _lasting(default: str) -> Duration:
 class Limits(Shape, frozen=True):
     """The `[runtime]` table."""
 
-    max_concurrent_tasks: Count = 8
-    agent_timeout: Duration = _lasting("0")
-    idle_watchdog: Duration = _lasting("30m")
-    tool_watchdog: Duration = _lasting("2h")
-    codex_semantic_inactivity_timeout: Duration = _lasting("10m")
-    dispatch_timeout: Duration = _lasting("5m")
-    queued_timeout: Duration = _lasting("2h")
-    heartbeat: Duration = _lasting("15s")
-    exit_grace: Duration = _lasting("3s")
-    kill_grace: Duration = _lasting("5s")
-    retry_delay: Duration = _lasting("5s")
-    wake_grace: Duration = _lasting("2m")
-    max_chain_runs: Count = 25
-    max_autopilot_failures: Count = 5
-    max_awaiting_review: Count = 3
-    max_watch_follow_ups: Count = 5
-    command_timeout: Duration = _lasting("1m")
-    check_timeout: Duration = _lasting("30m")
-    max_check_repairs: Annotated[int, Meta(ge=0, le=100)] = 2
-    attempts: dict[Reason, Count] = field(default_factory=dict)
+    max_concurrent_tasks: Annotated[Count, about("The most runs at once.")] = 8
+    agent_timeout: Annotated[Duration, about("The longest that a run may take.")] = _lasting("0")
+    idle_watchdog: Annotated[Duration, about("The longest that a tool may be silent.")] = _lasting("30m")
+    tool_watchdog: Annotated[Duration, about("The longest silence with a tool call open.")] = _lasting("2h")
+    codex_semantic_inactivity_timeout: Annotated[Duration, about("The longest Codex may stall.")] = _lasting("10m")
+    dispatch_timeout: Annotated[
+        Duration, about("The longest that readying a run, with its `setup`, or a step of review may take.")
+    ] = _lasting("5m")
+    queued_timeout: Annotated[Duration, about("The longest wait while paused or down.")] = _lasting("2h")
+    heartbeat: Annotated[Duration, about("How often a busy runtime records that it is alive.")] = _lasting("15s")
+    exit_grace: Annotated[Duration, about("How long a tool may stay after its result.")] = _lasting("3s")
+    kill_grace: Annotated[Duration, about("From SIGTERM to SIGKILL.")] = _lasting("5s")
+    retry_delay: Annotated[Duration, about("The wait before a third or later attempt.")] = _lasting("5s")
+    wake_grace: Annotated[Duration, about("How long after waking a network failure spends no attempt.")] = _lasting(
+        "2m"
+    )
+    max_chain_runs: Annotated[Count, about("The runs that one action of yours may cause.")] = 25
+    max_autopilot_failures: Annotated[Count, about("The failures in a row that pause an autopilot.")] = 5
+    max_awaiting_review: Annotated[Count, about("An autopilot's issues in review at which its ticks are skipped.")] = 3
+    max_watch_follow_ups: Annotated[Count, about("The follow-ups in a row after which a watch waits.")] = 5
+    command_timeout: Annotated[Duration, about("The longest that a `when` or `notify` may take.")] = _lasting("1m")
+    check_timeout: Annotated[Duration, about("The longest that a project's `check` may take.")] = _lasting("30m")
+    max_check_repairs: Annotated[int, Meta(ge=0, le=100), about("How often a failed check goes back to the agent.")] = 2
+    attempts: Annotated[dict[Reason, Count], about("Attempts in all, by reason.")] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.heartbeat < 0.1:
@@ -68,11 +73,11 @@ class Limits(Shape, frozen=True):
 class McpServer(Shape, frozen=True, omit_defaults=True):
     """A program that speaks MCP on stdio, or an address that speaks it over HTTP."""
 
-    command: str | None = None
-    args: tuple[str, ...] = ()
-    env: dict[str, str] = field(default_factory=dict)
-    url: str | None = None
-    headers: dict[str, str] = field(default_factory=dict)
+    command: Annotated[str | None, about("The program.")] = None
+    args: Annotated[tuple[str, ...], about("Its arguments.")] = ()
+    env: Annotated[dict[str, str], about("Its variables.")] = field(default_factory=dict)
+    url: Annotated[str | None, about("The address, in place of `command`.")] = None
+    headers: Annotated[dict[str, str], about("Sent to that address.")] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if bool(self.command) == bool(self.url):
@@ -86,35 +91,35 @@ class McpServer(Shape, frozen=True, omit_defaults=True):
 class Budget(Shape, frozen=True, omit_defaults=True):
     """Tokens are input and output, less those read from the cache. A day is the computer's calendar day."""
 
-    runs_per_day: Amount | None = None
-    tokens_per_day: Amount | None = None
-    dollars_per_day: Dollars | None = None
-    tokens_per_run: Amount | None = None
-    dollars_per_run: Dollars | None = None
+    runs_per_day: Annotated[Amount | None, about("Runs that start in a day.")] = None
+    tokens_per_day: Annotated[Amount | None, about("Tokens in a day.")] = None
+    dollars_per_day: Annotated[Dollars | None, about("Dollars in a day, by the tool's own figures.")] = None
+    tokens_per_run: Annotated[Amount | None, about("Tokens in one run.")] = None
+    dollars_per_run: Annotated[Dollars | None, about("Dollars in one run.")] = None
 
 
 NO_BUDGET = Budget()
 
 
 class Agent(Shape, frozen=True, omit_defaults=True):
-    provider: ProviderName
-    instructions: str = ""
-    instructions_file: str | None = None
-    permissions: Permissions = Permissions.WORKSPACE
-    model: str | None = None
-    thinking: str | None = None
-    executable: str | None = None
-    args: tuple[str, ...] = ()
-    env: dict[str, str] = field(default_factory=dict)
-    unset_env: tuple[str, ...] = ()
-    skills: tuple[str, ...] = ()
-    mcp: dict[str, McpServer] = field(default_factory=dict)
-    on_limit: OnLimit = OnLimit.FAIL
-    budget: Budget = NO_BUDGET
-    max_concurrent_tasks: Count = 6
-    max_turns: Annotated[int, Meta(ge=1)] | None = None
-    command: tuple[str, ...] = ()
-    script: tuple[Step | tuple[Step, ...], ...] = ()
+    provider: Annotated[ProviderName, about("The tool.")]
+    instructions: Annotated[str, about("Sent with every issue.")] = ""
+    instructions_file: Annotated[str | None, about("A file to use as `instructions`, read for each run.")] = None
+    permissions: Annotated[Permissions, about("What a run may write.")] = Permissions.WORKSPACE
+    model: Annotated[str | None, about("By default, the tool's own choice.")] = None
+    thinking: Annotated[str | None, about("The tool's own name for a level of reasoning effort.")] = None
+    executable: Annotated[str | None, about("The tool, if it is not on PATH.")] = None
+    args: Annotated[tuple[str, ...], about("Added to the command line.")] = ()
+    env: Annotated[dict[str, str], about("Added variables. `${NAME}` is the server's.")] = field(default_factory=dict)
+    unset_env: Annotated[tuple[str, ...], about("Variables to keep from the run.")] = ()
+    skills: Annotated[tuple[str, ...], about("Skills, by name or source.")] = ()
+    mcp: Annotated[dict[str, McpServer], about("Your MCP servers, by name.")] = field(default_factory=dict)
+    on_limit: Annotated[OnLimit, about("What a task does at a usage limit.")] = OnLimit.FAIL
+    budget: Annotated[Budget, about("Caps on runs, tokens or dollars.")] = NO_BUDGET
+    max_concurrent_tasks: Annotated[Count, about("The most runs of this agent at once.")] = 6
+    max_turns: Annotated[Annotated[int, Meta(ge=1)] | None, about("The tool's turn cap.")] = None
+    command: Annotated[tuple[str, ...], about("For `command` and `acp`: a program and its arguments.")] = ()
+    script: Annotated[tuple[Step | tuple[Step, ...], ...], about("For `scripted`: the steps to play.")] = ()
 
     def __post_init__(self) -> None:
         for name in self.env:
@@ -138,11 +143,11 @@ class Agent(Shape, frozen=True, omit_defaults=True):
 
 
 class Project(Shape, frozen=True, omit_defaults=True):
-    path: str
-    mode: Mode = Mode.IN_PLACE
-    copy: tuple[str, ...] = ()
-    setup: Command | None = None
-    check: Command | None = None
+    path: Annotated[str, about("The directory. `--project NAME` stands for it.")]
+    mode: Annotated[Mode, about("Where the issues that name the project work.")] = Mode.IN_PLACE
+    copy: Annotated[tuple[str, ...], about("Globs of files to copy into each new worktree.")] = ()
+    setup: Annotated[Command | None, about("A command that runs in each new worktree.")] = None
+    check: Annotated[Command | None, about("A command that checks each completed run that changed files.")] = None
 
     def __post_init__(self) -> None:
         check_command(self.setup)
@@ -152,13 +157,13 @@ class Project(Shape, frozen=True, omit_defaults=True):
 
 
 class Squad(Shape, frozen=True, omit_defaults=True):
-    leader: str
-    members: dict[str, str] = field(default_factory=dict)  # each agent's role
-    instructions: str = ""
+    leader: Annotated[str, about("The agent that is woken for the squad.")]
+    members: Annotated[dict[str, str], about("Each other agent, with its role.")] = field(default_factory=dict)
+    instructions: Annotated[str, about("Sent to the leader.")] = ""
 
 
 class Inbox(Shape, frozen=True, omit_defaults=True):
-    notify: Command | None = None
+    notify: Annotated[Command | None, about("A command that gets each new item as JSON on stdin.")] = None
 
     def __post_init__(self) -> None:
         check_command(self.notify)
@@ -178,9 +183,11 @@ class Config(Shape, frozen=True):
             folded: dict[str, str] = {}
             for name in names:
                 if not NAME.fullmatch(name):
-                    raise ValueError(f"{table}: {quote(name)} is not a name. Use letters, digits, _, - and .")
+                    rule = f"Use up to {LONGEST_NAME} letters, digits, _, - and ."
+                    raise ValueError(f"{table}: {quote(name)} is not a name. {rule}")
                 if twin := folded.get(name.casefold()):
-                    raise ValueError(f"{table}: {twin!r} and {name!r} differ only in case, or not at all. Rename one.")
+                    clash = f"two are called {name!r}" if twin == name else f"{twin!r} and {name!r} differ only in case"
+                    raise ValueError(f"{table}: {clash}. Rename one.")
                 folded[name.casefold()] = name
 
     @property
@@ -234,9 +241,12 @@ def plain_data(settings: object) -> Any:
     )
 
 
+def duration_schema(_: type) -> dict[str, Any]:
+    return {"type": ["string", "integer"], "examples": ["90s", "30m", "1h30m", 0]}
+
+
 def json_schema() -> dict[str, Any]:
-    duration = {"type": ["string", "integer"], "description": 'Such as "90s", "30m" or "1h30m". 0 is off.'}
-    schema = msgspec.json.schema(Config, schema_hook=lambda _: duration)
+    schema = msgspec.json.schema(Config, schema_hook=duration_schema)
     schema["$defs"]["Reason"]["enum"] += [reason.name.lower() for reason in Reason if "." in reason]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 

@@ -33,6 +33,11 @@ class Shape(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=Tru
     """A record that a user writes."""
 
 
+def about(meaning: str) -> msgspec.Meta:
+    """For a field's entry in the JSON Schema, the OpenAPI description and the manual."""
+    return msgspec.Meta(description=meaning)
+
+
 def convert(data: object, shape: type[T], *, strict: bool = True) -> T:
     try:
         return msgspec.convert(data, shape, strict=strict, dec_hook=_decode)

@@ -75,7 +75,7 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIA
     def guarded(methods: dict[str, Endpoint]) -> Callable[[Request], Awaitable[Response]]:
         public = any(endpoint.public for endpoint in methods.values())
         # A webhook comes through a tunnel, under the tunnel's name.
-        any_host = any(endpoint.path.startswith("/webhooks/") for endpoint in methods.values())
+        any_host = any(endpoint.path.startswith(openapi.WEBHOOKS) for endpoint in methods.values())
 
         async def respond(request: Request) -> Response:
             call = None

@@ -1,6 +1,6 @@
 from datetime import datetime
 from itertools import islice
-from typing import Any
+from typing import Annotated
 
 from msgspec import Struct
 from starlette.responses import Response
@@ -9,7 +9,8 @@ from multica_local.config.schema import plain_data
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import AutopilotRun
 from multica_local.model.words import AutopilotMode, RunStatus, Source
-from multica_local.server.configuration import change, known
+from multica_local.server.configuration import Values, Version, change, known
+from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes, json_response, read_body
 from multica_local.server.views import Page, moment
 from multica_local.store import autopilots as stored
@@ -51,7 +52,8 @@ class AutopilotView(Struct):
     problem: str | None
     waiting: int
     last_run: RunView | None
-    settings: dict[str, Any]
+    settings: Annotated[Values, like("Autopilot")]
+    version: Version
 
 
 def run_view(run: AutopilotRun) -> RunView:
@@ -68,7 +70,7 @@ async def list_autopilots(call: Call) -> list[AutopilotView]:
 
 
 @route("POST", "/api/autopilots", 201)
-async def create_autopilot(call: Call, body: dict[str, Any]) -> AutopilotView:
+async def create_autopilot(call: Call, body: Annotated[Values, like("NewAutopilot")]) -> AutopilotView:
     """Add an autopilot to multica.toml: a `name`, and the settings of an [autopilots.NAME] table."""
     return await get_autopilot(call, await call.ctx.commit(configuring.create, AUTOPILOTS, body))
 
@@ -95,11 +97,12 @@ async def get_autopilot(call: Call, name: str) -> AutopilotView:
         waiting=stored.count(ctx.db, name, RunStatus.WAITING),
         last_run=run_view(last[0]) if last else None,
         settings=plain_data(autopilot.without_secrets()),
+        version=configuring.version(ctx, AUTOPILOTS, name),
     )
 
 
 @route("PUT", "/api/autopilots/{name}")
-async def update_autopilot(call: Call, name: str, body: dict[str, Any]) -> AutopilotView:
+async def update_autopilot(call: Call, name: str, body: Annotated[Values, like("AutopilotChange")]) -> AutopilotView:
     """Change some of an autopilot's settings. Null removes one."""
     await change(call, AUTOPILOTS, name, body)
     return await get_autopilot(call, name)
@@ -153,8 +156,8 @@ async def list_autopilot_runs(call: Call, name: str, query: Page) -> list[RunVie
 
 
 @route("POST", "/webhooks/{name}", public=True)
-async def receive_webhook(call: Call, name: str) -> Response:
-    """Its address is its key."""
+async def receive_webhook(call: Call, name: str) -> Annotated[Response, webhook.Receipt]:
+    """Deliver any JSON to an autopilot. `name` is the secret end of its `webhook_url`, and no token is needed."""
     body = await read_body(call.request, webhook.MAX_PAYLOAD)
     autopilot = webhook.addressed(call.ctx, name, call.guard.owner_token)
     return json_response(await call.ctx.commit(webhook.deliver, autopilot, call.request.headers, body))

@@ -1,14 +1,16 @@
 """The configuration, with its agents, squads and projects."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from msgspec import Struct
 
 from multica_local.config.schema import HOW_TO_GET_AN_AGENT, plain_data
 from multica_local.model.errors import Invalid, NotFound
+from multica_local.model.shapes import about
 from multica_local.model.words import Mode, Permissions, ProviderName
 from multica_local.runtime.doctor import Checkup, examine
 from multica_local.runtime.preview import notices
+from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes
 from multica_local.store import tasks
 from multica_local.work import configuring
@@ -17,6 +19,8 @@ from multica_local.work.context import Context
 from multica_local.work.rights import confinement
 
 route = Routes()
+Values = dict[str, Any]
+Version = Annotated[str, about("For `If-Match`.")]
 
 
 class AgentView(Struct):
@@ -24,7 +28,8 @@ class AgentView(Struct):
     provider: ProviderName
     permissions: Permissions
     notices: list[str]
-    settings: dict[str, Any]
+    settings: Annotated[Values, like("Agent")]
+    version: Version
 
 
 class SquadView(Struct):
@@ -32,19 +37,21 @@ class SquadView(Struct):
     leader: str
     members: dict[str, str]
     instructions: str
+    version: Version
 
 
 class ProjectView(Struct):
     name: str
     path: str
     mode: Mode
-    settings: dict[str, Any]
+    settings: Annotated[Values, like("Project")]
+    version: Version
 
 
 class ConfigView(Struct):
     path: str
     problem: str | None
-    config: dict[str, Any]
+    config: Annotated[Values, like("Config")]
 
 
 class Diagnosis(Struct):
@@ -85,7 +92,7 @@ async def list_agents(call: Call) -> list[AgentView]:
 
 
 @route("POST", "/api/agents", 201)
-async def create_agent(call: Call, body: dict[str, Any]) -> AgentView:
+async def create_agent(call: Call, body: Annotated[Values, like("NewAgent")]) -> AgentView:
     """Add an agent to multica.toml: a `name`, and the settings of an [agents.NAME] table."""
     return await get_agent(call, await call.ctx.commit(configuring.create, AGENTS, body))
 
@@ -96,11 +103,12 @@ async def get_agent(call: Call, name: str) -> AgentView:
     name = known(call.ctx, AGENTS, name)
     agent = call.ctx.config.agents[name]
     warnings = notices(name, agent, call.ctx.environ)
-    return AgentView(name, agent.provider, confinement(agent), warnings, plain_data(agent.without_secrets()))
+    settings, version = plain_data(agent.without_secrets()), configuring.version(call.ctx, AGENTS, name)
+    return AgentView(name, agent.provider, confinement(agent), warnings, settings, version)
 
 
 @route("PUT", "/api/agents/{name}")
-async def update_agent(call: Call, name: str, body: dict[str, Any]) -> AgentView:
+async def update_agent(call: Call, name: str, body: Annotated[Values, like("AgentChange")]) -> AgentView:
     """Change some of an agent's settings, as a JSON merge patch: tables merge, and null removes a key."""
     await change(call, AGENTS, name, body)
     return await get_agent(call, name)
@@ -120,7 +128,7 @@ async def list_squads(call: Call) -> list[SquadView]:
 
 
 @route("POST", "/api/squads", 201)
-async def create_squad(call: Call, body: dict[str, Any]) -> SquadView:
+async def create_squad(call: Call, body: Annotated[Values, like("NewSquad")]) -> SquadView:
     """Add a squad to multica.toml: a `name`, a `leader`, and `members` with their roles."""
     return await get_squad(call, await call.ctx.commit(configuring.create, SQUADS, body))
 
@@ -130,11 +138,11 @@ async def get_squad(call: Call, name: str) -> SquadView:
     """Read a squad."""
     name = known(call.ctx, SQUADS, name)
     squad = call.ctx.config.squads[name]
-    return SquadView(name, squad.leader, squad.members, squad.instructions)
+    return SquadView(name, squad.leader, squad.members, squad.instructions, configuring.version(call.ctx, SQUADS, name))
 
 
 @route("PUT", "/api/squads/{name}")
-async def update_squad(call: Call, name: str, body: dict[str, Any]) -> SquadView:
+async def update_squad(call: Call, name: str, body: Annotated[Values, like("SquadChange")]) -> SquadView:
     """Change a squad. `members` merges, and a null role takes one out."""
     await change(call, SQUADS, name, body)
     return await get_squad(call, name)
@@ -153,7 +161,7 @@ async def list_projects(call: Call) -> list[ProjectView]:
 
 
 @route("POST", "/api/projects", 201)
-async def create_project(call: Call, body: dict[str, Any]) -> ProjectView:
+async def create_project(call: Call, body: Annotated[Values, like("NewProject")]) -> ProjectView:
     """Add a project to multica.toml: a `name` and a `path`."""
     return await get_project(call, await call.ctx.commit(configuring.create, PROJECTS, body))
 
@@ -163,11 +171,13 @@ async def get_project(call: Call, name: str) -> ProjectView:
     """Read a project."""
     name = known(call.ctx, PROJECTS, name)
     project = call.ctx.config.projects[name]
-    return ProjectView(name, project.path, project.mode, plain_data(project))
+    return ProjectView(
+        name, project.path, project.mode, plain_data(project), configuring.version(call.ctx, PROJECTS, name)
+    )
 
 
 @route("PUT", "/api/projects/{name}")
-async def update_project(call: Call, name: str, body: dict[str, Any]) -> ProjectView:
+async def update_project(call: Call, name: str, body: Annotated[Values, like("ProjectChange")]) -> ProjectView:
     """Change a project. Its existing issues keep their directory."""
     await change(call, PROJECTS, name, body)
     return await get_project(call, name)
@@ -179,7 +189,7 @@ async def remove_project(call: Call, name: str) -> None:
     await call.ctx.commit(configuring.remove, PROJECTS, known(call.ctx, PROJECTS, name))
 
 
-async def change(call: Call, table: Table, typed: str, values: dict[str, Any]) -> None:
+async def change(call: Call, table: Table, typed: str, values: Values) -> None:
     """A form sends the version that it was opened on as `If-Match`."""
     seen = call.request.headers.get("if-match")
     await call.ctx.commit(configuring.update, table, known(call.ctx, table, typed), values, seen)

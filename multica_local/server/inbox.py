@@ -13,6 +13,7 @@ from multica_local.work.inbox import ItemView, item_view
 from multica_local.work.requests import RowId
 
 route = Routes()
+Ids = Annotated[list[RowId], Meta(max_length=10_000)]
 
 
 class ItemFilter(Page, frozen=True):
@@ -27,7 +28,7 @@ class ItemList(Struct):
 
 
 class Choice(Shape, frozen=True):
-    ids: Annotated[list[RowId] | None, Meta(description="All the items, if it is left out.")] = None
+    ids: Annotated[Ids | None, Meta(description="All the items, if it is left out.")] = None
 
 
 class Marked(Struct):

@@ -23,12 +23,7 @@ T = TypeVar("T")
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 MAX_BODY = 2 << 20
-PATH_PARSERS: dict[str, Callable[[str], object]] = {
-    "issue_id": ISSUE.parse,
-    "task_id": TASK.parse,
-    "chat_id": CHAT.parse,
-    "item_id": INBOX.parse,
-}
+PATH_IDS = {"issue_id": ISSUE, "task_id": TASK, "chat_id": CHAT, "item_id": INBOX}
 encode = msgspec.json.Encoder(enc_hook=float).encode
 
 
@@ -69,7 +64,10 @@ class Endpoint:
         if call.run and not self.runs:
             raise Forbidden("A run's token only reads issues, comments, sets its status and creates sub-issues.")
         request = call.request
-        arguments = {name: PATH_PARSERS.get(name, str)(value) for name, value in request.path_params.items()}
+        arguments = {
+            name: PATH_IDS[name].parse(typed) if name in PATH_IDS else typed
+            for name, typed in request.path_params.items()
+        }
         if "query" in self.hints:
             arguments["query"] = convert(_given(request), self.hints["query"], strict=False)
         if "body" in self.hints:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from multica_local.config import edit
-from multica_local.config.schema import Config
+from multica_local.config.autopilots import Autopilot
+from multica_local.config.schema import Agent, Config
 from multica_local.model.errors import Conflict, Invalid, Outdated
 from multica_local.model.ids import ISSUE
 from multica_local.model.locks import ancestors
@@ -59,7 +60,8 @@ def reload(ctx: Context) -> None:
 
 
 def entry(ctx: Context, table: Table, name: str) -> object:
-    return getattr(ctx.config.without_secrets(), table.key)[name]
+    found = getattr(ctx.config, table.key)[name]
+    return found.without_secrets() if isinstance(found, Agent | Autopilot) else found
 
 
 def version(ctx: Context, table: Table, name: str) -> str:

@@ -1,0 +1,48 @@
+"""Hooks for schemathesis: they point generated requests at real rows, and keep paths inside the test's folder."""
+
+import json
+import os
+import zlib
+from pathlib import Path
+
+import schemathesis
+
+FOLDER = Path(os.environ["FUZZ_FOLDER"])
+ROWS = json.loads((FOLDER / "rows.json").read_text())
+PATHS = ("directory", "path", "source", "instructions_file", "executable", "skills")
+
+
+def real(key, value, salt):
+    """Three times in four, a real value stands in for the generated one."""
+    draw = zlib.crc32(ascii(salt).encode())
+    return ROWS[key][draw // 4 % len(ROWS[key])] if key in ROWS and isinstance(value, str) and draw % 4 else value
+
+
+def steered(data, key=None, salt=None):
+    if isinstance(data, dict):
+        return {name: steered(value, name, data) for name, value in data.items()}
+    if isinstance(data, list):
+        return [steered(value, key, data) for value in data]
+    data = real(key, data, salt)
+    if key in PATHS and isinstance(data, str) and data and data not in ROWS.get(key, ()):
+        return f"{FOLDER}/nowhere/{data.replace('..', '')}"
+    return data
+
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    noun = case.path.split("/")[-2 if case.path.startswith("/webhooks") else 2]
+    spare = "spare " if case.method == "DELETE" and case.path.endswith("}") else ""
+    salt = (case.path_parameters, case.query, ascii(case.body) if isinstance(case.body, dict | list) else None)
+    for name, value in case.path_parameters.items():
+        case.path_parameters[name] = real(spare + (noun if name == "name" else name), value, salt)
+    if isinstance(case.body, dict) and case.body.get("name") == "0":  # or all but the first would only be a conflict
+        case.body["name"] = f"n{zlib.crc32(ascii(case.body).encode())}"
+    case.query = steered(case.query)
+    case.body = steered(case.body)
+
+
+@schemathesis.hook
+def after_call(context, case, response):
+    with (FOLDER / "answers").open("a") as answers:
+        print(response.status_code, case.method, case.path, file=answers)
