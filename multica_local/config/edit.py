@@ -10,9 +10,13 @@ from tomlkit.exceptions import TOMLKitError
 from multica_local.model.errors import Invalid
 from multica_local.model.shapes import HIDDEN
 
+MOST_VALUES = 1000  # tomlkit's time grows with the square of their number
+
 
 def with_entry(text: str, table: str, name: str, values: Mapping[str, Any]) -> str:
     """Sets keys of `[table.name]`. Tables merge, and None removes a key."""
+    if _count(values) > MOST_VALUES:
+        raise Invalid(f"{table}.{name}: the change has over {MOST_VALUES:,} values. Make it in the file itself.")
     document = tomlkit.parse(text)
     if table not in document:
         document[table] = tomlkit.table(is_super_table=True)
@@ -24,6 +28,13 @@ def with_entry(text: str, table: str, name: str, values: Mapping[str, Any]) -> s
     except (TOMLKitError, RecursionError):
         raise Invalid(f"{table}.{name}: a list holds null, or is nested too deeply. Give plain values.") from None
     return tomlkit.dumps(document)
+
+
+def _count(values: Mapping[str, Any]) -> int:
+    found = list(values.values())
+    for value in found:
+        found += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return len(found)
 
 
 def _merge(table: Any, values: Mapping[str, Any], place: str) -> None:

@@ -1,7 +1,9 @@
 """Reads `multica.toml`, and lays variables and flags over it."""
 
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -30,8 +32,7 @@ def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
-        if len(raw) > MAX_BYTES:
-            raise Invalid(f"{path} is over 1 MiB. Shorten it.")
+        check_size(str(path), raw)
         return raw.decode("utf-8-sig")
     except FileNotFoundError:
         return ""
@@ -41,13 +42,27 @@ def read_text(path: Path) -> str:
         raise Invalid(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
 
 
+def check_size(place: str, raw: bytes) -> None:
+    if len(raw) > MAX_BYTES:
+        raise Invalid(f"{place} is over {MAX_BYTES >> 20} MiB. Shorten it.")
+
+
 def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise Invalid(f"not valid TOML: {error}. Mend that line; text needs quotes.") from None
+        raise Invalid(f"not valid TOML: {error}. {_fix_for(text, str(error))}") from None
     except RecursionError:
         raise Invalid("lists or tables are nested too deeply. Flatten them.") from None
+
+
+def _fix_for(text: str, error: str) -> str:
+    """A word processor or a web page leaves characters that look right."""
+    at = re.search(r"line (\d+), column (\d+)", error)
+    found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1] if at else ""
+    if found.isascii():
+        return "Mend that line; text needs quotes."
+    return f"It has a {unicodedata.name(found, 'strange character').lower()} there. Type a plain space or quote."
 
 
 def to_config(data: Mapping[str, Any], folder: Path) -> Config:

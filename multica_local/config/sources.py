@@ -21,6 +21,7 @@ CREDENTIAL = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 ARCHIVES = (".zip", ".skill")
+LONGEST_SOURCE = 4096
 
 
 class Source(NamedTuple):
@@ -46,8 +47,8 @@ def anchored_entry(entry: str, base: Path) -> str:
 
 def parse_source(text: str, base: Path) -> Source:
     text = text.strip()
-    if not text or len(text) > 4096 or re.search(r"[\x00-\x1f\x7f]", text):
-        raise Invalid("A skill's source is one line: the path of a folder or a zip, or a URL.")
+    if not text or len(text) > LONGEST_SOURCE or re.search(r"[\x00-\x1f\x7f]", text):
+        raise Invalid(f"A skill's source is one line of up to {LONGEST_SOURCE:,} characters: a folder, a zip or a URL.")
     if CREDENTIAL.match(text):
         raise Invalid(
             "A skill's URL cannot hold a user, password, token or ?query, because it is stored and shown. "

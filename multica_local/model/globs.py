@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from multica_local.model.errors import quote
 
-MOST_PATTERNS = 200
+LONGEST_GLOB, MOST_PATTERNS = 500, 1000
 WILD = re.compile(r"[*?\[]")
 BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 Parts = Sequence[str]
@@ -17,8 +17,9 @@ class Globs:
     """Paths are relative, and given as their parts. Raises ValueError for a glob that leaves the folder."""
 
     def __init__(self, globs: Sequence[str]) -> None:
-        self._wanted = [_parts(glob) for typed in globs if not typed.startswith("!") for glob in _bounded(typed)]
-        self._unwanted = [_parts(glob) for typed in globs if typed.startswith("!") for glob in _bounded(typed[1:])]
+        expanded = _bounded(globs)
+        self._wanted = [_parts(glob) for glob in expanded if not glob.startswith("!")]
+        self._unwanted = [_parts(glob[1:]) for glob in expanded if glob.startswith("!")]
         self._typed = list(self._wanted)
         for patterns in (self._wanted, self._unwanted):  # a plain name may be a folder's
             patterns += [[*pattern, "**"] for pattern in patterns if not WILD.search("".join(pattern))]
@@ -71,10 +72,13 @@ def _parts(glob: str) -> Parts:
     return [part for index, part in enumerate(parts) if part != "**" or parts[index + 1 : index + 2] != ["**"]]
 
 
-def _bounded(glob: str) -> list[str]:
-    expanded = list(islice(_expand(glob), MOST_PATTERNS + 1)) if len(glob) <= 500 else []
-    if not 0 < len(expanded) <= MOST_PATTERNS:
-        raise ValueError(f"{quote(glob)} is too long, or has too many {{a,b}} choices. Split it.")
+def _bounded(globs: Sequence[str]) -> list[str]:
+    for glob in globs:
+        if len(glob) > LONGEST_GLOB:
+            raise ValueError(f"{quote(glob)} is too long: the most is {LONGEST_GLOB} characters. Split it.")
+    expanded = list(islice(chain.from_iterable(map(_expand, globs)), MOST_PATTERNS + 1))
+    if len(expanded) > MOST_PATTERNS:
+        raise ValueError(f"there are too many globs or {{a,b}} choices: the most is {MOST_PATTERNS:,}. Use wildcards.")
     return expanded
 
 

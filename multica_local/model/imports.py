@@ -11,6 +11,7 @@ from multica_local.model.mentions import fence_after
 from multica_local.model.shapes import convert
 
 MOST_ISSUES = 1000
+FROM_A_TERMINAL = re.compile(r"\x1b\[[0-9;]*+m|\x00")  # colour codes would hide an item
 ITEM = re.compile(r"(\s*+)(?:[-*+]|\d{1,9}[.)])\s*+\[\s*+([xX]?)\s*+\](?!\()\s*+(.*)")
 
 
@@ -34,7 +35,7 @@ class GitHubIssue(Struct):
 
 def parse(text: str) -> list[Draft]:
     """What is ticked or closed is left out."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = FROM_A_TERMINAL.sub("", text).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     drafts = _from_json(text) if re.match(r"\s*+(\[\s*+[{\]](?!\()|\{)", text) else _from_checklist(text)
     if not drafts:
         raise Invalid('It has nothing open. Write lines like "- [ ] Fix the login", or use `gh issue list --json`.')

@@ -6,11 +6,19 @@ from datetime import date, datetime, timedelta
 from multica_local.model.durations import Duration
 from multica_local.model.errors import quote
 
+JUST_NOW = 60  # a time is typed to the minute
 CLOCK_TIME = re.compile(r"(?:(today|tomorrow)\s+)?(?:at\s+)?([0-9]{1,2})(?::([0-9]{2}))?\s*(am|pm)?")
 
 
 def parse_time(typed: str, now: float) -> datetime:
     """Times with no zone are local. A clock time is the next one to come."""
+    time = _parse(typed, now)
+    if time.timestamp() < now - JUST_NOW:
+        raise ValueError(f'{quote(typed)} has passed. Give a later time, or "now".')
+    return time
+
+
+def _parse(typed: str, now: float) -> datetime:
     text = typed.strip().lower()
     if text.startswith(("in ", "+")):
         return datetime.fromtimestamp(now + Duration.parse(text.removeprefix("in ").removeprefix("+"))).astimezone()

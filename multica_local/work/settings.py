@@ -55,6 +55,7 @@ class Settings:
         return text
 
     def save(self, text: str) -> None:
+        load.check_size(f"With this change, {self.path}", text.encode())
         self._parse(text)
         try:
             replace_file(self.path.resolve(), text)

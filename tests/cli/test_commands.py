@@ -70,6 +70,7 @@ def test_outside_a_repository_an_issue_has_no_directory(server, tmp_path):
         ("issue create", 2, "--title"),
         ("issue create --title x --priority hihg", 2, "Did you mean 'high'"),
         ("issue create --title x --at someday", 2, "is not a time"),
+        ("issue create --title x --at 2020-01-31T18:00", 2, "has passed"),
         ("issue create --title x --assignee c", 1, "no agent 'c'"),
         ("issue get MUL-9", 1, "no issue MUL-9"),
         ("issue get ../status", 1, "There is no"),

@@ -1,0 +1,75 @@
+import sys
+
+from multica_local.git import desk, diffs, snapshots
+from tests.input.limits.autopilots import fill
+from tests.input.limits.trying import Part
+from tests.review.scene import Scene
+
+(limit,) = PARTS = (Part("Diffs"),)
+
+
+def change(lab, files, uncommitted=0):
+    """A run writes `files`, a Python expression for their texts by name."""
+    repo = Scene(lab, None, lab.folder).repo
+    fill(repo / "mine", uncommitted)
+    code = f"import pathlib\nfor name, text in ({files}).items(): pathlib.Path(f'new{{name}}').write_text(text)"
+    lab.start({"provider": "command", "command": [sys.executable, "-c", code]})
+    lab.settled(lab.create(directory=repo))
+    return lab.ended("T-1")
+
+
+def files_of(lab, files, query=""):
+    change(lab, files)
+    return lab.get(f"tasks/T-1/diff{query}")["files"]
+
+
+def all_shown(files):
+    assert all(file["too_large"] != bool(file["hunks"]) for file in files)
+    return not any(file["too_large"] for file in files)
+
+
+@limit("The uncommitted files before a run", snapshots.MOST_UNCOMMITTED)
+def _(lab, size):
+    task = change(lab, "{1: 'x'}", uncommitted=size)
+    assert task["status"] == "completed"
+    assert task["diffstat"] or "Over 20,000 files" in str(lab.messages("T-1"))
+    return bool(task["diffstat"])
+
+
+@limit("A changed file", desk.LARGEST_FILE)
+def _(lab, size):
+    (file,) = files_of(lab, f"{{1: chr(0) * {size}}}")
+    return file["note"] != diffs.NO_COPY
+
+
+@limit("The files listed", diffs.MOST_FILES)
+def _(lab, size):
+    listed = len(files_of(lab, f"dict.fromkeys(range({size}), 'x')"))
+    assert (listed, lab.task("T-1")["diffstat"]["files"]) == (diffs.MOST_FILES, size)
+    return listed == size
+
+
+@limit("The changed lines of a file", diffs.LINES_A_FILE)
+def _(lab, size):
+    return all_shown(files_of(lab, f"{{1: 'x\\n' * {size}}}"))
+
+
+@limit("The changed lines of all files", diffs.LINES_IN_ALL)
+def _(lab, size):
+    return all_shown(files_of(lab, f"{{n: 'x\\n' * min(1000, {size} - n) for n in range(0, {size}, 1000)}}"))
+
+
+@limit("The text of all changes", diffs.PATCH_BYTES, slack=1000)
+def _(lab, size):
+    return all_shown(files_of(lab, f"{{1: 'x' * {size}}}"))
+
+
+@limit("The changed lines of a file asked for by path", diffs.LINES_ALONE)
+def _(lab, size):
+    return all_shown(files_of(lab, f"{{1: 'x\\n' * {size}}}", "?path=new1"))
+
+
+@limit("A line", diffs.LONGEST_LINE)
+def _(lab, size):
+    (file,) = files_of(lab, f"{{1: 'x' * {size}}}")
+    return file["hunks"][0]["lines"][0]["text"] == "x" * size

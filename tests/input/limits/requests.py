@@ -1,0 +1,98 @@
+import sqlite3
+from contextlib import closing
+
+from multica_local.cli import params
+from multica_local.model import imports
+from multica_local.server import routing
+from multica_local.server.inbox import Choice
+from multica_local.server.issues import Search
+from multica_local.server.pages import markdown
+from multica_local.store import events, search
+from multica_local.work.requests import NewIssue, NewReview
+from tests.input.limits.trying import Part, longest, passes
+
+limit, of_pages = PARTS = Part("Requests"), Part("Pages")
+
+
+@limit("A body", routing.MAX_BODY)
+def _(lab, size):
+    body = b'{"title": "x", "assignee": "a", "description": "'.ljust(size - 2, b"`") + b'"}'
+    return lab.start().takes("2 MiB", "POST", "issues", body, status=413) and bool(lab.settled("MUL-1"))
+
+
+@limit("Text that the CLI reads from a file or stdin", params.LONGEST_TEXT)
+def _(lab, size):
+    (lab.folder / "text").write_bytes(b"x" * size)
+    with (lab.folder / "text").open("rb") as file:
+        return passes("2 MiB", params.text_from, None, file, False)
+
+
+@limit("A title", longest(NewIssue, "title"))
+def _(lab, size):
+    return lab.start().takes("length <= 500", "POST", "issues", {"title": "🙂" * size})
+
+
+@limit("A name or id in a body", longest(NewIssue, "assignee"))
+def _(lab, size):
+    return lab.start().takes("length <= 200", "POST", "issues", {"title": "x", "assignee": "a".ljust(size)})
+
+
+@limit("A directory's path", longest(NewIssue, "directory"))
+def _(lab, size):
+    """No system has a path so long, so the one that fits gets as far as being looked for."""
+    error = lab.start().refusal(400, "POST", "issues", {"title": "x", "directory": f"{lab.folder}/".ljust(size, "x")})
+    assert "does not exist" in error or "length <= 4096" in error
+    return "does not exist" in error
+
+
+@limit("An issue's predecessors", longest(NewIssue, "after"))
+def _(lab, size):
+    after = [issue["id"] for issue in lab.start().post("issues/import", text="- [ ] x\n" * size)]
+    return lab.takes("length <= 100", "POST", "issues", {"title": "x", "after": after})
+
+
+@limit("The issues of an import", imports.MOST_ISSUES)
+def _(lab, size):
+    """In their worst shapes: each after the one before, and each inside it."""
+    line, nested = "- [ ] x\n" * size, "".join(" " * depth + "- [ ] x\n" for depth in range(size))
+    lab.start().post("runtime/pause")
+    bodies = ({"text": text, "assignee": "a", "in_order": True} for text in (line, nested))
+    return any([lab.takes("1,000", "POST", "issues/import", body) for body in bodies])  # noqa: C419
+
+
+@limit("A search", longest(Search, "q"))
+def _(lab, size):
+    return lab.start().takes("length <= 1000", "GET", "issues/search?q=" + ("x-" * size)[:size])
+
+
+@limit("The words of a search", search.MOST_TERMS)
+def _(lab, size):
+    lab.start().create(None, "word")
+    return lab.get(f"issues/search?q={'word+' * (size - 1)}absent")["total"] == 0
+
+
+@limit("The comments of a review", longest(NewReview, "comments"))
+def _(lab, size):
+    comments = [{"path": "a", "line": 1, "text": "Why?", "code": "`" * 4000}] * size
+    return lab.takes("length <= 500", "POST", f"issues/{lab.start().create(None)}/review", {"comments": comments})
+
+
+@limit("The inbox items named at once", longest(Choice, "ids"))
+def _(lab, size):
+    lab.settled(lab.start().create())
+    return lab.takes("length <= 10000", "POST", "inbox/read", {"ids": [1] * size})
+
+
+@limit("The events kept for a stream to resume from", events.KEPT)
+def _(lab, size):
+    lab.start().down()
+    with closing(sqlite3.connect(lab.home.database)) as db, db:
+        (last,) = db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()
+        db.executemany("INSERT INTO events (at, kind) VALUES (?, 'config')", [(lab.clock.now(),)] * size)
+    with lab.up().events(f"events?after={last}") as stream:
+        return next(stream)["type"] != "reset"
+
+
+@of_pages("A text shown as Markdown", markdown.LONGEST)
+def _(lab, size):
+    return not markdown.markdown(("*[`<" * size)[:size]).startswith('<pre class="long">')

@@ -1,0 +1,82 @@
+import json
+import sys
+
+from multica_local.providers import command
+from multica_local.runtime import child, recorder, transcript
+from tests.input.limits.trying import Part
+
+(limit,) = PARTS = (Part("Runs"),)
+
+
+def run_python(lab, code):
+    lab.start({"provider": "command", "command": [sys.executable, "-c", code]})
+    return lab.settled(lab.create())[0]
+
+
+def run_claude(lab, *events, **result):
+    """A stand-in prints these as Claude Code would."""
+    start = {"type": "system", "subtype": "init", "session_id": "s"}
+    end = {"type": "result", "subtype": "success", "is_error": False, "result": "Done.", **result}
+    (lab.folder / "output").write_text("".join(json.dumps(event) + "\n" for event in (start, *events, end)))
+    (lab.folder / "tool").write_text(f"#!/bin/sh\ncat '{lab.folder}/output'\n")
+    (lab.folder / "tool").chmod(0o755)
+    lab.start({"provider": "claude", "permissions": "full", "executable": str(lab.folder / "tool")})
+    return lab.settled(lab.create())[0]
+
+
+@limit("A line of a tool's output", child.LONGEST_LINE, slack=8 * child.CHUNK)
+def _(lab, size):
+    run_python(lab, f"print('x' * {size}); print('Next.')")
+    line, following = (message["content"] for message in lab.messages("T-1"))
+    assert following == "Next."
+    return f"[clipped {size - transcript.MESSAGE_CHARACTERS:,} characters]" in line
+
+
+@limit("A stored message", transcript.MESSAGE_CHARACTERS)
+def _(lab, size):
+    run_python(lab, f"print('é' * {size})")
+    (message,) = lab.messages("T-1")
+    assert message["clipped"] == (message["content"] != "é" * size)
+    return not message["clipped"]
+
+
+@limit("The nesting of a tool call's input", transcript.DEEPEST)
+def _(lab, size):
+    given = json.loads('{"a":' * size + "{}" + "}" * size)
+    call = {"type": "tool_use", "id": "1", "name": "Bash", "input": given}
+    run_claude(lab, {"type": "assistant", "message": {"content": [call]}})
+    return lab.messages("T-1")[0]["input"] == given
+
+
+@limit("A transcript", transcript.TRANSCRIPT_CHARACTERS, slack=1_000_000)
+def _(lab, size):
+    lines = size // 50_000
+    assert run_python(lab, f"for _ in range({lines}): print('x' * 50_000)")["status"] == "completed"
+    last = lab.get(f"tasks/T-1/messages?since={lines - 50}")[-1]
+    assert last["seq"] == lines or "the transcript is full" in last["content"]
+    return last["seq"] == lines
+
+
+@limit("An answer", recorder.ANSWER_CHARACTERS)
+def _(lab, size):
+    return run_claude(lab, result=("@a `" * size)[: size - 1] + ".")["output"].count("[clipped") == 0
+
+
+@limit("A `command` agent's answer", command.ANSWER_CHARACTERS)
+def _(lab, size):
+    return run_python(lab, f"print('First.'); print('x' * {size - 8})")["output"].startswith("First.")
+
+
+@limit("An error", recorder.ERROR_CHARACTERS)
+def _(lab, size):
+    error = run_claude(lab, is_error=True, result="x" * size)["error"]
+    assert error == "x" * size or "[clipped" in error
+    return error == "x" * size
+
+
+@limit("The denied calls listed on a task", recorder.MOST_DENIALS)
+def _(lab, size):
+    denials = [{"tool_name": "Bash", "tool_use_id": str(n), "tool_input": {"command": "rm"}} for n in range(size)]
+    listed = len(run_claude(lab, permission_denials=denials)["denied"])
+    assert listed == recorder.MOST_DENIALS
+    return listed == size
