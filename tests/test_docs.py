@@ -1,11 +1,12 @@
 """The docs' tables and examples agree with the code."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
-from multica_local.config.schema import Agent, Config, Limits
+from multica_local.config.schema import Config, json_schema
 from multica_local.model.reasons import ADVICE
 from multica_local.model.script import Step
 from multica_local.model.words import TRANSITIONS, ProviderName, Status
@@ -16,29 +17,48 @@ from tests.conformance.rig import PROVIDERS
 from tests.conformance.table import abilities, results, table
 
 DOCS = Path(__file__).parents[1] / "docs"
-CONFIGURATION = (DOCS / "configuration.md").read_text()
-TESTING = (DOCS / "testing.md").read_text()
-BLOCKS = [
-    toml for page in sorted(DOCS.glob("*.md")) for toml in re.findall(r"```toml\n(.*?)```", page.read_text(), re.S)
-]
+PAGES = {page.name: page.read_text() for page in sorted(DOCS.glob("*.md"))}
+TESTING = PAGES["testing.md"]
+BLOCKS = [toml for text in PAGES.values() for toml in re.findall(r"```toml\n(.*?)```", text, re.S)]
 SCENARIOS = [toml for toml in BLOCKS if "[[events]]" in toml]
 EXAMPLES = [toml for toml in BLOCKS if toml not in SCENARIOS]
+rewritten = runpy.run_path(str(DOCS.parent / "scripts/write-references"))["rewritten"]
 
 
 def test_the_state_diagram_is_the_table_of_transitions():
-    drawn = set(re.findall(r"(\w+) --> (\w+)", (DOCS / "concepts.md").read_text()))
+    drawn = set(re.findall(r"(\w+) --> (\w+)", PAGES["concepts.md"]))
     assert drawn == {(a, b) for a, targets in TRANSITIONS.items() for b in targets if b is not Status.CANCELLED}
 
 
 def test_each_reason_is_listed_with_its_advice():
-    listed = dict(re.findall(r"^\| `([\w.]+)` \|.*\| (.*\.) \|$", (DOCS / "failures.md").read_text(), re.MULTILINE))
+    listed = dict(re.findall(r"^\| `([\w.]+)` \|.*\| (.*\.) \|$", PAGES["failures.md"], re.MULTILINE))
     assert listed == ADVICE
 
 
-def test_each_setting_is_listed():
-    assert [
-        key for key in (*Limits.__struct_fields__, *Agent.__struct_fields__) if f"| `{key}`" not in CONFIGURATION
-    ] == []
+@pytest.mark.parametrize("page", PAGES)
+def test_the_generated_references_are_current(page):
+    assert rewritten(PAGES[page]) == PAGES[page], "Run `.venv/bin/python scripts/write-references`."
+
+
+def test_each_table_of_the_configuration_has_a_reference():
+    tables = {name for name, schema in json_schema()["$defs"].items() if "properties" in schema} - {"Config", "Step"}
+    assert sorted(re.findall(r"<!-- generated: (\w+)", str(PAGES))) == sorted({*tables, "commands"})
+
+
+def test_each_link_leads_to_a_page_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", PAGES[page], re.MULTILINE)
+        return {"", *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings)}
+
+    link = re.compile(r"\]\((\w+\.md)?(?:#([\w-]+))?\)")
+    links = {(page or own, anchor) for own, text in PAGES.items() for page, anchor in link.findall(text)}
+    assert [(page, anchor) for page, anchor in links if page not in PAGES or anchor not in anchors(page)] == []
+
+
+def test_each_kind_of_event_is_listed():
+    source = "".join(path.read_text() for path in (DOCS.parent / "multica_local").rglob("*.py"))
+    kinds = set(re.findall(r'\bChange\("(\w+)"', source))
+    assert {kind for kind in kinds if f"`{kind}`" not in PAGES["interfaces.md"].partition("## Events")[2]} == set()
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda _: "")
@@ -61,4 +81,4 @@ def test_each_key_of_a_scenario_is_listed():
 
 def test_every_provider_is_in_the_conformance_suite_and_its_tables():
     assert list(ProviderName) == PROVIDERS
-    assert all(table(columns) in (DOCS / "tools.md").read_text() for columns in (abilities, results))
+    assert all(table(columns) in PAGES["tools.md"] for columns in (abilities, results))

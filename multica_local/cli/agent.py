@@ -17,6 +17,8 @@ from multica_local.model.words import OnLimit, Permissions, ProviderName
 
 LISTS = ("unset_env", "skills")
 
+PROVIDERS = f"One of {', '.join(ProviderName)}."
+
 
 @group()
 def agent() -> None:
@@ -36,12 +38,12 @@ def agent_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--skill", "skills", multiple=True, metavar="SKILL", help="Add a skill. Repeatable."),
         click.option("--budget", multiple=True, metavar="CAP=N", help="Such as dollars_per_day=5. Repeatable."),
         click.option("--on-limit", type=params.OneOf(OnLimit), help="What a run does when it hits a usage limit."),
-        click.option("--max-turns", type=int, metavar="N"),
-        click.option("--max-concurrent-tasks", type=int, metavar="N"),
+        click.option("--max-turns", type=int, metavar="N", help="The tool's turn cap."),
+        click.option("--max-concurrent-tasks", type=int, metavar="N", help="Its most runs at once. [6]"),
         click.option("--executable", metavar="PATH", help="The tool, if it is not on PATH."),
-        click.option("--permissions", type=params.OneOf(Permissions)),
+        click.option("--permissions", type=params.OneOf(Permissions), help="What a run may write. [workspace]"),
         click.option("--thinking", metavar="LEVEL", help="The tool's own name for a level of reasoning effort."),
-        click.option("--model"),
+        click.option("--model", help="[the tool's own choice]"),
         click.option("--instructions-file", type=click.Path(dir_okay=False), help="Read for each run."),
         click.option("--instructions", help="Sent with every issue."),
     ):
@@ -78,7 +80,7 @@ def get(agent: str) -> None:
 
 @agent.command()
 @click.argument("name")
-@click.option("--provider", type=params.OneOf(ProviderName), required=True)
+@click.option("--provider", type=params.OneOf(ProviderName), metavar="TOOL", required=True, help=PROVIDERS)
 @agent_options
 def create(**options: Any) -> None:
     """Add an agent.
@@ -93,7 +95,7 @@ def create(**options: Any) -> None:
 
 @agent.command()
 @click.argument("agent", type=params.AGENT)
-@click.option("--provider", type=params.OneOf(ProviderName))
+@click.option("--provider", type=params.OneOf(ProviderName), metavar="TOOL", help=PROVIDERS)
 @agent_options
 def update(agent: str, **options: Any) -> None:
     """Change an agent, from its next run on. An empty value removes a setting.

@@ -37,7 +37,7 @@ def autopilot_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. [this computer's]"),
         click.option("--cron", metavar="LINE", help='Such as "0 9 * * 1-5" or @daily.'),
         click.option("--when", metavar="COMMAND", help="Skip a firing unless this shell command succeeds."),
-        click.option("--priority", type=params.OneOf(Priority)),
+        click.option("--priority", type=params.OneOf(Priority), help="Of its issues. [none]"),
         click.option("--title", help="Of each issue. It may hold {{date}}."),
         click.option("--mode", type=params.OneOf(AutopilotMode), help="[create_issue]"),
         click.option("--project", type=params.PROJECT, help="Where it works. [a new directory each time]"),

@@ -16,7 +16,8 @@ class Command(click.Command):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        about, _, self._examples = (self.help or "").partition("Examples:")
+        about, _, examples = (self.help or "").partition("Examples:")
+        self.examples = [line.strip() for line in examples.strip().splitlines()]
         self.help = about.rstrip()
         self.params += [
             _shared("--home", metavar="DIR", help=f"Where all data lives. [${HOME_VARIABLE}, else {DEFAULT_HOME}]"),
@@ -24,10 +25,10 @@ class Command(click.Command):
         ]
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        if self._examples:
+        if self.examples:
             with formatter.section("Examples"):
-                for line in self._examples.strip().splitlines():
-                    formatter.write(f"  {line.strip()}\n")
+                for line in self.examples:
+                    formatter.write(f"  {line}\n")
 
 
 class Group(Command, click.Group):

@@ -14,7 +14,7 @@ from multica_local.model.words import IssueStatus, Priority
 @command("import")
 @click.argument("file", type=params.TEXT_FILE)
 @click.option("--assignee", type=params.ASSIGNEE, help="Who does them all.")
-@click.option("--priority", type=params.OneOf(Priority), default="none")
+@click.option("--priority", type=params.OneOf(Priority), default="none", help="Of them all. [none]")
 @click.option("--status", type=params.OneOf(IssueStatus), metavar="STATUS", default="todo", help="[todo]")
 @click.option("--dir", "directory", type=params.DIRECTORY, help="Where they work. [this git repository]")
 @click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir.")

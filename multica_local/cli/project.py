@@ -76,7 +76,7 @@ def create(name: str, path: str | None, **options: Any) -> None:
 
 @project.command()
 @click.argument("project", type=params.PROJECT)
-@click.option("--path", "--dir", type=params.DIRECTORY)
+@click.option("--path", "--dir", type=params.DIRECTORY, help="Its new directory.")
 @project_options
 def update(project: str, path: str | None, **options: Any) -> None:
     """Change a project. Its existing issues keep their directory and mode. An empty value clears a setting.

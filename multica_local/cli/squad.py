@@ -52,7 +52,7 @@ def get(squad: str) -> None:
 
 @squad.command()
 @click.argument("name")
-@click.option("--leader", type=params.AGENT, required=True)
+@click.option("--leader", type=params.AGENT, required=True, help="Who is woken for the squad.")
 @squad_options
 def create(name: str, leader: str, members: tuple[str, ...], instructions: str | None) -> None:
     """Add a squad.
@@ -66,7 +66,7 @@ def create(name: str, leader: str, members: tuple[str, ...], instructions: str |
 
 @squad.command()
 @click.argument("squad", type=params.SQUAD)
-@click.option("--leader", type=params.AGENT)
+@click.option("--leader", type=params.AGENT, help="Who is woken for the squad.")
 @click.option("--drop", multiple=True, type=params.AGENT, help="A member to take out. Repeatable.")
 @squad_options
 def update(squad: str, drop: tuple[str, ...], members: tuple[str, ...], **given: str | None) -> None:
