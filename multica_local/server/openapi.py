@@ -67,7 +67,7 @@ def _operation(endpoint: Endpoint, parts: Json, components: Json) -> Json:
         success |= _content(parts["return"])
     elif endpoint.hints["return"] is Response:
         success["content"] = {"text/event-stream": {"schema": {"type": "string"}}}
-    operation = {
+    operation: Json = {
         "operationId": endpoint.handler.__name__,
         "tags": [endpoint.handler.__module__.rpartition(".")[2]],
         "summary": endpoint.handler.__doc__,

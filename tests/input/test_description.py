@@ -1,4 +1,7 @@
-"""schemathesis against the OpenAPI description. For a longer run, set `FUZZ_EXAMPLES=200` and any `FUZZ_SEED`."""
+"""schemathesis against the OpenAPI description.
+
+For a longer run, set `FUZZ_EXAMPLES=200`, any `FUZZ_SEED`, and `FUZZ_PHASES=coverage,fuzzing,stateful`.
+"""
 
 import json
 import os
@@ -93,7 +96,7 @@ def test_no_request_is_a_server_error_and_no_answer_departs_from_the_description
         "--url": process.url,
         "--header": f"Authorization: Bearer {process.home.token.read_text()}",
         "--checks": CHECKS,
-        "--phases": "coverage,fuzzing,stateful" if EXAMPLES else "fuzzing",
+        "--phases": os.environ.get("FUZZ_PHASES", "fuzzing"),
         "--max-examples": EXAMPLES or "20",
         "--seed": SEED,
         "--exclude-path-regex": "|".join(BY_HAND),

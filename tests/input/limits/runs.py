@@ -2,7 +2,7 @@ import json
 import sys
 
 from multica_local.providers import command
-from multica_local.runtime import child, recorder, transcript
+from multica_local.runtime import child, recorder, tool, transcript
 from tests.input.limits.trying import Part
 
 (limit,) = PARTS = (Part("Runs"),)
@@ -13,12 +13,12 @@ def run_python(lab, code):
     return lab.settled(lab.create())[0]
 
 
-def run_claude(lab, *events, **result):
-    """A stand-in prints these as Claude Code would."""
+def run_claude(lab, *events, before="", **result):
+    """A stand-in prints these as Claude Code would, after the shell command `before`."""
     start = {"type": "system", "subtype": "init", "session_id": "s"}
     end = {"type": "result", "subtype": "success", "is_error": False, "result": "Done.", **result}
     (lab.folder / "output").write_text("".join(json.dumps(event) + "\n" for event in (start, *events, end)))
-    (lab.folder / "tool").write_text(f"#!/bin/sh\ncat '{lab.folder}/output'\n")
+    (lab.folder / "tool").write_text(f"#!/bin/sh\n{before}\ncat '{lab.folder}/output'\n")
     (lab.folder / "tool").chmod(0o755)
     lab.start({"provider": "claude", "permissions": "full", "executable": str(lab.folder / "tool")})
     return lab.settled(lab.create())[0]
@@ -55,6 +55,13 @@ def _(lab, size):
     last = lab.get(f"tasks/T-1/messages?since={lines - 50}")[-1]
     assert last["seq"] == lines or "the transcript is full" in last["content"]
     return last["seq"] == lines
+
+
+@limit("All that a tool prints", tool.MOST_OUTPUT, slack=5_000_000)
+def _(lab, size):
+    task = run_claude(lab, before=f'yes "$(printf %100000s)" | head -c {size}')
+    assert task["status"] == "completed" or "passed the limit" in task["error"]
+    return task["status"] == "completed"
 
 
 @limit("An answer", recorder.ANSWER_CHARACTERS)
