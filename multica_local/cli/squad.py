@@ -102,4 +102,5 @@ def _roles(members: tuple[str, ...]) -> dict[str, str | None]:
 
 
 def _print_squad(found: Json) -> None:
-    fields(found | {"members": "\n".join(f"{name}  {role}" for name, role in found["members"].items())})
+    members = "\n".join(f"{name}  {role}" for name, role in found["members"].items())
+    fields({key: found[key] for key in ("name", "leader", "members", "instructions")} | {"members": members})

@@ -1,14 +1,18 @@
 """OpenCode, through `opencode run`."""
 
 import json
+import re
 from typing import Any
 
 from multica_local.config.schema import McpServer
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Failure
 from multica_local.providers.base import Job, Launch, Provider
 from multica_local.providers.json_settings import Variables, merged, parse, servers_of
 from multica_local.providers.opencode_events import OpenCodeReader
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"  # laid over the user's and the project's files
+MODEL_FLAG, OWN_MODEL = re.compile(r"(-m|--model)\b"), re.compile(r'^  "model": "\w', re.MULTILINE)
 
 
 class OpenCode(Provider):
@@ -21,6 +25,17 @@ class OpenCode(Provider):
     reports = reports_live = frozenset({"tokens", "dollars"})
     calls_back_by_mcp = True
     loads_skills = True
+
+    async def check(self, job: Job) -> None:
+        """With no model named anywhere, it may send the work to its vendor's hosted one, which needs no login."""
+        await super().check(job)
+        in_args = any(MODEL_FLAG.match(word) for word in job.agent.args)
+        if job.agent.model or in_args or parse(job.environment.get(CONFIG, ""), CONFIG).get("model"):
+            return
+        _, settings = await job.execute([job.program, "debug", "config"])
+        if not OWN_MODEL.search(settings):
+            fix = f"Choose one of `opencode models`: `multica-local agent update {job.name} --model PROVIDER/MODEL`"
+            raise Failure(Reason.MISSING_CONFIG, f"Neither the agent nor OpenCode's settings name a model. {fix}")
 
     async def launch(self, job: Job) -> Launch:
         argv = [job.program, "run", "--format", "json", "--auto", "--thinking", "--dir", job.directory]

@@ -139,5 +139,5 @@ def test_a_transcript_is_given_whole_or_in_part(server):
 
 def test_the_description_refers_only_to_what_it_defines(server):
     description = server.get("openapi.json")
-    assert set(re.findall(r"schemas/(\w+)", str(description))) <= description["components"]["schemas"].keys()
+    assert set(re.findall(r"schemas/([\w.]+)", str(description))) <= description["components"]["schemas"].keys()
     assert "201" in description["paths"]["/api/issues"]["post"]["responses"]

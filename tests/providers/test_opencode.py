@@ -1,12 +1,13 @@
 import json
+from contextlib import nullcontext
 
 import anyio
 import pytest
 
 from multica_local.config.schema import Agent
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Denial, Usage
-from multica_local.model.words import ProviderName
+from multica_local.model.records import Denial, Failure, Usage
+from multica_local.model.words import Permissions, ProviderName
 from multica_local.providers.opencode import CONFIG, PROVIDER
 from tests.providers.driver import RUN_TOKEN, make_job, replay
 
@@ -87,3 +88,22 @@ def test_the_users_own_inline_configuration_is_kept(tmp_path):
     config = json.loads(launch.env[CONFIG])
     assert (config["model"], config["skills"]["paths"]) == ("a/b", ["/own", str(tmp_path)])
     assert RUN_TOKEN not in launch.env[CONFIG] + str(launch.argv)
+
+
+@pytest.mark.parametrize(
+    ("settings", "its_own", "runs"),
+    [
+        ({}, {"agent": {"plan": {"model": "local/one"}}}, False),
+        ({}, {"model": "local/one"}, True),
+        ({"model": "local/one"}, {}, True),
+        ({"args": ("--model=local/one",)}, {}, True),
+        ({"env": {CONFIG: '{"model": "local/one"}'}}, {}, True),
+    ],
+)
+def test_it_is_never_left_to_choose_a_hosted_model(tmp_path, settings, its_own, runs):
+    tool = tmp_path / "opencode"
+    tool.write_text(f"#!/bin/sh\n[ \"$*\" = 'debug config' ] && echo '{json.dumps(its_own, indent=2)}'\n")
+    tool.chmod(0o755)
+    agent = Agent(provider=ProviderName.OPENCODE, permissions=Permissions.FULL, **settings)
+    with nullcontext() if runs else pytest.raises(Failure, match="agent update builder --model"):
+        anyio.run(PROVIDER.check, make_job(agent, tmp_path, tmp_path, {"PATH": str(tmp_path)}))

@@ -59,7 +59,8 @@ def _(lab, size):
 
 @limit("All that a tool prints", tool.MOST_OUTPUT, slack=5_000_000)
 def _(lab, size):
-    task = run_claude(lab, before=f'yes "$(printf %100000s)" | head -c {size}')
+    line = json.dumps({"type": "unknown", "text": "x" * 100_000})
+    task = run_claude(lab, before=f"yes '{line}' | head -n {size // len(line)}")
     assert task["status"] == "completed" or "passed the limit" in task["error"]
     return task["status"] == "completed"
 
