@@ -30,13 +30,9 @@ def _print_note(diff: Json) -> None:
 
 
 def _size(file: Json) -> str:
-    return (
-        f"+{file['added']} -{file['removed']}"
-        if file["hunks"] or not file["note"]
-        else "binary"
-        if file["binary"]
-        else "large"
-    )
+    if file["hunks"] or not file["note"]:
+        return f"+{file['added']} -{file['removed']}"
+    return "binary" if file["binary"] else "large"
 
 
 def _names(file: Json) -> str:

@@ -209,7 +209,10 @@ def delete(issue: str, yes: bool) -> None:
     found = client.get("issues", issue)
     confirm(f"Delete {found['id']} ({found['title']})?", yes)
     client.call("DELETE", "issues", issue)
-    show({"deleted": found["id"]}, f"Deleted {found['id']}.")
+    news = f"Deleted {found['id']}."
+    if any(row["issue_id"] == found["id"] for row in client.get("worktrees")):
+        news += f" Its worktree and branch stay. To remove the worktree: multica-local issue discard {found['id']}"
+    show({"deleted": found["id"]}, news)
 
 
 def _body(

@@ -9,7 +9,7 @@ from multica_local.cli import params
 from multica_local.cli.base import command, connect
 from multica_local.cli.client import Json
 from multica_local.cli.diffs import print_diff, print_files
-from multica_local.cli.terminal import confirm, say, show, warn
+from multica_local.cli.terminal import confirm, say, show, table, warn
 from multica_local.model.text import count, first_few
 
 issue_argument = click.argument("issue", type=params.ISSUE)
@@ -82,7 +82,7 @@ def merge(issue: str, squash: bool) -> None:
         multica-local issue merge MUL-1 --squash
     """
     merged = connect().post("issues", issue, "merge", body={"squash": squash})
-    show(merged, f"Merged {merged['id']} into {merged['worktree']['target']}. It is done.")
+    show(merged, f"{merged['id']} is done. {merged['news']}")
 
 
 @command()
@@ -101,14 +101,31 @@ def resolve(issue: str) -> None:
 @issue_argument
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def discard(issue: str, yes: bool) -> None:
-    """Remove an issue's worktrees, and cancel it. A branch that holds work stays.
+    """Remove an issue's worktrees, and cancel it. A branch that holds work stays. It works on a deleted issue too.
 
     Examples:
         multica-local issue discard MUL-1
     """
     confirm(f"Discard the work of {issue}?", yes)
     found = connect().post("issues", issue, "discard")
-    show(found, f"Discarded. {found['id']} is {found['status']}, and its comments name any branch that stays.")
+    show(found, "\n".join(found["news"]))
+
+
+@command()
+def worktrees() -> None:
+    """List the worktrees that are still there, with those that reruns and deleted issues have left.
+
+    Examples:
+        multica-local issue worktrees
+    """
+
+    def for_people(found: list[Json]) -> None:
+        rows = (
+            [row["issue_id"], row["state"], row["branch"], row["path"], row["title"] or "(deleted)"] for row in found
+        )
+        table(["ISSUE", "STATE", "BRANCH", "FOLDER", "TITLE"], rows, "No worktrees.")
+
+    show(connect().get("worktrees"), for_people)
 
 
 @command()
@@ -175,5 +192,5 @@ def _restore(task: str, action: str, opposite: str) -> None:
     show(connect().post("tasks", task, action), for_people)
 
 
-OF_ISSUE = (issue_diff, review, merge, resolve, discard, pr)
+OF_ISSUE = (issue_diff, review, merge, resolve, discard, worktrees, pr)
 OF_TASK = (task_diff, undo, redo, takeover)

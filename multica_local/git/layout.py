@@ -12,8 +12,12 @@ class Layout(NamedTuple):
     common: Path  # holds objects, refs, hooks and config; differs from `own` in a linked worktree
 
     def id_length(self) -> int:
-        config = self.common / "config"
-        return 64 if config.is_file() and re.search(rb"(?im)^\s*objectformat\s*=\s*sha256", config.read_bytes()) else 40
+        return 64 if self._is_set(rb"objectformat\s*=\s*sha256") else 40
+
+    def data_of(self, worktree: Path) -> list[Path]:
+        """What git keeps about a linked worktree, even once its folder is gone."""
+        entry = worktree.resolve() / ".git"
+        return [path.parent for path in self.common.glob("worktrees/*/gitdir") if target_of(path) == entry]
 
     def users_state(self) -> list[Path]:
         """What a linked worktree whose HEAD is detached can commit without: every ref, and the main checkout's own."""
@@ -25,10 +29,15 @@ class Layout(NamedTuple):
         repositories = [self.common, *_repositories_under(self.common / "modules")]
         worktrees = [self.common, *sorted(self.common.glob("worktrees/*"))]
         pointers = [folder / name for folder in worktrees for name in ("config.worktree", "commondir", "gitdir")]
+        obeyed = ["config.worktree"] if self._is_set(rb"worktreeconfig") else []  # even if it is not there yet
         return [
             *(folder / name for folder in repositories for name in ("hooks", "config")),
-            *(path for path in (*pointers, self.top / ".git") if path.is_file()),
+            *(path for path in (*pointers, self.top / ".git") if path.is_file() or path.name in obeyed),
         ]
+
+    def _is_set(self, setting: bytes) -> bool:
+        config = self.common / "config"
+        return config.is_file() and bool(re.search(rb"(?im)^\s*" + setting, config.read_bytes()))
 
 
 def layout_of(directory: Path) -> Layout | None:
@@ -37,18 +46,24 @@ def layout_of(directory: Path) -> Layout | None:
     if top is None:
         return None
     entry = top / ".git"
-    own = _target(entry) or entry.resolve()
-    if own.parent.name == "worktrees" and _target(own / "gitdir") == entry:
+    own = target_of(entry) or entry.resolve()
+    if own.parent.name == "worktrees" and target_of(own / "gitdir") == entry:
         return Layout(top, own, own.parent.parent)
     is_submodule = any(own.is_relative_to(outer / ".git/modules") for outer in top.parents)
     return Layout(top, own, own) if own == entry or is_submodule else None
+
+
+def layout_at(top: str | Path) -> Layout | None:
+    """None if that checkout is gone, whatever repository lies around its place."""
+    found = layout_of(Path(top))
+    return found if found and found.top == Path(top) else None
 
 
 def _is_checkout(folder: Path) -> bool:
     return (folder / ".git/HEAD").is_file() or (folder / ".git").is_file()
 
 
-def _target(pointer: Path) -> Path | None:
+def target_of(pointer: Path) -> Path | None:
     if not pointer.is_file():
         return None
     named = pointer.read_text(errors="surrogateescape").removeprefix("gitdir: ").rstrip("\r\n")

@@ -14,6 +14,7 @@ INERT = {
     "core.hooksPath": "/dev/null",
     "core.fsmonitor": "false",
     "core.alternateRefsCommand": "true",
+    "core.safecrlf": "false",
     "submodule.recurse": "false",
     "maintenance.auto": "false",
     "gc.auto": "0",

@@ -9,6 +9,7 @@ from multica_local.git.repository import HEADS, Repository
 from multica_local.model.errors import Conflict
 
 URL = re.compile(r"https?://\S+/pull/\d+")
+STEERS_A_PUSH = re.compile(r"core\.(sshcommand|askpass|gitproxy)|(credential|remote|url|http)\..+")
 
 
 def find_gh(repository: Repository) -> str:
@@ -20,6 +21,7 @@ def find_gh(repository: Repository) -> str:
 async def push(repository: Repository, branch: str, target: str | None) -> None:
     """To where the target would be pushed, and never by force."""
     git = repository.git.given(GIT_ALLOW_PROTOCOL=UNATTENDED["GIT_ALLOW_PROTOCOL"])
+    await _refuse_planted_settings(repository)
     remotes = (await git.line("remote")).split()
     if not remotes:
         raise Conflict(f"{repository.layout.top} has no remote. Add one with `git remote add origin URL`.")
@@ -28,6 +30,19 @@ async def push(repository: Repository, branch: str, target: str | None) -> None:
     remote = next(name for name in (*chosen, "origin", *remotes) if name in remotes)
     flags = ("--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules")
     await git.run("push", *flags, "--", remote, f"{HEADS}{branch}:{HEADS}{branch}")
+
+
+async def _refuse_planted_settings(repository: Repository) -> None:
+    """A repository's settings may include one of its own files, which any run or merge can have changed."""
+    layout, fields = repository.layout, await repository.git.fields("config", "--list", "--show-origin", "-z")
+    for origin, setting in zip(fields[::2], fields[1::2], strict=True):
+        key, file = setting.partition("\n")[0], (layout.top / origin.removeprefix("file:")).resolve()
+        inside = layout.top in file.parents and layout.common not in file.parents
+        if origin.startswith("file:") and inside and STEERS_A_PUSH.fullmatch(key):
+            raise Conflict(
+                f"Nothing was pushed, because {file} sets {key}, and a run could have written that. "
+                f"If it is yours, move it to {layout.common / 'config'}."
+            )
 
 
 async def open_pull_request(repository: Repository, branch: str, target: str | None, title: str, body: str) -> str:

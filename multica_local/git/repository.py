@@ -1,17 +1,19 @@
 """The user's repository: its branches and commits. Merges are worked out in memory, and touch no file."""
 
+import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from multica_local.git.layout import Layout, layout_of
+from multica_local.git.layout import Layout, layout_at
 from multica_local.git.process import Git, GitFailed, failure, shown, split
 from multica_local.model.errors import Conflict
 from multica_local.model.text import first_few
 
 HEADS = "refs/heads/"
+GRAFT = "Graft by multica-local"
 NOBODY = {"user.name": "multica-local", "user.email": "multica-local@localhost"}
 DRIVER = re.compile(r"filter\..+\.(clean|smudge|process)|merge\..+\.driver")
 KNOWN_FILTER = re.compile(r'"?((?:/[^\s"]*/)?git-(?:lfs|crypt))"?( [\w-]+| %f)*')
@@ -32,22 +34,18 @@ class Merged(NamedTuple):
 
 
 class Repository:
-    def __init__(self, git: Git, layout: Layout) -> None:
-        self.layout, self._unplaced = layout, git
-        self.git = self.inside(layout)
+    def __init__(self, unplaced: Git, layout: Layout, git: Git) -> None:
+        self.layout, self.git, self.unplaced = layout, git, unplaced
+        self._entered = {layout: git}
 
     @classmethod
-    async def open(cls, git: Git, directory: str) -> "Repository":
-        layout = layout_of(Path(directory))
-        if layout is None or not Path(directory).is_dir():
-            raise Conflict(f"{directory} is no longer a git repository. Put it back, and try again.")
-        fields = await cls(git, layout).git.fields("config", "--list", "--show-scope", "-z")
-        return cls(git.setting(_overrides(fields, git.environment)), layout)
+    async def open(cls, git: Git, layout: Layout) -> "Repository":
+        return cls(git, layout, await _placed(git, layout))
 
-    def inside(self, checkout: Layout) -> Git:
-        """Git is told each place, and follows no pointer that a run could have written."""
-        places = {"GIT_DIR": checkout.own, "GIT_COMMON_DIR": checkout.common, "GIT_WORK_TREE": checkout.top}
-        return self._unplaced.at(checkout.top).given(**places)
+    async def inside(self, checkout: Layout) -> Git:
+        if checkout not in self._entered:
+            self._entered[checkout] = await _placed(self.unplaced, checkout)
+        return self._entered[checkout]
 
     async def tip(self, branch: str | None) -> str | None:
         return await commit_named(self.git, HEADS + branch) if branch else None
@@ -60,6 +58,17 @@ class Repository:
 
     async def tree_of(self, commit: str) -> str:
         return await self.git.line("rev-parse", "--verify", f"{commit}^{{tree}}")
+
+    async def files_of(self, commit: str) -> set[str]:
+        return set(await self.git.fields("ls-tree", "-r", "-z", "--name-only", commit))
+
+    async def graft(self, tip: str, ancestors: Sequence[str]) -> str:
+        """The tip as if it came after these, so that a merge with it takes only what was changed since them."""
+        return await self.commit(await self.tree_of(tip), [tip, *ancestors], GRAFT)
+
+    async def last_graft(self, base: str, head: str) -> str | None:
+        words = ("-1", "--topo-order", f"--grep=^{GRAFT}$", f"{base}..{head}", "--")
+        return await self.git.line("rev-list", *words) or None
 
     async def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
@@ -91,21 +100,22 @@ class Repository:
         found = await self.git.attempt(*words, *(f":(literal){path}" for path in paths[:1000])) if paths else None
         return [name.partition(":")[2] for name in split(found.output)] if found else []
 
-    async def checkout_of(self, branch: str) -> Layout | None:
+    async def checkout_of(self, branch: str, but: Path | None = None) -> Layout | None:
         """The one that has this branch checked out, or is rebasing it."""
-        for field in await self.git.fields("worktree", "list", "--porcelain", "-z"):
-            top = Path(field.removeprefix("worktree ")) if field.startswith("worktree ") else None
-            top = self.layout.top if top and top == self.layout.own else top  # as git names a submodule's
-            if top and (layout := layout_of(top)) and layout.top == top:
+        for record in os.fsdecode(await self.git.run("worktree", "list", "--porcelain", "-z")).split("\0\0")[:-1]:
+            place, *facts = record.split("\0")
+            top = Path(place.removeprefix("worktree "))
+            top = self.layout.top if top == self.layout.own else top  # as git names a submodule's
+            if top != but and (layout := layout_at(top)):
                 claims = [layout.own / f"{folder}/head-name" for folder in ("rebase-merge", "rebase-apply")]
                 rebased = [path.read_text(errors="replace").strip() for path in claims if path.is_file()]
-                if HEADS + branch in rebased or branch == await branch_of(self.inside(layout)):
+                if HEADS + branch in rebased or f"branch {HEADS}{branch}" in facts:
                     return layout
         return None
 
     async def advance(self, checkout: Layout, old: str, new: str) -> None:
         """Moves a checked-out branch forward, unless that would touch a file that has changes of the user's."""
-        git = self.inside(checkout)
+        git = await self.inside(checkout)
         incoming = await git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
         staged = await git.fields("diff-index", "--cached", "-z", "--name-only", "--ignore-submodules=dirty", old)
         theirs = {*staged, *await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")}
@@ -133,6 +143,12 @@ def refuse_if_busy(checkout: Layout) -> None:
     for name, what in UNDER_WAY.items():
         if (checkout.own / name).exists():
             raise Conflict(f"{checkout.top} is in the middle of {what}. Finish or abort it, and try again.")
+
+
+async def _placed(git: Git, checkout: Layout) -> Git:
+    """Git is told each place, and follows no pointer that a run could have written. Each has settings of its own."""
+    git = git.at(checkout.top).given(GIT_DIR=checkout.own, GIT_COMMON_DIR=checkout.common, GIT_WORK_TREE=checkout.top)
+    return git.setting(_overrides(await git.fields("config", "--list", "--show-scope", "-z"), git.environment))
 
 
 def _overrides(fields: Sequence[str], environment: Mapping[str, str]) -> dict[str, str]:

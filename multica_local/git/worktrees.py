@@ -1,24 +1,21 @@
-"""A worktree of ours: made, committed and removed. Each step can be cut short and done again."""
+"""A worktree of ours: made, committed and looked over. Each step can be cut short and done again."""
 
 import os
 import shutil
-import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from multica_local.git import scrubbing
 from multica_local.git.desk import lstat_inside, quoted
-from multica_local.git.layout import Layout, layout_of
+from multica_local.git.extras import Extras, loose_files
+from multica_local.git.layout import Layout, layout_of, target_of
 from multica_local.git.process import Git, joined
 from multica_local.git.repository import HEADS, Repository, branch_of, commit_named
 from multica_local.git.snapshots import copy_index, touched
 from multica_local.model.errors import Conflict
-from multica_local.model.globs import Globs
-
-Extras = Mapping[str, int | None]
-"""Files that are no part of the work: while they keep this time of change, or with None, for good."""
 
 
 class Checkout:
@@ -31,113 +28,6 @@ class Checkout:
         ours = found and (found.top, found.common) == (self.folder, self.repository.layout.common)
         return found if found and ours and (found.own / "index").is_file() else None
 
-    async def register(self) -> None:
-        """The force is for a folder that was deleted by hand. `git worktree prune` would take the user's too."""
-        words = ("--quiet", "--force", "--force", "--no-checkout", "--", str(self.folder), self.branch)
-        await self.repository.git.run("worktree", "add", *words)
-
-    async def check_out(self) -> None:
-        layout = layout_of(self.folder)
-        assert layout
-        await self.repository.inside(layout).run("read-tree", "--reset", "-u", HEADS + self.branch)
-
-    async def detach(self) -> None:
-        """For a run that may write no ref. `save` moves the branch to where the run has left HEAD."""
-        await self._git().run("update-ref", "--no-deref", "HEAD", "HEAD")
-
-    async def extras(self, copied: Sequence[str]) -> dict[str, int | None]:
-        paths = await touched(self._git())
-        stamps = await run_sync(lambda: {path: self._stamp(path) for path in paths})
-        return {path: None if path in copied else stamp for path, stamp in stamps.items() if stamp}
-
-    async def tree(self, extras: Extras, objects: Path) -> str:
-        """Of its files as they are. New objects go to that folder, and nothing else changes."""
-        theirs = quoted(self.repository.layout.common / "objects")
-        git = self._git().given(GIT_OBJECT_DIRECTORY=objects, GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
-        async with self._staged(git, extras) as staged:
-            return await staged.line("write-tree")
-
-    async def save(self, extras: Extras, last_seen: str, message: str) -> str:
-        """Commits what is uncommitted to its branch, wherever a run left HEAD. Nothing else may be at work in it."""
-        repository, git, own = self.repository, self._git(), self.whole().own
-        for lock in (own / "index.lock", own / "HEAD.lock", repository.layout.common / f"{HEADS}{self.branch}.lock"):
-            lock.unlink(missing_ok=True)
-        tip = await repository.tip(self.branch)
-        async with self._staged(git, extras) as staged:
-            commit = await self._commit(await staged.line("write-tree"), tip, last_seen, message)
-            if commit != tip:
-                await repository.set_branch(self.branch, commit, tip)
-            if await branch_of(git) != self.branch:
-                await git.run("symbolic-ref", "HEAD", HEADS + self.branch)
-            await run_sync(_move_in, Path(staged.environment["GIT_INDEX_FILE"]), own / "index")
-        for name in ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE"):
-            (own / name).unlink(missing_ok=True)
-        return commit
-
-    async def _commit(self, tree: str, tip: str | None, last_seen: str, message: str) -> str:
-        """One that has this tree, and loses neither HEAD nor the branch's tip."""
-        repository, git = self.repository, self._git()
-        head = await commit_named(git, "HEAD") or tip or last_seen
-        parents = [head]
-        if tip and tip != head and not await repository.contains(head, tip):
-            if tree == await repository.tree_of(tip) and await repository.contains(tip, head):
-                return tip
-            if tip != last_seen:
-                fix = f"Commit there, and run `git merge {self.branch}`."
-                raise Conflict(f"{self.branch} has commits that {self.folder} lacks. {fix}")
-            parents.append(tip)
-        merging = await commit_named(git, "MERGE_HEAD") if (self.whole().own / "MERGE_HEAD").exists() else None
-        if merging and not await repository.contains(head, merging):
-            parents.append(merging)
-        unchanged = parents == [head] and tree == await repository.tree_of(head)
-        return head if unchanged else await repository.commit(tree, parents, message)
-
-    async def start_merge(self, other: str, merged_tree: str) -> None:
-        git = self._git()
-        await git.attempt("update-index", "-q", "--ignore-submodules", "--refresh")
-        await git.run("read-tree", "-m", "-u", "HEAD", merged_tree)
-        await self.note_merge(other, merged_tree)
-
-    async def note_merge(self, other: str, merged_tree: str) -> None:
-        """Only once its files are there, or the next commit would drop the other side's changes."""
-        git = self._git()
-        if await git.line("write-tree") == merged_tree:
-            await git.run("update-ref", "--no-deref", "MERGE_HEAD", other)
-
-    async def holds_repositories(self) -> bool:
-        """Submodules or clones, whose work no commit of ours contains."""
-        if (layout := self.layout()) is None:
-            return False
-        listed = await self._git().fields("ls-files", "-z", "--stage", "--others", "--exclude-standard")
-        folders = (line.partition("\t")[2] or line for line in listed if line.startswith("160000 ") or line[-1] == "/")
-        return any((layout.top / folder / ".git").exists() for folder in folders)
-
-    def own_data(self) -> list[Path]:
-        """What git keeps about it, even once its folder is gone."""
-        pointers = (path for path in self.repository.layout.common.glob("worktrees/*/gitdir") if path.is_file())
-        named = {path: path.read_text(errors="surrogateescape").rstrip("\n") for path in pointers}
-        return [path.parent for path, to in named.items() if (path.parent / to).resolve() == self.folder / ".git"]
-
-    @asynccontextmanager
-    async def _staged(self, git: Git, extras: Extras) -> AsyncIterator[Git]:
-        """With an index of its own, that holds every file."""
-        with tempfile.TemporaryDirectory(prefix="multica-") as folder:
-            await copy_index(self.whole(), Path(folder))
-            git = git.given(GIT_INDEX_FILE=Path(folder, "index")).setting({"core.splitIndex": "false"})
-            paths = [p for p in await touched(git) if p not in extras or extras[p] not in (None, self._stamp(p))]
-            gone = await run_sync(lambda: {path for path in paths if not lstat_inside(str(self.folder), path)})
-            for flags, chosen in (["--force-remove"], gone), (["--add", "--remove", "--replace"], {*paths} - gone):
-                if chosen:
-                    await git.run("update-index", *flags, "-z", "--stdin", stdin=joined(sorted(chosen)))
-            yield git
-
-    def _stamp(self, path: str) -> int | None:
-        found = lstat_inside(str(self.folder), path)
-        return found.st_mtime_ns if found else None
-
-    def _git(self) -> Git:
-        return self.repository.inside(self.whole())
-
     def whole(self) -> Layout:
         if layout := self.layout():
             return layout
@@ -146,22 +36,148 @@ class Checkout:
             f"delete the folder: it is made again from {self.branch}."
         )
 
+    def reconnect(self) -> None:
+        """To a repository that has moved. `git worktree repair` would change the user's worktrees too."""
+        pointer = self.folder / ".git"
+        if (named := target_of(pointer)) and not named.exists() and not pointer.is_symlink():
+            for own in self.repository.layout.data_of(self.folder):
+                pointer.write_bytes(os.fsencode(f"gitdir: {own}\n"))
 
-def copy_files(globs: Sequence[str], source: Path, target: Path) -> list[Path]:
-    """Those that the target lacks. A folder that is named comes whole."""
-    wanted, copied = Globs(globs), []
-    for folder, folders, files in os.walk(source):
-        above = Path(folder).relative_to(source).parts
-        links = [name for name in folders if os.path.islink(f"{folder}/{name}")]
-        folders[:] = [name for name in folders if name != ".git" and wanted.may_match_in((*above, name))]
-        for name in (*files, *links):
-            original, copy = Path(folder, name), target.joinpath(*above, name)
-            fit = name != ".git" and (original.is_file() or original.is_symlink())
-            if fit and wanted.matches((*above, name)) and copy.resolve() == copy and not os.path.lexists(copy):
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(original, copy, follow_symlinks=False)
-                copied.append(copy)
-    return copied
+    async def register(self) -> None:
+        """The force is for a folder that was deleted by hand. `git worktree prune` would take the user's too."""
+        await self._refuse_if_borrowed()
+        words = ("--quiet", "--force", "--force", "--no-checkout", "--", str(self.folder), self.branch)
+        await self.repository.git.run("worktree", "add", *words)
+
+    async def check_out(self) -> None:
+        layout = layout_of(self.folder)
+        assert layout
+        git = await self.repository.inside(layout)
+        await git.run("read-tree", "--reset", "-u", HEADS + self.branch)
+
+    async def detach(self) -> None:
+        """For a run that may write no ref. `save` moves the branch to where the run has left HEAD."""
+        await (await self._git()).run("update-ref", "--no-deref", "HEAD", "HEAD")
+
+    async def extras(self, copied: Sequence[str]) -> dict[str, int | None]:
+        """All that differs from its commit now."""
+        tracked = set(await (await self._git()).fields("ls-files", "-z"))
+        return await self._uncommitted(tracked) | dict.fromkeys(path for path in copied if path not in tracked)
+
+    async def leftovers(self, extras: Extras) -> list[str]:
+        """Once it is saved: the files that were written in it, and that no commit holds."""
+        found = await self._uncommitted(set(await (await self._git()).fields("ls-files", "-z")))
+
+        def is_news(path: str) -> bool:  # a copy has its original's time
+            return path not in extras or found[path] != (extras[path] or _stamp(self.repository.layout.top, path))
+
+        return await run_sync(lambda: sorted(filter(is_news, found)))
+
+    async def unmerged(self) -> list[str]:
+        """The files of a conflict that a run has left open."""
+        listed = await (await self._git()).fields("ls-files", "-z", "--unmerged")
+        return [line.partition("\t")[2] for line in listed]
+
+    async def tree(self, extras: Extras, scratch: Path) -> str:
+        """Of its files as they are. New objects go to `objects` in that folder, and nothing else changes."""
+        theirs = quoted(self.repository.layout.common / "objects")
+        git = await self._git()
+        git = git.given(GIT_OBJECT_DIRECTORY=scratch / "objects", GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
+        return await self._write_tree(git, extras, scratch)
+
+    async def save(self, extras: Extras, last_seen: str, target: str | None, message: str, scratch: Path) -> str:
+        """Commits what is uncommitted to its branch, wherever a run left HEAD. Nothing else may be at work in it."""
+        repository, git, own = self.repository, await self._git(), self.whole().own
+        for lock in (own / "index.lock", own / "HEAD.lock", repository.layout.common / f"{HEADS}{self.branch}.lock"):
+            lock.unlink(missing_ok=True)
+        if astray := await branch_of(git) != self.branch:
+            await self._refuse_if_borrowed()
+        tip = found = await repository.tip(self.branch)
+        head = await commit_named(git, "HEAD") or tip or last_seen
+        if private := _private(extras):
+            spare, settled = git.given(GIT_INDEX_FILE=scratch / "spare"), [*filter(None, [last_seen, target])]
+            head = await scrubbing.without(spare, private, head, settled)
+            tip = tip and await scrubbing.without(spare, private, tip, settled)
+        commit = await self._commit(await self._write_tree(git, extras, scratch), head, tip, last_seen, message)
+        if commit != found:
+            await repository.set_branch(self.branch, commit, found)
+        if astray:
+            await git.run("symbolic-ref", "HEAD", HEADS + self.branch)
+        await run_sync(_move_in, scratch / "index", own / "index")
+        for name in ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE"):
+            (own / name).unlink(missing_ok=True)
+        return commit
+
+    async def start_merge(self, other: str, merged_tree: str) -> None:
+        """Once it is saved. So what the merge overwrites was only changed by `setup`."""
+        await (await self._git()).run("read-tree", "--reset", "-u", "HEAD", merged_tree)
+        await self.note_merge(other, merged_tree)
+
+    async def note_merge(self, other: str, merged_tree: str) -> None:
+        """Only once its files are there, or the next commit would drop the other side's changes."""
+        git = await self._git()
+        if await git.line("write-tree") == merged_tree:
+            await git.run("update-ref", "--no-deref", "MERGE_HEAD", other)
+
+    async def holds_repositories(self) -> bool:
+        """Submodules or clones, whose work no commit of ours contains."""
+        if self.layout() is None:
+            return False
+        listed = await (await self._git()).fields("ls-files", "-z", "--stage", "--others", "--exclude-standard")
+        folders = (line.partition("\t")[2] or line for line in listed if line.startswith("160000 ") or line[-1] == "/")
+        return any((self.folder / folder / ".git").exists() for folder in folders)
+
+    async def _commit(self, tree: str, head: str, tip: str | None, last_seen: str, message: str) -> str:
+        """One that has this tree, and loses neither HEAD nor the branch's tip."""
+        repository, parents = self.repository, [head]
+        if tip and tip != head and not await repository.contains(head, tip):
+            if tree == await repository.tree_of(tip) and await repository.contains(tip, head):
+                return tip
+            if tip != last_seen:
+                fix = f"Commit there, and run `git merge {self.branch}`."
+                raise Conflict(f"{self.branch} has commits that {self.folder} lacks. {fix}")
+            parents.append(tip)
+        merging = (self.whole().own / "MERGE_HEAD").exists() and await commit_named(await self._git(), "MERGE_HEAD")
+        if merging and not await repository.contains(head, merging):
+            parents.append(merging)
+        unchanged = parents == [head] and tree == await repository.tree_of(head)
+        return head if unchanged else await repository.commit(tree, parents, message)
+
+    async def _write_tree(self, git: Git, extras: Extras, scratch: Path) -> str:
+        """Through a copy of its index, which stays in that folder."""
+        await copy_index(self.whole(), scratch)
+        git = git.given(GIT_INDEX_FILE=scratch / "index").setting({"core.splitIndex": "false"})
+        paths = {p for p in await touched(git) if p not in extras or extras[p] not in (None, self._stamp(p))}
+        gone = await run_sync(lambda: {path for path in paths if self._stamp(path) is None}) | _private(extras)
+        for flags, chosen in (["--force-remove"], gone), (["--add", "--remove", "--replace"], paths - gone):
+            if chosen:
+                await git.run("update-index", *flags, "-z", "--stdin", stdin=joined(sorted(chosen)))
+        return await git.line("write-tree")
+
+    async def _uncommitted(self, tracked: set[str]) -> dict[str, int]:
+        """Ignored files too, each with its time of change."""
+        paths = chain(await touched(await self._git()), loose_files(self.folder, tracked))
+        return await run_sync(lambda: {path: stamp for path in paths if (stamp := self._stamp(path))})
+
+    async def _refuse_if_borrowed(self) -> None:
+        """A branch that moved would leave that checkout's files behind."""
+        if other := await self.repository.checkout_of(self.branch, but=self.folder):
+            raise Conflict(f"{self.branch} is checked out in {other.top}. Switch to another there, and try again.")
+
+    def _stamp(self, path: str) -> int | None:
+        return _stamp(self.folder, path)
+
+    async def _git(self) -> Git:
+        return await self.repository.inside(self.whole())
+
+
+def _private(extras: Extras) -> set[str]:
+    return {path for path, stamp in extras.items() if stamp is None}
+
+
+def _stamp(top: Path, path: str) -> int | None:
+    found = lstat_inside(str(top), path)
+    return found.st_mtime_ns if found else None
 
 
 def _move_in(source: Path, target: Path) -> None:

@@ -69,4 +69,4 @@ class Tracker:
         ctx = self._ctx
         if worktree := stored.find(ctx.db, self._task.worktree or ""):
             checkout = await worktrees.checkout_of(ctx, self._git, worktree)
-            await worktrees.measure(ctx, self._git, checkout, await worktrees.save(ctx, checkout, worktree))
+            await worktrees.measure(ctx, checkout, await worktrees.save(ctx, checkout, worktree))

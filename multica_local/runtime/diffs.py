@@ -1,7 +1,10 @@
 """Stores diffs so that they outlast their repository, and reads them back."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
+
+from msgspec.structs import asdict
 
 from multica_local.git import diffs
 from multica_local.git.desk import Changes, Desk
@@ -19,6 +22,14 @@ from multica_local.work.context import Context
 from multica_local.work.reviewing import Kept
 
 ONLY_IN_GIT = "Only a run in a git repository has one."
+
+
+class IssueDiff(Diff):
+    id: str | None = None  # a merge that is given this goes ahead only if the diff is still the same
+
+
+def id_of(review: Review | None) -> str:
+    return sha256(repr(review and review.trees).encode()).hexdigest()[:16]
 
 
 async def keep(ctx: Context, desk: Desk, issue_id: int, checkout: str, changes: Changes) -> Kept:
@@ -62,11 +73,11 @@ async def of_task(ctx: Context, task: Task, path: str | None) -> Diff:
     )
 
 
-async def of_issue(ctx: Context, issue: Issue, path: str | None, notes: Sequence[str]) -> Diff:
+async def of_issue(ctx: Context, issue: Issue, path: str | None, notes: Sequence[str]) -> IssueDiff:
     review = reviews.find(ctx.db, issue.id)
     if review and review.diffstat:
-        return await _read(ctx, review, path, label(issue.id), notes)
-    return Diff(None, [], f"There is no diff. {ONLY_IN_GIT} No such run of {label(issue.id)} has ended.")
+        return IssueDiff(**asdict(await _read(ctx, review, path, label(issue.id), notes)), id=id_of(review))
+    return IssueDiff(None, [], f"There is no diff. {ONLY_IN_GIT} No such run of {label(issue.id)} has ended.")
 
 
 def stored(ctx: Context, review: Review) -> Trees:

@@ -52,14 +52,20 @@ def store_of(home: Home, issue_id: int) -> Path:
 
 
 @asynccontextmanager
-async def desk_for(home: Home, git: Git, an_id: str, stores: Iterable[Path]) -> AsyncIterator[Desk]:
+async def scratch_in(home: Home) -> AsyncIterator[Path]:
     snapshots_folder(home).mkdir(exist_ok=True)
     folder = tempfile.mkdtemp(dir=snapshots_folder(home))
     try:
-        yield Desk(git, Path(folder), len(an_id), stores).lay_out()
+        yield Path(folder)
     finally:
         with anyio.CancelScope(shield=True):
             await remove_scratch(folder)
+
+
+@asynccontextmanager
+async def desk_for(home: Home, git: Git, an_id: str, stores: Iterable[Path]) -> AsyncIterator[Desk]:
+    async with scratch_in(home) as folder:
+        yield Desk(git, folder, len(an_id), stores).lay_out()
 
 
 async def _spawn(

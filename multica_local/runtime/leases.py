@@ -17,7 +17,7 @@ from multica_local.work.claiming import new_mark
 from multica_local.work.context import Context
 
 
-async def acquire(ctx: Context, lease: Lease) -> None:
+async def _acquire(ctx: Context, lease: Lease) -> None:
     with ctx.listening(lambda change: change.kind == "lease") as news:
         while not await ctx.commit(leases.take, lease):
             await news.wait()
@@ -32,8 +32,8 @@ async def leased(
 ) -> AsyncIterator[Git]:
     """No run starts in the directory meanwhile. After a crash, the lease tells the next start what to finish."""
     lease = Lease(new_mark(), purpose, issue_id, task_id, lock)
-    await acquire(ctx, lease)
     try:
+        await _acquire(ctx, lease)
         async with _working(ctx, lease.mark) as git:
             yield git
     finally:
@@ -44,8 +44,8 @@ async def leased(
 @asynccontextmanager
 async def reading(ctx: Context) -> AsyncIterator[Git]:
     mark = new_mark()
-    await ctx.record(lambda ctx: errands.add(ctx.db, mark))
     try:
+        await ctx.record(lambda ctx: errands.add(ctx.db, mark))
         async with _working(ctx, mark) as git:
             yield git
     finally:

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 
 import anyio
 
 from multica_local.git import publishing
-from multica_local.git.layout import Layout
+from multica_local.git.layout import layout_at
 from multica_local.git.process import Git, shown
-from multica_local.git.repository import Merged, branch_of, refuse_if_busy
+from multica_local.git.repository import Repository, refuse_if_busy
 from multica_local.git.worktrees import Checkout
 from multica_local.model.errors import Conflict, MergeConflict
 from multica_local.model.ids import ISSUE
@@ -17,48 +17,69 @@ from multica_local.model.records import Issue, Task
 from multica_local.model.review import Worktree
 from multica_local.model.text import clip, first_few
 from multica_local.model.words import Purpose, Status, WorktreeState
+from multica_local.runtime import diffs, removal, targets
 from multica_local.runtime.leases import leased
-from multica_local.runtime.workspace import remove_scratch
+from multica_local.runtime.targets import Target, Trial
 from multica_local.runtime.worktrees import checkout_of, make, measure, save
-from multica_local.store import issues, tasks
+from multica_local.store import issues, reviews, tasks
 from multica_local.store import worktrees as stored
 from multica_local.work import reviewing, worktrees
 from multica_local.work.context import Context
-from multica_local.work.directories import lock_of, own_lock
+from multica_local.work.directories import own_lock
 
 
-async def merge(ctx: Context, issue: Issue, squash: bool) -> None:
-    async with _saved(ctx, issue, Purpose.MERGE) as (checkout, worktree), AsyncExitStack() as held:
-        repository, name = checkout.repository, ISSUE.show(issue.id)
-        target = await _target(checkout, worktree)
-        parents = stored.on_branch(ctx.db, worktree.checkout, target)
-        place = await repository.checkout_of(target)
-        # During a confined run, the parent's worktree has its HEAD detached.
-        if lock := own_lock(ctx.home, parents.name) if parents else place and lock_of(str(place.top)):
-            await held.enter_async_context(leased(ctx, Purpose.MERGE, issue.id, lock))
-        if place:
-            refuse_if_busy(place)
+class DiffChanged(Conflict):
+    code = "diff_changed"
+
+
+async def merge(ctx: Context, issue: Issue, squash: bool, diff_id: str | None) -> str:
+    """Gives the news of it."""
+    name = ISSUE.show(issue.id)
+    async with (
+        _saved(ctx, issue, Purpose.MERGE) as (checkout, worktree),
+        targets.held(ctx, repository := checkout.repository, worktree) as target,
+    ):
+        if diff_id and diff_id != diffs.id_of(reviews.find(ctx.db, issue.id)):
+            raise DiffChanged(f"Nothing was merged: {name} has changed since you saw its diff. Look at it again.")
+        if target.place:
+            refuse_if_busy(target.place)
         if marked := await repository.with_markers(worktree.head, json.loads(worktree.conflicts)):
             raise _conflict(name, f"{name} still has conflict markers", marked)
-        old, merged = await _trial(ctx, checkout, worktree, target)
-        if merged.conflicts:
-            raise _conflict(name, f"{name} conflicts with {target}", merged.conflicts)
-        if await repository.contains(old, worktree.head) or (squash and merged.tree == await repository.tree_of(old)):
-            new = old
-        elif squash:
-            new = await repository.commit(merged.tree, [old], f"{issue.title} ({name})")
-        elif await repository.contains(worktree.head, old):
-            new = worktree.head
-        else:
-            new = await repository.commit(merged.tree, [old, worktree.head], f"Merge {name}: {issue.title}")
-        worktree = await ctx.commit(worktrees.update, worktree, target=target, landing=new)
+        trial = await targets.trial(ctx, repository, worktree, target.branch)
+        if trial.merged.conflicts:
+            raise _conflict(name, f"{name} conflicts with {target.branch}", trial.merged.conflicts)
+        new = await _landing(repository, issue, worktree.head, trial, squash or trial.must_squash)
+        worktree = await ctx.commit(worktrees.update, worktree, target=target.branch, landing=new)
         with anyio.CancelScope(shield=True):
             try:
-                await _land(checkout, place, target, old, new)
+                await _land(repository, target, trial.tip, new)
             except Conflict:
                 await ctx.record(worktrees.update, worktree, landing=None)
                 raise
-            await _conclude(ctx, checkout, worktree)
+            news = await _conclude(ctx, checkout, worktree)
+        if new != trial.tip and (parents := stored.on_branch(ctx.db, worktree.checkout, target.branch)):
+            await ctx.record(reviewing.outdate_check, parents.issue_id)
+            await measure(ctx, Checkout(repository, ctx.home.work / parents.name, parents.branch), parents)
+    return news
+
+
+async def _landing(repository: Repository, issue: Issue, head: str, trial: Trial, squash: bool) -> str:
+    """The commit that the target is to be at."""
+    name, tip, tree = ISSUE.show(issue.id), trial.tip, trial.merged.tree
+    if await repository.contains(tip, head) or (squash and tree == await repository.tree_of(tip)):
+        return tip
+    if squash:
+        return await repository.commit(tree, [tip], f"{issue.title} ({name})")
+    if await repository.contains(head, tip):
+        return head
+    return await repository.commit(tree, [tip, head], f"Merge {name}: {issue.title}")
+
+
+async def _land(repository: Repository, target: Target, old: str, new: str) -> None:
+    if new != old and target.place:
+        await repository.advance(target.place, old, new)
+    elif new != old:
+        await repository.set_branch(target.branch, new, old)
 
 
 async def finish_merge(ctx: Context, git: Git, worktree: Worktree) -> None:
@@ -71,69 +92,85 @@ async def finish_merge(ctx: Context, git: Git, worktree: Worktree) -> None:
         await _conclude(ctx, checkout, worktree)
 
 
-async def _conclude(ctx: Context, checkout: Checkout, worktree: Worktree) -> None:
+async def _conclude(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
     assert worktree.landing
+    news = f"Merged into `{worktree.target}`, which is now at {worktree.landing[:12]}."
     stays = await checkout.holds_repositories()
     if worktree.state is WorktreeState.OPEN:
-        news = f"Merged into `{worktree.target}`, which is now at {worktree.landing[:12]}."
         if stays:
             news += f" The worktree stays until you discard it: {checkout.folder} holds other repositories."
+        else:
+            news += await removal.keep_leftovers(ctx, checkout, worktree)
         await ctx.record(reviewing.merged, worktree, news)
         await ctx.sync()
     if not stays:
-        await _remove(checkout)
+        await removal.remove(checkout)
         await checkout.repository.delete_branch(worktree.branch, worktree.head)
+    return news
 
 
 async def resolve(ctx: Context, issue: Issue) -> Task:
     """We start the merge, so the agent only has to edit files."""
     reviewing.resolver(ctx, issue)
     async with _saved(ctx, issue, Purpose.RESOLVE) as (checkout, worktree):
-        target = await _target(checkout, worktree)
-        conflicts, details = await checkout.repository.with_markers(worktree.head, json.loads(worktree.conflicts)), ""
+        repository = checkout.repository
+        target = (await targets.find(ctx, repository, worktree)).branch
+        conflicts, details = await repository.with_markers(worktree.head, json.loads(worktree.conflicts)), ""
         if not conflicts:
-            tip, merged = await _trial(ctx, checkout, worktree, target)
+            _, theirs, merged = await targets.trial(ctx, repository, worktree, target)
             conflicts, details = merged.conflicts, clip(merged.details, 4000)
             if not conflicts:
                 raise Conflict(f"{ISSUE.show(issue.id)} has no conflict with {target}. It can be merged as it is.")
             await make(ctx, checkout, worktree)
             await ctx.commit(worktrees.update, worktree, conflicts=json.dumps(conflicts))
-            await checkout.start_merge(tip, merged.tree)
+            await checkout.start_merge(theirs, merged.tree)
         return await ctx.commit(reviewing.ask_to_resolve, issue.id, target, [*map(shown, conflicts)], details)
 
 
 async def finish_resolve(ctx: Context, git: Git, worktree: Worktree) -> None:
     checkout = await checkout_of(ctx, git, worktree)
-    tip, merged = await _trial(ctx, checkout, worktree, await _target(checkout, worktree))
+    target = await targets.find(ctx, checkout.repository, worktree)
+    _, theirs, merged = await targets.trial(ctx, checkout.repository, worktree, target.branch)
     if merged.conflicts:
-        await checkout.note_merge(tip, merged.tree)
+        await checkout.note_merge(theirs, merged.tree)
 
 
-async def discard(ctx: Context, issue: Issue) -> None:
-    """Every worktree that it has had. Their branches stay, unless they hold nothing."""
-    worktrees.refuse_if_active(ctx, issue)
-    left = [
-        worktree
-        for worktree in stored.of_issue(ctx.db, issue.id)
-        if worktree.state is WorktreeState.OPEN or (ctx.home.work / worktree.name).exists()
-    ]
-    for worktree in left or [worktrees.to_review(ctx, issue)]:
-        async with leased(ctx, Purpose.DISCARD, issue.id, own_lock(ctx.home, worktree.name)) as git:
-            checkout = await checkout_of(ctx, git, worktree)
-            if checkout.layout() or not checkout.folder.exists():
-                worktree = await save(ctx, checkout, worktree)
-            empty = worktree.head == worktree.base
-            news = f"Discarded the worktree {worktree.name}."
-            news += "" if empty else f" Its work stays on `{worktree.branch}`, which `git branch -D` deletes."
-            await ctx.commit(reviewing.discarded, worktree, news)
-            await _remove(checkout)
-            if empty:
-                await checkout.repository.delete_branch(worktree.branch, worktree.head)
+async def discard(ctx: Context, issue_id: int) -> list[str]:
+    """Every worktree that it has had, even if it is deleted. Gives the news of each."""
+    news = []
+    for name in [worktree.name for worktree in worktrees.to_discard(ctx, issue_id)]:
+        async with leased(ctx, Purpose.DISCARD, issue_id, own_lock(ctx.home, name)) as git:
+            worktree = stored.find(ctx.db, name)  # it may have waited for a merge
+            if worktree and worktrees.is_left(ctx, worktree):
+                news.append(await _discard(ctx, git, worktree))
+    return news
+
+
+async def _discard(ctx: Context, git: Git, worktree: Worktree) -> str:
+    """Its branch stays, unless that holds nothing."""
+    news = f"Discarded the worktree {worktree.name}."
+    if layout_at(worktree.checkout) is None:
+        news += await removal.keep_whole(ctx.home, worktree)
+        await ctx.commit(reviewing.discarded, worktree, news)
+        return news
+    checkout = await checkout_of(ctx, git, worktree)
+    if checkout.layout() or not checkout.folder.exists():
+        worktree = await save(ctx, checkout, worktree)
+    empty = worktree.head == worktree.base
+    news += "" if empty else f" Its work stays on `{worktree.branch}`, which `git branch -D` deletes."
+    news += await removal.keep_leftovers(ctx, checkout, worktree)
+    await ctx.commit(reviewing.discarded, worktree, news)
+    await removal.remove(checkout)
+    if empty:
+        await checkout.repository.delete_branch(worktree.branch, worktree.head)
+    return news
 
 
 async def finish_discard(ctx: Context, git: Git, worktree: Worktree) -> None:
-    if worktree.state is not WorktreeState.OPEN:
-        await _remove(await checkout_of(ctx, git, worktree))
+    """One that is still whole may have been merged before, and not saved since. It can be discarded again."""
+    checkout = await checkout_of(ctx, git, worktree)
+    if worktree.state is WorktreeState.DISCARDED or (worktree.state is WorktreeState.MERGED and not checkout.layout()):
+        await removal.remove(checkout)
 
 
 async def pull_request(ctx: Context, issue: Issue) -> None:
@@ -159,45 +196,8 @@ async def _saved(ctx: Context, issue: Issue, purpose: Purpose) -> AsyncIterator[
         worktree = worktrees.to_review(ctx, issues.get(ctx.db, issue.id))  # it may have waited for another lease
         checkout = await checkout_of(ctx, git, worktree)
         worktree = await save(ctx, checkout, worktree)
-        await measure(ctx, git, checkout, worktree)
+        await measure(ctx, checkout, worktree)
         yield checkout, worktree
-
-
-async def _target(checkout: Checkout, worktree: Worktree) -> str:
-    """One that came from no branch, or from one that is gone, goes into the one that is checked out."""
-    repository = checkout.repository
-    if worktree.target and await repository.tip(worktree.target):
-        return worktree.target
-    refuse_if_busy(repository.layout)
-    branch = await branch_of(repository.git)
-    if branch is None or branch == worktree.branch or not await repository.tip(branch):
-        raise Conflict(f"{worktree.checkout} is on no branch to merge into. Switch to one, and try again.")
-    return branch
-
-
-async def _trial(ctx: Context, checkout: Checkout, worktree: Worktree, target: str) -> tuple[str, Merged]:
-    """A squashed predecessor is made an ancestor for this, or its lines would conflict with themselves."""
-    repository = checkout.repository
-    tip = theirs = await repository.tip(target) or ""
-    for other in worktrees.built_on(ctx, worktree, WorktreeState.MERGED):
-        if await repository.contains(tip, other.landing or tip) and (
-            fork := await repository.fork_point(other.head, worktree.head)
-        ):
-            theirs = await repository.commit(await repository.tree_of(tip), [theirs, fork], target)
-    return tip, await repository.merge(worktree.head, theirs)
-
-
-async def _land(checkout: Checkout, place: Layout | None, target: str, old: str, new: str) -> None:
-    if new != old and place:
-        await checkout.repository.advance(place, old, new)
-    elif new != old:
-        await checkout.repository.set_branch(target, new, old)
-
-
-async def _remove(checkout: Checkout) -> None:
-    """Git's data goes first, so that a folder which is half gone cannot pass for a worktree with deletions."""
-    for folder in (*checkout.own_data(), checkout.folder):
-        await remove_scratch(str(folder))
 
 
 def _conflict(name: str, cause: str, paths: list[str]) -> MergeConflict:

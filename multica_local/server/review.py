@@ -2,11 +2,13 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from multica_local.model.diffs import Diff
+from multica_local.model.ids import ISSUE
 from multica_local.model.shapes import Shape
+from multica_local.model.words import WorktreeState
 from multica_local.runtime import diffs, merging, takeover, undoing, worktrees
 from multica_local.runtime.takeover import Takeover
 from multica_local.server.issues import PostedComment, get_issue
@@ -14,8 +16,10 @@ from multica_local.server.routing import Call, Routes
 from multica_local.server.tasks import get_task
 from multica_local.server.views import IssueView, TaskView, comment_view
 from multica_local.store import issues, tasks
+from multica_local.store import worktrees as stored
 from multica_local.work import reviewing
 from multica_local.work.requests import NewReview
+from multica_local.work.worktrees import is_left
 
 route = Routes()
 
@@ -26,10 +30,30 @@ class OneFile(Shape, frozen=True):
 
 class Merge(Shape, frozen=True):
     squash: bool = False
+    diff: Annotated[str | None, Meta(description="The `id` of the diff that was reviewed.")] = None
 
 
 class Attachment(Shape, frozen=True):
     attached: Annotated[bool, Meta(description="It ends by itself once the lock on `lock_file` is dropped.")] = False
+
+
+class Merged(IssueView):
+    news: str  # where the work went, and what became of the worktree
+
+
+class Discarded(Struct):
+    id: str
+    issue: IssueView | None  # None if it is deleted
+    news: list[str]  # what became of each worktree's branch and files
+
+
+class ListedWorktree(Struct):
+    issue_id: str
+    title: str | None  # None if its issue is deleted
+    state: WorktreeState
+    path: str
+    repository: str
+    branch: str
 
 
 class Undone(TaskView):
@@ -44,7 +68,7 @@ async def get_task_diff(call: Call, task_id: int, query: OneFile) -> Diff:
 
 
 @route("GET", "/api/issues/{issue_id}/diff")
-async def get_issue_diff(call: Call, issue_id: int, query: OneFile) -> Diff:
+async def get_issue_diff(call: Call, issue_id: int, query: OneFile) -> diffs.IssueDiff:
     """What an issue's worktree holds, or what its runs in place add up to."""
     return await worktrees.issue_diff(call.ctx, issues.get(call.ctx.db, issue_id), query.path)
 
@@ -69,10 +93,10 @@ async def redo_task(call: Call, task_id: int) -> Undone:
 
 
 @route("POST", "/api/issues/{issue_id}/merge")
-async def merge_issue(call: Call, issue_id: int, body: Merge) -> IssueView:
+async def merge_issue(call: Call, issue_id: int, body: Merge) -> Merged:
     """Merge an issue's worktree, remove it, and mark the issue done. A conflict is a 409 `merge_conflict`."""
-    await merging.merge(call.ctx, issues.get(call.ctx.db, issue_id), body.squash)
-    return await get_issue(call, issue_id)
+    news = await merging.merge(call.ctx, issues.get(call.ctx.db, issue_id), body.squash, body.diff)
+    return Merged(**asdict(await get_issue(call, issue_id)), news=news)
 
 
 @route("POST", "/api/issues/{issue_id}/resolve", 202)
@@ -83,10 +107,29 @@ async def resolve_issue(call: Call, issue_id: int) -> TaskView:
 
 
 @route("POST", "/api/issues/{issue_id}/discard")
-async def discard_issue(call: Call, issue_id: int) -> IssueView:
-    """Remove an issue's worktrees, and cancel it. A branch that holds work stays."""
-    await merging.discard(call.ctx, issues.get(call.ctx.db, issue_id))
-    return await get_issue(call, issue_id)
+async def discard_issue(call: Call, issue_id: int) -> Discarded:
+    """Remove an issue's worktrees, even after it was deleted, and cancel it. A branch that holds work stays."""
+    news = await merging.discard(call.ctx, issue_id)
+    issue = await get_issue(call, issue_id) if issues.find(call.ctx.db, issue_id) else None
+    return Discarded(ISSUE.show(issue_id), issue, news)
+
+
+@route("GET", "/api/worktrees")
+async def list_worktrees(call: Call) -> list[ListedWorktree]:
+    """List the worktrees that are still there, with those that reruns and deleted issues have left."""
+    ctx = call.ctx
+    return [
+        ListedWorktree(
+            ISSUE.show(row.issue_id),
+            issue.title if (issue := issues.find(ctx.db, row.issue_id)) else None,
+            row.state,
+            str(ctx.home.work / row.name),
+            row.checkout,
+            row.branch,
+        )
+        for row in stored.every(ctx.db)
+        if is_left(ctx, row)
+    ]
 
 
 @route("POST", "/api/issues/{issue_id}/pr")

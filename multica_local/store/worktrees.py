@@ -15,13 +15,22 @@ def of_issue(db: Database, issue_id: int) -> list[Worktree]:
     return db.all(Worktree, "worktrees WHERE issue_id = ? ORDER BY name", issue_id)
 
 
+def every(db: Database) -> list[Worktree]:
+    return db.all(Worktree, "worktrees ORDER BY issue_id, name")
+
+
 def on_branch(db: Database, checkout: str, branch: str) -> Worktree | None:
     return db.one(Worktree, "worktrees WHERE checkout = ? AND branch = ? AND state = 'open'", checkout, branch)
 
 
-def save(db: Database, worktree: Worktree) -> None:
-    db.execute("DELETE FROM worktrees WHERE name = ?", (worktree.name,))
+def add(db: Database, worktree: Worktree) -> None:
     db.insert("worktrees", **asdict(worktree))
+
+
+def rename(db: Database, worktree: Worktree, name: str) -> None:
+    db.update("worktrees", {"name": worktree.name}, name=name)
+    sql = "UPDATE worktrees SET builds_on = trim(replace(' ' || builds_on || ' ', ?, ?)) WHERE instr(builds_on, ?)"
+    db.execute(sql, (f" {worktree.name} ", f" {name} ", worktree.name))
 
 
 def update(db: Database, worktree: Worktree, **values: Any) -> Worktree:
@@ -29,9 +38,13 @@ def update(db: Database, worktree: Worktree, **values: Any) -> Worktree:
     return replace(worktree, **values)
 
 
-def retarget(db: Database, closed: Worktree) -> None:
-    """Those that were to be merged into it go where it would have gone."""
-    db.update("worktrees", {"checkout": closed.checkout, "target": closed.branch}, target=closed.target)
+def retarget(db: Database, old: Worktree, branch: str | None) -> None:
+    """Those that were to be merged into it."""
+    db.update("worktrees", {"checkout": old.checkout, "target": old.branch, "state": "open"}, target=branch)
+
+
+def rehome(db: Database, old: str, new: str) -> None:
+    db.update("worktrees", {"checkout": old}, checkout=new)
 
 
 def extras(db: Database, name: str) -> dict[str, int | None]:

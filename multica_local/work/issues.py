@@ -15,7 +15,7 @@ from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
 from multica_local.model.words import CLOSED, READY, SETTLED, IssueStatus, Mode, Trigger
 from multica_local.store import dependencies, issues, tasks
-from multica_local.work import rights
+from multica_local.work import rights, worktrees
 from multica_local.work.context import Context
 from multica_local.work.dependencies import refuse_cycle, set_after
 from multica_local.work.directories import usable_directory, workspace_of
@@ -23,7 +23,6 @@ from multica_local.work.finishing import cancel
 from multica_local.work.queueing import Cause, follow_issue, new_workspace, wake
 from multica_local.work.requests import IssueChange, NewIssue
 from multica_local.work.statuses import block, child_left, release, set_status
-from multica_local.work.worktrees import open_worktree
 
 LATEST_START = 7_000_000_000  # in the year 2191
 
@@ -124,6 +123,7 @@ def delete(ctx: Context, issue_id: int) -> None:
         child_left(ctx, issue, "was deleted", None)
     while active := tasks.active_of_issue(ctx.db, issue.id):
         cancel(ctx, active[0].id, "Its issue was deleted.")
+    worktrees.abandon(ctx, issue)
     issues.delete(ctx.db, issue)
 
 
@@ -165,7 +165,9 @@ def usual_mode(config: Config, project: str | None) -> Mode:
 
 def _moved(ctx: Context, before: Issue, issue: Issue) -> Issue:
     name = ISSUE.show(issue.id)
-    if worktree := open_worktree(ctx, before):
+    if worktree := worktrees.open_worktree(ctx, before):
+        if issue.mode is Mode.WORKTREE and issue.directory and worktrees.follow(ctx, worktree, issue.directory):
+            return issue
         raise Conflict(f"{name} has a worktree, on {worktree.branch}. Merge or discard that before you move it.")
     _refuse_unfit_worktree(issue)
     if Mode.WORKTREE not in (before.mode, issue.mode):

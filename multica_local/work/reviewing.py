@@ -40,6 +40,10 @@ def save_check(ctx: Context, task: Task, verdict: Check | None) -> None:
         _save(ctx, task.issue_id, task_id, verdict=verdict)
 
 
+def outdate_check(ctx: Context, issue_id: int) -> None:
+    _save(ctx, issue_id, reviews.WHOLE_ISSUE, verdict=None)
+
+
 def add_review(ctx: Context, issue_id: int, review: NewReview) -> tuple[Comment, list[Task]]:
     """One comment, and so one follow-up."""
     for index, remark in enumerate(review.comments):
@@ -78,7 +82,7 @@ def to_undo(ctx: Context, task: Task, undone: bool) -> Review:
 def set_undone(ctx: Context, task: Task, undone: bool) -> None:
     """The comment tells the agent's next run."""
     _save(ctx, task.issue_id, task.id, undone=undone)
-    _save(ctx, task.issue_id, reviews.WHOLE_ISSUE, verdict=None)
+    outdate_check(ctx, task.issue_id)
     if issues.find(ctx.db, task.issue_id):
         news = f"The user {'undid' if undone else 'brought back'} the changes of {TASK.show(task.id)}."
         comments.add_system(ctx.db, task.issue_id, news, task.id)

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from multica_local.git.layout import layout_at, layout_of
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue
@@ -35,7 +36,7 @@ def to_review(ctx: Context, issue: Issue) -> Worktree:
             f"{name} works in place, so it has no branch. To keep its changes, mark it done; "
             "to drop them, use `multica-local task undo`."
         )
-    refuse_if_active(ctx, issue)
+    _refuse_if_active(ctx, issue.id)
     if worktree is None:
         raise Conflict(f"{name} has no worktree yet. Its first run makes one.")
     if worktree.state is not WorktreeState.OPEN:
@@ -43,10 +44,29 @@ def to_review(ctx: Context, issue: Issue) -> Worktree:
     return worktree
 
 
-def refuse_if_active(ctx: Context, issue: Issue) -> None:
-    for task in tasks.active_of_issue(ctx.db, issue.id):
+def to_discard(ctx: Context, issue_id: int) -> list[Worktree]:
+    _refuse_if_active(ctx, issue_id)
+    left = [worktree for worktree in worktrees.of_issue(ctx.db, issue_id) if is_left(ctx, worktree)]
+    return left or [to_review(ctx, issues.get(ctx.db, issue_id))]  # which says why there is none
+
+
+def is_left(ctx: Context, worktree: Worktree) -> bool:
+    return worktree.state is WorktreeState.OPEN or (ctx.home.work / worktree.name).exists()
+
+
+def _refuse_if_active(ctx: Context, issue_id: int) -> None:
+    for task in tasks.active_of_issue(ctx.db, issue_id):
         doing = f"{TASK.show(task.id)} is {task.status}"
-        raise Conflict(f"{ISSUE.show(issue.id)} is not finished: {doing}. Wait for it to end, or cancel it.")
+        raise Conflict(f"{ISSUE.show(issue_id)} is not finished: {doing}. Wait for it to end, or cancel it.")
+
+
+def follow(ctx: Context, worktree: Worktree, directory: str) -> bool:
+    """True if the directory is in its checkout, or in the one that is left now that this has moved or gone."""
+    layout = layout_of(Path(directory))
+    if layout and layout_at(worktree.checkout) is None and layout.data_of(ctx.home.work / worktree.name):
+        worktrees.rehome(ctx.db, worktree.checkout, str(layout.top))
+        return True
+    return layout is not None and str(layout.top) == worktree.checkout
 
 
 def branch_for(name: str, title: str) -> str:
@@ -56,8 +76,14 @@ def branch_for(name: str, title: str) -> str:
 
 
 def begin(ctx: Context, worktree: Worktree) -> None:
-    """The issue's diff and check were those of the worktree before it."""
-    worktrees.save(ctx.db, worktree)
+    """It takes over from the issue's earlier ones. Their rows stay, since other work may build on them."""
+    earlier = worktrees.of_issue(ctx.db, worktree.issue_id)
+    for other in earlier:
+        if other.name == worktree.name:
+            worktrees.rename(ctx.db, other, f"{other.name}~{len(earlier)}")
+        elif other.checkout == worktree.checkout:
+            worktrees.retarget(ctx.db, other, worktree.branch)
+    worktrees.add(ctx.db, worktree)
     reviews.forget(ctx.db, worktree.issue_id)
     _announce(ctx, worktree)
 
@@ -77,14 +103,19 @@ def note(ctx: Context, worktree: Worktree, news: str) -> None:
 
 
 def close(ctx: Context, worktree: Worktree, state: WorktreeState) -> Worktree:
-    worktrees.retarget(ctx.db, worktree)
+    worktrees.retarget(ctx.db, worktree, worktree.target)
     return update(ctx, worktree, state=state)
 
 
-def built_on(ctx: Context, worktree: Worktree, state: WorktreeState) -> Sequence[Worktree]:
-    """Those in this state, of the worktrees whose work it started from."""
-    found = (worktrees.find(ctx.db, name) for name in worktree.builds_on.split())
-    return [other for other in found if other and other.state is state]
+def abandon(ctx: Context, issue: Issue) -> None:
+    """A deleted issue's are never merged, so nothing may go into them."""
+    for worktree in worktrees.of_issue(ctx.db, issue.id):
+        worktrees.retarget(ctx.db, worktree, worktree.target)
+
+
+def built_on(ctx: Context, worktree: Worktree) -> list[Worktree]:
+    """Those whose work it started from."""
+    return [other for name in worktree.builds_on.split() if (other := worktrees.find(ctx.db, name))]
 
 
 def _announce(ctx: Context, worktree: Worktree) -> None:

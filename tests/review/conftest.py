@@ -4,7 +4,7 @@ import pytest
 
 from tests.review.scene import Scene
 
-MORE_PROGRAMS = "basename cp dirname ln mv rmdir sed test uname wc"
+MORE_PROGRAMS = "basename cp dirname ln mv rmdir sed tee test uname wc"
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """The server is killed at a chosen git command, by a `git` that stands before the real one."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -57,6 +58,13 @@ def test_a_crash_in_or_just_after_a_run_keeps_its_diff(scene, mode, word):
     scene.play("echo rest >>c")
     assert scene.changed_lines("MUL-1") == {"c": ["+half", "+rest"]}
     assert list((scene.server.home.root / "snapshots").iterdir()) == []
+
+
+def test_a_crash_while_a_worktree_is_saved_leaves_no_copy_of_its_index(scene):
+    issue = scene.in_worktree("echo x >x")
+    scene.intercept("write-tree", after=f"echo \"$GIT_INDEX_FILE\" >'{scene.folder}/index'; {KILL}")
+    cut_short(scene, f"issues/{issue}/merge")
+    assert not Path((scene.folder / "index").read_text().strip()).parent.exists()
 
 
 @pytest.mark.parametrize("word", ["update-ref", "worktree", "read-tree", "commit-tree"])

@@ -128,7 +128,7 @@ def test_a_merged_worktree_that_holds_a_submodule_stays_until_it_is_discarded(sc
     issue = scene.in_worktree("git submodule -q update --init; echo work >lib/work; echo x >x")
     scene.merge(issue)
     assert (scene.worktree(issue) / "lib/work").exists()
-    assert scene.server.post(f"issues/{issue}/discard")["status"] == "done"
+    assert scene.server.post(f"issues/{issue}/discard")["issue"]["status"] == "done"
     assert not scene.worktree(issue).exists()
 
 

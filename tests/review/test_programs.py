@@ -1,5 +1,6 @@
 """No program that a repository names is run by us, but for the filters that its user has set up elsewhere."""
 
+from multica_local.git.layout import layout_of
 from tests.review.test_diffs import SUBMODULE
 
 HOOKS = (
@@ -69,3 +70,26 @@ def test_a_required_filter_of_the_repository_stops_a_worktree_and_is_not_skipped
     )
     scene.create(mode="worktree")
     assert "filter lock failed" in scene.server.ended("T-1")["error"]
+
+
+def test_a_filter_in_a_worktrees_own_settings_is_off_and_the_file_is_guarded(scene):
+    scene.sh("git config extensions.worktreeConfig true")
+    plant(scene)
+    run = scene.puppets.next(scene.create(mode="worktree"))
+    layout = layout_of(run.cwd)
+    assert layout.own / "config.worktree" in layout.controls()
+    scene.sh(f"git config --worktree filter.x.clean {scene.folder}/planted; echo '* filter=x' >.gitattributes", run.cwd)
+    run.complete()
+    scene.server.ended(run.task)
+    scene.merge("MUL-1")
+    assert not (scene.folder / "ran").exists()
+
+
+def test_a_push_obeys_no_file_that_a_run_can_write(scene):
+    (scene.folder / "bin/gh").touch(0o755)
+    plant(scene)
+    scene.sh("git init -q --bare ../remote; git remote add origin ../remote; git config include.path ../.gitconfig")
+    issue = scene.in_worktree("echo x >x")
+    scene.run(f"git config --file .gitconfig remote.origin.receivePack {scene.folder}/planted")
+    assert ".gitconfig sets remote.origin.receivepack" in scene.refused(f"issues/{issue}/pr")
+    assert not (scene.folder / "ran").exists()

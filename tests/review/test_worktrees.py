@@ -83,7 +83,7 @@ def test_a_rerun_keeps_the_old_work_and_a_discard_keeps_its_branch(scene):
     assert scene.issue(issue)["check"] is None
     assert scene.diff(issue) == {} and scene.worktree(issue) != old_folder
     scene.sh("echo by hand >>first", old_folder)
-    found = scene.server.cli_json("issue", "discard", issue)
+    found = scene.server.cli_json("issue", "discard", issue)["issue"]
     assert (found["status"], found["worktree"]["state"]) == ("cancelled", "discarded")
     assert list(scene.server.home.work.iterdir()) == [] and len(scene.sh("git worktree list").splitlines()) == 1
     assert scene.sh("git branch --format='%(refname:short)'").split() == ["main", old_branch]

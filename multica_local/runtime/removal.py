@@ -1,0 +1,58 @@
+"""Removes a worktree's folder. What was written there, and is in no commit, moves to the home's `kept/`."""
+
+import shutil
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from anyio.to_thread import run_sync
+
+from multica_local.config.home import Home
+from multica_local.git.process import shown
+from multica_local.git.worktrees import Checkout
+from multica_local.model.review import Worktree
+from multica_local.model.text import first_few
+from multica_local.runtime.workspace import remove_scratch
+from multica_local.runtime.worktrees import extras_of
+from multica_local.work.context import Context
+
+
+async def keep_leftovers(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
+    """Gives the news of it. The worktree must be saved."""
+    if checkout.layout() is None:
+        return await keep_whole(ctx.home, worktree)
+    paths = await checkout.leftovers(await extras_of(ctx, checkout, worktree))
+    if not paths:
+        return ""
+    place = _free_place(ctx.home, worktree)
+    await run_sync(_move, paths, checkout.folder, place)
+    return f" Files that no commit holds were moved to {place}: {first_few([*map(shown, paths)])}."
+
+
+async def keep_whole(home: Home, worktree: Worktree) -> str:
+    """Without git, there is no telling which of its files are the only copy."""
+    folder = home.work / worktree.name
+    if not folder.exists():
+        return ""
+    place = _free_place(home, worktree)
+    await run_sync(shutil.move, folder, place)
+    return f" Git no longer knows its folder, so that was moved whole to {place}."
+
+
+async def remove(checkout: Checkout) -> None:
+    """Git's data goes first, so that a folder which is half gone cannot pass for a worktree with deletions."""
+    for folder in (*checkout.repository.layout.data_of(checkout.folder), checkout.folder):
+        await remove_scratch(str(folder))
+
+
+def _free_place(home: Home, worktree: Worktree) -> Path:
+    kept = home.root / "kept"
+    kept.mkdir(exist_ok=True)
+    places = (kept / (f"{worktree.name}-{number}" if number > 1 else worktree.name) for number in count(1))
+    return next(place for place in places if not place.exists())
+
+
+def _move(paths: Sequence[str], source: Path, target: Path) -> None:
+    for path in paths:
+        (target / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(source / path, target / path)
