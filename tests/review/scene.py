@@ -64,6 +64,12 @@ class Scene:
         """Gives the issue."""
         return self.run(line, mode="worktree", **fields)["issue_id"]
 
+    def is_kept_waiting(self):
+        """A new issue, once the queue has looked at it."""
+        issue = self.create()
+        self.server.until(lambda: self.server.statuses(issue) != ["queued"])
+        return self.server.statuses(issue) == ["waiting_local_directory"]
+
     def issue(self, issue):
         return self.server.get(f"issues/{issue}")
 

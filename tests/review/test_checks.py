@@ -67,7 +67,7 @@ def test_a_check_holds_the_lock_and_ends_with_a_cancel(scene):
     scene.sh("echo x >x")
     run.complete()
     (sleeper,) = working_in(scene.repo, ["sleep", "611"])
-    assert scene.server.statuses(scene.create()) == ["waiting_local_directory"]
+    assert scene.is_kept_waiting()
     scene.server.post("tasks/T-1/cancel")
     task = scene.server.ended("T-1")
     assert (task["check"], task["diffstat"]["files"]) == (None, 1)

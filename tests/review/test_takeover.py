@@ -54,7 +54,7 @@ def test_it_lasts_as_long_as_the_tool_whatever_else_is_killed(scene):
         process.wait()
         scene.server.crash()
         scene.server.up()
-        assert scene.server.statuses(scene.create()) == ["waiting_local_directory"] and tool.responds()
+        assert scene.is_kept_waiting() and tool.responds()
         tool.exit(0)
         assert scene.puppets.next().task == "T-2"
 
@@ -62,7 +62,7 @@ def test_it_lasts_as_long_as_the_tool_whatever_else_is_killed(scene):
 def test_one_from_the_api_lasts_until_it_is_released(scene):
     scene.run(":")
     assert scene.server.post("tasks/T-1/takeover")["command"][1:] == ["--resume", "session-of-T-1"]
-    assert scene.server.statuses(scene.create()) == ["waiting_local_directory"]
+    assert scene.is_kept_waiting()
     scene.server.cli_json("task", "takeover", "T-1", "--release")
     assert scene.puppets.next().task == "T-2"
 

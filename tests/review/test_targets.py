@@ -1,5 +1,6 @@
 """What lands is what the diff showed, whatever has become of the target and of the work that it started from."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -108,10 +109,11 @@ def test_a_sub_issue_is_never_merged_into_a_worktree_that_was_left_behind(scene)
 def test_a_parent_and_its_sub_issue_are_merged_at_once(scene):
     parent, child = family(scene)
     entered, go = scene.folder / "entered", scene.folder / "go"
-    scene.intercept("merge-tree", before=f"touch '{entered}'; until test -e '{go}'; do sleep 0.02; done")
+    os.mkfifo(entered)
+    scene.intercept("merge-tree", before=f": >'{entered}'; until test -e '{go}'; do sleep 0.02; done")
     with ThreadPoolExecutor() as pool:
         first = pool.submit(scene.merge, parent)
-        scene.server.until(entered.exists)
+        entered.read_text()
         scene.intercept("worktree", after=f"touch '{go}'")  # by then the second has chosen its target
         assert scene.merge(child)["worktree"]["target"] == first.result()["worktree"]["target"] == "main"
     assert scene.sh("cat p child") == "p\nc"
