@@ -16,9 +16,11 @@ from multica_local.config.bootloader import LAUNCHER_VARIABLE, before_bootloader
 
 TEMPORARY = os.path.dirname(sys._MEIPASS)
 OWNER = "multica-local-of-pid-"
+PASSING = f"{sys._MEIPASS}/{OWNER}{os.getppid()}"  # the bootloader removes it at the end
 
 
 def main():
+    os.mkdir(PASSING)
     folder = unpacked()
     environ = before_bootloader(os.environ) | {LAUNCHER_VARIABLE: f"{os.getppid()} {sys.executable}"}
     leave_nothing_unpacked()
@@ -30,13 +32,24 @@ def unpacked():
     data = os.environ.get("XDG_DATA_HOME", "")
     lasting = f"{data if os.path.isabs(data) else os.path.expanduser('~/.local/share')}/multica-local"
     temporary = f"{TEMPORARY}/multica-local-{os.getuid()}"  # where the home is read-only
+    is_a_try = command() == "demo" and not is_whole(f"{lasting}/{contents.NAME}")  # which must leave nothing behind
     faults = []
-    for shelf in (lasting, temporary):
+    for shelf in (PASSING,) if is_a_try else (lasting, temporary):
         try:
             return copy_on(shelf)
         except OSError as error:
             faults.append(f"{shelf} ({error.strerror})")
-    sys.exit(f"Error: Cannot unpack the program to {' or '.join(faults)}. Make room, or set XDG_DATA_HOME.")
+    sys.exit(f"Error: Cannot unpack the program to {' or '.join(faults)}. Make room, or set XDG_DATA_HOME or TMPDIR.")
+
+
+def command():
+    words = iter(sys.argv[1:])
+    for word in words:
+        if not word.startswith("-"):
+            return word
+        if "=" not in word:
+            next(words, None)
+    return None
 
 
 def copy_on(shelf):
@@ -110,14 +123,14 @@ def remove_unused(shelf):
 
 
 def leave_nothing_unpacked():
-    """The bootloader wants its folder back at the end. It gets it empty, but for a note of whose it is."""
-    empty(sys._MEIPASS)
-    os.mkdir(f"{sys._MEIPASS}/{OWNER}{os.getppid()}")
+    """The bootloader wants its folder back at the end. It gets it empty, but for one that says whose it is."""
+    empty(sys._MEIPASS, but=PASSING)
     for folder in (f"{TEMPORARY}/{name}" for name in os.listdir(TEMPORARY) if name.startswith("_MEI")):
         with suppress(OSError, ValueError):
             (note,) = os.listdir(folder)
-            if note.startswith(OWNER) and is_gone(int(note.removeprefix(OWNER))):  # it was killed
-                os.rmdir(f"{folder}/{note}")
+            ours = note.startswith(OWNER) and os.lstat(folder).st_uid == os.getuid() and not os.path.islink(folder)
+            if ours and is_gone(int(note.removeprefix(OWNER))):  # it was killed
+                empty(folder)
                 os.rmdir(folder)
 
 
@@ -129,9 +142,11 @@ def is_gone(pid):
     return False
 
 
-def empty(folder):
+def empty(folder, but=None):
     """`shutil` would bring two compression libraries, to be unpacked at every start."""
     for entry in list(os.scandir(folder)):
+        if entry.path == but:
+            continue
         if entry.is_dir(follow_symlinks=False):
             empty(entry.path)
             os.rmdir(entry.path)

@@ -19,7 +19,7 @@ from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at
 from tests.packaging.built import BINARY, ROOT, built
 from tests.packaging.pages import check_a_run_and_its_pages
-from tests.support.processes import descendants_once_running
+from tests.support.processes import descendants_once_running, wait_until_gone
 from tests.support.servers import PATIENCE
 
 GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|util|resolv|nss_\w+))\.so")
@@ -50,7 +50,18 @@ def test_the_namespace_has_no_python_and_no_checkout(bare):
 
 def test_the_demo(bare, tmp_path):
     tour = bare.cli_json("demo", "--no-open", "--exit")
-    assert (len(tour["chapters"]) > 5, list((tmp_path / "tmp").iterdir())) == (True, [])
+    assert [chapter["tasks"] != [] for chapter in tour["chapters"]] == [True] * 7
+    assert (list((tmp_path / "tmp").iterdir()), shelf(bare).exists()) == ([], False)
+
+
+def test_a_killed_demo_leaves_no_process_and_the_next_start_clears_its_copy(bare, tmp_path):
+    with bare.start_cli("--output", "table", "demo", "--no-open") as launcher:
+        next(line for line in launcher.stdout if line.startswith("> shell"))
+        started = psutil.Process(launcher.pid).children(recursive=True)
+        launcher.kill()
+    wait_until_gone(started)
+    assert ([path.name[:4] for path in (tmp_path / "tmp").iterdir()], shelf(bare).exists()) == (["_MEI"], False)
+    assert (bare.cli("--version").returncode, list((tmp_path / "tmp").iterdir())) == (0, [])
 
 
 def test_the_examples(bare, tmp_path):
