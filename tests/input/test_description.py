@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 EXAMPLES, SEED = os.environ.get("FUZZ_EXAMPLES"), os.environ.get("FUZZ_SEED", "1")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 BY_HAND = ("/api/events", "/api/runtime/stop")  # one never ends, and the other ends the server
-SCRIPT = [{"think": "Hm."}, {"run": "seq 3 >>a"}, {"comment": "Half way."}, {"say": "Done."}]
+SCRIPT = [{"think": "Hm."}, {"run": "seq 3 >>$MULTICA_TASK_ID"}, {"comment": "Half way."}, {"say": "Done."}]
 
 
 def fenced(server, folder):
@@ -122,7 +122,8 @@ def test_no_request_is_a_server_error_and_no_answer_departs_from_the_description
 
     for query in ("after=-1", "brief=maybe", "issue=%00", "task=" + "9" * 30):
         check(description, "Error", process.request("GET", f"events?{query}")[1])
-    check(description, "RuntimeView", process.post("runtime/stop"))
+    stopped = description["paths"]["/api/runtime/stop"]["post"]["responses"]["202"]["content"]["application/json"]
+    check(description, stopped["schema"]["$ref"].rpartition("/")[2], process.post("runtime/stop"))
     assert process.wait()[0] == 0
 
 
