@@ -112,6 +112,7 @@ def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up,
 
 
 def test_a_run_in_a_worktree_can_commit_and_can_move_nothing_of_the_users(up, sh, tmp_path):
+    sh("git config extensions.worktreeConfig true")  # so that the sandbox must guard files that are not there
     project = tmp_path / "project"
     sh("git branch other")
     attempts = [
