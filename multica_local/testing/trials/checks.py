@@ -136,7 +136,8 @@ class Checker:
         issues = {found["id"]: found for found in reversed(self._server.get(f"issues?{ALL}")["issues"])}
         found = issues.get(issue_id.upper())
         yield compared(place, found, "that it exists", ", ".join(issues) or "no issues")
-        assignee = issue.assignee and found_as(self._stage.config.assignee_name, issue.assignee, f"{place}.assignee")
+        spellings = {name.casefold(): name for name in self._stage.config.assignees}
+        assignee = issue.assignee and spellings.get(issue.assignee.casefold(), issue.assignee)
         for key, expected in {"status": issue.status, "title": issue.title, "assignee": assignee}.items():
             if found and expected is not None:
                 yield same(f"{place}.{key}", expected, found[key])
