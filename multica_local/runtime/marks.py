@@ -6,6 +6,7 @@ Each run has a random mark, stored in its hold before the spawn, which all its d
 import os
 import resource
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Protocol
@@ -14,6 +15,7 @@ import psutil
 
 MARK_VARIABLE = "_MULTICA_LOCAL_RUN"
 RLIMIT_LOCKS = 10  # Linux has not enforced it since 2.4, and Python has no name for it
+BRIEF, FEW = 0.05, 64  # seconds, in which ids cannot come full circle; ids
 
 
 class Marks(Protocol):
@@ -37,9 +39,11 @@ class LimitMarks:
 
     def __init__(self, mark: int) -> None:
         self._mark = mark
+        self._began: tuple[float, int] | None = None
 
     @contextmanager
     def inherited(self) -> Iterator[None]:
+        self._began = self._began or (time.monotonic(), _newest_pid())
         soft, hard = resource.getrlimit(RLIMIT_LOCKS)
         resource.setrlimit(RLIMIT_LOCKS, (self._mark, hard))
         try:
@@ -51,6 +55,8 @@ class LimitMarks:
         pass
 
     def find(self) -> list[psutil.Process]:
+        if self._left_none():
+            return []
         found = []
         seen = {str(os.getpid())}
         vanished = True
@@ -71,6 +77,20 @@ class LimitMarks:
                     except PermissionError:
                         pass
         return found
+
+    def _left_none(self) -> bool:
+        """Ids are given out in order. So after a brief command, such as git, only the newest few can be its."""
+        if self._began is None:
+            return False
+        began_at, before = self._began
+        newest = _newest_pid()
+        if not before < newest < before + FEW or time.monotonic() - began_at > BRIEF:
+            return False
+        for pid in range(before + 1, newest + 1):
+            with suppress(ProcessLookupError, PermissionError):
+                if self._is_marked(pid):
+                    return False
+        return _newest_pid() == newest
 
     def _is_marked(self, pid: int) -> bool:
         return resource.prlimit(pid, RLIMIT_LOCKS)[0] == self._mark
@@ -103,6 +123,11 @@ class EnvironmentMarks:
                 self._known.update(process.children(recursive=True))
         self._known = {process for process in self._known if is_alive(process) and process.pid != os.getpid()}
         return list(self._known)
+
+
+def _newest_pid() -> int:
+    with open("/proc/loadavg", "rb", buffering=0) as load:
+        return int(load.read(100).split()[-1])
 
 
 def is_alive(process: psutil.Process) -> bool:

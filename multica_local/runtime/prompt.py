@@ -214,5 +214,6 @@ def _calling_back(briefing: Briefing) -> Iterator[str]:
     issue = briefing.issue_id if on_issue else "ISSUE"
     commands = [f"get {issue}", f"comment add {issue} --content TEXT", "create --title TITLE --assignee AGENT"]
     commands += [f"status {issue} blocked"] if on_issue else []
-    listed = "".join(f"\n    {shlex.join(own_command())} issue {command}" for command in commands)
+    program = shlex.join(own_command())
+    listed = "".join(f"\n    {program} issue {command}" for command in commands)
     yield f"These commands are signed in for this run, by MULTICA_SERVER_URL and MULTICA_TOKEN:{listed}"

@@ -25,7 +25,6 @@ P = ParamSpec("P")
 ANSWER_CHARACTERS = 1_000_000
 ERROR_CHARACTERS = 16_000
 MOST_DENIALS = 100
-FLUSH_WITHIN = 0.01  # nobody waits for an outcome's flush, so it can share the next request's
 LIMITS = (Reason.PROVIDER_QUOTA_LIMIT, Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT)
 log = logging.getLogger(__name__)
 
@@ -107,8 +106,7 @@ class Recorder:
         except Exception as error:  # or else the task would keep its slot and directory until a restart
             log.exception("What a run reported could not be stored")
             await self._ctx.record(running.end, self._task.id, our_fault(error))
-        await self._ctx.clock.sleep(FLUSH_WITHIN)
-        await self._ctx.sync()
+        await self._ctx.sync_soon()
 
     def _report(self) -> running.Report:
         assert self._launched

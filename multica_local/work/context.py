@@ -21,6 +21,7 @@ T = TypeVar("T")
 Operation = Callable[Concatenate["Context", P], T]
 
 BUSY_TIMEOUT = 5.0
+FLUSH_WITHIN = 0.01
 log = logging.getLogger(__name__)
 
 
@@ -37,6 +38,7 @@ class Context:
         self.draining = False
         self.closed = False
         self._syncing = asyncio.Lock()
+        self._sync_is_due = False
         self._commits = self._synced = 0
         self.last_beat = clock.monotonic()
 
@@ -85,6 +87,16 @@ class Context:
                 except OSError as error:
                     raise trouble("flush", self.home.database, error) from None
                 self._synced = commits
+
+    async def sync_soon(self) -> None:
+        """For what nobody waits on. It shares the flush of any request that comes meanwhile."""
+        if not self._sync_is_due:
+            self._sync_is_due = True
+            try:
+                await self.clock.sleep(FLUSH_WITHIN)
+            finally:
+                self._sync_is_due = False
+            await self.sync()
 
     @contextmanager
     def listening(self, concerns: Callable[[Change], bool]) -> Iterator[asyncio.Event]:
