@@ -3,6 +3,7 @@
 import random
 import subprocess
 import time
+from contextlib import suppress
 from statistics import median
 
 import psutil
@@ -20,8 +21,8 @@ def submit_to_start_ms(subject):
     return median(samples) * 1000
 
 
-def tasks_a_second(subject, count=1000):
-    began = time.time()
+def tasks_a_second(subject):
+    began, count = time.time(), subject.burst
     for _ in range(count):
         subject.submit()
     return count / (max(subject.next_stamp() for _ in range(count)) - began)
@@ -31,19 +32,28 @@ def start_to_ready_ms(subject):
     return subject.start_seconds * 1000
 
 
+def _family(subject):
+    server = psutil.Process(subject.process.pid)
+    return [server, *server.children(recursive=True)]
+
+
 def idle_memory_mib(subject):
-    return psutil.Process(subject.process.pid).memory_info().rss / 2**20
+    time.sleep(0.5)
+    return sum(process.memory_info().rss for process in _family(subject)) / 2**20
 
 
 def idle_wake_ups_a_second(subject):
     def switches():
-        threads = psutil.Process(subject.process.pid).threads()
-        return sum(psutil.Process(thread.id).num_ctx_switches().voluntary for thread in threads)
+        counts = {}
+        for process in _family(subject):
+            with suppress(psutil.Error):
+                counts |= {each.id: psutil.Process(each.id).num_ctx_switches().voluntary for each in process.threads()}
+        return counts
 
     time.sleep(0.5)
     before = switches()
     time.sleep(IDLE_SECONDS)
-    return (switches() - before) / IDLE_SECONDS
+    return sum(count - before.get(thread, 0) for thread, count in switches().items()) / IDLE_SECONDS
 
 
 def status_command_ms(subject):

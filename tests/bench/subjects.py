@@ -21,6 +21,8 @@ SLOTS = 4
 
 
 class Subject:
+    burst = 1000
+
     def __init__(self, folder):
         self.folder = folder
         self.job = ["sh", "-c", f"date +%s%N >> {folder}/stamps"]
@@ -91,6 +93,7 @@ class Floor(HttpSubject):
 
 class Ours(HttpSubject):
     name = "multica-local"
+    program = SCRIPTS / "multica-local"
 
     def __init__(self, folder):
         super().__init__(folder)
@@ -104,10 +107,10 @@ class Ours(HttpSubject):
         (self.home / "multica.toml").write_text(text)
 
     def server_argv(self):
-        return [SCRIPTS / "multica-local", "up", "--no-open", "--home", self.home, "--port", str(self.port)]
+        return [self.program, "up", "--no-open", "--home", self.home, "--port", str(self.port)]
 
     def status_argv(self):
-        return [SCRIPTS / "multica-local", "status", "--home", self.home]
+        return [self.program, "status", "--home", self.home]
 
     def ask_status(self):
         self.headers = self.headers or {"Authorization": f"Bearer {(self.home / 'token').read_text()}"}
