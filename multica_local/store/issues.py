@@ -34,9 +34,10 @@ def open_for(db: Database, assignee: str) -> list[int]:
 
 
 def next_id(db: Database, kind: Ids) -> int:
-    return 1 + int(
-        db.value("SELECT max(id) FROM issues WHERE id BETWEEN ? AND ?", kind.base, kind.base + RANGE) or kind.base
-    )
+    """A restore notes the numbers that were given out after its backup."""
+    last = db.value("SELECT max(id) FROM issues WHERE id BETWEEN ? AND ?", kind.base, kind.base + RANGE) or kind.base
+    spent = db.value("SELECT seq FROM sqlite_sequence WHERE name = ?", kind.noun) or 0
+    return 1 + int(max(last, kind.base + spent))
 
 
 def add(db: Database, row_id: int | None, **values: Any) -> Issue:

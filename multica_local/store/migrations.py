@@ -254,7 +254,7 @@ def m001_issues_and_tasks(db: Database) -> None:
     ) STRICT, WITHOUT ROWID;
 
     CREATE TABLE autopilot_runs (
-        id INTEGER PRIMARY KEY,
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
         autopilot TEXT NOT NULL,
         source TEXT NOT NULL,
         status TEXT NOT NULL,

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from multica_local.config.home import Home, replacing
 from multica_local.model.errors import Conflict, Invalid
-from multica_local.model.ids import ISSUE
+from multica_local.model.ids import CHAT, ISSUE, JOB, Ids
 from multica_local.store import files
 from multica_local.upkeep.backups import Backup, back_up, describe, saved_with_database, unpack
 from multica_local.upkeep.ownership import owning
 
 STAGING = ".restoring-"
 LEFT_RUNNING = "SELECT mark FROM holds UNION SELECT mark FROM errands"
-LAST_ISSUE = "SELECT seq FROM sqlite_sequence WHERE name = 'issues'"
+SEQUENCES = {"issues": ISSUE, "autopilot_runs": JOB, CHAT.noun: CHAT}
 
 
 class Restored(NamedTuple):
@@ -80,10 +80,12 @@ def _fit(db: sqlite3.Connection, home: Home) -> bool:
     db.execute("DELETE FROM errands")
     # What a crash left running here is ended at the next start, as an errand is.
     db.executemany("INSERT OR IGNORE INTO errands (mark) VALUES (?)", zip(_ask_replaced(home, LEFT_RUNNING)))
-    # A new issue must not take over the directory or branch of one that came after the backup.
-    last_issue = max([0, *_ask_replaced(home, LAST_ISSUE), *_issues_with_files(home)])
-    db.execute("INSERT INTO sqlite_sequence SELECT 'issues', 0 EXCEPT SELECT name, 0 FROM sqlite_sequence")
-    db.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'issues'", (last_issue,))
+    # A new issue, firing or chat must not take over the directory or branch of one that came after the backup.
+    for name, kind in SEQUENCES.items():
+        given_out = _ask_replaced(home, f"SELECT seq FROM sqlite_sequence WHERE name = '{name}'")
+        last = max([0, *given_out, *_numbers_with_files(home, kind)])
+        db.execute("INSERT INTO sqlite_sequence SELECT ?, 0 EXCEPT SELECT name, 0 FROM sqlite_sequence", (name,))
+        db.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?", (last, name))
     # What was waiting then may have been done since.
     sql = "UPDATE runtime SET paused = 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE completed_at IS NULL)"
     return db.execute(sql).rowcount > 0
@@ -98,9 +100,9 @@ def _ask_replaced(home: Home, sql: str) -> list[int]:
     return []
 
 
-def _issues_with_files(home: Home) -> Iterator[int]:
+def _numbers_with_files(home: Home, kind: Ids) -> Iterator[int]:
     for path in home.work.glob("*"):
-        if found := re.match(rf"{ISSUE.prefix}-([0-9]{{1,15}})", path.name):
+        if found := re.match(rf"{kind.prefix}-([0-9]{{1,15}})", path.name):
             yield int(found[1])
 
 

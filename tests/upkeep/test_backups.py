@@ -189,3 +189,20 @@ def test_a_broken_configuration_stops_no_upkeep(process):
     process.home.config.write_text("agents = [")
     assert (len(process.cli_json("export")["issues"]), process.cli_json("backup")["issues"]) == (1, 1)
     assert process.cli_json("gc")["transcripts"] == 0
+
+
+def test_after_a_restore_no_firing_or_chat_works_in_the_directory_of_a_later_one(process):
+    def fire_and_chat():
+        process.post("autopilots/auto/trigger")
+        process.post(f"chats/{process.post('chats', agent='a')['id']}/messages", content="Write.")
+        process.until(lambda: [task["status"] for task in process.get("tasks")["tasks"]] == ["completed"] * 2)
+        process.down()
+
+    agent = {"provider": "command", "command": ["sh", "-c", "echo Mine >> report; echo Done"]}
+    process.configure(agents={"a": agent}, autopilots={"auto": {"assignee": "a", "prompt": "Go.", "mode": "run_only"}})
+    saved = process.up().cli_json("backup")["path"]
+    fire_and_chat()
+    process.cli_json("restore", saved)
+    process.up()
+    fire_and_chat()
+    assert [path.read_text() for path in process.home.work.glob("*/report")] == ["Mine\n"] * 4
