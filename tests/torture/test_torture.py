@@ -1,0 +1,96 @@
+"""A short torture run and a short soak, and proof that each can fail."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from tests.torture.faults import FAULTS
+from tests.torture.invariants import INVARIANTS, judge
+from tests.torture.person import TRIGGERS
+from tests.torture.soak import ALLOWANCE, LOG_MIB, SAMPLES, growth
+from tests.torture.world import HERE
+
+pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="It takes namespaces."), pytest.mark.timeout(900)]
+
+TICK = "INSERT INTO autopilot_runs (autopilot, source, status, created_at, scheduled_at) SELECT 'cron', 'cron', 'x', 0,"
+FORGERIES = [
+    ("acknowledged_work_exists", "DELETE FROM issues"),
+    ("acknowledged_work_exists", "DELETE FROM comments"),
+    ("acknowledged_work_exists", "DELETE FROM autopilot_runs WHERE source = 'webhook'"),
+    ("each_trigger_ran_or_says_why", ("tools.log", "w", "")),
+    ("each_trigger_ran_or_says_why", f"{TICK} max(scheduled_at) + 120 FROM autopilot_runs"),
+    ("no_directory_had_two_holders", ("tools.log", "a", "collided 1 a /shared\n")),
+    ("nothing_fired_twice", f"{TICK} max(scheduled_at) FROM autopilot_runs"),
+    ("nothing_fired_twice", ("tools.log", "a", "heard 999999 a mark-tick\n")),
+    ("no_attempt_ceiling_was_passed", "UPDATE tasks SET parent_task_id = id - 1"),
+    ("no_attempt_ceiling_was_passed", ("tools.log", "a", "started 1 a /shared\n" * 2)),
+    ("nothing_is_stuck_or_left", "UPDATE issues SET status = 'in_progress'"),
+    ("the_database_is_sound", "PRAGMA ignore_check_constraints = ON; UPDATE tasks SET attempt = 99"),
+    ("the_database_is_sound", "DELETE FROM comments_text_data WHERE id > 10"),
+    ("the_server_met_no_fault_of_its_own", ("server.log", "a", "Traceback (most recent call last):\n")),
+]
+
+
+def run(module, *args):
+    argv = [sys.executable, "-m", module, *map(str, args)]
+    return subprocess.run(argv, cwd=HERE.parent.parent, stdout=subprocess.PIPE, text=True)
+
+
+def torture(evidence, *args):
+    done = run("tests.torture", "--evidence", evidence, *args)
+    report = json.loads(done.stdout)
+    assert done.returncode == bool(report["broken"])
+    return report
+
+
+def forged(evidence, forgery):
+    copy = shutil.copytree(evidence, evidence.with_name("forged"), dirs_exist_ok=True)
+    if isinstance(forgery, str):
+        with closing(sqlite3.connect(copy / "multica.db")) as db:
+            db.executescript(forgery)
+    else:
+        name, mode, text = forgery
+        with (copy / name).open(mode) as file:
+            file.write(text)
+    return copy
+
+
+def test_every_invariant_holds_and_each_would_notice_a_breach(tmp_path):
+    report = torture(evidence := tmp_path / "evidence", "--kills", 20, "--seed", 1)
+    assert report["broken"] == {}
+    assert {fault.__name__ for fault in FAULTS} <= report["done"].keys()
+    assert report["acknowledged"].keys() >= TRIGGERS
+    assert report["endings"].keys() >= {"completed", "runtime_recovery"}
+    assert any(firing.startswith("cron") for firing in report["firings"])
+
+    assert {name for name, _ in FORGERIES} == {check.__name__ for check in INVARIANTS}
+    assert [forgery for name, forgery in FORGERIES if name not in judge(forged(evidence, forgery))["broken"]] == []
+
+
+@pytest.mark.parametrize(
+    ("safeguard", "invariant", "words"),
+    [
+        ("lock", "no_directory_had_two_holders", "met another run's process"),
+        ("orphan-clean-up", "nothing_is_stuck_or_left", "process left"),
+    ],
+)
+def test_the_run_fails_without_a_safeguard(tmp_path, safeguard, invariant, words):
+    """A seed does not fix the timing, so a run this short may miss."""
+    reports = (torture(tmp_path / str(seed), "--kills", 8, "--seed", seed, "--without", safeguard) for seed in range(5))
+    assert any(words in " ".join(report["broken"].get(invariant, ())) for report in reports)
+
+
+def test_a_short_soak_stays_flat():
+    done = run("tests.torture.soak", "--tasks", 1000)
+    assert (done.returncode, json.loads(done.stdout.splitlines()[-1])["tasks"] >= 1000) == (0, True)
+
+
+@pytest.mark.parametrize("measure", [*ALLOWANCE, "log_mib"])
+def test_the_soak_notices_growth(measure):
+    flat = dict.fromkeys([*ALLOWANCE, "log_mib"], 1)
+    assert len(list(growth([flat | {measure: LOG_MIB - 5 + step} for step in range(SAMPLES)]))) == 1
