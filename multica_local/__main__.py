@@ -15,6 +15,10 @@ def main() -> None:
         from multica_local.testing.sweeping import sweep
 
         sweep(*sys.argv[2:])
+    elif sys.argv[1:2] == ["_sweep_errand"]:
+        from multica_local.runtime.errands import sweep_errand
+
+        sweep_errand(*sys.argv[2:])
     else:
         from multica_local.cli.main import cli
 

@@ -42,7 +42,7 @@ def issue_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--no-dir", is_flag=True, help="Work in an empty directory of its own."),
         click.option("--dir", "directory", type=params.DIRECTORY, help="Where the agent works."),
         click.option("--status", type=STATUS, metavar="STATUS", help=", ".join(IssueStatus) + "."),
-        click.option("--priority", type=params.OneOf(Priority)),
+        click.option("--priority", type=params.OneOf(Priority), help="Higher ones start first. [none]"),
         click.option("--assignee", type=params.ASSIGNEE, help="The agent or squad that does it."),
         params.text_options("description", "The goal, in Markdown."),
     ):
@@ -51,7 +51,7 @@ def issue_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @issue.command()
-@click.option("--title", required=True)
+@click.option("--title", required=True, help="The goal, in one line.")
 @issue_options
 def create(**options: Any) -> None:
     """Create an issue, and start its assignee. By default it works in the git repository that you are in.
@@ -68,10 +68,10 @@ def create(**options: Any) -> None:
 
 @issue.command("list")
 @click.option("--status", type=STATUS, metavar="STATUS", help=", ".join(IssueStatus) + ".")
-@click.option("--assignee", type=params.ASSIGNEE)
-@click.option("--priority", type=params.OneOf(Priority))
-@click.option("--project", type=params.PROJECT)
-@click.option("--dir", "directory", type=params.DIRECTORY)
+@click.option("--assignee", type=params.ASSIGNEE, help="Only those of this agent or squad.")
+@click.option("--priority", type=params.OneOf(Priority), help="Only those of this priority.")
+@click.option("--project", type=params.PROJECT, help="Only those of this project.")
+@click.option("--dir", "directory", type=params.DIRECTORY, help="Only those in this directory.")
 @click.option("--parent", type=params.ISSUE, help="Its sub-issues.")
 @params.paged
 def list_issues(**query: Any) -> None:
@@ -96,7 +96,7 @@ def search(words: tuple[str, ...], **query: int) -> None:
         multica-local issue search '"connection reset"'
     """
     found = connect().get("issues", "search", q=" ".join(words), **query)
-    show(found, lambda found: _print_issues(found, query["offset"], "Nothing matches."))
+    show(found, lambda found: _print_issues(found, query["offset"], "Nothing matches.", exact=False))
 
 
 @issue.command()
@@ -126,7 +126,7 @@ def get(issue: str) -> None:
 
 @issue.command()
 @click.argument("issue", type=params.ISSUE)
-@click.option("--title")
+@click.option("--title", help="The goal, in one line.")
 @click.option("--start", is_flag=True, help="Queue a task for the assignee.")
 @issue_options
 def update(issue: str, start: bool, **options: Any) -> None:
@@ -267,11 +267,11 @@ def _work(found: Json) -> dict[str, object]:
     }
 
 
-def _print_issues(found: Json, offset: int, empty: str) -> None:
+def _print_issues(found: Json, offset: int, empty: str, exact: bool = True) -> None:
     keys = ("id", "status", "priority", "assignee")
     rows = (
         [*(row[key] for key in keys), changes(row["diffstat"]), row["check"], row["title"]] for row in found["issues"]
     )
     headings = ["ISSUE", "STATUS", "PRIORITY", "ASSIGNEE", "CHANGES", "CHECK", "TITLE"]
     table(headings, rows, empty, optional=("CHANGES", "CHECK"))
-    more(len(found["issues"]), offset, found["total"])
+    more(len(found["issues"]), offset, found["total"], exact)

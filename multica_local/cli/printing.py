@@ -7,10 +7,9 @@ from datetime import datetime
 from multica_local.cli.client import Json
 from multica_local.cli.terminal import fields, say, table
 from multica_local.model.durations import show_duration
-from multica_local.model.text import count
+from multica_local.model.text import count, gist
 
 RESULT_LINES = 6
-GIST_KEYS = ("command", "file_path", "path", "pattern", "url", "query")
 
 
 def local_time(stamp: str | None) -> str | None:
@@ -123,7 +122,8 @@ def print_message(message: Json, whole: bool = False) -> None:
         case "error":
             say(message["content"], fg="yellow")
         case "tool_use":
-            say(f"> {message['tool']} {_gist(message['input'], whole)}", fg="cyan")
+            arguments = json.dumps(message["input"], ensure_ascii=False) if whole else gist(message["input"])
+            say(f"> {message['tool']} {arguments}", fg="cyan")
         case "tool_result":
             lines = (message["output"] or "").rstrip().splitlines()
             if not whole and len(lines) > RESULT_LINES + 1:
@@ -139,16 +139,9 @@ def _work(task: Json) -> dict[str, object]:
 
 def _trouble(task: Json) -> dict[str, object]:
     return {
-        "Denied": "\n".join(f"{call['tool']} {_gist(call['input'], False)}" for call in task["denied"]),
+        "Denied": "\n".join(f"{call['tool']} {gist(call['input'])}" for call in task["denied"]),
         "Reason": task["failure_reason"],
         "Error": task["error"],
         "Resets": local_time(task["resets_at"]),
         "Advice": task["advice"],
     }
-
-
-def _gist(arguments: Json, whole: bool) -> str:
-    if not whole and isinstance(arguments, dict):
-        arguments = next((arguments[key] for key in GIST_KEYS if key in arguments), arguments)
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return text if whole or len(text) <= 300 else text[:299] + "…"

@@ -33,8 +33,8 @@ for other in (replay.export, *review.OF_TASK):
 
 @task.command("list")
 @click.option("--status", type=params.OneOf(Status), metavar="STATUS", help=", ".join(Status) + ".")
-@click.option("--agent", type=params.AGENT)
-@click.option("--issue", type=params.ISSUE)
+@click.option("--agent", type=params.AGENT, help="Only those of this agent.")
+@click.option("--issue", type=params.ISSUE, help="Only those of this issue.")
 @params.paged
 def list_tasks(**query: Any) -> None:
     """List tasks, newest first.

@@ -10,8 +10,8 @@ import click
 
 from multica_local.cli.base import wants_json
 from multica_local.cli.client import Json
+from multica_local.model.text import uncoloured
 
-COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 COLOURS = {
     **dict.fromkeys(("completed", "done", "in_review", "online", "passed", "merged"), "green"),
@@ -23,7 +23,7 @@ NARROWEST = 12
 
 
 def plain(text: object) -> str:
-    return escaped(COLOUR_CODES.sub("", str(text).replace("\r\n", "\n")))
+    return escaped(uncoloured(str(text).replace("\r\n", "\n")))
 
 
 def escaped(text: str) -> str:
@@ -102,9 +102,10 @@ def table(
     return click.echo("\n".join(lines))
 
 
-def more(shown: int, offset: int, total: int) -> None:
+def more(shown: int, offset: int, total: int, exact: bool = True) -> None:
     if offset + shown < total:
-        say(f"{shown} of {total:,}. For the next, add --offset {offset + shown}.", dim=True, err=True)
+        known = f"{total:,}" if exact else f"at least {total:,}"
+        say(f"{shown} of {known}. For the next, add --offset {offset + shown}.", dim=True, err=True)
 
 
 def is_interactive() -> bool:

@@ -1,9 +1,13 @@
 """Small pieces of wording."""
 
+import json
 import re
 import zlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
+
+TELLING = ("command", "file_path", "path", "pattern", "url", "query")
+COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def clip(text: str, limit: int) -> str:
@@ -35,3 +39,15 @@ def rfc3339(timestamp: float) -> str:
 def fingerprint(value: object) -> str:
     """Changes when the value does."""
     return f"{zlib.crc32(repr(value).encode()):08x}"
+
+
+def gist(arguments: object) -> str:
+    """Of a tool call: its most telling argument."""
+    if isinstance(arguments, dict):
+        arguments = next((arguments[key] for key in TELLING if key in arguments), arguments)
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return text if len(text) <= 300 else text[:299] + "…"
+
+
+def uncoloured(text: str) -> str:
+    return COLOUR_CODES.sub("", text)

@@ -69,7 +69,7 @@ class ScriptedReader(JsonReader):
                 self.session_id = session_id
             case {"think": text}:
                 self.think(text)
-            case {"say": text}:
+            case {"say": str(text)}:
                 self._answer = text
                 self.say(text)
             case {"call": call_id, "tool": tool, "input": arguments}:

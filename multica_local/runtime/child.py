@@ -154,8 +154,9 @@ class _Lines:
         if newline:
             self._partial += whole
             self._flush()
-        if len(self._partial) < LONGEST_LINE:
-            self._partial += rest
+        self._partial += rest
+        if len(self._partial) >= LONGEST_LINE:  # in pieces, so that an endless line counts toward the output's limit
+            self._flush()
         return True
 
     def _flush(self) -> None:

@@ -12,8 +12,8 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Task
 from multica_local.model.words import Status
 from multica_local.runtime.jobs import Site
+from multica_local.runtime.review.takeover import keep_takeovers
 from multica_local.runtime.runner import Run
-from multica_local.runtime.takeover import keep_takeovers
 from multica_local.store.database import Change
 from multica_local.work import claiming, configuring, finishing, presence
 from multica_local.work.context import BUSY_TIMEOUT, Context

@@ -1,7 +1,6 @@
 """Whether each tool can run here, and what to do if it cannot."""
 
 import re
-import tempfile
 from collections.abc import Iterator
 
 import anyio
@@ -9,16 +8,16 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from multica_local.clock import Clock
-from multica_local.config.schema import Agent, Config
+from multica_local.config.schema import Agent
 from multica_local.model.records import Failure
 from multica_local.model.words import Permissions, ProviderName
 from multica_local.providers.base import Job, Provider
 from multica_local.providers.registry import provider_of
+from multica_local.runtime.errands import for_request
 from multica_local.runtime.jobs import Seat, Site, make_job
-from multica_local.runtime.preview import key_notices, overriding_keys
-from multica_local.runtime.processes import Processes
+from multica_local.runtime.preview import key_notices, overriding_keys, trial_seat
 from multica_local.runtime.prompt import Briefing
-from multica_local.work.claiming import new_mark
+from multica_local.work.context import Context
 
 PATIENCE = 45.0
 VERSION = re.compile(r"\d+(?:\.\d+)+")
@@ -44,43 +43,38 @@ class Checkup(Struct):
     problems: list[Finding] = field(default_factory=list)
 
 
-async def examine(site: Site, config: Config, clock: Clock) -> list[Checkup]:
-    used = {agent.provider for agent in config.agents.values()}
+async def examine(ctx: Context, site: Site) -> list[Checkup]:
+    agents = ctx.config.agents
+    used = {agent.provider for agent in agents.values()}
     unused = [(None, Agent(name)) for name in ProviderName if name not in used and provider_of(name).program]
     checkups = []
-    async with anyio.create_task_group() as group:
-        for name, agent in (*config.agents.items(), *unused):
+    async with for_request(ctx, "checked the tools") as (processes, scratch), anyio.create_task_group() as group:
+        for name, agent in (*agents.items(), *unused):
             provider = provider_of(agent.provider)
             checkups.append(Checkup(agent.provider, name, provider.install, provider.tested_with))
-            group.start_soon(_examine, checkups[-1], site, agent, clock)
+            group.start_soon(_examine, checkups[-1], site, trial_seat(processes, scratch), agent, ctx.clock)
     return checkups
 
 
-async def _examine(checkup: Checkup, site: Site, agent: Agent, clock: Clock) -> None:
-    name, processes = checkup.agent or checkup.provider, Processes(new_mark(), clock)
-    provider = provider_of(agent.provider)
+async def _examine(checkup: Checkup, site: Site, seat: Seat, agent: Agent, clock: Clock) -> None:
+    name, provider = checkup.agent or checkup.provider, provider_of(agent.provider)
     if "/" in (program := provider.program_of(agent)) and not program.startswith(("/", "~")):
         checkup.path, checkup.support = program, "looked for in each issue's directory"
         return
-    with tempfile.TemporaryDirectory(prefix="multica-") as scratch:
-        try:
-            with clock.move_on_after(PATIENCE):
-                job = make_job(
-                    site, Seat("T-0", "", scratch, scratch, processes), Briefing(name, agent, "MUL-0", "", ""), 0
-                )
-                checkup.path = job.program
-                checkup.overriding_keys = overriding_keys(agent, site.environ)
-                checkup.problems += (Finding(text, False) for text in key_notices(name, agent, site.environ))
-                await _check_sandbox(checkup, provider, job)
-                await _check_version(checkup, provider, job)
-                return
-            checkup.support = "no answer"
-            checkup.problems.append(Finding(f"{checkup.path} did not answer. Try it by itself.", True))
-        except Failure as failure:
-            if checkup.agent:
-                checkup.problems.append(Finding(str(failure), True))
-        finally:
-            await processes.end(0)
+    try:
+        with clock.move_on_after(PATIENCE):
+            job = make_job(site, seat, Briefing(name, agent, "MUL-0", "", ""), 0)
+            checkup.path = job.program
+            checkup.overriding_keys = overriding_keys(agent, site.environ)
+            checkup.problems += (Finding(text, False) for text in key_notices(name, agent, site.environ))
+            await _check_sandbox(checkup, provider, job)
+            await _check_version(checkup, provider, job)
+            return
+        checkup.support = "no answer"
+        checkup.problems.append(Finding(f"{checkup.path} did not answer. Try it by itself.", True))
+    except Failure as failure:
+        if checkup.agent:
+            checkup.problems.append(Finding(str(failure), True))
 
 
 async def _check_sandbox(checkup: Checkup, provider: Provider, job: Job) -> None:

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import anyio
 
+from multica_local.clock import Clock
 from multica_local.config.autopilots import Command, argv_of
 from multica_local.config.environment import secrets_in
 from multica_local.config.home import advice_for
 from multica_local.model.durations import show_duration
 from multica_local.model.errors import Unavailable
 from multica_local.runtime.processes import Processes
+from multica_local.runtime.sweeper import swept_afterwards
 from multica_local.runtime.transcript import Scrubber
 from multica_local.runtime.workspace import remove_scratch
 from multica_local.store import errands
@@ -60,21 +62,27 @@ async def for_request(ctx: Context, what: str) -> AsyncIterator[tuple[Processes,
         if ctx.closed:
             scope.cancel()
 
-    mark = new_mark()
+    scratch = _scratch_of(mark := new_mark())
     await ctx.attempt(lambda ctx: errands.add(ctx.db, mark))
-    async with _cleared_after(ctx, mark, 0) as processes:
-        try:
-            os.mkdir(scratch := _scratch_of(mark), 0o700)
-        except OSError as error:
-            raise Unavailable(f"Cannot make {error.filename}: {error.strerror}. {advice_for(error)}") from None
-        with anyio.CancelScope() as scope:
-            ctx.listeners.append(on_change)
+    # With no server running, the mark is in a database that dies with us.
+    with swept_afterwards(scratch, "_sweep_errand", str(mark)):
+        async with _cleared_after(ctx, mark, 0) as processes:
             try:
-                yield processes, scratch
-                return
-            finally:
-                ctx.listeners.remove(on_change)
+                os.mkdir(scratch, 0o700)
+            except OSError as error:
+                raise Unavailable(f"Cannot make {scratch}: {error.strerror}. {advice_for(error)}") from None
+            with anyio.CancelScope() as scope:
+                ctx.listeners.append(on_change)
+                try:
+                    yield processes, scratch
+                    return
+                finally:
+                    ctx.listeners.remove(on_change)
     raise Unavailable(f"The server stopped before it had {what}. Start it, and try again.")
+
+
+def sweep_errand(mark: str) -> None:
+    anyio.run(clear_errand, Processes(int(mark), Clock()), int(mark), 0)
 
 
 async def clear_errand(processes: Processes, mark: int, grace: float) -> None:

@@ -6,20 +6,20 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from multica_local.clock import Clock
 from multica_local.config.environment import agent_environment
 from multica_local.config.load import with_instructions
-from multica_local.config.schema import Agent, Config
+from multica_local.config.schema import Agent
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Failure
 from multica_local.model.words import Mode, Permissions
 from multica_local.providers import registry
+from multica_local.runtime.errands import for_request
 from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.prompt import Briefing
 from multica_local.runtime.skills import with_skills
 from multica_local.runtime.transcript import Scrubber
-from multica_local.work.claiming import new_mark
+from multica_local.work.context import Context
 from multica_local.work.issues import checked_location, checked_title, usual_mode
 from multica_local.work.requests import NewIssue
 from multica_local.work.rights import confinement
@@ -38,15 +38,21 @@ class Preview(Struct):
     prompt: str
 
 
-async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Preview:
+def trial_seat(processes: Processes, scratch: str, directory: str | None = None) -> Seat:
+    """Of no task, and with no token."""
+    own = tempfile.mkdtemp(prefix="", dir=scratch)
+    return Seat("T-0", "", directory or own, own, processes)
+
+
+async def preview(ctx: Context, site: Site, new: NewIssue) -> Preview:
+    config, clock = ctx.config, ctx.clock
     name, squad = config.lead(config.assignee_name(new.assignee) if new.assignee else config.default_agent())
     agent = config.agents[name]
     place = checked_location(config, site.home, site.environ, new.directory, new.project)
-    directory, mode = place["directory"], new.mode or usual_mode(config, place["project"])
-    title = checked_title(new.title)
-    provider, processes = registry.provider_of(agent.provider), Processes(new_mark(), clock)
-    with tempfile.TemporaryDirectory(prefix="multica-") as scratch:
-        seat = Seat("T-0", "", directory or scratch, scratch, processes)
+    directory, mode = place["directory"], new.mode or usual_mode(config, place)
+    title, provider = checked_title(new.title), registry.provider_of(agent.provider)
+    async with for_request(ctx, "the preview") as (processes, scratch):
+        seat = trial_seat(processes, scratch, directory)
         try:
             briefing = Briefing(
                 name,
@@ -71,8 +77,6 @@ async def preview(site: Site, config: Config, new: NewIssue, clock: Clock) -> Pr
             raise Conflict(f"The sandbox of {name} did not answer. Try `{provider.program}` by itself.")
         except Failure as failure:
             raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}): {failure}") from None
-        finally:
-            await processes.end(0)
 
 
 def overriding_keys(agent: Agent, inherited: Mapping[str, str]) -> list[str]:

@@ -21,7 +21,7 @@ from multica_local.runtime import litter, prompt, workspace
 from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.recorder import Recorder, our_fault
-from multica_local.runtime.review import Reviewer
+from multica_local.runtime.review.reviewer import Reviewer
 from multica_local.runtime.skills import with_skills
 from multica_local.runtime.tool import Tool
 from multica_local.runtime.transcript import Scrubber

@@ -9,7 +9,7 @@ from multica_local.git.repository import Merged, Repository, branch_of, refuse_i
 from multica_local.model.errors import Conflict
 from multica_local.model.review import Worktree
 from multica_local.model.words import Purpose, WorktreeState
-from multica_local.runtime.leases import leased
+from multica_local.runtime.review.leases import leased
 from multica_local.store import worktrees as stored
 from multica_local.work import worktrees
 from multica_local.work.context import Context

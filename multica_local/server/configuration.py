@@ -78,7 +78,7 @@ async def reload_config(call: Call) -> ConfigView:
 async def get_diagnosis(call: Call) -> Diagnosis:
     """Try each tool and its sandbox. No model is asked."""
     ctx = call.ctx
-    tools = await examine(call.dispatcher.site, ctx.config, ctx.clock)
+    tools = await examine(ctx, call.dispatcher.site)
     problems = [ctx.settings.problem] if ctx.settings.problem else []
     problems += [] if ctx.config.agents else [f"There is no agent yet. {HOW_TO_GET_AN_AGENT}"]
     stopped = any(finding.stops_runs for tool in tools if tool.agent for finding in tool.problems)

@@ -8,7 +8,6 @@ from multica_local.model.errors import Outdated
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue
 from multica_local.model.shapes import Shape
-from multica_local.model.text import fingerprint
 from multica_local.model.words import IssueStatus, Priority
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import (
@@ -119,7 +118,7 @@ async def get_issue(call: Call, issue_id: int) -> IssueView:
 @route("PUT", "/api/issues/{issue_id}", runs=True)
 async def update_issue(call: Call, issue_id: int, body: IssueChange) -> IssueView:
     """Change any of an issue's fields."""
-    if (seen := call.request.headers.get("if-match")) and seen != version_of(await get_issue(call, issue_id)):
+    if (seen := call.request.headers.get("if-match")) and seen != (await get_issue(call, issue_id)).version:
         raise Outdated(ISSUE.show(issue_id))
     return issue_view(call.ctx, await call.commit_as_caller(editing.update, issue_id, body))
 
@@ -166,8 +165,3 @@ async def rerun_issue(call: Call, issue_id: int, body: Rerun) -> TaskView:
     else:
         task = await call.ctx.commit(reruns.retry, issue_id, TASK.parse(body.task_id))
     return task_view(call.ctx, tasks.get(call.ctx.db, task.id))  # it may have started by now
-
-
-def version_of(issue: IssueView) -> str:
-    """Of what a person types at length, and so must not overwrite unseen."""
-    return fingerprint((issue.title, issue.description))

@@ -9,8 +9,8 @@ from multica_local.model.diffs import Diff
 from multica_local.model.ids import ISSUE
 from multica_local.model.shapes import Shape
 from multica_local.model.words import WorktreeState
-from multica_local.runtime import diffs, merging, takeover, undoing, worktrees
-from multica_local.runtime.takeover import Takeover
+from multica_local.runtime.review import diffs, merging, takeover, undoing, worktrees
+from multica_local.runtime.review.takeover import Takeover
 from multica_local.server.issues import PostedComment, get_issue
 from multica_local.server.routing import Call, Routes
 from multica_local.server.tasks import get_task

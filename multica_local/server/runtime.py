@@ -168,4 +168,4 @@ async def lift_limits(call: Call, body: Lift) -> list[LimitView]:
 @route("POST", "/api/preview")
 async def preview_issue(call: Call, body: NewIssue) -> Preview:
     """The command line and prompt that this issue would get. Nothing is created."""
-    return await preview(call.dispatcher.site, call.ctx.config, body, call.ctx.clock)
+    return await preview(call.ctx, call.dispatcher.site, body)

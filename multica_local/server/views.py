@@ -11,6 +11,7 @@ from multica_local.model.ids import CHAT, ISSUE, TASK
 from multica_local.model.reasons import ADVICE, Reason
 from multica_local.model.records import Comment, Issue, StoredMessage, Task, Usage
 from multica_local.model.shapes import Shape
+from multica_local.model.text import fingerprint
 from multica_local.model.words import (
     PRIORITIES,
     AuthorType,
@@ -70,6 +71,7 @@ class IssueView(Struct):
     after: list[str]
     waiting_for: list[str]
     start_at: datetime | None
+    version: str  # for `If-Match`: of what a person types at length, and so must not overwrite unseen
     created_at: datetime
     updated_at: datetime
 
@@ -163,6 +165,7 @@ def issue_view(ctx: Context, issue: Issue) -> IssueView:
         after=[ISSUE.show(other.id) for other in predecessors],
         waiting_for=[ISSUE.show(other.id) for other in (awaited(ctx, issue) if predecessors else ())],
         start_at=moment(issue.start_at),
+        version=fingerprint((issue.title, issue.description)),
         created_at=moment(issue.created_at),
         updated_at=moment(issue.updated_at),
     )

@@ -1,15 +1,14 @@
 """Clears up after a test or a demo that was killed, and so could not do it itself."""
 
-import subprocess
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
 import anyio
 
 from multica_local.clock import Clock
-from multica_local.config.home import Home, own_command
+from multica_local.config.home import Home
 from multica_local.model.errors import Problem
+from multica_local.runtime import sweeper
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.workspace import remove_scratch
 from multica_local.store import errands, holds
@@ -18,17 +17,11 @@ from multica_local.store.database import Database
 PREFIX = "multica-scripted-"
 HOME = "home"
 GRACE = 1.0
-# However we end, the system closes the pipe. Until then the sweeper costs only a shell.
-WAIT_AND_SWEEP = 'read _; [ -d "$0" ] && exec "$@" _sweep "$0"'
 
 
-@contextmanager
-def swept_afterwards(root: Path) -> Iterator[None]:
+def swept_afterwards(root: Path) -> AbstractContextManager[None]:
     """If `root` outlasts the block or this process, what its home has started is ended, and it is removed."""
-    argv = ["/bin/sh", "-c", WAIT_AND_SWEEP, str(root), *own_command()]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True):
-        yield
+    return sweeper.swept_afterwards(str(root), "_sweep", str(root))
 
 
 def sweep(root: str) -> None:

@@ -47,10 +47,10 @@ def own_lock(home: Home, name: str) -> str:
     return f"{_fixed_lock(str(home.work))}{name}/"
 
 
-def project_of(config: Config, issue: Issue) -> Project | None:
-    """The one that it names, or else the one whose directory it has."""
-    same = (project for project in config.projects.values() if os.path.realpath(project.path) == issue.directory)
-    return config.projects.get(issue.project or "") or next(same, None)
+def project_of(config: Config, name: str | None, directory: str | None) -> Project | None:
+    """The one that an issue names, or else the one whose directory it has."""
+    same = (project for project in config.projects.values() if os.path.realpath(project.path) == directory)
+    return config.projects.get(name or "") or next(same, None)
 
 
 def workspace_of(issue: Issue) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET
+from msgspec.structs import asdict
 
 from multica_local.config.home import Home
 from multica_local.config.schema import Config
@@ -18,7 +19,7 @@ from multica_local.store import dependencies, issues, tasks
 from multica_local.work import rights, worktrees
 from multica_local.work.context import Context
 from multica_local.work.dependencies import refuse_cycle, set_after
-from multica_local.work.directories import usable_directory, workspace_of
+from multica_local.work.directories import project_of, usable_directory, workspace_of
 from multica_local.work.finishing import cancel
 from multica_local.work.queueing import Cause, follow_issue, new_workspace, wake
 from multica_local.work.requests import IssueChange, NewIssue
@@ -65,7 +66,7 @@ def add(
     autopilot_run_id: int | None = None,
 ) -> Issue:
     """The row alone: it starts nothing."""
-    mode = new.mode or (usual_mode(ctx.config, place["project"]) if row_id is None else Mode.IN_PLACE)
+    mode = new.mode or (usual_mode(ctx.config, place) if row_id is None else Mode.IN_PLACE)
     return issues.add(
         ctx.db,
         row_id,
@@ -153,14 +154,15 @@ def _changed_values(ctx: Context, issue: Issue, change: IssueChange) -> dict[str
     elif new_project:
         values["project"] = None
     if change.mode is not UNSET or values.get("project"):
-        values["mode"] = change.mode or usual_mode(ctx.config, values.get("project", issue.project))
+        values["mode"] = change.mode or usual_mode(ctx.config, asdict(issue) | values)
     elif not values.get("directory", issue.directory):
         values["mode"] = Mode.IN_PLACE
     return {key: value for key, value in values.items() if value != getattr(issue, key)}
 
 
-def usual_mode(config: Config, project: str | None) -> Mode:
-    return config.projects[project].mode if project in config.projects else Mode.IN_PLACE
+def usual_mode(config: Config, place: Mapping[str, str | None]) -> Mode:
+    project = project_of(config, place["project"], place["directory"]) if place["directory"] else None
+    return project.mode if project else Mode.IN_PLACE
 
 
 def _moved(ctx: Context, before: Issue, issue: Issue) -> Issue:

@@ -109,7 +109,7 @@ def play(name, folder, stdout, stderr, code, resume=None):
     return outcome
 
 
-@pytest.mark.parametrize("name", [name for name in ProviderName if name != "scripted"])
+@pytest.mark.parametrize("name", list(ProviderName))
 def test_no_output_breaks_a_parser(name, tmp_path):
     seeds = list(recordings(name))
     assert len(seeds) >= 2, "Record it with `python -m tests.input.record`."

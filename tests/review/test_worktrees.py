@@ -169,3 +169,9 @@ def test_a_sub_issue_starts_from_its_parents_work_and_merges_into_it(scene):
     scene.server.ended(woken.task)
     assert scene.merge(child)["worktree"]["target"] == scene.issue(parent)["branch"]
     assert set(scene.diff(parent)) == {"p", "child"} and not (scene.repo / "child").exists()
+
+
+def test_a_projects_mode_holds_for_an_issue_that_only_names_its_directory(scene):
+    scene.project(mode="worktree")
+    modes = [scene.issue(scene.create(assignee=None, **given))["mode"] for given in ({}, {"mode": "in_place"})]
+    assert modes == ["worktree", "in_place"]

@@ -6,7 +6,7 @@ from multica_local.runtime import child, tool, transcript
 from tests.torture.endless import SCRIPTS
 
 
-@pytest.mark.parametrize("way", ["lines", "stderr"])
+@pytest.mark.parametrize("way", SCRIPTS)
 def test_a_tool_that_prints_without_end_is_ended(server, monkeypatch, way):
     monkeypatch.setattr(child, "LONGEST_LINE", 100_000)
     monkeypatch.setattr(transcript, "TRANSCRIPT_CHARACTERS", 200_000)

@@ -24,7 +24,7 @@ export async function redraw(despiteEditsIn) {
 
 /** A button must never turn into another's under the pointer, so what it does is part of its identity. */
 function keyOf(node) {
-  const names = node.hasAttribute?.("id") ? ["id"] : ["data-api", "data-body", "data-about"];
+  const names = node.hasAttribute?.("id") ? ["id"] : ["data-api", "data-body"];
   return [node.nodeName, ...names.map((name) => node.getAttribute?.(name))].join();
 }
 

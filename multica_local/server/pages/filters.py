@@ -11,7 +11,7 @@ import msgspec
 from markupsafe import Markup, escape
 
 from multica_local.model.durations import show_duration
-from multica_local.model.text import count
+from multica_local.model.text import count, gist, uncoloured
 from multica_local.server.pages.markdown import link_ids, markdown, path_of
 from multica_local.server.pages.rendering import ZONE
 
@@ -21,9 +21,7 @@ WORDS = {
     "deferred": "Scheduled",
     "worktree": "In a worktree",
 }
-GIST_KEYS = ("command", "file_path", "path", "pattern", "url", "query")
 FAILURE = re.compile(r"^Task T-\d+ of \S+ failed: `([\w.]+)`")
-TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def words(word: str) -> str:
@@ -79,12 +77,6 @@ def decoded(value: Any) -> Any:
     return msgspec.json.decode(value) if isinstance(value, msgspec.Raw) else value
 
 
-def gist(arguments: Any) -> str:
-    if isinstance(arguments, dict):
-        arguments = next((arguments[key] for key in GIST_KEYS if key in arguments), arguments)
-    return (arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False))[:300]
-
-
 FILTERS: dict[str, Any] = {
     "command_line": shlex.join,
     "compact": compact,
@@ -104,7 +96,7 @@ FILTERS: dict[str, Any] = {
     "prose": prose,
     "short_path": short_path,
     "took": took,
-    "uncoloured": lambda text: TERMINAL_CODES.sub("", text),
+    "uncoloured": uncoloured,
     "when": when,
     "words": words,
 }

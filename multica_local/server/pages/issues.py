@@ -103,7 +103,7 @@ async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
         call,
         "issue",
         issue=issue,
-        version=api.version_of(issue),
+        version=issue.version,
         query=query,
         runs=[task_view(ctx, task) for task in runs],
         run_pages=(run_count, RUNS),

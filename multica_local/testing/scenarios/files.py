@@ -78,8 +78,7 @@ def load(path: Path) -> Scenario:
 def json_schema() -> dict[str, Any]:
     """Durations and reasons are written as they are in the configuration."""
     shared = config_schema.json_schema()
-    duration = shared["$defs"]["Limits"]["properties"]["heartbeat"]
-    schema = msgspec.json.schema(Scenario, schema_hook=lambda _: dict(duration))
+    schema = msgspec.json.schema(Scenario, schema_hook=config_schema.duration_schema)
     schema["$defs"]["Reason"] = shared["$defs"]["Reason"]
     return {"$schema": shared["$schema"], **schema}
 

@@ -27,7 +27,7 @@ def run_claude(lab, *events, before="", **result):
 @limit("A line of a tool's output", child.LONGEST_LINE, slack=8 * child.CHUNK)
 def _(lab, size):
     run_python(lab, f"print('x' * {size}); print('Next.')")
-    line, following = (message["content"] for message in lab.messages("T-1"))
+    line, *_, following = (message["content"] for message in lab.messages("T-1"))
     assert following == "Next."
     return f"[clipped {size - transcript.MESSAGE_CHARACTERS:,} characters]" in line
 

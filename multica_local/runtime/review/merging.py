@@ -17,10 +17,11 @@ from multica_local.model.records import Issue, Task
 from multica_local.model.review import Worktree
 from multica_local.model.text import clip, first_few
 from multica_local.model.words import Purpose, Status, WorktreeState
-from multica_local.runtime import diffs, removal, targets
-from multica_local.runtime.leases import leased
+from multica_local.runtime import removal, targets
+from multica_local.runtime.review import diffs
+from multica_local.runtime.review.leases import leased
+from multica_local.runtime.review.worktrees import checkout_of, make, measure, save
 from multica_local.runtime.targets import Target, Trial
-from multica_local.runtime.worktrees import checkout_of, make, measure, save
 from multica_local.store import issues, reviews, tasks
 from multica_local.store import worktrees as stored
 from multica_local.work import reviewing, worktrees

@@ -6,8 +6,8 @@ from multica_local.git.layout import Layout, layout_of
 from multica_local.git.snapshots import Snapshot
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
-from multica_local.runtime import diffs, worktrees
-from multica_local.runtime.git import git_for, snapshots_folder
+from multica_local.runtime.review import diffs, worktrees
+from multica_local.runtime.review.git import git_for, snapshots_folder
 from multica_local.runtime.workspace import remove_scratch
 from multica_local.store import reviews
 from multica_local.store import worktrees as stored

@@ -19,9 +19,10 @@ from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
 from multica_local.model.review import Worktree
 from multica_local.model.words import WorktreeState
-from multica_local.runtime import diffs, origins
-from multica_local.runtime.git import desk_for, scratch_in
-from multica_local.runtime.leases import reading
+from multica_local.runtime import origins
+from multica_local.runtime.review import diffs
+from multica_local.runtime.review.git import desk_for, scratch_in
+from multica_local.runtime.review.leases import reading
 from multica_local.runtime.workspace import remove_scratch
 from multica_local.store import issues, reviews
 from multica_local.store import worktrees as stored
@@ -59,7 +60,7 @@ async def ready(
     made = await make(ctx, checkout, worktree)
     Path(task.work_dir).mkdir(parents=True, exist_ok=True)
     if made or not worktree.ready:
-        project, copied = project_of(ctx.config, issue), []
+        project, copied = project_of(ctx.config, issue.project, issue.directory), []
         if project and project.copy:
             copied = await run_sync(copy_files, project.copy, directory, Path(task.work_dir).resolve())
         if project and project.setup:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import anyio
 
-from multica_local.config.home import Home
+from multica_local.config.home import FREE_SPACE, Home
 from multica_local.git.desk import Desk
 from multica_local.git.process import Finished, Git
 from multica_local.model.durations import show_duration
@@ -95,7 +95,10 @@ async def _spawn(
                         _signal(process, number)
                         await asyncio.wait([reading], timeout=GRACE)
         errors.seek(0)
-        return Finished(process.returncode, output, errors.read(1 << 20).decode(errors="replace"))
+        said = errors.read(1 << 20).decode(errors="replace")
+        if process.returncode and not said and not os.fstatvfs(errors.fileno()).f_bavail:
+            said = FREE_SPACE  # git had no room even to say so
+        return Finished(process.returncode, output, said)
 
 
 def _read(process: "subprocess.Popen[bytes]", limit: int) -> bytes:

@@ -11,12 +11,12 @@ from multica_local.model.ids import CHAT
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.model.words import Check, Permissions
-from multica_local.runtime import worktrees
-from multica_local.runtime.changes import Tracker
-from multica_local.runtime.git import git_for, within_limit
 from multica_local.runtime.jobs import Seat
-from multica_local.runtime.project_commands import ProjectCommands, Result
 from multica_local.runtime.recorder import Recorder
+from multica_local.runtime.review import worktrees
+from multica_local.runtime.review.changes import Tracker
+from multica_local.runtime.review.git import git_for, within_limit
+from multica_local.runtime.review.project_commands import ProjectCommands, Result
 from multica_local.runtime.transcript import Scrubber
 from multica_local.store import issues, reviews, tasks
 from multica_local.work import reviewing
@@ -45,7 +45,7 @@ class Reviewer:
         ctx, task, made = self._ctx, self._task, False
         if ctx.config.projects and not CHAT.owns(task.issue_id):
             issue = issues.find(ctx.db, task.issue_id)
-            project = issue and project_of(ctx.config, issue)
+            project = issue and project_of(ctx.config, issue.project, issue.directory)
             self.check = project.check if project else None
         if task.worktree:
             try:

@@ -1,0 +1,1 @@
+"""What becomes of a run's changes: diffs, checks, worktrees, merge, undo and takeover."""
