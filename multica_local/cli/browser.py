@@ -3,12 +3,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import click
 
 from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client
 from multica_local.cli.terminal import say, show
+from multica_local.model.errors import Problem
 from multica_local.model.ids import CHAT, ISSUE, TASK
 
 
@@ -31,9 +33,10 @@ def open(what: str | None, no_open: bool) -> None:
 
 def open_pages(client: Client, launch: bool = True) -> None:
     """For a server that has just started. The link is kept out of logs."""
-    link = sign_in_link(client)
-    if not (launch and launch_browser(link)) and sys.stderr.isatty():
-        say(f"\nTo see the pages, visit {link}", err=True)
+    with suppress(Problem):  # the server is of use without a browser, and `open` says what is amiss
+        link = sign_in_link(client) if launch or sys.stderr.isatty() else None
+        if link and not (launch and launch_browser(link)) and sys.stderr.isatty():
+            say(f"\nTo see the pages, visit {link}", err=True)
 
 
 def sign_in_link(client: Client, to: str = "/") -> str:

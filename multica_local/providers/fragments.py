@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 ENOUGH = 500
+LONGEST = 1_000_000  # no answer keeps more
 
 
 class Fragments:
@@ -17,6 +18,8 @@ class Fragments:
             self.held, _, rest = self.held.rpartition("\n")
             self.release()
             self.held = rest
+        elif len(self.held) > LONGEST:
+            self.release()
 
     def release(self) -> None:
         if self.held.strip():

@@ -9,7 +9,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import LimitHold, Outcome, Task, Usage
 from multica_local.model.text import rfc3339
 from multica_local.model.times import start_of
-from multica_local.model.words import Notice, OnLimit
+from multica_local.model.words import Notice, OnLimit, Status
 from multica_local.providers.registry import provider_of
 from multica_local.store import inbox, limits, usage
 from multica_local.work.context import Context
@@ -32,6 +32,10 @@ def account_for(ctx: Context, task: Task) -> None:
         if agent.on_limit is OnLimit.WAIT:  # or else the failure's own item says it
             inbox.add(ctx.db, Notice.USAGE_LIMIT, f"Agent {task.agent}", why_held(ctx, task.agent) or "")
     if agent and task.started_at and (news := over_budget(ctx, task.agent)):
+        inbox.add(ctx.db, Notice.BUDGET, f"Agent {task.agent}", news)
+    capped = agent and (agent.budget.dollars_per_day or agent.budget.dollars_per_run)
+    if capped and task.status is Status.COMPLETED and task.output_tokens and task.cost_usd is None:
+        news = "Its tool reported tokens and no cost, so its cap in dollars counts nothing. Cap its tokens instead."
         inbox.add(ctx.db, Notice.BUDGET, f"Agent {task.agent}", news)
 
 

@@ -1,7 +1,9 @@
 """A browser for any test."""
 
+from contextlib import suppress
+
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from tests.pages.browsing import CHROMIUM, chromium, signed_in
 
@@ -36,5 +38,8 @@ def visit(browser):
 
     yield visit
     for context in contexts:
+        for page in context.pages:  # Chromium can hang if it is closed while a page is on its way to another
+            with suppress(Error):
+                page.goto("about:blank")
         context.close()
     assert errors == []

@@ -31,6 +31,7 @@ def test_comments_on_lines_outlive_a_reload_and_go_as_one_follow_up(work, page):
     expect(page.locator("#review output")).to_have_text("With 2 comments on lines")
     field(page, "summary").fill("Nearly.")
     press(page, "Send to the agent")
+    page.wait_for_url(f"/issues/{issue}")
     prompt = work.puppets.next().prompt
     assert all(part in prompt for part in ("Nearly.", "`a:5` as it was before", "Keep this.", "`new.py:1`", "Unused."))
     assert len(work.server.tasks(issue)) == 2
@@ -85,6 +86,7 @@ def test_a_comment_follows_its_line_or_is_listed_if_that_is_gone(work, page):
     expect(page.get_by_role("textbox", name="Comment on x:2")).to_have_value("Moves.")
     page.locator("#stray textarea").fill("")
     press(page, "Send to the agent")
+    page.wait_for_url(f"/issues/{issue}")
     prompt = work.puppets.next().prompt
     assert ("`x:2`" in prompt, "Goes." in prompt) == (True, False)
 
