@@ -188,8 +188,10 @@ def test_a_tool_that_floods_a_locked_database_is_made_to_wait_and_loses_nothing(
 
 
 def test_a_report_that_cannot_be_stored_still_frees_the_slot(server, puppets, caplog):
+    with closing(sqlite3.connect(server.home.database, isolation_level=None)) as other:
+        other.execute("CREATE TRIGGER t BEFORE UPDATE OF input_tokens ON tasks BEGIN SELECT RAISE(ABORT, ''); END")
     server.create()
     with suppress(OSError, ValueError):  # it may be ended before it can confirm
-        puppets.next().complete(usage={"input_tokens": 10**30, "output_tokens": 1})
+        puppets.next().complete(usage={"input_tokens": 10, "output_tokens": 1})
     assert server.ended("T-1")["failure_reason"] == "agent_error.unknown"
     caplog.clear()

@@ -1,7 +1,7 @@
 """Runs the CLI fenced in to a folder: `python fence.py FOLDER COMMAND...`, where the command is `support.servers.CLI`.
 
-Whatever it is asked, it starts no program but git on local data in that folder, connects only to itself, and
-writes nowhere else. A refused program looks missing. The other refusals are listed in the folder's `refused`.
+Whatever it is asked, it starts no program but its own sweeper and git on local data in that folder, connects only to
+itself, and writes nowhere else. A refused program looks missing. Other refusals are listed in the folder's `refused`.
 """
 
 import errno
@@ -10,6 +10,8 @@ import re
 import runpy
 import sys
 from pathlib import Path
+
+from multica_local.runtime.sweeper import WAIT_AND_SWEEP
 
 REMOTE = {"fetch", "push", "pull", "clone", "ls-remote", "submodule"}
 SCRATCH = re.compile(r"(/private)?/tmp/multica-[0-9a-f]+(/|$)")  # a run's TMPDIR, which the server names and removes
@@ -45,6 +47,8 @@ def fence(folder):
     def audit(event, args):
         if event == "subprocess.Popen":
             program, argv, directory, _ = args
+            if list(argv[:3]) == ["/bin/sh", "-c", WAIT_AND_SWEEP] and inside(argv[3]):  # no request shapes it
+                return
             if program not in ("git", f"{folder}/bin/git") or REMOTE & set(argv) or not inside(directory or "."):
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), program)
         elif not is_allowed(event, args):
