@@ -15,6 +15,8 @@ from runpy import run_path
 
 import tomlkit
 
+from multica_local.config.home import replace_file
+
 HERE = Path(__file__).parent
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 SLOTS = 4
@@ -104,7 +106,7 @@ class Ours(HttpSubject):
     def configure(self, tables=None, **commands):
         agents = {name: {"provider": "command", "command": argv} for name, argv in commands.items()}
         text = tomlkit.dumps({"runtime": {"max_concurrent_tasks": SLOTS}, "agents": agents, **(tables or {})})
-        (self.home / "multica.toml").write_text(text)
+        replace_file(self.home / "multica.toml", text)
 
     def server_argv(self):
         return [self.program, "up", "--no-open", "--home", self.home, "--port", str(self.port)]
