@@ -53,7 +53,7 @@ def serve(port, path):
             accepted.close()
 
     app = Starlette(routes=[Route("/jobs", accept, methods=["POST"]), Route("/status", count)], lifespan=slots)
-    uvicorn.run(app, port=port, loop="asyncio", http="h11", ws="none", log_level="error")
+    uvicorn.run(app, port=port, loop="asyncio", http="h11", ws="none", log_level="error", timeout_keep_alive=120)
 
 
 if __name__ == "__main__":
