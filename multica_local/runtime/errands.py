@@ -15,6 +15,7 @@ from multica_local.config.environment import secrets_in
 from multica_local.config.home import advice_for
 from multica_local.model.durations import show_duration
 from multica_local.model.errors import Unavailable
+from multica_local.runtime.child import OnLines
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.sweeper import swept_afterwards
 from multica_local.runtime.transcript import Scrubber
@@ -37,21 +38,35 @@ async def run_errand(
     ctx: Context, command: Command, directory: str, env: Mapping[str, str], stdin: str
 ) -> Fault | None:
     """One of the user's own commands: as the user, for a limited time."""
-    mark, limit = new_mark(), ctx.limits.command_timeout
-    said, code = deque[str](maxlen=LAST_LINES), None
+    mark, said = new_mark(), deque[str](maxlen=LAST_LINES)
     await ctx.record(lambda ctx: errands.add(ctx.db, mark))
     async with _cleared_after(ctx, mark, GRACE) as processes:
-        try:
-            child = processes.spawn(argv_of(command), directory, {**ctx.environ, **env}, said.extend, said.extend)
-            child.send(stdin, more_to_come=False)
-            with ctx.clock.move_on_after(limit or inf):
-                await child.exited.wait()
-            code = child.code
-            ending = f"took over {show_duration(limit)}" if code is None else f"exited with {code}"
-        except OSError as error:
-            ending = f"could not start ({error.strerror}: {error.filename})"
+        code, ending = await run_command(
+            ctx, processes, command, directory, env, stdin, said.extend, ctx.limits.command_timeout
+        )
     text = Scrubber(secrets_in(ctx.environ)).text("\n".join([f"{ending}.", *said]))[:2000]
     return None if code == 0 else Fault(text, is_answer=code not in (None, *NOT_RUN))
+
+
+async def run_command(
+    ctx: Context,
+    processes: Processes,
+    command: Command,
+    directory: str,
+    env: Mapping[str, str],
+    stdin: str,
+    on_lines: OnLines,
+    limit: float,
+) -> tuple[int | None, str]:
+    """Its exit code, if it came to one, and its ending in words. The caller ends what is left of it."""
+    try:
+        child = processes.spawn(argv_of(command), directory, {**ctx.environ, **env}, on_lines, on_lines)
+        child.send(stdin, more_to_come=False)
+    except OSError as error:
+        return None, f"could not start ({error.strerror}: {error.filename})"
+    with ctx.clock.move_on_after(limit or inf):
+        await child.exited.wait()
+    return child.code, f"took over {show_duration(limit)}" if child.code is None else f"exited with {child.code}"
 
 
 @asynccontextmanager

@@ -2,16 +2,15 @@
 
 import secrets
 import shlex
-from math import inf
 from typing import NamedTuple
 
 import anyio
 
-from multica_local.config.autopilots import Command, argv_of
+from multica_local.config.autopilots import Command
 from multica_local.config.environment import secrets_in
-from multica_local.model.durations import show_duration
 from multica_local.model.records import Message
 from multica_local.model.words import MessageType
+from multica_local.runtime.errands import run_command
 from multica_local.runtime.jobs import Seat
 from multica_local.runtime.recorder import Recorder
 from multica_local.runtime.transcript import Scrubber
@@ -53,19 +52,13 @@ class ProjectCommands(NamedTuple):
         ctx, seat = self.ctx, self.seat
         self.scrub.learn(secrets_in(ctx.environ))
         line = command if isinstance(command, str) else shlex.join(command)
-        call_id, output, code, ending = f"{name}-{secrets.token_hex(4)}", _Output(self.scrub), None, "was stopped"
+        call_id, output, ending = f"{name}-{secrets.token_hex(4)}", _Output(self.scrub), "was stopped"
         self.recorder.show(Message(MessageType.TOOL_USE, tool=name, call_id=call_id, input={"command": line}))
         await self.recorder.flush()
         try:
-            environment = {**ctx.environ, "PWD": seat.directory}
-            child = seat.processes.spawn(argv_of(command), seat.directory, environment, output.add, output.add)
-            child.send("", more_to_come=False)
-            with ctx.clock.move_on_after(limit or inf):
-                await child.exited.wait()
-            code = child.code
-            ending = f"took over {show_duration(limit)}" if code is None else f"exited with {code}"
-        except OSError as error:
-            ending = f"could not start ({error.strerror}: {error.filename})"
+            code, ending = await run_command(
+                ctx, seat.processes, command, seat.directory, {"PWD": seat.directory}, "", output.add, limit
+            )
         finally:
             with anyio.CancelScope(shield=True):
                 await seat.processes.end(ctx.limits.kill_grace)

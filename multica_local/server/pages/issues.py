@@ -123,9 +123,10 @@ def _cards(ctx: Context, shown: list[IssueView]) -> list[Card]:
 def _threads(ctx: Context, comments: list[Comment]) -> list[Thread]:
     """A reply joins its parent's thread, however deep it is, and even if that began on an older page."""
     threads: dict[int, Thread] = {}
-    start_of: dict[int | None, Comment] = {}
+    start_of: dict[int, Comment] = {}
     for comment in comments:
-        start = start_of.get(comment.parent_id) or overview.thread_start(ctx.db, comment.id)
+        parent = comment.parent_id
+        start = comment if parent is None else start_of.get(parent) or overview.thread_start(ctx.db, parent)
         start_of[comment.id] = start
         thread = threads.setdefault(start.id, Thread(comment_view(start), []))
         if comment.id != start.id:
