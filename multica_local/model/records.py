@@ -88,6 +88,7 @@ class Task(Row, frozen=True):
     cost_usd: float | None
     failure_reason: Reason | None
     resets_at: float | None
+    history: str  # a line for each status that it has had, with the time
     denied: str | None  # JSON
     error: str | None
     output: str | None
@@ -96,6 +97,10 @@ class Task(Row, frozen=True):
     def usage(self) -> "Usage":
         tokens = (self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens)
         return Usage(*tokens, self.cost_usd)
+
+    @property
+    def steps(self) -> list[tuple[Status, float]]:
+        return [(Status(status), float(at)) for status, at in map(str.split, self.history.splitlines())]
 
 
 class Hold(Row, frozen=True):

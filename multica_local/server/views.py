@@ -215,7 +215,7 @@ def task_view(ctx: Context, task: Task) -> TaskView:
         undone=bool(review and review.undone),
         taken_over=bool(leases.takeover_of(ctx.db, task.id)),
         denied=json.loads(task.denied) if task.denied else [],
-        history=[Step(status, moment(at)) for status, at in tasks.history(ctx.db, task.id)],
+        history=[Step(status, moment(at)) for status, at in task.steps],
         created_at=moment(task.created_at),
         dispatched_at=moment(task.dispatched_at),
         started_at=moment(task.started_at),

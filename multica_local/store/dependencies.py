@@ -5,11 +5,11 @@ from multica_local.store.database import Database
 
 
 def predecessors(db: Database, issue_id: int) -> list[Issue]:
-    return db.all(Issue, "issues WHERE id IN (SELECT after_id FROM dependencies WHERE issue_id = ?)", issue_id)
+    return db.all(Issue, "dependencies JOIN issues ON id = after_id WHERE issue_id = ? ORDER BY after_id", issue_id)
 
 
 def dependants(db: Database, issue_id: int) -> list[Issue]:
-    return db.all(Issue, "issues WHERE id IN (SELECT issue_id FROM dependencies WHERE after_id = ?)", issue_id)
+    return db.all(Issue, "dependencies JOIN issues ON id = issue_id WHERE after_id = ? ORDER BY issue_id", issue_id)
 
 
 def replace(db: Database, issue_id: int, after_ids: Iterable[int]) -> None:

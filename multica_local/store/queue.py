@@ -6,7 +6,7 @@ from multica_local.model import locks
 from multica_local.model.records import Task
 from multica_local.store.database import Database
 
-NOT_BEHIND_ITS_OWN_RUN = "issue_id NOT IN (SELECT issue_id FROM holds WHERE holds.agent = tasks.agent)"
+NOT_BEHIND_ITS_OWN_RUN = "NOT EXISTS (SELECT 1 FROM holds WHERE issue_id = tasks.issue_id AND agent = tasks.agent)"
 QUEUED = "tasks INDEXED BY tasks_queued WHERE status = 'queued'"
 WAITING = "tasks INDEXED BY tasks_waiting WHERE status = 'waiting_local_directory'"
 DEFERRED = "tasks INDEXED BY tasks_deferred WHERE status = 'deferred'"

@@ -93,10 +93,9 @@ def locks_ever_held(db: Database, among: list[str]) -> bool:
     return bool(db.value(sql, *among))
 
 
-def add(db: Database, **values: object) -> Task:
-    task = get(db, db.insert("tasks", **values, created_at=db.now, queued_at=db.now))
-    _record(db, task)
-    return task
+def add(db: Database, status: Status, **values: object) -> Task:
+    values |= {"status": status, "history": _step(db, status), "created_at": db.now, "queued_at": db.now}
+    return _announced(db, get(db, db.insert("tasks", **values)))
 
 
 def update(db: Database, task: Task, **values: Any) -> Task:
@@ -108,33 +107,25 @@ def update(db: Database, task: Task, **values: Any) -> Task:
 
 
 def move(db: Database, task: Task, status: Status, **values: Any) -> Task:
-    """The only way that a status changes."""
+    """The only way that a status changes. It fails if the task has moved since it was read."""
     if status not in TRANSITIONS.get(task.status, ()):
         raise ValueError(f"{TASK.show(task.id)} cannot go from {task.status} to {status}")
-    values["status"] = status
+    values |= {"status": status, "history": task.history + _step(db, status)}
     if status in STAMPS:
         values[STAMPS[status]] = db.now
     queued = {"queued_at": db.now} if status is Status.QUEUED else {}
-    if not db.update("tasks", {"id": task.id, "status": task.status}, **values, **queued):
+    if not db.update("tasks", {"id": task.id, "history": task.history}, **values, **queued):
         raise ValueError(f"{TASK.show(task.id)} is no longer {task.status}")
-    task = replace(task, **values)
-    _record(db, task)
-    return task
+    return _announced(db, replace(task, **values))
 
 
-def _record(db: Database, task: Task) -> None:
-    db.execute(
-        """INSERT INTO task_history VALUES (
-            :id, (SELECT coalesce(max(step), 0) + 1 FROM task_history WHERE task_id = :id), :status, :now
-        )""",
-        {"id": task.id, "status": task.status, "now": db.now},
-    )
+def _step(db: Database, status: Status) -> str:
+    return f"{status} {db.now}\n"
+
+
+def _announced(db: Database, task: Task) -> Task:
     db.announce(Change("task", task.issue_id, task.id, task.status))
-
-
-def history(db: Database, task_id: int) -> list[tuple[Status, float]]:
-    rows = db.execute("SELECT status, at FROM task_history WHERE task_id = ? ORDER BY step", (task_id,))
-    return [(Status(status), at) for status, at in rows]
+    return task
 
 
 def comment_ids(db: Database, task_id: int) -> list[int]:

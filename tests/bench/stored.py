@@ -36,6 +36,7 @@ def fill(path, issues, seed, tasks_each=10, messages_each=20):
             agent=agent,
             trigger="comment",
             status="running",
+            history="".join(f"{word} {at}\n" for word in ("queued", "dispatched", "running", status)),
             rank=4,
             attempt=1,
             max_attempts=2,
@@ -54,8 +55,6 @@ def fill(path, issues, seed, tasks_each=10, messages_each=20):
         )
         ending = "UPDATE tasks SET status = ?, failure_reason = ?, completed_at = ?, output = ? WHERE id = ?"
         db.execute(ending, (status, reason, at + 50, answer, task))
-        for step, word in enumerate(("queued", "dispatched", "running", status), 1):
-            insert("task_history", task_id=task, step=step, status=word, at=at)
         insert("launches", task_id=task, settings='{"agent": {"provider": "claude"}}', command="[]", prompt=answer)
         insert("comments", issue_id=issue, author_type="agent", author=agent, created_at=at, content=answer)
         db.executemany("INSERT INTO messages VALUES (?,?,?,?,?,0,?,?,?,?)", transcript(task, messages_each, at, text))

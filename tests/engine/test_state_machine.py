@@ -268,7 +268,7 @@ class Engine(RuleBasedStateMachine):
     @invariant()
     def tasks_follow_the_table_and_outcomes_stay(self):
         for task in self.tasks():
-            steps = [status for status, _ in tasks.history(self.db, task.id)]
+            steps = [status for status, _ in task.steps]
             assert steps[-1] is task.status
             assert all(after in TRANSITIONS[before] for before, after in pairwise(steps))
             assert task.attempt <= 3

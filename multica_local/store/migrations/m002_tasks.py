@@ -42,6 +42,7 @@ def apply(db: Database) -> None:
         cost_usd REAL,
         failure_reason TEXT,
         resets_at REAL,
+        history TEXT NOT NULL,
         denied TEXT,
         error TEXT,
         output TEXT,
@@ -63,14 +64,6 @@ def apply(db: Database) -> None:
     CREATE TRIGGER outcome_is_final BEFORE UPDATE OF status, failure_reason, error, output, completed_at ON tasks
         WHEN old.completed_at IS NOT NULL
         BEGIN SELECT RAISE(ABORT, 'the outcome of a finished task never changes'); END;
-
-    CREATE TABLE task_history (
-        task_id INTEGER NOT NULL REFERENCES tasks,
-        step INTEGER NOT NULL,
-        status TEXT NOT NULL,
-        at REAL NOT NULL,
-        PRIMARY KEY (task_id, step)
-    ) STRICT, WITHOUT ROWID;
 
     CREATE TABLE task_comments (
         task_id INTEGER NOT NULL REFERENCES tasks,
