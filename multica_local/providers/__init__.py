@@ -1,1 +1,1 @@
-"""A file per tool: its command line, and its output as our messages."""
+"""How each tool is launched, and its output as our messages. `tools/` has the tools; the rest is what they share."""

@@ -14,7 +14,7 @@ from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Failure, Litter, Message, Outcome, Usage
 from multica_local.model.words import MessageType, Permissions
-from multica_local.providers.fragments import Fragments
+from multica_local.providers.reading.fragments import Fragments
 
 TOKEN_VARIABLE = "MULTICA_TOKEN"
 ERROR_TAIL = 8000

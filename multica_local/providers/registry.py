@@ -18,7 +18,7 @@ OPTIONAL_SETTINGS = ("model", "thinking", "executable", "args", "max_turns", "mc
 
 @cache
 def provider_of(name: ProviderName) -> Provider:
-    provider: Provider = import_module(f"multica_local.providers.{name}").PROVIDER
+    provider: Provider = import_module(f"multica_local.providers.tools.{name}").PROVIDER
     return provider
 
 

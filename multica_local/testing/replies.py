@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Sequence
 
 from multica_local.model.script import Step
-from multica_local.providers.scripted import cue_for, mcp_call
+from multica_local.providers.tools.scripted import cue_for, mcp_call
 from multica_local.testing.wire import Call, Request, Wire
 
 Reply = list[tuple[int, Step | Call]]

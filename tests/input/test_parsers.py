@@ -13,9 +13,9 @@ import pytest
 from multica_local.config.schema import Agent
 from multica_local.model.records import Outcome, Usage
 from multica_local.model.words import ProviderName
-from multica_local.providers.acp_dialogue import AcpProvider
+from multica_local.providers.acp.dialogue import AcpProvider
+from multica_local.providers.reading.resets import reset_time
 from multica_local.providers.registry import provider_of
-from multica_local.providers.resets import reset_time
 from multica_local.runtime.transcript import Scrubber, Transcript
 from tests.providers.driver import make_job
 

@@ -3,8 +3,8 @@ import time
 import pytest
 
 from multica_local.model.reasons import Reason
-from multica_local.providers.causes import classify
-from multica_local.providers.resets import reset_time
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.resets import reset_time
 
 ERRORS = {
     Reason.PROVIDER_AUTH_OR_ACCESS: [

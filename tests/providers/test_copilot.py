@@ -8,7 +8,7 @@ from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Usage
 from multica_local.model.words import ProviderName
-from multica_local.providers.copilot import PROVIDER, USAGE_FILE
+from multica_local.providers.tools.copilot import PROVIDER, USAGE_FILE
 from tests.providers.driver import make_job, replay
 
 

@@ -6,7 +6,7 @@ import pytest
 from multica_local.config.schema import Agent
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.cursor import PROVIDER
+from multica_local.providers.tools.cursor import PROVIDER
 from tests.providers.driver import make_job, replay
 
 INIT = {"type": "system", "subtype": "init", "session_id": "s"}

@@ -7,7 +7,7 @@ from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Failure, Usage
 from multica_local.model.words import ProviderName
-from multica_local.providers.gemini import PROVIDER
+from multica_local.providers.tools.gemini import PROVIDER
 from tests.providers.driver import RUN_TOKEN, make_job, replay
 
 SUCCESS = {"type": "result", "status": "success", "stats": {"input_tokens": 140, "output_tokens": 20, "cached": 40}}

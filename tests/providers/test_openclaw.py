@@ -8,7 +8,7 @@ from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Usage
 from multica_local.model.words import ProviderName
-from multica_local.providers.openclaw import PROVIDER
+from multica_local.providers.tools.openclaw import PROVIDER
 from multica_local.runtime.workspace import write_files
 from tests.providers.driver import make_job, replay
 

@@ -8,7 +8,7 @@ from multica_local.config.schema import Agent
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Failure, Usage
 from multica_local.model.words import Permissions, ProviderName
-from multica_local.providers.opencode import CONFIG, PROVIDER
+from multica_local.providers.tools.opencode import CONFIG, PROVIDER
 from tests.providers.driver import RUN_TOKEN, make_job, replay
 
 START = {"type": "step_start", "sessionID": "ses_1"}

@@ -7,7 +7,7 @@ from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Usage
 from multica_local.model.words import ProviderName
-from multica_local.providers.pi import PROVIDER
+from multica_local.providers.tools.pi import PROVIDER
 from tests.providers.driver import RUN_TOKEN, make_job, replay
 
 SETTLED = {"type": "agent_settled"}

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import time_machine
 
-from multica_local.providers.resets import reset_time
+from multica_local.providers.reading.resets import reset_time
 
 NOW = datetime(2027, 3, 27, 11, 0, 20, tzinfo=ZoneInfo("America/New_York"))  # Paris changes its clocks tonight
 

@@ -1,6 +1,6 @@
 import pytest
 
-from multica_local.providers.claude_usage import MODEL_USAGE
+from multica_local.providers.tools.claude.usage import MODEL_USAGE
 from tests.support.processes import working_in
 
 CHECK = "echo Checking; grep -q good b || { echo 'b is not good'; exit 3; }"

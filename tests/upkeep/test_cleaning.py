@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from multica_local.config.home import Home
-from multica_local.providers.sandbox import digest
+from multica_local.providers.launching.sandbox import digest
 from multica_local.store import disk
 from multica_local.store.upkeep import CLEARED
 from tests.upkeep.test_troubles import complaint

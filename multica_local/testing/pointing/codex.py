@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from multica_local.providers.codex import overrides
+from multica_local.providers.tools.codex import overrides
 from multica_local.testing.pointing import DUMMY_KEY, Settings
 
 

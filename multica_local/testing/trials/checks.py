@@ -10,7 +10,7 @@ from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.words import Status
 from multica_local.providers.registry import provider_of
-from multica_local.providers.scripted import NOT_MADE
+from multica_local.providers.tools.scripted import NOT_MADE
 from multica_local.server.views import TaskView
 from multica_local.testing.trials.expectations import (
     Expect,

@@ -12,7 +12,7 @@ from multica_local.config.schema import Agent
 from multica_local.model.script import Script, Step, steps_for
 from multica_local.model.words import Permissions
 from multica_local.providers.registry import provider_of
-from multica_local.providers.scripted import cue_for
+from multica_local.providers.tools.scripted import cue_for
 from multica_local.testing.clock import MovedClock
 
 ROUNDING = 1e-6

@@ -1,7 +1,7 @@
 import json
 import sys
 
-from multica_local.providers import command
+from multica_local.providers.tools import command
 from multica_local.runtime import child, recorder, tool, transcript
 from tests.input.limits.trying import Part
 

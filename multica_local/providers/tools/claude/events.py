@@ -6,10 +6,10 @@ from typing import Any
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome
 from multica_local.providers.base import JsonReader
-from multica_local.providers.causes import classify
-from multica_local.providers.claude_usage import Meter
-from multica_local.providers.endings import finished, unfinished
-from multica_local.providers.sandbox import shows_blocking
+from multica_local.providers.launching.sandbox import shows_blocking
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.tools.claude.usage import Meter
 
 UNKNOWN_SESSION = re.compile("No conversation found|--resume requires a valid session")
 DENIED_PATH = "denied by your permission settings"

@@ -8,8 +8,8 @@ from multica_local.config.schema import McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.providers.base import Job, Launch, Provider
-from multica_local.providers.json_settings import Variables, merged, parse, servers_of
-from multica_local.providers.opencode_events import OpenCodeReader
+from multica_local.providers.launching.json_settings import Variables, merged, parse, servers_of
+from multica_local.providers.tools.opencode.events import OpenCodeReader
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"  # laid over the user's and the project's files
 MODEL_FLAG, OWN_MODEL = re.compile(r"(-m|--model)\b"), re.compile(r'^  "model": "\w', re.MULTILINE)

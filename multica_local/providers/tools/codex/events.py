@@ -8,9 +8,9 @@ from msgspec import convert
 
 from multica_local.model.records import Denial, Outcome, Usage
 from multica_local.providers.base import JsonReader
-from multica_local.providers.causes import classify
-from multica_local.providers.endings import finished, unfinished
-from multica_local.providers.sandbox import shows_blocking
+from multica_local.providers.launching.sandbox import shows_blocking
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished, unfinished
 
 UNKNOWN_THREAD = "no rollout found"
 

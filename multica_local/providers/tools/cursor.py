@@ -9,8 +9,8 @@ from msgspec import convert
 
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import Job, JsonReader, Launch, Provider, Reader
-from multica_local.providers.causes import classify
-from multica_local.providers.endings import finished, unfinished
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished, unfinished
 
 CALL_SUFFIX = "ToolCall"
 # Builds differ in how they spell these, and in whether they put them under `usage`.

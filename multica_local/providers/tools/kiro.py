@@ -2,8 +2,8 @@
 
 import re
 
-from multica_local.providers.acp_dialogue import AcpProvider, AcpReader, Steps
-from multica_local.providers.acp_updates import Json
+from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
+from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import Job, Launch
 
 # The other form of an update, in a notification of its own.

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.acp_dialogue import AcpProvider, AcpReader, Steps
-from multica_local.providers.acp_updates import Json
+from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
+from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import Job, Launch
-from multica_local.providers.causes import classify
-from multica_local.providers.endings import finished
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished
 
 COUNTS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")  # in the order of `Usage`
 

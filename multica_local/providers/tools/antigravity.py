@@ -8,8 +8,8 @@ from msgspec import convert
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import Job, JsonReader, Launch, Provider
-from multica_local.providers.causes import classify
-from multica_local.providers.endings import finished, unfinished
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished, unfinished
 
 NO_TIMEOUT = "8760h"  # some versions give up after 5 minutes unless told otherwise
 TIMED_OUT = "print timeout after"  # on stderr: the result is then a success, with part of an answer

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider, Reader, Reopening
-from multica_local.providers.openclaw_events import OpenClawReader
+from multica_local.providers.tools.openclaw.events import OpenClawReader
 
 STATE, CONFIG, ROOTS = "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_INCLUDE_ROOTS"
 KEPT_IN_STATE = (".env", "skills", "agents/main/agent/settings.json")  # the user's settings outside the config file

@@ -10,10 +10,10 @@ from multica_local import __version__
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Failure, Outcome
-from multica_local.providers.acp_updates import Json, UpdateReader
+from multica_local.providers.acp.updates import Json, UpdateReader
 from multica_local.providers.base import MISREAD, TOKEN_VARIABLE, Job, Launch, Provider, Reader
-from multica_local.providers.causes import classify
-from multica_local.providers.endings import finished, unfinished
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished, unfinished
 
 Steps = Generator[tuple[str, Json], Json, None]
 """Yields requests. Each gives back its result, or raises `RpcError`."""

@@ -11,8 +11,8 @@ from msgspec import convert
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import MISREAD, Reader
-from multica_local.providers.causes import classify
-from multica_local.providers.endings import finished, unfinished
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished, unfinished
 
 # The document words an error in OpenClaw's own way. Only its log has the status and the service's words.
 LOGGED_FAILURE = re.compile(r"(?:decision=candidate_failed .*? detail=|rawError=)(([45]\d\d\b)?.*)")

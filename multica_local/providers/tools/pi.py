@@ -10,8 +10,8 @@ from msgspec import convert
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import TOKEN_VARIABLE, Job, JsonReader, Launch, Provider
-from multica_local.providers.causes import classify
-from multica_local.providers.endings import finished, unfinished
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished, unfinished
 
 UNKNOWN_SESSION = re.compile("No session found|Session found in different project|session working directory does not")
 LEADING_STATUS = re.compile(r"[45]\d\d\b")

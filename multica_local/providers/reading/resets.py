@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from multica_local.model.durations import UNITS
 from multica_local.model.text import clip
-from multica_local.providers.causes import READ_CHARACTERS
+from multica_local.providers.reading.causes import READ_CHARACTERS
 
 FURTHEST = 366 * 86400
 PHRASE_CHARACTERS = 90

@@ -13,7 +13,7 @@ Table = dict[str, object]
 Variables = dict[str, str]
 
 
-def settings(job: Job) -> tuple[Table, Variables]:
+def server_settings(job: Job) -> tuple[Table, Variables]:
     tables: dict[str, Table] = {CALLBACK_SERVER: {"url": job.callback_url, "bearer_token_env_var": TOKEN_VARIABLE}}
     variables: Variables = {}
     for number, (name, server) in enumerate(job.mcp.items()):

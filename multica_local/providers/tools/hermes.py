@@ -5,10 +5,10 @@ import re
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
 from multica_local.model.words import MessageType
-from multica_local.providers.acp_dialogue import AcpProvider, AcpReader, Steps
-from multica_local.providers.acp_updates import Json
+from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
+from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import Job, Launch
-from multica_local.providers.causes import classify
+from multica_local.providers.reading.causes import classify
 
 LOG = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+ \[(?P<level>[A-Z]+)\] (?P<source>[\w.]+): (?P<text>.*)")
 TURN_ENDED = re.compile(r"Turn ended.*?\breason=(\w+).* session=(\S+)")

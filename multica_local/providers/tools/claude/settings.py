@@ -9,7 +9,7 @@ from multica_local.git.ignores import literal
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
-from multica_local.providers.sandbox import Bounds
+from multica_local.providers.launching.sandbox import Bounds
 
 FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
 UNCONFINED_WRITERS = ["EnterWorktree", "Agent(isolation:worktree)", "CronCreate"]
@@ -36,7 +36,7 @@ def placeholders(bounds: Bounds) -> list[Path]:
     return paths
 
 
-def settings(bounds: Bounds, servers: Sequence[str]) -> dict[str, Any]:
+def settings_for(bounds: Bounds, servers: Sequence[str]) -> dict[str, Any]:
     """`permissions` binds the file tools and `@path` in a prompt; `sandbox` binds the shell."""
     return {
         "permissions": {

@@ -13,8 +13,8 @@ from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome, Usage
 from multica_local.providers.base import MISREAD, TOKEN_VARIABLE, Job, JsonReader, Launch, Provider, Reader
-from multica_local.providers.causes import classify
-from multica_local.providers.endings import finished, unfinished
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished, unfinished
 
 UNKNOWN_SESSION = "No session, task, or name matched"
 NO_REPLY = "No response was returned"

@@ -6,8 +6,8 @@ from typing import Any
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome, Usage
 from multica_local.providers.base import JsonReader
-from multica_local.providers.causes import classify
-from multica_local.providers.endings import finished, unfinished
+from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.endings import finished, unfinished
 
 NO_LOGIN = 41
 API_REPORT = "Error when talking to Gemini API"

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.words import Permissions
-from multica_local.providers import claude_sandbox, sandbox
 from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider, Reopening
-from multica_local.providers.claude_events import ClaudeReader
+from multica_local.providers.launching import sandbox
+from multica_local.providers.tools.claude.events import ClaudeReader
+from multica_local.providers.tools.claude.settings import placeholders, settings_for, with_settings
 
 PLUGIN = "agent"  # the model knows a skill as `agent:NAME`
 
@@ -106,9 +107,9 @@ async def _confined(launch: Launch, job: Job) -> Launch:
     bounds = sandbox.bounds_of(replace(job, unreadable=unreadable, unwritable=unwritable))
     launch = _wary(launch, job.directory)
     argv = [*launch.argv, "--permission-mode", "acceptEdits" if bounds.writable else "dontAsk"]
-    argv += claude_sandbox.with_settings(job.agent.args, claude_sandbox.settings(bounds, [CALLBACK_SERVER, *job.mcp]))
+    argv += with_settings(job.agent.args, settings_for(bounds, [CALLBACK_SERVER, *job.mcp]))
     launch = replace(launch, argv=argv, stdin=job.prompt + ("" if job.resume else _instructions(bounds)))
-    return await sandbox.furnish(launch, job, bounds, claude_sandbox.placeholders(bounds))
+    return await sandbox.furnish(launch, job, bounds, placeholders(bounds))
 
 
 def _wary(launch: Launch, directory: str) -> Launch:

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Litter
 from multica_local.providers.base import Job, Launch, Provider, Reopening
-from multica_local.providers.gemini_events import GeminiReader
-from multica_local.providers.json_settings import Variables, merged, parse, servers_of
+from multica_local.providers.launching.json_settings import Variables, merged, parse, servers_of
+from multica_local.providers.tools.gemini.events import GeminiReader
 
 SETTINGS = ".gemini/settings.json"
 SKILLS = ".agents/skills"

@@ -6,9 +6,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from multica_local.model.words import Permissions
-from multica_local.providers import codex_servers, sandbox
 from multica_local.providers.base import Job, Launch, Provider, Reopening
-from multica_local.providers.codex_events import LOG_FILTER, CodexReader
+from multica_local.providers.launching import sandbox
+from multica_local.providers.tools.codex.events import LOG_FILTER, CodexReader
+from multica_local.providers.tools.codex.servers import server_settings
 
 PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")  # in each folder that it may write
 
@@ -40,7 +41,7 @@ class Codex(Provider):
         argv = [job.program, "exec", "--json", "--skip-git-repo-check", "-C", job.directory]
         argv += ["--model", job.agent.model] if job.agent.model else []
         argv += overrides({"model_reasoning_effort": job.agent.thinking}) if job.agent.thinking else []
-        servers, env = codex_servers.settings(job)
+        servers, env = server_settings(job)
         argv += overrides(
             {
                 "approval_policy": "never",

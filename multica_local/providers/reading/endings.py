@@ -5,7 +5,7 @@ import re
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
 from multica_local.providers.base import Reader
-from multica_local.providers.causes import classify
+from multica_local.providers.reading.causes import classify
 
 KILLED = 128  # and above: how a launcher passes on a signal
 # Logs, warnings and stack frames: stderr that does not say why the tool stopped.

@@ -1,0 +1,1 @@
+"""What the tools share in making sense of output."""
