@@ -1,1 +1,1 @@
-"""A thin HTTP client with a file per noun. Only `up` and the like load the engine."""
+"""A thin HTTP client. Only `up` and the like load the engine."""

@@ -90,5 +90,20 @@ def connect(or_offline: bool = False) -> Client:
         raise Invalid(f"Cannot read {here.token}: {error.strerror}. Restart the server to get a new token.") from None
 
 
+def unwind_on_signals() -> None:
+    """So that the runs are ended and the temporary files removed. A second signal must not cut that short."""
+    import signal
+
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def unwind(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, unwind)
+
+
 def _chosen_home() -> str | None:
     return click.get_current_context().meta.get("--home") or os.environ.get(HOME_VARIABLE)

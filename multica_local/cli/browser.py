@@ -1,3 +1,5 @@
+"""Signs a browser in to the pages."""
+
 import os
 import shlex
 import shutil
@@ -5,30 +7,9 @@ import subprocess
 import sys
 from contextlib import suppress
 
-import click
-
-from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client
-from multica_local.cli.terminal import say, show
+from multica_local.cli.printing.terminal import say
 from multica_local.model.errors import Problem
-from multica_local.model.ids import CHAT, ISSUE, TASK
-
-
-@command("open")
-@click.argument("what", required=False, metavar="[ISSUE|TASK|CHAT]")
-@click.option("--no-open", is_flag=True, help="Only print the link.")
-def open(what: str | None, no_open: bool) -> None:
-    """Open the pages in your browser, with a sign-in link that works once.
-
-    Examples:
-        multica-local open
-        multica-local open MUL-1
-        multica-local open --no-open
-    """
-    kind = {"T": TASK, "C": CHAT}.get((what or "").strip()[:1].upper(), ISSUE)
-    link = sign_in_link(connect(), f"/{kind.noun}s/{kind.show(kind.parse(what))}" if what else "/")
-    opened = not (no_open or wants_json()) and launch_browser(link)
-    show({"url": link}, f"Opened your browser. If nothing appears, visit {link}" if opened else link)
 
 
 def open_pages(client: Client, launch: bool = True) -> None:

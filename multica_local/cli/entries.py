@@ -3,7 +3,7 @@
 import json
 
 from multica_local.cli.client import Client, Json
-from multica_local.cli.terminal import confirm, show
+from multica_local.cli.printing.terminal import confirm, show
 
 
 def remove_entry(client: Client, noun: str, typed: str, yes: bool, consequence: str = "") -> None:

@@ -11,53 +11,29 @@ import click
 from multica_local import __version__
 from multica_local.cli.base import Group, wants_json
 from multica_local.cli.client import NoServer
-from multica_local.cli.terminal import plain
+from multica_local.cli.printing.terminal import plain
 from multica_local.config.home import advice_for
 from multica_local.model.errors import Problem, suggest
 
-MODULE_OF = {
-    "up": "server",
-    "down": "server",
-    "status": "status",
-    "open": "browser",
-    "demo": "demo",
-    "test": "scenarios",
-    "run": "run",
-    "issue": "issue",
-    "task": "task",
-    "chat": "chat",
-    "autopilot": "autopilot",
-    "agent": "agent",
-    "squad": "squad",
-    "project": "project",
-    "skill": "skill",
-    "inbox": "inbox",
-    "usage": "usage",
-    "doctor": "doctor",
-    "mcp": "mcp",
-    "runtime": "status",
-    "config": "config",
-    "service": "service",
-    "logs": "logs",
-    "backup": "backup",
-    "restore": "backup",
-    "export": "backup",
-    "gc": "gc",
-    "completion": "completion",
-}
+COMMANDS = (
+    *("up", "down", "status", "open", "demo", "test"),
+    *("run", "issue", "task", "chat", "autopilot"),
+    *("agent", "squad", "project", "skill", "inbox", "usage", "doctor", "mcp"),
+    *("runtime", "config", "service", "logs", "backup", "restore", "export", "gc", "completion"),
+)
 FAILURE, NO_SERVER = 1, 3
 
 
 class Root(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULE_OF)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in MODULE_OF:
+        if name not in COMMANDS:
             if not ctx.resilient_parsing:
-                ctx.fail(f"There is no command {plain(name)!r}. {suggest(name, MODULE_OF)}")
+                ctx.fail(f"There is no command {plain(name)!r}. {suggest(name, COMMANDS)}")
             return None
-        found: click.Command = getattr(import_module(f"multica_local.cli.{MODULE_OF[name]}"), name)
+        found: click.Command = getattr(import_module(f"multica_local.cli.commands.{name}"), name)
         return found
 
     def invoke(self, ctx: click.Context) -> Any:

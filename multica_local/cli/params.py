@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 
 from multica_local.cli.base import connect
 from multica_local.cli.client import Client
-from multica_local.cli.terminal import plain
+from multica_local.cli.printing.terminal import plain
 from multica_local.model.errors import Invalid, Problem, quote, suggest
 from multica_local.model.words import Word
 
@@ -78,8 +78,10 @@ PROJECT = Known("project", lambda client: {row["name"]: row["path"] for row in c
 SQUAD = Known("squad", lambda client: {row["name"]: row["leader"] for row in client.get("squads")})
 ASSIGNEE = Known("agent", lambda client: AGENT.choices(client) | SQUAD.choices(client))
 AUTOPILOT = Known("autopilot", lambda client: {row["name"]: row["assignee"] for row in client.get("autopilots")})
-DIRECTORY = click.Path(file_okay=True, readable=False)
+PATH = click.Path(readable=False)
 TEXT_FILE = click.File("rb")
+issue_argument = click.argument("issue", type=ISSUE)
+task_argument = click.argument("task", type=TASK)
 mode_option = click.option(
     "--worktree/--in-place", default=None, help="Work in a git worktree, or in the directory. [the project's mode]"
 )
@@ -92,6 +94,11 @@ def mode_of(worktree: bool | None) -> str | None:
 def paged(command: F) -> F:
     command = click.option("--offset", type=click.IntRange(0), default=0, help="How many to skip.")(command)
     return click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="How many.")(command)
+
+
+def diff_options(command: F) -> F:
+    command = click.option("--stat", is_flag=True, help="Only list the files.")(command)
+    return click.option("--path", help="Only this file, named from the top of the repository.")(command)
 
 
 def text_options(name: str, about: str) -> Callable[[F], F]:
@@ -120,6 +127,14 @@ def text_from(text: str | None, file: IO[bytes] | None, stdin: bool) -> str | No
 
 def absolute(directory: str) -> str:
     return os.path.realpath(_here() / os.path.expanduser(directory))
+
+
+def place(typed: str) -> Path:
+    """A file, or a folder to put one in."""
+    path = Path(os.path.abspath(os.path.expanduser(typed)))
+    if typed.endswith("/") and not path.is_dir():  # such as a disk that is not mounted
+        raise Invalid(f"There is no folder {path}. Make it, or name a file.")
+    return path
 
 
 def repository_here() -> str | None:

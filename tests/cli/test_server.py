@@ -103,11 +103,11 @@ def test_status_shows_holders_and_waiters(server, puppets, repo):
 
 def test_client_commands_do_not_import_the_engine():
     code = (
-        "import sys, click; from multica_local.cli.main import cli, MODULE_OF;"
-        "[cli.get_command(click.Context(cli), name) for name in MODULE_OF]; print(*sys.modules)"
+        "import sys, click; from multica_local.cli.main import cli, COMMANDS;"
+        "[cli.get_command(click.Context(cli), name) for name in COMMANDS]; print(*sys.modules)"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "multica_local.cli.task" in loaded
+    assert "multica_local.cli.commands.task" in loaded
     assert not loaded & {"asyncio", "sqlite3", "msgspec", "starlette", "psutil", "rich", "multica_local.app"}
 
 

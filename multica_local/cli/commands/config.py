@@ -1,0 +1,137 @@
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from multica_local.cli.base import connect, group, home
+from multica_local.cli.client import Json
+from multica_local.cli.printing.terminal import is_interactive, say, warn
+from multica_local.cli.printing.terminal import show as show_value
+from multica_local.config.home import replace_file
+from multica_local.model.errors import Conflict, Invalid
+
+if TYPE_CHECKING:
+    from multica_local.config.schema import Config
+
+
+@group()
+def config() -> None:
+    """Work with multica.toml.
+
+    Examples:
+        multica-local config edit
+        multica-local config check
+    """
+
+
+@config.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@click.option("--config", "named", type=click.Path(dir_okay=False, path_type=Path), help="The same as FILE.")
+def check(file: Path | None, named: Path | None) -> None:
+    """Say what is wrong with a configuration file, if anything. It needs no server.
+
+    Examples:
+        multica-local config check
+        multica-local config check team.toml
+    """
+    given = file or named
+    if given and not given.exists():
+        raise Invalid(f"{given} does not exist. Check its name.")
+    path = given.absolute() if given else _path_in_use()
+    loaded = _load(path)
+    state = "is valid" if path.exists() else "does not exist, so the defaults apply"
+    result = {"path": str(path), "agents": list(loaded.agents), "projects": list(loaded.projects)}
+    show_value(result, f"{path} {state}. Agents: {', '.join(loaded.agents) or 'none'}.")
+
+
+@config.command()
+def show() -> None:
+    """Print the configuration in force, with flags and variables applied and secrets hidden.
+
+    Examples:
+        multica-local config show
+    """
+
+    def for_people(found: Json) -> None:
+        import tomlkit
+
+        say(f"# {found['path']}\n\n{tomlkit.dumps(found['config']).rstrip()}")
+        warn([found["problem"]] if found["problem"] else [])
+
+    show_value(connect(or_offline=True).get("config"), for_people)
+
+
+@config.command()
+def edit() -> None:
+    """Open multica.toml in $VISUAL or $EDITOR. The file is replaced only by a valid one.
+
+    Examples:
+        multica-local config edit
+    """
+    from multica_local.config.load import read_text
+
+    if not (is_interactive() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise Invalid("There is no terminal to edit in. Set $EDITOR, or change the file and run `config check`.")
+    path = _path_in_use()
+    draft, original = path.with_name(f"{path.stem}.draft.toml"), read_text(path)
+    if not draft.exists():
+        replace_file(draft, original)
+    _edit_until_valid(draft)
+    if read_text(path) != original:
+        raise Conflict(f"{path} changed while you were editing. Your version is {draft}: merge the two.")
+    replace_file(path.resolve(), read_text(draft))
+    draft.unlink()
+    _reload(f"Saved {path}.")
+
+
+@config.command()
+def reload() -> None:
+    """Read the file again, and look for tools on PATH again.
+
+    A saved change applies by itself, unless the file lies in a directory where agents work.
+
+    Examples:
+        multica-local config reload
+    """
+    connect()
+    _reload("Reloaded.")
+
+
+@config.command()
+def schema() -> None:
+    """Print the JSON Schema of multica.toml, with which an editor completes and checks it.
+
+    Examples:
+        multica-local config schema > ~/.multica-local/schema.json
+    """
+    from multica_local.config.schema import json_schema
+
+    click.echo(json.dumps(json_schema(), indent=2))
+
+
+def _edit_until_valid(draft: Path) -> None:
+    while True:
+        click.edit(filename=str(draft))
+        try:
+            _load(draft)
+            return
+        except Invalid as problem:
+            if not (is_interactive() and click.confirm(f"{problem}\nEdit it again?", default=True)):
+                raise Invalid(f"{problem}\nNothing was changed. `config edit` goes on from that draft.") from None
+
+
+def _reload(words: str) -> None:
+    found = connect(or_offline=True).post("config", "reload")
+    show_value(found, f"{words} Agents: {', '.join(found['config']['agents']) or 'none'}.")
+
+
+def _path_in_use() -> Path:
+    return Path(connect().get("status")["config"]) if home().address() else home().config
+
+
+def _load(path: Path) -> "Config":
+    from multica_local.work.settings import Settings
+
+    return Settings(path, os.environ, {}).config

@@ -1,0 +1,109 @@
+"""The demo's chapters. Each does what a user would, through the API, and shows what the engine makes of it."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from multica_local.cli.client import Client, Json, NoServer
+from multica_local.cli.following import follow
+from multica_local.cli.printing.tasks import print_message, print_wait
+from multica_local.cli.printing.terminal import say
+from multica_local.model.errors import Problem
+from multica_local.testing.demo import Demo
+from multica_local.testing.trials.grounds import write_files
+
+BREATH = 1.5
+
+
+class Tour:
+    def __init__(self, demo: Demo, client: Client, narrate: bool) -> None:
+        self._demo, self._client = demo, client
+        self._narrate = narrate
+        self._chapters: list[Json] = []
+
+    def take(self) -> list[Json]:
+        """Each chapter's title, and its finished tasks."""
+        second = waited = None
+        with self._chapter("A fix, as it happens", "An issue goes to an agent, which works in your checkout."):
+            self._client.post("runtime", "pause")  # so that the second is there when the first starts
+            try:
+                fix = self._issue("The total is wrong", "builder")
+                second = self._issue("Say how to run the tests", "writer")
+            finally:
+                self._client.post("runtime", "resume")
+            waited = self._until(lambda: [t for t in self._runs(second) if t["status"] != "queued"])[0]
+            self._follow(fix)
+
+        with self._chapter("One agent at a time in a directory", "A second issue came while the first was at work."):
+            if waited and waited["waiting_reason"]:
+                self._show(print_wait, waited["waiting_reason"], False)
+            if second:
+                self._follow(second)
+
+        with self._chapter("The network fails", "The run is tried again, and resumes its session."):
+            self._follow(self._issue("Write the changelog", "commuter"))
+
+        with self._chapter("A watchdog stops a silent tool", "Here it waits 6 seconds. By default it is 30 minutes."):
+            self._follow(self._issue("Look into the slow start", "sleeper"))
+
+        with self._chapter("A squad hands work on", "Its leader asks a member, and is woken by the answer."):
+            self._follow(self._issue("Check the empty basket", "crew"))
+
+        with self._chapter("A saved file starts an autopilot", "specs/prices.md is saved now."):
+            write_files({self._demo.repository / "specs/prices.md": "Prices are whole numbers, and may be 0.\n"})
+            self._follow(self._until(lambda: self._firings("specs"))[0])
+
+        with self._chapter("So does a schedule", "This one is `* * * * *`: it fires on the minute."):
+            if not self._narrate:
+                self._demo.skip_to_next_minute()
+            self._follow(self._until(lambda: self._firings("rounds"))[0])
+        return self._chapters
+
+    @contextmanager
+    def _chapter(self, title: str, about: str) -> Iterator[None]:
+        """The visitor is free to delete or pause what it is about."""
+        self._chapters.append({"title": title, "tasks": []})
+        self._show(time.sleep, BREATH)
+        self._show(say, f"\n{len(self._chapters)}. {title}", bold=True)
+        self._show(say, about, dim=True)
+        try:
+            yield
+        except NoServer:
+            raise
+        except Problem as problem:
+            self._show(say, f"The tour goes on without the rest of this chapter. {problem}", fg="yellow")
+
+    def _issue(self, title: str, assignee: str) -> str:
+        return str(self._client.post("issues", body={"title": title, "assignee": assignee, "project": "till"})["id"])
+
+    def _runs(self, issue: str) -> list[Json]:
+        return list(self._client.get("issues", issue, "task-runs"))
+
+    def _firings(self, autopilot: str) -> list[str]:
+        """Their issues."""
+        issues = [run["issue_id"] for run in self._client.get("autopilots", autopilot, "runs") if run["issue_id"]]
+        if not issues and self._client.get("autopilots", autopilot)["paused"]:
+            raise Problem(f"The autopilot {autopilot} is paused.")
+        return issues
+
+    def _until(self, find: Callable[[], list[Json]]) -> list[Json]:
+        with self._client.events() as events:
+            while not (found := find()):
+                next(events)
+        return found
+
+    def _follow(self, issue: str) -> None:
+        shown, title = self._chapters[-1]["tasks"], self._client.get("issues", issue)["title"]
+        while coming := self._runs(issue)[len(shown) :]:
+            task = coming[0]
+            self._show(say, f"\n{issue} {title}: {task['agent']} ({task['trigger']}, attempt {task['attempt']})")
+            task = follow(self._client, task, lambda message: self._show(print_message, message))
+            resumed = any(earlier["session_id"] == task["session_id"] for earlier in shown)
+            ending = f"{task['id']} {task['status']}{', in the same session' if resumed else ''}"
+            why = f": {task['failure_reason']}. {task['error']}" if task["failure_reason"] else ""
+            self._show(say, ending + why, fg="red" if why else "green")
+            shown.append(task)
+
+    def _show(self, printer: Callable[..., None], *args: object, **kwargs: object) -> None:
+        if self._narrate:
+            printer(*args, **kwargs)

@@ -1,0 +1,41 @@
+import sys
+
+from multica_local.cli.base import command, connect
+from multica_local.cli.client import Json
+from multica_local.cli.printing.terminal import say, show, table
+
+
+@command()
+def doctor() -> None:
+    """Check each tool: its path, version and sandbox, and any API key that would beat your subscription.
+
+    If a server is running, it checks with that server's environment. The exit code is 1 if an agent cannot run.
+
+    Examples:
+        multica-local doctor
+    """
+    report = connect(or_offline=True).get("doctor")
+    show(report, _print_report)
+    sys.exit(0 if report["healthy"] else 1)
+
+
+def _print_report(report: Json) -> None:
+    found = [row for row in report["tools"] if row["path"] or row["agent"]]
+    keys = ("provider", "agent", "version", "support", "sandbox", "path")
+    headings = ["TOOL", "AGENT", "VERSION", "SUPPORT", "SANDBOX", "PATH"]
+    table(headings, ([row[key] or "-" for key in keys] for row in found), "No tool was found.")
+    if absent := [row for row in report["tools"] if row not in found]:
+        say()
+        table(["NOT INSTALLED", "TO INSTALL"], ([row["provider"], _how_to_get(row)] for row in absent), "")
+    for row in found:
+        for problem in row["problems"]:
+            say(
+                f"\n{row['agent'] or row['provider']}: {problem['text']}",
+                fg="red" if problem["stops_runs"] else "yellow",
+            )
+    for problem in report["problems"]:
+        say(f"\n{problem}", fg="red")
+
+
+def _how_to_get(row: Json) -> str:
+    return f"{row['install']}{'' if row['tested_with'] else ' (not yet run against the real tool)'}"

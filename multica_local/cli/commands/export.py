@@ -1,0 +1,40 @@
+import os
+import sys
+
+import click
+
+from multica_local.cli import params
+from multica_local.cli.base import command, home
+from multica_local.cli.printing.terminal import show
+from multica_local.config.home import replacing
+from multica_local.model.errors import Invalid
+
+
+@command()
+@click.argument("target", metavar="[FILE]", type=params.PATH, required=False)
+@click.option("--transcripts", is_flag=True, help="Add every message of every run.")
+def export(target: str | None, transcripts: bool) -> None:
+    """Write all issues, comments and runs as JSON, to a new FILE or to standard output.
+
+    Examples:
+        multica-local export work.json
+        multica-local export --transcripts | jq '.runs[].status'
+    """
+    from multica_local import app
+    from multica_local.server.export import export as pieces
+    from multica_local.store.database import Database
+    from multica_local.store.files import explaining
+
+    here = home()
+    with (
+        explaining("export", here.database),
+        app.at_rest(here, os.environ, Database(here.database, snapshot=True), needs_config=False) as ctx,
+    ):
+        if target is None or target == "-":
+            sys.stdout.buffer.writelines(pieces(ctx, transcripts))
+            return
+        if os.path.lexists(path := params.place(target)):
+            raise Invalid(f"{path} exists already. Choose another name.")
+        with replacing(path) as draft, draft.open("wb") as file:
+            file.writelines(pieces(ctx, transcripts))
+    show({"path": str(path)}, f"Exported to {path}.")

@@ -1,0 +1,49 @@
+import click
+
+from multica_local.cli.base import command, connect, home
+from multica_local.cli.client import Client, Json, NoServer
+from multica_local.cli.printing.status import show_size
+from multica_local.cli.printing.terminal import say, show
+from multica_local.model.text import count
+
+
+@command()
+@click.option("--older-than", metavar="TIME", help="What counts as old. 0 means all that is not in use. [30d]")
+@click.option(
+    "--deleted-diffs", is_flag=True, help="Also the diffs of deleted issues. Their runs cannot be undone then."
+)
+@click.option("--dry-run", is_flag=True, help="Only show what would go.")
+def gc(older_than: str | None, deleted_diffs: bool, dry_run: bool) -> None:
+    """Clear old transcripts, unused caches, and the tools' private homes for closed issues.
+
+    Issues, comments, results, diffs, backups and all that runs wrote stay. It works with or without the server.
+
+    Examples:
+        multica-local gc --dry-run
+        multica-local gc --older-than 7d
+    """
+    age = {} if older_than is None else {"older_than": older_than}
+    show(_client().post("gc", body={"dry_run": dry_run, "deleted_diffs": deleted_diffs, **age}), _print_cleaned)
+
+
+def _client() -> Client:
+    try:
+        return connect()
+    except NoServer:
+        if not home().database.exists():
+            raise
+    from multica_local.cli.offline import OfflineClient
+
+    return OfflineClient(home(), stored=True)
+
+
+def _print_cleaned(cleaned: Json) -> None:
+    rows = [(leftover["bytes"], leftover["path"]) for leftover in cleaned["leftovers"]]
+    if cleaned["transcripts"]:
+        rows.append((cleaned["transcript_bytes"], count(cleaned["transcripts"], "transcript")))
+    for size, what in rows:
+        say(f"{show_size(size):>9}  {what}")
+    total = f"{'Would clear' if cleaned['dry_run'] else 'Cleared'} {show_size(sum(size for size, _ in rows))}."
+    say(total if rows else "Nothing is old enough to clear. `--older-than` sets the age.")
+    if kept := cleaned["kept_diff_bytes"]:
+        say(f"Deleted issues keep {show_size(kept)} of diffs, for `task undo`. `--deleted-diffs` clears those too.")

@@ -1,0 +1,278 @@
+from collections.abc import Callable
+from typing import IO, Any
+
+import click
+
+from multica_local.cli import params
+from multica_local.cli.base import connect, group, inside_run
+from multica_local.cli.client import Client, Json
+from multica_local.cli.commands.issue import reviewing
+from multica_local.cli.commands.issue.comments import comment, print_comments
+from multica_local.cli.commands.issue.importing import import_issues
+from multica_local.cli.printing.tasks import changes, local_time, print_tasks
+from multica_local.cli.printing.terminal import confirm, fields, more, say, show, table
+from multica_local.model.words import IssueStatus, Priority
+
+STATUS = params.OneOf(IssueStatus)
+no_start = click.option("--no-start", is_flag=True, help="Queue no task for the assignee.")
+
+
+@group()
+def issue() -> None:
+    """Create, read, change and review issues.
+
+    Examples:
+        multica-local issue create --title "Add retries to the client" --assignee claude
+        multica-local issue list --status in_review
+        multica-local issue comment add MUL-1 "Also cover timeouts."
+    """
+
+
+for other in (comment, import_issues, *reviewing.COMMANDS):
+    issue.add_command(other)
+
+
+def issue_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        no_start,
+        click.option("--at", "start_at", type=params.When(), help='Start no earlier: "18:00", "in 2h", an ISO time.'),
+        click.option("--after", multiple=True, type=params.ISSUE, help="Start once this one is ready. Repeatable."),
+        click.option("--parent", type=params.ISSUE, help="Make it a sub-issue."),
+        params.mode_option,
+        click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir."),
+        click.option("--no-dir", is_flag=True, help="Work in an empty directory of its own."),
+        click.option("--dir", "directory", type=params.PATH, help="Where the agent works."),
+        click.option("--status", type=STATUS, metavar="STATUS", help=", ".join(IssueStatus) + "."),
+        click.option("--priority", type=params.OneOf(Priority), help="Higher ones start first. [none]"),
+        click.option("--assignee", type=params.ASSIGNEE, help="The agent or squad that does it."),
+        params.text_options("description", "The goal, in Markdown."),
+    ):
+        command = option(command)
+    return command
+
+
+@issue.command()
+@click.option("--title", required=True, help="The goal, in one line.")
+@issue_options
+def create(**options: Any) -> None:
+    """Create an issue, and start its assignee. By default it works in the git repository that you are in.
+
+    Examples:
+        multica-local issue create --title "Fix the flaky login test" --assignee claude
+        multica-local issue create --title "Upgrade Django" --description-file plan.md --assignee codex --at 22:00
+    """
+    body, client = _body(**options), connect()
+    if not (inside_run() or body.keys() & {"directory", "project", "parent"}):
+        body["directory"] = params.repository_here()
+    _report(client, "Created", client.post("issues", body=body))
+
+
+@issue.command("list")
+@click.option("--status", type=STATUS, metavar="STATUS", help=", ".join(IssueStatus) + ".")
+@click.option("--assignee", type=params.ASSIGNEE, help="Only those of this agent or squad.")
+@click.option("--priority", type=params.OneOf(Priority), help="Only those of this priority.")
+@click.option("--project", type=params.PROJECT, help="Only those of this project.")
+@click.option("--dir", "directory", type=params.PATH, help="Only those in this directory.")
+@click.option("--parent", type=params.ISSUE, help="Its sub-issues.")
+@params.paged
+def list_issues(**query: Any) -> None:
+    """List issues, newest first.
+
+    Examples:
+        multica-local issue list
+        multica-local issue list --status in_review --assignee claude
+    """
+    query["directory"] = query["directory"] and params.absolute(query["directory"])
+    show(connect().get("issues", **query), lambda found: _print_issues(found, query["offset"], "No issues."))
+
+
+@issue.command()
+@click.argument("words", nargs=-1, required=True)
+@params.paged
+def search(words: tuple[str, ...], **query: int) -> None:
+    """Find issues by the words of their title, description or comments.
+
+    Examples:
+        multica-local issue search login timeout
+        multica-local issue search '"connection reset"'
+    """
+    found = connect().get("issues", "search", q=" ".join(words), **query)
+    show(found, lambda found: _print_issues(found, query["offset"], "Nothing matches.", exact=False))
+
+
+@issue.command()
+@params.issue_argument
+def get(issue: str) -> None:
+    """Show an issue, with its comments.
+
+    Examples:
+        multica-local issue get MUL-1
+    """
+    client = connect()
+
+    def for_people(found: Json) -> None:
+        say(f"{found['id']}  {found['title']}", bold=True)
+        labels = ("Status", "Priority", "Assignee", "Directory", "Project", "Parent")
+        times = {"Starts": local_time(found["start_at"]), "Created": local_time(found["created_at"])}
+        order = {"After": ", ".join(found["after"]), "Waits for": ", ".join(found["waiting_for"])}
+        fields({label: found[label.lower()] for label in labels} | order | _work(found) | times)
+        if found["description"]:
+            say("\n" + found["description"].rstrip())
+        if thread := client.get("issues", issue, "comments"):
+            say()
+            print_comments(thread)
+
+    show(client.get("issues", issue), for_people)
+
+
+@issue.command()
+@params.issue_argument
+@click.option("--title", help="The goal, in one line.")
+@click.option("--start", is_flag=True, help="Queue a task for the assignee.")
+@issue_options
+def update(issue: str, start: bool, **options: Any) -> None:
+    """Change an issue. An empty value clears a field.
+
+    Examples:
+        multica-local issue update MUL-1 --priority urgent
+        multica-local issue update MUL-1 --at now
+    """
+    body = _body(**options) | ({"start": True} if start else {})
+    if not body:
+        raise click.UsageError("Nothing to change. Give at least one option.")
+    _put(issue, body)
+
+
+@issue.command()
+@params.issue_argument
+@click.argument("agent", type=params.ASSIGNEE, required=False)
+@click.option("--to", type=params.ASSIGNEE, help="The same as AGENT.")
+@click.option("--unassign", is_flag=True, help="Leave it with no assignee.")
+@no_start
+def assign(issue: str, agent: str | None, to: str | None, unassign: bool, no_start: bool) -> None:
+    """Give an issue to an agent, and start it. A run that is under way goes on.
+
+    Examples:
+        multica-local issue assign MUL-1 --to codex
+        multica-local issue assign MUL-1 --unassign
+    """
+    if bool(agent) + bool(to) + unassign != 1:
+        raise click.UsageError("Name one agent, or give --unassign.")
+    _put(issue, {"assignee": agent or to, "start": not no_start})
+
+
+@issue.command()
+@params.issue_argument
+@click.argument("status", type=STATUS)
+@no_start
+def status(issue: str, status: str, no_start: bool) -> None:
+    """Set an issue's status: backlog, todo, in_progress, in_review, done, blocked or cancelled.
+
+    Examples:
+        multica-local issue status MUL-1 done
+    """
+    _put(issue, {"status": status, **({"start": False} if no_start else {})})
+
+
+@issue.command()
+@params.issue_argument
+def runs(issue: str) -> None:
+    """Show an issue's execution log: its tasks, oldest first.
+
+    Examples:
+        multica-local issue runs MUL-1
+    """
+    show(connect().get("issues", issue, "task-runs"), lambda tasks: print_tasks(tasks, with_issue=False))
+
+
+@issue.command()
+@params.issue_argument
+def rerun(issue: str) -> None:
+    """Run an issue afresh: its current assignee, in a new session.
+
+    Examples:
+        multica-local issue rerun MUL-1
+    """
+    task = connect().post("issues", issue, "rerun")
+    show(task, f"Queued {task['id']} for {task['agent']}. To watch it: multica-local task logs -f {task['id']}")
+
+
+@issue.command()
+@params.issue_argument
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def delete(issue: str, yes: bool) -> None:
+    """Delete an issue and its comments, and cancel its tasks. No file is removed.
+
+    Examples:
+        multica-local issue delete MUL-1
+    """
+    client = connect()
+    found = client.get("issues", issue)
+    confirm(f"Delete {found['id']} ({found['title']})?", yes)
+    client.call("DELETE", "issues", issue)
+    news = f"Deleted {found['id']}."
+    if any(row["issue_id"] == found["id"] for row in client.get("worktrees")):
+        news += f" Its worktree and branch stay. To remove the worktree: multica-local issue discard {found['id']}"
+    show({"deleted": found["id"]}, news)
+
+
+def _body(
+    text: str | None,
+    file: IO[bytes] | None,
+    stdin: bool,
+    no_dir: bool,
+    no_start: bool,
+    after: tuple[str, ...],
+    worktree: bool | None,
+    **given: str | None,
+) -> Json:
+    given["description"] = params.text_from(text, file, stdin)
+    given["mode"] = params.mode_of(worktree)
+    given["after"] = " ".join(after).strip() if after else None
+    if no_dir and (given["directory"] or given["project"] or given["parent"]):
+        raise click.UsageError("--no-dir cannot go with --dir, --project or --parent. Keep one.")
+    given["directory"] = "" if no_dir else given["directory"] and params.absolute(given["directory"])
+    body: Json = {key: value if value or key == "title" else None for key, value in given.items() if value is not None}
+    return body | ({"start": False} if no_start else {})
+
+
+def _put(issue: str, body: Json) -> None:
+    client = connect()
+    _report(client, "Updated", client.call("PUT", "issues", issue, body=body))
+
+
+def _report(client: Client, verb: str, found: Json) -> None:
+    def for_people(found: Json) -> None:
+        say(f"{verb} {found['id']} ({found['status']}): {found['title']}")
+        for task in () if inside_run() else client.get("issues", found["id"], "task-runs"):
+            if not task["completed_at"]:
+                doing = f"waits. {task['waiting_reason']}" if task["waiting_reason"] else f"runs in {task['work_dir']}"
+                say(f"{task['id']} of {task['agent']} {doing}", dim=True)
+        if found["waiting_for"]:
+            say(f"It waits for {', '.join(found['waiting_for'])}.", dim=True)
+        if verb == "Created" and not found["assignee"]:
+            say(f"To start it: multica-local issue assign {found['id']} --to AGENT", dim=True)
+
+    show(found, for_people)
+
+
+def _work(found: Json) -> dict[str, object]:
+    worktree = found["worktree"] or {"state": "not made yet" if found["mode"] == "worktree" else None}
+    return {
+        "Worktree": worktree["path"] if worktree["state"] == "open" else worktree["state"],
+        "Branch": found["branch"],
+        "Target": worktree.get("target"),
+        "Pull request": worktree.get("pull_request"),
+        "Changes": changes(found["diffstat"]),
+        "Check": found["check"],
+    }
+
+
+def _print_issues(found: Json, offset: int, empty: str, exact: bool = True) -> None:
+    keys = ("id", "status", "priority", "assignee")
+    rows = (
+        [*(row[key] for key in keys), changes(row["diffstat"]), row["check"], row["title"]] for row in found["issues"]
+    )
+    headings = ["ISSUE", "STATUS", "PRIORITY", "ASSIGNEE", "CHANGES", "CHECK", "TITLE"]
+    table(headings, rows, empty, optional=("CHANGES", "CHECK"))
+    more(len(found["issues"]), offset, found["total"], exact)

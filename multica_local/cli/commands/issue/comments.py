@@ -1,0 +1,63 @@
+from typing import IO
+
+import click
+
+from multica_local.cli import params
+from multica_local.cli.base import connect, group
+from multica_local.cli.client import Json
+from multica_local.cli.printing.tasks import local_time
+from multica_local.cli.printing.terminal import say, show
+
+
+@group()
+def comment() -> None:
+    """Read and write an issue's comments.
+
+    Examples:
+        multica-local issue comment add MUL-1 "Also cover timeouts."
+        multica-local issue comment list MUL-1
+    """
+
+
+@comment.command()
+@params.issue_argument
+@click.argument("words", metavar="[TEXT]", required=False)
+@params.text_options("content", "The same as TEXT.")
+@click.option("--parent", type=int, metavar="COMMENT", help="The comment that it replies to.")
+def add(
+    issue: str, words: str | None, text: str | None, file: IO[bytes] | None, stdin: bool, parent: int | None
+) -> None:
+    """Comment on an issue. That wakes its assignee, in the same session, unless the text starts with /note.
+
+    Examples:
+        multica-local issue comment add MUL-1 "Also cover timeouts."
+        pytest 2>&1 | multica-local issue comment add MUL-1 --content-stdin
+    """
+    content = params.text_from(text, file, stdin)
+    if (words is None) == (content is None):
+        raise click.UsageError("Give the comment's text once: as TEXT, or with one of the --content options.")
+    posted = connect().post("issues", issue, "comments", body={"content": words or content or "", "parent_id": parent})
+    show(posted, f"Posted comment {posted['id']}. It woke {', '.join(posted['woke']) or 'nobody'}.")
+
+
+@comment.command("list")
+@params.issue_argument
+def list_comments(issue: str) -> None:
+    """List an issue's comments, oldest first.
+
+    Examples:
+        multica-local issue comment list MUL-1
+    """
+    show(connect().get("issues", issue, "comments"), print_comments)
+
+
+def print_comments(thread: list[Json]) -> None:
+    if not thread:
+        say("No comments.")
+    for posted in thread:
+        reply = f", replying to {posted['parent_id']}" if posted["parent_id"] else ""
+        say(
+            f"{posted['author']}, {local_time(posted['created_at'])} (comment {posted['id']}{reply})",
+            bold=True,
+        )
+        say("".join(f"  {line}\n" for line in posted["content"].splitlines()))

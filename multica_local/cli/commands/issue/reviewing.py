@@ -1,0 +1,116 @@
+import click
+
+from multica_local.cli import params
+from multica_local.cli.base import command, connect
+from multica_local.cli.client import Json
+from multica_local.cli.printing.diffs import print_diff, print_files
+from multica_local.cli.printing.terminal import confirm, show, table
+
+
+@command()
+@params.issue_argument
+@params.diff_options
+def diff(issue: str, path: str | None, stat: bool) -> None:
+    """Show all that an issue has changed.
+
+    Examples:
+        multica-local issue diff MUL-1
+        multica-local issue diff MUL-1 --stat
+    """
+    show(connect().get("issues", issue, "diff", path=path), print_files if stat else print_diff)
+
+
+@command()
+@params.issue_argument
+@click.argument("summary", required=False)
+@click.option(
+    "--line", "lines", nargs=2, multiple=True, metavar="PATH:LINE TEXT", help="A comment on a line. Repeatable."
+)
+def review(issue: str, summary: str | None, lines: tuple[tuple[str, str], ...]) -> None:
+    """Send comments on lines to the agent, as one follow-up.
+
+    Examples:
+        multica-local issue review MUL-1 "Nearly there." --line src/app.py:40 "This can be None."
+    """
+    comments = []
+    for place, text in lines:
+        path, _, line = place.rpartition(":")
+        if not (path and line.isdecimal()):
+            raise click.UsageError(f"--line: {place!r} names no line. Write it like src/app.py:40.")
+        comments.append({"path": path, "line": int(line), "text": text})
+    posted = connect().post("issues", issue, "review", body={"summary": summary, "comments": comments})
+    show(posted, f"Sent to {', '.join(posted['woke'])}." if posted["woke"] else "Posted. It woke nobody.")
+
+
+@command()
+@params.issue_argument
+@click.option("--squash", is_flag=True, help="As one commit.")
+def merge(issue: str, squash: bool) -> None:
+    """Merge an issue's worktree into the branch it came from, remove it, and mark the issue done.
+
+    Your uncommitted changes are never touched. On a conflict nothing changes.
+
+    Examples:
+        multica-local issue merge MUL-1
+        multica-local issue merge MUL-1 --squash
+    """
+    merged = connect().post("issues", issue, "merge", body={"squash": squash})
+    show(merged, f"{merged['id']} is done. {merged['news']}")
+
+
+@command()
+@params.issue_argument
+def resolve(issue: str) -> None:
+    """Ask the assignee to resolve the conflict that stops a merge.
+
+    Examples:
+        multica-local issue resolve MUL-1
+    """
+    task = connect().post("issues", issue, "resolve")
+    show(task, f"Queued {task['id']} for {task['agent']}. To watch it: multica-local task logs -f {task['id']}")
+
+
+@command()
+@params.issue_argument
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def discard(issue: str, yes: bool) -> None:
+    """Remove an issue's worktrees, and cancel it. A branch that holds work stays. It works on a deleted issue too.
+
+    Examples:
+        multica-local issue discard MUL-1
+    """
+    confirm(f"Discard the work of {issue}?", yes)
+    found = connect().post("issues", issue, "discard")
+    show(found, "\n".join(found["news"]))
+
+
+@command()
+def worktrees() -> None:
+    """List the worktrees that are still there, with those that reruns and deleted issues have left.
+
+    Examples:
+        multica-local issue worktrees
+    """
+
+    def for_people(found: list[Json]) -> None:
+        rows = (
+            [row["issue_id"], row["state"], row["branch"], row["path"], row["title"] or "(deleted)"] for row in found
+        )
+        table(["ISSUE", "STATE", "BRANCH", "FOLDER", "TITLE"], rows, "No worktrees.")
+
+    show(connect().get("worktrees"), for_people)
+
+
+@command()
+@params.issue_argument
+def pr(issue: str) -> None:
+    """Push an issue's branch, and open a pull request with `gh`. Run it again to push later work.
+
+    Examples:
+        multica-local issue pr MUL-1
+    """
+    found = connect().post("issues", issue, "pr")
+    show(found, found["worktree"]["pull_request"])
+
+
+COMMANDS = (diff, review, merge, resolve, discard, worktrees, pr)

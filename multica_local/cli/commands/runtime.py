@@ -1,0 +1,49 @@
+import click
+
+from multica_local.cli.base import connect, group
+from multica_local.cli.printing.terminal import show
+
+
+@group()
+def runtime() -> None:
+    """Stop and start the claiming of tasks.
+
+    Examples:
+        multica-local runtime pause
+        multica-local runtime resume
+    """
+
+
+@runtime.command()
+def pause() -> None:
+    """Start no more tasks. Those that are running go on.
+
+    Examples:
+        multica-local runtime pause
+    """
+    show(
+        connect().post("runtime", "pause"),
+        "Paused. Runs go on, and nothing new starts until `runtime resume`.",
+    )
+
+
+@runtime.command()
+def resume() -> None:
+    """Start tasks again.
+
+    Examples:
+        multica-local runtime resume
+    """
+    show(connect().post("runtime", "resume"), "Resumed.")
+
+
+@runtime.command()
+@click.argument("tool", required=False)
+def lift(tool: str | None) -> None:
+    """Stop waiting for a usage limit to reset, say after buying more: that of TOOL, or of all.
+
+    Examples:
+        multica-local runtime lift claude
+    """
+    lifted = connect().post("runtime", "lift", body={"tool": tool})
+    show(lifted, f"Lifted: {', '.join(hold['tool'] for hold in lifted)}." if lifted else "No tool was held.")

@@ -1,0 +1,96 @@
+"""`up` in the foreground: the engine, with signals, a log and a few lines for the terminal."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+import anyio
+import msgspec
+
+from multica_local import app
+from multica_local.cli.browser import open_pages
+from multica_local.cli.client import Client
+from multica_local.cli.printing.status import print_status
+from multica_local.cli.printing.terminal import plain, say, show
+from multica_local.clock import Clock
+from multica_local.config.home import Home
+from multica_local.model.ids import TASK, label
+from multica_local.model.words import Status
+from multica_local.server.runtime import status_view
+from multica_local.store.database import Change
+
+log = logging.getLogger("multica_local")
+
+
+def serve(
+    home: Home, config: str | None, port: int | None, limits: Mapping[str, str], detached: bool, browse: bool
+) -> None:
+    options = app.Options(home, dict(os.environ), Path(config) if config else None, port, limits)
+    anyio.run(_serve, options, detached, browse)
+
+
+async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
+    terminal = logging.StreamHandler()
+    terminal.setFormatter(_PlainFormatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    logging.basicConfig(handlers=[terminal])
+    _log_to_file(options.home)
+    with anyio.open_signal_receiver(*_stop_signals()) as signals:
+        async with app.engine(options, Clock()) as engine, anyio.create_task_group() as group:
+            os.dup(engine.lock)  # held to our last moment, so that `down` returns only when we are gone
+            if detached:
+                os.dup2(os.open(options.home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), sys.stderr.fileno())
+                logging.root.removeHandler(terminal)
+            else:
+                _greet(engine)
+                client = Client(engine.dispatcher.site.url, options.home.token.read_text().strip())
+                await asyncio.to_thread(open_pages, client, browse)
+            if detached or sys.stderr.isatty():  # a pipe that nobody reads would fill up, and halt the server
+                log.setLevel(logging.INFO)
+                engine.ctx.listeners.append(_narrate)
+            gc.freeze()  # what start-up made lives for ever, and need not be searched for garbage
+            group.start_soon(_stop_on, signals, engine)
+            await engine.serve()
+            group.cancel_scope.cancel()
+
+
+def _stop_signals() -> list[signal.Signals]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+
+
+async def _stop_on(signals: AsyncIterator[signal.Signals], engine: app.Engine) -> None:
+    async for _ in signals:
+        engine.dispatcher.stop()
+
+
+def _log_to_file(home: Home) -> None:
+    file = RotatingFileHandler(home.log, maxBytes=5 << 20, backupCount=2, encoding="utf-8", delay=True)
+    file.setFormatter(_PlainFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.root.addHandler(file)
+
+
+def _greet(engine: app.Engine) -> None:
+    show(msgspec.to_builtins(status_view(engine.ctx, engine.dispatcher.site.url)), print_status)
+    if sys.stderr.isatty():
+        say(
+            '\nIn another terminal, try: multica-local run "..."    Ctrl-C stops the server.',
+            dim=True,
+            err=True,
+        )
+
+
+def _narrate(changes: Sequence[Change]) -> None:
+    for change in changes:
+        if change.kind == "task" and change.task_id and change.issue_id and change.status != Status.DISPATCHED:
+            log.info("%s %s %s", label(change.issue_id), TASK.show(change.task_id), change.status)
+
+
+class _PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return plain(super().format(record))

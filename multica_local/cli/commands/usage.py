@@ -1,0 +1,93 @@
+import csv
+import sys
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+import click
+
+from multica_local.cli.base import Command, connect, output_format
+from multica_local.cli.client import Json
+from multica_local.cli.printing.terminal import plain, say, show, table
+from multica_local.model.durations import Duration, show_duration
+from multica_local.model.errors import quote
+
+COUNTS = "runs completed failed cancelled run_seconds input_tokens output_tokens cache_read_tokens cache_write_tokens"
+
+
+class Tabular(Command):
+    formats = (*Command.formats, "csv")
+
+
+def _day(ctx: click.Context, param: click.Parameter, typed: str | None) -> date | None:
+    if typed is None:
+        return None
+    text = typed.strip().lower()
+    try:
+        if text in ("today", "yesterday"):
+            return date.today() - timedelta(text == "yesterday")
+        if text[:4].isdigit():
+            return date(*map(int, text.replace("/", "-").split("-"))) if text[4:5] in "/-" else date.fromisoformat(text)
+        return date.today() - timedelta(seconds=max(0, Duration.parse(text) - 1))
+    except (ValueError, TypeError, OverflowError):
+        raise click.BadParameter(f'{quote(typed)} is not a day. Write it like "2027-01-31", "today" or "7d".') from None
+
+
+@click.command(cls=Tabular)
+@click.option("--by", multiple=True, metavar="KEY", help="day, agent or project. Repeatable. [day and agent]")
+@click.option("--since", callback=_day, metavar="DAY", help='"2027-01-31", "today" or "7d". [30d]')
+@click.option("--until", callback=_day, metavar="DAY", help="The last day to include. [today]")
+def usage(by: tuple[str, ...], since: date | None, until: date | None) -> None:
+    """Report tokens, cost, run time and failures.
+
+    Examples:
+        multica-local usage
+        multica-local usage --by project --since 7d
+        multica-local usage --by day --by agent --output csv > usage.csv
+    """
+    report = connect().get("usage", by=",".join(by) or None, since=since, until=until)
+    if output_format() == "csv":
+        csv.writer(sys.stdout, lineterminator="\n").writerows(_csv_rows(report))
+    else:
+        show(report, _print_report)
+
+
+def _print_report(report: Json) -> None:
+    keys = report["by"]
+    headings = [*map(str.upper, keys), "RUNS", "FAILED", "TIME", "IN", "OUT", "CACHED", "COST"]
+    rows = [[*(row[key] or "-" for key in keys), *_figures(row)] for row in report["rows"]]
+    if len(rows) > 1:
+        rows.append(["Total", *[""] * (len(keys) - 1), *_figures(report["total"])])
+    table(headings, rows, f"No runs from {report['since']} to {report['until']}.")
+    if failures := report["total"]["failures"]:
+        say()
+        table(["FAILURES", "REASON"], sorted(((count, why) for why, count in failures.items()), reverse=True), "")
+
+
+def _figures(row: Json) -> list[str]:
+    cost = "unknown" if row["cost_usd"] is None else f"${row['cost_usd']:,.{2 if row['cost_usd'] >= 1 else 4}f}"
+    if row["cost_usd"] is not None and row["runs_without_cost"]:
+        cost += " + unknown"
+    tokens = (row["input_tokens"], row["output_tokens"], row["cache_read_tokens"] + row["cache_write_tokens"])
+    return [
+        f"{row['runs']:,}",
+        f"{row['failed']:,}",
+        show_duration(row["run_seconds"]),
+        *(f"{n:,}" for n in tokens),
+        cost,
+    ]
+
+
+def _csv_rows(report: Json) -> Iterator[list[object]]:
+    """An unknown cost is an empty cell."""
+    columns = [*COUNTS.split(), "cost_usd", "runs_without_cost"]
+    reasons = sorted(report["total"]["failures"])
+    yield [*report["by"], *columns, *reasons]
+    for row in report["rows"]:
+        names = (_inert(row[key] or "") for key in report["by"])
+        yield [*names, *(row[key] for key in columns), *(row["failures"].get(reason, 0) for reason in reasons)]
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    text = plain(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

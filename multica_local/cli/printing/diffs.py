@@ -1,0 +1,69 @@
+"""How a diff reads in a terminal."""
+
+from collections.abc import Iterator
+
+import click
+
+from multica_local.cli.client import Json
+from multica_local.cli.printing.tasks import changes
+from multica_local.cli.printing.terminal import escaped, plain, say, table
+
+SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "context": (" ", None)}
+
+
+def print_diff(diff: Json) -> None:
+    for file in diff["files"]:
+        click.echo("\n".join(_lines(file)))
+    _print_note(diff)
+
+
+def print_files(diff: Json) -> None:
+    if diff["files"]:
+        table(["CHANGE", "LINES", "FILE"], ([file["change"], _size(file), _names(file)] for file in diff["files"]), "")
+        say(changes(diff["diffstat"]), bold=True)
+    _print_note(diff)
+
+
+def _print_note(diff: Json) -> None:
+    if diff["note"]:
+        say(diff["note"], dim=bool(diff["files"]), err=bool(diff["files"]))
+
+
+def _size(file: Json) -> str:
+    if file["hunks"] or not file["note"]:
+        return f"+{file['added']} -{file['removed']}"
+    return "binary" if file["binary"] else "large"
+
+
+def _names(file: Json) -> str:
+    return f"{file['old_path']} → {file['path']}" if file["old_path"] else str(file["path"])
+
+
+def _lines(file: Json) -> Iterator[str]:
+    """In the form of `git diff`."""
+    yield from (click.style(plain(line).replace("\n", r"\n"), bold=True) for line in _heading(file))
+    if file["note"]:
+        yield click.style(file["note"], dim=True)
+    for hunk in file["hunks"]:
+        yield click.style(plain(hunk["header"]), fg="cyan")
+        for line in hunk["lines"]:
+            sign, colour = SIGNS[line["kind"]]
+            yield click.style(sign + escaped(line["text"].removesuffix("\r")), fg=colour)
+            if line["no_newline"]:
+                yield r"\ No newline at end of file"
+
+
+def _heading(file: Json) -> Iterator[str]:
+    old, new, old_mode, new_mode = file["old_path"] or file["path"], file["path"], file["old_mode"], file["new_mode"]
+    yield f"diff --git a/{old} b/{new}"
+    if file["change"] == "added":
+        yield f"new file mode {new_mode}" if new_mode else "new file"
+    elif file["change"] == "deleted":
+        yield f"deleted file mode {old_mode}" if old_mode else "deleted file"
+    elif old_mode and new_mode and old_mode != new_mode:
+        yield from (f"old mode {old_mode}", f"new mode {new_mode}")
+    if file["old_path"]:
+        yield from (f"rename from {old}", f"rename to {new}")
+    if file["hunks"]:
+        yield "--- /dev/null" if file["change"] == "added" else f"--- a/{old}"
+        yield "+++ /dev/null" if file["change"] == "deleted" else f"+++ b/{new}"

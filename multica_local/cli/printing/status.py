@@ -1,0 +1,57 @@
+"""How the server's state reads in a terminal."""
+
+from multica_local.cli.client import Client, Json
+from multica_local.cli.printing.tasks import reviewed
+from multica_local.cli.printing.terminal import fields, say, warn
+
+
+def print_finished(client: Client, state: Json) -> None:
+    """That counts as a look, so the next one starts from here."""
+    if not state["finished"]:
+        return
+    say("\nFinished since you last looked", bold=True)
+    for run in reversed(state["finished"]):
+        failed = run["status"] != "completed"
+        outcome = ", ".join(
+            filter(None, ((run["failure_reason"] or run["status"]).removeprefix("agent_error."), reviewed(run)))
+        )
+        say(f"  {run['task_id']}  {run['issue_id'] or 'autopilot'}  {run['title']}")
+        say(f"    {outcome}", fg="red" if failed else "green")
+    if state["finished_total"] > len(state["finished"]):
+        say("  Earlier ones finished too. `multica-local task list` has them all.", dim=True)
+    client.post("status", "look", body={"through": state["finished"][0]["task_id"]})
+
+
+def print_status(state: Json) -> None:
+    waiting = {
+        "queued": state["tasks"]["queued"],
+        "for a directory": state["tasks"]["waiting_local_directory"],
+        "due later": state["tasks"]["deferred"],
+    }
+    holders = [f"{run['task_id']}  {run['issue_id']}  {run['agent']}  {run['directory']}" for run in state["holders"]]
+    fields(
+        {
+            "Runtime": state["state"],
+            "Server": f"{state['url']} (pid {state['pid']}, version {state['version']})",
+            "Home": state["home"],
+            "Agents": ", ".join(state["agents"]) or "none",
+            "Running": "\n".join([f"{len(holders)} of {state['slots']} slots", *holders]),
+            "Waiting": ", ".join(f"{count:,} {why}" for why, count in waiting.items() if count) or "nothing",
+            "Disk": _disk(state["disk"]),
+            "Inbox": (state["unread"] and f"{state['unread']:,} unread") or None,
+        }
+    )
+    warn(state["notices"])
+
+
+def show_size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1000:
+            return f"{size:.{int(size < 10 and unit != 'B')}f} {unit}"
+        size /= 1024
+    return f"{size:,.1f} TiB"
+
+
+def _disk(use: Json) -> str:
+    others = "other files being counted" if use["files"] is None else f"{show_size(use['files'])} of other files"
+    return f"{show_size(use['database'])} database, {others}, {show_size(use['free'])} free"

@@ -1,0 +1,147 @@
+"""How tasks, messages and times read in a terminal."""
+
+import json
+import time
+from datetime import datetime
+
+from multica_local.cli.client import Json
+from multica_local.cli.printing.terminal import fields, say, table
+from multica_local.model.durations import show_duration
+from multica_local.model.text import count, gist
+
+RESULT_LINES = 6
+
+
+def local_time(stamp: str | None) -> str | None:
+    if stamp is None:
+        return None
+    moment = datetime.fromisoformat(stamp).astimezone()
+    return moment.strftime("%H:%M:%S" if moment.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
+
+
+def took(task: Json) -> str | None:
+    if not task["started_at"]:
+        return None
+    end = datetime.fromisoformat(task["completed_at"]).timestamp() if task["completed_at"] else time.time()
+    return show_duration(max(0, end - datetime.fromisoformat(task["started_at"]).timestamp()))
+
+
+def spent(usage: Json) -> str | None:
+    if not (usage["input_tokens"] or usage["output_tokens"]):
+        return None
+    cached = usage["cache_read_tokens"] + usage["cache_write_tokens"]
+    cost = "cost unknown" if usage["cost_usd"] is None else f"${usage['cost_usd']:.4f}"
+    return f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out, {cached:,} cached, {cost}"
+
+
+def changes(diffstat: Json) -> str | None:
+    if not (diffstat and diffstat["files"]):
+        return diffstat and "none"
+    return f"{count(diffstat['files'], 'file')} +{diffstat['added']:,} -{diffstat['removed']:,}"
+
+
+def reviewed(found: Json) -> str:
+    """An inbox item's changes, check and cost, as far as it has them."""
+    check = found["check"] and f"check {found['check']}"
+    changed = found["diffstat"] and (changes(found["diffstat"]) if found["diffstat"]["files"] else "no changes")
+    return ", ".join(filter(None, (changed, check, dollars(found["cost_usd"]))))
+
+
+def dollars(cost: float | None) -> str | None:
+    return None if cost is None else f"${cost:.2f}"
+
+
+def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
+    headings = ["TASK", "ISSUE", "AGENT", "TRIGGER", "STATUS", "TRY", "STARTED", "TOOK", "CHANGES", "CHECK", "WHY"]
+    rows: list[list[object]] = [
+        [
+            task["id"],
+            task["issue_id"] or task["chat_id"],
+            *(task[key] for key in ("agent", "trigger", "status")),
+            f"{task['attempt']}/{task['max_attempts']}",
+            local_time(task["started_at"]),
+            took(task),
+            "undone" if task["undone"] else changes(task["diffstat"]),
+            task["check"],
+            task["waiting_reason"] or (task["failure_reason"] or "").removeprefix("agent_error."),
+        ]
+        for task in tasks
+    ]
+    if not with_issue:
+        del headings[1]
+        for row in rows:
+            del row[1]
+    table(headings, rows, "No tasks.", spare=("STARTED", "TRY", "TRIGGER"), optional=("CHANGES", "CHECK"))
+    for reason, advice in {task["failure_reason"]: task["advice"] for task in tasks if task["advice"]}.items():
+        say(f"{reason}: {advice}", dim=True, err=True)
+
+
+def print_task(task: Json) -> None:
+    fields(
+        {
+            "Task": f"{task['id']}, of {task['issue_id'] or task['chat_id'] or 'an autopilot'}",
+            "Status": task["status"],
+            "Waiting": task["waiting_reason"],
+            "Agent": task["agent"],
+            "Trigger": task["trigger"] + (f", after {task['parent_task_id']}" if task["parent_task_id"] else ""),
+            "Attempt": f"{task['attempt']} of {task['max_attempts']}",
+            "Directory": task["work_dir"],
+            "Session": task["session_id"],
+            "History": "\n".join(f"{local_time(step['at'])}  {step['status']}" for step in task["history"]),
+            "Took": took(task),
+            "Usage": spent(task["usage"]),
+            **_work(task),
+            **_trouble(task),
+            "Answer": task["output"],
+        }
+    )
+
+
+def print_ending(task: Json) -> None:
+    duration, usage = took(task), spent(task["usage"])
+    summary = f"{task['id']} {task['status']}" + (f" after {duration}" if duration else "")
+    say(
+        f"\n{summary}" + (f" ({usage})" if usage else ""),
+        fg="red" if task["failure_reason"] else "green",
+        bold=True,
+    )
+    if any((details := _work(task) | _trouble(task)).values()):
+        fields(details)
+
+
+def print_wait(why: str, err: bool = True) -> None:
+    say(f"Waiting. {why}", fg="yellow", err=err)
+
+
+def print_message(message: Json, whole: bool = False) -> None:
+    match message["type"]:
+        case "text":
+            say(message["content"])
+        case "thinking":
+            say(message["content"], dim=True)
+        case "error":
+            say(message["content"], fg="yellow")
+        case "tool_use":
+            arguments = json.dumps(message["input"], ensure_ascii=False) if whole else gist(message["input"])
+            say(f"> {message['tool']} {arguments}", fg="cyan")
+        case "tool_result":
+            lines = (message["output"] or "").rstrip().splitlines()
+            if not whole and len(lines) > RESULT_LINES + 1:
+                lines = [f"({count(len(lines) - RESULT_LINES, 'earlier line')})", *lines[-RESULT_LINES:]]
+            if lines:
+                say("\n".join(f"  {line if whole else line[:300]}" for line in lines), dim=True)
+
+
+def _work(task: Json) -> dict[str, object]:
+    changed = changes(task["diffstat"])
+    return {"Changes": f"{changed} (undone)" if task["undone"] else changed, "Check": task["check"]}
+
+
+def _trouble(task: Json) -> dict[str, object]:
+    return {
+        "Denied": "\n".join(f"{call['tool']} {gist(call['input'])}" for call in task["denied"]),
+        "Reason": task["failure_reason"],
+        "Error": task["error"],
+        "Resets": local_time(task["resets_at"]),
+        "Advice": task["advice"],
+    }
