@@ -71,6 +71,15 @@ class Launch(Struct, frozen=True, kw_only=True):
     litter: Litter = Litter()
 
 
+def flags(options: Mapping[str, object]) -> list[str]:
+    """The words for each option that has a value."""
+    return [word for flag, value in options.items() if value for word in (flag, str(value))]
+
+
+def users_home(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("HOME") or Path.home())
+
+
 class Reader(ABC):
     """Follows the output of one launch. The runner takes `messages`, and watches the other fields."""
 
@@ -81,6 +90,7 @@ class Reader(ABC):
         self._usage: Usage | None = None
         self.denied: list[Denial] = []
         self.open_calls: dict[str, str] = {}
+        self._inputs: dict[str, object] = {}  # of the open calls
         self.progress = 0  # grows with each sign of real work; keep-alives and notices are none
         self.concluded = False  # the tool has given its result, and only has to exit
         self.refused = False  # the tool did not resume the session that it was asked to
@@ -112,8 +122,9 @@ class Reader(ABC):
         """True if the tool is being asked in its own protocol, and so gets no SIGTERM."""
         return False
 
-    def wrap_up(self) -> None:  # noqa: B027
-        """Reads what the tool left in files. Called once its processes are gone, however it ended."""
+    def wrap_up(self) -> None:
+        """Called once its processes are gone, however it ended. The time to read what it left in files."""
+        self.show_held()
 
     @abstractmethod
     def judge(self, code: int) -> Outcome:
@@ -130,11 +141,20 @@ class Reader(ABC):
         self.streams.append(Fragments(show))
         return self.streams[-1]
 
+    def show_held(self) -> None:
+        for stream in self.streams:
+            stream.release()
+
     def open_call(self, call_id: str, tool: str, arguments: object) -> None:
-        self.open_calls[call_id] = tool
+        self.open_calls[call_id], self._inputs[call_id] = tool, arguments
         self._add(Message(MessageType.TOOL_USE, tool=tool, call_id=call_id, input=arguments))
 
+    def deny(self, call_id: str) -> None:
+        if call_id in self._inputs:
+            self.denied.append(Denial(self.open_calls[call_id], self._inputs.pop(call_id)))
+
     def close_call(self, call_id: str, output: str) -> None:
+        self._inputs.pop(call_id, None)
         tool = self.open_calls.pop(call_id, None)
         self._add(Message(MessageType.TOOL_RESULT, tool=tool, call_id=call_id, output=output))
 

@@ -7,11 +7,12 @@ from collections.abc import Generator, Mapping
 from typing import ClassVar
 
 from multica_local import __version__
-from multica_local.config.schema import CALLBACK_SERVER, McpServer
+from multica_local.config.schema import McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Failure, Outcome
 from multica_local.providers.acp.updates import Json, UpdateReader
-from multica_local.providers.base import MISREAD, TOKEN_VARIABLE, Job, Launch, Provider, Reader
+from multica_local.providers.base import MISREAD, Job, Launch, Provider, Reader
+from multica_local.providers.launching.servers import literal_servers
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.endings import finished, unfinished
 
@@ -219,11 +220,9 @@ class AcpReader(UpdateReader):
         self.session |= yield "session/set_config_option", choice
 
     def _setting(self) -> Json:
-        servers = dict(self.job.mcp)
-        if self.takes_http_servers():
-            headers = {"Authorization": f"Bearer {self.job.environment[TOKEN_VARIABLE]}"}
-            servers[CALLBACK_SERVER] = McpServer(url=self.job.callback_url, headers=headers)
-        elif names := [name for name, server in servers.items() if server.url]:
+        over_http = self.takes_http_servers()
+        servers = literal_servers(self.job) if over_http else self.job.mcp
+        if not over_http and (names := [name for name, server in servers.items() if server.url]):
             cause = f"The tool takes no MCP server over HTTP. Remove {', '.join(names)} from the agent's `mcp`."
             raise Failure(Reason.MISSING_CONFIG, cause)
         return {"cwd": self.job.directory, "mcpServers": [self._server(*entry) for entry in servers.items()]}

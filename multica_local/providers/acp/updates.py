@@ -43,10 +43,6 @@ class UpdateReader(JsonReader):
         if type_ is MessageType.TEXT:
             self._words.append(text)
 
-    def show_held(self) -> None:
-        for held in self._held.values():
-            held.release()
-
     def close_calls(self) -> None:
         """Some calls never get a result."""
         for call_id in list(self._calls):
@@ -54,7 +50,7 @@ class UpdateReader(JsonReader):
 
     def wrap_up(self) -> None:
         self.close_calls()
-        self.show_held()
+        super().wrap_up()
 
     def _take_call(self, call_id: str, update: Json) -> None:
         self.progress += 1

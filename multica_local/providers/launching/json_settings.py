@@ -4,10 +4,8 @@ import json
 import re
 from typing import Any
 
-from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
-from multica_local.providers.base import TOKEN_VARIABLE, Job
 
 STRING = r'("(?:\\.|[^"\\])*")'
 COMMENT = re.compile(rf"{STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -30,11 +28,6 @@ def merged(under: Any, over: Any) -> Any:
     if isinstance(under, dict) and isinstance(over, dict):
         return under | {key: merged(under.get(key), value) for key, value in over.items()}
     return under + over if isinstance(under, list) and isinstance(over, list) else over
-
-
-def servers_of(job: Job) -> dict[str, McpServer]:
-    headers = {"Authorization": f"Bearer {job.environment[TOKEN_VARIABLE]}"}
-    return {**job.mcp, CALLBACK_SERVER: McpServer(url=job.callback_url, headers=headers)}
 
 
 class Variables:

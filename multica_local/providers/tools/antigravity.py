@@ -3,12 +3,11 @@
 import json
 from typing import Any
 
-from msgspec import convert
-
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import Job, JsonReader, Launch, Provider
+from multica_local.providers.base import Job, JsonReader, Launch, Provider, flags
 from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.counts import usage_of
 from multica_local.providers.reading.endings import finished, unfinished
 
 NO_TIMEOUT = "8760h"  # some versions give up after 5 minutes unless told otherwise
@@ -41,9 +40,6 @@ class AntigravityReader(JsonReader):
                 self._read_step(str(step.get("step_index")), step)
             case {"event": "result", "result": dict(result)}:
                 self._conclude(result)
-
-    def wrap_up(self) -> None:
-        self._speech.release()
 
     def judge(self, code: int) -> Outcome:
         if TIMED_OUT in self.error_tail:
@@ -78,7 +74,7 @@ class AntigravityReader(JsonReader):
             self._speech.release()
         if done and step.get("usage") and index not in self._counted:
             self._counted.add(index)
-            self.usage = (self.usage or Usage()) + _usage_of(step["usage"])
+            self.usage = (self.usage or Usage()) + usage_of(step["usage"], *COUNTS)
 
     def _read_call(self, index: str, step: dict[str, Any], done: bool) -> None:
         self._speech.release()
@@ -98,16 +94,12 @@ class AntigravityReader(JsonReader):
         # These counts cover the whole conversation, so a resumed run keeps to those of its own steps.
         uncounted = self.usage is None and result.get("status") == "SUCCESS"
         if result.get("usage") and (uncounted or not self.resume):
-            self.usage = _usage_of(result["usage"])
+            self.usage = usage_of(result["usage"], *COUNTS)
 
     def _answer(self) -> str:
         """Without what the agent said on the way, which the response may begin with."""
         response, last_words = str(self._result.get("response") or "").strip(), self._last_words.strip()
         return last_words if last_words and response.endswith(last_words) else response or last_words
-
-
-def _usage_of(usage: dict[str, Any]) -> Usage:
-    return convert({key: usage.get(key, 0) for key in COUNTS}, Usage)
 
 
 class Antigravity(Provider):
@@ -121,8 +113,7 @@ class Antigravity(Provider):
     async def launch(self, job: Job) -> Launch:
         argv = [job.program, "--input-format", "stream-json", "--output-format", "stream-json"]
         argv += ["--dangerously-skip-permissions", "--print-timeout", NO_TIMEOUT, "--add-dir", job.directory]
-        options = {"--model": job.agent.model, "--effort": job.agent.thinking, "--conversation": job.resume}
-        argv += [word for flag, value in options.items() if value for word in (flag, value)]
+        argv += flags({"--model": job.agent.model, "--effort": job.agent.thinking, "--conversation": job.resume})
         message = {"event": "user", "message": {"content": job.prompt}}
         return Launch(argv=[*argv, *job.agent.args], stdin=json.dumps(message) + "\n")
 

@@ -2,24 +2,24 @@
 
 import json
 import uuid
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec import convert
-
-from multica_local.config.schema import CALLBACK_SERVER, McpServer
+from multica_local.config.schema import McpServer
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Denial, Outcome, Usage
-from multica_local.providers.base import MISREAD, TOKEN_VARIABLE, Job, JsonReader, Launch, Provider, Reader
+from multica_local.model.records import Outcome, Usage
+from multica_local.providers.base import MISREAD, Job, JsonReader, Launch, Provider, Reader, flags
+from multica_local.providers.launching.servers import escaped_servers
 from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.counts import less_cached, usage_of
 from multica_local.providers.reading.endings import finished, unfinished
 
 UNKNOWN_SESSION = "No session, task, or name matched"
 NO_REPLY = "No response was returned"
 DOLLAR = "MULTICA_DOLLAR"
 USAGE_FILE = "copilot-usage.json"
+COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 SIGNS_OF_WORK = (
     "assistant.message_delta",
     "assistant.reasoning_delta",
@@ -32,7 +32,6 @@ class CopilotReader(JsonReader):
     def __init__(self, resume: str | None, usage_file: Path | None = None) -> None:
         super().__init__(resume)
         self._usage_file = usage_file
-        self._calls: dict[str, Denial] = {}  # what to record of each open call, should it be denied
         self._answer = ""
         self._error: dict[str, Any] = {}
         self._service_error = ""  # in the service's own words, which Copilot's often replace
@@ -46,9 +45,8 @@ class CopilotReader(JsonReader):
             case "assistant.message":
                 self._read_reply(data, of_subagent=bool(event.get("agentId") or data.get("parentToolCallId")))
             case "tool.execution_start":
-                call = self._calls[data["toolCallId"]] = Denial(data["toolName"], data.get("arguments"))
-                self.open_call(data["toolCallId"], call.tool, data.get("arguments"))
-            case "tool.execution_complete" if data["toolCallId"] in self._calls:  # or a killed run began it
+                self.open_call(data["toolCallId"], data["toolName"], data.get("arguments"))
+            case "tool.execution_complete" if data["toolCallId"] in self.open_calls:  # or a killed run began it
                 self._finish_call(data)
             case "model.call_failure":
                 self._service_error = str(data.get("errorMessage", ""))
@@ -90,17 +88,15 @@ class CopilotReader(JsonReader):
             self._answer = text
 
     def _finish_call(self, data: dict[str, Any]) -> None:
-        call, error = self._calls.pop(data["toolCallId"]), data.get("error") or {}
+        error = data.get("error") or {}
         if error.get("code") == "denied":
-            self.denied.append(call)
+            self.deny(data["toolCallId"])
         self.close_call(data["toolCallId"], str(error.get("message") or data.get("result", {}).get("content", "")))
 
 
 def _usage_of(report: dict[str, Any]) -> Usage | None:
-    models = [model["usage"] for model in report["modelMetrics"].values()]
-    keys = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-    taken_in, put_out, read, written = convert([sum(model.get(key, 0) for model in models) for key in keys], list[int])
-    return Usage(max(taken_in - read - written, 0), put_out, read, written) if models else None
+    models = [usage_of(model["usage"], *COUNTS) for model in report["modelMetrics"].values()]
+    return less_cached(sum(models, Usage())) if models else None
 
 
 class Copilot(Provider):
@@ -131,7 +127,7 @@ class Copilot(Provider):
             # Copilot tells the id only in its last line, which a killed run never prints.
             "--session-id": None if job.resume else str(uuid.uuid4()),
         }
-        argv += [word for flag, value in options.items() if value for word in (flag, value)]
+        argv += flags(options)
         links = {f"{extras}/.github/skills/{name}": str(folder) for name, folder in job.skills.items()}
         files = {servers: _servers(job)}
         return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, env={DOLLAR: "$"}, files=files, links=links)
@@ -143,21 +139,19 @@ class Copilot(Provider):
 
 
 def _servers(job: Job) -> str:
-    servers = {name: _server(server) for name, server in job.mcp.items()}
-    headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
-    servers[CALLBACK_SERVER] = {"type": "http", "url": job.callback_url, "headers": headers}
-    return json.dumps({"mcpServers": {name: server | {"tools": ["*"]} for name, server in servers.items()}})
+    servers = escaped_servers(job, _literal)
+    return json.dumps({"mcpServers": {name: _server(server) | {"tools": ["*"]} for name, server in servers.items()}})
 
 
 def _server(server: McpServer) -> dict[str, object]:
     if server.url:
-        return {"type": "http", "url": server.url, "headers": _literal(server.headers)}
-    return {"type": "local", "command": server.command, "args": server.args, "env": _literal(server.env)}
+        return {"type": "http", "url": server.url, "headers": server.headers}
+    return {"type": "local", "command": server.command, "args": server.args, "env": server.env}
 
 
-def _literal(values: Mapping[str, str]) -> dict[str, str]:
+def _literal(value: str) -> str:
     """Copilot fills in each `$NAME`, once, and `$$` is no escape."""
-    return {name: value.replace("$", f"${{{DOLLAR}}}") for name, value in values.items()}
+    return value.replace("$", f"${{{DOLLAR}}}")
 
 
 PROVIDER = Copilot()

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import convert
 
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import Job, JsonReader, Launch, Provider, Reader
+from multica_local.providers.base import Job, JsonReader, Launch, Provider, Reader, flags, users_home
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.endings import finished, unfinished
 
@@ -60,9 +60,6 @@ class CursorReader(JsonReader):
                 self.concluded = True
                 self._result = event
                 self.usage = _usage_of(event | (event.get("usage") or {}))
-
-    def wrap_up(self) -> None:
-        self._thought.release()
 
     def judge(self, code: int) -> Outcome:
         """The exit code says nothing once there is a result: the tool may linger until it is ended."""
@@ -117,8 +114,7 @@ class Cursor(Provider):
 
     async def launch(self, job: Job) -> Launch:
         argv = [job.program, "-p", "--output-format", "stream-json", "--yolo", "--workspace", job.directory]
-        argv += ["--model", job.agent.model] if job.agent.model else []
-        argv += ["--resume", job.resume] if job.resume else []
+        argv += flags({"--model": job.agent.model, "--resume": job.resume})
         return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt)
 
     def reader_for(self, job: Job, launch: Launch) -> Reader:
@@ -134,7 +130,7 @@ def _folder(environment: Mapping[str, str]) -> Path:
         return Path(chosen)
     if settings := environment.get("XDG_CONFIG_HOME"):
         return Path(settings, "cursor")
-    return Path(environment.get("HOME") or Path.home(), ".cursor")
+    return users_home(environment) / ".cursor"
 
 
 PROVIDER = Cursor()

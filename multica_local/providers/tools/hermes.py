@@ -1,14 +1,16 @@
 """Hermes Agent, through `hermes acp`. It ends a failed turn like a good one, and tells why in its log on stderr."""
 
 import re
+from contextlib import suppress
 
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Outcome, Usage
+from multica_local.model.records import Outcome
 from multica_local.model.words import MessageType
 from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
-from multica_local.providers.base import Job, Launch
+from multica_local.providers.base import MISREAD, Job, Launch
 from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.counts import less_cached, usage_of
 
 LOG = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+ \[(?P<level>[A-Z]+)\] (?P<source>[\w.]+): (?P<text>.*)")
 TURN_ENDED = re.compile(r"Turn ended.*?\breason=(\w+).* session=(\S+)")
@@ -77,9 +79,10 @@ class HermesReader(AcpReader):
     def wrap_up(self) -> None:
         super().wrap_up()
         match self.result:
-            case {"usage": {"inputTokens": int(all_input), "outputTokens": int(output)} as counts}:
-                cached = read if isinstance(read := counts.get("cachedReadTokens"), int) else 0
-                self.usage, self._counted = Usage(all_input - cached, output, cached), True
+            case {"usage": {"inputTokens": int(), "outputTokens": int()} as counts}:
+                self._counted = True
+                with suppress(*MISREAD):
+                    self.usage = less_cached(usage_of(counts, "inputTokens", "outputTokens", "cachedReadTokens"))
 
     def verdict(self, code: int) -> Outcome:
         if not self._counted:  # the only sign of a failure that the protocol carries

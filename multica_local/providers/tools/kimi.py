@@ -6,20 +6,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from multica_local.model.records import Outcome, Usage
+from multica_local.model.records import Outcome
 from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
-from multica_local.providers.base import Job, Launch
+from multica_local.providers.base import Job, Launch, users_home
 from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.counts import usage_of
 from multica_local.providers.reading.endings import finished
 
-COUNTS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")  # in the order of `Usage`
+COUNTS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
 
 
 class KimiReader(AcpReader):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        own_home = Path(job.environment.get("HOME") or Path.home(), ".kimi-code")
+        own_home = users_home(job.environment) / ".kimi-code"
         self._home = Path(job.directory, job.environment.get("KIMI_CODE_HOME") or own_home)
         self._folder: Path | None = None
         self._offsets: dict[Path, int] = {}
@@ -59,8 +60,8 @@ class KimiReader(AcpReader):
             for record in self._records(log, '"usage.record"', '"turn.ended"'):
                 match record:
                     case {"type": "usage.record", "usage": dict(counts)}:
-                        self._counts.update({key: count for key, count in counts.items() if isinstance(count, int)})
-                        self.usage = Usage(*(self._counts[key] for key in COUNTS))
+                        self._counts.update({key: count for key, count in counts.items() if type(count) is int})
+                        self.usage = usage_of(self._counts, *COUNTS)
                     case {"type": "turn.ended"} if log.parent.name == "main":
                         self._ending = record
 

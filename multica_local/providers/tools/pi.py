@@ -2,25 +2,19 @@
 
 import json
 import re
-from collections.abc import Mapping
 from typing import Any
 
-from msgspec import convert
-
-from multica_local.config.schema import CALLBACK_SERVER, McpServer
+from multica_local.config.schema import McpServer
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import TOKEN_VARIABLE, Job, JsonReader, Launch, Provider
+from multica_local.providers.base import Job, JsonReader, Launch, Provider, flags
+from multica_local.providers.launching.servers import escaped_servers
 from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.counts import usage_of
 from multica_local.providers.reading.endings import finished, unfinished
 
 UNKNOWN_SESSION = re.compile("No session found|Session found in different project|session working directory does not")
 LEADING_STATUS = re.compile(r"[45]\d\d\b")
-TOKENS = {
-    "input_tokens": "input",
-    "output_tokens": "output",
-    "cache_read_tokens": "cacheRead",
-    "cache_write_tokens": "cacheWrite",
-}
+COUNTS = ("input", "output", "cacheRead", "cacheWrite")
 
 
 class PiReader(JsonReader):
@@ -78,9 +72,7 @@ class PiReader(JsonReader):
         self._count(message.get("usage", {}))
 
     def _count(self, usage: dict[str, Any]) -> None:
-        tokens = {ours: usage.get(theirs, 0) for ours, theirs in TOKENS.items()}
-        cost = usage.get("cost", {}).get("total") or None  # Pi counts a model whose prices it lacks as free
-        self.usage = (self.usage or Usage()) + convert(tokens | {"cost_usd": cost}, Usage)
+        self.usage = (self.usage or Usage()) + usage_of(usage, *COUNTS, cost=usage.get("cost", {}).get("total"))
 
 
 class Pi(Provider):
@@ -98,32 +90,29 @@ class Pi(Provider):
     async def launch(self, job: Job) -> Launch:
         extension = f"{job.scratch}/multica-mcp.js"
         argv = [job.program, "-p", "--mode", "json", "--extension", extension]
-        options = [("--model", job.agent.model), ("--thinking", job.agent.thinking), ("--session", job.resume)]
-        options += [("--skill", str(folder)) for folder in job.skills.values()]
-        argv += [word for flag, value in options if value for word in (flag, value)]
+        argv += flags({"--model": job.agent.model, "--thinking": job.agent.thinking, "--session": job.resume})
+        argv += [word for folder in job.skills.values() for word in ("--skill", str(folder))]
         return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, files={extension: _extension(job)})
 
 
 def _extension(job: Job) -> str:
     """Pi has no flag for MCP servers, but an extension can add them for one run."""
-    servers = {name: _server(server) for name, server in job.mcp.items()}
-    servers[CALLBACK_SERVER] = {"url": job.callback_url, "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}}
     calls = "".join(
-        f"  pi.registerMcpServer({json.dumps(name)}, {json.dumps(server | {'exposure': 'direct'})});\n"
-        for name, server in servers.items()
+        f"  pi.registerMcpServer({json.dumps(name)}, {json.dumps(_server(server) | {'exposure': 'direct'})});\n"
+        for name, server in escaped_servers(job, _literal).items()
     )
     return f"export default (pi) => {{\n{calls}}};\n"
 
 
 def _server(server: McpServer) -> dict[str, object]:
     if server.url:
-        return {"url": server.url, "headers": _literal(server.headers)}
-    return {"command": server.command, "args": server.args, "env": _literal(server.env)}
+        return {"url": server.url, "headers": server.headers}
+    return {"command": server.command, "args": server.args, "env": server.env}
 
 
-def _literal(values: Mapping[str, str]) -> dict[str, str]:
+def _literal(value: str) -> str:
     """Pi would fill in a `$NAME`, and run a value that starts with `!`."""
-    return {name: re.sub(r"[$!]", r"$\g<0>", value) for name, value in values.items()}
+    return re.sub(r"[$!]", r"$\g<0>", value)
 
 
 PROVIDER = Pi()

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.words import Permissions
-from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider, Reopening
+from multica_local.providers.base import Job, Launch, Provider, Reopening, flags
 from multica_local.providers.launching import sandbox
+from multica_local.providers.launching.servers import callback
 from multica_local.providers.tools.claude.events import ClaudeReader
 from multica_local.providers.tools.claude.settings import placeholders, settings_for, with_settings
 
@@ -62,7 +63,7 @@ def _basic(job: Job) -> Launch:
         "--max-budget-usd": job.agent.budget.dollars_per_run,
         "--resume": job.resume,
     }
-    argv += [word for flag, value in options.items() if value for word in (flag, str(value))]
+    argv += flags(options)
     env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}  # one that never ends would hold the run open
     if job.agent.thinking:
         env["CLAUDE_CODE_EFFORT_LEVEL"] = job.agent.thinking  # an inherited one would beat `--effort`
@@ -70,10 +71,9 @@ def _basic(job: Job) -> Launch:
 
 
 def _with_servers(launch: Launch, job: Job) -> Launch:
-    headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}  # Claude Code fills the variable in
-    ours = _mcp_config({CALLBACK_SERVER: McpServer(url=job.callback_url, headers=headers)})
     theirs = {str(_servers_file(job)): _mcp_config(job.mcp)} if job.mcp else {}
-    return replace(launch, argv=[*launch.argv, "--mcp-config", ours, *theirs], files={**launch.files, **theirs})
+    argv = [*launch.argv, "--mcp-config", _mcp_config(callback(job)), *theirs]
+    return replace(launch, argv=argv, files={**launch.files, **theirs})
 
 
 def _mcp_config(servers: Mapping[str, McpServer]) -> str:

@@ -19,7 +19,6 @@ NO_SANDBOX = "Sandbox is required but failed to initialize"
 class ClaudeReader(JsonReader):
     def __init__(self, resume: str | None) -> None:
         super().__init__(resume)
-        self._calls: dict[str, Denial] = {}  # what to record of each open call, should it be denied
         self._denied_ids: set[str] = set()
         self._result: dict[str, Any] | None = None
         self._error_codes: list[object] = []
@@ -50,7 +49,7 @@ class ClaudeReader(JsonReader):
             case {"type": "system", "subtype": "model_fallback", "content": str(text)}:
                 self.notice(text)
             case {"type": "system", "subtype": "permission_denied", "tool_use_id": str(call_id)}:
-                self._deny(call_id, self._calls.get(call_id))
+                self.deny(call_id)
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 reached = limit["status"] == "rejected" and not limit.get("isUsingOverage")
                 self._resets_at = float(limit["resetsAt"]) if reached and "resetsAt" in limit else None
@@ -108,21 +107,19 @@ class ClaudeReader(JsonReader):
             case "assistant", {"type": "thinking", "thinking": str(text)} if text.strip():
                 self.think(text)
             case "assistant", {"type": "tool_use", "id": str(call_id), "name": str(tool), "input": arguments}:
-                self._calls[call_id] = Denial(tool, arguments)
                 self.open_call(call_id, tool, arguments)
             case "user", {"type": "tool_result", "tool_use_id": str(call_id), **rest}:
                 output = _text_of(rest.get("content") or "")
                 if rest.get("is_error") and output.startswith(NO_SANDBOX):
                     self._sandbox_fault = output
-                call = self._calls.pop(call_id, None)
                 if rest.get("is_error") and (DENIED_PATH in output or shows_blocking(output)):
-                    self._deny(call_id, call)
+                    self.deny(call_id)
                 self.close_call(call_id, output)
 
-    def _deny(self, call_id: str, call: Denial | None) -> None:
-        if call and call_id not in self._denied_ids:
+    def deny(self, call_id: str) -> None:
+        if call_id in self.open_calls:
             self._denied_ids.add(call_id)
-            self.denied.append(call)
+        super().deny(call_id)
 
     def _work_on(self) -> None:
         """A result is not the end while a background task can start another turn."""
@@ -135,7 +132,9 @@ class ClaudeReader(JsonReader):
         self._result = result
         self.concluded = True
         for denial in result.get("permission_denials", ()):
-            self._deny(denial["tool_use_id"], Denial(denial["tool_name"], denial["tool_input"]))
+            if denial["tool_use_id"] not in self._denied_ids:
+                self._denied_ids.add(denial["tool_use_id"])
+                self.denied.append(Denial(denial["tool_name"], denial["tool_input"]))
         self._meter.settle(result)
 
 

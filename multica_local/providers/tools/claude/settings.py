@@ -9,6 +9,7 @@ from multica_local.git.ignores import literal
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
+from multica_local.providers.launching.json_settings import merged
 from multica_local.providers.launching.sandbox import Bounds
 
 FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
@@ -71,7 +72,7 @@ def with_settings(args: Sequence[str], ours: dict[str, Any]) -> list[str]:
     for word in words:
         flag, equals, value = word.partition("=")
         if flag == "--settings":
-            ours = _merge(_parse(value if equals else next(words, "")), ours)
+            ours = merged(_parse(value if equals else next(words, "")), ours)
         else:
             kept.append(word)
     return [*kept, "--settings", json.dumps(ours)]
@@ -86,9 +87,3 @@ def _parse(text: str) -> dict[str, Any]:
             f"`--settings` in the agent's `args` is {quote(text)}, which cannot be merged with the sandbox's. "
             "Give a JSON object there, or move the settings to ~/.claude/settings.json.",
         ) from None
-
-
-def _merge(theirs: Any, ours: Any) -> Any:
-    if isinstance(theirs, dict) and isinstance(ours, dict):
-        return theirs | {key: _merge(theirs.get(key), value) for key, value in ours.items()}
-    return theirs + ours if isinstance(theirs, list) and isinstance(ours, list) else ours

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from multica_local.model.words import Permissions
-from multica_local.providers.base import Job, Launch, Provider, Reopening
+from multica_local.providers.base import Job, Launch, Provider, Reopening, flags
 from multica_local.providers.launching import sandbox
 from multica_local.providers.tools.codex.events import LOG_FILTER, CodexReader
 from multica_local.providers.tools.codex.servers import server_settings
@@ -39,7 +39,7 @@ class Codex(Provider):
 
     async def launch(self, job: Job) -> Launch:
         argv = [job.program, "exec", "--json", "--skip-git-repo-check", "-C", job.directory]
-        argv += ["--model", job.agent.model] if job.agent.model else []
+        argv += flags({"--model": job.agent.model})
         argv += overrides({"model_reasoning_effort": job.agent.thinking}) if job.agent.thinking else []
         servers, env = server_settings(job)
         argv += overrides(
@@ -51,7 +51,7 @@ class Codex(Provider):
                 **servers,
             }
         )
-        rest = [*job.agent.args, *(["resume", job.resume] if job.resume else []), "-"]
+        rest = [*job.agent.args, *flags({"resume": job.resume}), "-"]
         if job.agent.permissions is Permissions.FULL:
             return Launch(argv=[*argv, "--sandbox", "danger-full-access", *rest], stdin=job.prompt, env=env)
         bounds = sandbox.bounds_of(job)

@@ -4,15 +4,15 @@ import json
 from collections import Counter
 from typing import Any
 
-from msgspec import convert
-
-from multica_local.model.records import Denial, Outcome, Usage
+from multica_local.model.records import Denial, Outcome
 from multica_local.providers.base import JsonReader
 from multica_local.providers.launching.sandbox import shows_blocking
 from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.counts import less_cached, usage_of
 from multica_local.providers.reading.endings import finished, unfinished
 
 UNKNOWN_THREAD = "no rollout found"
+COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 
 # A command that the sandbox stops at once, and a patch that it rejects, are only logged: they get no event.
 LOG_FILTER = "error,codex_sandboxing::violation=warn"
@@ -62,7 +62,7 @@ class CodexReader(JsonReader):
                 self._failure = str(event["error"]["message"])
             case {"type": "turn.completed"}:
                 self.concluded = True
-                self.usage = _usage_of(event["usage"])
+                self.usage = less_cached(usage_of(event["usage"], *COUNTS))
 
     def judge(self, code: int) -> Outcome:
         if self.resume and not self.session_id and UNKNOWN_THREAD in self.error_tail:
@@ -132,9 +132,3 @@ def _was_denied(item: dict[str, Any]) -> bool:
         case {"status": "failed", "aggregated_output": str(output)}:
             return shows_blocking(output)
     return False
-
-
-def _usage_of(usage: dict[str, Any]) -> Usage:
-    keys = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
-    taken_in, put_out, read, written = convert([usage.get(key, 0) for key in keys], list[int])
-    return Usage(max(taken_in - read - written, 0), put_out, read, written)

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Litter
-from multica_local.providers.base import Job, Launch, Provider, Reopening
-from multica_local.providers.launching.json_settings import Variables, merged, parse, servers_of
+from multica_local.providers.base import Job, Launch, Provider, Reopening, flags, users_home
+from multica_local.providers.launching.json_settings import Variables, merged, parse
+from multica_local.providers.launching.servers import literal_servers
 from multica_local.providers.tools.gemini.events import GeminiReader
 
 SETTINGS = ".gemini/settings.json"
@@ -35,9 +36,8 @@ class Gemini(Provider):
 
     async def launch(self, job: Job) -> Launch:
         argv = [job.program, "--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
-        options = {"--model": job.agent.model, "--resume": job.resume}
-        argv += [word for flag, value in options.items() if value for word in (flag, value)]
-        home = _users_home(job.environment)
+        argv += flags({"--model": job.agent.model, "--resume": job.resume})
+        home = _own_home(job.environment)
         variables, settings = Variables(), Path(job.scratch, "gemini-settings.json")
         text = json.dumps(_settings(job, home / SETTINGS, variables))
         targets = _shared(home) | {f"{SKILLS}/{name}": folder for name, folder in job.skills.items()}
@@ -54,14 +54,12 @@ class Gemini(Provider):
         )
 
     def reopen(self, session: Reopening) -> Launch:
-        links = {
-            str(session.state / name): str(path) for name, path in _shared(_users_home(session.environment)).items()
-        }
+        links = {str(session.state / name): str(path) for name, path in _shared(_own_home(session.environment)).items()}
         return replace(super().reopen(session), env={"GEMINI_CLI_HOME": str(session.state)}, links=links)
 
 
-def _users_home(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("GEMINI_CLI_HOME") or environment.get("HOME") or Path.home())
+def _own_home(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("GEMINI_CLI_HOME") or users_home(environment))
 
 
 def _shared(home: Path) -> dict[str, Path]:
@@ -72,7 +70,7 @@ def _shared(home: Path) -> dict[str, Path]:
 
 def _settings(job: Job, path: Path, variables: Variables) -> dict[str, Any]:
     settings: dict[str, Any] = merged(DEFAULTS, parse(path.read_text(errors="replace"), path) if path.exists() else {})
-    servers = {name: _server(server, variables) for name, server in servers_of(job).items()}
+    servers = {name: _server(server, variables) for name, server in literal_servers(job).items()}
     settings["mcpServers"] = (settings.get("mcpServers") or {}) | servers
     if (settings.get("mcp") or {}).get("allowed"):
         settings["mcp"]["allowed"] += servers

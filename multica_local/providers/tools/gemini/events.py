@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Denial, Outcome, Usage
+from multica_local.model.records import Outcome
 from multica_local.providers.base import JsonReader
 from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.counts import less_cached, usage_of
 from multica_local.providers.reading.endings import finished, unfinished
 
 NO_LOGIN = 41
@@ -24,7 +25,6 @@ RETRY = re.compile(r"Attempt \d+ failed")
 class GeminiReader(JsonReader):
     def __init__(self, resume: str | None) -> None:
         super().__init__(resume)
-        self._calls: dict[str, Denial] = {}
         self._answer: list[str] = []  # the fragments since the last tool event
         self._speech = self.fragments(self.say)
         self._trouble = ""
@@ -39,13 +39,12 @@ class GeminiReader(JsonReader):
                 self._hear(text)
             case {"type": "tool_use", "tool_id": str(call_id), "tool_name": str(tool)}:
                 self._work_on()
-                self._calls[call_id] = Denial(tool, event.get("parameters"))
                 self.open_call(call_id, tool, event.get("parameters"))
             case {"type": "tool_result", "tool_id": str(call_id)}:
                 self._work_on()
                 error = event.get("error") or {}
-                if (call := self._calls.pop(call_id, None)) and error.get("type") in DENIALS:
-                    self.denied.append(call)
+                if error.get("type") in DENIALS:
+                    self.deny(call_id)
                 self.close_call(call_id, str(event.get("output") or error.get("message") or ""))
             case {"type": "error", "message": str(text)}:
                 self._speech.release()
@@ -55,17 +54,13 @@ class GeminiReader(JsonReader):
                 self._speech.release()
                 self._result, self.concluded = event, True
                 if stats := event.get("stats"):
-                    cached = int(stats.get("cached", 0))
-                    self.usage = Usage(int(stats["input_tokens"]) - cached, int(stats["output_tokens"]), cached)
+                    self.usage = less_cached(usage_of(stats, "input_tokens", "output_tokens", "cached"))
 
     def read_error(self, line: str) -> None:
         super().read_error(line)
         self.refused |= bool(self.resume) and line.startswith("Error resuming session")
         if RETRY.match(line):
             self.notice(line)
-
-    def wrap_up(self) -> None:
-        self._speech.release()
 
     def judge(self, code: int) -> Outcome:
         if self._result is None:

@@ -12,8 +12,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from multica_local.config.schema import CALLBACK_SERVER, McpServer
-from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Provider, Reader, Reopening
+from multica_local.config.schema import McpServer
+from multica_local.providers.base import Job, Launch, Provider, Reader, Reopening, flags, users_home
+from multica_local.providers.launching.servers import escaped_servers
 from multica_local.providers.tools.openclaw.events import OpenClawReader
 
 STATE, CONFIG, ROOTS = "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_INCLUDE_ROOTS"
@@ -31,7 +32,7 @@ class Install(NamedTuple):
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "Install":
-        home = Path(environment.get("HOME") or Path.home())
+        home = users_home(environment)
 
         def path(variable: str, default: Path) -> Path:
             return home / environment[variable].removeprefix("~/") if environment.get(variable) else default
@@ -91,8 +92,7 @@ class OpenClaw(Provider):
                     str(job.state / name): str(path) for name in KEPT_IN_STATE if (path := users.state / name).exists()
                 }
         argv += ["--json", "--timeout", "0", "--message-file", prompt]
-        options = {"--model": job.agent.model, "--thinking": job.agent.thinking}
-        argv += [word for flag, value in options.items() if value for word in (flag, value)]
+        argv += flags({"--model": job.agent.model, "--thinking": job.agent.thinking})
         return Launch(argv=[*argv, *job.agent.args], stdin="", env=env, files=files, links=links)
 
     def reopen(self, session: Reopening) -> Launch:
@@ -115,28 +115,19 @@ class OpenClaw(Provider):
 
 
 def _config(job: Job, users: Install) -> dict[str, object]:
-    servers = {name: _server(server) for name, server in job.mcp.items()}
-    servers[CALLBACK_SERVER] = _over_http(job.callback_url, {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"})
+    servers = escaped_servers(job, lambda value: REFERENCE.sub(r"$\g<0>", value))
     ours: dict[str, object] = {
         "skills": {"load": {"extraDirs": [str(folder) for folder in job.skills.values()], "watch": False}},
         "tools": {"toolSearch": False},  # or the tools that the prompt names would be hidden behind a search
-        "mcp": {"servers": servers},
+        "mcp": {"servers": {name: _server(server) for name, server in servers.items()}},
     }
     return users.under(ours, job.directory)
 
 
 def _server(server: McpServer) -> dict[str, object]:
     if server.url:
-        return _over_http(server.url, _literal(server.headers))
-    return {"command": server.command, "args": server.args, "env": _literal(server.env)}
-
-
-def _over_http(url: str, headers: Mapping[str, str]) -> dict[str, object]:
-    return {"url": url, "transport": "streamable-http", "headers": headers}
-
-
-def _literal(values: Mapping[str, str]) -> dict[str, str]:
-    return {name: REFERENCE.sub(r"$\g<0>", value) for name, value in values.items()}
+        return {"url": server.url, "transport": "streamable-http", "headers": server.headers}
+    return {"command": server.command, "args": server.args, "env": server.env}
 
 
 PROVIDER = OpenClaw()

@@ -6,12 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec import convert
-
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Outcome, Usage
+from multica_local.model.records import Outcome
 from multica_local.providers.base import MISREAD, Reader
 from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.counts import usage_of
 from multica_local.providers.reading.endings import finished, unfinished
 
 # The document words an error in OpenClaw's own way. Only its log has the status and the service's words.
@@ -96,6 +95,5 @@ class OpenClawReader(Reader):
         if self.resumable and about.get("sessionId"):
             self.session_id = str(about["sessionId"])
         if usage := about.get("usage"):
-            tokens = convert([usage.get(key, 0) for key in ("input", "output", "cacheRead", "cacheWrite")], list[int])
-            cost = about.get("costUsd") or usage.get("cost", {}).get("total")  # 0 where it knows no prices
-            self.usage = Usage(tokens[0], tokens[1], tokens[2], tokens[3], float(cost) if cost else None)
+            cost = about.get("costUsd") or usage.get("cost", {}).get("total")
+            self.usage = usage_of(usage, "input", "output", "cacheRead", "cacheWrite", cost=cost)

@@ -7,8 +7,9 @@ from typing import Any
 from multica_local.config.schema import McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
-from multica_local.providers.base import Job, Launch, Provider
-from multica_local.providers.launching.json_settings import Variables, merged, parse, servers_of
+from multica_local.providers.base import Job, Launch, Provider, flags
+from multica_local.providers.launching.json_settings import Variables, merged, parse
+from multica_local.providers.launching.servers import literal_servers
 from multica_local.providers.tools.opencode.events import OpenCodeReader
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"  # laid over the user's and the project's files
@@ -41,11 +42,10 @@ class OpenCode(Provider):
         argv = [job.program, "run", "--format", "json", "--auto", "--thinking", "--dir", job.directory]
         argv += ["--print-logs", "--log-level", "INFO"]
         argv += ["--title", f"multica-local: {job.name}"]  # or the model is asked for one
-        options = {"--model": job.agent.model, "--variant": job.agent.thinking, "--session": job.resume}
-        argv += [word for flag, value in options.items() if value for word in (flag, value)]
+        argv += flags({"--model": job.agent.model, "--variant": job.agent.thinking, "--session": job.resume})
         variables = Variables()
         config = parse(job.environment.get(CONFIG, ""), CONFIG)
-        servers = {name: _server(server, variables) for name, server in servers_of(job).items()}
+        servers = {name: _server(server, variables) for name, server in literal_servers(job).items()}
         config["mcp"] = (config.get("mcp") or {}) | servers
         if job.skills:
             config = merged(config, {"skills": {"paths": [str(folder) for folder in job.skills.values()]}})

@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Denial, Outcome, Usage
+from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import JsonReader
 from multica_local.providers.reading.causes import classify
+from multica_local.providers.reading.counts import usage_of
 from multica_local.providers.reading.endings import finished, unfinished
 
 LOG_FIELD = re.compile(r'(?<!\S)([\w.]+)=(?:"((?:\\.|[^"\\])*)"|(\S*))')
@@ -41,13 +42,13 @@ class OpenCodeReader(JsonReader):
                 self.think(text)
             case {"type": "tool_use", "part": {"callID": str(call_id), "tool": str(tool), "state": dict(state)}}:
                 self.open_call(call_id, tool, state.get("input"))
-                self.close_call(call_id, str(state.get("output") or state.get("error") or ""))
                 if DENIAL.match(str(state.get("error"))):
-                    self.denied.append(Denial(tool, state.get("input")))
+                    self.deny(call_id)
+                self.close_call(call_id, str(state.get("output") or state.get("error") or ""))
             case {"type": "step_finish", "part": dict(part)}:
                 self.open_calls.clear()
                 self._finish = str(part.get("reason"))
-                self.usage = _with_step(self.usage or Usage(), part)
+                self.usage = (self.usage or Usage()) + _usage_of(part)
             case {"type": "error", "error": dict(error)}:
                 self.open_calls.clear()
                 self._error = {"name": error.get("name"), **error.get("data", {})}
@@ -98,12 +99,7 @@ class OpenCodeReader(JsonReader):
         self.concluded = self._finish == "stop" and not self._looping
 
 
-def _with_step(total: Usage, step: dict[str, Any]) -> Usage:
-    tokens = step["tokens"]
-    return Usage(
-        total.input_tokens + int(tokens["input"]),
-        total.output_tokens + int(tokens["output"]) + int(tokens.get("reasoning", 0)),
-        total.cache_read_tokens + int(tokens["cache"]["read"]),
-        total.cache_write_tokens + int(tokens["cache"]["write"]),
-        (total.cost_usd or 0) + step.get("cost", 0) or None,  # 0 stands for a model with no known price
-    )
+def _usage_of(step: dict[str, Any]) -> Usage:
+    counts = step["tokens"] | step["tokens"]["cache"]
+    counts["output"] += counts.get("reasoning", 0)
+    return usage_of(counts, "input", "output", "read", "write", cost=step.get("cost"))
