@@ -14,7 +14,7 @@ from multica_local.model.errors import Invalid
 
 HOME_VARIABLE = "MULTICA_LOCAL_HOME"
 DEFAULT_HOME = "~/.multica-local"
-BACKUPS = "backups"
+BACKUPS, ERRANDS = "backups", "errands"
 FREE_SPACE = "The disk is full. Free some space, for example with `multica-local gc`, and try again."
 MAKE_WRITABLE = "Make it writable, or choose another place."
 PUT_THERE_BY_THE_SYSTEM = (".DS_Store", "lost+found")
@@ -36,14 +36,16 @@ class Home:
         self.cache = self.root / "cache"
         self.skills = self.root / "skills"
         self.diffs = self.root / "diffs"
+        self.kept = self.root / "kept"
         self.tools = self.root / "tools"
         self.logs = self.root / "logs"
         self.log = self.logs / "server.log"
         self.last_config = self.root / "last-config"
         self.backups = self.root / BACKUPS
+        self.errands = self.root / ERRANDS
         self.journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
         self.private_files = (self.token, self.config, self.database, *self.journals, self.backups)
-        self.own_files = (self.server, self.last_config, self.logs)
+        self.own_files = (self.server, self.last_config, self.logs, self.errands)
 
     def check_ours(self, config: Path | None = None) -> None:
         """A home is made private and filled, which must not happen to a folder that has another use."""

@@ -10,8 +10,13 @@ from multica_local.model.globs import Globs
 Extras = Mapping[str, int | None]
 """Files that are no part of the work: while they keep this time of change, or with None, for good."""
 
+GONE = -1  # as a time of change
 CACHES = ("node_modules", "__pycache__")
 CACHE_SIGNS = {"CACHEDIR.TAG", "pyvenv.cfg"}
+
+
+def private(extras: Extras) -> set[str]:
+    return {path for path, stamp in extras.items() if stamp is None}
 
 
 def copy_files(globs: Sequence[str], source: Path, target: Path) -> list[Path]:

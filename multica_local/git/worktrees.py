@@ -10,7 +10,7 @@ from anyio.to_thread import run_sync
 
 from multica_local.git import scrubbing
 from multica_local.git.desk import lstat_inside, quoted
-from multica_local.git.extras import Extras, loose_files
+from multica_local.git.extras import GONE, Extras, loose_files, private
 from multica_local.git.layout import Layout, layout_of, target_of
 from multica_local.git.process import Git, joined
 from multica_local.git.repository import HEADS, Repository, branch_of, commit_named
@@ -59,14 +59,17 @@ class Checkout:
         """For a run that may write no ref. `save` moves the branch to where the run has left HEAD."""
         await (await self._git()).run("update-ref", "--no-deref", "HEAD", "HEAD")
 
-    async def extras(self, copied: Sequence[str]) -> dict[str, int | None]:
-        """All that differs from its commit now."""
-        tracked = set(await (await self._git()).fields("ls-files", "-z"))
-        return await self._uncommitted(tracked) | dict.fromkeys(path for path in copied if path not in tracked)
+    async def untracked(self, files: Sequence[Path]) -> set[str]:
+        return {str(file.relative_to(self.folder)) for file in files} - await self._tracked()
+
+    async def uncommitted(self) -> dict[str, int]:
+        """All that differs from its index, ignored and deleted files too, each with its stamp."""
+        paths = chain(await touched(await self._git()), loose_files(self.folder, await self._tracked()))
+        return await run_sync(lambda: {path: self._stamp(path) for path in paths})
 
     async def leftovers(self, extras: Extras) -> list[str]:
         """Once it is saved: the files that were written in it, and that no commit holds."""
-        found = await self._uncommitted(set(await (await self._git()).fields("ls-files", "-z")))
+        found = {path: stamp for path, stamp in (await self.uncommitted()).items() if stamp != GONE}
 
         def is_news(path: str) -> bool:  # a copy has its original's time
             return path not in extras or found[path] != (extras[path] or _stamp(self.repository.layout.top, path))
@@ -94,10 +97,10 @@ class Checkout:
             await self._refuse_if_borrowed()
         tip = found = await repository.tip(self.branch)
         head = await commit_named(git, "HEAD") or tip or last_seen
-        if private := _private(extras):
+        if copied := private(extras):
             spare, settled = git.given(GIT_INDEX_FILE=scratch / "spare"), [*filter(None, [last_seen, target])]
-            head = await scrubbing.without(spare, private, head, settled)
-            tip = tip and await scrubbing.without(spare, private, tip, settled)
+            head = await scrubbing.without(spare, copied, head, settled)
+            tip = tip and await scrubbing.without(spare, copied, tip, settled)
         commit = await self._commit(await self._write_tree(git, extras, scratch), head, tip, last_seen, message)
         if commit != found:
             await repository.set_branch(self.branch, commit, found)
@@ -148,36 +151,30 @@ class Checkout:
         await copy_index(self.whole(), scratch)
         git = git.given(GIT_INDEX_FILE=scratch / "index").setting({"core.splitIndex": "false"})
         paths = {p for p in await touched(git) if p not in extras or extras[p] not in (None, self._stamp(p))}
-        gone = await run_sync(lambda: {path for path in paths if self._stamp(path) is None}) | _private(extras)
+        gone = await run_sync(lambda: {path for path in paths if self._stamp(path) == GONE}) | private(extras)
         for flags, chosen in (["--force-remove"], gone), (["--add", "--remove", "--replace"], paths - gone):
             if chosen:
                 await git.run("update-index", *flags, "-z", "--stdin", stdin=joined(sorted(chosen)))
         return await git.line("write-tree")
-
-    async def _uncommitted(self, tracked: set[str]) -> dict[str, int]:
-        """Ignored files too, each with its time of change."""
-        paths = chain(await touched(await self._git()), loose_files(self.folder, tracked))
-        return await run_sync(lambda: {path: stamp for path in paths if (stamp := self._stamp(path))})
 
     async def _refuse_if_borrowed(self) -> None:
         """A branch that moved would leave that checkout's files behind."""
         if other := await self.repository.checkout_of(self.branch, but=self.folder):
             raise Conflict(f"{self.branch} is checked out in {other.top}. Switch to another there, and try again.")
 
-    def _stamp(self, path: str) -> int | None:
+    async def _tracked(self) -> set[str]:
+        return set(await (await self._git()).fields("ls-files", "-z"))
+
+    def _stamp(self, path: str) -> int:
         return _stamp(self.folder, path)
 
     async def _git(self) -> Git:
         return await self.repository.inside(self.whole())
 
 
-def _private(extras: Extras) -> set[str]:
-    return {path for path, stamp in extras.items() if stamp is None}
-
-
-def _stamp(top: Path, path: str) -> int | None:
+def _stamp(top: Path, path: str) -> int:
     found = lstat_inside(str(top), path)
-    return found.st_mtime_ns if found else None
+    return found.st_mtime_ns if found else GONE
 
 
 def _move_in(source: Path, target: Path) -> None:

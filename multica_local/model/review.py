@@ -2,7 +2,7 @@
 
 from multica_local.model.diffs import Diffstat, Trees
 from multica_local.model.records import Row
-from multica_local.model.words import Check, Purpose, WorktreeState
+from multica_local.model.words import Check, Purpose, Readiness, WorktreeState
 
 
 class Lease(Row, frozen=True):
@@ -49,7 +49,12 @@ class Worktree(Row, frozen=True):
     head: str  # its branch's commit, when we last looked
     builds_on: str = ""  # the names of the worktrees whose unmerged work it started from
     state: WorktreeState = WorktreeState.OPEN
-    ready: bool = False  # checked out, copied to and set up
+    readiness: Readiness = Readiness.UNMADE
     conflicts: str = "[]"  # JSON: the files that were given conflict markers
     landing: str | None = None  # the commit that a merge is putting on the target
     pull_request: str | None = None
+
+    @property
+    def is_accounted_for(self) -> bool:
+        """We can tell the work in its folder from what `copy` and `setup` wrote."""
+        return self.readiness in (Readiness.CHECKED_OUT, Readiness.READY)

@@ -61,6 +61,15 @@ class WorktreeState(Word):
     DISCARDED = auto()
 
 
+class Readiness(Word):
+    """Of a worktree's folder."""
+
+    UNMADE = auto()
+    CHECKED_OUT = auto()  # and no `setup` has passed in it
+    FURNISHING = auto()  # `copy` and `setup` are writing in it, or a crash has cut them short
+    READY = auto()
+
+
 class Check(Word):
     PASSED = auto()
     FAILED = auto()

@@ -15,7 +15,7 @@ from multica_local.providers.base import Job, Provider
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.errands import for_request
 from multica_local.runtime.jobs import Seat, Site, make_job
-from multica_local.runtime.preview import key_notices, overriding_keys, trial_seat
+from multica_local.runtime.notices import key_notices, overriding_keys
 from multica_local.runtime.prompt import Briefing
 from multica_local.work.context import Context
 
@@ -48,11 +48,11 @@ async def examine(ctx: Context, site: Site) -> list[Checkup]:
     used = {agent.provider for agent in agents.values()}
     unused = [(None, Agent(name)) for name in ProviderName if name not in used and provider_of(name).program]
     checkups = []
-    async with for_request(ctx, "checked the tools") as (processes, scratch), anyio.create_task_group() as group:
+    async with for_request(ctx, "checked the tools") as errand, anyio.create_task_group() as group:
         for name, agent in (*agents.items(), *unused):
             provider = provider_of(agent.provider)
             checkups.append(Checkup(agent.provider, name, provider.install, provider.tested_with))
-            group.start_soon(_examine, checkups[-1], site, trial_seat(processes, scratch), agent, ctx.clock)
+            group.start_soon(_examine, checkups[-1], site, errand.seat(), agent, ctx.clock)
     return checkups
 
 

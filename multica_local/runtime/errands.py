@@ -1,6 +1,7 @@
 """Processes outside any run, such as `when`, `notify` or a fetch. A stored mark lets the next start end them."""
 
 import os
+import tempfile
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -16,6 +17,7 @@ from multica_local.config.home import advice_for
 from multica_local.model.durations import show_duration
 from multica_local.model.errors import Unavailable
 from multica_local.runtime.child import OnLines
+from multica_local.runtime.jobs import Seat
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.sweeper import swept_afterwards
 from multica_local.runtime.transcript import Scrubber
@@ -34,13 +36,22 @@ class Fault(NamedTuple):
     is_answer: bool  # the command ran, and said no
 
 
+class Errand(NamedTuple):
+    processes: Processes
+    scratch: str
+
+    def seat(self, directory: str | None = None) -> Seat:
+        """For trying a tool: of no task, and with no token."""
+        own = tempfile.mkdtemp(prefix="", dir=self.scratch)
+        return Seat("T-0", "", directory or own, own, self.processes)
+
+
 async def run_errand(
     ctx: Context, command: Command, directory: str, env: Mapping[str, str], stdin: str
 ) -> Fault | None:
     """One of the user's own commands: as the user, for a limited time."""
-    mark, said = new_mark(), deque[str](maxlen=LAST_LINES)
-    await ctx.record(lambda ctx: errands.add(ctx.db, mark))
-    async with _cleared_after(ctx, mark, GRACE) as processes:
+    said = deque[str](maxlen=LAST_LINES)
+    async with marked(ctx, new_mark()) as processes:
         code, ending = await run_command(
             ctx, processes, command, directory, env, stdin, said.extend, ctx.limits.command_timeout
         )
@@ -70,18 +81,17 @@ async def run_command(
 
 
 @asynccontextmanager
-async def for_request(ctx: Context, what: str) -> AsyncIterator[tuple[Processes, str]]:
-    """Processes and a temporary folder, until the block ends or the server stops."""
+async def for_request(ctx: Context, what: str) -> AsyncIterator[Errand]:
+    """With its folder made. It lasts until the block ends or the server stops."""
 
     def on_change(_: object) -> None:
         if ctx.closed:
             scope.cancel()
 
     scratch = _scratch_of(mark := new_mark())
-    await ctx.attempt(lambda ctx: errands.add(ctx.db, mark))
-    # With no server running, the mark is in a database that dies with us.
+    # With no server running, the mark is beside a database that no later start looks at.
     with swept_afterwards(scratch, "_sweep_errand", str(mark)):
-        async with _cleared_after(ctx, mark, 0) as processes:
+        async with marked(ctx, mark, grace=0) as processes:
             try:
                 os.mkdir(scratch, 0o700)
             except OSError as error:
@@ -89,32 +99,42 @@ async def for_request(ctx: Context, what: str) -> AsyncIterator[tuple[Processes,
             with anyio.CancelScope() as scope:
                 ctx.listeners.append(on_change)
                 try:
-                    yield processes, scratch
+                    yield Errand(processes, scratch)
                     return
                 finally:
                     ctx.listeners.remove(on_change)
     raise Unavailable(f"The server stopped before it had {what}. Start it, and try again.")
 
 
+@asynccontextmanager
+async def marked(ctx: Context, mark: int, grace: float = GRACE) -> AsyncIterator[Processes]:
+    """Whatever carries this mark is ended after the block, or after a crash by the next start."""
+    processes = Processes(mark, ctx.clock)
+    with errands.noted(ctx.db.path, mark):
+        try:
+            yield processes
+        finally:
+            with anyio.CancelScope(shield=True):
+                await _clear(processes, mark, grace)
+
+
+async def end_interrupted_errands(ctx: Context) -> None:
+    async def end(mark: int) -> None:
+        await _clear(Processes(mark, ctx.clock), mark, ctx.limits.kill_grace)
+        errands.delete(ctx.db.path, mark)
+
+    async with anyio.create_task_group() as group:
+        for mark in errands.marks(ctx.db.path):
+            group.start_soon(end, mark)
+
+
 def sweep_errand(mark: str) -> None:
-    anyio.run(clear_errand, Processes(int(mark), Clock()), int(mark), 0)
+    anyio.run(_clear, Processes(int(mark), Clock()), int(mark), 0)
 
 
-async def clear_errand(processes: Processes, mark: int, grace: float) -> None:
+async def _clear(processes: Processes, mark: int, grace: float) -> None:
     await processes.end(grace)
     await remove_scratch(_scratch_of(mark))
-
-
-@asynccontextmanager
-async def _cleared_after(ctx: Context, mark: int, grace: float) -> AsyncIterator[Processes]:
-    processes = Processes(mark, ctx.clock)
-    try:
-        yield processes
-    finally:
-        with anyio.CancelScope(shield=True):
-            await clear_errand(processes, mark, grace)
-        # If a stop cuts this short, the mark stays for the next start, which finds nothing under it.
-        await ctx.record(lambda ctx: errands.delete(ctx.db, mark))
 
 
 def _scratch_of(mark: int) -> str:

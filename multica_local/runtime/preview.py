@@ -1,21 +1,15 @@
-"""What a run would be given, and what its user should know first. No model is asked."""
-
-import os
-import tempfile
-from collections.abc import Mapping
+"""What a run would be given. No model is asked."""
 
 from msgspec import Struct
 
-from multica_local.config.environment import agent_environment
 from multica_local.config.load import with_instructions
-from multica_local.config.schema import Agent
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Failure
-from multica_local.model.words import Mode, Permissions
+from multica_local.model.words import Mode
 from multica_local.providers import registry
 from multica_local.runtime.errands import for_request
-from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
-from multica_local.runtime.processes import Processes
+from multica_local.runtime.jobs import Site, make_job, secrets_of
+from multica_local.runtime.notices import notices
 from multica_local.runtime.prompt import Briefing
 from multica_local.runtime.skills import with_skills
 from multica_local.runtime.transcript import Scrubber
@@ -38,12 +32,6 @@ class Preview(Struct):
     prompt: str
 
 
-def trial_seat(processes: Processes, scratch: str, directory: str | None = None) -> Seat:
-    """Of no task, and with no token."""
-    own = tempfile.mkdtemp(prefix="", dir=scratch)
-    return Seat("T-0", "", directory or own, own, processes)
-
-
 async def preview(ctx: Context, site: Site, new: NewIssue) -> Preview:
     config, clock = ctx.config, ctx.clock
     name, squad = config.lead(config.assignee_name(new.assignee) if new.assignee else config.default_agent())
@@ -51,8 +39,8 @@ async def preview(ctx: Context, site: Site, new: NewIssue) -> Preview:
     place = checked_location(config, site.home, site.environ, new.directory, new.project)
     directory, mode = place["directory"], new.mode or usual_mode(config, place)
     title, provider = checked_title(new.title), registry.provider_of(agent.provider)
-    async with for_request(ctx, "the preview") as (processes, scratch):
-        seat = trial_seat(processes, scratch, directory)
+    async with for_request(ctx, "the preview") as errand:
+        seat = errand.seat(directory)
         try:
             briefing = Briefing(
                 name,
@@ -77,33 +65,3 @@ async def preview(ctx: Context, site: Site, new: NewIssue) -> Preview:
             raise Conflict(f"The sandbox of {name} did not answer. Try `{provider.program}` by itself.")
         except Failure as failure:
             raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}): {failure}") from None
-
-
-def overriding_keys(agent: Agent, inherited: Mapping[str, str]) -> list[str]:
-    """One in the agent's own `env` is there on purpose."""
-    variables = registry.provider_of(agent.provider).login_overrides
-    return [name for name in variables if inherited.get(name) and name not in (*agent.unset_env, *agent.env)]
-
-
-def key_notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
-    return [
-        f"{variable} is set, so {name} may bill that key and not your subscription. "
-        f"To leave it out: multica-local agent update {name} --unset-env {variable}"
-        for variable in overriding_keys(agent, inherited)
-    ]
-
-
-def notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
-    provider = registry.provider_of(agent.provider)
-    found = key_notices(name, agent, inherited)
-    if fault := provider.missing_sandbox(name, agent):
-        found.append(f"{name} cannot run: {fault}")
-    if agent.permissions is Permissions.READ_ONLY and provider.runs_as_it_is:
-        found.append(f"{name} is a {agent.provider} agent, which runs as it is: `read_only` does not confine it.")
-    program = os.path.expanduser(provider.program_of(agent))
-    if os.path.isabs(program) or "/" not in program:  # a relative path depends on the issue
-        try:
-            registry.locate(agent, agent_environment(agent, inherited), "/")
-        except Failure as failure:
-            found.append(f"{name} cannot run: {failure}")
-    return found

@@ -14,13 +14,13 @@ from multica_local.model.records import Hold, Outcome
 from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
 from multica_local.runtime import litter, workspace
-from multica_local.runtime.errands import clear_errand
+from multica_local.runtime.errands import end_interrupted_errands
 from multica_local.runtime.marks import marks_for
 from multica_local.runtime.processes import Processes
-from multica_local.runtime.review import merging, undoing
+from multica_local.runtime.review import discarding, merging, undoing
 from multica_local.runtime.review.changes import Tracker
 from multica_local.runtime.review.git import git_for, snapshots_folder, within_limit
-from multica_local.store import errands, holds, leases, tasks, worktrees
+from multica_local.store import holds, leases, tasks, worktrees
 from multica_local.work import presence, running
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
@@ -29,7 +29,7 @@ CRASHED = Outcome(Reason.RUNTIME_RECOVERY, "The server stopped without warning d
 FINISHERS = {
     Purpose.MERGE: merging.finish_merge,
     Purpose.RESOLVE: merging.finish_resolve,
-    Purpose.DISCARD: merging.finish_discard,
+    Purpose.DISCARD: discarding.finish_discard,
 }
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,7 @@ async def recover(ctx: Context) -> None:
     async with anyio.create_task_group() as group:
         for hold in left:
             group.start_soon(_clear, ctx, hold)
-        for mark in errands.marks(ctx.db):
-            group.start_soon(clear_errand, Processes(mark, ctx.clock), mark, ctx.limits.kill_grace)
+        group.start_soon(end_interrupted_errands, ctx)
         for lease in _interrupted(ctx):
             group.start_soon(_let_finish, ctx, lease)
     for lease in _interrupted(ctx):
@@ -90,8 +89,6 @@ async def _tried(ctx: Context, step: Awaitable[None], what: str) -> None:
 
 
 def settle(ctx: Context, left: list[Hold]) -> None:
-    for mark in errands.marks(ctx.db):
-        errands.delete(ctx.db, mark)
     for lease in _interrupted(ctx):
         leases.delete(ctx.db, lease)
     for hold in left:

@@ -9,7 +9,7 @@ from multica_local.model.errors import Invalid, NotFound
 from multica_local.model.shapes import about
 from multica_local.model.words import Mode, Permissions, ProviderName
 from multica_local.runtime.doctor import Checkup, examine
-from multica_local.runtime.preview import notices
+from multica_local.runtime.notices import notices
 from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes
 from multica_local.store import tasks

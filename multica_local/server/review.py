@@ -9,7 +9,7 @@ from multica_local.model.diffs import Diff
 from multica_local.model.ids import ISSUE
 from multica_local.model.shapes import Shape
 from multica_local.model.words import WorktreeState
-from multica_local.runtime.review import diffs, merging, takeover, undoing, worktrees
+from multica_local.runtime.review import diffs, discarding, merging, pull_requests, takeover, undoing, worktrees
 from multica_local.runtime.review.takeover import Takeover
 from multica_local.server.issues import PostedComment, get_issue
 from multica_local.server.routing import Call, Routes
@@ -109,7 +109,7 @@ async def resolve_issue(call: Call, issue_id: int) -> TaskView:
 @route("POST", "/api/issues/{issue_id}/discard")
 async def discard_issue(call: Call, issue_id: int) -> Discarded:
     """Remove an issue's worktrees, even after it was deleted, and cancel it. A branch that holds work stays."""
-    news = await merging.discard(call.ctx, issue_id)
+    news = await discarding.discard(call.ctx, issue_id)
     issue = await get_issue(call, issue_id) if issues.find(call.ctx.db, issue_id) else None
     return Discarded(ISSUE.show(issue_id), issue, news)
 
@@ -135,7 +135,7 @@ async def list_worktrees(call: Call) -> list[ListedWorktree]:
 @route("POST", "/api/issues/{issue_id}/pr")
 async def open_pull_request(call: Call, issue_id: int) -> IssueView:
     """Push an issue's branch, and open a pull request with `gh` unless it has one."""
-    await merging.pull_request(call.ctx, issues.get(call.ctx.db, issue_id))
+    await pull_requests.pull_request(call.ctx, issues.get(call.ctx.db, issue_id))
     return await get_issue(call, issue_id)
 
 

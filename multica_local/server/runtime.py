@@ -11,7 +11,8 @@ from multica_local.model.ids import TASK, label
 from multica_local.model.records import LimitHold
 from multica_local.model.shapes import Shape
 from multica_local.model.words import Status
-from multica_local.runtime.preview import Preview, notices, preview
+from multica_local.runtime.notices import notices
+from multica_local.runtime.preview import Preview, preview
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
 from multica_local.store import autopilots, holds, inbox, leases, limits, runtime, tasks

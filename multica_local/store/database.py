@@ -33,7 +33,7 @@ class Change(NamedTuple):
 class Database:
     def __init__(self, path: Path, snapshot: bool = False) -> None:
         """A `snapshot` only reads, and sees no later commit."""
-        self._path = path
+        self.path = path
         self._connection = files.open_snapshot(path) if snapshot else files.open_current(path)
         self._log = None if snapshot else os.open(f"{path.resolve()}-wal", os.O_RDWR)
         self.execute = self._connection.execute
@@ -113,7 +113,7 @@ class Database:
 
     def _explain_damage(self, error: BaseException) -> None:
         if files.is_damage(error):
-            raise files.trouble("use", self._path, error) from None
+            raise files.trouble("use", self.path, error) from None
 
 
 @cache

@@ -1,15 +1,40 @@
-"""The marks of the processes that are at work outside any run, such as `when` and `notify`."""
+"""The marks of the processes that are at work outside any run, such as `when` and `notify`.
 
-from multica_local.store.database import Database
+Each is an empty file beside the database, so that an errand needs no write to one that may be locked.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from multica_local.config.home import ERRANDS
+
+MARK = "[23]" + "[0-9a-f]" * 15  # nothing else, since a process that carries one is ended
 
 
-def marks(db: Database) -> list[int]:
-    return [row[0] for row in db.execute("SELECT mark FROM errands")]
+def marks(database: Path) -> list[int]:
+    return [int(path.name, 16) for path in (database.parent / ERRANDS).glob(MARK)]
 
 
-def add(db: Database, mark: int) -> None:
-    db.insert("errands", mark=mark)
+def add(database: Path, mark: int) -> None:
+    _file(database, mark).parent.mkdir(exist_ok=True)
+    _file(database, mark).touch()
 
 
-def delete(db: Database, mark: int) -> None:
-    db.execute("DELETE FROM errands WHERE mark = ?", (mark,))
+def delete(database: Path, mark: int) -> None:
+    with suppress(OSError):
+        _file(database, mark).unlink()
+
+
+@contextmanager
+def noted(database: Path, mark: int) -> Iterator[None]:
+    with suppress(OSError):  # a full disk must not refuse a diff, or `doctor`
+        add(database, mark)
+    try:
+        yield
+    finally:
+        delete(database, mark)
+
+
+def _file(database: Path, mark: int) -> Path:
+    return database.parent / ERRANDS / f"{mark:x}"

@@ -1,4 +1,5 @@
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -53,5 +54,5 @@ def extras(db: Database, name: str) -> dict[str, int | None]:
     return found
 
 
-def set_ready(db: Database, name: str, extras: dict[str, int | None]) -> None:
-    db.update("worktrees", {"name": name}, ready=True, extras=json.dumps(extras))
+def set_extras(db: Database, name: str, extras: Mapping[str, int | None]) -> None:
+    db.update("worktrees", {"name": name}, extras=json.dumps(extras))

@@ -32,7 +32,7 @@ def sweep(root: str) -> None:
 async def _sweep(root: Path) -> None:
     with suppress(Problem), closing(Database(Home(root / HOME).database, snapshot=True)) as db:
         held = holds.current(db)
-        for mark in (*errands.marks(db), *(hold.mark for hold in held)):
+        for mark in (*errands.marks(db.path), *(hold.mark for hold in held)):
             await Processes(mark, Clock()).end(GRACE)
         for hold in held:
             await remove_scratch(hold.scratch)

@@ -43,8 +43,8 @@ def owning(home: Home, config: Path | None = None) -> Iterator[int]:
         _lock(home, folder)
         home.root.chmod(0o700)
         home.server.unlink(missing_ok=True)
-        home.logs.mkdir(exist_ok=True)
-        home.backups.mkdir(exist_ok=True)  # a sandbox can only hide what exists when its run starts
+        for guarded in (home.logs, home.backups, home.errands):
+            guarded.mkdir(exist_ok=True)  # a sandbox can only guard what exists when its run starts
         yield folder
     finally:
         os.close(folder)

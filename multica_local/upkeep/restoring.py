@@ -12,12 +12,11 @@ from typing import NamedTuple
 from multica_local.config.home import Home, replacing
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import CHAT, ISSUE, JOB, Ids
-from multica_local.store import files
+from multica_local.store import errands, files
 from multica_local.upkeep.backups import Backup, back_up, describe, saved_with_database, unpack
 from multica_local.upkeep.ownership import owning
 
 STAGING = ".restoring-"
-LEFT_RUNNING = "SELECT mark FROM holds UNION SELECT mark FROM errands"
 SEQUENCES = {"issues": ISSUE, "autopilot_runs": JOB, CHAT.noun: CHAT}
 
 
@@ -41,6 +40,8 @@ def restore(home: Home, source: Path) -> Restored:
             with db:
                 paused = _fit(db, home)
             backup = describe(db, source)
+        for mark in _ask_replaced(home, "SELECT mark FROM holds"):  # the next start ends what a crash left running
+            errands.add(home.database, mark)
         return Restored(backup, _swap(home, staged), paused)
 
 
@@ -77,9 +78,6 @@ def _fit(db: sqlite3.Connection, home: Home) -> bool:
     # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
     db.execute("UPDATE holds SET mark = 1 << 61 | abs(random() >> 3), scratch = '', litter = NULL")
     db.execute("DELETE FROM leases")
-    db.execute("DELETE FROM errands")
-    # What a crash left running here is ended at the next start, as an errand is.
-    db.executemany("INSERT OR IGNORE INTO errands (mark) VALUES (?)", zip(_ask_replaced(home, LEFT_RUNNING)))
     # A new issue, firing or chat must not take over the directory or branch of one that came after the backup.
     for name, kind in SEQUENCES.items():
         given_out = _ask_replaced(home, f"SELECT seq FROM sqlite_sequence WHERE name = '{name}'")

@@ -34,6 +34,14 @@ def save_diff(ctx: Context, issue_id: int, task_id: int, kept: Kept) -> None:
     _save(ctx, issue_id, task_id, checkout=kept.checkout, before=before, after=after, **asdict(kept.diffstat))
 
 
+def save_worktree_diff(ctx: Context, worktree: Worktree, kept: Kept) -> None:
+    """It is its issue's, unless a rerun has left it behind."""
+    issue = issues.find(ctx.db, worktree.issue_id)
+    present = issue and worktrees.open_worktree(ctx, issue)
+    if present and present.name == worktree.name:
+        save_diff(ctx, worktree.issue_id, reviews.WHOLE_ISSUE, kept)
+
+
 def save_check(ctx: Context, task: Task, verdict: Check | None) -> None:
     """None is for a run that changed files and was not checked, which outdates the issue's result."""
     for task_id in (task.id, reviews.WHOLE_ISSUE):

@@ -5,12 +5,13 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+from multica_local.git.extras import Extras
 from multica_local.git.layout import layout_at, layout_of
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue
 from multica_local.model.review import Worktree
-from multica_local.model.words import Mode, WorktreeState
+from multica_local.model.words import Mode, Readiness, WorktreeState
 from multica_local.store import comments, issues, reviews, tasks, worktrees
 from multica_local.work.context import Context
 from multica_local.work.directories import workspace_of
@@ -93,8 +94,10 @@ def update(ctx: Context, worktree: Worktree, /, **values: Any) -> Worktree:
     return worktrees.update(ctx.db, worktree, **values)
 
 
-def set_ready(ctx: Context, worktree: Worktree, extras: dict[str, int | None]) -> None:
-    worktrees.set_ready(ctx.db, worktree.name, extras)
+def set_readiness(ctx: Context, worktree: Worktree, readiness: Readiness, extras: Extras | None = None) -> None:
+    worktrees.update(ctx.db, worktree, readiness=readiness)
+    if extras is not None:
+        worktrees.set_extras(ctx.db, worktree.name, extras)
 
 
 def note(ctx: Context, worktree: Worktree, news: str) -> None:

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-TEN_LINES = "".join(f"{number}\n" for number in range(1, 11))
 START = (
     "git init -q && seq 10 >a && echo b >b && echo c >c && mkdir sub && echo d >sub/d && git add -A && git commit -qm 1"
 )

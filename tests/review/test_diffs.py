@@ -1,5 +1,7 @@
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -217,3 +219,14 @@ def test_line_comments_reach_the_agent_as_one_follow_up(scene):
     assert "is empty" in scene.server.refusal(400, "POST", "issues/MUL-1/review", {})
     assert "Sent to a." in scene.server.cli("issue", "review", "MUL-1", "--line", "a:2", "And this.").stdout
     assert scene.server.comments("MUL-1")[-1][1].endswith("`a:2`\n\nAnd this.")
+
+
+def test_a_locked_database_refuses_no_diff_no_checkup_and_no_dry_run(scene):
+    issue = scene.in_worktree("echo x >x")
+    with closing(sqlite3.connect(scene.server.home.database)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        assert list(scene.diff(issue)) == list(scene.diff("T-1")) == ["x"]
+        scene.server.configure(agents={"a": {"provider": "command", "command": ["true"]}})
+        assert "supported" in scene.server.cli("doctor").stdout
+        assert scene.server.cli_json("run", "Look", "--dry-run", cwd=scene.repo)["agent"] == "a"
+    assert list(scene.server.home.errands.iterdir()) == []

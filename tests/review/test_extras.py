@@ -1,8 +1,11 @@
 """Files that no commit holds: those that must stay out of one, and those that must not be lost with the worktree."""
 
+import signal
+
 import pytest
 
 from tests.review.scene import files_in
+from tests.support.processes import descendants_once_running
 
 
 def history(scene, name="main"):
@@ -82,15 +85,6 @@ def test_ignored_files_that_a_run_wrote_outlast_the_worktree(scene, action):
     assert scene.sh("cat MUL-1/out/report.md MUL-1-2/out/report.md", kept.parent) == "findings\nlater"
 
 
-def test_an_edit_in_a_worktree_whose_setup_failed_outlasts_it(scene):
-    scene.project(mode="worktree", setup="false")
-    scene.create(project="p")
-    scene.server.ended("T-1")
-    scene.sh("echo by hand >b", scene.worktree("MUL-1"))
-    scene.server.post("issues/MUL-1/discard")
-    assert (scene.server.home.root / "kept/MUL-1/b").read_text() == "by hand\n"
-
-
 def test_what_setup_changed_is_in_the_way_of_no_resolve(scene):
     scene.project(mode="worktree", setup="echo installed | tee -a a >>c")
     scene.run("echo agent >b", project="p")
@@ -100,3 +94,58 @@ def test_what_setup_changed_is_in_the_way_of_no_resolve(scene):
     assert list(scene.diff("MUL-1")) == ["b"]
     scene.merge("MUL-1")
     assert scene.sh("cat b c") == "both\nuser"
+
+
+def halted_setup(scene, ending):
+    """A `setup` that writes, and gets no further until it is mended. A person then works in the worktree."""
+    scene.sh("echo 'local*' >.gitignore; git add -A; git commit -qm 2; echo key >.env")
+    mended, halt = scene.folder / "mended", "false" if ending == "fails" else "sleep 604"
+    scene.project(
+        mode="worktree", copy=[".env"], setup=f"test -f '{mended}' || {{ echo 1 | tee built >local.log; {halt}; }}"
+    )
+    scene.server.up().create(project="p")
+    if ending != "fails":
+        descendants_once_running(scene.server.process.pid, ["sleep", "604"])
+    if ending == "is cancelled":
+        scene.server.post("tasks/T-1/cancel")
+    if ending in ("fails", "is cancelled"):
+        scene.server.ended("T-1")
+    else:
+        scene.server.down(signal.SIGKILL if ending == "crashes" else signal.SIGTERM)
+    scene.sh("echo by hand | tee b new >local.txt", scene.server.home.work / "MUL-1")
+    mended.touch()
+    if scene.server.running:
+        scene.server.post("tasks/T-1/retry")
+    else:
+        scene.server.up()
+
+
+@pytest.mark.parametrize("ending", ["fails", "is cancelled", "is stopped"])
+def test_edits_between_a_setup_and_its_retry_are_work(crashable, ending):
+    scene = crashable
+    halted_setup(scene, ending)
+    scene.play("echo x >x")
+    assert set(scene.diff("MUL-1")) == {"b", "new", "x"}
+    scene.merge("MUL-1")
+    assert scene.sh("cat b new; test ! -f built") == "by hand\nby hand" and ".env" not in history(scene)
+    assert list(files_in(scene.server.home.kept)) == ["MUL-1/local.txt"]
+
+
+def test_after_a_crash_in_setup_all_that_may_be_an_edit_is_kept(crashable):
+    scene = crashable
+    halted_setup(scene, "crashes")
+    scene.play("grep -q key .env; echo x >x")
+    assert set(files_in(scene.server.home.kept / "MUL-1")) == {"b", "new", "local.txt", "built", "local.log"}
+    assert f"were moved to {scene.server.home.kept}/MUL-1" in str(scene.server.comments("MUL-1"))
+    assert set(scene.diff("MUL-1")) == {"x"}
+
+
+def test_an_edit_is_merged_although_setup_never_passed_or_rewrites_the_file(scene):
+    scene.project(mode="worktree", setup="echo installed >>b; rm -f c; false")
+    scene.create(project="p")
+    scene.server.ended("T-1")
+    scene.sh("echo by hand >b", scene.worktree("MUL-1"))
+    scene.server.ended(scene.server.post("tasks/T-1/retry")["id"])
+    scene.sh("echo later >new", scene.worktree("MUL-1"))
+    scene.merge("MUL-1")
+    assert scene.sh("cat b c new") == "by hand\nc\nlater"

@@ -22,7 +22,6 @@ UNFINISHED = """
     SELECT 'task ' || id || ' ' || status FROM tasks WHERE completed_at IS NULL
     UNION ALL SELECT 'firing ' || id || ' ' || status FROM autopilot_runs WHERE completed_at IS NULL
     UNION ALL SELECT 'hold of task ' || task_id FROM holds
-    UNION ALL SELECT 'errand ' || mark FROM errands
 """
 
 
@@ -99,7 +98,7 @@ class Torture:
         with closing(sqlite3.connect(world.home.database)) as db:
             while True:
                 processes = [p.info["cmdline"] for p in world.others()]
-                left = [row[0] for row in db.execute(UNFINISHED)]
+                left = [row[0] for row in db.execute(UNFINISHED)] + list(map(str, world.home.errands.iterdir()))
                 if left != last:
                     last, since = left, time.monotonic()
                 if time.monotonic() - since > (PATIENCE if left else WATCH_FIRES_WITHIN):

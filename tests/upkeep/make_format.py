@@ -77,9 +77,6 @@ def work(server, puppets):
     server.ended(server.tasks(limited)[0]["id"])
     server.post("tasks/T-2/takeover")
     server.call("POST", server.get("autopilots/guarded")["webhook_url"].removeprefix(server.url), {})
-    with closing(sqlite3.connect(server.home.database)) as db:
-        while not db.execute("SELECT 1 FROM errands").fetchall():
-            server.get("status")
 
 
 def exported(server, home):

@@ -1,7 +1,7 @@
 """Work with git that a person asks for, outside any run."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 import anyio
 
@@ -9,9 +9,9 @@ from multica_local.git.process import Git
 from multica_local.model.errors import Conflict, Unavailable
 from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
+from multica_local.runtime.errands import marked
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.review.git import GRACE, git_for, within_limit
-from multica_local.store import errands
 from multica_local.work import leases
 from multica_local.work.claiming import new_mark
 from multica_local.work.context import Context
@@ -34,32 +34,26 @@ async def leased(
     lease = Lease(new_mark(), purpose, issue_id, task_id, lock)
     try:
         await _acquire(ctx, lease)
-        async with _working(ctx, lease.mark) as git:
+        with _git(ctx, lease.mark) as git:
             yield git
     finally:
         with anyio.CancelScope(shield=True):
+            await Processes(lease.mark, ctx.clock).end(GRACE)
             await ctx.record(leases.release, lease)
 
 
 @asynccontextmanager
 async def reading(ctx: Context) -> AsyncIterator[Git]:
-    mark = new_mark()
-    try:
-        await ctx.record(lambda ctx: errands.add(ctx.db, mark))
-        async with _working(ctx, mark) as git:
+    """It holds no directory."""
+    async with marked(ctx, mark := new_mark()):
+        with _git(ctx, mark) as git:
             yield git
-    finally:
-        with anyio.CancelScope(shield=True):
-            await ctx.record(lambda ctx: errands.delete(ctx.db, mark))
 
 
-@asynccontextmanager
-async def _working(ctx: Context, mark: int) -> AsyncIterator[Git]:
+@contextmanager
+def _git(ctx: Context, mark: int) -> Iterator[Git]:
     try:
         with within_limit(ctx):
             yield git_for(ctx, mark)
     except OSError as error:
         raise Conflict(f"{error.filename}: {error.strerror or error}. Mend that, and try again.") from None
-    finally:
-        with anyio.CancelScope(shield=True):
-            await Processes(mark, ctx.clock).end(GRACE)

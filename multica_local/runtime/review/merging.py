@@ -1,13 +1,9 @@
-"""What becomes of a worktree's work: merged, given back to resolve a conflict, discarded, or pushed."""
+"""A worktree's work is merged, or given back to resolve a conflict."""
 
 import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 import anyio
 
-from multica_local.git import publishing
-from multica_local.git.layout import layout_at
 from multica_local.git.process import Git, shown
 from multica_local.git.repository import Repository, refuse_if_busy
 from multica_local.git.worktrees import Checkout
@@ -16,17 +12,15 @@ from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
 from multica_local.model.review import Worktree
 from multica_local.model.text import clip, first_few
-from multica_local.model.words import Purpose, Status, WorktreeState
-from multica_local.runtime import removal, targets
-from multica_local.runtime.review import diffs
-from multica_local.runtime.review.leases import leased
-from multica_local.runtime.review.worktrees import checkout_of, make, measure, save
-from multica_local.runtime.targets import Target, Trial
-from multica_local.store import issues, reviews, tasks
+from multica_local.model.words import Purpose, WorktreeState
+from multica_local.runtime.review import diffs, removal, targets
+from multica_local.runtime.review.readying import make
+from multica_local.runtime.review.targets import Target, Trial
+from multica_local.runtime.review.worktrees import checkout_of, held_and_saved, measure, save
+from multica_local.store import reviews
 from multica_local.store import worktrees as stored
 from multica_local.work import reviewing, worktrees
 from multica_local.work.context import Context
-from multica_local.work.directories import own_lock
 
 
 class DiffChanged(Conflict):
@@ -37,7 +31,7 @@ async def merge(ctx: Context, issue: Issue, squash: bool, diff_id: str | None) -
     """Gives the news of it."""
     name = ISSUE.show(issue.id)
     async with (
-        _saved(ctx, issue, Purpose.MERGE) as (checkout, worktree),
+        held_and_saved(ctx, issue, Purpose.MERGE) as (checkout, worktree),
         targets.held(ctx, repository := checkout.repository, worktree) as target,
     ):
         if diff_id and diff_id != diffs.id_of(reviews.find(ctx.db, issue.id)):
@@ -113,7 +107,7 @@ async def _conclude(ctx: Context, checkout: Checkout, worktree: Worktree) -> str
 async def resolve(ctx: Context, issue: Issue) -> Task:
     """We start the merge, so the agent only has to edit files."""
     reviewing.resolver(ctx, issue)
-    async with _saved(ctx, issue, Purpose.RESOLVE) as (checkout, worktree):
+    async with held_and_saved(ctx, issue, Purpose.RESOLVE) as (checkout, worktree):
         repository = checkout.repository
         target = (await targets.find(ctx, repository, worktree)).branch
         conflicts, details = await repository.with_markers(worktree.head, json.loads(worktree.conflicts)), ""
@@ -134,71 +128,6 @@ async def finish_resolve(ctx: Context, git: Git, worktree: Worktree) -> None:
     _, theirs, merged = await targets.trial(ctx, checkout.repository, worktree, target.branch)
     if merged.conflicts:
         await checkout.note_merge(theirs, merged.tree)
-
-
-async def discard(ctx: Context, issue_id: int) -> list[str]:
-    """Every worktree that it has had, even if it is deleted. Gives the news of each."""
-    news = []
-    for name in [worktree.name for worktree in worktrees.to_discard(ctx, issue_id)]:
-        async with leased(ctx, Purpose.DISCARD, issue_id, own_lock(ctx.home, name)) as git:
-            worktree = stored.find(ctx.db, name)  # it may have waited for a merge
-            if worktree and worktrees.is_left(ctx, worktree):
-                news.append(await _discard(ctx, git, worktree))
-    return news
-
-
-async def _discard(ctx: Context, git: Git, worktree: Worktree) -> str:
-    """Its branch stays, unless that holds nothing."""
-    news = f"Discarded the worktree {worktree.name}."
-    if layout_at(worktree.checkout) is None:
-        news += await removal.keep_whole(ctx.home, worktree)
-        await ctx.commit(reviewing.discarded, worktree, news)
-        return news
-    checkout = await checkout_of(ctx, git, worktree)
-    if checkout.layout() or not checkout.folder.exists():
-        worktree = await save(ctx, checkout, worktree)
-    empty = worktree.head == worktree.base
-    news += "" if empty else f" Its work stays on `{worktree.branch}`, which `git branch -D` deletes."
-    news += await removal.keep_leftovers(ctx, checkout, worktree)
-    await ctx.commit(reviewing.discarded, worktree, news)
-    await removal.remove(checkout)
-    if empty:
-        await checkout.repository.delete_branch(worktree.branch, worktree.head)
-    return news
-
-
-async def finish_discard(ctx: Context, git: Git, worktree: Worktree) -> None:
-    """One that is still whole may have been merged before, and not saved since. It can be discarded again."""
-    checkout = await checkout_of(ctx, git, worktree)
-    if worktree.state is WorktreeState.DISCARDED or (worktree.state is WorktreeState.MERGED and not checkout.layout()):
-        await removal.remove(checkout)
-
-
-async def pull_request(ctx: Context, issue: Issue) -> None:
-    """With one open already, it only pushes."""
-    async with _saved(ctx, issue, Purpose.PUSH) as (checkout, worktree):
-        repository, name = checkout.repository, ISSUE.show(issue.id)
-        publishing.find_gh(repository)
-        if worktree.head == worktree.base:
-            raise Conflict(f"{name} changed no file, so there is nothing to ask for. Comment to get it going.")
-        await publishing.push(repository, worktree.branch, worktree.target)
-        if worktree.pull_request:
-            return
-        answers = [task.output for task in tasks.of_issue(ctx.db, issue.id) if task.status is Status.COMPLETED]
-        body = clip("\n\n".join(filter(None, [issue.description, *answers[-1:]])), 60_000)
-        url = await publishing.open_pull_request(repository, worktree.branch, worktree.target, issue.title, body)
-        await ctx.commit(worktrees.note, worktree, f"Opened the pull request {url}")
-        await ctx.commit(worktrees.update, worktree, pull_request=url)
-
-
-@asynccontextmanager
-async def _saved(ctx: Context, issue: Issue, purpose: Purpose) -> AsyncIterator[tuple[Checkout, Worktree]]:
-    async with leased(ctx, purpose, issue.id, own_lock(ctx.home, worktrees.to_review(ctx, issue).name)) as git:
-        worktree = worktrees.to_review(ctx, issues.get(ctx.db, issue.id))  # it may have waited for another lease
-        checkout = await checkout_of(ctx, git, worktree)
-        worktree = await save(ctx, checkout, worktree)
-        await measure(ctx, checkout, worktree)
-        yield checkout, worktree
 
 
 def _conflict(name: str, cause: str, paths: list[str]) -> MergeConflict:

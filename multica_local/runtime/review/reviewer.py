@@ -13,7 +13,7 @@ from multica_local.model.records import Failure
 from multica_local.model.words import Check, Permissions
 from multica_local.runtime.jobs import Seat
 from multica_local.runtime.recorder import Recorder
-from multica_local.runtime.review import worktrees
+from multica_local.runtime.review import readying
 from multica_local.runtime.review.changes import Tracker
 from multica_local.runtime.review.git import git_for, within_limit
 from multica_local.runtime.review.project_commands import ProjectCommands, Result
@@ -49,7 +49,7 @@ class Reviewer:
             self.check = project.check if project else None
         if task.worktree:
             try:
-                made = await worktrees.ready(ctx, git_for(ctx, self._mark), task, self._confined, self._set_up)
+                made = await readying.ready(ctx, git_for(ctx, self._mark), task, self._confined, self._set_up)
             except (Problem, OSError) as problem:
                 raise Failure(Reason.LOCAL_DIRECTORY_ERROR, str(problem)) from None
         try:

@@ -129,8 +129,6 @@ def apply(db: Database) -> None:
         PRIMARY KEY (issue_id, agent, id)
     ) STRICT, WITHOUT ROWID;
 
-    CREATE TABLE errands (mark INTEGER PRIMARY KEY) STRICT;
-
     CREATE TABLE events (
         id INTEGER PRIMARY KEY,
         kind TEXT NOT NULL,

@@ -39,7 +39,7 @@ def apply(db: Database) -> None:
         head TEXT NOT NULL,
         builds_on TEXT NOT NULL,
         state TEXT NOT NULL,
-        ready INTEGER NOT NULL,
+        readiness TEXT NOT NULL,
         conflicts TEXT NOT NULL,
         landing TEXT,
         pull_request TEXT,

@@ -80,7 +80,7 @@ class Settler:
         if fresh := {(part.task_id, part.played) for part in parts if part.agent in self._real} - self._waited_for:
             await asyncio.sleep(TOOL_LAG)
             self._waited_for |= fresh
-        return not fresh and not errands.marks(self._ctx.db)
+        return not fresh and not errands.marks(self._ctx.db.path)
 
     def _is_busy(self) -> bool:
         director, runs = self._director, self._engine.dispatcher.runs

@@ -1,0 +1,29 @@
+"""A worktree's work is pushed, and offered as a pull request."""
+
+from multica_local.git import publishing
+from multica_local.model.errors import Conflict
+from multica_local.model.ids import ISSUE
+from multica_local.model.records import Issue
+from multica_local.model.text import clip
+from multica_local.model.words import Purpose, Status
+from multica_local.runtime.review.worktrees import held_and_saved
+from multica_local.store import tasks
+from multica_local.work import worktrees
+from multica_local.work.context import Context
+
+
+async def pull_request(ctx: Context, issue: Issue) -> None:
+    """With one open already, it only pushes."""
+    async with held_and_saved(ctx, issue, Purpose.PUSH) as (checkout, worktree):
+        repository, name = checkout.repository, ISSUE.show(issue.id)
+        publishing.find_gh(repository)
+        if worktree.head == worktree.base:
+            raise Conflict(f"{name} changed no file, so there is nothing to ask for. Comment to get it going.")
+        await publishing.push(repository, worktree.branch, worktree.target)
+        if worktree.pull_request:
+            return
+        answers = [task.output for task in tasks.of_issue(ctx.db, issue.id) if task.status is Status.COMPLETED]
+        body = clip("\n\n".join(filter(None, [issue.description, *answers[-1:]])), 60_000)
+        url = await publishing.open_pull_request(repository, worktree.branch, worktree.target, issue.title, body)
+        await ctx.commit(worktrees.note, worktree, f"Opened the pull request {url}")
+        await ctx.commit(worktrees.update, worktree, pull_request=url)
