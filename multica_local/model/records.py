@@ -69,7 +69,7 @@ class Task(Row, frozen=True):
     fresh: bool  # must not resume a session
     expires: bool
     blocked_issue: bool
-    project: str | None
+    project: str | None  # that its usage counts under: a name, else the directory of its issue
     work_dir: str
     managed: bool  # its directory is ours, as a worktree is too
     worktree: str | None  # the name of the one that it works in

@@ -9,7 +9,7 @@ from multica_local.server.views import Page, TaskView, task_view
 from multica_local.store import inbox as stored
 from multica_local.store import tasks
 from multica_local.work import inbox
-from multica_local.work.inbox import ItemView, item_view
+from multica_local.work.inbox import ItemView, item_view, item_views
 from multica_local.work.requests import RowId
 
 route = Routes()
@@ -45,7 +45,7 @@ async def list_inbox(call: Call, query: ItemFilter) -> ItemList:
     """List what needs a person, newest first."""
     filters = {"archived = ?": query.archived, "read = ?": False if query.unread else None}
     found, total = call.ctx.db.page(InboxItem, "inbox", filters, query.limit, query.offset)
-    return ItemList([item_view(call.ctx, item) for item in found], total, stored.count_unread(call.ctx.db))
+    return ItemList(item_views(call.ctx, found), total, stored.count_unread(call.ctx.db))
 
 
 @route("GET", "/api/inbox/items/{item_id}")

@@ -19,9 +19,11 @@ from multica_local.server.views import (
     as_stored,
     comment_view,
     issue_view,
+    issue_views,
     task_view,
+    task_views,
 )
-from multica_local.store import comments, issues, search, tasks
+from multica_local.store import comments, issues, lists, search, tasks
 from multica_local.work import comments as commenting
 from multica_local.work import importing, reruns
 from multica_local.work import issues as editing
@@ -73,7 +75,7 @@ async def create_issue(call: Call, body: NewIssue) -> IssueView:
 async def list_issues(call: Call, query: IssueFilter) -> IssueList:
     """List issues, newest first."""
     found, total = call.ctx.db.page(Issue, "issues", _filters(call.ctx, query), query.limit, query.offset)
-    return IssueList([issue_view(call.ctx, issue) for issue in found], total)
+    return IssueList(issue_views(call.ctx, found), total)
 
 
 @route("GET", "/api/issues/search", runs=True)
@@ -84,12 +86,12 @@ async def search_issues(call: Call, query: Search) -> IssueList:
     named = re.fullmatch(r"mul-?([0-9]{1,15})", query.q.strip(), re.IGNORECASE)
     first = [int(named[1])] if named and issues.find(db, int(named[1])) else []
     ids = list(dict.fromkeys([*first, *search.find(db, query.q, _filters(call.ctx, query), enough)]))[:enough]
-    return IssueList([issue_view(call.ctx, issues.get(db, each)) for each in ids[query.offset : end]], len(ids))
+    return IssueList(issue_views(call.ctx, lists.issues(db, ids[query.offset : end])), len(ids))
 
 
 def _filters(ctx: Context, query: IssueFilter) -> dict[str, object]:
     return {
-        "id > ?": 0,
+        "+id > ?": 0,  # the plus makes SQLite count in an index, and not in the table
         "status = ?": query.status,
         "assignee = ?": as_stored(ctx, query.assignee, "issues", "assignee"),
         "priority = ?": query.priority,
@@ -104,7 +106,7 @@ async def import_issues(call: Call, body: Import) -> list[IssueView]:
     """Create issues from a checklist or from GitHub's JSON: all of them, or none."""
 
     def imported(ctx: Context) -> list[IssueView]:
-        return [issue_view(ctx, issue) for issue in importing.import_issues(ctx, body)]
+        return issue_views(ctx, importing.import_issues(ctx, body))
 
     return await (call.ctx.rehearse if body.dry_run else call.ctx.commit)(imported)
 
@@ -154,7 +156,7 @@ async def preview_comment(call: Call, issue_id: int, body: NewComment) -> Woken:
 async def list_task_runs(call: Call, issue_id: int, query: Span) -> list[TaskView]:
     """The execution log: an issue's tasks, oldest first."""
     issue = issues.get(call.ctx.db, issue_id)
-    return [task_view(call.ctx, row) for row in tasks.of_issue(call.ctx.db, issue.id, query.limit or -1, query.offset)]
+    return task_views(call.ctx, tasks.of_issue(call.ctx.db, issue.id, query.limit or -1, query.offset))
 
 
 @route("POST", "/api/issues/{issue_id}/rerun", 202)

@@ -12,7 +12,16 @@ from multica_local.model.records import Task
 from multica_local.model.shapes import Shape
 from multica_local.model.words import Status
 from multica_local.server.routing import Call, Routes, encode
-from multica_local.server.views import Limit, MessageView, Page, TaskView, as_stored, message_view, task_view
+from multica_local.server.views import (
+    Limit,
+    MessageView,
+    Page,
+    TaskView,
+    as_stored,
+    message_view,
+    task_view,
+    task_views,
+)
 from multica_local.store import messages, tasks
 from multica_local.store.database import Database
 from multica_local.work import reruns
@@ -54,7 +63,7 @@ async def list_tasks(call: Call, query: TaskFilter) -> TaskList:
         "issue_id = ?": issue_id,
     }
     found, total = call.ctx.db.page(Task, "tasks", filters, query.limit, query.offset)
-    return TaskList([task_view(call.ctx, task) for task in found], total)
+    return TaskList(task_views(call.ctx, found), total)
 
 
 @route("GET", "/api/tasks/{task_id}")

@@ -1,6 +1,7 @@
 """Rows as the API shows them."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, overload
 
@@ -10,6 +11,7 @@ from multica_local.model.diffs import Diffstat
 from multica_local.model.ids import CHAT, ISSUE, TASK
 from multica_local.model.reasons import ADVICE, Reason
 from multica_local.model.records import Comment, Issue, StoredMessage, Task, Usage
+from multica_local.model.review import Review
 from multica_local.model.shapes import Shape
 from multica_local.model.text import fingerprint
 from multica_local.model.words import (
@@ -20,11 +22,12 @@ from multica_local.model.words import (
     MessageType,
     Mode,
     Priority,
+    Purpose,
     Status,
     Trigger,
     WorktreeState,
 )
-from multica_local.store import dependencies, leases, reviews, tasks
+from multica_local.store import leases, lists
 from multica_local.work.context import Context
 from multica_local.work.queueing import awaited
 from multica_local.work.requests import RowId
@@ -141,8 +144,17 @@ class MessageView(Struct, gc=False):
 
 
 def issue_view(ctx: Context, issue: Issue) -> IssueView:
-    predecessors = dependencies.predecessors(ctx.db, issue.id)
-    worktree, review = worktree_of(ctx, issue), reviews.find(ctx.db, issue.id) if issue.directory else None
+    return issue_views(ctx, [issue])[0]
+
+
+def issue_views(ctx: Context, issues: Sequence[Issue]) -> list[IssueView]:
+    after = lists.predecessors(ctx.db, [issue.id for issue in issues])
+    reviews = lists.issue_reviews(ctx.db, [issue.id for issue in issues if issue.directory])
+    return [_issue_view(ctx, issue, after.get(issue.id), reviews.get(issue.id)) for issue in issues]
+
+
+def _issue_view(ctx: Context, issue: Issue, after: list[int] | None, review: Review | None) -> IssueView:
+    worktree = worktree_of(ctx, issue)
     return IssueView(
         id=ISSUE.show(issue.id),
         title=issue.title,
@@ -162,8 +174,8 @@ def issue_view(ctx: Context, issue: Issue) -> IssueView:
         diffstat=review.diffstat if review else None,
         check=review.verdict if review else None,
         parent=ISSUE.show_if_any(issue.parent_id),
-        after=[ISSUE.show(other.id) for other in predecessors],
-        waiting_for=[ISSUE.show(other.id) for other in (awaited(ctx, issue) if predecessors else ())],
+        after=[ISSUE.show(other) for other in after] if after else [],
+        waiting_for=[ISSUE.show(other.id) for other in awaited(ctx, issue)] if after else [],
         start_at=moment(issue.start_at),
         version=fingerprint((issue.title, issue.description)),
         created_at=moment(issue.created_at),
@@ -185,7 +197,17 @@ def comment_view(comment: Comment) -> CommentView:
 
 
 def task_view(ctx: Context, task: Task) -> TaskView:
-    review = reviews.find(ctx.db, task.issue_id, task.id)
+    return task_views(ctx, [task])[0]
+
+
+def task_views(ctx: Context, tasks: Sequence[Task]) -> list[TaskView]:
+    ids = [task.id for task in tasks]
+    reviews, comments = lists.task_reviews(ctx.db, ids), lists.comment_ids(ctx.db, ids)
+    taken = {lease.task_id for lease in leases.current(ctx.db) if lease.purpose is Purpose.TAKEOVER}
+    return [_task_view(ctx, task, reviews.get(task.id), comments.get(task.id, []), task.id in taken) for task in tasks]
+
+
+def _task_view(ctx: Context, task: Task, review: Review | None, comment_ids: list[int], taken_over: bool) -> TaskView:
     return TaskView(
         id=TASK.show(task.id),
         issue_id=ISSUE.show_if_any(task.issue_id),
@@ -198,7 +220,7 @@ def task_view(ctx: Context, task: Task) -> TaskView:
         attempt=task.attempt,
         max_attempts=task.max_attempts,
         parent_task_id=TASK.show_if_any(task.parent_task_id),
-        comment_ids=tasks.comment_ids(ctx.db, task.id),
+        comment_ids=comment_ids,
         failure_reason=task.failure_reason,
         advice=ADVICE[task.failure_reason] if task.failure_reason else None,
         error=task.error,
@@ -213,7 +235,7 @@ def task_view(ctx: Context, task: Task) -> TaskView:
         diffstat=review.diffstat if review else None,
         check=review.verdict if review else None,
         undone=bool(review and review.undone),
-        taken_over=bool(leases.takeover_of(ctx.db, task.id)),
+        taken_over=taken_over,
         denied=json.loads(task.denied) if task.denied else [],
         history=[Step(status, moment(at)) for status, at in task.steps],
         created_at=moment(task.created_at),

@@ -1,6 +1,5 @@
 """What the pages ask. Each read is bounded, however much is stored."""
 
-from multica_local.model.ids import ISSUE
 from multica_local.model.records import Comment, StoredMessage, Task
 from multica_local.store.database import Database
 
@@ -8,13 +7,6 @@ from multica_local.store.database import Database
 def recent_directories(db: Database) -> list[str]:
     sql = "SELECT DISTINCT directory FROM (SELECT directory FROM issues ORDER BY id DESC LIMIT 50)"
     return [directory for (directory,) in db.execute(sql) if directory]
-
-
-def telling_task(db: Database, issue: str) -> Task | None:
-    """The one that says how an issue stands: running, else waiting, else the last if that failed."""
-    order = "completed_at IS NOT NULL, dispatched_at IS NULL AND completed_at IS NULL, id DESC"
-    best = f"SELECT id FROM tasks WHERE issue_id = ? ORDER BY {order} LIMIT 1"
-    return db.one(Task, f"tasks WHERE id = ({best}) AND status NOT IN ('completed', 'cancelled')", ISSUE.parse(issue))
 
 
 def latest_tasks(db: Database, issue_id: int, limit: int, offset: int) -> tuple[list[Task], int]:

@@ -2,16 +2,32 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import NamedTuple
 
 from multica_local.store.database import Database
 
 MOST_TERMS = 32
 RECENT = 400  # issues, which are searched first: for a common word they hold enough
-IN_RANGE = "rowid BETWEEN :low << 32 AND :high << 32 | 0xFFFFFFFF"
-IN_TITLE = "'title: ' || "
-HITS = f"SELECT rowid >> 32 FROM {{0}}_text WHERE {{0}}_text MATCH {{1}} AND {IN_RANGE}"
+HITS = "SELECT rowid >> 32 FROM {0} WHERE {0} MATCH {1} AND rowid BETWEEN :low << 32 AND :high << 32 | 0xFFFFFFFF"
 # Thai, Chinese and Japanese put no spaces between words, so the index cannot find one of theirs.
 UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]")
+
+
+class Term(NamedTuple):
+    text: str
+    is_phrase: bool
+
+    @property
+    def query(self) -> str:
+        return f'"{self.text}"{"" if self.is_phrase else "*"}'
+
+
+class Parameters(dict[str, object]):
+    def add(self, value: object) -> str:
+        """Gives what stands for the value in SQL."""
+        self[name := f"value{len(self)}"] = value
+        return f":{name}"
 
 
 def find(db: Database, words: str, filters: Mapping[str, object], enough: int) -> list[int]:
@@ -20,31 +36,58 @@ def find(db: Database, words: str, filters: Mapping[str, object], enough: int) -
     A word also matches longer ones that start with it. Of `filters`, each condition whose value is set must hold.
     """
     typed = re.findall(r'"([^"]+)"|([^\s"]+)', words.replace("\0", " "))
-    terms = [(phrase or word, "" if phrase else "*") for phrase, word in typed if re.search(r"[^\W_]", phrase or word)]
-    values: dict[str, object] = {}
-    in_title, anywhere = [], []
-    for number, (term, prefix) in enumerate(terms[:MOST_TERMS]):
-        name = f":term{number}"
-        if UNSPACED.search(term):
-            values[name[1:]] = term
-            in_title.append(f"instr(title, {name})")
-            said = f"SELECT 1 FROM comments WHERE issue_id = issues.id AND instr(content, {name})"
-            anywhere.append(f"(instr(title || ' ' || description, {name}) OR EXISTS ({said}))")
-        else:
-            values[name[1:]] = f'"{term}"{prefix}'
-            in_title.append(f"id IN ({HITS.format('issues', IN_TITLE + name)})")
-            anywhere.append(f"(+id IN ({HITS.format('issues', name)}) OR +id IN ({HITS.format('comments', name)}))")
-    chosen = {f"filter{number}": pair for number, pair in enumerate(filters.items()) if pair[1] is not None}
-    values |= {name: value for name, (_, value) in chosen.items()}
-    conditions = [condition.replace("?", f":{name}") for name, (condition, _) in chosen.items()]
+    terms = [Term(phrase or word, bool(phrase)) for phrase, word in typed if re.search(r"[^\W_]", phrase or word)]
+    if not terms:
+        return []
+    values = Parameters()
+    chosen = [condition.replace("?", values.add(value)) for condition, value in filters.items() if value is not None]
     found: dict[int, None] = {}
-    for tier in (in_title, anywhere) if terms else ():
-        sql = f"SELECT id FROM issues WHERE id BETWEEN :low AND :high AND {' AND '.join([*tier, *conditions])}"
-        for low, high in _ranges(db):
-            if len(found) < enough:
-                bounds = {"low": low, "high": high, "enough": enough}
-                found |= {row[0]: None for row in db.execute(f"{sql} ORDER BY id DESC LIMIT :enough", values | bounds)}
+    for conditions, (low, high) in _searches(db, terms[:MOST_TERMS], values):
+        where = " AND ".join(["id BETWEEN :low AND :high", *conditions, *chosen])
+        bounds = {"low": low, "high": high, "enough": enough}
+        rows = db.execute(f"SELECT id FROM issues WHERE {where} ORDER BY id DESC LIMIT :enough", values | bounds)
+        found |= {row[0]: None for row in rows}
+        if len(found) >= enough:
+            break
     return list(found)[:enough]
+
+
+def _searches(db: Database, terms: list[Term], values: Parameters) -> Iterator[tuple[list[str], tuple[int, int]]]:
+    """Conditions on an issue, each with a range of issues to look in."""
+    indexed = [term for term in terms if not UNSPACED.search(term.text)]
+    unspaced = [values.add(term.text) for term in terms if term not in indexed]
+    ranges = list(_ranges(db))
+
+    in_title = [f"instr(title, {text})" for text in unspaced]
+    if indexed:
+        query = values.add(f"title: ({' AND '.join(term.query for term in indexed)})")
+        in_title.append(f"id IN ({HITS.format('issues_text', query)})")
+    yield from product([in_title], ranges)
+
+    anywhere: list[str] = []
+    shares = {term: _share(db, term, *ranges[0]) for term in indexed}
+    for term in sorted(shares, key=shares.__getitem__):
+        query = values.add(term.query)
+        hits = f"id IN ({HITS.format('issues_text', query)} UNION ALL {HITS.format('comments_text', query)})"
+        if not anywhere:  # the rarest term picks the issues, and the others only check them
+            anywhere.append(hits)
+        elif shares[term] > 0.5 and not term.is_phrase:  # quicker to come across than to look up all its hits
+            anywhere.append(f"({_holds(values.add(f' {term.text}'))} OR +{hits})")
+        else:
+            anywhere.append(f"+{hits}")
+    yield from product([[*anywhere, *map(_holds, unspaced)]], ranges)
+
+
+def _holds(text: str) -> str:
+    said = f"SELECT 1 FROM comments WHERE issue_id = issues.id AND instr(content, {text})"
+    return f"(instr(title, {text}) OR instr(description, {text}) OR EXISTS ({said}))"
+
+
+def _share(db: Database, term: Term, low: int, high: int) -> float:
+    """Of these issues, how many have it as a whole word. Only for that can the index skip the others."""
+    sql = f"SELECT count(*) FROM ({HITS.format('issues_text', ':query')})"
+    ((count,),) = db.execute(sql, {"query": f'"{term.text}"', "low": low, "high": high})
+    return float(count / max(1, high - low + 1))
 
 
 def _ranges(db: Database) -> Iterator[tuple[int, int]]:

@@ -56,11 +56,6 @@ def count_runs(db: Database, issue_id: int, agent: str) -> int:
     return int(db.value(sql, issue_id, agent))
 
 
-def cost_of_issue(db: Database, issue_id: int) -> float | None:
-    cost: float | None = db.value("SELECT sum(cost_usd) FROM tasks WHERE issue_id = ?", issue_id)
-    return cost
-
-
 def was_claimed(db: Database, issue_id: int, agent: str) -> bool:
     sql = "SELECT 1 FROM tasks WHERE issue_id = ? AND agent = ? AND dispatched_at IS NOT NULL LIMIT 1"
     return bool(db.value(sql, issue_id, agent))

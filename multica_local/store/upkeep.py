@@ -2,6 +2,7 @@
 
 from multica_local.model.words import MessageType
 from multica_local.store.database import Database
+from multica_local.store.lists import GIVEN, given
 
 CLEARED = "This transcript was cleared by `multica-local gc`."
 ROWS_AT_ONCE = 2000
@@ -19,24 +20,26 @@ def open_issues(db: Database) -> list[int]:
     return [row[0] for row in db.execute("SELECT id FROM issues WHERE status NOT IN ('done', 'cancelled')")]
 
 
-def finished_before(db: Database, moment: float, after_id: int, limit: int) -> list[int]:
-    """Tasks that still have their transcript."""
-    sql = """SELECT id FROM tasks WHERE id > ? AND completed_at <= ? AND id NOT IN (SELECT task_id FROM holds)
-        AND EXISTS (SELECT 1 FROM messages WHERE task_id = id AND content IS NOT ?) ORDER BY id LIMIT ?"""
-    return [row[0] for row in db.execute(sql, (after_id, moment, CLEARED, limit))]
+def finished_before(db: Database, moment: float, after_id: int, limit: int) -> list[tuple[int, int]]:
+    """Tasks that still have their transcript, each with its length."""
+    sql = """SELECT id, (SELECT max(seq) FROM messages WHERE task_id = id) AS length FROM tasks
+        WHERE id > ? AND completed_at <= ? AND id NOT IN (SELECT task_id FROM holds)
+            AND (length > 1 OR (SELECT content IS NOT ? FROM messages WHERE task_id = id))
+        ORDER BY id LIMIT ?"""
+    return db.execute(sql, (after_id, moment, CLEARED, limit)).fetchall()
 
 
-def transcript_size(db: Database, task_id: int, after_seq: int) -> int:
-    """The bytes of text in the next few messages."""
-    size = " + ".join(f"coalesce(length(CAST({column} AS BLOB)), 0)" for column in ("content", "input", "output"))
-    sql = f"SELECT total({size}) FROM messages WHERE task_id = ? AND seq > ? AND seq <= ?"
-    return int(db.value(sql, task_id, after_seq, after_seq + ROWS_AT_ONCE))
+def transcript_size(db: Database, task_ids: list[int], after_seq: int) -> int:
+    """The bytes of text in the next few messages of each."""
+    size = " + ".join(f"total(length(CAST({column} AS BLOB)))" for column in ("content", "input", "output"))
+    sql = f"SELECT {size} FROM messages WHERE task_id IN {GIVEN} AND seq > ? AND seq <= ?"
+    return int(db.value(sql, given(task_ids), after_seq, after_seq + ROWS_AT_ONCE))
 
 
-def clear_transcript(db: Database, task_id: int, after_seq: int) -> None:
+def clear_transcripts(db: Database, task_ids: list[int], after_seq: int) -> None:
     """A note takes the place of the first message."""
-    db.execute("DELETE FROM messages WHERE task_id = ? AND seq > ?", (task_id, after_seq))
-    if not after_seq:
+    db.execute(f"DELETE FROM messages WHERE task_id IN {GIVEN} AND seq > ?", (given(task_ids), after_seq))
+    for task_id in () if after_seq else task_ids:
         db.insert("messages", task_id=task_id, seq=1, type=MessageType.ERROR, clipped=0, at=db.now, content=CLEARED)
 
 

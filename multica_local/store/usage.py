@@ -1,4 +1,4 @@
-"""Sums over tasks. A task counts on the computer's day when it was claimed, or else when it ended."""
+"""Sums over tasks: the finished ones from their daily rows, and with them those that are under way."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -7,36 +7,39 @@ from typing import Any
 from multica_local.model.words import Grouping
 from multica_local.store.database import Database
 
-SUMS = "tasks runs runs_with_cost cost_usd run_seconds input_tokens output_tokens cache_read_tokens cache_write_tokens"
-# The finished tasks, and in the same columns those that are under way.
-DAYS = """(
-    SELECT * FROM usage_days WHERE day BETWEEN :since AND :until
-    UNION ALL SELECT date(dispatched_at, 'unixepoch', 'localtime') AS day, agent,
-        coalesce(project, iif(managed, '', work_dir)), status, '', 1, started_at IS NOT NULL, cost_usd IS NOT NULL,
-        coalesce(cost_usd, 0), coalesce(max(0, :now - started_at), 0),
-        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens
-    FROM tasks WHERE status IN ('dispatched', 'running') AND day BETWEEN :since AND :until
+SUMS = """runs completed failed cancelled run_seconds input_tokens output_tokens cache_read_tokens cache_write_tokens
+    cost_usd runs_with_cost"""
+# In the columns of `usage_days`.
+UNDER_WAY = """(
+    SELECT date(dispatched_at, 'unixepoch', 'localtime') AS day, agent, coalesce(project, '') AS project,
+        started_at IS NOT NULL AS runs, 0 AS completed, 0 AS failed, 0 AS cancelled,
+        coalesce(max(0, :now - started_at), 0) AS run_seconds,
+        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+        cost_usd, cost_usd IS NOT NULL AS runs_with_cost, NULL AS failures
+    FROM tasks WHERE status IN ('dispatched', 'running')
 )"""
 
 
 def spent_today(db: Database, agent: str, now: float) -> tuple[int, int, float]:
     """Runs, tokens and dollars. A task that ended before its tool started was no run."""
-    today = date.fromtimestamp(now).isoformat()
+    spent = "input_tokens + output_tokens + cache_write_tokens AS tokens, cost_usd"
     ((runs, tokens, dollars),) = db.execute(
-        f"""SELECT total(iif(status = 'dispatched', tasks, runs)),
-            total(input_tokens + output_tokens + cache_write_tokens), total(cost_usd)
-        FROM {DAYS} WHERE agent = :agent""",
-        {"since": today, "until": today, "now": now, "agent": agent},
+        f"""SELECT total(runs), total(tokens), total(cost_usd) FROM (
+            SELECT runs, {spent} FROM usage_days WHERE day = :today AND agent = :agent
+            UNION ALL SELECT 1, {spent} FROM {UNDER_WAY} WHERE day = :today AND agent = :agent
+        )""",
+        {"today": date.fromtimestamp(now).isoformat(), "now": now, "agent": agent},
     )
     return int(runs), int(tokens), dollars
 
 
-def by_reason(db: Database, by: Sequence[Grouping], since: date, until: date, now: float) -> list[dict[str, Any]]:
-    """A row for each group, status and failure reason."""
-    keys = ", ".join([*by, "status", "reason"])
-    rows = db.execute(
-        f"SELECT {keys}, {', '.join(f'total({name}) AS {name}' for name in SUMS.split())} FROM {DAYS} GROUP BY {keys}",
-        {"since": since.isoformat(), "until": until.isoformat(), "now": now},
+def sums(db: Database, by: Sequence[Grouping], since: date, until: date, now: float) -> list[tuple[Any, ...]]:
+    """Rows of a group's keys, its `SUMS`, and a JSON list of failures by reason. A group may have two rows."""
+    keys, totals = ", ".join(by), ", ".join(f"total({name})" for name in SUMS.split())
+    failures = "'[' || coalesce(group_concat(failures), '') || ']'"
+    selects = (
+        f"SELECT {keys}, {totals}, {failures} FROM {rows} WHERE day BETWEEN :since AND :until GROUP BY {keys}"
+        for rows in ("usage_days", UNDER_WAY)
     )
-    names = [column[0] for column in rows.description]
-    return [dict(zip(names, row, strict=True)) for row in rows]
+    period = {"since": since.isoformat(), "until": until.isoformat(), "now": now}
+    return db.execute(" UNION ALL ".join(selects), period).fetchall()

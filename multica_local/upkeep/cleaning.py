@@ -17,12 +17,12 @@ from multica_local.model.ids import ISSUE, JOB, label
 from multica_local.model.shapes import Shape
 from multica_local.providers.launching.sandbox import digest
 from multica_local.runtime.workspace import remove_scratch
-from multica_local.store import issues, messages, upkeep
+from multica_local.store import issues, upkeep
 from multica_local.store.disk import size_of
 from multica_local.upkeep.restoring import STAGING
 from multica_local.work.context import Context
 
-TASKS_AT_ONCE = 200
+TASKS_AT_ONCE = 1000
 CACHE = re.compile(r"[0-9a-f]{16}")
 TOOL_HOME = re.compile(r"([A-Z]+-[0-9]+)-")
 DISCARDED = ".discarded-"
@@ -45,6 +45,7 @@ class Cleaned(Struct):
     transcript_bytes: int
     leftovers: list[Leftover]
     kept_diff_bytes: int  # what `deleted_diffs` would add
+    kept_file_bytes: int  # in `kept/`, which may have the only copy of a file, and so is never cleared
 
 
 async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
@@ -55,16 +56,17 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
     going, kept = (diffs, []) if asked.deleted_diffs else ([], diffs)
     leftovers = await _clear_folders([*_unused_folders(ctx, before), *going], asked.dry_run)
     count = size = last = 0
-    while task_ids := upkeep.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
-        for last in task_ids:
-            size += await _clear_transcript(ctx, last, asked.dry_run)
-        count += len(task_ids)
+    while lengths := upkeep.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
+        for task_ids, seq in _steps(lengths):
+            size += await _clear_transcripts(ctx, task_ids, seq, asked.dry_run)
+        count, last = count + len(lengths), lengths[-1][0]
     if not asked.dry_run:
         while await ctx.commit(lambda ctx: upkeep.release_pages(ctx.db)):
             pass
         upkeep.empty_log(ctx.db)
         ctx.disk.forget()
-    return Cleaned(asked.dry_run, count, size, leftovers, await anyio.to_thread.run_sync(size_of, *kept))
+    staying = [await anyio.to_thread.run_sync(size_of, *paths) for paths in (kept, ctx.home.kept.glob("*"))]
+    return Cleaned(asked.dry_run, count, size, leftovers, *staying)
 
 
 def _age(typed: str) -> float:
@@ -77,15 +79,29 @@ def _age(typed: str) -> float:
     return age
 
 
-async def _clear_transcript(ctx: Context, task_id: int, dry_run: bool) -> int:
-    """From its end, since readers count on numbers with no gap."""
-    total = 0
-    for seq in reversed(range(0, messages.last_seq(ctx.db, task_id), upkeep.ROWS_AT_ONCE)):
-        total += upkeep.transcript_size(ctx.db, task_id, seq)
-        if not dry_run:
-            await ctx.attempt(lambda ctx, seq: upkeep.clear_transcript(ctx.db, task_id, seq), seq)
-        await anyio.lowlevel.checkpoint()
-    return total
+def _steps(lengths: list[tuple[int, int]]) -> Iterator[tuple[list[int], int]]:
+    """Tasks, and the message after which to clear them. Short transcripts go together.
+
+    A long one goes from its end, since readers count on numbers with no gap.
+    """
+    together, rows, most = [], 0, upkeep.ROWS_AT_ONCE
+    for task_id, length in lengths:
+        for seq in reversed(range(most, length, most)):
+            yield [task_id], seq
+        together.append(task_id)
+        if (rows := rows + length) >= most:
+            yield together, 0
+            together, rows = [], 0
+    if together:
+        yield together, 0
+
+
+async def _clear_transcripts(ctx: Context, task_ids: list[int], seq: int, dry_run: bool) -> int:
+    size = upkeep.transcript_size(ctx.db, task_ids, seq)
+    if not dry_run:
+        await ctx.attempt(lambda ctx: upkeep.clear_transcripts(ctx.db, task_ids, seq))
+    await anyio.lowlevel.checkpoint()
+    return size
 
 
 async def _clear_folders(folders: list[Path], dry_run: bool) -> list[Leftover]:

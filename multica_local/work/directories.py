@@ -30,7 +30,7 @@ class Place(TypedDict):
 
 
 def place_of(home: Home, issue: Issue, workspace: str | None = None) -> Place:
-    directory, project = issue.directory, issue.project
+    directory, project = issue.directory, issue.project or issue.directory
     if directory and issue.mode is Mode.IN_PLACE:
         return Place(project=project, work_dir=directory, managed=False, worktree=None, lock=lock_of(directory))
     name = workspace or workspace_of(issue)

@@ -9,7 +9,7 @@ from multica_local.model.errors import Problem
 from multica_local.model.ids import CHAT, ISSUE, TASK
 from multica_local.model.records import InboxItem, Task
 from multica_local.model.words import Check, Notice
-from multica_local.store import inbox, reviews, tasks
+from multica_local.store import inbox, lists
 from multica_local.work import reruns
 from multica_local.work.context import Context
 
@@ -34,16 +34,34 @@ class ItemView(Struct):
 
 
 def item_view(ctx: Context, item: InboxItem) -> ItemView:
-    about = (ISSUE.show_if_any(item.issue_id), CHAT.show_if_any(item.issue_id), TASK.show_if_any(item.task_id))
-    created_at = datetime.fromtimestamp(item.created_at, UTC)
-    issue_id = item.issue_id if item.task_id else None
-    review = reviews.find(ctx.db, issue_id) if issue_id else None
-    return ItemView(
-        *(item.id, item.kind, *about, item.autopilot, item.title, item.body, item.read, item.archived, created_at),
-        diffstat=review.diffstat if review else None,
-        check=review.verdict if review else None,
-        cost_usd=tasks.cost_of_issue(ctx.db, issue_id) if issue_id else None,
-    )
+    return item_views(ctx, [item])[0]
+
+
+def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
+    issue_ids = [item.issue_id for item in items if item.issue_id and item.task_id]
+    reviews, costs = lists.issue_reviews(ctx.db, issue_ids), lists.costs(ctx.db, issue_ids)
+
+    def view(item: InboxItem) -> ItemView:
+        issue_id = item.issue_id if item.issue_id and item.task_id else 0
+        review = reviews.get(issue_id)
+        return ItemView(
+            id=item.id,
+            kind=item.kind,
+            issue_id=ISSUE.show_if_any(item.issue_id),
+            chat_id=CHAT.show_if_any(item.issue_id),
+            task_id=TASK.show_if_any(item.task_id),
+            autopilot=item.autopilot,
+            title=item.title,
+            body=item.body,
+            read=item.read,
+            archived=item.archived,
+            created_at=datetime.fromtimestamp(item.created_at, UTC),
+            diffstat=review.diffstat if review else None,
+            check=review.verdict if review else None,
+            cost_usd=costs.get(issue_id),
+        )
+
+    return [view(item) for item in items]
 
 
 def mark(ctx: Context, item_ids: list[int] | None, archived: bool) -> int:

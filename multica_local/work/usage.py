@@ -1,19 +1,18 @@
 """The usage report."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
-from typing import Any
 
 from msgspec import Struct, field
+from msgspec.json import decode
 
 from multica_local.model.errors import Invalid
-from multica_local.model.words import Grouping, Status
+from multica_local.model.words import Grouping
 from multica_local.store import usage
 from multica_local.work.context import Context
 
 USUAL_DAYS = 30
-COUNTS = ("runs", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 class Totals(Struct):
@@ -32,17 +31,24 @@ class Totals(Struct):
     runs_without_cost: int = 0
     failures: dict[str, int] = field(default_factory=dict)
 
-    def add(self, row: dict[str, Any]) -> None:
-        for name in COUNTS:
-            setattr(self, name, getattr(self, name) + int(row[name]))
-        if row["status"] in (Status.COMPLETED, Status.FAILED, Status.CANCELLED):
-            setattr(self, row["status"], getattr(self, row["status"]) + int(row["tasks"]))
-        if row["status"] == Status.FAILED:
-            self.failures[row["reason"]] = self.failures.get(row["reason"], 0) + int(row["tasks"])
-        self.runs_without_cost += int(row["runs"] - row["runs_with_cost"])
-        if row["runs_with_cost"]:
-            self.cost_usd = round((self.cost_usd or 0) + row["cost_usd"], 9)
-        self.run_seconds = round(self.run_seconds + row["run_seconds"], 3)
+    def add(self, sums: Sequence[float], failures: Iterable[dict[str, int]]) -> None:
+        """In the order of `usage.SUMS`."""
+        runs, completed, failed, cancelled, seconds, tokens_in, tokens_out, read, written, cost, with_cost = sums
+        self.runs += int(runs)
+        self.completed += int(completed)
+        self.failed += int(failed)
+        self.cancelled += int(cancelled)
+        self.run_seconds = round(self.run_seconds + seconds, 3)
+        self.input_tokens += int(tokens_in)
+        self.output_tokens += int(tokens_out)
+        self.cache_read_tokens += int(read)
+        self.cache_write_tokens += int(written)
+        self.runs_without_cost += int(runs - with_cost)
+        if with_cost:
+            self.cost_usd = round((self.cost_usd or 0) + cost, 9)
+        for counts in failures:
+            for reason, count in counts.items():
+                self.failures[reason] = self.failures.get(reason, 0) + count
 
 
 class Line(Totals):
@@ -71,12 +77,23 @@ def report(ctx: Context, by: Sequence[Grouping], since: date | None, until: date
     if since > until:
         raise Invalid(f"since: {since} is after {until}. Swap the dates.")
     by = list(dict.fromkeys(by))
-    lines: dict[tuple[str, ...], Line] = defaultdict(Line)
+    rows, width = usage.sums(ctx.db, by, since, until, now), len(by)
+    names = _project_names(ctx) if Grouping.PROJECT in by else {}
+    lines: dict[tuple[str, ...], Line] = {}
+    for row in rows:
+        key = tuple(names.get(part, part) for part in row[:width]) if names else row[:width]
+        if key not in lines:
+            lines[key] = line = Line()
+            for name, part in zip(by, key, strict=True):
+                setattr(line, name, part or None)
+        lines[key].add(row[width:-1], decode(row[-1]))
     total = Totals()
-    for row in usage.by_reason(ctx.db, by, since, until, now):
-        line = lines[tuple(row[key] for key in by)]
-        for key in by:
-            setattr(line, key, row[key] or None)
-        line.add(row)
-        total.add(row)
-    return Report(since, until, by, list(lines.values()), total)
+    if rows:
+        columns = list(zip(*rows, strict=True))[width:-1]
+        total.add([sum(column) for column in columns], (line.failures for line in lines.values()))
+    return Report(since, until, by, [lines[key] for key in sorted(lines)], total)
+
+
+def _project_names(ctx: Context) -> dict[str, str]:
+    """By directory, since an issue may have a project's directory without naming it. The first to have one wins."""
+    return {os.path.realpath(project.path): name for name, project in reversed(ctx.config.projects.items())}

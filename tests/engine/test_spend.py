@@ -2,6 +2,9 @@
 
 import csv
 import io
+import sqlite3
+import subprocess
+from contextlib import closing
 from datetime import datetime, timedelta
 
 import pytest
@@ -166,6 +169,41 @@ def test_usage_adds_up_by_day_agent_and_project(server, history):
     assert server.get("usage")["total"]["run_seconds"] >= 90
     for query in ("by=colour", "since=soon", "since=0001-01-01", f"since={history[1]}&until={history[0]}"):
         server.refusal(400, "GET", f"usage?{query}")
+
+
+def test_a_directory_has_one_line_however_its_issues_name_it(server, repo, tmp_path):
+    def rows():
+        return [(row["project"], row["runs"]) for row in server.get("usage?by=project")["rows"]]
+
+    agents = {"a": {"provider": "command", "command": ["true"]}}
+    server.configure(agents=agents)
+    subprocess.run(
+        ["git", "-c", "user.name=A", "-c", "user.email=a@b", "commit", "--allow-empty", "-mA"], cwd=repo, check=True
+    )
+    for mode in ("in_place", "worktree"):
+        server.settled(server.create(directory=repo, mode=mode))
+    assert rows() == [(str(repo), 2)]
+    (tmp_path / "link").symlink_to(repo)
+    server.configure(agents=agents, projects={"api": {"path": str(tmp_path / "link")}})
+    server.settled(server.create(project="api"))
+    assert rows() == [("api", 3)]
+
+
+def test_usage_counts_once_whether_it_comes_during_a_run_or_after_its_end(server, puppets):
+    def total():
+        return [server.get("usage")["total"][key] for key in ("runs", "cancelled", "input_tokens", "cost_usd")]
+
+    server.create()
+    run = puppets.next()
+    server.has_read(run)
+    with closing(sqlite3.connect(server.home.database, isolation_level=None)) as db:
+        db.execute("UPDATE tasks SET input_tokens = 5")
+        assert total() == [1, 0, 5, None]
+        server.post("tasks/T-1/cancel")
+        server.ended("T-1")
+        for tokens, cost in ((7, 0.5), (9, 0.75)):
+            db.execute("UPDATE tasks SET input_tokens = ?, cost_usd = ?", (tokens, cost))
+            assert total() == [1, 1, tokens, cost]
 
 
 def test_an_unknown_cost_is_never_shown_as_zero(server, history):

@@ -1,7 +1,9 @@
 """Searches and reports agree with a plain reading of months of rows."""
 
+import shlex
 import sqlite3
 from contextlib import closing
+from urllib.parse import quote
 
 import pytest
 
@@ -26,9 +28,25 @@ def test_search_finds_titles_first_and_pages_through_old_issues(stopped, db):
     assert (pages[0]["total"], pages[-1]["total"]) == (200, len(expected))
 
 
+@pytest.mark.parametrize("words", ["the {}", "{} retr", "THE {} fix", '{} "the test"', "he {}", "the test"])
+def test_search_finds_a_rare_word_beside_a_common_one(stopped, db, words):
+    sql = """SELECT id, title || ' | ' || description || ' | ' ||
+        (SELECT group_concat(content, ' | ') FROM comments WHERE issue_id = issues.id) FROM issues"""
+    texts = dict(db.execute(sql))
+    words = words.format(next(word for word in texts[1].split() if word.startswith("w")))
+    terms = [f" {term}{' ' * (' ' in term)}" for term in shlex.split(words.lower())]
+    found = stopped.get(f"issues/search?limit=1000&q={quote(words)}")["issues"]
+    assert {issue["id"] for issue in found} == {
+        f"MUL-{issue}" for issue, text in texts.items() if all(term in f" {text} " for term in terms)
+    }
+    assert bool(found) != words.startswith("he")
+
+
 def test_the_usage_report_is_the_sum_of_the_tasks(stopped, db):
     sql = "SELECT count(*), sum(status = 'failed'), sum(input_tokens), sum(cost_usd) FROM tasks"
     total = stopped.get("usage?since=2000-01-01")["total"]
     assert [total[key] for key in ("runs", "failed", "input_tokens", "cost_usd")] == pytest.approx(
         db.execute(sql).fetchone()
     )
+    sql = "SELECT failure_reason, count(*) FROM tasks WHERE status = 'failed' GROUP BY 1"
+    assert total["failures"] == dict(db.execute(sql))

@@ -34,6 +34,24 @@ def test_old_transcripts_go_and_the_database_shrinks(server):
     assert "Nothing is old enough" in server.cli("gc").stdout
 
 
+def test_short_and_long_transcripts_are_all_counted_and_cleared(server):
+    lengths = (1, 1500, 2000, 3, 4001, 2)
+    for length in lengths:
+        server.configure(agents={"a": {"provider": "command", "command": ["seq", "-f", "%010.0f", str(length)]}})
+        server.settled(server.create())
+    server.suspend(MONTH)
+    cleared = server.cli_json("gc")
+    assert (cleared["transcripts"], cleared["transcript_bytes"]) == (6, 10 * sum(lengths))
+    assert [[row["content"] for row in server.messages(f"T-{n}")] for n in range(1, 7)] == [[CLEARED]] * 6
+
+
+def test_kept_files_are_named_and_never_cleared(server):
+    assert "kept" not in server.cli("gc").stdout
+    folder = plant(server.home.kept / "MUL-1")
+    assert f"{server.home.kept} has " in server.cli("gc", "--older-than", "0", "--deleted-diffs").stdout
+    assert (server.cli_json("gc")["kept_file_bytes"] > 10_000, (folder / "file").exists()) == (True, True)
+
+
 def test_leftovers_go_and_never_work_or_what_is_in_use(server, puppets, tmp_path):
     home, places = server.home, {}
     for issue in ("MUL-1", "MUL-2", "MUL-3"):

@@ -47,3 +47,5 @@ def _print_cleaned(cleaned: Json) -> None:
     say(total if rows else "Nothing is old enough to clear. `--older-than` sets the age.")
     if kept := cleaned["kept_diff_bytes"]:
         say(f"Deleted issues keep {show_size(kept)} of diffs, for `task undo`. `--deleted-diffs` clears those too.")
+    if kept := cleaned["kept_file_bytes"]:
+        say(f"{home().kept} has {show_size(kept)} of files from removed worktrees. Only you delete those.")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 from starlette.responses import Response
 
+from multica_local.model.ids import ISSUE
 from multica_local.model.records import Comment
 from multica_local.model.shapes import Shape
 from multica_local.model.words import IssueStatus, Priority
@@ -14,8 +15,8 @@ from multica_local.server import issues as api
 from multica_local.server.pages.rendering import fitting, page
 from multica_local.server.pages.tasks import running, waiting
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import CommentView, IssueView, TaskView, comment_view, issue_view, task_view
-from multica_local.store import dependencies, issues, overview
+from multica_local.server.views import CommentView, IssueView, TaskView, comment_view, issue_views, task_views
+from multica_local.store import dependencies, issues, lists, overview
 from multica_local.work.context import Context
 from multica_local.work.requests import RowId
 
@@ -105,19 +106,20 @@ async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
         issue=issue,
         version=issue.version,
         query=query,
-        runs=[task_view(ctx, task) for task in runs],
+        runs=task_views(ctx, runs),
         run_pages=(run_count, RUNS),
         threads=_threads(ctx, said[::-1]),
         comment_pages=(comment_count, len(said)),
         children=_cards(ctx, children.issues[::-1]),
         child_count=children.total,
-        related={name: [issue_view(ctx, row) for row in rows[:ROWS]] for name, rows in related.items() if rows},
+        related={name: issue_views(ctx, rows[:ROWS]) for name, rows in related.items() if rows},
     )
 
 
 def _cards(ctx: Context, shown: list[IssueView]) -> list[Card]:
-    telling = (overview.telling_task(ctx.db, issue.id) for issue in shown)
-    return [Card(issue, task_view(ctx, task) if task else None) for issue, task in zip(shown, telling, strict=True)]
+    tasks = lists.telling_tasks(ctx.db, [ISSUE.parse(issue.id) for issue in shown])
+    telling = {task.issue_id: task for task in task_views(ctx, tasks)}
+    return [Card(issue, telling.get(issue.id)) for issue in shown]
 
 
 def _threads(ctx: Context, comments: list[Comment]) -> list[Thread]:

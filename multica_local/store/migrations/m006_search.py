@@ -18,7 +18,7 @@ def apply(db: Database) -> None:
         drop = f"INSERT INTO {table}_text ({table}_text, rowid, {names}) VALUES ('delete', {values.format(row='old')});"
         db.executescript(f"""
         CREATE VIRTUAL TABLE {table}_text USING fts5(
-            {names}, content = '', tokenize = 'unicode61 remove_diacritics 2'
+            {names}, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
         );
         CREATE TRIGGER {table}_indexed AFTER INSERT ON {table} WHEN new.{issue} > 0 BEGIN {add} END;
         CREATE TRIGGER {table}_unindexed AFTER DELETE ON {table} WHEN old.{issue} > 0 BEGIN {drop} END;
