@@ -51,7 +51,7 @@ def later_version(monkeypatch):
 def test_this_versions_format_is_kept_with_rows_in_every_table(database, tmp_path):
     Database(tmp_path / "new.db").close()
     assert rows(database, SCHEMA) == rows(tmp_path / "new.db", SCHEMA), REMAKE
-    tables = rows(database, "SELECT name FROM sqlite_schema WHERE type = 'table'")
+    tables = rows(database, "SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage")  # not virtual
     assert [name for (name,) in tables if not rows(database, f"SELECT 1 FROM {name}")] == [], REMAKE
 
 
