@@ -196,6 +196,7 @@ class Message(Struct, gc=False):
     call_id: str | None = None
     input: object = None
     output: str | None = None
+    failed: bool = False  # a call's result, if the tool says so
 
 
 class StoredMessage(Row, frozen=True):
@@ -204,6 +205,7 @@ class StoredMessage(Row, frozen=True):
     tool: str | None
     call_id: str | None
     clipped: bool
+    failed: bool
     at: float
     content: str | None
     input: str | None  # JSON

@@ -153,10 +153,10 @@ class Reader(ABC):
         if call_id in self._inputs:
             self.denied.append(Denial(self.open_calls[call_id], self._inputs.pop(call_id)))
 
-    def close_call(self, call_id: str, output: str) -> None:
+    def close_call(self, call_id: str, output: str, failed: bool) -> None:
         self._inputs.pop(call_id, None)
         tool = self.open_calls.pop(call_id, None)
-        self._add(Message(MessageType.TOOL_RESULT, tool=tool, call_id=call_id, output=output))
+        self._add(Message(MessageType.TOOL_RESULT, tool=tool, call_id=call_id, output=output, failed=failed))
 
     def notice(self, text: str) -> None:
         """An error or warning, which is shown but is no progress."""

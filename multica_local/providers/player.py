@@ -30,7 +30,8 @@ def play(script_path: str, session_id: str = "") -> None:
                     pause(cue["takes"])
                 if cue.get("denied"):
                     _emit(denied=tool, input=arguments)
-                _emit(call=str(number), output=_make(cue))
+                output, failed = _make(cue)
+                _emit(call=str(number), output=output, failed=failed)
             case {"wait": seconds}:
                 pause(seconds)
             case {"hang": True}:
@@ -71,32 +72,35 @@ def _emit(**event: object) -> None:
     print(json.dumps(event), flush=True)
 
 
-def _make(call: "dict[str, Any]") -> str:
+def _make(call: "dict[str, Any]") -> tuple[str, bool]:
+    """Its output, and whether it failed."""
     match call:
         case {"output": output}:
-            return str(output)
+            return str(output), bool(call.get("denied"))
         case {"callback": tool}:
             return _call_back(tool, call["input"])
         case _ if not os.getcwd().startswith(os.environ.get(GROUNDS_VARIABLE, "") + "/"):
-            return OFF_THE_GROUNDS
+            return OFF_THE_GROUNDS, True
         case {"input": {"command": command}}:
             return _run_in_copy(command) if call.get("in_copy") else _run(command)
     return _write(**call["input"])
 
 
-def _call_back(tool: str, arguments: object) -> str:
+def _call_back(tool: str, arguments: object) -> tuple[str, bool]:
     from http.client import HTTPConnection
 
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
     server = HTTPConnection(os.environ["MULTICA_SERVER_URL"].removeprefix("http://"))
     server.request("POST", "/mcp", json.dumps(request), {"Authorization": f"Bearer {os.environ['MULTICA_TOKEN']}"})
     match json.load(server.getresponse()):
-        case {"result": {"content": [{"text": text}]}} | {"error": {"message": text}} | {"error": text}:
-            return str(text)
-    return ""
+        case {"result": {"content": [{"text": text}], "isError": failed}}:
+            return str(text), bool(failed)
+        case {"error": {"message": text}} | {"error": text}:
+            return str(text), True
+    return "", True
 
 
-def _run_in_copy(command: str) -> str:
+def _run_in_copy(command: str) -> tuple[str, bool]:
     import shutil
     import tempfile
 
@@ -104,7 +108,7 @@ def _run_in_copy(command: str) -> str:
         return _run(command, shutil.copytree(".", os.path.join(folder, "copy"), symlinks=True))
 
 
-def _run(command: str, directory: str = ".") -> str:
+def _run(command: str, directory: str = ".") -> tuple[str, bool]:
     import subprocess
     import tempfile
 
@@ -112,14 +116,14 @@ def _run(command: str, directory: str = ".") -> str:
     with tempfile.TemporaryFile() as output:
         code = subprocess.call(["/bin/sh", "-c", command], cwd=directory, stdout=output, stderr=output)
         output.seek(0)
-        return output.read().decode(errors="replace") + (f"[exit code {code}]" if code else "")
+        return output.read().decode(errors="replace") + (f"[exit code {code}]" if code else ""), code != 0
 
 
-def _write(path: str, content: str) -> str:
+def _write(path: str, content: str) -> tuple[str, bool]:
     try:
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         with open(path, "wb") as file:
             file.write(content.encode())
     except OSError as error:
-        return f"Could not write {path}: {error.strerror}"
-    return f"Wrote {path}"
+        return f"Could not write {path}: {error.strerror}", True
+    return f"Wrote {path}", False

@@ -82,6 +82,7 @@ class Transcript:
             tool,
             call_id,
             int(self._clipped),
+            int(message.failed),
             now,
             content,
             arguments,

@@ -140,6 +140,7 @@ class MessageView(Struct, gc=False):
     input: Any
     output: str | None
     clipped: bool
+    failed: bool
     at: datetime
 
 
@@ -255,6 +256,7 @@ def message_view(message: StoredMessage) -> MessageView:
         input=message.input and Raw(message.input),
         output=message.output,
         clipped=message.clipped,
+        failed=message.failed,
         at=moment(message.at),
     )
 

@@ -57,7 +57,7 @@ def fill(path, issues, seed, tasks_each=10, messages_each=20):
         db.execute(ending, (status, reason, at + 50, answer, task))
         insert("launches", task_id=task, settings='{"agent": {"provider": "claude"}}', command="[]", prompt=answer)
         insert("comments", issue_id=issue, author_type="agent", author=agent, created_at=at, content=answer)
-        db.executemany("INSERT INTO messages VALUES (?,?,?,?,?,0,?,?,?,?)", transcript(task, messages_each, at, text))
+        db.executemany("INSERT INTO messages VALUES (?,?,?,?,?,0,0,?,?,?,?)", transcript(task, messages_each, at, text))
         return task
 
     with closing(sqlite3.connect(path)) as db, db:

@@ -38,6 +38,7 @@ class Rig:
     resumes: bool = True
     resumes_after_kill: bool = True  # or else a killed tool leaves its session locked
     shows_calls: bool = True
+    tells_exit_codes: bool = True  # or else a command that fails is a call that succeeded
     unknown_session: str = "11111111-2222-4333-8444-555555555555"
 
     settings: Mapping[str, object] = field(default_factory=dict)

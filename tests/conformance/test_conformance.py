@@ -27,7 +27,8 @@ def each(condition=lambda rig, provider: True):
 
 @each()
 def test_answer_tool_calls_follow_up_and_usage(stage):
-    work = [Step(say="Starting."), Step(write="made.txt", content="made\n"), Step(run="tr a-z A-Z < made.txt")]
+    work = [Step(say="Starting."), Step(write="made.txt", content="made\n"), Step(run="exit 3")]
+    work.append(Step(run="tr a-z A-Z < made.txt"))
     issue = stage.start([[*work, Step(say="A 429 rate limit is handled now.")], [Step(say="Second answer.")]])
     first = stage.completed(issue)
     assert first["output"] == "A 429 rate limit is handled now."
@@ -38,6 +39,7 @@ def test_answer_tool_calls_follow_up_and_usage(stage):
         assert "Starting." in [message["content"] for message in messages]
         assert any("tr a-z" in str(message["input"]) for message in messages if message["type"] == "tool_use")
         assert any("MADE" in message["output"] for message in messages if message["type"] == "tool_result")
+        assert sum(message["failed"] for message in messages) == stage.rig.tells_exit_codes
 
     stage.server.comment(issue, "One more thing.")
     second = stage.completed(issue)

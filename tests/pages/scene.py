@@ -135,8 +135,9 @@ def _work(puppet):
         [
             ("Read", {"file_path": "billing/client.py"}, "class Client:\n    def get(self, path): ..."),
             ("Edit", {"file_path": "billing/client.py", "old_string": "send()", "new_string": "retry(send)"}, "Done."),
+            ("Bash", {"command": "pytest tests/bill -q"}, "ERROR: file or directory not found: tests/bill"),
             ("Bash", {"command": "pytest tests/billing -q"}, "112 passed in 3.41s"),
         ]
     ):
         block("assistant", type="tool_use", id=f"call-{number}", name=tool, input=given)
-        puppet.close_call(f"call-{number}", output)
+        puppet.close_call(f"call-{number}", output, failed=output.startswith("ERROR"))

@@ -26,6 +26,10 @@ def test_an_issue_is_created_watched_stopped_retried_and_discussed(page, server,
     transcript.get_by_text("Bash").click()
     run.close_call(output="3 passed")
     expect(transcript.locator(".tool_use").get_by_text("3 passed")).to_be_visible()
+    run.open_call("second")
+    run.close_call("second", "No such file", failed=True)
+    expect(transcript.locator(".tool_use summary")).to_contain_text(["Bash", "Failed"])
+    expect(transcript.locator(".tool_use .failed")).to_have_count(1)
 
     press(page, "Stop")
     press(page, "Go back")

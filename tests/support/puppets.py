@@ -53,8 +53,8 @@ class Puppet:
     def open_call(self, call_id="call-1"):
         self._block("assistant", type="tool_use", id=call_id, name="Bash", input={"command": "make test"})
 
-    def close_call(self, call_id="call-1", output="ok"):
-        self._block("user", type="tool_result", tool_use_id=call_id, content=output)
+    def close_call(self, call_id="call-1", output="ok", failed=False):
+        self._block("user", type="tool_result", tool_use_id=call_id, content=output, is_error=failed)
 
     def conclude(self, text="Done.", **fields):
         self.begin().emit(**{"type": "result", "subtype": "success", "is_error": False, "result": text, **fields})

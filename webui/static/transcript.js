@@ -79,6 +79,7 @@ function joinResults(list) {
     row.hidden = Boolean(call);
     if (!call || call.dataset.answered) continue;
     $("details", call).append(...$$("details > :not(summary)", row).map((part) => part.cloneNode(true)));
+    $("summary code", call).after(...$$(".failed", row).map((mark) => mark.cloneNode(true)));
     call.dataset.answered = true;
   }
 }

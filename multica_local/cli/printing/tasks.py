@@ -130,6 +130,8 @@ def print_message(message: Json, whole: bool = False) -> None:
                 lines = [f"({count(len(lines) - RESULT_LINES, 'earlier line')})", *lines[-RESULT_LINES:]]
             if lines:
                 say("\n".join(f"  {line if whole else line[:300]}" for line in lines), dim=True)
+            if message["failed"]:
+                say(f"  {message['tool'] or 'The call'} failed.", fg="red")
 
 
 def _work(task: Json) -> dict[str, object]:

@@ -76,8 +76,7 @@ class UpdateReader(JsonReader):
 
     def _close(self, call_id: str, output: str) -> None:
         self._show_call(call_id)
-        del self._calls[call_id]
-        self.close_call(call_id, output)
+        self.close_call(call_id, output, self._calls.pop(call_id).get("status") == "failed")
 
 
 def _text(content: object) -> str:

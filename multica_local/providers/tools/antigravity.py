@@ -84,7 +84,8 @@ class AntigravityReader(JsonReader):
             self.open_call(index, str(step.get("tool_name") or call.get("name")), call.get("parameters"))
         if done:
             output = call.get("output") or call.get("error") or ""
-            self.close_call(index, output if isinstance(output, str) else json.dumps(output, ensure_ascii=False))
+            text = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
+            self.close_call(index, text, bool(call.get("error")))
 
     def _conclude(self, result: dict[str, Any]) -> None:
         self._speech.release()

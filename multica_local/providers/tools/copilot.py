@@ -91,7 +91,8 @@ class CopilotReader(JsonReader):
         error = data.get("error") or {}
         if error.get("code") == "denied":
             self.deny(data["toolCallId"])
-        self.close_call(data["toolCallId"], str(error.get("message") or data.get("result", {}).get("content", "")))
+        output = str(error.get("message") or data.get("result", {}).get("content", ""))
+        self.close_call(data["toolCallId"], output, bool(error))
 
 
 def _usage_of(report: dict[str, Any]) -> Usage | None:

@@ -81,7 +81,8 @@ class CursorReader(JsonReader):
         if call_id not in self.open_calls:
             self.open_call(call_id, key.removesuffix(CALL_SUFFIX), call.get("args"))
         if event["subtype"] == "completed":
-            self.close_call(call_id, _output_of(call.get("result")))
+            result = call.get("result")
+            self.close_call(call_id, _output_of(result), isinstance(result, dict) and "success" not in result)
 
 
 def _error_of(event: dict[str, Any]) -> str:

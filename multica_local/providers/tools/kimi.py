@@ -32,8 +32,8 @@ class KimiReader(AcpReader):
         if self.resume:
             self._offsets = {log: log.stat().st_size for log in self._logs()}
 
-    def close_call(self, call_id: str, output: str) -> None:
-        super().close_call(call_id, output)
+    def close_call(self, call_id: str, output: str, failed: bool) -> None:
+        super().close_call(call_id, output, failed)
         self._read_logs()
 
     def wrap_up(self) -> None:

@@ -37,7 +37,8 @@ class PiReader(JsonReader):
                 self.open_call(call_id, tool, event.get("args"))
             case {"type": "tool_execution_end", "toolCallId": str(call_id)}:
                 blocks = event.get("result", {}).get("content", ())
-                self.close_call(call_id, "\n".join(block.get("text", f"[{block['type']}]") for block in blocks))
+                output = "\n".join(block.get("text", f"[{block['type']}]") for block in blocks)
+                self.close_call(call_id, output, bool(event.get("isError")))
             case {"type": "compaction_end", "result": {"usage": dict(usage)}}:
                 self.progress += 1
                 self._count(usage)

@@ -74,8 +74,8 @@ class ScriptedReader(JsonReader):
                 self.say(text)
             case {"call": call_id, "tool": tool, "input": arguments}:
                 self.open_call(call_id, tool, arguments)
-            case {"call": call_id, "output": output}:
-                self.close_call(call_id, output)
+            case {"call": call_id, "output": output, "failed": failed}:
+                self.close_call(call_id, output, bool(failed))
             case {"denied": tool, "input": arguments}:
                 self.denied.append(Denial(tool, arguments))
             case {"fail": reason}:

@@ -55,6 +55,7 @@ class ProjectCommands(NamedTuple):
         call_id, output, ending = f"{name}-{secrets.token_hex(4)}", _Output(self.scrub), "was stopped"
         self.recorder.show(Message(MessageType.TOOL_USE, tool=name, call_id=call_id, input={"command": line}))
         await self.recorder.flush()
+        code = None
         try:
             code, ending = await run_command(
                 ctx, seat.processes, command, seat.directory, {"PWD": seat.directory}, "", output.add, limit
@@ -63,5 +64,6 @@ class ProjectCommands(NamedTuple):
             with anyio.CancelScope(shield=True):
                 await seat.processes.end(ctx.limits.kill_grace)
             text = f"{output}[{name} {ending}]"
-            self.recorder.show(Message(MessageType.TOOL_RESULT, tool=name, call_id=call_id, output=text))
+            result = Message(MessageType.TOOL_RESULT, tool=name, call_id=call_id, output=text, failed=code != 0)
+            self.recorder.show(result)
         return Result(line, code == 0, text)

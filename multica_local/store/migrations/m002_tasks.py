@@ -85,6 +85,7 @@ def apply(db: Database) -> None:
         tool TEXT,
         call_id TEXT,
         clipped INTEGER NOT NULL,
+        failed INTEGER NOT NULL,
         at REAL NOT NULL,
         content TEXT,
         input TEXT,

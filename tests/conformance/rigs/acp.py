@@ -6,6 +6,7 @@ from tests.conformance.rig import FAKES, Rig
 RIG = Rig(
     fake=lambda url, folder: {"command": [sys.executable, str(FAKES / "acp_agent.py"), url, str(folder)]},
     faults=CAUSABLE,
+    tells_exit_codes=False,
     settings={"model": "fancy", "thinking": "high"},
     sent_settings=lambda body: (body["model"], body["reasoning_effort"]) == ("fancy", "high"),
 )

@@ -4,6 +4,7 @@ from tests.conformance.rig import Rig
 RIG = Rig(
     real="gemini",
     faults=CAUSABLE,
+    tells_exit_codes=False,
     settings={"model": "gemini-3.5-flash-lite", "thinking": "low"},
     sent_settings=lambda body: body["generationConfig"]["thinkingConfig"]["thinkingLevel"] == "LOW",
     mcp_tool="mcp_{server}_{tool}",

@@ -114,7 +114,7 @@ class ClaudeReader(JsonReader):
                     self._sandbox_fault = output
                 if rest.get("is_error") and (DENIED_PATH in output or shows_blocking(output)):
                     self.deny(call_id)
-                self.close_call(call_id, output)
+                self.close_call(call_id, output, bool(rest.get("is_error")))
 
     def deny(self, call_id: str) -> None:
         if call_id in self.open_calls:

@@ -89,7 +89,7 @@ class CodexReader(JsonReader):
             case {"id": str(call_id)} if call := _call_of(item):
                 if call_id not in self.open_calls:
                     self._start(item)
-                self.close_call(call_id, _output_of(item))
+                self.close_call(call_id, _output_of(item), item.get("status") in ("failed", "declined"))
                 if _was_denied(item):
                     self._shown.append(Denial(*call))
                     self._list_denials()

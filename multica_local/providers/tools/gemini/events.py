@@ -45,7 +45,7 @@ class GeminiReader(JsonReader):
                 error = event.get("error") or {}
                 if error.get("type") in DENIALS:
                     self.deny(call_id)
-                self.close_call(call_id, str(event.get("output") or error.get("message") or ""))
+                self.close_call(call_id, str(event.get("output") or error.get("message") or ""), bool(error))
             case {"type": "error", "message": str(text)}:
                 self._speech.release()
                 self._trouble = text

@@ -44,7 +44,8 @@ class OpenCodeReader(JsonReader):
                 self.open_call(call_id, tool, state.get("input"))
                 if DENIAL.match(str(state.get("error"))):
                     self.deny(call_id)
-                self.close_call(call_id, str(state.get("output") or state.get("error") or ""))
+                failed = state.get("status") == "error" or bool(state.get("metadata", {}).get("exit"))
+                self.close_call(call_id, str(state.get("output") or state.get("error") or ""), failed)
             case {"type": "step_finish", "part": dict(part)}:
                 self.open_calls.clear()
                 self._finish = str(part.get("reason"))
