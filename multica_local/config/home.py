@@ -15,6 +15,7 @@ from multica_local.model.errors import Invalid
 HOME_VARIABLE = "MULTICA_LOCAL_HOME"
 DEFAULT_HOME = "~/.multica-local"
 BACKUPS, ERRANDS = "backups", "errands"
+DRAFT = ".multica-local-draft-"
 FREE_SPACE = "The disk is full. Free some space, for example with `multica-local gc`, and try again."
 MAKE_WRITABLE = "Make it writable, or choose another place."
 PUT_THERE_BY_THE_SYSTEM = (".DS_Store", "lost+found")
@@ -93,7 +94,8 @@ def replace_file(path: Path, text: str) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """An empty draft to fill. A reader, or a power cut, finds the old content or the new, and never a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    _remove_dead_drafts(path.parent)
+    draft = Path(f"{own_drafts(path.parent)}{os.urandom(4).hex()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             yield draft
@@ -108,6 +110,20 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def own_drafts(folder: Path) -> str:
+    """How the paths of this process's drafts there begin."""
+    return f"{folder}/{DRAFT}{os.getpid()}-"
+
+
+def _remove_dead_drafts(folder: Path) -> None:
+    for draft in folder.glob(f"{DRAFT}*"):
+        with suppress(OSError, ValueError, OverflowError):
+            try:
+                os.getpgid(int(draft.name.removeprefix(DRAFT).partition("-")[0]))
+            except ProcessLookupError:
+                draft.unlink()
 
 
 def advice_for(error: OSError) -> str:

@@ -1,28 +1,14 @@
 """The files of one commit of a remote repository, without its history and without a question to anyone."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
-from multica_local.git.ignores import Execute
+from multica_local.git.environment import INERT
+from multica_local.git.process import LOGIN, Execute
 from multica_local.model.errors import Invalid
 from multica_local.model.text import clip
 
-UNATTENDED = {
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "GCM_INTERACTIVE": "never",
-    "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
-}
-# A server that was started from a git hook has these, and they would point us at the user's repository.
-ELSEWHERE = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|\w*OBJECT_DIRECTOR\w+)")
-SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.autocrlf=false", "maintenance.auto=false")
-LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-
-
-def unattended(environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if not ELSEWHERE.fullmatch(name)} | UNATTENDED
+SETTINGS = [f"{key}={value}" for key, value in (INERT | {"core.autocrlf": "false"}).items()]
 
 
 class Fetch:

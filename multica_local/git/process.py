@@ -1,24 +1,16 @@
 """Git as a process: bytes in, bytes out, and nothing that the repository names run on the way."""
 
 import os
+import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from multica_local.git.fetching import LOGIN, unattended
-from multica_local.git.ignores import settings_variables
+from multica_local.git.environment import INERT, settings_variables, unattended
 from multica_local.model.errors import Conflict
 from multica_local.model.text import clip
 
 MOST_OUTPUT = 1 << 30
-INERT = {
-    "core.hooksPath": "/dev/null",
-    "core.fsmonitor": "false",
-    "core.alternateRefsCommand": "true",
-    "core.safecrlf": "false",
-    "submodule.recurse": "false",
-    "maintenance.auto": "false",
-    "gc.auto": "0",
-}
+LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 # No protocol, or a partial clone would fetch what it lacks.
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPLACE_OBJECTS": "1"}
 
@@ -31,6 +23,8 @@ class Finished(NamedTuple):
 
 Spawn = Callable[[Sequence[str], str, Mapping[str, str], bytes, int], Awaitable[Finished]]
 """Takes the command, its directory, environment and input, and the bytes of output after which it is ended."""
+Execute = Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
+"""For a caller with a place and an environment of its own. Gives the exit code, and all that was printed."""
 
 
 class GitFailed(Conflict):

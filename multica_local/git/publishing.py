@@ -1,15 +1,17 @@
 """A branch as a pull request, through the user's own `gh`."""
 
+import os
 import re
 import shutil
 
-from multica_local.git.fetching import UNATTENDED
-from multica_local.git.process import MOST_OUTPUT, failure
+from multica_local.git.environment import UNATTENDED
+from multica_local.git.process import MOST_OUTPUT, Git, failure
 from multica_local.git.repository import HEADS, Repository
 from multica_local.model.errors import Conflict
 
+ONLINE = {"GIT_ALLOW_PROTOCOL": UNATTENDED["GIT_ALLOW_PROTOCOL"]}
 URL = re.compile(r"https?://\S+/pull/\d+")
-STEERS_A_PUSH = re.compile(r"core\.(sshcommand|askpass|gitproxy)|(credential|remote|url|http)\..+")
+STEERS_A_PUSH = re.compile(r"core\.(sshcommand|askpass|gitproxy)|(credential|remote|url|http|lfs)\..+")
 
 
 def find_gh(repository: Repository) -> str:
@@ -20,16 +22,23 @@ def find_gh(repository: Repository) -> str:
 
 async def push(repository: Repository, branch: str, target: str | None) -> None:
     """To where the target would be pushed, and never by force."""
-    git = repository.git.given(GIT_ALLOW_PROTOCOL=UNATTENDED["GIT_ALLOW_PROTOCOL"])
+    git = repository.git.given(**ONLINE)
     await _refuse_planted_settings(repository)
     remotes = (await git.line("remote")).split()
     if not remotes:
         raise Conflict(f"{repository.layout.top} has no remote. Add one with `git remote add origin URL`.")
     keys = (f"branch.{target}.pushRemote", "remote.pushDefault", f"branch.{target}.remote")
-    chosen = [(await git.attempt("config", "--get", key)).output.decode(errors="replace").strip() for key in keys]
+    chosen = [await _setting(git, key) for key in keys]
     remote = next(name for name in (*chosen, "origin", *remotes) if name in remotes)
+    if any((repository.layout.common / (await _setting(git, "lfs.storage") or "lfs")).glob("objects/*/*/*")):
+        # As its hook would. Given a GIT_DIR, it would apply our settings to a remote that is on this computer.
+        await repository.unplaced.at(git.directory).given(**ONLINE).run("lfs", "push", "--", remote, HEADS + branch)
     flags = ("--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules")
     await git.run("push", *flags, "--", remote, f"{HEADS}{branch}:{HEADS}{branch}")
+
+
+async def _setting(git: Git, key: str) -> str:
+    return os.fsdecode((await git.attempt("config", "--get", key)).output).strip()
 
 
 async def _refuse_planted_settings(repository: Repository) -> None:

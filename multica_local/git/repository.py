@@ -15,7 +15,7 @@ from multica_local.model.text import first_few
 HEADS = "refs/heads/"
 GRAFT = "Graft by multica-local"
 NOBODY = {"user.name": "multica-local", "user.email": "multica-local@localhost"}
-DRIVER = re.compile(r"filter\..+\.(clean|smudge|process)|merge\..+\.driver")
+DRIVER = re.compile(r"(filter|lfs\.extension)\..+\.(clean|smudge|process)|merge\..+\.driver")
 KNOWN_FILTER = re.compile(r'"?((?:/[^\s"]*/)?git-(?:lfs|crypt))"?( [\w-]+| %f)*')
 UNDER_WAY = {
     "rebase-merge": "a rebase",

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from multica_local.clock import Clock
 from multica_local.config.sources import Source
-from multica_local.git.fetching import unattended
+from multica_local.git.environment import unattended
 from multica_local.model.durations import show_duration
 from multica_local.model.errors import Problem, Unavailable
 from multica_local.model.reasons import Reason

@@ -1,19 +1,25 @@
-"""Has this program run again after our death, where no later start of a server would clear up."""
+"""Clears up after our death, where no later start of a server would."""
 
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from multica_local.config.home import own_command
 
 # However we end, the system closes the pipe. Until then the sweeper costs only a shell.
 WAIT_AND_SWEEP = 'read _; [ -d "$0" ] && exec "$@"'
+WAIT_AND_REMOVE = 'read _; rm -f "$0"*'
 
 
-@contextmanager
-def swept_afterwards(folder: str, *words: str) -> Iterator[None]:
+def swept_afterwards(folder: str, *words: str) -> AbstractContextManager[object]:
     """If the folder outlasts the block or this process, our own command is run with these words."""
-    argv = ["/bin/sh", "-c", WAIT_AND_SWEEP, folder, *own_command(), *words]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True):
-        yield
+    return _shell(WAIT_AND_SWEEP, folder, *own_command(), *words)
+
+
+def removed_afterwards(prefix: str) -> AbstractContextManager[object]:
+    """No file whose path begins so outlasts the block or this process."""
+    return _shell(WAIT_AND_REMOVE, prefix)
+
+
+def _shell(*words: str) -> "subprocess.Popen[bytes]":
+    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+    return subprocess.Popen(["/bin/sh", "-c", *words], stdin=pipe, stdout=quiet, stderr=quiet, start_new_session=True)

@@ -13,7 +13,7 @@ import anyio.to_thread
 
 from multica_local.config.sources import Source
 from multica_local.git.fetching import Fetch
-from multica_local.git.ignores import Execute
+from multica_local.git.process import Execute
 from multica_local.model.errors import Invalid
 from multica_local.skills.trees import MAX_FILES, Allowance
 

@@ -19,7 +19,7 @@ HOME = "home"
 GRACE = 1.0
 
 
-def swept_afterwards(root: Path) -> AbstractContextManager[None]:
+def swept_afterwards(root: Path) -> AbstractContextManager[object]:
     """If `root` outlasts the block or this process, what its home has started is ended, and it is removed."""
     return sweeper.swept_afterwards(str(root), "_sweep", str(root))
 

@@ -5,16 +5,20 @@ import sqlite3
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from multica_local.config.home import Home, replacing
+from multica_local.config.home import Home, own_drafts, replacing
 from multica_local.model.errors import Invalid, quote
+from multica_local.runtime.sweeper import removed_afterwards
 from multica_local.store import files
 
 ARCHIVE = "sqlar (name TEXT PRIMARY KEY, mode INT, mtime INT, sz INT, data BLOB)"
 LINK = -1  # as a size
+PIECE = 32 << 20  # a row is held in memory, and can have a gigabyte at most
+CONTINUED = ".multica-local-piece-"
 
 
 class Backup(NamedTuple):
@@ -24,7 +28,7 @@ class Backup(NamedTuple):
 
 
 def saved_with_database(home: Home) -> tuple[Path, ...]:
-    return home.config, home.skills, home.diffs
+    return home.config, home.skills, home.diffs, home.kept
 
 
 def back_up(home: Home, target: Path | None = None) -> Backup:
@@ -34,15 +38,22 @@ def back_up(home: Home, target: Path | None = None) -> Backup:
             raise Invalid(f"{home.database} is empty, or is not ours. Check --home.")
         if target is None or target.is_dir():
             target = files.new_backup_path(target or home.backups, "multica", ".db")
-        elif os.path.lexists(target):
-            raise Invalid(f"{target} exists already. Choose another name.")
-        with replacing(target) as draft:
+        with new_file(target) as draft:
             files.copy(source, draft)
             with closing(sqlite3.connect(draft)) as copy, copy:
                 copy.execute("PRAGMA journal_mode = MEMORY")
                 copy.execute(f"CREATE TABLE {ARCHIVE}")
-                copy.executemany("INSERT INTO sqlar VALUES (?, ?, ?, ?, ?)", _entries(home))
+                copy.executemany("INSERT INTO sqlar VALUES (CAST(? AS TEXT), ?, ?, ?, ?)", _entries(home))
                 return describe(copy, target)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """A draft to fill, of which nothing stays if we are killed."""
+    if os.path.lexists(path):
+        raise Invalid(f"{path} exists already. Choose another name.")
+    with removed_afterwards(own_drafts(path.parent)), replacing(path) as draft:
+        yield draft
 
 
 def describe(db: sqlite3.Connection, path: Path) -> Backup:
@@ -55,7 +66,9 @@ def unpack(db: sqlite3.Connection, into: Home) -> None:
     db.execute(f"CREATE TABLE IF NOT EXISTS {ARCHIVE}")  # a copy of the database alone has none
     tops = [path.name for path in saved_with_database(into)]
     # Links come last, so that nothing is written through one.
-    for name, mode, size, data in db.execute("SELECT name, mode, sz, data FROM sqlar ORDER BY sz = ?", (LINK,)):
+    sql = f"SELECT CAST(name AS BLOB), mode, sz, data FROM sqlar WHERE sz {{}} {LINK} ORDER BY rowid"
+    for encoded, mode, size, data in chain(db.execute(sql.format("!=")), db.execute(sql.format("="))):
+        name = os.fsdecode(encoded).partition(CONTINUED)[0]
         path, parts = into.root / name, PurePosixPath(name).parts
         if not parts or parts[0] not in tops or ".." in parts or path.parent.resolve() != path.parent:
             raise ValueError(f"{quote(name)} is no file of a home")
@@ -65,26 +78,30 @@ def unpack(db: sqlite3.Connection, into: Home) -> None:
         elif stat.S_ISDIR(mode):
             path.mkdir(exist_ok=True)
         else:
-            with replacing(path) as draft:
-                draft.write_bytes(data if len(data) == size else zlib.decompress(data))
-            path.chmod(mode & 0o777)
+            with path.open("ab") as file:
+                file.write(data if len(data) == size else zlib.decompress(data))
+                file.flush()
+                os.fsync(file.fileno())
+            path.chmod(mode & 0o777 | stat.S_IWUSR)  # or its next piece could not be added
     db.execute("DROP TABLE sqlar")
 
 
-def _entries(home: Home) -> Iterator[tuple[str, int, int, int, bytes | None]]:
+def _entries(home: Home) -> Iterator[tuple[bytes, int, int, int, bytes | None]]:
     for top in filter(Path.exists, saved_with_database(home)):
         for path in (top, *top.rglob("*")):
-            try:
+            with suppress(FileNotFoundError):  # the server has just removed it
                 found = path.stat() if path == top else path.lstat()  # the top may be a link into dotfiles
-                yield str(path.relative_to(home.root)), found.st_mode, int(found.st_mtime), *_content(path, found)
-            except FileNotFoundError:
-                continue  # the server has just removed it
+                for number, piece in enumerate(_pieces(path, found.st_mode)):
+                    name = f"{path.relative_to(home.root)}{f'{CONTINUED}{number:06}' if number else ''}"
+                    yield os.fsencode(name), found.st_mode, int(found.st_mtime), *piece
 
 
-def _content(path: Path, found: os.stat_result) -> tuple[int, bytes | None]:
-    if stat.S_ISLNK(found.st_mode):
-        return LINK, os.fsencode(os.readlink(path))
-    if stat.S_ISDIR(found.st_mode):
-        return 0, None
-    data = path.read_bytes() if stat.S_ISREG(found.st_mode) else b""
-    return len(data), min(data, zlib.compress(data), key=len)
+def _pieces(path: Path, mode: int) -> Iterator[tuple[int, bytes | None]]:
+    if stat.S_ISLNK(mode):
+        yield LINK, os.fsencode(os.readlink(path))
+    elif stat.S_ISDIR(mode):
+        yield 0, None
+    elif stat.S_ISREG(mode):
+        with path.open("rb") as file:
+            for data in chain([file.read(PIECE)], iter(lambda: file.read(PIECE), b"")):
+                yield len(data), min(data, zlib.compress(data), key=len)

@@ -97,6 +97,10 @@ class Scene:
         assert (status, answer.get("code")) == (409, code), answer
         return answer["error"]
 
+    def stand_in_for_gh(self):
+        (self.folder / "bin/gh").write_text("#!/bin/sh\necho https://github.example/o/r/pull/1\n")
+        (self.folder / "bin/gh").chmod(0o755)
+
     def intercept(self, word, before=":", after=":"):
         """Puts a `git` on PATH that runs these lines around the next real one that is given this first word."""
         path, once = self.folder / "bin/git", self.folder / "armed"

@@ -39,8 +39,7 @@ def test_snapshots_diffs_and_undo_run_nothing(scene):
 
 def test_worktrees_merges_and_pushes_run_nothing(scene):
     scene.sh("git init -q --bare ../remote; git remote add origin ../remote")
-    (scene.folder / "bin/gh").write_text("#!/bin/sh\necho https://github.example/o/r/pull/1\n")
-    (scene.folder / "bin/gh").chmod(0o755)
+    scene.stand_in_for_gh()
     other = scene.in_worktree("sed -i s/^1$/one/ a; echo other >b")
     first = scene.in_worktree(f"echo 11 >>a; echo first >b; {plant(scene)}")
     later = scene.in_worktree("echo more >>c", after=first)
@@ -86,7 +85,7 @@ def test_a_filter_in_a_worktrees_own_settings_is_off_and_the_file_is_guarded(sce
 
 
 def test_a_push_obeys_no_file_that_a_run_can_write(scene):
-    (scene.folder / "bin/gh").touch(0o755)
+    scene.stand_in_for_gh()
     plant(scene)
     scene.sh("git init -q --bare ../remote; git remote add origin ../remote; git config include.path ../.gitconfig")
     issue = scene.in_worktree("echo x >x")

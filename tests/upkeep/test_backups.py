@@ -1,6 +1,7 @@
 """`backup`, `restore` and `export`."""
 
 import json
+import os
 import shutil
 import sqlite3
 import stat
@@ -9,8 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import psutil
 import pytest
 
+from multica_local.upkeep import backups
+from tests.support.processes import wait_until_gone
 from tests.support.servers import ServerInProcess
 from tests.upkeep.test_troubles import complaint, damage
 
@@ -206,3 +210,37 @@ def test_after_a_restore_no_firing_or_chat_works_in_the_directory_of_a_later_one
     process.up()
     fire_and_chat()
     assert [path.read_text() for path in process.home.work.glob("*/report")] == ["Mine\n"] * 4
+
+
+def test_kept_files_come_back_whatever_their_size_or_name(process):
+    process.up().down()
+    (kept := process.home.kept / "MUL-1").mkdir(parents=True)
+    (kept / "large").write_bytes(b"".join(bytes([n]) * (backups.PIECE // 2) for n in range(5)))
+    (kept / "large").chmod(0o444)
+    (kept / os.fsdecode(b"caf\xe9" + b"x" * 250)).write_text("Notes")
+    (kept / "empty").touch()
+    before = {path: path.read_bytes() for path in kept.iterdir()}
+    os.mkfifo(kept / "pipe")
+    saved = process.cli_json("backup")["path"]
+    shutil.rmtree(process.home.kept)
+    process.cli_json("restore", saved)
+    assert before == {path: path.read_bytes() for path in kept.iterdir()}
+
+
+@pytest.mark.parametrize("with_its_sweeper", [False, True])
+def test_a_killed_backup_leaves_no_draft(process, tmp_path, with_its_sweeper):
+    process.up().down()
+    (archive := tmp_path / "my [archive]").mkdir()
+    process.home.kept.mkdir()
+    with (process.home.kept / "endless").open("wb") as sparse:
+        sparse.truncate(1 << 40)
+    with process.start_cli("backup", archive) as command:
+        while not any(path.stat().st_size for path in archive.glob("*") if "journal" not in path.name):
+            assert command.poll() is None
+        (sweeper,) = psutil.Process(command.pid).children()
+        for victim in [sweeper, command] if with_its_sweeper else [command]:
+            victim.kill()
+    wait_until_gone([sweeper])
+    assert any(archive.iterdir()) == with_its_sweeper
+    shutil.rmtree(process.home.kept)
+    assert [Path(process.cli_json("backup", archive)["path"])] == list(archive.iterdir())

@@ -6,8 +6,6 @@ import click
 from multica_local.cli import params
 from multica_local.cli.base import command, home
 from multica_local.cli.printing.terminal import show
-from multica_local.config.home import replacing
-from multica_local.model.errors import Invalid
 
 
 @command()
@@ -24,6 +22,7 @@ def export(target: str | None, transcripts: bool) -> None:
     from multica_local.server.export import export as pieces
     from multica_local.store.database import Database
     from multica_local.store.files import explaining
+    from multica_local.upkeep.backups import new_file
 
     here = home()
     with (
@@ -33,8 +32,6 @@ def export(target: str | None, transcripts: bool) -> None:
         if target is None or target == "-":
             sys.stdout.buffer.writelines(pieces(ctx, transcripts))
             return
-        if os.path.lexists(path := params.place(target)):
-            raise Invalid(f"{path} exists already. Choose another name.")
-        with replacing(path) as draft, draft.open("wb") as file:
+        with new_file(path := params.place(target)) as draft, draft.open("wb") as file:
             file.writelines(pieces(ctx, transcripts))
     show({"path": str(path)}, f"Exported to {path}.")

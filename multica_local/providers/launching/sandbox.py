@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from multica_local.git import ignores
+from multica_local.git.environment import settings_variables
 from multica_local.git.layout import Layout, layout_of
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure, Litter
@@ -75,7 +76,7 @@ async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterab
             if path.is_relative_to(top)
         ]
         files[excludes] = "\n".join([await ignores.user_excludes(job.execute, job.environment, top), *sorted(ours), ""])
-        env |= ignores.settings_variables({"core.excludesFile": excludes}, job.environment)
+        env |= settings_variables({"core.excludesFile": excludes}, job.environment)
     folders = [*launch.folders, *([str(bounds.cache)] if bounds.cache else [])]
     return replace(launch, env=env, files=files, folders=folders, litter=_litter(bounds, sorted(absent)))
 

@@ -1,0 +1,47 @@
+"""A repository that keeps files in git-lfs, whose hooks we never run."""
+
+import shutil
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def lfs(scene):
+    if not (program := shutil.which("git-lfs")):
+        pytest.skip("It takes git-lfs.")
+    (scene.folder / "bin/git-lfs").symlink_to(program)
+    scene.stand_in_for_gh()
+    scene.sh(
+        "git lfs install; git lfs track '*.bin'; echo old >old.bin; git add -A; git commit -qm 2;"
+        f"git init -q --bare ../remote; git remote add origin file://{scene.folder}/remote; git push -q origin main"
+    )
+
+
+@pytest.mark.parametrize("storage", [None, "elsewhere"])
+def test_a_pushed_branch_can_be_cloned_and_a_merged_one_has_its_files(scene, storage):
+    if storage:
+        scene.sh(f"mv .git/lfs .git/{storage}; git config lfs.storage {storage}")
+    issue = scene.in_worktree("grep -qx old old.bin; echo one >new.bin; git add .; git commit -qm 3; echo two >new.bin")
+    branch = scene.server.post(f"issues/{issue}/pr")["branch"]
+    assert scene.sh(f"git show {branch}:new.bin").startswith("version https://git-lfs")
+    clone = f"git clone -q -b {branch} file://{scene.folder}/remote ../clone; cd ../clone"
+    assert scene.sh(f"{clone}; cat new.bin; git checkout -q HEAD^; cat new.bin") == "two\none"
+    scene.merge(issue)
+    assert scene.sh("cat new.bin; git status --porcelain") == "two"
+
+
+def test_a_branch_is_not_pushed_without_its_files(scene):
+    issue = scene.in_worktree("echo one >new.bin")
+    scene.sh("rm -r ../remote/lfs; touch ../remote/lfs")
+    assert "`git lfs` failed" in scene.refused(f"issues/{issue}/pr", "git_failed")
+    assert scene.sh("git -C ../remote branch") == "* main"
+
+
+def test_an_extension_that_the_repository_names_is_off(scene):
+    run = scene.puppets.next(scene.create(mode="worktree"))
+    for step in ("clean", "smudge"):
+        scene.sh(f"git config lfs.extension.x.{step} 'tee {scene.folder}/ran'")
+    scene.sh("echo one >new.bin", run.cwd)
+    run.complete()
+    scene.server.ended(run.task)
+    assert not (scene.folder / "ran").exists()
