@@ -14,7 +14,8 @@ import anyio
 
 from multica_local.clock import Clock
 from multica_local.config.environment import user_environment
-from multica_local.config.home import Home, replace_file
+from multica_local.config.files import replace_file
+from multica_local.config.home import Home
 from multica_local.model.errors import Invalid
 from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.runtime.jobs import Site

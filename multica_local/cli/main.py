@@ -12,7 +12,6 @@ from multica_local import __version__
 from multica_local.cli.base import Group, wants_json
 from multica_local.cli.client import NoServer
 from multica_local.cli.printing.terminal import plain
-from multica_local.config.home import advice_for
 from multica_local.model.errors import Problem, suggest
 
 COMMANDS = (
@@ -51,6 +50,8 @@ class Root(Group):
 
 
 def _explained(error: OSError) -> Problem:
+    from multica_local.config.files import advice_for
+
     cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
     return Problem(f"{cause}. {advice_for(error)}")
 

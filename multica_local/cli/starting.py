@@ -7,7 +7,7 @@ from contextlib import suppress
 from multica_local.cli.base import connect, home
 from multica_local.cli.client import Client, NoServer
 from multica_local.cli.printing.terminal import say
-from multica_local.config.home import own_command
+from multica_local.config.program import own_command
 from multica_local.model.errors import Problem
 
 

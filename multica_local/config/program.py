@@ -1,4 +1,4 @@
-"""This program as the single binary. Its launcher, in `packaging/`, starts it from a copy that it has unpacked."""
+"""How this program is started. As the single binary, its launcher in `packaging/` starts it from an unpacked copy."""
 
 import _thread
 import fcntl
@@ -10,11 +10,15 @@ import time
 from contextlib import suppress
 
 from multica_local.config.bootloader import LAUNCHER_VARIABLE, before_bootloader
-from multica_local.config.home import own_command
 
 ECHO = 0.2  # seconds, in which a second SIGINT is the same key press
 
 _launched_from: str | None = None
+
+
+def own_command() -> list[str]:
+    """How to start this program again. `-P` keeps the working directory's modules out of it."""
+    return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "multica_local"]
 
 
 def installed_command() -> list[str]:

@@ -13,7 +13,7 @@ import anyio
 from multica_local.clock import Clock
 from multica_local.config.autopilots import Command, argv_of
 from multica_local.config.environment import secrets_in
-from multica_local.config.home import advice_for
+from multica_local.config.files import advice_for
 from multica_local.model.durations import show_duration
 from multica_local.model.errors import Unavailable
 from multica_local.runtime.child import OnLines

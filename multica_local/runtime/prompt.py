@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from multica_local.config.home import own_command
+from multica_local.config.program import own_command
 from multica_local.config.schema import CALLBACK_SERVER, Agent, Config, Squad
 from multica_local.git.process import shown
 from multica_local.model.ids import CHAT, ISSUE, TASK, Ids, kind_of, label

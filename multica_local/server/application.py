@@ -11,7 +11,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from multica_local.model.errors import NotFound, Problem
 from multica_local.runtime.dispatcher import Dispatcher
-from multica_local.server import (
+from multica_local.server import openapi, pages
+from multica_local.server.api import (
     autopilots,
     chats,
     configuration,
@@ -19,8 +20,6 @@ from multica_local.server import (
     inbox,
     issues,
     mcp,
-    openapi,
-    pages,
     review,
     runtime,
     skills,

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from multica_local.config.home import replace_file
+from multica_local.config.files import replace_file
 from multica_local.config.sources import Source
 from multica_local.skills.contents import Found
 from multica_local.skills.document import FILE_NAME

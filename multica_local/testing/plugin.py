@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from multica_local.testing.trial import Trial
+    from multica_local.testing.trials.trial import Trial
 
 NOT_CHECKED = "multica-local: not checked"
 
@@ -35,8 +35,8 @@ class Multica:
     ) -> Trial:
         from multica_local.model.errors import Invalid
         from multica_local.model.shapes import convert
-        from multica_local.testing.trial import start_trial
         from multica_local.testing.trials.stage import Setup
+        from multica_local.testing.trials.trial import start_trial
 
         if self.trial:
             raise Invalid("A test has one clock, so it can start one trial. Put the other in a test of its own.")

@@ -10,7 +10,8 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from multica_local.config.home import Home, own_drafts, replacing
+from multica_local.config.files import own_drafts, replacing
+from multica_local.config.home import Home
 from multica_local.model.errors import Invalid, quote
 from multica_local.runtime.sweeper import removed_afterwards
 from multica_local.store import files

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from multica_local.config.environment import REFERENCE
-from multica_local.config.home import replace_file
+from multica_local.config.files import replace_file
 from multica_local.config.program import installed_command
 from multica_local.model.errors import Conflict, Invalid, Problem, quote
 from multica_local.upkeep.ownership import owning

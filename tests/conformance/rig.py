@@ -8,7 +8,7 @@ from pathlib import Path
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.model.words import ProviderName
-from multica_local.testing.faults import CAUSABLE
+from multica_local.testing.model_server.faults import CAUSABLE
 
 FAKES = Path(__file__).with_name("fakes")
 COMMON_FAULTS = tuple(

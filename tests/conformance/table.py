@@ -2,7 +2,7 @@
 
 from multica_local.model.words import ProviderName
 from multica_local.providers.registry import provider_of
-from multica_local.testing.faults import CAUSABLE
+from multica_local.testing.model_server.faults import CAUSABLE
 from tests.conformance.rig import PROVIDERS, rig_of
 
 

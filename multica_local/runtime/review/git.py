@@ -14,7 +14,8 @@ from pathlib import Path
 
 import anyio
 
-from multica_local.config.home import FREE_SPACE, Home
+from multica_local.config.files import FREE_SPACE
+from multica_local.config.home import Home
 from multica_local.git.desk import Desk
 from multica_local.git.process import Finished, Git
 from multica_local.model.durations import show_duration

@@ -1,6 +1,6 @@
 from starlette.responses import Response
 
-from multica_local.server import autopilots as api
+from multica_local.server.api import autopilots as api
 from multica_local.server.pages.rendering import page
 from multica_local.server.pages.tasks import Rows
 from multica_local.server.routing import Call, Routes

@@ -1,6 +1,6 @@
 from starlette.responses import Response
 
-from multica_local.server import chats as api
+from multica_local.server.api import chats as api
 from multica_local.server.pages.rendering import fitting, page
 from multica_local.server.pages.tasks import Rows, window
 from multica_local.server.routing import Call, Routes

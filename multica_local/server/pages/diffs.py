@@ -7,8 +7,8 @@ from starlette.responses import Response
 
 from multica_local.model.diffs import Diff
 from multica_local.runtime.review.diffs import id_of
-from multica_local.server import review as api
-from multica_local.server.issues import get_issue
+from multica_local.server.api import review as api
+from multica_local.server.api.issues import get_issue
 from multica_local.server.pages.rendering import page, render
 from multica_local.server.pages.tasks import entry_of
 from multica_local.server.routing import Call, Routes

@@ -10,8 +10,8 @@ from multica_local.model.records import Comment
 from multica_local.model.shapes import Shape
 from multica_local.model.words import IssueStatus, Priority
 from multica_local.providers import registry
-from multica_local.server import inbox
-from multica_local.server import issues as api
+from multica_local.server.api import inbox
+from multica_local.server.api import issues as api
 from multica_local.server.pages.rendering import fitting, page
 from multica_local.server.pages.tasks import running, waiting
 from multica_local.server.routing import Call, Routes

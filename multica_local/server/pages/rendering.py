@@ -12,9 +12,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from multica_local.model.words import UNSTARTED, IssueStatus, Mode, Priority
+from multica_local.server.api.runtime import runtime_view
 from multica_local.server.pages import assets
 from multica_local.server.routing import Call
-from multica_local.server.runtime import runtime_view
 from multica_local.store import events, overview
 from multica_local.work.waiting import WORKTREE_OFFER
 

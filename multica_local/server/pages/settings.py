@@ -6,8 +6,8 @@ from multica_local.config.schema import plain_data
 from multica_local.model.errors import NotFound
 from multica_local.model.words import ProviderName
 from multica_local.providers.registry import OPTIONAL_SETTINGS, provider_of
-from multica_local.server import configuration as api
-from multica_local.server import skills
+from multica_local.server.api import configuration as api
+from multica_local.server.api import skills
 from multica_local.server.pages.rendering import page, render
 from multica_local.server.routing import Call, Routes
 from multica_local.work import configuring

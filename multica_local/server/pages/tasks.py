@@ -8,7 +8,7 @@ from multica_local.model.ids import JOB, TASK, label
 from multica_local.model.records import StoredMessage, Task
 from multica_local.model.shapes import Shape
 from multica_local.model.words import ProviderName
-from multica_local.server import tasks as api
+from multica_local.server.api import tasks as api
 from multica_local.server.pages.rendering import fitting, page, render
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import MessageView, TaskView, message_view, task_view

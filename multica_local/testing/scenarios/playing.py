@@ -11,8 +11,8 @@ from multica_local.config.home import Home
 from multica_local.model.errors import Problem
 from multica_local.model.script import Step, runs_of
 from multica_local.testing.scenarios.files import Event, Scenario, config_near, load
-from multica_local.testing.trial import Trial, start_trial
 from multica_local.testing.trials.expectations import Finding, Verdict
+from multica_local.testing.trials.trial import Trial, start_trial
 
 
 class Options(Struct, frozen=True):

@@ -10,8 +10,8 @@ from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.reasons import Reason
 from multica_local.model.text import clip
-from multica_local.testing.offered_tools import SHELLS
-from multica_local.testing.wire import Json, bare_name
+from multica_local.testing.model_server.offered_tools import SHELLS
+from multica_local.testing.model_server.wire import Json, bare_name
 
 HEADING = """\
 # A recorded run. Secrets were removed as far as they could be recognised: read it before you share it.

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from multica_local.model.script import Script, Step
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.replies import command_of
+from multica_local.testing.model_server.replies import command_of
+from multica_local.testing.model_server.wire import Request
 from multica_local.testing.trials.director import Director, Part
-from multica_local.testing.wire import Request
 
 
 class DirectedModel(ModelServer):

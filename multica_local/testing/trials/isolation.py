@@ -22,8 +22,8 @@ from multica_local.providers.player import DIRECTOR_VARIABLE
 from multica_local.providers.registry import provider_of
 from multica_local.skills.library import Library
 from multica_local.skills.shelves import Shelves
+from multica_local.testing.grounds import Grounds
 from multica_local.testing.pointing import DUMMY_KEY, point_at
-from multica_local.testing.trials.grounds import Grounds
 
 # The tools' homes, endpoints and logins, and what changes how any program loads or connects.
 STEERING = re.compile(

@@ -10,7 +10,7 @@ from multica_local.model.errors import quote, suggest
 from multica_local.model.script import runs_of
 from multica_local.model.text import count
 from multica_local.providers.tools.scripted import McpCall, mcp_call
-from multica_local.server.mcp import TOOLS
+from multica_local.server.api.mcp import TOOLS
 from multica_local.testing.trials.expectations import Finding, compared
 from multica_local.testing.trials.stage import Stage
 

@@ -8,9 +8,9 @@ from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.model.errors import quote
 from multica_local.providers.registry import provider_of
 from multica_local.server.views import TaskView
+from multica_local.testing.model_server.wire import bare_name
 from multica_local.testing.trials.expectations import Finding, Sent, compared, excerpt
 from multica_local.testing.trials.stage import Stage
-from multica_local.testing.wire import bare_name
 
 NEEDS_REAL_TOOL = "Only the real tool can show it."
 

@@ -26,11 +26,11 @@ from multica_local.skills.library import Library
 from multica_local.skills.shelves import Shelves
 from multica_local.store.database import Database
 from multica_local.testing.clock import moved_clock
+from multica_local.testing.grounds import inside, temporary_grounds, write_files
 from multica_local.testing.pointing import can_point
 from multica_local.testing.servers import MovedServer
 from multica_local.testing.trials.directed_model import DirectedModel
 from multica_local.testing.trials.director import Director
-from multica_local.testing.trials.grounds import inside, temporary_grounds, write_files
 from multica_local.testing.trials.isolation import Isolation, copy_skills
 from multica_local.work.settings import Settings
 

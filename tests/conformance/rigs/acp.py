@@ -1,6 +1,6 @@
 import sys
 
-from multica_local.testing.faults import CAUSABLE
+from multica_local.testing.model_server.faults import CAUSABLE
 from tests.conformance.rig import FAKES, Rig
 
 RIG = Rig(

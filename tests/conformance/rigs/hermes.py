@@ -1,5 +1,5 @@
 from multica_local.model.script import Step
-from multica_local.testing.faults import CAUSABLE
+from multica_local.testing.model_server.faults import CAUSABLE
 from tests.conformance.rig import Rig
 
 RIG = Rig(

@@ -1,4 +1,4 @@
-from multica_local.testing.faults import CAUSABLE
+from multica_local.testing.model_server.faults import CAUSABLE
 from tests.conformance.rig import Rig
 
 RIG = Rig(

@@ -4,8 +4,8 @@ from contextlib import closing
 from multica_local.cli import params
 from multica_local.model import imports
 from multica_local.server import routing
-from multica_local.server.inbox import Choice
-from multica_local.server.issues import Search
+from multica_local.server.api.inbox import Choice
+from multica_local.server.api.issues import Search
 from multica_local.server.pages import markdown
 from multica_local.store import events, search
 from multica_local.work.requests import NewIssue, NewReview

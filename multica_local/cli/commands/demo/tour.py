@@ -10,7 +10,7 @@ from multica_local.cli.printing.tasks import print_message, print_wait
 from multica_local.cli.printing.terminal import say
 from multica_local.model.errors import Problem
 from multica_local.testing.demo import Demo
-from multica_local.testing.trials.grounds import write_files
+from multica_local.testing.grounds import write_files
 
 BREATH = 1.5
 

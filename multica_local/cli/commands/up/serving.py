@@ -22,7 +22,7 @@ from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.ids import TASK, label
 from multica_local.model.words import Status
-from multica_local.server.runtime import status_view
+from multica_local.server.api.runtime import status_view
 from multica_local.store.database import Change
 
 log = logging.getLogger("multica_local")

@@ -9,7 +9,7 @@ from multica_local.config.schema import plain_data
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import AutopilotRun
 from multica_local.model.words import AutopilotMode, RunStatus, Source
-from multica_local.server.configuration import Values, Version, change, known
+from multica_local.server.api.configuration import Values, Version, change, known
 from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes, json_response, read_body
 from multica_local.server.views import Page, moment

@@ -6,10 +6,20 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 
 from multica_local.model.script import Step
-from multica_local.testing.faults import Fault
-from multica_local.testing.offered_tools import call_for
-from multica_local.testing.openai_responses import OpenAIResponses
-from multica_local.testing.wire import REPLY_USAGE, TOKENS_IN, Call, Entry, Json, Request, Wire, latest_prompt, text_of
+from multica_local.testing.model_server.faults import Fault
+from multica_local.testing.model_server.offered_tools import call_for
+from multica_local.testing.model_server.openai_responses import OpenAIResponses
+from multica_local.testing.model_server.wire import (
+    REPLY_USAGE,
+    TOKENS_IN,
+    Call,
+    Entry,
+    Json,
+    Request,
+    Wire,
+    latest_prompt,
+    text_of,
+)
 
 USAGE = {
     "prompt_tokens": TOKENS_IN,

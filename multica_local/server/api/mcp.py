@@ -14,7 +14,7 @@ from multica_local.model.errors import Invalid, Problem, suggest
 from multica_local.model.ids import ISSUE
 from multica_local.model.shapes import Shape, convert
 from multica_local.model.words import IssueStatus
-from multica_local.server import issues
+from multica_local.server.api import issues
 from multica_local.server.routing import Call, Routes, encode, json_response, read_json
 from multica_local.server.views import Span
 from multica_local.work.requests import IssueChange, NewComment, NewIssue

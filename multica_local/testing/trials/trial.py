@@ -24,10 +24,10 @@ from multica_local.model.words import ACTIVE, Status
 from multica_local.server.views import CommentView, IssueView, MessageView, TaskView
 from multica_local.store import events, tasks
 from multica_local.store.database import Change
+from multica_local.testing.grounds import write_files
 from multica_local.testing.pointing import DUMMY_KEY
 from multica_local.testing.trials.checks import Checker, runs_in
 from multica_local.testing.trials.expectations import Expect, Finding
-from multica_local.testing.trials.grounds import write_files
 from multica_local.testing.trials.script_use import check_scripts
 from multica_local.testing.trials.settling import Settler
 from multica_local.testing.trials.stage import Setup, Stage

@@ -5,9 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
-from multica_local.testing.faults import Fault
-from multica_local.testing.offered_tools import call_for
-from multica_local.testing.wire import REPLY_USAGE, TOKENS_IN, Call, Entry, Json, Request, Wire, latest_prompt, text_of
+from multica_local.testing.model_server.faults import Fault
+from multica_local.testing.model_server.offered_tools import call_for
+from multica_local.testing.model_server.wire import (
+    REPLY_USAGE,
+    TOKENS_IN,
+    Call,
+    Entry,
+    Json,
+    Request,
+    Wire,
+    latest_prompt,
+    text_of,
+)
 
 USAGE = {
     "promptTokenCount": TOKENS_IN,

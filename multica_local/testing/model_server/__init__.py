@@ -15,13 +15,13 @@ from msgspec.structs import replace
 from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Script, Step, runs_of, steps_for
-from multica_local.testing.anthropic_messages import AnthropicMessages
-from multica_local.testing.faults import CAUSABLE, HTTP_FAULTS
-from multica_local.testing.gemini_content import GeminiContent
-from multica_local.testing.openai_chat import OpenAIChat
-from multica_local.testing.openai_responses import OpenAIResponses
-from multica_local.testing.replies import Reply, reply_to
-from multica_local.testing.wire import Call, Json, Request, Wire
+from multica_local.testing.model_server.anthropic_messages import AnthropicMessages
+from multica_local.testing.model_server.faults import CAUSABLE, HTTP_FAULTS
+from multica_local.testing.model_server.gemini_content import GeminiContent
+from multica_local.testing.model_server.openai_chat import OpenAIChat
+from multica_local.testing.model_server.openai_responses import OpenAIResponses
+from multica_local.testing.model_server.replies import Reply, reply_to
+from multica_local.testing.model_server.wire import Call, Json, Request, Wire
 
 WIRES = {wire.path: wire for wire in (AnthropicMessages(), GeminiContent(), OpenAIChat(), OpenAIResponses())}
 ASIDE_REPLY = Step(say="A scripted reply.")

@@ -11,9 +11,9 @@ from multica_local.model.shapes import Shape
 from multica_local.model.words import WorktreeState
 from multica_local.runtime.review import diffs, discarding, merging, pull_requests, takeover, undoing, worktrees
 from multica_local.runtime.review.takeover import Takeover
-from multica_local.server.issues import PostedComment, get_issue
+from multica_local.server.api.issues import PostedComment, get_issue
+from multica_local.server.api.tasks import get_task
 from multica_local.server.routing import Call, Routes
-from multica_local.server.tasks import get_task
 from multica_local.server.views import IssueView, TaskView, comment_view
 from multica_local.store import issues, tasks
 from multica_local.store import worktrees as stored

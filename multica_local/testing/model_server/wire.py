@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from multica_local.model.records import Usage
 from multica_local.model.script import Step
-from multica_local.testing.faults import Fault
+from multica_local.testing.model_server.faults import Fault
 
 Json = dict[str, Any]
 

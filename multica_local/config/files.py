@@ -1,0 +1,58 @@
+"""Writes a file whole or not at all, and says what to do when that fails."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+DRAFT = ".multica-local-draft-"
+FREE_SPACE = "The disk is full. Free some space, for example with `multica-local gc`, and try again."
+MAKE_WRITABLE = "Make it writable, or choose another place."
+
+
+def replace_file(path: Path, text: str) -> None:
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(text.encode())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """An empty draft to fill. A reader, or a power cut, finds the old content or the new, and never a part."""
+    _remove_dead_drafts(path.parent)
+    draft = Path(f"{own_drafts(path.parent)}{os.urandom(4).hex()}")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            yield draft
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename, error.filename2 = str(path), None
+        raise
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def own_drafts(folder: Path) -> str:
+    """How the paths of this process's drafts there begin."""
+    return f"{folder}/{DRAFT}{os.getpid()}-"
+
+
+def _remove_dead_drafts(folder: Path) -> None:
+    for draft in folder.glob(f"{DRAFT}*"):
+        with suppress(OSError, ValueError, OverflowError):
+            try:
+                os.getpgid(int(draft.name.removeprefix(DRAFT).partition("-")[0]))
+            except ProcessLookupError:
+                draft.unlink()
+
+
+def advice_for(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return FREE_SPACE
+    return MAKE_WRITABLE if error.errno == errno.EROFS else "Mend that, and try again."
