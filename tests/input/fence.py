@@ -1,7 +1,8 @@
 """Runs the CLI fenced in to a folder: `python fence.py FOLDER COMMAND...`, where the command is `support.servers.CLI`.
 
-Whatever it is asked, it starts no program but its own sweeper and git on local data in that folder, connects only to
-itself, and writes nowhere else. A refused program looks missing. Other refusals are listed in the folder's `refused`.
+Whatever it is asked, it starts no program but its own sweeper, the folder's `gh`, and git on local data in that
+folder. It connects only to itself, and writes nowhere else. A refused program looks missing. Other refusals are
+listed in the folder's `refused`.
 """
 
 import errno
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from multica_local.runtime.sweeper import WAIT_AND_SWEEP
 
-REMOTE = {"fetch", "push", "pull", "clone", "ls-remote", "submodule"}
+REMOTE = {"fetch", "pull", "clone", "ls-remote", "submodule"}  # a push goes to a remote that only the test can add
 SCRATCH = re.compile(r"(/private)?/tmp/multica-[0-9a-f]+(/|$)")  # a run's TMPDIR, which the server names and removes
 NEVER = {"os.exec", "os.fork", "os.forkpty", "os.system", "socket.gethostbyname", "socket.sendto"}
 # Each event's arguments that are a path, with the one that is the folder which it is relative to.
@@ -49,7 +50,8 @@ def fence(folder):
             program, argv, directory, _ = args
             if list(argv[:3]) == ["/bin/sh", "-c", WAIT_AND_SWEEP] and inside(argv[3]):  # no request shapes it
                 return
-            if program not in ("git", f"{folder}/bin/git") or REMOTE & set(argv) or not inside(directory or "."):
+            ours = ("git", f"{folder}/bin/git", f"{folder}/bin/gh")
+            if program not in ours or REMOTE & set(argv) or not inside(directory or "."):
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), program)
         elif not is_allowed(event, args):
             with open(f"{folder}/refused", "a") as refused:

@@ -34,10 +34,14 @@ def before_call(context, case, kwargs):
     noun = case.path.split("/")[-2 if case.path.startswith("/webhooks") else 2]
     spare = "spare " if case.method == "DELETE" and case.path.endswith("}") else ""
     salt = (case.path_parameters, case.query, ascii(case.body) if isinstance(case.body, dict | list) else None)
+    step = f"to {case.path.rpartition('/')[2]}"
     for name, value in case.path_parameters.items():
-        case.path_parameters[name] = real(spare + (noun if name == "name" else name), value, salt)
+        key = step if step in ROWS else spare + (noun if name == "name" else name)
+        case.path_parameters[name] = real(key, value, salt)
     if isinstance(case.body, dict) and case.body.get("name") == "0":  # or all but the first would only be a conflict
         case.body["name"] = f"n{zlib.crc32(ascii(case.body).encode())}"
+    if step == "to review" and case.body == {}:
+        case.body = {"summary": "Good."}
     case.query = steered(case.query)
     case.body = steered(case.body)
 

@@ -19,6 +19,7 @@ HERE = Path(__file__).parent
 EXAMPLES, SEED = os.environ.get("FUZZ_EXAMPLES"), os.environ.get("FUZZ_SEED", "1")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 BY_HAND = ("/api/events", "/api/runtime/stop")  # one never ends, and the other ends the server
+STEPS_OF_REVIEW = ("/review", "/merge", "/pr", "/resolve", "/discard", "/undo", "/redo", "/takeover")
 SCRIPT = [{"think": "Hm."}, {"run": "seq 3 >>$MULTICA_TASK_ID"}, {"comment": "Half way."}, {"say": "Done."}]
 
 
@@ -28,9 +29,29 @@ def fenced(server, folder):
     return server.up()
 
 
-def fill(server, folder):
+def for_review(scene):
+    """Rows on which each step of review succeeds, by its path's last word. No other request is pointed at them."""
+    server = scene.server
+    scene.sh("git init -q --bare ../remote; git remote add origin ../remote")
+    scene.stand_in_for_gh()
+
+    def ran(line, **fields):
+        return [scene.run(line.format(n), assignee="reviewed", **fields) for n in range(2)]
+
+    lines = {"merge": "echo >merged{}", "pr": "echo >pushed{}", "discard": "echo >dropped{}", "resolve": "echo {} >b"}
+    rows = {word: [task["issue_id"] for task in ran(line, mode="worktree")] for word, line in lines.items()}
+    scene.sh("echo user >b; git commit -qam conflicting")
+    rows["undo"], rows["redo"] = ([task["id"] for task in ran(f"echo >{word}{{}}")] for word in ("undo", "redo"))
+    for task in rows["redo"]:
+        server.post(f"tasks/{task}/undo")
+    rows["takeover"] = [task["id"] for task in ran(":", directory=None)]
+    return rows
+
+
+def fill(server, puppets, folder):
     """Real rows of every kind, by the names of the fields and parameters that take them."""
-    repo = str(Scene(server, None, folder).repo)
+    (folder / "fuzzed").mkdir()
+    repo = str(Scene(server, None, folder / "fuzzed").repo)
     skills = [folder / "skills" / name for name in ("notes", "spare")]
     for skill in skills:
         skill.mkdir(parents=True)
@@ -39,7 +60,7 @@ def fill(server, folder):
     failing = {"provider": "scripted", "script": [{"fail": "provider_quota_limit"}], "env": {"KEY": "value"}}
     autopilot = {"assignee": "a", "prompt": "Go.", "webhook": True}
     server.configure(
-        agents={"a": agent, "b": failing, "extra": agent},
+        agents={"a": agent, "b": failing, "extra": agent, "reviewed": puppets.agent()},
         squads={"team": {"leader": "a", "members": {"b": "Fails"}}, "spare": {"leader": "a"}},
         projects={"p": {"path": repo, "mode": "worktree", "check": "true"}, "spare": {"path": repo}},
         autopilots={"auto": autopilot | {"cron": "@yearly"}, "hook": autopilot, "spare": autopilot},
@@ -70,6 +91,7 @@ def fill(server, folder):
         "text": ["- [ ] One\n  - [ ] Two", '[{"title": "Three"}]'],
         "cron": ["@yearly", "0 0 29 2 *"],
         "older_than": ["30d"],
+        **{f"to {word}": ids for word, ids in for_review(Scene(server, puppets, folder)).items()},
     }
     server.down()
     return rows
@@ -88,8 +110,8 @@ def check(description, name, value):
 
 
 @pytest.mark.timeout(0 if EXAMPLES else 600)
-def test_no_request_is_a_server_error_and_no_answer_departs_from_the_description(process, tmp_path):
-    (tmp_path / "rows.json").write_text(json.dumps(fill(process, tmp_path)))
+def test_no_request_is_a_server_error_and_no_answer_departs_from_the_description(process, puppets, tmp_path):
+    (tmp_path / "rows.json").write_text(json.dumps(fill(process, puppets, tmp_path)))
     description = closed(fenced(process, tmp_path).get("openapi.json"))
     (tmp_path / "openapi.json").write_text(json.dumps(description))
     options = {
@@ -118,7 +140,8 @@ def test_no_request_is_a_server_error_and_no_answer_departs_from_the_description
     operations = {f"{method.upper()} {path}" for path, methods in description["paths"].items() for method in methods}
     never_done = operations - {operation for status, operation in answers if status.startswith("2")}
     print(len(answers), "requests. Always refused:", sorted(never_done))
-    assert len(never_done) < len(operations) / 5
+    assert [operation for operation in never_done if operation.endswith(STEPS_OF_REVIEW)] == []
+    assert len(never_done) < len(operations) / 10
 
     for query in ("after=-1", "brief=maybe", "issue=%00", "task=" + "9" * 30):
         check(description, "Error", process.request("GET", f"events?{query}")[1])
