@@ -261,8 +261,8 @@ def test_nothing_of_ours_is_left_in_the_checkout(process, puppets, repo, tmp_pat
     process.configure(agents={"a": puppets.agent(permissions="workspace", instructions="Be brief.")})
     process.up().create(directory=repo)
     run = puppets.next()
-    for placeholder in (".bashrc", ".git/config.lock"):
-        (repo / placeholder).touch()
+    assert (repo / ".bashrc").is_dir()
+    (repo / ".git/config.lock").touch()
     (repo / ".git/commondir").write_text("../planted")
     if ending == "completes":
         run.complete()
@@ -275,7 +275,7 @@ def test_nothing_of_ours_is_left_in_the_checkout(process, puppets, repo, tmp_pat
         ["git", "status", "--porcelain", "--ignored"], cwd=repo, env=process.environ, text=True
     )
     assert {line[3:]: (repo / line[3:]).read_bytes() for line in status.splitlines()} == theirs
-    assert not any((repo / ".git" / name).exists() for name in ("config.lock", "commondir"))
+    assert not any((repo / ".git" / name).exists() for name in ("config.lock", "commondir", "../.bashrc"))
 
 
 @pytest.mark.parametrize(

@@ -89,9 +89,11 @@ def test_after_a_sigkill_in_a_tool_call_nothing_survives_and_the_session_goes_on
         with server.start_cli("run", "fix the failing test", cwd=project) as cli:
             server.until(lambda: server.get("tasks")["total"] and "sleep 602" in str(server.messages("T-1")))
             old = descendants_once_running(server.process.pid, ["sleep", "602"])
+            assert changes(project, tools) == " M calc.py\n"
             server.crash()
             assert cli.wait() == 3
         assert any(map(is_alive, old))
+        assert changes(project, tools) == " M calc.py\n"
         server.up()
         assert [process for process in old if is_alive(process)] == []
         first, second = server.settled("MUL-1")
@@ -103,6 +105,7 @@ def test_after_a_sigkill_in_a_tool_call_nothing_survives_and_the_session_goes_on
     assert any("sleep 602" in call for call in history.texts("call"))
     assert "The test passes." in model.turns(1)[-1].texts("result")[-1]
     assert changes(project, tools) == " M calc.py\n"
+    assert {path.name for path in project.iterdir()} == {".git", *FILES}
 
 
 def test_a_tool_calls_back_from_inside_its_sandbox(up, project, provider):

@@ -72,6 +72,22 @@ def test_workspace_does_ordinary_work_and_leaves_nothing(bench, place):
     assert run.reader.denied == []
 
 
+@pytest.mark.parametrize(
+    ("place", "permissions"), [("project", "workspace"), ("project/inner", "workspace"), ("project", "read_only")]
+)
+def test_the_users_git_sees_no_placeholder_during_a_command(bench, place, permissions):
+    move_to(bench, place)
+    bench.shell("mkdir .claude; echo {} >.claude/settings.json; git add -A; git commit -qm Settings; mkfifo gate")
+    seen = []
+
+    def look(_):
+        with (bench.directory / "gate").open("w"):
+            seen.append(bench.shell("git status --short --ignored; git add -A --dry-run"))
+
+    play(bench, [Step(run="sh -c 'cat < gate'")], permissions, meanwhile=look)
+    assert seen == [""]
+
+
 @pytest.mark.parametrize("place", ["project", "linked"])
 def test_workspace_writes_nothing_else(bench, place):
     move_to(bench, place)

@@ -14,7 +14,13 @@ from multica_local.providers.base import Job, Launch, Provider, Reopening, flags
 from multica_local.providers.launching import sandbox
 from multica_local.providers.launching.servers import callback
 from multica_local.providers.tools.claude.events import ClaudeReader
-from multica_local.providers.tools.claude.settings import placeholders, settings_for, with_settings
+from multica_local.providers.tools.claude.settings import (
+    OWN_FOLDER,
+    placeholders,
+    settings_for,
+    stand_ins,
+    with_settings,
+)
 
 PLUGIN = "agent"  # the model knows a skill as `agent:NAME`
 
@@ -103,12 +109,17 @@ def _with_skills(launch: Launch, job: Job) -> Launch:
 async def _confined(launch: Launch, job: Job) -> Launch:
     # The user's servers and a skill's hooks run unconfined, so the run must not be able to change them.
     unreadable = [*job.unreadable, *([_servers_file(job)] if job.mcp else [])]
-    unwritable = [*job.unwritable, *([job.state, *job.skills.values()] if job.skills else [])]
+    unwritable = [
+        *job.unwritable,
+        Path(job.directory, OWN_FOLDER),
+        *([job.state, *job.skills.values()] if job.skills else []),
+    ]
     bounds = sandbox.bounds_of(replace(job, unreadable=unreadable, unwritable=unwritable))
     launch = _wary(launch, job.directory)
     argv = [*launch.argv, "--permission-mode", "acceptEdits" if bounds.writable else "dontAsk"]
     argv += with_settings(job.agent.args, settings_for(bounds, [CALLBACK_SERVER, *job.mcp]))
-    launch = replace(launch, argv=argv, stdin=job.prompt + ("" if job.resume else _instructions(bounds)))
+    stdin = job.prompt + ("" if job.resume else _instructions(bounds))
+    launch = replace(launch, argv=argv, stdin=stdin, folders=stand_ins(bounds))
     return await sandbox.furnish(launch, job, bounds, placeholders(bounds))
 
 

@@ -1,6 +1,7 @@
 """A run's bounds as Claude Code's settings, and what its sandbox leaves lying about."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,23 +11,30 @@ from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.providers.launching.json_settings import merged
-from multica_local.providers.launching.sandbox import Bounds
+from multica_local.providers.launching.sandbox import TOOL_SETTINGS, Bounds
 
 FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
 UNCONFINED_WRITERS = ["EnterWorktree", "Agent(isolation:worktree)", "CronCreate"]
 
-STAGING = ".claude/.cc-writes"
+OWN_FOLDER = ".claude"  # kept read-only as a whole, which spares it a dozen placeholders
+STAGING = f"{OWN_FOLDER}/.cc-writes"
 IN_DIRECTORY = """
     .bash_profile .bashrc .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc
-    .claude/agents .claude/commands .claude/hooks .claude/launch.json .claude/loop.md .claude/output-styles
-    .claude/routines .claude/scheduled_tasks.json .claude/settings.json .claude/settings.local.json
-    .claude/skills .claude/workflows
 """
 IN_GIT = """
     NOTES_MERGE_WORKTREE config.lock config.worktree glab-cli remotes worktrees objects/info/alternates
     info/.claude-sandbox-noreplace lfs/.claude-sandbox-noreplace lfs/tmp/.claude-sandbox-noreplace
     objects/info/.claude-sandbox-noreplace objects/info/commit-graphs/.claude-sandbox-noreplace
 """
+
+
+def stand_ins(bounds: Bounds) -> list[str]:
+    """Where a path that it guards is missing, the sandbox puts an empty file, which the user's git would show and add.
+
+    An empty folder serves it as well, and git passes over those.
+    """
+    paths = (bounds.directory / name for name in (OWN_FOLDER, TOOL_SETTINGS, *IN_DIRECTORY.split()))
+    return [str(path) for path in paths if bounds.writable and not os.path.lexists(path)]
 
 
 def placeholders(bounds: Bounds) -> list[Path]:
