@@ -10,13 +10,19 @@ from multica_local.model.text import clip
 
 SETTINGS = [f"{key}={value}" for key, value in (INERT | {"core.autocrlf": "false"}).items()]
 
+# Git has no limit on a download. But it can keep one as a single file, and the system can limit that.
+AS_ONE_FILE = "fetch.unpackLimit=1"
+MAX_DOWNLOAD = 100 << 20
+CAPPED = ("sh", "-c", f'ulimit -c 0; ulimit -f {MAX_DOWNLOAD // 512}; exec "$@"', "sh")
+
 
 class Fetch:
     """`execute` must run git in an `unattended` environment. Git's own data goes in `store`."""
 
     def __init__(self, execute: Execute, url: str, store: Path) -> None:
         self._execute, self._url, self._store = execute, url, store
-        self._git = ["git", f"--git-dir={store}", *(word for setting in SETTINGS for word in ("-c", setting))]
+        settings = (word for setting in (*SETTINGS, AS_ONE_FILE) for word in ("-c", setting))
+        self._git = ["git", f"--git-dir={store}", *settings]
 
     async def commit(self, ref: str) -> str:
         """Downloads a branch, a tag or a commit, and gives the commit's id."""
@@ -46,7 +52,10 @@ class Fetch:
         )
 
     async def _run(self, *words: str, fix: str) -> str:
-        code, output = await self._execute([*self._git, *words])
+        code, output = await self._execute([*CAPPED, *self._git, *words])
+        if code and any(pack.stat().st_size >= MAX_DOWNLOAD for pack in self._store.glob("objects/pack/tmp_*")):
+            fix = "Clone it yourself, and name the skill's folder."
+            raise Invalid(f"That commit of {self._url} is a download of over {MAX_DOWNLOAD >> 20} MiB. {fix}")
         if code:
             said = clip(" ".join(LOGIN.sub("", output).split()), 600)
             raise Invalid(f"Cannot fetch {self._url} ({said}). {fix}")

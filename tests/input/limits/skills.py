@@ -1,8 +1,10 @@
 import zipfile
 
 from multica_local.config import sources
+from multica_local.git import fetching
 from multica_local.skills import document, trees
 from tests.input.limits.trying import Part
+from tests.skills.making import Remote
 
 (limit,) = PARTS = (Part("Skills"),)
 TEXT = b"Write notes."
@@ -27,6 +29,14 @@ def is_whole(lab, key, size):
 @limit("A source's path or URL", sources.LONGEST_SOURCE)
 def _(lab, size):
     return lab.start().takes("4,096", "POST", "skills", {"source": zipped(lab, {})["source"].rjust(size, "/")})
+
+
+@limit("The download of a repository's commit", fetching.MAX_DOWNLOAD, slack=1 << 20)
+def _(lab, size):
+    remote = Remote(lab.folder / "remote", lab.environ)
+    remote.git("config", "core.compression", "0")
+    remote.commit({"notes/SKILL.md": TEXT, "one": bytes(size // 2), "two": b"2" * (size // 2)})
+    return lab.start().takes("download of over 100 MiB", "POST", "skills", {"source": f"{remote.url}#:notes"})
 
 
 @limit("A source, or its `FOLDER`, unpacked", trees.MAX_BYTES)
