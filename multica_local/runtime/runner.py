@@ -189,7 +189,7 @@ class Run:
             while not tool.has_exited and not (reader.refused and reader.resume):
                 tool.stirred.clear()
                 watchdog.observe()
-                if not reader.concluded and (spent := over_run_cap(self._agent.budget, self._recorder.spent(reader))):
+                if not reader.concluded and (spent := over_run_cap(self._agent, self._recorder.spent(reader))):
                     self.interrupt(spent)
                 self._recorder.catch_up()
                 tool.read_on()

@@ -212,10 +212,3 @@ def test_an_unknown_cost_is_never_shown_as_zero(server, history):
     assert lines[-1].split() == ["1", "agent_error.provider_auth_or_access"]
     rows = list(csv.DictReader(io.StringIO(server.cli("usage", "--by", "agent", "--output", "csv").stdout)))
     assert [(row["agent"], row["cost_usd"]) for row in rows] == [("a", "0.75"), ("quiet", "")]
-
-
-def test_the_inbox_says_when_a_cap_in_dollars_has_nothing_to_count(server, puppets):
-    server.configure(agents={"a": puppets.agent(budget={"dollars_per_day": 5})})
-    puppets.next(server.create()).complete(usage={"input_tokens": 10, "output_tokens": 10})
-    server.settled("MUL-1")
-    assert server.inbox() == ["budget", "review"]

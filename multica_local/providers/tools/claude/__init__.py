@@ -34,7 +34,8 @@ class Claude(Provider):
     thinking_levels = ("low", "medium", "high", "xhigh", "max")
     tested_with = "2.1.358"
     reports = frozenset({"tokens", "dollars"})
-    reports_live = reports  # it tells no cost before the end, but keeps to `dollars_per_run` itself
+    reports_live = reports  # it keeps to `dollars_per_run` itself
+    tells_cost_last = True
     sandboxed = True
     calls_back_by_mcp = True
     loads_skills = True
