@@ -90,7 +90,7 @@ class Client:
             return response
         text = self._guarded(response.read).decode(errors="replace")
         refusal = json.loads(text) if text.startswith("{") else {"error": f"{text[:200]} Check the arguments."}
-        problem = Problem(refusal["error"])
+        problem = Problem(refusal["error"], refusal.get("field"))
         problem.code = refusal.get("code", problem.code)
         raise problem
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from multica_local.model.durations import Duration
 from multica_local.model.globs import Globs
 from multica_local.model.schedule import Schedule
-from multica_local.model.shapes import HIDDEN, Shape, about
+from multica_local.model.shapes import HIDDEN, BadKey, Shape, about, checking
 from multica_local.model.words import AutopilotMode, Missed, Priority
 
 Command = str | tuple[str, ...]
@@ -40,12 +40,17 @@ class Autopilot(Shape, frozen=True, omit_defaults=True):
         needs = {"timezone": "cron", "debounce": "watch", "secret": "webhook", "events": "webhook", "watch": "project"}
         for key, needed in needs.items():
             if getattr(self, key) and not getattr(self, needed):
-                raise ValueError(f"`{key}` needs `{needed}`. Add that, or remove this.")
+                raise BadKey(key, f"`{key}` needs `{needed}`. Add that, or remove this.")
         if "{{" in (self.title or "").replace("{{date}}", ""):
-            raise ValueError("`title` knows one placeholder, {{date}}. Remove the other.")
-        check_command(self.when)
-        self.schedule()
-        self.globs()
+            raise BadKey("title", "`title` knows one placeholder, {{date}}. Remove the other.")
+        check_command("when", self.when)
+        if self.cron is not None:
+            with checking("timezone"):
+                _schedule("@daily", self.timezone or _local_zone())
+            with checking("cron"):
+                self.schedule()
+        with checking("watch"):
+            self.globs()
 
     def schedule(self) -> Schedule | None:
         return _schedule(self.cron, self.timezone or _local_zone()) if self.cron is not None else None
@@ -61,9 +66,9 @@ class Autopilot(Shape, frozen=True, omit_defaults=True):
         return replace(self, secret=HIDDEN) if self.secret else self
 
 
-def check_command(command: Command | None) -> None:
+def check_command(key: str, command: Command | None) -> None:
     if command and "\0" in "".join(command):
-        raise ValueError("a command cannot hold a NUL character. Remove it.")
+        raise BadKey(key, "a command cannot hold a NUL character. Remove it.")
 
 
 def argv_of(command: Command) -> tuple[str, ...]:

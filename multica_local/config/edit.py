@@ -48,7 +48,8 @@ def _merge(table: Any, values: Mapping[str, Any], place: str) -> None:
         elif value != HIDDEN:  # as from a client that sends back what it read
             table[key] = _inline(value)
         elif key not in table:
-            raise Invalid(f"{place}: {key} is new, so {HIDDEN} stands for no value. Give its real one.")
+            cause = f"{key} is new, so {HIDDEN} stands for no value. Give its real one."
+            raise Invalid(f"{place}: {cause}", f"{place}.{key}")
 
 
 def without_entry(text: str, table: str, name: str) -> str:

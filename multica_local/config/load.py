@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Config, Limits
 from multica_local.config.sources import anchored_entry
-from multica_local.model.errors import Invalid
+from multica_local.model.errors import Invalid, blaming
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.model.shapes import convert
@@ -76,16 +76,15 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
         if agent.executable and "/" in agent.executable:
             config.agents[name] = replace(agent, executable=anchored(agent.executable))
         if agent.instructions_file:
+            place = f"agents.{name}.instructions_file"
             if agent.instructions:
-                raise Invalid(f"agents.{name}: it has both `instructions` and `instructions_file`. Keep one.")
+                raise Invalid.at(place, "the agent has both `instructions` and `instructions_file`. Keep one.")
             path = anchored(agent.instructions_file)
             if not os.path.isfile(path):
-                raise Invalid(f"agents.{name}.instructions_file: {path} is not a file. Create it, or mend the path.")
+                raise Invalid.at(place, f"{path} is not a file. Create it, or mend the path.")
             config.agents[name] = replace(config.agents[name], instructions_file=path)
-        try:
+        with blaming(f"agents.{name}.skills", by_name=True):
             skills = tuple(anchored_entry(entry, folder) for entry in agent.skills)
-        except Invalid as problem:
-            raise Invalid(f"agents.{name}.skills: {problem}") from None
         config.agents[name] = replace(config.agents[name], skills=skills)
     for name, project in config.projects.items():
         config.projects[name] = replace(project, path=anchored(project.path))
@@ -95,28 +94,26 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
 
 def _resolve_names(config: Config) -> None:
     """Each name that one table gives of another must exist, and is given that table's spelling."""
-
-    def resolved(place: str, find: Callable[[str], str], typed: str) -> str:
-        try:
-            return find(typed)
-        except Invalid as problem:
-            raise Invalid(f"{place}: {problem}") from None
-
     for name, squad in config.squads.items():
         config.squads[name] = replace(
             squad,
-            leader=resolved(f"squads.{name}.leader", config.agent_name, squad.leader),
+            leader=found_as(f"squads.{name}.leader", config.agent_name, squad.leader),
             members={
-                resolved(f"squads.{name}.members", config.agent_name, m): role for m, role in squad.members.items()
+                found_as(f"squads.{name}.members", config.agent_name, m): role for m, role in squad.members.items()
             },
         )
     for name, autopilot in config.autopilots.items():
         config.autopilots[name] = replace(
             autopilot,
-            assignee=resolved(f"autopilots.{name}.assignee", config.assignee_name, autopilot.assignee),
+            assignee=found_as(f"autopilots.{name}.assignee", config.assignee_name, autopilot.assignee),
             project=autopilot.project
-            and resolved(f"autopilots.{name}.project", config.project_name, autopilot.project),
+            and found_as(f"autopilots.{name}.project", config.project_name, autopilot.project),
         )
+
+
+def found_as(place: str, find: Callable[[str], str], typed: str) -> str:
+    with blaming(place, by_name=True):
+        return find(typed)
 
 
 def with_instructions(agent: Agent, home: Home) -> Agent:

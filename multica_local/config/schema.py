@@ -13,7 +13,7 @@ from multica_local.model.errors import Invalid, quote, suggest
 from multica_local.model.globs import Globs
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step, check_script
-from multica_local.model.shapes import HIDDEN, Shape, about
+from multica_local.model.shapes import HIDDEN, BadKey, Shape, about, checking
 from multica_local.model.words import Mode, OnLimit, Permissions, ProviderName
 
 Count = Annotated[int, Meta(ge=1, le=1000)]
@@ -124,15 +124,17 @@ class Agent(Shape, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         for name in self.env:
             if not name or "=" in name:
-                raise ValueError(f'{quote(name)} cannot name a variable. Write env = {{ NAME = "value" }}.')
+                raise BadKey("env", f'{quote(name)} cannot name a variable. Write env = {{ NAME = "value" }}.')
         passed = (self.model, self.executable, *self.args, *self.command, *self.env, *self.env.values())
         if any("\0" in text for text in passed if text):
             raise ValueError("a command line or variable cannot hold a NUL character. Remove it.")
         for name in self.mcp:
             if name == CALLBACK_SERVER or not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII):
                 rule = f"Use letters, digits, _ and -, and not {CALLBACK_SERVER!r}, which is ours."
-                raise ValueError(f"{quote(name)} cannot name an MCP server. {rule}")
-        check_script(self.script)
+                raise BadKey("mcp", f"{quote(name)} cannot name an MCP server. {rule}")
+        if self.script:
+            with checking("script"):
+                check_script(self.script)
 
     def without_secrets(self) -> "Agent":
         def hidden(values: dict[str, str]) -> dict[str, str]:
@@ -150,10 +152,11 @@ class Project(Shape, frozen=True, omit_defaults=True):
     check: Annotated[Command | None, about("A command that checks each completed run that changed files.")] = None
 
     def __post_init__(self) -> None:
-        check_command(self.setup)
-        check_command(self.check)
+        check_command("setup", self.setup)
+        check_command("check", self.check)
         if self.copy:
-            Globs(self.copy)
+            with checking("copy"):
+                Globs(self.copy)
 
 
 class Squad(Shape, frozen=True, omit_defaults=True):
@@ -166,7 +169,7 @@ class Inbox(Shape, frozen=True, omit_defaults=True):
     notify: Annotated[Command | None, about("A command that gets each new item as JSON on stdin.")] = None
 
     def __post_init__(self) -> None:
-        check_command(self.notify)
+        check_command("notify", self.notify)
 
 
 class Config(Shape, frozen=True):
@@ -184,10 +187,10 @@ class Config(Shape, frozen=True):
             for name in names:
                 if not NAME.fullmatch(name):
                     rule = f"Use up to {LONGEST_NAME} letters, digits, _, - and ."
-                    raise ValueError(f"{table}: {quote(name)} is not a name. {rule}")
+                    raise BadKey("name", f"{table}: {quote(name)} is not a name. {rule}")
                 if twin := folded.get(name.casefold()):
                     clash = f"two are called {name!r}" if twin == name else f"{twin!r} and {name!r} differ only in case"
-                    raise ValueError(f"{table}: {clash}. Rename one.")
+                    raise BadKey("name", f"{table}: {clash}. Rename one.")
                 folded[name.casefold()] = name
 
     @property

@@ -1,15 +1,25 @@
 """Problems that the user can mend. Each message names the cause and the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class Problem(Exception):
     code = "error"
     status = 400
 
+    def __init__(self, message: str, field: str | None = None) -> None:
+        """`field` is the key of the request or the file that is at fault, such as `budget.runs_per_day`."""
+        super().__init__(message)
+        self.field = field
+
 
 class Invalid(Problem):
     code = "invalid"
+
+    @classmethod
+    def at(cls, field: str, cause: object) -> "Invalid":
+        return cls(f"{field}: {cause}", field)
 
 
 class Unauthorized(Problem):
@@ -36,13 +46,6 @@ class MergeConflict(Conflict):
     code = "merge_conflict"
 
 
-class Outdated(Conflict):
-    code = "outdated"
-
-    def __init__(self, what: str) -> None:
-        super().__init__(f"{what} was changed meanwhile. Check its values, and save again.")
-
-
 class TooLarge(Problem):
     code = "too_large"
     status = 413
@@ -56,6 +59,15 @@ class TooMany(Problem):
 class Unavailable(Problem):
     code = "unavailable"
     status = 503
+
+
+@contextmanager
+def blaming(field: str, by_name: bool = False) -> Iterator[None]:
+    """What is invalid inside is this field. `by_name` says so in the message too."""
+    try:
+        yield
+    except Invalid as problem:
+        raise (Invalid.at(field, problem) if by_name else Invalid(str(problem), field)) from None
 
 
 def quote(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
@@ -33,6 +34,22 @@ class Shape(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=Tru
     """A record that a user writes."""
 
 
+class BadKey(ValueError):
+    """From a record's `__post_init__`, when one key is at fault."""
+
+    def __init__(self, key: str, cause: object) -> None:
+        super().__init__(str(cause))
+        self.key = key
+
+
+@contextmanager
+def checking(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise BadKey(key, error) from None
+
+
 def about(meaning: str) -> msgspec.Meta:
     """For a field's entry in the JSON Schema, the OpenAPI description and the manual."""
     return msgspec.Meta(description=meaning)
@@ -42,20 +59,21 @@ def convert(data: object, shape: type[T], *, strict: bool = True) -> T:
     try:
         return msgspec.convert(data, shape, strict=strict, dec_hook=_decode)
     except msgspec.ValidationError:
-        raise Invalid(next(_faults(data, shape, "", strict))) from None
+        raise next(_faults(data, shape, "", strict)) from None
 
 
 def _decode(shape: type, value: object) -> Duration:
     return Duration.parse(value)
 
 
-def _faults(data: object, shape: Any, place: str, strict: bool) -> Iterator[str]:
+def _faults(data: object, shape: Any, place: str, strict: bool) -> Iterator[Invalid]:
     """Innermost first. msgspec's own message hides table keys, and offers no valid choices."""
     try:
         msgspec.convert(data, shape, strict=strict, dec_hook=_decode)
         return
     except msgspec.ValidationError as error:
         complaint = str(error).partition(" - at `")[0]
+        culprit = _join(place, error.__cause__.key) if isinstance(error.__cause__, BadKey) else place or None
     at = f"{place}: " if place else ""
     for option in _options(shape):
         origin, inner = get_origin(option), get_args(option)
@@ -70,15 +88,17 @@ def _faults(data: object, shape: Any, place: str, strict: bool) -> Iterator[str]
             fields = {field.encode_name: field for field in msgspec.structs.fields(option)}
             if issubclass(option, Shape):
                 for key in (key for key in data if key not in fields):
-                    yield f"{at}unknown key {quote(key)}. {suggest(key, fields)}"
+                    yield Invalid(f"{at}unknown key {quote(key)}. {suggest(key, fields)}", place or None)
             for key, field in fields.items():
                 if key in data:
                     yield from _faults(data[key], field.type, _join(place, key), strict)
                 elif field.required:
-                    yield f"{at}{key!r} is missing. Add it."
+                    yield Invalid(f"{at}{key!r} is missing. Add it.", _join(place, key))
         elif isinstance(option, type) and issubclass(option, Enum):
-            yield f"{at}{quote(data)} is not valid. {suggest(str(data), (word.value for word in option))}"
-    yield at + _reword(complaint, data, secret=bool(re.search(r"\.(env|headers|secret)\b", place)))
+            fix = suggest(str(data), (word.value for word in option))
+            yield Invalid(f"{at}{quote(data)} is not valid. {fix}", culprit)
+    secret = bool(re.search(r"\.(env|headers|secret)\b", place))
+    yield Invalid(at + _reword(complaint, data, secret), culprit)
 
 
 def _options(shape: Any) -> Iterator[Any]:

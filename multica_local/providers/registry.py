@@ -50,16 +50,17 @@ def check_settings(name: str, agent: Agent) -> None:
     provider = provider_of(agent.provider)
     for key in OPTIONAL_SETTINGS:
         if getattr(agent, key) and key not in provider.honours:
-            raise Invalid(f"agents.{name}.{key}: the {agent.provider} provider cannot honour it. Remove it.")
+            raise Invalid.at(f"agents.{name}.{key}", f"the {agent.provider} provider cannot honour it. Remove it.")
         if not getattr(agent, key) and key in provider.needs:
-            raise Invalid(f"agents.{name}: the {agent.provider} provider needs `{key}`. Add it.")
+            cause = f"the {agent.provider} provider needs `{key}`. Add it."
+            raise Invalid(f"agents.{name}: {cause}", f"agents.{name}.{key}")
     if agent.thinking and provider.thinking_levels and agent.thinking not in provider.thinking_levels:
         fix = suggest(agent.thinking, provider.thinking_levels)
-        raise Invalid(f"agents.{name}.thinking: {agent.provider} has no level {quote(agent.thinking)}. {fix}")
+        raise Invalid.at(f"agents.{name}.thinking", f"{agent.provider} has no level {quote(agent.thinking)}. {fix}")
     for period, known, when in (("day", provider.reports, ""), ("run", provider.reports_live, " until a run ends")):
         for measure in ("tokens", "dollars"):
             if getattr(agent.budget, key := f"{measure}_per_{period}") and measure not in known:
                 cause = (
                     f"the {agent.provider} provider reports no {measure}{when if measure in provider.reports else ''}"
                 )
-                raise Invalid(f"agents.{name}.budget.{key}: {cause}. Cap something else, such as `runs_per_day`.")
+                raise Invalid.at(f"agents.{name}.budget.{key}", f"{cause}. Cap something else, such as `runs_per_day`.")

@@ -29,7 +29,8 @@ from multica_local.server.api import (
 )
 from multica_local.server.guard import Caller, Guard, check_source
 from multica_local.server.pages.rendering import page, render
-from multica_local.server.routing import Call, Endpoint, Routes, json_response
+from multica_local.server.refusals import Internal, WrongMethod, refusal
+from multica_local.server.routing import Call, Endpoint, Routes
 from multica_local.store import files
 from multica_local.work import configuring
 from multica_local.work.context import Context
@@ -63,11 +64,6 @@ ENDPOINTS = [
 ]
 
 
-class Internal(Problem):
-    code = "internal"
-    status = 500
-
-
 def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIApp:
     guard = Guard(owner_token, ctx.clock)
 
@@ -95,7 +91,7 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIA
                 log.exception("%s %r failed", request.method, next(iter(methods.values())).path)
                 problem = _explained(ctx, error)
             if not _wants_page(request):
-                return _refusal(str(problem), problem.code, problem.status)
+                return refusal(problem)
             if call and not (public or call.run or problem.status >= 500):
                 return page(call, "problem", problem.status, problem=problem)
             return render(request, "refusal", problem.status, problem=problem)
@@ -134,10 +130,6 @@ def _wrong_route(request: Request, allowed: list[str]) -> Response:
     if not allowed:
         what = "page." if _wants_page(request) else "route. /api/openapi.json lists them."
         raise NotFound(f"There is no such {what}")
-    response = _refusal(f"{request.method} does not work here. Use {' or '.join(allowed)}.", "wrong_method", 405)
+    response = refusal(WrongMethod(f"{request.method} does not work here. Use {' or '.join(allowed)}."))
     response.headers["allow"] = ", ".join(allowed)
     return response
-
-
-def _refusal(message: str, code: str, status: int) -> Response:
-    return json_response(openapi.Error(message.encode(errors="replace").decode(), code), status)

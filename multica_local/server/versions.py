@@ -3,8 +3,7 @@
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from multica_local import __version__
-from multica_local.server.openapi import Error
-from multica_local.server.routing import json_response
+from multica_local.server.refusals import VersionMismatch, refusal
 
 # `down` is the way out, and `mcp` only passes messages on.
 FOR_ANY_VERSION = ("/api/runtime/stop", "/mcp")
@@ -19,6 +18,6 @@ def same_version(app: ASGIApp) -> ASGIApp:
             f"This command is version {theirs}, but the running server is {__version__}, so nothing was done. Restart "
             "the server: `multica-local down`, then `up` or `service install`. Its runs will resume."
         )
-        return await json_response(Error(message, "version_mismatch"), 409)(scope, receive, send)
+        return await refusal(VersionMismatch(message))(scope, receive, send)
 
     return check

@@ -31,7 +31,7 @@ from multica_local.store import leases, lists
 from multica_local.work.context import Context
 from multica_local.work.queueing import awaited
 from multica_local.work.requests import RowId
-from multica_local.work.waiting import waiting_reason
+from multica_local.work.waiting import waiting_reason, worktree_offer
 from multica_local.work.worktrees import worktree_of
 
 Limit = Annotated[int, Meta(ge=1, le=10**9)]
@@ -115,6 +115,7 @@ class TaskView(Struct):
     session_id: str | None
     work_dir: str
     waiting_reason: str | None
+    worktree_offer: str | None  # the end of `waiting_reason`, if it could start in a worktree
     due_at: datetime | None
     resets_at: datetime | None
     usage: Usage
@@ -229,6 +230,7 @@ def _task_view(ctx: Context, task: Task, review: Review | None, comment_ids: lis
         session_id=task.session_id,
         work_dir=task.work_dir,
         waiting_reason=waiting_reason(ctx, task),
+        worktree_offer=worktree_offer(ctx, task),
         due_at=moment(task.due_at),
         resets_at=moment(task.resets_at),
         usage=task.usage,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.json import encode
 
+from multica_local.model.reasons import Reason
 from multica_local.model.records import Issue, Task
 from multica_local.model.review import Review
 from multica_local.store.database import Database
@@ -31,6 +32,11 @@ def predecessors(db: Database, issue_ids: Sequence[int]) -> dict[int, list[int]]
 def costs(db: Database, issue_ids: Sequence[int]) -> dict[int, float | None]:
     sql = f"SELECT given, (SELECT sum(cost_usd) FROM tasks WHERE issue_id = given) FROM {GIVEN}"
     return dict(db.execute(sql, (given(issue_ids),)))
+
+
+def failure_reasons(db: Database, task_ids: Sequence[int]) -> dict[int, Reason]:
+    sql = f"SELECT id, failure_reason FROM {GIVEN} CROSS JOIN tasks ON id = given WHERE failure_reason IS NOT NULL"
+    return {task_id: Reason(reason) for task_id, reason in db.execute(sql, (given(task_ids),))}
 
 
 def issue_reviews(db: Database, issue_ids: Sequence[int]) -> dict[int, Review]:

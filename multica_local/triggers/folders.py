@@ -87,4 +87,5 @@ def open_watcher(folders: Collection[str]) -> "RustNotify":
 
 
 async def _next_events(watcher: "RustNotify", stop: threading.Event) -> object:
-    return await anyio.to_thread.run_sync(watcher.watch, 1, STEP_MS, 0, stop, abandon_on_cancel=True)
+    own = anyio.CapacityLimiter(1)  # it waits for as long as it lives, and is no work of the shared pool
+    return await anyio.to_thread.run_sync(watcher.watch, 1, STEP_MS, 0, stop, abandon_on_cancel=True, limiter=own)

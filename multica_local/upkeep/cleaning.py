@@ -73,7 +73,7 @@ def _age(typed: str) -> float:
     try:
         age = Duration.parse(typed)
     except ValueError as error:
-        raise Invalid(f"older_than: {error}") from None
+        raise Invalid.at("older_than", error) from None
     if not age and "0" not in typed:  # "never" is 0 as a limit, but here 0 clears the most
         raise Invalid(f'older_than: {quote(typed)} is not an age. Write it like "30d", or 0 for all.')
     return age

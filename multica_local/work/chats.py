@@ -26,7 +26,7 @@ def send(ctx: Context, chat_id: int, content: str) -> tuple[Comment, Task]:
     """What is sent during a turn waits for the next one."""
     chat = stored.get(ctx.db, chat_id)
     if not content.strip():
-        raise Invalid("content: it is empty. Write the message's text.")
+        raise Invalid.at("content", "it is empty. Write the message's text.")
     assert chat.assignee
     refuse_if_it_cannot_run(ctx, chat.assignee, chat.directory)
     opening = {} if comments.last_id(ctx.db, chat.id) else {"title": " ".join(content[:1000].split())[:TITLE_LENGTH]}

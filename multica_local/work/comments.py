@@ -19,10 +19,10 @@ def add(ctx: Context, issue_id: int, new: NewComment, by: Task | None = None) ->
     """The comment, and the tasks that will deliver it."""
     issue = issues.get(ctx.db, issue_id)
     if not new.content.strip():
-        raise Invalid("content: it is empty. Write the comment's text.")
+        raise Invalid.at("content", "it is empty. Write the comment's text.")
     parent = None if new.parent_id is None else comments.find(ctx.db, new.parent_id)
     if new.parent_id is not None and (parent is None or parent.issue_id != issue.id):
-        raise Invalid(f"parent_id: {ISSUE.show(issue.id)} has no comment {new.parent_id}. Reply to one it has.")
+        raise Invalid.at("parent_id", f"{ISSUE.show(issue.id)} has no comment {new.parent_id}. Reply to one it has.")
     if by:
         comment = comments.add(ctx.db, issue.id, AuthorType.AGENT, by.agent, new.content, by.id, new.parent_id)
     else:

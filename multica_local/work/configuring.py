@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from multica_local.config import edit
 from multica_local.config.autopilots import Autopilot
 from multica_local.config.schema import Agent, Config
-from multica_local.model.errors import Conflict, Invalid, Outdated
+from multica_local.model.errors import Conflict, Invalid, NotFound, blaming
 from multica_local.model.ids import ISSUE
 from multica_local.model.locks import ancestors
 from multica_local.model.text import fingerprint
@@ -59,6 +59,13 @@ def reload(ctx: Context) -> None:
     ctx.db.announce(Change("config"))
 
 
+def known(ctx: Context, table: Table, typed: str) -> str:
+    try:
+        return table.name_in(ctx.config, typed)
+    except Invalid as problem:
+        raise NotFound(str(problem)) from None
+
+
 def entry(ctx: Context, table: Table, name: str) -> object:
     found = getattr(ctx.config, table.key)[name]
     return found.without_secrets() if isinstance(found, Agent | Autopilot) else found
@@ -72,23 +79,29 @@ def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
     """`values` holds the name too."""
     name = values.get("name")
     if not isinstance(name, str):
-        raise Invalid(f"name: give the {table.noun}'s name as text.")
+        raise Invalid.at("name", f"give the {table.noun}'s name as text.")
     if name in getattr(ctx.config, table.key):
-        raise Conflict(f"The {table.noun} {name} exists. Change it with `multica-local {table.noun} update {name}`.")
+        fix = f"Change it with `multica-local {table.noun} update {name}`."
+        raise Conflict(f"The {table.noun} {name} exists. {fix}", "name")
     update(ctx, table, name, {key: value for key, value in values.items() if key != "name"})
     return name
 
 
-def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any], seen: str | None = None) -> None:
-    """`seen` is the version that the change was made to."""
-    if seen and seen != version(ctx, table, name):
-        raise Outdated(f"The {table.noun} {name}")
+def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> None:
     if table is PROJECTS and isinstance(values.get("path"), str):
-        usable_directory(ctx.home, ctx.environ, values["path"])
-    _save(ctx, edit.with_entry(_text(ctx, table), table.key, name, values))
+        with blaming("path"):
+            usable_directory(ctx.home, ctx.environ, values["path"])
+    try:
+        _save(ctx, edit.with_entry(_text(ctx, table), table.key, name, values))
+    except Invalid as problem:
+        if problem.field != "name":  # the others start at the top of the file, and a request's at the entry
+            problem.field = (problem.field or "").partition(f"{table.key}.{name}.")[2] or None
+        raise
 
 
-def remove(ctx: Context, table: Table, name: str) -> None:
+def remove(ctx: Context, table: Table, typed: str) -> None:
+    left_waiting = table is AGENTS and tasks.active_of_agent(ctx.db, typed)  # by one taken out of the file by hand
+    name = typed if left_waiting else known(ctx, table, typed)
     users = [f"the squad {key}" for key in ctx.config.squads if table is AGENTS and ctx.config.works_on(name, key)]
     for key, autopilot in ctx.config.autopilots.items() if table is not AUTOPILOTS else ():
         if name == (autopilot.project if table is PROJECTS else autopilot.assignee):

@@ -7,11 +7,14 @@ from msgspec import Struct
 from multica_local.model.diffs import Diffstat
 from multica_local.model.errors import Problem
 from multica_local.model.ids import CHAT, ISSUE, TASK
+from multica_local.model.reasons import Reason
 from multica_local.model.records import InboxItem, Task
 from multica_local.model.words import Check, Notice
 from multica_local.store import inbox, lists
 from multica_local.work import reruns
 from multica_local.work.context import Context
+
+FAILURES = (Notice.TASK_FAILED, Notice.AUTOPILOT_FAILED, Notice.AGENT_BLOCKED)
 
 
 class ItemView(Struct):
@@ -25,6 +28,7 @@ class ItemView(Struct):
     autopilot: str | None
     title: str
     body: str
+    failure_reason: Reason | None  # if it reports a task's failure
     read: bool
     archived: bool
     created_at: datetime
@@ -40,6 +44,7 @@ def item_view(ctx: Context, item: InboxItem) -> ItemView:
 def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
     issue_ids = [item.issue_id for item in items if item.issue_id and item.task_id]
     reviews, costs = lists.issue_reviews(ctx.db, issue_ids), lists.costs(ctx.db, issue_ids)
+    reasons = lists.failure_reasons(ctx.db, [item.task_id for item in items if item.task_id])
 
     def view(item: InboxItem) -> ItemView:
         issue_id = item.issue_id if item.issue_id and item.task_id else 0
@@ -53,6 +58,7 @@ def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
             autopilot=item.autopilot,
             title=item.title,
             body=item.body,
+            failure_reason=reasons.get(item.task_id or 0) if item.kind in FAILURES else None,
             read=item.read,
             archived=item.archived,
             created_at=datetime.fromtimestamp(item.created_at, UTC),

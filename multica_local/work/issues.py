@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from multica_local.config.home import Home
 from multica_local.config.schema import Config
 from multica_local.git.layout import layout_of
-from multica_local.model.errors import Conflict, Forbidden, Invalid, NotFound
+from multica_local.model.errors import Conflict, Forbidden, Invalid, NotFound, blaming
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
 from multica_local.model.words import CLOSED, READY, SETTLED, IssueStatus, Mode, Trigger
@@ -181,23 +181,24 @@ def _moved(ctx: Context, before: Issue, issue: Issue) -> Issue:
 def _refuse_unfit_worktree(issue: Issue) -> None:
     if issue.mode is Mode.WORKTREE and not (issue.directory and layout_of(Path(issue.directory))):
         cause = f"{issue.directory} is not in one" if issue.directory else "the issue has no directory"
-        raise Invalid(f"mode: a worktree needs a git repository, and {cause}. Name one, or work in place.")
+        raise Invalid.at("mode", f"a worktree needs a git repository, and {cause}. Name one, or work in place.")
 
 
 def checked_title(typed: str) -> str:
     title = " ".join(typed.split())
     if not title:
-        raise Invalid("title: it is empty. Say in a line what the issue is about.")
+        raise Invalid.at("title", "it is empty. Say in a line what the issue is about.")
     return title
 
 
 def _assignee(ctx: Context, typed: str | None) -> str | None:
-    return ctx.config.assignee_name(typed) if typed else None
+    with blaming("assignee"):
+        return ctx.config.assignee_name(typed) if typed else None
 
 
 def _timestamp(time: datetime | None) -> float | None:
     if time and not 0 <= time.timestamp() < LATEST_START:
-        raise Invalid(f"start_at: the year {time.year} is out of range. Check the date.")
+        raise Invalid.at("start_at", f"the year {time.year} is out of range. Check the date.")
     return time.timestamp() if time else None
 
 
@@ -205,21 +206,22 @@ def checked_location(
     config: Config, home: Home, environ: Mapping[str, str], directory: str | None, project: str | None
 ) -> dict[str, str | None]:
     if directory and project:
-        raise Invalid("An issue takes a directory or a project, not both. Leave one out.")
-    if project:
-        project = config.project_name(project)
-        directory = config.projects[project].path
-    return {
-        "directory": usable_directory(home, environ, directory) if directory else None,
-        "project": project or None,
-    }
+        raise Invalid("An issue takes a directory or a project, not both. Leave one out.", "project")
+    with blaming("project" if project else "directory"):
+        if project:
+            project = config.project_name(project)
+            directory = config.projects[project].path
+        return {
+            "directory": usable_directory(home, environ, directory) if directory else None,
+            "project": project or None,
+        }
 
 
 def _named(ctx: Context, key: str, typed: str | None) -> Issue | None:
     try:
         return issues.get(ctx.db, ISSUE.parse(typed)) if typed else None
     except NotFound as problem:
-        raise Invalid(f"{key}: {problem}") from None
+        raise Invalid.at(key, problem) from None
 
 
 def _predecessors(ctx: Context, typed: str | list[str] | None) -> list[Issue]:

@@ -75,7 +75,7 @@ def report(ctx: Context, by: Sequence[Grouping], since: date | None, until: date
     until = until or date.fromtimestamp(now)
     since = since or until - timedelta(USUAL_DAYS - 1)
     if since > until:
-        raise Invalid(f"since: {since} is after {until}. Swap the dates.")
+        raise Invalid.at("since", f"{since} is after {until}. Swap the dates.")
     by = list(dict.fromkeys(by))
     rows, width = usage.sums(ctx.db, by, since, until, now), len(by)
     names = _project_names(ctx) if Grouping.PROJECT in by else {}

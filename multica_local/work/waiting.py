@@ -15,8 +15,6 @@ from multica_local.work.claiming import has_slot, may_start
 from multica_local.work.context import Context
 from multica_local.work.leases import describe
 
-WORKTREE_OFFER = " In a worktree it could start now:"
-
 
 def waiting_reason(ctx: Context, task: Task) -> str | None:
     if task.status not in UNSTARTED:
@@ -27,8 +25,19 @@ def waiting_reason(ctx: Context, task: Task) -> str | None:
     causes = [
         _barred(ctx, task),
         _behind_holder(task, held) or _behind_lease(ctx, task) or _without_slot(ctx, task, held),
+        worktree_offer(ctx, task),
     ]
     return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or "It is next to start."
+
+
+def worktree_offer(ctx: Context, task: Task) -> str | None:
+    """The last sentence of its reason, if only the runs of other issues or agents hold its directory."""
+    if task.status not in UNSTARTED or task.status is Status.DEFERRED or task.managed or not ISSUE.owns(task.issue_id):
+        return None
+    holders = {(hold.issue_id, hold.agent) for hold in holds.current(ctx.db) if conflict(hold.lock, task.lock)}
+    if not holders or (task.issue_id, task.agent) in holders or not layout_of(Path(task.work_dir)):
+        return None
+    return f"In a worktree it could start now: `multica-local issue update {label(task.issue_id)} --worktree`."
 
 
 def _barred(ctx: Context, task: Task) -> str | None:
@@ -46,14 +55,8 @@ def _behind_holder(task: Task, held: list[Hold]) -> str | None:
         if (hold.issue_id, hold.agent) == (task.issue_id, task.agent):
             return f"It follows {TASK.show(hold.task_id)}, the earlier run on {label(hold.issue_id)}."
     if holders := [hold for hold in held if conflict(hold.lock, task.lock)]:
-        return f"Its directory {task.work_dir} is held by {_issues(holders)}.{_other_way(task)}"
+        return f"Its directory {task.work_dir} is held by {_issues(holders)}."
     return None
-
-
-def _other_way(task: Task) -> str:
-    if task.managed or not ISSUE.owns(task.issue_id) or not layout_of(Path(task.work_dir)):
-        return ""
-    return f"{WORKTREE_OFFER} `multica-local issue update {label(task.issue_id)} --worktree`."
 
 
 def _behind_lease(ctx: Context, task: Task) -> str | None:

@@ -1,7 +1,11 @@
 """The guard, bad input, paging and the description."""
 
+import json
 import re
+import sqlite3
 import stat
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -141,3 +145,51 @@ def test_the_description_refers_only_to_what_it_defines(server):
     description = server.get("openapi.json")
     assert set(re.findall(r"schemas/([\w.]+)", str(description))) <= description["components"]["schemas"].keys()
     assert "201" in description["paths"]["/api/issues"]["post"]["responses"]
+
+
+PILOT = {"name": "p", "assignee": "a", "prompt": "Go."}
+SCRIPTED = {"name": "c.d", "provider": "scripted"}
+FAULTS = [
+    ("issues", {}, "title"),
+    ("issues", {"title": " "}, "title"),
+    ("issues", {"title": "T", "priority": "soon"}, "priority"),
+    ("issues", {"title": "T", "assignee": "nobody"}, "assignee"),
+    ("issues", {"title": "T", "directory": "/no/such"}, "directory"),
+    ("issues", {"title": "T", "project": "none"}, "project"),
+    ("issues", {"title": "T", "after": ["MUL-9"]}, "after"),
+    ("issues", {"title": "T", "after": [1]}, "after[0]"),
+    ("issues", {"title": "T", "colour": "red"}, None),
+    ("agents", SCRIPTED | {"name": "no name"}, "name"),
+    ("agents", SCRIPTED | {"name": "a"}, "name"),
+    ("agents", SCRIPTED | {"name": "A"}, "name"),
+    ("agents", SCRIPTED | {"budget": {"runs_per_day": 0}}, "budget.runs_per_day"),
+    ("agents", SCRIPTED | {"env": {"A=B": "c"}}, "env"),
+    ("agents", SCRIPTED | {"model": "big"}, "model"),
+    ("agents", SCRIPTED | {"provider": "command"}, "command"),
+    ("squads", {"name": "s", "leader": "nobody"}, "leader"),
+    ("projects", {"name": "p", "path": "/no/such"}, "path"),
+    ("autopilots", PILOT | {"cron": "daily"}, "cron"),
+    ("autopilots", PILOT | {"cron": "@daily", "timezone": "Paris"}, "timezone"),
+    ("autopilots", PILOT | {"watch": ["*.md"]}, "watch"),
+    ("skills", {"source": "/no/such"}, "source"),
+]
+
+
+def test_an_error_names_the_field_at_fault(server):
+    answers = [server.request("POST", path, body) for path, body, _ in FAULTS]
+    assert [(status // 100, answer.get("field")) for status, answer in answers] == [(4, field) for *_, field in FAULTS]
+
+
+@pytest.mark.parametrize(("path", "key"), [("issues/MUL-1", "description"), ("agents/a", "instructions")])
+def test_of_two_changes_to_one_version_that_wait_for_the_database_one_is_refused(server, path, key):
+    server.create(None)
+    seen = {"If-Match": f'"{server.get(path)["version"]}"'}
+    with closing(sqlite3.connect(server.home.database)) as db, ExitStack() as stack:
+        db.execute("BEGIN IMMEDIATE")
+        sent = [stack.enter_context(closing(HTTPConnection(server.url.removeprefix("http://")))) for _ in "12"]
+        for text, connection in zip(("Mine.", "Theirs."), sent, strict=True):
+            headers = {"Authorization": f"Bearer {server.home.token.read_text()}", **seen}
+            connection.request("PUT", f"/api/{path}", json.dumps({key: text}), headers)
+        server.get(path)  # by its answer, both have been read
+        db.rollback()
+        assert sorted(stack.enter_context(each.getresponse()).status for each in sent) == [200, 409]

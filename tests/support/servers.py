@@ -16,7 +16,7 @@ class Server(servers.Server):
 
     def refusal(self, expected, *args, **kwargs):
         status, answer = self.request(*args, **kwargs)
-        assert (status, set(answer)) == (expected, {"error", "code"}), answer
+        assert (status, set(answer) - {"field"}) == (expected, {"error", "code"}), answer
         return answer["error"]
 
     def create(self, assignee="a", title="An issue", **fields):

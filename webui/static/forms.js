@@ -3,9 +3,9 @@ import { api } from "./api.js";
 import { $, $$, element, on, toast } from "./dom.js";
 import { redraw, refresh } from "./refresh.js";
 import { forgetDraft } from "./drafts.js";
-import { asSent, bodyOf, controls, isChanged } from "./values.js";
+import { asSent, bodyOf, controls, fieldOf, isChanged } from "./values.js";
 
-const PLACE = /^(.*\.toml: )?([\w.[\]-]+: )?/;
+const PLACE = /^(.*\.toml: )?([\w.[\]-]+: )?/; // which a form shows by where it puts the message
 const sending = new WeakSet();
 
 on("submit", "form[data-api]", async (form, event) => {
@@ -20,7 +20,7 @@ on("submit", "form[data-api]", async (form, event) => {
     const dialog = document.getElementById(error.code);
     if (dialog) offerWayOut(dialog, error.message);
     else if (error.code === "outdated") await showChanges(form, error);
-    else showError(form, error.message);
+    else showError(form, error.message, culprit(form, error.field));
   } finally {
     sending.delete(form);
     form.removeAttribute("aria-busy");
@@ -58,19 +58,10 @@ function confirmed(form) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-/** The server names a place as `agents.x.model: ...`, or else speaks of the key or the value. */
-function culprit(form, message) {
-  const key = (control) => control.name.split("/").at(-1).replace(/\W/g, "\\$&");
-  const suspects = controls(form).sort((a, b) => isChanged(b) - isChanged(a));
-  const named = (pattern) => suspects.find((control) => new RegExp(pattern(key(control))).test(message));
-  const typed = suspects.filter((control) => control.type === "text" || control.dataset.kind)
-    .flatMap((control) => control.value.split("\n").map((line) => [line.trim().replace(/^~/, ""), control]));
-  const quoted = typed.filter(([text]) => text && message.replace(PLACE, "").includes(text));
-  return named((key) => `(^|[. ])${key}(\\.[^ ]+|\\[[^ ]+)?: `) ?? named((key) => `[\`']${key}[\`']`)
-    ?? quoted.sort(([a], [b]) => b.length - a.length)[0]?.[1] ?? named((key) => `an? ${key}\\b`);
-}
+/** The field may lie inside a control's value, as `env.HOME` and `skills[0]` do. */
+const culprit = (form, field) => controls(form).find((control) => `${field}.`.replace("[", ".").startsWith(`${fieldOf(control)}.`));
 
-function showError(form, message, control = culprit(form, message)) {
+function showError(form, message, control) {
   if (!controls(form).length || form.matches("[data-auto]")) {
     forget(form);
     return toast(message);
@@ -93,7 +84,7 @@ async function showChanges(form, error) {
   const edits = controls(form).filter((control) => control.type !== "checkbox" && isChanged(control))
     .map((control) => [control, asSent(control), control.value]);
   await redraw(form);
-  showError(form, error.message, null);
+  showError(form, error.message);
   for (const [control, before, typed] of edits) {
     control.value = typed;
     if (asSent(control) !== before) showError(form, `It now has: ${asSent(control) || "nothing"}`, control);

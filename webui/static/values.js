@@ -16,6 +16,9 @@ function pair(line) {
 
 export const controls = (form) => [...form.elements].filter((control) => control.name && !control.matches("button"));
 
+/** As the API names it. */
+export const fieldOf = (control) => control.name.replace("/", ".");
+
 export function asSent(control) {
   if (control.type === "checkbox") return control.defaultChecked;
   if (!control.options) return control.defaultValue;
@@ -40,7 +43,7 @@ function read(form, valueOf) {
       const value = READERS[control.dataset.kind]?.(raw) ?? (control.type === "text" ? raw.trim() : raw);
       values[key] = inner ? { ...values[key], [inner]: value } : value;
     } catch (error) {
-      throw new Error(`${inner ?? key}: ${error.message}`);
+      throw Object.assign(error, { field: fieldOf(control) });
     }
   }
   return values;

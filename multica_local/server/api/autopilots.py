@@ -9,14 +9,14 @@ from multica_local.config.schema import plain_data
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import AutopilotRun
 from multica_local.model.words import AutopilotMode, RunStatus, Source
-from multica_local.server.api.configuration import Values, Version, change, known
+from multica_local.server.api.entries import Entries, Values, Version
 from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes, json_response, read_body
 from multica_local.server.views import Page, moment
 from multica_local.store import autopilots as stored
 from multica_local.triggers import webhook
 from multica_local.work import autopilots, configuring
-from multica_local.work.configuring import AUTOPILOTS
+from multica_local.work.configuring import AUTOPILOTS, known
 
 route = Routes()
 TIMES_SHOWN = 3
@@ -63,22 +63,8 @@ def run_view(run: AutopilotRun) -> RunView:
     return RunView(*(run.id, run.autopilot, run.source, run.status, *ids, *outcome, *times))
 
 
-@route("GET", "/api/autopilots")
-async def list_autopilots(call: Call) -> list[AutopilotView]:
-    """List the autopilots."""
-    return [await get_autopilot(call, name) for name in call.ctx.config.autopilots]
-
-
-@route("POST", "/api/autopilots", 201)
-async def create_autopilot(call: Call, body: Annotated[Values, like("NewAutopilot")]) -> AutopilotView:
-    """Add an autopilot to multica.toml: a `name`, and the settings of an [autopilots.NAME] table."""
-    return await get_autopilot(call, await call.ctx.commit(configuring.create, AUTOPILOTS, body))
-
-
-@route("GET", "/api/autopilots/{name}")
-async def get_autopilot(call: Call, name: str) -> AutopilotView:
-    """Read an autopilot, with its schedule in words and its webhook's secret address."""
-    ctx, name = call.ctx, known(call.ctx, AUTOPILOTS, name)
+def _view(call: Call, name: str) -> AutopilotView:
+    ctx = call.ctx
     autopilot, state = ctx.config.autopilots[name], stored.state(ctx.db, name)
     schedule, last = autopilot.schedule(), stored.history(ctx.db, name, 1, 0)
     address = f"{call.dispatcher.site.url}/webhooks/{webhook.address(ctx, name, call.guard.owner_token)}"
@@ -101,17 +87,7 @@ async def get_autopilot(call: Call, name: str) -> AutopilotView:
     )
 
 
-@route("PUT", "/api/autopilots/{name}")
-async def update_autopilot(call: Call, name: str, body: Annotated[Values, like("AutopilotChange")]) -> AutopilotView:
-    """Change some of an autopilot's settings. Null removes one."""
-    await change(call, AUTOPILOTS, name, body)
-    return await get_autopilot(call, name)
-
-
-@route("DELETE", "/api/autopilots/{name}", 204)
-async def delete_autopilot(call: Call, name: str) -> None:
-    """Remove an autopilot from multica.toml. A run under way goes on."""
-    await call.ctx.commit(configuring.remove, AUTOPILOTS, known(call.ctx, AUTOPILOTS, name))
+entries = Entries(route, AUTOPILOTS, _view, "A run under way goes on.")
 
 
 @route("POST", "/api/autopilots/{name}/trigger")
@@ -131,21 +107,21 @@ async def trigger_autopilot(call: Call, name: str) -> RunView:
 async def pause_autopilot(call: Call, name: str) -> AutopilotView:
     """Keep an autopilot's triggers from firing it."""
     await call.ctx.commit(autopilots.set_paused, known(call.ctx, AUTOPILOTS, name), True)
-    return await get_autopilot(call, name)
+    return await entries.get(call, name)
 
 
 @route("POST", "/api/autopilots/{name}/resume")
 async def resume_autopilot(call: Call, name: str) -> AutopilotView:
     """Let its triggers fire it again, with a clean count of failures."""
     await call.ctx.commit(autopilots.set_paused, known(call.ctx, AUTOPILOTS, name), False)
-    return await get_autopilot(call, name)
+    return await entries.get(call, name)
 
 
 @route("POST", "/api/autopilots/{name}/rotate")
 async def rotate_webhook(call: Call, name: str) -> AutopilotView:
     """Give its webhook a new address. The old one stops working."""
     await call.ctx.commit(webhook.rotate, known(call.ctx, AUTOPILOTS, name))
-    return await get_autopilot(call, name)
+    return await entries.get(call, name)
 
 
 @route("GET", "/api/autopilots/{name}/runs")

@@ -4,11 +4,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from multica_local.model.errors import Outdated
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue
 from multica_local.model.shapes import Shape
 from multica_local.model.words import IssueStatus, Priority
+from multica_local.server.refusals import unless_outdated
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import (
     CommentView,
@@ -120,9 +120,11 @@ async def get_issue(call: Call, issue_id: int) -> IssueView:
 @route("PUT", "/api/issues/{issue_id}", runs=True)
 async def update_issue(call: Call, issue_id: int, body: IssueChange) -> IssueView:
     """Change any of an issue's fields."""
-    if (seen := call.request.headers.get("if-match")) and seen != (await get_issue(call, issue_id)).version:
-        raise Outdated(ISSUE.show(issue_id))
-    return issue_view(call.ctx, await call.commit_as_caller(editing.update, issue_id, body))
+    ctx = call.ctx
+    update = unless_outdated(
+        call, ISSUE.show(issue_id), lambda: issue_view(ctx, issues.get(ctx.db, issue_id)).version, editing.update
+    )
+    return issue_view(ctx, await call.commit_as_caller(update, issue_id, body))
 
 
 @route("DELETE", "/api/issues/{issue_id}", 204)

@@ -172,7 +172,7 @@ def _issue_id(call: Call, typed: str | None) -> int:
         return ISSUE.parse(typed)
     if call.run and ISSUE.owns(call.run.task.issue_id):
         return call.run.task.issue_id
-    raise Invalid("issue: it is missing. Name one, such as MUL-1.")
+    raise Invalid.at("issue", "it is missing. Name one, such as MUL-1.")
 
 
 def _error(request_id: object, code: int, message: str, status: int = 200) -> Response:

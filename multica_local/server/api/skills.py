@@ -1,11 +1,12 @@
 from collections.abc import Iterable
+from contextlib import nullcontext
 from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from multica_local.config.sources import Source, parse_source
-from multica_local.model.errors import Conflict, Problem
+from multica_local.model.errors import Conflict, Problem, blaming
 from multica_local.model.shapes import Shape
 from multica_local.runtime.skills import own_fetcher
 from multica_local.server.routing import Call, Routes
@@ -72,9 +73,10 @@ async def list_skills(call: Call) -> list[SkillView]:
 async def add_skills(call: Call, body: NewSkill) -> list[SkillView]:
     """Fetch a source, and add its skills: all of them, or none."""
     ctx = call.ctx
-    source = parse_source(body.source, ctx.settings.path.parent)
-    async with own_fetcher(ctx, source) as fetcher:
-        added = await _library(ctx).add(source, body.name, fetcher)
+    with nullcontext() if body.name else blaming("source"):  # with a name, either may be wrong
+        source = parse_source(body.source, ctx.settings.path.parent)
+        async with own_fetcher(ctx, source) as fetcher:
+            added = await _library(ctx).add(source, body.name, fetcher)
     return skill_views(ctx, added)
 
 

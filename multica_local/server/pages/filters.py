@@ -11,9 +11,11 @@ import msgspec
 from markupsafe import Markup, escape
 
 from multica_local.model.durations import show_duration
+from multica_local.model.reasons import ADVICE
 from multica_local.model.text import count, gist, uncoloured
 from multica_local.server.pages.markdown import link_ids, markdown, path_of
 from multica_local.server.pages.rendering import ZONE
+from multica_local.work.inbox import ItemView
 
 WORDS = {
     "waiting_local_directory": "Waiting for directory",
@@ -21,7 +23,6 @@ WORDS = {
     "deferred": "Scheduled",
     "worktree": "In a worktree",
 }
-FAILURE = re.compile(r"^Task T-\d+ of \S+ failed: `([\w.]+)`")
 
 
 def words(word: str) -> str:
@@ -37,9 +38,12 @@ def prose(text: str) -> Markup:
     )
 
 
-def excerpt(text: str) -> str:
-    """Of an inbox item. A failure leads with its reason, in words."""
-    return markdown(FAILURE.sub(lambda found: words(found[1]), text[:600])).striptags()
+def excerpt(item: ItemView) -> str:
+    """A failure's first paragraph gives way to its reason in words, and the advice."""
+    reason, text = item.failure_reason, item.body[:600]
+    if reason:
+        text = "\n\n".join([f"{words(reason)}. {ADVICE[reason]}", *text.split("\n\n", 1)[1:]])
+    return markdown(text).striptags()
 
 
 def when(moment: datetime | None, seconds: bool = False) -> Markup:

@@ -104,7 +104,6 @@ async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
         call,
         "issue",
         issue=issue,
-        version=issue.version,
         query=query,
         runs=task_views(ctx, runs),
         run_pages=(run_count, RUNS),

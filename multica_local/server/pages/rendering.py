@@ -16,7 +16,6 @@ from multica_local.server.api.runtime import runtime_view
 from multica_local.server.pages import assets
 from multica_local.server.routing import Call
 from multica_local.store import events, overview
-from multica_local.work.waiting import WORKTREE_OFFER
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -94,5 +93,4 @@ def _environment() -> "Environment":
     )
     environment.filters |= FILTERS
     environment.globals |= {"static": assets.prefix(), "STATUSES": IssueStatus, "PRIORITIES": Priority, "MODES": Mode}
-    environment.globals["WORKTREE_OFFER"] = WORKTREE_OFFER
     return environment

@@ -19,7 +19,7 @@ TABLES = {table.key: table for table in (AGENTS, SQUADS, PROJECTS, AUTOPILOTS)}
 
 @route("GET", "/agents")
 async def agent_list(call: Call) -> Response:
-    return page(call, "agents", agents=await api.list_agents(call))
+    return page(call, "agents", agents=await api.agents.every(call))
 
 
 @route("GET", "/doctor")
@@ -50,7 +50,7 @@ async def new_entry(call: Call, table: str) -> Response:
 
 @route("GET", "/edit/{table}/{name}")
 async def edit_entry(call: Call, table: str, name: str) -> Response:
-    return _form(call, _table(table), api.known(call.ctx, _table(table), name))
+    return _form(call, _table(table), configuring.known(call.ctx, _table(table), name))
 
 
 def _table(key: str) -> Table:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import UNSET, convert
 
+from multica_local.config.load import found_as
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.words import Status
@@ -24,7 +25,7 @@ from multica_local.testing.trials.expectations import (
     same,
 )
 from multica_local.testing.trials.sent import NEEDS_REAL_TOOL, Witness
-from multica_local.testing.trials.stage import Stage, found_as
+from multica_local.testing.trials.stage import Stage
 
 ALL = "limit=1000000"
 OF_REAL_TOOLS = (Reason.CODEX_SEMANTIC_INACTIVITY, Reason.ITERATION_LIMIT, Reason.BUDGET_EXCEEDED)
@@ -53,7 +54,7 @@ class Checker:
         for path, file in expect.files.items():
             yield from self._check_file(f"{place}.files {quote(path)}", path, file)
         for name, statuses in expect.firings.items():
-            name = found_as(self._stage.config.autopilot_name, name, f"{place}.firings")
+            name = found_as(f"{place}.firings", self._stage.config.autopilot_name, name)
             firings = self._server.get(f"autopilots/{name}/runs?{ALL}")
             causes = "\n".join(dict.fromkeys(run["failure_reason"] for run in firings if run["failure_reason"]))
             yield same(f"{place}.firings.{name}", list(statuses), [run["status"] for run in firings], causes)

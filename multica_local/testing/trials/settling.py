@@ -17,7 +17,7 @@ from multica_local.store import autopilots, errands, queue, watched
 from multica_local.testing.clock import MovedClock
 from multica_local.testing.servers import PATIENCE, TURNS_TO_TAKE_EFFECT
 from multica_local.testing.trials.director import ROUNDING, Director
-from multica_local.triggers import folders, scanning, watch
+from multica_local.triggers import scanning, watch
 
 LOOK_EVERY = 0.001
 TOOL_LAG = 0.4  # a real tool prints what it was sent, and saves its session, a moment later
@@ -86,9 +86,7 @@ class Settler:
         director, runs = self._director, self._engine.dispatcher.runs
         if any(run.over or not director.rest_of_pause(director.parts[TASK.show(key)]) for key, run in runs.items()):
             return True
-        # The watcher of files keeps a thread for as long as it lives.
-        threads = anyio.to_thread.current_default_thread_limiter().borrowed_tokens
-        return threads > 0 and threads > sum(_is_inside(folders._next_events, task) for task in asyncio.all_tasks())
+        return anyio.to_thread.current_default_thread_limiter().borrowed_tokens > 0
 
     def _awaits_retry(self) -> bool:
         soon = queue.due(self._ctx.db, self._clock.now() + self._ctx.limits.retry_delay)

@@ -1,7 +1,6 @@
 """Sets a trial up: its repositories, its copy of the configuration, and who plays each agent."""
 
 import os
-from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import datetime
 from functools import cache
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 
 from multica_local.config.environment import agent_environment
 from multica_local.config.home import Home
+from multica_local.config.load import found_as
 from multica_local.config.schema import Agent, Config
 from multica_local.model.errors import Invalid, quote
 from multica_local.model.records import Failure
@@ -80,13 +80,13 @@ class Stage:
         self._fill_repositories()
 
     def agent_name(self, typed: str, place: str) -> str:
-        return found_as(self.config.agent_name, typed, place)
+        return found_as(place, self.config.agent_name, typed)
 
     def file(self, typed: str, folder: Path | None = None) -> Path:
         """`PROJECT:PATH` is in that project. A bare path is in `folder`, or else the first project."""
         project, colon, path = typed.partition(":")
         if colon and "/" not in project:
-            name = found_as(self.config.project_name, project, f"{quote(typed)}, read as PROJECT:PATH")
+            name = found_as(f"{quote(typed)}, read as PROJECT:PATH", self.config.project_name, project)
             return inside(self.grounds.project(name), path)
         return inside(folder or self.grounds.project(self.projects[0]), typed)
 
@@ -135,13 +135,6 @@ class Stage:
             self.grounds.commit(project)
 
 
-def found_as(find: Callable[[str], str], typed: str, place: str) -> str:
-    try:
-        return find(typed)
-    except Invalid as problem:
-        raise Invalid(f"{place}: {problem}") from None
-
-
 @cache
 def _empty_database() -> bytes:
     """Migrating a new one would take a third of each trial's time."""
@@ -154,5 +147,5 @@ def _load(path: Path, alone: str | None) -> Config:
     config = Settings(path.absolute(), {"PATH": os.environ.get("PATH", os.defpath)}, {}).config
     if alone is None:
         return config
-    name = found_as(config.agent_name, alone, "alone")
+    name = found_as("alone", config.agent_name, alone)
     return replace(config, agents={name: config.agents[name]}, squads={}, autopilots={})
