@@ -21,13 +21,13 @@ from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.runtime.jobs import Site
 from multica_local.runtime.notifier import notify
 from multica_local.runtime.recovery import recover
+from multica_local.runtime.turns import take_turns
 from multica_local.server import http
 from multica_local.server.application import application
 from multica_local.server.versions import same_version
 from multica_local.store.database import Database
 from multica_local.triggers.cron import keep_schedules
-from multica_local.triggers.turns import take_turns
-from multica_local.triggers.watch import keep_watches
+from multica_local.triggers.watch.watches import keep_watches
 from multica_local.upkeep.awake import keep_awake
 from multica_local.upkeep.ownership import owning, refuse_emptied_database, refuse_second_server
 from multica_local.work.context import Context

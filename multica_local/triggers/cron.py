@@ -67,6 +67,4 @@ def _cause_to_skip(ctx: Context, name: str, autopilot: Autopilot, late: bool, ca
 
 
 def _offer(ctx: Context, name: str, at: float, skip: str | None) -> None:
-    key = f"tick {at:.0f}"
-    if not stored.with_key(ctx.db, name, key):  # as after the clock was set back
-        autopilots.offer(ctx, name, Source.CRON, skip, scheduled_at=at, key=key)
+    autopilots.offer(ctx, name, Source.CRON, skip, key=f"tick {at:.0f}", scheduled_at=at)

@@ -64,17 +64,14 @@ def deliver(ctx: Context, name: str, headers: Mapping[str, str], body: bytes) ->
     if autopilot.events and not {event.casefold() for event in autopilot.events}.intersection(events):
         return Receipt("ignored", reason="The autopilot's `events` do not include this one.")
     given = headers.get("idempotency-key") or headers.get("x-github-delivery")
-    key = given and "delivery " + hashlib.sha256(given.encode()).hexdigest()
+    key = f"delivery {hashlib.sha256(given.encode()).hexdigest()}" if given else None
     if key and (earlier := stored.with_key(ctx.db, name, key)):
         return Receipt("duplicate", earlier.id)
     _check_rate(ctx, name)
-    skip = "The autopilot is paused." if stored.state(ctx.db, name).paused else None
-    run = autopilots.offer(ctx, name, Source.WEBHOOK, skip, key=key or None, payload=text.strip())
-    return (
-        Receipt("skipped", run.id, run.failure_reason)
-        if run.status is RunStatus.SKIPPED
-        else Receipt("accepted", run.id)
-    )
+    run = autopilots.offer(ctx, name, Source.WEBHOOK, key=key, payload=text.strip())
+    if run.status is RunStatus.SKIPPED:
+        return Receipt("skipped", run.id, run.failure_reason)
+    return Receipt("accepted", run.id)
 
 
 def _check_signature(ctx: Context, autopilot: Autopilot, headers: Mapping[str, str], body: bytes) -> None:

@@ -27,12 +27,16 @@ def fail(ctx: Context, run: AutopilotRun, reason: Reason, detail: str | None, to
         return run
     if not told:
         news = f"A run failed: `{reason}`. {ADVICE[reason]}\n\n{detail or ''}".strip()
-        inbox.add(ctx.db, Notice.AUTOPILOT_FAILED, f"Autopilot {name}", news, autopilot=name)
+        tell(ctx, name, Notice.AUTOPILOT_FAILED, news)
     state = autopilots.state(ctx.db, name)
     pauses = state.failures + 1 >= ctx.limits.max_autopilot_failures and not state.paused
     autopilots.update(ctx.db, name, failures=state.failures + 1, paused=state.paused or pauses)
     if pauses:
         fix = f"Mend the cause, then run `multica-local autopilot resume {name}`."
         news = f"It is paused after {state.failures + 1} failures in a row, the last `{reason}`. {fix}"
-        inbox.add(ctx.db, Notice.AUTOPILOT_PAUSED, f"Autopilot {name}", news, autopilot=name)
+        tell(ctx, name, Notice.AUTOPILOT_PAUSED, news)
     return run
+
+
+def tell(ctx: Context, name: str, notice: Notice, news: str) -> None:
+    inbox.add(ctx.db, notice, f"Autopilot {name}", news, autopilot=name)

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 
 from multica_local.model.words import Notice, Source
 from multica_local.store import autopilots as stored
-from multica_local.store import inbox, watched
+from multica_local.store import watched
 from multica_local.store.watched import News, Seen
-from multica_local.work import autopilots
+from multica_local.work import autopilots, firings
 from multica_local.work.context import Context
 
 Files = Mapping[str, Seen]
@@ -41,7 +41,7 @@ def record_changes(
             f"Its files changed during {follow_ups} runs in a row, so it may be firing itself. It keeps the paths, "
             f"and waits for the next change or `multica-local autopilot trigger {name}`."
         )
-        inbox.add(ctx.db, Notice.WATCH, f"Autopilot {name}", news, autopilot=name)
+        firings.tell(ctx, name, Notice.WATCH, news)
         return
     watched.save(ctx.db, name, changed, News.FIRES)
     if not stored.has_waiting(ctx.db, name, Source.WATCH):
@@ -51,7 +51,7 @@ def record_changes(
 def set_problem(ctx: Context, name: str, problem: str | None) -> None:
     stored.update(ctx.db, name, problem=problem)
     if problem:
-        inbox.add(ctx.db, Notice.WATCH, f"Autopilot {name}", problem, autopilot=name)
+        firings.tell(ctx, name, Notice.WATCH, problem)
 
 
 def forget_others(ctx: Context, watching: Collection[str]) -> None:

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from multica_local.model.globs import Globs
-from multica_local.triggers import scanning
+from multica_local.triggers.watch import scanning
 
 
 @pytest.fixture

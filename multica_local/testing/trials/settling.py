@@ -17,7 +17,7 @@ from multica_local.store import autopilots, errands, queue, watched
 from multica_local.testing.clock import MovedClock
 from multica_local.testing.servers import PATIENCE, TURNS_TO_TAKE_EFFECT
 from multica_local.testing.trials.director import ROUNDING, Director
-from multica_local.triggers import scanning, watch
+from multica_local.triggers.watch import scanning, watches
 
 LOOK_EVERY = 0.001
 TOOL_LAG = 0.4  # a real tool prints what it was sent, and saves its session, a moment later
@@ -101,11 +101,11 @@ class Settler:
                 tree = scanning.scan(root, globs, str(ctx.home.root))
                 known = {path: seen.stamp for path, seen in watched.files(ctx.db, name).items()}
                 if not tree.stamps.items() <= known.items() or (known != tree.stamps and not tree.problem):
-                    yield (autopilot.debounce or USUAL_DEBOUNCE) + watch.LONGEST_HOLD
+                    yield (autopilot.debounce or USUAL_DEBOUNCE) + watches.LONGEST_HOLD
 
     async def _pass_debounce(self, longest: float) -> None:
         soon = self._clock.monotonic() + longest
-        if any(alarm.deadline <= soon and _is_inside(watch.Watch.keep, alarm.owner) for alarm in self._clock.alarms):
+        if any(alarm.deadline <= soon and _is_inside(watches.Watch.keep, alarm.owner) for alarm in self._clock.alarms):
             self._skip(self._to_next_deadline())
         else:  # the system has yet to tell it of the change
             await asyncio.sleep(10 * LOOK_EVERY)

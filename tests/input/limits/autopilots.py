@@ -2,7 +2,8 @@ import os
 
 from multica_local.config.autopilots import Autopilot
 from multica_local.model.globs import Globs
-from multica_local.triggers import cron, scanning, webhook
+from multica_local.triggers import cron, webhook
+from multica_local.triggers.watch import scanning
 from multica_local.work import autopilots
 from tests.input.limits.trying import Part, longest
 

@@ -1,8 +1,4 @@
-"""Fires an autopilot when its files have changed and come to rest.
-
-Events only say when to look. What changed is the difference between a scan and the stored record, so a change
-made while the server was down, or between two watchers, is found in the same way as any other.
-"""
+"""Each autopilot's watch: when to look, and when its changes are at rest."""
 
 import asyncio
 import json
@@ -20,9 +16,9 @@ from multica_local.model.records import AutopilotRun, AutopilotState
 from multica_local.model.words import RunStatus
 from multica_local.store import autopilots, watched
 from multica_local.store.watched import Seen
-from multica_local.triggers import scanning
-from multica_local.triggers.folders import Folders, Interest
-from multica_local.triggers.ownership import later_changes, own_changes
+from multica_local.triggers.watch import scanning
+from multica_local.triggers.watch.folders import Folders, Interest
+from multica_local.triggers.watch.ownership import later_changes, own_changes
 from multica_local.work import watching
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of

@@ -9,7 +9,7 @@ from anyio.to_thread import run_sync
 from multica_local.model.records import AutopilotRun
 from multica_local.store import autopilots, tasks
 from multica_local.store.watched import Seen
-from multica_local.triggers import scanning
+from multica_local.triggers.watch import scanning
 from multica_local.work.context import Context
 
 

@@ -126,14 +126,10 @@ def _outer_ignores(root: str) -> Ignores:
 
 
 def _rules(file: Path, folder: str) -> Ignores:
-    try:
-        return (
-            [(folder, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines()))]
-            if file.is_file()
-            else []
-        )
-    except (OSError, ValueError):
-        return []
+    with suppress(OSError, ValueError):
+        if file.is_file():
+            return [(folder, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines()))]
+    return []
 
 
 def _is_ignored(folder: str, ignores: Ignores) -> bool:
