@@ -205,6 +205,13 @@ def test_a_folder_that_vanishes_is_reported_and_watched_again(watch, puppets, re
     assert listed(puppets.next())[0] == ["specs/new.md"]
 
 
+def test_a_folder_that_vanishes_between_its_scan_and_its_watch_is_reported(watch, repo, monkeypatch):
+    read = scanning.read
+    monkeypatch.setattr(scanning, "read", lambda *args: (read(*args), shutil.rmtree(repo))[0])
+    server = watch()
+    server.until(server.inbox)
+
+
 def test_a_system_out_of_watches_is_reported_and_changes_are_still_found(process, puppets, repo):
     limit = "echo 10 > /proc/sys/user/max_inotify_watches"
     process.prefix = [

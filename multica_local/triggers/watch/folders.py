@@ -37,6 +37,8 @@ class Folders:
         async with self._rebuilding:
             named = frozenset[str]().union(*(each.folders for each in self._interests.values()))
             wanted = await anyio.to_thread.run_sync(lambda: frozenset(f for f in named if os.access(f, os.R_OK)))
+            if interest and not interest.folders <= wanted:
+                interest.stir(None)  # one went after its scan, and no watcher will tell of that
             if wanted == self._watched:
                 return None
             self._watched = None
