@@ -1,6 +1,7 @@
 """Lengths of time, as people type and read them."""
 
 import re
+from functools import lru_cache
 from typing import Self
 
 from multica_local.model.errors import quote
@@ -41,6 +42,7 @@ class Duration(float):
         return cls(seconds)
 
 
+@lru_cache
 def show_duration(seconds: float) -> str:
     if 0 < seconds < 1:
         return f"{seconds * 1000:.0f}ms"

@@ -16,10 +16,12 @@ from multica_local.runtime.review.takeover import keep_takeovers
 from multica_local.runtime.runner import Run
 from multica_local.store.database import Change
 from multica_local.work import claiming, configuring, finishing, presence
+from multica_local.work.claiming import Claim
 from multica_local.work.context import BUSY_TIMEOUT, Context
 
 CANCELLED = Outcome(Reason.CANCELLED, finishing.CANCELLED_BY_A_PERSON)
 STOPPED = Outcome(Reason.RUNTIME_OFFLINE, "The server was stopped during this run.")
+FREEING = ("task", "task_updated", "lease", "limit", "runtime", "config")
 log = logging.getLogger(__name__)
 
 
@@ -33,13 +35,17 @@ class Dispatcher:
         self.stop_asked = asyncio.Event()
         self._idle = asyncio.Event()
         self._forced = asyncio.Event()
+        self._group: TaskGroup  # while it serves
+        self._claims: dict[int, Claim] = {}  # until they are committed
+        self._passed_over: Sequence[Change] = ()  # those of the last transaction that had a claim pass
         ctx.listeners.append(self._on_commit)
 
     async def serve(self) -> None:
         """Returns once `stop` has taken effect."""
         ctx = self._ctx
         async with anyio.create_task_group() as group:
-            group.start_soon(self._dispatch, group)
+            self._group, ctx.before_commit = group, self._claim_along
+            group.start_soon(self._dispatch)
             group.start_soon(self._keep_time)
             group.start_soon(keep_takeovers, ctx)
             group.start_soon(self._limit_stop, group.cancel_scope)
@@ -69,26 +75,37 @@ class Dispatcher:
         for change in changes:
             if change.kind in ("runtime", "config", "limit") or change.status == Status.DEFERRED:
                 self._deadline_moved.set()
-                self._claimable.set()
-            elif change.kind == "lease":
-                self._claimable.set()
-            elif change.kind in ("task", "task_updated") and change.status not in (
-                Status.DISPATCHED,
-                Status.RUNNING,
-            ):
-                self._claimable.set()
-                if change.status == Status.CANCELLED and change.task_id in self.runs:
-                    self.runs[change.task_id].interrupt(CANCELLED)
+            elif change.status == Status.DISPATCHED and change.kind == "task":
+                claim = self._claims.pop(change.task_id or 0)
+                run = self.runs[claim.task.id] = Run(self._ctx, self.site, claim)
+                self._group.start_soon(self._perform, run)
+            elif change.status == Status.CANCELLED and change.task_id in self.runs:
+                self.runs[change.task_id].interrupt(CANCELLED)
+        if self._calls_for_a_pass(changes):
+            self._claimable.set()
 
-    async def _dispatch(self, group: TaskGroup) -> None:
+    def _calls_for_a_pass(self, changes: Sequence[Change]) -> bool:
+        return changes is not self._passed_over and any(
+            change.kind in FREEING and change.status not in (Status.DISPATCHED, Status.RUNNING) for change in changes
+        )
+
+    def _claim_along(self, changes: Sequence[Change]) -> None:
+        if self._calls_for_a_pass(changes):
+            configuring.refresh(self._ctx)
+            self._claim(self._ctx)
+
+    def _claim(self, ctx: Context) -> None:
+        self._claims = {claim.task.id: claim for claim in claiming.claim(ctx)}
+        self._passed_over = ctx.db.changes
+
+    async def _dispatch(self) -> None:
+        """For what no commit has claimed: at the start, after a reload, and as time passes."""
         while True:
             self._claimable.clear()
             try:
                 configuring.refresh(self._ctx)
-                claims = await self._ctx.record(claiming.claim) if claiming.is_worth_a_pass(self._ctx) else []
-                for claim in claims:
-                    run = self.runs[claim.task.id] = Run(self._ctx, self.site, claim)
-                    group.start_soon(self._perform, run)
+                if claiming.is_worth_a_pass(self._ctx):
+                    await self._ctx.record(self._claim)
             except Exception:
                 log.exception("A claim failed")
             await self._claimable.wait()

@@ -9,10 +9,12 @@ from multica_local.config.environment import agent_environment, mcp_servers, sec
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent
 from multica_local.model.ids import ISSUE
+from multica_local.model.words import Permissions
 from multica_local.providers import registry
 from multica_local.providers.base import TOKEN_VARIABLE, Job
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.prompt import Briefing, write_prompt
+from multica_local.work.rights import confinement
 
 
 class Site(NamedTuple):
@@ -45,6 +47,7 @@ def make_job(site: Site, seat: Seat, briefing: Briefing, earlier_runs: int) -> J
     }
     if briefing.kind is ISSUE:
         environment["MULTICA_ISSUE_ID"] = briefing.issue_id
+    confined = confinement(briefing.agent) is not Permissions.FULL
     return Job(
         name=briefing.name,
         agent=briefing.agent,
@@ -61,14 +64,14 @@ def make_job(site: Site, seat: Seat, briefing: Briefing, earlier_runs: int) -> J
         state=state_of(site.home, briefing.agent, briefing.issue_id, briefing.name),
         in_worktree=briefing.worktree is not None,
         caches=site.home.cache,
-        unreadable=[path for path in site.home.private_files if path.exists()],
+        unreadable=[path for path in site.home.private_files if confined and path.exists()],
         unwritable=[site.config_path, *site.home.own_files],
         execute=partial(seat.processes.execute, seat.directory, environment),
     )
 
 
 def state_of(home: Home, agent: Agent, issue_id: str, name: str) -> Path:
-    return home.tools / agent.provider / f"{issue_id}-{name}"
+    return home.tools / f"{agent.provider}/{issue_id}-{name}"
 
 
 def secrets_of(job: Job) -> Iterator[str]:

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache
 from typing import Protocol
 
 import psutil
@@ -126,8 +127,12 @@ class EnvironmentMarks:
 
 
 def _newest_pid() -> int:
-    with open("/proc/loadavg", "rb", buffering=0) as load:
-        return int(load.read(100).split()[-1])
+    return int(os.pread(_load_file(), 100, 0).split()[-1])
+
+
+@cache
+def _load_file() -> int:
+    return os.open("/proc/loadavg", os.O_RDONLY)
 
 
 def is_alive(process: psutil.Process) -> bool:

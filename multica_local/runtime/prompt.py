@@ -41,6 +41,7 @@ class Briefing(Struct, frozen=True):
     asked_by: Sequence[int] = ()  # the comments that woke it
     worktree: Worktree | None = None
     failed_check: tuple[str, str] | None = None  # the command and its output
+    run_count: int = 0  # of this agent on this issue, so far
 
     @property
     def digest(self) -> str:
@@ -58,11 +59,9 @@ def gather(
 ) -> Briefing:
     issue: Issue = issues.get(db, task.issue_id)
     seen, session_id = (resumed.seen_comment_id, resumed.id) if resumed else (0, None)
-    earlier = (
-        []
-        if task.fresh or (resumed and failed_check)
-        else tasks.earlier_runs(db, task, 1 if resumed else RUNS_RECALLED)
-    )
+    run_count = tasks.count_runs(db, task.issue_id, task.agent)
+    recalls = run_count and not (task.fresh or (resumed and failed_check))
+    earlier = tasks.earlier_runs(db, task, 1 if resumed else RUNS_RECALLED) if recalls else []
     return Briefing(
         task.agent,
         agent,
@@ -79,6 +78,7 @@ def gather(
         asked_by=tasks.comment_ids(db, task.id) if task.last_comment_id else (),
         worktree=worktrees.find(db, task.worktree) if task.worktree else None,
         failed_check=failed_check,
+        run_count=run_count,
     )
 
 

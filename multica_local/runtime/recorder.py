@@ -1,7 +1,6 @@
 """What a run has yet to record, in order. A locked database delays these writes, and never the run."""
 
 import logging
-from collections.abc import Callable
 from typing import ParamSpec
 
 import msgspec
@@ -18,13 +17,14 @@ from multica_local.runtime.transcript import Scrubber, Transcript
 from multica_local.store import tasks
 from multica_local.work import running
 from multica_local.work.claiming import Claim
-from multica_local.work.context import Context, Operation
+from multica_local.work.context import Context, Operation, Outbox
 
 P = ParamSpec("P")
 
 ANSWER_CHARACTERS = 1_000_000
 ERROR_CHARACTERS = 16_000
 MOST_DENIALS = 100
+LINGER = 0.002  # in which another commit may carry a run's start or end
 LIMITS = (Reason.PROVIDER_QUOTA_LIMIT, Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT)
 log = logging.getLogger(__name__)
 
@@ -39,12 +39,13 @@ class Recorder:
         self._task: Task = claim.task
         self._limits = claim.limits
         self._transcript = Transcript(claim.task.id, scrub)
-        self._pending: list[Callable[[], object]] = []
+        self._pending: Outbox = []
         self._launched: tuple[Reader, running.Conversation] | None = None
         self._session_id: str | None = None
         self._usage: Usage | None = None
         self._earlier: Usage | None = None  # of the launches that have completed
         self._denied: list[Denial] = []
+        ctx.outboxes.append(self._pending)
 
     def add(self, operation: "Operation[P, object]", *args: P.args, **kwargs: P.kwargs) -> None:
         self._pending.append(lambda: operation(self._ctx, *args, **kwargs))
@@ -53,13 +54,13 @@ class Recorder:
         self._launched, self._session_id = (reader, conversation), None
         if self._earlier:
             return
-        settings = {"agent": job.agent.without_secrets(), "runtime": self._limits}
+        settings = {"agent": self._data(plain_data(job.agent.without_secrets())), "runtime": plain_data(self._limits)}
         self.add(
             running.start,
             self._task.id,
             conversation.resumed,
-            self._json(plain_data(settings)),
-            self._json(list(launch.argv)),
+            msgspec.json.encode(settings).decode(),
+            msgspec.json.encode(self._data(launch.argv)).decode(),
             self._scrub.text(job.prompt),
         )
 
@@ -89,8 +90,7 @@ class Recorder:
 
     async def flush(self) -> None:
         if self._pending:
-            await self._ctx.record(self._apply)
-            self._pending.clear()
+            await self._ctx.deliver(self._pending)
 
     async def end_turn(self) -> None:
         """Before the tool is launched again."""
@@ -102,11 +102,15 @@ class Recorder:
         report = self._report() if self._launched else None
         self.add(running.end, self._task.id, self._presentable(outcome), report)
         try:
+            await self._ctx.clock.sleep(LINGER)
             await self.flush()
         except Exception as error:  # or else the task would keep its slot and directory until a restart
             log.exception("What a run reported could not be stored")
+            self._pending.clear()
             await self._ctx.record(running.end, self._task.id, our_fault(error))
-        await self._ctx.sync_soon()
+        finally:
+            self._ctx.outboxes[:] = [outbox for outbox in self._ctx.outboxes if outbox is not self._pending]
+        self._ctx.db.flusher.flush_soon()
 
     def _report(self) -> running.Report:
         assert self._launched
@@ -116,12 +120,8 @@ class Recorder:
         covers_session = self._provider.usage_covers_session
         return running.Report(conversation, reader.usage, covers_session, [*self._denied], self._earlier)
 
-    def _apply(self, ctx: Context) -> None:
-        for write in self._pending:
-            write()
-
-    def _json(self, value: object) -> str:
-        return msgspec.json.encode(self._scrub.data(value, ANSWER_CHARACTERS)).decode()
+    def _data(self, value: object) -> object:
+        return self._scrub.data(value, ANSWER_CHARACTERS)
 
     def _presentable(self, outcome: Outcome) -> Outcome:
         now = self._ctx.clock.now()

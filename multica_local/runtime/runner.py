@@ -20,7 +20,7 @@ from multica_local.providers.registry import provider_of
 from multica_local.runtime import litter, prompt, workspace
 from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
 from multica_local.runtime.processes import Processes
-from multica_local.runtime.recorder import Recorder, our_fault
+from multica_local.runtime.recorder import LINGER, Recorder, our_fault
 from multica_local.runtime.review.reviewer import Reviewer
 from multica_local.runtime.skills import with_skills
 from multica_local.runtime.tool import Tool
@@ -86,11 +86,9 @@ class Run:
                 made = await self._reviewer.ready()
             if self._interruption:
                 return self._interruption
-        resumed = running.session_to_resume(ctx, task, self._agent.provider)
         if made and sessions.any_in(ctx.db, task.issue_id, task.work_dir):
             self._recorder.add(running.forget_sessions, task)
-            resumed = None
-        outcome = await self._converse(resumed)
+        outcome = await self._converse(None if made else running.session_to_resume(ctx, task, self._agent.provider))
         return await self._checked(outcome) if self._reviewer.check else outcome
 
     async def _checked(self, outcome: Outcome) -> Outcome:
@@ -151,8 +149,7 @@ class Run:
 
     async def _prepare(self, briefing: prompt.Briefing) -> tuple[Job, Launch]:
         with self._readying():
-            earlier_runs = tasks.count_runs(self._ctx.db, self.task.issue_id, self.task.agent)
-            earlier_runs += max(0, self._reviewer.failures - 1)
+            earlier_runs = briefing.run_count + max(0, self._reviewer.failures - 1)
             briefing = await with_skills(briefing, self._site, self._seat, self._ctx.clock)
             job = make_job(self._site, self._seat, briefing, earlier_runs)
             self.scrub.learn(secrets_of(job))
@@ -185,7 +182,9 @@ class Run:
         clock, effort, reader = self._ctx.clock, self._processes.effort, tool.reader
         self._started = self._started or clock.monotonic()
         watchdog = Watchdog(clock, self._limits, self._provider, reader, self._started, effort, self.interrupt)
+        linger = clock.call_later(LINGER, tool.stirred.set)
         try:
+            await tool.stirred.wait()
             while not tool.has_exited and not (reader.refused and reader.resume):
                 tool.stirred.clear()
                 watchdog.observe()
@@ -196,6 +195,7 @@ class Run:
                 await self._recorder.flush()
                 await tool.next_news(clock)
         finally:
+            linger.cancel()
             watchdog.stop()
 
     def _judge(self, reader: Reader, code: int | None) -> Outcome:

@@ -6,7 +6,7 @@ import sqlite3
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +14,7 @@ import msgspec
 
 from multica_local.model.records import Row
 from multica_local.store import files
+from multica_local.store.flushing import Flusher
 
 R = TypeVar("R", bound=Row)
 
@@ -36,17 +37,19 @@ class Database:
         self.path = path
         self._connection = files.open_snapshot(path) if snapshot else files.open_current(path)
         self._log = None if snapshot else os.open(f"{path.resolve()}-wal", os.O_RDWR)
+        self.flusher = Flusher(self._sync)
         self.execute = self._connection.execute
         self.execute_many = self._connection.executemany
         self.now = 0.0  # of the current transaction
         self.changes: list[Change] = []
 
     def close(self) -> None:
+        self.flusher.close()
         self._connection.close()
         if self._log is not None:
             os.close(self._log)
 
-    def sync(self) -> None:
+    def _sync(self) -> None:
         """Puts every commit so far on the disk, as `synchronous = FULL` would. Safe in another thread."""
         assert self._log is not None
         if sys.platform == "darwin":
@@ -56,7 +59,7 @@ class Database:
 
     @contextmanager
     def transaction(self, now: float) -> Iterator[None]:
-        """A commit survives a crash of this process at once, and a power cut after `sync`."""
+        """A commit survives a crash of this process at once, and a power cut after a flush."""
         self.execute("BEGIN IMMEDIATE")
         self.now, self.changes = now, []
         try:
@@ -80,12 +83,11 @@ class Database:
 
     def all(self, shape: type[R], source: str, *values: object) -> list[R]:
         """`source` is all that follows FROM."""
-        rows = self._rows(f"SELECT {_columns(shape)} FROM {source}", values)
-        return [msgspec.convert(row, shape, strict=False) for row in rows]
+        return [msgspec.convert(row, shape, strict=False) for row in self._rows(_select(shape, source), values)]
 
     def one(self, shape: type[R], source: str, *values: object) -> R | None:
-        rows = self.all(shape, f"{source} LIMIT 1", *values)
-        return rows[0] if rows else None
+        rows = self._rows(_select(shape, source, " LIMIT 1"), values)
+        return msgspec.convert(rows[0], shape, strict=False) if rows else None
 
     def page(
         self, shape: type[R], table: str, filters: Mapping[str, object], limit: int, offset: int
@@ -97,12 +99,10 @@ class Database:
         return rows, self.value(f"SELECT count(*) FROM {source}", *given.values())
 
     def insert(self, table: str, /, **values: object) -> int:
-        sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
-        return self.execute(sql, tuple(values.values())).lastrowid or 0
+        return self.execute(_insert(table, *values), (*values.values(),)).lastrowid or 0
 
     def update(self, table: str, key: Mapping[str, object], /, **values: object) -> int:
-        sql = f"UPDATE {table} SET {' = ?, '.join(values)} = ? WHERE {' = ? AND '.join(key)} = ?"
-        return self.execute(sql, (*values.values(), *key.values())).rowcount
+        return self.execute(_update(table, (*key,), *values), (*values.values(), *key.values())).rowcount
 
     def _rows(self, sql: str, values: tuple[object, ...]) -> list[Any]:
         try:
@@ -116,6 +116,16 @@ class Database:
             raise files.trouble("use", self.path, error) from None
 
 
-@cache
-def _columns(shape: type[Row]) -> str:
-    return ", ".join(shape.__struct_fields__)
+@lru_cache(files.CACHED_STATEMENTS)
+def _select(shape: type[Row], source: str, limit: str = "") -> str:
+    return f"SELECT {', '.join(shape.__struct_fields__)} FROM {source}{limit}"
+
+
+@lru_cache(files.CACHED_STATEMENTS)
+def _insert(table: str, *columns: str) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+
+
+@lru_cache(files.CACHED_STATEMENTS)
+def _update(table: str, key: tuple[str, ...], *columns: str) -> str:
+    return f"UPDATE {table} SET {' = ?, '.join(columns)} = ? WHERE {' = ? AND '.join(key)} = ?"

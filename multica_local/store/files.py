@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TypeGuard
 
 import sqlite_utils
 
@@ -14,6 +15,7 @@ from multica_local.config.home import BACKUPS
 from multica_local.model.errors import Invalid, Problem, Unavailable
 from multica_local.store.migrations import migrations
 
+CACHED_STATEMENTS = 512
 PRAGMAS = (
     "journal_mode = WAL",
     "journal_size_limit = 16777216",  # or the log would stay as large as it ever was
@@ -39,7 +41,9 @@ ADVICE = {
 def open_current(path: Path) -> sqlite3.Connection:
     """Creates it, or brings it to the current format."""
     with explaining("open", path), ExitStack() as stack:
-        connection = stack.enter_context(closing(sqlite3.connect(path, isolation_level=None, cached_statements=512)))
+        connection = stack.enter_context(
+            closing(sqlite3.connect(path, isolation_level=None, cached_statements=CACHED_STATEMENTS))
+        )
         applied, pending = format_of(connection, path)
         if not applied:
             connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # lets `gc` hand space back
@@ -124,6 +128,11 @@ def trouble(verb: str, path: Path, error: BaseException) -> Problem:
         return Unavailable(f"Cannot {verb} the database {path}: {error.strerror}. {advice_for(error)}")
     advice = ADVICE.get(_code(error), "Mend it, or move it away to start anew.")
     return Unavailable(f"Cannot {verb} the database {path}: {error}. {advice}")
+
+
+def may_pass(error: Exception) -> TypeGuard[sqlite3.OperationalError]:
+    """A lock or a full disk, say. No wait mends a fault in our SQL."""
+    return isinstance(error, sqlite3.OperationalError) and _code(error) != sqlite3.SQLITE_ERROR
 
 
 def is_damage(error: BaseException) -> bool:

@@ -31,7 +31,7 @@ def is_worth_a_pass(ctx: Context) -> bool:
 
 
 def claim(ctx: Context) -> list[Claim]:
-    if not is_worth_a_pass(ctx):  # again, since the caller may have waited for the database
+    if not is_worth_a_pass(ctx):
         return []
     held = holds.current(ctx.db)
     leased = [lease.lock for lease in leases.current(ctx.db)]

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import inf
@@ -13,15 +12,15 @@ from multica_local.config.home import Home
 from multica_local.config.schema import Config, Limits
 from multica_local.store.database import Change, Database
 from multica_local.store.disk import Meter
-from multica_local.store.files import trouble
+from multica_local.store.files import may_pass, trouble
 from multica_local.work.settings import Settings
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Operation = Callable[Concatenate["Context", P], T]
+Outbox = list[Callable[[], object]]
 
 BUSY_TIMEOUT = 5.0
-FLUSH_WITHIN = 0.01
 log = logging.getLogger(__name__)
 
 
@@ -34,12 +33,12 @@ class Context:
         self.environ = environ
         self.disk = Meter(home)
         self.listeners: list[Callable[[Sequence[Change]], None]] = []
+        # A commit costs more than most writes. So each also carries what runs have yet to record, and a claim pass.
+        self.outboxes: list[Outbox] = []
+        self.before_commit: Callable[[Sequence[Change]], None] | None = None
         self.banner: str | None = None  # a line that every page shows
         self.draining = False
         self.closed = False
-        self._syncing = asyncio.Lock()
-        self._sync_is_due = False
-        self._commits = self._synced = 0
         self.last_beat = clock.monotonic()
 
     @property
@@ -65,9 +64,10 @@ class Context:
 
         def undone() -> T:
             self.db.execute("SAVEPOINT rehearsal")
+            earlier = len(self.db.changes)
             result = operation(self, *args, **kwargs)
             self.db.execute("ROLLBACK TO rehearsal")
-            self.db.changes.clear()
+            del self.db.changes[earlier:]
             return result
 
         return await self._transact(undone, BUSY_TIMEOUT)
@@ -76,27 +76,14 @@ class Context:
         """For the runtime: it waits out a locked database or a full disk, however long."""
         return await self._transact(lambda: operation(self, *args, **kwargs), inf)
 
-    async def sync(self) -> None:
-        """Waits for the disk without halting the event loop. Those who wait together share one flush."""
-        wanted = self._commits
-        async with self._syncing:
-            if self._synced < wanted:
-                commits = self._commits
-                try:
-                    await asyncio.get_running_loop().run_in_executor(None, self.db.sync)
-                except OSError as error:
-                    raise trouble("flush", self.home.database, error) from None
-                self._synced = commits
+    async def deliver(self, outbox: Outbox) -> None:
+        """As `record`, for writes that another commit may carry first. It empties one of `outboxes`."""
+        await self._transact(lambda: None, inf, [outbox])
 
-    async def sync_soon(self) -> None:
-        """For what nobody waits on. It shares the flush of any request that comes meanwhile."""
-        if not self._sync_is_due:
-            self._sync_is_due = True
-            try:
-                await self.clock.sleep(FLUSH_WITHIN)
-            finally:
-                self._sync_is_due = False
-            await self.sync()
+    async def sync(self) -> None:
+        """Waits until every commit so far is on the disk."""
+        if error := await self.db.flusher.flush():
+            raise trouble("flush", self.home.database, error)
 
     @contextmanager
     def listening(self, concerns: Callable[[Change], bool]) -> Iterator[asyncio.Event]:
@@ -121,24 +108,39 @@ class Context:
         self.closed = True
         self.notify([])
 
-    async def _transact(self, body: Callable[[], T], patience: float) -> T:
+    async def _transact(self, body: Callable[[], T], patience: float, own: Sequence[Outbox] = ()) -> T:
         deadline = self.clock.monotonic() + patience
-        pause = 0.005
+        pause, alone = 0.005, False
         while True:
             try:
-                with self.db.transaction(self.clock.now()):
-                    result = body()
+                result = self._write(body, own, None) if alone else self._write(body, self.outboxes, self.before_commit)
                 break
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
-                    raise  # a fault in our SQL, which no wait will mend
+            except Exception as error:
+                if not may_pass(error):
+                    if alone:
+                        raise
+                    alone = True  # the fault may be in what it carried
+                    continue
                 if self.clock.monotonic() >= deadline:
                     raise trouble("write", self.home.database, error) from None
                 if pause == 0.16:
                     log.warning("Cannot write the database (%s). Waiting for it.", error)
             await self.clock.sleep(pause)
             pause = min(pause * 2, 0.25)
-        self._commits += 1
         if self.db.changes:
             self.notify(self.db.changes)
+        return result
+
+    def _write(
+        self, body: Callable[[], T], outboxes: Sequence[Outbox], last: Callable[[Sequence[Change]], None] | None
+    ) -> T:
+        with self.db.transaction(self.clock.now()):
+            for outbox in outboxes:
+                for write in outbox:
+                    write()
+            result = body()
+            if last:
+                last(self.db.changes)
+        for outbox in outboxes:
+            outbox.clear()
         return result
