@@ -40,7 +40,9 @@ def clear_transcripts(db: Database, task_ids: list[int], after_seq: int) -> None
     """A note takes the place of the first message."""
     db.execute(f"DELETE FROM messages WHERE task_id IN {GIVEN} AND seq > ?", (given(task_ids), after_seq))
     for task_id in () if after_seq else task_ids:
-        db.insert("messages", task_id=task_id, seq=1, type=MessageType.ERROR, clipped=0, at=db.now, content=CLEARED)
+        db.insert(
+            "messages", task_id=task_id, seq=1, type=MessageType.ERROR, clipped=0, failed=0, at=db.now, content=CLEARED
+        )
 
 
 def release_pages(db: Database) -> bool:
