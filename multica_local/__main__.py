@@ -20,8 +20,10 @@ def main() -> None:
 
         sweep_errand(*sys.argv[2:])
     else:
-        from multica_local.cli.main import cli
+        from multica_local.cli.loading import loading
 
+        with loading():
+            from multica_local.cli.main import cli
         cli(prog_name="multica-local")
 
 

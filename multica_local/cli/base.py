@@ -51,7 +51,7 @@ def _shared(flag: str, **settings: Any) -> click.Option:
         if value:
             ctx.meta[flag] = value
 
-    return click.Option([flag], expose_value=False, callback=remember, **settings)
+    return click.Option([flag], expose_value=False, is_eager=True, callback=remember, **settings)
 
 
 def output_format() -> str | None:

@@ -14,11 +14,9 @@ from multica_local.cli.client import NoServer
 from multica_local.cli.printing.terminal import plain
 from multica_local.model.errors import Problem, suggest
 
-COMMANDS = (
-    *("up", "down", "status", "open", "demo", "test"),
-    *("run", "issue", "task", "chat", "autopilot"),
-    *("agent", "squad", "project", "skill", "inbox", "usage", "doctor", "mcp"),
-    *("runtime", "config", "service", "logs", "backup", "restore", "export", "gc", "completion"),
+COMMANDS = str.split(  # in the order of `--help`
+    "up down status open demo test run issue task chat autopilot agent squad project skill "
+    "inbox usage doctor mcp runtime config service logs backup restore export gc completion"
 )
 FAILURE, NO_SERVER = 1, 3
 
@@ -42,9 +40,15 @@ class Root(Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on it
+        except click.UsageError as error:
+            if not wants_json():
+                raise
+            click.echo(json.dumps({"error": error.format_message(), "code": "usage"}), err=True)
+            ctx.exit(error.exit_code)
         except (Problem, OSError) as error:
             problem = error if isinstance(error, Problem) else _explained(error)
-            as_json = json.dumps({"error": str(problem), "code": problem.code})
+            field = {"field": problem.field} if problem.field else {}
+            as_json = json.dumps({"error": str(problem), "code": problem.code, **field})
             click.echo(as_json if wants_json() else f"Error: {plain(str(problem))}", err=True)
             ctx.exit(NO_SERVER if isinstance(problem, NoServer) else FAILURE)
 

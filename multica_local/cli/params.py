@@ -1,11 +1,9 @@
 """Kinds of argument, each with its shell completion."""
 
-import os
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
-from typing import IO, Any, TypeVar
+from functools import reduce
+from typing import Any, TypeVar
 
 import click
 from click.shell_completion import CompletionItem
@@ -13,11 +11,10 @@ from click.shell_completion import CompletionItem
 from multica_local.cli.base import connect
 from multica_local.cli.client import Client
 from multica_local.cli.printing.terminal import plain
-from multica_local.model.errors import Invalid, Problem, quote, suggest
+from multica_local.model.errors import Problem, quote, suggest
 from multica_local.model.words import Word
 
 F = TypeVar("F", bound=Callable[..., Any])
-LONGEST_TEXT = 2 << 20
 
 
 class OneOf(click.ParamType[str]):
@@ -71,6 +68,10 @@ class When(click.ParamType[str]):
             self.fail(str(error))
 
 
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
+
+
 ISSUE = Known("issue", lambda client: {issue["id"]: issue["title"] for issue in client.get("issues")["issues"]})
 TASK = Known("task", lambda client: {task["id"]: task["status"] for task in client.get("tasks")["tasks"]})
 AGENT = Known("agent", lambda client: {agent["name"]: agent["provider"] for agent in client.get("agents")})
@@ -85,71 +86,21 @@ task_argument = click.argument("task", type=TASK)
 mode_option = click.option(
     "--worktree/--in-place", default=None, help="Work in a git worktree, or in the directory. [the project's mode]"
 )
-
-
-def mode_of(worktree: bool | None) -> str | None:
-    return None if worktree is None else "worktree" if worktree else "in_place"
-
-
-def paged(command: F) -> F:
-    command = click.option("--offset", type=click.IntRange(0), default=0, help="How many to skip.")(command)
-    return click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="How many.")(command)
-
-
-def diff_options(command: F) -> F:
-    command = click.option("--stat", is_flag=True, help="Only list the files.")(command)
-    return click.option("--path", help="Only this file, named from the top of the repository.")(command)
+project_option = click.option("--project", type=PROJECT, help="A project of multica.toml, in place of --dir.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+paged = together(
+    click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="How many."),
+    click.option("--offset", type=click.IntRange(0), default=0, help="How many to skip."),
+)
+diff_options = together(
+    click.option("--path", help="Only this file, named from the top of the repository."),
+    click.option("--stat", is_flag=True, help="Only list the files."),
+)
 
 
 def text_options(name: str, about: str) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        command = click.option(f"--{name}-stdin", "stdin", is_flag=True, help="Read it from standard input.")(command)
-        command = click.option(f"--{name}-file", "file", type=TEXT_FILE, help="Read it from a file.")(command)
-        return click.option(f"--{name}", "text", help=about)(command)
-
-    return decorate
-
-
-def text_from(text: str | None, file: IO[bytes] | None, stdin: bool) -> str | None:
-    if (text is not None) + (file is not None) + stdin > 1:
-        raise click.UsageError("The text is given in more than one way. Keep one.")
-    source = sys.stdin.buffer if stdin else file
-    if source is None:
-        return text
-    raw = source.read(LONGEST_TEXT + 1)
-    if len(raw) > LONGEST_TEXT:
-        raise Invalid(f"{source.name} is over 2 MiB. Name the file in the text, and let the agent read it.")
-    try:
-        return raw.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        raise Invalid(f"{source.name} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
-
-
-def absolute(directory: str) -> str:
-    return os.path.realpath(_here() / os.path.expanduser(directory))
-
-
-def place(typed: str) -> Path:
-    """A file, or a folder to put one in."""
-    path = Path(os.path.abspath(os.path.expanduser(typed)))
-    if typed.endswith("/") and not path.is_dir():  # such as a disk that is not mounted
-        raise Invalid(f"There is no folder {path}. Make it, or name a file.")
-    return path
-
-
-def repository_here() -> str | None:
-    """A repository of dotfiles in the home directory does not count."""
-    here = _here()
-    for folder in (here, *here.parents):
-        if folder == Path.home().resolve():
-            break
-        if (folder / ".git").exists():
-            return str(folder)
-    return None
-
-
-def _here() -> Path:
-    try:
-        return Path.cwd()
-    except OSError:
-        raise Invalid("The current directory no longer exists. Change to another.") from None
+    return together(
+        click.option(f"--{name}", "text", help=about),
+        click.option(f"--{name}-file", "file", type=TEXT_FILE, help="Read it from a file."),
+        click.option(f"--{name}-stdin", "stdin", is_flag=True, help="Read it from standard input."),
+    )

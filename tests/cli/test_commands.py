@@ -129,3 +129,13 @@ def test_start_times_are_local_and_the_next_to_come(monkeypatch, typed, expected
         parsed = parse_time(typed, datetime.fromisoformat("2027-03-27T12:00+01:00").timestamp())
     time.tzset()
     assert parsed == datetime.fromisoformat(expected)
+
+
+def test_an_error_is_json_on_request_even_for_wrong_usage(server):
+    def refusal(*words):
+        done = server.cli(*words, "--output", "json")
+        return done.returncode, *list(json.loads(done.stderr).values())[1:]
+
+    assert refusal("issue", "create", "--title", "x", "--priority", "hihg") == (2, "usage")
+    assert refusal("issue", "create", "--title", "x", "--assignee", "c") == (1, "invalid", "assignee")
+    assert refusal("chat", "a", "-m", "") == (1, "invalid", "content")

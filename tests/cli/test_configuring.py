@@ -76,6 +76,16 @@ def test_edit_replaces_the_file_only_with_a_valid_one_and_keeps_the_draft(either
     assert list(either.cli_json("config", "edit", env={"EDITOR": editor})["config"]["agents"]) == ["a", "b", "new"]
 
 
+def test_an_old_draft_does_not_undo_later_changes(stopped, tmp_path):
+    stopped.cli("config", "edit", env={"EDITOR": program(tmp_path / "one", 'echo [agents.half] >> "$1"')})
+    stopped.cli_json("agent", "create", "later", "--provider", "scripted")
+    editor = program(tmp_path / "two", """printf '[agents.new]\\nprovider = "scripted"' >> "$1" """)
+    done = stopped.cli("config", "edit", env={"EDITOR": editor})
+    assert "Agents: a, b, later, new." in done.stdout
+    [kept] = stopped.home.backups.glob("*.toml")
+    assert (str(kept) in done.stderr, "agents.half" in kept.read_text()) == (True, True)
+
+
 def test_the_schema_accepts_the_manuals_examples_and_refuses_a_misspelling(stopped):
     validator = jsonschema.Draft202012Validator(json.loads(stopped.cli("config", "schema").stdout))
     validator.check_schema(validator.schema)

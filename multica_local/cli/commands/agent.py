@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, typed
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.entries import readable, remove_entry
+from multica_local.cli.commands._entries import readable, remove_entry
 from multica_local.cli.printing.terminal import fields, show, table, warn
 from multica_local.config.sources import anchored_entry
 from multica_local.model.words import OnLimit, Permissions, ProviderName
@@ -30,25 +30,22 @@ def agent() -> None:
     """
 
 
-def agent_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--command", help="For command and acp: a program and its arguments, in quotes."),
-        click.option("--unset-env", multiple=True, metavar="NAME", help="Keep a variable from it. Repeatable."),
-        click.option("--env", multiple=True, metavar="NAME=VALUE", help="Give it a variable. Repeatable."),
-        click.option("--skill", "skills", multiple=True, metavar="SKILL", help="Add a skill. Repeatable."),
-        click.option("--budget", multiple=True, metavar="CAP=N", help="Such as dollars_per_day=5. Repeatable."),
-        click.option("--on-limit", type=params.OneOf(OnLimit), help="What a run does when it hits a usage limit."),
-        click.option("--max-turns", type=int, metavar="N", help="The tool's turn cap."),
-        click.option("--max-concurrent-tasks", type=int, metavar="N", help="Its most runs at once. [6]"),
-        click.option("--executable", metavar="PATH", help="The tool, if it is not on PATH."),
-        click.option("--permissions", type=params.OneOf(Permissions), help="What a run may write. [workspace]"),
-        click.option("--thinking", metavar="LEVEL", help="The tool's own name for a level of reasoning effort."),
-        click.option("--model", help="[the tool's own choice]"),
-        click.option("--instructions-file", type=click.Path(dir_okay=False), help="Read for each run."),
-        click.option("--instructions", help="Sent with every issue."),
-    ):
-        command = option(command)
-    return command
+agent_options = params.together(
+    click.option("--instructions", help="Sent with every issue."),
+    click.option("--instructions-file", type=click.Path(dir_okay=False), help="Read for each run."),
+    click.option("--model", help="[the tool's own choice]"),
+    click.option("--thinking", metavar="LEVEL", help="The tool's own name for a level of reasoning effort."),
+    click.option("--permissions", type=params.OneOf(Permissions), help="What a run may write. [workspace]"),
+    click.option("--executable", metavar="PATH", help="The tool, if it is not on PATH."),
+    click.option("--max-concurrent-tasks", type=int, metavar="N", help="Its most runs at once. [6]"),
+    click.option("--max-turns", type=int, metavar="N", help="The tool's turn cap."),
+    click.option("--on-limit", type=params.OneOf(OnLimit), help="What a run does when it hits a usage limit."),
+    click.option("--budget", multiple=True, metavar="CAP=N", help="Such as dollars_per_day=5. Repeatable."),
+    click.option("--skill", "skills", multiple=True, metavar="SKILL", help="Add a skill. Repeatable."),
+    click.option("--env", multiple=True, metavar="NAME=VALUE", help="Give it a variable. Repeatable."),
+    click.option("--unset-env", multiple=True, metavar="NAME", help="Keep a variable from it. Repeatable."),
+    click.option("--command", help="For command and acp: a program and its arguments, in quotes."),
+)
 
 
 @agent.command("list")
@@ -104,10 +101,7 @@ def update(agent: str, **options: Any) -> None:
         multica-local agent update claude --permissions full
         multica-local agent update claude --unset-env ANTHROPIC_API_KEY
     """
-    body = _body(**options)
-    if not body:
-        raise click.UsageError("Nothing to change. Give at least one option.")
-    client = connect(or_offline=True)
+    body, client = typed.some(_body(**options)), connect(or_offline=True)
     for key in filter(body.get, LISTS):
         body[key] = list(dict.fromkeys([*client.get("agents", agent)["settings"].get(key, []), *body[key]]))
     show(client.call("PUT", "agents", agent, body=body), _print_agent)
@@ -115,7 +109,7 @@ def update(agent: str, **options: Any) -> None:
 
 @agent.command()
 @click.argument("agent", type=params.AGENT)
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@params.yes_option
 def remove(agent: str, yes: bool) -> None:
     """Remove an agent, and cancel its active tasks.
 
@@ -130,23 +124,21 @@ def _body(command: str | None, env: tuple[str, ...], budget: tuple[str, ...], **
         given["command"] = command and shlex.split(command)
     except ValueError as error:
         raise click.BadParameter(f"{error}. Quote it as for a shell.", param_hint="--command") from None
-    given["skills"] = [skill and anchored_entry(skill, Path(params.absolute("."))) for skill in given["skills"]]
-    for key in LISTS:
-        given[key] = (list(filter(None, given[key])) or "") if given[key] else None
+    given["skills"] = tuple(skill and anchored_entry(skill, Path(typed.absolute("."))) for skill in given["skills"])
     if "/" in (given["executable"] or ""):
         given["executable"] = os.path.abspath(os.path.expanduser(given["executable"]))
-    given["instructions_file"] = given["instructions_file"] and params.absolute(given["instructions_file"])
+    given["instructions_file"] = given["instructions_file"] and typed.absolute(given["instructions_file"])
     given["env"] = _pairs("--env", env, str) or None
     given["budget"] = _pairs("--budget", budget, lambda text: json.loads(text.lstrip("$"))) or None
-    body = {key: None if value == "" else value for key, value in given.items() if value is not None}
+    body = typed.settings(**given)
     if body.get("instructions") or body.get("instructions_file"):  # either takes the other's place
         body = {"instructions": None, "instructions_file": None} | body
     return body
 
 
-def _pairs(flag: str, typed: tuple[str, ...], parse: Callable[[str], object]) -> dict[str, object]:
+def _pairs(flag: str, pairs: tuple[str, ...], parse: Callable[[str], object]) -> dict[str, object]:
     try:
-        return {key: parse(value) if value else None for key, value in (pair.split("=", 1) for pair in typed)}
+        return {key: parse(value) if value else None for key, value in (pair.split("=", 1) for pair in pairs)}
     except ValueError:
         example = "NAME=VALUE" if parse is str else "runs_per_day=20"
         raise click.BadParameter(f"Write it like {example}.", param_hint=flag) from None

@@ -1,14 +1,13 @@
 import sys
-from collections.abc import Callable
 from datetime import datetime
 from typing import IO, Any
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, typed
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.entries import readable, remove_entry
+from multica_local.cli.commands._entries import readable, remove_entry
 from multica_local.cli.printing.tasks import local_time
 from multica_local.cli.printing.terminal import fields, say, show, table, warn
 from multica_local.model.words import AutopilotMode, Missed, Priority
@@ -26,26 +25,23 @@ def autopilot() -> None:
     """
 
 
-def autopilot_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--event", "events", multiple=True, help="Fire only for this event. Repeatable."),
-        click.option("--secret", help="The key of X-Hub-Signature-256, best as '${VARIABLE}'."),
-        click.option("--webhook/--no-webhook", default=None, help="Fire on a POST to a secret address."),
-        click.option("--debounce", metavar="TIME", help="How long changed files must be at rest. [2s]"),
-        click.option("--watch", multiple=True, metavar="GLOB", help="Fire when these files change. Repeatable."),
-        click.option("--missed", type=params.OneOf(Missed), help="For ticks missed while asleep or down. [fire]"),
-        click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. [this computer's]"),
-        click.option("--cron", metavar="LINE", help='Such as "0 9 * * 1-5" or @daily.'),
-        click.option("--when", metavar="COMMAND", help="Skip a firing unless this shell command succeeds."),
-        click.option("--priority", type=params.OneOf(Priority), help="Of its issues. [none]"),
-        click.option("--title", help="Of each issue. It may hold {{date}}."),
-        click.option("--mode", type=params.OneOf(AutopilotMode), help="[create_issue]"),
-        click.option("--project", type=params.PROJECT, help="Where it works. [a new directory each time]"),
-        params.text_options("prompt", "What to do at each firing."),
-        click.option("--assignee", type=params.ASSIGNEE, help="An agent or a squad."),
-    ):
-        command = option(command)
-    return command
+autopilot_options = params.together(
+    click.option("--assignee", type=params.ASSIGNEE, help="An agent or a squad."),
+    params.text_options("prompt", "What to do at each firing."),
+    click.option("--project", type=params.PROJECT, help="Where it works. [a new directory each time]"),
+    click.option("--mode", type=params.OneOf(AutopilotMode), help="[create_issue]"),
+    click.option("--title", help="Of each issue. It may hold {{date}}."),
+    click.option("--priority", type=params.OneOf(Priority), help="Of its issues. [none]"),
+    click.option("--when", metavar="COMMAND", help="Skip a firing unless this shell command succeeds."),
+    click.option("--cron", metavar="LINE", help='Such as "0 9 * * 1-5" or @daily.'),
+    click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. [this computer's]"),
+    click.option("--missed", type=params.OneOf(Missed), help="For ticks missed while asleep or down. [fire]"),
+    click.option("--watch", multiple=True, metavar="GLOB", help="Fire when these files change. Repeatable."),
+    click.option("--debounce", metavar="TIME", help="How long changed files must be at rest. [2s]"),
+    click.option("--webhook/--no-webhook", default=None, help="Fire on a POST to a secret address."),
+    click.option("--secret", help="The key of X-Hub-Signature-256, best as '${VARIABLE}'."),
+    click.option("--event", "events", multiple=True, help="Fire only for this event. Repeatable."),
+)
 
 
 @autopilot.command()
@@ -99,15 +95,13 @@ def update(autopilot: str, **options: Any) -> None:
     Examples:
         multica-local autopilot update triage --cron "30 8 * * 1-5"
     """
-    body = _body(**options)
-    if not body:
-        raise click.UsageError("Nothing to change. Give at least one option.")
+    body = typed.some(_body(**options))
     show(connect().call("PUT", "autopilots", autopilot, body=body), _print_autopilot)
 
 
 @autopilot.command()
 @name_argument
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@params.yes_option
 def delete(autopilot: str, yes: bool) -> None:
     """Remove an autopilot. Its issues stay, and a run under way goes on.
 
@@ -184,10 +178,7 @@ def runs(autopilot: str, **query: int) -> None:
 
 
 def _body(text: str | None, file: IO[bytes] | None, stdin: bool, **given: Any) -> Json:
-    given["prompt"] = params.text_from(text, file, stdin)
-    for key in ("watch", "events"):
-        given[key] = (list(filter(None, given[key])) or "") if given[key] else None
-    return {key: value or None for key, value in given.items() if value is not None}
+    return typed.settings(prompt=typed.text_from(text, file, stdin), **given)
 
 
 def _summary(found: Json) -> dict[str, object]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, typed
 from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client, Json, NoServer
 from multica_local.cli.following import follow
@@ -47,12 +47,12 @@ def chat(
     if listing:
         return show(connect().get("chats", agent=agent), _print_chats)
     client = connect_or_start()
-    place = None if no_dir else params.absolute(directory) if directory else params.repository_here()
+    place = None if no_dir else typed.absolute(directory) if directory else typed.repository_here()
     found = client.get("chats", resume) if resume else _find_or_create(client, agent, place, new)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if message is None and is_interactive():
         return _converse(client, found)
-    task = _turn(client, found, message or params.text_from(None, None, stdin=True) or "")
+    task = _turn(client, found, typed.text_from(message, None, stdin=message is None) or "")
     show(task, lambda _: None)
     sys.exit(0 if task["status"] == "completed" else 1)
 

@@ -1,5 +1,6 @@
 import json
 import os
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,12 +76,16 @@ def edit() -> None:
     if not (is_interactive() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise Invalid("There is no terminal to edit in. Set $EDITOR, or change the file and run `config check`.")
     path = _path_in_use()
-    draft, original = path.with_name(f"{path.stem}.draft.toml"), read_text(path)
+    draft, original = path.with_suffix(".draft.toml"), read_text(path)
+    if draft.exists() and path.exists() and draft.stat().st_mtime_ns < path.stat().st_mtime_ns:
+        warn([f"{path} has changed since your unfinished edit, which is now {_set_aside(draft)}."])
     if not draft.exists():
         replace_file(draft, original)
-    _edit_until_valid(draft)
-    if read_text(path) != original:
-        raise Conflict(f"{path} changed while you were editing. Your version is {draft}: merge the two.")
+    try:
+        _edit_until_valid(draft)
+    finally:
+        if read_text(path) != original:
+            raise Conflict(f"{path} changed while you were editing. Yours is {_set_aside(draft)}: merge the two.")
     replace_file(path.resolve(), read_text(draft))
     draft.unlink()
     _reload(f"Saved {path}.")
@@ -120,6 +125,14 @@ def _edit_until_valid(draft: Path) -> None:
         except Invalid as problem:
             if not (is_interactive() and click.confirm(f"{problem}\nEdit it again?", default=True)):
                 raise Invalid(f"{problem}\nNothing was changed. `config edit` goes on from that draft.") from None
+
+
+def _set_aside(draft: Path) -> Path:
+    """To go on from it would undo what has changed since. It may hold secrets, and no run can read `backups/`."""
+    kept = home().backups / f"{draft.stem}-{time.strftime('%Y%m%d-%H%M%S')}.toml"
+    replace_file(kept, draft.read_text("utf-8", "replace"))
+    draft.unlink()
+    return kept
 
 
 def _reload(words: str) -> None:

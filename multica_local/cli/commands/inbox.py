@@ -1,5 +1,4 @@
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -23,9 +22,10 @@ def inbox() -> None:
     """
 
 
-def chosen_items(command: Callable[..., None]) -> Callable[..., None]:
-    command = click.option("--all", "everything", is_flag=True, help="Every item on the list.")(command)
-    return click.argument("ids", metavar="[ITEM]...", type=int, nargs=-1)(command)
+chosen_items = params.together(
+    click.argument("ids", metavar="[ITEM]...", type=int, nargs=-1),
+    click.option("--all", "everything", is_flag=True, help="Every item on the list."),
+)
 
 
 @inbox.command("list")

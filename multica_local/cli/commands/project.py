@@ -1,12 +1,11 @@
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, typed
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.entries import readable, remove_entry
+from multica_local.cli.commands._entries import readable, remove_entry
 from multica_local.cli.printing.terminal import fields, show, table
 from multica_local.model.words import Mode
 
@@ -22,15 +21,12 @@ def project() -> None:
     """
 
 
-def project_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--check", metavar="COMMAND", help="Runs after each run that changed files."),
-        click.option("--setup", metavar="COMMAND", help="Runs in each new worktree."),
-        click.option("--copy", metavar="GLOB", multiple=True, help="Files to copy into each new worktree. Repeatable."),
-        click.option("--mode", type=params.OneOf(Mode), help="Where its issues work."),
-    ):
-        command = option(command)
-    return command
+project_options = params.together(
+    click.option("--mode", type=params.OneOf(Mode), help="Where its issues work."),
+    click.option("--copy", metavar="GLOB", multiple=True, help="Files to copy into each new worktree. Repeatable."),
+    click.option("--setup", metavar="COMMAND", help="Runs in each new worktree."),
+    click.option("--check", metavar="COMMAND", help="Runs after each run that changed files."),
+)
 
 
 @project.command("list")
@@ -70,7 +66,7 @@ def create(name: str, path: str | None, **options: Any) -> None:
         multica-local project create api --path ~/code/api
         multica-local project create api --mode worktree --copy .env --setup "npm ci" --check "npm test"
     """
-    body = {"name": name, "path": params.absolute(path or params.repository_here() or "."), **_settings(**options)}
+    body = {"name": name, "path": typed.absolute(path or typed.repository_here() or "."), **typed.settings(**options)}
     show(connect(or_offline=True).post("projects", body=body), _print_project)
 
 
@@ -84,15 +80,13 @@ def update(project: str, path: str | None, **options: Any) -> None:
     Examples:
         multica-local project update api --path ~/work/api
     """
-    body = _settings(**options) | ({"path": params.absolute(path)} if path else {})
-    if not body:
-        raise click.UsageError("Nothing to change. Give at least one option.")
+    body = typed.some(typed.settings(path=typed.absolute(path) if path else None, **options))
     show(connect(or_offline=True).call("PUT", "projects", project, body=body), _print_project)
 
 
 @project.command()
 @click.argument("project", type=params.PROJECT)
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@params.yes_option
 def remove(project: str, yes: bool) -> None:
     """Remove a project. Its files and issues stay.
 
@@ -100,11 +94,6 @@ def remove(project: str, yes: bool) -> None:
         multica-local project remove api
     """
     remove_entry(connect(or_offline=True), "project", project, yes)
-
-
-def _settings(copy: tuple[str, ...], **given: str | None) -> Json:
-    settings: Json = {key: value or None for key, value in given.items() if value is not None}
-    return settings | ({"copy": [*filter(None, copy)] or None} if copy else {})
 
 
 def _print_project(found: Json) -> None:

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, typed
 from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client, Json
 from multica_local.cli.following import follow
@@ -19,7 +19,7 @@ TITLE_LENGTH = 100
 @click.argument("prompt")
 @click.option("--agent", type=params.ASSIGNEE, help="Who does it. [the first agent]")
 @click.option("--dir", "directory", type=params.PATH, help="Where. [this git repository, else here]")
-@click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir.")
+@params.project_option
 @params.mode_option
 @click.option("--dry-run", is_flag=True, help="Print the command line and the prompt, and start nothing.")
 def run(
@@ -34,17 +34,17 @@ def run(
         multica-local run --agent codex - < notes.md
         multica-local run --dry-run "fix the failing test"
     """
-    text = (params.text_from(None, None, stdin=True) if prompt == "-" else prompt) or ""
+    text = (typed.text_from(None, None, stdin=True) if prompt == "-" else prompt) or ""
     if not text.strip():
         raise click.UsageError("PROMPT is empty. Say what the agent should do.")
     if directory or not project:
-        directory = params.absolute(directory or params.repository_here() or ".")
+        directory = typed.absolute(directory or typed.repository_here() or ".")
     new = {
         **_title_and_description(text.strip()),
         "assignee": agent,
         "directory": directory,
         "project": project,
-        "mode": params.mode_of(worktree),
+        "mode": typed.mode_of(worktree),
     }
     if dry_run:
         return show(connect(or_offline=True).post("preview", body=new), _print_preview)

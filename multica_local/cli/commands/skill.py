@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, typed
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import say, show, table
@@ -38,7 +38,7 @@ def add(source: str, name: str | None) -> None:
         _print_skills(skills)
         say(f'Give one to an agent with skills = ["{skills[0]["name"]}"] in multica.toml.', dim=True, err=True)
 
-    body = {"source": str(parse_source(source, Path(params.absolute(".")))), "name": name}
+    body = {"source": str(parse_source(source, Path(typed.absolute(".")))), "name": name}
     show(connect(or_offline=True).post("skills", body=body), for_people)
 
 

@@ -1,11 +1,9 @@
-from collections.abc import Callable
-
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, typed
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.entries import remove_entry
+from multica_local.cli.commands._entries import remove_entry
 from multica_local.cli.printing.terminal import fields, show, table
 
 
@@ -19,9 +17,10 @@ def squad() -> None:
     """
 
 
-def squad_options(command: Callable[..., None]) -> Callable[..., None]:
-    command = click.option("--instructions", help="For the leader.")(command)
-    return click.option("--member", "members", multiple=True, metavar="AGENT[=ROLE]", help="Repeatable.")(command)
+squad_options = params.together(
+    click.option("--member", "members", multiple=True, metavar="AGENT[=ROLE]", help="Repeatable."),
+    click.option("--instructions", help="For the leader."),
+)
 
 
 @squad.command("list")
@@ -75,19 +74,16 @@ def update(squad: str, drop: tuple[str, ...], members: tuple[str, ...], **given:
     Examples:
         multica-local squad update core --member "lint=Checks style" --drop codex
     """
-    body: Json = {key: value or None for key, value in given.items() if value is not None}
+    body, client = typed.settings(**given), connect(or_offline=True)
     if members or drop:
-        client = connect(or_offline=True)
         changes = _roles(members) | dict.fromkeys(drop)
         body["members"] = {client.get("agents", name)["name"]: role for name, role in changes.items()}
-    if not body:
-        raise click.UsageError("Nothing to change. Give at least one option.")
-    show(connect(or_offline=True).call("PUT", "squads", squad, body=body), _print_squad)
+    show(client.call("PUT", "squads", squad, body=typed.some(body)), _print_squad)
 
 
 @squad.command()
 @click.argument("squad", type=params.SQUAD)
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@params.yes_option
 def remove(squad: str, yes: bool) -> None:
     """Remove a squad. Its agents stay.
 

@@ -97,6 +97,10 @@ def print_task(task: Json) -> None:
     )
 
 
+def print_queued(task: Json) -> None:
+    say(f"Queued {task['id']} for {task['agent']}. To watch it: multica-local task logs -f {task['id']}")
+
+
 def print_ending(task: Json) -> None:
     duration, usage = took(task), spent(task["usage"])
     summary = f"{task['id']} {task['status']}" + (f" after {duration}" if duration else "")

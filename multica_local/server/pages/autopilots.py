@@ -1,8 +1,7 @@
 from starlette.responses import Response
 
 from multica_local.server.api import autopilots as api
-from multica_local.server.pages.rendering import page
-from multica_local.server.pages.tasks import Rows
+from multica_local.server.pages.rendering import Rows, page
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import Page
 

@@ -1,8 +1,8 @@
 from starlette.responses import Response
 
 from multica_local.server.api import chats as api
-from multica_local.server.pages.rendering import fitting, page
-from multica_local.server.pages.tasks import Rows, window
+from multica_local.server.pages.rendering import Rows, fitting, page
+from multica_local.server.pages.tasks import window
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import task_view
 from multica_local.store import overview, tasks

@@ -12,8 +12,8 @@ from multica_local.model.words import IssueStatus, Priority
 from multica_local.providers import registry
 from multica_local.server.api import inbox
 from multica_local.server.api import issues as api
+from multica_local.server.pages.queue import running, waiting
 from multica_local.server.pages.rendering import fitting, page
-from multica_local.server.pages.tasks import running, waiting
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import CommentView, IssueView, TaskView, comment_view, issue_views, task_views
 from multica_local.store import dependencies, issues, lists, overview

@@ -11,11 +11,13 @@ from zoneinfo import ZoneInfo
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from multica_local.model.shapes import Shape
 from multica_local.model.words import UNSTARTED, IssueStatus, Mode, Priority
 from multica_local.server.api.runtime import runtime_view
 from multica_local.server.pages import assets
 from multica_local.server.routing import Call
 from multica_local.store import events, overview
+from multica_local.work.requests import RowId
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -36,6 +38,12 @@ HEADERS = {
     "referrer-policy": "same-origin",
     "cache-control": "no-store",
 }
+
+
+class Rows(Shape, frozen=True):
+    """The query of a page with a pager."""
+
+    offset: RowId = 0
 
 
 def page(call: Call, template: str, status: int = 200, **values: object) -> Response:

@@ -1,4 +1,4 @@
-"""A task's page with its transcript, and the queue."""
+"""A task's page with its transcript."""
 
 from typing import NamedTuple
 
@@ -12,12 +12,12 @@ from multica_local.server.api import tasks as api
 from multica_local.server.pages.rendering import fitting, page, render
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import MessageView, TaskView, message_view, task_view
-from multica_local.store import holds, issues, messages, overview, tasks
+from multica_local.store import issues, messages, overview, tasks
 from multica_local.work.context import Context
 from multica_local.work.requests import RowId
 
 route = Routes()
-WINDOW, ROWS = 100, 50
+WINDOW = 100
 
 
 class Place(Shape, frozen=True):
@@ -25,10 +25,6 @@ class Place(Shape, frozen=True):
 
     after: RowId | None = None
     before: RowId | None = None
-
-
-class Rows(Shape, frozen=True):
-    offset: RowId = 0
 
 
 class Entry(NamedTuple):
@@ -64,25 +60,6 @@ async def transcript(call: Call, task_id: int, query: Place) -> Response:
 async def prompt_page(call: Call, task_id: int) -> Response:
     entry = entry_of(call.ctx, tasks.get(call.ctx.db, task_id))
     return page(call, "prompt", entry=entry, launch=await api.get_launch(call, task_id))
-
-
-@route("GET", "/queue")
-async def queue_page(call: Call, query: Rows) -> Response:
-    ctx = call.ctx
-    return page(call, "queue", query=query, running=running(ctx), waiting=waiting(ctx, ROWS, query.offset), size=ROWS)
-
-
-def running(ctx: Context) -> list[Entry]:
-    def latest(task_id: int) -> MessageView | None:
-        message = overview.latest_activity(ctx.db, task_id)
-        return message_view(message) if message else None
-
-    held = holds.current(ctx.db)
-    return [entry_of(ctx, tasks.get(ctx.db, hold.task_id))._replace(latest=latest(hold.task_id)) for hold in held]
-
-
-def waiting(ctx: Context, limit: int, offset: int = 0) -> list[Entry]:
-    return [entry_of(ctx, task) for task in overview.unstarted(ctx.db, limit, offset)]
 
 
 def window(ctx: Context, task_id: int, place: Place = Place()) -> Window:  # noqa: B008

@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from multica_local.cli import params
+from multica_local.cli import typed
 from multica_local.model import imports
 from multica_local.server import routing
 from multica_local.server.api.inbox import Choice
@@ -20,11 +20,11 @@ def _(lab, size):
     return lab.start().takes("2 MiB", "POST", "issues", body, status=413) and bool(lab.settled("MUL-1"))
 
 
-@limit("Text that the CLI reads from a file or stdin", params.LONGEST_TEXT)
+@limit("Text that the CLI reads from a file or stdin", typed.LONGEST_TEXT)
 def _(lab, size):
     (lab.folder / "text").write_bytes(b"x" * size)
     with (lab.folder / "text").open("rb") as file:
-        return passes("2 MiB", params.text_from, None, file, False)
+        return passes("2 MiB", typed.text_from, None, file, False)
 
 
 @limit("A title", longest(NewIssue, "title"))

@@ -1,15 +1,14 @@
-from collections.abc import Callable
 from typing import IO, Any
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, typed
 from multica_local.cli.base import connect, group, inside_run
 from multica_local.cli.client import Client, Json
 from multica_local.cli.commands.issue import reviewing
 from multica_local.cli.commands.issue.comments import comment, print_comments
 from multica_local.cli.commands.issue.importing import import_issues
-from multica_local.cli.printing.tasks import changes, local_time, print_tasks
+from multica_local.cli.printing.tasks import changes, local_time, print_queued, print_tasks
 from multica_local.cli.printing.terminal import confirm, fields, more, say, show, table
 from multica_local.model.words import IssueStatus, Priority
 
@@ -32,23 +31,20 @@ for other in (comment, import_issues, *reviewing.COMMANDS):
     issue.add_command(other)
 
 
-def issue_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        no_start,
-        click.option("--at", "start_at", type=params.When(), help='Start no earlier: "18:00", "in 2h", an ISO time.'),
-        click.option("--after", multiple=True, type=params.ISSUE, help="Start once this one is ready. Repeatable."),
-        click.option("--parent", type=params.ISSUE, help="Make it a sub-issue."),
-        params.mode_option,
-        click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir."),
-        click.option("--no-dir", is_flag=True, help="Work in an empty directory of its own."),
-        click.option("--dir", "directory", type=params.PATH, help="Where the agent works."),
-        click.option("--status", type=STATUS, metavar="STATUS", help=", ".join(IssueStatus) + "."),
-        click.option("--priority", type=params.OneOf(Priority), help="Higher ones start first. [none]"),
-        click.option("--assignee", type=params.ASSIGNEE, help="The agent or squad that does it."),
-        params.text_options("description", "The goal, in Markdown."),
-    ):
-        command = option(command)
-    return command
+issue_options = params.together(
+    params.text_options("description", "The goal, in Markdown."),
+    click.option("--assignee", type=params.ASSIGNEE, help="The agent or squad that does it."),
+    click.option("--priority", type=params.OneOf(Priority), help="Higher ones start first. [none]"),
+    click.option("--status", type=STATUS, metavar="STATUS", help=", ".join(IssueStatus) + "."),
+    click.option("--dir", "directory", type=params.PATH, help="Where the agent works."),
+    click.option("--no-dir", is_flag=True, help="Work in an empty directory of its own."),
+    params.project_option,
+    params.mode_option,
+    click.option("--parent", type=params.ISSUE, help="Make it a sub-issue."),
+    click.option("--after", multiple=True, type=params.ISSUE, help="Start once this one is ready. Repeatable."),
+    click.option("--at", "start_at", type=params.When(), help='Start no earlier: "18:00", "in 2h", an ISO time.'),
+    no_start,
+)
 
 
 @issue.command()
@@ -63,7 +59,7 @@ def create(**options: Any) -> None:
     """
     body, client = _body(**options), connect()
     if not (inside_run() or body.keys() & {"directory", "project", "parent"}):
-        body["directory"] = params.repository_here()
+        body["directory"] = typed.repository_here()
     _report(client, "Created", client.post("issues", body=body))
 
 
@@ -82,7 +78,7 @@ def list_issues(**query: Any) -> None:
         multica-local issue list
         multica-local issue list --status in_review --assignee claude
     """
-    query["directory"] = query["directory"] and params.absolute(query["directory"])
+    query["directory"] = query["directory"] and typed.absolute(query["directory"])
     show(connect().get("issues", **query), lambda found: _print_issues(found, query["offset"], "No issues."))
 
 
@@ -137,10 +133,7 @@ def update(issue: str, start: bool, **options: Any) -> None:
         multica-local issue update MUL-1 --priority urgent
         multica-local issue update MUL-1 --at now
     """
-    body = _body(**options) | ({"start": True} if start else {})
-    if not body:
-        raise click.UsageError("Nothing to change. Give at least one option.")
-    _put(issue, body)
+    _put(issue, typed.some(_body(**options) | ({"start": True} if start else {})))
 
 
 @issue.command()
@@ -193,13 +186,12 @@ def rerun(issue: str) -> None:
     Examples:
         multica-local issue rerun MUL-1
     """
-    task = connect().post("issues", issue, "rerun")
-    show(task, f"Queued {task['id']} for {task['agent']}. To watch it: multica-local task logs -f {task['id']}")
+    show(connect().post("issues", issue, "rerun"), print_queued)
 
 
 @issue.command()
 @params.issue_argument
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@params.yes_option
 def delete(issue: str, yes: bool) -> None:
     """Delete an issue and its comments, and cancel its tasks. No file is removed.
 
@@ -226,12 +218,12 @@ def _body(
     worktree: bool | None,
     **given: str | None,
 ) -> Json:
-    given["description"] = params.text_from(text, file, stdin)
-    given["mode"] = params.mode_of(worktree)
+    given["description"] = typed.text_from(text, file, stdin)
+    given["mode"] = typed.mode_of(worktree)
     given["after"] = " ".join(after).strip() if after else None
     if no_dir and (given["directory"] or given["project"] or given["parent"]):
         raise click.UsageError("--no-dir cannot go with --dir, --project or --parent. Keep one.")
-    given["directory"] = "" if no_dir else given["directory"] and params.absolute(given["directory"])
+    given["directory"] = "" if no_dir else given["directory"] and typed.absolute(given["directory"])
     body: Json = {key: value if value or key == "title" else None for key, value in given.items() if value is not None}
     return body | ({"start": False} if no_start else {})
 

@@ -2,7 +2,7 @@ from typing import IO, Any
 
 import click
 
-from multica_local.cli import params
+from multica_local.cli import params, typed
 from multica_local.cli.base import command, connect
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import say, show, table
@@ -17,7 +17,7 @@ from multica_local.model.words import IssueStatus, Priority
 @click.option("--priority", type=params.OneOf(Priority), default="none", help="Of them all. [none]")
 @click.option("--status", type=params.OneOf(IssueStatus), metavar="STATUS", default="todo", help="[todo]")
 @click.option("--dir", "directory", type=params.PATH, help="Where they work. [this git repository]")
-@click.option("--project", type=params.PROJECT, help="A project of multica.toml, in place of --dir.")
+@params.project_option
 @click.option("--in-order", is_flag=True, help="Start each only after the one before it is ready.")
 @click.option("--dry-run", is_flag=True, help="Show what would be created.")
 def import_issues(file: IO[bytes], directory: str | None, **body: Any) -> None:
@@ -29,11 +29,9 @@ def import_issues(file: IO[bytes], directory: str | None, **body: Any) -> None:
         multica-local issue import tonight.md --assignee claude --in-order --dry-run
         gh issue list --label bug --json title,body,url | multica-local issue import - --assignee codex
     """
-    body["directory"] = (
-        params.absolute(directory) if directory else None if body["project"] else params.repository_here()
-    )
+    body["directory"] = typed.absolute(directory) if directory else None if body["project"] else typed.repository_here()
     try:
-        created = connect().post("issues", "import", body=body | {"text": params.text_from(None, file, False)})
+        created = connect().post("issues", "import", body=body | {"text": typed.text_from(None, file, False)})
     except Problem as problem:
         raise Invalid(f"{file.name}: {problem}") if problem.code == Invalid.code else problem from None
 

@@ -4,6 +4,7 @@ from multica_local.cli import params
 from multica_local.cli.base import command, connect
 from multica_local.cli.client import Json
 from multica_local.cli.printing.diffs import print_diff, print_files
+from multica_local.cli.printing.tasks import print_queued
 from multica_local.cli.printing.terminal import confirm, show, table
 
 
@@ -66,13 +67,12 @@ def resolve(issue: str) -> None:
     Examples:
         multica-local issue resolve MUL-1
     """
-    task = connect().post("issues", issue, "resolve")
-    show(task, f"Queued {task['id']} for {task['agent']}. To watch it: multica-local task logs -f {task['id']}")
+    show(connect().post("issues", issue, "resolve"), print_queued)
 
 
 @command()
 @params.issue_argument
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@params.yes_option
 def discard(issue: str, yes: bool) -> None:
     """Remove an issue's worktrees, and cancel it. A branch that holds work stays. It works on a deleted issue too.
 

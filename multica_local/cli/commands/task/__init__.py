@@ -11,7 +11,14 @@ from multica_local.cli.base import connect, group, wants_json
 from multica_local.cli.client import Json
 from multica_local.cli.commands.task import exporting, reviewing, taking_over
 from multica_local.cli.following import follow, transcript
-from multica_local.cli.printing.tasks import print_ending, print_message, print_task, print_tasks, print_wait
+from multica_local.cli.printing.tasks import (
+    print_ending,
+    print_message,
+    print_queued,
+    print_task,
+    print_tasks,
+    print_wait,
+)
 from multica_local.cli.printing.terminal import more, show
 from multica_local.model.words import Status
 
@@ -133,5 +140,4 @@ def retry(task: str) -> None:
     Examples:
         multica-local task retry T-1
     """
-    new = connect().post("tasks", task, "retry")
-    show(new, f"Queued {new['id']} for {new['agent']}. To watch it: multica-local task logs -f {new['id']}")
+    show(connect().post("tasks", task, "retry"), print_queued)

@@ -4,6 +4,7 @@ import click
 
 from multica_local.cli.base import command, connect, home
 from multica_local.cli.browser import open_pages
+from multica_local.cli.loading import loading
 from multica_local.cli.printing.status import print_status
 from multica_local.cli.printing.terminal import show
 from multica_local.cli.starting import start_detached
@@ -37,6 +38,6 @@ def up(port: int | None, config: str | None, detach: bool, detached: bool, no_op
         show(connect().get("status"), print_status)
         open_pages(connect(), launch=not no_open)
     else:
-        from multica_local.cli.commands.up.serving import serve
-
+        with loading():
+            from multica_local.cli.commands.up.serving import serve
         serve(home(), config, port, given, detached, not no_open)
