@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 from multica_local.config.environment import REFERENCE
 from multica_local.config.files import replace_file
@@ -21,17 +22,18 @@ START_PATIENCE = 60.0
 def install(
     service: Service, environ: Mapping[str, str], names: Sequence[str], port: int | None, config: Path | None
 ) -> list[str]:
-    """Returns what the user should know."""
-    home = service.home
+    """Returns what the user should know. What an earlier install was given holds, unless it is given anew."""
+    home, installed = service.home, service.file.exists()
+    given, saved = _earlier(service) if installed else ({}, {})
+    config = config or (Path(given["config"]) if "config" in given else None)
     if config and not config.exists():
-        raise Invalid(f"{config} does not exist. Create it, or leave out --config.")
-    environment = _environment(environ, names)
+        raise Invalid(f"{config} does not exist. Create it, or name another with --config.")
+    environment = {name: environ.get(name, value) for name, value in saved.items()} | _environment(environ, names)
     settings = Settings(config or home.config, environment, {})
-    flags = {"home": home.root, "port": port, "config": config}
+    flags = {"home": home.root, "port": given.get("port") if port is None else port, "config": config}
     argv = [*installed_command(), "up", "--detached", "--no-open"]
     argv += [f"--{name}={value}" for name, value in flags.items() if value is not None]
     check_storable({**environment, **{word: word for word in argv}})
-    installed = service.file.exists()
     if (address := home.address()) and not (installed and service.is_running()):
         raise Conflict(f"A server is running already (pid {address.pid}). Stop it with `multica-local down` first.")
     if installed:
@@ -45,6 +47,16 @@ def install(
         raise
     _await_server(service)
     return _lacking(settings.text, environ, environment)
+
+
+def _earlier(service: Service) -> tuple[dict[str, str], dict[str, str]]:
+    """Its options, and the variables that the user named."""
+    try:
+        argv, environment = service.as_installed()
+    except (ValueError, KeyError, ExpatError):
+        raise Invalid(f"{service.file} is damaged. Use `multica-local service uninstall` first.") from None
+    options = dict(word[2:].split("=", 1) for word in argv if word.startswith("--") and "=" in word)
+    return options, {name: value for name, value in environment.items() if name not in ALWAYS_KEPT}
 
 
 def _environment(environ: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:

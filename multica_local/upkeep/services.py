@@ -4,6 +4,7 @@ import hashlib
 import os
 import plistlib
 import re
+import shlex
 import subprocess
 import sys
 from abc import ABC, abstractmethod
@@ -27,6 +28,10 @@ class Service(ABC):
 
     @abstractmethod
     def definition(self, argv: Sequence[str], environment: Mapping[str, str]) -> str: ...
+
+    @abstractmethod
+    def as_installed(self) -> tuple[list[str], dict[str, str]]:
+        """What its file was defined with."""
 
     @abstractmethod
     def start(self) -> None:
@@ -75,6 +80,11 @@ class Systemd(Service):
         ]
         return "\n".join(lines) + "\n"
 
+    def as_installed(self) -> tuple[list[str], dict[str, str]]:
+        text = self.file.read_text().replace("%%", "%")
+        command, variables = (" ".join(re.findall(f"(?m)^{key}=(.*)", text)) for key in ("ExecStart", "Environment"))
+        return shlex.split(command.replace("$$", "$")), dict(pair.split("=", 1) for pair in shlex.split(variables))
+
     def start(self) -> None:
         self._control("daemon-reload")
         _succeeds("systemctl", "--user", "reset-failed", self.file.name)
@@ -113,6 +123,10 @@ class Launchd(Service):
             "StandardErrorPath": str(self.home.log),
         }
         return plistlib.dumps(job).decode()
+
+    def as_installed(self) -> tuple[list[str], dict[str, str]]:
+        job = plistlib.loads(self.file.read_bytes())
+        return job["ProgramArguments"], job["EnvironmentVariables"]
 
     def start(self) -> None:
         _must("launchctl", "bootstrap", self._domain, str(self.file))

@@ -152,10 +152,13 @@ def test_an_issue_starts_from_its_predecessors_work(scene):
     scene.merge(merged)
     run = scene.puppets.next(issue := scene.create(mode="worktree", after=[merged, first, second]))
     assert "Resolve the markers in b" in run.prompt and {"m", "y"} < set(files_in(run.cwd))
+    (run.cwd / "own").touch()
     run.complete()
     scene.server.ended(run.task)
     assert "builds on MUL-2" in scene.server.get(f"issues/{issue}/diff")["note"]
-    assert "still has conflict markers in b" in scene.refused(f"issues/{issue}/merge", "merge_conflict")
+    scene.stand_in_for_gh()
+    for step in ("merge", "pr"):
+        assert "still has conflict markers in b" in scene.refused(f"issues/{issue}/{step}", "merge_conflict")
 
 
 def test_a_sub_issue_starts_from_its_parents_work_and_merges_into_it(scene):

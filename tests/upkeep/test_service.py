@@ -65,6 +65,17 @@ def test_a_service_runs_tools_on_the_path_of_the_installing_shell(service, proce
     assert (file.exists(), process.home.address(), process.home.database.exists()) == (False, None, True)
 
 
+def test_a_second_install_keeps_what_the_first_was_given(service, process, tmp_path):
+    config = tmp_path / f'{AWKWARD} "$$%%\\.toml'
+    process.configure(config, agents={"mine": {"provider": "command", "command": ["sh", "-c", 'echo "$ONE, $TWO"']}})
+    service("install", "--port=0", f"--config={config}", "--env=ONE", "--env=TWO", ONE=config.name, TWO="old")
+    assert "--port=0" in Path(service("install", TWO="new")["file"]).read_text()
+    assert process.settled(process.create("mine"))[0]["output"] == f"{config.name}, new"
+    Path(service("status")["file"]).write_text('<?xml version="1.0"?><plist><\nExecStart="')
+    assert "is damaged" in service("install")
+    assert service("uninstall")["installed"] is False
+
+
 def test_an_install_that_cannot_work_says_why(service, process, program):
     assert "no variable 'NOPE'" in service("install", "--env", "NOPE")
     assert "line break" in service("install", "--env", "X", X="a\nExecStart=b")

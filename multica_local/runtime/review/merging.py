@@ -38,11 +38,10 @@ async def merge(ctx: Context, issue: Issue, squash: bool, diff_id: str | None) -
             raise DiffChanged(f"Nothing was merged: {name} has changed since you saw its diff. Look at it again.")
         if target.place:
             refuse_if_busy(target.place)
-        if marked := await repository.with_markers(worktree.head, json.loads(worktree.conflicts)):
-            raise _conflict(name, f"{name} still has conflict markers", marked)
+        await refuse_markers(repository, worktree, "merged")
         trial = await targets.trial(ctx, repository, worktree, target.branch)
         if trial.merged.conflicts:
-            raise _conflict(name, f"{name} conflicts with {target.branch}", trial.merged.conflicts)
+            raise _conflict(name, f"Nothing was merged: {name} conflicts with {target.branch}", trial.merged.conflicts)
         new = await _landing(repository, issue, worktree.head, trial, squash or trial.must_squash)
         worktree = await ctx.commit(worktrees.update, worktree, target=target.branch, landing=new)
         with anyio.CancelScope(shield=True):
@@ -130,8 +129,14 @@ async def finish_resolve(ctx: Context, git: Git, worktree: Worktree) -> None:
         await checkout.note_merge(theirs, merged.tree)
 
 
+async def refuse_markers(repository: Repository, worktree: Worktree, done: str) -> None:
+    if marked := await repository.with_markers(worktree.head, json.loads(worktree.conflicts)):
+        name = ISSUE.show(worktree.issue_id)
+        raise _conflict(name, f"Nothing was {done}: {name} still has conflict markers", marked)
+
+
 def _conflict(name: str, cause: str, paths: list[str]) -> MergeConflict:
     return MergeConflict(
-        f"Nothing was merged: {cause} in {first_few([*map(shown, paths)])}. "
+        f"{cause} in {first_few([*map(shown, paths)])}. "
         f"To have the agent resolve it: `multica-local issue resolve {name}`."
     )

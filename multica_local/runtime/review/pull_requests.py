@@ -6,6 +6,7 @@ from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue
 from multica_local.model.text import clip
 from multica_local.model.words import Purpose, Status
+from multica_local.runtime.review.merging import refuse_markers
 from multica_local.runtime.review.worktrees import held_and_saved
 from multica_local.store import tasks
 from multica_local.work import worktrees
@@ -19,6 +20,7 @@ async def pull_request(ctx: Context, issue: Issue) -> None:
         publishing.find_gh(repository)
         if worktree.head == worktree.base:
             raise Conflict(f"{name} changed no file, so there is nothing to ask for. Comment to get it going.")
+        await refuse_markers(repository, worktree, "pushed")
         await publishing.push(repository, worktree.branch, worktree.target)
         if worktree.pull_request:
             return
