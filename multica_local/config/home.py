@@ -32,6 +32,8 @@ class Home:
         self.skills = self.root / "skills"
         self.diffs = self.root / "diffs"
         self.kept = self.root / "kept"
+        self.snapshots = self.root / "snapshots"  # only what is in use: it is emptied at each start
+        self.takeovers = self.root / "takeovers"
         self.tools = self.root / "tools"
         self.logs = self.root / "logs"
         self.log = self.logs / "server.log"

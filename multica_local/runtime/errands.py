@@ -2,38 +2,24 @@
 
 import os
 import tempfile
-from collections import deque
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from math import inf
 from typing import NamedTuple
 
 import anyio
 
 from multica_local.clock import Clock
-from multica_local.config.autopilots import Command, argv_of
-from multica_local.config.environment import secrets_in
 from multica_local.config.files import advice_for
-from multica_local.model.durations import show_duration
 from multica_local.model.errors import Unavailable
-from multica_local.runtime.child import OnLines
 from multica_local.runtime.jobs import Seat
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.sweeper import swept_afterwards
-from multica_local.runtime.transcript import Scrubber
 from multica_local.runtime.workspace import remove_scratch
 from multica_local.store import errands
 from multica_local.work.claiming import new_mark, new_scratch
 from multica_local.work.context import Context
 
-LAST_LINES = 5
 GRACE = 1.0
-NOT_RUN = (126, 127)  # the shell's codes for a program that it cannot run or find
-
-
-class Fault(NamedTuple):
-    text: str
-    is_answer: bool  # the command ran, and said no
 
 
 class Errand(NamedTuple):
@@ -44,40 +30,6 @@ class Errand(NamedTuple):
         """For trying a tool: of no task, and with no token."""
         own = tempfile.mkdtemp(prefix="", dir=self.scratch)
         return Seat("T-0", "", directory or own, own, self.processes)
-
-
-async def run_errand(
-    ctx: Context, command: Command, directory: str, env: Mapping[str, str], stdin: str
-) -> Fault | None:
-    """One of the user's own commands: as the user, for a limited time."""
-    said = deque[str](maxlen=LAST_LINES)
-    async with marked(ctx, new_mark()) as processes:
-        code, ending = await run_command(
-            ctx, processes, command, directory, env, stdin, said.extend, ctx.limits.command_timeout
-        )
-    text = Scrubber(secrets_in(ctx.environ)).text("\n".join([f"{ending}.", *said]))[:2000]
-    return None if code == 0 else Fault(text, is_answer=code not in (None, *NOT_RUN))
-
-
-async def run_command(
-    ctx: Context,
-    processes: Processes,
-    command: Command,
-    directory: str,
-    env: Mapping[str, str],
-    stdin: str,
-    on_lines: OnLines,
-    limit: float,
-) -> tuple[int | None, str]:
-    """Its exit code, if it came to one, and its ending in words. The caller ends what is left of it."""
-    try:
-        child = processes.spawn(argv_of(command), directory, {**ctx.environ, **env}, on_lines, on_lines)
-        child.send(stdin, more_to_come=False)
-    except OSError as error:
-        return None, f"could not start ({error.strerror}: {error.filename})"
-    with ctx.clock.move_on_after(limit or inf):
-        await child.exited.wait()
-    return child.code, f"took over {show_duration(limit)}" if child.code is None else f"exited with {child.code}"
 
 
 @asynccontextmanager

@@ -19,7 +19,7 @@ from multica_local.runtime.marks import marks_for
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.review import discarding, merging, undoing
 from multica_local.runtime.review.changes import Tracker
-from multica_local.runtime.review.git import git_for, snapshots_folder, within_limit
+from multica_local.runtime.review.git import git_for, within_limit
 from multica_local.store import holds, leases, tasks, worktrees
 from multica_local.work import presence, running
 from multica_local.work.context import Context
@@ -44,7 +44,7 @@ async def recover(ctx: Context) -> None:
             group.start_soon(_let_finish, ctx, lease)
     for lease in _interrupted(ctx):
         await _tried(ctx, _complete(ctx, lease), f"The {lease.purpose} on {label(lease.issue_id)}")
-    await workspace.remove_scratch(str(snapshots_folder(ctx.home)))
+    await workspace.remove_scratch(str(ctx.home.snapshots))
     await ctx.commit(settle, left)
 
 

@@ -3,7 +3,7 @@
 import anyio
 
 from multica_local.model.records import AutopilotRun
-from multica_local.runtime.errands import Fault, run_errand
+from multica_local.runtime.commands import Fault, run_errand
 from multica_local.store import autopilots as stored
 from multica_local.work import autopilots
 from multica_local.work.context import Context

@@ -7,7 +7,7 @@ from multica_local.git.snapshots import Snapshot
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
 from multica_local.runtime.review import diffs, worktrees
-from multica_local.runtime.review.git import git_for, snapshots_folder
+from multica_local.runtime.review.git import git_for
 from multica_local.runtime.workspace import remove_scratch
 from multica_local.store import reviews
 from multica_local.store import worktrees as stored
@@ -20,7 +20,7 @@ class Tracker:
 
     def __init__(self, ctx: Context, task: Task, mark: int, layout: Layout, directory: Path) -> None:
         self._ctx, self._task, self._git, self._top = ctx, task, git_for(ctx, mark), str(layout.top)
-        self._snapshot = Snapshot(self._git, layout, directory, snapshots_folder(ctx.home) / TASK.show(task.id))
+        self._snapshot = Snapshot(self._git, layout, directory, ctx.home.snapshots / TASK.show(task.id))
 
     @classmethod
     def of(cls, ctx: Context, task: Task, mark: int) -> "Tracker | None":

@@ -15,7 +15,7 @@ from multica_local.model.errors import Conflict
 from multica_local.model.ids import TASK, label
 from multica_local.model.records import Issue, Task
 from multica_local.model.review import Review
-from multica_local.runtime.review.git import desk_for, store_of
+from multica_local.runtime.review.desks import desk_for, store_of
 from multica_local.runtime.review.leases import reading
 from multica_local.store import reviews
 from multica_local.work.context import Context

@@ -1,28 +1,23 @@
-"""Gives the `git` layer its processes and folders. Each process is marked, so a crash leaves none running."""
+"""Gives the `git` layer its processes. Each is marked, so a crash leaves none running."""
 
 import asyncio
 import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from math import inf
-from pathlib import Path
 
 import anyio
 
 from multica_local.config.files import FREE_SPACE
-from multica_local.config.home import Home
-from multica_local.git.desk import Desk
 from multica_local.git.process import Finished, Git
 from multica_local.model.durations import show_duration
 from multica_local.model.errors import Unavailable
-from multica_local.model.ids import label
 from multica_local.runtime.marks import MARK_VARIABLE, marks_for
-from multica_local.runtime.workspace import remove_scratch
 from multica_local.work.context import Context
 
 GRACE = 1.0  # for git to take its lock files away
@@ -40,33 +35,6 @@ def within_limit(ctx: Context) -> Iterator[None]:
         yield
         return
     raise Unavailable(f"Git did not finish within {show_duration(limit)}. Try again, or raise `dispatch_timeout`.")
-
-
-def snapshots_folder(home: Home) -> Path:
-    """Holds only what is in use, and is emptied at each start."""
-    return home.root / "snapshots"
-
-
-def store_of(home: Home, issue_id: int) -> Path:
-    """The git objects of an issue's diffs."""
-    return home.diffs / label(issue_id)
-
-
-@asynccontextmanager
-async def scratch_in(home: Home) -> AsyncIterator[Path]:
-    snapshots_folder(home).mkdir(exist_ok=True)
-    folder = tempfile.mkdtemp(dir=snapshots_folder(home))
-    try:
-        yield Path(folder)
-    finally:
-        with anyio.CancelScope(shield=True):
-            await remove_scratch(folder)
-
-
-@asynccontextmanager
-async def desk_for(home: Home, git: Git, an_id: str, stores: Iterable[Path]) -> AsyncIterator[Desk]:
-    async with scratch_in(home) as folder:
-        yield Desk(git, folder, len(an_id), stores).lay_out()
 
 
 async def _spawn(

@@ -10,7 +10,7 @@ from multica_local.config.autopilots import Command
 from multica_local.config.environment import secrets_in
 from multica_local.model.records import Message
 from multica_local.model.words import MessageType
-from multica_local.runtime.errands import run_command
+from multica_local.runtime.commands import run_command
 from multica_local.runtime.jobs import Seat
 from multica_local.runtime.recorder import Recorder
 from multica_local.runtime.transcript import Scrubber

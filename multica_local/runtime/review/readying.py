@@ -88,8 +88,8 @@ async def _furnish(
     finally:
         with anyio.CancelScope(shield=True), within_limit(ctx):
             written = {path: stamp for path, stamp in (await checkout.uncommitted()).items() if path not in theirs}
-            extras = written | dict.fromkeys(private(extras))
-            await ctx.record(worktrees.set_readiness, worktree, Readiness.CHECKED_OUT, extras)
+        extras = written | dict.fromkeys(private(extras))
+        await ctx.record(worktrees.set_readiness, worktree, Readiness.CHECKED_OUT, extras)
 
 
 async def _begin(ctx: Context, git: Git, directory: Path, issue: Issue, name: str, closed: Worktree | None) -> Worktree:

@@ -113,7 +113,7 @@ async def keep_takeovers(ctx: Context) -> None:
 
 
 def _lock_file(home: Home, task_id: int) -> Path:
-    return home.root / "takeovers" / TASK.show(task_id)
+    return home.takeovers / TASK.show(task_id)
 
 
 async def _unlocked(path: Path) -> None:

@@ -9,7 +9,7 @@ from multica_local.model.errors import Conflict
 from multica_local.model.records import Task
 from multica_local.model.words import Mode, Purpose
 from multica_local.runtime.review import diffs
-from multica_local.runtime.review.git import desk_for, store_of
+from multica_local.runtime.review.desks import desk_for, store_of
 from multica_local.runtime.review.leases import leased
 from multica_local.store import issues, reviews
 from multica_local.work import reviewing

@@ -15,7 +15,7 @@ from multica_local.model.records import Issue
 from multica_local.model.review import Worktree
 from multica_local.model.words import Purpose, WorktreeState
 from multica_local.runtime.review import diffs
-from multica_local.runtime.review.git import desk_for, scratch_in
+from multica_local.runtime.review.desks import desk_for, scratch_in
 from multica_local.runtime.review.leases import leased, reading
 from multica_local.store import issues, reviews
 from multica_local.store import worktrees as stored
