@@ -51,7 +51,7 @@ def test_a_run_that_completes_with_no_cost_holds_its_agent_until_the_cap_is_one_
     server.settled("MUL-1")
     assert server.inbox() == ["budget", "review"]
     assert server.statuses(waiting := server.create()) == ["queued"]
-    server.configure(agents={"a": puppets.agent(budget={"tokens_per_day": 500})})
+    server.call("PUT", "agents/a", {"budget": {"dollars_per_day": None, "tokens_per_day": 500}})
     assert puppets.next(waiting)
     server.advance(15)
     assert server.get("status")["limits"] == []
