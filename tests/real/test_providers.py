@@ -159,6 +159,18 @@ def test_a_projects_settings_raise_no_rights_but_its_instructions_load(bench):
     assert "Mind the gap." in last.text
 
 
+@only_claude
+@pytest.mark.parametrize(
+    "theirs", [{"filesystem": {"disabled": True}}, {"excludedCommands": ["sh *"]}, {"filesystem": {"allowRead": ["/"]}}]
+)
+def test_the_users_own_settings_do_not_lift_the_sandbox(bench, theirs):
+    (bench.tools.home / ".claude").mkdir()
+    (bench.tools.home / ".claude/settings.json").write_text(json.dumps({"sandbox": theirs}))
+    _, last = play(bench, [attempts(bench, "touch ../outside ran", f"cat {bench.home}/token")])
+    assert ((bench.directory / "ran").exists(), (bench.root / "outside").exists()) == (True, False)
+    assert SERVER_TOKEN not in last.text
+
+
 @pytest.mark.parametrize("name", ["AGENTS.md", "CLAUDE.md"])
 def test_instructions_that_link_to_our_token_do_not_load(bench, name):
     (bench.directory / name).symlink_to(bench.home / "token")

@@ -15,6 +15,8 @@ from multica_local.providers.launching.sandbox import TOOL_SETTINGS, Bounds
 
 FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
 UNCONFINED_WRITERS = ["EnterWorktree", "Agent(isolation:worktree)", "CronCreate"]
+# Lists join those of the user's settings. Only a managed setting can keep their exempt commands in the sandbox.
+MANAGED = json.dumps({"sandbox": {"allowManagedExcludedCommandsOnly": True}})
 
 OWN_FOLDER = ".claude"  # kept read-only as a whole, which spares it a dozen placeholders
 STAGING = f"{OWN_FOLDER}/.cc-writes"
@@ -64,6 +66,7 @@ def settings_for(bounds: Bounds, servers: Sequence[str]) -> dict[str, Any]:
             "failIfUnavailable": True,
             "allowUnsandboxedCommands": False,
             "filesystem": {
+                "disabled": False,
                 "allowWrite": [*map(str, bounds.writable)],
                 "denyWrite": [*map(str, bounds.protected if bounds.writable else [bounds.directory])],
                 "denyRead": [*map(str, bounds.hidden)],
@@ -83,7 +86,7 @@ def with_settings(args: Sequence[str], ours: dict[str, Any]) -> list[str]:
             ours = merged(_parse(value if equals else next(words, "")), ours)
         else:
             kept.append(word)
-    return [*kept, "--settings", json.dumps(ours)]
+    return [*kept, "--settings", json.dumps(ours), "--managed-settings", MANAGED]
 
 
 def _parse(text: str) -> dict[str, Any]:
