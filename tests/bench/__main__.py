@@ -1,20 +1,23 @@
 """`python -m tests.bench [PART]...` prints the figures of docs/performance.md. It needs Linux and the `bench` extra."""
 
+import argparse
 import compileall
-import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
+from heapq import nlargest
 from pathlib import Path
 from statistics import median
 
 import multica_local
 from tests.bench import alone, binary, browser, compared, interfaces, scenarios, snapshots
-from tests.bench.interfaces import SIZES, Stocked
 from tests.bench.peers import Paperclip, Pueue
+from tests.bench.stocked import Stocked
+from tests.bench.stored import stock
 from tests.bench.subjects import Floor, Huey, Ours
 from tests.packaging.built import BINARY
 
 ROUNDS = 3
+SLOWEST = 3
 COMPARED = {
     "Start to ready, ms": compared.start_to_ready_ms,
     "Submit to process start, median ms": compared.submit_to_start_ms,
@@ -35,8 +38,8 @@ def running(kind, *args):
         yield subject
 
 
-def table(headings, rows, ratios=lambda *_: ()):
-    print(f"\n| | {' | '.join(headings)} |\n|---|{'--:|' * len(headings)}")
+def table(headings, rows, ratios=lambda *_: (), title=""):
+    print(f"\n| {title} | {' | '.join(headings)} |\n|---|{'--:|' * len(headings)}")
     for label, values in rows:
         cells = [*(f"{value:,.1f}" for value in values), *(f"{ratio:.2f}" for ratio in ratios(*values))]
         print(f"| {label} | {' | '.join(cells)} |", flush=True)
@@ -68,16 +71,27 @@ def by_itself():
 
 
 def stored():
-    with ExitStack() as stack:
-        subjects = [stack.enter_context(running(Stocked, size, seed)) for seed, size in enumerate(SIZES, 7)]
-        table(["Small, ms", "Large, ms", "Ratio"], interfaces.reads(subjects), lambda small, large: [large / small])
-        headings = ["Small, ms", "Large, ms"]
-        if BINARY.exists():
-            headings += ["Binary, small", "Binary, large"]
-            subjects += [subject.by_binary(BINARY) for subject in subjects]
-        table(headings, interfaces.commands(subjects))
-    with running(Stocked, 1, 1) as ours:
-        table(["ms", "Ten times, ms", "Ratio"], interfaces.growth(ours), lambda small, large: [large / small])
+    programs = [Ours.program, BINARY] if BINARY.exists() else [Ours.program]
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder, ExitStack() as stack:
+        stocks = [stock(Path(folder, str(size)), size, seed) for seed, size in enumerate(interfaces.SIZES, 7)]
+        with running(Stocked, stocks[0]) as ours:
+            growth = list(interfaces.growth(ours))
+        subjects = [stack.enter_context(running(Stocked, each, program)) for program in programs for each in stocks]
+        timings = list(interfaces.timings(subjects))
+    headings = ["Small, ms", "Large, ms", "Binary, small", "Binary, large"][: len(subjects)]
+    groups = {name: [each for each in timings if each.interface == name] for name in interfaces.TIMES}
+    medians = (
+        (f"{name}: the median of {len(group)}", [*map(median, zip(*(each.figures for each in group), strict=True))])
+        for name, group in groups.items()
+    )
+    runs = [each for each in timings if each.interface == interfaces.RUNS]
+    table(headings, [*medians, *((each.label, each.figures) for each in runs)])
+    slowest = [each for group in groups.values() for each in nlargest(SLOWEST, group, lambda each: each.figures[1])]
+    parts = groups if options.every else {"The slowest": slowest}
+    for title, shown in (parts | {"These miss a target": [each for each in timings if each.misses]}).items():
+        rows = ((each.label, each.figures) for each in shown)
+        table([*headings, *["Ratio", "Binary, ratio"][: len(programs)]], rows, interfaces.ratios, title)
+    table(["ms", "Ten times, ms", "Ratio"], growth, interfaces.ratios)
 
 
 def one_file():
@@ -86,6 +100,12 @@ def one_file():
 
 
 PARTS = {"peers": peers, "alone": by_itself, "stored": stored, "binary": one_file}
+parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}. By default, all.")
+parser.add_argument("--every", action="store_true", help="Show every page, route and command, and not the slowest.")
+options = parser.parse_args()
+if unknown := set(options.parts) - set(PARTS):
+    parser.error(f"There is no part {unknown.pop()}. Use any of {', '.join(PARTS)}.")
 compileall.compile_dir(multica_local.__path__[0], quiet=1)  # as an install would have
-for part in sys.argv[1:] or PARTS:
+for part in options.parts or PARTS:
     PARTS[part]()

@@ -4,6 +4,8 @@ import random
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
 
 from multica_local.store.database import Database
 
@@ -12,8 +14,14 @@ AGENTS = ("job", "builder", "reviewer")
 REASONS = ("agent_error.provider_network", "idle_watchdog", "check_failed")
 
 
-def fill(path, issues, seed, tasks_each=10, messages_each=20):
-    """Words are drawn as in real text: a few are everywhere, and most are rare. It gives them."""
+class Stock(NamedTuple):
+    path: Path
+    issues: int
+    words: list[str]
+
+
+def stock(path, issues, seed, tasks_each=10, messages_each=20):
+    """Words are drawn as in real text: a few are everywhere, and most are rare."""
     Database(path).close()
     chance, now = random.Random(seed), time.time()
     words = ["the", "test", "fix", "parser", "retry", *(f"w{chance.getrandbits(24):x}" for _ in range(5000))]
@@ -80,7 +88,7 @@ def fill(path, issues, seed, tasks_each=10, messages_each=20):
             tasks = [add_task(issue, agent, project, at + run * 60) for run in range(tasks_each)]
             about = {"issue_id": issue, "task_id": tasks[-1], "title": text(7), "body": text(30)}
             insert("inbox", kind="review", archived=status != "in_review", created_at=at, **about)
-    return words
+    return Stock(path, issues, words)
 
 
 def transcript(task, length, at, text):

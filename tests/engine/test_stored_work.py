@@ -7,12 +7,12 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.bench.stored import fill
+from tests.bench.stored import stock
 
 
 @pytest.fixture
 def db(stopped):
-    fill(stopped.home.database, 500, seed=1, tasks_each=2, messages_each=0)
+    stock(stopped.home.database, 500, seed=1, tasks_each=2, messages_each=0)
     with closing(sqlite3.connect(stopped.up().home.database)) as db:
         yield db
 
