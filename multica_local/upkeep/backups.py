@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from multica_local.config.files import own_drafts, replacing
+from multica_local.config.files import DRAFT, own_drafts, replacing
 from multica_local.config.home import Home
 from multica_local.model.errors import Invalid, quote
 from multica_local.runtime.sweeper import removed_afterwards
@@ -102,7 +102,7 @@ def _pieces(path: Path, mode: int) -> Iterator[tuple[int, bytes | None]]:
         yield LINK, os.fsencode(os.readlink(path))
     elif stat.S_ISDIR(mode):
         yield 0, None
-    elif stat.S_ISREG(mode):
+    elif stat.S_ISREG(mode) and not path.name.startswith(DRAFT):  # it may be this very backup, and never end
         with path.open("rb") as file:
             for data in chain([file.read(PIECE)], iter(lambda: file.read(PIECE), b"")):
                 yield len(data), min(data, zlib.compress(data), key=len)

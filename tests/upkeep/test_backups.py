@@ -221,7 +221,7 @@ def test_kept_files_come_back_whatever_their_size_or_name(process):
     (kept / "empty").touch()
     before = {path: path.read_bytes() for path in kept.iterdir()}
     os.mkfifo(kept / "pipe")
-    saved = process.cli_json("backup")["path"]
+    saved = shutil.move(process.cli_json("backup", kept)["path"], process.home.backups)
     shutil.rmtree(process.home.kept)
     process.cli_json("restore", saved)
     assert before == {path: path.read_bytes() for path in kept.iterdir()}
