@@ -80,3 +80,10 @@ def test_run_refuses_before_it_creates_anything(server, flags, complaint):
     done = server.cli("run", "Fix it.", "--output", "json", *flags)
     assert (done.returncode, complaint in json.loads(done.stderr)["error"]) == (1, True)
     assert server.get("issues")["total"] == 0
+
+
+def test_work_of_an_earlier_attempt_is_offered_for_review(server, repo):
+    script = [[{"write": "notes.txt", "content": "Hi"}, {"fail": "provider_network"}], [{"run": "false"}, {"say": "."}]]
+    server.configure(agents={"a": {"provider": "scripted", "script": script}})
+    shown = server.cli("run", "Go", cwd=repo).stdout
+    assert ("To review: multica-local issue diff MUL-1\n" in shown, "shell failed." in shown) == (True, True)

@@ -3,7 +3,7 @@
 import subprocess
 import time
 
-USAGE = {"input_tokens": 18_400, "output_tokens": 2_150, "cache_read_tokens": 96_000}
+USAGE = {"input_tokens": 18_400, "output_tokens": 2_150, "cache_read_input_tokens": 96_000}
 SPENT = {"usage": USAGE, "total_cost_usd": 0.37}
 DESCRIPTION = """Requests to the billing service fail for good on the first `503`.
 

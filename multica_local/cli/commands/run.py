@@ -53,7 +53,7 @@ def run(
     say(_heading(plan), bold=True, err=wants_json())
     warn(plan["notices"])
     task = _carry_out(client, new | {"assignee": agent or plan["agent"]})
-    show(task, _print_next_steps)
+    show(task, lambda task: _print_next_steps(client.get("issues", task["issue_id"]), task))
     sys.exit(0 if task["status"] == "completed" else 1)
 
 
@@ -96,14 +96,19 @@ def _follow_tasks(client: Client, issue_id: str) -> Json:
         if not later:
             return task
         task = later[-1]  # a retry, or another agent that it woke
+        if not wants_json():
+            say()
 
 
-def _print_next_steps(task: Json) -> None:
-    if task["diffstat"] and task["diffstat"]["files"]:
-        issue = task["issue_id"]
-        then = f"issue merge {issue}" if task["mode"] == "worktree" else f"task undo {task['id']}"
-        say(f"To review: multica-local issue diff {issue}, then perhaps multica-local {then}", dim=True)
-    say(f"To follow up: multica-local issue comment add {task['issue_id']} TEXT", dim=True)
+def _print_next_steps(issue: Json, last: Json) -> None:
+    def changed(found: Json) -> bool:
+        return bool(found["diffstat"] and found["diffstat"]["files"])
+
+    if changed(issue):
+        then = f"issue merge {issue['id']}" if issue["worktree"] else changed(last) and f"task undo {last['id']}"
+        perhaps = f", then perhaps multica-local {then}" if then else ""
+        say(f"To review: multica-local issue diff {issue['id']}{perhaps}", dim=True)
+    say(f"To follow up: multica-local issue comment add {issue['id']} TEXT", dim=True)
 
 
 def _heading(plan: Json) -> str:
