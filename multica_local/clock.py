@@ -32,8 +32,12 @@ class Clock:
         return asyncio.get_running_loop().call_later(seconds, callback)
 
     async def sleep(self, seconds: float) -> None:
-        with self.move_on_after(seconds):
-            await anyio.sleep_forever()
+        rung = asyncio.Event()
+        alarm = self.call_later(seconds, rung.set)
+        try:
+            await rung.wait()
+        finally:
+            alarm.cancel()
 
     @contextmanager
     def move_on_after(self, seconds: float) -> Iterator[anyio.CancelScope]:

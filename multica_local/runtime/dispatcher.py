@@ -14,6 +14,7 @@ from multica_local.model.words import Status
 from multica_local.runtime.jobs import Site
 from multica_local.runtime.review.takeover import keep_takeovers
 from multica_local.runtime.runner import Run
+from multica_local.runtime.workspace import remove_spares
 from multica_local.store.database import Change
 from multica_local.work import claiming, configuring, finishing, presence
 from multica_local.work.claiming import Claim
@@ -23,6 +24,11 @@ CANCELLED = Outcome(Reason.CANCELLED, finishing.CANCELLED_BY_A_PERSON)
 STOPPED = Outcome(Reason.RUNTIME_OFFLINE, "The server was stopped during this run.")
 FREEING = ("task", "task_updated", "lease", "limit", "runtime", "config")
 log = logging.getLogger(__name__)
+
+
+def _beat(ctx: Context) -> None:
+    presence.beat(ctx)
+    remove_spares(ctx)
 
 
 class Dispatcher:
@@ -54,7 +60,7 @@ class Dispatcher:
                 self._idle.clear()
                 await self._idle.wait()
             with ctx.clock.move_on_after(BUSY_TIMEOUT):
-                await ctx.record(presence.beat)
+                await ctx.record(_beat)
             group.cancel_scope.cancel()
 
     def stop(self, drain: bool = False) -> None:
@@ -129,7 +135,7 @@ class Dispatcher:
                 if wait.cancel_called:
                     ctx.clock.awake_for()
                     configuring.refresh(ctx)
-                    await ctx.record(presence.beat)
+                    await ctx.record(_beat)
                     self._claimable.set()  # a new day renews budgets
             except Exception:
                 log.exception("A heartbeat failed")

@@ -98,16 +98,16 @@ class Recorder:
         await self.flush()
         self._launched, self._earlier = None, tasks.get(self._ctx.db, self._task.id).usage
 
-    async def close(self, outcome: Outcome) -> None:
+    async def close(self, outcome: Outcome, spare: str | None) -> None:
         report = self._report() if self._launched else None
-        self.add(running.end, self._task.id, self._presentable(outcome), report)
+        self.add(running.end, self._task.id, self._presentable(outcome), report, spare)
         try:
             await self._ctx.clock.sleep(LINGER)
             await self.flush()
         except Exception as error:  # or else the task would keep its slot and directory until a restart
             log.exception("What a run reported could not be stored")
             self._pending.clear()
-            await self._ctx.record(running.end, self._task.id, our_fault(error))
+            await self._ctx.record(running.end, self._task.id, our_fault(error), spare=spare)
         finally:
             self._ctx.outboxes[:] = [outbox for outbox in self._ctx.outboxes if outbox is not self._pending]
         self._ctx.db.flusher.flush_soon()

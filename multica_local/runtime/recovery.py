@@ -89,6 +89,7 @@ async def _tried(ctx: Context, step: Awaitable[None], what: str) -> None:
 
 
 def settle(ctx: Context, left: list[Hold]) -> None:
+    workspace.remove_spares(ctx)
     for lease in _interrupted(ctx):
         leases.delete(ctx.db, lease)
     for hold in left:

@@ -1,7 +1,6 @@
 """One run, from its claim to its outcome: prepare, spawn, follow, end every process, record."""
 
 import logging
-import os
 import secrets
 import signal
 from collections.abc import Iterator
@@ -71,15 +70,17 @@ class Run:
             outcome = our_fault(error)
         self.over = True
         await self._reviewer.end()
-        await workspace.remove_scratch(self._seat.scratch)
-        await self._recorder.close(outcome)
+        spare = self._seat.scratch if workspace.is_as_new(self._seat.scratch) else None
+        if not spare:
+            await workspace.remove_scratch(self._seat.scratch)
+        await self._recorder.close(outcome, spare)
 
     async def _work(self) -> Outcome:
         if self._interruption:
             return self._interruption
         ctx, task = self._ctx, self.task
         self._agent = with_instructions(self._agent, ctx.home)
-        os.mkdir(self._seat.scratch, 0o700)
+        workspace.ready_scratch(self._seat.scratch)
         made = not task.worktree and workspace.ready_directory(ctx, task)
         if task.worktree or not task.managed:
             with self._interruptible(), self._readying():

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from contextlib import suppress
 
 import anyio.to_thread
@@ -10,6 +11,7 @@ from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure, Task
 from multica_local.providers.base import Launch
+from multica_local.store import spares
 from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory
 
@@ -39,6 +41,30 @@ def write_files(launch: Launch) -> None:
             file.write(text.encode(errors="surrogateescape"))
     for path, target in launch.links.items():
         os.symlink(target, path)
+
+
+def ready_scratch(path: str) -> None:
+    if not _is_private_folder(path):
+        os.mkdir(path, 0o700)
+
+
+def is_as_new(scratch: str) -> bool:
+    return _is_private_folder(scratch) and not os.listdir(scratch)
+
+
+def _is_private_folder(path: str) -> bool:
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return False
+    return found.st_uid == os.geteuid() and found.st_mode & ~stat.S_ISGID == stat.S_IFDIR | 0o700
+
+
+def remove_spares(ctx: Context) -> None:
+    for path in spares.current(ctx.db):
+        with suppress(OSError):
+            os.rmdir(path)
+        spares.delete(ctx.db, path)
 
 
 async def remove_scratch(path: str) -> None:

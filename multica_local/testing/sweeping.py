@@ -11,7 +11,7 @@ from multica_local.model.errors import Problem
 from multica_local.runtime import sweeper
 from multica_local.runtime.processes import Processes
 from multica_local.runtime.workspace import remove_scratch
-from multica_local.store import errands, holds
+from multica_local.store import errands, holds, spares
 from multica_local.store.database import Database
 
 PREFIX = "multica-scripted-"
@@ -34,6 +34,6 @@ async def _sweep(root: Path) -> None:
         held = holds.current(db)
         for mark in (*errands.marks(db.path), *(hold.mark for hold in held)):
             await Processes(mark, Clock()).end(GRACE)
-        for hold in held:
-            await remove_scratch(hold.scratch)
+        for scratch in (*spares.current(db), *(hold.scratch for hold in held)):
+            await remove_scratch(scratch)
     await remove_scratch(str(root))

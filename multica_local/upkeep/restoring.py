@@ -79,6 +79,7 @@ def _fit(db: sqlite3.Connection, home: Home) -> bool:
     # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
     db.execute("UPDATE holds SET mark = 1 << 61 | abs(random() >> 3), scratch = '', litter = NULL")
     db.execute("DELETE FROM leases")
+    db.execute("DELETE FROM spare_folders")
     # A new issue, firing or chat must not take over the directory or branch of one that came after the backup.
     for name, kind in SEQUENCES.items():
         given_out = _ask_replaced(home, f"SELECT seq FROM sqlite_sequence WHERE name = '{name}'")

@@ -11,7 +11,7 @@ from multica_local.config.schema import Agent, Config, Limits
 from multica_local.model.locks import conflict
 from multica_local.model.records import Hold, Task
 from multica_local.model.words import Status
-from multica_local.store import comments, holds, leases, queue, tasks
+from multica_local.store import comments, holds, leases, queue, spares, tasks
 from multica_local.work.allowance import why_held
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
@@ -81,7 +81,8 @@ def _order(task: Task) -> tuple[int, int]:
 
 def _dispatch(ctx: Context, task: Task) -> Claim:
     task = tasks.move(ctx.db, task, Status.DISPATCHED, last_comment_id=comments.last_id(ctx.db, task.issue_id))
-    hold = Hold(task.id, task.issue_id, task.agent, task.lock, new_mark(), new_scratch(), None)
+    scratch = spares.take(ctx.db) or new_scratch()
+    hold = Hold(task.id, task.issue_id, task.agent, task.lock, new_mark(), scratch, None)
     holds.add(ctx.db, hold)
     return Claim(task, hold, ctx.config.agents[task.agent], ctx.limits)
 

@@ -10,6 +10,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.config.schema import Config, Limits
+from multica_local.model.errors import Problem
 from multica_local.store.database import Change, Database
 from multica_local.store.disk import Meter
 from multica_local.store.files import may_pass, trouble
@@ -117,7 +118,7 @@ class Context:
                 break
             except Exception as error:
                 if not may_pass(error):
-                    if alone:
+                    if alone or (isinstance(error, Problem) and not any(self.outboxes)):
                         raise
                     alone = True  # the fault may be in what it carried
                     continue

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from multica_local.model.records import Denial, Litter, Outcome, Session, Task, Usage
 from multica_local.model.words import ACTIVE, IssueStatus, Status
-from multica_local.store import holds, inbox, issues, messages, sessions, tasks
+from multica_local.store import holds, inbox, issues, messages, sessions, spares, tasks
 from multica_local.store.messages import MessageRow
 from multica_local.work.context import Context
 from multica_local.work.finishing import finish
@@ -85,10 +85,12 @@ def save_messages(ctx: Context, task: Task, rows: Sequence[MessageRow]) -> None:
     messages.add(ctx.db, task, rows)
 
 
-def end(ctx: Context, task_id: int, outcome: Outcome, report: Report | None = None) -> Task:
+def end(ctx: Context, task_id: int, outcome: Outcome, report: Report | None = None, spare: str | None = None) -> Task:
     """Called once the run's last process is gone."""
     task = tasks.get(ctx.db, task_id)
     holds.delete(ctx.db, task_id)
+    if spare:
+        spares.add(ctx.db, spare)
     values = _account(ctx, task, report) if report else {}
     if values or task.status not in ACTIVE:
         task = tasks.update(ctx.db, task, **values)

@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -36,12 +37,40 @@ def test_children_are_gone_before_the_directory_is_free(server, puppets, repo, e
     server.create(directory=repo)
     run = puppets.next()
     children = {kind: run.spawn(command) for kind, command in LEFT_BEHIND.items()}
+    Path(run.env["TMPDIR"], "litter").touch()
     if ending == "completes":
         run.complete()
     else:
         server.post(f"tasks/{run.task}/cancel")
     puppets.next()
     assert [kind for kind, child in children.items() if is_alive(child)] == []
+    assert not os.path.exists(run.env["TMPDIR"])
+
+
+@pytest.mark.parametrize("mode", [0o700, 0o777])
+def test_only_an_empty_and_private_temporary_folder_serves_the_next_run(server, puppets, repo, mode):
+    server.create(directory=repo)
+    server.create(directory=repo)
+    first = puppets.next()
+    os.chmod(first.env["TMPDIR"], mode)
+    first.complete()
+    second = puppets.next()
+    assert (second.env["TMPDIR"] == first.env["TMPDIR"]) == os.path.exists(first.env["TMPDIR"]) == (mode == 0o700)
+    second.complete()
+    server.ended(second.task)
+    server.advance(15)
+    assert not os.path.exists(second.env["TMPDIR"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_spare_temporary_folder_does_not_outlive_a_stop_or_a_restart(process, puppets, number):
+    process.up().create()
+    run = puppets.next()
+    run.complete()
+    process.ended(run.task)
+    process.down(number)
+    if number == signal.SIGKILL:
+        process.up()
     assert not os.path.exists(run.env["TMPDIR"])
 
 

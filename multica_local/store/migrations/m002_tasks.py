@@ -110,6 +110,8 @@ def apply(db: Database) -> None:
         )
         BEGIN SELECT RAISE(ABORT, 'one run per directory, and per issue and agent'); END;
 
+    CREATE TABLE spare_folders (path TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
     CREATE TABLE limit_holds (
         tool TEXT PRIMARY KEY,
         until REAL NOT NULL,

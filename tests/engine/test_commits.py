@@ -1,0 +1,74 @@
+"""What is acknowledged is on the disk, and writes that share a commit do not share their faults."""
+
+import errno
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from multica_local.work import claiming, running
+
+pytestmark = pytest.mark.skipif(sys.platform == "darwin", reason="macOS flushes with another call.")
+
+
+def test_a_request_is_answered_after_its_flush_and_the_server_goes_on_meanwhile(server, monkeypatch):
+    entered, done = Event(), Event()
+    monkeypatch.setattr(os, "fdatasync", lambda _: (entered.set(), done.wait()))
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(server.create, None)
+        try:
+            assert entered.wait(30)
+            assert (server.get("issues")["total"], answer.done()) == (1, False)
+        finally:
+            done.set()
+    assert answer.result() == "MUL-1"
+
+
+def test_a_request_is_refused_if_its_flush_fails(server, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fdatasync", fail)
+    assert "disk is full" in server.refusal(503, "POST", "issues", {"title": "An issue"})
+
+
+def test_an_outcome_is_flushed_with_no_request_to_share_with(server, puppets, monkeypatch):
+    server.create()
+    run, flushed = puppets.next(), Event()
+    monkeypatch.setattr(os, "fdatasync", lambda _: flushed.set())
+    run.complete()
+    assert flushed.wait(30)
+
+
+def test_a_fault_in_the_claim_pass_does_not_refuse_the_request_that_carried_it(server, puppets, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(claiming, "new_mark", lambda: 1 / 0)
+        issue = server.create()
+        assert server.statuses(issue) == ["queued"]
+    assert "A claim failed" in caplog.text
+    caplog.clear()
+    server.advance(15)
+    assert puppets.next().issue == issue
+
+
+def test_a_fault_in_what_a_run_records_stays_with_that_run(server, puppets):
+    issue, ctx = server.create(), server.engine.ctx
+    run = puppets.next()
+    ctx.outboxes.append(faulty := [lambda: running.save_session(ctx, 999, "", None)])
+    server.comment(issue, "/note Still heard.")
+    run.complete()
+    assert (server.ended(run.task)["status"], len(faulty)) == ("completed", 1)
+
+
+def test_a_refused_request_leaves_what_it_carried_to_the_next_commit(server):
+    ctx, written = server.engine.ctx, "SELECT count(*) FROM events WHERE kind = 'carried'"
+    server.create(None)  # by now the start's own commits are over
+    ctx.outboxes.append([lambda: ctx.db.insert("events", kind="carried", at=0)])
+    server.refusal(404, "PUT", "issues/MUL-9", {"title": "None such"})
+    counts = [server.portal.call(ctx.db.value, written)]
+    for _ in range(2):
+        server.create(None)
+        counts.append(server.portal.call(ctx.db.value, written))
+    assert counts == [0, 1, 1]
