@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -40,6 +41,7 @@ class Schedule:
     def __str__(self) -> str:
         return f"{self.line} {self.zone.key}"
 
+    @cached_property
     def in_words(self) -> str:
         return f"{CronSim(self.line, datetime(2001, 1, 1)).explain()} ({self.zone.key})"
 

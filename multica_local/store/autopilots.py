@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from multica_local.model.records import AutopilotRun, AutopilotState
 from multica_local.model.words import RunStatus, Source
 from multica_local.store.database import Change, Database
+from multica_local.store.lists import GIVEN, given
 
 RUNS = "autopilot_runs WHERE autopilot = ?"
 OWN_TASKS = """CROSS JOIN issues ON issues.id = tasks.issue_id CROSS JOIN autopilot_runs AS runs
@@ -46,6 +47,11 @@ def history(db: Database, name: str, limit: int, offset: int) -> list[AutopilotR
     return db.all(
         AutopilotRun, f"{RUNS} AND status != 'waiting' ORDER BY id DESC LIMIT ? OFFSET ?", name, limit, offset
     )
+
+
+def last_statuses(db: Database, names: list[str]) -> dict[str, str | None]:
+    last = "SELECT status FROM autopilot_runs WHERE autopilot = given AND status != 'waiting' ORDER BY id DESC LIMIT 1"
+    return dict(db.execute(f"SELECT given, ({last}) FROM {GIVEN}", (given(names),)))
 
 
 def with_key(db: Database, name: str, key: str) -> AutopilotRun | None:

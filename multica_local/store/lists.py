@@ -14,9 +14,9 @@ from multica_local.store.reviews import WHOLE_ISSUE
 GIVEN = "(SELECT value AS given FROM json_each(?))"
 
 
-def given(ids: Sequence[int]) -> str:
+def given(values: Sequence[int | str]) -> str:
     """The parameter of `GIVEN`."""
-    return encode(ids).decode()
+    return encode(values).decode()
 
 
 def issues(db: Database, ids: Sequence[int]) -> list[Issue]:

@@ -74,7 +74,7 @@ def _view(call: Call, name: str) -> AutopilotView:
         project=autopilot.project,
         mode=autopilot.mode,
         paused=state.paused,
-        schedule=schedule.in_words() if schedule else None,
+        schedule=schedule.in_words if schedule else None,
         next_times=[moment(at) for at in islice(schedule.after(ctx.clock.now()), TIMES_SHOWN)] if schedule else [],
         watch=autopilot.patterns,
         watching=bool(state.watching and not state.problem),

@@ -1,9 +1,12 @@
 from starlette.responses import Response
 
+from multica_local.config.autopilots import Autopilot
+from multica_local.model.records import AutopilotState
 from multica_local.server.api import autopilots as api
 from multica_local.server.pages.rendering import Rows, page
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import Page
+from multica_local.server.views import Page, moment
+from multica_local.store import autopilots as stored
 
 route = Routes()
 RUNS = 30
@@ -11,7 +14,14 @@ RUNS = 30
 
 @route("GET", "/autopilots")
 async def autopilot_list(call: Call) -> Response:
-    return page(call, "autopilots", autopilots=await api.entries.every(call))
+    """Not from the API's views, which work out much that a row does not show."""
+    db, configured = call.ctx.db, call.ctx.config.autopilots
+    states, statuses = stored.states(db), stored.last_statuses(db, list(configured))
+    rows = []
+    for name, autopilot in configured.items():
+        state = states.get(name) or AutopilotState(name)
+        rows.append((name, autopilot, state, statuses[name], moment(state.next_tick_at), _triggers(autopilot)))
+    return page(call, "autopilots", rows=rows)
 
 
 @route("GET", "/autopilots/{name}")
@@ -20,3 +30,12 @@ async def autopilot_page(call: Call, name: str, query: Rows) -> Response:
     runs = (await api.list_autopilot_runs(call, name, Page(limit=RUNS + 1, offset=query.offset)))[::-1]
     known = query.offset + len(runs)
     return page(call, "autopilot", autopilot=autopilot, query=query, runs=runs[:RUNS], pages=(known, RUNS))
+
+
+def _triggers(autopilot: Autopilot) -> str:
+    parts = [schedule.in_words] if (schedule := autopilot.schedule()) else []
+    if autopilot.watch:
+        parts.append(f"On a change to {', '.join(autopilot.patterns)}")
+    if autopilot.webhook:
+        parts.append("By webhook")
+    return " · ".join(parts) or "By hand only"

@@ -50,9 +50,9 @@ def when(moment: datetime | None, seconds: bool = False) -> Markup:
     if moment is None:
         return Markup()
     local, today = moment.astimezone(ZONE.get()), datetime.now(ZONE.get()).date()
-    day = "" if local.date() == today else f"{local:%b} {local.day}{f' {local.year}' * (local.year != today.year)}, "
-    shown = day + local.strftime("%H:%M:%S" if seconds else "%H:%M")
-    return Markup(f'<time datetime="{local:%Y-%m-%dT%H:%M:%S%z}" title="{local:%A %Y-%m-%d %H:%M:%S}">{shown}</time>')
+    day = "" if local.date() == today else f"%b {local.day}{' %Y' * (local.year != today.year)}, "
+    shown = f"{day}%H:%M{':%S' * seconds}"
+    return Markup(local.strftime(f'<time datetime="%Y-%m-%dT%H:%M:%S%z" title="%A %Y-%m-%d %H:%M:%S">{shown}</time>'))
 
 
 def took(start: datetime | None, end: datetime | None) -> Markup:
