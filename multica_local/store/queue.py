@@ -57,6 +57,12 @@ def due(db: Database, now: float) -> list[Task]:
     return db.all(Task, f"{DEFERRED} AND due_at <= ? ORDER BY due_at", now)
 
 
+def delayed_past(db: Database, moment: float) -> list[Task]:
+    """The retries that wait out a delay, and not a start time that a person chose."""
+    chosen = "SELECT start_at FROM issues WHERE issues.id = issue_id"
+    return db.all(Task, f"{DEFERRED} AND due_at > ? AND parent_task_id AND due_at IS NOT ({chosen})", moment)
+
+
 def next_due_at(db: Database) -> float | None:
     due_at: float | None = db.value(f"SELECT min(due_at) FROM {DEFERRED}")
     return due_at

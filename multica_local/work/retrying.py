@@ -7,7 +7,7 @@ from multica_local.model.reasons import INTERRUPTIONS
 from multica_local.model.records import Issue, Task
 from multica_local.model.retries import USUAL_ATTEMPTS, Retry, plan_retry
 from multica_local.model.words import OnLimit, Trigger
-from multica_local.store import retries, tasks
+from multica_local.store import queue, tasks
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, add_task, relocate, reschedule
 
@@ -51,7 +51,7 @@ def retry_for_person(ctx: Context, issue: Issue, ended: Task) -> Task:
 def shorten_delays(ctx: Context) -> None:
     """A delay is stored as a time, so a clock that is set back would lengthen it."""
     latest = ctx.db.now + ctx.limits.retry_delay
-    for task in retries.delayed_past(ctx.db, latest):
+    for task in queue.delayed_past(ctx.db, latest):
         reschedule(ctx, task, latest)
 
 
