@@ -4,6 +4,7 @@ import sqlite3
 import sys
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -13,6 +14,7 @@ from multica_local.model.words import ProviderName
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.marks import is_alive
 from multica_local.testing.model_server.wire import REPLY_USAGE
+from multica_local.testing.pointing import PRICES
 from tests.conformance.rig import PROVIDERS, rig_of
 from tests.support.processes import descendants_once_running, working_in
 
@@ -53,7 +55,23 @@ def test_answer_tool_calls_follow_up_and_usage(stage):
         replies = len(stage.model.turns(run)) if "tokens" in stage.provider.reports else 0
         for key in ("input_tokens", "output_tokens", "cache_read_tokens"):
             assert task["usage"][key] == getattr(REPLY_USAGE, key) * replies
-        assert "dollars" in stage.provider.reports or task["usage"]["cost_usd"] is None
+        assert bool(task["usage"]["cost_usd"]) is ("dollars" in stage.provider.reports)
+
+
+@each(lambda _, provider: "dollars" in provider.reports and not provider.tells_cost_last)
+def test_a_model_with_no_prices_cannot_run_on_under_a_cap_in_dollars(stage):
+    with patch.dict(PRICES, input=0, output=0):
+        issue = stage.start([Step(run="sleep 1")] * 2 + [Step(say="Done.")], {"budget": {"dollars_per_day": 5}})
+    (task,) = stage.server.settled(issue)
+    assert task["failure_reason"] == ("budget_exceeded" if stage.provider.reports_live else None)
+    assert "prices are unknown" in stage.server.tasks(stage.server.create())[0]["waiting_reason"]
+
+
+@pytest.mark.parametrize("name", ["opencode"])
+@pytest.mark.parametrize(("budget", "offered"), [({"runs_per_day": 5}, True), ({"dollars_per_day": 5}, False)])
+def test_sub_agents_whose_usage_is_not_told_are_off_under_a_cap_on_it(stage, budget, offered):
+    stage.completed(stage.start([Step(say="Done.")], {"budget": budget}))
+    assert ("task" in [tool["function"]["name"] for tool in stage.model.turns(0)[0].body["tools"]]) is offered
 
 
 @each(lambda rig, _: rig.resumes and rig.asks_model)

@@ -9,6 +9,7 @@ from multica_local.model.errors import Invalid
 from multica_local.model.words import ProviderName
 
 DUMMY_KEY = "scripted-dummy-key"
+PRICES = {"input": 3, "output": 15}  # dollars a million tokens: with none, no run could have a cap in dollars
 Settings = dict[str, Any]
 
 

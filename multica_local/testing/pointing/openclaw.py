@@ -1,12 +1,12 @@
 import json
 from pathlib import Path
 
-from multica_local.testing.pointing import DUMMY_KEY, Settings
+from multica_local.testing.pointing import DUMMY_KEY, PRICES, Settings
 
 
 def point(url: str, folder: Path) -> Settings:
     compat = {"supportsUsageInStreaming": True, "supportsReasoningEffort": True}
-    model = {"reasoning": True, "contextWindow": 1_000_000, "maxTokens": 4096, "compat": compat}
+    model = {"reasoning": True, "contextWindow": 1_000_000, "maxTokens": 4096, "compat": compat, "cost": PRICES}
     models = [{"id": name, "name": name, **model} for name in ("model", "other-model")]
     scripted = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": DUMMY_KEY, "models": models}
     config = {

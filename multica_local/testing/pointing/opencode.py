@@ -1,9 +1,13 @@
 import json
 from pathlib import Path
 
-from multica_local.testing.pointing import DUMMY_KEY, Settings
+from multica_local.testing.pointing import DUMMY_KEY, PRICES, Settings
 
-MODEL = {"limit": {"context": 1_000_000, "output": 8000}, "variants": {"high": {"reasoningEffort": "high"}}}
+MODEL = {
+    "limit": {"context": 1_000_000, "output": 8000},
+    "variants": {"high": {"reasoningEffort": "high"}},
+    "cost": PRICES,
+}
 
 
 def point(url: str, folder: Path) -> Settings:

@@ -1,11 +1,12 @@
 import json
 from pathlib import Path
 
-from multica_local.testing.pointing import DUMMY_KEY, Settings
+from multica_local.testing.pointing import DUMMY_KEY, PRICES, Settings
 
 
 def point(url: str, folder: Path) -> Settings:
-    models = [{"id": name, "reasoning": True, "contextWindow": 1_000_000} for name in ("model", "other-model")]
+    model = {"reasoning": True, "contextWindow": 1_000_000, "cost": {**PRICES, "cacheRead": 0, "cacheWrite": 0}}
+    models = [{"id": name, **model} for name in ("model", "other-model")]
     scripted = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": DUMMY_KEY, "models": models}
     settings = {"defaultProvider": "scripted", "defaultModel": "model", "retry": {"enabled": False}}
     (folder / "models.json").write_text(json.dumps({"providers": {"scripted": scripted}}))

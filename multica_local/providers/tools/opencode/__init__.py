@@ -4,7 +4,9 @@ import json
 import re
 from typing import Any
 
-from multica_local.config.schema import McpServer
+from msgspec.structs import replace
+
+from multica_local.config.schema import NO_BUDGET, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.providers.base import Job, Launch, Provider, flags
@@ -49,6 +51,8 @@ class OpenCode(Provider):
         config["mcp"] = (config.get("mcp") or {}) | servers
         if job.skills:
             config = merged(config, {"skills": {"paths": [str(folder) for folder in job.skills.values()]}})
+        if replace(job.agent.budget, runs_per_day=None) != NO_BUDGET:  # it does not tell what a sub-agent uses
+            config = merged(config, {"tools": {"task": False}})
         env = {CONFIG: json.dumps(config), **variables.env}
         return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, env=env)
 
