@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from multica_local.git.layout import links_among
 from multica_local.model.globs import Globs
 
 Extras = Mapping[str, int | None]
@@ -24,7 +25,7 @@ def copy_files(globs: Sequence[str], source: Path, target: Path) -> list[Path]:
     wanted, matches = Globs(globs), []
     for folder, folders, files in os.walk(source):
         above = Path(folder).relative_to(source).parts
-        links = _links(folder, folders)
+        links = links_among(folder, folders)
         folders[:] = [name for name in folders if name != ".git" and wanted.may_match_in((*above, name))]
         for name in (*files, *links):
             original, copy = Path(folder, name), target.joinpath(*above, name)
@@ -38,16 +39,11 @@ def copy_files(globs: Sequence[str], source: Path, target: Path) -> list[Path]:
 
 
 def loose_files(top: Path, tracked: Container[str]) -> Iterator[str]:
-    """All that git does not track, less the caches that a tool makes again."""
+    """All that git does not track, those of submodules too, less the caches that a tool makes again."""
     for folder, folders, files in os.walk(top):
         above = "" if folder == str(top) else f"{os.path.relpath(folder, top)}/"
         if above and (os.path.basename(folder) in CACHES or CACHE_SIGNS.intersection(files)):
             folders.clear()
             continue
-        paths = (above + name for name in (*files, *_links(folder, folders)))
+        paths = (above + name for name in (*files, *links_among(folder, folders)))
         yield from (path for path in paths if path != ".git" and path not in tracked)
-        folders[:] = [name for name in folders if above + name not in tracked]
-
-
-def _links(folder: str, names: Sequence[str]) -> list[str]:
-    return [name for name in names if os.path.islink(f"{folder}/{name}")]

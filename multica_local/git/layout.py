@@ -1,7 +1,9 @@
 """Where a directory's repository keeps its data."""
 
+import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +36,15 @@ class Layout(NamedTuple):
             *(folder / name for folder in repositories for name in ("hooks", "config")),
             *(path for path in (*pointers, self.top / ".git") if path.is_file() or path.name in obeyed),
         ]
+
+    def has_submodules(self) -> bool:
+        return (self.own / "modules").is_dir() and not (self.own / "modules").is_symlink()
+
+    def copy_submodules(self, target: Path) -> None:
+        """Their data, as repositories that can be fetched from once this checkout is gone. No link is followed."""
+        shutil.copytree(self.own / "modules", target, ignore=links_among)
+        for config in filter(Path.is_file, (folder / "config" for folder in _repositories_under(target))):
+            config.write_bytes(re.sub(rb"(?m)^\s*worktree\s*=.*\n", b"", config.read_bytes()))
 
     def _is_set(self, setting: bytes) -> bool:
         config = self.common / "config"
@@ -77,3 +88,7 @@ def _repositories_under(folder: Path) -> Iterator[Path]:
             yield from _repositories_under(child / "modules")
         elif not child.is_symlink():
             yield from _repositories_under(child)
+
+
+def links_among(folder: str, names: Sequence[str]) -> list[str]:
+    return [name for name in names if os.path.islink(f"{folder}/{name}")]

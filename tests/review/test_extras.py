@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.review.scene import files_in
+from tests.review.test_diffs import SUBMODULE
 from tests.support.processes import descendants_once_running
 
 
@@ -149,3 +150,18 @@ def test_an_edit_is_merged_although_setup_never_passed_or_rewrites_the_file(scen
     scene.sh("echo later >new", scene.worktree("MUL-1"))
     scene.merge("MUL-1")
     assert scene.sh("cat b c new") == "by hand\nc\nlater"
+
+
+@pytest.mark.parametrize("worked_there", [False, True])
+def test_work_in_a_submodule_outlasts_a_discard(scene, worked_there):
+    scene.sh(SUBMODULE)
+    scene.project(mode="worktree", setup="git submodule update -q --init")
+    line = "cd lib; echo 1 >one; git add one; git commit -qm mine; echo 2 >two" if worked_there else "echo x >x"
+    scene.run(line, project="p")
+    scene.merge("MUL-1")
+    scene.server.post("issues/MUL-1/discard")
+    kept = scene.server.home.kept / "MUL-1"
+    assert kept.exists() == worked_there
+    if worked_there:
+        fetch = f"git -C lib fetch -q {kept}/submodules.git/lib HEAD; git submodule update -q --no-fetch"
+        assert scene.sh(f"{fetch}; cat lib/one {kept}/lib/two") == "1\n2"

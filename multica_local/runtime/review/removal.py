@@ -19,14 +19,19 @@ from multica_local.work.context import Context
 
 async def keep_leftovers(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
     """Gives the news of it. The worktree must be saved."""
-    if checkout.layout() is None:
+    if (layout := checkout.layout()) is None:
         return await keep_whole(ctx.home, worktree)
     paths = await checkout.leftovers(await extras_of(ctx, checkout, worktree))
     if not paths:
         return ""
     place = _free_place(ctx.home, worktree)
+    news = f" Files that no commit holds were moved to {place}: {first_few([*map(shown, paths)])}."
+    folders = {folder for path in paths for folder in Path(path).parents[:-1]}
+    if layout.has_submodules() and any((checkout.folder / folder / ".git").is_file() for folder in folders):
+        await run_sync(layout.copy_submodules, place / "submodules.git")
+        news += " The commits of its submodules are in submodules.git there."
     await run_sync(_move, paths, checkout.folder, place)
-    return f" Files that no commit holds were moved to {place}: {first_few([*map(shown, paths)])}."
+    return news
 
 
 async def keep_whole(home: Home, worktree: Worktree) -> str:
