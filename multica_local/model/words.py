@@ -14,7 +14,7 @@ class Word(StrEnum):
 
 
 class ProviderName(Word):
-    """Each is a module of `multica_local.providers`."""
+    """Each is a module of `multica_local.providers.tools`."""
 
     CLAUDE = auto()
     CODEX = auto()

@@ -26,7 +26,7 @@ def expect(litter: Litter) -> Litter:
 def release(litter: Litter) -> None:
     if litter.repository:
         _runs[litter.repository] -= 1
-        litter = replace(litter, shared=() if _runs[litter.repository] else tuple(_shared[litter.repository]))
+        litter = replace(litter, shared=() if _runs[litter.repository] else tuple(_shared.pop(litter.repository)))
     remove(litter)
 
 

@@ -73,7 +73,9 @@ def test_the_private_home_has_the_users_login_and_settings_and_no_secret(tmp_pat
     (tmp_path / ".gemini/tmp").mkdir(parents=True)
     (tmp_path / ".gemini/oauth_creds.json").touch()
     theirs = '{"mcp": {"allowed": ["own"],}, /* note */ "mcpServers": {"own": {"url": "http://127.0.0.1:9"}}} // end'
-    job, launch = launch_with(tmp_path, theirs, mcp={"db": McpServer(command="db", env={"KEY": "hush-hush"})})
+    job, launch = launch_with(
+        tmp_path, f"\ufeff{theirs}", mcp={"db": McpServer(command="db", env={"KEY": "hush-hush"})}
+    )
     assert launch.links.keys() == {f"{job.state}/.gemini/{name}" for name in ("oauth_creds.json", "settings.json")}
     assert launch.links[f"{job.state}/.gemini/oauth_creds.json"] == str(tmp_path / ".gemini/oauth_creds.json")
     text = launch.files[launch.links[f"{job.state}/.gemini/settings.json"]]

@@ -1,13 +1,12 @@
 import pytest
 
-from multica_local.providers.tools.claude.usage import MODEL_USAGE
 from tests.support.processes import working_in
 
 CHECK = "echo Checking; grep -q good b || { echo 'b is not good'; exit 3; }"
 
 
 def usage(tokens):
-    counts = dict.fromkeys(MODEL_USAGE.values(), 0) | {"inputTokens": tokens, "costUSD": tokens / 100}
+    counts = {"inputTokens": tokens, "costUSD": tokens / 100}
     return {"model_usage_since_last_result": {"m": counts}}
 
 

@@ -12,6 +12,11 @@ KILLED = 128  # and above: how a launcher passes on a signal
 SURVIVED = re.compile(r"^(\[?\d{4}-\d\d-\d\dT|warning\b|[ \t]+(at |File )).*", re.IGNORECASE | re.MULTILINE)
 
 
+def lacks_session(reader: Reader, words: str, said: str = "") -> bool:
+    """The tool was to resume, named no session, and wrote these words to stderr."""
+    return bool(reader.resume and not reader.session_id and re.search(words, said + reader.error_tail))
+
+
 def finished(reader: Reader, code: int, answer: object) -> Outcome:
     """The tool reported a success."""
     text = answer if isinstance(answer, str) and answer.strip() else None

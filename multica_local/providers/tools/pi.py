@@ -10,9 +10,9 @@ from multica_local.providers.base import Job, JsonReader, Launch, Provider, flag
 from multica_local.providers.launching.servers import escaped_servers
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.counts import usage_of
-from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.reading.endings import finished, lacks_session, unfinished
 
-UNKNOWN_SESSION = re.compile("No session found|Session found in different project|session working directory does not")
+UNKNOWN_SESSION = "No session found|Session found in different project|session working directory does not"
 LEADING_STATUS = re.compile(r"[45]\d\d\b")
 COUNTS = ("input", "output", "cacheRead", "cacheWrite")
 
@@ -46,8 +46,7 @@ class PiReader(JsonReader):
                 self.concluded = True
 
     def judge(self, code: int) -> Outcome:
-        if self.resume and not self.session_id and UNKNOWN_SESSION.search(self.error_tail):
-            self.refused = True
+        self.refused = lacks_session(self, UNKNOWN_SESSION)
         if self._failure and not code:  # Pi exits with 0 whatever the model's service said
             status = LEADING_STATUS.match(self._failure)
             return Outcome(classify(self._failure, status=status and int(status[0])), self._failure)

@@ -13,14 +13,8 @@ from multica_local.model.words import Permissions
 from multica_local.providers.base import Job, Launch, Provider, Reopening, flags
 from multica_local.providers.launching import sandbox
 from multica_local.providers.launching.servers import callback
+from multica_local.providers.tools.claude import settings
 from multica_local.providers.tools.claude.events import ClaudeReader
-from multica_local.providers.tools.claude.settings import (
-    OWN_FOLDER,
-    placeholders,
-    settings_for,
-    stand_ins,
-    with_settings,
-)
 
 PLUGIN = "agent"  # the model knows a skill as `agent:NAME`
 
@@ -110,18 +104,15 @@ def _with_skills(launch: Launch, job: Job) -> Launch:
 async def _confined(launch: Launch, job: Job) -> Launch:
     # The user's servers and a skill's hooks run unconfined, so the run must not be able to change them.
     unreadable = [*job.unreadable, *([_servers_file(job)] if job.mcp else [])]
-    unwritable = [
-        *job.unwritable,
-        Path(job.directory, OWN_FOLDER),
-        *([job.state, *job.skills.values()] if job.skills else []),
-    ]
+    skills = [job.state, *job.skills.values()] if job.skills else []
+    unwritable = [*job.unwritable, Path(job.directory, settings.OWN_FOLDER), *skills]
     bounds = sandbox.bounds_of(replace(job, unreadable=unreadable, unwritable=unwritable))
     launch = _wary(launch, job.directory)
     argv = [*launch.argv, "--permission-mode", "acceptEdits" if bounds.writable else "dontAsk"]
-    argv += with_settings(job.agent.args, settings_for(bounds, [CALLBACK_SERVER, *job.mcp]))
+    argv += settings.joined(job.agent.args, settings.confining(bounds, [CALLBACK_SERVER, *job.mcp]))
     stdin = job.prompt + ("" if job.resume else _instructions(bounds))
-    launch = replace(launch, argv=argv, stdin=stdin, folders=stand_ins(bounds))
-    return await sandbox.furnish(launch, job, bounds, placeholders(bounds))
+    launch = replace(launch, argv=argv, stdin=stdin, folders=settings.stand_ins(bounds))
+    return await sandbox.furnish(launch, job, bounds, settings.placeholders(bounds))
 
 
 def _wary(launch: Launch, directory: str) -> Launch:

@@ -1,6 +1,5 @@
 """Reads Claude Code's `stream-json` output."""
 
-import re
 from typing import Any
 
 from multica_local.model.reasons import Reason
@@ -8,10 +7,10 @@ from multica_local.model.records import Denial, Outcome
 from multica_local.providers.base import JsonReader
 from multica_local.providers.launching.sandbox import shows_blocking
 from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.reading.endings import finished, lacks_session, unfinished
 from multica_local.providers.tools.claude.usage import Meter
 
-UNKNOWN_SESSION = re.compile("No conversation found|--resume requires a valid session")
+UNKNOWN_SESSION = "No conversation found|--resume requires a valid session"
 DENIED_PATH = "denied by your permission settings"
 NO_SANDBOX = "Sandbox is required but failed to initialize"
 
@@ -67,8 +66,7 @@ class ClaudeReader(JsonReader):
     def judge(self, code: int) -> Outcome:
         result = self._result
         error = _error_of(result) if result else ""
-        if self.resume and not self.session_id and UNKNOWN_SESSION.search(error + self.error_tail):
-            self.refused = True
+        self.refused = lacks_session(self, UNKNOWN_SESSION, error)
         if self._sandbox_fault:  # no command could run, though Claude Code reports a success
             fix = "If the server's TMPDIR is a long path, start it with a shorter one: sockets are made there."
             return Outcome(Reason.MISSING_CONFIG, f"{self._sandbox_fault}\n{fix}")

@@ -47,7 +47,7 @@ def placeholders(bounds: Bounds) -> list[Path]:
     return paths
 
 
-def settings_for(bounds: Bounds, servers: Sequence[str]) -> dict[str, Any]:
+def confining(bounds: Bounds, servers: Sequence[str]) -> dict[str, Any]:
     """`permissions` binds the file tools and `@path` in a prompt; `sandbox` binds the shell."""
     return {
         "permissions": {
@@ -76,7 +76,7 @@ def settings_for(bounds: Bounds, servers: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def with_settings(args: Sequence[str], ours: dict[str, Any]) -> list[str]:
+def joined(args: Sequence[str], ours: dict[str, Any]) -> list[str]:
     """Claude Code reads only the last `--settings`, so an agent's own would turn the sandbox off."""
     kept = []
     words = iter(args)

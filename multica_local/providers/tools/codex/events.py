@@ -9,7 +9,7 @@ from multica_local.providers.base import JsonReader
 from multica_local.providers.launching.sandbox import shows_blocking
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.counts import less_cached, usage_of
-from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.reading.endings import finished, lacks_session, unfinished
 
 UNKNOWN_THREAD = "no rollout found"
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
@@ -65,8 +65,7 @@ class CodexReader(JsonReader):
                 self.usage = less_cached(usage_of(event["usage"], *COUNTS))
 
     def judge(self, code: int) -> Outcome:
-        if self.resume and not self.session_id and UNKNOWN_THREAD in self.error_tail:
-            self.refused = True
+        self.refused |= lacks_session(self, UNKNOWN_THREAD)
         if self._failure is not None:
             return Outcome(classify(self._failure), self._failure)
         return finished(self, code, self._answer) if self.concluded else unfinished(self, code, self._trouble)

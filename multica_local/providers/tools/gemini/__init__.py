@@ -69,7 +69,8 @@ def _shared(home: Path) -> dict[str, Path]:
 
 
 def _settings(job: Job, path: Path, variables: Variables) -> dict[str, Any]:
-    settings: dict[str, Any] = merged(DEFAULTS, parse(path.read_text(errors="replace"), path) if path.exists() else {})
+    text = path.read_text("utf-8-sig", errors="replace") if path.exists() else ""
+    settings: dict[str, Any] = merged(DEFAULTS, parse(text, path))
     servers = {name: _server(server, variables) for name, server in literal_servers(job).items()}
     settings["mcpServers"] = (settings.get("mcpServers") or {}) | servers
     if (settings.get("mcp") or {}).get("allowed"):

@@ -8,7 +8,7 @@ from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import JsonReader
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.counts import usage_of
-from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.reading.endings import finished, lacks_session, unfinished
 
 LOG_FIELD = re.compile(r'(?<!\S)([\w.]+)=(?:"((?:\\.|[^"\\])*)"|(\S*))')
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -62,7 +62,7 @@ class OpenCodeReader(JsonReader):
             self._read_log({name: quoted or bare for name, quoted, bare in LOG_FIELD.findall(line)})
         else:
             super().read_error(COLOUR.sub("", line))
-            self.refused |= bool(self.resume) and not self.session_id and "Session not found" in line
+            self.refused |= lacks_session(self, "Session not found")
 
     def judge(self, code: int) -> Outcome:
         if self._error is not None:
