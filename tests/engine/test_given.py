@@ -225,6 +225,7 @@ def test_a_script_plays_each_kind_of_step_and_a_list_per_run(server):
     assert [message["type"] for message in server.messages("T-1")] == ["thinking", "tool_use", "tool_result"]
     assert server.messages("T-2")[1]["output"] == "hi"
     server.comment(issue)
+    server.until(lambda: server.task("T-3")["started_at"])
     while server.task("T-3")["status"] == "running":
         server.advance(1800)
     assert server.ended("T-3")["failure_reason"] == "idle_watchdog"
