@@ -41,7 +41,15 @@ class Home:
         self.backups = self.root / BACKUPS
         self.errands = self.root / ERRANDS
         self.journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
-        self.private_files = (self.token, self.config, self.draft, self.database, *self.journals, self.backups)
+        self.private_files = (
+            self.token,
+            self.config,
+            self.draft,
+            self.database,
+            *self.journals,
+            self.backups,
+            self.kept,
+        )
         self.own_files = (self.server, self.last_config, self.logs, self.errands)
 
     def check_ours(self, config: Path | None = None) -> None:

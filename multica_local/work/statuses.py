@@ -5,7 +5,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Issue, Outcome, Task
 from multica_local.model.review import Worktree
 from multica_local.model.text import clip
-from multica_local.model.words import CLOSED, DORMANT, READY, SETTLED, IssueStatus, Notice, Trigger
+from multica_local.model.words import CLOSED, DORMANT, READY, SETTLED, IssueStatus, Notice, Status, Trigger
 from multica_local.store import comments, dependencies, inbox, issues, tasks
 from multica_local.work import firings
 from multica_local.work.context import Context
@@ -20,6 +20,7 @@ def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None)
     issue = issues.update(ctx.db, issue, status=status, moved_by_run=by is not None)
     if status in CLOSED:
         inbox.archive_issue(ctx.db, issue.id)
+        _call_off_timed_start(ctx, issue)
     elif status is IssueStatus.IN_REVIEW and by and not _has_reviewer(ctx, issue):
         answer = clip(by.output or "", 1000)
         inbox.add_about(ctx.db, Notice.REVIEW, issue, f"Ready for review.\n\n{answer}".strip(), by.id)
@@ -50,6 +51,13 @@ def hold_back(ctx: Context, issue: Issue) -> None:
     if task and awaited(ctx, issue):
         issues.update(ctx.db, issue, awaiting_chain=task.chain, awaiting_by=task.delegator_id)
         firings.settle(ctx, issue, close(ctx, task, Outcome(Reason.CANCELLED, "Its issue now waits for others.")))
+
+
+def _call_off_timed_start(ctx: Context, issue: Issue) -> None:
+    for task in tasks.active_of_issue(ctx.db, issue.id) if issue.start_at else ():
+        if task.status is Status.DEFERRED and task.due_at == issue.start_at:
+            why = f"Its issue was {issue.status} before its start time."
+            firings.settle(ctx, issue, close(ctx, task, Outcome(Reason.CANCELLED, why)))
 
 
 def block(ctx: Context, issue: Issue, lost: str, by: Task | None) -> Issue:

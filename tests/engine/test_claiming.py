@@ -219,3 +219,10 @@ def test_a_waiter_follows_its_issue_to_another_directory(server, puppets, repo):
     waiter = server.create(directory=repo)
     server.update(waiter, directory=None)
     assert puppets.next(waiter).cwd == server.home.work / waiter
+
+
+def test_closing_an_issue_calls_off_its_timed_start(server, puppets):
+    closed, kept = (server.create(start_at=later(server, 3600)) for _ in range(2))
+    server.update(closed, status="cancelled")
+    server.advance(3600)
+    assert (puppets.next().issue, server.statuses(closed), server.status(closed)) == (kept, ["cancelled"], "cancelled")
