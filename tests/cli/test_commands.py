@@ -68,6 +68,7 @@ def test_outside_a_repository_an_issue_has_no_directory(server, tmp_path):
     [
         ("isue list", 2, "Did you mean 'issue'"),
         ("issue create", 2, "--title"),
+        ("chat a --dir . --no-dir", 2, "Keep one"),
         ("issue create --title x --priority hihg", 2, "Did you mean 'high'"),
         ("issue create --title x --at someday", 2, "is not a time"),
         ("issue create --title x --at 2020-01-31T18:00", 2, "has passed"),

@@ -185,6 +185,7 @@ def test_the_inbox_counts_and_notifies(server, visit, puppets):
     puppets.next(server.create(title="Tidy up")).fail("API Error: 401 Invalid API key")
     expect(page).to_have_title(re.compile(r"^\(1\) Inbox"))
     expect(page.locator("html")).to_have_attribute("data-notified", "MUL-1 Tidy up")
+    expect(page.locator(".unread .why")).to_have_text(re.compile("^Provider auth or access. Sign in.*Invalid API key"))
     page.locator(".unread a").click()
     expect(page.locator("#log")).to_contain_text("Sign in to the tool again")
     expect(page.locator("#count-inbox")).to_have_count(0)

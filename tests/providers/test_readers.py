@@ -201,3 +201,31 @@ def test_streamed_text_with_no_line_break_is_not_held_without_end():
     for _ in range(25):
         fragments.add("x" * 100_000)
     assert [*map(len, shown), len(fragments.held)] == [1_100_000, 1_100_000, 300_000]
+
+
+@pytest.mark.parametrize(
+    ("provider", "events"),
+    [
+        ("gemini", [{"type": "tool_result", "tool_id": "1", "status": "error", "error": {"message": "No."}}]),
+        (
+            "copilot",
+            [
+                {"type": "tool.execution_start", "data": {"toolCallId": "1", "toolName": "view", "arguments": {}}},
+                {"type": "tool.execution_complete", "data": {"toolCallId": "1", "error": {"message": "No."}}},
+            ],
+        ),
+        (
+            "cursor",
+            [
+                {
+                    "type": "tool_call",
+                    "subtype": "completed",
+                    "call_id": "1",
+                    "tool_call": {"shellToolCall": {"result": {"failure": {"stdout": "", "exitCode": 3}}}},
+                }
+            ],
+        ),
+    ],
+)
+def test_a_call_that_its_tool_reports_as_failed_is_marked(provider, events):
+    assert replay(provider, map(json.dumps, events)).messages[-1].failed

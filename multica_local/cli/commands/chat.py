@@ -46,6 +46,8 @@ def chat(
     """
     if listing:
         return show(connect().get("chats", agent=agent), _print_chats)
+    if directory and no_dir:
+        raise click.UsageError("--no-dir cannot go with --dir. Keep one.")
     client = connect_or_start()
     place = None if no_dir else typed.absolute(directory) if directory else typed.repository_here()
     found = client.get("chats", resume) if resume else _find_or_create(client, agent, place, new)

@@ -44,11 +44,8 @@ def reviewed(found: Json) -> str:
     """An inbox item's changes, check and cost, as far as it has them."""
     check = found["check"] and f"check {found['check']}"
     changed = found["diffstat"] and (changes(found["diffstat"]) if found["diffstat"]["files"] else "no changes")
-    return ", ".join(filter(None, (changed, check, dollars(found["cost_usd"]))))
-
-
-def dollars(cost: float | None) -> str | None:
-    return None if cost is None else f"${cost:.2f}"
+    cost = None if found["cost_usd"] is None else f"${found['cost_usd']:.2f}"
+    return ", ".join(filter(None, (changed, check, cost)))
 
 
 def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
@@ -56,7 +53,7 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
     rows: list[list[object]] = [
         [
             task["id"],
-            task["issue_id"] or task["chat_id"],
+            task["issue_id"] or task["chat_id"] if with_issue else None,
             *(task[key] for key in ("agent", "trigger", "status")),
             f"{task['attempt']}/{task['max_attempts']}",
             local_time(task["started_at"]),
@@ -67,11 +64,7 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
         ]
         for task in tasks
     ]
-    if not with_issue:
-        del headings[1]
-        for row in rows:
-            del row[1]
-    table(headings, rows, "No tasks.", spare=("STARTED", "TRY", "TRIGGER"), optional=("CHANGES", "CHECK"))
+    table(headings, rows, "No tasks.", spare=("STARTED", "TRY", "TRIGGER"), optional=("ISSUE", "CHANGES", "CHECK"))
     for reason, advice in {task["failure_reason"]: task["advice"] for task in tasks if task["advice"]}.items():
         say(f"{reason}: {advice}", dim=True, err=True)
 

@@ -84,12 +84,7 @@ async def list_agents(call: Call, given: Nothing) -> object:
 
 
 TOOLS: dict[str, Callable[[Call, Any], Awaitable[object]]] = {
-    "get_issue": get_issue,
-    "list_issues": list_issues,
-    "add_comment": add_comment,
-    "set_status": set_status,
-    "create_issue": create_issue,
-    "list_agents": list_agents,
+    tool.__name__: tool for tool in (get_issue, list_issues, add_comment, set_status, create_issue, list_agents)
 }
 
 
@@ -136,14 +131,14 @@ async def _answer(call: Call, request_id: int | str, method: str, params: object
 
 async def _call(call: Call, name: str, arguments: object) -> object:
     try:
-        text, failed = encode(await TOOLS[name](call, convert(arguments, _shape(name)))).decode(), False
+        text, failed = encode(await TOOLS[name](call, convert(arguments, arguments_of(name)))).decode(), False
     except Problem as problem:
         text, failed = str(problem), True
     return {"content": [{"type": "text", "text": text}], "isError": failed}
 
 
 def _describe(name: str) -> object:
-    shape = _shape(name)
+    shape = arguments_of(name)
     _, parts = msgspec.json.schema_components([shape])
     return {
         "name": name,
@@ -163,7 +158,7 @@ def _inlined(schema: Any, parts: dict[str, Any]) -> Any:
     return {key: _inlined(inner, parts) for key, inner in schema.items()}
 
 
-def _shape(name: str) -> Any:
+def arguments_of(name: str) -> Any:
     return get_type_hints(TOOLS[name])["given"]
 
 

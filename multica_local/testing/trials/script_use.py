@@ -1,7 +1,6 @@
 """Checks that the scripts and the runs fit each other: no step is left over, and no run goes without."""
 
 from collections.abc import Iterator
-from typing import get_type_hints
 
 from msgspec.structs import fields
 
@@ -10,7 +9,7 @@ from multica_local.model.errors import quote, suggest
 from multica_local.model.script import runs_of
 from multica_local.model.text import count
 from multica_local.providers.tools.scripted import McpCall, mcp_call
-from multica_local.server.api.mcp import TOOLS
+from multica_local.server.api.mcp import TOOLS, arguments_of
 from multica_local.testing.trials.expectations import Finding, compared
 from multica_local.testing.trials.stage import Stage
 
@@ -49,6 +48,6 @@ def _check_callback(place: str, call: McpCall) -> Iterator[Finding]:
     if call.tool not in TOOLS:
         yield Finding("failed", place, f"{call.server} has no tool {quote(call.tool)}. {suggest(call.tool, TOOLS)}")
         return
-    known = [field.encode_name for field in fields(get_type_hints(TOOLS[call.tool])["given"])]
+    known = [field.encode_name for field in fields(arguments_of(call.tool))]
     for key in (key for key in call.arguments if key not in known):
         yield Finding("failed", place, f"{call.tool}: unknown key {quote(key)}. {suggest(key, known)}")
