@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -42,6 +43,11 @@ log = logging.getLogger(__name__)
 @route("GET", "/api/openapi.json", runs=True)
 async def get_openapi(call: Call) -> dict[str, Any]:
     """This description."""
+    return _description()
+
+
+@cache
+def _description() -> dict[str, Any]:
     return openapi.describe(ENDPOINTS)
 
 

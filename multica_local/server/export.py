@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from multica_local import __version__
-from multica_local.model.ids import ISSUE, TASK, label
+from multica_local.model.ids import TASK, label
 from multica_local.model.records import Comment, Issue, Task
 from multica_local.server.routing import encode
-from multica_local.server.views import comment_view, issue_view, message_view, moment, task_view
+from multica_local.server.views import comment_view, issue_views, message_view, moment, task_views
 from multica_local.store import messages
 from multica_local.store.database import Database, R
 from multica_local.work.context import Context
@@ -19,12 +19,13 @@ AT_ONCE = 500
 def export(ctx: Context, transcripts: bool) -> Iterator[bytes]:
     db = ctx.db
     lists: dict[str, Iterable[object]] = {
-        "issues": (issue_view(ctx, row) for row in _every(db, Issue, "issues") if ISSUE.owns(row.id)),
-        "comments": map(_comment, _every(db, Comment, "comments")),
-        "runs": (task_view(ctx, row) for row in _every(db, Task, "tasks")),
+        "issues": (view for rows in _batches(db, Issue, "issues") for view in issue_views(ctx, rows)),
+        "comments": (_comment(row) for rows in _batches(db, Comment, "comments") for row in rows),
+        "runs": (view for rows in _batches(db, Task, "tasks") for view in task_views(ctx, rows)),
     }
     if transcripts:
-        lists["messages"] = (message for row in _every(db, Task, "tasks") for message in _transcript(db, row.id))
+        tasks = (row for rows in _batches(db, Task, "tasks") for row in rows)
+        lists["messages"] = (message for task in tasks for message in _transcript(db, task.id))
     yield b'{"version": %s, "exported_at": %s' % (encode(__version__), encode(moment(ctx.clock.now())))
     for name, items in lists.items():
         yield b",\n%s: [" % encode(name)
@@ -34,11 +35,12 @@ def export(ctx: Context, transcripts: bool) -> Iterator[bytes]:
     yield b"}\n"
 
 
-def _every(db: Database, shape: type[R], table: str) -> Iterator[R]:
-    ids = [row[0] for row in db.execute(f"SELECT id FROM {table} ORDER BY id")]
+def _batches(db: Database, shape: type[R], table: str) -> Iterator[list[R]]:
+    """Of `issues`, that leaves out chats and firings, whose ids are negative."""
+    ids = [row[0] for row in db.execute(f"SELECT id FROM {table} WHERE id > 0 ORDER BY id")]
     for start in range(0, len(ids), AT_ONCE):
         some = ids[start : start + AT_ONCE]
-        yield from db.all(shape, f"{table} WHERE id BETWEEN ? AND ? ORDER BY id", some[0], some[-1])
+        yield db.all(shape, f"{table} WHERE id BETWEEN ? AND ? ORDER BY id", some[0], some[-1])
 
 
 def _comment(comment: Comment) -> object:

@@ -21,12 +21,11 @@ def open_issues(db: Database) -> list[int]:
 
 
 def finished_before(db: Database, moment: float, after_id: int, limit: int) -> list[tuple[int, int]]:
-    """Tasks that still have their transcript, each with its length."""
-    sql = """SELECT id, (SELECT max(seq) FROM messages WHERE task_id = id) AS length FROM tasks
-        WHERE id > ? AND completed_at <= ? AND id NOT IN (SELECT task_id FROM holds)
-            AND (length > 1 OR (SELECT content IS NOT ? FROM messages WHERE task_id = id))
-        ORDER BY id LIMIT ?"""
-    return db.execute(sql, (after_id, moment, CLEARED, limit)).fetchall()
+    """Tasks, each with how many messages it has to clear."""
+    last = "SELECT seq FROM messages WHERE task_id = id AND (seq > 1 OR content IS NOT ?) ORDER BY seq DESC LIMIT 1"
+    sql = f"""SELECT id, coalesce(({last}), 0) FROM tasks
+        WHERE id > ? AND completed_at <= ? AND id NOT IN (SELECT task_id FROM holds) ORDER BY id LIMIT ?"""
+    return db.execute(sql, (CLEARED, after_id, moment, limit)).fetchall()
 
 
 def transcript_size(db: Database, task_ids: list[int], after_seq: int) -> int:

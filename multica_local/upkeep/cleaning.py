@@ -56,10 +56,12 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
     going, kept = (diffs, []) if asked.deleted_diffs else ([], diffs)
     leftovers = await _clear_folders([*_unused_folders(ctx, before), *going], asked.dry_run)
     count = size = last = 0
-    while lengths := upkeep.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
+    while old := upkeep.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
+        lengths = [(task_id, length) for task_id, length in old if length]
         for task_ids, seq in _steps(lengths):
             size += await _clear_transcripts(ctx, task_ids, seq, asked.dry_run)
-        count, last = count + len(lengths), lengths[-1][0]
+        count, last = count + len(lengths), old[-1][0]
+        await anyio.lowlevel.checkpoint()
     if not asked.dry_run:
         while await ctx.commit(lambda ctx: upkeep.release_pages(ctx.db)):
             pass

@@ -11,7 +11,7 @@ SIZES = (100, 10_000)
 MOST_MS, MOST_RATIO = 50, 2
 SLOW_MS = 2000  # for one turn of all the subjects
 PAGES, READS, WRITES, COMMANDS, RUNS = "Pages", "Routes that read", "Routes that write", "Commands", "Runs"
-TIMES = {PAGES: 15, READS: 15, WRITES: 5, COMMANDS: 3}
+TIMES = {PAGES: 15, READS: 15, WRITES: 3, COMMANDS: 3}
 
 
 class Timing(NamedTuple):

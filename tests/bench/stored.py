@@ -69,6 +69,7 @@ def stock(path, issues, seed, tasks_each=10, messages_each=20):
         return task
 
     with closing(sqlite3.connect(path)) as db, db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000")
         for number in range(issues):
             at, agent = now - 1000 - DAYS * 86400 * (1 - (number + 1) / issues), chance.choice(AGENTS)
             status = chance.choices(("done", "cancelled", "in_review", "backlog", "todo"), (70, 5, 10, 10, 5))[0]
