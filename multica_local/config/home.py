@@ -23,7 +23,6 @@ class Home:
     def __init__(self, root: str | Path) -> None:
         self.root = Path(os.path.realpath(os.path.expanduser(root)))
         self.config = self.root / "multica.toml"
-        self.draft = self.root / "multica.draft.toml"
         self.database = self.root / "multica.db"
         self.token = self.root / "token"
         self.server = self.root / "server.json"
@@ -41,15 +40,7 @@ class Home:
         self.backups = self.root / BACKUPS
         self.errands = self.root / ERRANDS
         self.journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
-        self.private_files = (
-            self.token,
-            self.config,
-            self.draft,
-            self.database,
-            *self.journals,
-            self.backups,
-            self.kept,
-        )
+        self.private_files = (self.token, self.config, self.database, *self.journals, self.backups, self.kept)
         self.own_files = (self.server, self.last_config, self.logs, self.errands)
 
     def check_ours(self, config: Path | None = None) -> None:

@@ -22,6 +22,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def dollars(amount: float | None) -> str:
+    return "" if amount is None else f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+
+
 def first_few(names: Sequence[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 

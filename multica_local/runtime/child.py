@@ -5,10 +5,10 @@ It sits on the event loop's own callbacks. A task per pipe and a thread per chil
 
 import asyncio
 import os
-import subprocess
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from subprocess import Popen
 from typing import IO
 
 CHUNK = 1 << 15
@@ -18,25 +18,9 @@ OnLines = Callable[[list[str]], None]
 
 class Child:
     def __init__(
-        self,
-        argv: Sequence[str],
-        directory: str,
-        environment: Mapping[str, str],
-        on_output: OnLines,
-        on_error: OnLines,
-        on_exit: Callable[[], None],
+        self, process: "Popen[bytes]", on_output: OnLines, on_error: OnLines, on_exit: Callable[[], None]
     ) -> None:
-        pipe = subprocess.PIPE
-        self._process = process = subprocess.Popen(
-            argv,
-            0,
-            cwd=directory,
-            env=environment,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            start_new_session=True,
-        )
+        self._process = process
         assert process.stdin and process.stdout and process.stderr
         self.pid = process.pid
         self.exited = asyncio.Event()

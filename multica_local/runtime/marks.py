@@ -6,11 +6,14 @@ Each run has a random mark, stored in its hold before the spawn, which all its d
 import os
 import resource
 import sys
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cache
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from subprocess import Popen
+from typing import Any
 
 import psutil
 
@@ -19,19 +22,26 @@ RLIMIT_LOCKS = 10  # Linux has not enforced it since 2.4, and Python has no name
 BRIEF, FEW = 0.05, 64  # seconds, in which ids cannot come full circle; ids
 
 
-class Marks(Protocol):
-    def __init__(self, mark: int) -> None: ...
+class Marks(ABC):
+    def __init__(self, mark: int) -> None:
+        self._mark = mark
 
-    def inherited(self) -> AbstractContextManager[None]:
-        """A process spawned inside this block is marked."""
+    def spawn(
+        self, argv: Sequence[str], directory: str, environment: Mapping[str, str], **options: Any
+    ) -> "Popen[bytes]":
+        """Marked, and in a session of its own. The options are `Popen`'s."""
+        marked = {**environment, MARK_VARIABLE: str(self._mark)}
+        return Popen(argv, cwd=directory, env=marked, start_new_session=True, **options)
 
+    @abstractmethod
     def remember(self, leader: int) -> None:
         """Takes note of relatives that could no longer be traced once the leader is gone."""
 
+    @abstractmethod
     def find(self) -> list[psutil.Process]: ...
 
 
-class LimitMarks:
+class LimitMarks(Marks):
     """Linux: the mark is the value of an unused resource limit.
 
     Unlike a variable, a process group or a parent, that survives `env -i`, `setsid`, a double fork and our
@@ -39,18 +49,26 @@ class LimitMarks:
     """
 
     def __init__(self, mark: int) -> None:
-        self._mark = mark
+        super().__init__(mark)
         self._began: tuple[float, int] | None = None
 
-    @contextmanager
-    def inherited(self) -> Iterator[None]:
+    def spawn(
+        self, argv: Sequence[str], directory: str, environment: Mapping[str, str], **options: Any
+    ) -> "Popen[bytes]":
+        """The limit is set around the spawn, since to set it in the child takes a full fork.
+
+        But in a thread we are a guest, as in a test, and our host's processes must not inherit it meanwhile.
+        """
         self._began = self._began or (time.monotonic(), _newest_pid())
-        soft, hard = resource.getrlimit(RLIMIT_LOCKS)
-        resource.setrlimit(RLIMIT_LOCKS, (self._mark, hard))
+        usual = resource.getrlimit(RLIMIT_LOCKS)
+        set_mark = partial(resource.setrlimit, RLIMIT_LOCKS, (self._mark, usual[1]))
+        if threading.current_thread() is not threading.main_thread():
+            return super().spawn(argv, directory, environment, preexec_fn=set_mark, **options)
+        set_mark()
         try:
-            yield
+            return super().spawn(argv, directory, environment, **options)
         finally:
-            resource.setrlimit(RLIMIT_LOCKS, (soft, hard))
+            resource.setrlimit(RLIMIT_LOCKS, usual)
 
     def remember(self, leader: int) -> None:
         pass
@@ -97,15 +115,12 @@ class LimitMarks:
         return resource.prlimit(pid, RLIMIT_LOCKS)[0] == self._mark
 
 
-class EnvironmentMarks:
+class EnvironmentMarks(Marks):
     """Elsewhere: the mark is a variable, and the session and descendants of a marked process count too."""
 
     def __init__(self, mark: int) -> None:
-        self._mark = str(mark)
+        super().__init__(mark)
         self._known: set[psutil.Process] = set()
-
-    def inherited(self) -> AbstractContextManager[None]:
-        return nullcontext()
 
     def remember(self, leader: int) -> None:
         for process in psutil.process_iter():
@@ -117,7 +132,7 @@ class EnvironmentMarks:
     def find(self) -> list[psutil.Process]:
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                if process.environ().get(MARK_VARIABLE) == self._mark:
+                if process.environ().get(MARK_VARIABLE) == str(self._mark):
                     self._known.add(process)
         for process in list(self._known):
             with suppress(psutil.Error):

@@ -4,17 +4,17 @@ import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from subprocess import PIPE
 
 import psutil
 
 from multica_local.clock import Clock
 from multica_local.runtime.child import Child, OnLines
-from multica_local.runtime.marks import MARK_VARIABLE, marks_for
+from multica_local.runtime.marks import marks_for
 
 
 class Processes:
     def __init__(self, mark: int, clock: Clock) -> None:
-        self._mark = mark
         self._marks = marks_for(mark)
         self._clock = clock
         self._children: list[Child] = []
@@ -28,9 +28,8 @@ class Processes:
         on_error: OnLines,
         on_exit: Callable[[], None] = lambda: None,
     ) -> Child:
-        marked = {**environment, MARK_VARIABLE: str(self._mark)}
-        with self._marks.inherited():
-            child = Child(argv, directory, marked, on_output, on_error, on_exit)
+        process = self._marks.spawn(argv, directory, environment, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+        child = Child(process, on_output, on_error, on_exit)
         self._children.append(child)
         return child
 

@@ -14,8 +14,11 @@ from multica_local.providers import registry
 
 
 class Settings:
-    def __init__(self, path: Path, environ: Mapping[str, str], flags: Mapping[str, str]) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, environ: Mapping[str, str], flags: Mapping[str, str], folder: Path | None = None
+    ) -> None:
+        """Relative paths start from `folder`, or else from the file's own."""
+        self.path, self._folder = path, folder or path.parent
         self.problem: str | None = None
         self._environ = environ
         self._overrides = load.overrides(environ, flags)
@@ -68,7 +71,7 @@ class Settings:
             data = load.parse_toml(text)
             if discovered := "agents" not in data:
                 data["agents"] = {name.value: {"provider": name} for name in registry.installed(self._environ)}
-            config = load.to_config(data, self.path.parent)
+            config = load.to_config(data, self._folder)
             for name, agent in config.agents.items():
                 registry.check_settings(name, agent)
         except Invalid as problem:

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from multica_local.runtime import processes
+from multica_local.runtime import marks, processes
 from multica_local.runtime.marks import EnvironmentMarks, is_alive
 
 LEFT_BEHIND = {
@@ -224,3 +224,19 @@ def test_a_report_that_cannot_be_stored_still_frees_the_slot(server, puppets, ca
         puppets.next().complete(usage={"input_tokens": 10, "output_tokens": 1})
     assert server.ended("T-1")["failure_reason"] == "agent_error.unknown"
     caplog.clear()
+
+
+@linux_only
+def test_an_engine_in_a_thread_leaves_no_mark_on_its_hosts_processes(server, puppets, monkeypatch):
+    popen, bystanders = marks.Popen, []
+
+    def at_the_same_moment(*args, **options):
+        bystanders.append(popen(["cat"], stdin=subprocess.PIPE))
+        return popen(*args, **options)
+
+    monkeypatch.setattr(marks, "Popen", at_the_same_moment)
+    server.create()
+    puppets.next().complete()
+    server.ended("T-1")
+    with bystanders[0] as bystander:
+        assert bystander.poll() is None

@@ -208,7 +208,7 @@ def test_usage_counts_once_whether_it_comes_during_a_run_or_after_its_end(server
 
 def test_an_unknown_cost_is_never_shown_as_zero(server, history):
     lines = server.cli("usage", "--by", "agent", "--since", history[0]).stdout.splitlines()
-    assert [line.split("  ")[-1].strip() for line in lines[1:4]] == ["$0.7500", "unknown", "$0.7500 + unknown"]
+    assert [line.split("  ")[-1].strip() for line in lines[1:4]] == ["$0.75", "unknown", "$0.75 + unknown"]
     assert lines[-1].split() == ["1", "agent_error.provider_auth_or_access"]
     rows = list(csv.DictReader(io.StringIO(server.cli("usage", "--by", "agent", "--output", "csv").stdout)))
     assert [(row["agent"], row["cost_usd"]) for row in rows] == [("a", "0.75"), ("quiet", "")]

@@ -32,7 +32,7 @@ def test_a_copied_file_is_in_no_commit_whatever_the_run_does(scene, ignored, lin
     assert (scene.worktree(issue) / ".env").read_text() == "key\n"
     scene.merge(issue)
     assert scene.sh("cat x .env; git fsck --no-dangling 2>&1") == "x\nkey" and ".env" not in history(scene)
-    assert not (scene.server.home.root / "kept").exists()
+    assert not any(scene.server.home.kept.iterdir())
 
 
 def test_commits_that_lose_a_copied_file_keep_the_rest(scene):

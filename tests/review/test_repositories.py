@@ -28,7 +28,7 @@ def test_a_worktree_is_made_shown_and_merged(scene, kind):
         assert lines == {"a": ["-5", "+five"], "new/x": ["+x"]}
     scene.merge(issue)
     assert scene.sh("git status --porcelain; git diff --numstat HEAD^ HEAD") == "1\t1\ta\n1\t0\tnew/x"
-    assert not scene.worktree(issue).exists() and not (scene.server.home.root / "kept").exists()
+    assert not scene.worktree(issue).exists() and not any(scene.server.home.kept.iterdir())
 
 
 def test_an_issue_follows_a_repository_that_moved(scene):

@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-from functools import partial
 
 from multica_local.testing import servers
 from multica_local.testing.servers import PATIENCE
@@ -94,10 +93,7 @@ class Server(servers.Server):
 
 
 class ServerInThread(Server, servers.MovedServer):
-    def start_cli(self, *args, **kwargs):
-        """From the engine's thread: a process that another starts during a launch would inherit that run's mark."""
-        start = partial(super().start_cli, *args, **kwargs)
-        return self.portal.call(start) if self.running else start()
+    pass
 
 
 class ServerInProcess(Server):

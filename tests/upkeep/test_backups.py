@@ -128,7 +128,7 @@ FAULTS = {
     "newer": (edited("UPDATE _sqlite_migrations SET name = 'm999' WHERE id = 2"), "newer version"),
     "orphan": (edited("DELETE FROM issues"), "a row of comments"),
     "bad file": (edited("UPDATE sqlar SET data = x'00'"), "not a sound backup"),
-    "outside": (edited("UPDATE sqlar SET name = 'skills/../../../token'"), "no file of a home"),
+    "outside": (edited("UPDATE sqlar SET name = 'skills/../../../token' WHERE rowid = 1"), "no file of a home"),
     "links": (
         edited("INSERT INTO sqlar VALUES ('skills/a', 0, 0, -1, '../../..'), ('skills/a/b', 0, 0, -1, 'c')"),
         "no file of a home",
@@ -231,7 +231,6 @@ def test_kept_files_come_back_whatever_their_size_or_name(process):
 def test_a_killed_backup_leaves_no_draft(process, tmp_path, with_its_sweeper):
     process.up().down()
     (archive := tmp_path / "my [archive]").mkdir()
-    process.home.kept.mkdir()
     with (process.home.kept / "endless").open("wb") as sparse:
         sparse.truncate(1 << 40)
     with process.start_cli("backup", archive) as command:

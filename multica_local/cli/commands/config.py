@@ -12,6 +12,7 @@ from multica_local.cli.printing.terminal import is_interactive, say, warn
 from multica_local.cli.printing.terminal import show as show_value
 from multica_local.config.files import replace_file
 from multica_local.model.errors import Conflict, Invalid
+from multica_local.model.text import fingerprint
 
 if TYPE_CHECKING:
     from multica_local.config.schema import Config
@@ -76,13 +77,14 @@ def edit() -> None:
     if not (is_interactive() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise Invalid("There is no terminal to edit in. Set $EDITOR, or change the file and run `config check`.")
     path = _path_in_use()
-    draft, original = path.with_suffix(".draft.toml"), read_text(path)
+    # It may hold secrets, and no confined run can read or write `backups/`.
+    draft, original = home().backups / f"draft-{fingerprint(str(path))}.toml", read_text(path)
     if draft.exists() and path.exists() and draft.stat().st_mtime_ns < path.stat().st_mtime_ns:
         warn([f"{path} has changed since your unfinished edit, which is now {_set_aside(draft)}."])
     if not draft.exists():
         replace_file(draft, original)
     try:
-        _edit_until_valid(draft)
+        _edit_until_valid(draft, path.parent)
     finally:
         if read_text(path) != original:
             raise Conflict(f"{path} changed while you were editing. Yours is {_set_aside(draft)}: merge the two.")
@@ -116,11 +118,11 @@ def schema() -> None:
     click.echo(json.dumps(json_schema(), indent=2))
 
 
-def _edit_until_valid(draft: Path) -> None:
+def _edit_until_valid(draft: Path, folder: Path) -> None:
     while True:
         click.edit(filename=str(draft))
         try:
-            _load(draft)
+            _load(draft, folder)
             return
         except Invalid as problem:
             if not (is_interactive() and click.confirm(f"{problem}\nEdit it again?", default=True)):
@@ -128,11 +130,8 @@ def _edit_until_valid(draft: Path) -> None:
 
 
 def _set_aside(draft: Path) -> Path:
-    """To go on from it would undo what has changed since. It may hold secrets, and no run can read `backups/`."""
-    kept = home().backups / f"{draft.stem}-{time.strftime('%Y%m%d-%H%M%S')}.toml"
-    replace_file(kept, draft.read_text("utf-8", "replace"))
-    draft.unlink()
-    return kept
+    """To go on from it would undo what has changed since."""
+    return draft.rename(draft.with_stem(f"unfinished-{time.strftime('%Y%m%d-%H%M%S')}"))
 
 
 def _reload(words: str) -> None:
@@ -144,7 +143,7 @@ def _path_in_use() -> Path:
     return Path(connect().get("status")["config"]) if home().address() else home().config
 
 
-def _load(path: Path) -> "Config":
+def _load(path: Path, folder: Path | None = None) -> "Config":
     from multica_local.work.settings import Settings
 
-    return Settings(path, os.environ, {}).config
+    return Settings(path, os.environ, {}, folder).config

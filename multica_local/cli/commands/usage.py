@@ -10,6 +10,7 @@ from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import plain, say, show, table
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.errors import quote
+from multica_local.model.text import dollars
 
 COUNTS = "runs completed failed cancelled run_seconds input_tokens output_tokens cache_read_tokens cache_write_tokens"
 
@@ -64,7 +65,7 @@ def _print_report(report: Json) -> None:
 
 
 def _figures(row: Json) -> list[str]:
-    cost = "unknown" if row["cost_usd"] is None else f"${row['cost_usd']:,.{2 if row['cost_usd'] >= 1 else 4}f}"
+    cost = dollars(row["cost_usd"]) or "unknown"
     if row["cost_usd"] is not None and row["runs_without_cost"]:
         cost += " + unknown"
     tokens = (row["input_tokens"], row["output_tokens"], row["cache_read_tokens"] + row["cache_write_tokens"])

@@ -7,7 +7,7 @@ from datetime import datetime
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import fields, say, table
 from multica_local.model.durations import show_duration
-from multica_local.model.text import count, gist
+from multica_local.model.text import count, dollars, gist
 
 RESULT_LINES = 6
 
@@ -30,7 +30,7 @@ def spent(usage: Json) -> str | None:
     if not (usage["input_tokens"] or usage["output_tokens"]):
         return None
     cached = usage["cache_read_tokens"] + usage["cache_write_tokens"]
-    cost = "cost unknown" if usage["cost_usd"] is None else f"${usage['cost_usd']:.4f}"
+    cost = dollars(usage["cost_usd"]) or "cost unknown"
     return f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out, {cached:,} cached, {cost}"
 
 
@@ -44,8 +44,7 @@ def reviewed(found: Json) -> str:
     """An inbox item's changes, check and cost, as far as it has them."""
     check = found["check"] and f"check {found['check']}"
     changed = found["diffstat"] and (changes(found["diffstat"]) if found["diffstat"]["files"] else "no changes")
-    cost = None if found["cost_usd"] is None else f"${found['cost_usd']:.2f}"
-    return ", ".join(filter(None, (changed, check, cost)))
+    return ", ".join(filter(None, (changed, check, dollars(found["cost_usd"]))))
 
 
 def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:

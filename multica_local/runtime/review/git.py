@@ -17,7 +17,7 @@ from multica_local.config.files import FREE_SPACE
 from multica_local.git.process import Finished, Git
 from multica_local.model.durations import show_duration
 from multica_local.model.errors import Unavailable
-from multica_local.runtime.marks import MARK_VARIABLE, marks_for
+from multica_local.runtime.marks import marks_for
 from multica_local.work.context import Context
 
 GRACE = 1.0  # for git to take its lock files away
@@ -44,16 +44,9 @@ async def _spawn(
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
         given.write(stdin)
         given.seek(0)
-        with marks_for(mark).inherited():
-            process = subprocess.Popen(
-                argv,
-                cwd=directory,
-                env={**environment, MARK_VARIABLE: str(mark)},
-                stdin=given,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                start_new_session=True,
-            )
+        process = marks_for(mark).spawn(
+            argv, directory, environment, stdin=given, stdout=subprocess.PIPE, stderr=errors
+        )
         reading = asyncio.get_running_loop().run_in_executor(_waiters, _read, process, limit)
         try:
             output = await asyncio.shield(reading)

@@ -51,7 +51,6 @@ async def remove(checkout: Checkout) -> None:
 
 
 def _free_place(home: Home, worktree: Worktree) -> Path:
-    home.kept.mkdir(exist_ok=True)
     places = (home.kept / (f"{worktree.name}-{number}" if number > 1 else worktree.name) for number in count(1))
     return next(place for place in places if not place.exists())
 

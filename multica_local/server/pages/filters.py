@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from multica_local.model.durations import show_duration
 from multica_local.model.reasons import ADVICE
-from multica_local.model.text import count, gist, uncoloured
+from multica_local.model.text import count, dollars, gist, uncoloured
 from multica_local.server.pages.markdown import link_ids, markdown, path_of
 from multica_local.server.pages.rendering import ZONE
 from multica_local.work.inbox import ItemView
@@ -60,10 +60,6 @@ def took(start: datetime | None, end: datetime | None) -> Markup:
     if start and end:
         return Markup(show_duration(max(0, (end - start).total_seconds())))
     return Markup(f'<span data-since="{start.timestamp():.0f}" data-keep></span>' if start else "")
-
-
-def dollars(amount: float | None) -> str:
-    return "" if amount is None else f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
 
 
 def compact(number: float) -> str:
