@@ -9,6 +9,7 @@ from multica_local.store.database import Database
 
 MOST_TERMS = 32
 RECENT = 400  # issues, which are searched first: for a common word they hold enough
+SAMPLE, COMMON = 50, 0.5
 HITS = "SELECT rowid >> 32 FROM {0} WHERE {0} MATCH {1} AND rowid BETWEEN :low << 32 AND :high << 32 | 0xFFFFFFFF"
 # Thai, Chinese and Japanese put no spaces between words, so the index cannot find one of theirs.
 UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]")
@@ -65,16 +66,18 @@ def _searches(db: Database, terms: list[Term], values: Parameters) -> Iterator[t
     yield from product([in_title], ranges)
 
     anywhere: list[str] = []
-    shares = {term: _share(db, term, *ranges[0]) for term in indexed}
-    for term in sorted(shares, key=shares.__getitem__):
+    shares = {term: _share(db, term) for term in indexed}
+    for term in sorted(shares, key=lambda term: (shares[term], -len(term.text))):
         query = values.add(term.query)
-        hits = f"id IN ({HITS.format('issues_text', query)} UNION ALL {HITS.format('comments_text', query)})"
-        if not anywhere:  # the rarest term picks the issues, and the others only check them
-            anywhere.append(hits)
-        elif shares[term] > 0.5 and not term.is_phrase:  # quicker to come across than to look up all its hits
-            anywhere.append(f"({_holds(values.add(f' {term.text}'))} OR +{hits})")
-        else:
-            anywhere.append(f"+{hits}")
+        written, said = (HITS.format(table, query) for table in ("issues_text", "comments_text"))
+        looked_up = f"+id IN ({written}) OR +id IN ({said})"
+        if shares[term] > COMMON and not term.is_phrase:  # quicker to come across than to look up all its hits
+            start = values.add(f" {term.text}")
+            anywhere.append(f"({_holds(f'lower({start})')} OR {looked_up})")
+        elif anywhere:
+            anywhere.append(f"({looked_up})")
+        else:  # the rarest term picks the issues, and the others only check them
+            anywhere.append(f"id IN ({written} UNION ALL {said})")
     yield from product([[*anywhere, *map(_holds, unspaced)]], ranges)
 
 
@@ -83,11 +86,10 @@ def _holds(text: str) -> str:
     return f"(instr(title, {text}) OR instr(description, {text}) OR EXISTS ({said}))"
 
 
-def _share(db: Database, term: Term, low: int, high: int) -> float:
-    """Of these issues, how many have it as a whole word. Only for that can the index skip the others."""
-    sql = f"SELECT count(*) FROM ({HITS.format('issues_text', ':query')})"
-    ((count,),) = db.execute(sql, {"query": f'"{term.text}"', "low": low, "high": high})
-    return float(count / max(1, high - low + 1))
+def _share(db: Database, term: Term) -> float:
+    """Roughly how many of the newest issues have it. To count a word's longer forms, the index reads every hit."""
+    sample = f"SELECT title || ' ' || description AS text FROM issues WHERE id > 0 ORDER BY id DESC LIMIT {SAMPLE}"
+    return db.value(f"SELECT avg(text LIKE ?) FROM ({sample})", f"% {term.text}%") or 0.0
 
 
 def _ranges(db: Database) -> Iterator[tuple[int, int]]:

@@ -28,7 +28,7 @@ def stock(path, issues, seed, tasks_each=10, messages_each=20):
     pool = chance.choices(words, [1 / rank for rank in range(1, len(words) + 1)], k=200_000)
 
     def text(length):
-        start = chance.randrange(len(pool) - length)
+        start = int(chance.random() * (len(pool) - length))
         return " ".join(pool[start : start + length])
 
     def insert(table, **values):
