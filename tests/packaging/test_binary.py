@@ -64,6 +64,22 @@ def test_a_killed_demo_leaves_no_process_and_the_next_start_clears_its_copy(bare
     assert (bare.cli("--version").returncode, list((tmp_path / "tmp").iterdir())) == (0, [])
 
 
+@pytest.mark.parametrize("command", [["doctor"], ["skill", "add", "file:///skill.git"]], ids=" ".join)
+def test_what_a_killed_command_started_is_swept_with_no_server(bare, tmp_path, command):
+    (program := tmp_path / "bin/git").unlink(missing_ok=True)
+    program.write_text("#!/bin/sh\nsleep 605 & wait\n")
+    program.chmod(0o755)
+    bare.configure(agents={"a": {"provider": "gemini", "executable": str(program), "permissions": "full"}})
+    with bare.start_cli(*command) as launcher:
+        started = descendants_once_running(launcher.pid, ["sleep", "605"])
+        (sweeper,) = [process for process in started if is_alive(process) and "_sweep_errand" in process.cmdline()]
+        scratch = Path(sweeper.cmdline()[3])
+        assert scratch.is_dir()
+        launcher.kill()
+    wait_until_gone(started)
+    assert not scratch.exists()
+
+
 def test_the_examples(bare, tmp_path):
     examples = shutil.copytree(ROOT / "examples", tmp_path / "examples")
     results = bare.cli_json("test", examples)
