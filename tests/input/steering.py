@@ -37,6 +37,8 @@ def before_call(context, case, kwargs):
     step = f"to {case.path.rpartition('/')[2]}"
     for name, value in case.path_parameters.items():
         key = step if step in ROWS else spare + (noun if name == "name" else name)
+        if name in ("issue_id", "task_id"):
+            value = f"{value}000"  # so that by chance it names no row that is kept for a step of review
         case.path_parameters[name] = real(key, value, salt)
     if isinstance(case.body, dict) and case.body.get("name") == "0":  # or all but the first would only be a conflict
         case.body["name"] = f"n{zlib.crc32(ascii(case.body).encode())}"
