@@ -10,6 +10,7 @@ import schemathesis
 FOLDER = Path(os.environ["FUZZ_FOLDER"])
 ROWS = json.loads((FOLDER / "rows.json").read_text())
 PATHS = ("directory", "path", "source", "instructions_file", "executable", "skills")
+begun = set()
 
 
 def real(key, value, salt):
@@ -42,8 +43,11 @@ def before_call(context, case, kwargs):
         case.path_parameters[name] = real(key, value, salt)
     if isinstance(case.body, dict) and case.body.get("name") == "0":  # or all but the first would only be a conflict
         case.body["name"] = f"n{zlib.crc32(ascii(case.body).encode())}"
-    if step == "to review" and case.body == {}:
-        case.body = {"summary": "Good."}
+    if step in ROWS and (case.method, step) not in begun:  # its first request is a sound one, whatever the seed
+        begun.add((case.method, step))
+        case.path_parameters = dict.fromkeys(case.path_parameters, ROWS[step][0])
+        if case.operation.body:
+            case.body, case.media_type = {"summary": "Good."} if step == "to review" else {}, "application/json"
     case.query = steered(case.query)
     case.body = steered(case.body)
 

@@ -44,6 +44,7 @@ def for_review(scene):
     rows["undo"], rows["redo"] = ([task["id"] for task in ran(f"echo >{word}{{}}")] for word in ("undo", "redo"))
     for task in rows["redo"]:
         server.post(f"tasks/{task}/undo")
+    rows["review"] = [server.create(None)]
     rows["takeover"] = [task["id"] for task in ran(":", directory=None)]
     return rows
 
