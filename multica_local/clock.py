@@ -4,9 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import inf
 from typing import Protocol
 
 import anyio
+
+from multica_local.model.durations import show_duration
 
 SHORTEST_SLEEP = 10.0
 """A smaller jump of the wall clock is a correction, not a closed lid."""
@@ -19,7 +22,7 @@ class Alarm(Protocol):
 class Clock:
     def __init__(self) -> None:
         self._lead = self.now() - self.monotonic()
-        self._woke_at = -float("inf")
+        self._woke_at = -inf
 
     def now(self) -> float:
         return time.time()
@@ -47,6 +50,14 @@ class Clock:
                 yield scope
             finally:
                 alarm.cancel()
+
+    @contextmanager
+    def within(self, limit: float, overdue: Callable[[str], Exception]) -> Iterator[None]:
+        """For a limit from the settings, where 0 is none. `overdue` is given it in words."""
+        with self.move_on_after(limit or inf):
+            yield
+            return
+        raise overdue(show_duration(limit))
 
     def awake_for(self) -> float:
         """Seconds since the computer woke, which shows as wall time running ahead of monotonic time."""

@@ -27,6 +27,7 @@ class Child:
         self._loop = asyncio.get_running_loop()
         self._on_exit = on_exit
         self._stdin, self._unsent, self._more_to_come = process.stdin, bytearray(), True
+        self._awaits_room = False
         self._outputs = [_Lines(process.stdout, on_output), _Lines(process.stderr, on_error)]
         os.set_blocking(self._stdin.fileno(), False)
         self._pidfd = self._watch_exit()
@@ -53,7 +54,8 @@ class Child:
 
     def close(self) -> None:
         """Delivers what is left in the pipes, without waiting for whoever else may hold them open."""
-        self._close_stdin()
+        self._await_room(False)
+        self._stdin.close()
         self._close_pidfd()
         for output in self._outputs:
             output.drain()
@@ -66,17 +68,16 @@ class Child:
         except BrokenPipeError:
             self._unsent.clear()
             self._more_to_come = False
-        if self._unsent:
-            self._loop.add_writer(self._stdin.fileno(), self._write)
-        elif self._more_to_come:
-            self._loop.remove_writer(self._stdin.fileno())
-        else:
-            self._close_stdin()
-
-    def _close_stdin(self) -> None:
-        if not self._stdin.closed:
-            self._loop.remove_writer(self._stdin.fileno())
+        self._await_room(bool(self._unsent))
+        if not (self._unsent or self._more_to_come):
             self._stdin.close()
+
+    def _await_room(self, wanted: bool) -> None:
+        if wanted and not self._awaits_room:
+            self._loop.add_writer(self._stdin.fileno(), self._write)
+        elif self._awaits_room and not wanted:
+            self._loop.remove_writer(self._stdin.fileno())
+        self._awaits_room = wanted
 
     def _watch_exit(self) -> int | None:
         try:

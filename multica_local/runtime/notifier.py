@@ -30,7 +30,7 @@ async def notify(ctx: Context) -> None:
         finally:
             slots.release()
 
-    with ctx.listening(lambda change: change.kind == "inbox") as news:
+    with ctx.listening("inbox") as news:
         async with anyio.create_task_group() as group:
             since = ctx.clock.now() - STALE
             while True:

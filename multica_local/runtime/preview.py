@@ -1,5 +1,7 @@
 """What a run would be given. No model is asked."""
 
+from functools import partial
+
 from msgspec import Struct
 
 from multica_local.config.load import with_instructions
@@ -11,7 +13,7 @@ from multica_local.runtime.errands import for_request
 from multica_local.runtime.jobs import Site, make_job, secrets_of
 from multica_local.runtime.notices import notices
 from multica_local.runtime.prompt import Briefing
-from multica_local.runtime.skills import with_skills
+from multica_local.runtime.skills import not_fetched, with_skills
 from multica_local.runtime.transcript import Scrubber
 from multica_local.work.context import Context
 from multica_local.work.issues import checked_location, checked_title, usual_mode
@@ -50,10 +52,8 @@ async def preview(ctx: Context, site: Site, new: NewIssue) -> Preview:
                 new.description or "",
                 squad=(squad, config.squads[squad]) if squad else None,
             )
-            with clock.move_on_after(config.runtime.dispatch_timeout or float("inf")) as fetching:
+            with clock.within(config.runtime.dispatch_timeout, partial(not_fetched, f"A skill of {name}")):
                 briefing = await with_skills(briefing, site, seat, clock)
-            if fetching.cancelled_caught:
-                raise Conflict(f"The skills of {name} were not fetched within `dispatch_timeout`. Check the network.")
             with clock.move_on_after(PATIENCE):
                 job = make_job(site, seat, briefing, earlier_runs=0)
                 await provider.check(job)

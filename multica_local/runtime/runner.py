@@ -4,13 +4,12 @@ import logging
 import secrets
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import anyio
 import anyio.lowlevel
 
 from multica_local.config.load import with_instructions
-from multica_local.model.durations import show_duration
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure, Litter, Outcome, Session
@@ -34,6 +33,10 @@ from multica_local.work.context import Context
 log = logging.getLogger(__name__)
 
 
+def _not_ready(limit: str) -> Failure:
+    return Failure(Reason.TIMEOUT, f"The run was not ready to start within {limit}.")
+
+
 class Run:
     def __init__(self, ctx: Context, site: Site, claim: Claim) -> None:
         self.task, hold, self._agent, self._limits = claim
@@ -47,7 +50,7 @@ class Run:
         self._seat = Seat(TASK.show(self.task.id), self.token, self.task.work_dir, hold.scratch, self._processes)
         self._recorder = Recorder(ctx, claim, self._provider, self.scrub)
         self._reviewer = Reviewer(ctx, claim, self._seat, self._recorder, self.scrub)
-        self._scope = anyio.CancelScope()
+        self._scope: anyio.CancelScope | None = None
         self._started = 0.0
         self._litter = Litter()
 
@@ -56,7 +59,8 @@ class Run:
         if self._interruption is None or (outcome and outcome.reason is Reason.CANCELLED):
             self._interruption = outcome
         self.over |= outcome is not None
-        self._scope.cancel()
+        if self._scope:
+            self._scope.cancel()
 
     async def perform(self) -> None:
         try:
@@ -87,7 +91,7 @@ class Run:
                 made = await self._reviewer.ready()
             if self._interruption:
                 return self._interruption
-        if made and sessions.any_in(ctx.db, task.issue_id, task.work_dir):
+        if made:
             self._recorder.add(running.forget_sessions, task)
         outcome = await self._converse(None if made else running.session_to_resume(ctx, task, self._agent.provider))
         return await self._checked(outcome) if self._reviewer.check else outcome
@@ -171,13 +175,8 @@ class Run:
                 self._scope.cancel()
             yield
 
-    @contextmanager
-    def _readying(self) -> Iterator[None]:
-        limit = self._limits.dispatch_timeout
-        with self._ctx.clock.move_on_after(limit or float("inf")):
-            yield
-            return
-        raise Failure(Reason.TIMEOUT, f"The run was not ready to start within {show_duration(limit)}.")
+    def _readying(self) -> AbstractContextManager[None]:
+        return self._ctx.clock.within(self._limits.dispatch_timeout, _not_ready)
 
     async def _follow(self, tool: Tool) -> None:
         clock, effort, reader = self._ctx.clock, self._processes.effort, tool.reader

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from multica_local.clock import Clock
 from multica_local.config.sources import Source
 from multica_local.git.environment import unattended
-from multica_local.model.durations import show_duration
 from multica_local.model.errors import Problem, Unavailable
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
@@ -48,13 +47,13 @@ async def with_skills(briefing: Briefing, site: Site, seat: Seat, clock: Clock) 
 @asynccontextmanager
 async def own_fetcher(ctx: Context, source: Source) -> AsyncIterator[Fetcher]:
     """For a fetch outside any run. It has the same time limit."""
-    limit = ctx.limits.dispatch_timeout
     async with errands.for_request(ctx, str(source)) as (processes, scratch):
-        with ctx.clock.move_on_after(limit or float("inf")):
+        with ctx.clock.within(ctx.limits.dispatch_timeout, partial(not_fetched, source)):
             yield _fetcher(processes, scratch, ctx.environ)
-            return
-    fix = "Check the network, or raise `dispatch_timeout`."
-    raise Unavailable(f"{source} was not fetched within {show_duration(limit)}. {fix}")
+
+
+def not_fetched(what: object, limit: str) -> Unavailable:
+    return Unavailable(f"{what} was not fetched within {limit}. Check the network, or raise `dispatch_timeout`.")
 
 
 def _fetcher(processes: Processes, scratch: str, environ: Mapping[str, str]) -> Fetcher:

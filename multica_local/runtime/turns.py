@@ -19,7 +19,7 @@ async def take_turns(ctx: Context) -> None:
         asking.remove(run.autopilot)
         moved.set()
 
-    with ctx.listening(lambda change: change.kind in ("autopilot", "autopilot_run", "config")) as moved:
+    with ctx.listening("autopilot", "autopilot_run", "config") as moved:
         async with anyio.create_task_group() as group:
             while True:
                 moved.clear()

@@ -19,6 +19,7 @@ CACHED_STATEMENTS = 512
 PRAGMAS = (
     "journal_mode = WAL",
     "journal_size_limit = 16777216",  # or the log would stay as large as it ever was
+    "wal_autocheckpoint = 3000",  # pages; a checkpoint waits for the disk twice
     "synchronous = NORMAL",
     "fullfsync = ON",
     "foreign_keys = ON",

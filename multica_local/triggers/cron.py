@@ -16,7 +16,7 @@ MISSED = "It was missed while the computer slept or the server was down."
 
 
 async def keep_schedules(ctx: Context) -> None:
-    with ctx.listening(lambda change: change.kind == "config") as reconfigured:
+    with ctx.listening("config") as reconfigured:
         while True:
             reconfigured.clear()
             due_at = await ctx.record(tick)

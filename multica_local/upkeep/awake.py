@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 
 async def keep_awake(ctx: Context) -> None:
     while True:
-        await _until(ctx, busy=True)
+        with ctx.listening("task") as changed:
+            if not holds.current(ctx.db):
+                await changed.wait()
         await ctx.clock.sleep(DELAY)
         if holds.current(ctx.db):
             await _inhibit_until_idle(ctx)
@@ -35,17 +37,14 @@ async def _inhibit_until_idle(ctx: Context) -> None:
         with suppress(OSError):  # not every system offers it
             argv = [*INHIBITORS.get(sys.platform, ()), UNTIL_OUR_END]
             processes.spawn(argv, "/", ctx.environ, _complain, _complain)
-        await _until(ctx, busy=False)
+        with ctx.listening("task", "task_updated") as changed:
+            while holds.current(ctx.db):
+                await changed.wait()
+                await ctx.clock.sleep(DELAY)  # the next run often follows at once
+                changed.clear()
     finally:
         with anyio.CancelScope(shield=True):
             await processes.end(GRACE)
-
-
-async def _until(ctx: Context, busy: bool) -> None:
-    with ctx.listening(lambda change: change.kind in ("task", "task_updated")) as changed:
-        while bool(holds.current(ctx.db)) != busy:
-            changed.clear()
-            await changed.wait()
 
 
 def _complain(lines: list[str]) -> None:

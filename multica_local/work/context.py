@@ -41,6 +41,7 @@ class Context:
         self.draining = False
         self.closed = False
         self.last_beat = clock.monotonic()
+        self._waiters: dict[asyncio.Event, tuple[Sequence[str], Callable[[Change], bool] | None]] = {}
 
     @property
     def config(self) -> Config:
@@ -87,23 +88,22 @@ class Context:
             raise trouble("flush", self.home.database, error)
 
     @contextmanager
-    def listening(self, concerns: Callable[[Change], bool]) -> Iterator[asyncio.Event]:
-        """An event that is set by each commit with such a change, and when the server closes."""
+    def listening(self, *kinds: str, only: Callable[[Change], bool] | None = None) -> Iterator[asyncio.Event]:
+        """An event that is set by each commit with such a change (any, if no kind is named), and when we close."""
         heard = asyncio.Event()
-
-        def listen(changes: Sequence[Change]) -> None:
-            if self.closed or any(map(concerns, changes)):
-                heard.set()
-
-        self.listeners.append(listen)
+        self._waiters[heard] = kinds, only
         try:
             yield heard
         finally:
-            self.listeners.remove(listen)
+            del self._waiters[heard]
 
     def notify(self, changes: Sequence[Change]) -> None:
         for listener in self.listeners:
             listener(changes)
+        news = {change.kind for change in changes}
+        for heard, (kinds, only) in self._waiters.items():
+            if self.closed or not kinds or (not news.isdisjoint(kinds) and (not only or any(map(only, changes)))):
+                heard.set()
 
     def close(self) -> None:
         self.closed = True

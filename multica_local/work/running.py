@@ -47,7 +47,8 @@ def session_to_resume(ctx: Context, task: Task, provider: str) -> Session | None
 
 def forget_sessions(ctx: Context, task: Task) -> None:
     """The files that they remember are gone."""
-    sessions.drop_in(ctx.db, task.work_dir)
+    if sessions.any_in(ctx.db, task.issue_id, task.work_dir):  # by an index, which the update has not
+        sessions.drop_in(ctx.db, task.work_dir)
 
 
 def expect_litter(ctx: Context, task_id: int, litter: Litter) -> None:

@@ -38,7 +38,7 @@ def test_a_dry_run_gives_up_on_a_fetch_when_a_run_would(server, remote, gate):
     with server.start_cli("run", "--dry-run", "Look", cwd=remote.path) as command:
         fetch = gate.next()
         server.advance(5 * 60)
-        assert "skills of a were not fetched" in command.communicate()[1]
+        assert "skill of a was not fetched" in command.communicate()[1]
     assert not is_alive(fetch)
 
 

@@ -5,17 +5,15 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
-from math import inf
 
 import anyio
 
 from multica_local.config.files import FREE_SPACE
 from multica_local.git.process import Finished, Git
-from multica_local.model.durations import show_duration
 from multica_local.model.errors import Unavailable
 from multica_local.runtime.marks import marks_for
 from multica_local.work.context import Context
@@ -28,13 +26,9 @@ def git_for(ctx: Context, mark: int) -> Git:
     return Git.of(partial(_spawn, mark), ctx.environ)
 
 
-@contextmanager
-def within_limit(ctx: Context) -> Iterator[None]:
-    limit = ctx.limits.dispatch_timeout
-    with ctx.clock.move_on_after(limit or inf):
-        yield
-        return
-    raise Unavailable(f"Git did not finish within {show_duration(limit)}. Try again, or raise `dispatch_timeout`.")
+def within_limit(ctx: Context) -> AbstractContextManager[None]:
+    words = "Git did not finish within {}. Try again, or raise `dispatch_timeout`."
+    return ctx.clock.within(ctx.limits.dispatch_timeout, lambda limit: Unavailable(words.format(limit)))
 
 
 async def _spawn(

@@ -18,7 +18,7 @@ from multica_local.work.context import Context
 
 
 async def _acquire(ctx: Context, lease: Lease) -> None:
-    with ctx.listening(lambda change: change.kind == "lease") as news:
+    with ctx.listening("lease") as news:
         while not await ctx.commit(leases.take, lease):
             await news.wait()
             news.clear()

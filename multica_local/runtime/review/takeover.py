@@ -74,7 +74,7 @@ async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:
             raise Conflict(f"{task.work_dir} is busy with a merge or an undo. Try again in a moment.")
         finishing.cancel(ctx, task.id, TAKEN_OVER)
 
-    with ctx.listening(lambda change: change.task_id == task.id) as news:
+    with ctx.listening("task", "task_updated") as news:
         await ctx.commit(seize)
         while any(hold.task_id == task.id for hold in holds.current(ctx.db)) and not ctx.closed:
             await news.wait()
@@ -101,7 +101,7 @@ async def keep_takeovers(ctx: Context) -> None:
         await _unlocked(_lock_file(ctx.home, lease.task_id or 0))
         await ctx.record(leasing.release, lease)
 
-    with ctx.listening(lambda change: change.kind == "lease") as news:
+    with ctx.listening("lease") as news:
         async with anyio.create_task_group() as group:
             while True:
                 news.clear()

@@ -94,7 +94,7 @@ entries = Entries(route, AUTOPILOTS, _view, "A run under way goes on.")
 async def trigger_autopilot(call: Call, name: str) -> RunView:
     """Fire an autopilot by hand. The answer comes once its `when` command has had its say."""
     ctx = call.ctx
-    with ctx.listening(lambda change: change.kind == "autopilot_run") as moved:
+    with ctx.listening("autopilot_run") as moved:
         run = await ctx.commit(autopilots.fire_by_hand, known(ctx, AUTOPILOTS, name))
         while run.status is RunStatus.WAITING and not ctx.closed:
             await moved.wait()

@@ -45,7 +45,7 @@ async def stream_events(call: Call, query: EventFilter) -> Response:
 async def _stream(
     ctx: Context, position: int, issue_id: int | None, task_id: int | None, brief: bool
 ) -> AsyncIterator[bytes]:
-    with ctx.listening(lambda _: True) as committed:
+    with ctx.listening() as committed:
         yield b"retry: 1000\n\n"
         while True:
             committed.clear()

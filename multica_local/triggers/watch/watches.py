@@ -15,6 +15,7 @@ from multica_local.model.globs import Globs
 from multica_local.model.records import AutopilotRun, AutopilotState
 from multica_local.model.words import RunStatus
 from multica_local.store import autopilots, watched
+from multica_local.store.database import Change
 from multica_local.store.watched import Seen
 from multica_local.triggers.watch import scanning
 from multica_local.triggers.watch.folders import Folders, Interest
@@ -27,7 +28,7 @@ LONGEST_HOLD = 30.0
 """How long a stream of changes to other files may hold back a file that is at rest."""
 
 
-class Change(NamedTuple):
+class Edit(NamedTuple):
     stamp: str | None  # None for a file that is gone
     began: float
     since: float  # it has had this stamp
@@ -46,7 +47,7 @@ async def keep_watches(ctx: Context) -> None:
         with scope:
             await Watch(ctx, name, target, folders).keep()
 
-    with ctx.listening(lambda change: change.kind == "config") as reconfigured:
+    with ctx.listening("config") as reconfigured:
         async with anyio.create_task_group() as group:
             folders = Folders(group)
             while True:
@@ -81,17 +82,15 @@ class Watch:
         self._watched: frozenset[str] = frozenset()
         self._known = watched.files(ctx.db, name)
         self._suspects: set[str] | None = None  # the files to look at next; None for the whole tree
-        self._moving: dict[str, Change] = {}
+        self._moving: dict[str, Edit] = {}
         self._during_run: dict[str, str] = {}
         self._stirred = asyncio.Event()
         self._troubled = False
         self._awaits_task = False
 
     async def keep(self) -> None:
-        clock, name = self._ctx.clock, self._name
-        with self._ctx.listening(
-            lambda change: change.name == name if change.kind == "autopilot_run" else self._may_end_wait(change.kind)
-        ) as stirred:
+        clock = self._ctx.clock
+        with self._ctx.listening("autopilot_run", "task", "task_updated", only=self._is_stirred_by) as stirred:
             self._stirred = stirred
             while True:
                 stirred.clear()
@@ -104,8 +103,8 @@ class Watch:
                 with clock.move_on_after(min(self._at_rest_at() - clock.monotonic(), patience)):
                     await stirred.wait()
 
-    def _may_end_wait(self, kind: str) -> bool:
-        return self._awaits_task and kind in ("task", "task_updated")
+    def _is_stirred_by(self, change: Change) -> bool:
+        return change.name == self._name if change.kind == "autopilot_run" else self._awaits_task
 
     def _on_events(self, paths: Collection[str] | None) -> None:
         if paths is None or any(map(self._reshapes_tree, paths)):
@@ -147,7 +146,7 @@ class Watch:
             if stamp == self._stamp_known(path):
                 self._moving.pop(path, None)
             elif earlier is None or earlier.stamp != stamp:
-                self._moving[path] = Change(stamp, earlier.began if earlier else now, now)
+                self._moving[path] = Edit(stamp, earlier.began if earlier else now, now)
 
     async def _scan(self, state: AutopilotState, ended_runs: list[AutopilotRun]) -> dict[str, str | None]:
         ctx, name, root = self._ctx, self._name, self._target.root

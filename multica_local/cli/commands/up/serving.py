@@ -25,6 +25,7 @@ from multica_local.model.words import Status
 from multica_local.server.api.runtime import status_view
 from multica_local.store.database import Change
 
+YOUNG_OBJECTS = 5000  # between searches for garbage; at the usual 700, most are still in use
 log = logging.getLogger("multica_local")
 
 
@@ -54,6 +55,7 @@ async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
                 log.setLevel(logging.INFO)
                 engine.ctx.listeners.append(_narrate)
             gc.freeze()  # what start-up made lives for ever, and need not be searched for garbage
+            gc.set_threshold(YOUNG_OBJECTS)
             group.start_soon(_stop_on, signals, engine)
             await engine.serve()
             group.cancel_scope.cancel()
