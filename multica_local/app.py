@@ -33,6 +33,7 @@ from multica_local.upkeep.ownership import owning, refuse_emptied_database, refu
 from multica_local.work.context import Context
 from multica_local.work.settings import Settings
 
+LOOP = {"use_uvloop": True}  # anyio's options for the loop that an engine runs on
 log = logging.getLogger(__name__)
 logging.raiseExceptions = False  # or on a full disk, each line of the log would print a traceback
 

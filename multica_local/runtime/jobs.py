@@ -16,6 +16,8 @@ from multica_local.runtime.processes import Processes
 from multica_local.runtime.prompt import Briefing, write_prompt
 from multica_local.work.rights import confinement
 
+NEW_EACH_RUN = {"PWD", "TMPDIR", TOKEN_VARIABLE, "MULTICA_TASK_ID", "MULTICA_ISSUE_ID"}
+
 
 class Site(NamedTuple):
     """What all the runs of one server have in common."""
@@ -75,6 +77,7 @@ def state_of(home: Home, agent: Agent, issue_id: str, name: str) -> Path:
 
 
 def secrets_of(job: Job) -> Iterator[str]:
-    yield from secrets_in(job.environment)
+    """All but its token, which its run knows."""
+    yield from secrets_in({name: value for name, value in job.environment.items() if name not in NEW_EACH_RUN})
     for server in job.mcp.values():
         yield from secrets_in({**server.env, **server.headers, "url": server.url or ""})

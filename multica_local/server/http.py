@@ -21,14 +21,12 @@ CLEAN_UP = 5.0
 def listen(port: int | None) -> socket.socket:
     """With no port given, any free one stands in for the usual one."""
     try:
-        bound = socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port), backlog=2048)
+        return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port), backlog=2048)
     except OSError as error:
         if port is None:
             return listen(0)
         cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
         raise Invalid(f"Port {port} {cause}. Choose another with --port, or leave that out.") from None
-    # asyncio turns off Nagle's delay, 40 ms an answer, only on a socket that names its protocol.
-    return socket.socket(proto=socket.IPPROTO_TCP, fileno=bound.detach())
 
 
 @asynccontextmanager

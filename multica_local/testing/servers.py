@@ -115,7 +115,7 @@ class ServerInThread(Server):
 
         self.engine: app.Engine
         with ExitStack() as stack:
-            self.portal = stack.enter_context(anyio.from_thread.start_blocking_portal())
+            self.portal = stack.enter_context(anyio.from_thread.start_blocking_portal(backend_options=app.LOOP))
             self._served, self.engine = self.portal.start_task(serve)
             self._stack, self.running = stack.pop_all(), True
         return self

@@ -33,7 +33,7 @@ def serve(
     home: Home, config: str | None, port: int | None, limits: Mapping[str, str], detached: bool, browse: bool
 ) -> None:
     options = app.Options(home, dict(os.environ), Path(config) if config else None, port, limits)
-    anyio.run(_serve, options, detached, browse)
+    anyio.run(_serve, options, detached, browse, backend_options=app.LOOP)
 
 
 async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
