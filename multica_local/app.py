@@ -18,9 +18,9 @@ from multica_local.config.files import replace_file
 from multica_local.config.home import Home
 from multica_local.model.errors import Invalid
 from multica_local.runtime.dispatcher import Dispatcher
-from multica_local.runtime.jobs import Site
 from multica_local.runtime.notifier import notify
 from multica_local.runtime.recovery import recover
+from multica_local.runtime.run.jobs import Site
 from multica_local.runtime.turns import take_turns
 from multica_local.server import http
 from multica_local.server.application import application

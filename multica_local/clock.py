@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
-from typing import Protocol
 
 import anyio
 
@@ -13,10 +12,29 @@ from multica_local.model.durations import show_duration
 
 SHORTEST_SLEEP = 10.0
 """A smaller jump of the wall clock is a correction, not a closed lid."""
+TIMER_SLACK = 0.002  # the loop counts whole milliseconds
 
 
-class Alarm(Protocol):
-    def cancel(self) -> None: ...
+class Alarm:
+    """It rings by the monotonic clock, since on macOS the loop's timers also count the computer's sleep."""
+
+    def __init__(self, clock: "Clock", seconds: float, callback: Callable[[], object]) -> None:
+        self._clock, self.deadline, self._callback = clock, clock.monotonic() + seconds, callback
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._ring)
+
+    def cancel(self) -> None:
+        self._timer.cancel()
+
+    def set_again(self) -> None:
+        self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(self.deadline - self._clock.monotonic(), self._ring)
+
+    def _ring(self) -> None:
+        if self.deadline - self._clock.monotonic() > TIMER_SLACK:
+            self.set_again()
+        else:
+            self.cancel()
+            self._callback()
 
 
 class Clock:
@@ -32,7 +50,7 @@ class Clock:
         return time.monotonic()
 
     def call_later(self, seconds: float, callback: Callable[[], object]) -> Alarm:
-        return asyncio.get_running_loop().call_later(seconds, callback)
+        return Alarm(self, seconds, callback)
 
     async def sleep(self, seconds: float) -> None:
         rung = asyncio.Event()

@@ -13,7 +13,7 @@ from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.model.words import ProviderName
-from multica_local.runtime.prompt import Briefing, write_prompt
+from multica_local.runtime.run.prompt import Briefing, write_prompt
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from multica_local.config.autopilots import Command, argv_of
 from multica_local.config.environment import secrets_in
 from multica_local.model.durations import show_duration
-from multica_local.runtime.child import OnLines
 from multica_local.runtime.errands import marked
-from multica_local.runtime.processes import Processes
-from multica_local.runtime.transcript import Scrubber
+from multica_local.runtime.processes.child import OnLines
+from multica_local.runtime.processes.family import Processes
+from multica_local.runtime.run.transcript import Scrubber
 from multica_local.work.claiming import new_mark
 from multica_local.work.context import Context
 

@@ -11,10 +11,10 @@ from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Task
 from multica_local.model.words import Status
-from multica_local.runtime.jobs import Site
 from multica_local.runtime.review.takeover import keep_takeovers
-from multica_local.runtime.runner import Run
-from multica_local.runtime.workspace import remove_spares
+from multica_local.runtime.run.jobs import Site
+from multica_local.runtime.run.runner import Run
+from multica_local.runtime.run.workspace import remove_spares
 from multica_local.store.database import Change
 from multica_local.work import claiming, configuring, finishing, presence
 from multica_local.work.claiming import Claim

@@ -14,9 +14,9 @@ from multica_local.model.words import Permissions, ProviderName
 from multica_local.providers.base import Job, Provider
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.errands import for_request
-from multica_local.runtime.jobs import Seat, Site, make_job
 from multica_local.runtime.notices import key_notices, overriding_keys
-from multica_local.runtime.prompt import Briefing
+from multica_local.runtime.run.jobs import Seat, Site, make_job
+from multica_local.runtime.run.prompt import Briefing
 from multica_local.work.context import Context
 
 PATIENCE = 45.0

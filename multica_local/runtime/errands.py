@@ -11,10 +11,10 @@ import anyio
 from multica_local.clock import Clock
 from multica_local.config.files import advice_for
 from multica_local.model.errors import Unavailable
-from multica_local.runtime.jobs import Seat
-from multica_local.runtime.processes import Processes
-from multica_local.runtime.sweeper import swept_afterwards
-from multica_local.runtime.workspace import remove_scratch
+from multica_local.runtime.processes.family import Processes
+from multica_local.runtime.processes.sweeper import swept_afterwards
+from multica_local.runtime.run.jobs import Seat
+from multica_local.runtime.run.workspace import remove_scratch
 from multica_local.store import errands
 from multica_local.work.claiming import new_mark, new_scratch
 from multica_local.work.context import Context

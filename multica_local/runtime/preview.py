@@ -10,11 +10,11 @@ from multica_local.model.records import Failure
 from multica_local.model.words import Mode
 from multica_local.providers import registry
 from multica_local.runtime.errands import for_request
-from multica_local.runtime.jobs import Site, make_job, secrets_of
 from multica_local.runtime.notices import notices
-from multica_local.runtime.prompt import Briefing
+from multica_local.runtime.run.jobs import Site, make_job, secrets_of
+from multica_local.runtime.run.prompt import Briefing
+from multica_local.runtime.run.transcript import Scrubber
 from multica_local.runtime.skills import not_fetched, with_skills
-from multica_local.runtime.transcript import Scrubber
 from multica_local.work.context import Context
 from multica_local.work.issues import checked_location, checked_title, usual_mode
 from multica_local.work.requests import NewIssue

@@ -13,13 +13,13 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Hold, Outcome
 from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
-from multica_local.runtime import litter, workspace
 from multica_local.runtime.errands import end_interrupted_errands
-from multica_local.runtime.marks import marks_for
-from multica_local.runtime.processes import Processes
+from multica_local.runtime.processes.family import Processes
+from multica_local.runtime.processes.marks import marks_for
 from multica_local.runtime.review import discarding, merging, undoing
 from multica_local.runtime.review.changes import Tracker
 from multica_local.runtime.review.git import git_for, within_limit
+from multica_local.runtime.run import litter, workspace
 from multica_local.store import holds, leases, tasks, worktrees
 from multica_local.work import presence, running
 from multica_local.work.context import Context

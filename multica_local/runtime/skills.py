@@ -15,9 +15,9 @@ from multica_local.model.records import Failure
 from multica_local.model.words import Permissions
 from multica_local.providers.registry import provider_of
 from multica_local.runtime import errands
-from multica_local.runtime.jobs import Seat, Site
-from multica_local.runtime.processes import Processes
-from multica_local.runtime.prompt import Briefing
+from multica_local.runtime.processes.family import Processes
+from multica_local.runtime.run.jobs import Seat, Site
+from multica_local.runtime.run.prompt import Briefing
 from multica_local.skills.fetching import Fetcher
 from multica_local.skills.library import Library
 from multica_local.work.context import Context

@@ -14,7 +14,7 @@ from multica_local.model.ids import CHAT, INBOX, ISSUE, TASK
 from multica_local.model.shapes import convert
 from multica_local.model.words import ACTIVE
 from multica_local.runtime.dispatcher import Dispatcher
-from multica_local.runtime.runner import Run
+from multica_local.runtime.run.runner import Run
 from multica_local.server.guard import Guard
 from multica_local.store import tasks
 from multica_local.work.context import Context

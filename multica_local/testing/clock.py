@@ -24,41 +24,29 @@ class MovedClock(Clock):
         return time.monotonic() + self.skipped
 
     def call_later(self, seconds: float, callback: Callable[[], object]) -> Alarm:
-        return MovedAlarm(self, self.monotonic() + seconds, callback)
+        return MovedAlarm(self, seconds, callback)
 
     def advance(self, seconds: float) -> None:
         """Time passes with the computer awake. Each alarm that falls due rings once."""
         self._move_wall_time(seconds)
         self.skipped += seconds
         for alarm in self.alarms:
-            alarm.schedule()
+            alarm.set_again()
 
     def suspend(self, seconds: float) -> None:
         """The computer sleeps: only the wall time moves."""
         self._move_wall_time(seconds)
 
 
-class MovedAlarm:
-    def __init__(self, clock: MovedClock, deadline: float, callback: Callable[[], object]) -> None:
-        self._clock, self.deadline, self._callback = clock, deadline, callback
-        self.owner = asyncio.current_task()
-        self._timer: asyncio.TimerHandle | None = None
-        clock.alarms.add(self)
-        self.schedule()
-
-    def schedule(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(self.deadline - self._clock.monotonic(), self._ring)
+class MovedAlarm(Alarm):
+    def __init__(self, clock: MovedClock, seconds: float, callback: Callable[[], object]) -> None:
+        super().__init__(clock, seconds, callback)
+        self.owner, self._alarms = asyncio.current_task(), clock.alarms
+        self._alarms.add(self)
 
     def cancel(self) -> None:
-        self._clock.alarms.discard(self)
-        if self._timer:
-            self._timer.cancel()
-
-    def _ring(self) -> None:
-        self.cancel()
-        self._callback()
+        self._alarms.discard(self)
+        super().cancel()
 
 
 @contextmanager

@@ -8,9 +8,9 @@ import anyio
 from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.errors import Problem
-from multica_local.runtime import sweeper
-from multica_local.runtime.processes import Processes
-from multica_local.runtime.workspace import remove_scratch
+from multica_local.runtime.processes import sweeper
+from multica_local.runtime.processes.family import Processes
+from multica_local.runtime.run.workspace import remove_scratch
 from multica_local.store import errands, holds, spares
 from multica_local.store.database import Database
 

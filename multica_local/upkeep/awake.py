@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import anyio
 
-from multica_local.runtime.processes import Processes
+from multica_local.runtime.processes.family import Processes
 from multica_local.store import holds
 from multica_local.work.claiming import new_mark
 from multica_local.work.context import Context

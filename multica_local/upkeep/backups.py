@@ -13,7 +13,7 @@ from typing import NamedTuple
 from multica_local.config.files import DRAFT, own_drafts, replacing
 from multica_local.config.home import Home
 from multica_local.model.errors import Invalid, quote
-from multica_local.runtime.sweeper import removed_afterwards
+from multica_local.runtime.processes.sweeper import removed_afterwards
 from multica_local.store import files
 
 ARCHIVE = "sqlar (name TEXT PRIMARY KEY, mode INT, mtime INT, sz INT, data BLOB)"

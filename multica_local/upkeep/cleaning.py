@@ -16,7 +16,7 @@ from multica_local.model.errors import Invalid, NotFound, quote
 from multica_local.model.ids import ISSUE, JOB, label
 from multica_local.model.shapes import Shape
 from multica_local.providers.launching.sandbox import digest
-from multica_local.runtime.workspace import remove_scratch
+from multica_local.runtime.run.workspace import remove_scratch
 from multica_local.store import issues, upkeep
 from multica_local.store.disk import size_of
 from multica_local.upkeep.restoring import STAGING

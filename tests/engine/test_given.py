@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from multica_local.runtime import transcript
+from multica_local.runtime.run import transcript
 
 KEY = "sk-test-0123456789abcdef"
 

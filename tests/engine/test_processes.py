@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from multica_local.runtime import marks, processes
-from multica_local.runtime.marks import EnvironmentMarks, is_alive
+from multica_local.runtime.processes import family, marks
+from multica_local.runtime.processes.marks import EnvironmentMarks, is_alive
 
 LEFT_BEHIND = {
     "holding stdout": "echo $$ >&3; exec sleep 600",
@@ -26,7 +26,7 @@ linux_only = pytest.mark.skipif(not psutil.LINUX, reason="Only Linux can trace s
 @pytest.fixture(params=["native", "portable"])
 def either_way(request, monkeypatch):
     if request.param == "portable":
-        monkeypatch.setattr(processes, "marks_for", EnvironmentMarks)
+        monkeypatch.setattr(family, "marks_for", EnvironmentMarks)
         monkeypatch.delattr(os, "pidfd_open", raising=False)
 
 

@@ -18,8 +18,8 @@ from multica_local.model.locks import conflict
 from multica_local.model.reasons import POISON, Reason
 from multica_local.model.records import Issue, Outcome, Task
 from multica_local.model.words import ACTIVE, DORMANT, TRANSITIONS, UNSTARTED, IssueStatus, Priority, Status
-from multica_local.runtime import prompt
 from multica_local.runtime.recovery import settle
+from multica_local.runtime.run import prompt
 from multica_local.store import comments as thread
 from multica_local.store import dependencies, holds, runtime, tasks
 from multica_local.store import issues as stored

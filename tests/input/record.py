@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from multica_local.clock import Clock
-from multica_local.runtime.tool import Tool
+from multica_local.runtime.run.tool import Tool
 from multica_local.testing.servers import ServerInThread
 from tests.conformance.conftest import Stage
 from tests.conformance.rig import PROVIDERS

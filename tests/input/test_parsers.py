@@ -16,7 +16,7 @@ from multica_local.model.words import ProviderName
 from multica_local.providers.acp.dialogue import AcpProvider
 from multica_local.providers.reading.resets import reset_time
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.transcript import Scrubber, Transcript
+from multica_local.runtime.run.transcript import Scrubber, Transcript
 from tests.providers.driver import make_job
 
 EXAMPLES, SEED = int(os.environ.get("FUZZ_EXAMPLES", 600)), os.environ.get("FUZZ_SEED", "1")

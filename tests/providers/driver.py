@@ -17,11 +17,11 @@ from multica_local.model.records import Outcome
 from multica_local.model.words import MessageType
 from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Reader
 from multica_local.providers.registry import provider_of
-from multica_local.runtime import litter
-from multica_local.runtime.processes import Processes
-from multica_local.runtime.tool import Tool
-from multica_local.runtime.transcript import Scrubber
-from multica_local.runtime.workspace import write_files
+from multica_local.runtime.processes.family import Processes
+from multica_local.runtime.run import litter
+from multica_local.runtime.run.tool import Tool
+from multica_local.runtime.run.transcript import Scrubber
+from multica_local.runtime.run.workspace import write_files
 from multica_local.testing.servers import PATIENCE
 from multica_local.work.claiming import new_mark
 

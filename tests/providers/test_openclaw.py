@@ -9,7 +9,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Usage
 from multica_local.model.words import ProviderName
 from multica_local.providers.tools.openclaw import PROVIDER
-from multica_local.runtime.workspace import write_files
+from multica_local.runtime.run.workspace import write_files
 from tests.providers.driver import make_job, replay
 
 USAGE = {"input": 7, "output": 2, "cacheRead": 3, "cacheWrite": 1}

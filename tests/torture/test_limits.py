@@ -2,7 +2,8 @@
 
 import pytest
 
-from multica_local.runtime import child, tool, transcript
+from multica_local.runtime.processes import child
+from multica_local.runtime.run import tool, transcript
 from tests.torture.endless import SCRIPTS
 
 

@@ -8,7 +8,7 @@ from multica_local.model.ids import TASK
 from multica_local.model.records import Task
 from multica_local.runtime.review import diffs, worktrees
 from multica_local.runtime.review.git import git_for
-from multica_local.runtime.workspace import remove_scratch
+from multica_local.runtime.run.workspace import remove_scratch
 from multica_local.store import reviews
 from multica_local.store import worktrees as stored
 from multica_local.work import reviewing

@@ -11,7 +11,7 @@ from multica_local.config.home import Home
 from multica_local.git.desk import Desk
 from multica_local.git.process import Git
 from multica_local.model.ids import label
-from multica_local.runtime.workspace import remove_scratch
+from multica_local.runtime.run.workspace import remove_scratch
 
 
 def store_of(home: Home, issue_id: int) -> Path:

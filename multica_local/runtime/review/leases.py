@@ -10,7 +10,7 @@ from multica_local.model.errors import Conflict, Unavailable
 from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
 from multica_local.runtime.errands import marked
-from multica_local.runtime.processes import Processes
+from multica_local.runtime.processes.family import Processes
 from multica_local.runtime.review.git import GRACE, git_for, within_limit
 from multica_local.work import leases
 from multica_local.work.claiming import new_mark

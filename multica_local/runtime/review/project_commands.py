@@ -11,9 +11,9 @@ from multica_local.config.environment import secrets_in
 from multica_local.model.records import Message
 from multica_local.model.words import MessageType
 from multica_local.runtime.commands import run_command
-from multica_local.runtime.jobs import Seat
-from multica_local.runtime.recorder import Recorder
-from multica_local.runtime.transcript import Scrubber
+from multica_local.runtime.run.jobs import Seat
+from multica_local.runtime.run.recorder import Recorder
+from multica_local.runtime.run.transcript import Scrubber
 from multica_local.work.context import Context
 
 HEAD, TAIL = 4000, 12_000

@@ -22,7 +22,7 @@ from multica_local.model.words import Readiness, WorktreeState
 from multica_local.runtime.review import origins, removal
 from multica_local.runtime.review.git import within_limit
 from multica_local.runtime.review.worktrees import checkout_of, extras_of, save
-from multica_local.runtime.workspace import remove_scratch
+from multica_local.runtime.run.workspace import remove_scratch
 from multica_local.store import issues
 from multica_local.store import worktrees as stored
 from multica_local.work import worktrees

@@ -13,7 +13,7 @@ from multica_local.git.worktrees import Checkout
 from multica_local.model.review import Worktree
 from multica_local.model.text import first_few
 from multica_local.runtime.review.worktrees import extras_of
-from multica_local.runtime.workspace import remove_scratch
+from multica_local.runtime.run.workspace import remove_scratch
 from multica_local.work.context import Context
 
 

@@ -11,13 +11,13 @@ from multica_local.model.ids import CHAT
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.model.words import Check, Permissions
-from multica_local.runtime.jobs import Seat
-from multica_local.runtime.recorder import Recorder
 from multica_local.runtime.review import readying
 from multica_local.runtime.review.changes import Tracker
 from multica_local.runtime.review.git import git_for, within_limit
 from multica_local.runtime.review.project_commands import ProjectCommands, Result
-from multica_local.runtime.transcript import Scrubber
+from multica_local.runtime.run.jobs import Seat
+from multica_local.runtime.run.recorder import Recorder
+from multica_local.runtime.run.transcript import Scrubber
 from multica_local.store import issues, reviews, tasks
 from multica_local.work import reviewing
 from multica_local.work.claiming import Claim

@@ -22,8 +22,8 @@ from multica_local.model.review import Lease
 from multica_local.model.words import Purpose
 from multica_local.providers import registry
 from multica_local.providers.base import Launch, Reopening
-from multica_local.runtime.jobs import state_of
-from multica_local.runtime.workspace import write_files
+from multica_local.runtime.run.jobs import state_of
+from multica_local.runtime.run.workspace import write_files
 from multica_local.store import holds, leases, sessions, tasks
 from multica_local.work import finishing
 from multica_local.work import leases as leasing

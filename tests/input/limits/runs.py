@@ -2,7 +2,8 @@ import json
 import sys
 
 from multica_local.providers.tools import command
-from multica_local.runtime import child, recorder, tool, transcript
+from multica_local.runtime.processes import child
+from multica_local.runtime.run import recorder, tool, transcript
 from tests.input.limits.trying import Part
 
 (limit,) = PARTS = (Part("Runs"),)

@@ -15,15 +15,15 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure, Litter, Outcome, Session
 from multica_local.providers.base import Job, Launch, Reader
 from multica_local.providers.registry import provider_of
-from multica_local.runtime import litter, prompt, workspace
-from multica_local.runtime.jobs import Seat, Site, make_job, secrets_of
-from multica_local.runtime.processes import Processes
-from multica_local.runtime.recorder import LINGER, Recorder, our_fault
+from multica_local.runtime.processes.family import Processes
 from multica_local.runtime.review.reviewer import Reviewer
+from multica_local.runtime.run import litter, prompt, workspace
+from multica_local.runtime.run.jobs import Seat, Site, make_job, secrets_of
+from multica_local.runtime.run.recorder import LINGER, Recorder, our_fault
+from multica_local.runtime.run.tool import Tool
+from multica_local.runtime.run.transcript import Scrubber
+from multica_local.runtime.run.watchdog import Watchdog
 from multica_local.runtime.skills import with_skills
-from multica_local.runtime.tool import Tool
-from multica_local.runtime.transcript import Scrubber
-from multica_local.runtime.watchdog import Watchdog
 from multica_local.store import sessions, tasks
 from multica_local.work import running
 from multica_local.work.allowance import over_run_cap

@@ -10,8 +10,8 @@ from multica_local.clock import Clock
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure
 from multica_local.providers.base import Job, Launch, Reader
-from multica_local.runtime.processes import Processes
-from multica_local.runtime.transcript import ROW_OVERHEAD, Scrubber
+from multica_local.runtime.processes.family import Processes
+from multica_local.runtime.run.transcript import ROW_OVERHEAD, Scrubber
 
 MOST_BACKLOG = 1 << 20
 MOST_OUTPUT = 1_000_000_000  # output is activity, so no watchdog would end a tool that prints without end

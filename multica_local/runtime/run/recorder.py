@@ -13,7 +13,7 @@ from multica_local.model.text import clip
 from multica_local.model.words import MessageType
 from multica_local.providers.base import Job, Launch, Provider, Reader
 from multica_local.providers.reading.resets import FURTHEST, reset_time
-from multica_local.runtime.transcript import Scrubber, Transcript
+from multica_local.runtime.run.transcript import Scrubber, Transcript
 from multica_local.store import tasks
 from multica_local.work import running
 from multica_local.work.claiming import Claim

@@ -12,8 +12,8 @@ from multica_local.model.ids import ISSUE
 from multica_local.model.words import Permissions
 from multica_local.providers import registry
 from multica_local.providers.base import TOKEN_VARIABLE, Job
-from multica_local.runtime.processes import Processes
-from multica_local.runtime.prompt import Briefing, write_prompt
+from multica_local.runtime.processes.family import Processes
+from multica_local.runtime.run.prompt import Briefing, write_prompt
 from multica_local.work.rights import confinement
 
 NEW_EACH_RUN = {"PWD", "TMPDIR", TOKEN_VARIABLE, "MULTICA_TASK_ID", "MULTICA_ISSUE_ID"}

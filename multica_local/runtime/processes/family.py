@@ -9,8 +9,8 @@ from subprocess import PIPE
 import psutil
 
 from multica_local.clock import Clock
-from multica_local.runtime.child import Child, OnLines
-from multica_local.runtime.marks import marks_for
+from multica_local.runtime.processes.child import Child, OnLines
+from multica_local.runtime.processes.marks import marks_for
 
 
 class Processes:

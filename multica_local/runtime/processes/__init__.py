@@ -1,0 +1,1 @@
+"""Starting processes, proving that they are ours, and ending them."""
