@@ -29,6 +29,7 @@ class Review(Row, frozen=True):
     removed: int
     verdict: Check | None
     undone: bool
+    made_from: str | None  # for a worktree's: its base and its tree, which give this diff and no other
 
     @property
     def diffstat(self) -> Diffstat | None:

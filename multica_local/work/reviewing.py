@@ -29,17 +29,18 @@ class Kept(NamedTuple):
     diffstat: Diffstat
 
 
-def save_diff(ctx: Context, issue_id: int, task_id: int, kept: Kept) -> None:
+def save_diff(ctx: Context, issue_id: int, task_id: int, kept: Kept, made_from: str | None = None) -> None:
     before, after = kept.trees or (None, None)
-    _save(ctx, issue_id, task_id, checkout=kept.checkout, before=before, after=after, **asdict(kept.diffstat))
+    place = {"checkout": kept.checkout, "before": before, "after": after, "made_from": made_from}
+    _save(ctx, issue_id, task_id, **place, **asdict(kept.diffstat))
 
 
-def save_worktree_diff(ctx: Context, worktree: Worktree, kept: Kept) -> None:
+def save_worktree_diff(ctx: Context, worktree: Worktree, kept: Kept, made_from: str) -> None:
     """It is its issue's, unless a rerun has left it behind."""
     issue = issues.find(ctx.db, worktree.issue_id)
     present = issue and worktrees.open_worktree(ctx, issue)
     if present and present.name == worktree.name:
-        save_diff(ctx, worktree.issue_id, reviews.WHOLE_ISSUE, kept)
+        save_diff(ctx, worktree.issue_id, reviews.WHOLE_ISSUE, kept, made_from)
 
 
 def save_check(ctx: Context, task: Task, verdict: Check | None) -> None:

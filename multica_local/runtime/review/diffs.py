@@ -80,9 +80,14 @@ async def of_issue(ctx: Context, issue: Issue, path: str | None, notes: Sequence
     return IssueDiff(None, [], f"There is no diff. {ONLY_IN_GIT} No such run of {label(issue.id)} has ended.")
 
 
+def is_whole(ctx: Context, review: Review) -> bool:
+    return not review.trees or store_of(ctx.home, review.issue_id).is_dir()
+
+
 def stored(ctx: Context, review: Review) -> Trees:
     assert review.trees
-    if not (store := store_of(ctx.home, review.issue_id)).is_dir():
+    if not is_whole(ctx, review):
+        store = store_of(ctx.home, review.issue_id)
         raise Conflict(f"The files of this diff were removed from {store}. Put them back from a backup.")
     return review.trees
 

@@ -76,17 +76,31 @@ async def measure(ctx: Context, checkout: Checkout, worktree: Worktree, unsaved:
     """Stores the issue's diff: from where it started, or from the last of its target that it has taken in."""
     repository = checkout.repository
     head = await repository.tip(worktree.branch) or worktree.head
-    base = await repository.last_graft(worktree.base, head) or worktree.base
-    if (target := await repository.tip(worktree.target)) and (fork := await repository.fork_point(target, head)):
-        base = base if fork == head or await repository.contains(base, fork) else fork
+    base = await _base_of(repository, worktree, head)
+    review = reviews.find(ctx.db, worktree.issue_id)
     async with desk_for(ctx.home, repository.unplaced, base, [repository.layout.common / "objects"]) as desk:
         if unsaved and worktree.is_accounted_for and checkout.layout():
-            head = await checkout.tree(await extras_of(ctx, checkout, worktree), desk.folder)
-        changes = await desk.without_huge(await desk.changes(base, head))
+            tree = await checkout.tree(await extras_of(ctx, checkout, worktree), desk.folder)
+        else:
+            tree = await repository.tree_of(head)
+        made_from = f"{base} {tree}"
+        if (
+            review
+            and (review.checkout, review.made_from) == (worktree.checkout, made_from)
+            and diffs.is_whole(ctx, review)
+        ):
+            return
+        changes = await desk.without_huge(await desk.changes(base, tree))
         kept = await diffs.keep(ctx, desk, worktree.issue_id, worktree.checkout, changes)
-    review = reviews.find(ctx.db, worktree.issue_id)
-    if not review or diffs.kept_of(review) != kept:
-        await ctx.record(reviewing.save_worktree_diff, worktree, kept)
+    if not (unsaved and review and diffs.kept_of(review) == kept):  # a look need not wait for a locked database
+        await ctx.record(reviewing.save_worktree_diff, worktree, kept, made_from)
+
+
+async def _base_of(repository: Repository, worktree: Worktree, head: str) -> str:
+    base = await repository.last_graft(worktree.base, head) or worktree.base
+    target = await repository.tip(worktree.target)
+    fork = await repository.fork_point(target, head) if target and target != base else None
+    return fork if fork and fork not in (head, base) and not await repository.contains(base, fork) else base
 
 
 async def issue_diff(ctx: Context, issue: Issue, path: str | None) -> diffs.IssueDiff:

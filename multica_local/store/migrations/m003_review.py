@@ -26,6 +26,7 @@ def apply(db: Database) -> None:
         removed INTEGER NOT NULL DEFAULT 0,
         verdict TEXT,
         undone INTEGER NOT NULL DEFAULT 0,
+        made_from TEXT,
         PRIMARY KEY (issue_id, task_id)
     ) STRICT, WITHOUT ROWID;
 
