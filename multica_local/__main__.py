@@ -1,7 +1,11 @@
+import os
 import sys
 
 
 def main() -> None:
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:  # or a file of ours would take a closed stream's place
+        pass
+    os.close(descriptor)
     if getattr(sys, "frozen", False):
         from multica_local.config.program import settle_in
 

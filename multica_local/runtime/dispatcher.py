@@ -96,7 +96,8 @@ class Dispatcher:
         )
 
     def _claim_along(self, changes: Sequence[Change]) -> None:
-        if self._calls_for_a_pass(changes):
+        """Not with an edit of the configuration, which has written its file and so cannot be tried again."""
+        if self._calls_for_a_pass(changes) and all(change.kind != "config" for change in changes):
             configuring.refresh(self._ctx)
             self._claim(self._ctx)
 

@@ -136,6 +136,10 @@ def may_pass(error: Exception) -> TypeGuard[sqlite3.OperationalError]:
     return isinstance(error, sqlite3.OperationalError) and _code(error) != sqlite3.SQLITE_ERROR
 
 
+def is_locked_out(error: Exception) -> bool:
+    return _code(error) == sqlite3.SQLITE_BUSY
+
+
 def is_damage(error: BaseException) -> bool:
     return ADVICE.get(_code(error)) == IF_DAMAGED
 

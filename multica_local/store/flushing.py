@@ -1,12 +1,14 @@
 """Puts commits on the disk, in a thread of its own. Those who wait together share one flush."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
 
 FLUSH_WITHIN = 0.01
+log = logging.getLogger(__name__)
 
 
 class Flusher:
@@ -49,6 +51,7 @@ class Flusher:
                     self._flush()
                 except OSError as error:
                     trouble = error
+                    log.warning("Cannot flush the database: %s", error)  # the system says so once, and nobody may wait
                 with suppress(RuntimeError):  # the loop has closed
                     waiters[0].get_loop().call_soon_threadsafe(_tell, waiters, trouble)
             if None in asked:

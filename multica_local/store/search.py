@@ -10,8 +10,9 @@ from multica_local.store.database import Database
 MOST_TERMS = 32
 RECENT = 400  # issues, which are searched first: for a common word they hold enough
 SAMPLE, COMMON = 50, 0.5
+MOST_TRIGRAMS = 200
 HITS = "SELECT rowid >> 32 FROM {0} WHERE {0} MATCH {1} AND rowid BETWEEN :low << 32 AND :high << 32 | 0xFFFFFFFF"
-# Thai, Chinese and Japanese put no spaces between words, so the index cannot find one of theirs.
+# Thai, Chinese and Japanese put no spaces between words, so the index of words cannot find one of theirs.
 UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]")
 
 
@@ -56,10 +57,11 @@ def find(db: Database, words: str, filters: Mapping[str, object], enough: int) -
 def _searches(db: Database, terms: list[Term], values: Parameters) -> Iterator[tuple[list[str], tuple[int, int]]]:
     """Conditions on an issue, each with a range of issues to look in."""
     indexed = [term for term in terms if not UNSPACED.search(term.text)]
-    unspaced = [values.add(term.text) for term in terms if term not in indexed]
+    unspaced = [term.text for term in terms if term not in indexed]
     ranges = list(_ranges(db))
 
-    in_title = [f"instr(title, {text})" for text in unspaced]
+    by_trigrams = {text: _trigrams(db, text, values) for text in unspaced}
+    in_title = [*filter(None, by_trigrams.values()), *(f"instr(title, {values.add(text)})" for text in unspaced)]
     if indexed:
         query = values.add(f"title: ({' AND '.join(term.query for term in indexed)})")
         in_title.append(f"id IN ({HITS.format('issues_text', query)})")
@@ -78,7 +80,18 @@ def _searches(db: Database, terms: list[Term], values: Parameters) -> Iterator[t
             anywhere.append(f"({looked_up})")
         else:  # the rarest term picks the issues, and the others only check them
             anywhere.append(f"id IN ({written} UNION ALL {said})")
-    yield from product([[*anywhere, *map(_holds, unspaced)]], ranges)
+    anywhere += [hits or _holds(values.add(text)) for text, hits in by_trigrams.items()]
+    yield from product([anywhere], ranges)
+
+
+def _trigrams(db: Database, text: str, values: Parameters) -> str | None:
+    """A shorter text is found by those that start with it. If they are very many, it is quicker to come across."""
+    sql = f"SELECT term FROM unspaced_trigrams WHERE term BETWEEN ? AND ? LIMIT {MOST_TRIGRAMS}"
+    phrases = [text] if len(text) >= 3 else [term for (term,) in db.execute(sql, (text, text + "\U0010ffff" * 2))]
+    if len(phrases) == MOST_TRIGRAMS:
+        return None
+    query = " OR ".join('"{}"'.format(phrase.replace('"', '""')) for phrase in phrases or [text])
+    return f"id IN ({HITS.format('unspaced_text', values.add(query))})"
 
 
 def _holds(text: str) -> str:

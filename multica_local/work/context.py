@@ -13,7 +13,7 @@ from multica_local.config.schema import Config, Limits
 from multica_local.model.errors import Problem
 from multica_local.store.database import Change, Database
 from multica_local.store.disk import Meter
-from multica_local.store.files import may_pass, trouble
+from multica_local.store.files import is_locked_out, may_pass, trouble
 from multica_local.work.settings import Settings
 
 P = ParamSpec("P")
@@ -117,11 +117,12 @@ class Context:
                 result = self._write(body, own, None) if alone else self._write(body, self.outboxes, self.before_commit)
                 break
             except Exception as error:
-                if not may_pass(error):
-                    if alone or (isinstance(error, Problem) and not any(self.outboxes)):
-                        raise
-                    alone = True  # the fault may be in what it carried
+                is_own = alone or (isinstance(error, Problem) and not any(self.outboxes))
+                if not (is_own or is_locked_out(error)):
+                    alone = True  # what it carried may be at fault, or too large for the disk
                     continue
+                if not may_pass(error):
+                    raise
                 if self.clock.monotonic() >= deadline:
                     raise trouble("write", self.home.database, error) from None
                 if pause == 0.16:

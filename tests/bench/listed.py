@@ -31,6 +31,9 @@ GET /api/issues/search?q=parser+retry
 GET /api/issues/search?q=the
 GET /api/issues/search?q={word}
 GET /api/issues/search?q=the+{word}
+GET /api/issues/search?q=the+{word}&limit=3
+GET /api/issues?assignee=builder&status=todo&limit=3
+GET /api/inbox?limit=3
 GET /api/issues/search?q=%E4%B8%AD%E6%96%87
 GET /api/issues/{issue}
 GET /api/issues/{issue}/comments

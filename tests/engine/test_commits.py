@@ -72,3 +72,24 @@ def test_a_refused_request_leaves_what_it_carried_to_the_next_commit(server):
         server.create(None)
         counts.append(server.portal.call(ctx.db.value, written))
     assert counts == [0, 1, 1]
+
+
+def test_a_transcript_that_does_not_fit_the_disk_holds_up_no_smaller_write(server, puppets):
+    server.create()
+    run, db = puppets.next().begin(), server.engine.ctx.db
+    server.has_read(run)
+    server.portal.call(db.value, f"PRAGMA max_page_count = {server.portal.call(db.value, 'PRAGMA page_count') + 8}")
+    run.say("word " * 12_000)
+    while not any(server.engine.ctx.outboxes):
+        server.advance(0)
+    server.post("runtime/pause")
+    server.portal.call(db.value, "PRAGMA max_page_count = 1000000")
+    server.until(lambda: server.messages(run.task)[-1]["content"].startswith("word"))
+
+
+def test_an_edit_of_the_configuration_is_not_repeated_for_a_faulty_claim(server, puppets, monkeypatch, caplog):
+    monkeypatch.setattr(claiming, "new_mark", lambda: 1 / 0)
+    server.create()
+    assert server.post("agents", name="c", **puppets.agent())["name"] == "c"
+    server.down()
+    caplog.clear()

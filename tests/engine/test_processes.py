@@ -20,6 +20,7 @@ LEFT_BEHIND = {
     "with no environment": "env -i PATH=$PATH sh -c 'echo $$ >&3; exec sleep 600' &",
 }
 UNTRACEABLE = "(env -i PATH=$PATH setsid sh -c 'echo $$ >&3; exec sleep 600' &)"
+ENDINGS = ("completed", "failed")
 linux_only = pytest.mark.skipif(not psutil.LINUX, reason="Only Linux can trace such a process.")
 
 
@@ -58,6 +59,8 @@ def test_only_an_empty_and_private_temporary_folder_serves_the_next_run(server, 
     assert (second.env["TMPDIR"] == first.env["TMPDIR"]) == os.path.exists(first.env["TMPDIR"]) == (mode == 0o700)
     second.complete()
     server.ended(second.task)
+    if os.path.exists(second.env["TMPDIR"]):
+        Path(second.env["TMPDIR"], "late").touch()
     server.advance(15)
     assert not os.path.exists(second.env["TMPDIR"])
 
@@ -240,3 +243,22 @@ def test_an_engine_in_a_thread_leaves_no_mark_on_its_hosts_processes(server, pup
     server.ended("T-1")
     with bystanders[0] as bystander:
         assert bystander.poll() is None
+
+
+@linux_only
+def test_a_run_ends_though_the_server_has_no_descriptor_left(process, puppets):
+    process.up().create()
+    run, server = puppets.next(), psutil.Process(process.process.pid)
+    process.has_read(run)
+    with process.events() as events:
+        usual = server.rlimit(psutil.RLIMIT_NOFILE)
+        server.rlimit(psutil.RLIMIT_NOFILE, (3, usual[1]))
+        run.complete()
+        ending = next(event for event in events if event.get("task_id") == run.task and event.get("status") in ENDINGS)
+        server.rlimit(psutil.RLIMIT_NOFILE, usual)
+    assert (ending["status"], process.holders()) == ("completed", [])
+
+
+def test_the_server_stops_cleanly_with_its_input_closed(process):
+    process.prefix = ["/bin/sh", "-c", 'exec "$@" <&-', "sh"]
+    assert process.up().down()[0] == 0

@@ -3,10 +3,12 @@
 import shlex
 import sqlite3
 from contextlib import closing
+from random import Random
 from urllib.parse import quote
 
 import pytest
 
+from multica_local.store import search
 from tests.bench.stored import stock
 
 
@@ -50,3 +52,21 @@ def test_the_usage_report_is_the_sum_of_the_tasks(stopped, db):
     )
     sql = "SELECT failure_reason, count(*) FROM tasks WHERE status = 'failed' GROUP BY 1"
     assert total["failures"] == dict(db.execute(sql))
+
+
+@pytest.mark.parametrize("most_trigrams", [2, 200])
+def test_search_finds_any_run_of_characters_in_a_script_with_no_spaces(server, monkeypatch, most_trigrams):
+    monkeypatch.setattr(search, "MOST_TRIGRAMS", most_trigrams)
+    chance, texts = Random(1), {}
+
+    def words(length, alphabet='修复登录页面カナกข"a'):
+        return "".join(chance.choices(alphabet, k=length))
+
+    for _ in range(12):
+        issue = server.create(None, words(4), description=(description := words(5)))
+        title = server.update(issue, title=words(4))["title"]
+        texts[issue] = [title, description, server.comment(issue, words(6))["content"]]
+    server.call("DELETE", f"issues/{texts.popitem()[0]}")
+    for typed in (words(chance.randint(1, 4), "修复登录页面カナกข") for _ in range(100)):
+        found = {issue["id"] for issue in server.get(f"issues/search?q={quote(typed)}")["issues"]}
+        assert found == {issue for issue, held in texts.items() if any(typed in text for text in held)}, typed

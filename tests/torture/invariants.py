@@ -141,7 +141,7 @@ def nothing_is_stuck_or_left(seen):
 def the_database_is_sound(seen):
     yield from (row[0] for row in seen.rows("pragma_integrity_check") if row[0] != "ok")
     yield from (f"a row of {row[0]} refers to none in {row[2]}" for row in seen.rows("pragma_foreign_key_check"))
-    for index in ("issues_text", "comments_text"):
+    for index in ("issues_text", "comments_text", "unspaced_text"):
         try:
             seen.db.execute(f"INSERT INTO {index} ({index}) VALUES ('integrity-check')")
         except sqlite3.DatabaseError as error:

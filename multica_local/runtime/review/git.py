@@ -19,7 +19,7 @@ from multica_local.runtime.processes.marks import marks_for
 from multica_local.work.context import Context
 
 GRACE = 1.0  # for git to take its lock files away
-_waiters = ThreadPoolExecutor(256, "git")  # of their own, so that a slow git holds up no flush of the database
+_waiters = ThreadPoolExecutor(256, "git")  # of their own, so that a slow git holds up no other work
 
 
 def git_for(ctx: Context, mark: int) -> Git:

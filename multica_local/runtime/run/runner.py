@@ -73,11 +73,18 @@ class Run:
             log.exception("%s met a fault in multica-local", self._seat.task_id)
             outcome = our_fault(error)
         self.over = True
-        await self._reviewer.end()
-        spare = self._seat.scratch if workspace.is_as_new(self._seat.scratch) else None
-        if not spare:
+        await self._recorder.close(outcome, await self._clear_up())
+
+    async def _clear_up(self) -> str | None:
+        """Gives its temporary folder, if that can serve another run. No fault here may keep the task from ending."""
+        try:
+            await self._reviewer.end()
+            if workspace.is_as_new(self._seat.scratch):
+                return self._seat.scratch
             await workspace.remove_scratch(self._seat.scratch)
-        await self._recorder.close(outcome, spare)
+        except Exception:
+            log.exception("%s could not be cleared up after", self._seat.task_id)
+        return None
 
     async def _work(self) -> Outcome:
         if self._interruption:

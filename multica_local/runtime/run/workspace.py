@@ -49,7 +49,9 @@ def ready_scratch(path: str) -> None:
 
 
 def is_as_new(scratch: str) -> bool:
-    return _is_private_folder(scratch) and not os.listdir(scratch)
+    with suppress(OSError):
+        return _is_private_folder(scratch) and not os.listdir(scratch)
+    return False
 
 
 def _is_private_folder(path: str) -> bool:
@@ -62,8 +64,8 @@ def _is_private_folder(path: str) -> bool:
 
 def remove_spares(ctx: Context) -> None:
     for path in spares.current(ctx.db):
-        with suppress(OSError):
-            os.rmdir(path)
+        if _is_private_folder(path):
+            _remove_tree(path)  # a daemon that was given the path may have written there since
         spares.delete(ctx.db, path)
 
 
