@@ -16,7 +16,7 @@ from tests.bench.stored import stock
 from tests.bench.subjects import Floor, Huey, Ours
 from tests.packaging.built import BINARY
 
-ROUNDS = 3
+ROUNDS = 5
 SLOWEST = 3
 COMPARED = {
     "Start to ready, ms": compared.start_to_ready_ms,
@@ -34,7 +34,8 @@ ALONE = (
 
 @contextmanager
 def running(kind, *args):
-    with tempfile.TemporaryDirectory(prefix="bench-") as folder, kind(Path(folder).resolve(), *args) as subject:
+    """Its folder stays until the part ends: ext4 makes a folder slowly while it remembers thousands just removed."""
+    with kind(Path(tempfile.mkdtemp(prefix="", dir=root)).resolve(), *args) as subject:
         yield subject
 
 
@@ -72,8 +73,8 @@ def by_itself():
 
 def stored():
     programs = [Ours.program, BINARY] if BINARY.exists() else [Ours.program]
-    with tempfile.TemporaryDirectory(prefix="bench-") as folder, ExitStack() as stack:
-        stocks = [stock(Path(folder, str(size)), size, seed) for seed, size in enumerate(interfaces.SIZES, 7)]
+    with ExitStack() as stack:
+        stocks = [stock(Path(root, str(size)), size, seed) for seed, size in enumerate(interfaces.SIZES, 7)]
         with running(Stocked, stocks[0]) as ours:
             growth = list(interfaces.growth(ours))
         subjects = [stack.enter_context(running(Stocked, each, program)) for program in programs for each in stocks]
@@ -108,4 +109,6 @@ if unknown := set(options.parts) - set(PARTS):
     parser.error(f"There is no part {unknown.pop()}. Use any of {', '.join(PARTS)}.")
 compileall.compile_dir(multica_local.__path__[0], quiet=1)  # as an install would have
 for part in options.parts or PARTS:
-    PARTS[part]()
+    with tempfile.TemporaryDirectory(prefix="bench-") as root:
+        Path(root).chmod(0o711)  # Paperclip runs as another user
+        PARTS[part]()

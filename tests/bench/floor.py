@@ -1,4 +1,4 @@
-"""The least that our stack can do for a job: take a POST, commit it, spawn it, commit its end.
+"""The least that a Starlette server can do for a job: take a POST, commit it, spawn it, commit its end.
 
 `python floor.py PORT DATABASE` serves. It has no auth, locks, transcript or clean-up, and does not wait for the disk.
 """

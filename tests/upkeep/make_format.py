@@ -53,7 +53,7 @@ def work(server, puppets):
     (run.cwd / "spec.md").write_text("New")
     run.close_call()
     finish(run)
-    server.comment(first, "Thank you 🙂")
+    server.comment(first, "Thank you, 谢谢 🙂")
     finish(puppets.next(), "You are welcome.")
 
     server.create("team", title="In a worktree", project="p", mode="worktree", priority="high")
