@@ -20,7 +20,6 @@ LEFT_BEHIND = {
     "with no environment": "env -i PATH=$PATH sh -c 'echo $$ >&3; exec sleep 600' &",
 }
 UNTRACEABLE = "(env -i PATH=$PATH setsid sh -c 'echo $$ >&3; exec sleep 600' &)"
-ENDINGS = ("completed", "failed")
 linux_only = pytest.mark.skipif(not psutil.LINUX, reason="Only Linux can trace such a process.")
 
 
@@ -246,17 +245,17 @@ def test_an_engine_in_a_thread_leaves_no_mark_on_its_hosts_processes(server, pup
 
 
 @linux_only
-def test_a_run_ends_though_the_server_has_no_descriptor_left(process, puppets):
+def test_a_server_with_no_descriptor_left_keeps_the_result_and_ends_the_strays_later(process, puppets):
     process.up().create()
     run, server = puppets.next(), psutil.Process(process.process.pid)
+    stray = run.spawn(UNTRACEABLE)
     process.has_read(run)
-    with process.events() as events:
-        usual = server.rlimit(psutil.RLIMIT_NOFILE)
-        server.rlimit(psutil.RLIMIT_NOFILE, (3, usual[1]))
-        run.complete()
-        ending = next(event for event in events if event.get("task_id") == run.task and event.get("status") in ENDINGS)
-        server.rlimit(psutil.RLIMIT_NOFILE, usual)
-    assert (ending["status"], process.holders()) == ("completed", [])
+    usual = server.rlimit(psutil.RLIMIT_NOFILE)
+    server.rlimit(psutil.RLIMIT_NOFILE, (3, usual[1]))
+    run.complete()
+    assert "will try again" in process.process.stderr.readline()
+    server.rlimit(psutil.RLIMIT_NOFILE, usual)
+    assert (process.ended(run.task)["status"], is_alive(stray)) == ("completed", False)
 
 
 def test_the_server_stops_cleanly_with_its_input_closed(process):

@@ -1,5 +1,6 @@
 """All the processes of one run: starts them marked, and ends every one."""
 
+import logging
 import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +12,9 @@ import psutil
 from multica_local.clock import Clock
 from multica_local.runtime.processes.child import Child, OnLines
 from multica_local.runtime.processes.marks import marks_for
+
+LOOK_AGAIN = 1.0
+log = logging.getLogger(__name__)
 
 
 class Processes:
@@ -48,10 +52,11 @@ class Processes:
     def effort(self) -> object:
         """Changes whenever one of the processes computes or writes."""
         work = []
-        for process in self._marks.find():
-            with suppress(psutil.Error):
-                written = process.io_counters().write_chars if psutil.LINUX else 0
-                work.append((process.pid, sum(process.cpu_times()[:4]), written))
+        with suppress(OSError):
+            for process in self._marks.find():
+                with suppress(psutil.Error):
+                    written = process.io_counters().write_chars if psutil.LINUX else 0
+                    work.append((process.pid, sum(process.cpu_times()[:4]), written))
         return sorted(work)
 
     async def end(self, grace: float, already_asked: bool = False) -> None:
@@ -59,7 +64,8 @@ class Processes:
         deadline = self._clock.monotonic() + grace
         asked_groups = []
         for child in self._children:
-            self._marks.remember(child.pid)
+            with suppress(OSError):
+                self._marks.remember(child.pid)
             if child.code is None and not already_asked:
                 child.signal_group(signal.SIGTERM)
                 asked_groups.append(child.pid)
@@ -80,10 +86,19 @@ class Processes:
         for child in self._children:
             await child.exited.wait()
 
+    async def _strays(self) -> list[psutil.Process]:
+        """To look takes a file descriptor. Until one is free, nothing may count as gone."""
+        while True:
+            try:
+                return self._marks.find()
+            except OSError as error:
+                log.warning("Cannot look for a run's processes, and will try again: %s", error)
+                await self._clock.sleep(LOOK_AGAIN)
+
     async def _end_strays(self, deadline: float, asked_groups: list[int]) -> None:
         asked: set[psutil.Process] = set()
         pause = 0.001
-        while strays := self._marks.find():
+        while strays := await self._strays():
             overdue = self._clock.monotonic() >= deadline
             for process in strays:
                 with suppress(psutil.Error, OSError):
