@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from math import inf
 from pathlib import Path
@@ -96,6 +96,17 @@ class Desk:
     async def trees(self, changes: Changes) -> Trees:
         before = await self.tree({path: pair.old for path, pair in changes.items()})
         return Trees(before, await self.tree({path: pair.new for path, pair in changes.items()}))
+
+    async def numbered(self, pairs: Sequence[Pair]) -> Trees:
+        """Each pair as a plain file, named by its place. With no folders, one process makes both trees."""
+        listing = ""
+        for side in zip(*pairs, strict=True):
+            for number, entry in enumerate(side):
+                if entry:
+                    kind = f"{SUBMODULE} commit" if entry.mode == SUBMODULE else "100644 blob"
+                    listing += f"{kind} {entry.id}\t{number:06}\n"
+            listing += "\n"
+        return Trees(*(await self.alone.line("mktree", "--missing", "--batch", stdin=listing.encode())).split())
 
     async def changes(self, before: str, after: str) -> Changes:
         fields = await self.git.fields(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from anyio.to_thread import run_sync
 
-from multica_local.git.desk import LARGEST_FILE, LINK, SUBMODULE, Changes, Desk, Entry, Pair, pair_of
+from multica_local.git.desk import LARGEST_FILE, LINK, SUBMODULE, Changes, Desk, Pair, pair_of
 from multica_local.git.process import failure, shown
 from multica_local.model.diffs import Diff, Diffstat, FileChange, FileDiff, Hunk, Line, LineKind, Trees
 from multica_local.model.errors import NotFound, quote
@@ -114,7 +114,7 @@ async def _add_hunks(desk: Desk, listed: Sequence[Listed]) -> None:
     """The files are compared under numbers, so that no name of theirs has to be read back out of a patch."""
     if not listed:
         return
-    trees = await desk.trees({f"{n:06}": Pair(*map(_as_plain_file, pair)) for n, (_, pair) in enumerate(listed)})
+    trees = await desk.numbered([pair for _, pair in listed])
     finished = await desk.git.attempt(*COMPARE, "--patch", "--no-renames", *trees, limit=PATCH_BYTES)
     cut = len(finished.output) >= PATCH_BYTES
     if finished.code and not cut:
@@ -122,10 +122,6 @@ async def _add_hunks(desk: Desk, listed: Sequence[Listed]) -> None:
     last = await run_sync(_parse_patch, finished.output, [file for file, _ in listed])
     for file, _ in listed[last:] if cut else ():
         _leave_out(file, worth_asking=len(listed) > 1)
-
-
-def _as_plain_file(entry: Entry | None) -> Entry | None:
-    return entry if entry is None or entry.mode == SUBMODULE else Entry("100644", entry.id)
 
 
 def _parse_patch(patch: bytes, files: Sequence[FileDiff]) -> int:
