@@ -2,10 +2,18 @@ import os
 import sys
 
 
-def main() -> None:
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:  # or a file of ours would take a closed stream's place
-        pass
+def _fill_closed_streams() -> None:
+    """Or a file of ours would take a closed stream's place, here or in a child."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
     os.close(descriptor)
+    for descriptor, (name, mode) in enumerate((("stdin", "r"), ("stdout", "w"), ("stderr", "w"))):
+        if getattr(sys, name) is None:  # on its own number, since `up --detach` points stderr's at the log
+            setattr(sys, name, os.fdopen(descriptor, mode, 1, "utf-8", "backslashreplace", closefd=False))
+
+
+def main() -> None:
+    _fill_closed_streams()
     if getattr(sys, "frozen", False):
         from multica_local.config.program import settle_in
 

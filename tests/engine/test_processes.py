@@ -1,6 +1,7 @@
 """A run leaves nothing behind, whichever way it ends."""
 
 import os
+import select
 import signal
 import sqlite3
 import subprocess
@@ -12,6 +13,8 @@ import pytest
 
 from multica_local.runtime.processes import family, marks
 from multica_local.runtime.processes.marks import EnvironmentMarks, is_alive
+from multica_local.runtime.run import workspace
+from tests.support.servers import PATIENCE
 
 LEFT_BEHIND = {
     "holding stdout": "echo $$ >&3; exec sleep 600",
@@ -228,6 +231,20 @@ def test_a_report_that_cannot_be_stored_still_frees_the_slot(server, puppets, ca
     caplog.clear()
 
 
+def test_a_fault_in_clearing_up_still_ends_the_task(server, puppets, repo, monkeypatch, caplog):
+    def broken(scratch):
+        raise OSError("The disk is gone.")
+
+    server.create(directory=repo)
+    run = puppets.next()
+    with monkeypatch.context() as patch:
+        patch.setattr(workspace, "is_as_new", broken)
+        run.complete()
+        assert (server.ended(run.task)["status"], server.holders()) == ("completed", [])
+    assert f"{run.task} could not be cleared up after" in caplog.text
+    caplog.clear()
+
+
 @linux_only
 def test_an_engine_in_a_thread_leaves_no_mark_on_its_hosts_processes(server, puppets, monkeypatch):
     popen, bystanders = marks.Popen, []
@@ -253,8 +270,9 @@ def test_a_server_with_no_descriptor_left_keeps_the_result_and_ends_the_strays_l
     usual = server.rlimit(psutil.RLIMIT_NOFILE)
     server.rlimit(psutil.RLIMIT_NOFILE, (3, usual[1]))
     run.complete()
-    assert "will try again" in process.process.stderr.readline()
+    complained = select.select([process.process.stderr], [], [], PATIENCE)[0]
     server.rlimit(psutil.RLIMIT_NOFILE, usual)
+    assert complained and "will try again" in process.process.stderr.readline()
     assert (process.ended(run.task)["status"], is_alive(stray)) == ("completed", False)
 
 

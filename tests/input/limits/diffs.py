@@ -1,11 +1,13 @@
 import sys
 
 from multica_local.git import desk, diffs, snapshots
+from multica_local.server.pages import highlighting
+from multica_local.server.pages.diffs import LINES_A_PAGE
 from tests.input.limits.autopilots import fill
 from tests.input.limits.trying import Part
 from tests.review.scene import Scene
 
-(limit,) = PARTS = (Part("Diffs"),)
+limit, of_pages = PARTS = Part("Diffs"), Part("Pages")
 
 
 def change(lab, files, uncommitted=0):
@@ -21,6 +23,13 @@ def change(lab, files, uncommitted=0):
 def files_of(lab, files, query=""):
     change(lab, files)
     return lab.get(f"tasks/T-1/diff{query}")["files"]
+
+
+def page_of(lab, files):
+    change(lab, files)
+    with lab._response("GET", "/tasks/T-1/diff/files") as response:
+        assert response.status == 200
+        return response.read().decode()
 
 
 def all_shown(files):
@@ -73,3 +82,28 @@ def _(lab, size):
 def _(lab, size):
     (file,) = files_of(lab, f"{{1: 'x' * {size}}}")
     return file["hunks"][0]["lines"][0]["text"] == "x" * size
+
+
+@of_pages("The lines of a diff", LINES_A_PAGE)
+def _(lab, size):
+    page = page_of(lab, f"{{n: 'x\\n' * min(1000, {size} - n) for n in range(0, {size}, 1000)}}")
+    shown = page.count('<div class="added">')
+    assert shown == size or "Show this file alone" in page
+    return shown == size
+
+
+def is_coloured(lab, lines):
+    """`lines` is a Python expression for the lengths of a file's lines, each a comment."""
+    page = page_of(lab, f"{{'.py': ''.join('#' * length + '\\n' for length in {lines})}}")
+    assert "###" in page
+    return '<span class="c">' in page
+
+
+@of_pages("The coloured text of a diff", highlighting.CHARACTERS_A_PAGE)
+def _(lab, size):
+    return is_coloured(lab, f"(min(100, {size} - n) for n in range(0, {size}, 100))")
+
+
+@of_pages("A coloured line", highlighting.LONGEST_LINE)
+def _(lab, size):
+    return is_coloured(lab, [size])

@@ -5,7 +5,7 @@ from multica_local.cli import typed
 from multica_local.model import imports
 from multica_local.server import routing
 from multica_local.server.api.inbox import Choice
-from multica_local.server.api.issues import Search
+from multica_local.server.api.issues import MOST_COUNTED, Search
 from multica_local.server.pages import markdown
 from multica_local.store import events, search
 from multica_local.work.requests import NewIssue, NewReview
@@ -69,6 +69,14 @@ def _(lab, size):
 def _(lab, size):
     lab.start().create(None, "word")
     return lab.get(f"issues/search?q={'word+' * (size - 1)}absent")["total"] == 0
+
+
+@limit("The matches that a search counts", MOST_COUNTED)
+def _(lab, size):
+    lab.start().post("issues/import", text="- [ ] word\n" * size)
+    total = lab.get("issues/search?q=word&limit=10")["total"]
+    assert total == MOST_COUNTED
+    return total == size
 
 
 @limit("The comments of a review", longest(NewReview, "comments"))
