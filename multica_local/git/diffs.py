@@ -19,7 +19,10 @@ LONGEST_LINE = 2000
 PATCH_BYTES = 16 << 20
 COMPARE = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-NO_COPY = f"No copy of it was kept: it is over {LARGEST_FILE >> 20} MiB, unreadable, or stored through a filter."
+NO_COPY = (
+    f"No copy of it was kept: it is over {LARGEST_FILE >> 20} MiB, unreadable, stored through a filter, "
+    "or a repository of its own."
+)
 Listed = tuple[FileDiff, Pair]
 
 

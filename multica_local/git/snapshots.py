@@ -44,15 +44,24 @@ class Snapshot:
         patterns = [theirs.read_bytes() if theirs.is_file() else b"", *map(os.fsencode, ours)]
         (self._folder / "info/exclude").write_bytes(b"\n".join(patterns))
         await copy_index(layout, self._folder)
-        paths = await touched(self._before, self._scope)
+        paths, nested = await _survey(self._before, self._scope)
         if len(paths) > MOST_UNCOMMITTED:
             raise TooLarge(f"Over {MOST_UNCOMMITTED:,} files are uncommitted. Commit them, or have git ignore them.")
         if paths:
             await self._record("index", paths, await self._submodules(paths))
+        (self._folder / "nested").write_bytes(joined(nested))
         (self._folder / "taken").touch()
 
     async def changes(self) -> Changes:
-        paths = await touched(self._before, self._scope)
+        """Another repository inside this one is listed when it comes or goes. Its files are its own affair."""
+        paths, nested = await _survey(self._before, self._scope)
+        former = tuple(split((self._folder / "nested").read_bytes()))
+        top, stand_in = self._layout.top, self.desk.stand_in
+        came = {path[:-1]: Pair(None, stand_in(path)) for path in nested if path not in former}
+        went = {path[:-1]: Pair(stand_in(path), None) for path in former if not (top / path / ".git").exists()}
+        return came | went | await self._of_files([path for path in paths if not path.startswith(former)])
+
+    async def _of_files(self, paths: list[str]) -> Changes:
         if not paths:
             return {}
         old = await self._as_they_were(paths)
@@ -113,10 +122,16 @@ class Snapshot:
         return [path for path in paths if f"./{path}" not in ignored]
 
 
-async def touched(git: Git, scope: str = ".") -> list[str]:
-    """What differs from the index, or is missing from it. `git status` would start a git inside each submodule."""
+async def touched(git: Git) -> list[str]:
+    """What differs from the index, or is missing from it."""
+    return (await _survey(git, "."))[0]
+
+
+async def _survey(git: Git, scope: str) -> tuple[list[str], list[str]]:
+    """Those files, and the untracked repositories. `git status` would start a git inside each submodule."""
     listed = await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", scope)
-    return [path for path in dict.fromkeys(listed) if not path.endswith("/")]  # those are other repositories
+    paths = dict.fromkeys(listed)
+    return [path for path in paths if not path.endswith("/")], [path for path in paths if path.endswith("/")]
 
 
 async def entries(git: Git, paths: Sequence[str] | None = None) -> dict[str, tuple[Entry, int]]:

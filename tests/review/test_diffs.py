@@ -140,6 +140,15 @@ def test_a_moved_submodule_shows_and_is_left_by_undo(scene):
     assert scene.server.post("tasks/T-1/undo")["left"] == ["lib"]
 
 
+def test_a_repository_that_a_run_makes_or_removes_shows_and_is_left_by_undo(scene):
+    scene.sh("for name in stays goes opened; do git init -q $name; echo mine >$name/file; done")
+    scene.run("git init -q comes; echo x >comes/x; echo x >stays/x; rm -rf goes opened/.git")
+    changes = {path: file["change"] for path, file in scene.diff("T-1").items()}
+    assert changes == {"comes": "added", "goes": "deleted", "opened": "deleted"}
+    assert scene.server.post("tasks/T-1/undo")["left"] == ["comes", "goes", "opened"]
+    assert (scene.repo / "opened/file").read_text() == "mine\n"
+
+
 def test_a_diff_outlasts_its_repository(scene):
     scene.sh(DIRTY)
     scene.run("echo more >>b; echo more >>a")
