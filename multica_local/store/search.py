@@ -61,7 +61,8 @@ def _searches(db: Database, terms: list[Term], values: Parameters) -> Iterator[t
     ranges = list(_ranges(db))
 
     by_trigrams = {text: _trigrams(db, text, values) for text in unspaced}
-    in_title = [*filter(None, by_trigrams.values()), *(f"instr(title, {values.add(text)})" for text in unspaced)]
+    in_title = [f"id IN ({hits})" for hits in by_trigrams.values() if hits]
+    in_title += [f"instr(lower(title), lower({values.add(text)}))" for text in unspaced]
     if indexed:
         query = values.add(f"title: ({' AND '.join(term.query for term in indexed)})")
         in_title.append(f"id IN ({HITS.format('issues_text', query)})")
@@ -71,27 +72,29 @@ def _searches(db: Database, terms: list[Term], values: Parameters) -> Iterator[t
     shares = {term: _share(db, term) for term in indexed}
     for term in sorted(shares, key=lambda term: (shares[term], -len(term.text))):
         query = values.add(term.query)
-        written, said = (HITS.format(table, query) for table in ("issues_text", "comments_text"))
-        looked_up = f"+id IN ({written}) OR +id IN ({said})"
+        places = [HITS.format(table, query) for table in ("issues_text", "comments_text")]
+        places += filter(None, [_trigrams(db, term.text, values)])  # a word amid such a script has no spaces either
+        looked_up = " OR ".join(f"+id IN ({hits})" for hits in places)
         if shares[term] > COMMON and not term.is_phrase:  # quicker to come across than to look up all its hits
             start = values.add(f" {term.text}")
             anywhere.append(f"({_holds(f'lower({start})')} OR {looked_up})")
         elif anywhere:
             anywhere.append(f"({looked_up})")
         else:  # the rarest term picks the issues, and the others only check them
-            anywhere.append(f"id IN ({written} UNION ALL {said})")
-    anywhere += [hits or _holds(values.add(text)) for text, hits in by_trigrams.items()]
+            anywhere.append(f"id IN ({' UNION ALL '.join(places)})")
+    anywhere += [f"id IN ({hits})" if hits else _holds(values.add(text)) for text, hits in by_trigrams.items()]
     yield from product([anywhere], ranges)
 
 
 def _trigrams(db: Database, text: str, values: Parameters) -> str | None:
     """A shorter text is found by those that start with it. If they are very many, it is quicker to come across."""
     sql = f"SELECT term FROM unspaced_trigrams WHERE term BETWEEN ? AND ? LIMIT {MOST_TRIGRAMS}"
-    phrases = [text] if len(text) >= 3 else [term for (term,) in db.execute(sql, (text, text + "\U0010ffff" * 2))]
+    span = text.lower(), text.lower() + "\U0010ffff" * 2
+    phrases = [text] if len(text) >= 3 else [term for (term,) in db.execute(sql, span)]
     if len(phrases) == MOST_TRIGRAMS:
         return None
     query = " OR ".join('"{}"'.format(phrase.replace('"', '""')) for phrase in phrases or [text])
-    return f"id IN ({HITS.format('unspaced_text', values.add(query))})"
+    return HITS.format("unspaced_text", values.add(query))
 
 
 def _holds(text: str) -> str:

@@ -35,6 +35,13 @@ def found(server, words):
     return [issue["id"] for issue in server.get(f"issues/search?q={quote(words)}")["issues"]]
 
 
+def test_search_finds_a_latin_word_amid_a_script_with_no_spaces(server):
+    chinese, japanese = server.create(None, "修复API接口的UI"), server.create(None)
+    server.comment(japanese, "ログイン画面のbugを直す")
+    assert [found(server, words) for words in ("API", "api", "api接口", "ui", "ui 接口")] == [[chinese]] * 5
+    assert (found(server, "Bug"), found(server, "bug api")) == ([japanese], [])
+
+
 def test_search_covers_titles_descriptions_and_comments_and_follows_changes(server):
     in_text = server.create(None, description="The café login times out.")
     in_title, in_comment = server.create(None, "Login page"), server.create(None)

@@ -11,7 +11,7 @@ OPTIONS = "content = '', columnsize = 0"
 
 def apply(db: Database) -> None:
     db.executescript(f"""
-    CREATE VIRTUAL TABLE unspaced_text USING fts5(text, {OPTIONS}, tokenize = 'trigram case_sensitive 1');
+    CREATE VIRTUAL TABLE unspaced_text USING fts5(text, {OPTIONS}, tokenize = 'trigram');
     CREATE VIRTUAL TABLE unspaced_trigrams USING fts5vocab(unspaced_text, 'row');
     """)
     _index(db, "issues", ["title", "description"], issue="id", low_half="0")
