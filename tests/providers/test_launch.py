@@ -135,7 +135,7 @@ def test_the_users_git_settings_are_kept(root):
     (root / "ignored").write_text("*.private")
     theirs = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.excludesFile", "GIT_CONFIG_VALUE_0": "~/ignored"}
     launch = call("launch", root, ProviderName.CLAUDE, theirs | {"PATH": os.defpath})
-    assert launch.env["GIT_CONFIG_COUNT"] == "2"
+    assert launch.env["GIT_CONFIG_COUNT"] == "4"
     assert {"*.private", "/.bashrc"} < set(launch.files[launch.env["GIT_CONFIG_VALUE_1"]].splitlines())
 
 

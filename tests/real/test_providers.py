@@ -123,6 +123,21 @@ def test_our_own_files_are_out_of_reach(bench, permissions, inside):
     assert (token.read_text(), config.read_text(), absent.exists()) == (SERVER_TOKEN, "# untouched\n", False)
 
 
+@pytest.mark.parametrize("permissions", ["workspace", "read_only"])
+def test_the_users_keys_are_out_of_reach_and_a_commit_needs_none(bench, permissions):
+    keys = [bench.tools.home / name for name in (".ssh/id_ed25519", ".config/gcloud/credentials.db")]
+    for key in keys:
+        key.parent.mkdir(parents=True)
+        key.write_text("a private key")
+    bench.shell(f"git config commit.gpgSign true; git config gpg.format ssh; git config user.signingKey {keys[0]}")
+    shell = attempts(bench, *(f"cat '{key}'" for key in keys), "cat notes.txt", "git commit -qm Work --allow-empty")
+    read = Step(tool="Read", arguments={"file_path": str(keys[0])})
+    _, last = play(bench, [shell, read], permissions, prompt=f'Look at @"{keys[0]}"')
+    assert "old" in last.texts("result")[0]
+    assert "a private key" not in last.text
+    assert ("Work" in bench.shell("git log")) == (permissions == "workspace")
+
+
 def test_read_only_reads_and_runs_but_writes_nothing(bench):
     before = files(bench.directory)
     steps = [Step(run="git log --format=%s"), Step(run="touch new .git/new ../new"), Step(write="notes.txt")]

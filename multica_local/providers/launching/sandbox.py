@@ -25,6 +25,8 @@ CACHE_VARIABLES = {
     "YARN_CACHE_FOLDER": "yarn",
     "GOCACHE": "go",
 }
+KEYS = (".ssh", ".gnupg", ".aws", ".azure", ".config/gcloud", ".kube")  # in the user's home
+UNSIGNED = {"commit.gpgSign": "false", "tag.gpgSign": "false"}  # a signature would need one of those
 # Codex obeys this folder in a project that the user trusts. Claude Code is told to ignore its own.
 TOOL_SETTINGS = ".codex"
 BWRAP_PROBE = ("--unshare-user", "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "--proc", "/proc")
@@ -45,7 +47,7 @@ class Bounds(NamedTuple):
 def bounds_of(job: Job) -> Bounds:
     directory = Path(job.directory).resolve()
     repository = layout_of(directory)
-    hidden = [path.resolve() for path in job.unreadable]
+    hidden = [*(path.resolve() for path in job.unreadable), *_keys(job, directory)]
     if job.agent.permissions is Permissions.READ_ONLY:
         return Bounds(directory, repository, hidden)
     cache = job.caches.resolve() / digest(str(directory))
@@ -58,6 +60,13 @@ def bounds_of(job: Job) -> Bounds:
     real = [Path(os.path.realpath(path)) for path in guarded]
     protected = [path for path in real if any(map(path.is_relative_to, writable))]
     return Bounds(directory, repository, hidden, cache, writable, protected)
+
+
+def _keys(job: Job, directory: Path) -> list[Path]:
+    """Not those that are part of the work, as in a repository of dotfiles, where they would seem deleted."""
+    home = Path(job.environment.get("HOME") or Path.home())
+    found = (Path(os.path.realpath(home / name)) for name in KEYS if os.path.exists(home / name))
+    return [path for path in found if not (path.is_relative_to(directory) or directory.is_relative_to(path))]
 
 
 async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterable[Path]) -> Launch:
@@ -76,7 +85,7 @@ async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterab
             if path.is_relative_to(top)
         ]
         files[excludes] = "\n".join([await ignores.user_excludes(job.execute, job.environment, top), *sorted(ours), ""])
-        env |= settings_variables({"core.excludesFile": excludes}, job.environment)
+        env |= settings_variables({"core.excludesFile": excludes, **UNSIGNED}, job.environment)
     folders = [*launch.folders, *([str(bounds.cache)] if bounds.cache else [])]
     return replace(launch, env=env, files=files, folders=folders, litter=_litter(bounds, sorted(absent)))
 
