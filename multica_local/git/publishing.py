@@ -7,6 +7,7 @@ import shutil
 from multica_local.git.environment import UNATTENDED
 from multica_local.git.process import MOST_OUTPUT, Git, failure
 from multica_local.git.repository import HEADS, Repository
+from multica_local.git.settings import settings_of
 from multica_local.model.errors import Conflict
 
 ONLINE = {"GIT_ALLOW_PROTOCOL": UNATTENDED["GIT_ALLOW_PROTOCOL"]}
@@ -42,15 +43,11 @@ async def _setting(git: Git, key: str) -> str:
 
 
 async def _refuse_planted_settings(repository: Repository) -> None:
-    """A repository's settings may include one of its own files, which any run or merge can have changed."""
-    layout, fields = repository.layout, await repository.git.fields("config", "--list", "--show-origin", "-z")
-    for origin, setting in zip(fields[::2], fields[1::2], strict=True):
-        key, file = setting.partition("\n")[0], (layout.top / origin.removeprefix("file:")).resolve()
-        inside = layout.top in file.parents and layout.common not in file.parents
-        if origin.startswith("file:") and inside and STEERS_A_PUSH.fullmatch(key):
+    for setting in await settings_of(repository.git):
+        if STEERS_A_PUSH.fullmatch(setting.key) and setting.is_in_working_file(repository.layout):
             raise Conflict(
-                f"Nothing was pushed, because {file} sets {key}, and a run could have written that. "
-                f"If it is yours, move it to {layout.common / 'config'}."
+                f"Nothing was pushed, because {setting.file} sets {setting.key}, and a run could have written that. "
+                f"If it is yours, move it to {repository.layout.common / 'config'}."
             )
 
 

@@ -1,22 +1,18 @@
 """The user's repository: its branches and commits. Merges are worked out in memory, and touch no file."""
 
 import os
-import re
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from multica_local.git.layout import Layout, layout_at
 from multica_local.git.process import Git, GitFailed, failure, shown, split
+from multica_local.git.settings import overrides, settings_of
 from multica_local.model.errors import Conflict
 from multica_local.model.text import first_few
 
 HEADS = "refs/heads/"
 GRAFT = "Graft by multica-local"
-NOBODY = {"user.name": "multica-local", "user.email": "multica-local@localhost"}
-DRIVER = re.compile(r"(filter|lfs\.extension)\..+\.(clean|smudge|process)|merge\..+\.driver")
-KNOWN_FILTER = re.compile(r'"?((?:/[^\s"]*/)?git-(?:lfs|crypt))"?( [\w-]+| %f)*')
 UNDER_WAY = {
     "rebase-merge": "a rebase",
     "rebase-apply": "a rebase",
@@ -40,11 +36,11 @@ class Repository:
 
     @classmethod
     async def open(cls, git: Git, layout: Layout) -> "Repository":
-        return cls(git, layout, await _placed(git, layout))
+        return cls(git, layout, await _placed(git, layout, layout))
 
     async def inside(self, checkout: Layout) -> Git:
         if checkout not in self._entered:
-            self._entered[checkout] = await _placed(self.unplaced, checkout)
+            self._entered[checkout] = await _placed(self.unplaced, checkout, self.layout)
         return self._entered[checkout]
 
     async def tip(self, branch: str | None) -> str | None:
@@ -145,25 +141,7 @@ def refuse_if_busy(checkout: Layout) -> None:
             raise Conflict(f"{checkout.top} is in the middle of {what}. Finish or abort it, and try again.")
 
 
-async def _placed(git: Git, checkout: Layout) -> Git:
+async def _placed(git: Git, checkout: Layout, users: Layout) -> Git:
     """Git is told each place, and follows no pointer that a run could have written. Each has settings of its own."""
     git = git.at(checkout.top).given(GIT_DIR=checkout.own, GIT_COMMON_DIR=checkout.common, GIT_WORK_TREE=checkout.top)
-    return git.setting(_overrides(await git.fields("config", "--list", "--show-scope", "-z"), git.environment))
-
-
-def _overrides(fields: Sequence[str], environment: Mapping[str, str]) -> dict[str, str]:
-    """A filter or merge driver runs only if it is set up outside the repository, or is git-lfs or git-crypt."""
-    overrides = dict(NOBODY)
-    for scope, setting in zip(fields[::2], fields[1::2], strict=True):
-        key, _, value = setting.partition("\n")
-        if key in NOBODY:
-            overrides.pop(key, None)
-        elif scope in ("local", "worktree") and DRIVER.fullmatch(key) and not _is_known(value, environment):
-            overrides[key] = "git merge-file %A %O %B" if key.startswith("merge.") else ""
-    return overrides
-
-
-def _is_known(command: str, environment: Mapping[str, str]) -> bool:
-    found = KNOWN_FILTER.fullmatch(command)
-    installed = found and shutil.which(Path(found[1]).name, path=environment.get("PATH"))
-    return bool(found and installed and ("/" not in found[1] or Path(found[1]).resolve() == Path(installed).resolve()))
+    return git.setting(overrides(await settings_of(git), git.environment, (checkout, users)))

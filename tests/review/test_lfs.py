@@ -1,6 +1,7 @@
 """A repository that keeps files in git-lfs, whose hooks we never run."""
 
 import shutil
+import socket
 
 import pytest
 
@@ -45,3 +46,26 @@ def test_an_extension_that_the_repository_names_is_off(scene):
     run.complete()
     scene.server.ended(run.task)
     assert not (scene.folder / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "lfs.customtransfer.x.path {0}; put lfs.standaloneTransferAgent x; put lfs.url http://{1}",
+        "credential.helper {0}; put lfs.http://{1}.access basic; put lfs.url http://{1}",
+        "core.sshCommand {0}; put lfs.url ssh://{1}/repository",
+    ],
+)
+def test_a_download_runs_nothing_that_a_working_file_names(scene, settings):
+    (planted := scene.folder / "planted").write_text(f"#!/bin/sh\ntouch {scene.folder}/ran; exit 1\n")
+    planted.chmod(0o755)
+    scene.sh("git config include.path ../.gitconfig; git config lfs.transfer.maxRetries 1")
+    issue = scene.in_worktree("echo absent >../../x; git lfs pointer --file ../../x >new.bin")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        lines = settings.format(planted, f"127.0.0.1:{closed.getsockname()[1]}")
+        scene.run(f'put() {{ git config --file .gitconfig "$@"; }}; put {lines}')
+        assert "smudge" in scene.refused(f"issues/{issue}/merge", "git_failed")
+    assert not (scene.folder / "ran").exists()
+    scene.sh("git lfs fetch origin $(git branch --format='%(refname)' | grep -v /main$) </dev/null || true")
+    assert (scene.folder / "ran").exists()
