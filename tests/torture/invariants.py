@@ -7,6 +7,7 @@ import json
 import sqlite3
 from collections import Counter, defaultdict
 from contextlib import closing
+from itertools import pairwise
 
 CEILINGS = {"runtime_recovery": 2, "timeout": 2, "agent_error.provider_network": 3}
 ISSUES = ("assignment", "sub-issue", "dependency")
@@ -86,10 +87,13 @@ def each_trigger_ran_or_says_why(seen):
     for task in seen.tasks.values():
         if task["status"] == "completed" and task["id"] not in told:
             yield f"task {task['id']} completed, but its tool never ran"
-    ticks = {row["scheduled_at"] for row in seen.rows("autopilot_runs WHERE source = 'cron'")}
-    for tick in sorted(ticks)[:-1]:
-        if tick + 60 not in ticks:
-            yield f"the tick after {tick} has no record"
+    ticks = [int(row["scheduled_at"]) for row in seen.rows("autopilot_runs WHERE source = 'cron' ORDER BY id")]
+    yield from (f"the tick at {tick} has no record" for tick in passed_over(ticks))
+
+
+def passed_over(ticks):
+    """Minutes that the clock went forward through. Set back to before the first tick, it skips some that never come."""
+    return sorted({minute for one, later in pairwise(ticks) for minute in range(one, later, 60)} - set(ticks))
 
 
 def no_directory_had_two_holders(seen):

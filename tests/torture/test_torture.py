@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from tests.torture.faults import FAULTS
-from tests.torture.invariants import INVARIANTS, judge
+from tests.torture.invariants import INVARIANTS, judge, passed_over
 from tests.torture.person import TRIGGERS
 from tests.torture.soak import ALLOWANCE, LOG_MIB, SAMPLES, growth
 from tests.torture.world import HERE
@@ -83,6 +83,14 @@ def test_the_run_fails_without_a_safeguard(tmp_path, safeguard, invariant, words
     """A seed does not fix the timing, so a run this short may miss."""
     reports = (torture(tmp_path / str(seed), "--kills", 8, "--seed", seed, "--without", safeguard) for seed in range(5))
     assert any(words in " ".join(report["broken"].get(invariant, ())) for report in reports)
+
+
+@pytest.mark.parametrize(
+    ("ticks", "missing"),
+    [([0, 60, 180], [120]), ([300, 360, 0, 60], []), ([300, 360, 0, 60, 420], [120, 180, 240])],
+)
+def test_a_tick_is_owed_only_for_a_minute_that_came(ticks, missing):
+    assert passed_over(ticks) == missing
 
 
 def test_a_short_soak_stays_flat():
