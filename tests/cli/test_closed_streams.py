@@ -33,6 +33,11 @@ def test_the_server_detaches_with_streams_closed(process, redirection):
     assert process.get("status")["state"] == "online"
 
 
+def test_the_server_stops_cleanly_with_its_input_closed(process):
+    process.prefix = closing("<&-")
+    assert process.up().down()[0] == 0
+
+
 def test_a_child_inherits_the_null_device(environ):
     code = (
         "import os; from multica_local.__main__ import _fill_closed_streams; _fill_closed_streams();"

@@ -274,8 +274,3 @@ def test_a_server_with_no_descriptor_left_keeps_the_result_and_ends_the_strays_l
     server.rlimit(psutil.RLIMIT_NOFILE, usual)
     assert complained and "will try again" in process.process.stderr.readline()
     assert (process.ended(run.task)["status"], is_alive(stray)) == ("completed", False)
-
-
-def test_the_server_stops_cleanly_with_its_input_closed(process):
-    process.prefix = ["/bin/sh", "-c", 'exec "$@" <&-', "sh"]
-    assert process.up().down()[0] == 0

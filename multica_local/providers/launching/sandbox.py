@@ -16,7 +16,7 @@ from multica_local.git.layout import Layout, layout_of
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Failure, Litter
 from multica_local.model.words import Permissions
-from multica_local.providers.base import Job, Launch
+from multica_local.providers.base import Job, Launch, users_home
 
 CACHE_VARIABLES = {
     "UV_CACHE_DIR": "uv",
@@ -64,7 +64,7 @@ def bounds_of(job: Job) -> Bounds:
 
 def _keys(job: Job, directory: Path) -> list[Path]:
     """Not those that are part of the work, as in a repository of dotfiles, where they would seem deleted."""
-    home = Path(job.environment.get("HOME") or Path.home())
+    home = users_home(job.environment)
     found = (Path(os.path.realpath(home / name)) for name in KEYS if os.path.exists(home / name))
     return [path for path in found if not (path.is_relative_to(directory) or directory.is_relative_to(path))]
 
