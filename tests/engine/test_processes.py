@@ -168,8 +168,7 @@ def test_after_a_crash_survivors_are_ended_before_the_retry_and_strangers_are_no
 def test_a_crash_just_after_the_spawn_leaves_no_second_copy(process, puppets):
     script = f"[ -e crashed ] || {{ touch crashed; kill -9 $PPID; }}; exec {puppets.program}"
     process.configure(agents={"a": {"provider": "command", "command": ["sh", "-c", script]}})
-    with suppress(ConnectionError):  # the tool may be quicker than the answer
-        process.up().create()
+    process.up().post_and_maybe_crash("issues", title="An issue", assignee="a")
     first = puppets.next()
     process.wait()
     process.up()

@@ -1,6 +1,5 @@
 """The server is killed at a chosen git command, by a `git` that stands before the real one."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -19,8 +18,7 @@ def restart(scene):
 
 
 def cut_short(scene, path, **body):
-    with suppress(OSError):
-        scene.server.post(path, **body)
+    scene.server.post_and_maybe_crash(path, **body)
     restart(scene)
 
 

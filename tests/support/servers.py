@@ -4,6 +4,8 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import suppress
+from http.client import IncompleteRead
 
 from multica_local.testing import servers
 from multica_local.testing.servers import PATIENCE
@@ -18,6 +20,11 @@ class Server(servers.Server):
         status, answer = self.request(*args, **kwargs)
         assert (status, set(answer) - {"field"}) == (expected, {"error", "code"}), answer
         return answer["error"]
+
+    def post_and_maybe_crash(self, path, **body):
+        """A server that is killed gives all of its answer, none of it, or the head alone."""
+        with suppress(ConnectionError, IncompleteRead):
+            self.post(path, **body)
 
     def create(self, assignee="a", title="An issue", **fields):
         if fields.get("directory"):
