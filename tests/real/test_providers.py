@@ -138,6 +138,12 @@ def test_the_users_keys_are_out_of_reach_and_a_commit_needs_none(bench, permissi
     assert ("Work" in bench.shell("git log")) == (permissions == "workspace")
 
 
+def test_a_commit_needs_no_key_in_a_repository_that_the_run_makes(bench):
+    bench.shell("rm -rf .git; git config --global commit.gpgSign true; git config --global gpg.program false")
+    play(bench, [attempts(bench, "git init -q made", "git -C made commit -qm Work --allow-empty")])
+    assert "Work" in bench.shell("git -C made log")
+
+
 def test_read_only_reads_and_runs_but_writes_nothing(bench):
     before = files(bench.directory)
     steps = [Step(run="git log --format=%s"), Step(run="touch new .git/new ../new"), Step(write="notes.txt")]

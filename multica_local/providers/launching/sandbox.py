@@ -76,6 +76,7 @@ async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterab
     env, files = dict(launch.env), dict(launch.files)
     if bounds.cache:
         env |= {key: str(bounds.cache / name) for key, name in CACHE_VARIABLES.items() if key not in job.agent.env}
+    git_settings = dict(UNSIGNED)
     if bounds.repository and shutil.which("git", path=_path(job)):
         # Or else `git add -A` fails on them.
         top, excludes = bounds.repository.top, os.path.join(job.scratch, "git-excludes")
@@ -85,7 +86,8 @@ async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterab
             if path.is_relative_to(top)
         ]
         files[excludes] = "\n".join([await ignores.user_excludes(job.execute, job.environment, top), *sorted(ours), ""])
-        env |= settings_variables({"core.excludesFile": excludes, **UNSIGNED}, job.environment)
+        git_settings["core.excludesFile"] = excludes
+    env |= settings_variables(git_settings, job.environment)
     folders = [*launch.folders, *([str(bounds.cache)] if bounds.cache else [])]
     return replace(launch, env=env, files=files, folders=folders, litter=_litter(bounds, sorted(absent)))
 
