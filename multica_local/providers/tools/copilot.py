@@ -92,7 +92,7 @@ class CopilotReader(JsonReader):
         if error.get("code") == "denied":
             self.deny(data["toolCallId"])
         output = str(error.get("message") or data.get("result", {}).get("content", ""))
-        self.close_call(data["toolCallId"], output, bool(error))
+        self.close_call(data["toolCallId"], output, bool(error or data.get("shellExecution", {}).get("exitCode")))
 
 
 def _usage_of(report: dict[str, Any]) -> Usage | None:

@@ -4,7 +4,6 @@ from tests.conformance.rig import Rig
 RIG = Rig(
     real="copilot",
     faults=CAUSABLE,
-    tells_exit_codes=False,
     settings={"model": "other-model", "thinking": "high"},
     sent_settings=lambda body: (body["model"], body["reasoning_effort"]) == ("other-model", "high"),
     mcp_tool="{server}-{tool}",
