@@ -12,6 +12,7 @@ from multica_local.model.shapes import convert
 
 MOST_ISSUES = 1000
 FROM_A_TERMINAL = re.compile(r"\x1b\[[0-9;]*+m|\x00")  # colour codes would hide an item
+JSON = re.compile(r"\s*+(\[\s*+[{\]](?!\()|\{)")
 ITEM = re.compile(r"(\s*+)(?:[-*+]|\d{1,9}[.)])\s*+\[\s*+([xX]?)\s*+\](?!\()\s*+(.*)")
 
 
@@ -36,12 +37,21 @@ class GitHubIssue(Struct):
 def parse(text: str) -> list[Draft]:
     """What is ticked or closed is left out."""
     text = FROM_A_TERMINAL.sub("", text).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    drafts = _from_json(text) if re.match(r"\s*+(\[\s*+[{\]](?!\()|\{)", text) else _from_checklist(text)
+    drafts = _from_json(text) if JSON.match(text) else _from_checklist(text)
     if not drafts:
-        raise Invalid('It has nothing open. Write lines like "- [ ] Fix the login", or use `gh issue list --json`.')
+        raise Invalid(_why_empty(text))
     if len(drafts) > MOST_ISSUES:
         raise Invalid(f"It has {len(drafts):,} issues, and the most at once is {MOST_ISSUES:,}. Split it.")
     return drafts
+
+
+def _why_empty(text: str) -> str:
+    for number, line in enumerate(() if JSON.match(text) else text.split("\n"), 1):
+        if '"title":' in line:
+            return f"line {number}: this JSON comes after other text, such as a code fence. Leave only the JSON."
+        if (item := ITEM.match(line)) and not item[2]:
+            return f"line {number}: every open item is in a code fence or a comment. Take away the marks around them."
+    return 'It has nothing open. Write lines like "- [ ] Fix the login", or use `gh issue list --json`.'
 
 
 def _from_json(text: str) -> list[Draft]:
