@@ -9,7 +9,7 @@ from multica_local.git.environment import INERT, settings_variables, unattended
 from multica_local.model.errors import Conflict
 from multica_local.model.text import clip
 
-MOST_OUTPUT = 1 << 30
+MOST_OUTPUT = 256 << 20  # a listing of two million files
 LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 # No protocol, or a partial clone would fetch what it lacks.
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPLACE_OBJECTS": "1"}
@@ -51,13 +51,20 @@ class Git(NamedTuple):
         """These beat every configuration file, also in the programs that git starts."""
         return self.given(**settings_variables(settings, self.environment))
 
-    async def attempt(self, *words: str, stdin: bytes = b"", limit: int = MOST_OUTPUT) -> Finished:
+    async def attempt(self, *words: str, stdin: bytes = b"", limit: int = MOST_OUTPUT + 1) -> Finished:
+        """Output is cut at a lower `limit`, which is for the caller to notice."""
         try:
-            return await self.spawn(["git", *words], self.directory, self.environment, stdin, limit)
+            finished = await self.spawn(["git", *words], self.directory, self.environment, stdin, limit)
         except OSError as error:
             raise GitFailed(
                 f"Cannot run git: {error.strerror} ({error.filename}). Install git 2.38 or later."
             ) from None
+        if len(finished.output) > MOST_OUTPUT:
+            raise GitFailed(
+                f"`git {words[0]}` printed over {MOST_OUTPUT >> 20} MiB in {self.directory}, too much to read. "
+                "Have git ignore the folders that hold the most files."
+            )
+        return finished
 
     async def run(self, *words: str, stdin: bytes = b"") -> bytes:
         finished = await self.attempt(*words, stdin=stdin)

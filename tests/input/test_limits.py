@@ -6,11 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
-import tomlkit
 
 from multica_local.testing.trials import settling
 from tests.input.limits import TRIALS
+from tests.input.limits.scenarios import write_scenario
 from tests.support.servers import PATIENCE
 
 ROOT = Path(__file__).parents[2]
@@ -31,17 +32,11 @@ def test_a_limit_holds_within_the_caps(name, tmp_path, environ):
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
 
 
-@pytest.mark.parametrize("runs", [4, 8])
-def test_a_scenario_that_does_not_come_to_rest_fails(runs, tmp_path, environ):
-    """With a limit of 5, since the real one takes a quarter of a minute."""
-    assert f"after {settling.MOST_RUNS} runs with no rest" in (ROOT / "docs/limits.md").read_text()
-    agent = {"provider": "command", "command": ["sh", "-c", "exit 1"]}
-    config = {"agents": {"a": agent}, "runtime": {"attempts": {"process_failure": runs}}}
-    expect = {"runs": [{"agent": "a", "reason": "process_failure"}] * runs}
-    scenario = {"own_commands": ["command"], "events": [{"issue": {"title": "x"}}], "expect": expect}
-    (tmp_path / "multica.toml").write_text(tomlkit.dumps(config))
-    (tmp_path / "it.scenario.toml").write_text(tomlkit.dumps(scenario))
-    code = f"import {settling.__name__} as s, multica_local.__main__ as m; s.MOST_RUNS = 5; m.main()"
-    argv = [sys.executable, "-c", code, "test", "it.scenario.toml"]
+def test_a_scenario_whose_command_hangs_fails_and_ends_it(tmp_path, environ):
+    """With a limit of one second, since the real one is four minutes."""
+    scenario = write_scenario(tmp_path, "sleep 614", runs=1)
+    code = f"import {settling.__name__} as s, multica_local.__main__ as m; s.PATIENCE = 1; m.main()"
+    argv = [sys.executable, "-c", code, "test", scenario]
     done = subprocess.run(argv, cwd=tmp_path, env=environ, capture_output=True, text=True, timeout=PATIENCE)
-    assert (done.returncode, "do not come to rest" in done.stdout) == (runs > 5, runs > 5), done.stdout + done.stderr
+    assert (done.returncode, "Nothing has happened for 1 s" in done.stdout) == (1, True), done.stdout + done.stderr
+    assert ["sleep", "614"] not in [process.info["cmdline"] for process in psutil.process_iter(["cmdline"])]

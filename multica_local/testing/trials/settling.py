@@ -31,15 +31,15 @@ class Settler:
     def __init__(self, engine: Engine, clock: MovedClock, director: Director, real: frozenset[str]) -> None:
         self._engine, self._ctx, self._clock, self._director, self._real = engine, engine.ctx, clock, director, real
         self._last_commit = time.monotonic()
+        self._runs_at_rest = len(director.parts)
         self._waited_for: set[tuple[str, int]] = set()
         engine.ctx.listeners.append(self._on_commit)
 
     async def settle(self) -> None:
         """The engine's own short waits pass too: a watch's debounce, and the delay before a retry."""
-        runs = len(self._director.parts)
         self._last_commit = time.monotonic()
         while True:
-            if len(self._director.parts) - runs > MOST_RUNS:
+            if len(self._director.parts) - self._runs_at_rest > MOST_RUNS:
                 raise Problem(f"The agents have started each other {MOST_RUNS} times, and do not come to rest.")
             if time.monotonic() - self._last_commit > PATIENCE:
                 raise Problem(f"Nothing has happened for {PATIENCE} s. For a slow command, use a step's `takes`.")
@@ -50,6 +50,7 @@ class Settler:
             elif self._awaits_retry():
                 self._skip(self._to_next_deadline())
             else:
+                self._runs_at_rest = len(self._director.parts)
                 return
 
     async def advance(self, seconds: float) -> None:

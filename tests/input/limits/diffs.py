@@ -1,10 +1,12 @@
 import sys
 
-from multica_local.git import desk, diffs, snapshots
+from multica_local.git import desk, diffs, process, snapshots
+from multica_local.runtime.review.git import git_for
 from multica_local.server.pages import highlighting
 from multica_local.server.pages.diffs import LINES_A_PAGE
+from multica_local.work.claiming import new_mark
 from tests.input.limits.autopilots import fill
-from tests.input.limits.trying import Part
+from tests.input.limits.trying import Part, passes
 from tests.review.scene import Scene
 
 limit, of_pages = PARTS = Part("Diffs"), Part("Pages")
@@ -82,6 +84,16 @@ def _(lab, size):
 def _(lab, size):
     (file,) = files_of(lab, f"{{1: 'x' * {size}}}")
     return file["hunks"][0]["lines"][0]["text"] == "x" * size
+
+
+@limit("All that a git command prints", process.MOST_OUTPUT)
+def _(lab, size):
+    git = git_for(lab.start().engine.ctx, new_mark()).setting({"alias.flood": f"!head -c {size} /dev/zero"})
+
+    async def read():
+        assert len(await git.run("flood")) == size
+
+    return passes("printed over 256 MiB", lab.portal.call, read)
 
 
 @of_pages("The lines of a diff", LINES_A_PAGE)

@@ -1,8 +1,29 @@
+import tomlkit
+
 from multica_local.testing.scenarios import recorded
+from multica_local.testing.trials import settling
 from tests.input.limits.runs import run_claude
 from tests.input.limits.trying import Part
 
 (limit,) = PARTS = (Part("Scenarios"),)
+
+
+def write_scenario(folder, command, runs):
+    """It expects the command to fail, and to be tried that often."""
+    agent = {"provider": "command", "command": ["sh", "-c", command]}
+    config = {"agents": {"a": agent}, "runtime": {"attempts": {"process_failure": runs}}}
+    expect = {"runs": [{"agent": "a", "reason": "process_failure"}] * runs}
+    scenario = {"own_commands": ["command"], "events": [{"issue": {"title": "x"}}], "expect": expect}
+    (folder / "multica.toml").write_text(tomlkit.dumps(config))
+    (folder / "it.scenario.toml").write_text(tomlkit.dumps(scenario))
+    return folder / "it.scenario.toml"
+
+
+@limit("The runs with no rest between them", settling.MOST_RUNS)
+def _(lab, size):
+    done = lab.cli("test", write_scenario(lab.folder, "exit 1", size))
+    assert done.returncode == ("do not come to rest" in done.stdout), done.stdout + done.stderr
+    return done.returncode == 0
 
 
 @limit("A call's output in `task export --scenario`", recorded.LONGEST_OUTPUT)
