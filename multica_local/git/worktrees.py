@@ -122,13 +122,13 @@ class Checkout:
         if await git.line("write-tree") == merged_tree:
             await git.run("update-ref", "--no-deref", "MERGE_HEAD", other)
 
-    async def holds_repositories(self) -> bool:
+    async def other_repositories(self) -> list[str]:
         """Submodules or clones, whose work no commit of ours contains."""
         if self.layout() is None:
-            return False
+            return []
         listed = await (await self._git()).fields("ls-files", "-z", "--stage", "--others", "--exclude-standard")
         folders = (line.partition("\t")[2] or line for line in listed if line.startswith("160000 ") or line[-1] == "/")
-        return any((self.folder / folder / ".git").exists() for folder in folders)
+        return sorted({folder.rstrip("/") for folder in folders if (self.folder / folder / ".git").exists()})
 
     async def _commit(self, tree: str, head: str, tip: str | None, last_seen: str, message: str) -> str:
         """One that has this tree, and loses neither HEAD nor the branch's tip."""

@@ -151,3 +151,29 @@ def test_a_pull_request_pushes_the_branch_and_is_opened_once(scene):
     assert scene.sh(f"git -C ../remote show {found['branch']}:x") == "x\nmore"
     words = ["pr", "create", "--head", found["branch"], "--base", "main", "--title", "--web", "--body-file", "-"]
     assert json.loads(calls.read_text()) == [words, "Why.\n\nDone."]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git submodule -q update --init; echo work >lib/work",
+        "git submodule -q update --init; git -C lib commit -q --allow-empty -m mine",
+        "git init -q app; echo work >app/work",
+        "git clone -q . app; git add app",
+    ],
+)
+def test_the_diff_the_pull_request_and_the_merge_name_the_repositories_that_they_leave_out(scene, line):
+    scene.sh(f"{SUBMODULE}; git init -q --bare ../remote; git remote add origin ../remote")
+    scene.stand_in_for_gh()
+    issue = scene.in_worktree(f"{line}; echo x >x")
+    named = f"repositories in {scene.worktree(issue)} is left out: {'app' if 'app' in line else 'lib'}."
+    assert named in scene.server.get(f"issues/{issue}/diff")["note"]
+    scene.server.post(f"issues/{issue}/pr")
+    scene.merge(issue)
+    *_, opened, merged = (comment["content"] for comment in scene.server.get(f"issues/{issue}/comments"))
+    assert named in opened and named in merged
+
+
+def test_a_submodule_that_is_not_checked_out_is_not_named(scene):
+    scene.sh(SUBMODULE)
+    assert scene.server.get(f"issues/{scene.in_worktree('echo x >x')}/diff")["note"] is None

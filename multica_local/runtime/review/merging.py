@@ -16,7 +16,7 @@ from multica_local.model.words import Purpose, WorktreeState
 from multica_local.runtime.review import diffs, removal, targets
 from multica_local.runtime.review.readying import make
 from multica_local.runtime.review.targets import Target, Trial
-from multica_local.runtime.review.worktrees import checkout_of, held_and_saved, measure, save
+from multica_local.runtime.review.worktrees import checkout_of, held_and_saved, left_out, measure, save
 from multica_local.store import reviews
 from multica_local.store import worktrees as stored
 from multica_local.work import reviewing, worktrees
@@ -89,10 +89,10 @@ async def finish_merge(ctx: Context, git: Git, worktree: Worktree) -> None:
 async def _conclude(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
     assert worktree.landing
     news = f"Merged into `{worktree.target}`, which is now at {worktree.landing[:12]}."
-    stays = await checkout.holds_repositories()
+    stays = await left_out(checkout)
     if worktree.state is WorktreeState.OPEN:
         if stays:
-            news += f" The worktree stays until you discard it: {checkout.folder} holds other repositories."
+            news += f" {stays} So the worktree stays until you discard it."
         else:
             news += await removal.keep_leftovers(ctx, checkout, worktree)
         await ctx.record(reviewing.merged, worktree, news)

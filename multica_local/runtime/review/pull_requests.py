@@ -7,7 +7,7 @@ from multica_local.model.records import Issue
 from multica_local.model.text import clip
 from multica_local.model.words import Purpose, Status
 from multica_local.runtime.review.merging import refuse_markers
-from multica_local.runtime.review.worktrees import held_and_saved
+from multica_local.runtime.review.worktrees import held_and_saved, left_out
 from multica_local.store import tasks
 from multica_local.work import worktrees
 from multica_local.work.context import Context
@@ -26,6 +26,7 @@ async def pull_request(ctx: Context, issue: Issue) -> None:
             return
         answers = [task.output for task in tasks.of_issue(ctx.db, issue.id) if task.status is Status.COMPLETED]
         body = clip("\n\n".join(filter(None, [issue.description, *answers[-1:]])), 60_000)
+        lacking = await left_out(checkout)
         url = await publishing.open_pull_request(repository, worktree.branch, worktree.target, issue.title, body)
-        await ctx.commit(worktrees.note, worktree, f"Opened the pull request {url}")
+        await ctx.commit(worktrees.note, worktree, f"Opened the pull request {url}\n\n{lacking}".strip())
         await ctx.commit(worktrees.update, worktree, pull_request=url)

@@ -6,13 +6,14 @@ from contextlib import asynccontextmanager
 
 from multica_local.git.extras import Extras
 from multica_local.git.layout import layout_at
-from multica_local.git.process import Git
+from multica_local.git.process import Git, shown
 from multica_local.git.repository import Repository
 from multica_local.git.worktrees import Checkout
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue
 from multica_local.model.review import Worktree
+from multica_local.model.text import first_few
 from multica_local.model.words import Purpose, WorktreeState
 from multica_local.runtime.review import diffs
 from multica_local.runtime.review.desks import desk_for, scratch_in
@@ -103,6 +104,12 @@ async def _base_of(repository: Repository, worktree: Worktree, head: str) -> str
     return fork if fork and fork not in (head, base) and not await repository.contains(base, fork) else base
 
 
+async def left_out(checkout: Checkout) -> str:
+    """The news of what its diff, merge and push lack, if anything."""
+    folders = first_few([*map(shown, await checkout.other_repositories())])
+    return folders and f"The work inside the other repositories in {checkout.folder} is left out: {folders}."
+
+
 async def issue_diff(ctx: Context, issue: Issue, path: str | None) -> diffs.IssueDiff:
     """With what a person has edited in its worktree, since a merge would bring that too."""
     notes = []
@@ -112,7 +119,10 @@ async def issue_diff(ctx: Context, issue: Issue, path: str | None) -> diffs.Issu
         else:
             try:
                 async with reading(ctx) as git:
-                    await measure(ctx, await checkout_of(ctx, git, worktree), worktree, unsaved=True)
+                    checkout = await checkout_of(ctx, git, worktree)
+                    await measure(ctx, checkout, worktree, unsaved=True)
+                    if lacking := await left_out(checkout):
+                        notes.append(lacking)
             except Conflict as problem:
                 notes.append(f"This is how it stood after its last run. {problem}")
         for other in worktrees.built_on(ctx, worktree):
