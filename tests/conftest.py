@@ -1,6 +1,7 @@
 import logging
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -14,6 +15,11 @@ pytest_plugins = ["tests.pages.fixtures"]
 LONG = ["conformance", "input", "torture", "pages/test_every_page.py", "review/test_crashes.py"]
 collect_ignore = [] if os.environ.get("CI") else LONG
 PROGRAMS = "bash cat chmod env git grep head ls mkdir nohup printf pwd rm seq setsid sh sleep touch tr true yes"
+
+
+def pytest_configure():
+    """A shell's background job ignores SIGINT, and so would each command that a test interrupts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)
