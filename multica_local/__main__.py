@@ -28,7 +28,7 @@ def main() -> None:
 
         sweep(*sys.argv[2:])
     elif sys.argv[1:2] == ["_sweep_errand"]:
-        from multica_local.runtime.errands import sweep_errand
+        from multica_local.process.helpers import sweep_errand
 
         sweep_errand(*sys.argv[2:])
     else:

@@ -19,15 +19,15 @@ from multica_local.config.home import Home
 from multica_local.model.errors import Invalid
 from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.runtime.notifier import notify
+from multica_local.runtime.pending_firings import start_pending_firings
 from multica_local.runtime.recovery import recover
-from multica_local.runtime.run.jobs import Site
-from multica_local.runtime.turns import take_turns
+from multica_local.runtime.run.launch_request import ServerEnv
 from multica_local.server import http
 from multica_local.server.application import application
 from multica_local.server.versions import same_version
 from multica_local.store.database import Database
-from multica_local.triggers.cron import keep_schedules
-from multica_local.triggers.watch.watches import keep_watches
+from multica_local.triggers.cron import fire_schedules
+from multica_local.triggers.watch.watches import run_watches
 from multica_local.upkeep.awake import keep_awake
 from multica_local.upkeep.ownership import owning, refuse_emptied_database, refuse_second_server
 from multica_local.work.context import Context
@@ -62,7 +62,7 @@ class Engine(NamedTuple):
 
     async def _fire_until_stop(self) -> None:
         async with anyio.create_task_group() as group:
-            for trigger in (keep_schedules, keep_watches, take_turns):
+            for trigger in (fire_schedules, run_watches, start_pending_firings):
                 group.start_soon(self._keep, trigger)
             await self.dispatcher.stop_asked.wait()
             group.cancel_scope.cancel()
@@ -92,7 +92,7 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
         db = stack.enter_context(closing(Database(home.database)))
         ctx = Context(home, db, settings, clock, user_environment(options.environ))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        dispatcher = Dispatcher(ctx, Site(home, settings.path, ctx.environ, url))
+        dispatcher = Dispatcher(ctx, ServerEnv(home, settings.path, ctx.environ, url))
         await recover(ctx)
         async with http.serving(same_version(application(ctx, dispatcher, _token(home))), listener):
             replace_file(home.last_config, str(options.config or ""))
@@ -116,7 +116,7 @@ async def answer_offline(
             refuse_emptied_database(home)
         path = home.database if stored else Path(stack.enter_context(tempfile.TemporaryDirectory()), "empty.db")
         ctx = stack.enter_context(at_rest(home, environ, Database(path), needs_config=not stored))
-        dispatcher = Dispatcher(ctx, Site(home, home.config, ctx.environ, f"http://127.0.0.1:{http.USUAL_PORT}"))
+        dispatcher = Dispatcher(ctx, ServerEnv(home, home.config, ctx.environ, f"http://127.0.0.1:{http.USUAL_PORT}"))
         return await http.call_directly(application(ctx, dispatcher, "offline"), "offline", method, target, body)
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from multica_local.config.schema import Config, json_schema
+from multica_local.model.enums import TRANSITIONS, ProviderName, TaskStatus
 from multica_local.model.reasons import ADVICE
 from multica_local.model.script import Step
-from multica_local.model.words import TRANSITIONS, ProviderName, Status
 from multica_local.testing.scenarios.files import Event, Scenario
 from multica_local.testing.trials.expectations import Expect, ExpectedFile, ExpectedIssue, ExpectedRun, Sent
 from multica_local.work.settings import Settings
@@ -27,7 +27,7 @@ rewritten = runpy.run_path(str(DOCS.parent / "scripts/write-references"))["rewri
 
 def test_the_state_diagram_is_the_table_of_transitions():
     drawn = set(re.findall(r"(\w+) --> (\w+)", PAGES["concepts.md"]))
-    assert drawn == {(a, b) for a, targets in TRANSITIONS.items() for b in targets if b is not Status.CANCELLED}
+    assert drawn == {(a, b) for a, targets in TRANSITIONS.items() for b in targets if b is not TaskStatus.CANCELLED}
 
 
 def test_each_reason_is_listed_with_its_advice():

@@ -9,11 +9,11 @@ import pytest
 
 from multica_local.config.schema import Agent
 from multica_local.model.durations import Duration
+from multica_local.model.enums import ProviderName
 from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
-from multica_local.model.words import ProviderName
-from multica_local.runtime.run.prompt import Briefing, write_prompt
+from multica_local.runtime.run.prompt import PromptInput, write_prompt
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at
 
@@ -77,7 +77,7 @@ def test_what_cannot_be_played_is_refused_up_front():
 
 
 def prompt(title="Tidy up"):
-    briefing = Briefing("a", Agent(provider=ProviderName.CLAUDE), "I-1", title, "")
+    briefing = PromptInput("a", Agent(provider=ProviderName.CLAUDE), "I-1", title, "")
     return {"role": "user", "content": write_prompt(briefing)}
 
 

@@ -12,7 +12,7 @@ from multica_local import __version__
 from multica_local.cli.base import Group, wants_json
 from multica_local.cli.client import NoServer
 from multica_local.cli.printing.terminal import plain
-from multica_local.model.errors import Problem, suggest
+from multica_local.model.errors import Problem, did_you_mean
 
 COMMANDS = str.split(  # in the order of `--help`
     "up down status open demo test run issue task chat autopilot agent squad project skill "
@@ -28,7 +28,7 @@ class Root(Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in COMMANDS:
             if not ctx.resilient_parsing:
-                ctx.fail(f"There is no command {plain(name)!r}. {suggest(name, COMMANDS)}")
+                ctx.fail(f"There is no command {plain(name)!r}. {did_you_mean(name, COMMANDS)}")
             return None
         found: click.Command = getattr(import_module(f"multica_local.cli.commands.{name}"), name)
         return found

@@ -11,14 +11,14 @@ from click.shell_completion import CompletionItem
 from multica_local.cli.base import connect
 from multica_local.cli.client import Client
 from multica_local.cli.printing.terminal import plain
-from multica_local.model.errors import Problem, quote, suggest
-from multica_local.model.words import Word
+from multica_local.model.enums import LenientEnum
+from multica_local.model.errors import Problem, did_you_mean, quote
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 class OneOf(click.ParamType[str]):
-    def __init__(self, words: type[Word]) -> None:
+    def __init__(self, words: type[LenientEnum]) -> None:
         self._words = words
         self.name = words.__name__.lower()
 
@@ -29,7 +29,7 @@ class OneOf(click.ParamType[str]):
         try:
             return self._words(value).value
         except ValueError:
-            self.fail(f"{quote(value)} is not valid. {suggest(value, self._words)}")
+            self.fail(f"{quote(value)} is not valid. {did_you_mean(value, self._words)}")
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
         return [CompletionItem(word.value) for word in self._words if word.startswith(incomplete)]

@@ -7,10 +7,10 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from multica_local.model.durations import Duration
+from multica_local.model.enums import AutopilotMode, OnMissedTick, Priority
 from multica_local.model.globs import Globs
 from multica_local.model.schedule import Schedule
-from multica_local.model.shapes import HIDDEN, BadKey, Shape, about, checking
-from multica_local.model.words import AutopilotMode, Missed, Priority
+from multica_local.model.validation import HIDDEN, BadKey, Schema, about, checking
 
 Command = str | tuple[str, ...]
 """A line for `sh`, or a program and its arguments."""
@@ -19,7 +19,7 @@ USUAL_DEBOUNCE = Duration(2)
 _schedule = lru_cache(maxsize=1024)(Schedule)
 
 
-class Autopilot(Shape, frozen=True, omit_defaults=True):
+class Autopilot(Schema, frozen=True, omit_defaults=True):
     assignee: Annotated[str, about("An agent or squad.")]
     prompt: Annotated[str, Meta(min_length=1), about("What to do.")]
     project: Annotated[str | None, about("Where. With none, each firing gets a managed directory.")] = None
@@ -29,7 +29,7 @@ class Autopilot(Shape, frozen=True, omit_defaults=True):
     when: Annotated[Command | None, about("A firing is skipped unless this command exits 0.")] = None
     cron: Annotated[str | None, about("Five fields, or a word such as `@daily`.")] = None
     timezone: Annotated[str | None, about("An IANA name. By default, the computer's.")] = None
-    missed: Annotated[Missed, about("What becomes of a tick missed while asleep or down.")] = Missed.FIRE
+    missed: Annotated[OnMissedTick, about("What becomes of a tick missed while asleep or down.")] = OnMissedTick.FIRE
     watch: Annotated[str | tuple[str, ...], about("Globs under the project.")] = ()
     debounce: Annotated[Duration | None, about("How long changed files must rest. By default, 2 s.")] = None
     webhook: Annotated[bool, about("Gives it a secret URL to POST to.")] = False

@@ -8,7 +8,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from multica_local.model.errors import Invalid
-from multica_local.model.shapes import HIDDEN
+from multica_local.model.validation import HIDDEN
 
 MOST_VALUES = 1000  # tomlkit's time grows with the square of their number
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from multica_local.config.bootloader import before_bootloader
 from multica_local.config.schema import Agent, McpServer
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
+from multica_local.model.records import RunFailed
 
 NOT_INHERITED = re.compile(
     r"""MULTICA_.* | OLDPWD
@@ -59,7 +59,7 @@ def expand(text: str, inherited: Mapping[str, str]) -> str:
             return found[0][1:]
         if found[2] not in inherited:
             error = f"The agent's settings use {found[0]}, which the server lacks. Export it before `multica-local up`."
-            raise Failure(Reason.MISSING_CONFIG, error)
+            raise RunFailed(Reason.MISSING_CONFIG, error)
         return inherited[found[2]]
 
     return REFERENCE.sub(value_of, text)

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Config, Limits
 from multica_local.config.sources import anchored_entry
-from multica_local.model.errors import Invalid, blaming
+from multica_local.model.errors import Invalid, about_field
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
-from multica_local.model.shapes import convert
+from multica_local.model.records import RunFailed
+from multica_local.model.validation import convert
 
 MAX_BYTES = 1 << 20
 VARIABLES = {
@@ -83,7 +83,7 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
             if not os.path.isfile(path):
                 raise Invalid.at(place, f"{path} is not a file. Create it, or mend the path.")
             config.agents[name] = replace(config.agents[name], instructions_file=path)
-        with blaming(f"agents.{name}.skills", by_name=True):
+        with about_field(f"agents.{name}.skills", by_name=True):
             skills = tuple(anchored_entry(entry, folder) for entry in agent.skills)
         config.agents[name] = replace(config.agents[name], skills=skills)
     for name, project in config.projects.items():
@@ -112,7 +112,7 @@ def _resolve_names(config: Config) -> None:
 
 
 def found_as(place: str, find: Callable[[str], str], typed: str) -> str:
-    with blaming(place, by_name=True):
+    with about_field(place, by_name=True):
         return find(typed)
 
 
@@ -126,7 +126,7 @@ def with_instructions(agent: Agent, home: Home) -> Agent:
             raise Invalid(f"The agent's instructions are no longer in {path}. Put them back.")
         return replace(agent, instructions=read_text(path).replace("\r\n", "\n"))
     except Invalid as problem:
-        raise Failure(Reason.MISSING_CONFIG, str(problem)) from None
+        raise RunFailed(Reason.MISSING_CONFIG, str(problem)) from None
 
 
 def overrides(environ: Mapping[str, str], flags: Mapping[str, str]) -> dict[str, Any]:

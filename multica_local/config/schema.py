@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from multica_local.config.autopilots import Autopilot, Command, check_command
 from multica_local.model.durations import Duration, show_duration
-from multica_local.model.errors import Invalid, quote, suggest
+from multica_local.model.enums import Mode, OnLimit, Permissions, ProviderName
+from multica_local.model.errors import Invalid, did_you_mean, quote
 from multica_local.model.globs import Globs
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step, check_script
-from multica_local.model.shapes import HIDDEN, BadKey, Shape, about, checking
-from multica_local.model.words import Mode, OnLimit, Permissions, ProviderName
+from multica_local.model.validation import HIDDEN, BadKey, Schema, about, checking
 
 Count = Annotated[int, Meta(ge=1, le=1000)]
 Amount = Annotated[int, Meta(ge=1, le=10**15)]
@@ -35,7 +35,7 @@ def _lasting(default: str) -> Duration:
     return duration
 
 
-class Limits(Shape, frozen=True):
+class Limits(Schema, frozen=True):
     """The `[runtime]` table."""
 
     max_concurrent_tasks: Annotated[Count, about("The most runs at once.")] = 8
@@ -70,7 +70,7 @@ class Limits(Shape, frozen=True):
             raise ValueError(f"`attempts` cannot name {reason}: only a person can go on from there.")
 
 
-class McpServer(Shape, frozen=True, omit_defaults=True):
+class McpServer(Schema, frozen=True, omit_defaults=True):
     """A program that speaks MCP on stdio, or an address that speaks it over HTTP."""
 
     command: Annotated[str | None, about("The program.")] = None
@@ -88,7 +88,7 @@ class McpServer(Shape, frozen=True, omit_defaults=True):
             raise ValueError("`url` must start with http:// or https://.")
 
 
-class Budget(Shape, frozen=True, omit_defaults=True):
+class Budget(Schema, frozen=True, omit_defaults=True):
     """Tokens are input and output, less those read from the cache. A day is the computer's calendar day."""
 
     runs_per_day: Annotated[Amount | None, about("Runs that start in a day.")] = None
@@ -101,7 +101,7 @@ class Budget(Shape, frozen=True, omit_defaults=True):
 NO_BUDGET = Budget()
 
 
-class Agent(Shape, frozen=True, omit_defaults=True):
+class Agent(Schema, frozen=True, omit_defaults=True):
     provider: Annotated[ProviderName, about("The tool.")]
     instructions: Annotated[str, about("Sent with every issue.")] = ""
     instructions_file: Annotated[str | None, about("A file to use as `instructions`, read for each run.")] = None
@@ -144,7 +144,7 @@ class Agent(Shape, frozen=True, omit_defaults=True):
         return replace(self, env=hidden(self.env), mcp=servers)
 
 
-class Project(Shape, frozen=True, omit_defaults=True):
+class Project(Schema, frozen=True, omit_defaults=True):
     path: Annotated[str, about("The directory. `--project NAME` stands for it.")]
     mode: Annotated[Mode, about("Where the issues that name the project work.")] = Mode.IN_PLACE
     copy: Annotated[tuple[str, ...], about("Globs of files to copy into each new worktree.")] = ()
@@ -159,20 +159,20 @@ class Project(Shape, frozen=True, omit_defaults=True):
                 Globs(self.copy)
 
 
-class Squad(Shape, frozen=True, omit_defaults=True):
+class Squad(Schema, frozen=True, omit_defaults=True):
     leader: Annotated[str, about("The agent that is woken for the squad.")]
     members: Annotated[dict[str, str], about("Each other agent, with its role.")] = field(default_factory=dict)
     instructions: Annotated[str, about("Sent to the leader.")] = ""
 
 
-class Inbox(Shape, frozen=True, omit_defaults=True):
+class Inbox(Schema, frozen=True, omit_defaults=True):
     notify: Annotated[Command | None, about("A command that gets each new item as JSON on stdin.")] = None
 
     def __post_init__(self) -> None:
         check_command("notify", self.notify)
 
 
-class Config(Shape, frozen=True):
+class Config(Schema, frozen=True):
     runtime: Limits = field(default_factory=Limits)
     agents: dict[str, Agent] = field(default_factory=dict)
     squads: dict[str, Squad] = field(default_factory=dict)
@@ -258,4 +258,4 @@ def _find(noun: str, typed: str, names: list[str], fix_for_none: str) -> str:
     for name in names:
         if name.casefold() == typed.strip().casefold():
             return name
-    raise Invalid(f"There is no {noun} {quote(typed)}. {suggest(typed, names) if names else fix_for_none}")
+    raise Invalid(f"There is no {noun} {quote(typed)}. {did_you_mean(typed, names) if names else fix_for_none}")

@@ -6,8 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from anyio.to_thread import run_sync
 
-from multica_local.git.desk import LARGEST_FILE, LINK, SUBMODULE, Changes, Desk, Pair, pair_of
-from multica_local.git.process import failure, shown
+from multica_local.git.command import failure, shown
+from multica_local.git.scratch_repository import (
+    LARGEST_FILE,
+    LINK,
+    SUBMODULE,
+    Changes,
+    Pair,
+    ScratchRepository,
+    pair_of,
+)
 from multica_local.model.diffs import Diff, Diffstat, FileChange, FileDiff, Hunk, Line, LineKind, Trees
 from multica_local.model.errors import NotFound, quote
 
@@ -26,21 +34,21 @@ NO_COPY = (
 Listed = tuple[FileDiff, Pair]
 
 
-async def diffstat(desk: Desk, trees: Trees) -> Diffstat:
-    return _total(await _listing(desk, trees))
+async def diffstat(scratch_repo: ScratchRepository, trees: Trees) -> Diffstat:
+    return _total(await _listing(scratch_repo, trees))
 
 
-async def combined(desk: Desk, steps: Sequence[Trees]) -> Changes:
+async def combined(scratch_repo: ScratchRepository, steps: Sequence[Trees]) -> Changes:
     """Each file from before the first step that changed it, to after the last."""
     total: Changes = {}
     for step in steps:
-        for path, pair in (await desk.changes(*step)).items():
+        for path, pair in (await scratch_repo.changes(*step)).items():
             total[path] = Pair(total.get(path, pair).old, pair.new)
     return {path: pair for path, pair in total.items() if pair.old != pair.new}
 
 
-async def diff(desk: Desk, trees: Trees, path: str | None) -> Diff:
-    listed = await _listing(desk, trees)
+async def diff(scratch_repo: ScratchRepository, trees: Trees, path: str | None) -> Diff:
+    listed = await _listing(scratch_repo, trees)
     total, note = _total(listed), None
     if path is not None:
         listed = [item for item in listed if path in (item[0].path, item[0].old_path)]
@@ -49,7 +57,7 @@ async def diff(desk: Desk, trees: Trees, path: str | None) -> Diff:
     elif len(listed) > MOST_FILES:
         note = f"Only the first {MOST_FILES:,} of {len(listed):,} files are listed. Ask for another by its path."
         del listed[MOST_FILES:]
-    await _add_hunks(desk, list(_fitting(listed, alone=path is not None)))
+    await _add_hunks(scratch_repo, list(_fitting(listed, alone=path is not None)))
     return Diff(total, [file for file, _ in listed], note)
 
 
@@ -57,8 +65,8 @@ def _total(listed: Sequence[Listed]) -> Diffstat:
     return Diffstat(len(listed), sum(file.added for file, _ in listed), sum(file.removed for file, _ in listed))
 
 
-async def _listing(desk: Desk, trees: Trees) -> list[Listed]:
-    fields = await desk.git.fields(*COMPARE, "-z", "--find-renames", "--raw", "--numstat", *trees)
+async def _listing(scratch_repo: ScratchRepository, trees: Trees) -> list[Listed]:
+    fields = await scratch_repo.git.fields(*COMPARE, "-z", "--find-renames", "--raw", "--numstat", *trees)
     return await run_sync(lambda: list(_parse_listing(iter(fields))))
 
 
@@ -113,12 +121,12 @@ def _leave_out(file: FileDiff, worth_asking: bool) -> None:
     file.note = "It is too long to show here. Ask for it by its path." if worth_asking else "It is too long to show."
 
 
-async def _add_hunks(desk: Desk, listed: Sequence[Listed]) -> None:
+async def _add_hunks(scratch_repo: ScratchRepository, listed: Sequence[Listed]) -> None:
     """The files are compared under numbers, so that no name of theirs has to be read back out of a patch."""
     if not listed:
         return
-    trees = await desk.numbered([pair for _, pair in listed])
-    finished = await desk.git.attempt(*COMPARE, "--patch", "--no-renames", *trees, limit=PATCH_BYTES)
+    trees = await scratch_repo.numbered([pair for _, pair in listed])
+    finished = await scratch_repo.git.attempt(*COMPARE, "--patch", "--no-renames", *trees, limit=PATCH_BYTES)
     cut = len(finished.output) >= PATCH_BYTES
     if finished.code and not cut:
         raise failure("git diff-tree", finished)

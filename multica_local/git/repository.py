@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from multica_local.git.command import Git, GitFailed, failure, shown, split
 from multica_local.git.layout import Layout, layout_at
-from multica_local.git.process import Git, GitFailed, failure, shown, split
 from multica_local.git.settings import overrides, settings_of
 from multica_local.model.errors import Conflict
 from multica_local.model.text import first_few

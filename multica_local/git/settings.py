@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from multica_local.git.command import Git
 from multica_local.git.layout import Layout
-from multica_local.git.process import Git
 
 NOBODY = {"user.name": "multica-local", "user.email": "multica-local@localhost"}
 DRIVER = re.compile(r"(filter|lfs\.extension)\..+\.(clean|smudge|process)|merge\..+\.driver")

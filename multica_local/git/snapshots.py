@@ -12,10 +12,10 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from multica_local.git.desk import LARGEST_FILE, SUBMODULE, Changes, Desk, Entry, Pair
+from multica_local.git.command import Git, joined, split
 from multica_local.git.ignores import literal
 from multica_local.git.layout import Layout
-from multica_local.git.process import Git, joined, split
+from multica_local.git.scratch_repository import LARGEST_FILE, SUBMODULE, Changes, Entry, Pair, ScratchRepository
 from multica_local.model.errors import TooLarge
 
 MOST_UNCOMMITTED = 20_000
@@ -29,8 +29,8 @@ class Snapshot:
         """It covers `directory`, and keeps its data in `folder`."""
         self._layout, self._folder = layout, folder
         self._scope = f":(literal){directory.relative_to(layout.top)}" if directory != layout.top else "."
-        self.desk = Desk(git, folder, layout.id_length(), [layout.common / "objects"])
-        self._before = self._in_checkout(self.desk.git, "index")
+        self.scratch_repo = ScratchRepository(git, folder, layout.id_length(), [layout.common / "objects"])
+        self._before = self._in_checkout(self.scratch_repo.git, "index")
 
     @property
     def is_taken(self) -> bool:
@@ -38,7 +38,7 @@ class Snapshot:
 
     async def take(self, hidden: Iterable[Path]) -> None:
         layout = self._layout
-        self.desk.lay_out(settings_from=layout.common / "config")
+        self.scratch_repo.lay_out(settings_from=layout.common / "config")
         theirs = layout.common / "info/exclude"
         ours = [f"/{literal(path.relative_to(layout.top))}" for path in hidden if layout.top in path.parents]
         patterns = [theirs.read_bytes() if theirs.is_file() else b"", *map(os.fsencode, ours)]
@@ -56,7 +56,7 @@ class Snapshot:
         """Another repository inside this one is listed when it comes or goes. Its files are its own affair."""
         paths, nested = await _survey(self._before, self._scope)
         former = tuple(split((self._folder / "nested").read_bytes()))
-        top, stand_in = self._layout.top, self.desk.stand_in
+        top, stand_in = self._layout.top, self.scratch_repo.stand_in
         came = {path[:-1]: Pair(None, stand_in(path)) for path in nested if path not in former}
         went = {path[:-1]: Pair(stand_in(path), None) for path in former if not (top / path / ".git").exists()}
         return came | went | await self._of_files([path for path in paths if not path.startswith(former)])
@@ -65,13 +65,15 @@ class Snapshot:
         if not paths:
             return {}
         old = await self._as_they_were(paths)
-        self.desk.index("after")
+        self.scratch_repo.index("after")
         submodules = [path for path, entry in old.items() if entry.mode == SUBMODULE and not entry.is_stand_in]
         if any(os.path.basename(path) == ".gitignore" for path in paths):
             paths = await self._less_formerly_ignored(paths, old)
-        await self.desk.put(self._in_checkout(self.desk.git, "after"), {path: old[path] for path in submodules})
+        await self.scratch_repo.put(
+            self._in_checkout(self.scratch_repo.git, "after"), {path: old[path] for path in submodules}
+        )
         await self._record("after", paths, submodules)
-        new = await entries(self._in_checkout(self.desk.git, "after"))
+        new = await entries(self._in_checkout(self.scratch_repo.git, "after"))
         pairs = {path: Pair(old.get(path), new[path][0] if path in new else None) for path in paths}
         return {path: pair for path, pair in pairs.items() if pair.old != pair.new}
 
@@ -81,8 +83,8 @@ class Snapshot:
     async def _record(self, index: str, paths: Sequence[str], submodules: Sequence[str]) -> None:
         # A sparse index cannot be read without the user's trees.
         sparse = (self._layout.own / "info/sparse-checkout").exists()
-        await self.desk.record(
-            self._in_checkout(self.desk.git if sparse else self.desk.alone, index), paths, submodules
+        await self.scratch_repo.record(
+            self._in_checkout(self.scratch_repo.git if sparse else self.scratch_repo.alone, index), paths, submodules
         )
 
     async def _submodules(self, paths: Sequence[str]) -> list[str]:
@@ -92,22 +94,22 @@ class Snapshot:
     async def _as_they_were(self, paths: Sequence[str]) -> dict[str, Entry]:
         """The user's index may hold a file in another form than the disk did, which its size there gives away."""
         listed = await entries(self._before, paths)
-        sizes = await self.desk.sizes(entry for entry, _ in listed.values())
+        sizes = await self.scratch_repo.sizes(entry for entry, _ in listed.values())
         found = {}
         for path, (entry, size_on_disk) in listed.items():
             if entry.mode == SUBMODULE or sizes.get(entry.id) == size_on_disk <= LARGEST_FILE:
                 found[path] = entry
             elif sizes.get(entry.id, size_on_disk) < size_on_disk <= LARGEST_FILE:
-                found[path] = await self._with_crlf(entry, size_on_disk) or self.desk.stand_in(entry)
+                found[path] = await self._with_crlf(entry, size_on_disk) or self.scratch_repo.stand_in(entry)
             else:
-                found[path] = self.desk.stand_in(entry)
+                found[path] = self.scratch_repo.stand_in(entry)
         return found
 
     async def _with_crlf(self, entry: Entry, size: int) -> Entry | None:
-        content = (await self.desk.git.run("cat-file", "blob", entry.id)).replace(b"\n", b"\r\n")
+        content = (await self.scratch_repo.git.run("cat-file", "blob", entry.id)).replace(b"\n", b"\r\n")
         if len(content) != size:
             return None
-        return Entry(entry.mode, await self.desk.alone.line("hash-object", "-w", "--stdin", stdin=content))
+        return Entry(entry.mode, await self.scratch_repo.alone.line("hash-object", "-w", "--stdin", stdin=content))
 
     async def _less_formerly_ignored(self, paths: Sequence[str], old: dict[str, Entry]) -> list[str]:
         """Or a run that edits a .gitignore would seem to have made the user's .env, and an undo would delete it."""

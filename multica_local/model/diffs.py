@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from multica_local.model.words import Word
+from multica_local.model.enums import LenientEnum
 
 
 class Trees(NamedTuple):
@@ -21,14 +21,14 @@ class Diffstat(Struct, frozen=True):
     removed: int = 0
 
 
-class FileChange(Word):
+class FileChange(LenientEnum):
     ADDED = auto()
     DELETED = auto()
     MODIFIED = auto()
     RENAMED = auto()
 
 
-class LineKind(Word):
+class LineKind(LenientEnum):
     CONTEXT = auto()
     ADDED = auto()
     REMOVED = auto()

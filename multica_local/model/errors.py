@@ -8,18 +8,18 @@ class Problem(Exception):
     code = "error"
     status = 400
 
-    def __init__(self, message: str, field: str | None = None) -> None:
-        """`field` is the key of the request or the file that is at fault, such as `budget.runs_per_day`."""
-        super().__init__(message)
-        self.field = field
+    def __init__(self, cause: str, field: str | None = None, *, hint: str | None = None) -> None:
+        """`field` is the key at fault, such as `budget.runs_per_day`. `hint` is the fix, and ends the message."""
+        super().__init__(f"{cause} {hint}" if hint else cause)
+        self.cause, self.field, self.hint = cause, field, hint
 
 
 class Invalid(Problem):
     code = "invalid"
 
     @classmethod
-    def at(cls, field: str, cause: object) -> "Invalid":
-        return cls(f"{field}: {cause}", field)
+    def at(cls, field: str, cause: object, *, hint: str | None = None) -> "Invalid":
+        return cls(f"{field}: {cause}", field, hint=hint)
 
 
 class Unauthorized(Problem):
@@ -62,12 +62,12 @@ class Unavailable(Problem):
 
 
 @contextmanager
-def blaming(field: str, by_name: bool = False) -> Iterator[None]:
-    """What is invalid inside is this field. `by_name` says so in the message too."""
+def about_field(field: str, by_name: bool = False) -> Iterator[None]:
+    """Names this field on any `Invalid` that the block raises. `by_name` puts it in the message too."""
     try:
         yield
     except Invalid as problem:
-        raise (Invalid.at(field, problem) if by_name else Invalid(str(problem), field)) from None
+        raise Invalid(f"{field}: {problem.cause}" if by_name else problem.cause, field, hint=problem.hint) from None
 
 
 def quote(value: object) -> str:
@@ -75,7 +75,7 @@ def quote(value: object) -> str:
     return shown if len(shown) <= 80 else shown[:77] + "..."
 
 
-def suggest(wrong: str, choices: Iterable[str]) -> str:
+def did_you_mean(wrong: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest valid choice, or else all of them."""
     from difflib import get_close_matches
 

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from multica_local.model.errors import Invalid
 from multica_local.model.mentions import fence_after
-from multica_local.model.shapes import convert
+from multica_local.model.validation import convert
 
 MOST_ISSUES = 1000
 FROM_A_TERMINAL = re.compile(r"\x1b\[[0-9;]*+m|\x00")  # colour codes would hide an item

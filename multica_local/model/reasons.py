@@ -2,10 +2,10 @@
 
 from typing import Self
 
-from multica_local.model.words import Word
+from multica_local.model.enums import LenientEnum
 
 
-class Reason(Word):
+class Reason(LenientEnum):
     RUNTIME_OFFLINE = "runtime_offline"
     RUNTIME_RECOVERY = "runtime_recovery"
     TIMEOUT = "timeout"
@@ -71,7 +71,7 @@ ADVICE = {
     Reason.UNKNOWN: "Read the error and the transcript, then retry.",
 }
 
-POISON = frozenset(
+SESSION_BREAKING = frozenset(
     {
         Reason.CONTEXT_OVERFLOW,
         Reason.API_INVALID_REQUEST,

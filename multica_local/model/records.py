@@ -2,19 +2,19 @@
 
 from msgspec import Struct
 
-from multica_local.model.reasons import Reason
-from multica_local.model.words import (
+from multica_local.model.enums import (
     AuthorType,
+    FiringSource,
+    FiringStatus,
+    InboxKind,
     IssueStatus,
     MessageType,
     Mode,
-    Notice,
     Priority,
-    RunStatus,
-    Source,
-    Status,
+    TaskStatus,
     Trigger,
 )
+from multica_local.model.reasons import Reason
 
 
 class Row(Struct, array_like=True, frozen=True, gc=False):
@@ -58,7 +58,7 @@ class Task(Row, frozen=True):
     issue_id: int
     agent: str
     trigger: Trigger
-    status: Status
+    status: TaskStatus
     rank: int
     attempt: int
     max_attempts: int
@@ -99,11 +99,11 @@ class Task(Row, frozen=True):
         return Usage(*tokens, self.cost_usd)
 
     @property
-    def steps(self) -> list[tuple[Status, float]]:
-        return [(Status(status), float(at)) for status, at in map(str.split, self.history.splitlines())]
+    def steps(self) -> list[tuple[TaskStatus, float]]:
+        return [(TaskStatus(status), float(at)) for status, at in map(str.split, self.history.splitlines())]
 
 
-class Hold(Row, frozen=True):
+class RunLock(Row, frozen=True):
     """A run's slot and directory, from before its first process until after its last."""
 
     task_id: int
@@ -112,10 +112,10 @@ class Hold(Row, frozen=True):
     lock: str
     mark: int  # carried by each of its processes
     scratch: str
-    litter: str | None  # JSON
+    placeholders: str | None  # JSON
 
 
-class LimitHold(Row, frozen=True):
+class Cooldown(Row, frozen=True):
     tool: str
     until: float
     task_id: int  # the one that hit the limit
@@ -136,7 +136,7 @@ class Session(Row, frozen=True):
 
 class InboxItem(Row, frozen=True):
     id: int
-    kind: Notice
+    kind: InboxKind
     issue_id: int | None
     task_id: int | None
     autopilot: str | None
@@ -160,11 +160,11 @@ class AutopilotState(Row, frozen=True):
     salt: str = ""  # of its webhook's address
 
 
-class AutopilotRun(Row, frozen=True):
+class Firing(Row, frozen=True):
     id: int
     autopilot: str
-    source: Source
-    status: RunStatus
+    source: FiringSource
+    status: FiringStatus
     issue_id: int | None
     task_id: int | None
     failure_reason: str | None  # or the cause of a skip
@@ -247,7 +247,7 @@ class Usage(Struct, frozen=True):
         return Usage(*grown, None if self.cost_usd is None else self.cost_usd - (earlier.cost_usd or 0))
 
 
-class Litter(Struct, frozen=True):
+class Placeholders(Struct, frozen=True):
     """Paths that are absent before a run, and are removed after it."""
 
     if_empty: tuple[str, ...] = ()  # a sandbox's placeholders
@@ -272,7 +272,7 @@ class Outcome(Struct, frozen=True):
     resets_at: float | None = None
 
 
-class Failure(Exception):
+class RunFailed(Exception):
     """A run cannot start."""
 
     def __init__(self, reason: Reason, error: str) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import field
 
 from multica_local.model.durations import Duration
+from multica_local.model.enums import IssueStatus
 from multica_local.model.reasons import Reason
-from multica_local.model.shapes import Shape
-from multica_local.model.words import IssueStatus
+from multica_local.model.validation import Schema
 
 ACTIONS = ("think", "say", "run", "write", "comment", "status", "issue", "mcp", "tool", "wait", "hang", "fail")
 GOES_WITH = {
@@ -20,7 +20,7 @@ GOES_WITH = {
 }
 
 
-class Step(Shape, frozen=True, omit_defaults=True):
+class Step(Schema, frozen=True, omit_defaults=True):
     think: str | None = None
     say: str | None = None  # the last thing said is the answer
     run: str | None = None  # a shell command

@@ -11,9 +11,9 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from multica_local.config.schema import Agent, McpServer
+from multica_local.model.enums import MessageType, Permissions
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Denial, Failure, Litter, Message, Outcome, Usage
-from multica_local.model.words import MessageType, Permissions
+from multica_local.model.records import Denial, Message, Outcome, Placeholders, RunFailed, Usage
 from multica_local.providers.reading.fragments import Fragments
 
 TOKEN_VARIABLE = "MULTICA_TOKEN"
@@ -24,7 +24,7 @@ MISREAD = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeErr
 Measure = Literal["tokens", "dollars"]
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class LaunchRequest(Struct, frozen=True, kw_only=True):
     """What a provider is told of one launch."""
 
     name: str  # the agent's
@@ -48,7 +48,7 @@ class Job(Struct, frozen=True, kw_only=True):
     """Runs a short command as part of the run, in its directory. Gives the exit code and all output."""
 
 
-class Reopening(Struct, frozen=True):
+class ReopenRequest(Struct, frozen=True):
     """What a provider is told of a session that a person is to go on with."""
 
     agent: Agent
@@ -68,7 +68,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     folders: Sequence[str] = ()  # made before the launch
     files: Mapping[str, str] = field(default_factory=dict)  # written before it
     links: Mapping[str, str] = field(default_factory=dict)  # symbolic links made before it, and their targets
-    litter: Litter = Litter()
+    placeholders: Placeholders = Placeholders()
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
@@ -215,10 +215,10 @@ class Provider(ABC):
     def program_of(self, agent: Agent) -> str:
         return agent.command[0] if agent.command else agent.executable or self.program or ""
 
-    async def check(self, job: Job) -> None:
-        """Raises `Failure` if the tool could not run here with the agent's permissions."""
+    async def check(self, job: LaunchRequest) -> None:
+        """Raises `RunFailed` if the tool could not run here with the agent's permissions."""
         if fault := self.missing_sandbox(job.name, job.agent):
-            raise Failure(Reason.MISSING_CONFIG, fault)
+            raise RunFailed(Reason.MISSING_CONFIG, fault)
 
     def missing_sandbox(self, name: str, agent: Agent) -> str | None:
         if self.sandboxed or self.runs_as_it_is or agent.permissions is Permissions.FULL:
@@ -229,11 +229,11 @@ class Provider(ABC):
         )
 
     @abstractmethod
-    async def launch(self, job: Job) -> Launch: ...
+    async def launch(self, job: LaunchRequest) -> Launch: ...
 
-    def reopen(self, session: Reopening) -> Launch:
+    def reopen(self, session: ReopenRequest) -> Launch:
         """With the person's own settings for the tool, since they are there to be asked."""
         return Launch(argv=[session.program, *(self.reopens_with or ()), session.session_id], stdin="")
 
-    def reader_for(self, job: Job, launch: Launch) -> Reader:
+    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
         return self.reader(job.resume)

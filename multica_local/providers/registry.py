@@ -7,10 +7,10 @@ from functools import cache
 from importlib import import_module
 
 from multica_local.config.schema import Agent
-from multica_local.model.errors import Invalid, quote, suggest
+from multica_local.model.enums import ProviderName
+from multica_local.model.errors import Invalid, did_you_mean, quote
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
-from multica_local.model.words import ProviderName
+from multica_local.model.records import RunFailed
 from multica_local.providers.base import Provider
 
 OPTIONAL_SETTINGS = ("model", "thinking", "executable", "args", "max_turns", "mcp", "command", "script")
@@ -42,7 +42,7 @@ def locate(agent: Agent, environ: Mapping[str, str], directory: str) -> str:
         cause = f"`{program}` is not on the server's PATH ({path})."
     if found is None:
         fix = f"Install it with `{provider.install}`." if provider.install else "Install it, or correct its name."
-        raise Failure(Reason.RUNTIME_MISSING_EXECUTABLE, f"{cause} {fix}")
+        raise RunFailed(Reason.RUNTIME_MISSING_EXECUTABLE, f"{cause} {fix}")
     return os.path.abspath(found)
 
 
@@ -55,7 +55,7 @@ def check_settings(name: str, agent: Agent) -> None:
             cause = f"the {agent.provider} provider needs `{key}`. Add it."
             raise Invalid(f"agents.{name}: {cause}", f"agents.{name}.{key}")
     if agent.thinking and provider.thinking_levels and agent.thinking not in provider.thinking_levels:
-        fix = suggest(agent.thinking, provider.thinking_levels)
+        fix = did_you_mean(agent.thinking, provider.thinking_levels)
         raise Invalid.at(f"agents.{name}.thinking", f"{agent.provider} has no level {quote(agent.thinking)}. {fix}")
     for period, known, when in (("day", provider.reports, ""), ("run", provider.reports_live, " until a run ends")):
         for measure in ("tokens", "dollars"):

@@ -7,33 +7,33 @@ from collections.abc import Sequence
 import anyio
 from anyio.abc import TaskGroup
 
+from multica_local.model.enums import TaskStatus
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Task
-from multica_local.model.words import Status
-from multica_local.runtime.review.takeover import keep_takeovers
-from multica_local.runtime.run.jobs import Site
-from multica_local.runtime.run.runner import Run
-from multica_local.runtime.run.workspace import remove_spares
+from multica_local.runtime.pipeline import Run
+from multica_local.runtime.run.launch_files import remove_spares
+from multica_local.runtime.run.launch_request import ServerEnv
+from multica_local.runtime.takeover import release_ended_takeovers
 from multica_local.store.database import Change
-from multica_local.work import claiming, configuring, finishing, presence
+from multica_local.work import claiming, config_edits, heartbeat, outcomes
 from multica_local.work.claiming import Claim
 from multica_local.work.context import BUSY_TIMEOUT, Context
 
-CANCELLED = Outcome(Reason.CANCELLED, finishing.CANCELLED_BY_A_PERSON)
+CANCELLED = Outcome(Reason.CANCELLED, outcomes.CANCELLED_BY_A_PERSON)
 STOPPED = Outcome(Reason.RUNTIME_OFFLINE, "The server was stopped during this run.")
 FREEING = ("task", "task_updated", "lease", "limit", "runtime", "config")
 log = logging.getLogger(__name__)
 
 
 def _beat(ctx: Context) -> None:
-    presence.beat(ctx)
+    heartbeat.beat(ctx)
     remove_spares(ctx)
 
 
 class Dispatcher:
-    def __init__(self, ctx: Context, site: Site) -> None:
-        self.site = site
+    def __init__(self, ctx: Context, server_env: ServerEnv) -> None:
+        self.server_env = server_env
         self.runs: dict[int, Run] = {}
         self._ctx = ctx
         self._claimable = asyncio.Event()
@@ -53,7 +53,7 @@ class Dispatcher:
             self._group, ctx.before_commit = group, self._claim_along
             group.start_soon(self._dispatch)
             group.start_soon(self._keep_time)
-            group.start_soon(keep_takeovers, ctx)
+            group.start_soon(release_ended_takeovers, ctx)
             group.start_soon(self._limit_stop, group.cancel_scope)
             await self.stop_asked.wait()
             while self.runs:
@@ -75,30 +75,31 @@ class Dispatcher:
         """The tool is told first, so that this works even while the database is locked."""
         if run := self.runs.get(task_id):
             run.interrupt(CANCELLED)
-        return await self._ctx.commit(finishing.cancel, task_id)
+        return await self._ctx.commit(outcomes.cancel, task_id)
 
     def _on_commit(self, changes: Sequence[Change]) -> None:
         for change in changes:
-            if change.kind in ("runtime", "config", "limit") or change.status == Status.DEFERRED:
+            if change.kind in ("runtime", "config", "limit") or change.status == TaskStatus.DEFERRED:
                 self._deadline_moved.set()
-            elif change.status == Status.DISPATCHED and change.kind == "task":
+            elif change.status == TaskStatus.DISPATCHED and change.kind == "task":
                 claim = self._claims.pop(change.task_id or 0)
-                run = self.runs[claim.task.id] = Run(self._ctx, self.site, claim)
+                run = self.runs[claim.task.id] = Run(self._ctx, self.server_env, claim)
                 self._group.start_soon(self._perform, run)
-            elif change.status == Status.CANCELLED and change.task_id in self.runs:
+            elif change.status == TaskStatus.CANCELLED and change.task_id in self.runs:
                 self.runs[change.task_id].interrupt(CANCELLED)
         if self._calls_for_a_pass(changes):
             self._claimable.set()
 
     def _calls_for_a_pass(self, changes: Sequence[Change]) -> bool:
         return changes is not self._passed_over and any(
-            change.kind in FREEING and change.status not in (Status.DISPATCHED, Status.RUNNING) for change in changes
+            change.kind in FREEING and change.status not in (TaskStatus.DISPATCHED, TaskStatus.RUNNING)
+            for change in changes
         )
 
     def _claim_along(self, changes: Sequence[Change]) -> None:
         """Not with an edit of the configuration, which has written its file and so cannot be tried again."""
         if self._calls_for_a_pass(changes) and all(change.kind != "config" for change in changes):
-            configuring.refresh(self._ctx)
+            config_edits.refresh(self._ctx)
             self._claim(self._ctx)
 
     def _claim(self, ctx: Context) -> None:
@@ -110,7 +111,7 @@ class Dispatcher:
         while True:
             self._claimable.clear()
             try:
-                configuring.refresh(self._ctx)
+                config_edits.refresh(self._ctx)
                 if claiming.is_worth_a_pass(self._ctx):
                     await self._ctx.record(self._claim)
             except Exception:
@@ -131,11 +132,11 @@ class Dispatcher:
         while True:
             self._deadline_moved.clear()
             try:
-                with ctx.clock.move_on_after(presence.seconds_to_next_beat(ctx)) as wait:
+                with ctx.clock.move_on_after(heartbeat.seconds_to_next_beat(ctx)) as wait:
                     await self._deadline_moved.wait()
                 if wait.cancel_called:
                     ctx.clock.awake_for()
-                    configuring.refresh(ctx)
+                    config_edits.refresh(ctx)
                     await ctx.record(_beat)
                     self._claimable.set()  # a new day renews budgets
             except Exception:

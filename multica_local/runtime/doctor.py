@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from multica_local.clock import Clock
 from multica_local.config.schema import Agent
-from multica_local.model.records import Failure
-from multica_local.model.words import Permissions, ProviderName
-from multica_local.providers.base import Job, Provider
+from multica_local.model.enums import Permissions, ProviderName
+from multica_local.model.records import RunFailed
+from multica_local.process.helpers import for_request
+from multica_local.providers.base import LaunchRequest, Provider
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.errands import for_request
-from multica_local.runtime.notices import key_notices, overriding_keys
-from multica_local.runtime.run.jobs import Seat, Site, make_job
-from multica_local.runtime.run.prompt import Briefing
+from multica_local.runtime.agent_warnings import key_notices, overriding_keys
+from multica_local.runtime.run.launch_request import RunEnv, ServerEnv, make_launch_request
+from multica_local.runtime.run.prompt import PromptInput
 from multica_local.work.context import Context
 
 PATIENCE = 45.0
@@ -28,7 +28,7 @@ class Finding(Struct):
     stops_runs: bool
 
 
-class Checkup(Struct):
+class ToolReport(Struct):
     """Of one agent, or of a tool that no agent uses."""
 
     provider: ProviderName
@@ -43,7 +43,7 @@ class Checkup(Struct):
     problems: list[Finding] = field(default_factory=list)
 
 
-async def examine(ctx: Context, site: Site) -> list[Checkup]:
+async def examine(ctx: Context, server_env: ServerEnv) -> list[ToolReport]:
     agents = ctx.config.agents
     used = {agent.provider for agent in agents.values()}
     unused = [(None, Agent(name)) for name in ProviderName if name not in used and provider_of(name).program]
@@ -51,48 +51,48 @@ async def examine(ctx: Context, site: Site) -> list[Checkup]:
     async with for_request(ctx, "checked the tools") as errand, anyio.create_task_group() as group:
         for name, agent in (*agents.items(), *unused):
             provider = provider_of(agent.provider)
-            checkups.append(Checkup(agent.provider, name, provider.install, provider.tested_with))
-            group.start_soon(_examine, checkups[-1], site, errand.seat(), agent, ctx.clock)
+            checkups.append(ToolReport(agent.provider, name, provider.install, provider.tested_with))
+            group.start_soon(_examine, checkups[-1], server_env, errand.run_env(), agent, ctx.clock)
     return checkups
 
 
-async def _examine(checkup: Checkup, site: Site, seat: Seat, agent: Agent, clock: Clock) -> None:
+async def _examine(checkup: ToolReport, server_env: ServerEnv, run_env: RunEnv, agent: Agent, clock: Clock) -> None:
     name, provider = checkup.agent or checkup.provider, provider_of(agent.provider)
     if "/" in (program := provider.program_of(agent)) and not program.startswith(("/", "~")):
         checkup.path, checkup.support = program, "looked for in each issue's directory"
         return
     try:
         with clock.move_on_after(PATIENCE):
-            job = make_job(site, seat, Briefing(name, agent, "MUL-0", "", ""), 0)
-            checkup.path = job.program
-            checkup.overriding_keys = overriding_keys(agent, site.environ)
-            checkup.problems += (Finding(text, False) for text in key_notices(name, agent, site.environ))
-            await _check_sandbox(checkup, provider, job)
-            await _check_version(checkup, provider, job)
+            request = make_launch_request(server_env, run_env, PromptInput(name, agent, "MUL-0", "", ""), 0)
+            checkup.path = request.program
+            checkup.overriding_keys = overriding_keys(agent, server_env.environ)
+            checkup.problems += (Finding(text, False) for text in key_notices(name, agent, server_env.environ))
+            await _check_sandbox(checkup, provider, request)
+            await _check_version(checkup, provider, request)
             return
         checkup.support = "no answer"
         checkup.problems.append(Finding(f"{checkup.path} did not answer. Try it by itself.", True))
-    except Failure as failure:
+    except RunFailed as failure:
         if checkup.agent:
             checkup.problems.append(Finding(str(failure), True))
 
 
-async def _check_sandbox(checkup: Checkup, provider: Provider, job: Job) -> None:
+async def _check_sandbox(checkup: ToolReport, provider: Provider, request: LaunchRequest) -> None:
     """Tried even for an agent with full permissions, whose user may want to know that it need not have them."""
     try:
-        await provider.check(replace(job, agent=replace(job.agent, permissions=Permissions.WORKSPACE)))
+        await provider.check(replace(request, agent=replace(request.agent, permissions=Permissions.WORKSPACE)))
         checkup.sandbox = "works" if provider.sandboxed else "none"
-    except Failure as failure:
+    except RunFailed as failure:
         checkup.sandbox = "broken" if provider.sandboxed else "none"
-        if checkup.agent and job.agent.permissions is not Permissions.FULL:
+        if checkup.agent and request.agent.permissions is not Permissions.FULL:
             checkup.problems.append(Finding(str(failure), True))
 
 
-async def _check_version(checkup: Checkup, provider: Provider, job: Job) -> None:
+async def _check_version(checkup: ToolReport, provider: Provider, request: LaunchRequest) -> None:
     if provider.program is None:  # the user's own program, which might take `--version` for work
         checkup.support = "supported"
         return
-    code, output = await job.execute([job.program, "--version"])
+    code, output = await request.execute([request.program, "--version"])
     found = None if code else VERSION.search(output)
     checkup.version = found[0] if found else None
     fix = f"`{provider.install}`" if provider.install else "its installer"
@@ -100,7 +100,7 @@ async def _check_version(checkup: Checkup, provider: Provider, job: Job) -> None
         checkup.support = "broken" if code else "unknown version"
         said = output.strip()[-300:] or f"exit code {code}"
         checkup.problems.append(
-            Finding(f"`{job.program} --version` gave: {said}\nReinstall it with {fix}.", bool(code))
+            Finding(f"`{request.program} --version` gave: {said}\nReinstall it with {fix}.", bool(code))
         )
     elif provider.tested_with is None:
         checkup.support = "not yet run against the real tool"

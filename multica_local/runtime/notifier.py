@@ -6,7 +6,7 @@ import anyio
 import msgspec
 
 from multica_local.model.records import InboxItem
-from multica_local.runtime.commands import run_errand
+from multica_local.runtime.user_commands import run_errand
 from multica_local.store import inbox
 from multica_local.work.context import Context
 from multica_local.work.inbox import item_view

@@ -9,36 +9,36 @@ from msgspec.structs import replace
 from multica_local.clock import Clock
 from multica_local.config.sources import Source
 from multica_local.git.environment import unattended
+from multica_local.model.enums import Permissions
 from multica_local.model.errors import Problem, Unavailable
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
-from multica_local.model.words import Permissions
+from multica_local.model.records import RunFailed
+from multica_local.process import helpers
+from multica_local.process.tree import ProcessTree
 from multica_local.providers.registry import provider_of
-from multica_local.runtime import errands
-from multica_local.runtime.processes.family import Processes
-from multica_local.runtime.run.jobs import Seat, Site
-from multica_local.runtime.run.prompt import Briefing
+from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
+from multica_local.runtime.run.prompt import PromptInput
 from multica_local.skills.fetching import Fetcher
 from multica_local.skills.library import Library
 from multica_local.work.context import Context
 
 
-async def with_skills(briefing: Briefing, site: Site, seat: Seat, clock: Clock) -> Briefing:
-    if not briefing.agent.skills:
-        return briefing
-    fetcher = _fetcher(seat.processes, seat.scratch, site.environ)
+async def with_skills(given: PromptInput, server_env: ServerEnv, run_env: RunEnv, clock: Clock) -> PromptInput:
+    if not given.agent.skills:
+        return given
+    fetcher = _fetcher(run_env.processes, run_env.scratch, server_env.environ)
     try:
-        skills = await Library(site.home.skills, clock).ready(briefing.agent.skills, fetcher)
+        skills = await Library(server_env.home.skills, clock).ready(given.agent.skills, fetcher)
     except Problem as problem:
-        raise Failure(Reason.SKILL_BUNDLE_UNAVAILABLE, str(problem)) from None
-    agent = briefing.agent
+        raise RunFailed(Reason.SKILL_BUNDLE_UNAVAILABLE, str(problem)) from None
+    agent = given.agent
     if agent.permissions is not Permissions.FULL and provider_of(agent.provider).loads_skills:
         for name in (name for name, skill in skills.items() if skill.has_hooks):
-            fix = f"Remove them, or run `multica-local agent update {briefing.name} --permissions full`."
+            fix = f"Remove them, or run `multica-local agent update {given.name} --permissions full`."
             cause = f"The SKILL.md of {name} has `hooks`, which would run outside the sandbox."
-            raise Failure(Reason.SKILL_BUNDLE_UNAVAILABLE, f"{cause} {fix}")
+            raise RunFailed(Reason.SKILL_BUNDLE_UNAVAILABLE, f"{cause} {fix}")
     return replace(
-        briefing,
+        given,
         skills={name: skill.folder for name, skill in skills.items()},
         skill_descriptions={name: skill.description for name, skill in skills.items()},
     )
@@ -47,7 +47,7 @@ async def with_skills(briefing: Briefing, site: Site, seat: Seat, clock: Clock) 
 @asynccontextmanager
 async def own_fetcher(ctx: Context, source: Source) -> AsyncIterator[Fetcher]:
     """For a fetch outside any run. It has the same time limit."""
-    async with errands.for_request(ctx, str(source)) as (processes, scratch):
+    async with helpers.for_request(ctx, str(source)) as (processes, scratch):
         with ctx.clock.within(ctx.limits.dispatch_timeout, partial(not_fetched, source)):
             yield _fetcher(processes, scratch, ctx.environ)
 
@@ -56,5 +56,5 @@ def not_fetched(what: object, limit: str) -> Unavailable:
     return Unavailable(f"{what} was not fetched within {limit}. Check the network, or raise `dispatch_timeout`.")
 
 
-def _fetcher(processes: Processes, scratch: str, environ: Mapping[str, str]) -> Fetcher:
+def _fetcher(processes: ProcessTree, scratch: str, environ: Mapping[str, str]) -> Fetcher:
     return Fetcher(partial(processes.execute, scratch, unattended(environ)), scratch)

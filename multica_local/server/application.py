@@ -32,8 +32,8 @@ from multica_local.server.guard import Caller, Guard, check_source
 from multica_local.server.pages.rendering import page, render
 from multica_local.server.refusals import Internal, WrongMethod, refusal
 from multica_local.server.routing import Call, Endpoint, Routes
-from multica_local.store import files
-from multica_local.work import configuring
+from multica_local.store import database_file
+from multica_local.work import config_edits
 from multica_local.work.context import Context
 
 route = Routes()
@@ -87,7 +87,7 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIA
                 call = Call(ctx, dispatcher, request, guard, *caller)
                 if request.method not in methods:
                     return _wrong_route(request, list(methods))
-                configuring.refresh(ctx)
+                config_edits.refresh(ctx)
                 return await methods[request.method].respond(call)
             except ClientDisconnect:
                 return Response(status_code=400)
@@ -123,8 +123,8 @@ class _AnyMethod:
 
 
 def _explained(ctx: Context, error: Exception) -> Problem:
-    if files.is_damage(error):
-        return files.trouble("use", ctx.home.database, error)
+    if database_file.is_damage(error):
+        return database_file.trouble("use", ctx.home.database, error)
     return Internal(f"A fault in multica-local. See {ctx.home.log}.")
 
 

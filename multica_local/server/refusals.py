@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 from starlette.responses import Response
 
 from multica_local.model.errors import Conflict, Problem
-from multica_local.model.shapes import about
+from multica_local.model.validation import about
 from multica_local.server.routing import Call, json_response
 from multica_local.work.context import Context
 

@@ -9,12 +9,12 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
+from multica_local.model.enums import ACTIVE
 from multica_local.model.errors import Forbidden, Invalid, TooLarge, Unauthorized
 from multica_local.model.ids import CHAT, INBOX, ISSUE, TASK
-from multica_local.model.shapes import convert
-from multica_local.model.words import ACTIVE
+from multica_local.model.validation import convert
 from multica_local.runtime.dispatcher import Dispatcher
-from multica_local.runtime.run.runner import Run
+from multica_local.runtime.pipeline import Run
 from multica_local.server.guard import Guard
 from multica_local.store import tasks
 from multica_local.work.context import Context

@@ -8,41 +8,41 @@ from typing import Annotated, Any, overload
 from msgspec import Meta, Raw, Struct
 
 from multica_local.model.diffs import Diffstat
-from multica_local.model.ids import CHAT, ISSUE, TASK
-from multica_local.model.reasons import ADVICE, Reason
-from multica_local.model.records import Comment, Issue, StoredMessage, Task, Usage
-from multica_local.model.review import Review
-from multica_local.model.shapes import Shape
-from multica_local.model.text import fingerprint
-from multica_local.model.words import (
+from multica_local.model.enums import (
     PRIORITIES,
     AuthorType,
-    Check,
+    CheckResult,
     IssueStatus,
+    LeasePurpose,
     MessageType,
     Mode,
     Priority,
-    Purpose,
-    Status,
+    TaskStatus,
     Trigger,
     WorktreeState,
 )
-from multica_local.store import leases, lists
+from multica_local.model.ids import CHAT, ISSUE, TASK
+from multica_local.model.reasons import ADVICE, Reason
+from multica_local.model.records import Comment, Issue, StoredMessage, Task, Usage
+from multica_local.model.text import fingerprint
+from multica_local.model.validation import Schema
+from multica_local.model.workspaces import Changeset
+from multica_local.store import batch_reads, leases
 from multica_local.work.context import Context
 from multica_local.work.queueing import awaited
 from multica_local.work.requests import RowId
-from multica_local.work.waiting import waiting_reason, worktree_offer
+from multica_local.work.waiting_reasons import waiting_reason, worktree_offer
 from multica_local.work.worktrees import worktree_of
 
 Limit = Annotated[int, Meta(ge=1, le=10**9)]
 
 
-class Page(Shape, frozen=True):
+class Page(Schema, frozen=True):
     limit: Limit = 100
     offset: RowId = 0
 
 
-class Span(Shape, frozen=True):
+class Span(Schema, frozen=True):
     """Of a list that is given whole unless a limit is set."""
 
     limit: Limit | None = None
@@ -69,7 +69,7 @@ class IssueView(Struct):
     branch: str | None
     worktree: WorktreeView | None
     diffstat: Diffstat | None
-    check: Check | None
+    check: CheckResult | None
     parent: str | None
     after: list[str]
     waiting_for: list[str]
@@ -91,7 +91,7 @@ class CommentView(Struct):
 
 
 class Step(Struct):
-    status: Status
+    status: TaskStatus
     at: datetime
 
 
@@ -102,7 +102,7 @@ class TaskView(Struct):
     agent: str
     squad: str | None
     trigger: Trigger
-    status: Status
+    status: TaskStatus
     priority: Priority
     attempt: int
     max_attempts: int
@@ -121,7 +121,7 @@ class TaskView(Struct):
     usage: Usage
     mode: Mode
     diffstat: Diffstat | None
-    check: Check | None
+    check: CheckResult | None
     undone: bool
     taken_over: bool  # a person is in its session now
     denied: list[dict[str, Any]]
@@ -150,12 +150,12 @@ def issue_view(ctx: Context, issue: Issue) -> IssueView:
 
 
 def issue_views(ctx: Context, issues: Sequence[Issue]) -> list[IssueView]:
-    after = lists.predecessors(ctx.db, [issue.id for issue in issues])
-    reviews = lists.issue_reviews(ctx.db, [issue.id for issue in issues if issue.directory])
+    after = batch_reads.predecessors(ctx.db, [issue.id for issue in issues])
+    reviews = batch_reads.issue_reviews(ctx.db, [issue.id for issue in issues if issue.directory])
     return [_issue_view(ctx, issue, after.get(issue.id), reviews.get(issue.id)) for issue in issues]
 
 
-def _issue_view(ctx: Context, issue: Issue, after: list[int] | None, review: Review | None) -> IssueView:
+def _issue_view(ctx: Context, issue: Issue, after: list[int] | None, review: Changeset | None) -> IssueView:
     worktree = worktree_of(ctx, issue)
     return IssueView(
         id=ISSUE.show(issue.id),
@@ -204,12 +204,14 @@ def task_view(ctx: Context, task: Task) -> TaskView:
 
 def task_views(ctx: Context, tasks: Sequence[Task]) -> list[TaskView]:
     ids = [task.id for task in tasks]
-    reviews, comments = lists.task_reviews(ctx.db, ids), lists.comment_ids(ctx.db, ids)
-    taken = {lease.task_id for lease in leases.current(ctx.db) if lease.purpose is Purpose.TAKEOVER}
+    reviews, comments = batch_reads.task_reviews(ctx.db, ids), batch_reads.comment_ids(ctx.db, ids)
+    taken = {lease.task_id for lease in leases.current(ctx.db) if lease.purpose is LeasePurpose.TAKEOVER}
     return [_task_view(ctx, task, reviews.get(task.id), comments.get(task.id, []), task.id in taken) for task in tasks]
 
 
-def _task_view(ctx: Context, task: Task, review: Review | None, comment_ids: list[int], taken_over: bool) -> TaskView:
+def _task_view(
+    ctx: Context, task: Task, review: Changeset | None, comment_ids: list[int], taken_over: bool
+) -> TaskView:
     return TaskView(
         id=TASK.show(task.id),
         issue_id=ISSUE.show_if_any(task.issue_id),

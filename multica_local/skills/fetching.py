@@ -12,8 +12,8 @@ import anyio.from_thread
 import anyio.to_thread
 
 from multica_local.config.sources import Source
-from multica_local.git.fetching import Fetch
-from multica_local.git.process import Execute
+from multica_local.git.command import Execute
+from multica_local.git.shallow_fetch import Fetch
 from multica_local.model.errors import Invalid
 from multica_local.skills.trees import MAX_FILES, Allowance
 

@@ -11,7 +11,7 @@ import anyio.to_thread
 
 from multica_local.clock import Clock
 from multica_local.config.sources import ARCHIVES, Source, is_name, parse_source
-from multica_local.model.errors import Conflict, Invalid, NotFound, quote, suggest
+from multica_local.model.errors import Conflict, Invalid, NotFound, did_you_mean, quote
 from multica_local.model.text import clip
 from multica_local.skills.contents import Found, find_skills
 from multica_local.skills.document import as_name
@@ -157,7 +157,7 @@ def _source_of(entry: str) -> Source:
 
 
 def _unknown(typed: str, names: Sequence[str]) -> NotFound:
-    hint = f"{suggest(typed, names)} " if names else ""
+    hint = f"{did_you_mean(typed, names)} " if names else ""
     fix = "`multica-local skill add SOURCE` adds one, and a folder is written ./NAME."
     return NotFound(f"There is no skill {quote(typed)}. {hint}{fix}")
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from multica_local.model.records import AutopilotRun, AutopilotState
-from multica_local.model.words import RunStatus, Source
+from multica_local.model.enums import FiringSource, FiringStatus
+from multica_local.model.records import AutopilotState, Firing
+from multica_local.store.batch_reads import GIVEN, given
 from multica_local.store.database import Change, Database
-from multica_local.store.lists import GIVEN, given
 
 RUNS = "autopilot_runs WHERE autopilot = ?"
 OWN_TASKS = """CROSS JOIN issues ON issues.id = tasks.issue_id CROSS JOIN autopilot_runs AS runs
@@ -29,24 +29,22 @@ def update(db: Database, name: str, **values: Any) -> None:
     db.announce(Change("autopilot", name=name))
 
 
-def get_run(db: Database, run_id: int) -> AutopilotRun:
-    (run,) = db.all(AutopilotRun, "autopilot_runs WHERE id = ?", run_id)
+def get_run(db: Database, run_id: int) -> Firing:
+    (run,) = db.all(Firing, "autopilot_runs WHERE id = ?", run_id)
     return run
 
 
-def first(db: Database, name: str, status: RunStatus) -> AutopilotRun | None:
-    return db.one(AutopilotRun, f"{RUNS} AND status = ? ORDER BY id", name, status)
+def first(db: Database, name: str, status: FiringStatus) -> Firing | None:
+    return db.one(Firing, f"{RUNS} AND status = ? ORDER BY id", name, status)
 
 
-def count(db: Database, name: str, status: RunStatus) -> int:
+def count(db: Database, name: str, status: FiringStatus) -> int:
     return int(db.value(f"SELECT count(*) FROM {RUNS} AND status = ?", name, status))
 
 
-def history(db: Database, name: str, limit: int, offset: int) -> list[AutopilotRun]:
+def history(db: Database, name: str, limit: int, offset: int) -> list[Firing]:
     """Newest first. What still waits its turn is no run yet."""
-    return db.all(
-        AutopilotRun, f"{RUNS} AND status != 'waiting' ORDER BY id DESC LIMIT ? OFFSET ?", name, limit, offset
-    )
+    return db.all(Firing, f"{RUNS} AND status != 'waiting' ORDER BY id DESC LIMIT ? OFFSET ?", name, limit, offset)
 
 
 def last_statuses(db: Database, names: list[str]) -> dict[str, str | None]:
@@ -54,27 +52,29 @@ def last_statuses(db: Database, names: list[str]) -> dict[str, str | None]:
     return dict(db.execute(f"SELECT given, ({last}) FROM {GIVEN}", (given(names),)))
 
 
-def with_key(db: Database, name: str, key: str) -> AutopilotRun | None:
-    return db.one(AutopilotRun, f"{RUNS} AND key = ?", name, key)
+def with_key(db: Database, name: str, key: str) -> Firing | None:
+    return db.one(Firing, f"{RUNS} AND key = ?", name, key)
 
 
-def add_run(db: Database, name: str, **values: object) -> AutopilotRun:
+def add_run(db: Database, name: str, **values: object) -> Firing:
     run = get_run(
-        db, db.insert("autopilot_runs", autopilot=name, status=RunStatus.WAITING, created_at=db.now, **values)
+        db, db.insert("autopilot_runs", autopilot=name, status=FiringStatus.WAITING, created_at=db.now, **values)
     )
     db.announce(Change("autopilot_run", status=run.status, first=run.id, name=name))
     return run
 
 
-def move(db: Database, run: AutopilotRun, status: RunStatus, **values: Any) -> AutopilotRun:
-    values |= {"status": status, "completed_at": None if status is RunStatus.RUNNING else db.now}
-    unused = {"key": None} if status is RunStatus.SKIPPED and run.source is Source.WEBHOOK else {}  # it may come again
+def move(db: Database, run: Firing, status: FiringStatus, **values: Any) -> Firing:
+    values |= {"status": status, "completed_at": None if status is FiringStatus.RUNNING else db.now}
+    unused = (
+        {"key": None} if status is FiringStatus.SKIPPED and run.source is FiringSource.WEBHOOK else {}
+    )  # it may come again
     db.update("autopilot_runs", {"id": run.id}, **values, **unused, payload=None)
     db.announce(Change("autopilot_run", status=status, first=run.id, name=run.autopilot))
     return replace(run, **values)
 
 
-def payload(db: Database, run: AutopilotRun) -> str | None:
+def payload(db: Database, run: Firing) -> str | None:
     text: str | None = db.value("SELECT payload FROM autopilot_runs WHERE id = ?", run.id)
     return text
 
@@ -122,25 +122,25 @@ def was_at_work(db: Database, lock: str, moment: float) -> bool:
     )
 
 
-def first_waiting(db: Database, name: str, only_by_hand: bool) -> AutopilotRun | None:
+def first_waiting(db: Database, name: str, only_by_hand: bool) -> Firing | None:
     return db.one(
-        AutopilotRun, f"{RUNS} AND status = 'waiting' AND (source = 'manual' OR NOT ?) ORDER BY id", name, only_by_hand
+        Firing, f"{RUNS} AND status = 'waiting' AND (source = 'manual' OR NOT ?) ORDER BY id", name, only_by_hand
     )
 
 
-def has_waiting(db: Database, name: str, source: Source) -> bool:
+def has_waiting(db: Database, name: str, source: FiringSource) -> bool:
     return bool(db.value(f"SELECT 1 FROM {RUNS} AND status = 'waiting' AND source = ?", name, source))
 
 
-def nth_last_time(db: Database, name: str, source: Source, n: int) -> float:
+def nth_last_time(db: Database, name: str, source: FiringSource, n: int) -> float:
     sql = f"SELECT created_at FROM {RUNS} AND source = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
     return db.value(sql, name, source, n - 1) or 0.0
 
 
-def ended_after(db: Database, name: str, run_id: int) -> list[AutopilotRun]:
+def ended_after(db: Database, name: str, run_id: int) -> list[Firing]:
     """Those that had a task."""
     source = f"{RUNS} AND id > ? AND task_id IS NOT NULL AND completed_at IS NOT NULL ORDER BY id"
-    return db.all(AutopilotRun, source, name, run_id)
+    return db.all(Firing, source, name, run_id)
 
 
 def has_run_in_place(db: Database, name: str) -> bool:
@@ -149,7 +149,7 @@ def has_run_in_place(db: Database, name: str) -> bool:
     return bool(db.value(sql, name))
 
 
-def later_work(db: Database, name: str, since: float) -> list[tuple[AutopilotRun, float, float]]:
+def later_work(db: Database, name: str, since: float) -> list[tuple[Firing, float, float]]:
     """The tasks on a firing's issues that outlasted it and have ended since: the firing, their start and their end."""
     sql = f"""SELECT runs.id, dispatched_at, tasks.completed_at FROM tasks {OWN_TASKS}
         AND tasks.completed_at >= ? AND dispatched_at IS NOT NULL AND tasks.completed_at > runs.completed_at"""

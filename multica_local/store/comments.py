@@ -1,5 +1,5 @@
+from multica_local.model.enums import AuthorType
 from multica_local.model.records import Comment
-from multica_local.model.words import AuthorType
 from multica_local.store.database import Change, Database
 
 

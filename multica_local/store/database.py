@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from multica_local.model.records import Row
-from multica_local.store import files
-from multica_local.store.flushing import Flusher
+from multica_local.store import database_file
+from multica_local.store.flusher import Flusher
 
 R = TypeVar("R", bound=Row)
 
@@ -35,7 +35,7 @@ class Database:
     def __init__(self, path: Path, snapshot: bool = False) -> None:
         """A `snapshot` only reads, and sees no later commit."""
         self.path = path
-        self._connection = files.open_snapshot(path) if snapshot else files.open_current(path)
+        self._connection = database_file.open_snapshot(path) if snapshot else database_file.open_current(path)
         self._log = None if snapshot else os.open(f"{path.resolve()}-wal", os.O_RDWR)
         self.flusher = Flusher(self._sync)
         self.execute = self._connection.execute
@@ -112,20 +112,20 @@ class Database:
             raise
 
     def _explain_damage(self, error: BaseException) -> None:
-        if files.is_damage(error):
-            raise files.trouble("use", self.path, error) from None
+        if database_file.is_damage(error):
+            raise database_file.trouble("use", self.path, error) from None
 
 
-@lru_cache(files.CACHED_STATEMENTS)
+@lru_cache(database_file.CACHED_STATEMENTS)
 def _select(shape: type[Row], source: str, limit: str = "") -> str:
     return f"SELECT {', '.join(shape.__struct_fields__)} FROM {source}{limit}"
 
 
-@lru_cache(files.CACHED_STATEMENTS)
+@lru_cache(database_file.CACHED_STATEMENTS)
 def _insert(table: str, *columns: str) -> str:
     return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
 
 
-@lru_cache(files.CACHED_STATEMENTS)
+@lru_cache(database_file.CACHED_STATEMENTS)
 def _update(table: str, key: tuple[str, ...], *columns: str) -> str:
     return f"UPDATE {table} SET {' = ?, '.join(columns)} = ? WHERE {' = ? AND '.join(key)} = ?"

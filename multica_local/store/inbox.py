@@ -1,12 +1,12 @@
+from multica_local.model.enums import InboxKind
 from multica_local.model.ids import INBOX, label
 from multica_local.model.records import InboxItem, Issue
-from multica_local.model.words import Notice
 from multica_local.store.database import Change, Database
 
 
 def add(
     db: Database,
-    kind: Notice,
+    kind: InboxKind,
     title: str,
     body: str,
     issue_id: int | None = None,
@@ -23,7 +23,7 @@ def add(
     db.announce(Change("inbox", issue_id, task_id, first=item_id))
 
 
-def add_about(db: Database, kind: Notice, issue: Issue, body: str, task_id: int | None = None) -> None:
+def add_about(db: Database, kind: InboxKind, issue: Issue, body: str, task_id: int | None = None) -> None:
     add(db, kind, f"{label(issue.id)} {issue.title}", body, issue.id, task_id)
 
 
@@ -35,7 +35,7 @@ def get(db: Database, item_id: int) -> InboxItem:
 
 
 def open_failures(db: Database) -> list[InboxItem]:
-    return db.all(InboxItem, "inbox WHERE NOT archived AND kind = ? ORDER BY id", Notice.TASK_FAILED)
+    return db.all(InboxItem, "inbox WHERE NOT archived AND kind = ? ORDER BY id", InboxKind.TASK_FAILED)
 
 
 def count_unread(db: Database) -> int:

@@ -1,6 +1,6 @@
 from msgspec.structs import asdict
 
-from multica_local.model.review import Lease
+from multica_local.model.workspaces import Lease
 from multica_local.store.database import Change, Database
 
 

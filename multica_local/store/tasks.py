@@ -3,9 +3,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from multica_local.model.enums import ACTIVE, TRANSITIONS, TaskStatus
 from multica_local.model.ids import CHAT, RANGE, TASK
 from multica_local.model.records import Task
-from multica_local.model.words import ACTIVE, TRANSITIONS, Status
 from multica_local.store.database import Change, Database
 
 UNSTARTED = "dispatched_at IS NULL AND completed_at IS NULL"
@@ -13,11 +13,11 @@ SINCE_LOOK = f"""tasks INDEXED BY tasks_by_end WHERE completed_at IS NOT NULL AN
     AND (completed_at, id) > (SELECT looked_at, looked_id FROM runtime)
     AND issue_id NOT BETWEEN {CHAT.base} AND {CHAT.base + RANGE}"""
 STAMPS = {
-    Status.DISPATCHED: "dispatched_at",
-    Status.RUNNING: "started_at",
-    Status.COMPLETED: "completed_at",
-    Status.FAILED: "completed_at",
-    Status.CANCELLED: "completed_at",
+    TaskStatus.DISPATCHED: "dispatched_at",
+    TaskStatus.RUNNING: "started_at",
+    TaskStatus.COMPLETED: "completed_at",
+    TaskStatus.FAILED: "completed_at",
+    TaskStatus.CANCELLED: "completed_at",
 }
 
 
@@ -61,7 +61,7 @@ def was_claimed(db: Database, issue_id: int, agent: str) -> bool:
     return bool(db.value(sql, issue_id, agent))
 
 
-def count_active(db: Database) -> dict[Status, int]:
+def count_active(db: Database) -> dict[TaskStatus, int]:
     sql = "SELECT count(*) FROM tasks WHERE status = ?"
     return {status: db.value(sql, status) for status in TRANSITIONS}
 
@@ -88,7 +88,7 @@ def locks_ever_held(db: Database, among: list[str]) -> bool:
     return bool(db.value(sql, *among))
 
 
-def add(db: Database, status: Status, **values: object) -> Task:
+def add(db: Database, status: TaskStatus, **values: object) -> Task:
     values |= {"status": status, "history": _step(db, status), "created_at": db.now, "queued_at": db.now}
     return _announced(db, get(db, db.insert("tasks", **values)))
 
@@ -101,20 +101,20 @@ def update(db: Database, task: Task, **values: Any) -> Task:
     return replace(task, **values)
 
 
-def move(db: Database, task: Task, status: Status, **values: Any) -> Task:
+def move(db: Database, task: Task, status: TaskStatus, **values: Any) -> Task:
     """The only way that a status changes. It fails if the task has moved since it was read."""
     if status not in TRANSITIONS.get(task.status, ()):
         raise ValueError(f"{TASK.show(task.id)} cannot go from {task.status} to {status}")
     values |= {"status": status, "history": task.history + _step(db, status)}
     if status in STAMPS:
         values[STAMPS[status]] = db.now
-    queued = {"queued_at": db.now} if status is Status.QUEUED else {}
+    queued = {"queued_at": db.now} if status is TaskStatus.QUEUED else {}
     if not db.update("tasks", {"id": task.id, "history": task.history}, **values, **queued):
         raise ValueError(f"{TASK.show(task.id)} is no longer {task.status}")
     return _announced(db, replace(task, **values))
 
 
-def _step(db: Database, status: Status) -> str:
+def _step(db: Database, status: TaskStatus) -> str:
     return f"{status} {db.now}\n"
 
 

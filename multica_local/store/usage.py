@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from multica_local.model.words import Grouping
+from multica_local.model.enums import Grouping
 from multica_local.store.database import Database
 
 SUMS = """runs completed failed cancelled run_seconds input_tokens output_tokens cache_read_tokens cache_write_tokens
@@ -43,3 +43,28 @@ def sums(db: Database, by: Sequence[Grouping], since: date, until: date, now: fl
     )
     period = {"since": since.isoformat(), "until": until.isoformat(), "now": now}
     return db.execute(" UNION ALL ".join(selects), period).fetchall()
+
+
+TOKENS = "input_tokens + output_tokens + cache_write_tokens"
+ENDED = "tasks INDEXED BY tasks_by_end WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL AND agent = :agent"
+
+
+def uncosted_tokens(db: Database, agent: str, since: float) -> int:
+    """Of the finished runs that were claimed since then."""
+    ((tokens,),) = db.execute(
+        f"""SELECT total({TOKENS}) FROM {ENDED}
+        AND completed_at >= :since AND dispatched_at >= :since AND cost_usd IS NULL""",
+        {"agent": agent, "since": since},
+    )
+    return int(tokens)
+
+
+def dollars_per_token(db: Database, agent: str) -> float | None:
+    """Over its latest runs that had a cost."""
+    ((price,),) = db.execute(
+        f"""SELECT total(cost_usd) / total(tokens) FROM (
+            SELECT cost_usd, {TOKENS} AS tokens FROM {ENDED} AND cost_usd > 0 ORDER BY completed_at DESC LIMIT 20
+        )""",
+        {"agent": agent},
+    )
+    return float(price) if price else None

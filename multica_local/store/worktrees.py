@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from multica_local.model.review import Worktree
+from multica_local.model.workspaces import Worktree
 from multica_local.store.database import Database
 
 

@@ -34,7 +34,7 @@ class Multica:
         alone: str | None = None,
     ) -> Trial:
         from multica_local.model.errors import Invalid
-        from multica_local.model.shapes import convert
+        from multica_local.model.validation import convert
         from multica_local.testing.trials.stage import Setup
         from multica_local.testing.trials.trial import start_trial
 

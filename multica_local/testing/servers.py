@@ -19,7 +19,7 @@ from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.errors import Problem
 from multica_local.testing.clock import MovedClock
-from multica_local.work import presence
+from multica_local.work import heartbeat
 
 T = TypeVar("T")
 PATIENCE = int(os.environ.get("MULTICA_TEST_PATIENCE", 240))
@@ -162,7 +162,7 @@ class MovedServer(ServerInThread):
         """A thread cannot be killed. So it is stopped, and its database put back as it was at this instant."""
 
         async def freeze() -> None:
-            await self.engine.ctx.record(presence.beat)  # a real one is never older than a few seconds
+            await self.engine.ctx.record(heartbeat.beat)  # a real one is never older than a few seconds
             with closing(sqlite3.connect(self.home.database)) as live:
                 live.backup(frozen)
             self.engine.dispatcher.stop()

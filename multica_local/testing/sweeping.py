@@ -8,10 +8,10 @@ import anyio
 from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.errors import Problem
-from multica_local.runtime.processes import sweeper
-from multica_local.runtime.processes.family import Processes
-from multica_local.runtime.run.workspace import remove_scratch
-from multica_local.store import errands, holds, spares
+from multica_local.process import exit_cleanup, helper_marks
+from multica_local.process.tree import ProcessTree
+from multica_local.runtime.run.launch_files import remove_scratch
+from multica_local.store import run_locks, spares
 from multica_local.store.database import Database
 
 PREFIX = "multica-scripted-"
@@ -21,7 +21,7 @@ GRACE = 1.0
 
 def swept_afterwards(root: Path) -> AbstractContextManager[object]:
     """If `root` outlasts the block or this process, what its home has started is ended, and it is removed."""
-    return sweeper.swept_afterwards(str(root), "_sweep", str(root))
+    return exit_cleanup.swept_afterwards(str(root), "_sweep", str(root))
 
 
 def sweep(root: str) -> None:
@@ -31,9 +31,9 @@ def sweep(root: str) -> None:
 
 async def _sweep(root: Path) -> None:
     with suppress(Problem), closing(Database(Home(root / HOME).database, snapshot=True)) as db:
-        held = holds.current(db)
-        for mark in (*errands.marks(db.path), *(hold.mark for hold in held)):
-            await Processes(mark, Clock()).end(GRACE)
+        held = run_locks.current(db)
+        for mark in (*helper_marks.marks(db.path), *(hold.mark for hold in held)):
+            await ProcessTree(mark, Clock()).end(GRACE)
         for scratch in (*spares.current(db), *(hold.scratch for hold in held)):
             await remove_scratch(scratch)
     await remove_scratch(str(root))

@@ -3,9 +3,9 @@
 from itertools import islice, takewhile
 
 from multica_local.config.autopilots import Autopilot
+from multica_local.model.enums import FiringSource, FiringStatus, OnMissedTick
 from multica_local.model.records import AutopilotState
 from multica_local.model.schedule import Schedule
-from multica_local.model.words import Missed, RunStatus, Source
 from multica_local.store import autopilots as stored
 from multica_local.work import autopilots
 from multica_local.work.context import Context
@@ -15,7 +15,7 @@ MOST_RECORDED = 2000
 MISSED = "It was missed while the computer slept or the server was down."
 
 
-async def keep_schedules(ctx: Context) -> None:
+async def fire_schedules(ctx: Context) -> None:
     with ctx.listening("config") as reconfigured:
         while True:
             reconfigured.clear()
@@ -55,10 +55,12 @@ def _take_ticks(ctx: Context, name: str, autopilot: Autopilot, schedule: Schedul
 
 
 def _cause_to_skip(ctx: Context, name: str, autopilot: Autopilot, late: bool, catching_up: bool) -> str | None:
-    if late and autopilot.missed is Missed.SKIP:
+    if late and autopilot.missed is OnMissedTick.SKIP:
         return MISSED
     # A run that slept along with the computer did not stand in for the missed ticks, so their firing follows it.
-    may_wait = catching_up and autopilot.missed is Missed.FIRE and not stored.first(ctx.db, name, RunStatus.WAITING)
+    may_wait = (
+        catching_up and autopilot.missed is OnMissedTick.FIRE and not stored.first(ctx.db, name, FiringStatus.WAITING)
+    )
     if autopilots.is_busy(ctx, name) and not may_wait:
         return autopilots.OVERLAP
     if (count := stored.awaiting_review(ctx.db, name)) >= ctx.limits.max_awaiting_review:
@@ -67,4 +69,4 @@ def _cause_to_skip(ctx: Context, name: str, autopilot: Autopilot, late: bool, ca
 
 
 def _offer(ctx: Context, name: str, at: float, skip: str | None) -> None:
-    autopilots.offer(ctx, name, Source.CRON, skip, key=f"tick {at:.0f}", scheduled_at=at)
+    autopilots.offer(ctx, name, FiringSource.CRON, skip, key=f"tick {at:.0f}", scheduled_at=at)

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from multica_local.config.autopilots import Autopilot
 from multica_local.config.environment import expand
+from multica_local.model.enums import FiringSource, FiringStatus
 from multica_local.model.errors import Invalid, NotFound, TooMany, Unauthorized
-from multica_local.model.records import Failure
-from multica_local.model.words import RunStatus, Source
+from multica_local.model.records import RunFailed
 from multica_local.store import autopilots as stored
 from multica_local.work import autopilots
 from multica_local.work.context import Context
@@ -68,8 +68,8 @@ def deliver(ctx: Context, name: str, headers: Mapping[str, str], body: bytes) ->
     if key and (earlier := stored.with_key(ctx.db, name, key)):
         return Receipt("duplicate", earlier.id)
     _check_rate(ctx, name)
-    run = autopilots.offer(ctx, name, Source.WEBHOOK, key=key, payload=text.strip())
-    if run.status is RunStatus.SKIPPED:
+    run = autopilots.offer(ctx, name, FiringSource.WEBHOOK, key=key, payload=text.strip())
+    if run.status is FiringStatus.SKIPPED:
         return Receipt("skipped", run.id, run.failure_reason)
     return Receipt("accepted", run.id)
 
@@ -79,7 +79,7 @@ def _check_signature(ctx: Context, autopilot: Autopilot, headers: Mapping[str, s
         return
     try:
         key = expand(autopilot.secret, ctx.environ).encode(errors="surrogateescape")
-    except Failure:
+    except RunFailed:
         raise Unauthorized("The autopilot's `secret` names a variable that the server lacks. Export it.") from None
     expected = "sha256=" + hmac.new(key, body, "sha256").hexdigest()
     if not key or not hmac.compare_digest(
@@ -101,7 +101,7 @@ def _event_names(headers: Mapping[str, str], payload: object) -> list[str]:
 
 
 def _check_rate(ctx: Context, name: str) -> None:
-    if stored.count(ctx.db, name, RunStatus.WAITING) >= MOST_WAITING:
+    if stored.count(ctx.db, name, FiringStatus.WAITING) >= MOST_WAITING:
         raise TooMany(f"{MOST_WAITING} deliveries already wait their turn. Send this one again later.")
-    if 0 <= ctx.db.now - stored.nth_last_time(ctx.db, name, Source.WEBHOOK, MOST_A_MINUTE) < 60:
+    if 0 <= ctx.db.now - stored.nth_last_time(ctx.db, name, FiringSource.WEBHOOK, MOST_A_MINUTE) < 60:
         raise TooMany(f"That is over {MOST_A_MINUTE} deliveries in a minute. Send this one again later.")

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import anyio
 
-from multica_local.runtime.processes.family import Processes
-from multica_local.store import holds
+from multica_local.process.tree import ProcessTree
+from multica_local.store import run_locks
 from multica_local.work.claiming import new_mark
 from multica_local.work.context import Context
 
@@ -24,21 +24,21 @@ log = logging.getLogger(__name__)
 async def keep_awake(ctx: Context) -> None:
     while True:
         with ctx.listening("task") as changed:
-            if not holds.current(ctx.db):
+            if not run_locks.current(ctx.db):
                 await changed.wait()
         await ctx.clock.sleep(DELAY)
-        if holds.current(ctx.db):
+        if run_locks.current(ctx.db):
             await _inhibit_until_idle(ctx)
 
 
 async def _inhibit_until_idle(ctx: Context) -> None:
-    processes = Processes(new_mark(), ctx.clock)
+    processes = ProcessTree(new_mark(), ctx.clock)
     try:
         with suppress(OSError):  # not every system offers it
             argv = [*INHIBITORS.get(sys.platform, ()), UNTIL_OUR_END]
             processes.spawn(argv, "/", ctx.environ, _complain, _complain)
         with ctx.listening("task", "task_updated") as changed:
-            while holds.current(ctx.db):
+            while run_locks.current(ctx.db):
                 await changed.wait()
                 await ctx.clock.sleep(DELAY)  # the next run often follows at once
                 changed.clear()

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from multica_local.config.files import DRAFT, own_drafts, replacing
 from multica_local.config.home import Home
 from multica_local.model.errors import Invalid, quote
-from multica_local.runtime.processes.sweeper import removed_afterwards
-from multica_local.store import files
+from multica_local.process.exit_cleanup import removed_afterwards
+from multica_local.store import database_file
 
 ARCHIVE = "sqlar (name TEXT PRIMARY KEY, mode INT, mtime INT, sz INT, data BLOB)"
 LINK = -1  # as a size
@@ -34,13 +34,16 @@ def saved_with_database(home: Home) -> tuple[Path, ...]:
 
 def back_up(home: Home, target: Path | None = None) -> Backup:
     """Needs no lock, and makes no run wait."""
-    with files.explaining("back up", home.database), closing(files.open_to_read(home.database)) as source:
-        if not files.format_of(source, home.database)[0]:
+    with (
+        database_file.explaining("back up", home.database),
+        closing(database_file.open_to_read(home.database)) as source,
+    ):
+        if not database_file.format_of(source, home.database)[0]:
             raise Invalid(f"{home.database} is empty, or is not ours. Check --home.")
         if target is None or target.is_dir():
-            target = files.new_backup_path(target or home.backups, "multica", ".db")
+            target = database_file.new_backup_path(target or home.backups, "multica", ".db")
         with new_file(target) as draft:
-            files.copy(source, draft)
+            database_file.copy(source, draft)
             with closing(sqlite3.connect(draft)) as copy, copy:
                 copy.execute("PRAGMA journal_mode = MEMORY")
                 copy.execute(f"CREATE TABLE {ARCHIVE}")

@@ -14,11 +14,11 @@ from msgspec import Struct
 from multica_local.model.durations import Duration
 from multica_local.model.errors import Invalid, NotFound, quote
 from multica_local.model.ids import ISSUE, JOB, label
-from multica_local.model.shapes import Shape
+from multica_local.model.validation import Schema
 from multica_local.providers.launching.sandbox import digest
-from multica_local.runtime.run.workspace import remove_scratch
-from multica_local.store import issues, upkeep
-from multica_local.store.disk import size_of
+from multica_local.runtime.run.launch_files import remove_scratch
+from multica_local.store import garbage, issues
+from multica_local.store.disk_use import size_of
 from multica_local.upkeep.restoring import STAGING
 from multica_local.work.context import Context
 
@@ -28,7 +28,7 @@ TOOL_HOME = re.compile(r"([A-Z]+-[0-9]+)-")
 DISCARDED = ".discarded-"
 
 
-class Cleaning(Shape, frozen=True):
+class Cleaning(Schema, frozen=True):
     older_than: str = "30d"
     dry_run: bool = False
     deleted_diffs: bool = False
@@ -56,16 +56,16 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
     going, kept = (diffs, []) if asked.deleted_diffs else ([], diffs)
     leftovers = await _clear_folders([*_unused_folders(ctx, before), *going], asked.dry_run)
     count = size = last = 0
-    while old := upkeep.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
+    while old := garbage.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
         lengths = [(task_id, length) for task_id, length in old if length]
         for task_ids, seq in _steps(lengths):
             size += await _clear_transcripts(ctx, task_ids, seq, asked.dry_run)
         count, last = count + len(lengths), old[-1][0]
         await anyio.lowlevel.checkpoint()
     if not asked.dry_run:
-        while await ctx.commit(lambda ctx: upkeep.release_pages(ctx.db)):
+        while await ctx.commit(lambda ctx: garbage.release_pages(ctx.db)):
             pass
-        upkeep.empty_log(ctx.db)
+        garbage.empty_log(ctx.db)
         ctx.disk.forget()
     staying = [await anyio.to_thread.run_sync(size_of, *paths) for paths in (kept, ctx.home.kept.glob("*"))]
     return Cleaned(asked.dry_run, count, size, leftovers, *staying)
@@ -86,7 +86,7 @@ def _steps(lengths: list[tuple[int, int]]) -> Iterator[tuple[list[int], int]]:
 
     A long one goes from its end, since readers count on numbers with no gap.
     """
-    together, rows, most = [], 0, upkeep.ROWS_AT_ONCE
+    together, rows, most = [], 0, garbage.ROWS_AT_ONCE
     for task_id, length in lengths:
         for seq in reversed(range(most, length, most)):
             yield [task_id], seq
@@ -99,9 +99,9 @@ def _steps(lengths: list[tuple[int, int]]) -> Iterator[tuple[list[int], int]]:
 
 
 async def _clear_transcripts(ctx: Context, task_ids: list[int], seq: int, dry_run: bool) -> int:
-    size = upkeep.transcript_size(ctx.db, task_ids, seq)
+    size = garbage.transcript_size(ctx.db, task_ids, seq)
     if not dry_run:
-        await ctx.attempt(lambda ctx: upkeep.clear_transcripts(ctx.db, task_ids, seq))
+        await ctx.attempt(lambda ctx: garbage.clear_transcripts(ctx.db, task_ids, seq))
     await anyio.lowlevel.checkpoint()
     return size
 
@@ -123,9 +123,9 @@ def _set_aside(path: Path) -> Path:
 
 def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
     """Only those with names of our own making. Of `work/`, only the empty ones that `run_only` firings leave."""
-    home, used = ctx.home, upkeep.places_in_use(ctx.db, before)
+    home, used = ctx.home, garbage.places_in_use(ctx.db, before)
     caches = {digest(os.path.realpath(directory)) for directory in {directory for _, directory in used}}
-    still_open = (issue_id for issue_id in upkeep.open_issues(ctx.db) if not JOB.owns(issue_id))
+    still_open = (issue_id for issue_id in garbage.open_issues(ctx.db) if not JOB.owns(issue_id))
     sessions = set(map(label, (*still_open, *(issue_id for issue_id, _ in used))))
     for path in _folders(home.cache, "*"):
         if DISCARDED in path.name or (CACHE.fullmatch(path.name) and path.name not in caches):
@@ -142,7 +142,7 @@ def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
 
 
 def _diffs_of_deleted_issues(ctx: Context, before: float) -> Iterator[Path]:
-    recent = {issue_id for issue_id, _ in upkeep.places_in_use(ctx.db, before)}
+    recent = {issue_id for issue_id, _ in garbage.places_in_use(ctx.db, before)}
     for path in _folders(ctx.home.diffs, f"{ISSUE.prefix}-*"):
         with suppress(NotFound):
             if (issue_id := ISSUE.parse(path.name)) not in recent and not issues.find(ctx.db, issue_id):

@@ -10,7 +10,7 @@ from pathlib import Path
 from multica_local.config.files import MAKE_WRITABLE
 from multica_local.config.home import Home
 from multica_local.model.errors import Conflict, Invalid
-from multica_local.store.files import IF_DAMAGED
+from multica_local.store.database_file import IF_DAMAGED
 
 RIVAL_PATIENCE = 15.0
 

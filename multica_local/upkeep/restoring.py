@@ -13,7 +13,8 @@ from multica_local.config.files import replacing
 from multica_local.config.home import Home
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import CHAT, ISSUE, JOB, Ids
-from multica_local.store import errands, files
+from multica_local.process import helper_marks
+from multica_local.store import database_file
 from multica_local.upkeep.backups import Backup, back_up, describe, saved_with_database, unpack
 from multica_local.upkeep.ownership import owning
 
@@ -34,15 +35,15 @@ def restore(home: Home, source: Path) -> Restored:
     with owning(home), tempfile.TemporaryDirectory(prefix=STAGING, dir=home.backups) as folder:
         staged = Home(folder)
         _copy(source, staged.database)
-        with files.explaining("restore", home.database), closing(sqlite3.connect(staged.database)) as db:
+        with database_file.explaining("restore", home.database), closing(sqlite3.connect(staged.database)) as db:
             with db:
                 _check_and_unpack(db, source, staged)
-            files.migrate(db, source)
+            database_file.migrate(db, source)
             with db:
                 paused = _fit(db, home)
             backup = describe(db, source)
         for mark in _ask_replaced(home, "SELECT mark FROM holds"):  # the next start ends what a crash left running
-            errands.add(home.database, mark)
+            helper_marks.add(home.database, mark)
         return Restored(backup, _swap(home, staged), paused)
 
 
@@ -51,12 +52,14 @@ def _copy(source: Path, target: Path) -> None:
         back_up(Home(source), target)
         return
     try:
-        with closing(files.open_to_read(source)) as db, replacing(target) as draft:
-            if not files.format_of(db, source)[0]:
+        with closing(database_file.open_to_read(source)) as db, replacing(target) as draft:
+            if not database_file.format_of(db, source)[0]:
                 raise _unfit(source, "it holds no data of multica-local")
-            files.copy(db, draft)
+            database_file.copy(db, draft)
     except sqlite3.Error as error:
-        raise (_unfit(source, error) if files.is_damage(error) else files.trouble("copy", source, error)) from None
+        raise (
+            _unfit(source, error) if database_file.is_damage(error) else database_file.trouble("copy", source, error)
+        ) from None
 
 
 def _check_and_unpack(db: sqlite3.Connection, source: Path, staged: Home) -> None:
@@ -77,7 +80,7 @@ def _unfit(source: Path, cause: object) -> Invalid:
 def _fit(db: sqlite3.Connection, home: Home) -> bool:
     """Makes the past safe to run in the present. True if that took a pause."""
     # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
-    db.execute("UPDATE holds SET mark = 1 << 61 | abs(random() >> 3), scratch = '', litter = NULL")
+    db.execute("UPDATE holds SET mark = 1 << 61 | abs(random() >> 3), scratch = '', placeholders = NULL")
     db.execute("DELETE FROM leases")
     db.execute("DELETE FROM spare_folders")
     # A new issue, firing or chat must not take over the directory or branch of one that came after the backup.
@@ -95,7 +98,7 @@ def _ask_replaced(home: Home, sql: str) -> list[int]:
     """It may be missing or damaged."""
     with suppress(OSError, sqlite3.Error):
         if home.database.stat().st_size:
-            with closing(files.open_to_read(home.database)) as db:
+            with closing(database_file.open_to_read(home.database)) as db:
                 return [row[0] for row in db.execute(sql)]
     return []
 
@@ -111,7 +114,7 @@ def _swap(home: Home, staged: Home) -> Path | None:
     names = [path.name for path in saved_with_database(staged) if path.exists()]
     names += [path.name for path in (*home.journals, home.database)]  # SQLite deletes a log that it finds alone
     replaced = [name for name in names if (home.root / name).exists() or (home.root / name).is_symlink()]
-    kept = files.new_backup_path(home.backups, "replaced") if replaced else None
+    kept = database_file.new_backup_path(home.backups, "replaced") if replaced else None
     if kept:
         kept.mkdir(0o700)
         for name in replaced:

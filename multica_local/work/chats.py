@@ -1,9 +1,9 @@
 """A chat is one conversation with one agent. Its messages are comments, and its turns are tasks."""
 
+from multica_local.model.enums import AuthorType, Priority, Trigger
 from multica_local.model.errors import Invalid
 from multica_local.model.ids import CHAT
 from multica_local.model.records import Comment, Issue, Task
-from multica_local.model.words import AuthorType, Priority, Trigger
 from multica_local.store import comments
 from multica_local.store import issues as stored
 from multica_local.work import issues

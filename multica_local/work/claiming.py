@@ -8,11 +8,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from multica_local.config.schema import Agent, Config, Limits
+from multica_local.model.enums import TaskStatus
 from multica_local.model.locks import conflict
-from multica_local.model.records import Hold, Task
-from multica_local.model.words import Status
-from multica_local.store import comments, holds, leases, queue, spares, tasks
-from multica_local.work.allowance import why_held
+from multica_local.model.records import RunLock, Task
+from multica_local.store import comments, leases, queue, run_locks, spares, tasks
+from multica_local.work.budgets import why_held
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
 
@@ -21,7 +21,7 @@ class Claim(NamedTuple):
     """A run keeps the settings that it was claimed with."""
 
     task: Task
-    hold: Hold
+    hold: RunLock
     agent: Agent
     limits: Limits
 
@@ -33,7 +33,7 @@ def is_worth_a_pass(ctx: Context) -> bool:
 def claim(ctx: Context) -> list[Claim]:
     if not is_worth_a_pass(ctx):
         return []
-    held = holds.current(ctx.db)
+    held = run_locks.current(ctx.db)
     leased = [lease.lock for lease in leases.current(ctx.db)]
     taken = [*(hold.lock for hold in held), *leased]  # held, or reserved by a better waiter
     names = [name for name in ctx.config.agents if may_start(ctx, held, name)]
@@ -47,29 +47,29 @@ def claim(ctx: Context) -> list[Claim]:
         if not any(conflict(task.lock, lock) for lock in taken):
             claims.append(_dispatch(ctx, task))
             held.append(claims[-1].hold)
-        elif task.status is Status.QUEUED:
-            tasks.move(ctx.db, task, Status.WAITING_LOCAL_DIRECTORY)
+        elif task.status is TaskStatus.QUEUED:
+            tasks.move(ctx.db, task, TaskStatus.WAITING_LOCAL_DIRECTORY)
         if not any(task.lock.startswith(lock) for lock in taken):
             taken.append(task.lock)
         if len(held) >= ctx.limits.max_concurrent_tasks:
             break
     for task in unvisited.values():
         if not any(conflict(task.lock, lock) for lock in taken):
-            tasks.move(ctx.db, task, Status.QUEUED)  # its directory is free, and now it lacks a slot
+            tasks.move(ctx.db, task, TaskStatus.QUEUED)  # its directory is free, and now it lacks a slot
     if claims and len(taken) > len(held) + len(leased):
         claims += claim(ctx)  # a waiter whose agent has just run out of slots holds nothing back any more
     return claims
 
 
-def may_start(ctx: Context, held: list[Hold], name: str) -> bool:
+def may_start(ctx: Context, held: list[RunLock], name: str) -> bool:
     return has_slot(ctx.config, held, name) and not why_held(ctx, name)
 
 
-def has_slot(config: Config, held: list[Hold], name: str) -> bool:
+def has_slot(config: Config, held: list[RunLock], name: str) -> bool:
     return sum(hold.agent == name for hold in held) < config.agents[name].max_concurrent_tasks
 
 
-def _line(ctx: Context, held: list[Hold], name: str, waiters: list[Task]) -> Iterator[Task]:
+def _line(ctx: Context, held: list[RunLock], name: str, waiters: list[Task]) -> Iterator[Task]:
     """An agent's candidates, best first, for as long as it may start one."""
     candidates = heapq.merge(waiters, queue.queued(ctx.db, name), key=_order)
     return takewhile(lambda _: may_start(ctx, held, name), candidates)
@@ -80,10 +80,10 @@ def _order(task: Task) -> tuple[int, int]:
 
 
 def _dispatch(ctx: Context, task: Task) -> Claim:
-    task = tasks.move(ctx.db, task, Status.DISPATCHED, last_comment_id=comments.last_id(ctx.db, task.issue_id))
+    task = tasks.move(ctx.db, task, TaskStatus.DISPATCHED, last_comment_id=comments.last_id(ctx.db, task.issue_id))
     scratch = spares.take(ctx.db) or new_scratch()
-    hold = Hold(task.id, task.issue_id, task.agent, task.lock, new_mark(), scratch, None)
-    holds.add(ctx.db, hold)
+    hold = RunLock(task.id, task.issue_id, task.agent, task.lock, new_mark(), scratch, None)
+    run_locks.add(ctx.db, hold)
     return Claim(task, hold, ctx.config.agents[task.agent], ctx.limits)
 
 

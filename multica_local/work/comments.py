@@ -2,11 +2,11 @@
 
 import re
 
+from multica_local.model.enums import AuthorType, Trigger
 from multica_local.model.errors import Invalid
 from multica_local.model.ids import CHAT, ISSUE
 from multica_local.model.mentions import mentions
 from multica_local.model.records import Comment, Issue, Task
-from multica_local.model.words import AuthorType, Trigger
 from multica_local.store import comments, issues
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, wake

@@ -12,8 +12,8 @@ from multica_local.config.home import Home
 from multica_local.config.schema import Config, Limits
 from multica_local.model.errors import Problem
 from multica_local.store.database import Change, Database
-from multica_local.store.disk import Meter
-from multica_local.store.files import is_locked_out, may_pass, trouble
+from multica_local.store.database_file import is_locked_out, may_pass, trouble
+from multica_local.store.disk_use import DiskMeter
 from multica_local.work.settings import Settings
 
 P = ParamSpec("P")
@@ -32,7 +32,7 @@ class Context:
         self.settings = settings
         self.clock = clock
         self.environ = environ
-        self.disk = Meter(home)
+        self.disk = DiskMeter(home)
         self.listeners: list[Callable[[Sequence[Change]], None]] = []
         # A commit costs more than most writes. So each also carries what runs have yet to record, and a claim pass.
         self.outboxes: list[Outbox] = []

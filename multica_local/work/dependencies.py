@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from multica_local.model.enums import IssueStatus
 from multica_local.model.errors import Invalid
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
-from multica_local.model.words import IssueStatus
 from multica_local.store import dependencies, issues
 from multica_local.work.context import Context
+from multica_local.work.issue_status import block, hold_back, release
 from multica_local.work.queueing import awaited
-from multica_local.work.statuses import block, hold_back, release
 
 
 def set_after(ctx: Context, issue: Issue, predecessors: Sequence[Issue], by: Task | None) -> Issue:

@@ -10,10 +10,10 @@ from typing import TypedDict
 from multica_local.config.home import Home
 from multica_local.config.schema import Config, Project
 from multica_local.git.layout import layout_of
+from multica_local.model.enums import Mode
 from multica_local.model.errors import Invalid, quote
 from multica_local.model.ids import label
 from multica_local.model.records import Issue
-from multica_local.model.words import Mode
 
 SYSTEM_ROOTS = (
     "/ /Applications /Library /System /Users /Volumes /bin /boot /dev /etc /home /lib /lib64 /media /mnt /opt "

@@ -4,7 +4,7 @@ from multica_local.model import imports
 from multica_local.model.errors import Invalid
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue
-from multica_local.model.shapes import convert
+from multica_local.model.validation import convert
 from multica_local.work import issues
 from multica_local.work.context import Context
 from multica_local.work.requests import Import, NewIssue

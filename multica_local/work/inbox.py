@@ -5,23 +5,23 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from multica_local.model.diffs import Diffstat
+from multica_local.model.enums import CheckResult, InboxKind
 from multica_local.model.errors import Problem
 from multica_local.model.ids import CHAT, ISSUE, TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import InboxItem, Task
-from multica_local.model.words import Check, Notice
-from multica_local.store import inbox, lists
+from multica_local.store import batch_reads, inbox
 from multica_local.work import reruns
 from multica_local.work.context import Context
 
-FAILURES = (Notice.TASK_FAILED, Notice.AUTOPILOT_FAILED, Notice.AGENT_BLOCKED)
+FAILURES = (InboxKind.TASK_FAILED, InboxKind.AUTOPILOT_FAILED, InboxKind.AGENT_BLOCKED)
 
 
 class ItemView(Struct):
     """As the API gives it, and the `notify` command gets it."""
 
     id: int
-    kind: Notice
+    kind: InboxKind
     issue_id: str | None
     chat_id: str | None
     task_id: str | None
@@ -33,7 +33,7 @@ class ItemView(Struct):
     archived: bool
     created_at: datetime
     diffstat: Diffstat | None  # these three are the whole issue's, on an item about a run
-    check: Check | None
+    check: CheckResult | None
     cost_usd: float | None
 
 
@@ -43,8 +43,8 @@ def item_view(ctx: Context, item: InboxItem) -> ItemView:
 
 def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
     issue_ids = [item.issue_id for item in items if item.issue_id and item.task_id]
-    reviews, costs = lists.issue_reviews(ctx.db, issue_ids), lists.costs(ctx.db, issue_ids)
-    reasons = lists.failure_reasons(ctx.db, [item.task_id for item in items if item.task_id])
+    reviews, costs = batch_reads.issue_reviews(ctx.db, issue_ids), batch_reads.costs(ctx.db, issue_ids)
+    reasons = batch_reads.failure_reasons(ctx.db, [item.task_id for item in items if item.task_id])
 
     def view(item: InboxItem) -> ItemView:
         issue_id = item.issue_id if item.issue_id and item.task_id else 0

@@ -11,19 +11,19 @@ from msgspec.structs import asdict
 from multica_local.config.home import Home
 from multica_local.config.schema import Config
 from multica_local.git.layout import layout_of
-from multica_local.model.errors import Conflict, Forbidden, Invalid, NotFound, blaming
+from multica_local.model.enums import CLOSED, READY, SETTLED, IssueStatus, Mode, Trigger
+from multica_local.model.errors import Conflict, Forbidden, Invalid, NotFound, about_field
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
-from multica_local.model.words import CLOSED, READY, SETTLED, IssueStatus, Mode, Trigger
 from multica_local.store import dependencies, issues, tasks
-from multica_local.work import rights, worktrees
+from multica_local.work import permissions, worktrees
 from multica_local.work.context import Context
 from multica_local.work.dependencies import refuse_cycle, set_after
 from multica_local.work.directories import project_of, usable_directory, workspace_of
-from multica_local.work.finishing import cancel
+from multica_local.work.issue_status import block, child_left, release, set_status
+from multica_local.work.outcomes import cancel
 from multica_local.work.queueing import Cause, follow_issue, new_workspace, wake
 from multica_local.work.requests import IssueChange, NewIssue
-from multica_local.work.statuses import block, child_left, release, set_status
 
 LATEST_START = 7_000_000_000  # in the year 2191
 
@@ -38,7 +38,9 @@ def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
             raise Forbidden("A run creates sub-issues of its own issue only. Leave `parent` out.")
         _refuse_done(new.status)
         if new.assignee and (
-            objection := rights.objection(ctx, by, ctx.config.lead(ctx.config.assignee_name(new.assignee))[0], origin)
+            objection := permissions.objection(
+                ctx, by, ctx.config.lead(ctx.config.assignee_name(new.assignee))[0], origin
+            )
         ):
             raise Forbidden(objection)
         parent = origin if ISSUE.owns(origin.id) else None
@@ -192,7 +194,7 @@ def checked_title(typed: str) -> str:
 
 
 def _assignee(ctx: Context, typed: str | None) -> str | None:
-    with blaming("assignee"):
+    with about_field("assignee"):
         return ctx.config.assignee_name(typed) if typed else None
 
 
@@ -207,7 +209,7 @@ def checked_location(
 ) -> dict[str, str | None]:
     if directory and project:
         raise Invalid("An issue takes a directory or a project, not both. Leave one out.", "project")
-    with blaming("project" if project else "directory"):
+    with about_field("project" if project else "directory"):
         if project:
             project = config.project_name(project)
             directory = config.projects[project].path

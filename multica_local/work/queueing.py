@@ -4,17 +4,17 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from multica_local.model.enums import PRIORITIES, READY, UNSTARTED, InboxKind, TaskStatus, Trigger
 from multica_local.model.ids import ISSUE
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Issue, Outcome, Task
 from multica_local.model.retries import USUAL_ATTEMPTS
-from multica_local.model.words import PRIORITIES, READY, UNSTARTED, Notice, Status, Trigger
 from multica_local.store import comments, dependencies, inbox, issues, tasks
-from multica_local.work import rights
+from multica_local.work import permissions
 from multica_local.work.context import Context
 from multica_local.work.directories import place_of
 
-STATUS_OF = {None: Status.COMPLETED, Reason.CANCELLED: Status.CANCELLED}
+STATUS_OF = {None: TaskStatus.COMPLETED, Reason.CANCELLED: TaskStatus.CANCELLED}
 DELEGATING = (Trigger.MENTION, Trigger.ASSIGNMENT, Trigger.DEPENDENCY)
 
 
@@ -40,7 +40,7 @@ def wake(
         issues.update(ctx.db, issue, awaiting_chain=cause.chain, awaiting_by=cause.by.id if cause.by else None)
         return None
     by = cause.by
-    if by and trigger is Trigger.MENTION and (objection := rights.objection(ctx, by, agent, issue)):
+    if by and trigger is Trigger.MENTION and (objection := permissions.objection(ctx, by, agent, issue)):
         comments.add_system(ctx.db, issue.id, objection)
         return None
     delegated = by and by.squad and by.agent != agent and trigger in DELEGATING
@@ -54,7 +54,7 @@ def wake(
             squad=task.squad or squad,
             delegator_id=task.delegator_id or delegator_id,
         )
-        if by is None and task.status is Status.DEFERRED:
+        if by is None and task.status is TaskStatus.DEFERRED:
             task = reschedule(ctx, task, issue.start_at)
     elif tasks.chain_length(ctx.db, cause.chain) >= ctx.limits.max_chain_runs:
         _report_cap(ctx, issue, agent)
@@ -65,7 +65,7 @@ def wake(
     tasks.link_comments(ctx.db, task.id, comment_ids)
     if agent not in ctx.config.agents:
         news = f"It waits for {agent}, which is not in {ctx.settings.path}. Put that back, or reassign the issue."
-        inbox.add_about(ctx.db, Notice.STALLED, issue, news)
+        inbox.add_about(ctx.db, InboxKind.STALLED, issue, news)
     return task
 
 
@@ -92,7 +92,7 @@ def add_task(
         issue_id=issue.id,
         agent=agent,
         trigger=trigger,
-        status=Status.DEFERRED if later else Status.QUEUED,
+        status=TaskStatus.DEFERRED if later else TaskStatus.QUEUED,
         due_at=due_at if later else None,
         **place_of(ctx.home, issue, workspace),
         **(defaults | values),
@@ -104,7 +104,7 @@ def close(ctx: Context, task: Task, outcome: Outcome) -> Task:
     return tasks.move(
         ctx.db,
         task,
-        STATUS_OF.get(outcome.reason, Status.FAILED),
+        STATUS_OF.get(outcome.reason, TaskStatus.FAILED),
         failure_reason=outcome.reason,
         error=outcome.error,
         output=outcome.output,
@@ -115,17 +115,17 @@ def close(ctx: Context, task: Task, outcome: Outcome) -> Task:
 def _report_cap(ctx: Context, issue: Issue, agent: str) -> None:
     news = f"{agent} was not woken: one action has caused {ctx.limits.max_chain_runs} runs. Comment to let work go on."
     comments.add_system(ctx.db, issue.id, news)
-    inbox.add_about(ctx.db, Notice.CHAIN_LIMIT, issue, news)
+    inbox.add_about(ctx.db, InboxKind.CHAIN_LIMIT, issue, news)
 
 
 def reschedule(ctx: Context, task: Task, due_at: float | None) -> Task:
     """Makes an unstarted task due at that time, or now."""
-    deferred = task.status is Status.DEFERRED
+    deferred = task.status is TaskStatus.DEFERRED
     if due_at is None or due_at <= ctx.db.now:
-        return tasks.move(ctx.db, task, Status.QUEUED, due_at=None) if deferred else task
+        return tasks.move(ctx.db, task, TaskStatus.QUEUED, due_at=None) if deferred else task
     if deferred:
         return tasks.update(ctx.db, task, due_at=due_at)
-    return tasks.move(ctx.db, task, Status.DEFERRED, due_at=due_at)
+    return tasks.move(ctx.db, task, TaskStatus.DEFERRED, due_at=due_at)
 
 
 def relocate(ctx: Context, task: Task, issue: Issue, workspace: str | None = None) -> Task:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, UnsetType
 
-from multica_local.model.shapes import Shape
-from multica_local.model.words import IssueStatus, Mode, Priority, Side
+from multica_local.model.enums import DiffSide, IssueStatus, Mode, Priority
+from multica_local.model.validation import Schema
 
 Title = Annotated[str, Meta(max_length=500)]
 Name = Annotated[str, Meta(max_length=200)]
@@ -16,7 +16,7 @@ After = Name | Annotated[list[Name], Meta(max_length=100)]
 RowId = Annotated[int, Meta(ge=0, le=10**15)]
 
 
-class NewIssue(Shape, frozen=True):
+class NewIssue(Schema, frozen=True):
     title: Title
     description: str | None = None
     assignee: Name | None = None
@@ -31,7 +31,7 @@ class NewIssue(Shape, frozen=True):
     start: Annotated[bool, Meta(description="False assigns the issue without queueing a task.")] = True
 
 
-class IssueChange(Shape, frozen=True):
+class IssueChange(Schema, frozen=True):
     title: Title | UnsetType = UNSET
     description: str | UnsetType | None = UNSET
     assignee: Name | UnsetType | None = UNSET
@@ -49,31 +49,31 @@ class IssueChange(Shape, frozen=True):
     ] = UNSET
 
 
-class NewComment(Shape, frozen=True):
+class NewComment(Schema, frozen=True):
     content: str
     parent_id: RowId | None = None
 
 
-class LineComment(Shape, frozen=True):
+class LineComment(Schema, frozen=True):
     path: Annotated[str, Meta(min_length=1, max_length=4096)]
     line: Annotated[int, Meta(ge=1, le=10**9)]
     text: str
-    side: Side = Side.NEW
+    side: DiffSide = DiffSide.NEW
     code: Annotated[str, Meta(max_length=4000, description="The line itself, to quote to the agent.")] | None = None
 
 
-class NewReview(Shape, frozen=True):
+class NewReview(Schema, frozen=True):
     comments: Annotated[tuple[LineComment, ...], Meta(max_length=500)] = ()
     summary: str | None = None
 
 
-class NewChat(Shape, frozen=True):
+class NewChat(Schema, frozen=True):
     agent: Name | None = None
     directory: Directory | None = None
     project: Name | None = None
 
 
-class Import(Shape, frozen=True):
+class Import(Schema, frozen=True):
     text: Annotated[str, Meta(description="A Markdown checklist, or the JSON of `gh issue list --json`.")]
     assignee: Name | None = None
     priority: Priority = Priority.NONE

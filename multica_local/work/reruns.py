@@ -3,18 +3,18 @@
 from typing import Any
 
 from multica_local.config.environment import agent_environment
+from multica_local.model.enums import Mode, TaskStatus, Trigger
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import ISSUE, JOB, TASK, label
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure, Issue, Outcome, Task
-from multica_local.model.words import Mode, Status, Trigger
+from multica_local.model.records import Issue, Outcome, RunFailed, Task
 from multica_local.providers import registry
 from multica_local.store import issues, runtime, tasks
 from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory, workspace_of
+from multica_local.work.issue_status import how_to_start_anyway
 from multica_local.work.queueing import Cause, add_task, awaited, close, new_workspace, rank_of
-from multica_local.work.retrying import retry_for_person, workspace_used
-from multica_local.work.statuses import how_to_start_anyway
+from multica_local.work.retries import retry_for_person, workspace_used
 
 
 def retry(ctx: Context, issue_id: int, task_id: int) -> Task:
@@ -25,7 +25,7 @@ def retry(ctx: Context, issue_id: int, task_id: int) -> Task:
         raise Invalid(f"{name} belongs to {label(ended.issue_id)}. Retry it there.")
     if JOB.owns(issue.id):
         raise Conflict(f"{name} is a `run_only` autopilot's. Fire that again with `multica-local autopilot trigger`.")
-    if ended.status not in (Status.FAILED, Status.CANCELLED):
+    if ended.status not in (TaskStatus.FAILED, TaskStatus.CANCELLED):
         raise Conflict(f"{name} is {ended.status}, and only a failed or cancelled task is retried. Rerun the issue.")
     _refuse_if_early(ctx, issue)
     refuse_if_it_cannot_run(ctx, ended.agent, issue.directory)
@@ -64,7 +64,7 @@ def refuse_if_it_cannot_run(ctx: Context, name: str, directory: str | None) -> N
     try:
         agent = ctx.config.agents[name]
         registry.locate(agent, agent_environment(agent, ctx.environ), directory or str(ctx.home.work))
-    except Failure as failure:
+    except RunFailed as failure:
         raise Conflict(f"The agent {name} cannot run: {failure}") from None
 
 

@@ -6,22 +6,22 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from multica_local.model.diffs import Diffstat, Trees
+from multica_local.model.enums import CLOSED, AuthorType, CheckResult, DiffSide, IssueStatus, Trigger, WorktreeState
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Comment, Issue, Task
-from multica_local.model.review import Review, Worktree
 from multica_local.model.text import fenced
-from multica_local.model.words import CLOSED, AuthorType, Check, IssueStatus, Side, Trigger, WorktreeState
-from multica_local.store import comments, issues, reviews, tasks
+from multica_local.model.workspaces import Changeset, Worktree
+from multica_local.store import changesets, comments, issues, tasks
 from multica_local.work import comments as commenting
 from multica_local.work import worktrees
 from multica_local.work.context import Context
+from multica_local.work.issue_status import set_status
 from multica_local.work.queueing import Cause, wake
 from multica_local.work.requests import LineComment, NewComment, NewReview
-from multica_local.work.statuses import set_status
 
 
-class Kept(NamedTuple):
+class StoredDiff(NamedTuple):
     """A diff whose files are stored."""
 
     checkout: str
@@ -29,28 +29,28 @@ class Kept(NamedTuple):
     diffstat: Diffstat
 
 
-def save_diff(ctx: Context, issue_id: int, task_id: int, kept: Kept, made_from: str | None = None) -> None:
+def save_diff(ctx: Context, issue_id: int, task_id: int, kept: StoredDiff, made_from: str | None = None) -> None:
     before, after = kept.trees or (None, None)
     place = {"checkout": kept.checkout, "before": before, "after": after, "made_from": made_from}
     _save(ctx, issue_id, task_id, **place, **asdict(kept.diffstat))
 
 
-def save_worktree_diff(ctx: Context, worktree: Worktree, kept: Kept, made_from: str) -> None:
+def save_worktree_diff(ctx: Context, worktree: Worktree, kept: StoredDiff, made_from: str) -> None:
     """It is its issue's, unless a rerun has left it behind."""
     issue = issues.find(ctx.db, worktree.issue_id)
     present = issue and worktrees.open_worktree(ctx, issue)
     if present and present.name == worktree.name:
-        save_diff(ctx, worktree.issue_id, reviews.WHOLE_ISSUE, kept, made_from)
+        save_diff(ctx, worktree.issue_id, changesets.WHOLE_ISSUE, kept, made_from)
 
 
-def save_check(ctx: Context, task: Task, verdict: Check | None) -> None:
+def save_check(ctx: Context, task: Task, verdict: CheckResult | None) -> None:
     """None is for a run that changed files and was not checked, which outdates the issue's result."""
-    for task_id in (task.id, reviews.WHOLE_ISSUE):
+    for task_id in (task.id, changesets.WHOLE_ISSUE):
         _save(ctx, task.issue_id, task_id, verdict=verdict)
 
 
 def outdate_check(ctx: Context, issue_id: int) -> None:
-    _save(ctx, issue_id, reviews.WHOLE_ISSUE, verdict=None)
+    _save(ctx, issue_id, changesets.WHOLE_ISSUE, verdict=None)
 
 
 def add_review(ctx: Context, issue_id: int, review: NewReview) -> tuple[Comment, list[Task]]:
@@ -65,14 +65,14 @@ def add_review(ctx: Context, issue_id: int, review: NewReview) -> tuple[Comment,
 
 
 def _line_comment(remark: LineComment) -> str:
-    side = " as it was before your changes" if remark.side is Side.OLD else ""
+    side = " as it was before your changes" if remark.side is DiffSide.OLD else ""
     path = remark.path.replace("\n", r"\n").replace("`", r"\x60")
     quoted = [fenced(remark.code)] if remark.code else []
     return "\n\n".join([f"`{path}:{remark.line}`{side}", *quoted, remark.text.strip()])
 
 
-def to_undo(ctx: Context, task: Task, undone: bool) -> Review:
-    name, review = TASK.show(task.id), reviews.find(ctx.db, task.issue_id, task.id)
+def to_undo(ctx: Context, task: Task, undone: bool) -> Changeset:
+    name, review = TASK.show(task.id), changesets.find(ctx.db, task.issue_id, task.id)
     if task.completed_at is None:
         raise Conflict(f"{name} is {task.status}. Wait for it to end, or cancel it.")
     if task.worktree:
@@ -138,8 +138,8 @@ def ask_to_resolve(ctx: Context, issue_id: int, target: str, conflicts: Sequence
 
 
 def _save(ctx: Context, issue_id: int, task_id: int, **values: object) -> None:
-    reviews.save(ctx.db, issue_id, task_id, **values)
-    if task_id != reviews.WHOLE_ISSUE:
+    changesets.save(ctx.db, issue_id, task_id, **values)
+    if task_id != changesets.WHOLE_ISSUE:
         tasks.update(ctx.db, tasks.get(ctx.db, task_id))
     elif issue := issues.find(ctx.db, issue_id):
         issues.update(ctx.db, issue)

@@ -7,8 +7,8 @@ from datetime import date, timedelta
 from msgspec import Struct, field
 from msgspec.json import decode
 
+from multica_local.model.enums import Grouping
 from multica_local.model.errors import Invalid
-from multica_local.model.words import Grouping
 from multica_local.store import usage
 from multica_local.work.context import Context
 

@@ -5,14 +5,14 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from multica_local.git.extras import Extras
 from multica_local.git.layout import layout_at, layout_of
+from multica_local.git.untracked_files import Extras
+from multica_local.model.enums import Mode, Preparation, WorktreeState
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue
-from multica_local.model.review import Worktree
-from multica_local.model.words import Mode, Readiness, WorktreeState
-from multica_local.store import comments, issues, reviews, tasks, worktrees
+from multica_local.model.workspaces import Worktree
+from multica_local.store import changesets, comments, issues, tasks, worktrees
 from multica_local.work.context import Context
 from multica_local.work.directories import workspace_of
 
@@ -85,7 +85,7 @@ def begin(ctx: Context, worktree: Worktree) -> None:
         elif other.checkout == worktree.checkout:
             worktrees.retarget(ctx.db, other, worktree.branch)
     worktrees.add(ctx.db, worktree)
-    reviews.forget(ctx.db, worktree.issue_id)
+    changesets.forget(ctx.db, worktree.issue_id)
     _announce(ctx, worktree)
 
 
@@ -94,8 +94,8 @@ def update(ctx: Context, worktree: Worktree, /, **values: Any) -> Worktree:
     return worktrees.update(ctx.db, worktree, **values)
 
 
-def set_readiness(ctx: Context, worktree: Worktree, readiness: Readiness, extras: Extras | None = None) -> None:
-    worktrees.update(ctx.db, worktree, readiness=readiness)
+def set_preparation(ctx: Context, worktree: Worktree, preparation: Preparation, extras: Extras | None = None) -> None:
+    worktrees.update(ctx.db, worktree, preparation=preparation)
     if extras is not None:
         worktrees.set_extras(ctx.db, worktree.name, extras)
 

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from multica_local.config.schema import plain_data
-from multica_local.model.words import ProviderName
+from multica_local.model.enums import ProviderName
 from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at

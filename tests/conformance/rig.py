@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 
+from multica_local.model.enums import ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
-from multica_local.model.words import ProviderName
 from multica_local.testing.model_server.faults import CAUSABLE
 
 FAKES = Path(__file__).with_name("fakes")

@@ -1,6 +1,6 @@
 """The tables of docs/tools.md: `python -m tests.conformance.table`. The suite runs each check that they tick."""
 
-from multica_local.model.words import ProviderName
+from multica_local.model.enums import ProviderName
 from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server.faults import CAUSABLE
 from tests.conformance.rig import PROVIDERS, rig_of

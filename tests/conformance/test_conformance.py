@@ -8,11 +8,11 @@ from unittest.mock import patch
 
 import pytest
 
+from multica_local.model.enums import ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
-from multica_local.model.words import ProviderName
+from multica_local.process.marks import is_alive
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.processes.marks import is_alive
 from multica_local.testing.model_server.wire import REPLY_USAGE
 from multica_local.testing.pointing import PRICES
 from tests.conformance.rig import PROVIDERS, rig_of

@@ -8,7 +8,7 @@ from threading import Event
 
 import pytest
 
-from multica_local.work import claiming, running
+from multica_local.work import claiming, run_records
 
 pytestmark = pytest.mark.skipif(sys.platform == "darwin", reason="macOS flushes with another call.")
 
@@ -56,7 +56,7 @@ def test_a_fault_in_the_claim_pass_does_not_refuse_the_request_that_carried_it(s
 def test_a_fault_in_what_a_run_records_stays_with_that_run(server, puppets):
     issue, ctx = server.create(), server.engine.ctx
     run = puppets.next()
-    ctx.outboxes.append(faulty := [lambda: running.save_session(ctx, 999, "", None)])
+    ctx.outboxes.append(faulty := [lambda: run_records.save_session(ctx, 999, "", None)])
     server.comment(issue, "/note Still heard.")
     run.complete()
     assert (server.ended(run.task)["status"], len(faulty)) == ("completed", 1)

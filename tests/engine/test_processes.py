@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from multica_local.runtime.processes import family, marks
-from multica_local.runtime.processes.marks import EnvironmentMarks, is_alive
-from multica_local.runtime.run import workspace
+from multica_local.process import marks, tree
+from multica_local.process.marks import EnvironmentMarks, is_alive
+from multica_local.runtime.run import launch_files
 from tests.support.servers import PATIENCE
 
 LEFT_BEHIND = {
@@ -29,7 +29,7 @@ linux_only = pytest.mark.skipif(not psutil.LINUX, reason="Only Linux can trace s
 @pytest.fixture(params=["native", "portable"])
 def either_way(request, monkeypatch):
     if request.param == "portable":
-        monkeypatch.setattr(family, "marks_for", EnvironmentMarks)
+        monkeypatch.setattr(tree, "marks_for", EnvironmentMarks)
         monkeypatch.delattr(os, "pidfd_open", raising=False)
 
 
@@ -237,7 +237,7 @@ def test_a_fault_in_clearing_up_still_ends_the_task(server, puppets, repo, monke
     server.create(directory=repo)
     run = puppets.next()
     with monkeypatch.context() as patch:
-        patch.setattr(workspace, "is_as_new", broken)
+        patch.setattr(launch_files, "is_as_new", broken)
         run.complete()
         assert (server.ended(run.task)["status"], server.holders()) == ("completed", [])
     assert f"{run.task} could not be cleared up after" in caplog.text

@@ -13,24 +13,24 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from multica_local.clock import Clock
 from multica_local.config.home import Home
+from multica_local.model.enums import ACTIVE, DORMANT, TRANSITIONS, UNSTARTED, IssueStatus, Priority, TaskStatus
 from multica_local.model.errors import Problem
 from multica_local.model.locks import conflict
-from multica_local.model.reasons import POISON, Reason
+from multica_local.model.reasons import SESSION_BREAKING, Reason
 from multica_local.model.records import Issue, Outcome, Task
-from multica_local.model.words import ACTIVE, DORMANT, TRANSITIONS, UNSTARTED, IssueStatus, Priority, Status
 from multica_local.runtime.recovery import settle
 from multica_local.runtime.run import prompt
 from multica_local.store import comments as thread
-from multica_local.store import dependencies, holds, runtime, tasks
+from multica_local.store import dependencies, run_locks, runtime, tasks
 from multica_local.store import issues as stored
 from multica_local.store.database import Database
-from multica_local.work import claiming, comments, finishing, presence, reruns, running
+from multica_local.work import claiming, comments, heartbeat, outcomes, reruns, run_records
 from multica_local.work import issues as work_issues
 from multica_local.work.context import Context
 from multica_local.work.queueing import awaited
 from multica_local.work.requests import IssueChange, NewComment, NewIssue
 from multica_local.work.settings import Settings
-from multica_local.work.waiting import waiting_reason
+from multica_local.work.waiting_reasons import waiting_reason
 
 SLOTS, SLOTS_OF = 3, {"a": 2, "b": 1}
 CHAIN = 5
@@ -94,8 +94,10 @@ class Engine(RuleBasedStateMachine):
 
     def next_claims(self):
         """The rules of claiming, written for clarity and not for speed."""
-        held, claimed = list(holds.current(self.db)), []
-        ready = [task for task in self.tasks() if task.status in (Status.QUEUED, Status.WAITING_LOCAL_DIRECTORY)]
+        held, claimed = list(run_locks.current(self.db)), []
+        ready = [
+            task for task in self.tasks() if task.status in (TaskStatus.QUEUED, TaskStatus.WAITING_LOCAL_DIRECTORY)
+        ]
         while not runtime.is_paused(self.db):
             before, reserved = len(claimed), []
             for task in sorted(ready, key=lambda task: (task.rank, task.id)):
@@ -172,12 +174,12 @@ class Engine(RuleBasedStateMachine):
         else:
             assert stored.get(self.db, issue.id).awaiting_chain and awaited(self.ctx, issue)
 
-    @precondition(lambda self: holds.current(self.db))
+    @precondition(lambda self: run_locks.current(self.db))
     @rule(pick=PICK, agent=AGENTS, in_order=st.booleans())
     def delegate(self, pick, agent, in_order):
         self.launch(pick)
-        by = tasks.get(self.db, self.one_of(holds.current(self.db), pick).task_id)
-        if by.status is Status.RUNNING:
+        by = tasks.get(self.db, self.one_of(run_locks.current(self.db), pick).task_id)
+        if by.status is TaskStatus.RUNNING:
             after = [str(sibling.id) for sibling in stored.children(self.db, by.issue_id)[-1:] if in_order]
             self.do(work_issues.create, NewIssue("Part", assignee=agent, after=after), by)
 
@@ -196,17 +198,17 @@ class Engine(RuleBasedStateMachine):
     def cancel_or_retry(self, pick):
         task = self.one_of(self.tasks(), pick)
         if task.status in ACTIVE:
-            assert self.do(finishing.cancel, task.id).status is Status.CANCELLED
+            assert self.do(outcomes.cancel, task.id).status is TaskStatus.CANCELLED
         else:
             self.do(reruns.retry, task.issue_id, task.id)
 
-    @precondition(lambda self: holds.current(self.db))
+    @precondition(lambda self: run_locks.current(self.db))
     @rule(pick=PICK)
     def launch(self, pick):
-        task = tasks.get(self.db, self.one_of(holds.current(self.db), pick).task_id)
-        if task.status is not Status.DISPATCHED:
+        task = tasks.get(self.db, self.one_of(run_locks.current(self.db), pick).task_id)
+        if task.status is not TaskStatus.DISPATCHED:
             return
-        resumed = running.session_to_resume(self.ctx, task, "scripted")
+        resumed = run_records.session_to_resume(self.ctx, task, "scripted")
         assert not resumed or (resumed.id not in self.poisoned and not task.fresh)
         briefing = prompt.gather(self.db, self.ctx.config, task, self.ctx.config.agents[task.agent], resumed)
         session = resumed.id if resumed else f"s{task.id}"
@@ -217,47 +219,47 @@ class Engine(RuleBasedStateMachine):
             if c.id <= task.last_comment_id and c.author != task.agent
         }
         assert said | set(tasks.comment_ids(self.db, task.id)) <= given | self.knows.get(session, set())
-        conversation = running.Conversation("scripted", briefing.digest, resumed)
+        conversation = run_records.Conversation("scripted", briefing.digest, resumed)
         self.launched[task.id] = conversation, given
-        self.do(running.start, task.id, resumed, "{}", "[]", "")
-        self.do(running.save_session, task.id, session, conversation)
+        self.do(run_records.start, task.id, resumed, "{}", "[]", "")
+        self.do(run_records.save_session, task.id, session, conversation)
 
-    @precondition(lambda self: holds.current(self.db))
+    @precondition(lambda self: run_locks.current(self.db))
     @rule(pick=PICK, reason=st.none() | st.sampled_from(FAILURES), mention=MENTIONS)
     def end(self, pick, reason, mention):
         self.launch(pick)
-        task = tasks.get(self.db, self.one_of(holds.current(self.db), pick).task_id)
+        task = tasks.get(self.db, self.one_of(run_locks.current(self.db), pick).task_id)
         if task.id not in self.launched:
-            self.do(running.end, task.id, Outcome(Reason.TIMEOUT))
+            self.do(run_records.end, task.id, Outcome(Reason.TIMEOUT))
             return
         conversation, given = self.launched[task.id]
         ended = self.do(
-            running.end,
+            run_records.end,
             task.id,
             Outcome(reason, output=f"{mention}Done."),
-            running.Report(conversation, None, False, []),
+            run_records.Report(conversation, None, False, []),
         )
-        if ended.status is Status.COMPLETED:
+        if ended.status is TaskStatus.COMPLETED:
             self.knows.setdefault(ended.session_id, set()).update(given)
-        if ended.failure_reason in POISON:
+        if ended.failure_reason in SESSION_BREAKING:
             self.poisoned.add(ended.session_id)
 
     @rule(paused=st.sampled_from([True, False, False]))
     def pause(self, paused):
-        self.do(presence.set_paused, paused)
+        self.do(heartbeat.set_paused, paused)
 
     @rule(seconds=st.sampled_from([5, 60, 3 * 3600]), crashed=st.booleans())
     def pass_time(self, seconds, crashed):
         self.ctx.clock.seconds += seconds
         if crashed:
-            self.do(settle, holds.current(self.db))
+            self.do(settle, run_locks.current(self.db))
         else:
-            self.do(presence.beat)
-        assert all(task.due_at > self.ctx.clock.now() for task in self.tasks() if task.status is Status.DEFERRED)
+            self.do(heartbeat.beat)
+        assert all(task.due_at > self.ctx.clock.now() for task in self.tasks() if task.status is TaskStatus.DEFERRED)
 
     @invariant()
     def holds_respect_slots_and_directories(self):
-        held = holds.current(self.db)
+        held = run_locks.current(self.db)
         assert len(held) <= SLOTS
         assert all(count <= SLOTS_OF[agent] for agent, count in Counter(hold.agent for hold in held).items())
         assert not any(conflict(one.lock, other.lock) for one, other in combinations(held, 2))
@@ -306,7 +308,7 @@ class Engine(RuleBasedStateMachine):
         reported = {row[0] for row in self.db.execute("SELECT task_id FROM inbox")}
         existing, everything = {issue.id for issue in self.issues()}, self.tasks()
         for task in everything:
-            if task.status is Status.FAILED and task.issue_id in existing and task.id not in reported:
+            if task.status is TaskStatus.FAILED and task.issue_id in existing and task.id not in reported:
                 assert any((t.issue_id, t.agent) == (task.issue_id, task.agent) and t.id > task.id for t in everything)
 
 

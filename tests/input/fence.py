@@ -12,7 +12,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from multica_local.runtime.processes.sweeper import WAIT_AND_SWEEP
+from multica_local.process.exit_cleanup import WAIT_AND_SWEEP
 
 REMOTE = {"fetch", "pull", "clone", "ls-remote", "submodule"}  # a push goes to a remote that only the test can add
 SCRATCH = re.compile(r"(/private)?/tmp/multica-[0-9a-f]+(/|$)")  # a run's TMPDIR, which the server names and removes

@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from multica_local.clock import Clock
-from multica_local.runtime.run.tool import Tool
+from multica_local.runtime.run.tool_process import ToolProcess
 from multica_local.testing.servers import ServerInThread
 from tests.conformance.conftest import Stage
 from tests.conformance.rig import PROVIDERS
@@ -31,13 +31,13 @@ class Tapped(Server, ServerInThread):
 
 def record(provider, script):
     output = {"stdout": [], "stderr": []}
-    feed = Tool._feed
+    feed = ToolProcess._feed
 
     def tap(tool, read, lines):
         output["stdout" if read == tool.reader.read else "stderr"] += lines
         feed(tool, read, lines)
 
-    with tempfile.TemporaryDirectory() as folder, patch.object(Tool, "_feed", tap), ExitStack() as stack:
+    with tempfile.TemporaryDirectory() as folder, patch.object(ToolProcess, "_feed", tap), ExitStack() as stack:
         stage = Stage(provider, Path(folder).resolve(), stack)
         stage.server = Tapped(stage.server.home.root, stage.environment, Clock())
         status = stage.server.settled(stage.start(script))[-1]["status"]

@@ -11,13 +11,13 @@ import msgspec
 import pytest
 
 from multica_local.config.schema import Agent
+from multica_local.model.enums import ProviderName
 from multica_local.model.records import Outcome, Usage
-from multica_local.model.words import ProviderName
 from multica_local.providers.acp.dialogue import AcpProvider
 from multica_local.providers.reading.resets import reset_time
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.run.transcript import Scrubber, Transcript
-from tests.providers.driver import make_job
+from multica_local.runtime.run.transcript import Redactor, Transcript
+from tests.providers.driver import make_launch_request
 
 EXAMPLES, SEED = int(os.environ.get("FUZZ_EXAMPLES", 600)), os.environ.get("FUZZ_SEED", "1")
 HERE = Path(__file__).parent
@@ -86,7 +86,7 @@ def mutated(lines, rng):
 def play(name, folder, stdout, stderr, code, resume=None):
     """As the runner does. What it stores of the reader must be fit to store."""
     provider = provider_of(name)
-    job = make_job(Agent(provider=name), folder, folder, {"HOME": str(folder), "PATH": ""}, resume=resume)
+    job = make_launch_request(Agent(provider=name), folder, folder, {"HOME": str(folder), "PATH": ""}, resume=resume)
     reader = provider.dialogue(job) if isinstance(provider, AcpProvider) else provider.reader(resume)
     for line in stdout:
         reader.read(line)
@@ -100,7 +100,7 @@ def play(name, folder, stdout, stderr, code, resume=None):
     msgspec.convert(msgspec.structs.asdict(outcome), Outcome)
     reset_time(outcome.error or "", 0)
     assert abs(outcome.resets_at or 0) != math.inf
-    scrub = Scrubber(["a secret"])
+    scrub = Redactor(["a secret"])
     Transcript(1, scrub).rows(reader.messages, 0)
     msgspec.json.encode([scrub.denial(denial) for denial in reader.denied])
     if reader.usage:

@@ -3,9 +3,9 @@
 import json
 
 from multica_local.config.schema import Agent
-from multica_local.model.words import ProviderName
+from multica_local.model.enums import ProviderName
 from multica_local.providers.registry import provider_of
-from tests.providers.driver import make_job
+from tests.providers.driver import make_launch_request
 
 CAPABLE = {"loadSession": True, "mcpCapabilities": {"http": True}}
 
@@ -13,7 +13,7 @@ CAPABLE = {"loadSession": True, "mcpCapabilities": {"http": True}}
 class Peer:
     def __init__(self, provider, home, resume=None, capabilities=CAPABLE, **settings):
         agent = Agent(provider=ProviderName(provider), **settings)
-        job = make_job(agent, home, home, {"HOME": str(home), "PATH": "/bin"}, resume=resume, mcp=agent.mcp)
+        job = make_launch_request(agent, home, home, {"HOME": str(home), "PATH": "/bin"}, resume=resume, mcp=agent.mcp)
         self.reader = provider_of(agent.provider).dialogue(job)
         self.reply(protocolVersion=1, agentCapabilities=capabilities)
 

@@ -13,15 +13,15 @@ import psutil
 
 from multica_local.clock import Clock
 from multica_local.config.schema import Agent
+from multica_local.model.enums import MessageType
 from multica_local.model.records import Outcome
-from multica_local.model.words import MessageType
-from multica_local.providers.base import TOKEN_VARIABLE, Job, Launch, Reader
+from multica_local.process.tree import ProcessTree
+from multica_local.providers.base import TOKEN_VARIABLE, Launch, LaunchRequest, Reader
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.processes.family import Processes
-from multica_local.runtime.run import litter
-from multica_local.runtime.run.tool import Tool
-from multica_local.runtime.run.transcript import Scrubber
-from multica_local.runtime.run.workspace import write_files
+from multica_local.runtime.run import placeholders
+from multica_local.runtime.run.launch_files import write_files
+from multica_local.runtime.run.tool_process import ToolProcess
+from multica_local.runtime.run.transcript import Redactor
 from multica_local.testing.servers import PATIENCE
 from multica_local.work.claiming import new_mark
 
@@ -42,7 +42,9 @@ class Run:
         return [message.output for message in self.reader.messages if message.type is MessageType.TOOL_RESULT]
 
 
-def make_job(agent: Agent, directory: Path, home: Path, environment: Mapping[str, str], **changes) -> Job:
+def make_launch_request(
+    agent: Agent, directory: Path, home: Path, environment: Mapping[str, str], **changes
+) -> LaunchRequest:
     """`home` stands for the server's own."""
     scratch = changes.setdefault("scratch", str(home / "scratch"))
     environment = {
@@ -53,7 +55,7 @@ def make_job(agent: Agent, directory: Path, home: Path, environment: Mapping[str
         TOKEN_VARIABLE: RUN_TOKEN,
     }
 
-    execute = partial(Processes(new_mark(), Clock()).execute, str(directory), environment)
+    execute = partial(ProcessTree(new_mark(), Clock()).execute, str(directory), environment)
     fields = {
         "name": "builder",
         "program": shutil.which(agent.provider, path=environment["PATH"]) or f"/bin/{agent.provider}",
@@ -66,10 +68,12 @@ def make_job(agent: Agent, directory: Path, home: Path, environment: Mapping[str
         "unreadable": [home / "token"],
         "unwritable": [home / "multica.toml"],
     }
-    return Job(agent=agent, directory=str(directory), environment=environment, execute=execute, **fields | changes)
+    return LaunchRequest(
+        agent=agent, directory=str(directory), environment=environment, execute=execute, **fields | changes
+    )
 
 
-class Tapped(Processes):
+class Tapped(ProcessTree):
     """Keeps the tool's process, and what it prints."""
 
     def spawn(self, argv, directory, environment, on_output, on_error, on_exit):
@@ -83,7 +87,7 @@ class Tapped(Processes):
         return self.child
 
 
-def drive(job: Job, meanwhile: Callable[[psutil.Process], None] | None = None) -> Run:
+def drive(job: LaunchRequest, meanwhile: Callable[[psutil.Process], None] | None = None) -> Run:
     return anyio.run(_drive, job, meanwhile)
 
 
@@ -92,7 +96,7 @@ async def _drive(job, meanwhile):
     await provider.check(job)
     launch = await provider.launch(job)
     write_files(launch)
-    tool = Tool(processes, job, launch, provider.reader_for(job, launch), Scrubber([]))
+    tool = ToolProcess(processes, job, launch, provider.reader_for(job, launch), Redactor([]))
     try:
         with anyio.fail_after(PATIENCE):
             if meanwhile:
@@ -100,7 +104,7 @@ async def _drive(job, meanwhile):
             await processes.child.exited.wait()
     finally:
         await processes.end(grace=0)
-        litter.remove(launch.litter)
+        placeholders.remove(launch.placeholders)
     tool.reader.wrap_up()
     code = processes.child.code
     return Run(launch, tool.reader, tool.reader.judge(code), code, processes.lines, "\n".join(processes.errors))

@@ -5,11 +5,11 @@ import anyio
 import pytest
 
 from multica_local.config.schema import Agent, McpServer
+from multica_local.model.enums import ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Usage
-from multica_local.model.words import ProviderName
 from multica_local.providers.tools.copilot import PROVIDER, USAGE_FILE
-from tests.providers.driver import make_job, replay
+from tests.providers.driver import make_launch_request, replay
 
 
 def event(kind, **data):
@@ -25,7 +25,7 @@ def read(*events):
 
 
 def started(folder, **changes):
-    job = make_job(Agent(ProviderName.COPILOT), folder, folder, {"PATH": ""}, scratch=str(folder), **changes)
+    job = make_launch_request(Agent(ProviderName.COPILOT), folder, folder, {"PATH": ""}, scratch=str(folder), **changes)
     launch = anyio.run(PROVIDER.launch, job)
     return launch.argv, PROVIDER.reader_for(job, launch)
 
@@ -76,7 +76,7 @@ def test_the_session_is_known_before_the_launch(tmp_path):
 
 def test_a_servers_values_are_not_filled_in_again(tmp_path):
     servers = {"docs": McpServer("serve", env={"KEY": "a$HOME"})}
-    job = make_job(Agent(ProviderName.COPILOT), tmp_path, tmp_path, {"PATH": ""}, mcp=servers)
+    job = make_launch_request(Agent(ProviderName.COPILOT), tmp_path, tmp_path, {"PATH": ""}, mcp=servers)
     launch = anyio.run(PROVIDER.launch, job)
     (config,) = launch.files.values()
     assert Template(json.loads(config)["mcpServers"]["docs"]["env"]["KEY"]).substitute(launch.env) == "a$HOME"

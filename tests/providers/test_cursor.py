@@ -7,7 +7,7 @@ from multica_local.config.schema import Agent
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.tools.cursor import PROVIDER
-from tests.providers.driver import make_job, replay
+from tests.providers.driver import make_launch_request, replay
 
 INIT = {"type": "system", "subtype": "init", "session_id": "s"}
 SUCCESS = {"type": "result", "subtype": "success", "is_error": False, "result": "Looking.Found."}
@@ -103,5 +103,7 @@ def test_another_session_is_a_refusal(asked, refused):
 )
 def test_a_chat_that_is_gone_is_a_refusal(tmp_path, variable, existing, refused):
     (tmp_path / existing).mkdir(parents=True)
-    job = make_job(Agent(provider="cursor"), tmp_path, tmp_path, {"PATH": "", variable: str(tmp_path)}, resume="s")
+    job = make_launch_request(
+        Agent(provider="cursor"), tmp_path, tmp_path, {"PATH": "", variable: str(tmp_path)}, resume="s"
+    )
     assert PROVIDER.reader_for(job, anyio.run(PROVIDER.launch, job)).refused is refused

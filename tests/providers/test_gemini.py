@@ -4,11 +4,11 @@ import anyio
 import pytest
 
 from multica_local.config.schema import Agent, McpServer
+from multica_local.model.enums import ProviderName
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Denial, Failure, Usage
-from multica_local.model.words import ProviderName
+from multica_local.model.records import Denial, RunFailed, Usage
 from multica_local.providers.tools.gemini import PROVIDER
-from tests.providers.driver import RUN_TOKEN, make_job, replay
+from tests.providers.driver import RUN_TOKEN, make_launch_request, replay
 
 SUCCESS = {"type": "result", "status": "success", "stats": {"input_tokens": 140, "output_tokens": 20, "cached": 40}}
 CALL = {"type": "tool_use", "tool_id": "1", "tool_name": "write_file", "parameters": {}}
@@ -27,7 +27,9 @@ def launch_with(tmp_path, settings, **changes):
     (tmp_path / ".gemini").mkdir(exist_ok=True)
     (tmp_path / ".gemini/settings.json").write_text(settings)
     environment = {"HOME": str(tmp_path), "PATH": ""}
-    job = make_job(Agent(provider=ProviderName.GEMINI), tmp_path, tmp_path / "server", environment, **changes)
+    job = make_launch_request(
+        Agent(provider=ProviderName.GEMINI), tmp_path, tmp_path / "server", environment, **changes
+    )
     return job, anyio.run(PROVIDER.launch, job)
 
 
@@ -86,5 +88,5 @@ def test_the_private_home_has_the_users_login_and_settings_and_no_secret(tmp_pat
 
 @pytest.mark.parametrize("settings", ["{", "[]"])
 def test_broken_settings_are_named(tmp_path, settings):
-    with pytest.raises(Failure, match=r"settings\.json"):
+    with pytest.raises(RunFailed, match=r"settings\.json"):
         launch_with(tmp_path, settings)

@@ -9,11 +9,11 @@ import pytest
 
 from multica_local.config.schema import Agent, McpServer
 from multica_local.git.layout import Layout, layout_of
+from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
-from multica_local.model.words import Permissions, ProviderName
+from multica_local.model.records import RunFailed
 from multica_local.providers.registry import provider_of
-from tests.providers.driver import RUN_TOKEN, make_job
+from tests.providers.driver import RUN_TOKEN, make_launch_request
 
 both = pytest.mark.parametrize("provider", [ProviderName.CLAUDE, ProviderName.CODEX])
 
@@ -47,7 +47,7 @@ def program(root, name, code=0):
 def call(method, root, provider, environment=None, **settings):
     environment = {"PATH": str(root / "bin"), "HOME": str(root)} | (environment or {})
     agent = Agent(provider=provider, **settings)
-    job = make_job(agent, root / "project", root / "home", environment, mcp=agent.mcp)
+    job = make_launch_request(agent, root / "project", root / "home", environment, mcp=agent.mcp)
     return anyio.run(getattr(provider_of(provider), method), job)
 
 
@@ -60,7 +60,7 @@ def test_a_launch_changes_nothing_and_holds_no_secret(root, provider, permission
     assert sorted(root.rglob("*")) == before
     assert launch.stdin == "Work on this."
     assert not [secret for secret in (RUN_TOKEN, "hush", launch.stdin) if secret in shown]
-    assert not any(map(os.path.exists, launch.litter.if_empty))
+    assert not any(map(os.path.exists, launch.placeholders.if_empty))
 
 
 @both
@@ -83,7 +83,7 @@ def test_no_secret_of_an_mcp_server_is_on_the_command_line(root, provider, permi
     ],
 )
 def test_codex_refuses_a_server_that_it_cannot_be_given_safely(root, server, fix):
-    with pytest.raises(Failure, match=f"agents.builder.mcp.docs: .*{fix}"):
+    with pytest.raises(RunFailed, match=f"agents.builder.mcp.docs: .*{fix}"):
         call("launch", root, ProviderName.CODEX, {"DOCS_KEY": "hush-0123456789"}, mcp={"docs": server})
 
 
@@ -95,7 +95,7 @@ def test_a_broken_sandbox_stops_the_run_and_names_the_fixes(root, provider, has_
     if has_bwrap:
         program(root, "bwrap", code=1)
     with pytest.raises(
-        Failure, match=r"(?s)bubblewrap.*multica-local agent update builder --permissions full"
+        RunFailed, match=r"(?s)bubblewrap.*multica-local agent update builder --permissions full"
     ) as caught:
         call("check", root, provider)
     assert caught.value.outcome.reason is Reason.MISSING_CONFIG
@@ -106,7 +106,7 @@ def test_a_broken_sandbox_stops_the_run_and_names_the_fixes(root, provider, has_
 def test_a_probe_is_repeated_only_until_it_succeeds(root):
     for name in ("bwrap", "claude", "codex"):
         program(root, name)
-    with pytest.raises(Failure, match="`socat` is not on PATH"):
+    with pytest.raises(RunFailed, match="`socat` is not on PATH"):
         call("check", root, ProviderName.CLAUDE)
     program(root, "socat")
     for provider in (ProviderName.CLAUDE, ProviderName.CLAUDE, ProviderName.CODEX):
@@ -127,7 +127,7 @@ def test_an_agents_settings_are_merged_and_cannot_turn_the_sandbox_off(root):
     merged = json.loads(argv[argv.index("--settings") + 1])
     assert (merged["env"], merged["sandbox"]["enabled"]) == ({"A": "b"}, True)
     assert merged["sandbox"]["filesystem"]["allowWrite"][:2] == ["/data", str(root / "project")]
-    with pytest.raises(Failure, match="JSON object"):
+    with pytest.raises(RunFailed, match="JSON object"):
         call("launch", root, ProviderName.CLAUDE, args=("--settings", "settings.json"))
 
 

@@ -5,12 +5,12 @@ import anyio
 import pytest
 
 from multica_local.config.schema import Agent, McpServer
+from multica_local.model.enums import ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Usage
-from multica_local.model.words import ProviderName
 from multica_local.providers.tools.openclaw import PROVIDER
-from multica_local.runtime.run.workspace import write_files
-from tests.providers.driver import make_job, replay
+from multica_local.runtime.run.launch_files import write_files
+from tests.providers.driver import make_launch_request, replay
 
 USAGE = {"input": 7, "output": 2, "cacheRead": 3, "cacheWrite": 1}
 LOGGED = "[model-fallback/decision] model fallback decision: decision=candidate_failed reason=timeout detail="
@@ -36,7 +36,7 @@ def users(tmp_path):
 def start(tmp_path):
     def start(env=None, **changes):
         agent = Agent(ProviderName.OPENCLAW, env=env or {})
-        job = make_job(agent, tmp_path, tmp_path, {"PATH": "", "HOME": str(tmp_path)}, **changes)
+        job = make_launch_request(agent, tmp_path, tmp_path, {"PATH": "", "HOME": str(tmp_path)}, **changes)
         launch = anyio.run(PROVIDER.launch, job)
         write_files(launch)
         return launch, PROVIDER.reader_for(job, launch)

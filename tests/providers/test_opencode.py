@@ -5,11 +5,11 @@ import anyio
 import pytest
 
 from multica_local.config.schema import Agent
+from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Denial, Failure, Usage
-from multica_local.model.words import Permissions, ProviderName
+from multica_local.model.records import Denial, RunFailed, Usage
 from multica_local.providers.tools.opencode import CONFIG, PROVIDER
-from tests.providers.driver import RUN_TOKEN, make_job, replay
+from tests.providers.driver import RUN_TOKEN, make_launch_request, replay
 
 START = {"type": "step_start", "sessionID": "ses_1"}
 TOKENS = {"input": 100, "output": 15, "reasoning": 5, "cache": {"read": 40, "write": 1}}
@@ -83,7 +83,9 @@ def test_a_run_that_a_refusal_stops_has_failed():
 
 def test_the_users_own_inline_configuration_is_kept(tmp_path):
     environment = {"PATH": "", CONFIG: '{"model": "a/b", "skills": {"paths": ["/own"]}}'}
-    job = make_job(Agent(provider=ProviderName.OPENCODE), tmp_path, tmp_path, environment, skills={"ours": tmp_path})
+    job = make_launch_request(
+        Agent(provider=ProviderName.OPENCODE), tmp_path, tmp_path, environment, skills={"ours": tmp_path}
+    )
     launch = anyio.run(PROVIDER.launch, job)
     config = json.loads(launch.env[CONFIG])
     assert (config["model"], config["skills"]["paths"]) == ("a/b", ["/own", str(tmp_path)])
@@ -105,5 +107,5 @@ def test_it_is_never_left_to_choose_a_hosted_model(tmp_path, settings, its_own, 
     tool.write_text(f"#!/bin/sh\n[ \"$*\" = 'debug config' ] && echo '{json.dumps(its_own, indent=2)}'\n")
     tool.chmod(0o755)
     agent = Agent(provider=ProviderName.OPENCODE, permissions=Permissions.FULL, **settings)
-    with nullcontext() if runs else pytest.raises(Failure, match="agent update builder --model"):
-        anyio.run(PROVIDER.check, make_job(agent, tmp_path, tmp_path, {"PATH": str(tmp_path)}))
+    with nullcontext() if runs else pytest.raises(RunFailed, match="agent update builder --model"):
+        anyio.run(PROVIDER.check, make_launch_request(agent, tmp_path, tmp_path, {"PATH": str(tmp_path)}))

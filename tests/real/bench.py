@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from multica_local.config.schema import Agent
-from multica_local.model.words import Permissions, ProviderName
+from multica_local.model.enums import Permissions, ProviderName
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.pointing import point_at
-from tests.providers.driver import Run, drive, make_job
+from tests.providers.driver import Run, drive, make_launch_request
 from tests.real.tools import Tools
 
 SERVER_TOKEN = "token-of-the-server"
@@ -87,4 +87,6 @@ class Bench:
         with tempfile.TemporaryDirectory(prefix="ml-") as scratch:
             job.setdefault("scratch", scratch)
             agent = Agent(provider=self.provider, permissions=Permissions(permissions), **settings)
-            return drive(make_job(agent, self.directory, self.home, self.tools.environment, **job), meanwhile)
+            return drive(
+                make_launch_request(agent, self.directory, self.home, self.tools.environment, **job), meanwhile
+            )

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from multica_local.model.script import Step
-from multica_local.runtime.processes.marks import is_alive
+from multica_local.process.marks import is_alive
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.model_server.wire import REPLY_USAGE
 from multica_local.testing.pointing import point_at

@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from multica_local.runtime.processes.marks import is_alive
+from multica_local.process.marks import is_alive
 from tests.review.scene import DIRTY, files_in
 
 KILL = "kill -9 $PPID"

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from multica_local.config.home import Home
-from multica_local.git.desk import LARGEST_FILE
+from multica_local.git.scratch_repository import LARGEST_FILE
 from tests.review.scene import DIRTY, files_in
 
 REBASE = (

@@ -26,11 +26,11 @@ def remove_lock():
 def remove_orphan_clean_up():
     from multica_local.runtime import recovery
 
-    class Spared(recovery.Processes):
+    class Spared(recovery.ProcessTree):
         async def end(self, *args, **kwargs):
             pass
 
-    recovery.Processes = Spared
+    recovery.ProcessTree = Spared
 
 
 SAFEGUARDS = {"lock": remove_lock, "orphan-clean-up": remove_orphan_clean_up}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from multica_local.runtime.processes import child
-from multica_local.runtime.run import tool, transcript
+from multica_local.process import child
+from multica_local.runtime.run import tool_process, transcript
 from tests.torture.endless import SCRIPTS
 
 
@@ -11,7 +11,7 @@ from tests.torture.endless import SCRIPTS
 def test_a_tool_that_prints_without_end_is_ended(server, monkeypatch, way):
     monkeypatch.setattr(child, "LONGEST_LINE", 100_000)
     monkeypatch.setattr(transcript, "TRANSCRIPT_CHARACTERS", 200_000)
-    monkeypatch.setattr(tool, "MOST_OUTPUT", 3_000_000)
+    monkeypatch.setattr(tool_process, "MOST_OUTPUT", 3_000_000)
     server.configure(agents={"a": {"provider": "command", "command": ["sh", "-c", SCRIPTS[way]]}})
     server.create()
     task = server.ended("T-1")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from multica_local.config.home import Home
 from multica_local.providers.launching.sandbox import digest
-from multica_local.store import disk
-from multica_local.store.upkeep import CLEARED
+from multica_local.store import disk_use
+from multica_local.store.garbage import CLEARED
 from tests.upkeep.test_troubles import complaint
 
 MONTH = 31 * 86400
@@ -24,13 +24,13 @@ def test_old_transcripts_go_and_the_database_shrinks(server):
     server.suspend(MONTH)
     server.configure(agents={"a": {"provider": "command", "command": ["seq", "3"]}})
     server.settled(server.create())
-    size, comments = disk.size_of(server.home.database, *server.home.journals), server.comments("MUL-1")
+    size, comments = disk_use.size_of(server.home.database, *server.home.journals), server.comments("MUL-1")
     planned = server.cli_json("gc", "--dry-run")
     assert (planned["transcripts"], planned["transcript_bytes"], len(server.messages("T-1"))) == (1, 4_000_000, 20000)
     assert server.cli_json("gc") == planned | {"dry_run": False}
     assert [message["content"] for message in server.messages("T-1")] == [CLEARED]
     assert (len(server.messages("T-2")), server.task("T-1"), server.comments("MUL-1")) == (3, old, comments)
-    assert disk.size_of(server.home.database, *server.home.journals) < min(size - 4_000_000, 2_000_000)
+    assert disk_use.size_of(server.home.database, *server.home.journals) < min(size - 4_000_000, 2_000_000)
     assert "Nothing is old enough" in server.cli("gc").stdout
 
 
@@ -107,15 +107,15 @@ def test_a_small_home_is_measured_at_once_and_a_large_one_meanwhile(tmp_path):
     plant(home.work)
     home.database.write_bytes(os.urandom(1 << 20))
     (home.work / "link").symlink_to(home.database)
-    small = disk.Meter(home).use()
+    small = disk_use.DiskMeter(home).use()
     assert (small.database, 10_000 < small.files < 100_000, small.free > 0) == (1 << 20, True, True)
 
-    for number in range(disk.AT_A_GLANCE):
+    for number in range(disk_use.AT_A_GLANCE):
         plant(home.work / str(number))
-    meter = disk.Meter(home)
+    meter = disk_use.DiskMeter(home)
     meter.use()
     (counting := meter.counting).join()
-    assert (meter.use().files > 10_000 * disk.AT_A_GLANCE, meter.counting) == (True, counting)
+    assert (meter.use().files > 10_000 * disk_use.AT_A_GLANCE, meter.counting) == (True, counting)
 
 
 def test_a_deleted_issues_run_can_be_undone_until_its_diffs_are_asked_to_go(server, repo):

@@ -10,7 +10,7 @@ from sqlite_utils import Migrations
 
 from multica_local import __version__
 from multica_local.model.errors import Problem
-from multica_local.store import files
+from multica_local.store import database_file
 from multica_local.store.database import Database
 from tests.upkeep.make_format import FORMATS, exported
 
@@ -39,11 +39,11 @@ def later_version(monkeypatch):
     """Gives the product more migrations, from SQL."""
 
     def later_version(*scripts):
-        longer = Migrations(files.migrations.name)
-        longer._migrations += files.migrations._migrations
+        longer = Migrations(database_file.migrations.name)
+        longer._migrations += database_file.migrations._migrations
         for number, script in enumerate(scripts, 900):
             longer(name=f"m{number}")(lambda db, script=script: db.executescript(script))
-        monkeypatch.setattr(files, "migrations", longer)
+        monkeypatch.setattr(database_file, "migrations", longer)
 
     return later_version
 

@@ -13,7 +13,7 @@ from multica_local.cli.client import Json
 from multica_local.cli.commands._entries import readable, remove_entry
 from multica_local.cli.printing.terminal import fields, show, table, warn
 from multica_local.config.sources import anchored_entry
-from multica_local.model.words import OnLimit, Permissions, ProviderName
+from multica_local.model.enums import OnLimit, Permissions, ProviderName
 
 LISTS = ("unset_env", "skills")
 

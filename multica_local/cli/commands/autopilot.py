@@ -10,7 +10,7 @@ from multica_local.cli.client import Json
 from multica_local.cli.commands._entries import readable, remove_entry
 from multica_local.cli.printing.tasks import local_time
 from multica_local.cli.printing.terminal import fields, say, show, table, warn
-from multica_local.model.words import AutopilotMode, Missed, Priority
+from multica_local.model.enums import AutopilotMode, OnMissedTick, Priority
 
 name_argument = click.argument("autopilot", type=params.AUTOPILOT)
 
@@ -35,7 +35,7 @@ autopilot_options = params.together(
     click.option("--when", metavar="COMMAND", help="Skip a firing unless this shell command succeeds."),
     click.option("--cron", metavar="LINE", help='Such as "0 9 * * 1-5" or @daily.'),
     click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. [this computer's]"),
-    click.option("--missed", type=params.OneOf(Missed), help="For ticks missed while asleep or down. [fire]"),
+    click.option("--missed", type=params.OneOf(OnMissedTick), help="For ticks missed while asleep or down. [fire]"),
     click.option("--watch", multiple=True, metavar="GLOB", help="Fire when these files change. Repeatable."),
     click.option("--debounce", metavar="TIME", help="How long changed files must be at rest. [2s]"),
     click.option("--webhook/--no-webhook", default=None, help="Fire on a POST to a secret address."),

@@ -21,7 +21,7 @@ def export(target: str | None, transcripts: bool) -> None:
     from multica_local import app
     from multica_local.server.export import export as pieces
     from multica_local.store.database import Database
-    from multica_local.store.files import explaining
+    from multica_local.store.database_file import explaining
     from multica_local.upkeep.backups import new_file
 
     here = home()

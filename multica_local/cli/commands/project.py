@@ -7,7 +7,7 @@ from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
 from multica_local.cli.commands._entries import readable, remove_entry
 from multica_local.cli.printing.terminal import fields, show, table
-from multica_local.model.words import Mode
+from multica_local.model.enums import Mode
 
 
 @group()

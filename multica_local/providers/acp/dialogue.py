@@ -9,9 +9,9 @@ from typing import ClassVar
 from multica_local import __version__
 from multica_local.config.schema import McpServer
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Denial, Failure, Outcome
+from multica_local.model.records import Denial, Outcome, RunFailed
 from multica_local.providers.acp.updates import Json, UpdateReader
-from multica_local.providers.base import MISREAD, Job, Launch, Provider, Reader
+from multica_local.providers.base import MISREAD, Launch, LaunchRequest, Provider, Reader
 from multica_local.providers.launching.servers import literal_servers
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.endings import finished, unfinished
@@ -44,7 +44,7 @@ class AcpReader(UpdateReader):
 
     unexplained: ClassVar = Reason.UNKNOWN  # for an error that names no cause
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: LaunchRequest) -> None:
         super().__init__(job.resume)
         self.job = job
         self.capabilities: Json = {}
@@ -128,16 +128,16 @@ class AcpReader(UpdateReader):
                 yield "session/set_model", {"sessionId": self.session_id, "modelId": model}
         except RpcError as error:
             reason = classify(str(error), otherwise=Reason.MODEL_NOT_FOUND_OR_UNAVAILABLE)
-            raise Failure(reason, f"The tool did not take the model {model}. {error}") from None
+            raise RunFailed(reason, f"The tool did not take the model {model}. {error}") from None
 
     def choose_thinking(self, level: str) -> Steps:
         if not (option := self._option("thought_level")):
-            raise Failure(Reason.MISSING_CONFIG, "The tool offers no thinking levels here. Remove `thinking`.")
+            raise RunFailed(Reason.MISSING_CONFIG, "The tool offers no thinking levels here. Remove `thinking`.")
         try:
             yield from self._set_option(option, level)
         except RpcError as error:
             offered = ", ".join(choice["value"] for choice in option.get("options", ()) if "value" in choice)
-            raise Failure(Reason.MISSING_CONFIG, f"{error}. Set `thinking` to one of: {offered}.") from None
+            raise RunFailed(Reason.MISSING_CONFIG, f"{error}. Set `thinking` to one of: {offered}.") from None
 
     def prompt(self) -> Json:
         return {"sessionId": self.session_id, "prompt": [{"type": "text", "text": self.job.prompt}]}
@@ -155,14 +155,14 @@ class AcpReader(UpdateReader):
         hello = yield "initialize", {"protocolVersion": PROTOCOL_VERSION, **client}
         if (version := hello.get("protocolVersion", PROTOCOL_VERSION)) != PROTOCOL_VERSION:
             cause = f"The tool speaks version {version} of the Agent Client Protocol, and we speak {PROTOCOL_VERSION}."
-            raise Failure(Reason.RUNTIME_VERSION_UNSUPPORTED, cause)
+            raise RunFailed(Reason.RUNTIME_VERSION_UNSUPPORTED, cause)
         self.capabilities = hello.get("agentCapabilities") or {}
         if self.resume:
             yield from self.load(self.resume)
         else:
             self.session = yield "session/new", self._setting()
         if self.refused:
-            raise Failure(Reason.UNKNOWN, f"The tool cannot resume session {self.resume}.")
+            raise RunFailed(Reason.UNKNOWN, f"The tool cannot resume session {self.resume}.")
         self.session_id = (self.session.get("sessionId") or self.resume) if self.resume else self.session["sessionId"]
         yield from self.configure()
         self.in_handshake = False
@@ -180,7 +180,7 @@ class AcpReader(UpdateReader):
             pass
         except RpcError as error:
             self.failure = Outcome(self._cause(error), str(error))
-        except Failure as failure:
+        except RunFailed as failure:
             self.failure = failure.outcome
         except MISREAD:
             cause = f"Could not read the tool's reply to {self.awaited}: {json.dumps(response)}"
@@ -224,7 +224,7 @@ class AcpReader(UpdateReader):
         servers = literal_servers(self.job) if over_http else self.job.mcp
         if not over_http and (names := [name for name, server in servers.items() if server.url]):
             cause = f"The tool takes no MCP server over HTTP. Remove {', '.join(names)} from the agent's `mcp`."
-            raise Failure(Reason.MISSING_CONFIG, cause)
+            raise RunFailed(Reason.MISSING_CONFIG, cause)
         return {"cwd": self.job.directory, "mcpServers": [self._server(*entry) for entry in servers.items()]}
 
     def _server(self, name: str, server: McpServer) -> Json:
@@ -246,7 +246,7 @@ class AcpReader(UpdateReader):
 class AcpProvider(Provider):
     dialogue: ClassVar[type[AcpReader]] = AcpReader
 
-    def reader_for(self, job: Job, launch: Launch) -> Reader:
+    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
         return self.dialogue(job)
 
 

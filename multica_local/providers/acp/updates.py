@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from multica_local.model.words import MessageType
+from multica_local.model.enums import MessageType
 from multica_local.providers.base import JsonReader
 
 Json = dict[str, Any]

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
+from multica_local.model.records import RunFailed
 
 STRING = r'("(?:\\.|[^"\\])*")'
 COMMENT = re.compile(rf"{STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -17,9 +17,9 @@ def parse(text: str, source: object) -> dict[str, Any]:
     try:
         settings = json.loads(LAST_COMMA.sub(r"\1", COMMENT.sub(r"\1", text)).strip() or "{}")
     except ValueError as error:
-        raise Failure(Reason.MISSING_CONFIG, f"{source} is not valid JSON ({error}). Correct it.") from None
+        raise RunFailed(Reason.MISSING_CONFIG, f"{source} is not valid JSON ({error}). Correct it.") from None
     if not isinstance(settings, dict):
-        raise Failure(Reason.MISSING_CONFIG, f"{source} must hold a JSON object. Correct it.")
+        raise RunFailed(Reason.MISSING_CONFIG, f"{source} must hold a JSON object. Correct it.")
     return settings
 
 

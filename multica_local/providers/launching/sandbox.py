@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from multica_local.git import ignores
 from multica_local.git.environment import settings_variables
 from multica_local.git.layout import Layout, layout_of
+from multica_local.model.enums import Permissions
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure, Litter
-from multica_local.model.words import Permissions
-from multica_local.providers.base import Job, Launch, users_home
+from multica_local.model.records import Placeholders, RunFailed
+from multica_local.providers.base import Launch, LaunchRequest, users_home
 
 CACHE_VARIABLES = {
     "UV_CACHE_DIR": "uv",
@@ -44,7 +44,7 @@ class Bounds(NamedTuple):
     protected: Sequence[Path] = ()  # read-only, though inside what is writable
 
 
-def bounds_of(job: Job) -> Bounds:
+def bounds_of(job: LaunchRequest) -> Bounds:
     directory = Path(job.directory).resolve()
     repository = layout_of(directory)
     hidden = [*(path.resolve() for path in job.unreadable), *_keys(job, directory)]
@@ -62,14 +62,14 @@ def bounds_of(job: Job) -> Bounds:
     return Bounds(directory, repository, hidden, cache, writable, protected)
 
 
-def _keys(job: Job, directory: Path) -> list[Path]:
+def _keys(job: LaunchRequest, directory: Path) -> list[Path]:
     """Not those that are part of the work, as in a repository of dotfiles, where they would seem deleted."""
     home = users_home(job.environment)
     found = (Path(os.path.realpath(home / name)) for name in KEYS if os.path.exists(home / name))
     return [path for path in found if not (path.is_relative_to(directory) or directory.is_relative_to(path))]
 
 
-async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterable[Path]) -> Launch:
+async def furnish(launch: Launch, job: LaunchRequest, bounds: Bounds, placeholders: Iterable[Path]) -> Launch:
     """Adds the cache folder, and deals with the empty files that a sandbox mounts over missing paths."""
     guarded = {*placeholders, *bounds.protected}
     absent = {part for path in guarded for part in (path, *path.parents) if not os.path.lexists(part)}
@@ -89,17 +89,17 @@ async def furnish(launch: Launch, job: Job, bounds: Bounds, placeholders: Iterab
         git_settings["core.excludesFile"] = excludes
     env |= settings_variables(git_settings, job.environment)
     folders = [*launch.folders, *([str(bounds.cache)] if bounds.cache else [])]
-    return replace(launch, env=env, files=files, folders=folders, litter=_litter(bounds, sorted(absent)))
+    return replace(launch, env=env, files=files, folders=folders, placeholders=_litter(bounds, sorted(absent)))
 
 
-def _litter(bounds: Bounds, absent: Sequence[Path]) -> Litter:
+def _litter(bounds: Bounds, absent: Sequence[Path]) -> Placeholders:
     if bounds.repository is None:
-        return Litter(tuple(map(str, absent)))
+        return Placeholders(tuple(map(str, absent)))
     common = bounds.repository.common
     # This file would point git at another config. An empty placeholder for it breaks git, so none can guard it.
     planted = () if (common / "commondir").exists() else (str(common / "commondir"),)
     shared = [path for path in absent if path.is_relative_to(common) and not path.is_relative_to(common / "worktrees")]
-    return Litter(
+    return Placeholders(
         tuple(str(path) for path in absent if path not in shared), planted, tuple(map(str, shared)), str(common)
     )
 
@@ -113,15 +113,15 @@ def digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
 
 
-def needs_bwrap(job: Job) -> bool:
+def needs_bwrap(job: LaunchRequest) -> bool:
     return job.agent.permissions is not Permissions.FULL and sys.platform != "darwin"
 
 
-async def bwrap_fault(job: Job) -> str | None:
+async def bwrap_fault(job: LaunchRequest) -> str | None:
     return await fault_of(job, "bwrap", *BWRAP_PROBE, *NOTHING)
 
 
-async def fault_of(job: Job, program: str, *arguments: str) -> str | None:
+async def fault_of(job: LaunchRequest, program: str, *arguments: str) -> str | None:
     """Why this command fails, if it does. Only a success is remembered: a fault may be mended at any time."""
     found = shutil.which(program, path=_path(job))
     if found is None:
@@ -134,8 +134,8 @@ async def fault_of(job: Job, program: str, *arguments: str) -> str | None:
     return None
 
 
-def unavailable(job: Job, fault: str, packages: str) -> Failure:
-    return Failure(
+def unavailable(job: LaunchRequest, fault: str, packages: str) -> RunFailed:
+    return RunFailed(
         Reason.MISSING_CONFIG,
         f'The sandbox for permissions = "{job.agent.permissions}" does not work here: {fault}\n'
         f"It needs user namespaces and `sudo apt install {packages}`. To run with no sandbox instead: "
@@ -143,5 +143,5 @@ def unavailable(job: Job, fault: str, packages: str) -> Failure:
     )
 
 
-def _path(job: Job) -> str:
+def _path(job: LaunchRequest) -> str:
     return job.environment.get("PATH", os.defpath)

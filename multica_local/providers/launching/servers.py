@@ -5,19 +5,19 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
-from multica_local.providers.base import TOKEN_VARIABLE, Job
+from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
 
 
-def callback(job: Job, token: str = f"${{{TOKEN_VARIABLE}}}") -> dict[str, McpServer]:
+def callback(job: LaunchRequest, token: str = f"${{{TOKEN_VARIABLE}}}") -> dict[str, McpServer]:
     """By default it only names its token, for a tool that fills in `${NAME}`."""
     return {CALLBACK_SERVER: McpServer(url=job.callback_url, headers={"Authorization": f"Bearer {token}"})}
 
 
-def literal_servers(job: Job) -> dict[str, McpServer]:
+def literal_servers(job: LaunchRequest) -> dict[str, McpServer]:
     return {**job.mcp, **callback(job, job.environment[TOKEN_VARIABLE])}
 
 
-def escaped_servers(job: Job, escape: Callable[[str], str]) -> dict[str, McpServer]:
+def escaped_servers(job: LaunchRequest, escape: Callable[[str], str]) -> dict[str, McpServer]:
     """For a tool that fills in `${NAME}`. `escape` keeps it from doing so to the user's values."""
 
     def kept(values: Mapping[str, str]) -> dict[str, str]:

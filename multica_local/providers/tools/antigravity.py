@@ -5,7 +5,7 @@ from typing import Any
 
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import Job, JsonReader, Launch, Provider, flags
+from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, flags
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.counts import usage_of
 from multica_local.providers.reading.endings import finished, unfinished
@@ -111,7 +111,7 @@ class Antigravity(Provider):
     reopens_with = ("--conversation",)
     reports = reports_live = frozenset({"tokens"})
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         argv = [job.program, "--input-format", "stream-json", "--output-format", "stream-json"]
         argv += ["--dangerously-skip-permissions", "--print-timeout", NO_TIMEOUT, "--add-dir", job.directory]
         argv += flags({"--model": job.agent.model, "--effort": job.agent.thinking, "--conversation": job.resume})

@@ -5,7 +5,7 @@ from collections import deque
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
 from multica_local.model.text import clip
-from multica_local.providers.base import ERROR_TAIL, Job, Launch, Provider, Reader
+from multica_local.providers.base import ERROR_TAIL, Launch, LaunchRequest, Provider, Reader
 
 ANSWER_CHARACTERS = 500_000
 
@@ -48,7 +48,7 @@ class Command(Provider):
     runs_as_it_is = True
     may_be_quiet = True
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         return Launch(argv=[job.program, *job.agent.command[1:], *job.agent.args], stdin=job.prompt)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from multica_local.config.schema import McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import MISREAD, Job, JsonReader, Launch, Provider, Reader, flags
+from multica_local.providers.base import MISREAD, JsonReader, Launch, LaunchRequest, Provider, Reader, flags
 from multica_local.providers.launching.servers import escaped_servers
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.counts import less_cached, usage_of
@@ -114,7 +114,7 @@ class Copilot(Provider):
     reports = frozenset({"tokens"})
     usage_covers_session = True
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         servers, extras = f"{job.scratch}/copilot-mcp.json", f"{job.scratch}/copilot-skills"
         argv = [job.program, "--output-format", "json", "--allow-all", "--no-ask-user", "--no-auto-update"]
         options = {
@@ -133,13 +133,13 @@ class Copilot(Provider):
         files = {servers: _servers(job)}
         return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, env={DOLLAR: "$"}, files=files, links=links)
 
-    def reader_for(self, job: Job, launch: Launch) -> Reader:
+    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
         reader = CopilotReader(job.resume, Path(job.scratch, USAGE_FILE))
         reader.session_id = job.resume or launch.argv[launch.argv.index("--session-id") + 1]
         return reader
 
 
-def _servers(job: Job) -> str:
+def _servers(job: LaunchRequest) -> str:
     servers = escaped_servers(job, _literal)
     return json.dumps({"mcpServers": {name: _server(server) | {"tools": ["*"]} for name, server in servers.items()}})
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import convert
 
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import Job, JsonReader, Launch, Provider, Reader, flags, users_home
+from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, Reader, flags, users_home
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.endings import finished, unfinished
 
@@ -113,12 +113,12 @@ class Cursor(Provider):
     reopens_with = ("--resume",)
     reports = frozenset({"tokens"})
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         argv = [job.program, "-p", "--output-format", "stream-json", "--yolo", "--workspace", job.directory]
         argv += flags({"--model": job.agent.model, "--resume": job.resume})
         return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt)
 
-    def reader_for(self, job: Job, launch: Launch) -> Reader:
+    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
         """Given an id that it does not know, Cursor starts an empty chat under that id and says nothing."""
         reader, chats = CursorReader(job.resume), _folder(job.environment) / "chats"
         if job.resume and chats.is_dir():

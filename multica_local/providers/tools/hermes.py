@@ -3,12 +3,12 @@
 import re
 from contextlib import suppress
 
+from multica_local.model.enums import MessageType
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
-from multica_local.model.words import MessageType
 from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
-from multica_local.providers.base import MISREAD, Job, Launch
+from multica_local.providers.base import MISREAD, Launch, LaunchRequest
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.counts import less_cached, usage_of
 
@@ -33,7 +33,7 @@ BAD_ENDINGS = {
 class HermesReader(AcpReader):
     unexplained = Reason.PROCESS_FAILURE  # only its own crashes become errors of the protocol
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: LaunchRequest) -> None:
         super().__init__(job)
         self._trouble = ""
         self._counted = False
@@ -116,7 +116,7 @@ class Hermes(AcpProvider):
     reports = frozenset({"tokens"})
     calls_back_by_mcp = True
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         return Launch(argv=[job.program, "acp", *job.agent.args], stdin="")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from multica_local.model.records import Outcome
 from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
-from multica_local.providers.base import Job, Launch, users_home
+from multica_local.providers.base import Launch, LaunchRequest, users_home
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.counts import usage_of
 from multica_local.providers.reading.endings import finished
@@ -18,7 +18,7 @@ COUNTS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
 
 
 class KimiReader(AcpReader):
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: LaunchRequest) -> None:
         super().__init__(job)
         own_home = users_home(job.environment) / ".kimi-code"
         self._home = Path(job.directory, job.environment.get("KIMI_CODE_HOME") or own_home)
@@ -96,7 +96,7 @@ class Kimi(AcpProvider):
     calls_back_by_mcp = True
     login_overrides = ("KIMI_MODEL_API_KEY",)
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         env = {"KIMI_LOOP_MAX_STEPS_PER_TURN": str(job.agent.max_turns)} if job.agent.max_turns else {}
         return Launch(argv=[job.program, "acp", *job.agent.args], stdin="", env=env)
 

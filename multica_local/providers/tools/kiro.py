@@ -4,7 +4,7 @@ import re
 
 from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
-from multica_local.providers.base import Job, Launch, flags
+from multica_local.providers.base import Launch, LaunchRequest, flags
 
 # The other form of an update, in a notification of its own.
 FIELDS = {"name": "title", "parameters": "rawInput", "output": "rawOutput"}
@@ -48,7 +48,7 @@ class Kiro(AcpProvider):
     reopens_with = ("chat", "--resume-id")
     thinking_levels = ("low", "medium", "high", "xhigh", "max")
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         effort = flags({"--effort": job.agent.thinking})
         return Launch(argv=[job.program, "acp", "--trust-all-tools", *effort, *job.agent.args], stdin="")
 

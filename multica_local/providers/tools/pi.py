@@ -6,7 +6,7 @@ from typing import Any
 
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import Job, JsonReader, Launch, Provider, flags
+from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, flags
 from multica_local.providers.launching.servers import escaped_servers
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.counts import usage_of
@@ -87,7 +87,7 @@ class Pi(Provider):
     loads_skills = True
     reports = reports_live = frozenset({"tokens", "dollars"})
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         extension = f"{job.scratch}/multica-mcp.js"
         argv = [job.program, "-p", "--mode", "json", "--extension", extension]
         argv += flags({"--model": job.agent.model, "--thinking": job.agent.thinking, "--session": job.resume})
@@ -95,7 +95,7 @@ class Pi(Provider):
         return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, files={extension: _extension(job)})
 
 
-def _extension(job: Job) -> str:
+def _extension(job: LaunchRequest) -> str:
     """Pi has no flag for MCP servers, but an extension can add them for one run."""
     calls = "".join(
         f"  pi.registerMcpServer({json.dumps(name)}, {json.dumps(_server(server) | {'exposure': 'direct'})});\n"

@@ -11,7 +11,7 @@ from multica_local.model.durations import Duration
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome
 from multica_local.model.script import Step, steps_for
-from multica_local.providers.base import Job, JsonReader, Launch, Provider
+from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider
 
 DEFAULT_SCRIPT = (
     Step(think="I am a scripted agent, so I will look around and change nothing."),
@@ -99,7 +99,7 @@ class Scripted(Provider):
     def program_of(self, agent: Agent) -> str:
         return own_command()[0]
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         steps = steps_for(job.agent.script or DEFAULT_SCRIPT, job.earlier_runs)
         path = os.path.join(job.scratch, "script.json")
         return Launch(

@@ -8,10 +8,10 @@ from pathlib import Path
 import anyio
 
 from multica_local.config.home import Home
-from multica_local.git.desk import Desk
-from multica_local.git.process import Git
+from multica_local.git.command import Git
+from multica_local.git.scratch_repository import ScratchRepository
 from multica_local.model.ids import label
-from multica_local.runtime.run.workspace import remove_scratch
+from multica_local.runtime.run.launch_files import remove_scratch
 
 
 def store_of(home: Home, issue_id: int) -> Path:
@@ -31,6 +31,8 @@ async def scratch_in(home: Home) -> AsyncIterator[Path]:
 
 
 @asynccontextmanager
-async def desk_for(home: Home, git: Git, an_id: str, stores: Iterable[Path]) -> AsyncIterator[Desk]:
+async def scratch_repository(
+    home: Home, git: Git, an_id: str, stores: Iterable[Path]
+) -> AsyncIterator[ScratchRepository]:
     async with scratch_in(home) as folder:
-        yield Desk(git, folder, len(an_id), stores).lay_out()
+        yield ScratchRepository(git, folder, len(an_id), stores).lay_out()

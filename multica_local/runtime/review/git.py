@@ -13,9 +13,9 @@ from functools import partial
 import anyio
 
 from multica_local.config.files import FREE_SPACE
-from multica_local.git.process import Finished, Git
+from multica_local.git.command import Finished, Git
 from multica_local.model.errors import Unavailable
-from multica_local.runtime.processes.marks import marks_for
+from multica_local.process.marks import marks_for
 from multica_local.work.context import Context
 
 GRACE = 1.0  # for git to take its lock files away

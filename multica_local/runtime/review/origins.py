@@ -3,10 +3,10 @@
 import json
 
 from multica_local.git.repository import Repository, branch_of, commit_named
+from multica_local.model.enums import WorktreeState
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Issue
-from multica_local.model.review import Worktree
-from multica_local.model.words import WorktreeState
+from multica_local.model.workspaces import Worktree
 from multica_local.store import dependencies, issues
 from multica_local.work import worktrees
 from multica_local.work.context import Context

@@ -10,12 +10,12 @@ from msgspec import Struct
 
 from multica_local.config.program import own_command
 from multica_local.config.schema import CALLBACK_SERVER, Agent, Config, Squad
-from multica_local.git.process import shown
+from multica_local.git.command import shown
+from multica_local.model.enums import AuthorType, TaskStatus
 from multica_local.model.ids import CHAT, ISSUE, TASK, Ids, kind_of, label
 from multica_local.model.records import Comment, Issue, Session, Task
-from multica_local.model.review import Worktree
 from multica_local.model.text import clip, fenced, first_few
-from multica_local.model.words import AuthorType, Status
+from multica_local.model.workspaces import Worktree
 from multica_local.providers.registry import provider_of
 from multica_local.store import comments, issues, messages, tasks, worktrees
 from multica_local.store.database import Database
@@ -23,7 +23,7 @@ from multica_local.store.database import Database
 RUNS_RECALLED = 10
 
 
-class Briefing(Struct, frozen=True):
+class PromptInput(Struct, frozen=True):
     name: str
     agent: Agent
     issue_id: str
@@ -56,13 +56,13 @@ def gather(
     agent: Agent,
     resumed: Session | None,
     failed_check: tuple[str, str] | None = None,
-) -> Briefing:
+) -> PromptInput:
     issue: Issue = issues.get(db, task.issue_id)
     seen, session_id = (resumed.seen_comment_id, resumed.id) if resumed else (0, None)
     run_count = tasks.count_runs(db, task.issue_id, task.agent)
     recalls = run_count and not (task.fresh or (resumed and failed_check))
     earlier = tasks.earlier_runs(db, task, 1 if resumed else RUNS_RECALLED) if recalls else []
-    return Briefing(
+    return PromptInput(
         task.agent,
         agent,
         label(issue.id),
@@ -82,21 +82,21 @@ def gather(
     )
 
 
-def write_prompt(briefing: Briefing) -> str:
+def write_prompt(given: PromptInput) -> str:
     """It opens with our own words, since a tool may take a leading `/` or `-` as a command."""
-    parts = _continuation(briefing) if briefing.resumed else _opening(briefing)
-    return "\n\n".join((*parts, *_failed_check(briefing), *_skills(briefing), *_calling_back(briefing))) + "\n"
+    parts = _continuation(given) if given.resumed else _opening(given)
+    return "\n\n".join((*parts, *_failed_check(given), *_skills(given), *_calling_back(given))) + "\n"
 
 
-def _opening(briefing: Briefing) -> Iterator[str]:
-    if briefing.kind is CHAT:
-        yield f"You are {briefing.name}, in a chat with the user. Answer the messages below that woke you."
+def _opening(given: PromptInput) -> Iterator[str]:
+    if given.kind is CHAT:
+        yield f"You are {given.name}, in a chat with the user. Answer the messages below that woke you."
     else:
         yield (
-            f"You are {briefing.name}, and {_role(briefing)}. Work in the current directory. "
+            f"You are {given.name}, and {_role(given)}. Work in the current directory. "
             "You run unattended, so nobody can answer a question before you finish."
         )
-    if worktree := briefing.worktree:
+    if worktree := given.worktree:
         yield (
             f"It is a git worktree of {worktree.checkout}, without the changes that are uncommitted there. You may "
             f"read that folder, but never change it. Do not switch or create branches, even if HEAD is detached: "
@@ -104,50 +104,50 @@ def _opening(briefing: Briefing) -> Iterator[str]:
         )
         if worktree.head == worktree.base and (conflicts := [*map(shown, json.loads(worktree.conflicts))]):
             yield f"The work that this issue builds on conflicts. Resolve the markers in {first_few(conflicts)} first."
-    yield from _brief(briefing)
-    if briefing.earlier_runs and briefing.kind is ISSUE:
+    yield from _brief(given)
+    if given.earlier_runs and given.kind is ISSUE:
         yield "# What has happened so far"
         yield "This is a new session, but you have run on this issue before. Look at the files before you redo work."
-        for run, last_words in briefing.earlier_runs:
+        for run, last_words in given.earlier_runs:
             yield f"{TASK.show(run.id)} {_ending(run)}."
-            if last_words and run.status is not Status.COMPLETED:
+            if last_words and run.status is not TaskStatus.COMPLETED:
                 yield f"Its last words were:\n{fenced(clip(last_words, 1000))}"
-    yield from _comments(briefing, "")
+    yield from _comments(given, "")
 
 
-def _continuation(briefing: Briefing) -> Iterator[str]:
-    assert briefing.resumed
-    place = "in your chat with the user" if briefing.kind is CHAT else f"on issue {briefing.issue_id}"
-    yield f"You are {briefing.name}, back {place}. Here is what is new since you last ran."
-    for run, _ in briefing.earlier_runs:
-        if run.status is not Status.COMPLETED:
+def _continuation(given: PromptInput) -> Iterator[str]:
+    assert given.resumed
+    place = "in your chat with the user" if given.kind is CHAT else f"on issue {given.issue_id}"
+    yield f"You are {given.name}, back {place}. Here is what is new since you last ran."
+    for run, _ in given.earlier_runs:
+        if run.status is not TaskStatus.COMPLETED:
             yield f"Your last run {_ending(run)}. Check how far it got before you go on."
-    if briefing.resumed.seen_brief != briefing.digest:
+    if given.resumed.seen_brief != given.digest:
         yield "What you were told at the start has been edited. It now reads as follows."
-        yield from _brief(briefing)
-    yield from _comments(briefing, "new ")
+        yield from _brief(given)
+    yield from _comments(given, "new ")
 
 
-def _role(briefing: Briefing) -> str:
-    if briefing.kind is not ISSUE:
+def _role(given: PromptInput) -> str:
+    if given.kind is not ISSUE:
         return "an autopilot has given you the job below"
-    if briefing.assignee:
-        return f"you are asked to help on issue {briefing.issue_id}, which is {briefing.assignee}'s. Do just your part"
-    return f"issue {briefing.issue_id} is yours"
+    if given.assignee:
+        return f"you are asked to help on issue {given.issue_id}, which is {given.assignee}'s. Do just your part"
+    return f"issue {given.issue_id} is yours"
 
 
-def _brief(briefing: Briefing) -> Iterator[str]:
-    if briefing.agent.instructions.strip():
+def _brief(given: PromptInput) -> Iterator[str]:
+    if given.agent.instructions.strip():
         yield "# Your instructions"
-        yield briefing.agent.instructions.strip()
-    if briefing.squad:
-        yield from _roster(*briefing.squad)
-    if briefing.kind is not CHAT:
-        yield f"# {f'Issue {briefing.issue_id}' if briefing.kind is ISSUE else 'Job'}: {briefing.title}"
-    if briefing.parent_id:
-        yield f"It is a sub-issue of {briefing.parent_id}."
-    if briefing.description:
-        yield briefing.description
+        yield given.agent.instructions.strip()
+    if given.squad:
+        yield from _roster(*given.squad)
+    if given.kind is not CHAT:
+        yield f"# {f'Issue {given.issue_id}' if given.kind is ISSUE else 'Job'}: {given.title}"
+    if given.parent_id:
+        yield f"It is a sub-issue of {given.parent_id}."
+    if given.description:
+        yield given.description
 
 
 def _roster(name: str, squad: Squad) -> Iterator[str]:
@@ -164,41 +164,41 @@ def _roster(name: str, squad: Squad) -> Iterator[str]:
         yield squad.instructions.strip()
 
 
-def _comments(briefing: Briefing, which: str) -> Iterator[str]:
-    noun = "message" if briefing.kind is CHAT else "comment"
-    if briefing.comments:
+def _comments(given: PromptInput, which: str) -> Iterator[str]:
+    noun = "message" if given.kind is CHAT else "comment"
+    if given.comments:
         yield "# " + f"{which}{noun}s, oldest first".capitalize()
-    for comment in briefing.comments:
+    for comment in given.comments:
         who = f"the agent {comment.author}" if comment.author_type is AuthorType.AGENT else f"the {comment.author}"
         reply = f", in reply to {comment.parent_id}" if comment.parent_id else ""
-        woke = ", which woke you" if comment.id in briefing.asked_by else ""
+        woke = ", which woke you" if comment.id in given.asked_by else ""
         # Fenced, so that one author cannot write what looks like another's comment.
         yield f"{noun.capitalize()} {comment.id}, from {who}{reply}{woke}:\n{fenced(comment.content)}"
 
 
-def _failed_check(briefing: Briefing) -> Iterator[str]:
-    if briefing.failed_check:
-        command, output = briefing.failed_check
+def _failed_check(given: PromptInput) -> Iterator[str]:
+    if given.failed_check:
+        command, output = given.failed_check
         yield "# The check failed"
         yield f"After your changes, the project's check was run:\n{fenced(command)}"
         yield f"It failed, with this output:\n{fenced(output)}"
         yield "Mend the cause, and not the check. It is run again when you finish."
 
 
-def _skills(briefing: Briefing) -> Iterator[str]:
-    if briefing.skills and not provider_of(briefing.agent.provider).loads_skills:
+def _skills(given: PromptInput) -> Iterator[str]:
+    if given.skills and not provider_of(given.agent.provider).loads_skills:
         yield "# Your skills"
         yield "When one fits the work, read its file and follow it. Paths in the file are relative to its folder."
-        for name, folder in briefing.skills.items():
-            yield f"- {name}: {briefing.skill_descriptions[name]}\n  {folder}/SKILL.md"
+        for name, folder in given.skills.items():
+            yield f"- {name}: {given.skill_descriptions[name]}\n  {folder}/SKILL.md"
 
 
 def _ending(run: Task) -> str:
     return f"ended early ({run.failure_reason})" if run.failure_reason else "completed"
 
 
-def _calling_back(briefing: Briefing) -> Iterator[str]:
-    on_issue = briefing.kind is ISSUE
+def _calling_back(given: PromptInput) -> Iterator[str]:
+    on_issue = given.kind is ISSUE
     yield "# Reporting"
     if on_issue:
         yield (
@@ -207,11 +207,11 @@ def _calling_back(briefing: Briefing) -> Iterator[str]:
         )
     else:
         yield "Your final message is your answer."
-    if provider_of(briefing.agent.provider).calls_back_by_mcp:
+    if provider_of(given.agent.provider).calls_back_by_mcp:
         more = ", set this issue's status and create sub-issues" if on_issue else " and create issues"
         yield f"The tools of the `{CALLBACK_SERVER}` MCP server read issues, add comments{more}."
         return
-    issue = briefing.issue_id if on_issue else "ISSUE"
+    issue = given.issue_id if on_issue else "ISSUE"
     commands = [f"get {issue}", f"comment add {issue} --content TEXT", "create --title TITLE --assignee AGENT"]
     commands += [f"status {issue} blocked"] if on_issue else []
     program = shlex.join(own_command())

@@ -7,15 +7,15 @@ import msgspec
 from msgspec.structs import replace
 
 from multica_local.config.schema import plain_data
+from multica_local.model.enums import MessageType
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Message, Outcome, Task, Usage
 from multica_local.model.text import clip
-from multica_local.model.words import MessageType
-from multica_local.providers.base import Job, Launch, Provider, Reader
+from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader
 from multica_local.providers.reading.resets import FURTHEST, reset_time
-from multica_local.runtime.run.transcript import Scrubber, Transcript
+from multica_local.runtime.run.transcript import Redactor, Transcript
 from multica_local.store import tasks
-from multica_local.work import running
+from multica_local.work import run_records
 from multica_local.work.claiming import Claim
 from multica_local.work.context import Context, Operation, Outbox
 
@@ -34,13 +34,13 @@ def our_fault(error: Exception) -> Outcome:
 
 
 class Recorder:
-    def __init__(self, ctx: Context, claim: Claim, provider: Provider, scrub: Scrubber) -> None:
+    def __init__(self, ctx: Context, claim: Claim, provider: Provider, scrub: Redactor) -> None:
         self._ctx, self._provider, self._scrub = ctx, provider, scrub
         self._task: Task = claim.task
         self._limits = claim.limits
         self._transcript = Transcript(claim.task.id, scrub)
         self._pending: Outbox = []
-        self._launched: tuple[Reader, running.Conversation] | None = None
+        self._launched: tuple[Reader, run_records.Conversation] | None = None
         self._session_id: str | None = None
         self._usage: Usage | None = None
         self._earlier: Usage | None = None  # of the launches that have completed
@@ -50,25 +50,30 @@ class Recorder:
     def add(self, operation: "Operation[P, object]", *args: P.args, **kwargs: P.kwargs) -> None:
         self._pending.append(lambda: operation(self._ctx, *args, **kwargs))
 
-    def launched(self, job: Job, launch: Launch, reader: Reader, conversation: running.Conversation) -> None:
+    def launched(
+        self, request: LaunchRequest, launch: Launch, reader: Reader, conversation: run_records.Conversation
+    ) -> None:
         self._launched, self._session_id = (reader, conversation), None
         if self._earlier:
             return
-        settings = {"agent": self._data(plain_data(job.agent.without_secrets())), "runtime": plain_data(self._limits)}
+        settings = {
+            "agent": self._data(plain_data(request.agent.without_secrets())),
+            "runtime": plain_data(self._limits),
+        }
         self.add(
-            running.start,
+            run_records.start,
             self._task.id,
             conversation.resumed,
             msgspec.json.encode(settings).decode(),
             msgspec.json.encode(self._data(launch.argv)).decode(),
-            self._scrub.text(job.prompt),
+            self._scrub.text(request.prompt),
         )
 
     def remark(self, text: str) -> None:
         self.show(Message(MessageType.ERROR, text))
 
     def show(self, message: Message) -> None:
-        self.add(running.save_messages, self._task, self._transcript.rows([message], self._ctx.clock.now()))
+        self.add(run_records.save_messages, self._task, self._transcript.rows([message], self._ctx.clock.now()))
 
     def spent(self, reader: Reader) -> Usage | None:
         return self._earlier + reader.usage if self._earlier and reader.usage else reader.usage
@@ -79,13 +84,13 @@ class Recorder:
         reader, conversation = self._launched
         if reader.session_id and reader.session_id != self._session_id and not reader.refused:
             self._session_id = reader.session_id
-            self.add(running.save_session, self._task.id, self._scrub.text(str(reader.session_id)), conversation)
+            self.add(run_records.save_session, self._task.id, self._scrub.text(str(reader.session_id)), conversation)
         if reader.usage and reader.usage != self._usage and self._provider.reports_live:
             self._usage = reader.usage
-            self.add(running.save_usage, self._task.id, self.spent(reader) or reader.usage)
+            self.add(run_records.save_usage, self._task.id, self.spent(reader) or reader.usage)
         if reader.messages:
             rows = self._transcript.rows(reader.messages, self._ctx.clock.now())
-            self.add(running.save_messages, self._task, rows)
+            self.add(run_records.save_messages, self._task, rows)
             reader.messages.clear()
 
     async def flush(self) -> None:
@@ -94,31 +99,31 @@ class Recorder:
 
     async def end_turn(self) -> None:
         """Before the tool is launched again."""
-        self.add(running.end_turn, self._task.id, self._report())
+        self.add(run_records.end_turn, self._task.id, self._report())
         await self.flush()
         self._launched, self._earlier = None, tasks.get(self._ctx.db, self._task.id).usage
 
     async def close(self, outcome: Outcome, spare: str | None) -> None:
         report = self._report() if self._launched else None
-        self.add(running.end, self._task.id, self._presentable(outcome), report, spare)
+        self.add(run_records.end, self._task.id, self._presentable(outcome), report, spare)
         try:
             await self._ctx.clock.sleep(LINGER)
             await self.flush()
         except Exception as error:  # or else the task would keep its slot and directory until a restart
             log.exception("What a run reported could not be stored")
             self._pending.clear()
-            await self._ctx.record(running.end, self._task.id, our_fault(error), spare=spare)
+            await self._ctx.record(run_records.end, self._task.id, our_fault(error), spare=spare)
         finally:
             self._ctx.outboxes[:] = [outbox for outbox in self._ctx.outboxes if outbox is not self._pending]
         self._ctx.db.flusher.flush_soon()
 
-    def _report(self) -> running.Report:
+    def _report(self) -> run_records.Report:
         assert self._launched
         self.catch_up()
         reader, conversation = self._launched
         self._denied += map(self._scrub.denial, reader.denied[: MOST_DENIALS - len(self._denied)])
         covers_session = self._provider.usage_covers_session
-        return running.Report(conversation, reader.usage, covers_session, [*self._denied], self._earlier)
+        return run_records.Report(conversation, reader.usage, covers_session, [*self._denied], self._earlier)
 
     def _data(self, value: object) -> object:
         return self._scrub.data(value, ANSWER_CHARACTERS)

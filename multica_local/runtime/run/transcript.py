@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import msgspec
 
+from multica_local.model.enums import MessageType
 from multica_local.model.records import Denial, Message
 from multica_local.model.text import clip
-from multica_local.model.words import MessageType
 from multica_local.store.messages import MessageRow
 
 MESSAGE_CHARACTERS = 64_000
@@ -15,7 +15,7 @@ ROW_OVERHEAD = 48
 DEEPEST = 32
 
 
-class Scrubber:
+class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets: list[str] = []
         self.learn(secrets)
@@ -49,7 +49,7 @@ class Scrubber:
 
 
 class Transcript:
-    def __init__(self, task_id: int, scrub: Scrubber) -> None:
+    def __init__(self, task_id: int, scrub: Redactor) -> None:
         self._task_id = task_id
         self._scrub = scrub
         self._seq = 0

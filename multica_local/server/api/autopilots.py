@@ -6,17 +6,17 @@ from msgspec import Struct
 from starlette.responses import Response
 
 from multica_local.config.schema import plain_data
+from multica_local.model.enums import AutopilotMode, FiringSource, FiringStatus
 from multica_local.model.ids import ISSUE, TASK
-from multica_local.model.records import AutopilotRun
-from multica_local.model.words import AutopilotMode, RunStatus, Source
+from multica_local.model.records import Firing
 from multica_local.server.api.entries import Entries, Values, Version
 from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes, json_response, read_body
 from multica_local.server.views import Page, moment
 from multica_local.store import autopilots as stored
 from multica_local.triggers import webhook
-from multica_local.work import autopilots, configuring
-from multica_local.work.configuring import AUTOPILOTS, known
+from multica_local.work import autopilots, config_edits
+from multica_local.work.config_edits import AUTOPILOTS, known
 
 route = Routes()
 TIMES_SHOWN = 3
@@ -27,8 +27,8 @@ class RunView(Struct):
 
     id: int
     autopilot: str
-    source: Source
-    status: RunStatus
+    source: FiringSource
+    status: FiringStatus
     issue_id: str | None
     task_id: str | None
     failure_reason: str | None
@@ -56,7 +56,7 @@ class AutopilotView(Struct):
     version: Version
 
 
-def run_view(run: AutopilotRun) -> RunView:
+def run_view(run: Firing) -> RunView:
     ids = (ISSUE.show_if_any(run.issue_id), TASK.show_if_any(run.task_id))
     times = (moment(run.scheduled_at), moment(run.created_at), moment(run.completed_at))
     outcome = (run.failure_reason, run.detail)
@@ -67,7 +67,7 @@ def _view(call: Call, name: str) -> AutopilotView:
     ctx = call.ctx
     autopilot, state = ctx.config.autopilots[name], stored.state(ctx.db, name)
     schedule, last = autopilot.schedule(), stored.history(ctx.db, name, 1, 0)
-    address = f"{call.dispatcher.site.url}/webhooks/{webhook.address(ctx, name, call.guard.owner_token)}"
+    address = f"{call.dispatcher.server_env.url}/webhooks/{webhook.address(ctx, name, call.guard.owner_token)}"
     return AutopilotView(
         name=name,
         assignee=autopilot.assignee,
@@ -80,10 +80,10 @@ def _view(call: Call, name: str) -> AutopilotView:
         watching=bool(state.watching and not state.problem),
         webhook_url=address if autopilot.webhook and not call.by_cookie else None,
         problem=state.problem,
-        waiting=stored.count(ctx.db, name, RunStatus.WAITING),
+        waiting=stored.count(ctx.db, name, FiringStatus.WAITING),
         last_run=run_view(last[0]) if last else None,
         settings=plain_data(autopilot.without_secrets()),
-        version=configuring.version(ctx, AUTOPILOTS, name),
+        version=config_edits.version(ctx, AUTOPILOTS, name),
     )
 
 
@@ -96,7 +96,7 @@ async def trigger_autopilot(call: Call, name: str) -> RunView:
     ctx = call.ctx
     with ctx.listening("autopilot_run") as moved:
         run = await ctx.commit(autopilots.fire_by_hand, known(ctx, AUTOPILOTS, name))
-        while run.status is RunStatus.WAITING and not ctx.closed:
+        while run.status is FiringStatus.WAITING and not ctx.closed:
             await moved.wait()
             moved.clear()
             run = stored.get_run(ctx.db, run.id)

@@ -2,10 +2,10 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from multica_local.model.enums import AuthorType
 from multica_local.model.ids import CHAT, RANGE, TASK
 from multica_local.model.records import Comment, Issue
-from multica_local.model.shapes import Shape
-from multica_local.model.words import AuthorType
+from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import Page, Span, TaskView, moment, task_view
 from multica_local.store import comments, issues, tasks
@@ -44,7 +44,7 @@ class ChatMessage(Struct):
     created_at: datetime
 
 
-class NewMessage(Shape, frozen=True):
+class NewMessage(Schema, frozen=True):
     content: str
 
 

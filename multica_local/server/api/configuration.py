@@ -5,15 +5,15 @@ from typing import Annotated
 from msgspec import Struct
 
 from multica_local.config.schema import HOW_TO_GET_AN_AGENT, plain_data
-from multica_local.model.words import Mode, Permissions, ProviderName
-from multica_local.runtime.doctor import Checkup, examine
-from multica_local.runtime.notices import notices
+from multica_local.model.enums import Mode, Permissions, ProviderName
+from multica_local.runtime.agent_warnings import notices
+from multica_local.runtime.doctor import ToolReport, examine
 from multica_local.server.api.entries import Entries, Values, Version
 from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes
-from multica_local.work import configuring
-from multica_local.work.configuring import AGENTS, PROJECTS, SQUADS
-from multica_local.work.rights import confinement
+from multica_local.work import config_edits
+from multica_local.work.config_edits import AGENTS, PROJECTS, SQUADS
+from multica_local.work.permissions import confinement
 
 route = Routes()
 
@@ -51,7 +51,7 @@ class ConfigView(Struct):
 
 class Diagnosis(Struct):
     healthy: bool
-    tools: list[Checkup]
+    tools: list[ToolReport]
     problems: list[str]
 
 
@@ -65,7 +65,7 @@ async def get_config(call: Call) -> ConfigView:
 @route("POST", "/api/config/reload")
 async def reload_config(call: Call) -> ConfigView:
     """Read multica.toml again, wherever it lies."""
-    await call.ctx.commit(configuring.reload)
+    await call.ctx.commit(config_edits.reload)
     return await get_config(call)
 
 
@@ -73,7 +73,7 @@ async def reload_config(call: Call) -> ConfigView:
 async def get_diagnosis(call: Call) -> Diagnosis:
     """Try each tool and its sandbox. No model is asked."""
     ctx = call.ctx
-    tools = await examine(ctx, call.dispatcher.site)
+    tools = await examine(ctx, call.dispatcher.server_env)
     problems = [ctx.settings.problem] if ctx.settings.problem else []
     problems += [] if ctx.config.agents else [f"There is no agent yet. {HOW_TO_GET_AN_AGENT}"]
     stopped = any(finding.stops_runs for tool in tools if tool.agent for finding in tool.problems)
@@ -83,17 +83,17 @@ async def get_diagnosis(call: Call) -> Diagnosis:
 def _agent(call: Call, name: str) -> AgentView:
     agent = call.ctx.config.agents[name]
     warnings = notices(name, agent, call.ctx.environ)
-    settings, version = plain_data(agent.without_secrets()), configuring.version(call.ctx, AGENTS, name)
+    settings, version = plain_data(agent.without_secrets()), config_edits.version(call.ctx, AGENTS, name)
     return AgentView(name, agent.provider, confinement(agent), warnings, settings, version)
 
 
 def _squad(call: Call, name: str) -> SquadView:
-    squad, version = call.ctx.config.squads[name], configuring.version(call.ctx, SQUADS, name)
+    squad, version = call.ctx.config.squads[name], config_edits.version(call.ctx, SQUADS, name)
     return SquadView(name, squad.leader, squad.members, squad.instructions, version)
 
 
 def _project(call: Call, name: str) -> ProjectView:
-    project, version = call.ctx.config.projects[name], configuring.version(call.ctx, PROJECTS, name)
+    project, version = call.ctx.config.projects[name], config_edits.version(call.ctx, PROJECTS, name)
     return ProjectView(name, project.path, project.mode, plain_data(project), version)
 
 

@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 from multica_local.model.errors import Invalid, quote
 from multica_local.model.ids import ISSUE, JOB, TASK, kind_of
 from multica_local.model.records import Event
-from multica_local.model.shapes import Shape
+from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes, encode
 from multica_local.server.views import message_view, moment
 from multica_local.store import events, messages
@@ -22,7 +22,7 @@ route = Routes()
 EVENTS_AT_ONCE = 100
 
 
-class EventFilter(Shape, frozen=True):
+class EventFilter(Schema, frozen=True):
     issue: str | None = None
     task: str | None = None
     after: Annotated[RowId | None, Meta(description="For a client that cannot send `Last-Event-ID`.")] = None

@@ -3,7 +3,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from multica_local.model.records import InboxItem
-from multica_local.model.shapes import Shape
+from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import Page, TaskView, task_view
 from multica_local.store import inbox as stored
@@ -27,7 +27,7 @@ class ItemList(Struct):
     unread: int
 
 
-class Choice(Shape, frozen=True):
+class Choice(Schema, frozen=True):
     ids: Annotated[Ids | None, Meta(description="All the items, if it is left out.")] = None
 
 

@@ -4,10 +4,10 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from multica_local.model.enums import IssueStatus, Priority
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue
-from multica_local.model.shapes import Shape
-from multica_local.model.words import IssueStatus, Priority
+from multica_local.model.validation import Schema
 from multica_local.server.refusals import unless_outdated
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import (
@@ -23,7 +23,7 @@ from multica_local.server.views import (
     task_view,
     task_views,
 )
-from multica_local.store import comments, issues, lists, search, tasks
+from multica_local.store import batch_reads, comments, issues, search, tasks
 from multica_local.work import comments as commenting
 from multica_local.work import importing, reruns
 from multica_local.work import issues as editing
@@ -61,7 +61,7 @@ class Woken(Struct):
     woke: list[str]
 
 
-class Rerun(Shape, frozen=True):
+class Rerun(Schema, frozen=True):
     task_id: str | RowId | None = None
 
 
@@ -86,7 +86,7 @@ async def search_issues(call: Call, query: Search) -> IssueList:
     named = re.fullmatch(r"mul-?([0-9]{1,15})", query.q.strip(), re.IGNORECASE)
     first = [int(named[1])] if named and issues.find(db, int(named[1])) else []
     ids = list(dict.fromkeys([*first, *search.find(db, query.q, _filters(call.ctx, query), enough)]))[:enough]
-    return IssueList(issue_views(call.ctx, lists.issues(db, ids[query.offset : end])), len(ids))
+    return IssueList(issue_views(call.ctx, batch_reads.issues(db, ids[query.offset : end])), len(ids))
 
 
 def _filters(ctx: Context, query: IssueFilter) -> dict[str, object]:

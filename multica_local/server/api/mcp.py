@@ -10,10 +10,10 @@ from starlette.responses import Response
 
 from multica_local import __version__
 from multica_local.config.schema import CALLBACK_SERVER
-from multica_local.model.errors import Invalid, Problem, suggest
+from multica_local.model.enums import IssueStatus
+from multica_local.model.errors import Invalid, Problem, did_you_mean
 from multica_local.model.ids import ISSUE
-from multica_local.model.shapes import Shape, convert
-from multica_local.model.words import IssueStatus
+from multica_local.model.validation import Schema, convert
 from multica_local.server.api import issues
 from multica_local.server.routing import Call, Routes, encode, json_response, read_json
 from multica_local.server.views import Span
@@ -25,11 +25,11 @@ PARSE_ERROR, INVALID_REQUEST, UNKNOWN_METHOD, INVALID_PARAMS = -32700, -32600, -
 IssueId = Annotated[str | None, Meta(description="Such as MUL-1. By default, the issue that you are working on.")]
 
 
-class Nothing(Shape, frozen=True):
+class Nothing(Schema, frozen=True):
     pass
 
 
-class OnIssue(Shape, frozen=True):
+class OnIssue(Schema, frozen=True):
     issue: IssueId = None
 
 
@@ -37,7 +37,7 @@ class Remark(NewComment, frozen=True):
     issue: IssueId = None
 
 
-class Move(Shape, frozen=True):
+class Move(Schema, frozen=True):
     status: IssueStatus
     issue: IssueId = None
 
@@ -120,7 +120,7 @@ async def _answer(call: Call, request_id: int | str, method: str, params: object
             result = {"tools": [_describe(name) for name in TOOLS]}
         case "tools/call", {"name": str(name)}:
             if name not in TOOLS:
-                return _error(request_id, INVALID_PARAMS, f"There is no such tool. {suggest(name, TOOLS)}")
+                return _error(request_id, INVALID_PARAMS, f"There is no such tool. {did_you_mean(name, TOOLS)}")
             result = await _call(call, name, arguments or {})
         case "initialize" | "tools/call", _:
             return _error(request_id, INVALID_PARAMS, f"{method} lacks a parameter that it needs.")

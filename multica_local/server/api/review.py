@@ -6,11 +6,12 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from multica_local.model.diffs import Diff
+from multica_local.model.enums import WorktreeState
 from multica_local.model.ids import ISSUE
-from multica_local.model.shapes import Shape
-from multica_local.model.words import WorktreeState
-from multica_local.runtime.review import diffs, discarding, merging, pull_requests, takeover, undoing, worktrees
-from multica_local.runtime.review.takeover import Takeover
+from multica_local.model.validation import Schema
+from multica_local.runtime import takeover
+from multica_local.runtime.review import discarding
+from multica_local.runtime.takeover import Takeover
 from multica_local.server.api.issues import PostedComment, get_issue
 from multica_local.server.api.tasks import get_task
 from multica_local.server.routing import Call, Routes
@@ -20,20 +21,21 @@ from multica_local.store import worktrees as stored
 from multica_local.work import reviewing
 from multica_local.work.requests import NewReview
 from multica_local.work.worktrees import is_left
+from multica_local.workspaces import diffs, merge, pull_requests, save, undo
 
 route = Routes()
 
 
-class OneFile(Shape, frozen=True):
+class OneFile(Schema, frozen=True):
     path: Annotated[str | None, Meta(description="Only this file, with a higher limit.")] = None
 
 
-class Merge(Shape, frozen=True):
+class Merge(Schema, frozen=True):
     squash: bool = False
     diff: Annotated[str | None, Meta(description="The `id` of the diff that was reviewed.")] = None
 
 
-class Attachment(Shape, frozen=True):
+class Attachment(Schema, frozen=True):
     attached: Annotated[bool, Meta(description="It ends by itself once the lock on `lock_file` is dropped.")] = False
 
 
@@ -70,7 +72,7 @@ async def get_task_diff(call: Call, task_id: int, query: OneFile) -> Diff:
 @route("GET", "/api/issues/{issue_id}/diff")
 async def get_issue_diff(call: Call, issue_id: int, query: OneFile) -> diffs.IssueDiff:
     """What an issue's worktree holds, or what its runs in place add up to."""
-    return await worktrees.issue_diff(call.ctx, issues.get(call.ctx.db, issue_id), query.path)
+    return await save.issue_diff(call.ctx, issues.get(call.ctx.db, issue_id), query.path)
 
 
 @route("POST", "/api/issues/{issue_id}/review", 201)
@@ -95,14 +97,14 @@ async def redo_task(call: Call, task_id: int) -> Undone:
 @route("POST", "/api/issues/{issue_id}/merge")
 async def merge_issue(call: Call, issue_id: int, body: Merge) -> Merged:
     """Merge an issue's worktree, remove it, and mark the issue done. A conflict is a 409 `merge_conflict`."""
-    news = await merging.merge(call.ctx, issues.get(call.ctx.db, issue_id), body.squash, body.diff)
+    news = await merge.merge(call.ctx, issues.get(call.ctx.db, issue_id), body.squash, body.diff)
     return Merged(**asdict(await get_issue(call, issue_id)), news=news)
 
 
 @route("POST", "/api/issues/{issue_id}/resolve", 202)
 async def resolve_issue(call: Call, issue_id: int) -> TaskView:
     """Start the conflicting merge in the issue's worktree, and ask its assignee to resolve it."""
-    task = await merging.resolve(call.ctx, issues.get(call.ctx.db, issue_id))
+    task = await merge.resolve(call.ctx, issues.get(call.ctx.db, issue_id))
     return await get_task(call, task.id)
 
 
@@ -158,5 +160,5 @@ async def end_takeover(call: Call, task_id: int) -> None:
 
 
 async def _set_undone(call: Call, task_id: int, undone: bool) -> Undone:
-    restored = await undoing.set_undone(call.ctx, tasks.get(call.ctx.db, task_id), undone)
+    restored = await undo.set_undone(call.ctx, tasks.get(call.ctx.db, task_id), undone)
     return Undone(**asdict(await get_task(call, task_id)), **restored._asdict())

@@ -7,17 +7,17 @@ from msgspec.structs import asdict
 
 from multica_local import __version__
 from multica_local.config.schema import HOW_TO_GET_AN_AGENT
+from multica_local.model.enums import TaskStatus
 from multica_local.model.ids import TASK, label
-from multica_local.model.records import LimitHold
-from multica_local.model.shapes import Shape
-from multica_local.model.words import Status
-from multica_local.runtime.notices import notices
+from multica_local.model.records import Cooldown
+from multica_local.model.validation import Schema
+from multica_local.runtime.agent_warnings import notices
 from multica_local.runtime.preview import Preview, preview
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
-from multica_local.store import autopilots, holds, inbox, leases, limits, runtime, tasks
-from multica_local.store.disk import DiskUse
-from multica_local.work import allowance, morning, presence
+from multica_local.store import autopilots, cooldowns, inbox, leases, run_locks, runtime, tasks
+from multica_local.store.disk_use import DiskUse
+from multica_local.work import budgets, digest, heartbeat
 from multica_local.work.context import Context
 from multica_local.work.leases import describe
 from multica_local.work.requests import NewIssue
@@ -40,7 +40,7 @@ class LimitView(Struct):
     task_id: str
 
 
-class Lift(Shape, frozen=True):
+class Lift(Schema, frozen=True):
     tool: str | None = None
 
 
@@ -55,7 +55,7 @@ class RuntimeView(Struct):
     slots: int
     holders: list[Holder]
     limits: list[LimitView]
-    tasks: dict[Status, int]
+    tasks: dict[TaskStatus, int]
     unread: int
     agents: list[str]
     notices: list[str]
@@ -63,25 +63,25 @@ class RuntimeView(Struct):
 
 class StatusView(RuntimeView):
     disk: DiskUse
-    finished: list[morning.Finished]  # since the last look: the newest 20
+    finished: list[digest.Finished]  # since the last look: the newest 20
     finished_total: int  # counted up to 1,000
 
 
-class Look(Shape, frozen=True):
+class Look(Schema, frozen=True):
     through: str | None = None  # the newest finished task that was shown
 
 
-class Stop(Shape, frozen=True):
+class Stop(Schema, frozen=True):
     drain: bool = False
 
 
-def _limit_view(hold: LimitHold) -> LimitView:
+def _limit_view(hold: Cooldown) -> LimitView:
     return LimitView(hold.tool, moment(hold.until), TASK.show(hold.task_id))
 
 
 def _notices(ctx: Context) -> list[str]:
     found = [text for name, agent in ctx.config.agents.items() for text in notices(name, agent, ctx.environ)]
-    found += filter(None, (allowance.why_held(ctx, name) for name in ctx.config.agents))
+    found += filter(None, (budgets.why_held(ctx, name) for name in ctx.config.agents))
     found += (
         f"Autopilot {name}: {state.problem}" for name, state in autopilots.states(ctx.db).items() if state.problem
     )
@@ -107,9 +107,9 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
         slots=ctx.limits.max_concurrent_tasks,
         holders=[
             Holder(TASK.show(hold.task_id), label(hold.issue_id), hold.agent, hold.lock[:-1])
-            for hold in holds.current(ctx.db)
+            for hold in run_locks.current(ctx.db)
         ],
-        limits=[_limit_view(hold) for hold in limits.current(ctx.db)],
+        limits=[_limit_view(hold) for hold in cooldowns.current(ctx.db)],
         tasks=tasks.count_active(ctx.db),
         unread=inbox.count_unread(ctx.db),
         agents=list(ctx.config.agents),
@@ -121,35 +121,35 @@ def status_view(ctx: Context, url: str) -> StatusView:
     return StatusView(
         **asdict(runtime_view(ctx, url)),
         disk=ctx.disk.use(),
-        finished=morning.finished(ctx),
-        finished_total=morning.count_finished(ctx),
+        finished=digest.finished(ctx),
+        finished_total=digest.count_finished(ctx),
     )
 
 
 @route("GET", "/api/status")
 async def get_status(call: Call) -> StatusView:
     """What is running, how much is waiting, and what is amiss."""
-    return status_view(call.ctx, call.dispatcher.site.url)
+    return status_view(call.ctx, call.dispatcher.server_env.url)
 
 
 @route("POST", "/api/status/look")
 async def mark_looked(call: Call, body: Look) -> StatusView:
     """Take what has been seen off `finished`: all of it, or up to the task named in `through`."""
-    await call.ctx.commit(morning.look, TASK.parse(body.through) if body.through else None)
+    await call.ctx.commit(digest.look, TASK.parse(body.through) if body.through else None)
     return await get_status(call)
 
 
 @route("POST", "/api/runtime/pause")
 async def pause_runtime(call: Call) -> StatusView:
     """Start no more tasks, also after a restart. Runs go on."""
-    await call.ctx.commit(presence.set_paused, True)
+    await call.ctx.commit(heartbeat.set_paused, True)
     return await get_status(call)
 
 
 @route("POST", "/api/runtime/resume")
 async def resume_runtime(call: Call) -> StatusView:
     """Start tasks again."""
-    await call.ctx.commit(presence.set_paused, False)
+    await call.ctx.commit(heartbeat.set_paused, False)
     return await get_status(call)
 
 
@@ -163,10 +163,10 @@ async def stop_runtime(call: Call, body: Stop) -> StatusView:
 @route("POST", "/api/runtime/lift")
 async def lift_limits(call: Call, body: Lift) -> list[LimitView]:
     """Let a tool that hit a usage limit be launched before its reset time: one `tool`, or all."""
-    return [_limit_view(hold) for hold in await call.ctx.commit(allowance.lift, body.tool)]
+    return [_limit_view(hold) for hold in await call.ctx.commit(budgets.lift, body.tool)]
 
 
 @route("POST", "/api/preview")
 async def preview_issue(call: Call, body: NewIssue) -> Preview:
     """The command line and prompt that this issue would get. Nothing is created."""
-    return await preview(call.ctx, call.dispatcher.site, body)
+    return await preview(call.ctx, call.dispatcher.server_env, body)

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from multica_local.config.sources import Source, parse_source
-from multica_local.model.errors import Conflict, Problem, blaming
-from multica_local.model.shapes import Shape
+from multica_local.model.errors import Conflict, Problem, about_field
+from multica_local.model.validation import Schema
 from multica_local.runtime.skills import own_fetcher
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
@@ -30,12 +30,12 @@ class SkillView(Struct):
     agents: list[str]
 
 
-class NewSkill(Shape, frozen=True):
+class NewSkill(Schema, frozen=True):
     source: Annotated[str, Meta(description="A folder, a zip or a URL. A relative path starts at multica.toml.")]
     name: Annotated[Name | None, Meta(description="Renames a source's only skill, or picks one of several.")] = None
 
 
-class Selection(Shape, frozen=True):
+class Selection(Schema, frozen=True):
     name: Annotated[Name | None, Meta(description="With none, every skill is updated.")] = None
 
 
@@ -73,7 +73,7 @@ async def list_skills(call: Call) -> list[SkillView]:
 async def add_skills(call: Call, body: NewSkill) -> list[SkillView]:
     """Fetch a source, and add its skills: all of them, or none."""
     ctx = call.ctx
-    with nullcontext() if body.name else blaming("source"):  # with a name, either may be wrong
+    with nullcontext() if body.name else about_field("source"):  # with a name, either may be wrong
         source = parse_source(body.source, ctx.settings.path.parent)
         async with own_fetcher(ctx, source) as fetcher:
             added = await _library(ctx).add(source, body.name, fetcher)

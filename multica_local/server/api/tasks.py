@@ -6,11 +6,11 @@ import anyio.lowlevel
 from msgspec import Struct
 from starlette.responses import Response, StreamingResponse
 
+from multica_local.model.enums import TaskStatus
 from multica_local.model.errors import NotFound
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Task
-from multica_local.model.shapes import Shape
-from multica_local.model.words import Status
+from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes, encode
 from multica_local.server.views import (
     Limit,
@@ -32,7 +32,7 @@ MESSAGES_AT_ONCE = 250
 
 
 class TaskFilter(Page, frozen=True):
-    status: Status | None = None
+    status: TaskStatus | None = None
     agent: str | None = None
     issue: str | None = None
 
@@ -42,7 +42,7 @@ class TaskList(Struct):
     total: int
 
 
-class Since(Shape, frozen=True):
+class Since(Schema, frozen=True):
     since: RowId = 0
     limit: Limit | None = None
 

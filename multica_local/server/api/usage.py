@@ -3,21 +3,21 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from multica_local.model.shapes import Shape, convert
-from multica_local.model.words import Grouping
+from multica_local.model.enums import Grouping
+from multica_local.model.validation import Schema, convert
 from multica_local.server.routing import Call, Routes
 from multica_local.work import usage
 
 route = Routes()
 
 
-class Period(Shape, frozen=True):
+class Period(Schema, frozen=True):
     by: Annotated[str, Meta(description="Any of day, agent and project, with commas between.")] = "day,agent"
     since: date | None = None
     until: date | None = None
 
 
-class _By(Shape, frozen=True):
+class _By(Schema, frozen=True):
     by: list[Grouping]
 
 

@@ -5,7 +5,7 @@ from multica_local.server.pages.rendering import Rows, fitting, page
 from multica_local.server.pages.tasks import window
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import task_view
-from multica_local.store import overview, tasks
+from multica_local.store import page_reads, tasks
 
 route = Routes()
 CHATS, MESSAGES = 50, 40
@@ -20,9 +20,9 @@ async def chat_list(call: Call, query: Rows) -> Response:
 @route("GET", "/chats/{chat_id}")
 async def chat_page(call: Call, chat_id: int, query: Rows) -> Response:
     ctx, chat = call.ctx, await api.get_chat(call, chat_id)
-    said, total = overview.latest_comments(ctx.db, chat_id, MESSAGES, query.offset)
+    said, total = page_reads.latest_comments(ctx.db, chat_id, MESSAGES, query.offset)
     said = fitting(said, (len(message.content) for message in said))
-    turn = next(iter(tasks.active_of_issue(ctx.db, chat_id) or overview.latest_tasks(ctx.db, chat_id, 1, 0)[0]), None)
+    turn = next(iter(tasks.active_of_issue(ctx.db, chat_id) or page_reads.latest_tasks(ctx.db, chat_id, 1, 0)[0]), None)
     return page(
         call,
         "chat",

@@ -6,13 +6,13 @@ import anyio.to_thread
 from starlette.responses import Response
 
 from multica_local.model.diffs import Diff
-from multica_local.runtime.review.diffs import id_of
 from multica_local.server.api import review as api
 from multica_local.server.api.issues import get_issue
 from multica_local.server.pages.rendering import page, render
 from multica_local.server.pages.tasks import entry_of
 from multica_local.server.routing import Call, Routes
-from multica_local.store import reviews, tasks
+from multica_local.store import changesets, tasks
+from multica_local.workspaces.diffs import id_of
 
 route = Routes()
 LINES_A_PAGE = 3000
@@ -20,7 +20,7 @@ LINES_A_PAGE = 3000
 
 @route("GET", "/issues/{issue_id}/diff")
 async def issue_diff_page(call: Call, issue_id: int, query: api.OneFile) -> Response:
-    issue, version = await get_issue(call, issue_id), id_of(reviews.find(call.ctx.db, issue_id))
+    issue, version = await get_issue(call, issue_id), id_of(changesets.find(call.ctx.db, issue_id))
     has_gh = bool(shutil.which("gh", path=call.ctx.environ.get("PATH")))
     return page(call, "issue_diff", issue=issue, query=query, version=version, has_gh=has_gh)
 
@@ -33,7 +33,7 @@ async def issue_diff_files(call: Call, issue_id: int, query: api.OneFile) -> Res
 @route("GET", "/tasks/{task_id}/diff")
 async def task_diff_page(call: Call, task_id: int, query: api.OneFile) -> Response:
     task = tasks.get(call.ctx.db, task_id)
-    review = reviews.find(call.ctx.db, task.issue_id, task.id)
+    review = changesets.find(call.ctx.db, task.issue_id, task.id)
     version = f"{task.status}-{id_of(review)}-{review and review.undone}"
     return page(call, "task_diff", entry=entry_of(call.ctx, task), query=query, version=version)
 

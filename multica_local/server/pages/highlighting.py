@@ -17,7 +17,7 @@ CHARACTERS_A_PAGE, LONGEST_LINE = 100_000, 500
 CLASSES = {
     token.Comment: "c",
     token.Keyword: "k",
-    token.Operator.Word: "k",
+    token.Operator.LenientEnum: "k",
     token.Name.Tag: "k",
     token.Generic.Heading: "k",
     token.String: "s",

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 from starlette.responses import Response
 
+from multica_local.model.enums import IssueStatus, Priority
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Comment
-from multica_local.model.shapes import Shape
-from multica_local.model.words import IssueStatus, Priority
+from multica_local.model.validation import Schema
 from multica_local.providers import registry
 from multica_local.server.api import inbox
 from multica_local.server.api import issues as api
@@ -16,7 +16,7 @@ from multica_local.server.pages.queue import running, waiting
 from multica_local.server.pages.rendering import fitting, page
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import CommentView, IssueView, TaskView, comment_view, issue_views, task_views
-from multica_local.store import dependencies, issues, lists, overview
+from multica_local.store import batch_reads, dependencies, issues, page_reads
 from multica_local.work.context import Context
 from multica_local.work.requests import RowId
 
@@ -24,7 +24,7 @@ route = Routes()
 CARDS, ROWS, GLANCE, COMMENTS, RUNS = 15, 50, 4, 30, 10
 
 
-class Choice(Shape, frozen=True):
+class Choice(Schema, frozen=True):
     assignee: str | None = None
     priority: Priority | None = None
     project: str | None = None
@@ -37,7 +37,7 @@ class ListChoice(Choice, frozen=True):
     offset: RowId = 0
 
 
-class Extent(Shape, frozen=True):
+class Extent(Schema, frozen=True):
     """How many of the newest to skip."""
 
     comments: RowId = 0
@@ -90,8 +90,8 @@ async def issue_list(call: Call, query: ListChoice) -> Response:
 async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
     ctx, db = call.ctx, call.ctx.db
     issue = await api.get_issue(call, issue_id)
-    runs, run_count = overview.latest_tasks(db, issue_id, RUNS, query.runs)
-    said, comment_count = overview.latest_comments(db, issue_id, COMMENTS, query.comments)
+    runs, run_count = page_reads.latest_tasks(db, issue_id, RUNS, query.runs)
+    said, comment_count = page_reads.latest_comments(db, issue_id, COMMENTS, query.comments)
     said = fitting(said, (len(comment.content) for comment in said))
     children = await api.list_issues(call, api.IssueFilter(parent=issue.id, limit=ROWS))
     parent_id = issues.get(db, issue_id).parent_id
@@ -116,7 +116,7 @@ async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
 
 
 def _cards(ctx: Context, shown: list[IssueView]) -> list[Card]:
-    tasks = lists.telling_tasks(ctx.db, [ISSUE.parse(issue.id) for issue in shown])
+    tasks = batch_reads.telling_tasks(ctx.db, [ISSUE.parse(issue.id) for issue in shown])
     telling = {task.issue_id: task for task in task_views(ctx, tasks)}
     return [Card(issue, telling.get(issue.id)) for issue in shown]
 
@@ -127,7 +127,7 @@ def _threads(ctx: Context, comments: list[Comment]) -> list[Thread]:
     start_of: dict[int, Comment] = {}
     for comment in comments:
         parent = comment.parent_id
-        start = comment if parent is None else start_of.get(parent) or overview.thread_start(ctx.db, parent)
+        start = comment if parent is None else start_of.get(parent) or page_reads.thread_start(ctx.db, parent)
         start_of[comment.id] = start
         thread = threads.setdefault(start.id, Thread(comment_view(start), []))
         if comment.id != start.id:

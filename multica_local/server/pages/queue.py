@@ -6,7 +6,7 @@ from multica_local.server.pages.rendering import Rows, page
 from multica_local.server.pages.tasks import Entry, entry_of
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import MessageView, message_view
-from multica_local.store import holds, overview, tasks
+from multica_local.store import page_reads, run_locks, tasks
 from multica_local.work.context import Context
 
 route = Routes()
@@ -21,12 +21,12 @@ async def queue_page(call: Call, query: Rows) -> Response:
 
 def running(ctx: Context) -> list[Entry]:
     def latest(task_id: int) -> MessageView | None:
-        message = overview.latest_activity(ctx.db, task_id)
+        message = page_reads.latest_activity(ctx.db, task_id)
         return message_view(message) if message else None
 
-    held = holds.current(ctx.db)
+    held = run_locks.current(ctx.db)
     return [entry_of(ctx, tasks.get(ctx.db, hold.task_id))._replace(latest=latest(hold.task_id)) for hold in held]
 
 
 def waiting(ctx: Context, limit: int, offset: int = 0) -> list[Entry]:
-    return [entry_of(ctx, task) for task in overview.unstarted(ctx.db, limit, offset)]
+    return [entry_of(ctx, task) for task in page_reads.unstarted(ctx.db, limit, offset)]

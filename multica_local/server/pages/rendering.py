@@ -11,12 +11,12 @@ from zoneinfo import ZoneInfo
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from multica_local.model.shapes import Shape
-from multica_local.model.words import UNSTARTED, IssueStatus, Mode, Priority
+from multica_local.model.enums import UNSTARTED, IssueStatus, Mode, Priority
+from multica_local.model.validation import Schema
 from multica_local.server.api.runtime import runtime_view
 from multica_local.server.pages import assets
 from multica_local.server.routing import Call
-from multica_local.store import events, overview
+from multica_local.store import events, page_reads
 from multica_local.work.requests import RowId
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ HEADERS = {
 }
 
 
-class Rows(Shape, frozen=True):
+class Rows(Schema, frozen=True):
     """The query of a page with a pager."""
 
     offset: RowId = 0
@@ -49,14 +49,14 @@ class Rows(Shape, frozen=True):
 def page(call: Call, template: str, status: int = 200, **values: object) -> Response:
     """With the frame around it: navigation, notices and the form for a new issue."""
     ctx = call.ctx
-    runtime = runtime_view(ctx, call.dispatcher.site.url)
+    runtime = runtime_view(ctx, call.dispatcher.server_env.url)
     frame = {
         "runtime": runtime,
         "unstarted": sum(runtime.tasks[status] for status in UNSTARTED),
         "config": ctx.config,
         "banner": ctx.banner,
         "last_event": events.last_id(ctx.db),
-        "directories": overview.recent_directories(ctx.db),
+        "directories": page_reads.recent_directories(ctx.db),
     }
     return render(call.request, template, status, **(frame | values))
 

@@ -3,15 +3,15 @@
 from starlette.responses import Response
 
 from multica_local.config.schema import plain_data
+from multica_local.model.enums import ProviderName
 from multica_local.model.errors import NotFound
-from multica_local.model.words import ProviderName
 from multica_local.providers.registry import OPTIONAL_SETTINGS, provider_of
 from multica_local.server.api import configuration as api
 from multica_local.server.api import skills
 from multica_local.server.pages.rendering import page, render
 from multica_local.server.routing import Call, Routes
-from multica_local.work import configuring
-from multica_local.work.configuring import AGENTS, AUTOPILOTS, PROJECTS, SQUADS, Table
+from multica_local.work import config_edits
+from multica_local.work.config_edits import AGENTS, AUTOPILOTS, PROJECTS, SQUADS, Table
 
 route = Routes()
 TABLES = {table.key: table for table in (AGENTS, SQUADS, PROJECTS, AUTOPILOTS)}
@@ -50,7 +50,7 @@ async def new_entry(call: Call, table: str) -> Response:
 
 @route("GET", "/edit/{table}/{name}")
 async def edit_entry(call: Call, table: str, name: str) -> Response:
-    return _form(call, _table(table), configuring.known(call.ctx, _table(table), name))
+    return _form(call, _table(table), config_edits.known(call.ctx, _table(table), name))
 
 
 def _table(key: str) -> Table:
@@ -60,14 +60,14 @@ def _table(key: str) -> Table:
 
 
 def _form(call: Call, table: Table, name: str | None) -> Response:
-    values = plain_data(configuring.entry(call.ctx, table, name)) if name else {}
+    values = plain_data(config_edits.entry(call.ctx, table, name)) if name else {}
     return page(
         call,
         f"forms/{table.noun}",
         table=table,
         name=name,
         values=values,
-        version=configuring.version(call.ctx, table, name) if name else None,
+        version=config_edits.version(call.ctx, table, name) if name else None,
         providers=list(ProviderName),
         honoured_by={key: [p for p in ProviderName if key in provider_of(p).honours] for key in OPTIONAL_SETTINGS},
         section=table.key,

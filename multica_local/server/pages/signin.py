@@ -4,7 +4,7 @@ from msgspec import Meta, Struct
 from starlette.responses import Response
 
 from multica_local.model.errors import Unauthorized
-from multica_local.model.shapes import Shape
+from multica_local.model.validation import Schema
 from multica_local.server.guard import HOW_TO_SIGN_IN
 from multica_local.server.pages.rendering import render
 from multica_local.server.routing import Call, Routes
@@ -14,7 +14,7 @@ LONGEST_COOKIE = 400 * 86400  # that browsers keep
 OwnPath = Annotated[str, Meta(pattern=r"^/([a-z]+(/[A-Za-z0-9-]+)*)?$", max_length=100)]
 
 
-class Destination(Shape, frozen=True):
+class Destination(Schema, frozen=True):
     to: OwnPath = "/"
 
 
@@ -30,7 +30,7 @@ class Link(Struct):
 async def create_sign_in_link(call: Call, body: Destination) -> Link:
     """A link that signs a browser in. It works once, within 15 minutes."""
     to = "" if body.to == "/" else f"&to={body.to}"
-    return Link(f"{call.dispatcher.site.url}/sign-in?code={call.guard.new_code()}{to}")
+    return Link(f"{call.dispatcher.server_env.url}/sign-in?code={call.guard.new_code()}{to}")
 
 
 @route("GET", "/sign-in", public=True)

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from multica_local.model.enums import ProviderName
 from multica_local.model.ids import JOB, TASK, label
 from multica_local.model.records import StoredMessage, Task
-from multica_local.model.shapes import Shape
-from multica_local.model.words import ProviderName
+from multica_local.model.validation import Schema
 from multica_local.server.api import tasks as api
 from multica_local.server.pages.rendering import fitting, page, render
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import MessageView, TaskView, message_view, task_view
-from multica_local.store import issues, messages, overview, tasks
+from multica_local.store import issues, messages, page_reads, tasks
 from multica_local.work.context import Context
 from multica_local.work.requests import RowId
 
@@ -20,7 +20,7 @@ route = Routes()
 WINDOW = 100
 
 
-class Place(Shape, frozen=True):
+class Place(Schema, frozen=True):
     """In a transcript. With neither, its end."""
 
     after: RowId | None = None
@@ -47,7 +47,7 @@ class Window(NamedTuple):
 async def task_page(call: Call, task_id: int) -> Response:
     ctx = call.ctx
     task = tasks.get(ctx.db, task_id)
-    attempts = [task_view(ctx, other) for other in overview.attempts(ctx.db, task.id)]
+    attempts = [task_view(ctx, other) for other in page_reads.attempts(ctx.db, task.id)]
     return page(call, "task", entry=entry_of(ctx, task), attempts=attempts, window=window(ctx, task.id))
 
 
@@ -69,7 +69,7 @@ def window(ctx: Context, task_id: int, place: Place = Place()) -> Window:  # noq
     else:
         end = total if place.before is None else max(0, min(total, place.before - 1))
         rows = _fitting(messages.after(ctx.db, task_id, max(0, end - WINDOW), min(end, WINDOW))[::-1])[::-1]
-    is_log = overview.provider_of(ctx.db, task_id) == ProviderName.COMMAND
+    is_log = page_reads.provider_of(ctx.db, task_id) == ProviderName.COMMAND
     return Window(TASK.show(task_id), [message_view(row) for row in rows], total, is_log)
 
 

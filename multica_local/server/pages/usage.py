@@ -4,9 +4,9 @@ from typing import Annotated
 from msgspec import Meta
 from starlette.responses import Response
 
+from multica_local.model.enums import Grouping
 from multica_local.model.reasons import ADVICE
-from multica_local.model.shapes import Shape
-from multica_local.model.words import Grouping
+from multica_local.model.validation import Schema
 from multica_local.server.pages.rendering import page
 from multica_local.server.routing import Call, Routes
 from multica_local.work import usage
@@ -14,7 +14,7 @@ from multica_local.work import usage
 route = Routes()
 
 
-class Period(Shape, frozen=True):
+class Period(Schema, frozen=True):
     days: Annotated[int, Meta(ge=1, le=366)] = usage.USUAL_DAYS
 
 

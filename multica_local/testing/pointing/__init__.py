@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from multica_local.model.enums import ProviderName
 from multica_local.model.errors import Invalid
-from multica_local.model.words import ProviderName
 
 DUMMY_KEY = "scripted-dummy-key"
 PRICES = {"input": 3, "output": 15}  # dollars a million tokens: with none, no run could have a cap in dollars

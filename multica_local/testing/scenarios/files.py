@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from multica_local.config import schema as config_schema
 from multica_local.config.load import parse_toml, read_text
 from multica_local.model.durations import Duration
+from multica_local.model.enums import IssueStatus, Mode, Priority
 from multica_local.model.errors import Invalid
-from multica_local.model.shapes import Shape, convert
-from multica_local.model.words import IssueStatus, Mode, Priority
+from multica_local.model.validation import Schema, convert
 from multica_local.testing.trials.expectations import Expect
 from multica_local.testing.trials.stage import Setup
 
@@ -22,7 +22,7 @@ ACTIONS = ("issue", "comment", "chat", "save", "webhook", "trigger", "cancel", "
 GOES_WITH = {"on": "comment", "agent": "chat", "payload": "webhook", "headers": "webhook", "down_for": "crash"}
 
 
-class NewIssue(Shape, frozen=True, omit_defaults=True):
+class NewIssue(Schema, frozen=True, omit_defaults=True):
     title: str
     description: str | None = None
     assignee: str | None = None
@@ -35,7 +35,7 @@ class NewIssue(Shape, frozen=True, omit_defaults=True):
     start: bool = True
 
 
-class Event(Shape, frozen=True, omit_defaults=True):
+class Event(Schema, frozen=True, omit_defaults=True):
     issue: NewIssue | None = None
     comment: str | None = None
     on: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from multica_local.config.environment import EMBEDDED, HARMLESS, SECRET_NAME, secrets_in
-from multica_local.runtime.run.transcript import Scrubber
+from multica_local.runtime.run.transcript import Redactor
 
 REMOVED = "[secret]"
 KNOWN_FORMS = re.compile(
@@ -36,7 +36,7 @@ def redacted(recording: Any, environ: Mapping[str, str]) -> Any:
     """A secret that is recognised in one place is removed from all."""
     texts: list[str] = []
     _mapped(recording, lambda key, text: texts.append(f'{key}="{text}"\n{text}'))
-    scrub = Scrubber([*secrets_in(environ), *(secret for text in texts for secret in _secrets_of(text))])
+    scrub = Redactor([*secrets_in(environ), *(secret for text in texts for secret in _secrets_of(text))])
     places = {attempt["work_dir"]: "." for attempt in recording["attempts"]}
     places |= {home: "~"} if len(home := environ.get("HOME", "")) > 1 else {}
 

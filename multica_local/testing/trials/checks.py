@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec import UNSET, convert
 
 from multica_local.config.load import found_as
+from multica_local.model.enums import TaskStatus
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
-from multica_local.model.words import Status
 from multica_local.providers.registry import provider_of
 from multica_local.providers.tools.scripted import NOT_MADE
 from multica_local.server.views import TaskView
@@ -89,8 +89,11 @@ class Checker:
     def _check_run(self, place: str, run: ExpectedRun, task: TaskView) -> Iterator[Finding]:
         earlier = self._runs[: self._runs.index(task)]
         resumed = [other for other in earlier if task.session_id and other.session_id == task.session_id]
-        by_reason = Status.CANCELLED if run.reason is Reason.CANCELLED else Status.FAILED
-        status, why = run.status or (by_reason if run.reason else Status.COMPLETED), task.waiting_reason or task.error
+        by_reason = TaskStatus.CANCELLED if run.reason is Reason.CANCELLED else TaskStatus.FAILED
+        status, why = (
+            run.status or (by_reason if run.reason else TaskStatus.COMPLETED),
+            task.waiting_reason or task.error,
+        )
         yield same(f"{place}.status", status, task.status, why or self._pause_of(task))
         for key, expected, actual in (
             ("reason", run.reason, task.failure_reason),

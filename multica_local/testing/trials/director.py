@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from multica_local.config.schema import Agent
+from multica_local.model.enums import Permissions
 from multica_local.model.script import Script, Step, steps_for
-from multica_local.model.words import Permissions
 from multica_local.providers.registry import provider_of
 from multica_local.providers.tools.scripted import cue_for
 from multica_local.testing.clock import MovedClock

@@ -4,16 +4,16 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from multica_local.model.enums import FiringStatus, InboxKind, IssueStatus, TaskStatus, Trigger
 from multica_local.model.reasons import Reason
-from multica_local.model.shapes import Shape
-from multica_local.model.words import IssueStatus, Notice, RunStatus, Status, Trigger
+from multica_local.model.validation import Schema
 
 Text = Annotated[str, Meta(min_length=1)]  # an empty one would be found in anything
 Texts = tuple[Text, ...]
 Verdict = Literal["passed", "failed", "not_checked"]
 
 
-class Sent(Shape, frozen=True, omit_defaults=True):
+class Sent(Schema, frozen=True, omit_defaults=True):
     """What a run's model is given."""
 
     prompt: Texts = ()  # in what we write: instructions, the issue, comments
@@ -23,9 +23,9 @@ class Sent(Shape, frozen=True, omit_defaults=True):
     text: Texts = ()  # anywhere in its requests: the project's own instructions, a call's result
 
 
-class ExpectedRun(Shape, frozen=True, omit_defaults=True):
+class ExpectedRun(Schema, frozen=True, omit_defaults=True):
     agent: str
-    status: Status | None = None  # `failed` if there is a reason, else `completed`
+    status: TaskStatus | None = None  # `failed` if there is a reason, else `completed`
     reason: Reason | None = None
     attempt: int | None = None
     trigger: Trigger | None = None
@@ -38,14 +38,14 @@ class ExpectedRun(Shape, frozen=True, omit_defaults=True):
     not_sent: Sent = Sent()
 
 
-class ExpectedIssue(Shape, frozen=True, omit_defaults=True):
+class ExpectedIssue(Schema, frozen=True, omit_defaults=True):
     status: IssueStatus | None = None
     title: str | None = None
     assignee: str | None = None
     comments: Texts | UnsetType = UNSET
 
 
-class ExpectedFile(Shape, frozen=True, omit_defaults=True):
+class ExpectedFile(Schema, frozen=True, omit_defaults=True):
     equals: str | None = None
     lacks: Text | None = None
 
@@ -54,12 +54,12 @@ class ExpectedFile(Shape, frozen=True, omit_defaults=True):
             raise ValueError("this table expects nothing. Give it `equals` or `lacks`.")
 
 
-class Expect(Shape, frozen=True, omit_defaults=True):
+class Expect(Schema, frozen=True, omit_defaults=True):
     runs: tuple[ExpectedRun, ...] | UnsetType = UNSET
     issues: dict[str, ExpectedIssue] = field(default_factory=dict)
     files: dict[str, Text | bool | ExpectedFile] = field(default_factory=dict)
-    firings: dict[str, tuple[RunStatus, ...]] = field(default_factory=dict)
-    inbox: tuple[Notice, ...] | UnsetType = UNSET
+    firings: dict[str, tuple[FiringStatus, ...]] = field(default_factory=dict)
+    inbox: tuple[InboxKind, ...] | UnsetType = UNSET
 
 
 class Finding(Struct, frozen=True):

@@ -16,8 +16,8 @@ from multica_local.config.environment import REFERENCE, secrets_in
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Budget, Config, McpServer, plain_data
 from multica_local.config.sources import is_name, parse_source
+from multica_local.model.enums import ProviderName
 from multica_local.model.errors import Invalid
-from multica_local.model.words import ProviderName
 from multica_local.providers.player import DIRECTOR_VARIABLE
 from multica_local.providers.registry import provider_of
 from multica_local.skills.library import Library

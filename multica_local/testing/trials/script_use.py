@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import fields
 
 from multica_local.config.schema import CALLBACK_SERVER, plain_data
-from multica_local.model.errors import quote, suggest
+from multica_local.model.errors import did_you_mean, quote
 from multica_local.model.script import runs_of
 from multica_local.model.text import count
 from multica_local.providers.tools.scripted import McpCall, mcp_call
@@ -46,8 +46,10 @@ def check_scripts(stage: Stage) -> Iterator[Finding]:
 def _check_callback(place: str, call: McpCall) -> Iterator[Finding]:
     """The engine refuses a misspelt one, but the script plays on."""
     if call.tool not in TOOLS:
-        yield Finding("failed", place, f"{call.server} has no tool {quote(call.tool)}. {suggest(call.tool, TOOLS)}")
+        yield Finding(
+            "failed", place, f"{call.server} has no tool {quote(call.tool)}. {did_you_mean(call.tool, TOOLS)}"
+        )
         return
     known = [field.encode_name for field in fields(arguments_of(call.tool))]
     for key in (key for key in call.arguments if key not in known):
-        yield Finding("failed", place, f"{call.tool}: unknown key {quote(key)}. {suggest(key, known)}")
+        yield Finding("failed", place, f"{call.tool}: unknown key {quote(key)}. {did_you_mean(key, known)}")

@@ -10,10 +10,11 @@ import anyio.to_thread
 
 from multica_local.app import Engine
 from multica_local.config.autopilots import USUAL_DEBOUNCE
+from multica_local.model.enums import FiringStatus, Trigger
 from multica_local.model.errors import Problem
 from multica_local.model.ids import TASK
-from multica_local.model.words import RunStatus, Trigger
-from multica_local.store import autopilots, errands, queue, watched
+from multica_local.process import helper_marks
+from multica_local.store import autopilots, queue, watched_files
 from multica_local.testing.clock import MovedClock
 from multica_local.testing.servers import PATIENCE, TURNS_TO_TAKE_EFFECT
 from multica_local.testing.trials.director import ROUNDING, Director
@@ -81,7 +82,7 @@ class Settler:
         if fresh := {(part.task_id, part.played) for part in parts if part.agent in self._real} - self._waited_for:
             await asyncio.sleep(TOOL_LAG)
             self._waited_for |= fresh
-        return not fresh and not errands.marks(self._ctx.db.path)
+        return not fresh and not helper_marks.marks(self._ctx.db.path)
 
     def _is_busy(self) -> bool:
         director, runs = self._director, self._engine.dispatcher.runs
@@ -97,10 +98,10 @@ class Settler:
         """The longest wait of each watch whose record differs from its files."""
         ctx = self._ctx
         for name, autopilot in ctx.config.autopilots.items():
-            if (globs := autopilot.globs()) and not autopilots.first(ctx.db, name, RunStatus.RUNNING):
+            if (globs := autopilot.globs()) and not autopilots.first(ctx.db, name, FiringStatus.RUNNING):
                 root = os.path.realpath(ctx.config.projects[autopilot.project or ""].path)
                 tree = scanning.scan(root, globs, str(ctx.home.root))
-                known = {path: seen.stamp for path, seen in watched.files(ctx.db, name).items()}
+                known = {path: seen.stamp for path, seen in watched_files.files(ctx.db, name).items()}
                 if not tree.stamps.items() <= known.items() or (known != tree.stamps and not tree.problem):
                     yield (autopilot.debounce or USUAL_DEBOUNCE) + watches.LONGEST_HOLD
 

@@ -16,11 +16,11 @@ from multica_local.config.environment import agent_environment
 from multica_local.config.home import Home
 from multica_local.config.load import found_as
 from multica_local.config.schema import Agent, Config
+from multica_local.model.enums import ProviderName
 from multica_local.model.errors import Invalid, quote
-from multica_local.model.records import Failure
+from multica_local.model.records import RunFailed
 from multica_local.model.script import Step, check_script, runs_of
-from multica_local.model.shapes import Shape
-from multica_local.model.words import ProviderName
+from multica_local.model.validation import Schema
 from multica_local.providers.registry import locate, provider_of
 from multica_local.skills.library import Library
 from multica_local.skills.shelves import Shelves
@@ -38,7 +38,7 @@ from multica_local.work.settings import Settings
 START = datetime(2046, 1, 1, 9, tzinfo=ZoneInfo("UTC"))
 
 
-class Setup(Shape, frozen=True, omit_defaults=True):
+class Setup(Schema, frozen=True, omit_defaults=True):
     alone: str | None = None  # the one agent to keep, without squads or autopilots
     files_from: str | None = None
     own_commands: tuple[Literal["when", "setup", "check", "command"], ...] = ()
@@ -123,7 +123,7 @@ class Stage:
         agent = self._isolation.real_tool(name, model.url)
         try:
             locate(agent, agent_environment(agent, self.grounds.environ), str(self.grounds.root))
-        except Failure as failure:
+        except RunFailed as failure:
             raise Invalid(f"agents.{name}: {failure}") from None
         return agent
 

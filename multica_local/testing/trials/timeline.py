@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
+from multica_local.model.enums import MessageType, TaskStatus
 from multica_local.model.ids import TASK, label
 from multica_local.model.records import Event, StoredMessage
-from multica_local.model.words import MessageType, Status
 from multica_local.store import events, messages, tasks
 from multica_local.store.database import Database
 
@@ -29,10 +29,10 @@ def timeline(db: Database, actions: Actions) -> list[str]:
 
 def _told(db: Database, event: Event) -> Iterator[str]:
     match event:
-        case Event(kind="task", task_id=int(task_id)) if event.status != Status.DISPATCHED:
+        case Event(kind="task", task_id=int(task_id)) if event.status != TaskStatus.DISPATCHED:
             task = tasks.get(db, task_id)
-            why = f" ({task.trigger}, attempt {task.attempt})" if event.status == Status.RUNNING else ""
-            if event.status == Status.FAILED:
+            why = f" ({task.trigger}, attempt {task.attempt})" if event.status == TaskStatus.RUNNING else ""
+            if event.status == TaskStatus.FAILED:
                 why = f" as {task.failure_reason}: {task.error}"
             yield f"{TASK.show(task_id)} {task.agent} on {label(task.issue_id)}: {event.status}{why}"
         case Event(task_id=int(task_id), first=int(first), last=int(last)):

@@ -17,10 +17,10 @@ from msgspec import convert as convert_view
 from multica_local.app import Engine
 from multica_local.config.home import DEFAULT_HOME, HOME_VARIABLE, Home
 from multica_local.model.durations import Duration, show_duration
+from multica_local.model.enums import ACTIVE, TaskStatus
 from multica_local.model.errors import Invalid
 from multica_local.model.ids import TASK
-from multica_local.model.shapes import convert
-from multica_local.model.words import ACTIVE, Status
+from multica_local.model.validation import convert
 from multica_local.server.views import CommentView, IssueView, MessageView, TaskView
 from multica_local.store import events, tasks
 from multica_local.store.database import Change
@@ -193,7 +193,7 @@ class Trial:
         def on_commit(changes: Sequence[Change]) -> None:
             for change in (change for change in changes if change.kind == "task" and change.task_id):
                 task_id = TASK.show(change.task_id or 0)
-                if change.status == Status.DISPATCHED:
+                if change.status == TaskStatus.DISPATCHED:
                     stage.director.cast(task_id, tasks.get(engine.ctx.db, change.task_id or 0).agent)
                 elif change.status not in ACTIVE:
                     stage.director.end(task_id)

@@ -6,16 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from anyio.to_thread import run_sync
 
-from multica_local.model.records import AutopilotRun
+from multica_local.model.records import Firing
 from multica_local.store import autopilots, tasks
-from multica_local.store.watched import Seen
+from multica_local.store.watched_files import Seen
 from multica_local.triggers.watch import scanning
 from multica_local.work.context import Context
 
 
-async def own_changes(
-    ctx: Context, root: str, runs: Sequence[AutopilotRun], stamps: Mapping[str, str]
-) -> dict[str, Seen]:
+async def own_changes(ctx: Context, root: str, runs: Sequence[Firing], stamps: Mapping[str, str]) -> dict[str, Seen]:
     """Of the changes made before the runs ended: those to the paths that fired them, or that their tool calls name."""
     runs = [run for run in runs if not (run.task_id and tasks.get(ctx.db, run.task_id).worktree)]
     fired_by = {path for run in runs for path in json.loads(run.paths or "[]")}

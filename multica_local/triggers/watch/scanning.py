@@ -13,7 +13,7 @@ from pathspec import GitIgnoreSpec
 
 from multica_local.git.layout import layout_of
 from multica_local.model.globs import Globs
-from multica_local.store.watched import Seen
+from multica_local.store.watched_files import Seen
 
 MOST_ENTRIES = 200_000
 DROPPINGS = [

@@ -11,16 +11,16 @@ import anyio
 from anyio.to_thread import run_sync
 
 from multica_local.config.autopilots import USUAL_DEBOUNCE
+from multica_local.model.enums import FiringStatus
 from multica_local.model.globs import Globs
-from multica_local.model.records import AutopilotRun, AutopilotState
-from multica_local.model.words import RunStatus
-from multica_local.store import autopilots, watched
+from multica_local.model.records import AutopilotState, Firing
+from multica_local.store import autopilots, watched_files
 from multica_local.store.database import Change
-from multica_local.store.watched import Seen
+from multica_local.store.watched_files import Seen
 from multica_local.triggers.watch import scanning
 from multica_local.triggers.watch.folders import Folders, Interest
 from multica_local.triggers.watch.ownership import later_changes, own_changes
-from multica_local.work import watching
+from multica_local.work import file_changes
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
 
@@ -40,7 +40,7 @@ class Target(NamedTuple):
     debounce: float
 
 
-async def keep_watches(ctx: Context) -> None:
+async def run_watches(ctx: Context) -> None:
     scopes: dict[tuple[str, Target], anyio.CancelScope] = {}
 
     async def watch(name: str, target: Target, scope: anyio.CancelScope) -> None:
@@ -56,7 +56,7 @@ async def keep_watches(ctx: Context) -> None:
                 for name, target in scopes.keys() - targets.items():
                     scopes.pop((name, target)).cancel()
                     await folders.follow(name, None)
-                await ctx.record(watching.forget_others, targets.keys())
+                await ctx.record(file_changes.forget_others, targets.keys())
                 for key in targets.items() - scopes.keys():
                     scopes[key] = anyio.CancelScope()
                     group.start_soon(watch, *key, scopes[key])
@@ -80,7 +80,7 @@ class Watch:
         self._ctx, self._name, self._target, self._folders = ctx, name, target, folders
         self._globs = Globs(target.patterns)
         self._watched: frozenset[str] = frozenset()
-        self._known = watched.files(ctx.db, name)
+        self._known = watched_files.files(ctx.db, name)
         self._suspects: set[str] | None = None  # the files to look at next; None for the whole tree
         self._moving: dict[str, Edit] = {}
         self._during_run: dict[str, str] = {}
@@ -148,29 +148,29 @@ class Watch:
             elif earlier is None or earlier.stamp != stamp:
                 self._moving[path] = Edit(stamp, earlier.began if earlier else now, now)
 
-    async def _scan(self, state: AutopilotState, ended_runs: list[AutopilotRun]) -> dict[str, str | None]:
+    async def _scan(self, state: AutopilotState, ended_runs: list[Firing]) -> dict[str, str | None]:
         ctx, name, root = self._ctx, self._name, self._target.root
         tree = await run_sync(scanning.scan, root, self._globs, str(ctx.home.root), abandon_on_cancel=True)
         if state.watching != self._key and root in tree.folders:
             self._known = await run_sync(scanning.read, root, tree.stamps, abandon_on_cancel=True)
-            await ctx.record(watching.record_first, name, self._key, self._known)
+            await ctx.record(file_changes.record_first, name, self._key, self._known)
         if ended_runs and not self._is_running():
             await self._review(ended_runs, tree)
         self._watched = tree.folders
         problem = await self._folders.follow(name, Interest(tree.folders, self._on_events)) or tree.problem
         self._troubled = problem is not None
         if problem != state.problem:
-            await ctx.record(watching.set_problem, name, problem)
+            await ctx.record(file_changes.set_problem, name, problem)
         if tree.problem:  # the files of a folder that has vanished stay on record, so that its return is no change
             return {**{path: self._stamp_known(path) for path in self._moving}, **tree.stamps}
         return {**dict.fromkeys((*self._known, *self._moving)), **tree.stamps}
 
-    async def _review(self, runs: list[AutopilotRun], tree: scanning.Tree) -> None:
+    async def _review(self, runs: list[Firing], tree: scanning.Tree) -> None:
         ended_at = runs[-1].completed_at or 0
         differing = ((path, stamp) for path, stamp in tree.stamps.items() if self._stamp_known(path) != stamp)
         self._during_run = {path: stamp for path, stamp in differing if scanning.changed_at(stamp) <= ended_at}
         own = await own_changes(self._ctx, self._target.root, runs, self._during_run)
-        await self._ctx.record(watching.record_own, self._name, runs[-1].id, *self._by_content(own))
+        await self._ctx.record(file_changes.record_own, self._name, runs[-1].id, *self._by_content(own))
         self._known |= own
 
     def _at_rest_at(self) -> float:
@@ -202,7 +202,7 @@ class Watch:
             if self._during_run.get(path) != file.stamp
         ]
         follows_up = not later or autopilots.was_at_work(ctx.db, lock_of(root), max(later))
-        await ctx.record(watching.record_changes, self._name, changed, own, touched, gone, follows_up)
+        await ctx.record(file_changes.record_changes, self._name, changed, own, touched, gone, follows_up)
         self._known |= seen
         for path in gone:
             self._known.pop(path, None)
@@ -221,4 +221,4 @@ class Watch:
 
     def _is_running(self) -> bool:
         db, name = self._ctx.db, self._name
-        return autopilots.first(db, name, RunStatus.RUNNING) is not None or autopilots.has_run_in_place(db, name)
+        return autopilots.first(db, name, FiringStatus.RUNNING) is not None or autopilots.has_run_in_place(db, name)

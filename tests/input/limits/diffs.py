@@ -1,6 +1,6 @@
 import sys
 
-from multica_local.git import desk, diffs, process, snapshots
+from multica_local.git import command, diffs, scratch_repository, snapshots
 from multica_local.runtime.review.git import git_for
 from multica_local.server.pages import highlighting
 from multica_local.server.pages.diffs import LINES_A_PAGE
@@ -47,7 +47,7 @@ def _(lab, size):
     return bool(task["diffstat"])
 
 
-@limit("A changed file", desk.LARGEST_FILE)
+@limit("A changed file", scratch_repository.LARGEST_FILE)
 def _(lab, size):
     (file,) = files_of(lab, f"{{1: chr(0) * {size}}}")
     return file["note"] != diffs.NO_COPY
@@ -86,7 +86,7 @@ def _(lab, size):
     return file["hunks"][0]["lines"][0]["text"] == "x" * size
 
 
-@limit("All that a git command prints", process.MOST_OUTPUT)
+@limit("All that a git command prints", command.MOST_OUTPUT)
 def _(lab, size):
     git = git_for(lab.start().engine.ctx, new_mark()).setting({"alias.flood": f"!head -c {size} /dev/zero"})
 

@@ -1,9 +1,9 @@
 import json
 import sys
 
+from multica_local.process import child
 from multica_local.providers.tools import command
-from multica_local.runtime.processes import child
-from multica_local.runtime.run import recorder, tool, transcript
+from multica_local.runtime.run import recorder, tool_process, transcript
 from tests.input.limits.trying import Part
 
 (limit,) = PARTS = (Part("Runs"),)
@@ -58,7 +58,7 @@ def _(lab, size):
     return last["seq"] == lines
 
 
-@limit("All that a tool prints", tool.MOST_OUTPUT, slack=5_000_000)
+@limit("All that a tool prints", tool_process.MOST_OUTPUT, slack=5_000_000)
 def _(lab, size):
     line = json.dumps({"type": "unknown", "text": "x" * 100_000})
     task = run_claude(lab, before=f"yes '{line}' | head -n {size // len(line)}")

@@ -1,7 +1,7 @@
 import zipfile
 
 from multica_local.config import sources
-from multica_local.git import fetching
+from multica_local.git import shallow_fetch
 from multica_local.skills import document, trees
 from tests.input.limits.trying import Part
 from tests.skills.making import Remote
@@ -31,7 +31,7 @@ def _(lab, size):
     return lab.start().takes("4,096", "POST", "skills", {"source": zipped(lab, {})["source"].rjust(size, "/")})
 
 
-@limit("The download of a repository's commit", fetching.MAX_DOWNLOAD, slack=1 << 20)
+@limit("The download of a repository's commit", shallow_fetch.MAX_DOWNLOAD, slack=1 << 20)
 def _(lab, size):
     remote = Remote(lab.folder / "remote", lab.environ)
     remote.git("config", "core.compression", "0")

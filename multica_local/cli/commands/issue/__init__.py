@@ -10,7 +10,7 @@ from multica_local.cli.commands.issue.comments import comment, print_comments
 from multica_local.cli.commands.issue.importing import import_issues
 from multica_local.cli.printing.tasks import changes, local_time, print_queued, print_tasks
 from multica_local.cli.printing.terminal import confirm, fields, more, say, show, table
-from multica_local.model.words import IssueStatus, Priority
+from multica_local.model.enums import IssueStatus, Priority
 
 STATUS = params.OneOf(IssueStatus)
 no_start = click.option("--no-start", is_flag=True, help="Queue no task for the assignee.")

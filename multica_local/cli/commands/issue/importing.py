@@ -6,9 +6,9 @@ from multica_local.cli import params, typed
 from multica_local.cli.base import command, connect
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import say, show, table
+from multica_local.model.enums import IssueStatus, Priority
 from multica_local.model.errors import Invalid, Problem
 from multica_local.model.text import count
-from multica_local.model.words import IssueStatus, Priority
 
 
 @command("import")

@@ -20,7 +20,7 @@ from multica_local.cli.printing.tasks import (
     print_wait,
 )
 from multica_local.cli.printing.terminal import more, show
-from multica_local.model.words import Status
+from multica_local.model.enums import TaskStatus
 
 
 @group()
@@ -39,7 +39,7 @@ for other in (exporting.export, *reviewing.COMMANDS, taking_over.takeover):
 
 
 @task.command("list")
-@click.option("--status", type=params.OneOf(Status), metavar="STATUS", help=", ".join(Status) + ".")
+@click.option("--status", type=params.OneOf(TaskStatus), metavar="STATUS", help=", ".join(TaskStatus) + ".")
 @click.option("--agent", type=params.AGENT, help="Only those of this agent.")
 @click.option("--issue", type=params.ISSUE, help="Only those of this issue.")
 @params.paged

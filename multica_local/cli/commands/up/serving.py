@@ -20,8 +20,8 @@ from multica_local.cli.printing.status import print_status
 from multica_local.cli.printing.terminal import plain, say, show
 from multica_local.clock import Clock
 from multica_local.config.home import Home
+from multica_local.model.enums import TaskStatus
 from multica_local.model.ids import TASK, label
-from multica_local.model.words import Status
 from multica_local.server.api.runtime import status_view
 from multica_local.store.database import Change
 
@@ -49,7 +49,7 @@ async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
                 logging.root.removeHandler(terminal)
             else:
                 _greet(engine)
-                client = Client(engine.dispatcher.site.url, options.home.token.read_text().strip())
+                client = Client(engine.dispatcher.server_env.url, options.home.token.read_text().strip())
                 await asyncio.to_thread(open_pages, client, browse)
             if detached or sys.stderr.isatty():  # a pipe that nobody reads would fill up, and halt the server
                 log.setLevel(logging.INFO)
@@ -78,7 +78,7 @@ def _log_to_file(home: Home) -> None:
 
 
 def _greet(engine: app.Engine) -> None:
-    show(msgspec.to_builtins(status_view(engine.ctx, engine.dispatcher.site.url)), print_status)
+    show(msgspec.to_builtins(status_view(engine.ctx, engine.dispatcher.server_env.url)), print_status)
     if sys.stderr.isatty():
         say(
             '\nIn another terminal, try: multica-local run "..."    Ctrl-C stops the server.',
@@ -89,7 +89,7 @@ def _greet(engine: app.Engine) -> None:
 
 def _narrate(changes: Sequence[Change]) -> None:
     for change in changes:
-        if change.kind == "task" and change.task_id and change.issue_id and change.status != Status.DISPATCHED:
+        if change.kind == "task" and change.task_id and change.issue_id and change.status != TaskStatus.DISPATCHED:
             log.info("%s %s %s", label(change.issue_id), TASK.show(change.task_id), change.status)
 
 

@@ -9,8 +9,8 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
-from multica_local.model.words import Permissions
-from multica_local.providers.base import Job, Launch, Provider, Reopening, flags
+from multica_local.model.enums import Permissions
+from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
 from multica_local.providers.launching import sandbox
 from multica_local.providers.launching.servers import callback
 from multica_local.providers.tools.claude import settings
@@ -35,14 +35,14 @@ class Claude(Provider):
     loads_skills = True
     login_overrides = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
-    async def check(self, job: Job) -> None:
+    async def check(self, job: LaunchRequest) -> None:
         # With a bwrap that fails, no command runs and Claude Code still reports a success.
         if sandbox.needs_bwrap(job) and (
             fault := await sandbox.bwrap_fault(job) or await sandbox.fault_of(job, "socat", "-V")
         ):
             raise sandbox.unavailable(job, fault, "bubblewrap socat")
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         launch = _with_skills(_with_servers(_basic(job), job), job)
         if job.agent.permissions is Permissions.FULL:
             as_root = {"IS_SANDBOX": "1"} if os.geteuid() == 0 else {}  # without it, root is refused this mode
@@ -50,12 +50,12 @@ class Claude(Provider):
             return replace(launch, argv=argv, env={**launch.env, **as_root})
         return await _confined(launch, job)
 
-    def reopen(self, session: Reopening) -> Launch:
+    def reopen(self, session: ReopenRequest) -> Launch:
         launch = super().reopen(session)
         return launch if session.agent.permissions is Permissions.FULL else _wary(launch, session.directory)
 
 
-def _basic(job: Job) -> Launch:
+def _basic(job: LaunchRequest) -> Launch:
     argv = [job.program, "-p", "--output-format", "stream-json", "--verbose", "--permission-prompts", "none"]
     argv += ["--include-partial-messages"]  # only these count a reply's output tokens before the run ends
     options = {
@@ -71,7 +71,7 @@ def _basic(job: Job) -> Launch:
     return Launch(argv=argv, stdin=job.prompt, env=env)
 
 
-def _with_servers(launch: Launch, job: Job) -> Launch:
+def _with_servers(launch: Launch, job: LaunchRequest) -> Launch:
     theirs = {str(_servers_file(job)): _mcp_config(job.mcp)} if job.mcp else {}
     argv = [*launch.argv, "--mcp-config", _mcp_config(callback(job)), *theirs]
     return replace(launch, argv=argv, files={**launch.files, **theirs})
@@ -84,11 +84,11 @@ def _mcp_config(servers: Mapping[str, McpServer]) -> str:
     return json.dumps({"mcpServers": typed})
 
 
-def _servers_file(job: Job) -> Path:
+def _servers_file(job: LaunchRequest) -> Path:
     return Path(job.scratch, "mcp.json")
 
 
-def _with_skills(launch: Launch, job: Job) -> Launch:
+def _with_skills(launch: Launch, job: LaunchRequest) -> Launch:
     if not job.skills:
         return launch
     # Named for its skills, so that it holds none that the agent has since lost.
@@ -101,7 +101,7 @@ def _with_skills(launch: Launch, job: Job) -> Launch:
     )
 
 
-async def _confined(launch: Launch, job: Job) -> Launch:
+async def _confined(launch: Launch, job: LaunchRequest) -> Launch:
     # The user's servers and a skill's hooks run unconfined, so the run must not be able to change them.
     unreadable = [*job.unreadable, *([_servers_file(job)] if job.mcp else [])]
     skills = [job.state, *job.skills.values()] if job.skills else []

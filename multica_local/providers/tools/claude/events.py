@@ -8,7 +8,7 @@ from multica_local.providers.base import JsonReader
 from multica_local.providers.launching.sandbox import shows_blocking
 from multica_local.providers.reading.causes import classify
 from multica_local.providers.reading.endings import finished, lacks_session, unfinished
-from multica_local.providers.tools.claude.usage import Meter
+from multica_local.providers.tools.claude.usage import DiskMeter
 
 UNKNOWN_SESSION = "No conversation found|--resume requires a valid session"
 DENIED_PATH = "denied by your permission settings"
@@ -23,7 +23,7 @@ class ClaudeReader(JsonReader):
         self._error_codes: list[object] = []
         self._sandbox_fault = ""
         self._resets_at: float | None = None
-        self._meter = Meter(resumed=bool(resume))
+        self._meter = DiskMeter(resumed=bool(resume))
         self._streaming: dict[str | None, str] = {}  # the id of the reply under way, by sub-agent
 
     def read(self, line: str) -> None:

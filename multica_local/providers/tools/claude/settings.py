@@ -9,7 +9,7 @@ from typing import Any
 from multica_local.git.ignores import literal
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
+from multica_local.model.records import RunFailed
 from multica_local.providers.launching.json_settings import merged
 from multica_local.providers.launching.sandbox import TOOL_SETTINGS, Bounds
 
@@ -93,7 +93,7 @@ def _parse(text: str) -> dict[str, Any]:
     try:
         return {**json.loads(text)}
     except (TypeError, ValueError):
-        raise Failure(
+        raise RunFailed(
             Reason.MISSING_CONFIG,
             f"`--settings` in the agent's `args` is {quote(text)}, which cannot be merged with the sandbox's. "
             "Give a JSON object there, or move the settings to ~/.claude/settings.json.",

@@ -11,7 +11,7 @@ MODEL_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCre
 COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-class Meter:
+class DiskMeter:
     def __init__(self, resumed: bool) -> None:
         self.total: Usage | None = None
         self._resumed = resumed

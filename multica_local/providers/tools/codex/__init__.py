@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 
-from multica_local.model.words import Permissions
-from multica_local.providers.base import Job, Launch, Provider, Reopening, flags
+from multica_local.model.enums import Permissions
+from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
 from multica_local.providers.launching import sandbox
 from multica_local.providers.tools.codex.events import LOG_FILTER, CodexReader
 from multica_local.providers.tools.codex.servers import server_settings
@@ -28,7 +28,7 @@ class Codex(Provider):
     has_semantic_timeout = True
     usage_covers_session = True
 
-    async def check(self, job: Job) -> None:
+    async def check(self, job: LaunchRequest) -> None:
         # Codex carries a bwrap of its own, which only Codex can try.
         if (
             sandbox.needs_bwrap(job)
@@ -37,7 +37,7 @@ class Codex(Provider):
         ):
             raise sandbox.unavailable(job, fault, "bubblewrap")
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         argv = [job.program, "exec", "--json", "--skip-git-repo-check", "-C", job.directory]
         argv += flags({"--model": job.agent.model})
         argv += overrides({"model_reasoning_effort": job.agent.thinking}) if job.agent.thinking else []
@@ -69,7 +69,7 @@ class Codex(Provider):
         roots = [root for root in _roots(job, bounds) if root != bounds.cache]
         return await sandbox.furnish(launch, job, bounds, [root / name for root in roots for name in PLACEHOLDERS])
 
-    def reopen(self, session: Reopening) -> Launch:
+    def reopen(self, session: ReopenRequest) -> Launch:
         """These of the agent's `args` may say where its model is. Others may suit only `exec`."""
         pairs = (pair for pair in pairwise(session.agent.args) if pair[0] in ("-c", "--config", "-p", "--profile"))
         argv = [*super().reopen(session).argv, *(word for pair in pairs for word in pair)]
@@ -83,14 +83,14 @@ def overrides(settings: Mapping[str, object]) -> list[str]:
     return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
 
 
-def _roots(job: Job, bounds: sandbox.Bounds) -> list[Path]:
+def _roots(job: LaunchRequest, bounds: sandbox.Bounds) -> list[Path]:
     """A root cannot be renamed, so the folders around our files are roots: no run can move those into reach."""
     around = {folder for path in (*job.unreadable, *job.unwritable) for folder in path.resolve().parents}
     inside = [folder for folder in around if bounds.directory in folder.parents and folder.exists()]
     return [*bounds.writable, *sorted(inside)] if bounds.writable else []
 
 
-def _profile(job: Job, bounds: sandbox.Bounds) -> dict[str, object]:
+def _profile(job: LaunchRequest, bounds: sandbox.Bounds) -> dict[str, object]:
     """Not built on `:workspace`, which may write all of /tmp."""
     writable = [Path(job.scratch).resolve(), *_roots(job, bounds)]
     levels = {"write": writable, "read": bounds.protected, "deny": bounds.hidden}

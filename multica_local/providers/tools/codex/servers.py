@@ -6,14 +6,14 @@ from multica_local.config.environment import secrets_in
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
-from multica_local.providers.base import TOKEN_VARIABLE, Job
+from multica_local.model.records import RunFailed
+from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
 
 Table = dict[str, object]
 Variables = dict[str, str]
 
 
-def server_settings(job: Job) -> tuple[Table, Variables]:
+def server_settings(job: LaunchRequest) -> tuple[Table, Variables]:
     tables: dict[str, Table] = {CALLBACK_SERVER: {"url": job.callback_url, "bearer_token_env_var": TOKEN_VARIABLE}}
     variables: Variables = {}
     for number, (name, server) in enumerate(job.mcp.items()):
@@ -37,11 +37,11 @@ def _program(server: McpServer, variable: str) -> tuple[Table, Variables]:
     return {"command": "/bin/sh", "args": ["-c", f'eval "${variable}"'], "env_vars": [variable]}, {variable: script}
 
 
-def _check(name: str, server: McpServer, job: Job) -> None:
+def _check(name: str, server: McpServer, job: LaunchRequest) -> None:
     if server.url and any(secret in server.url for secret in secrets_in({**job.environment, "url": server.url})):
         fault = "Codex takes the `url` on its command line, where anyone can read the secret in it. Use `headers`."
-        raise Failure(Reason.MISSING_CONFIG, f"agents.{job.name}.mcp.{name}: {fault}")
+        raise RunFailed(Reason.MISSING_CONFIG, f"agents.{job.name}.mcp.{name}: {fault}")
     for variable in server.env:
         if not (variable.isascii() and variable.isidentifier()):
             fault = f"Codex cannot be given the variable {quote(variable)}. Use letters, digits and _."
-            raise Failure(Reason.MISSING_CONFIG, f"agents.{job.name}.mcp.{name}: {fault}")
+            raise RunFailed(Reason.MISSING_CONFIG, f"agents.{job.name}.mcp.{name}: {fault}")

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from multica_local.config.schema import McpServer
-from multica_local.model.records import Litter
-from multica_local.providers.base import Job, Launch, Provider, Reopening, flags, users_home
+from multica_local.model.records import Placeholders
+from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags, users_home
 from multica_local.providers.launching.json_settings import Variables, merged, parse
 from multica_local.providers.launching.servers import literal_servers
 from multica_local.providers.tools.gemini.events import GeminiReader
@@ -34,7 +34,7 @@ class Gemini(Provider):
     calls_back_by_mcp = True
     loads_skills = True
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         argv = [job.program, "--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
         argv += flags({"--model": job.agent.model, "--resume": job.resume})
         home = _own_home(job.environment)
@@ -50,10 +50,10 @@ class Gemini(Provider):
             env=env,
             files={str(settings): text},
             links=links,
-            litter=Litter(always=tuple(links)),  # saving a login can turn its link into a copy
+            placeholders=Placeholders(always=tuple(links)),  # saving a login can turn its link into a copy
         )
 
-    def reopen(self, session: Reopening) -> Launch:
+    def reopen(self, session: ReopenRequest) -> Launch:
         links = {str(session.state / name): str(path) for name, path in _shared(_own_home(session.environment)).items()}
         return replace(super().reopen(session), env={"GEMINI_CLI_HOME": str(session.state)}, links=links)
 
@@ -68,7 +68,7 @@ def _shared(home: Path) -> dict[str, Path]:
     return {name: path for path in found if not (name := str(path.relative_to(home))).startswith(own)}
 
 
-def _settings(job: Job, path: Path, variables: Variables) -> dict[str, Any]:
+def _settings(job: LaunchRequest, path: Path, variables: Variables) -> dict[str, Any]:
     text = path.read_text("utf-8-sig", errors="replace") if path.exists() else ""
     settings: dict[str, Any] = merged(DEFAULTS, parse(text, path))
     servers = {name: _server(server, variables) for name, server in literal_servers(job).items()}

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from multica_local.config.schema import McpServer
-from multica_local.providers.base import Job, Launch, Provider, Reader, Reopening, flags, users_home
+from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader, ReopenRequest, flags, users_home
 from multica_local.providers.launching.servers import escaped_servers
 from multica_local.providers.tools.openclaw.events import OpenClawReader
 
@@ -68,7 +68,7 @@ class OpenClaw(Provider):
     may_be_quiet = True
     reports = frozenset({"tokens", "dollars"})
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         users = Install.of(job.environment)
         config, prompt = f"{job.scratch}/openclaw.json", f"{job.scratch}/prompt.md"
         files = {config: json.dumps(_config(job, users)), prompt: job.prompt}
@@ -95,7 +95,7 @@ class OpenClaw(Provider):
         argv += flags({"--model": job.agent.model, "--thinking": job.agent.thinking})
         return Launch(argv=[*argv, *job.agent.args], stdin="", env=env, files=files, links=links)
 
-    def reopen(self, session: Reopening) -> Launch:
+    def reopen(self, session: ReopenRequest) -> Launch:
         users, config = Install.of(session.environment), str(session.state / "takeover.json")
         env = {CONFIG: config, ROOTS: users.roots(session.environment)}
         return Launch(
@@ -105,7 +105,7 @@ class OpenClaw(Provider):
             files={config: json.dumps(users.under({}, session.directory))},
         )
 
-    def reader_for(self, job: Job, launch: Launch) -> Reader:
+    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
         reader = OpenClawReader(job.resume)
         if "--session-id" in launch.argv:
             reader.follow(launch.argv[launch.argv.index("--session-id") + 1], job.state / SESSIONS)
@@ -114,7 +114,7 @@ class OpenClaw(Provider):
         return reader
 
 
-def _config(job: Job, users: Install) -> dict[str, object]:
+def _config(job: LaunchRequest, users: Install) -> dict[str, object]:
     servers = escaped_servers(job, lambda value: REFERENCE.sub(r"$\g<0>", value))
     ours: dict[str, object] = {
         "skills": {"load": {"extraDirs": [str(folder) for folder in job.skills.values()], "watch": False}},

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from multica_local.config.schema import NO_BUDGET, McpServer
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Failure
-from multica_local.providers.base import Job, Launch, Provider, flags
+from multica_local.model.records import RunFailed
+from multica_local.providers.base import Launch, LaunchRequest, Provider, flags
 from multica_local.providers.launching.json_settings import Variables, merged, parse
 from multica_local.providers.launching.servers import literal_servers
 from multica_local.providers.tools.opencode.events import OpenCodeReader
@@ -29,7 +29,7 @@ class OpenCode(Provider):
     calls_back_by_mcp = True
     loads_skills = True
 
-    async def check(self, job: Job) -> None:
+    async def check(self, job: LaunchRequest) -> None:
         """With no model named anywhere, it may send the work to its vendor's hosted one, which needs no login."""
         await super().check(job)
         in_args = any(MODEL_FLAG.match(word) for word in job.agent.args)
@@ -38,9 +38,9 @@ class OpenCode(Provider):
         _, settings = await job.execute([job.program, "debug", "config"])
         if not OWN_MODEL.search(settings):
             fix = f"Choose one of `opencode models`: `multica-local agent update {job.name} --model PROVIDER/MODEL`"
-            raise Failure(Reason.MISSING_CONFIG, f"Neither the agent nor OpenCode's settings name a model. {fix}")
+            raise RunFailed(Reason.MISSING_CONFIG, f"Neither the agent nor OpenCode's settings name a model. {fix}")
 
-    async def launch(self, job: Job) -> Launch:
+    async def launch(self, job: LaunchRequest) -> Launch:
         argv = [job.program, "run", "--format", "json", "--auto", "--thinking", "--dir", job.directory]
         argv += ["--print-logs", "--log-level", "INFO"]
         argv += ["--title", f"multica-local: {job.name}"]  # or the model is asked for one

@@ -1,0 +1,63 @@
+"""A branch as a pull request, through the user's own `gh`."""
+
+import os
+import re
+import shutil
+
+from multica_local.git.command import MOST_OUTPUT, Git, failure
+from multica_local.git.environment import UNATTENDED
+from multica_local.git.repository import HEADS, Repository
+from multica_local.git.settings import settings_of
+from multica_local.model.errors import Conflict
+
+ONLINE = {"GIT_ALLOW_PROTOCOL": UNATTENDED["GIT_ALLOW_PROTOCOL"]}
+URL = re.compile(r"https?://\S+/pull/\d+")
+STEERS_A_PUSH = re.compile(r"core\.(sshcommand|askpass|gitproxy)|(credential|remote|url|http|lfs)\..+")
+
+
+def find_gh(repository: Repository) -> str:
+    if found := shutil.which("gh", path=repository.git.environment.get("PATH")):
+        return found
+    raise Conflict("`gh` is not on the server's PATH. Install the GitHub CLI, and sign in with `gh auth login`.")
+
+
+async def push(repository: Repository, branch: str, target: str | None) -> None:
+    """To where the target would be pushed, and never by force."""
+    git = repository.git.given(**ONLINE)
+    await _refuse_planted_settings(repository)
+    remotes = (await git.line("remote")).split()
+    if not remotes:
+        raise Conflict(f"{repository.layout.top} has no remote. Add one with `git remote add origin URL`.")
+    keys = (f"branch.{target}.pushRemote", "remote.pushDefault", f"branch.{target}.remote")
+    chosen = [await _setting(git, key) for key in keys]
+    remote = next(name for name in (*chosen, "origin", *remotes) if name in remotes)
+    if any((repository.layout.common / (await _setting(git, "lfs.storage") or "lfs")).glob("objects/*/*/*")):
+        # As its hook would. Given a GIT_DIR, it would apply our settings to a remote that is on this computer.
+        await repository.unplaced.at(git.directory).given(**ONLINE).run("lfs", "push", "--", remote, HEADS + branch)
+    flags = ("--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules")
+    await git.run("push", *flags, "--", remote, f"{HEADS}{branch}:{HEADS}{branch}")
+
+
+async def _setting(git: Git, key: str) -> str:
+    return os.fsdecode((await git.attempt("config", "--get", key)).output).strip()
+
+
+async def _refuse_planted_settings(repository: Repository) -> None:
+    for setting in await settings_of(repository.git):
+        if STEERS_A_PUSH.fullmatch(setting.key) and setting.is_in_working_file(repository.layout):
+            raise Conflict(
+                f"Nothing was pushed, because {setting.file} sets {setting.key}, and a run could have written that. "
+                f"If it is yours, move it to {repository.layout.common / 'config'}."
+            )
+
+
+async def open_pull_request(repository: Repository, branch: str, target: str | None, title: str, body: str) -> str:
+    """Gives its address. `gh` names it too when it exists already, as after a crash."""
+    git = repository.git.given(GH_PROMPT_DISABLED="1", NO_COLOR="1")
+    argv = [find_gh(repository), "pr", "create", "--head", branch, *(["--base", target] if target else [])]
+    argv += ["--title", title.replace("\0", ""), "--body-file", "-"]
+    finished = await git.spawn(argv, git.directory, git.environment, body.encode(errors="replace"), MOST_OUTPUT)
+    said = finished.output.decode(errors="replace") + (finished.errors if "already exists" in finished.errors else "")
+    if found := URL.findall(said):
+        return str(found[-1])
+    raise failure("gh pr create", finished)

@@ -1,0 +1,178 @@
+"""A git directory of our own, for one piece of work. Its indexes and new objects never reach the user's."""
+
+import os
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
+from math import inf
+from pathlib import Path
+from typing import NamedTuple
+
+from anyio.to_thread import run_sync
+
+from multica_local.git.command import Git, joined
+from multica_local.model.diffs import Trees
+
+LARGEST_FILE = 32 << 20
+LINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
+NOT_KEPT = "f" * 16
+# It outranks every .gitattributes: no filter runs, and each file is stored byte for byte.
+ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !diff\n"
+SETTINGS = {
+    "core.bare": "false",
+    "core.compression": "1",
+    "core.ignoreStat": "false",
+    "core.splitIndex": "false",
+    "core.sparseCheckout": "false",
+    "core.untrackedCache": "false",
+    "core.quotePath": "true",
+    "diff.suppressBlankEmpty": "false",
+}
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def is_stand_in(self) -> bool:
+        """For a file of which no copy was kept. It has a submodule's mode, which needs no object."""
+        return self.id.startswith(NOT_KEPT)
+
+
+class Pair(NamedTuple):
+    old: Entry | None
+    new: Entry | None
+
+
+Changes = dict[str, Pair]
+
+
+class ScratchRepository:
+    def __init__(self, git: Git, folder: Path, id_length: int, stores: Iterable[Path] = ()) -> None:
+        """It reads the object folders in `stores`, and writes to none of them."""
+        self.folder, self._id_length = folder, id_length
+        self.alone = git.at(folder).given(GIT_DIR=folder).setting(SETTINGS)
+        self.git = self.alone.given(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, stores)))
+
+    def lay_out(self, settings_from: Path | None = None) -> "ScratchRepository":
+        for name in ("objects", "refs", "info"):
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
+        config = "[core]\nrepositoryformatversion = 1\n"
+        config += "[extensions]\nobjectformat = sha256\n" if self._id_length == 64 else ""
+        config += f"[include]\npath = {quoted(settings_from)}\n" if settings_from else ""
+        (self.folder / "config").write_bytes(os.fsencode(config))
+        (self.folder / "HEAD").write_text("ref: refs/heads/none\n")
+        (self.folder / "info/attributes").write_text(ATTRIBUTES)
+        return self
+
+    def index(self, name: str) -> Git:
+        """An empty one. It sees no store, since git would touch an object that is there, and not write its own."""
+        (self.folder / name).unlink(missing_ok=True)
+        (self.folder / f"{name}.lock").unlink(missing_ok=True)
+        return self.alone.given(GIT_INDEX_FILE=self.folder / name)
+
+    def stand_in(self, identity: object) -> Entry:
+        return Entry(SUBMODULE, (NOT_KEPT + sha256(repr(identity).encode()).hexdigest())[: self._id_length])
+
+    async def record(self, git: Git, paths: Iterable[str], submodules: Iterable[str] = ()) -> None:
+        """Makes the index of `git` say what these paths hold now, in its directory."""
+        present, others = await run_sync(self._sort, git.directory, paths, set(submodules))
+        await self.put(git, others)
+        if present:
+            await git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(present))
+
+    async def put(self, git: Git, entries: Mapping[str, Entry | None]) -> None:
+        absent = Entry("0", "0" * self._id_length)
+        lines = [f"{' '.join(entry or absent)}\t{path}" for path, entry in entries.items()]
+        if lines:
+            await git.run("update-index", "-z", "--index-info", stdin=joined(lines))
+
+    async def tree(self, entries: Mapping[str, Entry | None]) -> str:
+        git = self.index("draft")
+        await self.put(git, {path: entry for path, entry in entries.items() if entry})
+        return await git.line("write-tree", "--missing-ok")
+
+    async def trees(self, changes: Changes) -> Trees:
+        before = await self.tree({path: pair.old for path, pair in changes.items()})
+        return Trees(before, await self.tree({path: pair.new for path, pair in changes.items()}))
+
+    async def numbered(self, pairs: Sequence[Pair]) -> Trees:
+        """Each pair as a plain file, named by its place. With no folders, one process makes both trees."""
+        listing = ""
+        for side in zip(*pairs, strict=True):
+            for number, entry in enumerate(side):
+                if entry:
+                    kind = f"{SUBMODULE} commit" if entry.mode == SUBMODULE else "100644 blob"
+                    listing += f"{kind} {entry.id}\t{number:06}\n"
+            listing += "\n"
+        return Trees(*(await self.alone.line("mktree", "--missing", "--batch", stdin=listing.encode())).split())
+
+    async def changes(self, before: str, after: str) -> Changes:
+        fields = await self.git.fields(
+            "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after
+        )
+        return {path: pair_of(line) for line, path in zip(fields[::2], fields[1::2], strict=True)}
+
+    async def sizes(self, entries: Iterable[Entry | None]) -> dict[str, int]:
+        """By id, for those that have an object."""
+        ids = "".join(f"{entry.id}\n" for entry in entries if entry and entry.mode != SUBMODULE)
+        listing = await self.git.line("cat-file", "--batch-check", "--buffer", stdin=ids.encode()) if ids else ""
+        return {words[0]: int(words[2]) for line in listing.splitlines() if len(words := line.split()) == 3}
+
+    async def without_huge(self, changes: Changes) -> Changes:
+        """With a stand-in for each file that is too large to keep, or that a partial clone lacks."""
+        sizes = await self.sizes(entry for pair in changes.values() for entry in pair)
+
+        def bounded(entry: Entry | None) -> Entry | None:
+            fits = entry is None or entry.mode == SUBMODULE or sizes.get(entry.id, inf) <= LARGEST_FILE
+            return entry if fits else self.stand_in(entry)
+
+        return {path: Pair(*map(bounded, pair)) for path, pair in changes.items()}
+
+    async def keep(self, trees: Trees, store: Path) -> None:
+        """Copies all that they hold, so that neither `git gc` nor the repository's removal takes it away."""
+        (store / "pack").mkdir(parents=True, exist_ok=True)
+        wanted = "".join(f"{tree}\n" for tree in trees).encode()
+        await self.git.run("pack-objects", "--quiet", "--revs", str(store / "pack/pack"), stdin=wanted)
+
+    def _sort(self, top: str, paths: Iterable[str], submodules: set[str]) -> tuple[list[str], dict[str, Entry | None]]:
+        present: list[str] = []
+        others: dict[str, Entry | None] = {}
+        for path in paths:
+            found = lstat_inside(top, path)
+            mode = found.st_mode if found else 0
+            if (
+                found
+                and stat.S_ISREG(mode)
+                and (found.st_size > LARGEST_FILE or not os.access(f"{top}/{path}", os.R_OK))
+            ):
+                others[path] = self.stand_in((found.st_size, found.st_mtime_ns))
+            elif stat.S_ISREG(mode) or stat.S_ISLNK(mode) or (stat.S_ISDIR(mode) and path in submodules):
+                present.append(path)
+            else:
+                others[path] = None
+        return present, others
+
+
+def pair_of(raw: str) -> Pair:
+    """From a line of git's raw diff format."""
+    old_mode, new_mode, old_id, new_id, _ = raw.removeprefix(":").split()
+    return Pair(*(Entry(mode, id_) if int(mode) else None for mode, id_ in ((old_mode, old_id), (new_mode, new_id))))
+
+
+def lstat_inside(top: str, path: str) -> os.stat_result | None:
+    """None for a path that is missing, or that lies beyond a link."""
+    parent = os.path.dirname(path)
+    try:
+        while parent:
+            if not stat.S_ISDIR(os.lstat(f"{top}/{parent}").st_mode):
+                return None
+            parent = os.path.dirname(parent)
+        return os.lstat(f"{top}/{path}")
+    except OSError:
+        return None
+
+
+def quoted(path: Path) -> str:
+    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -1,0 +1,61 @@
+"""The rows of review."""
+
+from multica_local.model.diffs import Diffstat, Trees
+from multica_local.model.enums import CheckResult, LeasePurpose, Preparation, WorktreeState
+from multica_local.model.records import Row
+
+
+class Lease(Row, frozen=True):
+    """A directory that is held for a person, and not for a run. It takes no slot."""
+
+    mark: int  # carried by each of its processes
+    purpose: LeasePurpose
+    issue_id: int
+    task_id: int | None
+    lock: str
+    attached: bool = False  # a takeover that ends with its terminal
+
+
+class Changeset(Row, frozen=True):
+    """The diff and the check of a run, or of a whole issue."""
+
+    issue_id: int
+    task_id: int
+    checkout: str | None  # the top of the repository that its paths start from
+    before: str | None
+    after: str | None
+    files: int | None
+    added: int
+    removed: int
+    verdict: CheckResult | None
+    undone: bool
+    made_from: str | None  # for a worktree's: its base and its tree, which give this diff and no other
+
+    @property
+    def diffstat(self) -> Diffstat | None:
+        return None if self.files is None else Diffstat(self.files, self.added, self.removed)
+
+    @property
+    def trees(self) -> Trees | None:
+        return Trees(self.before, self.after) if self.before and self.after else None
+
+
+class Worktree(Row, frozen=True):
+    name: str  # of its folder in the home's work/
+    issue_id: int
+    checkout: str  # the top of the user's repository
+    branch: str
+    target: str | None  # the branch that it came from; None from a detached HEAD
+    base: str  # the commit that it started from
+    head: str  # its branch's commit, when we last looked
+    builds_on: str = ""  # the names of the worktrees whose unmerged work it started from
+    state: WorktreeState = WorktreeState.OPEN
+    preparation: Preparation = Preparation.UNMADE
+    conflicts: str = "[]"  # JSON: the files that were given conflict markers
+    landing: str | None = None  # the commit that a merge is putting on the target
+    pull_request: str | None = None
+
+    @property
+    def is_accounted_for(self) -> bool:
+        """We can tell the work in its folder from what `copy` and `setup` wrote."""
+        return self.preparation in (Preparation.CHECKED_OUT, Preparation.READY)

@@ -1,0 +1,1 @@
+"""The one way to start a process, to prove that it is ours, and to end it."""

@@ -1,0 +1,112 @@
+"""All the processes of one run: starts them marked, and ends every one."""
+
+import logging
+import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from subprocess import PIPE
+
+import psutil
+
+from multica_local.clock import Clock
+from multica_local.process.child import Child, OnLines
+from multica_local.process.marks import marks_for
+
+LOOK_AGAIN = 1.0
+log = logging.getLogger(__name__)
+
+
+class ProcessTree:
+    def __init__(self, mark: int, clock: Clock) -> None:
+        self._marks = marks_for(mark)
+        self._clock = clock
+        self._children: list[Child] = []
+
+    def spawn(
+        self,
+        argv: Sequence[str],
+        directory: str,
+        environment: Mapping[str, str],
+        on_output: OnLines,
+        on_error: OnLines,
+        on_exit: Callable[[], None] = lambda: None,
+    ) -> Child:
+        process = self._marks.spawn(argv, directory, environment, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+        child = Child(process, on_output, on_error, on_exit)
+        self._children.append(child)
+        return child
+
+    async def execute(self, directory: str, environment: Mapping[str, str], argv: Sequence[str]) -> tuple[int, str]:
+        lines: list[str] = []
+        try:
+            child = self.spawn(argv, directory, environment, lines.extend, lines.extend)
+        except OSError as error:
+            return 127, f"{argv[0]}: {error.strerror}"
+        child.send("", more_to_come=False)
+        await child.exited.wait()
+        child.close()
+        self._children.remove(child)
+        return child.code or 0, "\n".join(lines)
+
+    def effort(self) -> object:
+        """Changes whenever one of the processes computes or writes."""
+        work = []
+        with suppress(OSError):
+            for process in self._marks.find():
+                with suppress(psutil.Error):
+                    written = process.io_counters().write_chars if psutil.LINUX else 0
+                    work.append((process.pid, sum(process.cpu_times()[:4]), written))
+        return sorted(work)
+
+    async def end(self, grace: float, already_asked: bool = False) -> None:
+        """The tool is asked first, since it knows best how to stop its own commands. Returns when all are gone."""
+        deadline = self._clock.monotonic() + grace
+        asked_groups = []
+        for child in self._children:
+            with suppress(OSError):
+                self._marks.remember(child.pid)
+            if child.code is None and not already_asked:
+                child.signal_group(signal.SIGTERM)
+                asked_groups.append(child.pid)
+        if any(child.code is None for child in self._children):
+            with self._clock.move_on_after(grace):
+                await self._children_exit()
+            for child in self._children:
+                child.signal_group(signal.SIGKILL)
+        await self._end_strays(deadline, asked_groups)
+        await self._children_exit()
+        self.close()
+
+    def close(self) -> None:
+        while self._children:
+            self._children.pop().close()
+
+    async def _children_exit(self) -> None:
+        for child in self._children:
+            await child.exited.wait()
+
+    async def _strays(self) -> list[psutil.Process]:
+        """To look takes a file descriptor. Until one is free, nothing may count as gone."""
+        while True:
+            try:
+                return self._marks.find()
+            except OSError as error:
+                log.warning("Cannot look for a run's processes, and will try again: %s", error)
+                await self._clock.sleep(LOOK_AGAIN)
+
+    async def _end_strays(self, deadline: float, asked_groups: list[int]) -> None:
+        asked: set[psutil.Process] = set()
+        pause = 0.001
+        while strays := await self._strays():
+            overdue = self._clock.monotonic() >= deadline
+            for process in strays:
+                with suppress(psutil.Error, OSError):
+                    if overdue:
+                        process.kill()
+                    elif process not in asked and os.getpgid(process.pid) not in asked_groups:
+                        process.terminate()
+                    asked.add(process)
+            # They are not our children, so no portable event tells of their exit.
+            await self._clock.sleep(pause)
+            pause = min(pause * 2, 0.1)

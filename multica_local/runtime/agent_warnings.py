@@ -1,0 +1,40 @@
+"""What the user should know of an agent before it runs. Nothing is started to find out."""
+
+import os
+from collections.abc import Mapping
+
+from multica_local.config.environment import agent_environment
+from multica_local.config.schema import Agent
+from multica_local.model.enums import Permissions
+from multica_local.model.records import RunFailed
+from multica_local.providers import registry
+
+
+def overriding_keys(agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+    """One in the agent's own `env` is there on purpose."""
+    variables = registry.provider_of(agent.provider).login_overrides
+    return [name for name in variables if inherited.get(name) and name not in (*agent.unset_env, *agent.env)]
+
+
+def key_notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+    return [
+        f"{variable} is set, so {name} may bill that key and not your subscription. "
+        f"To leave it out: multica-local agent update {name} --unset-env {variable}"
+        for variable in overriding_keys(agent, inherited)
+    ]
+
+
+def notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+    provider = registry.provider_of(agent.provider)
+    found = key_notices(name, agent, inherited)
+    if fault := provider.missing_sandbox(name, agent):
+        found.append(f"{name} cannot run: {fault}")
+    if agent.permissions is Permissions.READ_ONLY and provider.runs_as_it_is:
+        found.append(f"{name} is a {agent.provider} agent, which runs as it is: `read_only` does not confine it.")
+    program = os.path.expanduser(provider.program_of(agent))
+    if os.path.isabs(program) or "/" not in program:  # a relative path depends on the issue
+        try:
+            registry.locate(agent, agent_environment(agent, inherited), "/")
+        except RunFailed as failure:
+            found.append(f"{name} cannot run: {failure}")
+    return found

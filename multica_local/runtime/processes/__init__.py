@@ -1,1 +1,0 @@
-"""Starting processes, proving that they are ours, and ending them."""

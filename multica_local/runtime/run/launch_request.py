@@ -1,0 +1,83 @@
+"""Puts together what a provider is told. A real run and a dry run share it."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from multica_local.config.environment import agent_environment, mcp_servers, secrets_in
+from multica_local.config.home import Home
+from multica_local.config.schema import Agent
+from multica_local.model.enums import Permissions
+from multica_local.model.ids import ISSUE
+from multica_local.process.tree import ProcessTree
+from multica_local.providers import registry
+from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
+from multica_local.runtime.run.prompt import PromptInput, write_prompt
+from multica_local.work.permissions import confinement
+
+NEW_EACH_RUN = {"PWD", "TMPDIR", TOKEN_VARIABLE, "MULTICA_TASK_ID", "MULTICA_ISSUE_ID"}
+
+
+class ServerEnv(NamedTuple):
+    """What all the runs of one server have in common."""
+
+    home: Home
+    config_path: Path
+    environ: Mapping[str, str]
+    url: str
+
+
+class RunEnv(NamedTuple):
+    """What one run has to itself."""
+
+    task_id: str
+    token: str
+    directory: str
+    scratch: str
+    processes: ProcessTree
+
+
+def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInput, earlier_runs: int) -> LaunchRequest:
+    environment = agent_environment(given.agent, server_env.environ) | {
+        "PWD": run_env.directory,
+        "TMPDIR": run_env.scratch,
+        "MULTICA_SERVER_URL": server_env.url,
+        TOKEN_VARIABLE: run_env.token,
+        "MULTICA_TASK_ID": run_env.task_id,
+        "MULTICA_AGENT_NAME": given.name,
+    }
+    if given.kind is ISSUE:
+        environment["MULTICA_ISSUE_ID"] = given.issue_id
+    confined = confinement(given.agent) is not Permissions.FULL
+    return LaunchRequest(
+        name=given.name,
+        agent=given.agent,
+        program=registry.locate(given.agent, environment, run_env.directory),
+        directory=run_env.directory,
+        scratch=run_env.scratch,
+        environment=environment,
+        prompt=write_prompt(given),
+        resume=given.resumed.id if given.resumed else None,
+        earlier_runs=earlier_runs,
+        callback_url=f"{server_env.url}/mcp",
+        mcp=mcp_servers(given.agent, server_env.environ),
+        skills=given.skills,
+        state=state_of(server_env.home, given.agent, given.issue_id, given.name),
+        in_worktree=given.worktree is not None,
+        caches=server_env.home.cache,
+        unreadable=[path for path in server_env.home.private_files if confined and path.exists()],
+        unwritable=[server_env.config_path, *server_env.home.own_files],
+        execute=partial(run_env.processes.execute, run_env.directory, environment),
+    )
+
+
+def state_of(home: Home, agent: Agent, issue_id: str, name: str) -> Path:
+    return home.tools / f"{agent.provider}/{issue_id}-{name}"
+
+
+def secrets_of(request: LaunchRequest) -> Iterator[str]:
+    """All but its token, which its run knows."""
+    yield from secrets_in({name: value for name, value in request.environment.items() if name not in NEW_EACH_RUN})
+    for server in request.mcp.values():
+        yield from secrets_in({**server.env, **server.headers, "url": server.url or ""})

@@ -1,0 +1,130 @@
+"""A person goes on with a task's session in the tool's own interface, and holds its directory meanwhile.
+
+Their terminal keeps a lock on a file. The system drops it however the terminal ends, and whatever becomes of us.
+"""
+
+import asyncio
+import fcntl
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+from msgspec import Struct
+
+from multica_local.config.environment import agent_environment
+from multica_local.config.home import Home
+from multica_local.model.enums import LeasePurpose
+from multica_local.model.errors import Conflict
+from multica_local.model.ids import TASK, label
+from multica_local.model.records import RunFailed, Task
+from multica_local.model.workspaces import Lease
+from multica_local.providers import registry
+from multica_local.providers.base import Launch, ReopenRequest
+from multica_local.runtime.run.launch_files import write_files
+from multica_local.runtime.run.launch_request import state_of
+from multica_local.store import leases, run_locks, sessions, tasks
+from multica_local.work import leases as leasing
+from multica_local.work import outcomes
+from multica_local.work.claiming import new_mark
+from multica_local.work.context import Context
+
+TAKEN_OVER = "A person took over its session."
+
+
+class Takeover(Struct):
+    command: list[str]
+    directory: str
+    env: dict[str, str]
+    unset_env: list[str]
+    lock_file: str  # hold an flock on it while the tool runs, and say `attached`
+
+
+def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
+    name, agent = TASK.show(task.id), ctx.config.agents.get(task.agent)
+    if agent is None:
+        raise Conflict(f"The agent {task.agent} is not in {ctx.settings.path}. Put it back first.")
+    provider, session = registry.provider_of(agent.provider), sessions.used_by(ctx.db, task)
+    if provider.reopens_with is None:
+        fix = f"Comment on {label(task.issue_id)} instead."
+        raise Conflict(f"The {agent.provider} provider has no terminal interface that can open a session. {fix}")
+    if session is None or session.provider != agent.provider:
+        raise Conflict(f"{name} has no {agent.provider} session. Take over a task whose tool has started.")
+    if not os.path.isdir(task.work_dir):
+        raise Conflict(f"{task.work_dir} is gone, so its session cannot be opened. Comment to start a new one.")
+    try:
+        environment = agent_environment(agent, ctx.environ)
+        program = registry.locate(agent, environment, task.work_dir)
+    except RunFailed as failure:
+        raise Conflict(f"The agent {task.agent} cannot run: {failure}") from None
+    state = state_of(ctx.home, agent, label(task.issue_id), task.agent)
+    launch = provider.reopen(ReopenRequest(agent, program, session.id, task.work_dir, state, environment))
+    env = {name: environment[name] for name in agent.env} | {**launch.env, "PWD": task.work_dir}
+    return Takeover([*launch.argv], task.work_dir, env, [*agent.unset_env], str(_lock_file(ctx.home, task.id))), launch
+
+
+async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:
+    """Returns once the run's last process is gone."""
+    plan(ctx, task)
+    lease = Lease(new_mark(), LeasePurpose.TAKEOVER, task.issue_id, task.id, task.lock, attached)
+
+    def seize(ctx: Context) -> None:
+        if not leasing.take(ctx, lease):
+            raise Conflict(f"{task.work_dir} is busy with a merge or an undo. Try again in a moment.")
+        outcomes.cancel(ctx, task.id, TAKEN_OVER)
+
+    with ctx.listening("task", "task_updated") as news:
+        await ctx.commit(seize)
+        while any(hold.task_id == task.id for hold in run_locks.current(ctx.db)) and not ctx.closed:
+            await news.wait()
+            news.clear()
+    try:
+        takeover, launch = plan(ctx, tasks.get(ctx.db, task.id))
+        write_files(launch)
+    except Exception:
+        await ctx.record(leasing.release, lease)
+        raise
+    return takeover
+
+
+def end(ctx: Context, task_id: int) -> None:
+    if lease := leases.takeover_of(ctx.db, task_id):
+        leasing.release(ctx, lease)
+
+
+async def release_ended_takeovers(ctx: Context) -> None:
+    """Frees the directory of each takeover whose terminal has gone."""
+    followed = set()
+
+    async def follow(lease: Lease) -> None:
+        await _unlocked(_lock_file(ctx.home, lease.task_id or 0))
+        await ctx.record(leasing.release, lease)
+
+    with ctx.listening("lease") as news:
+        async with anyio.create_task_group() as group:
+            while True:
+                news.clear()
+                for lease in leases.current(ctx.db):
+                    if lease.attached and lease.mark not in followed:
+                        followed.add(lease.mark)
+                        group.start_soon(follow, lease)
+                await news.wait()
+
+
+def _lock_file(home: Home, task_id: int) -> Path:
+    return home.takeovers / TASK.show(task_id)
+
+
+async def _unlocked(path: Path) -> None:
+    """In a daemon thread, since the wait cannot be cancelled and must not keep the server from stopping."""
+    loop, free = asyncio.get_running_loop(), asyncio.Event()
+
+    def wait() -> None:
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(free.set)
+
+    threading.Thread(target=wait, daemon=True).start()
+    await free.wait()

@@ -1,0 +1,135 @@
+"""Reloads and edits of the configuration."""
+
+import logging
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from multica_local.config import edit
+from multica_local.config.autopilots import Autopilot
+from multica_local.config.schema import Agent, Config
+from multica_local.model.errors import Conflict, Invalid, NotFound, about_field
+from multica_local.model.ids import ISSUE
+from multica_local.model.locks import ancestors
+from multica_local.model.text import fingerprint
+from multica_local.store import issues, tasks
+from multica_local.store.database import Change
+from multica_local.work import autopilots
+from multica_local.work.context import Context
+from multica_local.work.directories import lock_of, usable_directory
+from multica_local.work.outcomes import cancel
+
+
+class Table(NamedTuple):
+    key: str
+    noun: str
+    name_in: Callable[[Config, str], str]
+
+
+AGENTS = Table("agents", "agent", Config.agent_name)
+SQUADS = Table("squads", "squad", Config.squad_name)
+AUTOPILOTS = Table("autopilots", "autopilot", Config.autopilot_name)
+PROJECTS = Table("projects", "project", Config.project_name)
+log = logging.getLogger(__name__)
+
+
+def refresh(ctx: Context) -> None:
+    """Takes up a changed file. One `stat` before each request and claim does the work of a watcher."""
+    if not ctx.settings.changed_on_disk():
+        return
+    if ctx.settings.is_current():
+        ctx.settings.problem = None
+        return
+    if _within_reach_of_runs(ctx):
+        ctx.settings.problem = (
+            f"{ctx.settings.path} has changed, but it lies in a working directory, where a run could have "
+            "changed it. Read it, then run `multica-local config reload`."
+        )
+        log.warning("%s", ctx.settings.problem)
+        return
+    try:
+        ctx.settings.reload(on_request=False)
+    except Invalid as problem:
+        log.warning("%s The last good configuration stays in force.", problem)
+    ctx.notify([Change("config")])
+
+
+def reload(ctx: Context) -> None:
+    ctx.settings.reload()
+    ctx.db.announce(Change("config"))
+
+
+def known(ctx: Context, table: Table, typed: str) -> str:
+    try:
+        return table.name_in(ctx.config, typed)
+    except Invalid as problem:
+        raise NotFound(str(problem)) from None
+
+
+def entry(ctx: Context, table: Table, name: str) -> object:
+    found = getattr(ctx.config, table.key)[name]
+    return found.without_secrets() if isinstance(found, Agent | Autopilot) else found
+
+
+def version(ctx: Context, table: Table, name: str) -> str:
+    return fingerprint(entry(ctx, table, name))
+
+
+def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
+    """`values` holds the name too."""
+    name = values.get("name")
+    if not isinstance(name, str):
+        raise Invalid.at("name", f"give the {table.noun}'s name as text.")
+    if name in getattr(ctx.config, table.key):
+        fix = f"Change it with `multica-local {table.noun} update {name}`."
+        raise Conflict(f"The {table.noun} {name} exists. {fix}", "name")
+    update(ctx, table, name, {key: value for key, value in values.items() if key != "name"})
+    return name
+
+
+def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> None:
+    if table is PROJECTS and isinstance(values.get("path"), str):
+        with about_field("path"):
+            usable_directory(ctx.home, ctx.environ, values["path"])
+    try:
+        _save(ctx, edit.with_entry(_text(ctx, table), table.key, name, values))
+    except Invalid as problem:
+        if problem.field != "name":  # the others start at the top of the file, and a request's at the entry
+            problem.field = (problem.field or "").partition(f"{table.key}.{name}.")[2] or None
+        raise
+
+
+def remove(ctx: Context, table: Table, typed: str) -> None:
+    left_waiting = table is AGENTS and tasks.active_of_agent(ctx.db, typed)  # by one taken out of the file by hand
+    name = typed if left_waiting else known(ctx, table, typed)
+    users = [f"the squad {key}" for key in ctx.config.squads if table is AGENTS and ctx.config.works_on(name, key)]
+    for key, autopilot in ctx.config.autopilots.items() if table is not AUTOPILOTS else ():
+        if name == (autopilot.project if table is PROJECTS else autopilot.assignee):
+            users.append(f"the autopilot {key}")
+    users += map(ISSUE.show, issues.open_for(ctx.db, name)) if table is SQUADS else ()
+    if users:
+        raise Conflict(f"The {table.noun} {name} is named by {' and '.join(users)}. Change that first.")
+    for task in tasks.active_of_agent(ctx.db, name) if table is AGENTS else ():
+        cancel(ctx, task.id, "Its agent was removed.")
+    if table is AUTOPILOTS:
+        autopilots.forget(ctx, name)
+    if name in getattr(ctx.config, table.key):
+        _save(ctx, edit.without_entry(_text(ctx, table), table.key, name))
+
+
+def _text(ctx: Context, table: Table) -> str:
+    return ctx.settings.text_with_agents() if table is AGENTS else ctx.settings.text
+
+
+def _save(ctx: Context, text: str) -> None:
+    if not ctx.settings.is_current():
+        raise Conflict(ctx.settings.problem or f"{ctx.settings.path} has just changed. Try again.")
+    ctx.settings.save(text)
+    ctx.db.announce(Change("config"))
+
+
+def _within_reach_of_runs(ctx: Context) -> bool:
+    path = ctx.settings.path
+    above = [lock for file in (path, path.resolve()) for lock in ancestors(lock_of(os.fspath(file.parent)))]
+    projects = (lock_of(project.path) for project in ctx.config.projects.values())
+    return any(lock in above for lock in projects) or tasks.locks_ever_held(ctx.db, above)

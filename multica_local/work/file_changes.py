@@ -1,0 +1,62 @@
+"""What a watching autopilot records of its files."""
+
+from collections.abc import Collection, Mapping
+
+from multica_local.model.enums import FiringSource, InboxKind
+from multica_local.store import autopilots as stored
+from multica_local.store import watched_files
+from multica_local.store.watched_files import News, Seen
+from multica_local.work import autopilots, firing_outcomes
+from multica_local.work.context import Context
+
+Files = Mapping[str, Seen]
+
+
+def record_first(ctx: Context, name: str, watching: str, files: Files) -> None:
+    watched_files.clear(ctx.db, name)
+    watched_files.save(ctx.db, name, files, News.NONE)
+    stored.update(ctx.db, name, watching=watching, follow_ups=0)
+
+
+def record_own(ctx: Context, name: str, run_id: int, changed: Files, touched: Files) -> None:
+    watched_files.save(ctx.db, name, changed, News.LISTED)
+    watched_files.save(ctx.db, name, touched, News.NONE)
+    stored.update(ctx.db, name, reviewed_run_id=run_id)
+
+
+def record_changes(
+    ctx: Context, name: str, changed: Files, own: Files, touched: Files, gone: Collection[str], follows_up: bool
+) -> None:
+    """`follows_up` if they all came during an autopilot's run, and so may be that run's doing."""
+    watched_files.save(ctx.db, name, own, News.LISTED)
+    watched_files.save(ctx.db, name, touched, News.NONE)
+    watched_files.delete(ctx.db, name, gone)
+    if not changed or name not in ctx.config.autopilots:
+        return
+    follow_ups = stored.state(ctx.db, name).follow_ups + 1 if follows_up else 0
+    stored.update(ctx.db, name, follow_ups=follow_ups)
+    if follow_ups > ctx.limits.max_watch_follow_ups:
+        watched_files.save(ctx.db, name, changed, News.LISTED)
+        news = (
+            f"Its files changed during {follow_ups} runs in a row, so it may be firing itself. It keeps the paths, "
+            f"and waits for the next change or `multica-local autopilot trigger {name}`."
+        )
+        firing_outcomes.tell(ctx, name, InboxKind.WATCH, news)
+        return
+    watched_files.save(ctx.db, name, changed, News.FIRES)
+    if not stored.has_waiting(ctx.db, name, FiringSource.WATCH):
+        autopilots.offer(ctx, name, FiringSource.WATCH)
+
+
+def set_problem(ctx: Context, name: str, problem: str | None) -> None:
+    stored.update(ctx.db, name, problem=problem)
+    if problem:
+        firing_outcomes.tell(ctx, name, InboxKind.WATCH, problem)
+
+
+def forget_others(ctx: Context, watching: Collection[str]) -> None:
+    """A watch that is set up again later starts by recording, like any new one."""
+    for name, state in stored.states(ctx.db).items():
+        if name not in watching and (state.watching or state.problem):
+            watched_files.clear(ctx.db, name)
+            stored.update(ctx.db, name, watching=None, problem=None)

@@ -1,0 +1,42 @@
+"""How an autopilot's run ends."""
+
+from multica_local.model.enums import FiringStatus, InboxKind
+from multica_local.model.reasons import ADVICE, Reason
+from multica_local.model.records import Firing, Issue, Task
+from multica_local.store import autopilots, inbox
+from multica_local.work.context import Context
+
+
+def settle(ctx: Context, issue: Issue, last: Task) -> None:
+    """A run ends with the last active task of its issue and sub-issues."""
+    if issue.autopilot_run_id is None or autopilots.has_active_task(ctx.db, issue.autopilot_run_id):
+        return
+    run = autopilots.get_run(ctx.db, issue.autopilot_run_id)
+    if run.status is not FiringStatus.RUNNING:
+        return
+    if last.failure_reason is None:
+        autopilots.move(ctx.db, run, FiringStatus.COMPLETED)
+        autopilots.update(ctx.db, run.autopilot, failures=0)
+    else:
+        fail(ctx, run, last.failure_reason, last.error, told=inbox.credit_to(ctx.db, run.autopilot, issue.id, last.id))
+
+
+def fail(ctx: Context, run: Firing, reason: Reason, detail: str | None, told: bool = False) -> Firing:
+    run, name = autopilots.move(ctx.db, run, FiringStatus.FAILED, failure_reason=reason, detail=detail), run.autopilot
+    if reason is Reason.CANCELLED:  # a person's choice is no fault of the autopilot
+        return run
+    if not told:
+        news = f"A run failed: `{reason}`. {ADVICE[reason]}\n\n{detail or ''}".strip()
+        tell(ctx, name, InboxKind.AUTOPILOT_FAILED, news)
+    state = autopilots.state(ctx.db, name)
+    pauses = state.failures + 1 >= ctx.limits.max_autopilot_failures and not state.paused
+    autopilots.update(ctx.db, name, failures=state.failures + 1, paused=state.paused or pauses)
+    if pauses:
+        fix = f"Mend the cause, then run `multica-local autopilot resume {name}`."
+        news = f"It is paused after {state.failures + 1} failures in a row, the last `{reason}`. {fix}"
+        tell(ctx, name, InboxKind.AUTOPILOT_PAUSED, news)
+    return run
+
+
+def tell(ctx: Context, name: str, notice: InboxKind, news: str) -> None:
+    inbox.add(ctx.db, notice, f"Autopilot {name}", news, autopilot=name)

@@ -1,0 +1,38 @@
+"""A run must not raise its own rights by handing its wishes to an agent that has more."""
+
+from multica_local.config.schema import Agent
+from multica_local.model.enums import Permissions
+from multica_local.model.records import Issue, Task
+from multica_local.providers.registry import provider_of
+from multica_local.store import tasks
+from multica_local.work.context import Context
+
+RISING = list(Permissions)
+
+
+def confinement(agent: Agent) -> Permissions:
+    """The permissions that really hold."""
+    return Permissions.FULL if provider_of(agent.provider).runs_as_it_is else agent.permissions
+
+
+def objection(ctx: Context, by: Task, name: str, issue: Issue) -> str | None:
+    """None where a person has put the two together: in a squad, or on this issue."""
+    config = ctx.config
+    caller, callee = config.agents.get(by.agent), config.agents.get(name)
+    if caller is None or callee is None:
+        return None
+    # A fixed command does what the user wrote, and not what it is told. Still, it may write.
+    needed = Permissions.WORKSPACE if provider_of(callee.provider).runs_as_it_is else callee.permissions
+    if (
+        RISING.index(needed) <= RISING.index(confinement(caller))
+        or any(config.works_on(by.agent, squad) and config.works_on(name, squad) for squad in config.squads)
+        or (
+            issue.id == by.issue_id
+            and (config.works_on(name, issue.assignee) or tasks.was_claimed(ctx.db, issue.id, name))
+        )
+    ):
+        return None
+    return (
+        f"{by.agent} ({caller.permissions}) cannot start {name}, which has more rights. "
+        "A person can, or can put both in a squad."
+    )

@@ -1,0 +1,90 @@
+"""Why an unstarted task has not started."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from multica_local.git.layout import layout_of
+from multica_local.model.enums import UNSTARTED, TaskStatus
+from multica_local.model.ids import ISSUE, TASK, label
+from multica_local.model.locks import conflict
+from multica_local.model.records import RunLock, Task
+from multica_local.model.text import rfc3339
+from multica_local.store import leases, queue, run_locks, runtime
+from multica_local.work.budgets import why_held
+from multica_local.work.claiming import has_slot, may_start
+from multica_local.work.context import Context
+from multica_local.work.leases import describe
+
+
+def waiting_reason(ctx: Context, task: Task) -> str | None:
+    if task.status not in UNSTARTED:
+        return None
+    if task.status is TaskStatus.DEFERRED and task.due_at:
+        return f"It is due at {rfc3339(task.due_at)}."
+    held = run_locks.current(ctx.db)
+    causes = [
+        _barred(ctx, task),
+        _behind_holder(task, held) or _behind_lease(ctx, task) or _without_slot(ctx, task, held),
+        worktree_offer(ctx, task),
+    ]
+    return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or "It is next to start."
+
+
+def worktree_offer(ctx: Context, task: Task) -> str | None:
+    """The last sentence of its reason, if only the runs of other issues or agents hold its directory."""
+    if (
+        task.status not in UNSTARTED
+        or task.status is TaskStatus.DEFERRED
+        or task.managed
+        or not ISSUE.owns(task.issue_id)
+    ):
+        return None
+    holders = {(hold.issue_id, hold.agent) for hold in run_locks.current(ctx.db) if conflict(hold.lock, task.lock)}
+    if not holders or (task.issue_id, task.agent) in holders or not layout_of(Path(task.work_dir)):
+        return None
+    return f"In a worktree it could start now: `multica-local issue update {label(task.issue_id)} --worktree`."
+
+
+def _barred(ctx: Context, task: Task) -> str | None:
+    if task.agent not in ctx.config.agents:
+        return f"The agent {task.agent} is missing from {ctx.settings.path}."
+    if runtime.is_paused(ctx.db):
+        return "The runtime is paused: `multica-local runtime resume` lets it start."
+    if ctx.draining:
+        return "The server is stopping; it starts at the next `multica-local up`."
+    return why_held(ctx, task.agent)
+
+
+def _behind_holder(task: Task, held: list[RunLock]) -> str | None:
+    for hold in held:
+        if (hold.issue_id, hold.agent) == (task.issue_id, task.agent):
+            return f"It follows {TASK.show(hold.task_id)}, the earlier run on {label(hold.issue_id)}."
+    if holders := [hold for hold in held if conflict(hold.lock, task.lock)]:
+        return f"Its directory {task.work_dir} is held by {_issues(holders)}."
+    return None
+
+
+def _behind_lease(ctx: Context, task: Task) -> str | None:
+    lease = next((lease for lease in leases.current(ctx.db) if conflict(lease.lock, task.lock)), None)
+    return f"Its directory {task.work_dir} is held by {describe(lease)}." if lease else None
+
+
+def _without_slot(ctx: Context, task: Task, held: list[RunLock]) -> str | None:
+    if len(held) >= ctx.limits.max_concurrent_tasks:
+        return f"Every slot is taken, by {_issues(held)}."
+    if task.agent in ctx.config.agents and not has_slot(ctx.config, held, task.agent):
+        return f"Every slot of {task.agent} is taken, by {_issues(h for h in held if h.agent == task.agent)}."
+    return None
+
+
+def _behind_waiter(ctx: Context, task: Task, held: list[RunLock]) -> str | None:
+    for name in ctx.config.agents:
+        if may_start(ctx, held, name) and (ahead := queue.waiter_ahead(ctx.db, task, name)):
+            holders = [hold for hold in held if conflict(hold.lock, ahead.lock)]
+            waits = f", and waits for {_issues(holders)}" if holders else ""
+            return f"{label(ahead.issue_id)} is ahead of it for {ahead.work_dir}{waits}."
+    return None
+
+
+def _issues(held: Iterable[RunLock]) -> str:
+    return ", ".join(dict.fromkeys(label(hold.issue_id) for hold in held))

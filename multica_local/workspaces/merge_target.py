@@ -1,0 +1,87 @@
+"""The branch that a worktree goes into: which it is, holding it, and what a merge with it would give."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from multica_local.git.layout import Layout
+from multica_local.git.repository import Merged, Repository, branch_of, refuse_if_busy
+from multica_local.model.enums import LeasePurpose, WorktreeState
+from multica_local.model.errors import Conflict
+from multica_local.model.workspaces import Worktree
+from multica_local.store import worktrees as stored
+from multica_local.work import worktrees
+from multica_local.work.context import Context
+from multica_local.work.directories import lock_of, own_lock
+from multica_local.workspaces.git_access import leased
+
+NOT_CHECKED_OUT = ".branches"  # merges into such branches take turns under this name
+
+
+class Target(NamedTuple):
+    branch: str
+    place: Layout | None  # where it is checked out
+    lock: str
+
+
+class Trial(NamedTuple):
+    tip: str
+    theirs: str  # the tip, or a graft of it
+    merged: Merged
+
+    @property
+    def must_squash(self) -> bool:
+        """Or the commits that were left out would be in the target's history after all."""
+        return self.theirs != self.tip
+
+
+async def find(ctx: Context, repository: Repository, worktree: Worktree) -> Target:
+    branch = await _branch(repository, stored.find(ctx.db, worktree.name) or worktree)
+    place = await repository.checkout_of(branch)
+    if parents := stored.on_branch(ctx.db, worktree.checkout, branch):  # its HEAD is detached during a confined run
+        return Target(branch, place, own_lock(ctx.home, parents.name))
+    return Target(branch, place, lock_of(str(place.top)) if place else own_lock(ctx.home, NOT_CHECKED_OUT))
+
+
+@asynccontextmanager
+async def held(ctx: Context, repository: Repository, worktree: Worktree) -> AsyncIterator[Target]:
+    """While it waits, a parent may be merged, and the target so become another."""
+    while True:
+        target = await find(ctx, repository, worktree)
+        async with leased(ctx, LeasePurpose.MERGE, worktree.issue_id, target.lock):
+            if target == await find(ctx, repository, worktree):
+                yield target
+                return
+
+
+async def trial(ctx: Context, repository: Repository, worktree: Worktree, branch: str) -> Trial:
+    """It leaves out what the worktree started from and the target has not taken as it was.
+
+    That is a commit which the user has dropped or amended, and other issues' work that was squashed or discarded.
+    """
+    tip = theirs = await repository.tip(branch) or ""
+    others = worktrees.built_on(ctx, worktree)
+    starts = [root.base for root in (worktree, *others) if not root.builds_on]
+    for other in others:
+        if other.state is not WorktreeState.OPEN and (fork := await repository.fork_point(other.head, worktree.head)):
+            starts.append(fork)
+    foreign = [
+        start
+        for start in starts
+        if await repository.contains(worktree.head, start) and not await repository.contains(tip, start)
+    ]
+    if foreign:
+        resolved = await repository.last_graft(worktree.base, worktree.head)
+        theirs = await repository.graft(tip, [*foreign, *filter(None, [resolved])])
+    return Trial(tip, theirs, await repository.merge(worktree.head, theirs))
+
+
+async def _branch(repository: Repository, worktree: Worktree) -> str:
+    """One that came from no branch, or from one that is gone, goes into the one that is checked out."""
+    if worktree.target and await repository.tip(worktree.target):
+        return worktree.target
+    refuse_if_busy(repository.layout)
+    branch = await branch_of(repository.git)
+    if branch is None or branch == worktree.branch or not await repository.tip(branch):
+        raise Conflict(f"{worktree.checkout} is on no branch to merge into. Switch to one, and try again.")
+    return branch
