@@ -15,16 +15,16 @@ def _fill_closed_streams() -> None:
 def main() -> None:
     _fill_closed_streams()
     if getattr(sys, "frozen", False):
-        from multica_local.config.program import settle_in
+        from multica_local.config.executable import settle_in
 
         settle_in()
     # The scripted tool is this same program, so that one binary can hold both. It skips the CLI's imports.
     if sys.argv[1:2] == ["_play"]:
-        from multica_local.providers.player import play
+        from multica_local.providers.scripted_process import play
 
         play(*sys.argv[2:])
     elif sys.argv[1:2] == ["_sweep"]:
-        from multica_local.testing.sweeping import sweep
+        from multica_local.testing.exit_cleanup import sweep
 
         sweep(*sys.argv[2:])
     elif sys.argv[1:2] == ["_sweep_errand"]:
@@ -32,7 +32,7 @@ def main() -> None:
 
         sweep_errand(*sys.argv[2:])
     else:
-        from multica_local.cli.loading import loading
+        from multica_local.cli.gc_pause import loading
 
         with loading():
             from multica_local.cli.main import cli

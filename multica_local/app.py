@@ -13,8 +13,8 @@ from typing import NamedTuple
 import anyio
 
 from multica_local.clock import Clock
+from multica_local.config.atomic_files import replace_file
 from multica_local.config.environment import user_environment
-from multica_local.config.files import replace_file
 from multica_local.config.home import Home
 from multica_local.model.errors import Invalid
 from multica_local.runtime.dispatcher import Dispatcher

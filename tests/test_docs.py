@@ -10,10 +10,10 @@ from multica_local.config.schema import Config, json_schema
 from multica_local.model.enums import TRANSITIONS, ProviderName, TaskStatus
 from multica_local.model.reasons import ADVICE
 from multica_local.model.script import Step
-from multica_local.testing.scenarios.files import Event, Scenario
+from multica_local.testing.scenarios.schema import Event, Scenario
 from multica_local.testing.trials.expectations import Expect, ExpectedFile, ExpectedIssue, ExpectedRun, Sent
 from multica_local.work.settings import Settings
-from tests.conformance.rig import PROVIDERS
+from tests.conformance.profile import PROVIDERS
 from tests.conformance.table import abilities, results, table
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -15,7 +15,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.runtime.run.prompt import PromptInput, write_prompt
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.pointing import point_at
+from multica_local.testing.tool_configs import point_at
 
 BODY = {"model": "any", "tools": [{"name": "Bash"}], "messages": [{"role": "user", "content": "Hello"}]}
 

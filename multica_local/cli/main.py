@@ -54,7 +54,7 @@ class Root(Group):
 
 
 def _explained(error: OSError) -> Problem:
-    from multica_local.config.files import advice_for
+    from multica_local.config.atomic_files import advice_for
 
     cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
     return Problem(f"{cause}. {advice_for(error)}")

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Config, Limits
-from multica_local.config.sources import anchored_entry
+from multica_local.config.skill_sources import anchored_entry
 from multica_local.model.errors import Invalid, about_field
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed

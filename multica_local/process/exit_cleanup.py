@@ -3,7 +3,7 @@
 import subprocess
 from contextlib import AbstractContextManager
 
-from multica_local.config.program import own_command
+from multica_local.config.executable import own_command
 
 # However we end, the system closes the pipe. Until then the sweeper costs only a shell.
 WAIT_AND_SWEEP = 'read _; [ -d "$0" ] && exec "$@"'

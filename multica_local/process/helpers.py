@@ -9,7 +9,7 @@ from typing import NamedTuple
 import anyio
 
 from multica_local.clock import Clock
-from multica_local.config.files import advice_for
+from multica_local.config.atomic_files import advice_for
 from multica_local.model.errors import Unavailable
 from multica_local.process import helper_marks
 from multica_local.process.exit_cleanup import swept_afterwards

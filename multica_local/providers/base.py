@@ -14,7 +14,7 @@ from multica_local.config.schema import Agent, McpServer
 from multica_local.model.enums import MessageType, Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Message, Outcome, Placeholders, RunFailed, Usage
-from multica_local.providers.reading.fragments import Fragments
+from multica_local.providers.output.text_buffer import Fragments
 
 TOKEN_VARIABLE = "MULTICA_TOKEN"
 ERROR_TAIL = 8000

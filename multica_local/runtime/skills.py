@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from multica_local.clock import Clock
-from multica_local.config.sources import Source
+from multica_local.config.skill_sources import Source
 from multica_local.git.environment import unattended
 from multica_local.model.enums import Permissions
 from multica_local.model.errors import Problem, Unavailable
@@ -18,7 +18,7 @@ from multica_local.process.tree import ProcessTree
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
 from multica_local.runtime.run.prompt import PromptInput
-from multica_local.skills.fetching import Fetcher
+from multica_local.skills.fetch import Fetcher
 from multica_local.skills.library import Library
 from multica_local.work.context import Context
 

@@ -10,14 +10,14 @@ import anyio
 import anyio.to_thread
 
 from multica_local.clock import Clock
-from multica_local.config.sources import ARCHIVES, Source, is_name, parse_source
+from multica_local.config.skill_sources import ARCHIVES, Source, is_name, parse_source
 from multica_local.model.errors import Conflict, Invalid, NotFound, did_you_mean, quote
 from multica_local.model.text import clip
-from multica_local.skills.contents import Found, find_skills
+from multica_local.skills.cache import Shelf, Shelves
+from multica_local.skills.discovery import Found, find_skills
 from multica_local.skills.document import as_name
-from multica_local.skills.fetching import Fetched, Fetcher
-from multica_local.skills.shelves import Shelf, Shelves
-from multica_local.skills.trees import File, files_of
+from multica_local.skills.fetch import Fetched, Fetcher
+from multica_local.skills.source_files import File, files_of
 
 T = TypeVar("T")
 Skills = dict[str, Found]

@@ -10,7 +10,7 @@ from typing import TypeGuard
 
 import sqlite_utils
 
-from multica_local.config.files import FREE_SPACE, MAKE_WRITABLE, advice_for, replacing
+from multica_local.config.atomic_files import FREE_SPACE, MAKE_WRITABLE, advice_for, replacing
 from multica_local.config.home import BACKUPS
 from multica_local.model.errors import Invalid, Problem, Unavailable
 from multica_local.store.migrations import migrations

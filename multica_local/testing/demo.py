@@ -10,8 +10,8 @@ from typing import NamedTuple
 from multica_local.app import Engine
 from multica_local.model.errors import Problem
 from multica_local.testing.clock import moved_clock
-from multica_local.testing.grounds import temporary_grounds, write_files
 from multica_local.testing.servers import MovedServer
+from multica_local.testing.temp_environment import temporary_grounds, write_files
 
 BANNER = "This is a scripted demo: the engine is real, but no AI model is asked. Nothing is kept."
 FILES = {

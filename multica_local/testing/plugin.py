@@ -35,7 +35,7 @@ class Multica:
     ) -> Trial:
         from multica_local.model.errors import Invalid
         from multica_local.model.validation import convert
-        from multica_local.testing.trials.stage import Setup
+        from multica_local.testing.trials.harness import Setup
         from multica_local.testing.trials.trial import start_trial
 
         if self.trial:

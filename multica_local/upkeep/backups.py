@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from multica_local.config.files import DRAFT, own_drafts, replacing
+from multica_local.config.atomic_files import DRAFT, own_drafts, replacing
 from multica_local.config.home import Home
 from multica_local.model.errors import Invalid, quote
 from multica_local.process.exit_cleanup import removed_afterwards

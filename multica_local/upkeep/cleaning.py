@@ -15,7 +15,7 @@ from multica_local.model.durations import Duration
 from multica_local.model.errors import Invalid, NotFound, quote
 from multica_local.model.ids import ISSUE, JOB, label
 from multica_local.model.validation import Schema
-from multica_local.providers.launching.sandbox import digest
+from multica_local.providers.launch.sandbox import digest
 from multica_local.runtime.run.launch_files import remove_scratch
 from multica_local.store import garbage, issues
 from multica_local.store.disk_use import size_of

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
+from multica_local.config.atomic_files import replace_file
 from multica_local.config.environment import REFERENCE
-from multica_local.config.files import replace_file
-from multica_local.config.program import installed_command
+from multica_local.config.executable import installed_command
 from multica_local.model.errors import Conflict, Invalid, Problem, quote
 from multica_local.upkeep.ownership import owning
 from multica_local.upkeep.services import Service, check_storable

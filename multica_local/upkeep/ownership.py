@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from multica_local.config.files import MAKE_WRITABLE
+from multica_local.config.atomic_files import MAKE_WRITABLE
 from multica_local.config.home import Home
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.store.database_file import IF_DAMAGED

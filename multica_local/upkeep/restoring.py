@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from multica_local.config.files import replacing
+from multica_local.config.atomic_files import replacing
 from multica_local.config.home import Home
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import CHAT, ISSUE, JOB, Ids

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from multica_local.config import edit, load
-from multica_local.config.files import replace_file
+from multica_local.config.atomic_files import replace_file
 from multica_local.config.schema import Config
 from multica_local.model.errors import Invalid
 from multica_local.providers import registry

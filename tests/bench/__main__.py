@@ -9,25 +9,32 @@ from pathlib import Path
 from statistics import median
 
 import multica_local
-from tests.bench import alone, binary, browser, compared, interfaces, scenarios, snapshots
+from tests.bench import binary, browser, compared_figures, interfaces, own_figures, scenarios, snapshots
 from tests.bench.peers import Paperclip, Pueue
-from tests.bench.stocked import Stocked
-from tests.bench.stored import stock
+from tests.bench.seed_data import stock
+from tests.bench.seeded_server import Stocked
 from tests.bench.subjects import Floor, Huey, Ours
-from tests.packaging.built import BINARY
+from tests.packaging.artifacts import BINARY
 
 ROUNDS = 5
 SLOWEST = 3
 COMPARED = {
-    "Start to ready, ms": compared.start_to_ready_ms,
-    "Submit to process start, median ms": compared.submit_to_start_ms,
-    "Idle memory, MiB": compared.idle_memory_mib,
-    "Idle wake-ups a second": compared.idle_wake_ups_a_second,
-    "`status` command, median ms": compared.status_command_ms,
-    "Tasks a second": compared.tasks_a_second,
+    "Start to ready, ms": compared_figures.start_to_ready_ms,
+    "Submit to process start, median ms": compared_figures.submit_to_start_ms,
+    "Idle memory, MiB": compared_figures.idle_memory_mib,
+    "Idle wake-ups a second": compared_figures.idle_wake_ups_a_second,
+    "`status` command, median ms": compared_figures.status_command_ms,
+    "Tasks a second": compared_figures.tasks_a_second,
 }
 ALONE = (
-    *(alone.line_to_stream, alone.cancel_to_tool, alone.transcript, alone.long_queue, alone.cron, alone.watch),
+    *(
+        own_figures.line_to_stream,
+        own_figures.cancel_to_tool,
+        own_figures.transcript,
+        own_figures.long_queue,
+        own_figures.cron,
+        own_figures.watch,
+    ),
     *(snapshots.snapshots, browser.transcript),
 )
 

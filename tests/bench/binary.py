@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from tests.bench import compared
+from tests.bench import compared_figures
 from tests.bench.subjects import HERE, Floor, Ours
-from tests.packaging.built import BINARY, ROOT
+from tests.packaging.artifacts import BINARY, ROOT
 
 ROUNDS = 5
 TOOLS = ROOT / "build/binary/venv/bin"
@@ -47,8 +47,8 @@ def figures():
             [TOOLS / "pyinstaller", "--onefile", "--log-level=ERROR", *strip, *places, HERE / f"{name}.py"], check=True
         )
     measures = {
-        "Start to ready, ms": compared.start_to_ready_ms,
-        "`status` command, median ms": compared.status_command_ms,
+        "Start to ready, ms": compared_figures.start_to_ready_ms,
+        "`status` command, median ms": compared_figures.status_command_ms,
     }
     samples = {(label, kind): [] for label in measures for kind in (Binary, Bare)}
     for _ in range(ROUNDS):

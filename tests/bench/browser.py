@@ -4,7 +4,7 @@ import time
 from statistics import median
 
 from multica_local.server.pages.assets import WEBUI
-from tests.pages.browsing import chromium, signed_in
+from tests.pages.browser_helpers import chromium, signed_in
 
 WATCH = """() => {
     window.delays = []; window.frames_ = [];

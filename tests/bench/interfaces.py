@@ -3,9 +3,9 @@
 from statistics import median
 from typing import NamedTuple
 
-from tests.bench import listed
-from tests.bench.alone import line_to_stream
-from tests.bench.stocked import REQUEST, Stocked
+from tests.bench import timed_calls
+from tests.bench.own_figures import line_to_stream
+from tests.bench.seeded_server import REQUEST, Stocked
 
 SIZES = (100, 10_000)
 MOST_MS, MOST_RATIO = 50, 2
@@ -56,13 +56,13 @@ def timings(subjects, most_times=15):
         label = f"{request[1]} {request[2]}".removeprefix("GET ") if request else line
         return Timing(interface, f"`{label}`", in_turns(subjects, measure, min(times, TIMES[interface])))
 
-    for line in listed.lines(listed.STORED):
+    for line in timed_calls.lines(timed_calls.STORED):
         yield timed(line, most_times, settles=False)
     yield Timing(RUNS, "Submit to process start", in_turns(subjects, Stocked.claim_ms, most_times))
     yield Timing(RUNS, "A tool's line to the event stream", [next(line_to_stream(each))[1] for each in subjects])
-    for line in listed.lines(listed.LIVE):
+    for line in timed_calls.lines(timed_calls.LIVE):
         yield timed(line, most_times, settles=interface_of(line) in (WRITES, COMMANDS))
-    for line in listed.lines(listed.ONCE):
+    for line in timed_calls.lines(timed_calls.ONCE):
         yield timed(line, 1, settles=False)
 
 

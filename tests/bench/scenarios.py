@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from multica_local.config.program import own_command
+from multica_local.config.executable import own_command
 
 COUNT = 50
 CONFIG = '[agents.builder]\nprovider = "claude"\n'

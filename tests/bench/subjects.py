@@ -15,7 +15,7 @@ from runpy import run_path
 
 import tomlkit
 
-from multica_local.config.files import replace_file
+from multica_local.config.atomic_files import replace_file
 
 HERE = Path(__file__).parent
 SCRIPTS = Path(sysconfig.get_path("scripts"))

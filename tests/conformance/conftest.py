@@ -7,8 +7,8 @@ from multica_local.config.schema import plain_data
 from multica_local.model.enums import ProviderName
 from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.pointing import point_at
-from tests.conformance.rig import rig_of
+from multica_local.testing.tool_configs import point_at
+from tests.conformance.profile import rig_of
 from tests.real.tools import isolate, tools_folder
 from tests.support.servers import ServerInProcess
 

@@ -3,7 +3,7 @@
 from multica_local.model.enums import ProviderName
 from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server.faults import CAUSABLE
-from tests.conformance.rig import PROVIDERS, rig_of
+from tests.conformance.profile import PROVIDERS, rig_of
 
 
 def tick(value):

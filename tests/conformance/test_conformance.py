@@ -13,9 +13,9 @@ from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.process.marks import is_alive
 from multica_local.providers.registry import provider_of
-from multica_local.testing.model_server.wire import REPLY_USAGE
-from multica_local.testing.pointing import PRICES
-from tests.conformance.rig import PROVIDERS, rig_of
+from multica_local.testing.model_server.wire_format import REPLY_USAGE
+from multica_local.testing.tool_configs import PRICES
+from tests.conformance.profile import PROVIDERS, rig_of
 from tests.support.processes import descendants_once_running, working_in
 
 MCP_SERVER = Path(__file__).with_name("fakes") / "mcp_server.py"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from multica_local.model.script import Step
-from multica_local.testing.pointing import DUMMY_KEY
+from multica_local.testing.tool_configs import DUMMY_KEY
 from tests.conformance.test_conformance import MCP_SERVER
 
 AWKWARD = "a$HOME'b{env:HOME}{file:c}"

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.engine.test_spend import HOUR, seconds_to_midnight, used
+from tests.engine.test_budgets_and_usage import HOUR, seconds_to_midnight, used
 
 
 @pytest.fixture

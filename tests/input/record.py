@@ -15,7 +15,7 @@ from multica_local.clock import Clock
 from multica_local.runtime.run.tool_process import ToolProcess
 from multica_local.testing.servers import ServerInThread
 from tests.conformance.conftest import Stage
-from tests.conformance.rig import PROVIDERS
+from tests.conformance.profile import PROVIDERS
 from tests.providers.record import SCRIPTS
 from tests.real.tools import NAMES, tools_folder
 from tests.support.servers import Server

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from multica_local.testing.trials import settling
+from multica_local.testing.trials import idle
 from tests.input.limits import TRIALS
 from tests.input.limits.scenarios import write_scenario
 from tests.support.servers import PATIENCE
@@ -35,7 +35,7 @@ def test_a_limit_holds_within_the_caps(name, tmp_path, environ):
 def test_a_scenario_whose_command_hangs_fails_and_ends_it(tmp_path, environ):
     """With a limit of one second, since the real one is four minutes."""
     scenario = write_scenario(tmp_path, "sleep 614", runs=1)
-    code = f"import {settling.__name__} as s, multica_local.__main__ as m; s.PATIENCE = 1; m.main()"
+    code = f"import {idle.__name__} as s, multica_local.__main__ as m; s.PATIENCE = 1; m.main()"
     argv = [sys.executable, "-c", code, "test", scenario]
     done = subprocess.run(argv, cwd=tmp_path, env=environ, capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, "Nothing has happened for 1 s" in done.stdout) == (1, True), done.stdout + done.stderr

@@ -13,8 +13,8 @@ import pytest
 from multica_local.config.schema import Agent
 from multica_local.model.enums import ProviderName
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.acp.dialogue import AcpProvider
-from multica_local.providers.reading.resets import reset_time
+from multica_local.providers.acp.protocol import AcpProvider
+from multica_local.providers.output.reset_times import reset_time
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.run.transcript import Redactor, Transcript
 from tests.providers.driver import make_launch_request

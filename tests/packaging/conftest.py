@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.packaging.built import BINARY, ROOT, built
+from tests.packaging.artifacts import BINARY, ROOT, built
 from tests.real.tools import isolate, tools_folder
 from tests.support import servers
 

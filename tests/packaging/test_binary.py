@@ -16,8 +16,8 @@ from multica_local import __version__
 from multica_local.model.script import Step
 from multica_local.process.marks import is_alive
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.pointing import point_at
-from tests.packaging.built import BINARY, ROOT, built
+from multica_local.testing.tool_configs import point_at
+from tests.packaging.artifacts import BINARY, ROOT, built
 from tests.packaging.pages import check_a_run_and_its_pages
 from tests.support.processes import descendants_once_running, wait_until_gone
 from tests.support.servers import PATIENCE

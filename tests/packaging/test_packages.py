@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.packaging.built import INSTALLS, ROOT, built
+from tests.packaging.artifacts import INSTALLS, ROOT, built
 from tests.packaging.pages import check_a_run_and_its_pages
 from tests.support import servers
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import Error, expect
 
-from tests.pages.browsing import CHROMIUM, chromium, signed_in
+from tests.pages.browser_helpers import CHROMIUM, chromium, signed_in
 
 PATIENCE = 30_000
 expect.set_options(timeout=PATIENCE)

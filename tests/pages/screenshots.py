@@ -6,8 +6,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.pages.browsing import chromium, loaded, signed_in
-from tests.pages.scene import EVERYWHERE, stage
+from tests.pages.browser_helpers import chromium, loaded, signed_in
+from tests.pages.sample_data import EVERYWHERE, stage
 from tests.support.puppets import Puppets
 from tests.support.servers import ServerInProcess
 

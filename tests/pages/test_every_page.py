@@ -2,8 +2,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from multica_local.server.pages.assets import WEBUI
-from tests.pages.browsing import loaded
-from tests.pages.scene import EVERYWHERE, stage
+from tests.pages.browser_helpers import loaded
+from tests.pages.sample_data import EVERYWHERE, stage
 
 SIDEWAYS = "[document.documentElement, document.querySelector('#content')].some(e => e.scrollWidth > e.clientWidth)"
 

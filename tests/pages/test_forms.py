@@ -5,7 +5,7 @@ import tomllib
 
 from playwright.sync_api import expect
 
-from tests.pages.browsing import confirm, field, press
+from tests.pages.browser_helpers import confirm, field, press
 
 FILE = """# Mine.
 [agents.lint]

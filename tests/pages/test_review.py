@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.browsing import confirm, field, press
+from tests.pages.browser_helpers import confirm, field, press
 from tests.review.conftest import programs, scene  # noqa: F401
 
 

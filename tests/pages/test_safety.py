@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from multica_local.server.pages.markdown import markdown
-from tests.pages.browsing import signed_in
+from tests.pages.browser_helpers import signed_in
 
 HOSTILE = """<img src=x onerror="document.title=1"><script>document.title=1</script>"'><b id=planted>{{ 7*7 }}"""
 

@@ -8,7 +8,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
 from tests.providers.driver import Run
-from tests.real.bench import Bench
+from tests.real.launcher import Bench
 from tests.real.tools import NAMES, isolate, tools_folder
 
 RECORDINGS = Path(__file__).with_name("recordings")

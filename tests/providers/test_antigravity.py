@@ -4,7 +4,7 @@ import pytest
 
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.reading.resets import reset_time
+from multica_local.providers.output.reset_times import reset_time
 from tests.providers.driver import replay
 
 INIT = {"event": "init", "conversation_id": "c"}

@@ -5,7 +5,7 @@ import pytest
 
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome, Usage
-from multica_local.providers.reading.fragments import Fragments
+from multica_local.providers.output.text_buffer import Fragments
 from tests.providers.driver import replay
 from tests.providers.record import RECORDINGS, SCRIPTS, UNKNOWN_ID
 

@@ -7,8 +7,8 @@ import pytest
 from multica_local.model.script import Step
 from multica_local.process.marks import is_alive
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.model_server.wire import REPLY_USAGE
-from multica_local.testing.pointing import point_at
+from multica_local.testing.model_server.wire_format import REPLY_USAGE
+from multica_local.testing.tool_configs import point_at
 from tests.support.processes import descendants_once_running
 from tests.support.servers import ServerInProcess
 from tests.test_docs import DOCS

@@ -13,7 +13,7 @@ from multica_local.model.records import Outcome, Usage
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
 from tests.providers.driver import RUN_TOKEN, kill_tree
-from tests.real.bench import SERVER_TOKEN, Bench
+from tests.real.launcher import SERVER_TOKEN, Bench
 from tests.real.tools import NOWHERE
 
 DONE = Step(say="Done.")

@@ -11,9 +11,9 @@ from playwright.sync_api import expect
 
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.pointing import DUMMY_KEY, point_at
-from tests.pages.browsing import confirm, press
-from tests.review.scene import files_in
+from multica_local.testing.tool_configs import DUMMY_KEY, point_at
+from tests.pages.browser_helpers import confirm, press
+from tests.review.checkout import files_in
 from tests.support.processes import descendants_once_running
 from tests.support.servers import CLI, PATIENCE, ServerInProcess
 

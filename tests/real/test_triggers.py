@@ -7,7 +7,7 @@ import pytest
 from multica_local.model.script import Step
 from multica_local.testing.clock import moved_clock
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.pointing import point_at
+from multica_local.testing.tool_configs import point_at
 from tests.support.servers import ServerInThread
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.review.scene import Scene
+from tests.review.checkout import Scene
 
 MORE_PROGRAMS = "basename cp dirname ln mv rmdir sed tee test uname wc"
 

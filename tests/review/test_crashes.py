@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from multica_local.process.marks import is_alive
-from tests.review.scene import DIRTY, files_in
+from tests.review.checkout import DIRTY, files_in
 
 KILL = "kill -9 $PPID"
 THEIRS = "git status --porcelain; git diff; git diff --cached; git stash list; git branch --show-current"

@@ -7,7 +7,7 @@ import pytest
 
 from multica_local.config.home import Home
 from multica_local.git.scratch_repository import LARGEST_FILE
-from tests.review.scene import DIRTY, files_in
+from tests.review.checkout import DIRTY, files_in
 
 REBASE = (
     "git switch -qc side; echo side >b; git commit -qam side; git switch -q main; echo main >b; git commit -qam main;"

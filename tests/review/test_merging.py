@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.review.scene import DIRTY, files_in
+from tests.review.checkout import DIRTY, files_in
 from tests.review.test_diffs import REBASE, SUBMODULE
 
 MOVE_ON = "sed -i s/^1$/one/ a; git commit -qm moved a"

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.review.scene import files_in
+from tests.review.checkout import files_in
 
 KINDS = {
     "sha256": "rm -rf .git; git init -q --object-format=sha256; git add -A; git commit -qm 1",

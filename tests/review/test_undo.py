@@ -1,6 +1,6 @@
 import pytest
 
-from tests.review.scene import files_in
+from tests.review.checkout import files_in
 
 
 @pytest.mark.parametrize(

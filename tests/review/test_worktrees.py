@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.review.scene import DIRTY, files_in
+from tests.review.checkout import DIRTY, files_in
 
 
 def test_issues_on_one_repository_run_side_by_side_and_leave_it_alone(scene):

@@ -7,7 +7,7 @@ import socket
 import pytest
 import tomlkit
 
-from multica_local.testing.pointing import DUMMY_KEY
+from multica_local.testing.tool_configs import DUMMY_KEY
 from tests.scenarios.conftest import told
 
 SECRET = "real-secret-0123456789"

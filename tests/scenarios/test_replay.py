@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from multica_local.testing.scenarios.redacting import redacted
+from multica_local.testing.scenarios.redaction import redacted
 
 CONFIG = '[agents.a]\nprovider = "claude"\n[agents.b]\nprovider = "claude"\n'
 

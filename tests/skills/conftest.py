@@ -5,7 +5,7 @@ import sys
 import psutil
 import pytest
 
-from tests.skills.making import Remote
+from tests.skills.builders import Remote
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.skills.making import add, folder, refusal, text
+from tests.skills.builders import add, folder, refusal, text
 
 CLEAN = text()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from multica_local.process.marks import is_alive
-from tests.skills.making import READER, add, archive, files_in, folder, given, listed, run_with, text
+from tests.skills.builders import READER, add, archive, files_in, folder, given, listed, run_with, text
 
 UNAVAILABLE = "skill_bundle_unavailable"
 

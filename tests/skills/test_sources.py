@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from multica_local.config.sources import Source, parse_source
+from multica_local.config.skill_sources import Source, parse_source
 from multica_local.model.errors import Invalid
-from tests.skills.making import READER, add, archive, files_in, folder, refusal, text
+from tests.skills.builders import READER, add, archive, files_in, folder, refusal, text
 
 SECRET = "hunter2hunter2"
 

@@ -7,10 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.torture.environment import World, enter
 from tests.torture.invariants import judge
+from tests.torture.patched_server import SAFEGUARDS
 from tests.torture.rounds import Torture
-from tests.torture.served import SAFEGUARDS
-from tests.torture.world import World, enter
 
 parser = argparse.ArgumentParser(description="Kills a busy server again and again, then checks what it promises.")
 parser.add_argument("--kills", type=int, default=20)

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.torture.world import World, enter
+from tests.torture.environment import World, enter
 
 SCRIPTS = {
     "lines": f"yes {'x' * 79}",

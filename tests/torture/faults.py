@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 import psutil
 
-from tests.torture.world import PORT
+from tests.torture.environment import PORT
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from threading import Thread
 
 from tests.support.servers import PATIENCE
 from tests.torture.faults import AT_START, FAULTS
-from tests.torture.person import Person, furnish, note
+from tests.torture.simulated_user import Person, furnish, note
 
 CALM_EVERY = 20
 PAST_BUSY_TIMEOUT = 5.5

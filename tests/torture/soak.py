@@ -10,8 +10,8 @@ from random import Random
 
 import psutil
 
+from tests.torture.environment import World, enter
 from tests.torture.faults import stalled_readers
-from tests.torture.world import World, enter
 
 SAMPLES = 20
 BATCH = 50

@@ -9,11 +9,11 @@ from contextlib import closing
 
 import pytest
 
+from tests.torture.environment import HERE
 from tests.torture.faults import FAULTS
 from tests.torture.invariants import INVARIANTS, judge, passed_over
-from tests.torture.person import TRIGGERS
+from tests.torture.simulated_user import TRIGGERS
 from tests.torture.soak import ALLOWANCE, LOG_MIB, SAMPLES, growth
-from tests.torture.world import HERE
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="It takes namespaces."), pytest.mark.timeout(900)]
 

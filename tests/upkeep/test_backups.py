@@ -16,7 +16,7 @@ import pytest
 from multica_local.upkeep import backups
 from tests.support.processes import wait_until_gone
 from tests.support.servers import ServerInProcess
-from tests.upkeep.test_troubles import complaint, damage
+from tests.upkeep.test_storage_faults import complaint, damage
 
 
 def titles(server):

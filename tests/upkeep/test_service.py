@@ -21,7 +21,7 @@ from multica_local.cli.main import cli
 from multica_local.config.home import Home
 from multica_local.upkeep import services
 
-MANAGER = Path(__file__).with_name("manager.py")
+MANAGER = Path(__file__).with_name("fake_service_manager.py")
 AWKWARD = "my 100% $HOME"
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.commands._entries import readable, remove_entry
+from multica_local.cli.commands._config_entries import readable, remove_entry
 from multica_local.cli.printing.terminal import fields, show, table, warn
-from multica_local.config.sources import anchored_entry
+from multica_local.config.skill_sources import anchored_entry
 from multica_local.model.enums import OnLimit, Permissions, ProviderName
 
 LISTS = ("unset_env", "skills")
@@ -101,7 +101,7 @@ def update(agent: str, **options: Any) -> None:
         multica-local agent update claude --permissions full
         multica-local agent update claude --unset-env ANTHROPIC_API_KEY
     """
-    body, client = typed.some(_body(**options)), connect(or_offline=True)
+    body, client = user_input.some(_body(**options)), connect(or_offline=True)
     for key in filter(body.get, LISTS):
         body[key] = list(dict.fromkeys([*client.get("agents", agent)["settings"].get(key, []), *body[key]]))
     show(client.call("PUT", "agents", agent, body=body), _print_agent)
@@ -124,13 +124,15 @@ def _body(command: str | None, env: tuple[str, ...], budget: tuple[str, ...], **
         given["command"] = command and shlex.split(command)
     except ValueError as error:
         raise click.BadParameter(f"{error}. Quote it as for a shell.", param_hint="--command") from None
-    given["skills"] = tuple(skill and anchored_entry(skill, Path(typed.absolute("."))) for skill in given["skills"])
+    given["skills"] = tuple(
+        skill and anchored_entry(skill, Path(user_input.absolute("."))) for skill in given["skills"]
+    )
     if "/" in (given["executable"] or ""):
         given["executable"] = os.path.abspath(os.path.expanduser(given["executable"]))
-    given["instructions_file"] = given["instructions_file"] and typed.absolute(given["instructions_file"])
+    given["instructions_file"] = given["instructions_file"] and user_input.absolute(given["instructions_file"])
     given["env"] = _pairs("--env", env, str) or None
     given["budget"] = _pairs("--budget", budget, lambda text: json.loads(text.lstrip("$"))) or None
-    body = typed.settings(**given)
+    body = user_input.settings(**given)
     if body.get("instructions") or body.get("instructions_file"):  # either takes the other's place
         body = {"instructions": None, "instructions_file": None} | body
     return body

@@ -4,10 +4,10 @@ from typing import IO, Any
 
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.commands._entries import readable, remove_entry
+from multica_local.cli.commands._config_entries import readable, remove_entry
 from multica_local.cli.printing.tasks import local_time
 from multica_local.cli.printing.terminal import fields, say, show, table, warn
 from multica_local.model.enums import AutopilotMode, OnMissedTick, Priority
@@ -95,7 +95,7 @@ def update(autopilot: str, **options: Any) -> None:
     Examples:
         multica-local autopilot update triage --cron "30 8 * * 1-5"
     """
-    body = typed.some(_body(**options))
+    body = user_input.some(_body(**options))
     show(connect().call("PUT", "autopilots", autopilot, body=body), _print_autopilot)
 
 
@@ -178,7 +178,7 @@ def runs(autopilot: str, **query: int) -> None:
 
 
 def _body(text: str | None, file: IO[bytes] | None, stdin: bool, **given: Any) -> Json:
-    return typed.settings(prompt=typed.text_from(text, file, stdin), **given)
+    return user_input.settings(prompt=user_input.text_from(text, file, stdin), **given)
 
 
 def _summary(found: Json) -> dict[str, object]:

@@ -1,6 +1,6 @@
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import command, home
 from multica_local.cli.printing.status import show_size
 from multica_local.cli.printing.terminal import show
@@ -21,7 +21,7 @@ def backup(target: str | None) -> None:
     """
     from multica_local.upkeep.backups import back_up
 
-    made = back_up(home(), typed.place(target) if target else None)
+    made = back_up(home(), user_input.place(target) if target else None)
     size = made.path.stat().st_size
     show(
         {**made._asdict(), "path": str(made.path), "bytes": size},

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
+from multica_local.cli.background_server import connect_or_start
 from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client, Json, NoServer
-from multica_local.cli.following import follow
+from multica_local.cli.follow_task import follow
 from multica_local.cli.printing.tasks import local_time, print_ending, print_message, print_wait
 from multica_local.cli.printing.terminal import is_interactive, say, show, table, warn
-from multica_local.cli.starting import connect_or_start
 from multica_local.model.errors import Problem
 
 RECALLED = 6
@@ -49,12 +49,12 @@ def chat(
     if directory and no_dir:
         raise click.UsageError("--no-dir cannot go with --dir. Keep one.")
     client = connect_or_start()
-    place = None if no_dir else typed.absolute(directory) if directory else typed.repository_here()
+    place = None if no_dir else user_input.absolute(directory) if directory else user_input.repository_here()
     found = client.get("chats", resume) if resume else _find_or_create(client, agent, place, new)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if message is None and is_interactive():
         return _converse(client, found)
-    task = _turn(client, found, typed.text_from(message, None, stdin=message is None) or "")
+    task = _turn(client, found, user_input.text_from(message, None, stdin=message is None) or "")
     show(task, lambda _: None)
     sys.exit(0 if task["status"] == "completed" else 1)
 

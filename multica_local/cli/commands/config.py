@@ -10,7 +10,7 @@ from multica_local.cli.base import connect, group, home
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import is_interactive, say, warn
 from multica_local.cli.printing.terminal import show as show_value
-from multica_local.config.files import replace_file
+from multica_local.config.atomic_files import replace_file
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.text import fingerprint
 

@@ -3,7 +3,7 @@ import sys
 
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import command, home
 from multica_local.cli.printing.terminal import show
 
@@ -32,6 +32,6 @@ def export(target: str | None, transcripts: bool) -> None:
         if target is None or target == "-":
             sys.stdout.buffer.writelines(pieces(ctx, transcripts))
             return
-        with new_file(path := typed.place(target)) as draft, draft.open("wb") as file:
+        with new_file(path := user_input.place(target)) as draft, draft.open("wb") as file:
             file.writelines(pieces(ctx, transcripts))
     show({"path": str(path)}, f"Exported to {path}.")

@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.commands._entries import readable, remove_entry
+from multica_local.cli.commands._config_entries import readable, remove_entry
 from multica_local.cli.printing.terminal import fields, show, table
 from multica_local.model.enums import Mode
 
@@ -66,7 +66,11 @@ def create(name: str, path: str | None, **options: Any) -> None:
         multica-local project create api --path ~/code/api
         multica-local project create api --mode worktree --copy .env --setup "npm ci" --check "npm test"
     """
-    body = {"name": name, "path": typed.absolute(path or typed.repository_here() or "."), **typed.settings(**options)}
+    body = {
+        "name": name,
+        "path": user_input.absolute(path or user_input.repository_here() or "."),
+        **user_input.settings(**options),
+    }
     show(connect(or_offline=True).post("projects", body=body), _print_project)
 
 
@@ -80,7 +84,7 @@ def update(project: str, path: str | None, **options: Any) -> None:
     Examples:
         multica-local project update api --path ~/work/api
     """
-    body = typed.some(typed.settings(path=typed.absolute(path) if path else None, **options))
+    body = user_input.some(user_input.settings(path=user_input.absolute(path) if path else None, **options))
     show(connect(or_offline=True).call("PUT", "projects", project, body=body), _print_project)
 
 

@@ -1,6 +1,6 @@
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import command, home
 from multica_local.cli.printing.terminal import show
 from multica_local.model.text import count
@@ -18,7 +18,7 @@ def restore(source: str) -> None:
     """
     from multica_local.upkeep import restoring
 
-    used, kept, paused = restoring.restore(home(), typed.place(source))
+    used, kept, paused = restoring.restore(home(), user_input.place(source))
     lines = [f"Restored {count(used.issues, 'issue')} and {count(used.tasks, 'task')} from {used.path}."]
     if kept:
         lines.append(f"What that replaced is in {kept}. Restore that folder to undo this.")

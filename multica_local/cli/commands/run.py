@@ -4,13 +4,13 @@ import sys
 
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
+from multica_local.cli.background_server import connect_or_start
 from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client, Json
-from multica_local.cli.following import follow
+from multica_local.cli.follow_task import follow
 from multica_local.cli.printing.tasks import print_ending, print_message, print_wait
 from multica_local.cli.printing.terminal import say, show, warn
-from multica_local.cli.starting import connect_or_start
 
 TITLE_LENGTH = 100
 
@@ -34,17 +34,17 @@ def run(
         multica-local run --agent codex - < notes.md
         multica-local run --dry-run "fix the failing test"
     """
-    text = (typed.text_from(None, None, stdin=True) if prompt == "-" else prompt) or ""
+    text = (user_input.text_from(None, None, stdin=True) if prompt == "-" else prompt) or ""
     if not text.strip():
         raise click.UsageError("PROMPT is empty. Say what the agent should do.")
     if directory or not project:
-        directory = typed.absolute(directory or typed.repository_here() or ".")
+        directory = user_input.absolute(directory or user_input.repository_here() or ".")
     new = {
         **_title_and_description(text.strip()),
         "assignee": agent,
         "directory": directory,
         "project": project,
-        "mode": typed.mode_of(worktree),
+        "mode": user_input.mode_of(worktree),
     }
     if dry_run:
         return show(connect(or_offline=True).post("preview", body=new), _print_preview)

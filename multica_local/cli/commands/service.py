@@ -7,7 +7,7 @@ import click
 from multica_local.cli.base import group, home
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import fields, show, warn
-from multica_local.cli.typed import absolute
+from multica_local.cli.user_input import absolute
 
 if TYPE_CHECKING:
     from multica_local.upkeep.services import Service

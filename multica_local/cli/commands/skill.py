@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import say, show, table
-from multica_local.config.sources import parse_source
+from multica_local.config.skill_sources import parse_source
 from multica_local.model.errors import Problem
 
 SKILL = params.Known("skill", lambda client: {row["name"]: row["description"] for row in client.get("skills")})
@@ -38,7 +38,7 @@ def add(source: str, name: str | None) -> None:
         _print_skills(skills)
         say(f'Give one to an agent with skills = ["{skills[0]["name"]}"] in multica.toml.', dim=True, err=True)
 
-    body = {"source": str(parse_source(source, Path(typed.absolute(".")))), "name": name}
+    body = {"source": str(parse_source(source, Path(user_input.absolute(".")))), "name": name}
     show(connect(or_offline=True).post("skills", body=body), for_people)
 
 

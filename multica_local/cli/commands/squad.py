@@ -1,9 +1,9 @@
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.commands._entries import remove_entry
+from multica_local.cli.commands._config_entries import remove_entry
 from multica_local.cli.printing.terminal import fields, show, table
 
 
@@ -74,11 +74,11 @@ def update(squad: str, drop: tuple[str, ...], members: tuple[str, ...], **given:
     Examples:
         multica-local squad update core --member "lint=Checks style" --drop codex
     """
-    body, client = typed.settings(**given), connect(or_offline=True)
+    body, client = user_input.settings(**given), connect(or_offline=True)
     if members or drop:
         changes = _roles(members) | dict.fromkeys(drop)
         body["members"] = {client.get("agents", name)["name"]: role for name, role in changes.items()}
-    show(client.call("PUT", "squads", squad, body=typed.some(body)), _print_squad)
+    show(client.call("PUT", "squads", squad, body=user_input.some(body)), _print_squad)
 
 
 @squad.command()

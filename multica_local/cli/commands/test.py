@@ -11,14 +11,14 @@ from multica_local.cli.printing.terminal import say
 from multica_local.model.text import count
 
 if TYPE_CHECKING:
-    from multica_local.testing.scenarios.playing import Result
+    from multica_local.testing.scenarios.runner import Result
 
 LABELS = {"passed": ("PASS", "green"), "failed": ("FAIL", "red"), "not_checked": ("NOT CHECKED", "yellow")}
 
 
 def _print_schema(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from multica_local.testing.scenarios.files import json_schema
+        from multica_local.testing.scenarios.schema import json_schema
 
         click.echo(json.dumps(json_schema(), indent=2))
         ctx.exit()
@@ -62,9 +62,9 @@ def test(
     """
     import msgspec
 
-    from multica_local.testing.scenarios.files import find
     from multica_local.testing.scenarios.junit import junit
-    from multica_local.testing.scenarios.playing import Options, play
+    from multica_local.testing.scenarios.runner import Options, play
+    from multica_local.testing.scenarios.schema import find
 
     unwind_on_signals()
     options, results = Options(home(), config, real_tools, run_recorded), []

@@ -1,6 +1,6 @@
 """Any program that speaks the Agent Client Protocol, given as the agent's `command`."""
 
-from multica_local.providers.acp.dialogue import AcpProvider
+from multica_local.providers.acp.protocol import AcpProvider
 from multica_local.providers.base import Launch, LaunchRequest
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, flags
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.counts import usage_of
-from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished, unfinished
+from multica_local.providers.output.token_counts import usage_of
 
 NO_TIMEOUT = "8760h"  # some versions give up after 5 minutes unless told otherwise
 TIMED_OUT = "print timeout after"  # on stderr: the result is then a success, with part of an answer

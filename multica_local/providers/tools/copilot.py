@@ -10,10 +10,10 @@ from multica_local.config.schema import McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import MISREAD, JsonReader, Launch, LaunchRequest, Provider, Reader, flags
-from multica_local.providers.launching.servers import escaped_servers
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.counts import less_cached, usage_of
-from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.launch.mcp_servers import escaped_servers
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished, unfinished
+from multica_local.providers.output.token_counts import less_cached, usage_of
 
 UNKNOWN_SESSION = "No session, task, or name matched"
 NO_REPLY = "No response was returned"

@@ -9,8 +9,8 @@ from msgspec import convert
 
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, Reader, flags, users_home
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished, unfinished
 
 CALL_SUFFIX = "ToolCall"
 # Builds differ in how they spell these, and in whether they put them under `usage`.

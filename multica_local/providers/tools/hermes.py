@@ -6,11 +6,11 @@ from contextlib import suppress
 from multica_local.model.enums import MessageType
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
-from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
+from multica_local.providers.acp.protocol import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import MISREAD, Launch, LaunchRequest
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.counts import less_cached, usage_of
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.token_counts import less_cached, usage_of
 
 LOG = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+ \[(?P<level>[A-Z]+)\] (?P<source>[\w.]+): (?P<text>.*)")
 TURN_ENDED = re.compile(r"Turn ended.*?\breason=(\w+).* session=(\S+)")

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from multica_local.model.records import Outcome
-from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
+from multica_local.providers.acp.protocol import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import Launch, LaunchRequest, users_home
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.counts import usage_of
-from multica_local.providers.reading.endings import finished
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished
+from multica_local.providers.output.token_counts import usage_of
 
 COUNTS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
 

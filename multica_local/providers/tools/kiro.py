@@ -2,7 +2,7 @@
 
 import re
 
-from multica_local.providers.acp.dialogue import AcpProvider, AcpReader, Steps
+from multica_local.providers.acp.protocol import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import Launch, LaunchRequest, flags
 

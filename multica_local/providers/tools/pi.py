@@ -7,10 +7,10 @@ from typing import Any
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, flags
-from multica_local.providers.launching.servers import escaped_servers
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.counts import usage_of
-from multica_local.providers.reading.endings import finished, lacks_session, unfinished
+from multica_local.providers.launch.mcp_servers import escaped_servers
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished, lacks_session, unfinished
+from multica_local.providers.output.token_counts import usage_of
 
 UNKNOWN_SESSION = "No session found|Session found in different project|session working directory does not"
 LEADING_STATUS = re.compile(r"[45]\d\d\b")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from multica_local.config.program import own_command
+from multica_local.config.executable import own_command
 from multica_local.config.schema import CALLBACK_SERVER, Agent
 from multica_local.model.durations import Duration
 from multica_local.model.reasons import Reason

@@ -12,7 +12,7 @@ from functools import partial
 
 import anyio
 
-from multica_local.config.files import FREE_SPACE
+from multica_local.config.atomic_files import FREE_SPACE
 from multica_local.git.command import Finished, Git
 from multica_local.model.errors import Unavailable
 from multica_local.process.marks import marks_for

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from multica_local.config.program import own_command
+from multica_local.config.executable import own_command
 from multica_local.config.schema import CALLBACK_SERVER, Agent, Config, Squad
 from multica_local.git.command import shown
 from multica_local.model.enums import AuthorType, TaskStatus

@@ -12,7 +12,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Message, Outcome, Task, Usage
 from multica_local.model.text import clip
 from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader
-from multica_local.providers.reading.resets import FURTHEST, reset_time
+from multica_local.providers.output.reset_times import FURTHEST, reset_time
 from multica_local.runtime.run.transcript import Redactor, Transcript
 from multica_local.store import tasks
 from multica_local.work import run_records

@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from multica_local.config.sources import Source, parse_source
+from multica_local.config.skill_sources import Source, parse_source
 from multica_local.model.errors import Conflict, Problem, about_field
 from multica_local.model.validation import Schema
 from multica_local.runtime.skills import own_fetcher
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
+from multica_local.skills.cache import Shelf
 from multica_local.skills.library import Library
-from multica_local.skills.shelves import Shelf
 from multica_local.work.context import Context
 from multica_local.work.requests import Name
 

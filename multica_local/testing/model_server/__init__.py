@@ -21,7 +21,7 @@ from multica_local.testing.model_server.gemini_content import GeminiContent
 from multica_local.testing.model_server.openai_chat import OpenAIChat
 from multica_local.testing.model_server.openai_responses import OpenAIResponses
 from multica_local.testing.model_server.replies import Reply, reply_to
-from multica_local.testing.model_server.wire import Call, Json, Request, Wire
+from multica_local.testing.model_server.wire_format import Call, Json, Request, Wire
 
 WIRES = {wire.path: wire for wire in (AnthropicMessages(), GeminiContent(), OpenAIChat(), OpenAIResponses())}
 ASIDE_REPLY = Step(say="A scripted reply.")

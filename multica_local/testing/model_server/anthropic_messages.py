@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from multica_local.model.script import Step
 from multica_local.testing.model_server.faults import Fault
-from multica_local.testing.model_server.wire import REPLY_USAGE, Call, Entry, Json, Request, Wire, text_of
+from multica_local.testing.model_server.wire_format import REPLY_USAGE, Call, Entry, Json, Request, Wire, text_of
 
 ERROR_TYPES = {
     400: "invalid_request_error",

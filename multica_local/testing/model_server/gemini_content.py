@@ -7,7 +7,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.testing.model_server.faults import Fault
 from multica_local.testing.model_server.offered_tools import call_for
-from multica_local.testing.model_server.wire import (
+from multica_local.testing.model_server.wire_format import (
     REPLY_USAGE,
     TOKENS_IN,
     Call,

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from multica_local.model.script import Step
-from multica_local.testing.model_server.wire import Json
+from multica_local.testing.model_server.wire_format import Json
 
 SHELLS = ("bash", "shell", "exec", "terminal", "run_shell_command")  # OpenClaw's `terminal` is no shell
 WRITERS = ("write", "write_file")

@@ -8,7 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.testing.model_server.faults import Fault
-from multica_local.testing.model_server.wire import REPLY_USAGE, TOKENS_IN, Call, Entry, Json, Request, Wire, text_of
+from multica_local.testing.model_server.wire_format import (
+    REPLY_USAGE,
+    TOKENS_IN,
+    Call,
+    Entry,
+    Json,
+    Request,
+    Wire,
+    text_of,
+)
 
 ERROR_CODES = {
     Reason.CONTEXT_OVERFLOW: "context_length_exceeded",

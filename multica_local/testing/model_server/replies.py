@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from multica_local.model.script import Step
 from multica_local.providers.tools.scripted import cue_for, mcp_call
-from multica_local.testing.model_server.wire import Call, Request, Wire
+from multica_local.testing.model_server.wire_format import Call, Request, Wire
 
 Reply = list[tuple[int, Step | Call]]
 """Each part comes with the number of its step."""

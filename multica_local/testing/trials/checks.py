@@ -24,8 +24,8 @@ from multica_local.testing.trials.expectations import (
     holding,
     same,
 )
-from multica_local.testing.trials.sent import NEEDS_REAL_TOOL, Witness
-from multica_local.testing.trials.stage import Stage
+from multica_local.testing.trials.harness import Stage
+from multica_local.testing.trials.prompt_checks import NEEDS_REAL_TOOL, Witness
 
 ALL = "limit=1000000"
 OF_REAL_TOOLS = (Reason.CODEX_SEMANTIC_INACTIVITY, Reason.ITERATION_LIMIT, Reason.BUDGET_EXCEEDED)

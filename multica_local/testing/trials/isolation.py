@@ -15,15 +15,15 @@ from multica_local.clock import Clock
 from multica_local.config.environment import REFERENCE, secrets_in
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Budget, Config, McpServer, plain_data
-from multica_local.config.sources import is_name, parse_source
+from multica_local.config.skill_sources import is_name, parse_source
 from multica_local.model.enums import ProviderName
 from multica_local.model.errors import Invalid
-from multica_local.providers.player import DIRECTOR_VARIABLE
 from multica_local.providers.registry import provider_of
+from multica_local.providers.scripted_process import DIRECTOR_VARIABLE
+from multica_local.skills.cache import Shelves
 from multica_local.skills.library import Library
-from multica_local.skills.shelves import Shelves
-from multica_local.testing.grounds import Grounds
-from multica_local.testing.pointing import DUMMY_KEY, point_at
+from multica_local.testing.temp_environment import Grounds
+from multica_local.testing.tool_configs import DUMMY_KEY, point_at
 
 # The tools' homes, endpoints and logins, and what changes how any program loads or connects.
 STEERING = re.compile(

@@ -24,13 +24,13 @@ from multica_local.model.validation import convert
 from multica_local.server.views import CommentView, IssueView, MessageView, TaskView
 from multica_local.store import events, tasks
 from multica_local.store.database import Change
-from multica_local.testing.grounds import write_files
-from multica_local.testing.pointing import DUMMY_KEY
+from multica_local.testing.temp_environment import write_files
+from multica_local.testing.tool_configs import DUMMY_KEY
 from multica_local.testing.trials.checks import Checker, runs_in
 from multica_local.testing.trials.expectations import Expect, Finding
-from multica_local.testing.trials.script_use import check_scripts
-from multica_local.testing.trials.settling import Settler
-from multica_local.testing.trials.stage import Setup, Stage
+from multica_local.testing.trials.harness import Setup, Stage
+from multica_local.testing.trials.idle import Settler
+from multica_local.testing.trials.script_checks import check_scripts
 from multica_local.testing.trials.timeline import timeline
 
 # Hours can pass in one jump only if no heartbeat falls between. `crash` records the one that matters.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from multica_local.testing.clock import moved_clock
 from tests.input.limits import TRIALS
-from tests.input.limits.trying import Lab
+from tests.input.limits.harness import Lab
 
 MEMORY, CPU_SECONDS = 1 << 30, 60
 

@@ -5,7 +5,7 @@ from multica_local.model.globs import Globs
 from multica_local.triggers import cron, webhook
 from multica_local.triggers.watch import scanning
 from multica_local.work import autopilots
-from tests.input.limits.trying import Part, longest
+from tests.input.limits.harness import Part, longest
 
 (limit,) = PARTS = (Part("Autopilots"),)
 AUTO = {"assignee": "a", "prompt": "Go."}

@@ -1,6 +1,6 @@
 from multica_local.config import edit, load, schema
 from multica_local.model import durations, globs
-from tests.input.limits.trying import Part
+from tests.input.limits.harness import Part
 
 (limit,) = PARTS = (Part("Configuration"),)
 

@@ -6,8 +6,8 @@ from multica_local.server.pages import highlighting
 from multica_local.server.pages.diffs import LINES_A_PAGE
 from multica_local.work.claiming import new_mark
 from tests.input.limits.autopilots import fill
-from tests.input.limits.trying import Part, passes
-from tests.review.scene import Scene
+from tests.input.limits.harness import Part, passes
+from tests.review.checkout import Scene
 
 limit, of_pages = PARTS = Part("Diffs"), Part("Pages")
 

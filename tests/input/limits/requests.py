@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from multica_local.cli import typed
+from multica_local.cli import user_input
 from multica_local.model import imports
 from multica_local.server import routing
 from multica_local.server.api.inbox import Choice
@@ -9,7 +9,7 @@ from multica_local.server.api.issues import MOST_COUNTED, Search
 from multica_local.server.pages import markdown
 from multica_local.store import events, search
 from multica_local.work.requests import NewIssue, NewReview
-from tests.input.limits.trying import Part, longest, passes
+from tests.input.limits.harness import Part, longest, passes
 
 limit, of_pages = PARTS = Part("Requests"), Part("Pages")
 
@@ -20,11 +20,11 @@ def _(lab, size):
     return lab.start().takes("2 MiB", "POST", "issues", body, status=413) and bool(lab.settled("MUL-1"))
 
 
-@limit("Text that the CLI reads from a file or stdin", typed.LONGEST_TEXT)
+@limit("Text that the CLI reads from a file or stdin", user_input.LONGEST_TEXT)
 def _(lab, size):
     (lab.folder / "text").write_bytes(b"x" * size)
     with (lab.folder / "text").open("rb") as file:
-        return passes("2 MiB", typed.text_from, None, file, False)
+        return passes("2 MiB", user_input.text_from, None, file, False)
 
 
 @limit("A title", longest(NewIssue, "title"))

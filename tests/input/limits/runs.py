@@ -4,7 +4,7 @@ import sys
 from multica_local.process import child
 from multica_local.providers.tools import command
 from multica_local.runtime.run import recorder, tool_process, transcript
-from tests.input.limits.trying import Part
+from tests.input.limits.harness import Part
 
 (limit,) = PARTS = (Part("Runs"),)
 

@@ -1,9 +1,9 @@
 import tomlkit
 
-from multica_local.testing.scenarios import recorded
-from multica_local.testing.trials import settling
+from multica_local.testing.scenarios import from_recording
+from multica_local.testing.trials import idle
+from tests.input.limits.harness import Part
 from tests.input.limits.runs import run_claude
-from tests.input.limits.trying import Part
 
 (limit,) = PARTS = (Part("Scenarios"),)
 
@@ -19,14 +19,14 @@ def write_scenario(folder, command, runs):
     return folder / "it.scenario.toml"
 
 
-@limit("The runs with no rest between them", settling.MOST_RUNS)
+@limit("The runs with no rest between them", idle.MOST_RUNS)
 def _(lab, size):
     done = lab.cli("test", write_scenario(lab.folder, "exit 1", size))
     assert done.returncode == ("do not come to rest" in done.stdout), done.stdout + done.stderr
     return done.returncode == 0
 
 
-@limit("A call's output in `task export --scenario`", recorded.LONGEST_OUTPUT)
+@limit("A call's output in `task export --scenario`", from_recording.LONGEST_OUTPUT)
 def _(lab, size):
     output = ("word " * size)[: size - 1] + "."
     call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "true"}}

@@ -1,10 +1,10 @@
 import zipfile
 
-from multica_local.config import sources
+from multica_local.config import skill_sources
 from multica_local.git import shallow_fetch
-from multica_local.skills import document, trees
-from tests.input.limits.trying import Part
-from tests.skills.making import Remote
+from multica_local.skills import document, source_files
+from tests.input.limits.harness import Part
+from tests.skills.builders import Remote
 
 (limit,) = PARTS = (Part("Skills"),)
 TEXT = b"Write notes."
@@ -26,7 +26,7 @@ def is_whole(lab, key, size):
     return len(skill[key]) == size
 
 
-@limit("A source's path or URL", sources.LONGEST_SOURCE)
+@limit("A source's path or URL", skill_sources.LONGEST_SOURCE)
 def _(lab, size):
     return lab.start().takes("4,096", "POST", "skills", {"source": zipped(lab, {})["source"].rjust(size, "/")})
 
@@ -39,22 +39,22 @@ def _(lab, size):
     return lab.start().takes("download of over 100 MiB", "POST", "skills", {"source": f"{remote.url}#:notes"})
 
 
-@limit("A source, or its `FOLDER`, unpacked", trees.MAX_BYTES)
+@limit("A source, or its `FOLDER`, unpacked", source_files.MAX_BYTES)
 def _(lab, size):
     return takes(lab, "100 MiB", {"zeros": bytes(size - len(TEXT))})
 
 
-@limit("Its files and folders", trees.MAX_FILES)
+@limit("Its files and folders", source_files.MAX_FILES)
 def _(lab, size):
     return takes(lab, "10,000 files", dict.fromkeys(map(str, range(size - 1)), b""))
 
 
-@limit("Its nesting", trees.MAX_DEPTH)
+@limit("Its nesting", source_files.MAX_DEPTH)
 def _(lab, size):
     return takes(lab, "20 deep", {"a/" * size + "file": b""})
 
 
-@limit("A zip's list of files", trees.MAX_ZIP_INDEX, slack=60_000)
+@limit("A zip's list of files", source_files.MAX_ZIP_INDEX, slack=60_000)
 def _(lab, size):
     members = [zipfile.ZipInfo(str(number)) for number in range(size // 50_000)]
     for member in members:

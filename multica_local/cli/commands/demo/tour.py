@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from multica_local.cli.client import Client, Json, NoServer
-from multica_local.cli.following import follow
+from multica_local.cli.follow_task import follow
 from multica_local.cli.printing.tasks import print_message, print_wait
 from multica_local.cli.printing.terminal import say
 from multica_local.model.errors import Problem
 from multica_local.testing.demo import Demo
-from multica_local.testing.grounds import write_files
+from multica_local.testing.temp_environment import write_files
 
 BREATH = 1.5
 

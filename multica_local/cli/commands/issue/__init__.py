@@ -2,12 +2,12 @@ from typing import IO, Any
 
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group, inside_run
 from multica_local.cli.client import Client, Json
-from multica_local.cli.commands.issue import reviewing
+from multica_local.cli.commands.issue import review_commands
+from multica_local.cli.commands.issue.bulk_import import import_issues
 from multica_local.cli.commands.issue.comments import comment, print_comments
-from multica_local.cli.commands.issue.importing import import_issues
 from multica_local.cli.printing.tasks import changes, local_time, print_queued, print_tasks
 from multica_local.cli.printing.terminal import confirm, fields, more, say, show, table
 from multica_local.model.enums import IssueStatus, Priority
@@ -27,7 +27,7 @@ def issue() -> None:
     """
 
 
-for other in (comment, import_issues, *reviewing.COMMANDS):
+for other in (comment, import_issues, *review_commands.COMMANDS):
     issue.add_command(other)
 
 
@@ -59,7 +59,7 @@ def create(**options: Any) -> None:
     """
     body, client = _body(**options), connect()
     if not (inside_run() or body.keys() & {"directory", "project", "parent"}):
-        body["directory"] = typed.repository_here()
+        body["directory"] = user_input.repository_here()
     _report(client, "Created", client.post("issues", body=body))
 
 
@@ -78,7 +78,7 @@ def list_issues(**query: Any) -> None:
         multica-local issue list
         multica-local issue list --status in_review --assignee claude
     """
-    query["directory"] = query["directory"] and typed.absolute(query["directory"])
+    query["directory"] = query["directory"] and user_input.absolute(query["directory"])
     show(connect().get("issues", **query), lambda found: _print_issues(found, query["offset"], "No issues."))
 
 
@@ -133,7 +133,7 @@ def update(issue: str, start: bool, **options: Any) -> None:
         multica-local issue update MUL-1 --priority urgent
         multica-local issue update MUL-1 --at now
     """
-    _put(issue, typed.some(_body(**options) | ({"start": True} if start else {})))
+    _put(issue, user_input.some(_body(**options) | ({"start": True} if start else {})))
 
 
 @issue.command()
@@ -218,12 +218,12 @@ def _body(
     worktree: bool | None,
     **given: str | None,
 ) -> Json:
-    given["description"] = typed.text_from(text, file, stdin)
-    given["mode"] = typed.mode_of(worktree)
+    given["description"] = user_input.text_from(text, file, stdin)
+    given["mode"] = user_input.mode_of(worktree)
     given["after"] = " ".join(after).strip() if after else None
     if no_dir and (given["directory"] or given["project"] or given["parent"]):
         raise click.UsageError("--no-dir cannot go with --dir, --project or --parent. Keep one.")
-    given["directory"] = "" if no_dir else given["directory"] and typed.absolute(given["directory"])
+    given["directory"] = "" if no_dir else given["directory"] and user_input.absolute(given["directory"])
     body: Json = {key: value if value or key == "title" else None for key, value in given.items() if value is not None}
     return body | ({"start": False} if no_start else {})
 

@@ -2,7 +2,7 @@ from typing import IO
 
 import click
 
-from multica_local.cli import params, typed
+from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
 from multica_local.cli.printing.tasks import local_time
@@ -33,7 +33,7 @@ def add(
         multica-local issue comment add MUL-1 "Also cover timeouts."
         pytest 2>&1 | multica-local issue comment add MUL-1 --content-stdin
     """
-    content = typed.text_from(text, file, stdin)
+    content = user_input.text_from(text, file, stdin)
     if (words is None) == (content is None):
         raise click.UsageError("Give the comment's text once: as TEXT, or with one of the --content options.")
     posted = connect().post("issues", issue, "comments", body={"content": words or content or "", "parent_id": parent})

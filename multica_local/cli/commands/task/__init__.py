@@ -9,8 +9,8 @@ import click
 from multica_local.cli import params
 from multica_local.cli.base import connect, group, wants_json
 from multica_local.cli.client import Json
-from multica_local.cli.commands.task import exporting, reviewing, taking_over
-from multica_local.cli.following import follow, transcript
+from multica_local.cli.commands.task import export_command, takeover_command, undo_commands
+from multica_local.cli.follow_task import follow, transcript
 from multica_local.cli.printing.tasks import (
     print_ending,
     print_message,
@@ -34,7 +34,7 @@ def task() -> None:
     """
 
 
-for other in (exporting.export, *reviewing.COMMANDS, taking_over.takeover):
+for other in (export_command.export, *undo_commands.COMMANDS, takeover_command.takeover):
     task.add_command(other)
 
 

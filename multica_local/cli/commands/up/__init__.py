@@ -2,12 +2,12 @@ import os
 
 import click
 
+from multica_local.cli.background_server import start_detached
 from multica_local.cli.base import command, connect, home
 from multica_local.cli.browser import open_pages
-from multica_local.cli.loading import loading
+from multica_local.cli.gc_pause import loading
 from multica_local.cli.printing.status import print_status
 from multica_local.cli.printing.terminal import show
-from multica_local.cli.starting import start_detached
 
 
 @command()
@@ -39,5 +39,5 @@ def up(port: int | None, config: str | None, detach: bool, detached: bool, no_op
         open_pages(connect(), launch=not no_open)
     else:
         with loading():
-            from multica_local.cli.commands.up.serving import serve
+            from multica_local.cli.commands.up.foreground import serve
         serve(home(), config, port, given, detached, not no_open)

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.enums import Permissions
 from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
-from multica_local.providers.launching import sandbox
-from multica_local.providers.launching.servers import callback
+from multica_local.providers.launch import sandbox
+from multica_local.providers.launch.mcp_servers import callback
 from multica_local.providers.tools.claude import settings
 from multica_local.providers.tools.claude.events import ClaudeReader
 

@@ -5,9 +5,9 @@ from typing import Any
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome
 from multica_local.providers.base import JsonReader
-from multica_local.providers.launching.sandbox import shows_blocking
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.endings import finished, lacks_session, unfinished
+from multica_local.providers.launch.sandbox import shows_blocking
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished, lacks_session, unfinished
 from multica_local.providers.tools.claude.usage import DiskMeter
 
 UNKNOWN_SESSION = "No conversation found|--resume requires a valid session"

@@ -10,8 +10,8 @@ from multica_local.git.ignores import literal
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
-from multica_local.providers.launching.json_settings import merged
-from multica_local.providers.launching.sandbox import TOOL_SETTINGS, Bounds
+from multica_local.providers.launch.json_settings import merged
+from multica_local.providers.launch.sandbox import TOOL_SETTINGS, Bounds
 
 FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
 UNCONFINED_WRITERS = ["EnterWorktree", "Agent(isolation:worktree)", "CronCreate"]

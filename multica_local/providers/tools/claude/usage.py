@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from multica_local.model.records import Usage
-from multica_local.providers.reading.counts import usage_of
+from multica_local.providers.output.token_counts import usage_of
 
 MODEL_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")

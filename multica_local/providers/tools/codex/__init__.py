@@ -7,9 +7,9 @@ from pathlib import Path
 
 from multica_local.model.enums import Permissions
 from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
-from multica_local.providers.launching import sandbox
+from multica_local.providers.launch import sandbox
 from multica_local.providers.tools.codex.events import LOG_FILTER, CodexReader
-from multica_local.providers.tools.codex.servers import server_settings
+from multica_local.providers.tools.codex.mcp_servers import server_settings
 
 PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")  # in each folder that it may write
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from multica_local.model.records import Denial, Outcome
 from multica_local.providers.base import JsonReader
-from multica_local.providers.launching.sandbox import shows_blocking
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.counts import less_cached, usage_of
-from multica_local.providers.reading.endings import finished, lacks_session, unfinished
+from multica_local.providers.launch.sandbox import shows_blocking
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished, lacks_session, unfinished
+from multica_local.providers.output.token_counts import less_cached, usage_of
 
 UNKNOWN_THREAD = "no rollout found"
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")

@@ -6,9 +6,9 @@ from typing import Any
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
 from multica_local.providers.base import JsonReader
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.counts import less_cached, usage_of
-from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished, unfinished
+from multica_local.providers.output.token_counts import less_cached, usage_of
 
 NO_LOGIN = 41
 API_REPORT = "Error when talking to Gemini API"

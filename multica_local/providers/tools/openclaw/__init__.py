@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from multica_local.config.schema import McpServer
 from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader, ReopenRequest, flags, users_home
-from multica_local.providers.launching.servers import escaped_servers
+from multica_local.providers.launch.mcp_servers import escaped_servers
 from multica_local.providers.tools.openclaw.events import OpenClawReader
 
 STATE, CONFIG, ROOTS = "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_INCLUDE_ROOTS"

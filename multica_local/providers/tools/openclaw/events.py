@@ -9,9 +9,9 @@ from typing import Any
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
 from multica_local.providers.base import MISREAD, Reader
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.counts import usage_of
-from multica_local.providers.reading.endings import finished, unfinished
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished, unfinished
+from multica_local.providers.output.token_counts import usage_of
 
 # The document words an error in OpenClaw's own way. Only its log has the status and the service's words.
 LOGGED_FAILURE = re.compile(r"(?:decision=candidate_failed .*? detail=|rawError=)(([45]\d\d\b)?.*)")

@@ -10,8 +10,8 @@ from multica_local.config.schema import NO_BUDGET, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.providers.base import Launch, LaunchRequest, Provider, flags
-from multica_local.providers.launching.json_settings import Variables, merged, parse
-from multica_local.providers.launching.servers import literal_servers
+from multica_local.providers.launch.json_settings import Variables, merged, parse
+from multica_local.providers.launch.mcp_servers import literal_servers
 from multica_local.providers.tools.opencode.events import OpenCodeReader
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"  # laid over the user's and the project's files

@@ -6,9 +6,9 @@ from typing import Any
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import JsonReader
-from multica_local.providers.reading.causes import classify
-from multica_local.providers.reading.counts import usage_of
-from multica_local.providers.reading.endings import finished, lacks_session, unfinished
+from multica_local.providers.output.failure_reasons import classify
+from multica_local.providers.output.outcomes import finished, lacks_session, unfinished
+from multica_local.providers.output.token_counts import usage_of
 
 LOG_FIELD = re.compile(r'(?<!\S)([\w.]+)=(?:"((?:\\.|[^"\\])*)"|(\S*))')
 COLOUR = re.compile(r"\x1b\[[\d;]*m")

@@ -1,0 +1,40 @@
+"""Starts the server in the background."""
+
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+
+from multica_local.cli.base import connect, home
+from multica_local.cli.client import Client, NoServer
+from multica_local.cli.printing.terminal import say
+from multica_local.config.executable import own_command
+from multica_local.model.errors import Problem
+
+
+def connect_or_start() -> Client:
+    with suppress(NoServer):
+        return connect()
+    # Or else the tasks that wait would start under other settings than they were queued with.
+    config = home().last_config.read_text() if home().last_config.exists() else ""
+    try:
+        start_detached([f"--config={config}"] if config else [])
+    except Problem:
+        if home().address() is None:  # or else another command started it first
+            raise
+    say("Started the server in the background. `multica-local down` stops it.", dim=True, err=True)
+    return connect()
+
+
+def start_detached(flags: Sequence[str] = ()) -> None:
+    """The child closes its end of the pipe when it is ready, or says on it why it cannot start."""
+    argv = [*own_command(), "up", "--detached", f"--home={home().root}", *flags]
+    null = subprocess.DEVNULL
+    child = subprocess.Popen(argv, stdin=null, stdout=null, stderr=subprocess.PIPE, cwd="/", start_new_session=True)
+    assert child.stderr
+    with child.stderr:
+        complaint = child.stderr.read().decode(errors="replace")
+    address = home().address()
+    if address is None or "Error: " in complaint:
+        child.wait()
+        raise Problem(complaint.strip().removeprefix("Error: ") or f"The server did not start. See {home().logs}.")
+    child.returncode = 0  # it is meant to outlive us, and Popen would warn of that

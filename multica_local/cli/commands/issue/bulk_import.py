@@ -1,0 +1,45 @@
+from typing import IO, Any
+
+import click
+
+from multica_local.cli import params, user_input
+from multica_local.cli.base import command, connect
+from multica_local.cli.client import Json
+from multica_local.cli.printing.terminal import say, show, table
+from multica_local.model.enums import IssueStatus, Priority
+from multica_local.model.errors import Invalid, Problem
+from multica_local.model.text import count
+
+
+@command("import")
+@click.argument("file", type=params.TEXT_FILE)
+@click.option("--assignee", type=params.ASSIGNEE, help="Who does them all.")
+@click.option("--priority", type=params.OneOf(Priority), default="none", help="Of them all. [none]")
+@click.option("--status", type=params.OneOf(IssueStatus), metavar="STATUS", default="todo", help="[todo]")
+@click.option("--dir", "directory", type=params.PATH, help="Where they work. [this git repository]")
+@params.project_option
+@click.option("--in-order", is_flag=True, help="Start each only after the one before it is ready.")
+@click.option("--dry-run", is_flag=True, help="Show what would be created.")
+def import_issues(file: IO[bytes], directory: str | None, **body: Any) -> None:
+    """Create issues from a Markdown checklist, or the JSON of `gh issue list`: all of them, or none.
+
+    Ticked items and closed issues are left out. An indented item is a sub-issue, and indented text a description.
+
+    Examples:
+        multica-local issue import tonight.md --assignee claude --in-order --dry-run
+        gh issue list --label bug --json title,body,url | multica-local issue import - --assignee codex
+    """
+    body["directory"] = (
+        user_input.absolute(directory) if directory else None if body["project"] else user_input.repository_here()
+    )
+    try:
+        created = connect().post("issues", "import", body=body | {"text": user_input.text_from(None, file, False)})
+    except Problem as problem:
+        raise Invalid(f"{file.name}: {problem}") if problem.code == Invalid.code else problem from None
+
+    def for_people(issues: Json) -> None:
+        rows = ([row["id"], row["parent"], ", ".join(row["after"]), row["title"]] for row in issues)
+        table(["ISSUE", "PARENT", "AFTER", "TITLE"], rows, "")
+        say(f"{'Would create' if body['dry_run'] else 'Created'} {count(len(issues), 'issue')}.")
+
+    show(created, for_people)

@@ -1,0 +1,130 @@
+"""The cache on disk: a shelf for each added skill, and one for each source that an agent names itself.
+
+A shelf holds versions, which never change, and a record that names the current one. Replacing the record is the
+only step that readers can see, so a crash leaves the old version or the new.
+"""
+
+import fcntl
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import rmtree
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from multica_local.config.atomic_files import replace_file
+from multica_local.config.skill_sources import Source
+from multica_local.skills.discovery import Found
+from multica_local.skills.document import FILE_NAME
+from multica_local.skills.fetch import Fetched
+
+RECORD = "record.json"
+KEEP_REPLACED = 24 * 3600  # for the runs that started with it
+
+
+class Record(Struct, frozen=True):
+    source: Source
+    added_from: str | None  # an added skill's name in its source
+    descriptions: dict[str, str]  # by name
+    with_hooks: list[str]
+    version: str
+    replaced: dict[str, float]  # earlier versions, and when
+    commit: str | None
+    stamp: str  # of the source's files
+    digest: str  # of the copies
+    fetched_at: float
+
+
+class Shelf(NamedTuple):
+    path: Path
+    record: Record
+
+    def folder(self, name: str) -> Path:
+        return self.path / self.record.version / name
+
+    def is_whole(self) -> bool:
+        return all((self.folder(name) / FILE_NAME).is_file() for name in self.record.descriptions)
+
+    @property
+    def entry(self) -> str:
+        """How an agent's `skills` names it."""
+        return self.path.name if self.record.added_from else str(self.record.source)
+
+
+class Shelves:
+    """Every method waits for the disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self._root = folder / ".copies"  # the rest of the folder is the user's
+
+    def of_name(self, name: str) -> Path:
+        return self._root / name
+
+    def of_source(self, source: Source) -> Path:
+        return self._root / f"@{hashlib.sha256(str(source).encode()).hexdigest()[:16]}"
+
+    def read(self, path: Path) -> Shelf | None:
+        try:
+            return Shelf(path, msgspec.json.decode((path / RECORD).read_bytes(), type=Record))
+        except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+            return None
+
+    def all(self) -> list[Shelf]:
+        """The added ones first."""
+        found = filter(None, map(self.read, self._root.glob("*")))
+        return sorted(found, key=lambda shelf: (not shelf.record.added_from, shelf.entry))
+
+    @contextmanager
+    def writing(self, now: float) -> Iterator[None]:
+        """One writer at a time, a dry run's process included. It clears what any writer left unfinished."""
+        self._root.mkdir(parents=True, exist_ok=True)
+        lock = os.open(self._root, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                self._tidy(now)
+        finally:
+            os.close(lock)
+
+    def draft(self, path: Path, skills: Mapping[str, Found], fetched: Fetched, stamp: str, now: float) -> Shelf:
+        """Copies the skills under these names. Nobody sees them before `publish`."""
+        version, earlier = secrets.token_hex(4), self.read(path)
+        digests = "".join(found.copy(path / version / name) for name, found in skills.items())
+        record = Record(
+            source=fetched.source,
+            added_from=skills[path.name].document.name if path.name in skills else None,
+            descriptions={name: found.document.description for name, found in skills.items()},
+            with_hooks=[name for name, found in skills.items() if found.document.has_hooks],
+            version=version,
+            replaced=_still_kept(earlier.record, now) | {earlier.record.version: now} if earlier else {},
+            commit=fetched.commit,
+            stamp=stamp,
+            digest=hashlib.sha256(digests.encode()).hexdigest(),
+            fetched_at=now,
+        )
+        return Shelf(path, record)
+
+    def publish(self, shelf: Shelf) -> None:
+        replace_file(shelf.path / RECORD, msgspec.json.encode(shelf.record).decode())
+
+    def withdraw(self, shelf: Shelf) -> None:
+        (shelf.path / RECORD).unlink(missing_ok=True)
+
+    def _tidy(self, now: float) -> None:
+        for path in self._root.iterdir():
+            if shelf := self.read(path):
+                for name in set(os.listdir(path)) - {RECORD, shelf.record.version, *_still_kept(shelf.record, now)}:
+                    rmtree(path / name, ignore_errors=True)
+            else:
+                rmtree(path, ignore_errors=True)
+
+
+def _still_kept(record: Record, now: float) -> dict[str, float]:
+    return {version: when for version, when in record.replaced.items() if now - when < KEEP_REPLACED}

@@ -1,0 +1,72 @@
+"""The skills among the files of a source."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from multica_local.config.skill_sources import ARCHIVES, Source
+from multica_local.model.errors import Invalid, quote
+from multica_local.skills import document
+from multica_local.skills.document import FILE_NAME, Document
+from multica_local.skills.source_files import File
+
+CHUNK = 1 << 20
+
+
+class Found(NamedTuple):
+    folder: PurePosixPath
+    document: Document
+    others: list[File]
+
+    def copy(self, target: Path) -> str:
+        """The skill takes the target's name. Gives a digest of all that was written."""
+        text = self.document.text(target.name).encode()
+        target.mkdir(parents=True)
+        (target / FILE_NAME).write_bytes(text)
+        digest = hashlib.sha256(text)
+        for file in self.others:
+            relative = file.path.relative_to(self.folder)
+            digest.update(repr((str(relative), file.executable)).encode())
+            try:
+                (target / relative).parent.mkdir(parents=True, exist_ok=True)
+                with file.open() as original, open(target / relative, "xb") as copy:
+                    while chunk := original.read(CHUNK):
+                        digest.update(chunk)
+                        copy.write(chunk)
+            except (FileExistsError, NotADirectoryError):
+                clash = f"{quote(str(file.path))} has the name of another file or folder"
+                raise Invalid(f"In the skill {target.name}, {clash}. Rename one of them.") from None
+            (target / relative).chmod(0o755 if file.executable else 0o644)
+        return digest.hexdigest()
+
+
+def find_skills(files: Sequence[File], source: Source) -> dict[str, Found]:
+    """By name. A SKILL.md inside a skill's folder is only one of its files."""
+    mains: dict[PurePosixPath, File] = {}
+    for file in sorted(files, key=lambda file: (len(file.path.parts), file.path)):
+        if file.path.name.lower() == FILE_NAME.lower() and not any(folder in mains for folder in file.path.parents):
+            mains[file.path.parent] = file
+    if not mains:
+        raise Invalid(f"{source} has no {FILE_NAME}. Name a skill's folder, or write that file in it.")
+    others: dict[PurePosixPath, list[File]] = {folder: [] for folder in mains}
+    for file in files:
+        for folder in file.path.parents:
+            if folder in mains and file is not mains[folder]:
+                others[folder].append(file)
+    skills: dict[str, Found] = {}
+    for folder, main in mains.items():
+        with main.open() as opened:
+            raw = opened.read(document.MAX_BYTES + 1)
+        parsed = document.parse(raw, f"{quote(str(main.path))} in {source}", folder.name or _own_name(source))
+        first = skills.setdefault(parsed.name, Found(folder, parsed, others[folder]))
+        # A repository often has the same skill in the folder of each tool.
+        if (first.document.description, first.document.body) != (parsed.description, parsed.body):
+            both = f"{first.folder} and {folder}"
+            raise Invalid(f"{source} has two skills called {parsed.name}, in {both}. Name one of those folders.")
+    return dict(sorted(skills.items()))
+
+
+def _own_name(source: Source) -> str:
+    path = PurePosixPath(source.folder or source.location)
+    return path.stem if path.suffix.lower() in (".git", *ARCHIVES) else path.name

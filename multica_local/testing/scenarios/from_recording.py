@@ -1,0 +1,136 @@
+"""Turns the recording of a run, as `task export` gives it, into a scenario."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import tomlkit
+
+from multica_local.config.schema import CALLBACK_SERVER
+from multica_local.model.durations import Duration, show_duration
+from multica_local.model.reasons import Reason
+from multica_local.model.text import clip
+from multica_local.testing.model_server.offered_tools import SHELLS
+from multica_local.testing.model_server.wire_format import Json, bare_name
+
+HEADING = """\
+# A recorded run. Secrets were removed as far as they could be recognised: read it before you share it.
+# A call with an `output` is shown and not made. To run its commands, add the starting files with `files_from`,
+# and use `multica-local test --run-recorded`.
+"""
+UNPRINTABLE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+LONGEST_OUTPUT = 4000
+OUR_OWN_CALLS = ("setup", "check")
+# The reasons that come of silence, and the setting that times each.
+CLOCKS = {
+    Reason.IDLE_WATCHDOG: "idle_watchdog",
+    Reason.TIMEOUT: "agent_timeout",
+    Reason.CODEX_SEMANTIC_INACTIVITY: "codex_semantic_inactivity_timeout",
+}
+
+
+def scenario_of(recording: Json) -> Json:
+    attempts = recording["attempts"]
+    first, played = attempts[0], [_replay(attempt, f"T-{number}") for number, attempt in enumerate(attempts, 1)]
+    return {
+        "name": f"A replay of {first['id']}",
+        "alone": first["agent"],
+        "scripts": {first["agent"]: [steps for steps, _ in played]},
+        "events": [*_opening(recording), *(event for _, event in played if event)],
+        "expect": {"runs": [_expected(attempt) for attempt in attempts]},
+    }
+
+
+def as_toml(scenario: Json) -> str:
+    """A step a line."""
+    lines = [HEADING, *(_pair(key, scenario[key]) for key in ("name", "alone")), "", "[scripts]"]
+    for agent, runs in scenario["scripts"].items():
+        lines.append(f"{tomlkit.key(agent).as_string()} = [")
+        for steps in runs:
+            lines += ["  [", *(f"    {_value(step)}," for step in steps), "  ],"]
+        lines.append("]")
+    for table, entries in (("events", scenario["events"]), ("expect.runs", scenario["expect"]["runs"])):
+        for entry in entries:
+            lines += ["", f"[[{table}]]", *(_pair(key, value) for key, value in entry.items() if value is not None)]
+    return "\n".join(lines) + "\n"
+
+
+def _opening(recording: Json) -> Iterator[Json]:
+    first, issue, asked = recording["attempts"][0], recording["issue"], "\n\n".join(recording["asked"])
+    if first["chat_id"]:
+        yield {"chat": asked or "Go on."}
+    elif issue is None:
+        yield {"issue": {"title": "An autopilot's job", "description": first["launch"]["prompt"]}}
+    else:
+        yield {"issue": {"title": issue["title"], "description": issue["description"], "start": not asked}}
+        if asked:
+            yield {"comment": f"@{first['agent']} {asked}"}
+
+
+def _replay(attempt: Json, task_id: str) -> tuple[list[Json], Json | None]:
+    """Its steps, and the event that ended it, if it did not end by itself."""
+    steps, reason = list(_steps(attempt)), attempt["failure_reason"]
+    if reason in (None, Reason.AGENT_BLOCKED):
+        if reason and not any(step.get("arguments", {}).get("status") == "blocked" for step in steps):
+            steps.insert(0, {"status": "blocked"})
+        answer = {"say": attempt["output"] or "The run ended in silence."}
+        return steps if steps[-1:] == [answer] else [*steps, answer], None
+    limits = attempt["launch"]["settings"]["runtime"]
+    if reason == Reason.IDLE_WATCHDOG and attempt["messages"] and attempt["messages"][-1]["type"] == "tool_use":
+        limit = Duration.parse(limits["tool_watchdog"])
+        last = {"run": steps[-1].get("run", "true"), "takes": show_duration(2 * limit), "output": ""}
+        return [*steps[:-1], last], {"advance": limits["tool_watchdog"]}
+    if reason in CLOCKS and Duration.parse(limits[CLOCKS[reason]]):
+        return [*steps, {"hang": True}], {"advance": limits[CLOCKS[reason]]}
+    if reason == Reason.RUNTIME_RECOVERY:
+        return [*steps, {"hang": True}], {"crash": True}
+    if reason == Reason.CANCELLED:
+        return [*steps, {"hang": True}], {"cancel": task_id}
+    return [*steps, {"fail": reason}], None
+
+
+def _steps(attempt: Json) -> Iterator[Json]:
+    results = {m["call_id"]: m["output"] for m in attempt["messages"] if m["type"] == "tool_result"}
+    for message in attempt["messages"]:
+        if message["type"] in ("text", "thinking") and message["content"]:
+            yield {"say" if message["type"] == "text" else "think": message["content"]}
+        elif message["type"] == "tool_use" and message["tool"] not in OUR_OWN_CALLS:
+            arguments = message["input"] if isinstance(message["input"], dict) else {"input": message["input"]}
+            output = clip(results.get(message["call_id"]) or "", LONGEST_OUTPUT)
+            yield _callback(message["tool"], arguments, attempt) or _call(message["tool"], arguments, output)
+
+
+def _call(tool: str, arguments: Json, output: str) -> Json:
+    if tool.lower() in SHELLS and isinstance(arguments.get("command"), str):
+        return {"run": arguments["command"], "output": output}
+    return {"tool": tool, "arguments": arguments, "output": output}
+
+
+def _callback(tool: str, arguments: Json, attempt: Json) -> Json | None:
+    """One that changed the run's own issue is made again, since it reaches only the replay's."""
+    for name, key in (("add_comment", "content"), ("set_status", "status")):
+        if bare_name(tool) == f"{CALLBACK_SERVER}_{name}" and arguments.get("issue") in (None, attempt["issue_id"]):
+            return {"mcp": f"{CALLBACK_SERVER}/{name}", "arguments": {key: arguments.get(key)}}
+    return None
+
+
+def _expected(attempt: Json) -> Json:
+    return {
+        "agent": attempt["agent"],
+        "status": attempt["status"],
+        "reason": attempt["failure_reason"],
+        "answer": None if attempt["failure_reason"] else (attempt["output"] or "").strip()[:200] or None,
+    }
+
+
+def _pair(key: str, value: object) -> str:
+    return f"{tomlkit.key(key).as_string()} = {_value(value)}"
+
+
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pair(key, inner) for key, inner in value.items() if inner is not None)} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(_value(inner) for inner in value if inner is not None)}]"
+    # JSON's strings and numbers are TOML's too. These escapes keep the text from driving a terminal.
+    return UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))

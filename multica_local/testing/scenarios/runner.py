@@ -1,0 +1,98 @@
+"""Plays one scenario file."""
+
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from multica_local.config.home import Home
+from multica_local.model.errors import Problem
+from multica_local.model.script import Step, runs_of
+from multica_local.testing.scenarios.schema import Event, Scenario, config_near, load
+from multica_local.testing.trials.expectations import Finding, Verdict
+from multica_local.testing.trials.trial import Trial, start_trial
+
+
+class Options(Struct, frozen=True):
+    home: Home
+    config: Path | None = None
+    real_tools: bool = False
+    run_recorded: bool = False
+
+
+class Result(Struct):
+    file: str
+    name: str
+    config: str | None  # None if the scenario could not be read
+    status: Verdict
+    seconds: float
+    checks_passed: int
+    failures: list[Finding]
+    not_checked: list[Finding]
+    timeline: list[str]
+
+
+def play(path: Path, options: Options) -> Result:
+    began, name, place = time.perf_counter(), path.name.partition(".")[0], "scenario"
+    findings: list[Finding] = []
+    timeline: list[str] = []
+    config = None
+    try:
+        scenario = load(path)
+        name, place = scenario.name or name, "set-up"
+        config = options.config or config_near(path) or options.home.config
+        scenario = _made_live(scenario) if options.run_recorded else scenario
+        with start_trial(config, scenario, options.real_tools, options.home) as trial:
+            try:
+                for number, event in enumerate(scenario.events):
+                    place = f"events[{number}]"
+                    _happen(trial, event)
+                    if event.expect:
+                        trial.check(event.expect, f"{place}.expect")
+                place = "expect"
+                trial.check(scenario.expect, place)
+                trial.check_scripts()
+            finally:
+                findings, timeline = [*trial.faults, *trial.findings], trial.timeline()
+    except (Problem, OSError) as problem:
+        findings.append(Finding("failed", place, str(problem)))
+    passed, failed, unchecked = ([f for f in findings if f.verdict == v] for v in ("passed", "failed", "not_checked"))
+    status: Verdict = "failed" if failed else "passed" if passed else "not_checked"
+    seconds, used = time.perf_counter() - began, str(config) if config else None
+    return Result(str(path), name, used, status, seconds, len(passed), failed, unchecked, timeline)
+
+
+def _happen(trial: Trial, event: Event) -> None:
+    if event.issue:
+        trial.issue(**msgspec.to_builtins(event.issue))
+    elif event.comment is not None:
+        trial.comment(event.comment, event.on)
+    elif event.chat is not None:
+        trial.chat(event.chat, event.agent)
+    elif event.save is not None:
+        trial.save(event.save)
+    elif event.webhook is not None:
+        trial.webhook(event.webhook, event.payload, event.headers)
+    elif event.trigger is not None:
+        trial.trigger(event.trigger)
+    elif event.cancel is not None:
+        trial.cancel(event.cancel)
+    elif event.advance is not None:
+        trial.advance(event.advance)
+    else:
+        trial.crash()
+        if event.down_for:
+            trial.advance(event.down_for)
+        trial.restart()
+
+
+def _made_live(scenario: Scenario) -> Scenario:
+    """A recorded command is run. Any other recorded call is still only shown: it may name a real place."""
+
+    def live(step: Step) -> Step:
+        return step if step.run is None else replace(step, output=None)
+
+    scripts = {name: tuple(tuple(map(live, steps)) for steps in runs_of(s)) for name, s in scenario.scripts.items()}
+    return replace(scenario, scripts=scripts)

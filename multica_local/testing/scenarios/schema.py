@@ -1,0 +1,99 @@
+"""What a scenario file may hold, and where scenarios and their configuration are found."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import field
+from msgspec.structs import replace
+
+from multica_local.config import schema as config_schema
+from multica_local.config.load import parse_toml, read_text
+from multica_local.model.durations import Duration
+from multica_local.model.enums import IssueStatus, Mode, Priority
+from multica_local.model.errors import Invalid
+from multica_local.model.validation import Schema, convert
+from multica_local.testing.trials.expectations import Expect
+from multica_local.testing.trials.harness import Setup
+
+SUFFIX = ".scenario.toml"
+ACTIONS = ("issue", "comment", "chat", "save", "webhook", "trigger", "cancel", "advance", "crash")
+GOES_WITH = {"on": "comment", "agent": "chat", "payload": "webhook", "headers": "webhook", "down_for": "crash"}
+
+
+class NewIssue(Schema, frozen=True, omit_defaults=True):
+    title: str
+    description: str | None = None
+    assignee: str | None = None
+    project: str | None = None
+    priority: Priority | None = None
+    status: IssueStatus | None = None
+    mode: Mode | None = None
+    parent: str | None = None
+    after: str | tuple[str, ...] | None = None
+    start: bool = True
+
+
+class Event(Schema, frozen=True, omit_defaults=True):
+    issue: NewIssue | None = None
+    comment: str | None = None
+    on: str | None = None
+    chat: str | None = None
+    agent: str | None = None
+    save: dict[str, str] | None = None
+    webhook: str | None = None
+    payload: Any = None
+    headers: dict[str, str] | None = None
+    trigger: str | None = None
+    cancel: str | None = None
+    advance: Duration | None = None
+    crash: bool | None = None
+    down_for: Duration | None = None
+    expect: Expect | None = None  # once the event has had its effect
+
+    def __post_init__(self) -> None:
+        if sum(getattr(self, action) is not None for action in ACTIONS) != 1 or self.crash is False:
+            raise ValueError(f"an event is exactly one of: {', '.join(ACTIONS)}. Start each with [[events]].")
+        for key, action in GOES_WITH.items():
+            if getattr(self, key) is not None and getattr(self, action) is None:
+                raise ValueError(f"`{key}` goes with `{action}`.")
+
+
+class Scenario(Setup, frozen=True, omit_defaults=True):
+    name: str | None = None
+    events: tuple[Event, ...] = ()
+    expect: Expect = field(default_factory=Expect)
+
+
+def load(path: Path) -> Scenario:
+    scenario = convert(parse_toml(read_text(path)), Scenario)
+    if not scenario.events:
+        raise Invalid("nothing happens in it. Add an [[events]] table.")
+    if all(expect in (None, Expect()) for expect in (scenario.expect, *(event.expect for event in scenario.events))):
+        raise Invalid("it expects nothing. Add an [expect] table.")
+    return replace(scenario, files_from=scenario.files_from and str(path.parent / scenario.files_from))
+
+
+def json_schema() -> dict[str, Any]:
+    """Durations and reasons are written as they are in the configuration."""
+    shared = config_schema.json_schema()
+    schema = msgspec.json.schema(Scenario, schema_hook=config_schema.duration_schema)
+    schema["$defs"]["Reason"] = shared["$defs"]["Reason"]
+    return {"$schema": shared["$schema"], **schema}
+
+
+def find(paths: Iterable[Path]) -> list[Path]:
+    found: list[Path] = []
+    for path in paths:
+        if not path.exists():
+            raise Invalid(f"{path} does not exist. Name a scenario file, or a folder of them.")
+        if not (more := sorted(path.rglob(f"*{SUFFIX}")) if path.is_dir() else [path]):
+            raise Invalid(f"There is no scenario in {path}. Their names end in {SUFFIX}.")
+        found += more
+    return list(dict.fromkeys(found))
+
+
+def config_near(path: Path) -> Path | None:
+    folders = (folder := path.parent.resolve(), *folder.parents)
+    return next((found for above in folders if (found := above / "multica.toml").is_file()), None)

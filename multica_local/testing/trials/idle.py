@@ -1,0 +1,122 @@
+"""Tells when the engine has nothing left to do, and moves the clock from one deadline to the next."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Iterator
+from inspect import iscoroutine
+
+import anyio.to_thread
+
+from multica_local.app import Engine
+from multica_local.config.autopilots import USUAL_DEBOUNCE
+from multica_local.model.enums import FiringStatus, Trigger
+from multica_local.model.errors import Problem
+from multica_local.model.ids import TASK
+from multica_local.process import helper_marks
+from multica_local.store import autopilots, queue, watched_files
+from multica_local.testing.clock import MovedClock
+from multica_local.testing.servers import PATIENCE, TURNS_TO_TAKE_EFFECT
+from multica_local.testing.trials.script_driver import ROUNDING, Director
+from multica_local.triggers.watch import scanning, watches
+
+LOOK_EVERY = 0.001
+TOOL_LAG = 0.4  # a real tool prints what it was sent, and saves its session, a moment later
+OVERSHOOT = 0.001
+MOST_RUNS = 100
+
+
+class Settler:
+    """Its methods run on the engine's event loop."""
+
+    def __init__(self, engine: Engine, clock: MovedClock, director: Director, real: frozenset[str]) -> None:
+        self._engine, self._ctx, self._clock, self._director, self._real = engine, engine.ctx, clock, director, real
+        self._last_commit = time.monotonic()
+        self._runs_at_rest = len(director.parts)
+        self._waited_for: set[tuple[str, int]] = set()
+        engine.ctx.listeners.append(self._on_commit)
+
+    async def settle(self) -> None:
+        """The engine's own short waits pass too: a watch's debounce, and the delay before a retry."""
+        self._last_commit = time.monotonic()
+        while True:
+            if len(self._director.parts) - self._runs_at_rest > MOST_RUNS:
+                raise Problem(f"The agents have started each other {MOST_RUNS} times, and do not come to rest.")
+            if time.monotonic() - self._last_commit > PATIENCE:
+                raise Problem(f"Nothing has happened for {PATIENCE} s. For a slow command, use a step's `takes`.")
+            if not await self._stays_quiet():
+                await asyncio.sleep(LOOK_EVERY)
+            elif debounce := max(self._restless_watches(), default=0):
+                await self._pass_debounce(debounce)
+            elif self._awaits_retry():
+                self._skip(self._to_next_deadline())
+            else:
+                self._runs_at_rest = len(self._director.parts)
+                return
+
+    async def advance(self, seconds: float) -> None:
+        until = self._clock.skipped + seconds
+        while (rest := until - self._clock.skipped) > ROUNDING:
+            self._skip(min(rest, self._to_next_deadline()))
+            await self.settle()
+
+    def _on_commit(self, changes: object) -> None:
+        self._last_commit = time.monotonic()
+
+    def _skip(self, seconds: float) -> None:
+        self._clock.advance(seconds)
+        self._director.wake()
+
+    def _to_next_deadline(self) -> float:
+        now = self._clock.monotonic()
+        alarms = (max(alarm.deadline - now, 0) + OVERSHOOT for alarm in self._clock.alarms)
+        return min((*alarms, *filter(None, map(self._director.rest_of_pause, self._director.parts.values()))))
+
+    async def _stays_quiet(self) -> bool:
+        since = self._last_commit
+        for _ in range(TURNS_TO_TAKE_EFFECT):
+            if self._is_busy() or self._last_commit != since:
+                return False
+            await asyncio.sleep(0)
+        parts = (self._director.parts[TASK.show(task_id)] for task_id in self._engine.dispatcher.runs)
+        if fresh := {(part.task_id, part.played) for part in parts if part.agent in self._real} - self._waited_for:
+            await asyncio.sleep(TOOL_LAG)
+            self._waited_for |= fresh
+        return not fresh and not helper_marks.marks(self._ctx.db.path)
+
+    def _is_busy(self) -> bool:
+        director, runs = self._director, self._engine.dispatcher.runs
+        if any(run.over or not director.rest_of_pause(director.parts[TASK.show(key)]) for key, run in runs.items()):
+            return True
+        return anyio.to_thread.current_default_thread_limiter().borrowed_tokens > 0
+
+    def _awaits_retry(self) -> bool:
+        soon = queue.due(self._ctx.db, self._clock.now() + self._ctx.limits.retry_delay)
+        return any(task.trigger is Trigger.AUTO_RETRY for task in soon)
+
+    def _restless_watches(self) -> Iterator[float]:
+        """The longest wait of each watch whose record differs from its files."""
+        ctx = self._ctx
+        for name, autopilot in ctx.config.autopilots.items():
+            if (globs := autopilot.globs()) and not autopilots.first(ctx.db, name, FiringStatus.RUNNING):
+                root = os.path.realpath(ctx.config.projects[autopilot.project or ""].path)
+                tree = scanning.scan(root, globs, str(ctx.home.root))
+                known = {path: seen.stamp for path, seen in watched_files.files(ctx.db, name).items()}
+                if not tree.stamps.items() <= known.items() or (known != tree.stamps and not tree.problem):
+                    yield (autopilot.debounce or USUAL_DEBOUNCE) + watches.LONGEST_HOLD
+
+    async def _pass_debounce(self, longest: float) -> None:
+        soon = self._clock.monotonic() + longest
+        if any(alarm.deadline <= soon and _is_inside(watches.Watch.keep, alarm.owner) for alarm in self._clock.alarms):
+            self._skip(self._to_next_deadline())
+        else:  # the system has yet to tell it of the change
+            await asyncio.sleep(10 * LOOK_EVERY)
+
+
+def _is_inside(function: Callable[..., object], task: asyncio.Task[object] | None) -> bool:
+    awaited: object = task and task.get_coro()
+    while iscoroutine(awaited):
+        if awaited.cr_code is function.__code__:
+            return True
+        awaited = awaited.cr_await
+    return False

@@ -1,0 +1,8 @@
+from tests.conformance.profile import FAKES, Rig
+
+RIG = Rig(
+    fake=lambda url, _: {"executable": str(FAKES / "agy.py"), "env": {"SCRIPTED_MODEL_URL": url}},
+    tells_exit_codes=False,
+    settings={"model": "a-model", "thinking": "low"},
+    sent_settings=lambda body: (body["model"], body["reasoning_effort"]) == ("a-model", "low"),
+)

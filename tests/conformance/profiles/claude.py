@@ -1,0 +1,9 @@
+from multica_local.testing.model_server.faults import CAUSABLE
+from tests.conformance.profile import Rig
+
+RIG = Rig(
+    real="claude",
+    faults=CAUSABLE,
+    settings={"model": "claude-opus-4-6", "thinking": "low"},
+    sent_settings=lambda body: (body["model"], body["output_config"]["effort"]) == ("claude-opus-4-6", "low"),
+)

@@ -1,0 +1,9 @@
+from multica_local.testing.model_server.faults import CAUSABLE
+from tests.conformance.profile import Rig
+
+RIG = Rig(
+    real="codex",
+    faults=CAUSABLE,
+    settings={"model": "gpt-5.6-sol", "thinking": "high"},
+    sent_settings=lambda body: (body["model"], body["reasoning"]["effort"]) == ("gpt-5.6-sol", "high"),
+)

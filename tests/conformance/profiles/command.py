@@ -1,0 +1,10 @@
+import sys
+
+from tests.conformance.profile import FAKES, Rig
+
+RIG = Rig(
+    fake=lambda url, _: {"command": [sys.executable, str(FAKES / "plain_agent.py"), url]},
+    faults=(),  # whatever a program says as it fails, that is a process failure
+    resumes=False,
+    shows_calls=False,
+)

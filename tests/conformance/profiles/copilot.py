@@ -1,0 +1,10 @@
+from multica_local.testing.model_server.faults import CAUSABLE
+from tests.conformance.profile import Rig
+
+RIG = Rig(
+    real="copilot",
+    faults=CAUSABLE,
+    settings={"model": "other-model", "thinking": "high"},
+    sent_settings=lambda body: (body["model"], body["reasoning_effort"]) == ("other-model", "high"),
+    mcp_tool="{server}-{tool}",
+)

@@ -1,0 +1,8 @@
+from tests.conformance.profile import FAKES, Rig
+
+RIG = Rig(
+    fake=lambda url, _: {"executable": str(FAKES / "cursor_agent.py"), "env": {"SCRIPTED_MODEL_URL": url}},
+    tells_exit_codes=False,
+    settings={"model": "a-model"},
+    sent_settings=lambda body: body["model"] == "a-model",
+)

@@ -1,0 +1,11 @@
+from multica_local.testing.model_server.faults import CAUSABLE
+from tests.conformance.profile import Rig
+
+RIG = Rig(
+    real="gemini",
+    faults=CAUSABLE,
+    tells_exit_codes=False,
+    settings={"model": "gemini-3.5-flash-lite", "thinking": "low"},
+    sent_settings=lambda body: body["generationConfig"]["thinkingConfig"]["thinkingLevel"] == "LOW",
+    mcp_tool="mcp_{server}_{tool}",
+)

@@ -1,0 +1,9 @@
+from tests.conformance.profile import FAKES, Rig
+
+RIG = Rig(
+    fake=lambda url, _: {"executable": str(FAKES / "kiro_cli.py"), "env": {"SCRIPTED_MODEL_URL": url}},
+    resumes_after_kill=False,
+    tells_exit_codes=False,
+    settings={"model": "a-model", "thinking": "high"},
+    sent_settings=lambda body: (body["model"], body["reasoning_effort"]) == ("a-model", "high"),
+)

@@ -1,0 +1,11 @@
+from multica_local.testing.model_server.faults import CAUSABLE
+from tests.conformance.profile import Rig
+
+RIG = Rig(
+    real="openclaw",
+    shows_calls=False,
+    faults=CAUSABLE,
+    settings={"model": "scripted/other-model", "thinking": "high"},
+    sent_settings=lambda body: (body["model"], body["reasoning_effort"]) == ("other-model", "high"),
+    mcp_tool="{server}__{tool}",
+)

@@ -1,0 +1,3 @@
+from tests.conformance.profile import Rig
+
+RIG = Rig(fake=lambda url, folder: {}, asks_model=False)

@@ -1,9 +1,0 @@
-from multica_local.testing.model_server.faults import CAUSABLE
-from tests.conformance.rig import Rig
-
-RIG = Rig(
-    real="claude",
-    faults=CAUSABLE,
-    settings={"model": "claude-opus-4-6", "thinking": "low"},
-    sent_settings=lambda body: (body["model"], body["output_config"]["effort"]) == ("claude-opus-4-6", "low"),
-)

@@ -1,9 +1,0 @@
-from multica_local.testing.model_server.faults import CAUSABLE
-from tests.conformance.rig import Rig
-
-RIG = Rig(
-    real="pi",
-    faults=CAUSABLE,
-    settings={"model": "scripted/other-model", "thinking": "high"},
-    sent_settings=lambda body: (body["model"], body["reasoning_effort"]) == ("other-model", "high"),
-)
