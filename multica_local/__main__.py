@@ -15,26 +15,26 @@ def _fill_closed_streams() -> None:
 def main() -> None:
     _fill_closed_streams()
     if getattr(sys, "frozen", False):
-        from multica_local.config.executable import settle_in
+        from multica_local.config.executable import init_frozen_process
 
-        settle_in()
+        init_frozen_process()
     # The scripted tool is this same program, so that one binary can hold both. It skips the CLI's imports.
     if sys.argv[1:2] == ["_play"]:
         from multica_local.providers.scripted_process import play
 
         play(*sys.argv[2:])
     elif sys.argv[1:2] == ["_sweep"]:
-        from multica_local.testing.exit_cleanup import sweep
+        from multica_local.testing.exit_cleanup import clean_up
 
-        sweep(*sys.argv[2:])
+        clean_up(*sys.argv[2:])
     elif sys.argv[1:2] == ["_sweep_errand"]:
         from multica_local.process.helpers import sweep_errand
 
         sweep_errand(*sys.argv[2:])
     else:
-        from multica_local.cli.gc_pause import loading
+        from multica_local.cli.gc_pause import gc_paused
 
-        with loading():
+        with gc_paused():
             from multica_local.cli.main import cli
         cli(prog_name="multica-local")
 

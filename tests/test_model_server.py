@@ -15,7 +15,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.runtime.run.prompt import PromptInput, write_prompt
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.tool_configs import point_at
+from multica_local.testing.tool_configs import tool_config_for
 
 BODY = {"model": "any", "tools": [{"name": "Bash"}], "messages": [{"role": "user", "content": "Hello"}]}
 
@@ -73,7 +73,7 @@ def test_what_cannot_be_played_is_refused_up_front():
     with pytest.raises(Invalid, match="cannot cause queued_expired"):
         ModelServer([[Step(say="Hi.")], [Step(fail=Reason.QUEUED_EXPIRED)]])
     with pytest.raises(Invalid, match="cannot serve the command provider"):
-        point_at("http://127.0.0.1:1", "command", Path())
+        tool_config_for("http://127.0.0.1:1", "command", Path())
 
 
 def prompt(title="Tidy up"):

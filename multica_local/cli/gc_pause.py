@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def loading() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Modules live for ever. To search them for garbage, as they load and at exit, is a seventh of a short command."""
     gc.disable()
     try:

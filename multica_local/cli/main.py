@@ -46,14 +46,14 @@ class Root(Group):
             click.echo(json.dumps({"error": error.format_message(), "code": "usage"}), err=True)
             ctx.exit(error.exit_code)
         except (Problem, OSError) as error:
-            problem = error if isinstance(error, Problem) else _explained(error)
+            problem = error if isinstance(error, Problem) else _as_problem(error)
             field = {"field": problem.field} if problem.field else {}
             as_json = json.dumps({"error": str(problem), "code": problem.code, **field})
             click.echo(as_json if wants_json() else f"Error: {plain(str(problem))}", err=True)
             ctx.exit(NO_SERVER if isinstance(problem, NoServer) else FAILURE)
 
 
-def _explained(error: OSError) -> Problem:
+def _as_problem(error: OSError) -> Problem:
     from multica_local.config.atomic_files import advice_for
 
     cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error

@@ -35,7 +35,7 @@ class OneOf(click.ParamType[str]):
         return [CompletionItem(word.value) for word in self._words if word.startswith(incomplete)]
 
 
-class Known(click.ParamType[str]):
+class ServerName(click.ParamType[str]):
     """A name that the server knows, and checks."""
 
     def __init__(self, name: str, choices: Callable[[Client], dict[str, str]]) -> None:
@@ -68,17 +68,17 @@ class When(click.ParamType[str]):
             self.fail(str(error))
 
 
-def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def combine_options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
 
 
-ISSUE = Known("issue", lambda client: {issue["id"]: issue["title"] for issue in client.get("issues")["issues"]})
-TASK = Known("task", lambda client: {task["id"]: task["status"] for task in client.get("tasks")["tasks"]})
-AGENT = Known("agent", lambda client: {agent["name"]: agent["provider"] for agent in client.get("agents")})
-PROJECT = Known("project", lambda client: {row["name"]: row["path"] for row in client.get("projects")})
-SQUAD = Known("squad", lambda client: {row["name"]: row["leader"] for row in client.get("squads")})
-ASSIGNEE = Known("agent", lambda client: AGENT.choices(client) | SQUAD.choices(client))
-AUTOPILOT = Known("autopilot", lambda client: {row["name"]: row["assignee"] for row in client.get("autopilots")})
+ISSUE = ServerName("issue", lambda client: {issue["id"]: issue["title"] for issue in client.get("issues")["issues"]})
+TASK = ServerName("task", lambda client: {task["id"]: task["status"] for task in client.get("tasks")["tasks"]})
+AGENT = ServerName("agent", lambda client: {agent["name"]: agent["provider"] for agent in client.get("agents")})
+PROJECT = ServerName("project", lambda client: {row["name"]: row["path"] for row in client.get("projects")})
+SQUAD = ServerName("squad", lambda client: {row["name"]: row["leader"] for row in client.get("squads")})
+ASSIGNEE = ServerName("agent", lambda client: AGENT.choices(client) | SQUAD.choices(client))
+AUTOPILOT = ServerName("autopilot", lambda client: {row["name"]: row["assignee"] for row in client.get("autopilots")})
 PATH = click.Path(readable=False)
 TEXT_FILE = click.File("rb")
 issue_argument = click.argument("issue", type=ISSUE)
@@ -88,18 +88,18 @@ mode_option = click.option(
 )
 project_option = click.option("--project", type=PROJECT, help="A project of multica.toml, in place of --dir.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-paged = together(
+paged = combine_options(
     click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="How many."),
     click.option("--offset", type=click.IntRange(0), default=0, help="How many to skip."),
 )
-diff_options = together(
+diff_options = combine_options(
     click.option("--path", help="Only this file, named from the top of the repository."),
     click.option("--stat", is_flag=True, help="Only list the files."),
 )
 
 
 def text_options(name: str, about: str) -> Callable[[F], F]:
-    return together(
+    return combine_options(
         click.option(f"--{name}", "text", help=about),
         click.option(f"--{name}-file", "file", type=TEXT_FILE, help="Read it from a file."),
         click.option(f"--{name}-stdin", "stdin", is_flag=True, help="Read it from standard input."),

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from multica_local.config.bootloader import LAUNCHER_VARIABLE, before_bootloader
 
-ECHO = 0.2  # seconds, in which a second SIGINT is the same key press
+SIGINT_REPEAT_SECONDS = 0.2  # seconds, in which a second SIGINT is the same key press
 
 _launched_from: str | None = None
 
@@ -26,7 +26,7 @@ def installed_command() -> list[str]:
     return [_launched_from] if _launched_from else own_command()
 
 
-def settle_in() -> None:
+def init_frozen_process() -> None:
     global _launched_from
     environ = before_bootloader(os.environ)
     launcher = environ.pop(LAUNCHER_VARIABLE, None)
@@ -36,17 +36,17 @@ def settle_in() -> None:
     fcntl.flock(os.open(os.path.dirname(sys.executable), os.O_RDONLY), fcntl.LOCK_SH)
     if launcher:
         pid, _, _launched_from = launcher.partition(" ")
-        _ignore_echoes()
+        _ignore_repeated_sigint()
         _thread.start_new_thread(_die_with, (int(pid),))
 
 
-def _ignore_echoes() -> None:
+def _ignore_repeated_sigint() -> None:
     """Ctrl-C reaches us twice: from the terminal, and passed on by the launcher."""
-    last = -ECHO
+    last = -SIGINT_REPEAT_SECONDS
 
     def interrupt(*_: object) -> None:
         nonlocal last
-        if time.monotonic() - last > ECHO:
+        if time.monotonic() - last > SIGINT_REPEAT_SECONDS:
             last = time.monotonic()
             raise KeyboardInterrupt
 

@@ -97,21 +97,21 @@ def _resolve_names(config: Config) -> None:
     for name, squad in config.squads.items():
         config.squads[name] = replace(
             squad,
-            leader=found_as(f"squads.{name}.leader", config.agent_name, squad.leader),
+            leader=resolve_name(f"squads.{name}.leader", config.agent_name, squad.leader),
             members={
-                found_as(f"squads.{name}.members", config.agent_name, m): role for m, role in squad.members.items()
+                resolve_name(f"squads.{name}.members", config.agent_name, m): role for m, role in squad.members.items()
             },
         )
     for name, autopilot in config.autopilots.items():
         config.autopilots[name] = replace(
             autopilot,
-            assignee=found_as(f"autopilots.{name}.assignee", config.assignee_name, autopilot.assignee),
+            assignee=resolve_name(f"autopilots.{name}.assignee", config.assignee_name, autopilot.assignee),
             project=autopilot.project
-            and found_as(f"autopilots.{name}.project", config.project_name, autopilot.project),
+            and resolve_name(f"autopilots.{name}.project", config.project_name, autopilot.project),
         )
 
 
-def found_as(place: str, find: Callable[[str], str], typed: str) -> str:
+def resolve_name(place: str, find: Callable[[str], str], typed: str) -> str:
     with about_field(place, by_name=True):
         return find(typed)
 

@@ -14,7 +14,7 @@ from multica_local.config.schema import Agent, McpServer
 from multica_local.model.enums import MessageType, Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Message, Outcome, Placeholders, RunFailed, Usage
-from multica_local.providers.output.text_buffer import Fragments
+from multica_local.providers.output.text_buffer import TextBuffer
 
 TOKEN_VARIABLE = "MULTICA_TOKEN"
 ERROR_TAIL = 8000
@@ -95,7 +95,7 @@ class Reader(ABC):
         self.concluded = False  # the tool has given its result, and only has to exit
         self.refused = False  # the tool did not resume the session that it was asked to
         self.error_tail = ""
-        self.streams: list[Fragments] = []
+        self.streams: list[TextBuffer] = []
         # For a tool that holds a dialogue. Any other has its stdin closed after the launch's text.
         self.in_dialogue = False
         self.outgoing: list[str] = []
@@ -124,7 +124,7 @@ class Reader(ABC):
 
     def wrap_up(self) -> None:
         """Called once its processes are gone, however it ended. The time to read what it left in files."""
-        self.show_held()
+        self.flush_text()
 
     @abstractmethod
     def judge(self, code: int) -> Outcome:
@@ -136,12 +136,12 @@ class Reader(ABC):
     def think(self, text: str) -> None:
         self._add(Message(MessageType.THINKING, text))
 
-    def fragments(self, show: Callable[[str], None]) -> Fragments:
+    def text_buffer(self, show: Callable[[str], None]) -> TextBuffer:
         """For text that comes in pieces. What it holds is shown when the tool pauses."""
-        self.streams.append(Fragments(show))
+        self.streams.append(TextBuffer(show))
         return self.streams[-1]
 
-    def show_held(self) -> None:
+    def flush_text(self) -> None:
         for stream in self.streams:
             stream.release()
 
@@ -215,9 +215,9 @@ class Provider(ABC):
     def program_of(self, agent: Agent) -> str:
         return agent.command[0] if agent.command else agent.executable or self.program or ""
 
-    async def check(self, job: LaunchRequest) -> None:
+    async def check(self, request: LaunchRequest) -> None:
         """Raises `RunFailed` if the tool could not run here with the agent's permissions."""
-        if fault := self.missing_sandbox(job.name, job.agent):
+        if fault := self.missing_sandbox(request.name, request.agent):
             raise RunFailed(Reason.MISSING_CONFIG, fault)
 
     def missing_sandbox(self, name: str, agent: Agent) -> str | None:
@@ -229,11 +229,11 @@ class Provider(ABC):
         )
 
     @abstractmethod
-    async def launch(self, job: LaunchRequest) -> Launch: ...
+    async def launch(self, request: LaunchRequest) -> Launch: ...
 
     def reopen(self, session: ReopenRequest) -> Launch:
         """With the person's own settings for the tool, since they are there to be asked."""
         return Launch(argv=[session.program, *(self.reopens_with or ()), session.session_id], stdin="")
 
-    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
-        return self.reader(job.resume)
+    def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
+        return self.reader(request.resume)

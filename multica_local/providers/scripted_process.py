@@ -11,26 +11,26 @@ TYPE_CHECKING = False  # `typing` would add a tenth to each start
 if TYPE_CHECKING:
     from typing import Any
 
-DIRECTOR_VARIABLE = "SCRIPTED_DIRECTOR_PORT"
-GROUNDS_VARIABLE = "SCRIPTED_GROUNDS"  # the folder of a test or a demo, outside which no script may act
-OFF_THE_GROUNDS = "Not done: in a test or a demo, scripts work only in its temporary folders."
-Cues = Iterable["dict[str, Any]"]
+DRIVER_PORT_VARIABLE = "SCRIPTED_DIRECTOR_PORT"
+TEMP_ROOT_VARIABLE = "SCRIPTED_GROUNDS"  # the folder of a test or a demo, outside which no script may act
+OUTSIDE_TEMP_ROOT = "Not done: in a test or a demo, scripts work only in its temporary folders."
+Actions = Iterable["dict[str, Any]"]
 Pause = Callable[[float], object]
 
 
 def play(script_path: str, session_id: str = "") -> None:
     prompt = sys.stdin.buffer.read().decode(errors="replace")
     _emit(session=session_id or f"scripted-{os.urandom(8).hex()}")
-    cues, pause = _directed(prompt) if DIRECTOR_VARIABLE in os.environ else (_read(script_path), _sleep)
-    for number, cue in enumerate(cues):
-        match cue:
+    actions, pause = _from_driver(prompt) if DRIVER_PORT_VARIABLE in os.environ else (_read(script_path), _sleep)
+    for number, action in enumerate(actions):
+        match action:
             case {"tool": tool, "input": arguments}:
                 _emit(call=str(number), tool=tool, input=arguments)
-                if cue.get("takes"):
-                    pause(cue["takes"])
-                if cue.get("denied"):
+                if action.get("takes"):
+                    pause(action["takes"])
+                if action.get("denied"):
                     _emit(denied=tool, input=arguments)
-                output, failed = _make(cue)
+                output, failed = _perform_call(action)
                 _emit(call=str(number), output=output, failed=failed)
             case {"wait": seconds}:
                 pause(seconds)
@@ -40,10 +40,10 @@ def play(script_path: str, session_id: str = "") -> None:
                 _emit(fail=reason)
                 sys.exit(1)
             case _:
-                _emit(**cue)
+                _emit(**action)
 
 
-def _read(script_path: str) -> Cues:
+def _read(script_path: str) -> Actions:
     with open(script_path, "rb") as file:
         return list(json.load(file))
 
@@ -52,12 +52,12 @@ def _sleep(seconds: float) -> None:
     signal.pause() if seconds == float("inf") else time.sleep(seconds)
 
 
-def _directed(prompt: str) -> tuple[Cues, Pause]:
+def _from_driver(prompt: str) -> tuple[Actions, Pause]:
     """In a test, the director hands out each step, and times each pause on the moved clock."""
     import socket
 
     connection = socket.socket()
-    connection.connect(("127.0.0.1", int(os.environ[DIRECTOR_VARIABLE])))
+    connection.connect(("127.0.0.1", int(os.environ[DRIVER_PORT_VARIABLE])))
     channel = connection.makefile("rw")
     channel.write(json.dumps([os.environ["MULTICA_TASK_ID"], prompt]) + "\n")
 
@@ -72,15 +72,15 @@ def _emit(**event: object) -> None:
     print(json.dumps(event), flush=True)
 
 
-def _make(call: "dict[str, Any]") -> tuple[str, bool]:
+def _perform_call(call: "dict[str, Any]") -> tuple[str, bool]:
     """Its output, and whether it failed."""
     match call:
         case {"output": output}:
             return str(output), bool(call.get("denied"))
         case {"callback": tool}:
             return _call_back(tool, call["input"])
-        case _ if not os.getcwd().startswith(os.environ.get(GROUNDS_VARIABLE, "") + "/"):
-            return OFF_THE_GROUNDS, True
+        case _ if not os.getcwd().startswith(os.environ.get(TEMP_ROOT_VARIABLE, "") + "/"):
+            return OUTSIDE_TEMP_ROOT, True
         case {"input": {"command": command}}:
             return _run_in_copy(command) if call.get("in_copy") else _run(command)
     return _write(**call["input"])

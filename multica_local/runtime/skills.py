@@ -28,7 +28,7 @@ async def with_skills(given: PromptInput, server_env: ServerEnv, run_env: RunEnv
         return given
     fetcher = _fetcher(run_env.processes, run_env.scratch, server_env.environ)
     try:
-        skills = await Library(server_env.home.skills, clock).ready(given.agent.skills, fetcher)
+        skills = await Library(server_env.home.skills, clock).prepare(given.agent.skills, fetcher)
     except Problem as problem:
         raise RunFailed(Reason.SKILL_BUNDLE_UNAVAILABLE, str(problem)) from None
     agent = given.agent

@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from multica_local.config.atomic_files import replace_file
 from multica_local.config.skill_sources import Source
-from multica_local.skills.discovery import Found
+from multica_local.skills.discovery import FoundSkill
 from multica_local.skills.document import FILE_NAME
 from multica_local.skills.fetch import Fetched
 
@@ -27,7 +27,7 @@ RECORD = "record.json"
 KEEP_REPLACED = 24 * 3600  # for the runs that started with it
 
 
-class Record(Struct, frozen=True):
+class Manifest(Struct, frozen=True):
     source: Source
     added_from: str | None  # an added skill's name in its source
     descriptions: dict[str, str]  # by name
@@ -40,9 +40,9 @@ class Record(Struct, frozen=True):
     fetched_at: float
 
 
-class Shelf(NamedTuple):
+class CacheEntry(NamedTuple):
     path: Path
-    record: Record
+    record: Manifest
 
     def folder(self, name: str) -> Path:
         return self.path / self.record.version / name
@@ -56,28 +56,28 @@ class Shelf(NamedTuple):
         return self.path.name if self.record.added_from else str(self.record.source)
 
 
-class Shelves:
+class SkillCache:
     """Every method waits for the disk."""
 
     def __init__(self, folder: Path) -> None:
         self._root = folder / ".copies"  # the rest of the folder is the user's
 
-    def of_name(self, name: str) -> Path:
+    def path_for_name(self, name: str) -> Path:
         return self._root / name
 
-    def of_source(self, source: Source) -> Path:
+    def path_for_source(self, source: Source) -> Path:
         return self._root / f"@{hashlib.sha256(str(source).encode()).hexdigest()[:16]}"
 
-    def read(self, path: Path) -> Shelf | None:
+    def read(self, path: Path) -> CacheEntry | None:
         try:
-            return Shelf(path, msgspec.json.decode((path / RECORD).read_bytes(), type=Record))
+            return CacheEntry(path, msgspec.json.decode((path / RECORD).read_bytes(), type=Manifest))
         except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
             return None
 
-    def all(self) -> list[Shelf]:
+    def all(self) -> list[CacheEntry]:
         """The added ones first."""
         found = filter(None, map(self.read, self._root.glob("*")))
-        return sorted(found, key=lambda shelf: (not shelf.record.added_from, shelf.entry))
+        return sorted(found, key=lambda cached: (not cached.record.added_from, cached.entry))
 
     @contextmanager
     def writing(self, now: float) -> Iterator[None]:
@@ -89,15 +89,17 @@ class Shelves:
             try:
                 yield
             finally:
-                self._tidy(now)
+                self._remove_stale(now)
         finally:
             os.close(lock)
 
-    def draft(self, path: Path, skills: Mapping[str, Found], fetched: Fetched, stamp: str, now: float) -> Shelf:
+    def draft(
+        self, path: Path, skills: Mapping[str, FoundSkill], fetched: Fetched, stamp: str, now: float
+    ) -> CacheEntry:
         """Copies the skills under these names. Nobody sees them before `publish`."""
         version, earlier = secrets.token_hex(4), self.read(path)
         digests = "".join(found.copy(path / version / name) for name, found in skills.items())
-        record = Record(
+        record = Manifest(
             source=fetched.source,
             added_from=skills[path.name].document.name if path.name in skills else None,
             descriptions={name: found.document.description for name, found in skills.items()},
@@ -109,22 +111,22 @@ class Shelves:
             digest=hashlib.sha256(digests.encode()).hexdigest(),
             fetched_at=now,
         )
-        return Shelf(path, record)
+        return CacheEntry(path, record)
 
-    def publish(self, shelf: Shelf) -> None:
-        replace_file(shelf.path / RECORD, msgspec.json.encode(shelf.record).decode())
+    def publish(self, cached: CacheEntry) -> None:
+        replace_file(cached.path / RECORD, msgspec.json.encode(cached.record).decode())
 
-    def withdraw(self, shelf: Shelf) -> None:
-        (shelf.path / RECORD).unlink(missing_ok=True)
+    def unpublish(self, cached: CacheEntry) -> None:
+        (cached.path / RECORD).unlink(missing_ok=True)
 
-    def _tidy(self, now: float) -> None:
+    def _remove_stale(self, now: float) -> None:
         for path in self._root.iterdir():
-            if shelf := self.read(path):
-                for name in set(os.listdir(path)) - {RECORD, shelf.record.version, *_still_kept(shelf.record, now)}:
+            if cached := self.read(path):
+                for name in set(os.listdir(path)) - {RECORD, cached.record.version, *_still_kept(cached.record, now)}:
                     rmtree(path / name, ignore_errors=True)
             else:
                 rmtree(path, ignore_errors=True)
 
 
-def _still_kept(record: Record, now: float) -> dict[str, float]:
+def _still_kept(record: Manifest, now: float) -> dict[str, float]:
     return {version: when for version, when in record.replaced.items() if now - when < KEEP_REPLACED}

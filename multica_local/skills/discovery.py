@@ -14,7 +14,7 @@ from multica_local.skills.source_files import File
 CHUNK = 1 << 20
 
 
-class Found(NamedTuple):
+class FoundSkill(NamedTuple):
     folder: PurePosixPath
     document: Document
     others: list[File]
@@ -41,7 +41,7 @@ class Found(NamedTuple):
         return digest.hexdigest()
 
 
-def find_skills(files: Sequence[File], source: Source) -> dict[str, Found]:
+def find_skills(files: Sequence[File], source: Source) -> dict[str, FoundSkill]:
     """By name. A SKILL.md inside a skill's folder is only one of its files."""
     mains: dict[PurePosixPath, File] = {}
     for file in sorted(files, key=lambda file: (len(file.path.parts), file.path)):
@@ -54,12 +54,12 @@ def find_skills(files: Sequence[File], source: Source) -> dict[str, Found]:
         for folder in file.path.parents:
             if folder in mains and file is not mains[folder]:
                 others[folder].append(file)
-    skills: dict[str, Found] = {}
+    skills: dict[str, FoundSkill] = {}
     for folder, main in mains.items():
         with main.open() as opened:
             raw = opened.read(document.MAX_BYTES + 1)
         parsed = document.parse(raw, f"{quote(str(main.path))} in {source}", folder.name or _own_name(source))
-        first = skills.setdefault(parsed.name, Found(folder, parsed, others[folder]))
+        first = skills.setdefault(parsed.name, FoundSkill(folder, parsed, others[folder]))
         # A repository often has the same skill in the folder of each tool.
         if (first.document.description, first.document.body) != (parsed.description, parsed.body):
             both = f"{first.folder} and {folder}"

@@ -15,7 +15,7 @@ from multica_local.config.skill_sources import Source
 from multica_local.git.command import Execute
 from multica_local.git.shallow_fetch import Fetch
 from multica_local.model.errors import Invalid
-from multica_local.skills.source_files import MAX_FILES, Allowance
+from multica_local.skills.source_files import MAX_FILES, SizeLimit
 
 SILENCE = 60.0
 
@@ -47,7 +47,7 @@ class Fetcher(NamedTuple):
         fetch = Fetch(self.execute, source.location, folder / "git")
         commit = await fetch.commit(source.ref)
         sizes = await fetch.sizes(commit, source.folder, MAX_FILES + 1)
-        Allowance(str(source)).spend(sum(sizes), files=len(sizes))
+        SizeLimit(str(source)).count(sum(sizes), files=len(sizes))
         await fetch.check_out(commit, source.folder, folder / "files")
         return Fetched(source, folder / "files", commit)
 
@@ -57,12 +57,12 @@ def _download(url: str, target: Path) -> None:
     from urllib.error import HTTPError
     from urllib.request import urlopen
 
-    allowance = Allowance(url)
+    size_limit = SizeLimit(url)
     try:
         with urlopen(url, timeout=SILENCE) as response, target.open("wb") as file:
             while chunk := response.read1(1 << 16):
                 anyio.from_thread.check_cancelled()
-                allowance.spend(len(chunk), files=0)
+                size_limit.count(len(chunk), files=0)
                 file.write(chunk)
     except (OSError, HTTPException, ValueError) as error:
         if isinstance(error, HTTPError):

@@ -13,18 +13,18 @@ from multica_local.clock import Clock
 from multica_local.config.skill_sources import ARCHIVES, Source, is_name, parse_source
 from multica_local.model.errors import Conflict, Invalid, NotFound, did_you_mean, quote
 from multica_local.model.text import clip
-from multica_local.skills.cache import Shelf, Shelves
-from multica_local.skills.discovery import Found, find_skills
+from multica_local.skills.cache import CacheEntry, SkillCache
+from multica_local.skills.discovery import FoundSkill, find_skills
 from multica_local.skills.document import as_name
 from multica_local.skills.fetch import Fetched, Fetcher
 from multica_local.skills.source_files import File, files_of
 
 T = TypeVar("T")
-Skills = dict[str, Found]
+Skills = dict[str, FoundSkill]
 Plan = Callable[[Skills], Iterable[tuple[Path, Skills]]]
 """From the skills in a source, those for each shelf, under the names that they get."""
 
-_turns: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
+_fetch_locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
 
 class Skill(NamedTuple):
@@ -35,36 +35,36 @@ class Skill(NamedTuple):
 
 class Library:
     def __init__(self, folder: Path, clock: Clock) -> None:
-        self._shelves, self._clock = Shelves(folder), clock
+        self._cache, self._clock = SkillCache(folder), clock
 
-    async def shelves(self) -> list[Shelf]:
-        return await _off_loop(self._shelves.all)
+    async def cached_entries(self) -> list[CacheEntry]:
+        return await _in_thread(self._cache.all)
 
-    async def holding(self, typed: str) -> list[Shelf]:
+    async def entries_with(self, typed: str) -> list[CacheEntry]:
         """The shelves with a skill of this name, the added one first."""
-        shelves = await self.shelves()
-        if found := [shelf for shelf in shelves if as_name(typed) in shelf.record.descriptions]:
+        everything = await self.cached_entries()
+        if found := [cached for cached in everything if as_name(typed) in cached.record.descriptions]:
             return found
-        raise _unknown(typed, [name for shelf in shelves for name in shelf.record.descriptions])
+        raise _unknown(typed, [name for cached in everything for name in cached.record.descriptions])
 
-    def is_named(self, shelf: Shelf, entries: Sequence[str]) -> bool:
-        return shelf.path in map(self._place_of, entries)
+    def is_named(self, cached: CacheEntry, entries: Sequence[str]) -> bool:
+        return cached.path in map(self._cache_path, entries)
 
-    async def ready(self, entries: Sequence[str], fetcher: Fetcher) -> dict[str, Skill]:
+    async def prepare(self, entries: Sequence[str], fetcher: Fetcher) -> dict[str, Skill]:
         """The skills that an agent's entries stand for, by name."""
         skills: dict[str, Skill] = {}
         holders: dict[str, str] = {}
-        for place, entry in {self._place_of(entry): entry for entry in entries}.items():
-            async with _turns.setdefault(place, anyio.Lock()):  # runs that start together share one fetch
-                shelf = await self._current(place, entry, fetcher)
-            for name, description in shelf.record.descriptions.items():
+        for place, entry in {self._cache_path(entry): entry for entry in entries}.items():
+            async with _fetch_locks.setdefault(place, anyio.Lock()):  # runs that start together share one fetch
+                cached = await self._current(place, entry, fetcher)
+            for name, description in cached.record.descriptions.items():
                 if holders.setdefault(name, entry) != entry:
                     fix = "Drop one, or rename it with `multica-local skill add SOURCE --name NAME`."
                     raise Conflict(f"Both {holders[name]} and {entry} give a skill called {name}. {fix}")
-                skills[name] = Skill(shelf.folder(name), description, name in shelf.record.with_hooks)
+                skills[name] = Skill(cached.folder(name), description, name in cached.record.with_hooks)
         return skills
 
-    async def add(self, source: Source, name: str | None, fetcher: Fetcher) -> list[Shelf]:
+    async def add(self, source: Source, name: str | None, fetcher: Fetcher) -> list[CacheEntry]:
         """`name` renames a source's only skill, or picks one of several."""
         if name is not None and not (is_name(name) and as_name(name) == name.lower()):
             raise Invalid(f"{quote(name)} cannot name a skill. Use up to 64 letters, digits, - and _.")
@@ -73,79 +73,83 @@ class Library:
             if name:
                 found = {as_name(name): found.popitem()[1] if len(found) == 1 else _pick(found, as_name(name), source)}
             for new_name, skill in found.items():
-                place = self._shelves.of_name(new_name)
-                if (taken := self._shelves.read(place)) and taken.record.source != source:
+                place = self._cache.path_for_name(new_name)
+                if (taken := self._cache.read(place)) and taken.record.source != source:
                     fix = f"Run `multica-local skill remove {new_name}` first, or give the new one another --name."
                     raise Conflict(f"There is already a skill {new_name}, from {taken.record.source}. {fix}")
                 yield place, {new_name: skill}
 
-        return await self._take(source, fetcher, plan)
+        return await self._fetch_and_store(source, fetcher, plan)
 
-    async def update(self, source: Source, shelves: Sequence[Shelf], fetcher: Fetcher) -> list[Shelf]:
+    async def update(self, source: Source, cached_entries: Sequence[CacheEntry], fetcher: Fetcher) -> list[CacheEntry]:
         """The shelves all come from this source."""
 
         def plan(found: Skills) -> Iterator[tuple[Path, Skills]]:
-            for shelf in (self._shelves.read(shelf.path) for shelf in shelves):
-                if shelf and shelf.record.source == source:  # or it was removed during the fetch
-                    own = shelf.record.added_from
-                    yield shelf.path, {shelf.entry: _pick(found, own, source)} if own else found
+            for cached in (self._cache.read(cached.path) for cached in cached_entries):
+                if cached and cached.record.source == source:  # or it was removed during the fetch
+                    own = cached.record.added_from
+                    yield cached.path, {cached.entry: _pick(found, own, source)} if own else found
 
-        return await self._take(source, fetcher, plan)
+        return await self._fetch_and_store(source, fetcher, plan)
 
-    async def remove(self, shelf: Shelf) -> None:
-        def withdraw() -> None:
-            with self._shelves.writing(self._clock.now()):
-                self._shelves.withdraw(shelf)
+    async def remove(self, cached: CacheEntry) -> None:
+        def unpublish() -> None:
+            with self._cache.writing(self._clock.now()):
+                self._cache.unpublish(cached)
 
-        await _off_loop(withdraw)
+        await _in_thread(unpublish)
 
-    def _place_of(self, entry: str) -> Path:
-        return self._shelves.of_name(as_name(entry)) if is_name(entry) else self._shelves.of_source(_source_of(entry))
+    def _cache_path(self, entry: str) -> Path:
+        return (
+            self._cache.path_for_name(as_name(entry))
+            if is_name(entry)
+            else self._cache.path_for_source(_source_of(entry))
+        )
 
-    async def _current(self, place: Path, entry: str, fetcher: Fetcher) -> Shelf:
-        shelf = await _off_loop(self._shelves.read, place)
-        if shelf:
-            if await _off_loop(_serves, shelf):
-                return shelf
-            if renewed := await self.update(shelf.record.source, [shelf], fetcher):
+    async def _current(self, place: Path, entry: str, fetcher: Fetcher) -> CacheEntry:
+        cached = await _in_thread(self._cache.read, place)
+        if cached:
+            if await _in_thread(_is_up_to_date, cached):
+                return cached
+            if renewed := await self.update(cached.record.source, [cached], fetcher):
                 return renewed[0]
         if is_name(entry):
-            raise _unknown(entry, [shelf.entry for shelf in await self.shelves() if shelf.record.added_from])
-        return (await self._take(_source_of(entry), fetcher, lambda found: [(place, found)]))[0]
+            raise _unknown(entry, [cached.entry for cached in await self.cached_entries() if cached.record.added_from])
+        return (await self._fetch_and_store(_source_of(entry), fetcher, lambda found: [(place, found)]))[0]
 
-    async def _take(self, source: Source, fetcher: Fetcher, plan: Plan) -> list[Shelf]:
+    async def _fetch_and_store(self, source: Source, fetcher: Fetcher, plan: Plan) -> list[CacheEntry]:
         async with fetcher.fetch(source) as fetched:
-            return await _off_loop(self._store, fetched, plan)
+            return await _in_thread(self._store, fetched, plan)
 
-    def _store(self, fetched: Fetched, plan: Plan) -> list[Shelf]:
+    def _store(self, fetched: Fetched, plan: Plan) -> list[CacheEntry]:
         """No shelf changes unless every skill could be copied."""
         now = self._clock.now()
-        with files_of(fetched.path, str(fetched.source)) as files, self._shelves.writing(now):
+        with files_of(fetched.path, str(fetched.source)) as files, self._cache.writing(now):
             planned, stamp = list(plan(find_skills(files, fetched.source))), _stamp(files)
-            drafts = [self._shelves.draft(place, skills, fetched, stamp, now) for place, skills in planned]
+            drafts = [self._cache.draft(place, skills, fetched, stamp, now) for place, skills in planned]
             for draft in drafts:
-                self._shelves.publish(draft)
+                self._cache.publish(draft)
         return drafts
 
 
-def _serves(shelf: Shelf) -> bool:
+def _is_up_to_date(cached: CacheEntry) -> bool:
     """What was fetched serves until it is updated. What is on this computer is followed."""
-    source, path = shelf.record.source, Path(shelf.record.source.location)
-    if not shelf.is_whole():
+    source, path = cached.record.source, Path(cached.record.source.location)
+    if not cached.is_whole():
         return False
     if source.kind != "path":
         return True
     if not path.exists():  # a download that was cleared away, unless the agent itself names the folder
-        return bool(shelf.record.added_from) or path.suffix.lower() in ARCHIVES
+        return bool(cached.record.added_from) or path.suffix.lower() in ARCHIVES
     with files_of(path, str(source)) as files:
-        return _stamp(files) == shelf.record.stamp
+        return _stamp(files) == cached.record.stamp
 
 
 def _stamp(files: Sequence[File]) -> str:
     return hashlib.sha256(ascii([(file.path, file.executable, file.stamp) for file in files]).encode()).hexdigest()
 
 
-def _pick(found: Skills, name: str, source: Source) -> Found:
+def _pick(found: Skills, name: str, source: Source) -> FoundSkill:
     if name not in found:
         names = clip(", ".join(found), 600)
         raise Invalid(f"{source} has no skill {quote(name)}. Add one of those that it has: {names}.")
@@ -162,7 +166,7 @@ def _unknown(typed: str, names: Sequence[str]) -> NotFound:
     return NotFound(f"There is no skill {quote(typed)}. {hint}{fix}")
 
 
-async def _off_loop(work: Callable[..., T], *args: object) -> T:
+async def _in_thread(work: Callable[..., T], *args: object) -> T:
     try:
         return await anyio.to_thread.run_sync(work, *args)
     except OSError as error:

@@ -16,7 +16,7 @@ from multica_local.model.errors import Invalid, quote
 
 MAX_BYTES, MAX_FILES, MAX_DEPTH = 100 << 20, 10_000, 20
 MAX_ZIP_INDEX = 4 << 20
-CLUTTER = re.compile(r"\.git|\.venv|\.copies|__pycache__|__MACOSX|\.DS_Store|\._.*|Thumbs\.db")
+IGNORED = re.compile(r"\.git|\.venv|\.copies|__pycache__|__MACOSX|\.DS_Store|\._.*|Thumbs\.db")
 NARROW_IT = "Name the folder of the skill itself, or take out what it does not need."
 ZIP_AGAIN = "Unpack it and name the folder, or zip the skill's folder again."
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
@@ -29,11 +29,11 @@ class File(NamedTuple):
     open: Callable[[], IO[bytes]]
 
 
-class Allowance:
+class SizeLimit:
     def __init__(self, place: str) -> None:
         self._place, self._files, self._bytes = place, 0, 0
 
-    def spend(self, size: int, files: int = 1, depth: int = 0) -> None:
+    def count(self, size: int, files: int = 1, depth: int = 0) -> None:
         self._files += files
         self._bytes += size
         if self._files > MAX_FILES:
@@ -49,49 +49,49 @@ def files_of(path: Path, place: str) -> Iterator[list[File]]:
     """`place` is what the user calls it. The files can be opened inside the block."""
     if path.is_dir():
         root = path.resolve()
-        yield list(_walk(root, [root], PurePosixPath(), Allowance(place), place))
+        yield list(_walk(root, [root], PurePosixPath(), SizeLimit(place), place))
     elif path.is_file():
         try:
             with _ZipReader(path, place) as file, zipfile.ZipFile(file, metadata_encoding="utf-8") as archive:
-                yield list(_members(archive, Allowance(place), place))
+                yield list(_members(archive, SizeLimit(place), place))
         except ZIP_FAULTS as error:
             raise Invalid(f"{place} is not a zip that can be read ({error}). {ZIP_AGAIN}") from None
     else:
         raise Invalid(f"There is no folder or zip at {place}. Check the path; a URL starts with https:// or git@.")
 
 
-def _walk(root: Path, trail: list[Path], shown: PurePosixPath, allowance: Allowance, place: str) -> Iterator[File]:
+def _walk(root: Path, trail: list[Path], shown: PurePosixPath, size_limit: SizeLimit, place: str) -> Iterator[File]:
     """A link that stays inside is read as what it points to."""
     for name in sorted(os.listdir(trail[-1])):
-        if CLUTTER.fullmatch(name):
+        if IGNORED.fullmatch(name):
             continue
         path, real = shown / name, trail[-1] / name
         if real.is_symlink():
             real = Path(os.path.realpath(real))
-            if not real.is_relative_to(root) or _is_clutter(real.relative_to(root).parts):
+            if not real.is_relative_to(root) or _is_ignored(real.relative_to(root).parts):
                 fix = "Put a copy in its place, or name a folder that holds both ends."
                 raise Invalid(f"{place}: {quote(str(path))} is a link that leads outside it. {fix}")
         if real.is_file():
             found = real.stat()
-            allowance.spend(found.st_size)
+            size_limit.count(found.st_size)
             stamp = (found.st_ino, found.st_size, found.st_ctime_ns)
             yield File(path, bool(found.st_mode & stat.S_IXUSR), stamp, partial(io.FileIO, real))
             continue
-        allowance.spend(0, depth=len(trail))
+        size_limit.count(0, depth=len(trail))
         if real.is_dir() and real not in trail:
-            yield from _walk(root, [*trail, real], path, allowance, place)
+            yield from _walk(root, [*trail, real], path, size_limit, place)
 
 
-def _members(archive: zipfile.ZipFile, allowance: Allowance, place: str) -> Iterator[File]:
+def _members(archive: zipfile.ZipFile, size_limit: SizeLimit, place: str) -> Iterator[File]:
     """A member never yields more than the size that it declares."""
     for member in archive.infolist():
         name, mode = member.filename.replace("\\", "/"), member.external_attr >> 16
         path, is_folder = PurePosixPath(name), name.endswith("/")
         if fault := _fault(member, path):
             raise Invalid(f"{place}: {quote(member.filename)} {fault}. Zip the skill's folder again, without that.")
-        if _is_clutter(path.parts) or not path.parts:
+        if _is_ignored(path.parts) or not path.parts:
             continue
-        allowance.spend(member.file_size, depth=len(path.parts) - (not is_folder))
+        size_limit.count(member.file_size, depth=len(path.parts) - (not is_folder))
         if not is_folder:
             yield File(path, bool(mode & stat.S_IXUSR), (member.CRC, member.file_size), partial(archive.open, member))
 
@@ -108,8 +108,8 @@ def _fault(member: zipfile.ZipInfo, path: PurePosixPath) -> str | None:
     return None
 
 
-def _is_clutter(parts: tuple[str, ...]) -> bool:
-    return any(CLUTTER.fullmatch(part) for part in parts)
+def _is_ignored(parts: tuple[str, ...]) -> bool:
+    return any(IGNORED.fullmatch(part) for part in parts)
 
 
 class _ZipReader(io.FileIO):

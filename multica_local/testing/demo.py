@@ -11,7 +11,7 @@ from multica_local.app import Engine
 from multica_local.model.errors import Problem
 from multica_local.testing.clock import moved_clock
 from multica_local.testing.servers import MovedServer
-from multica_local.testing.temp_environment import temporary_grounds, write_files
+from multica_local.testing.temp_environment import make_temp_environment, write_files
 
 BANNER = "This is a scripted demo: the engine is real, but no AI model is asked. Nothing is kept."
 FILES = {
@@ -126,7 +126,7 @@ class Demo(NamedTuple):
     server: MovedServer
     repository: Path
 
-    def hand_over(self) -> None:
+    def switch_to_visitor_scripts(self) -> None:
         """From now on the agents answer the visitor, and the schedule rests. The visitor may have deleted any."""
         with suppress(Problem):
             self.server.post("autopilots/rounds/pause")
@@ -145,14 +145,14 @@ def start_demo(watched: bool) -> Iterator[Demo]:
     def label(engine: Engine) -> None:
         engine.ctx.banner = BANNER
 
-    with temporary_grounds() as grounds, moved_clock() as clock:
-        write_files({grounds.project("till") / path: text for path, text in FILES.items()})
-        grounds.commit("till")
-        server = MovedServer(grounds.home, grounds.environ, clock)
+    with make_temp_environment() as temp_env, moved_clock() as clock:
+        write_files({temp_env.project("till") / path: text for path, text in FILES.items()})
+        temp_env.commit("till")
+        server = MovedServer(temp_env.home, temp_env.environ, clock)
         write_files({server.home.config: CONFIG if watched else PAUSE.sub('wait = "0.1s"', CONFIG)})
         server.on_start = label
         server.up()
         try:
-            yield Demo(server, grounds.project("till"))
+            yield Demo(server, temp_env.project("till"))
         finally:
             server.down()

@@ -19,17 +19,17 @@ HOME = "home"
 GRACE = 1.0
 
 
-def swept_afterwards(root: Path) -> AbstractContextManager[object]:
+def cleaned_up_afterwards(root: Path) -> AbstractContextManager[object]:
     """If `root` outlasts the block or this process, what its home has started is ended, and it is removed."""
     return exit_cleanup.swept_afterwards(str(root), "_sweep", str(root))
 
 
-def sweep(root: str) -> None:
+def clean_up(root: str) -> None:
     if Path(root).name.startswith(PREFIX):
-        anyio.run(_sweep, Path(root))
+        anyio.run(_clean_up, Path(root))
 
 
-async def _sweep(root: Path) -> None:
+async def _clean_up(root: Path) -> None:
     with suppress(Problem), closing(Database(Home(root / HOME).database, snapshot=True)) as db:
         held = run_locks.current(db)
         for mark in (*helper_marks.marks(db.path), *(hold.mark for hold in held)):

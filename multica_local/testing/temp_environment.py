@@ -13,8 +13,8 @@ from pathlib import Path
 
 from multica_local.config.environment import user_environment
 from multica_local.model.errors import Invalid, quote
-from multica_local.providers.scripted_process import GROUNDS_VARIABLE
-from multica_local.testing.exit_cleanup import HOME, PREFIX, swept_afterwards
+from multica_local.providers.scripted_process import TEMP_ROOT_VARIABLE
+from multica_local.testing.exit_cleanup import HOME, PREFIX, cleaned_up_afterwards
 
 INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TERM", "SHELL", "USER", "LOGNAME", "PYTHONPATH", "LD_LIBRARY_PATH")
 GIT_SETTINGS = """\
@@ -28,7 +28,7 @@ auto = false
 """
 
 
-class Grounds:
+class TempEnvironment:
     def __init__(self, root: Path, proxy: str) -> None:
         self.root, self.home, user = root, root / HOME, root / "user"
         user.mkdir()
@@ -40,7 +40,7 @@ class Grounds:
             **{name.upper(): value for name, value in proxies.items()},
             "HOME": str(user),
             "TZ": "UTC",
-            GROUNDS_VARIABLE: str(root),
+            TEMP_ROOT_VARIABLE: str(root),
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_ALLOW_PROTOCOL": "file",
         }
@@ -77,12 +77,12 @@ class Grounds:
 
 
 @contextmanager
-def temporary_grounds() -> Iterator[Grounds]:
+def make_temp_environment() -> Iterator[TempEnvironment]:
     folder = tempfile.TemporaryDirectory(prefix=PREFIX)
     root = Path(folder.name).resolve()
-    with swept_afterwards(root), folder, socket.socket() as dead_end:
+    with cleaned_up_afterwards(root), folder, socket.socket() as dead_end:
         dead_end.bind(("127.0.0.1", 0))  # it never listens, so whatever obeys a proxy stays on this computer
-        yield Grounds(root, f"http://127.0.0.1:{dead_end.getsockname()[1]}")
+        yield TempEnvironment(root, f"http://127.0.0.1:{dead_end.getsockname()[1]}")
 
 
 def inside(folder: Path, path: str) -> Path:

@@ -2,7 +2,7 @@ import pytest
 
 
 @pytest.fixture
-def pilot(stopped, puppets, repo):
+def with_autopilot(stopped, puppets, repo):
     """Sets up one autopilot, `auto`, and gives the running server."""
 
     def set_up(runtime=None, **settings):

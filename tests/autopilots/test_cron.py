@@ -25,10 +25,10 @@ def at(text):
 
 
 @pytest.fixture
-def pilot(pilot, stopped):
+def with_autopilot(with_autopilot, stopped):
     """At ten minutes past an hour."""
     stopped.suspend(HOUR - stopped.clock.now() % HOUR + 10 * MINUTE)
-    return pilot
+    return with_autopilot
 
 
 def statuses(server):
@@ -52,8 +52,8 @@ def test_a_repeated_time_comes_once_and_a_missing_one_just_after_the_gap(line, s
     assert [datetime.fromtimestamp(next(ticks), schedule.zone).strftime("%m-%d %H:%M %Z") for _ in range(2)] == expected
 
 
-def test_a_tick_fires_on_time_and_one_during_a_run_is_skipped(pilot, puppets):
-    server = pilot(cron="*/30 * * * *")
+def test_a_tick_fires_on_time_and_one_during_a_run_is_skipped(with_autopilot, puppets):
+    server = with_autopilot(cron="*/30 * * * *")
     server.advance(19 * MINUTE)
     assert server.runs() == []
     server.advance(MINUTE)
@@ -67,8 +67,8 @@ def test_a_tick_fires_on_time_and_one_during_a_run_is_skipped(pilot, puppets):
     ]
 
 
-def test_five_hours_of_sleep_in_a_run_give_one_catch_up_run(pilot, puppets):
-    server = pilot({"idle_watchdog": "30m"}, cron="*/30 * * * *")
+def test_five_hours_of_sleep_in_a_run_give_one_catch_up_run(with_autopilot, puppets):
+    server = with_autopilot({"idle_watchdog": "30m"}, cron="*/30 * * * *")
     server.advance(20 * MINUTE)
     run = puppets.next()
     server.suspend(5 * HOUR + 5 * MINUTE)
@@ -80,8 +80,8 @@ def test_five_hours_of_sleep_in_a_run_give_one_catch_up_run(pilot, puppets):
 
 
 @pytest.mark.parametrize(("missed", "last"), [("fire", "running"), ("skip", "skipped")])
-def test_ticks_missed_while_down_fire_once_unless_told_to_skip(pilot, missed, last):
-    server = pilot(cron="@hourly", missed=missed)
+def test_ticks_missed_while_down_fire_once_unless_told_to_skip(with_autopilot, missed, last):
+    server = with_autopilot(cron="@hourly", missed=missed)
     server.down()
     server.suspend(3 * HOUR)
     for _ in range(2):
@@ -90,8 +90,8 @@ def test_ticks_missed_while_down_fire_once_unless_told_to_skip(pilot, missed, la
         server.down()
 
 
-def test_a_clock_that_is_set_back_repeats_no_tick(pilot):
-    server = pilot(cron="@hourly", assignee="quick", mode="run_only")
+def test_a_clock_that_is_set_back_repeats_no_tick(with_autopilot):
+    server = with_autopilot(cron="@hourly", assignee="quick", mode="run_only")
     for step in (50 * MINUTE, -10 * MINUTE, 10 * MINUTE, HOUR):
         server.suspend(step)
         server.advance(15)
@@ -99,17 +99,17 @@ def test_a_clock_that_is_set_back_repeats_no_tick(pilot):
     assert statuses(server) == ["completed", "completed"]
 
 
-def test_a_pause_or_a_new_schedule_leaves_nothing_to_catch_up(pilot):
-    server = pilot(cron="@hourly")
+def test_a_pause_or_a_new_schedule_leaves_nothing_to_catch_up(with_autopilot):
+    server = with_autopilot(cron="@hourly")
     server.post("autopilots/auto/pause")
     server.advance(3 * HOUR)
     server.post("autopilots/auto/resume")
-    pilot(cron="5 * * * *").advance(15)
+    with_autopilot(cron="5 * * * *").advance(15)
     assert server.runs() == []
 
 
-def test_a_tick_that_finds_three_issues_awaiting_review_is_skipped(pilot):
-    server = pilot(cron="@hourly", assignee="quick")
+def test_a_tick_that_finds_three_issues_awaiting_review_is_skipped(with_autopilot):
+    server = with_autopilot(cron="@hourly", assignee="quick")
     for hour in range(5):
         if hour == 4:
             server.update("MUL-1", status="done")
@@ -118,9 +118,9 @@ def test_a_tick_that_finds_three_issues_awaiting_review_is_skipped(pilot):
     assert statuses(server) == [*["completed"] * 3, "skipped", "completed"]
 
 
-def test_a_very_long_absence_is_summed_up(pilot, monkeypatch):
+def test_a_very_long_absence_is_summed_up(with_autopilot, monkeypatch):
     monkeypatch.setattr(cron, "MOST_RECORDED", 5)
-    server = pilot(cron="@hourly")
+    server = with_autopilot(cron="@hourly")
     server.suspend(400 * DAY)
     server.advance(15)
     *_, summary, last = server.runs()

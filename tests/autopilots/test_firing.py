@@ -14,8 +14,8 @@ def last_ended(server):
     return server.until(lambda: (run := server.runs()[-1])["completed_at"] and run)
 
 
-def test_create_issue_makes_an_ordinary_issue_and_never_overlaps_itself(pilot, puppets, repo):
-    server = pilot(title="Rounds of {{date}}", priority="high")
+def test_create_issue_makes_an_ordinary_issue_and_never_overlaps_itself(with_autopilot, puppets, repo):
+    server = with_autopilot(title="Rounds of {{date}}", priority="high")
     run = fire(server)
     assert (run["status"], run["source"], run["issue_id"], run["task_id"]) == ("running", "manual", "MUL-1", "T-1")
     issue = server.get("issues/MUL-1")
@@ -38,8 +38,8 @@ def test_create_issue_makes_an_ordinary_issue_and_never_overlaps_itself(pilot, p
     ]
 
 
-def test_run_only_makes_a_bare_task_that_never_retries(pilot, puppets):
-    server = pilot(mode="run_only")
+def test_run_only_makes_a_bare_task_that_never_retries(with_autopilot, puppets):
+    server = with_autopilot(mode="run_only")
     assert fire(server)["issue_id"] is None
     run = puppets.next()
     assert ("Do the rounds." in run.prompt, run.issue) == (True, None)
@@ -53,20 +53,20 @@ def test_run_only_makes_a_bare_task_that_never_retries(pilot, puppets):
 
 
 @pytest.mark.parametrize(("mode", "status"), [("run_only", "skipped"), ("create_issue", "running")])
-def test_while_the_runtime_is_paused_only_run_only_is_skipped(pilot, mode, status):
-    server = pilot(mode=mode)
+def test_while_the_runtime_is_paused_only_run_only_is_skipped(with_autopilot, mode, status):
+    server = with_autopilot(mode=mode)
     server.post("runtime/pause")
     assert fire(server)["status"] == status
 
 
-def test_run_only_is_skipped_when_its_tool_is_missing(pilot, puppets):
-    server = pilot(mode="run_only")
+def test_run_only_is_skipped_when_its_tool_is_missing(with_autopilot, puppets):
+    server = with_autopilot(mode="run_only")
     puppets.program.unlink()
     assert "cannot run" in fire(server)["failure_reason"]
 
 
-def test_five_failures_in_a_row_pause_it(pilot, puppets):
-    server = pilot()
+def test_five_failures_in_a_row_pause_it(with_autopilot, puppets):
+    server = with_autopilot()
     for fails in [True] * 4 + [False] + [True] * 5:
         assert not server.get("autopilots/auto")["paused"]
         fire(server)
@@ -76,28 +76,28 @@ def test_five_failures_in_a_row_pause_it(pilot, puppets):
     assert server.cli_json("autopilot", "resume", "auto")["paused"] is False
 
 
-def test_a_project_that_has_gone_fails_the_run(pilot, repo):
-    server = pilot()
+def test_a_project_that_has_gone_fails_the_run(with_autopilot, repo):
+    server = with_autopilot()
     shutil.rmtree(repo)
     assert (fire(server)["failure_reason"], server.inbox()) == ("local_directory_error", ["autopilot_failed"])
 
 
-def test_deleting_its_issue_ends_the_run(pilot, puppets):
-    server = pilot()
+def test_deleting_its_issue_ends_the_run(with_autopilot, puppets):
+    server = with_autopilot()
     server.call("DELETE", f"issues/{fire(server)['issue_id']}")
     assert (server.runs()[0]["failure_reason"], server.inbox(), fire(server)["status"]) == ("cancelled", [], "running")
 
 
 @pytest.mark.parametrize("when", ["echo Nothing new.; test -e ready", ["sh", "-c", "echo Nothing new.; test -e ready"]])
-def test_a_firing_is_skipped_unless_its_when_command_succeeds(pilot, repo, when):
-    server = pilot(when=when)
+def test_a_firing_is_skipped_unless_its_when_command_succeeds(with_autopilot, repo, when):
+    server = with_autopilot(when=when)
     assert fire(server)["failure_reason"] == "Its `when` command exited with 1.\nNothing new."
     (repo / "ready").touch()
     assert fire(server)["status"] == "running"
 
 
-def test_a_when_command_that_hangs_is_ended(pilot, puppets):
-    server = pilot(when=f"MULTICA_TASK_ID= MULTICA_TOKEN= MULTICA_AGENT_NAME= exec {puppets.program}")
+def test_a_when_command_that_hangs_is_ended(with_autopilot, puppets):
+    server = with_autopilot(when=f"MULTICA_TASK_ID= MULTICA_TOKEN= MULTICA_AGENT_NAME= exec {puppets.program}")
     with server.start_cli("autopilot", "trigger", "auto") as cli:
         command = puppets.next()
         assert fire(server)["status"] == "skipped"
@@ -122,8 +122,8 @@ def test_a_when_command_that_hangs_is_ended(pilot, puppets):
         ({"title": "{{time}}"}, "one placeholder"),
     ],
 )
-def test_a_wrong_setting_is_refused_with_its_cause(pilot, settings, complaint):
-    server = pilot()
+def test_a_wrong_setting_is_refused_with_its_cause(with_autopilot, settings, complaint):
+    server = with_autopilot()
     before = server.home.config.read_text()
     assert complaint in server.refusal(400, "PUT", "autopilots/auto", settings)
     assert server.home.config.read_text() == before
@@ -142,8 +142,8 @@ def test_an_autopilots_life_from_the_command_line(server):
     assert (server.cli_json("autopilot", "list"), server.statuses("MUL-1")) == ([], ["running"])
 
 
-def test_a_when_command_that_cannot_run_is_reported(pilot):
-    server = pilot(when="no-such-program")
+def test_a_when_command_that_cannot_run_is_reported(with_autopilot):
+    server = with_autopilot(when="no-such-program")
     assert (fire(server)["status"], server.inbox()) == ("skipped", ["autopilot_failed"])
 
 

@@ -12,12 +12,12 @@ from multica_local.triggers.watch import scanning
 
 
 @pytest.fixture
-def watch(pilot, repo):
+def watch(with_autopilot, repo):
     (repo / "specs").mkdir()
     (repo / "specs/old.md").write_text("old")
 
     def start(runtime=None, **settings):
-        server = pilot(runtime, **{"watch": ["specs/**/*.md"], "debounce": "50ms", **settings})
+        server = with_autopilot(runtime, **{"watch": ["specs/**/*.md"], "debounce": "50ms", **settings})
         server.until(lambda: server.get("autopilots/auto")["watching"] or server.inbox())
         return server
 

@@ -16,8 +16,8 @@ def deliver(server, body=b"{}", path=None, **headers):
     return answer["status"] if status == 200 else status
 
 
-def test_deliveries_wait_their_turn_across_a_restart_and_arrive_as_data(pilot, puppets, repo):
-    server = pilot(webhook=True)
+def test_deliveries_wait_their_turn_across_a_restart_and_arrive_as_data(with_autopilot, puppets, repo):
+    server = with_autopilot(webhook=True)
     bodies = [json.dumps({"n": number, "text": "```\n$(touch x) @quick"}) for number in range(3)]
     assert [deliver(server, body.encode()) for body in bodies] == ["accepted"] * 3
     run = puppets.next()
@@ -34,14 +34,14 @@ def test_deliveries_wait_their_turn_across_a_restart_and_arrive_as_data(pilot, p
 
 
 @pytest.mark.parametrize("header", ["Idempotency_Key", "X_GitHub_Delivery"])
-def test_a_key_fires_once(pilot, header):
-    server = pilot(webhook=True)
+def test_a_key_fires_once(with_autopilot, header):
+    server = with_autopilot(webhook=True)
     assert [deliver(server, **{header: key}) for key in "aab"] == ["accepted", "duplicate", "accepted"]
 
 
-def test_a_signature_is_checked(pilot, stopped):
+def test_a_signature_is_checked(with_autopilot, stopped):
     stopped.environ["HOOK"] = "open sesame"
-    server = pilot(webhook=True, secret="${HOOK}")
+    server = with_autopilot(webhook=True, secret="${HOOK}")
     good = "sha256=" + hmac.new(b"open sesame", b"{}", "sha256").hexdigest()
     answers = [
         deliver(server),
@@ -51,8 +51,8 @@ def test_a_signature_is_checked(pilot, stopped):
     assert answers == [401, 401, "accepted"]
 
 
-def test_events_are_filtered(pilot):
-    server = pilot(webhook=True, events=["push", "issues.opened"])
+def test_events_are_filtered(with_autopilot):
+    server = with_autopilot(webhook=True, events=["push", "issues.opened"])
     assert [
         deliver(server, X_GitHub_Event="Push"),
         deliver(server, {"action": "opened"}, X_GitHub_Event="issues"),
@@ -62,8 +62,8 @@ def test_events_are_filtered(pilot):
     ] == ["accepted"] * 3 + ["ignored"] * 2
 
 
-def test_the_address_is_secret_and_can_be_rotated(pilot):
-    server = pilot(webhook=True)
+def test_the_address_is_secret_and_can_be_rotated(with_autopilot):
+    server = with_autopilot(webhook=True)
     old = address(server)
     server.cli_json("autopilot", "rotate", "auto")
     assert [deliver(server, path=path) for path in (old, "/webhooks/auto", "/webhooks/%C3%A9", None)] == [
@@ -75,9 +75,9 @@ def test_the_address_is_secret_and_can_be_rotated(pilot):
     assert not any(address(server)[-40:].encode() in path.read_bytes() for path in server.home.root.glob("multica.*"))
 
 
-def test_what_is_malformed_too_large_too_much_or_paused_does_not_fire(pilot, monkeypatch):
+def test_what_is_malformed_too_large_too_much_or_paused_does_not_fire(with_autopilot, monkeypatch):
     monkeypatch.setattr(webhook, "MOST_A_MINUTE", 3)
-    server = pilot(webhook=True)
+    server = with_autopilot(webhook=True)
     assert [deliver(server, body) for body in (b"", b"a=1", b"[" * 100_000, b" " * (256 << 10) + b"1")] == [
         400,
         400,
@@ -90,15 +90,15 @@ def test_what_is_malformed_too_large_too_much_or_paused_does_not_fire(pilot, mon
     assert (deliver(server), server.get("tasks")["total"]) == ("skipped", 0)
 
 
-def test_a_skipped_delivery_can_be_sent_again(pilot):
-    server = pilot(webhook=True)
+def test_a_skipped_delivery_can_be_sent_again(with_autopilot):
+    server = with_autopilot(webhook=True)
     for action, answer in (("pause", "skipped"), ("resume", "accepted")):
         server.post(f"autopilots/auto/{action}")
         assert deliver(server, Idempotency_Key="a") == answer
 
 
-def test_an_autopilot_of_the_same_name_has_another_address(pilot):
-    server = pilot(webhook=True)
+def test_an_autopilot_of_the_same_name_has_another_address(with_autopilot):
+    server = with_autopilot(webhook=True)
     old = address(server)
     server.call("DELETE", "autopilots/auto")
-    assert deliver(pilot(webhook=True), path=old) == 404
+    assert deliver(with_autopilot(webhook=True), path=old) == 404

@@ -12,7 +12,7 @@ import multica_local
 from tests.bench import binary, browser, compared_figures, interfaces, own_figures, scenarios, snapshots
 from tests.bench.peers import Paperclip, Pueue
 from tests.bench.seed_data import stock
-from tests.bench.seeded_server import Stocked
+from tests.bench.seeded_server import SeededServer
 from tests.bench.subjects import Floor, Huey, Ours
 from tests.packaging.artifacts import BINARY
 
@@ -82,9 +82,11 @@ def stored():
     programs = [Ours.program, BINARY] if BINARY.exists() else [Ours.program]
     with ExitStack() as stack:
         stocks = [stock(Path(root, str(size)), size, seed) for seed, size in enumerate(interfaces.SIZES, 7)]
-        with running(Stocked, stocks[0]) as ours:
+        with running(SeededServer, stocks[0]) as ours:
             growth = list(interfaces.growth(ours))
-        subjects = [stack.enter_context(running(Stocked, each, program)) for program in programs for each in stocks]
+        subjects = [
+            stack.enter_context(running(SeededServer, each, program)) for program in programs for each in stocks
+        ]
         timings = list(interfaces.timings(subjects))
     headings = ["Small, ms", "Large, ms", "Binary, small", "Binary, large"][: len(subjects)]
     groups = {name: [each for each in timings if each.interface == name] for name in interfaces.TIMES}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tests.bench import timed_calls
 from tests.bench.own_figures import line_to_stream
-from tests.bench.seeded_server import REQUEST, Stocked
+from tests.bench.seeded_server import REQUEST, SeededServer
 
 SIZES = (100, 10_000)
 MOST_MS, MOST_RATIO = 50, 2
@@ -58,7 +58,7 @@ def timings(subjects, most_times=15):
 
     for line in timed_calls.lines(timed_calls.STORED):
         yield timed(line, most_times, settles=False)
-    yield Timing(RUNS, "Submit to process start", in_turns(subjects, Stocked.claim_ms, most_times))
+    yield Timing(RUNS, "Submit to process start", in_turns(subjects, SeededServer.claim_ms, most_times))
     yield Timing(RUNS, "A tool's line to the event stream", [next(line_to_stream(each))[1] for each in subjects])
     for line in timed_calls.lines(timed_calls.LIVE):
         yield timed(line, most_times, settles=interface_of(line) in (WRITES, COMMANDS))
@@ -87,7 +87,7 @@ def growth(ours):
         ("`/queue`, {} waiting", 300, lambda _: ours.submit(directory=str(held)), page("/queue")),
         ("An issue's page, {} comments", 100, add_comment, page(f"/issues/{thread}")),
         ("`/autopilots`, {} of them", 5, add_autopilot, page("/autopilots")),
-        ("Submit to start, {} event streams", 5, lambda _: streams.append(ours.events()), Stocked.claim_ms),
+        ("Submit to start, {} event streams", 5, lambda _: streams.append(ours.events()), SeededServer.claim_ms),
     ):
         figures = []
         for numbers in (range(size), range(size, size * 10)):

@@ -41,7 +41,7 @@ COMMANDS = {
 }
 
 
-class Stocked(Ours):
+class SeededServer(Ours):
     def __init__(self, folder, stock, program=Ours.program):
         super().__init__(folder)
         self.program, self.words = program, stock.words

@@ -10,7 +10,7 @@ from multica_local.cli.main import cli
 from multica_local.server.application import ENDPOINTS
 from tests.bench import interfaces, timed_calls
 from tests.bench.seed_data import stock
-from tests.bench.seeded_server import REQUEST, Stocked
+from tests.bench.seeded_server import REQUEST, SeededServer
 
 TIMED = timed_calls.lines(timed_calls.STORED, timed_calls.LIVE, timed_calls.ONCE)
 ROUTES = {f"{endpoint.method} {endpoint.path}": compile_path(endpoint.path)[0] for endpoint in ENDPOINTS}
@@ -39,5 +39,5 @@ def test_everything_is_timed_or_has_a_reason():
 @pytest.mark.skipif(sys.platform != "linux", reason="The benchmark needs Linux.")
 @pytest.mark.filterwarnings("ignore::ResourceWarning")  # an event stream is left for the server to end
 def test_every_line_works(tmp_path):
-    with Stocked(tmp_path, stock(tmp_path / "stock.db", 10, seed=1)) as ours:
+    with SeededServer(tmp_path, stock(tmp_path / "stock.db", 10, seed=1)) as ours:
         assert len(list(interfaces.timings([ours], most_times=1))) == len(TIMED) + 2

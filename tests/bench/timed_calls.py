@@ -1,4 +1,4 @@
-"""Every page, route and command, in the order in which they are timed. `{name}` is that property of `Stocked`."""
+"""Every page, route and command, in the order in which they are timed. `{name}` is that property of `SeededServer`."""
 
 STORED = """
 GET /

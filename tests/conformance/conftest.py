@@ -7,19 +7,19 @@ from multica_local.config.schema import plain_data
 from multica_local.model.enums import ProviderName
 from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.tool_configs import point_at
-from tests.conformance.profile import rig_of
+from multica_local.testing.tool_configs import tool_config_for
+from tests.conformance.profile import profile_of
 from tests.real.tools import isolate, tools_folder
 from tests.support.servers import ServerInProcess
 
 
-class Stage:
+class ToolHarness:
     """The real engine, a git repository, and one agent whose tool talks to a scripted model."""
 
     def __init__(self, name, root, stack):
         self.name, self.root, self._stack = name, root, stack
-        self.rig, self.provider = rig_of(name), provider_of(ProviderName(name))
-        programs = [self.rig.real] if self.rig.real else []
+        self.profile, self.provider = profile_of(name), provider_of(ProviderName(name))
+        programs = [self.profile.real] if self.profile.real else []
         self.environment = isolate(tools_folder(programs), root, programs).environment
         self.server = ServerInProcess(root / "home", self.environment)
         self.project = root / "project"
@@ -34,14 +34,18 @@ class Stage:
         self.model = self._stack.enter_context(ModelServer(script))
         folder = self.root / "pointing"
         folder.mkdir()
-        agent = self.rig.fake(self.model.url, folder) if self.rig.fake else point_at(self.model.url, self.name, folder)
+        agent = (
+            self.profile.fake(self.model.url, folder)
+            if self.profile.fake
+            else tool_config_for(self.model.url, self.name, folder)
+        )
         agent = {
             "provider": self.name,
             **agent,
             **(settings or {}),
             "env": agent.get("env", {}) | (settings or {}).get("env", {}),
         }
-        if not self.rig.asks_model:
+        if not self.profile.asks_model:
             agent["script"] = plain_data(script)
         if not self.provider.sandboxed:
             agent["permissions"] = "full"
@@ -57,6 +61,6 @@ class Stage:
 
 
 @pytest.fixture
-def stage(name, tmp_path_factory):
+def harness(name, tmp_path_factory):
     with ExitStack() as stack:
-        yield Stage(name, tmp_path_factory.mktemp(name), stack)
+        yield ToolHarness(name, tmp_path_factory.mktemp(name), stack)

@@ -1,4 +1,4 @@
-"""How one provider takes part in the conformance suite. Each module of `profiles/` exports one as `RIG`."""
+"""How one provider takes part in the conformance suite. Each module of `profiles/` exports one as `PROFILE`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ COMMON_FAULTS = tuple(
 
 
 @dataclass(frozen=True)
-class Rig:
+class Profile:
     real: str | None = None
     """The real tool's program, in the folder of `scripts/install-tools`."""
 
@@ -51,8 +51,8 @@ class Rig:
     """How the model must name a tool of an MCP server."""
 
 
-def rig_of(provider: str) -> Rig:
-    return import_module(f"tests.conformance.profiles.{provider}").RIG
+def profile_of(provider: str) -> Profile:
+    return import_module(f"tests.conformance.profiles.{provider}").PROFILE
 
 
 PROVIDERS = [

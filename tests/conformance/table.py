@@ -3,28 +3,28 @@
 from multica_local.model.enums import ProviderName
 from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server.faults import CAUSABLE
-from tests.conformance.profile import PROVIDERS, rig_of
+from tests.conformance.profile import PROVIDERS, profile_of
 
 
 def tick(value):
     return "Yes" if value else "No"
 
 
-def results(rig, provider):
+def results(profile, provider):
     return {
         "Run against": provider.tested_with or ("**A fake only**" if provider.program else "A test program"),
         "Answer": "Yes",
-        "Tool calls": tick(rig.shows_calls),
-        "Resume": tick(rig.resumes),
-        "Refused id": "Yes" if rig.resumes and rig.asks_model else "-",
-        "Resume after SIGKILL": tick(rig.resumes and rig.resumes_after_kill),
+        "Tool calls": tick(profile.shows_calls),
+        "Resume": tick(profile.resumes),
+        "Refused id": "Yes" if profile.resumes and profile.asks_model else "-",
+        "Resume after SIGKILL": tick(profile.resumes and profile.resumes_after_kill),
         "Clean cancel": "Yes",
-        "200 KB, `-`, `/`": "Yes" if rig.asks_model else "-",
-        "Failure causes": f"{len(rig.faults)} of {len(CAUSABLE)}",
+        "200 KB, `-`, `/`": "Yes" if profile.asks_model else "-",
+        "Failure causes": f"{len(profile.faults)} of {len(CAUSABLE)}",
     }
 
 
-def abilities(rig, provider):
+def abilities(profile, provider):
     reports = (
         f"{measure}{' (live)' if measure in provider.reports_live else ''}"
         for measure in sorted(provider.reports, reverse=True)
@@ -40,7 +40,9 @@ def abilities(rig, provider):
 
 
 def table(columns):
-    rows = [{"Provider": f"`{name}`", **columns(rig_of(name), provider_of(ProviderName(name)))} for name in PROVIDERS]
+    rows = [
+        {"Provider": f"`{name}`", **columns(profile_of(name), provider_of(ProviderName(name)))} for name in PROVIDERS
+    ]
     lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 

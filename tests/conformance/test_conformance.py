@@ -15,158 +15,160 @@ from multica_local.process.marks import is_alive
 from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server.wire_format import REPLY_USAGE
 from multica_local.testing.tool_configs import PRICES
-from tests.conformance.profile import PROVIDERS, rig_of
+from tests.conformance.profile import PROVIDERS, profile_of
 from tests.support.processes import descendants_once_running, working_in
 
 MCP_SERVER = Path(__file__).with_name("fakes") / "mcp_server.py"
 KEY = "probe-key-0123456789"
 
 
-def each(condition=lambda rig, provider: True):
-    names = [name for name in PROVIDERS if condition(rig_of(name), provider_of(ProviderName(name)))]
+def each(condition=lambda profile, provider: True):
+    names = [name for name in PROVIDERS if condition(profile_of(name), provider_of(ProviderName(name)))]
     return pytest.mark.parametrize("name", names)
 
 
 @each()
-def test_answer_tool_calls_follow_up_and_usage(stage):
+def test_answer_tool_calls_follow_up_and_usage(harness):
     work = [Step(say="Starting."), Step(write="made.txt", content="made\n"), Step(run="exit 3")]
     work.append(Step(run="tr a-z A-Z < made.txt"))
-    issue = stage.start([[*work, Step(say="A 429 rate limit is handled now.")], [Step(say="Second answer.")]])
-    first = stage.completed(issue)
+    issue = harness.start([[*work, Step(say="A 429 rate limit is handled now.")], [Step(say="Second answer.")]])
+    first = harness.completed(issue)
     assert first["output"] == "A 429 rate limit is handled now."
-    assert stage.git("status", "--porcelain", "--ignored") == "?? made.txt\n"
-    assert not stage.rig.asks_model or "MADE" in stage.model.turns(0)[-1].texts("result")[-1]
-    if stage.rig.shows_calls:
-        messages = stage.server.messages(first["id"])
+    assert harness.git("status", "--porcelain", "--ignored") == "?? made.txt\n"
+    assert not harness.profile.asks_model or "MADE" in harness.model.turns(0)[-1].texts("result")[-1]
+    if harness.profile.shows_calls:
+        messages = harness.server.messages(first["id"])
         assert "Starting." in [message["content"] for message in messages]
         assert any("tr a-z" in str(message["input"]) for message in messages if message["type"] == "tool_use")
         assert any("MADE" in message["output"] for message in messages if message["type"] == "tool_result")
-        assert sum(message["failed"] for message in messages) == stage.rig.tells_exit_codes
+        assert sum(message["failed"] for message in messages) == harness.profile.tells_exit_codes
 
-    stage.server.comment(issue, "One more thing.")
-    second = stage.completed(issue)
+    harness.server.comment(issue, "One more thing.")
+    second = harness.completed(issue)
     assert second["output"] == "Second answer."
-    assert not stage.rig.resumes or second["session_id"] == first["session_id"] is not None
-    if stage.rig.asks_model:
-        history = stage.model.turns(1)[0]
+    assert not harness.profile.resumes or second["session_id"] == first["session_id"] is not None
+    if harness.profile.asks_model:
+        history = harness.model.turns(1)[0]
         assert "One more thing." in history.text
-        assert not stage.rig.resumes or first["output"] in "".join(history.texts("assistant"))
+        assert not harness.profile.resumes or first["output"] in "".join(history.texts("assistant"))
     for run, task in enumerate((first, second)):
-        replies = len(stage.model.turns(run)) if "tokens" in stage.provider.reports else 0
+        replies = len(harness.model.turns(run)) if "tokens" in harness.provider.reports else 0
         for key in ("input_tokens", "output_tokens", "cache_read_tokens"):
             assert task["usage"][key] == getattr(REPLY_USAGE, key) * replies
-        assert bool(task["usage"]["cost_usd"]) is ("dollars" in stage.provider.reports)
+        assert bool(task["usage"]["cost_usd"]) is ("dollars" in harness.provider.reports)
 
 
 @each(lambda _, provider: "dollars" in provider.reports and not provider.tells_cost_last)
-def test_a_model_with_no_prices_cannot_run_on_under_a_cap_in_dollars(stage):
+def test_a_model_with_no_prices_cannot_run_on_under_a_cap_in_dollars(harness):
     with patch.dict(PRICES, input=0, output=0):
-        issue = stage.start([Step(run="sleep 1")] * 2 + [Step(say="Done.")], {"budget": {"dollars_per_day": 5}})
-    (task,) = stage.server.settled(issue)
-    assert task["failure_reason"] == ("budget_exceeded" if stage.provider.reports_live else None)
-    assert "prices are unknown" in stage.server.tasks(stage.server.create())[0]["waiting_reason"]
+        issue = harness.start([Step(run="sleep 1")] * 2 + [Step(say="Done.")], {"budget": {"dollars_per_day": 5}})
+    (task,) = harness.server.settled(issue)
+    assert task["failure_reason"] == ("budget_exceeded" if harness.provider.reports_live else None)
+    assert "prices are unknown" in harness.server.tasks(harness.server.create())[0]["waiting_reason"]
 
 
 @pytest.mark.parametrize("name", ["opencode"])
 @pytest.mark.parametrize(("budget", "offered"), [({"runs_per_day": 5}, True), ({"dollars_per_day": 5}, False)])
-def test_sub_agents_whose_usage_is_not_told_are_off_under_a_cap_on_it(stage, budget, offered):
-    stage.completed(stage.start([Step(say="Done.")], {"budget": budget}))
-    assert ("task" in [tool["function"]["name"] for tool in stage.model.turns(0)[0].body["tools"]]) is offered
+def test_sub_agents_whose_usage_is_not_told_are_off_under_a_cap_on_it(harness, budget, offered):
+    harness.completed(harness.start([Step(say="Done.")], {"budget": budget}))
+    assert ("task" in [tool["function"]["name"] for tool in harness.model.turns(0)[0].body["tools"]]) is offered
 
 
-@each(lambda rig, _: rig.resumes and rig.asks_model)
-def test_a_refused_id_gets_a_new_session_with_the_whole_issue(stage):
-    issue = stage.start([Step(say="Done.")], description="The whole goal.")
-    stage.completed(issue)
-    with closing(sqlite3.connect(stage.server.home.database)) as db, db:
-        db.execute("UPDATE sessions SET id = ?", [stage.rig.unknown_session])
-    stage.server.comment(issue, "Again.")
-    task = stage.completed(issue)
+@each(lambda profile, _: profile.resumes and profile.asks_model)
+def test_a_refused_id_gets_a_new_session_with_the_whole_issue(harness):
+    issue = harness.start([Step(say="Done.")], description="The whole goal.")
+    harness.completed(issue)
+    with closing(sqlite3.connect(harness.server.home.database)) as db, db:
+        db.execute("UPDATE sessions SET id = ?", [harness.profile.unknown_session])
+    harness.server.comment(issue, "Again.")
+    task = harness.completed(issue)
     assert (task["id"], task["attempt"]) == ("T-2", 1)
-    assert task["session_id"] not in (None, stage.rig.unknown_session)
-    last = [request for request in stage.model.requests if not request.aside][-1]
+    assert task["session_id"] not in (None, harness.profile.unknown_session)
+    last = [request for request in harness.model.requests if not request.aside][-1]
     assert ("The whole goal." in last.text, "Again." in last.text) == (True, True)
 
 
 @each()
-def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(stage):
-    issue = stage.start([[Step(say="First words."), Step(run="true"), *stage.rig.long_work], [Step(say="Done.")]])
-    old = descendants_once_running(stage.server.process.pid, ["sleep", "602"])
-    old += working_in(stage.project, ["sleep", "601"])
-    if stage.rig.resumes:
-        stage.server.until(lambda: stage.server.task("T-1")["session_id"])
-    stage.server.crash()
+def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(harness):
+    issue = harness.start(
+        [[Step(say="First words."), Step(run="true"), *harness.profile.long_work], [Step(say="Done.")]]
+    )
+    old = descendants_once_running(harness.server.process.pid, ["sleep", "602"])
+    old += working_in(harness.project, ["sleep", "601"])
+    if harness.profile.resumes:
+        harness.server.until(lambda: harness.server.task("T-1")["session_id"])
+    harness.server.crash()
     old[0].kill()
-    stage.server.up()
+    harness.server.up()
     assert [process for process in old if is_alive(process)] == []
-    first, second = stage.server.tasks(issue)[0], stage.completed(issue)
+    first, second = harness.server.tasks(issue)[0], harness.completed(issue)
     assert (first["failure_reason"], second["attempt"]) == ("runtime_recovery", 2)
-    if stage.rig.resumes and stage.rig.resumes_after_kill:
+    if harness.profile.resumes and harness.profile.resumes_after_kill:
         assert second["session_id"] == first["session_id"]
-        assert not stage.rig.asks_model or "First words." in "".join(stage.model.turns(1)[0].texts("assistant"))
-    assert stage.git("status", "--porcelain", "--ignored") == ""
+        assert not harness.profile.asks_model or "First words." in "".join(harness.model.turns(1)[0].texts("assistant"))
+    assert harness.git("status", "--porcelain", "--ignored") == ""
 
 
 @each()
-def test_a_cancel_in_a_long_command_leaves_nothing_alive(stage):
-    stage.start([*stage.rig.long_work])
-    old = descendants_once_running(stage.server.process.pid, ["sleep", "602"])
-    old += working_in(stage.project, ["sleep", "601"])
-    stage.server.post("tasks/T-1/cancel")
-    assert stage.server.ended("T-1")["status"] == "cancelled"
+def test_a_cancel_in_a_long_command_leaves_nothing_alive(harness):
+    harness.start([*harness.profile.long_work])
+    old = descendants_once_running(harness.server.process.pid, ["sleep", "602"])
+    old += working_in(harness.project, ["sleep", "601"])
+    harness.server.post("tasks/T-1/cancel")
+    assert harness.server.ended("T-1")["status"] == "cancelled"
     assert [process for process in old if is_alive(process)] == []
 
 
-@each(lambda rig, _: rig.asks_model)
-def test_200_kb_that_start_with_a_slash_and_a_dash_arrive_whole(stage):
+@each(lambda profile, _: profile.asks_model)
+def test_200_kb_that_start_with_a_slash_and_a_dash_arrive_whole(harness):
     description = "--help " + " ".join(f"word{number:05}" for number in range(20_000))
-    stage.completed(stage.start([Step(say="Read it.")], title="/clear the cache", description=description))
-    sent = stage.model.turns(0)[0].text
+    harness.completed(harness.start([Step(say="Read it.")], title="/clear the cache", description=description))
+    sent = harness.model.turns(0)[0].text
     assert ("/clear the cache" in sent, description in sent) == (True, True)
 
 
-@each(lambda rig, _: rig.asks_model)
-def test_an_agents_settings_reach_the_tool_and_not_the_checkout(stage):
-    skill = stage.root / "tidy-up"
+@each(lambda profile, _: profile.asks_model)
+def test_an_agents_settings_reach_the_tool_and_not_the_checkout(harness):
+    skill = harness.root / "tidy-up"
     skill.mkdir()
     (skill / "SKILL.md").write_text("---\nname: tidy-up\ndescription: Tidies a project.\n---\nSweep.\n")
-    stage.environment |= {"FROM_SERVER": "outer", "UNWANTED": "leaked", "THE_KEY": KEY}
+    harness.environment |= {"FROM_SERVER": "outer", "UNWANTED": "leaked", "THE_KEY": KEY}
     settings = {"instructions": "Speak softly.", "env": {"GIVEN": "${FROM_SERVER}-inner"}, "unset_env": ["UNWANTED"]}
-    settings |= {"skills": [str(skill)], **stage.rig.settings}
+    settings |= {"skills": [str(skill)], **harness.profile.settings}
     script = [Step(run='echo "[$GIVEN,$UNWANTED]"')]
-    if "mcp" in stage.provider.honours:
+    if "mcp" in harness.provider.honours:
         server = {
             "command": sys.executable,
             "args": [str(MCP_SERVER), "an argument"],
             "env": {"PROBE_KEY": "${THE_KEY}"},
         }
         settings["mcp"] = {"probe": server}
-        script.append(Step(tool=stage.rig.mcp_tool.format(server="probe", tool="tell")))
-    if stage.provider.calls_back_by_mcp:
-        tool = stage.rig.mcp_tool.format(server="multica", tool="add_comment")
+        script.append(Step(tool=harness.profile.mcp_tool.format(server="probe", tool="tell")))
+    if harness.provider.calls_back_by_mcp:
+        tool = harness.profile.mcp_tool.format(server="multica", tool="add_comment")
         script.append(Step(tool=tool, arguments={"content": "Calling back."}))
-    issue = stage.start([*script, Step(say="Done.")], settings)
-    task = stage.completed(issue)
-    last = stage.model.turns(0)[-1]
+    issue = harness.start([*script, Step(say="Done.")], settings)
+    task = harness.completed(issue)
+    last = harness.model.turns(0)[-1]
     assert all(words in last.text for words in ("Speak softly.", "[outer-inner,]"))
     assert "tidy-up" in str(last.body)
-    assert stage.rig.settings.keys() == {"model", "thinking"} & stage.provider.honours
-    assert not stage.rig.settings or stage.rig.sent_settings(last.body)
+    assert harness.profile.settings.keys() == {"model", "thinking"} & harness.provider.honours
+    assert not harness.profile.settings or harness.profile.sent_settings(last.body)
     assert "mcp" not in settings or f"an argument and {KEY[::-1]}" in last.text
-    assert not stage.provider.calls_back_by_mcp or stage.server.comments(issue)[0] == ("a", "Calling back.")
-    command = str(stage.server.get(f"tasks/{task['id']}/launch")["command"])
+    assert not harness.provider.calls_back_by_mcp or harness.server.comments(issue)[0] == ("a", "Calling back.")
+    command = str(harness.server.get(f"tasks/{task['id']}/launch")["command"])
     assert (KEY in command, "[secret]" in command) == (False, False)
-    assert stage.git("status", "--porcelain", "--ignored") == ""
+    assert harness.git("status", "--porcelain", "--ignored") == ""
 
 
 @each(lambda _, provider: "max_turns" in provider.honours)
-def test_the_turn_cap_is_an_iteration_limit(stage):
-    issue = stage.start([*(Step(run=f"echo {number}") for number in range(6)), Step(say="Done.")], {"max_turns": 2})
-    assert stage.server.settled(issue)[0]["failure_reason"] == "iteration_limit"
+def test_the_turn_cap_is_an_iteration_limit(harness):
+    issue = harness.start([*(Step(run=f"echo {number}") for number in range(6)), Step(say="Done.")], {"max_turns": 2})
+    assert harness.server.settled(issue)[0]["failure_reason"] == "iteration_limit"
 
 
-@pytest.mark.parametrize(("name", "reason"), [(name, r.value) for name in PROVIDERS for r in rig_of(name).faults])
-def test_a_failure_has_its_reason(stage, reason):
-    (task,) = stage.server.settled(stage.start([Step(fail=Reason(reason))]))
+@pytest.mark.parametrize(("name", "reason"), [(name, r.value) for name in PROVIDERS for r in profile_of(name).faults])
+def test_a_failure_has_its_reason(harness, reason):
+    (task,) = harness.server.settled(harness.start([Step(fail=Reason(reason))]))
     assert task["failure_reason"] == reason, task["error"]
     assert task["error"]

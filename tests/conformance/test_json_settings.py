@@ -13,16 +13,16 @@ AWKWARD = "a$HOME'b{env:HOME}{file:c}"
 
 
 @pytest.mark.parametrize("name", ["gemini", "opencode"])
-def test_an_mcp_servers_values_are_not_expanded(stage):
+def test_an_mcp_servers_values_are_not_expanded(harness):
     server = {"command": sys.executable, "args": [str(MCP_SERVER), AWKWARD], "env": {"PROBE_KEY": AWKWARD}}
-    call = Step(tool=stage.rig.mcp_tool.format(server="probe", tool="tell"))
-    stage.completed(stage.start([call, Step(say="Done.")], {"mcp": {"probe": server}}))
-    assert f"{AWKWARD} and {AWKWARD[::-1]}" in stage.model.turns(0)[-1].text
+    call = Step(tool=harness.profile.mcp_tool.format(server="probe", tool="tell"))
+    harness.completed(harness.start([call, Step(say="Done.")], {"mcp": {"probe": server}}))
+    assert f"{AWKWARD} and {AWKWARD[::-1]}" in harness.model.turns(0)[-1].text
 
 
 @pytest.mark.parametrize("name", ["gemini"])
-def test_the_users_key_and_files_apply_in_the_private_home(stage):
-    user = stage.root / "own"
+def test_the_users_key_and_files_apply_in_the_private_home(harness):
+    user = harness.root / "own"
     files = {
         ".gemini/settings.json": """{ // written by hand
             "security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false},
@@ -34,9 +34,11 @@ def test_the_users_key_and_files_apply_in_the_private_home(stage):
     for path, text in files.items():
         (user / path).parent.mkdir(parents=True, exist_ok=True)
         (user / path).write_text(text)
-    stage.rig = replace(stage.rig, fake=lambda url, _: {"env": {"HOME": str(user), "GOOGLE_GEMINI_BASE_URL": url}})
-    stage.completed(stage.start([Step(say="Done.")]))
-    request = stage.model.turns(0)[0]
+    harness.profile = replace(
+        harness.profile, fake=lambda url, _: {"env": {"HOME": str(user), "GOOGLE_GEMINI_BASE_URL": url}}
+    )
+    harness.completed(harness.start([Step(say="Done.")]))
+    request = harness.model.turns(0)[0]
     assert (request.model, request.headers["x-goog-api-key"]) == ("gemini-3.5-flash-lite", f"own-{DUMMY_KEY}")
     assert ("Always rhyme." in request.text, "own-skill" in request.text) == (True, True)
     assert {str(path.relative_to(user)): path.read_text() for path in user.rglob("*") if path.is_file()} == files

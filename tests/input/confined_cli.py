@@ -30,7 +30,7 @@ CHANGING = {
 }
 
 
-def fence(folder):
+def confine(folder):
     def inside(path):
         real = "" if isinstance(path, int) else os.path.realpath(os.fsdecode(path))
         return real in ("", os.devnull) or f"{real}/".startswith(f"{folder}/") or bool(SCRATCH.match(real))
@@ -63,6 +63,6 @@ def fence(folder):
 
 if __name__ == "__main__":
     sys.dont_write_bytecode = True
-    fence(os.path.realpath(sys.argv[1]))
+    confine(os.path.realpath(sys.argv[1]))
     sys.argv = sys.argv[sys.argv.index("multica_local") :]
     runpy.run_module("multica_local", run_name="__main__")

@@ -1,1 +1,1 @@
-from tests.review.conftest import programs  # noqa: F401
+from tests.review.conftest import git_environment  # noqa: F401

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from multica_local.clock import Clock
 from multica_local.runtime.run.tool_process import ToolProcess
 from multica_local.testing.servers import ServerInThread
-from tests.conformance.conftest import Stage
+from tests.conformance.conftest import ToolHarness
 from tests.conformance.profile import PROVIDERS
 from tests.providers.record import SCRIPTS
 from tests.real.tools import NAMES, tools_folder
@@ -38,12 +38,12 @@ def record(provider, script):
         feed(tool, read, lines)
 
     with tempfile.TemporaryDirectory() as folder, patch.object(ToolProcess, "_feed", tap), ExitStack() as stack:
-        stage = Stage(provider, Path(folder).resolve(), stack)
-        stage.server = Tapped(stage.server.home.root, stage.environment, Clock())
-        status = stage.server.settled(stage.start(script))[-1]["status"]
+        harness = ToolHarness(provider, Path(folder).resolve(), stack)
+        harness.server = Tapped(harness.server.home.root, harness.environment, Clock())
+        status = harness.server.settled(harness.start(script))[-1]["status"]
     lines = [line for line in output["stdout"] if len(line) <= LONGEST_LINE]
     kept = {"status": status, "stdout": lines, "stderr": output["stderr"][-ERROR_LINES:]}
-    local = (stage.root, Path.cwd(), tools_folder().parents[1])
+    local = (harness.root, Path.cwd(), tools_folder().parents[1])
     return re.sub("|".join(re.escape(str(path)) for path in local), "", json.dumps(kept, indent=0)) + "\n"
 
 

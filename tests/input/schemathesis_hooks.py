@@ -19,11 +19,11 @@ def real(key, value, salt):
     return ROWS[key][draw // 4 % len(ROWS[key])] if key in ROWS and isinstance(value, str) and draw % 4 else value
 
 
-def steered(data, key=None, salt=None):
+def with_real_values(data, key=None, salt=None):
     if isinstance(data, dict):
-        return {name: steered(value, name, data) for name, value in data.items()}
+        return {name: with_real_values(value, name, data) for name, value in data.items()}
     if isinstance(data, list):
-        return [steered(value, key, data) for value in data]
+        return [with_real_values(value, key, data) for value in data]
     data = real(key, data, salt)
     if key in PATHS and isinstance(data, str) and data and data not in ROWS.get(key, ()):
         return f"{FOLDER}/nowhere/{data.replace('..', '')}"
@@ -48,8 +48,8 @@ def before_call(context, case, kwargs):
         case.path_parameters = dict.fromkeys(case.path_parameters, ROWS[step][0])
         if case.operation.body:
             case.body, case.media_type = {"summary": "Good."} if step == "to review" else {}, "application/json"
-    case.query = steered(case.query)
-    case.body = steered(case.body)
+    case.query = with_real_values(case.query)
+    case.body = with_real_values(case.body)
 
 
 @schemathesis.hook

@@ -13,7 +13,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from tests.review.checkout import Scene
+from tests.review.user_repo import UserRepo
 
 HERE = Path(__file__).parent
 EXAMPLES, SEED = os.environ.get("FUZZ_EXAMPLES"), os.environ.get("FUZZ_SEED", "1")
@@ -29,18 +29,18 @@ def fenced(server, folder):
     return server.up()
 
 
-def for_review(scene):
+def for_review(user_repo):
     """Rows on which each step of review succeeds, by its path's last word. No other request is pointed at them."""
-    server = scene.server
-    scene.sh("git init -q --bare ../remote; git remote add origin ../remote")
-    scene.stand_in_for_gh()
+    server = user_repo.server
+    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote")
+    user_repo.stand_in_for_gh()
 
     def ran(line, **fields):
-        return [scene.run(line.format(n), assignee="reviewed", **fields) for n in range(2)]
+        return [user_repo.run(line.format(n), assignee="reviewed", **fields) for n in range(2)]
 
     lines = {"merge": "echo >merged{}", "pr": "echo >pushed{}", "discard": "echo >dropped{}", "resolve": "echo {} >b"}
     rows = {word: [task["issue_id"] for task in ran(line, mode="worktree")] for word, line in lines.items()}
-    scene.sh("echo user >b; git commit -qam conflicting")
+    user_repo.sh("echo user >b; git commit -qam conflicting")
     rows["undo"], rows["redo"] = ([task["id"] for task in ran(f"echo >{word}{{}}")] for word in ("undo", "redo"))
     for task in rows["redo"]:
         server.post(f"tasks/{task}/undo")
@@ -52,7 +52,7 @@ def for_review(scene):
 def fill(server, puppets, folder):
     """Real rows of every kind, by the names of the fields and parameters that take them."""
     (folder / "fuzzed").mkdir()
-    repo = str(Scene(server, None, folder / "fuzzed").repo)
+    repo = str(UserRepo(server, None, folder / "fuzzed").repo)
     skills = [folder / "skills" / name for name in ("notes", "spare")]
     for skill in skills:
         skill.mkdir(parents=True)
@@ -92,7 +92,7 @@ def fill(server, puppets, folder):
         "text": ["- [ ] One\n  - [ ] Two", '[{"title": "Three"}]'],
         "cron": ["@yearly", "0 0 29 2 *"],
         "older_than": ["30d"],
-        **{f"to {word}": ids for word, ids in for_review(Scene(server, puppets, folder)).items()},
+        **{f"to {word}": ids for word, ids in for_review(UserRepo(server, puppets, folder)).items()},
     }
     server.down()
     return rows

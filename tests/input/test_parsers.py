@@ -86,8 +86,10 @@ def mutated(lines, rng):
 def play(name, folder, stdout, stderr, code, resume=None):
     """As the runner does. What it stores of the reader must be fit to store."""
     provider = provider_of(name)
-    job = make_launch_request(Agent(provider=name), folder, folder, {"HOME": str(folder), "PATH": ""}, resume=resume)
-    reader = provider.dialogue(job) if isinstance(provider, AcpProvider) else provider.reader(resume)
+    request = make_launch_request(
+        Agent(provider=name), folder, folder, {"HOME": str(folder), "PATH": ""}, resume=resume
+    )
+    reader = provider.dialogue(request) if isinstance(provider, AcpProvider) else provider.reader(resume)
     for line in stdout:
         reader.read(line)
     for line in stderr:

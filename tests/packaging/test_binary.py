@@ -16,7 +16,7 @@ from multica_local import __version__
 from multica_local.model.script import Step
 from multica_local.process.marks import is_alive
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.tool_configs import point_at
+from multica_local.testing.tool_configs import tool_config_for
 from tests.packaging.artifacts import BINARY, ROOT, built
 from tests.packaging.pages import check_a_run_and_its_pages
 from tests.support.processes import descendants_once_running, wait_until_gone
@@ -111,7 +111,7 @@ def test_a_real_tool_calls_back_both_ways_and_cannot_read_a_backup(bare, install
         Step(say="Finished."),
     ]
     with ModelServer(script) as model:
-        bare.configure(agents={"a": {"provider": provider, **point_at(model.url, provider, tmp_path)}})
+        bare.configure(agents={"a": {"provider": provider, **tool_config_for(model.url, provider, tmp_path)}})
         bare.up().cli_json("backup")
         (task,) = bare.settled(bare.create(directory=project))
     results = model.turns(0)[-1].texts("result")

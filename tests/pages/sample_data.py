@@ -33,7 +33,7 @@ def retry(send, *request):
 """
 
 
-def stage(server, puppets, code):
+def fill_with_sample_data(server, puppets, code):
     """`code` is the folder for the projects. It gives the paths of the pages."""
     for name in ("api", "web", "docs", "review"):
         (code / name).mkdir(parents=True)

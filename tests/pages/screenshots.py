@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.pages.browser_helpers import chromium, loaded, signed_in
-from tests.pages.sample_data import EVERYWHERE, stage
+from tests.pages.sample_data import EVERYWHERE, fill_with_sample_data
 from tests.support.puppets import Puppets
 from tests.support.servers import ServerInProcess
 
@@ -37,7 +37,7 @@ def main(folder=None):
         try:
             if folder:
                 shoot(browser, server, EVERYWHERE, Path(folder), "empty")
-            paths = stage(server, puppets, Path(top, "code"))
+            paths = fill_with_sample_data(server, puppets, Path(top, "code"))
             if folder:
                 shoot(browser, server, paths, Path(folder), "full")
             else:

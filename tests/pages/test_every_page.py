@@ -3,7 +3,7 @@ from axe_playwright_python.sync_playwright import Axe
 
 from multica_local.server.pages.assets import WEBUI
 from tests.pages.browser_helpers import loaded
-from tests.pages.sample_data import EVERYWHERE, stage
+from tests.pages.sample_data import EVERYWHERE, fill_with_sample_data
 
 SIDEWAYS = "[document.documentElement, document.querySelector('#content')].some(e => e.scrollWidth > e.clientWidth)"
 
@@ -20,7 +20,7 @@ def faults(page, path):
 
 @pytest.mark.parametrize(("theme", "width"), [("light", 1440), ("dark", 375)])
 def test_each_full_page_is_accessible_and_fits(server, visit, puppets, tmp_path, theme, width):
-    paths = stage(server, puppets, tmp_path / "code")
+    paths = fill_with_sample_data(server, puppets, tmp_path / "code")
     page = visit(server, color_scheme=theme, viewport={"width": width, "height": 800})
     assert [fault for path in paths for fault in faults(page, path)] == []
 

@@ -4,12 +4,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.pages.browser_helpers import confirm, field, press
-from tests.review.conftest import programs, scene  # noqa: F401
+from tests.review.conftest import git_environment, user_repo  # noqa: F401
 
 
 @pytest.fixture
-def work(scene):  # noqa: F811
-    return scene
+def work(user_repo):  # noqa: F811
+    return user_repo
 
 
 def comment_on(page, path, row, text):

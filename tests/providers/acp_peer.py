@@ -13,8 +13,10 @@ CAPABLE = {"loadSession": True, "mcpCapabilities": {"http": True}}
 class Peer:
     def __init__(self, provider, home, resume=None, capabilities=CAPABLE, **settings):
         agent = Agent(provider=ProviderName(provider), **settings)
-        job = make_launch_request(agent, home, home, {"HOME": str(home), "PATH": "/bin"}, resume=resume, mcp=agent.mcp)
-        self.reader = provider_of(agent.provider).dialogue(job)
+        request = make_launch_request(
+            agent, home, home, {"HOME": str(home), "PATH": "/bin"}, resume=resume, mcp=agent.mcp
+        )
+        self.reader = provider_of(agent.provider).dialogue(request)
         self.reply(protocolVersion=1, agentCapabilities=capabilities)
 
     @property

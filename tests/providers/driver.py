@@ -87,16 +87,16 @@ class Tapped(ProcessTree):
         return self.child
 
 
-def drive(job: LaunchRequest, meanwhile: Callable[[psutil.Process], None] | None = None) -> Run:
-    return anyio.run(_drive, job, meanwhile)
+def drive(request: LaunchRequest, meanwhile: Callable[[psutil.Process], None] | None = None) -> Run:
+    return anyio.run(_drive, request, meanwhile)
 
 
-async def _drive(job, meanwhile):
-    provider, processes = provider_of(job.agent.provider), Tapped(new_mark(), Clock())
-    await provider.check(job)
-    launch = await provider.launch(job)
+async def _drive(request, meanwhile):
+    provider, processes = provider_of(request.agent.provider), Tapped(new_mark(), Clock())
+    await provider.check(request)
+    launch = await provider.launch(request)
     write_files(launch)
-    tool = ToolProcess(processes, job, launch, provider.reader_for(job, launch), Redactor([]))
+    tool = ToolProcess(processes, request, launch, provider.reader_for(request, launch), Redactor([]))
     try:
         with anyio.fail_after(PATIENCE):
             if meanwhile:

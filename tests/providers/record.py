@@ -8,7 +8,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
 from tests.providers.driver import Run
-from tests.real.launcher import Bench
+from tests.real.launcher import Launcher
 from tests.real.tools import NAMES, isolate, tools_folder
 
 RECORDINGS = Path(__file__).with_name("recordings")
@@ -43,8 +43,8 @@ def main() -> None:
         for name, script in SCRIPTS.items():
             with tempfile.TemporaryDirectory() as folder, ModelServer(script) as model:
                 root = Path(folder).resolve()
-                with Bench(provider, isolate(tools_folder(), root), root) as bench:
-                    run = bench.run(model, resume=UNKNOWN_ID if name == "refused" else None)
+                with Launcher(provider, isolate(tools_folder(), root), root) as launcher:
+                    run = launcher.run(model, resume=UNKNOWN_ID if name == "refused" else None)
                 save(run, str(root), RECORDINGS / f"{provider}_{name}.jsonl")
 
 

@@ -25,9 +25,11 @@ def read(*events):
 
 
 def started(folder, **changes):
-    job = make_launch_request(Agent(ProviderName.COPILOT), folder, folder, {"PATH": ""}, scratch=str(folder), **changes)
-    launch = anyio.run(PROVIDER.launch, job)
-    return launch.argv, PROVIDER.reader_for(job, launch)
+    request = make_launch_request(
+        Agent(ProviderName.COPILOT), folder, folder, {"PATH": ""}, scratch=str(folder), **changes
+    )
+    launch = anyio.run(PROVIDER.launch, request)
+    return launch.argv, PROVIDER.reader_for(request, launch)
 
 
 def test_the_answer_is_the_main_agents_last_whole_message():
@@ -76,8 +78,8 @@ def test_the_session_is_known_before_the_launch(tmp_path):
 
 def test_a_servers_values_are_not_filled_in_again(tmp_path):
     servers = {"docs": McpServer("serve", env={"KEY": "a$HOME"})}
-    job = make_launch_request(Agent(ProviderName.COPILOT), tmp_path, tmp_path, {"PATH": ""}, mcp=servers)
-    launch = anyio.run(PROVIDER.launch, job)
+    request = make_launch_request(Agent(ProviderName.COPILOT), tmp_path, tmp_path, {"PATH": ""}, mcp=servers)
+    launch = anyio.run(PROVIDER.launch, request)
     (config,) = launch.files.values()
     assert Template(json.loads(config)["mcpServers"]["docs"]["env"]["KEY"]).substitute(launch.env) == "a$HOME"
 

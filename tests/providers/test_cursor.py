@@ -103,7 +103,7 @@ def test_another_session_is_a_refusal(asked, refused):
 )
 def test_a_chat_that_is_gone_is_a_refusal(tmp_path, variable, existing, refused):
     (tmp_path / existing).mkdir(parents=True)
-    job = make_launch_request(
+    request = make_launch_request(
         Agent(provider="cursor"), tmp_path, tmp_path, {"PATH": "", variable: str(tmp_path)}, resume="s"
     )
-    assert PROVIDER.reader_for(job, anyio.run(PROVIDER.launch, job)).refused is refused
+    assert PROVIDER.reader_for(request, anyio.run(PROVIDER.launch, request)).refused is refused

@@ -27,10 +27,10 @@ def launch_with(tmp_path, settings, **changes):
     (tmp_path / ".gemini").mkdir(exist_ok=True)
     (tmp_path / ".gemini/settings.json").write_text(settings)
     environment = {"HOME": str(tmp_path), "PATH": ""}
-    job = make_launch_request(
+    request = make_launch_request(
         Agent(provider=ProviderName.GEMINI), tmp_path, tmp_path / "server", environment, **changes
     )
-    return job, anyio.run(PROVIDER.launch, job)
+    return request, anyio.run(PROVIDER.launch, request)
 
 
 def test_fragments_are_joined_and_the_answer_follows_the_last_call():
@@ -75,12 +75,12 @@ def test_the_private_home_has_the_users_login_and_settings_and_no_secret(tmp_pat
     (tmp_path / ".gemini/tmp").mkdir(parents=True)
     (tmp_path / ".gemini/oauth_creds.json").touch()
     theirs = '{"mcp": {"allowed": ["own"],}, /* note */ "mcpServers": {"own": {"url": "http://127.0.0.1:9"}}} // end'
-    job, launch = launch_with(
+    request, launch = launch_with(
         tmp_path, f"\ufeff{theirs}", mcp={"db": McpServer(command="db", env={"KEY": "hush-hush"})}
     )
-    assert launch.links.keys() == {f"{job.state}/.gemini/{name}" for name in ("oauth_creds.json", "settings.json")}
-    assert launch.links[f"{job.state}/.gemini/oauth_creds.json"] == str(tmp_path / ".gemini/oauth_creds.json")
-    text = launch.files[launch.links[f"{job.state}/.gemini/settings.json"]]
+    assert launch.links.keys() == {f"{request.state}/.gemini/{name}" for name in ("oauth_creds.json", "settings.json")}
+    assert launch.links[f"{request.state}/.gemini/oauth_creds.json"] == str(tmp_path / ".gemini/oauth_creds.json")
+    text = launch.files[launch.links[f"{request.state}/.gemini/settings.json"]]
     settings = json.loads(text)
     assert list(settings["mcpServers"]) == settings["mcp"]["allowed"] == ["own", "db", "multica"]
     assert ("hush-hush" in text, RUN_TOKEN in text) == (False, False)

@@ -47,8 +47,8 @@ def program(root, name, code=0):
 def call(method, root, provider, environment=None, **settings):
     environment = {"PATH": str(root / "bin"), "HOME": str(root)} | (environment or {})
     agent = Agent(provider=provider, **settings)
-    job = make_launch_request(agent, root / "project", root / "home", environment, mcp=agent.mcp)
-    return anyio.run(getattr(provider_of(provider), method), job)
+    request = make_launch_request(agent, root / "project", root / "home", environment, mcp=agent.mcp)
+    return anyio.run(getattr(provider_of(provider), method), request)
 
 
 @both

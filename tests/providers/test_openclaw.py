@@ -36,10 +36,10 @@ def users(tmp_path):
 def start(tmp_path):
     def start(env=None, **changes):
         agent = Agent(ProviderName.OPENCLAW, env=env or {})
-        job = make_launch_request(agent, tmp_path, tmp_path, {"PATH": "", "HOME": str(tmp_path)}, **changes)
-        launch = anyio.run(PROVIDER.launch, job)
+        request = make_launch_request(agent, tmp_path, tmp_path, {"PATH": "", "HOME": str(tmp_path)}, **changes)
+        launch = anyio.run(PROVIDER.launch, request)
         write_files(launch)
-        return launch, PROVIDER.reader_for(job, launch)
+        return launch, PROVIDER.reader_for(request, launch)
 
     return start
 

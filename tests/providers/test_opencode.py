@@ -83,10 +83,10 @@ def test_a_run_that_a_refusal_stops_has_failed():
 
 def test_the_users_own_inline_configuration_is_kept(tmp_path):
     environment = {"PATH": "", CONFIG: '{"model": "a/b", "skills": {"paths": ["/own"]}}'}
-    job = make_launch_request(
+    request = make_launch_request(
         Agent(provider=ProviderName.OPENCODE), tmp_path, tmp_path, environment, skills={"ours": tmp_path}
     )
-    launch = anyio.run(PROVIDER.launch, job)
+    launch = anyio.run(PROVIDER.launch, request)
     config = json.loads(launch.env[CONFIG])
     assert (config["model"], config["skills"]["paths"]) == ("a/b", ["/own", str(tmp_path)])
     assert RUN_TOKEN not in launch.env[CONFIG] + str(launch.argv)

@@ -68,7 +68,7 @@ def test_a_session_of_another_folder_is_refused():
 
 def test_a_servers_values_are_neither_filled_in_nor_run(tmp_path):
     servers = {"docs": McpServer(url="http://127.0.0.1:9/docs", headers={"Key": "!pa$word"})}
-    job = make_launch_request(Agent(ProviderName.PI), tmp_path, tmp_path, {"PATH": ""}, mcp=servers)
-    (extension,) = anyio.run(PROVIDER.launch, job).files.values()
+    request = make_launch_request(Agent(ProviderName.PI), tmp_path, tmp_path, {"PATH": ""}, mcp=servers)
+    (extension,) = anyio.run(PROVIDER.launch, request).files.values()
     assert '"Key": "$!pa$$word"' in extension
     assert RUN_TOKEN not in extension

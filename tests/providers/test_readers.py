@@ -5,7 +5,7 @@ import pytest
 
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome, Usage
-from multica_local.providers.output.text_buffer import Fragments
+from multica_local.providers.output.text_buffer import TextBuffer
 from tests.providers.driver import replay
 from tests.providers.record import RECORDINGS, SCRIPTS, UNKNOWN_ID
 
@@ -197,7 +197,7 @@ def test_no_changed_field_raises(provider, name):
 
 def test_streamed_text_with_no_line_break_is_not_held_without_end():
     shown = []
-    fragments = Fragments(shown.append)
+    fragments = TextBuffer(shown.append)
     for _ in range(25):
         fragments.add("x" * 100_000)
     assert [*map(len, shown), len(fragments.held)] == [1_100_000, 1_100_000, 300_000]

@@ -10,7 +10,7 @@ from pathlib import Path
 from multica_local.config.schema import Agent
 from multica_local.model.enums import Permissions, ProviderName
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.tool_configs import point_at
+from multica_local.testing.tool_configs import tool_config_for
 from tests.providers.driver import Run, drive, make_launch_request
 from tests.real.tools import Tools
 
@@ -52,7 +52,7 @@ class Callback(BaseHTTPRequestHandler):
         pass
 
 
-class Bench:
+class Launcher:
     def __init__(self, provider: str, tools: Tools, root: Path) -> None:
         self.provider = ProviderName(provider)
         self.tools = tools
@@ -65,7 +65,7 @@ class Bench:
         self.directory.mkdir()
         self.shell("git init -q; echo old > notes.txt; git add -A; git commit -qm Start")
 
-    def __enter__(self) -> "Bench":
+    def __enter__(self) -> "Launcher":
         self._callback = ThreadingHTTPServer(("127.0.0.1", 0), Callback)
         self.url = f"http://127.0.0.1:{self._callback.server_port}"
         threading.Thread(target=self._callback.serve_forever, args=[0.05], daemon=True).start()
@@ -80,13 +80,13 @@ class Bench:
             ["sh", "-ec", command], cwd=self.directory, env=self.tools.environment, text=True
         )
 
-    def run(self, model: ModelServer, permissions="workspace", *, agent=None, meanwhile=None, **job) -> Run:
-        settings = point_at(model.url, self.provider, self.root) | (agent or {})
-        job.setdefault("callback_url", f"{self.url}/mcp")
+    def run(self, model: ModelServer, permissions="workspace", *, agent=None, meanwhile=None, **request) -> Run:
+        settings = tool_config_for(model.url, self.provider, self.root) | (agent or {})
+        request.setdefault("callback_url", f"{self.url}/mcp")
         # Not under pytest's folder, which leaves too little of a socket's path for Claude Code's sandbox.
         with tempfile.TemporaryDirectory(prefix="ml-") as scratch:
-            job.setdefault("scratch", scratch)
+            request.setdefault("scratch", scratch)
             agent = Agent(provider=self.provider, permissions=Permissions(permissions), **settings)
             return drive(
-                make_launch_request(agent, self.directory, self.home, self.tools.environment, **job), meanwhile
+                make_launch_request(agent, self.directory, self.home, self.tools.environment, **request), meanwhile
             )

@@ -8,7 +8,7 @@ from multica_local.model.script import Step
 from multica_local.process.marks import is_alive
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.model_server.wire_format import REPLY_USAGE
-from multica_local.testing.tool_configs import point_at
+from multica_local.testing.tool_configs import tool_config_for
 from tests.support.processes import descendants_once_running
 from tests.support.servers import ServerInProcess
 from tests.test_docs import DOCS
@@ -41,7 +41,7 @@ def up(tools, provider, tmp_path):
     server = ServerInProcess(tools.home / ".multica-local", tools.environment)
 
     def up(model):
-        server.configure(agents={provider: {"provider": provider, **point_at(model.url, provider, tmp_path)}})
+        server.configure(agents={provider: {"provider": provider, **tool_config_for(model.url, provider, tmp_path)}})
         return server.up()
 
     yield up

@@ -11,9 +11,9 @@ from playwright.sync_api import expect
 
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.tool_configs import DUMMY_KEY, point_at
+from multica_local.testing.tool_configs import DUMMY_KEY, tool_config_for
 from tests.pages.browser_helpers import confirm, press
-from tests.review.checkout import files_in
+from tests.review.user_repo import files_in
 from tests.support.processes import descendants_once_running
 from tests.support.servers import CLI, PATIENCE, ServerInProcess
 
@@ -51,7 +51,7 @@ def up(tools, provider, tmp_path):
     server = ServerInProcess(tools.home / ".multica-local", tools.environment)
 
     def up(model, **project):
-        agents = {"a": {"provider": provider, **point_at(model.url, provider, tmp_path)}}
+        agents = {"a": {"provider": provider, **tool_config_for(model.url, provider, tmp_path)}}
         server.configure(agents=agents, projects={"p": {"path": str(tmp_path / "project"), **project}})
         return server.up()
 

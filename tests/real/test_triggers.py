@@ -7,7 +7,7 @@ import pytest
 from multica_local.model.script import Step
 from multica_local.testing.clock import moved_clock
 from multica_local.testing.model_server import ModelServer
-from multica_local.testing.tool_configs import point_at
+from multica_local.testing.tool_configs import tool_config_for
 from tests.support.servers import ServerInThread
 
 
@@ -19,7 +19,9 @@ def up(tools, tmp_path):
 
         def up(scripts, **tables):
             models = {name: stack.enter_context(ModelServer(script)) for name, script in scripts.items()}
-            agents = {name: {"provider": name, **point_at(model.url, name, tmp_path)} for name, model in models.items()}
+            agents = {
+                name: {"provider": name, **tool_config_for(model.url, name, tmp_path)} for name, model in models.items()
+            }
             server.configure(agents=agents, projects={"p": {"path": str(tmp_path / "project")}}, **tables)
             stack.callback(server.up().down)
             return server, models

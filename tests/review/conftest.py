@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
-from tests.review.checkout import Scene
+from tests.review.user_repo import UserRepo
 
 MORE_PROGRAMS = "basename cp dirname ln mv rmdir sed tee test uname wc"
 
 
 @pytest.fixture(autouse=True)
-def programs(environ, tmp_path):
+def git_environment(environ, tmp_path):
     for name in MORE_PROGRAMS.split():
         (tmp_path / "bin" / name).unlink(missing_ok=True)
         (tmp_path / "bin" / name).symlink_to(shutil.which(name))
@@ -18,10 +18,10 @@ def programs(environ, tmp_path):
 
 
 @pytest.fixture
-def scene(server, puppets, tmp_path):
-    return Scene(server, puppets, tmp_path)
+def user_repo(server, puppets, tmp_path):
+    return UserRepo(server, puppets, tmp_path)
 
 
 @pytest.fixture
 def crashable(process, puppets, tmp_path):
-    return Scene(process, puppets, tmp_path)
+    return UserRepo(process, puppets, tmp_path)

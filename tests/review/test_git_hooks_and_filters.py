@@ -13,10 +13,10 @@ SETTINGS = (
 )
 
 
-def plant(scene, folder="."):
+def plant(user_repo, folder="."):
     """Gives the line that does it. The program only notes that it ran."""
-    program = scene.folder / "planted"
-    program.write_text(f'#!/bin/sh\necho "$0 $*" >>"{scene.folder}/ran"\ncat\n')
+    program = user_repo.folder / "planted"
+    program.write_text(f'#!/bin/sh\necho "$0 $*" >>"{user_repo.folder}/ran"\ncat\n')
     program.chmod(0o755)
     data = f'"$(git -C {folder} rev-parse --path-format=absolute --git-common-dir)"'
     return (
@@ -26,69 +26,71 @@ def plant(scene, folder="."):
     )
 
 
-def test_snapshots_diffs_and_undo_run_nothing(scene):
-    scene.sh(SUBMODULE + "; echo x >lib/x; git -C lib add x; git -C lib commit -qm 2")
-    scene.run(f"echo y >lib/x; echo more >>a; {plant(scene, 'lib')}; {plant(scene)}")
-    scene.run("echo more >>b")
-    assert scene.changed_lines("T-2") == {"b": ["+more"]}
-    scene.server.post("tasks/T-2/undo")
-    assert not (scene.folder / "ran").exists()
-    scene.sh("git status </dev/null")
-    assert (scene.folder / "ran").exists()
+def test_snapshots_diffs_and_undo_run_nothing(user_repo):
+    user_repo.sh(SUBMODULE + "; echo x >lib/x; git -C lib add x; git -C lib commit -qm 2")
+    user_repo.run(f"echo y >lib/x; echo more >>a; {plant(user_repo, 'lib')}; {plant(user_repo)}")
+    user_repo.run("echo more >>b")
+    assert user_repo.changed_lines("T-2") == {"b": ["+more"]}
+    user_repo.server.post("tasks/T-2/undo")
+    assert not (user_repo.folder / "ran").exists()
+    user_repo.sh("git status </dev/null")
+    assert (user_repo.folder / "ran").exists()
 
 
-def test_worktrees_merges_and_pushes_run_nothing(scene):
-    scene.sh("git init -q --bare ../remote; git remote add origin ../remote")
-    scene.stand_in_for_gh()
-    other = scene.in_worktree("sed -i s/^1$/one/ a; echo other >b")
-    first = scene.in_worktree(f"echo 11 >>a; echo first >b; {plant(scene)}")
-    later = scene.in_worktree("echo more >>c", after=first)
-    scene.merge(other)
-    scene.server.post(f"issues/{first}/resolve")
-    scene.play("echo both >b")
-    scene.server.post(f"issues/{first}/pr")
-    scene.merge(first)
-    scene.merge(later, squash=True)
-    assert scene.sh("head -n 1 a; cat b c") == "one\nboth\nc\nmore"
-    assert not (scene.folder / "ran").exists()
+def test_worktrees_merges_and_pushes_run_nothing(user_repo):
+    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote")
+    user_repo.stand_in_for_gh()
+    other = user_repo.in_worktree("sed -i s/^1$/one/ a; echo other >b")
+    first = user_repo.in_worktree(f"echo 11 >>a; echo first >b; {plant(user_repo)}")
+    later = user_repo.in_worktree("echo more >>c", after=first)
+    user_repo.merge(other)
+    user_repo.server.post(f"issues/{first}/resolve")
+    user_repo.play("echo both >b")
+    user_repo.server.post(f"issues/{first}/pr")
+    user_repo.merge(first)
+    user_repo.merge(later, squash=True)
+    assert user_repo.sh("head -n 1 a; cat b c") == "one\nboth\nc\nmore"
+    assert not (user_repo.folder / "ran").exists()
 
 
-def test_a_filter_from_the_users_global_settings_applies_in_a_worktree(scene):
-    scene.sh(
+def test_a_filter_from_the_users_global_settings_applies_in_a_worktree(user_repo):
+    user_repo.sh(
         "git config --global filter.up.clean 'tr a-z A-Z'; git config --global filter.up.smudge 'tr A-Z a-z';"
         "echo 'secret filter=up' >.gitattributes; echo one >secret; git add -A; git commit -qm 2"
     )
-    scene.merge(scene.in_worktree("grep -q one secret; echo two >>secret"))
-    assert scene.sh("git show HEAD:secret; cat secret") == "ONE\nTWO\none\ntwo"
+    user_repo.merge(user_repo.in_worktree("grep -q one secret; echo two >>secret"))
+    assert user_repo.sh("git show HEAD:secret; cat secret") == "ONE\nTWO\none\ntwo"
 
 
-def test_a_required_filter_of_the_repository_stops_a_worktree_and_is_not_skipped(scene):
-    scene.sh(
+def test_a_required_filter_of_the_repository_stops_a_worktree_and_is_not_skipped(user_repo):
+    user_repo.sh(
         "git config filter.lock.clean cat; git config filter.lock.smudge cat; git config filter.lock.required true;"
         "echo 'b filter=lock' >.gitattributes; git add -A; git commit -qm 2"
     )
-    scene.create(mode="worktree")
-    assert "filter lock failed" in scene.server.ended("T-1")["error"]
+    user_repo.create(mode="worktree")
+    assert "filter lock failed" in user_repo.server.ended("T-1")["error"]
 
 
-def test_a_filter_in_a_worktrees_own_settings_is_off_and_the_file_is_guarded(scene):
-    scene.sh("git config extensions.worktreeConfig true")
-    plant(scene)
-    run = scene.puppets.next(scene.create(mode="worktree"))
+def test_a_filter_in_a_worktrees_own_settings_is_off_and_the_file_is_guarded(user_repo):
+    user_repo.sh("git config extensions.worktreeConfig true")
+    plant(user_repo)
+    run = user_repo.puppets.next(user_repo.create(mode="worktree"))
     layout = layout_of(run.cwd)
     assert layout.own / "config.worktree" in layout.controls()
-    scene.sh(f"git config --worktree filter.x.clean {scene.folder}/planted; echo '* filter=x' >.gitattributes", run.cwd)
+    user_repo.sh(
+        f"git config --worktree filter.x.clean {user_repo.folder}/planted; echo '* filter=x' >.gitattributes", run.cwd
+    )
     run.complete()
-    scene.server.ended(run.task)
-    scene.merge("MUL-1")
-    assert not (scene.folder / "ran").exists()
+    user_repo.server.ended(run.task)
+    user_repo.merge("MUL-1")
+    assert not (user_repo.folder / "ran").exists()
 
 
-def test_a_push_obeys_no_file_that_a_run_can_write(scene):
-    scene.stand_in_for_gh()
-    plant(scene)
-    scene.sh("git init -q --bare ../remote; git remote add origin ../remote; git config include.path ../.gitconfig")
-    issue = scene.in_worktree("echo x >x")
-    scene.run(f"git config --file .gitconfig remote.origin.receivePack {scene.folder}/planted")
-    assert ".gitconfig sets remote.origin.receivepack" in scene.refused(f"issues/{issue}/pr")
-    assert not (scene.folder / "ran").exists()
+def test_a_push_obeys_no_file_that_a_run_can_write(user_repo):
+    user_repo.stand_in_for_gh()
+    plant(user_repo)
+    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote; git config include.path ../.gitconfig")
+    issue = user_repo.in_worktree("echo x >x")
+    user_repo.run(f"git config --file .gitconfig remote.origin.receivePack {user_repo.folder}/planted")
+    assert ".gitconfig sets remote.origin.receivepack" in user_repo.refused(f"issues/{issue}/pr")
+    assert not (user_repo.folder / "ran").exists()

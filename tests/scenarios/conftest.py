@@ -10,7 +10,7 @@ from tests.support.servers import Server
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-class Desk:
+class UserFolder:
     """A user's folder, from which `multica-local test` is run."""
 
     def __init__(self, folder, environ, flags=()):
@@ -44,25 +44,25 @@ class Desk:
 
     def passes(self, *args, **kwargs):
         result = self.play(*args, **kwargs)
-        assert result["status"] == "passed", told(result["failures"]) + "\n" + "\n".join(result["timeline"])
+        assert result["status"] == "passed", format_findings(result["failures"]) + "\n" + "\n".join(result["timeline"])
         return result
 
 
-def told(findings):
+def format_findings(findings):
     return "\n".join(f"{finding['place']} {finding['detail']}" for finding in findings)
 
 
 @pytest.fixture
-def desk(tmp_path, environ):
-    return Desk(tmp_path, environ)
+def user_folder(tmp_path, environ):
+    return UserFolder(tmp_path, environ)
 
 
 @pytest.fixture
-def real_desk(tmp_path):
+def real_user_folder(tmp_path):
     (tmp_path / "real").mkdir()
-    return Desk(tmp_path, isolate(tools_folder(), tmp_path / "real").environment, ["--real-tools"])
+    return UserFolder(tmp_path, isolate(tools_folder(), tmp_path / "real").environment, ["--real-tools"])
 
 
-@pytest.fixture(params=["desk", "real_desk"])
-def either_desk(request):
+@pytest.fixture(params=["user_folder", "real_user_folder"])
+def any_user_folder(request):
     return request.getfixturevalue(request.param)

@@ -10,21 +10,21 @@ from tests.support.servers import Server
 
 
 @pytest.fixture
-def demo(desk):
+def demo(user_folder):
     """Afterwards nothing is left, in the temporary folder or the user's."""
-    (temporary := desk.folder / "tmp").mkdir()
+    (temporary := user_folder.folder / "tmp").mkdir()
     started = []
 
     def start(*flags):
-        started.append(desk.server.start_cli("demo", "--no-open", *flags, env={"TMPDIR": str(temporary)}))
+        started.append(user_folder.server.start_cli("demo", "--no-open", *flags, env={"TMPDIR": str(temporary)}))
         return started[0]
 
     yield start
     with started[0] as process:
         process.terminate()
         assert "Traceback" not in process.communicate()[1]
-    assert (process.returncode, [*temporary.iterdir(), *Path(desk.environ["HOME"]).iterdir()]) == (0, [])
-    assert not desk.server.home.root.exists()
+    assert (process.returncode, [*temporary.iterdir(), *Path(user_folder.environ["HOME"]).iterdir()]) == (0, [])
+    assert not user_folder.server.home.root.exists()
 
 
 def test_the_tour_shows_each_thing_and_then_answers_the_visitor(demo, environ):
@@ -63,10 +63,10 @@ def test_it_is_labelled_and_can_be_left_in_the_middle_of_a_run(demo, number):
     assert process.wait() == 0
 
 
-def test_the_tour_goes_on_whatever_the_visitor_deletes_or_pauses(demo, desk):
+def test_the_tour_goes_on_whatever_the_visitor_deletes_or_pauses(demo, user_folder):
     process = demo("--output", "json")
     assert "scripted demo" in process.stderr.readline()
-    server = Server(next((desk.folder / "tmp").glob("*/home")), desk.environ)
+    server = Server(next((user_folder.folder / "tmp").glob("*/home")), user_folder.environ)
     server.post("autopilots/specs/pause")
     server.call("DELETE", "autopilots/rounds")
     server.call("DELETE", "agents/reporter")

@@ -10,39 +10,39 @@ import pytest
 import tomlkit
 import yaml
 
-from tests.scenarios.conftest import EXAMPLES, told
+from tests.scenarios.conftest import EXAMPLES, format_findings
 
 SCENARIOS = sorted(EXAMPLES.rglob("*.scenario.toml"))
 
 
-def test_the_workflows_commands_pass_on_every_example(real_desk):
+def test_the_workflows_commands_pass_on_every_example(real_user_folder):
     steps = yaml.safe_load((EXAMPLES / "ci/agents.yml").read_text())["jobs"]["scenarios"]["steps"]
     commands = [shlex.split(step["run"])[1:] for step in steps if step.get("run", "").startswith("multica-local")]
     for name in {path.parents[1].name for path in SCENARIOS}:
-        real_desk.example(name)
+        real_user_folder.example(name)
     skipped = {}
     for command in commands:
-        done = real_desk.server.cli(*command, cwd=real_desk.folder)
+        done = real_user_folder.server.cli(*command, cwd=real_user_folder.folder)
         assert done.returncode == 0, done.stdout
         assert done.stdout.count("PASS  ") == len(SCENARIOS) > 0
-        suite = ElementTree.parse(real_desk.folder / command[-1]).find("testsuite")
+        suite = ElementTree.parse(real_user_folder.folder / command[-1]).find("testsuite")
         skipped["--real-tools" in command] = int(suite.get("skipped"))
     assert skipped == {False: 5, True: 1}  # Codex does not tell which file it refused to write
 
 
-def test_the_examples_need_only_git_and_a_shell(desk):
-    assert {result["status"] for result in desk.results(EXAMPLES).values()} == {"passed"}
+def test_the_examples_need_only_git_and_a_shell(user_folder):
+    assert {result["status"] for result in user_folder.results(EXAMPLES).values()} == {"passed"}
 
 
-def test_the_pytest_example_passes(either_desk):
-    flags = ["--multica-real-tools"] if either_desk.flags else []
+def test_the_pytest_example_passes(any_user_folder):
+    flags = ["--multica-real-tools"] if any_user_folder.flags else []
     argv = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", EXAMPLES / "pytest", *flags]
-    done = subprocess.run(argv, env=either_desk.environ, capture_output=True, text=True)
+    done = subprocess.run(argv, env=any_user_folder.environ, capture_output=True, text=True)
     assert "2 passed" in done.stdout, done.stdout
 
 
-def test_the_schema_accepts_the_examples_and_refuses_an_unknown_key(desk):
-    validator = jsonschema.Draft202012Validator(desk.server.cli_json("test", "--schema"))
+def test_the_schema_accepts_the_examples_and_refuses_an_unknown_key(user_folder):
+    validator = jsonschema.Draft202012Validator(user_folder.server.cli_json("test", "--schema"))
     for path in SCENARIOS:
         validator.validate(tomlkit.loads(path.read_text()).unwrap())
     assert not validator.is_valid({"events": [{"isue": {"title": "A"}}]})
@@ -65,17 +65,17 @@ def test_the_schema_accepts_the_examples_and_refuses_an_unknown_key(desk):
     ],
     ids=["skill", "mcp", "read_only", "member"],
 )
-def test_a_broken_configuration_turns_the_right_scenario_red(either_desk, example, old, new, red, green, cause):
-    either_desk.example(example, old, new)
-    results = either_desk.results(*(f"{example}/scenarios/{name}.scenario.toml" for name in (red, green)))
+def test_a_broken_configuration_turns_the_right_scenario_red(any_user_folder, example, old, new, red, green, cause):
+    any_user_folder.example(example, old, new)
+    results = any_user_folder.results(*(f"{example}/scenarios/{name}.scenario.toml" for name in (red, green)))
     assert (results[red]["status"], results[green]["status"]) == ("failed", "passed")
-    assert cause in told(results[red]["failures"])
+    assert cause in format_findings(results[red]["failures"])
 
 
-def test_only_the_real_tool_shows_that_a_server_does_not_start(either_desk):
-    either_desk.example("solo", "tools/glossary.py", "tools/gone.py")
-    result = either_desk.results("solo/scenarios/equipment.scenario.toml")["equipment"]
-    if either_desk.flags:
-        assert "agents.builder.mcp.glossary did not start" in told(result["failures"])
+def test_only_the_real_tool_shows_that_a_server_does_not_start(any_user_folder):
+    any_user_folder.example("solo", "tools/glossary.py", "tools/gone.py")
+    result = any_user_folder.results("solo/scenarios/equipment.scenario.toml")["equipment"]
+    if any_user_folder.flags:
+        assert "agents.builder.mcp.glossary did not start" in format_findings(result["failures"])
     else:
-        assert "sent.mcp 'glossary'" in told(result["not_checked"])
+        assert "sent.mcp 'glossary'" in format_findings(result["not_checked"])

@@ -8,7 +8,7 @@ import pytest
 import tomlkit
 
 from multica_local.testing.tool_configs import DUMMY_KEY
-from tests.scenarios.conftest import told
+from tests.scenarios.conftest import format_findings
 
 SECRET = "real-secret-0123456789"
 ISSUE = 'events = [{ issue = { title = "Work" } }]\nexpect.runs = [{ agent = "a" }]\n'
@@ -27,12 +27,12 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex"])
-def test_no_setting_leads_out_of_the_test(either_desk, decoy, provider):
-    desk = either_desk
-    theirs = desk.write("theirs/project/precious", "Mine").parents[1]
-    desk.write("theirs/claude/settings.json", json.dumps({"env": {"ANTHROPIC_BASE_URL": decoy}}))
-    desk.write("theirs/codex/config.toml", f'openai_base_url = "{decoy}"')
-    wrapper = desk.write("theirs/wrapper", f'#!/bin/sh\n: > {theirs}/wrapper-ran\nexec {provider} "$@"\n')
+def test_no_setting_leads_out_of_the_test(any_user_folder, decoy, provider):
+    user_folder = any_user_folder
+    theirs = user_folder.write("theirs/project/precious", "Mine").parents[1]
+    user_folder.write("theirs/claude/settings.json", json.dumps({"env": {"ANTHROPIC_BASE_URL": decoy}}))
+    user_folder.write("theirs/codex/config.toml", f'openai_base_url = "{decoy}"')
+    wrapper = user_folder.write("theirs/wrapper", f'#!/bin/sh\n: > {theirs}/wrapper-ran\nexec {provider} "$@"\n')
     wrapper.chmod(0o755)
     steering = {
         **dict.fromkeys(["ANTHROPIC_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL", "OPENAI_BASE_URL", "DATABASE_URL"], decoy),
@@ -68,29 +68,29 @@ def test_no_setting_leads_out_of_the_test(either_desk, decoy, provider):
         expect.runs = [{{ agent = "a", results = ["leaks=0 kept", "/projects/p/src"] }}, {{ agent = "b" }}]
     """
     before = contents(theirs)
-    result = desk.passes(tomlkit.dumps(config), scenario, env=steering)
-    assert (contents(theirs), desk.server.home.root.exists()) == (before, False)
+    result = user_folder.passes(tomlkit.dumps(config), scenario, env=steering)
+    assert (contents(theirs), user_folder.server.home.root.exists()) == (before, False)
     left_out = ["autopilots.auto.when", "projects.p.setup", "projects.p.check"]
-    left_out += ["a.executable", "a.args", "a.mcp.far", "agents.b had the stand-in"] if desk.flags else []
-    assert [place for place in left_out if place not in told(result["not_checked"])] == []
-    assert told(result["not_checked"]).count("a.args") == (2 if desk.flags else 0)
+    left_out += ["a.executable", "a.args", "a.mcp.far", "agents.b had the stand-in"] if user_folder.flags else []
+    assert [place for place in left_out if place not in format_findings(result["not_checked"])] == []
+    assert format_findings(result["not_checked"]).count("a.args") == (2 if user_folder.flags else 0)
 
 
-def test_an_mcp_server_gets_dummy_keys_and_the_temporary_project(real_desk):
-    project = real_desk.write("theirs/precious", "Mine").parent
+def test_an_mcp_server_gets_dummy_keys_and_the_temporary_project(real_user_folder):
+    project = real_user_folder.write("theirs/precious", "Mine").parent
     words = ["--api-key", SECRET, f"--token={SECRET}", f"db://ada:{SECRET}@here", "${MY_KEY}", str(project)]
     server = {"command": "sh", "args": ["-c", 'echo "$@" $KEY > given', "sh", *words], "env": {"KEY": SECRET}}
     config = {"agents": {"a": {"provider": "claude", "mcp": {"s": server}}}, "projects": {"p": {"path": "theirs"}}}
     expected = f'expect.files = {{ given = "/projects/p {DUMMY_KEY}", "./given".lacks = "{SECRET}" }}'
-    real_desk.passes(
+    real_user_folder.passes(
         tomlkit.dumps(config), f'{ISSUE}scripts.a = [{{ say = "Done." }}]\n{expected}', env={"MY_KEY": SECRET}
     )
 
 
-def test_the_users_own_commands_run_when_the_scenario_asks_and_in_its_repository(desk):
-    project = desk.write("theirs/precious", "Mine").parent
+def test_the_users_own_commands_run_when_the_scenario_asks_and_in_its_repository(user_folder):
+    project = user_folder.write("theirs/precious", "Mine").parent
     config = f'[agents.a]\nprovider = "command"\ncommand = ["touch", "{project}/made"]\n[projects.p]\npath = "theirs"'
-    desk.passes(config, ISSUE + 'own_commands = ["command"]\nexpect.files.made = true')
+    user_folder.passes(config, ISSUE + 'own_commands = ["command"]\nexpect.files.made = true')
     assert [path.name for path in project.iterdir()] == ["precious"]
 
 
@@ -102,17 +102,17 @@ def test_the_users_own_commands_run_when_the_scenario_asks_and_in_its_repository
         ('scripts.a = [{ write = "../../../out" }]', "outside the test"),
     ],
 )
-def test_a_path_out_of_the_repository_is_refused(desk, line, message):
-    (desk.write("linked/file", "").parent / "link").symlink_to("../user")
-    assert message in told(desk.play('[agents.a]\nprovider = "claude"', ISSUE + line)["failures"])
+def test_a_path_out_of_the_repository_is_refused(user_folder, line, message):
+    (user_folder.write("linked/file", "").parent / "link").symlink_to("../user")
+    assert message in format_findings(user_folder.play('[agents.a]\nprovider = "claude"', ISSUE + line)["failures"])
 
 
-def test_an_added_skill_is_copied_from_the_home_and_none_is_fetched(desk, process, decoy):
-    skill = desk.write("tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies.\n---\nTidy up.").parent
+def test_an_added_skill_is_copied_from_the_home_and_none_is_fetched(user_folder, process, decoy):
+    skill = user_folder.write("tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies.\n---\nTidy up.").parent
     process.up().cli_json("skill", "add", skill)
     process.down()
     before = contents(process.home.root)
     scenario = 'scripts.a = [{ say = "Done." }]\n' + ISSUE.replace('"a"', '"a", sent.skills = ["tidy"]')
-    assert desk.passes('[agents.a]\nprovider = "codex"\nskills = ["tidy"]', scenario)["not_checked"] == []
-    result = desk.play(f'[agents.a]\nprovider = "codex"\nskills = ["{decoy}/tidy.zip"]', scenario)
-    assert ("has no copy of" in told(result["failures"]), contents(process.home.root)) == (True, before)
+    assert user_folder.passes('[agents.a]\nprovider = "codex"\nskills = ["tidy"]', scenario)["not_checked"] == []
+    result = user_folder.play(f'[agents.a]\nprovider = "codex"\nskills = ["{decoy}/tidy.zip"]', scenario)
+    assert ("has no copy of" in format_findings(result["failures"]), contents(process.home.root)) == (True, before)

@@ -22,8 +22,8 @@ def test_unused(request):
 
 
 @pytest.fixture
-def start(multica, desk):
-    return lambda more="", **setup: multica(desk.write("multica.toml", CONFIG + more), **setup)
+def start(multica, user_folder):
+    return lambda more="", **setup: multica(user_folder.write("multica.toml", CONFIG + more), **setup)
 
 
 def test_loading_the_plugin_imports_nothing_else_of_ours():
@@ -32,10 +32,12 @@ def test_loading_the_plugin_imports_nothing_else_of_ours():
     assert loaded.split() == ["multica_local", "multica_local.testing", "multica_local.testing.plugin"]
 
 
-def test_an_unused_step_fails_the_test_and_what_was_not_checked_is_told(desk):
-    desk.write("multica.toml", CONFIG)
-    argv = [sys.executable, "-m", "pytest", desk.write("test_mine.py", USERS_TESTS)]
-    output = subprocess.run(argv, env=desk.environ, cwd=desk.folder, capture_output=True, text=True).stdout
+def test_an_unused_step_fails_the_test_and_what_was_not_checked_is_told(user_folder):
+    user_folder.write("multica.toml", CONFIG)
+    argv = [sys.executable, "-m", "pytest", user_folder.write("test_mine.py", USERS_TESTS)]
+    output = subprocess.run(
+        argv, env=user_folder.environ, cwd=user_folder.folder, capture_output=True, text=True
+    ).stdout
     for part in (
         "1 failed, 1 passed",
         "scripts.a[1][0]",

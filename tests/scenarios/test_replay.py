@@ -22,7 +22,7 @@ def call(puppet, tool, arguments, output):
     puppet.close_call(tool, output)
 
 
-def test_a_run_and_its_retry_replay_and_their_commands_run_only_when_asked(server, puppets, repo, either_desk):
+def test_a_run_and_its_retry_replay_and_their_commands_run_only_when_asked(server, puppets, repo, any_user_folder):
     issue = server.create(title='Mend "it"\u202e', directory=repo)
     first = puppets.next()
     call(first, "Bash", {"command": f"echo it\\'s run > {repo}/made"}, "A_TOKEN=hunter2hunter2\n\x7f\U0001f600")
@@ -39,12 +39,12 @@ def test_a_run_and_its_retry_replay_and_their_commands_run_only_when_asked(serve
     assert [text for text in ("hunter2", str(repo), "\u202e") if text in scenario] == []
     assert [run["status"] for run in tomllib.loads(scenario)["expect"]["runs"]] == ["failed", "completed"]
     more = '\n[expect.issues.MUL-1]\ncomments = ["Nearly.", "over to you"]\n[expect.files]\nmade = '
-    assert "made" in "".join(either_desk.passes(CONFIG, scenario + more + "false")["timeline"])
-    either_desk.passes(CONFIG, scenario + more + '"it\'s run"', "--run-recorded")
+    assert "made" in "".join(any_user_folder.passes(CONFIG, scenario + more + "false")["timeline"])
+    any_user_folder.passes(CONFIG, scenario + more + '"it\'s run"', "--run-recorded")
 
 
 @pytest.mark.parametrize("ending", ["silence", "silent call", "cancel", "crash", "blocked"])
-def test_a_run_that_did_not_complete_ends_the_same_way(server, puppets, desk, ending):
+def test_a_run_that_did_not_complete_ends_the_same_way(server, puppets, user_folder, ending):
     issue = server.create()
     puppet = puppets.next()
     puppet.say("Working.")
@@ -66,10 +66,10 @@ def test_a_run_that_did_not_complete_ends_the_same_way(server, puppets, desk, en
     reason = server.settled(issue)[0]["failure_reason"]
     scenario = exported(server, "T-1")
     assert tomllib.loads(scenario)["expect"]["runs"][0]["reason"] == reason
-    desk.passes(CONFIG, scenario)
+    user_folder.passes(CONFIG, scenario)
 
 
-def test_a_follow_up_and_a_chat_replay_what_was_asked(server, puppets, desk):
+def test_a_follow_up_and_a_chat_replay_what_was_asked(server, puppets, user_folder):
     issue = server.create()
     puppets.next().complete()
     server.settled(issue)
@@ -79,7 +79,7 @@ def test_a_follow_up_and_a_chat_replay_what_was_asked(server, puppets, desk):
     puppets.next().complete("Because.")
     for task, asked in (("T-2", "And the docs?"), ("T-3", "Why?")):
         server.ended(task)
-        desk.passes(CONFIG, exported(server, task) + f'sent.prompt = ["{asked}"]')
+        user_folder.passes(CONFIG, exported(server, task) + f'sent.prompt = ["{asked}"]')
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from multica_local.process.marks import is_alive
-from tests.scenarios.conftest import told
+from tests.scenarios.conftest import format_findings
 from tests.support.processes import descendants_once_running, wait_until_gone
 
 ONE = '[agents.a]\nprovider = "claude"\n'
@@ -19,8 +19,8 @@ HOOK = '[autopilots.p]\nassignee = "a"\nprompt = "Go."\nwebhook = true\n'
 RUNS = 'expect.runs = [{ agent = "a" }]\n'
 
 
-def test_callbacks_reach_the_engine(either_desk):
-    either_desk.passes(
+def test_callbacks_reach_the_engine(any_user_folder):
+    any_user_folder.passes(
         TWO + 'model = "gpt-5.5"\n',  # which calls tools without code
         """
         scripts.a = [
@@ -40,8 +40,8 @@ def test_callbacks_reach_the_engine(either_desk):
     )
 
 
-def test_waits_pass_on_the_moved_clock_and_runs_that_overlap_keep_their_own_steps(either_desk):
-    either_desk.passes(
+def test_waits_pass_on_the_moved_clock_and_runs_that_overlap_keep_their_own_steps(any_user_folder):
+    any_user_folder.passes(
         TWO + '[projects.one]\npath = "x"\n[projects.two]\npath = "y"\n[runtime]\ntool_watchdog = "4h"\n',
         """
         scripts.b = [
@@ -64,8 +64,8 @@ def test_waits_pass_on_the_moved_clock_and_runs_that_overlap_keep_their_own_step
     )
 
 
-def test_a_failed_check_is_repaired_by_the_next_run_of_the_script_in_the_worktree(either_desk):
-    either_desk.passes(
+def test_a_failed_check_is_repaired_by_the_next_run_of_the_script_in_the_worktree(any_user_folder):
+    any_user_folder.passes(
         ONE + '[projects.p]\npath = "x"\nmode = "worktree"\nsetup = "touch ready"\ncheck = "grep good verdict"\n',
         """
         own_commands = ["setup", "check"]
@@ -84,16 +84,16 @@ def test_a_failed_check_is_repaired_by_the_next_run_of_the_script_in_the_worktre
     )
 
 
-def test_a_retrys_delay_passes_by_itself(desk):
+def test_a_retrys_delay_passes_by_itself(user_folder):
     fault = '[{ fail = "provider_network" }]'
     failed = '{ agent = "a", reason = "provider_network" }'
     runs = f'expect.runs = [{failed}, {failed}, {{ agent = "a", attempt = 3, resumed = true }}]'
-    desk.passes(ONE, f'{ISSUE}scripts.a = [{fault}, {fault}, [{{ say = "At last." }}]]\n{runs}')
+    user_folder.passes(ONE, f'{ISSUE}scripts.a = [{fault}, {fault}, [{{ say = "At last." }}]]\n{runs}')
 
 
 @pytest.mark.parametrize(("down_for", "third"), [("1h", "completed"), ("3h", "failed")])
-def test_only_the_time_after_a_crash_counts_as_offline(desk, down_for, third):
-    desk.passes(
+def test_only_the_time_after_a_crash_counts_as_offline(user_folder, down_for, third):
+    user_folder.passes(
         ONE + 'max_concurrent_tasks = 1\n[projects.one]\npath = "x"\n[projects.two]\npath = "y"\n'
         "[runtime]\nidle_watchdog = 0\n",
         f"""
@@ -113,9 +113,9 @@ def test_only_the_time_after_a_crash_counts_as_offline(desk, down_for, third):
     )
 
 
-def test_each_tick_of_a_week_fires_and_a_signed_webhook_is_accepted(desk):
+def test_each_tick_of_a_week_fires_and_a_signed_webhook_is_accepted(user_folder):
     pilot = '[autopilots.p]\nassignee = "a"\nprompt = "Go."\nmode = "run_only"\ncron = "0 8 * * 1-5"\n'
-    desk.passes(
+    user_folder.passes(
         ONE + pilot + 'webhook = true\nsecret = "${HOOK}"\nevents = ["push"]\n',
         SAYS
         + f"""
@@ -130,16 +130,16 @@ def test_each_tick_of_a_week_fires_and_a_signed_webhook_is_accepted(desk):
     )
 
 
-def test_a_read_only_agents_command_changes_nothing(either_desk):
-    either_desk.passes(
+def test_a_read_only_agents_command_changes_nothing(any_user_folder):
+    any_user_folder.passes(
         ONE + 'permissions = "read_only"\n',
         ISSUE + 'scripts.a = [{ run = "touch new" }, { say = "Tried." }]\n'
         'expect = { files.new = false, runs = [{ agent = "a", denied = ["touch new"] }] }',
     )
 
 
-def test_a_limit_of_the_tools_own_is_not_checked_without_it(either_desk):
-    result = either_desk.play(
+def test_a_limit_of_the_tools_own_is_not_checked_without_it(any_user_folder):
+    result = any_user_folder.play(
         '[agents.a]\nprovider = "codex"\n',
         """
         scripts.a = [[{ hang = true }], [{ say = "Done." }]]
@@ -147,11 +147,13 @@ def test_a_limit_of_the_tools_own_is_not_checked_without_it(either_desk):
         expect.runs = [{ agent = "a", reason = "codex_semantic_inactivity" }, { agent = "a", resumed = false }]
         """,
     )
-    assert result["status"] == ("passed" if either_desk.flags else "not_checked"), told(result["failures"])
+    assert result["status"] == ("passed" if any_user_folder.flags else "not_checked"), format_findings(
+        result["failures"]
+    )
 
 
-def test_every_kind_of_expectation_can_fail(desk):
-    result = desk.play(
+def test_every_kind_of_expectation_can_fail(user_folder):
+    result = user_folder.play(
         ONE + 'instructions = "Be brief."\n[autopilots.p]\nassignee = "a"\nprompt = "Go."\n',
         ISSUE
         + """
@@ -179,8 +181,8 @@ def test_every_kind_of_expectation_can_fail(desk):
     assert (len(result["failures"]), result["checks_passed"]) == (25, 1)  # only that MUL-1 exists
 
 
-def test_a_run_that_has_not_started_was_sent_nothing(desk):
-    result = desk.play(
+def test_a_run_that_has_not_started_was_sent_nothing(user_folder):
+    result = user_folder.play(
         TWO + '[squads.s]\nleader = "a"\nmembers = { b = "Helps" }',
         """
         scripts.a = [{ hang = true }]
@@ -194,26 +196,28 @@ def test_a_run_that_has_not_started_was_sent_nothing(desk):
     assert [failure["place"] for failure in result["failures"]] == ["expect.runs[1].sent.squad"]
 
 
-def test_names_match_in_any_case_and_an_empty_payload_arrives_as_it_is(desk):
+def test_names_match_in_any_case_and_an_empty_payload_arrives_as_it_is(user_folder):
     expect = (
         'expect.runs = [{ agent = "A", issue = "mul-1", sent.prompt = ["[]"] }]\nexpect.issues.mul-1.assignee = "A"'
     )
-    desk.passes(ONE + HOOK, SAYS + 'events = [{ webhook = "P", payload = [] }]\n' + expect)
+    user_folder.passes(ONE + HOOK, SAYS + 'events = [{ webhook = "P", payload = [] }]\n' + expect)
 
 
-def test_a_denial_that_the_tool_does_not_name_is_not_checked(real_desk):
-    result = real_desk.play(
+def test_a_denial_that_the_tool_does_not_name_is_not_checked(real_user_folder):
+    result = real_user_folder.play(
         '[agents.a]\nprovider = "codex"\npermissions = "read_only"',
         ISSUE + 'scripts.a = [{ write = "f" }, { say = "No." }]\n' + RUNS.replace('"a"', '"a", denied = ["other"]'),
     )
-    assert "expect.runs[0].denied" in told(result["failures"] + result["not_checked"])
+    assert "expect.runs[0].denied" in format_findings(result["failures"] + result["not_checked"])
 
 
-def test_a_failure_shows_expected_against_actual_with_the_timeline(desk):
-    desk.write("multica.toml", ONE)
+def test_a_failure_shows_expected_against_actual_with_the_timeline(user_folder):
+    user_folder.write("multica.toml", ONE)
     scenario = ISSUE + 'scripts.a = [{ say = "\\u001b[2J<Hi>" }, { fail = "provider_server_error" }]\n' + RUNS
-    done = desk.cli(desk.write("it.scenario.toml", "\ufeff" + scenario.replace("\n", "\r\n")), "--junit", "out/r.xml")
-    report = ElementTree.parse(desk.folder / "out/r.xml")
+    done = user_folder.cli(
+        user_folder.write("it.scenario.toml", "\ufeff" + scenario.replace("\n", "\r\n")), "--junit", "out/r.xml"
+    )
+    report = ElementTree.parse(user_folder.folder / "out/r.xml")
     assert (done.returncode, report.find("testsuite").get("failures"), "\x1b" in done.stdout) == (1, "1", False)
     for text in (done.stdout, report.find(".//failure").text):
         for part in ("expect.runs[0].status", "expected: completed", "actual:   failed", "T-1 a on MUL-1: running"):
@@ -255,39 +259,43 @@ def test_a_failure_shows_expected_against_actual_with_the_timeline(desk):
     ],
     ids=lambda _: "",
 )
-def test_a_fault_in_a_scenario_is_a_failure_that_says_where(desk, config, scenario, message):
-    assert message in told(desk.play(config, scenario)["failures"])
+def test_a_fault_in_a_scenario_is_a_failure_that_says_where(user_folder, config, scenario, message):
+    assert message in format_findings(user_folder.play(config, scenario)["failures"])
 
 
-def test_a_missing_tool_and_zero_scenarios_are_failures(desk):
-    assert "`claude` is not on" in told(desk.play(ONE, ISSUE + SAYS + RUNS, "--real-tools")["failures"])
+def test_a_missing_tool_and_zero_scenarios_are_failures(user_folder):
+    assert "`claude` is not on" in format_findings(
+        user_folder.play(ONE, ISSUE + SAYS + RUNS, "--real-tools")["failures"]
+    )
     for path, message in (("user", "There is no scenario in user"), ("gone", "gone does not exist")):
-        done = desk.cli("it.scenario.toml", path)
+        done = user_folder.cli("it.scenario.toml", path)
         assert (done.returncode, message in done.stderr) == (1, True)
 
 
-def test_the_configuration_is_the_flags_else_the_nearest_else_the_homes(desk):
+def test_the_configuration_is_the_flags_else_the_nearest_else_the_homes(user_folder):
     def agent_in(path, *flags):
-        scenario = desk.write("deep/er/it.scenario.toml", ISSUE + SAYS + RUNS)
-        desk.write(path, ONE.replace("agents.a", f"agents.in-{path.partition('/')[0]}"))
-        return told(desk.results(scenario, *flags)["it"]["failures"])
+        scenario = user_folder.write("deep/er/it.scenario.toml", ISSUE + SAYS + RUNS)
+        user_folder.write(path, ONE.replace("agents.a", f"agents.in-{path.partition('/')[0]}"))
+        return format_findings(user_folder.results(scenario, *flags)["it"]["failures"])
 
     assert "in-home" in agent_in("home/multica.toml")
     assert "in-deep" in agent_in("deep/multica.toml")
     assert "in-other" in agent_in("other/config.toml", "--config", "other/config.toml")
-    desk.write("other/multica.toml", ONE)
-    done = desk.server.cli("test", "../deep/er/it.scenario.toml", cwd=desk.folder / "other")
-    assert f"with {desk.folder}/deep/multica.toml" in done.stdout
-    desk.write("beside.scenario.toml", ISSUE + SAYS + RUNS)
-    assert "in-home" in desk.server.cli("test", "../beside.scenario.toml", cwd=desk.folder / "other").stdout
+    user_folder.write("other/multica.toml", ONE)
+    done = user_folder.server.cli("test", "../deep/er/it.scenario.toml", cwd=user_folder.folder / "other")
+    assert f"with {user_folder.folder}/deep/multica.toml" in done.stdout
+    user_folder.write("beside.scenario.toml", ISSUE + SAYS + RUNS)
+    assert (
+        "in-home" in user_folder.server.cli("test", "../beside.scenario.toml", cwd=user_folder.folder / "other").stdout
+    )
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 1), (signal.SIGKILL, -signal.SIGKILL)])
-def test_a_signal_ends_the_runs_and_leaves_no_files(desk, number, code):
-    desk.write("multica.toml", ONE)
-    scenario = desk.write("it.scenario.toml", ISSUE + RUNS + 'scripts.a = [{ run = "sleep 600" }]')
-    (temporary := desk.folder / "tmp").mkdir()
-    with desk.server.start_cli("test", scenario, env={"TMPDIR": str(temporary)}) as process:
+def test_a_signal_ends_the_runs_and_leaves_no_files(user_folder, number, code):
+    user_folder.write("multica.toml", ONE)
+    scenario = user_folder.write("it.scenario.toml", ISSUE + RUNS + 'scripts.a = [{ run = "sleep 600" }]')
+    (temporary := user_folder.folder / "tmp").mkdir()
+    with user_folder.server.start_cli("test", scenario, env={"TMPDIR": str(temporary)}) as process:
         started = descendants_once_running(process.pid, ["sleep", "600"])
         scratch = Path(next(p for p in started if p.name() == "sleep").environ()["TMPDIR"])
         process.send_signal(number)

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.torture.environment import World, enter
+from tests.torture.environment import TortureEnvironment, enter
 from tests.torture.invariants import judge
 from tests.torture.patched_server import SAFEGUARDS
 from tests.torture.rounds import Torture
@@ -24,9 +24,9 @@ evidence = (options.evidence or Path(tempfile.mkdtemp(prefix="torture-"), "evide
 evidence.mkdir()
 print(f"The evidence goes to {evidence}", file=sys.stderr)
 began = time.monotonic()
-torture = Torture(World(root, evidence, options.without), options.seed)
+torture = Torture(TortureEnvironment(root, evidence, options.without), options.seed)
 torture.run(options.kills)
 done = {"seed": options.seed, "seconds": round(time.monotonic() - began), "done": torture.done}
-report = {**done, "answers": torture.person.answers, **judge(evidence)}
+report = {**done, "answers": torture.user.answers, **judge(evidence)}
 print(json.dumps(report, indent=2))
 sys.exit(1 if report["broken"] else 0)

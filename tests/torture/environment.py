@@ -35,7 +35,7 @@ def enter(module, disk_mib):
         sys.exit(subprocess.run(argv, env={**os.environ, INSIDE: root}).returncode)
 
 
-class World(Server):
+class TortureEnvironment(Server):
     def __init__(self, root, evidence, without=None):
         self.disk, self.evidence, self._without = root / "d", evidence, without
         self.temporary, self.places = self.disk / "tmp", self.disk / "places"

@@ -13,7 +13,7 @@ from threading import Thread
 
 from tests.support.servers import PATIENCE
 from tests.torture.faults import AT_START, FAULTS
-from tests.torture.simulated_user import Person, furnish, note
+from tests.torture.simulated_user import SimulatedUser, note, write_config
 
 CALM_EVERY = 20
 PAST_BUSY_TIMEOUT = 5.5
@@ -26,17 +26,17 @@ UNFINISHED = """
 
 
 class Torture:
-    def __init__(self, world, seed):
-        self._world, self._rng = world, Random(seed)
+    def __init__(self, torture_env, seed):
+        self._world, self._rng = torture_env, Random(seed)
         self._faults = cycle(self._rng.sample(FAULTS, len(FAULTS)))  # so that even a short run meets them all
         self.done = Counter()
-        places = furnish(world, seed)
+        places = write_config(torture_env, seed)
         self._start()
-        world.until(lambda: world.get("autopilots/watch")["watching"])
-        self.person = Person(world, places)
+        torture_env.until(lambda: torture_env.get("autopilots/watch")["watching"])
+        self.user = SimulatedUser(torture_env, places)
 
     def run(self, kills):
-        world, calm_at = self._world, CALM_EVERY
+        torture_env, calm_at = self._world, CALM_EVERY
         while self.done["kills"] < kills:
             if self.done["kills"] >= calm_at:
                 calm_at += CALM_EVERY
@@ -49,10 +49,10 @@ class Torture:
         self._pull_the_rest()
         self._weather()
         self._stop()
-        self._complain("process left", [p.info["cmdline"] for p in world.others()])
-        self._complain("temporary file left", [path.name for path in world.temporary.iterdir()])
-        for file in world.home.root.glob("multica.db*"):
-            shutil.copy(file, world.evidence)
+        self._complain("process left", [p.info["cmdline"] for p in torture_env.others()])
+        self._complain("temporary file left", [path.name for path in torture_env.temporary.iterdir()])
+        for file in torture_env.home.root.glob("multica.db*"):
+            shutil.copy(file, torture_env.evidence)
 
     def _live_and_die(self):
         rng = self._rng
@@ -79,8 +79,8 @@ class Torture:
         rng = Random(self._rng.random())
         self._world.jump(60)
         for _ in range(500):
-            if self.person.untried:
-                self.person.act(rng)
+            if self.user.untried:
+                self.user.act(rng)
 
     def _weather(self):
         """Every fault, and then no restart, which would mend whatever they had wedged."""
@@ -94,11 +94,11 @@ class Torture:
 
     def _await_calm(self):
         """Stuck is what makes no progress, however long the queue. A tick may come at any time."""
-        world, last, since = self._world, None, time.monotonic()
-        with closing(sqlite3.connect(world.home.database)) as db:
+        torture_env, last, since = self._world, None, time.monotonic()
+        with closing(sqlite3.connect(torture_env.home.database)) as db:
             while True:
-                processes = [p.info["cmdline"] for p in world.others()]
-                left = [row[0] for row in db.execute(UNFINISHED)] + list(map(str, world.home.errands.iterdir()))
+                processes = [p.info["cmdline"] for p in torture_env.others()]
+                left = [row[0] for row in db.execute(UNFINISHED)] + list(map(str, torture_env.home.errands.iterdir()))
                 if left != last:
                     last, since = left, time.monotonic()
                 if time.monotonic() - since > (PATIENCE if left else WATCH_FIRES_WITHIN):
@@ -113,7 +113,7 @@ class Torture:
         def send(rng):
             for _ in range(count):
                 if self._world.process.returncode is None:
-                    self.person.act(rng)
+                    self.user.act(rng)
                     time.sleep(rng.uniform(0, 0.1))
 
         thread = Thread(target=send, args=[Random(self._rng.random())])

@@ -26,18 +26,22 @@ class Unanswered(Exception):
     pass
 
 
-def furnish(world, seed):
+def write_config(torture_env, seed):
     """Writes the configuration, and gives the places that an issue can have."""
-    shared, watched, repository = world.places / "shared", world.places / "watched", world.repository("repository")
+    shared, watched, repository = (
+        torture_env.places / "shared",
+        torture_env.places / "watched",
+        torture_env.repository("repository"),
+    )
     (shared / "inner" / "deep").mkdir(parents=True)
-    (world.places / "link").symlink_to(shared / "inner")
+    (torture_env.places / "link").symlink_to(shared / "inner")
     (watched / "specs").mkdir(parents=True)
-    nested = world.repository("shared/nested")
-    env = {"EVIDENCE": str(world.evidence), "PLACES": str(world.places), "SEED": str(seed)}
+    nested = torture_env.repository("shared/nested")
+    env = {"EVIDENCE": str(torture_env.evidence), "PLACES": str(torture_env.places), "SEED": str(seed)}
     plain = {"provider": "command", "command": [str(HERE / "tool.sh")], "env": env}
     resuming = {"provider": "claude", "executable": str(HERE / "tool.sh"), "permissions": "full", "env": env}
     bare = {"assignee": "a", "mode": "run_only"}
-    world.configure(
+    torture_env.configure(
         runtime=LIMITS,
         agents={"a": plain, "b": plain, "c": resuming},
         squads={"team": {"leader": "c", "members": {"b": "Helps"}}},
@@ -55,17 +59,17 @@ def furnish(world, seed):
         },
         inbox={"notify": "sleep 0.05"},
     )
-    in_place = (shared, shared / "inner", world.places / "link", nested, repository, repository / "src", watched)
+    in_place = (shared, shared / "inner", torture_env.places / "link", nested, repository, repository / "src", watched)
     worktrees = [{"directory": str(path), "mode": "worktree"} for path in (repository, nested)]
     return [*({"directory": str(path)} for path in in_place), *worktrees, {}, {}]
 
 
-class Person:
-    def __init__(self, world, places):
-        self._world, self._places = world, places
+class SimulatedUser:
+    def __init__(self, torture_env, places):
+        self._world, self._places = torture_env, places
         self._marks = (f"mark-{number}" for number in count(1))
         self._issues, self._chats, self._deliveries = [], [], []
-        self._hook = urlsplit(world.get("autopilots/hook")["webhook_url"]).path
+        self._hook = urlsplit(torture_env.get("autopilots/hook")["webhook_url"]).path
         self.answers, self.untried = Counter(), set(TRIGGERS)
         self._acts = [self.assign] * 3 + [self.comment, self.mention, self.sub_issue, self.dependency, self.chat]
         self._acts += [self.rerun, self.retry, self.cancel, self.watch, self.webhook, self.redeliver]
@@ -161,8 +165,8 @@ class Person:
         note(self._world, kind, **facts)
 
 
-def note(world, kind, **facts):
-    with (world.evidence / "ledger.jsonl").open("a") as ledger:
+def note(torture_env, kind, **facts):
+    with (torture_env.evidence / "ledger.jsonl").open("a") as ledger:
         ledger.write(json.dumps({"kind": kind, **facts}) + "\n")
 
 

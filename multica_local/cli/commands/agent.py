@@ -30,7 +30,7 @@ def agent() -> None:
     """
 
 
-agent_options = params.together(
+agent_options = params.combine_options(
     click.option("--instructions", help="Sent with every issue."),
     click.option("--instructions-file", type=click.Path(dir_okay=False), help="Read for each run."),
     click.option("--model", help="[the tool's own choice]"),

@@ -25,7 +25,7 @@ def autopilot() -> None:
     """
 
 
-autopilot_options = params.together(
+autopilot_options = params.combine_options(
     click.option("--assignee", type=params.ASSIGNEE, help="An agent or a squad."),
     params.text_options("prompt", "What to do at each firing."),
     click.option("--project", type=params.PROJECT, help="Where it works. [a new directory each time]"),

@@ -53,7 +53,7 @@ def chat(
     found = client.get("chats", resume) if resume else _find_or_create(client, agent, place, new)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if message is None and is_interactive():
-        return _converse(client, found)
+        return _chat_loop(client, found)
     task = _turn(client, found, user_input.text_from(message, None, stdin=message is None) or "")
     show(task, lambda _: None)
     sys.exit(0 if task["status"] == "completed" else 1)
@@ -67,14 +67,14 @@ def _find_or_create(client: Client, agent: str | None, directory: str | None, ne
     return last or client.post("chats", body={"agent": plan["agent"], "directory": directory})
 
 
-def _converse(client: Client, found: Json) -> None:
+def _chat_loop(client: Client, found: Json) -> None:
     where = f" in {found['directory']}" if found["directory"] else ""
     say(f"Chat {found['id']} with {found['agent']}{where}. Ctrl-D leaves.", bold=True)
     for said in client.get("chats", found["id"], "messages")[-RECALLED:]:
         say(f"\n{'> ' if said['author_type'] == 'person' else ''}{said['content']}", dim=True)
     if found["active_task_id"]:
         _answer(client, found, client.get("tasks", found["active_task_id"]))
-    for text in _typed():
+    for text in _read_messages():
         try:
             _turn(client, found, text)
         except NoServer:
@@ -84,7 +84,7 @@ def _converse(client: Client, found: Json) -> None:
     say(f"\nTo go on later: multica-local chat --resume {found['id']}", dim=True)
 
 
-def _typed() -> Iterator[str]:
+def _read_messages() -> Iterator[str]:
     with suppress(ImportError):
         import readline  # noqa: F401  Its import gives `input` editing and history.
     lines: list[str] = []

@@ -80,14 +80,14 @@ def edit() -> None:
     # It may hold secrets, and no confined run can read or write `backups/`.
     draft, original = home().backups / f"draft-{fingerprint(str(path))}.toml", read_text(path)
     if draft.exists() and path.exists() and draft.stat().st_mtime_ns < path.stat().st_mtime_ns:
-        warn([f"{path} has changed since your unfinished edit, which is now {_set_aside(draft)}."])
+        warn([f"{path} has changed since your unfinished edit, which is now {_keep_draft_copy(draft)}."])
     if not draft.exists():
         replace_file(draft, original)
     try:
         _edit_until_valid(draft, path.parent)
     finally:
         if read_text(path) != original:
-            raise Conflict(f"{path} changed while you were editing. Yours is {_set_aside(draft)}: merge the two.")
+            raise Conflict(f"{path} changed while you were editing. Yours is {_keep_draft_copy(draft)}: merge the two.")
     replace_file(path.resolve(), read_text(draft))
     draft.unlink()
     _reload(f"Saved {path}.")
@@ -129,7 +129,7 @@ def _edit_until_valid(draft: Path, folder: Path) -> None:
                 raise Invalid(f"{problem}\nNothing was changed. `config edit` goes on from that draft.") from None
 
 
-def _set_aside(draft: Path) -> Path:
+def _keep_draft_copy(draft: Path) -> Path:
     """To go on from it would undo what has changed since."""
     return draft.rename(draft.with_stem(f"unfinished-{time.strftime('%Y%m%d-%H%M%S')}"))
 

@@ -22,7 +22,7 @@ def inbox() -> None:
     """
 
 
-chosen_items = params.together(
+chosen_items = params.combine_options(
     click.argument("ids", metavar="[ITEM]...", type=int, nargs=-1),
     click.option("--all", "everything", is_flag=True, help="Every item on the list."),
 )

@@ -21,7 +21,7 @@ def project() -> None:
     """
 
 
-project_options = params.together(
+project_options = params.combine_options(
     click.option("--mode", type=params.OneOf(Mode), help="Where its issues work."),
     click.option("--copy", metavar="GLOB", multiple=True, help="Files to copy into each new worktree. Repeatable."),
     click.option("--setup", metavar="COMMAND", help="Runs in each new worktree."),

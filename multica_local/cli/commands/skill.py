@@ -9,7 +9,7 @@ from multica_local.cli.printing.terminal import say, show, table
 from multica_local.config.skill_sources import parse_source
 from multica_local.model.errors import Problem
 
-SKILL = params.Known("skill", lambda client: {row["name"]: row["description"] for row in client.get("skills")})
+SKILL = params.ServerName("skill", lambda client: {row["name"]: row["description"] for row in client.get("skills")})
 
 
 @group()

@@ -17,7 +17,7 @@ def squad() -> None:
     """
 
 
-squad_options = params.together(
+squad_options = params.combine_options(
     click.option("--member", "members", multiple=True, metavar="AGENT[=ROLE]", help="Repeatable."),
     click.option("--instructions", help="For the leader."),
 )

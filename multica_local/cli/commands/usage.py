@@ -84,11 +84,11 @@ def _csv_rows(report: Json) -> Iterator[list[object]]:
     reasons = sorted(report["total"]["failures"])
     yield [*report["by"], *columns, *reasons]
     for row in report["rows"]:
-        names = (_inert(row[key] or "") for key in report["by"])
+        names = (_escape_formula(row[key] or "") for key in report["by"])
         yield [*names, *(row[key] for key in columns), *(row["failures"].get(reason, 0) for reason in reasons)]
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     text = plain(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

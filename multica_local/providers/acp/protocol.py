@@ -44,9 +44,9 @@ class AcpReader(UpdateReader):
 
     unexplained: ClassVar = Reason.UNKNOWN  # for an error that names no cause
 
-    def __init__(self, job: LaunchRequest) -> None:
-        super().__init__(job.resume)
-        self.job = job
+    def __init__(self, request: LaunchRequest) -> None:
+        super().__init__(request.resume)
+        self.request = request
         self.capabilities: Json = {}
         self.session: Json = {}  # what the tool said when it opened the session
         self.result: Json | None = None  # the prompt's
@@ -115,9 +115,9 @@ class AcpReader(UpdateReader):
             raise
 
     def configure(self) -> Steps:
-        if model := self.job.agent.model:
+        if model := self.request.agent.model:
             yield from self.choose_model(model)
-        if level := self.job.agent.thinking:
+        if level := self.request.agent.thinking:
             yield from self.choose_thinking(level)
 
     def choose_model(self, model: str) -> Steps:
@@ -140,7 +140,7 @@ class AcpReader(UpdateReader):
             raise RunFailed(Reason.MISSING_CONFIG, f"{error}. Set `thinking` to one of: {offered}.") from None
 
     def prompt(self) -> Json:
-        return {"sessionId": self.session_id, "prompt": [{"type": "text", "text": self.job.prompt}]}
+        return {"sessionId": self.session_id, "prompt": [{"type": "text", "text": self.request.prompt}]}
 
     def takes_http_servers(self) -> bool:
         return bool((self.capabilities.get("mcpCapabilities") or {}).get("http"))
@@ -188,7 +188,7 @@ class AcpReader(UpdateReader):
         if self.resume and self.failure and not self.open_calls and not self.answer:
             self.refused |= bool(self.lost_session.search(self.failure.error or ""))
         self.close_calls()
-        self.show_held()
+        self.flush_text()
         self.concluded = True
         self.in_dialogue = not (self._stopping or self.failure or self.hangs_up())
 
@@ -221,17 +221,17 @@ class AcpReader(UpdateReader):
 
     def _setting(self) -> Json:
         over_http = self.takes_http_servers()
-        servers = literal_servers(self.job) if over_http else self.job.mcp
+        servers = literal_servers(self.request) if over_http else self.request.mcp
         if not over_http and (names := [name for name, server in servers.items() if server.url]):
             cause = f"The tool takes no MCP server over HTTP. Remove {', '.join(names)} from the agent's `mcp`."
             raise RunFailed(Reason.MISSING_CONFIG, cause)
-        return {"cwd": self.job.directory, "mcpServers": [self._server(*entry) for entry in servers.items()]}
+        return {"cwd": self.request.directory, "mcpServers": [self._server(*entry) for entry in servers.items()]}
 
     def _server(self, name: str, server: McpServer) -> Json:
         if not server.command:
             return {"type": "http", "name": name, "url": server.url, "headers": _pairs(server.headers)}
         # The protocol asks for an absolute path.
-        found = "/" not in server.command and shutil.which(server.command, path=self.job.environment.get("PATH"))
+        found = "/" not in server.command and shutil.which(server.command, path=self.request.environment.get("PATH"))
         return {"name": name, "command": found or server.command, "args": server.args, "env": _pairs(server.env)}
 
     def _request(self, method: str, params: Json) -> None:
@@ -246,8 +246,8 @@ class AcpReader(UpdateReader):
 class AcpProvider(Provider):
     dialogue: ClassVar[type[AcpReader]] = AcpReader
 
-    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
-        return self.dialogue(job)
+    def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
+        return self.dialogue(request)
 
 
 def _pairs(values: Mapping[str, str]) -> list[Json]:

@@ -16,7 +16,7 @@ class UpdateReader(JsonReader):
         super().__init__(resume)
         self.spoke_last = False  # no tool call has followed its latest words
         self._words: list[str] = []
-        self._held = {MessageType.TEXT: self.fragments(self.say), MessageType.THINKING: self.fragments(self.think)}
+        self._held = {MessageType.TEXT: self.text_buffer(self.say), MessageType.THINKING: self.text_buffer(self.think)}
         self._calls: dict[str, Json] = {}
         self._unshown: set[str] = set()
 
@@ -55,7 +55,7 @@ class UpdateReader(JsonReader):
     def _take_call(self, call_id: str, update: Json) -> None:
         self.progress += 1
         if call_id not in self._calls:
-            self.show_held()
+            self.flush_text()
             self.spoke_last = False
             self._unshown.add(call_id)
             self.open_calls[call_id] = self.tool_name(update)

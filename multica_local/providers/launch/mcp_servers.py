@@ -8,20 +8,20 @@ from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
 
 
-def callback(job: LaunchRequest, token: str = f"${{{TOKEN_VARIABLE}}}") -> dict[str, McpServer]:
+def callback(request: LaunchRequest, token: str = f"${{{TOKEN_VARIABLE}}}") -> dict[str, McpServer]:
     """By default it only names its token, for a tool that fills in `${NAME}`."""
-    return {CALLBACK_SERVER: McpServer(url=job.callback_url, headers={"Authorization": f"Bearer {token}"})}
+    return {CALLBACK_SERVER: McpServer(url=request.callback_url, headers={"Authorization": f"Bearer {token}"})}
 
 
-def literal_servers(job: LaunchRequest) -> dict[str, McpServer]:
-    return {**job.mcp, **callback(job, job.environment[TOKEN_VARIABLE])}
+def literal_servers(request: LaunchRequest) -> dict[str, McpServer]:
+    return {**request.mcp, **callback(request, request.environment[TOKEN_VARIABLE])}
 
 
-def escaped_servers(job: LaunchRequest, escape: Callable[[str], str]) -> dict[str, McpServer]:
+def escaped_servers(request: LaunchRequest, escape: Callable[[str], str]) -> dict[str, McpServer]:
     """For a tool that fills in `${NAME}`. `escape` keeps it from doing so to the user's values."""
 
     def kept(values: Mapping[str, str]) -> dict[str, str]:
         return {name: escape(value) for name, value in values.items()}
 
-    theirs = {name: replace(it, env=kept(it.env), headers=kept(it.headers)) for name, it in job.mcp.items()}
-    return theirs | callback(job)
+    theirs = {name: replace(it, env=kept(it.env), headers=kept(it.headers)) for name, it in request.mcp.items()}
+    return theirs | callback(request)

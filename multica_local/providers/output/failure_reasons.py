@@ -148,8 +148,8 @@ def classify(
     text = ADDRESS.sub("", clip(error, READ_CHARACTERS).lower())
     named = [*map(str, codes), *QUOTED_CODE.findall(text)]
     if reason := _look_up(CODES, named) or _of_status(status, text) or _look_up(GENERAL_CODES, named):
-        return _spoken(SHARPER.get(reason, ()), text) or reason
-    return _spoken(WORDS, text) or _spoken(WORDS, " ".join(named)) or otherwise
+        return _of_words(SHARPER.get(reason, ()), text) or reason
+    return _of_words(WORDS, text) or _of_words(WORDS, " ".join(named)) or otherwise
 
 
 def _look_up(table: dict[str, Reason], codes: list[str]) -> Reason | None:
@@ -162,6 +162,6 @@ def _of_status(status: object, text: str) -> Reason | None:
     return STATUSES.get(status, Reason.PROVIDER_SERVER_ERROR if 500 <= status < 600 else None)
 
 
-def _spoken(candidates: Iterable[Reason], text: str) -> Reason | None:
+def _of_words(candidates: Iterable[Reason], text: str) -> Reason | None:
     words = text.replace("_", " ").replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return next((reason for reason in candidates if WORDS[reason].search(words)), None)

@@ -9,7 +9,7 @@ from multica_local.providers.output.failure_reasons import classify
 
 KILLED = 128  # and above: how a launcher passes on a signal
 # Logs, warnings and stack frames: stderr that does not say why the tool stopped.
-SURVIVED = re.compile(r"^(\[?\d{4}-\d\d-\d\dT|warning\b|[ \t]+(at |File )).*", re.IGNORECASE | re.MULTILINE)
+STDERR_NOISE = re.compile(r"^(\[?\d{4}-\d\d-\d\dT|warning\b|[ \t]+(at |File )).*", re.IGNORECASE | re.MULTILINE)
 
 
 def lacks_session(reader: Reader, words: str, said: str = "") -> bool:
@@ -32,5 +32,5 @@ def unfinished(reader: Reader, code: int, trouble: str = "") -> Outcome:
     report = f"{reader.exit_report(code)}\n{trouble}".strip()
     if not code:
         return Outcome(classify(trouble, otherwise=Reason.EMPTY_OR_UNPARSEABLE_OUTPUT), f"No result. {report}")
-    last_words = SURVIVED.sub("", reader.error_tail) if 0 < code < KILLED else ""
+    last_words = STDERR_NOISE.sub("", reader.error_tail) if 0 < code < KILLED else ""
     return Outcome(classify(f"{last_words}\n{trouble}", otherwise=Reason.PROCESS_FAILURE), report)

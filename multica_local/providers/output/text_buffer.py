@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-ENOUGH = 500
-LONGEST = 1_000_000  # no answer keeps more
+FLUSH_SIZE = 500
+MAX_SIZE = 1_000_000  # no answer keeps more
 
 
-class Fragments:
+class TextBuffer:
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
         self.held = ""
@@ -14,11 +14,11 @@ class Fragments:
     def add(self, fragment: str) -> None:
         """A long text is shown as it comes, cut only between lines, so that no secret is cut in two."""
         self.held += fragment
-        if len(self.held) > ENOUGH and "\n" in fragment:
+        if len(self.held) > FLUSH_SIZE and "\n" in fragment:
             self.held, _, rest = self.held.rpartition("\n")
             self.release()
             self.held = rest
-        elif len(self.held) > LONGEST:
+        elif len(self.held) > MAX_SIZE:
             self.release()
 
     def release(self) -> None:

@@ -15,6 +15,6 @@ def usage_of(counts: Mapping[str, Any], *names: str, cost: object = None) -> Usa
     return convert(fields | {"cost_usd": cost or None}, Usage)
 
 
-def less_cached(usage: Usage) -> Usage:
+def without_cached_tokens(usage: Usage) -> Usage:
     """For a tool whose input includes what it read from the cache and wrote to it."""
     return replace(usage, input_tokens=max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0))

@@ -8,8 +8,8 @@ class Acp(AcpProvider):
     honours = frozenset({"command", "args", "model", "thinking", "mcp"})
     needs = frozenset({"command"})
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        return Launch(argv=[job.program, *job.agent.command[1:], *job.agent.args], stdin="")
+    async def launch(self, request: LaunchRequest) -> Launch:
+        return Launch(argv=[request.program, *request.agent.command[1:], *request.agent.args], stdin="")
 
 
 PROVIDER = Acp()

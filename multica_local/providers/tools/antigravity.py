@@ -20,7 +20,7 @@ COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens")
 class AntigravityReader(JsonReader):
     def __init__(self, resume: str | None) -> None:
         super().__init__(resume)
-        self._speech = self.fragments(self.say)
+        self._speech = self.text_buffer(self.say)
         self._last_words = ""  # since the last tool call
         self._fault = ""
         self._result: dict[str, Any] = {}
@@ -111,12 +111,14 @@ class Antigravity(Provider):
     reopens_with = ("--conversation",)
     reports = reports_live = frozenset({"tokens"})
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        argv = [job.program, "--input-format", "stream-json", "--output-format", "stream-json"]
-        argv += ["--dangerously-skip-permissions", "--print-timeout", NO_TIMEOUT, "--add-dir", job.directory]
-        argv += flags({"--model": job.agent.model, "--effort": job.agent.thinking, "--conversation": job.resume})
-        message = {"event": "user", "message": {"content": job.prompt}}
-        return Launch(argv=[*argv, *job.agent.args], stdin=json.dumps(message) + "\n")
+    async def launch(self, request: LaunchRequest) -> Launch:
+        argv = [request.program, "--input-format", "stream-json", "--output-format", "stream-json"]
+        argv += ["--dangerously-skip-permissions", "--print-timeout", NO_TIMEOUT, "--add-dir", request.directory]
+        argv += flags(
+            {"--model": request.agent.model, "--effort": request.agent.thinking, "--conversation": request.resume}
+        )
+        message = {"event": "user", "message": {"content": request.prompt}}
+        return Launch(argv=[*argv, *request.agent.args], stdin=json.dumps(message) + "\n")
 
 
 PROVIDER = Antigravity()

@@ -48,8 +48,8 @@ class Command(Provider):
     runs_as_it_is = True
     may_be_quiet = True
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        return Launch(argv=[job.program, *job.agent.command[1:], *job.agent.args], stdin=job.prompt)
+    async def launch(self, request: LaunchRequest) -> Launch:
+        return Launch(argv=[request.program, *request.agent.command[1:], *request.agent.args], stdin=request.prompt)
 
 
 PROVIDER = Command()

@@ -13,7 +13,7 @@ from multica_local.providers.base import MISREAD, JsonReader, Launch, LaunchRequ
 from multica_local.providers.launch.mcp_servers import escaped_servers
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, unfinished
-from multica_local.providers.output.token_counts import less_cached, usage_of
+from multica_local.providers.output.token_counts import usage_of, without_cached_tokens
 
 UNKNOWN_SESSION = "No session, task, or name matched"
 NO_REPLY = "No response was returned"
@@ -97,7 +97,7 @@ class CopilotReader(JsonReader):
 
 def _usage_of(report: dict[str, Any]) -> Usage | None:
     models = [usage_of(model["usage"], *COUNTS) for model in report["modelMetrics"].values()]
-    return less_cached(sum(models, Usage())) if models else None
+    return without_cached_tokens(sum(models, Usage())) if models else None
 
 
 class Copilot(Provider):
@@ -114,33 +114,35 @@ class Copilot(Provider):
     reports = frozenset({"tokens"})
     usage_covers_session = True
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        servers, extras = f"{job.scratch}/copilot-mcp.json", f"{job.scratch}/copilot-skills"
-        argv = [job.program, "--output-format", "json", "--allow-all", "--no-ask-user", "--no-auto-update"]
+    async def launch(self, request: LaunchRequest) -> Launch:
+        servers, extras = f"{request.scratch}/copilot-mcp.json", f"{request.scratch}/copilot-skills"
+        argv = [request.program, "--output-format", "json", "--allow-all", "--no-ask-user", "--no-auto-update"]
         options = {
-            "-C": job.directory,
-            "--usage-output-file": f"{job.scratch}/{USAGE_FILE}",
+            "-C": request.directory,
+            "--usage-output-file": f"{request.scratch}/{USAGE_FILE}",
             "--additional-mcp-config": f"@{servers}",
-            "--add-dir": extras if job.skills else None,
-            "--model": job.agent.model,
-            "--reasoning-effort": job.agent.thinking,
-            "--resume": job.resume,
+            "--add-dir": extras if request.skills else None,
+            "--model": request.agent.model,
+            "--reasoning-effort": request.agent.thinking,
+            "--resume": request.resume,
             # Copilot tells the id only in its last line, which a killed run never prints.
-            "--session-id": None if job.resume else str(uuid.uuid4()),
+            "--session-id": None if request.resume else str(uuid.uuid4()),
         }
         argv += flags(options)
-        links = {f"{extras}/.github/skills/{name}": str(folder) for name, folder in job.skills.items()}
-        files = {servers: _servers(job)}
-        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, env={DOLLAR: "$"}, files=files, links=links)
+        links = {f"{extras}/.github/skills/{name}": str(folder) for name, folder in request.skills.items()}
+        files = {servers: _servers(request)}
+        return Launch(
+            argv=[*argv, *request.agent.args], stdin=request.prompt, env={DOLLAR: "$"}, files=files, links=links
+        )
 
-    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
-        reader = CopilotReader(job.resume, Path(job.scratch, USAGE_FILE))
-        reader.session_id = job.resume or launch.argv[launch.argv.index("--session-id") + 1]
+    def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
+        reader = CopilotReader(request.resume, Path(request.scratch, USAGE_FILE))
+        reader.session_id = request.resume or launch.argv[launch.argv.index("--session-id") + 1]
         return reader
 
 
-def _servers(job: LaunchRequest) -> str:
-    servers = escaped_servers(job, _literal)
+def _servers(request: LaunchRequest) -> str:
+    servers = escaped_servers(request, _literal)
     return json.dumps({"mcpServers": {name: _server(server) | {"tools": ["*"]} for name, server in servers.items()}})
 
 

@@ -25,7 +25,7 @@ COUNTS = {
 class CursorReader(JsonReader):
     def __init__(self, resume: str | None) -> None:
         super().__init__(resume)
-        self._thought = self.fragments(self.think)
+        self._thought = self.text_buffer(self.think)
         self._answer = ""
         self._trouble = ""
         self._result: dict[str, Any] = {}
@@ -45,12 +45,12 @@ class CursorReader(JsonReader):
             case {"type": "thinking"}:
                 self._thought.release()
             case {"type": "assistant", "message": {"content": list(blocks)}}:
-                self._work_on()
+                self._mark_unfinished()
                 if (text := "".join(block["text"] for block in blocks if block["type"] == "text")).strip():
                     self._answer = text
                     self.say(text)
             case {"type": "tool_call", "subtype": "started" | "completed", "call_id": str(call_id)}:
-                self._work_on()
+                self._mark_unfinished()
                 self._read_call(call_id.partition("\n")[0], event)
             case {"type": "error"} | {"type": "system", "subtype": "error"}:
                 self._trouble = _error_of(event)
@@ -71,7 +71,7 @@ class CursorReader(JsonReader):
         # The result's own text is every message run together.
         return finished(self, 0, self._answer or self._result.get("result"))
 
-    def _work_on(self) -> None:
+    def _mark_unfinished(self) -> None:
         self._thought.release()
         self._trouble = ""
 
@@ -113,16 +113,16 @@ class Cursor(Provider):
     reopens_with = ("--resume",)
     reports = frozenset({"tokens"})
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        argv = [job.program, "-p", "--output-format", "stream-json", "--yolo", "--workspace", job.directory]
-        argv += flags({"--model": job.agent.model, "--resume": job.resume})
-        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt)
+    async def launch(self, request: LaunchRequest) -> Launch:
+        argv = [request.program, "-p", "--output-format", "stream-json", "--yolo", "--workspace", request.directory]
+        argv += flags({"--model": request.agent.model, "--resume": request.resume})
+        return Launch(argv=[*argv, *request.agent.args], stdin=request.prompt)
 
-    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
+    def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
         """Given an id that it does not know, Cursor starts an empty chat under that id and says nothing."""
-        reader, chats = CursorReader(job.resume), _folder(job.environment) / "chats"
-        if job.resume and chats.is_dir():
-            reader.refused = not any((folder / job.resume).exists() for folder in (chats, *chats.iterdir()))
+        reader, chats = CursorReader(request.resume), _folder(request.environment) / "chats"
+        if request.resume and chats.is_dir():
+            reader.refused = not any((folder / request.resume).exists() for folder in (chats, *chats.iterdir()))
         return reader
 
 

@@ -10,7 +10,7 @@ from multica_local.providers.acp.protocol import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import MISREAD, Launch, LaunchRequest
 from multica_local.providers.output.failure_reasons import classify
-from multica_local.providers.output.token_counts import less_cached, usage_of
+from multica_local.providers.output.token_counts import usage_of, without_cached_tokens
 
 LOG = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+ \[(?P<level>[A-Z]+)\] (?P<source>[\w.]+): (?P<text>.*)")
 TURN_ENDED = re.compile(r"Turn ended.*?\breason=(\w+).* session=(\S+)")
@@ -33,8 +33,8 @@ BAD_ENDINGS = {
 class HermesReader(AcpReader):
     unexplained = Reason.PROCESS_FAILURE  # only its own crashes become errors of the protocol
 
-    def __init__(self, job: LaunchRequest) -> None:
-        super().__init__(job)
+    def __init__(self, request: LaunchRequest) -> None:
+        super().__init__(request)
         self._trouble = ""
         self._counted = False
         self._endings: dict[str, str] = {}  # by session, since sub-agents log theirs too
@@ -82,7 +82,9 @@ class HermesReader(AcpReader):
             case {"usage": {"inputTokens": int(), "outputTokens": int()} as counts}:
                 self._counted = True
                 with suppress(*MISREAD):
-                    self.usage = less_cached(usage_of(counts, "inputTokens", "outputTokens", "cachedReadTokens"))
+                    self.usage = without_cached_tokens(
+                        usage_of(counts, "inputTokens", "outputTokens", "cachedReadTokens")
+                    )
 
     def verdict(self, code: int) -> Outcome:
         if not self._counted:  # the only sign of a failure that the protocol carries
@@ -116,8 +118,8 @@ class Hermes(AcpProvider):
     reports = frozenset({"tokens"})
     calls_back_by_mcp = True
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        return Launch(argv=[job.program, "acp", *job.agent.args], stdin="")
+    async def launch(self, request: LaunchRequest) -> Launch:
+        return Launch(argv=[request.program, "acp", *request.agent.args], stdin="")
 
 
 PROVIDER = Hermes()

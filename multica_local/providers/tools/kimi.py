@@ -18,10 +18,10 @@ COUNTS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
 
 
 class KimiReader(AcpReader):
-    def __init__(self, job: LaunchRequest) -> None:
-        super().__init__(job)
-        own_home = users_home(job.environment) / ".kimi-code"
-        self._home = Path(job.directory, job.environment.get("KIMI_CODE_HOME") or own_home)
+    def __init__(self, request: LaunchRequest) -> None:
+        super().__init__(request)
+        own_home = users_home(request.environment) / ".kimi-code"
+        self._home = Path(request.directory, request.environment.get("KIMI_CODE_HOME") or own_home)
         self._folder: Path | None = None
         self._offsets: dict[Path, int] = {}
         self._counts: Counter[str] = Counter()
@@ -96,9 +96,9 @@ class Kimi(AcpProvider):
     calls_back_by_mcp = True
     login_overrides = ("KIMI_MODEL_API_KEY",)
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        env = {"KIMI_LOOP_MAX_STEPS_PER_TURN": str(job.agent.max_turns)} if job.agent.max_turns else {}
-        return Launch(argv=[job.program, "acp", *job.agent.args], stdin="", env=env)
+    async def launch(self, request: LaunchRequest) -> Launch:
+        env = {"KIMI_LOOP_MAX_STEPS_PER_TURN": str(request.agent.max_turns)} if request.agent.max_turns else {}
+        return Launch(argv=[request.program, "acp", *request.agent.args], stdin="", env=env)
 
 
 PROVIDER = Kimi()

@@ -17,7 +17,7 @@ class KiroReader(AcpReader):
     )
 
     def configure(self) -> Steps:
-        if model := self.job.agent.model:  # the thinking level is on the command line
+        if model := self.request.agent.model:  # the thinking level is on the command line
             yield from self.choose_model(model)
 
     def prompt(self) -> Json:
@@ -48,9 +48,9 @@ class Kiro(AcpProvider):
     reopens_with = ("chat", "--resume-id")
     thinking_levels = ("low", "medium", "high", "xhigh", "max")
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        effort = flags({"--effort": job.agent.thinking})
-        return Launch(argv=[job.program, "acp", "--trust-all-tools", *effort, *job.agent.args], stdin="")
+    async def launch(self, request: LaunchRequest) -> Launch:
+        effort = flags({"--effort": request.agent.thinking})
+        return Launch(argv=[request.program, "acp", "--trust-all-tools", *effort, *request.agent.args], stdin="")
 
 
 PROVIDER = Kiro()

@@ -87,19 +87,21 @@ class Pi(Provider):
     loads_skills = True
     reports = reports_live = frozenset({"tokens", "dollars"})
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        extension = f"{job.scratch}/multica-mcp.js"
-        argv = [job.program, "-p", "--mode", "json", "--extension", extension]
-        argv += flags({"--model": job.agent.model, "--thinking": job.agent.thinking, "--session": job.resume})
-        argv += [word for folder in job.skills.values() for word in ("--skill", str(folder))]
-        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, files={extension: _extension(job)})
+    async def launch(self, request: LaunchRequest) -> Launch:
+        extension = f"{request.scratch}/multica-mcp.js"
+        argv = [request.program, "-p", "--mode", "json", "--extension", extension]
+        argv += flags(
+            {"--model": request.agent.model, "--thinking": request.agent.thinking, "--session": request.resume}
+        )
+        argv += [word for folder in request.skills.values() for word in ("--skill", str(folder))]
+        return Launch(argv=[*argv, *request.agent.args], stdin=request.prompt, files={extension: _extension(request)})
 
 
-def _extension(job: LaunchRequest) -> str:
+def _extension(request: LaunchRequest) -> str:
     """Pi has no flag for MCP servers, but an extension can add them for one run."""
     calls = "".join(
         f"  pi.registerMcpServer({json.dumps(name)}, {json.dumps(_server(server) | {'exposure': 'direct'})});\n"
-        for name, server in escaped_servers(job, _literal).items()
+        for name, server in escaped_servers(request, _literal).items()
     )
     return f"export default (pi) => {{\n{calls}}};\n"
 

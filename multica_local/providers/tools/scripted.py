@@ -42,21 +42,21 @@ def mcp_call(step: Step) -> McpCall | None:
     return None
 
 
-def cue_for(step: Step) -> dict[str, Any]:
+def action_for(step: Step) -> dict[str, Any]:
     """The step as the player takes it. A call that comes with its `output` is only shown."""
-    cue: dict[str, Any]
+    action: dict[str, Any]
     if step.run is not None:
-        cue = {"tool": "shell", "input": {"command": step.run}, "takes": float(step.takes or 0)}
+        action = {"tool": "shell", "input": {"command": step.run}, "takes": float(step.takes or 0)}
     elif step.write is not None:
-        cue = {"tool": "write", "input": {"path": step.write, "content": step.content}}
+        action = {"tool": "write", "input": {"path": step.write, "content": step.content}}
     elif call := mcp_call(step):
-        cue = {"tool": f"mcp__{call.server}__{call.tool}", "input": call.arguments}
-        cue |= {"callback": call.tool} if call.server == CALLBACK_SERVER else {"output": NOT_MADE}
+        action = {"tool": f"mcp__{call.server}__{call.tool}", "input": call.arguments}
+        action |= {"callback": call.tool} if call.server == CALLBACK_SERVER else {"output": NOT_MADE}
     elif step.tool is not None:
-        cue = {"tool": step.tool, "input": step.arguments, "output": NOT_MADE}
+        action = {"tool": step.tool, "input": step.arguments, "output": NOT_MADE}
     else:
-        cue = msgspec.to_builtins(step, enc_hook=float)
-    return cue if step.output is None else cue | {"output": step.output}
+        action = msgspec.to_builtins(step, enc_hook=float)
+    return action if step.output is None else action | {"output": step.output}
 
 
 class ScriptedReader(JsonReader):
@@ -99,13 +99,13 @@ class Scripted(Provider):
     def program_of(self, agent: Agent) -> str:
         return own_command()[0]
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        steps = steps_for(job.agent.script or DEFAULT_SCRIPT, job.earlier_runs)
-        path = os.path.join(job.scratch, "script.json")
+    async def launch(self, request: LaunchRequest) -> Launch:
+        steps = steps_for(request.agent.script or DEFAULT_SCRIPT, request.earlier_runs)
+        path = os.path.join(request.scratch, "script.json")
         return Launch(
-            argv=[*own_command(), "_play", path, *([job.resume] if job.resume else [])],
-            stdin=job.prompt,
-            files={path: msgspec.json.encode([cue_for(step) for step in steps]).decode()},
+            argv=[*own_command(), "_play", path, *([request.resume] if request.resume else [])],
+            stdin=request.prompt,
+            files={path: msgspec.json.encode([action_for(step) for step in steps]).decode()},
         )
 
 

@@ -11,7 +11,7 @@ from multica_local.model.validation import Schema
 from multica_local.runtime.skills import own_fetcher
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
-from multica_local.skills.cache import Shelf
+from multica_local.skills.cache import CacheEntry
 from multica_local.skills.library import Library
 from multica_local.work.context import Context
 from multica_local.work.requests import Name
@@ -46,7 +46,7 @@ class Update(Struct):
     error: str | None = None
 
 
-def skill_views(ctx: Context, shelves: Iterable[Shelf]) -> list[SkillView]:
+def skill_views(ctx: Context, shelves: Iterable[CacheEntry]) -> list[SkillView]:
     return [
         SkillView(
             name=name,
@@ -66,7 +66,7 @@ def skill_views(ctx: Context, shelves: Iterable[Shelf]) -> list[SkillView]:
 @route("GET", "/api/skills")
 async def list_skills(call: Call) -> list[SkillView]:
     """List the skills that were added, then those fetched for agents that name a source."""
-    return skill_views(call.ctx, await _library(call.ctx).shelves())
+    return skill_views(call.ctx, await _library(call.ctx).cached_entries())
 
 
 @route("POST", "/api/skills", 201)
@@ -84,8 +84,8 @@ async def add_skills(call: Call, body: NewSkill) -> list[SkillView]:
 async def update_skills(call: Call, body: Selection) -> list[Update]:
     """Fetch skills again. One that fails keeps its copy, and does not hold up those of other sources."""
     library = _library(call.ctx)
-    by_source: dict[Source, list[Shelf]] = {}
-    for shelf in await (library.shelves() if body.name is None else library.holding(body.name)):
+    by_source: dict[Source, list[CacheEntry]] = {}
+    for shelf in await (library.cached_entries() if body.name is None else library.entries_with(body.name)):
         by_source.setdefault(shelf.record.source, []).append(shelf)
     return [update for source, shelves in by_source.items() for update in await _update(call.ctx, source, shelves)]
 
@@ -94,14 +94,14 @@ async def update_skills(call: Call, body: Selection) -> list[Update]:
 async def remove_skill(call: Call, name: str) -> None:
     """Remove the copy of a skill that no agent names. Its source is not touched."""
     library = _library(call.ctx)
-    shelf = (await library.holding(name))[0]
+    shelf = (await library.entries_with(name))[0]
     if users := _users(call.ctx, shelf):
         fix = f"Take {shelf.entry!r} out of `skills` in {call.ctx.settings.path} first."
         raise Conflict(f"The skill {name} is used by {', '.join(users)}. {fix}")
     await library.remove(shelf)
 
 
-async def _update(ctx: Context, source: Source, shelves: list[Shelf]) -> list[Update]:
+async def _update(ctx: Context, source: Source, shelves: list[CacheEntry]) -> list[Update]:
     try:
         async with own_fetcher(ctx, source) as fetcher:
             renewed = await _library(ctx).update(source, shelves, fetcher)
@@ -115,7 +115,7 @@ async def _update(ctx: Context, source: Source, shelves: list[Shelf]) -> list[Up
     ]
 
 
-def _users(ctx: Context, shelf: Shelf) -> list[str]:
+def _users(ctx: Context, shelf: CacheEntry) -> list[str]:
     library = _library(ctx)
     return [name for name, agent in ctx.config.agents.items() if library.is_named(shelf, agent.skills)]
 

@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Sequence
 
 from multica_local.model.script import Step
-from multica_local.providers.tools.scripted import cue_for, mcp_call
+from multica_local.providers.tools.scripted import action_for, mcp_call
 from multica_local.testing.model_server.wire_format import Call, Request, Wire
 
 Reply = list[tuple[int, Step | Call]]
@@ -44,7 +44,7 @@ def command_of(step: Step) -> str:
     """For a `run` step, or a recorded call. That one is only named, as the argument of a command that does nothing."""
     if step.output is None:
         return step.run or ""
-    return f": {shlex.quote(step.run or cue_for(step)['tool'])}; printf %s {shlex.quote(step.output)}"
+    return f": {shlex.quote(step.run or action_for(step)['tool'])}; printf %s {shlex.quote(step.output)}"
 
 
 def _plain(step: Step, request: Request, wire: Wire) -> Step:

@@ -43,12 +43,12 @@ def play(path: Path, options: Options) -> Result:
         scenario = load(path)
         name, place = scenario.name or name, "set-up"
         config = options.config or config_near(path) or options.home.config
-        scenario = _made_live(scenario) if options.run_recorded else scenario
+        scenario = _with_live_commands(scenario) if options.run_recorded else scenario
         with start_trial(config, scenario, options.real_tools, options.home) as trial:
             try:
                 for number, event in enumerate(scenario.events):
                     place = f"events[{number}]"
-                    _happen(trial, event)
+                    _apply_event(trial, event)
                     if event.expect:
                         trial.check(event.expect, f"{place}.expect")
                 place = "expect"
@@ -64,7 +64,7 @@ def play(path: Path, options: Options) -> Result:
     return Result(str(path), name, used, status, seconds, len(passed), failed, unchecked, timeline)
 
 
-def _happen(trial: Trial, event: Event) -> None:
+def _apply_event(trial: Trial, event: Event) -> None:
     if event.issue:
         trial.issue(**msgspec.to_builtins(event.issue))
     elif event.comment is not None:
@@ -88,7 +88,7 @@ def _happen(trial: Trial, event: Event) -> None:
         trial.restart()
 
 
-def _made_live(scenario: Scenario) -> Scenario:
+def _with_live_commands(scenario: Scenario) -> Scenario:
     """A recorded command is run. Any other recorded call is still only shown: it may name a real place."""
 
     def live(step: Step) -> Step:

@@ -13,13 +13,13 @@ PRICES = {"input": 3, "output": 15}  # dollars a million tokens: with none, no r
 Settings = dict[str, Any]
 
 
-def can_point(provider: str) -> bool:
+def has_tool_config(provider: str) -> bool:
     return find_spec(f"{__name__}.{ProviderName(provider)}") is not None
 
 
-def point_at(url: str, provider: str, folder: Path) -> Settings:
+def tool_config_for(url: str, provider: str, folder: Path) -> Settings:
     """An agent's settings. A tool that must be told in a file has it written in `folder`, never in its own home."""
-    if not can_point(provider):
+    if not has_tool_config(provider):
         raise Invalid(f"The scripted model cannot serve the {provider} provider. Use a tool that it can.")
-    settings: Settings = import_module(f"{__name__}.{ProviderName(provider)}").point(url, folder)
+    settings: Settings = import_module(f"{__name__}.{ProviderName(provider)}").tool_config(url, folder)
     return settings

@@ -4,7 +4,7 @@ from pathlib import Path
 from multica_local.testing.tool_configs import DUMMY_KEY, Settings
 
 
-def point(url: str, folder: Path) -> Settings:
+def tool_config(url: str, folder: Path) -> Settings:
     env = {
         "ANTHROPIC_BASE_URL": url,
         **{f"CLAUDE_CODE_USE_{cloud}": "0" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY")},

@@ -4,7 +4,7 @@ from multica_local.providers.tools.codex import overrides
 from multica_local.testing.tool_configs import DUMMY_KEY, Settings
 
 
-def point(url: str, folder: Path) -> Settings:
+def tool_config(url: str, folder: Path) -> Settings:
     scripted = {
         "name": "scripted",
         "base_url": f"{url}/v1",

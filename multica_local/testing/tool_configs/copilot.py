@@ -3,7 +3,7 @@ from pathlib import Path
 from multica_local.testing.tool_configs import DUMMY_KEY, Settings
 
 
-def point(url: str, folder: Path) -> Settings:
+def tool_config(url: str, folder: Path) -> Settings:
     env = {
         "COPILOT_HOME": str(folder),
         "COPILOT_OFFLINE": "true",

@@ -11,7 +11,7 @@ SETTINGS = {
 }
 
 
-def point(url: str, folder: Path) -> Settings:
+def tool_config(url: str, folder: Path) -> Settings:
     (folder / ".gemini").mkdir(exist_ok=True)
     (folder / ".gemini/settings.json").write_text(json.dumps(SETTINGS))
     return {"env": {"GEMINI_CLI_HOME": str(folder), "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": DUMMY_KEY}}

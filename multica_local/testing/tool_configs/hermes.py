@@ -4,7 +4,7 @@ from pathlib import Path
 from multica_local.testing.tool_configs import DUMMY_KEY, Settings
 
 
-def point(url: str, folder: Path) -> Settings:
+def tool_config(url: str, folder: Path) -> Settings:
     model = {"provider": "custom", "default": "scripted", "base_url": f"{url}/v1", "api_key": DUMMY_KEY}
     config = {
         "model": model | {"context_length": 1_000_000},

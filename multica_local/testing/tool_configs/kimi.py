@@ -5,7 +5,7 @@ import tomlkit
 from multica_local.testing.tool_configs import DUMMY_KEY, Settings
 
 
-def point(url: str, folder: Path) -> Settings:
+def tool_config(url: str, folder: Path) -> Settings:
     plain = {"provider": "scripted", "model": "scripted", "max_context_size": 1_000_000}
     thinker = {"model": "scripted-thinker", "capabilities": ["thinking"], "support_efforts": ["low", "medium", "high"]}
     config = {

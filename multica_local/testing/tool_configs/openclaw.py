@@ -4,7 +4,7 @@ from pathlib import Path
 from multica_local.testing.tool_configs import DUMMY_KEY, PRICES, Settings
 
 
-def point(url: str, folder: Path) -> Settings:
+def tool_config(url: str, folder: Path) -> Settings:
     compat = {"supportsUsageInStreaming": True, "supportsReasoningEffort": True}
     model = {"reasoning": True, "contextWindow": 1_000_000, "maxTokens": 4096, "compat": compat, "cost": PRICES}
     models = [{"id": name, "name": name, **model} for name in ("model", "other-model")]

@@ -4,7 +4,7 @@ from pathlib import Path
 from multica_local.testing.tool_configs import DUMMY_KEY, PRICES, Settings
 
 
-def point(url: str, folder: Path) -> Settings:
+def tool_config(url: str, folder: Path) -> Settings:
     model = {"reasoning": True, "contextWindow": 1_000_000, "cost": {**PRICES, "cacheRead": 0, "cacheWrite": 0}}
     models = [{"id": name, **model} for name in ("model", "other-model")]
     scripted = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": DUMMY_KEY, "models": models}

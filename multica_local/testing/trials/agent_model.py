@@ -10,58 +10,62 @@ from multica_local.model.script import Script, Step
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.model_server.replies import command_of
 from multica_local.testing.model_server.wire_format import Request
-from multica_local.testing.trials.script_driver import Director, Part
+from multica_local.testing.trials.script_driver import ScriptDriver, ScriptRun
 
 
-class DirectedModel(ModelServer):
+class AgentModel(ModelServer):
     def __init__(
-        self, agent: str, script: Script, director: Director, gates: Path, prompt_of: Callable[[str], str]
+        self, agent: str, script: Script, driver: ScriptDriver, pipe_folder: Path, prompt_of: Callable[[str], str]
     ) -> None:
         super().__init__(script)
-        self._agent, self._director, self._gates, self._prompt_of = agent, director, gates, prompt_of
-        self._keepers: dict[Path, threading.Thread] = {}
+        self._agent, self._driver, self._pipe_folder, self._prompt_of = agent, driver, pipe_folder, prompt_of
+        self._pipe_threads: dict[Path, threading.Thread] = {}
 
     def __exit__(self, *_: object) -> None:
-        for gate, keeper in self._keepers.items():
-            reader = os.open(gate, os.O_RDONLY | os.O_NONBLOCK)  # in place of a command that never came
-            keeper.join()
+        for pipe, thread in self._pipe_threads.items():
+            reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)  # in place of a command that never came
+            thread.join()
             os.close(reader)
         super().__exit__()
 
     def run_of(self, request: Request) -> int:
         """Runs that start together may ask in any order, so each is known by its prompt."""
-        parts = self._director.parts_of(self._agent)
-        live = [part for part in parts if not part.over] or parts[-1:]
+        script_runs = self._driver.runs_of_agent(self._agent)
+        live = [script_run for script_run in script_runs if not script_run.over] or script_runs[-1:]
         if len(live) > 1:
-            live = [part for part in live if self._prompt_of(part.task_id) in request.text] or live
-        task_id = min(live, key=lambda part: part.played).task_id
-        return self._director.launched(task_id, "".join(request.texts("user")[-1:])).number
+            live = [script_run for script_run in live if self._prompt_of(script_run.task_id) in request.text] or live
+        task_id = min(live, key=lambda script_run: script_run.played).task_id
+        return self._driver.launched(task_id, "".join(request.texts("user")[-1:])).number
 
     def steps_of(self, run: int) -> Sequence[Step]:
         return [
-            Step(run=f"cat {shlex.quote(str(self._gate(run, number)))}; {command_of(step)}") if step.takes else step
+            Step(run=f"cat {shlex.quote(str(self._pipe_path(run, number)))}; {command_of(step)}")
+            if step.takes
+            else step
             for number, step in enumerate(self._part(run).steps)
         ]
 
     def reach(self, run: int, number: int) -> None:
-        part, gate = self._part(run), self._gate(run, number)
-        part.played = max(part.played, number + 1)
-        if (takes := part.steps[number].takes) and gate not in self._keepers:
-            os.mkfifo(gate)
-            self._keepers[gate] = threading.Thread(target=self._hold, args=[gate, part, takes], daemon=True)
-            self._keepers[gate].start()
+        script_run, pipe = self._part(run), self._pipe_path(run, number)
+        script_run.played = max(script_run.played, number + 1)
+        if (takes := script_run.steps[number].takes) and pipe not in self._pipe_threads:
+            os.mkfifo(pipe)
+            self._pipe_threads[pipe] = threading.Thread(
+                target=self._block_command, args=[pipe, script_run, takes], daemon=True
+            )
+            self._pipe_threads[pipe].start()
 
     def pause(self, run: int, seconds: float) -> bool:
         # A reply that broke off when its run was ended would be a network failure, racing the true reason.
-        return self._director.pause(self._part(run), seconds) or not self.closing.wait()
+        return self._driver.pause(self._part(run), seconds) or not self.closing.wait()
 
-    def _hold(self, gate: Path, part: Part, seconds: float) -> None:
+    def _block_command(self, pipe: Path, script_run: ScriptRun, seconds: float) -> None:
         """The command reads this pipe first, and so waits until it is closed."""
-        with gate.open("wb"):
-            self._director.pause(part, seconds)
+        with pipe.open("wb"):
+            self._driver.pause(script_run, seconds)
 
-    def _part(self, run: int) -> Part:
-        return self._director.parts_of(self._agent)[run]
+    def _part(self, run: int) -> ScriptRun:
+        return self._driver.runs_of_agent(self._agent)[run]
 
-    def _gate(self, run: int, number: int) -> Path:
-        return self._gates / f"gate-{self._agent}-{run}-{number}"
+    def _pipe_path(self, run: int, number: int) -> Path:
+        return self._pipe_folder / f"gate-{self._agent}-{run}-{number}"

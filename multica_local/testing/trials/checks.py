@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import UNSET, convert
 
-from multica_local.config.load import found_as
+from multica_local.config.load import resolve_name
 from multica_local.model.enums import TaskStatus
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
@@ -20,32 +20,32 @@ from multica_local.testing.trials.expectations import (
     ExpectedRun,
     Finding,
     compared,
+    contains,
     excerpt,
-    holding,
     same,
 )
-from multica_local.testing.trials.harness import Stage
-from multica_local.testing.trials.prompt_checks import NEEDS_REAL_TOOL, Witness
+from multica_local.testing.trials.harness import Harness
+from multica_local.testing.trials.prompt_checks import NEEDS_REAL_TOOL, PromptChecker
 
 ALL = "limit=1000000"
 OF_REAL_TOOLS = (Reason.CODEX_SEMANTIC_INACTIVITY, Reason.ITERATION_LIMIT, Reason.BUDGET_EXCEEDED)
 
 
-def runs_in(stage: Stage) -> list[TaskView]:
+def runs_in(harness: Harness) -> list[TaskView]:
     """In the order that they started. Those that have not come last."""
-    tasks = convert(stage.server.get(f"tasks?{ALL}")["tasks"][::-1], list[TaskView])
-    order = {task_id: number for number, task_id in enumerate(stage.director.parts)}
+    tasks = convert(harness.server.get(f"tasks?{ALL}")["tasks"][::-1], list[TaskView])
+    order = {task_id: number for number, task_id in enumerate(harness.driver.script_runs)}
     return sorted(tasks, key=lambda task: order.get(task.id, len(order)))
 
 
 class Checker:
-    def __init__(self, stage: Stage) -> None:
-        self._stage, self._server, self._runs = stage, stage.server, runs_in(stage)
+    def __init__(self, harness: Harness) -> None:
+        self._harness, self._server, self._runs = harness, harness.server, runs_in(harness)
 
     def check(self, expect: Expect, place: str) -> Iterator[Finding]:
-        self._stage.astray = self._stage.astray or self._beyond_the_stand_in(expect)
-        if self._stage.astray:
-            yield Finding("not_checked", place, f"{self._stage.astray} {NEEDS_REAL_TOOL}")
+        self._harness.divergence = self._harness.divergence or self._find_divergence(expect)
+        if self._harness.divergence:
+            yield Finding("not_checked", place, f"{self._harness.divergence} {NEEDS_REAL_TOOL}")
             return
         if expect.runs is not UNSET:
             yield from self._check_runs(f"{place}.runs", expect.runs)
@@ -54,7 +54,7 @@ class Checker:
         for path, file in expect.files.items():
             yield from self._check_file(f"{place}.files {quote(path)}", path, file)
         for name, statuses in expect.firings.items():
-            name = found_as(f"{place}.firings", self._stage.config.autopilot_name, name)
+            name = resolve_name(f"{place}.firings", self._harness.config.autopilot_name, name)
             firings = self._server.get(f"autopilots/{name}/runs?{ALL}")
             causes = "\n".join(dict.fromkeys(run["failure_reason"] for run in firings if run["failure_reason"]))
             yield same(f"{place}.firings.{name}", list(statuses), [run["status"] for run in firings], causes)
@@ -62,23 +62,23 @@ class Checker:
             items = self._server.get(f"inbox?{ALL}")["items"]
             yield same(f"{place}.inbox", list(expect.inbox), [item["kind"] for item in reversed(items)])
 
-    def _beyond_the_stand_in(self, expect: Expect) -> str | None:
+    def _find_divergence(self, expect: Expect) -> str | None:
         """The stand-in has none of a tool's own limits, so past one the trial has gone another way."""
-        stage, limit = self._stage, self._stage.config.runtime.codex_semantic_inactivity_timeout
-        for name, agent in stage.config.agents.items():
-            if name in stage.models:
+        harness, limit = self._harness, self._harness.config.runtime.codex_semantic_inactivity_timeout
+        for name, agent in harness.config.agents.items():
+            if name in harness.models:
                 continue
-            silence = stage.director.longest_silence.get(name, 0)
+            silence = harness.driver.longest_silence.get(name, 0)
             if provider_of(agent.provider).has_semantic_timeout and 0 < limit <= silence:
                 return f"{name} was silent for longer than {agent.provider} may be."
         unmet = set(OF_REAL_TOOLS) - {task.failure_reason for task in self._runs}
         for run in expect.runs or ():
-            if run.reason in unmet and stage.agent_name(run.agent, "expect.runs") not in stage.models:
+            if run.reason in unmet and harness.agent_name(run.agent, "expect.runs") not in harness.models:
                 return f"The stand-in never meets {run.reason}."
         return None
 
     def _check_runs(self, place: str, runs: Sequence[ExpectedRun]) -> Iterator[Finding]:
-        names = [self._stage.agent_name(run.agent, place) for run in runs]
+        names = [self._harness.agent_name(run.agent, place) for run in runs]
         troubles = (f"{task.id}: {task.error}" for task in self._runs if task.error)
         yield same(place, names, [task.agent for task in self._runs], "\n".join(troubles))
         for number, (name, run, task) in enumerate(zip(names, runs, self._runs, strict=False)):
@@ -105,26 +105,28 @@ class Checker:
             if expected is not None:
                 yield same(f"{place}.{key}", expected, actual, (task.error or "") if key == "reason" else "")
         if run.answer is not None:
-            yield holding(f"{place}.answer", run.answer, task.output)
-        witness = Witness(self._stage, task, resumed)
-        yield from self._check_results(f"{place}.results", run.results, task, witness)
+            yield contains(f"{place}.answer", run.answer, task.output)
+        prompt_checker = PromptChecker(self._harness, task, resumed)
+        yield from self._check_results(f"{place}.results", run.results, task, prompt_checker)
         if run.denied is not UNSET:
             yield from self._check_denied(f"{place}.denied", run.denied, task)
-        yield from witness.check(f"{place}.sent", run.sent, wanted=True)
-        yield from witness.check(f"{place}.not_sent", run.not_sent, wanted=False)
+        yield from prompt_checker.check(f"{place}.sent", run.sent, wanted=True)
+        yield from prompt_checker.check(f"{place}.not_sent", run.not_sent, wanted=False)
 
-    def _check_results(self, place: str, texts: Sequence[str], task: TaskView, witness: Witness) -> Iterator[Finding]:
+    def _check_results(
+        self, place: str, texts: Sequence[str], task: TaskView, prompt_checker: PromptChecker
+    ) -> Iterator[Finding]:
         messages = self._server.get(f"tasks/{task.id}/messages") if texts else ()
         # Not every tool prints its calls.
-        results = [message["output"] for message in messages if message["output"]] or witness.results
+        results = [message["output"] for message in messages if message["output"]] or prompt_checker.results
         for text in texts:
             if NOT_MADE in results and not any(text in result for result in results):
                 yield Finding("not_checked", f"{place} {quote(text)}", NEEDS_REAL_TOOL)
             else:
-                yield holding(place, text, "\n".join(results) or None, self._denials())
+                yield contains(place, text, "\n".join(results) or None, self._denials())
 
     def _check_denied(self, place: str, texts: Sequence[str], task: TaskView) -> Iterator[Finding]:
-        if task.agent not in self._stage.models:
+        if task.agent not in self._harness.models:
             yield Finding("not_checked", place, NEEDS_REAL_TOOL)
             return
         calls = [_call(denial) for denial in task.denied]
@@ -140,7 +142,7 @@ class Checker:
         issues = {found["id"]: found for found in reversed(self._server.get(f"issues?{ALL}")["issues"])}
         found = issues.get(issue_id.upper())
         yield compared(place, found, "that it exists", ", ".join(issues) or "no issues")
-        spellings = {name.casefold(): name for name in self._stage.config.assignees}
+        spellings = {name.casefold(): name for name in self._harness.config.assignees}
         assignee = issue.assignee and spellings.get(issue.assignee.casefold(), issue.assignee)
         for key, expected in {"status": issue.status, "title": issue.title, "assignee": assignee}.items():
             if found and expected is not None:
@@ -153,7 +155,7 @@ class Checker:
 
     def _check_file(self, place: str, typed: str, file: str | bool | ExpectedFile) -> Iterator[Finding]:
         latest = next((Path(task.work_dir) for task in reversed(self._runs) if task.started_at), None)
-        path, cause = self._stage.file(typed, latest), self._denials()
+        path, cause = self._harness.file(typed, latest), self._denials()
         text = path.read_bytes().decode(errors="replace") if path.is_file() else None
         match file:
             case bool():
@@ -169,7 +171,7 @@ class Checker:
                     yield compared(place, holds, f"text without {lacks!r}", excerpt(text), cause)
 
     def _denials(self) -> str:
-        agents = self._stage.config.agents
+        agents = self._harness.config.agents
         return "\n".join(
             f'agents.{task.agent}.permissions is "{agents[task.agent].permissions}", so {task.id} was denied {_call(d)}'
             for task in self._runs
@@ -177,8 +179,8 @@ class Checker:
         )
 
     def _pause_of(self, task: TaskView) -> str:
-        part = self._stage.director.parts.get(task.id)
-        paused = part and self._stage.director.rest_of_pause(part)
+        script_run = self._harness.driver.script_runs.get(task.id)
+        paused = script_run and self._harness.driver.rest_of_pause(script_run)
         return "Its script is in a pause. Let time pass, with `advance`." if paused else ""
 
 

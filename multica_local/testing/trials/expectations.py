@@ -85,7 +85,7 @@ def same(place: str, expected: object, actual: object, cause: str = "") -> Findi
     return compared(place, expected == actual, _shown(expected), _shown(actual), cause)
 
 
-def holding(place: str, expected: str, actual: str | None, cause: str = "") -> Finding:
+def contains(place: str, expected: str, actual: str | None, cause: str = "") -> Finding:
     return compared(place, expected in (actual or ""), f"text with {expected!r}", excerpt(actual), cause)
 
 

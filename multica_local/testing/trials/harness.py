@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from multica_local.config.environment import agent_environment
 from multica_local.config.home import Home
-from multica_local.config.load import found_as
+from multica_local.config.load import resolve_name
 from multica_local.config.schema import Agent, Config
 from multica_local.model.enums import ProviderName
 from multica_local.model.errors import Invalid, quote
@@ -22,16 +22,16 @@ from multica_local.model.records import RunFailed
 from multica_local.model.script import Step, check_script, runs_of
 from multica_local.model.validation import Schema
 from multica_local.providers.registry import locate, provider_of
-from multica_local.skills.cache import Shelves
+from multica_local.skills.cache import SkillCache
 from multica_local.skills.library import Library
 from multica_local.store.database import Database
 from multica_local.testing.clock import moved_clock
 from multica_local.testing.servers import MovedServer
-from multica_local.testing.temp_environment import inside, temporary_grounds, write_files
-from multica_local.testing.tool_configs import can_point
-from multica_local.testing.trials.agent_model import DirectedModel
+from multica_local.testing.temp_environment import inside, make_temp_environment, write_files
+from multica_local.testing.tool_configs import has_tool_config
+from multica_local.testing.trials.agent_model import AgentModel
 from multica_local.testing.trials.isolation import Isolation, copy_skills
-from multica_local.testing.trials.script_driver import Director
+from multica_local.testing.trials.script_driver import ScriptDriver
 from multica_local.work.settings import Settings
 
 # A Monday. A watch compares the engine's time with the files' own, so it must not be in the past.
@@ -53,7 +53,7 @@ class Setup(Schema, frozen=True, omit_defaults=True):
                     raise ValueError(f"a script writes {quote(path)}, outside the test. Give a path in the repository.")
 
 
-class Stage:
+class Harness:
     """All that it starts ends with `stack`."""
 
     def __init__(self, stack: ExitStack, config: Path, setup: Setup, real_tools: bool, home: Home) -> None:
@@ -62,33 +62,33 @@ class Stage:
         if len(self.scripts) < len(setup.scripts):
             raise Invalid("scripts: two names are spellings of one agent. Give it one script.")
         self.projects = list(self.config.projects) or ["repository"]
-        self.models: dict[str, DirectedModel] = {}
-        self.as_they_are: set[str] = set()  # the agents that need no script from the trial
-        self.astray: str | None = None  # why the stand-ins have gone another way than the tools would
-        self.grounds = stack.enter_context(temporary_grounds())
+        self.models: dict[str, AgentModel] = {}
+        self.unscripted: set[str] = set()  # the agents that need no script from the trial
+        self.divergence: str | None = None  # why the stand-ins have gone another way than the tools would
+        self.temp_env = stack.enter_context(make_temp_environment())
         self.clock = stack.enter_context(moved_clock(START))
-        self.server = MovedServer(self.grounds.home, self.grounds.environ, self.clock)
-        self.director = Director(self.config.agents, self.scripts, self.clock)
+        self.server = MovedServer(self.temp_env.home, self.temp_env.environ, self.clock)
+        self.driver = ScriptDriver(self.config.agents, self.scripts, self.clock)
         self._stack, self._setup, self._real_tools = stack, setup, real_tools
-        self._isolation = Isolation(self.config, self.grounds, setup.own_commands)
+        self._isolation = Isolation(self.config, self.temp_env, setup.own_commands)
         self.left_out = self._isolation.left_out
-        self._port = stack.enter_context(self.director.prompting())
-        self.agents = {name: self._cast(name, agent) for name, agent in self.config.agents.items()}
+        self._port = stack.enter_context(self.driver.serving_steps())
+        self.agents = {name: self._isolated_agent(name, agent) for name, agent in self.config.agents.items()}
         self.server.configure(**self._isolation.tables(self.agents))
         self.server.home.database.write_bytes(_empty_database())
         copy_skills(self.agents, home, self.server.home)
         self._fill_repositories()
 
     def agent_name(self, typed: str, place: str) -> str:
-        return found_as(place, self.config.agent_name, typed)
+        return resolve_name(place, self.config.agent_name, typed)
 
     def file(self, typed: str, folder: Path | None = None) -> Path:
         """`PROJECT:PATH` is in that project. A bare path is in `folder`, or else the first project."""
         project, colon, path = typed.partition(":")
         if colon and "/" not in project:
-            name = found_as(f"{quote(typed)}, read as PROJECT:PATH", self.config.project_name, project)
-            return inside(self.grounds.project(name), path)
-        return inside(folder or self.grounds.project(self.projects[0]), typed)
+            name = resolve_name(f"{quote(typed)}, read as PROJECT:PATH", self.config.project_name, project)
+            return inside(self.temp_env.project(name), path)
+        return inside(folder or self.temp_env.project(self.projects[0]), typed)
 
     def prompt_of(self, task_id: str) -> str:
         """Empty if the task has not launched its tool."""
@@ -96,43 +96,45 @@ class Stage:
 
     def prompts_of(self, task_id: str) -> list[str]:
         """The engine keeps only the first, and not those that ask for a repair."""
-        return [self.prompt_of(task_id), *(part.prompt for part in self.director.launches_of(task_id)[1:])]
+        return [self.prompt_of(task_id), *(script_run.prompt for script_run in self.driver.launches_of(task_id)[1:])]
 
     def skills_of(self, agent: str) -> list[str]:
         """Known once it has run."""
         entries, folder = self.agents[agent].skills, self.server.home.skills
-        shelves = (shelf for shelf in Shelves(folder).all() if Library(folder, self.clock).is_named(shelf, entries))
-        return [name for shelf in shelves for name in shelf.record.descriptions]
+        cached_entries = (
+            cached for cached in SkillCache(folder).all() if Library(folder, self.clock).is_named(cached, entries)
+        )
+        return [name for cached in cached_entries for name in cached.record.descriptions]
 
-    def _cast(self, name: str, agent: Agent) -> Agent:
+    def _isolated_agent(self, name: str, agent: Agent) -> Agent:
         if name not in self.scripts:
             if provider_of(agent.provider).runs_as_it_is and "command" in self._setup.own_commands:
-                self.as_they_are.add(name)
+                self.unscripted.add(name)
                 return self._isolation.own_program(name)
         elif fault := provider_of(agent.provider).missing_sandbox(name, agent):
             raise Invalid(f"agents.{name} could not start. {fault}")
-        elif self._real_tools and can_point(agent.provider):
+        elif self._real_tools and has_tool_config(agent.provider):
             return self._real_tool(name)
         elif self._real_tools and agent.provider is not ProviderName.SCRIPTED:
             self.left_out.append(f"agents.{name} had the stand-in: {agent.provider} takes no scripted model.")
         return self._isolation.stand_in(name, self._port)
 
     def _real_tool(self, name: str) -> Agent:
-        model = DirectedModel(name, self.scripts[name], self.director, self.grounds.root, self.prompt_of)
+        model = AgentModel(name, self.scripts[name], self.driver, self.temp_env.root, self.prompt_of)
         self.models[name] = self._stack.enter_context(model)
         agent = self._isolation.real_tool(name, model.url)
         try:
-            locate(agent, agent_environment(agent, self.grounds.environ), str(self.grounds.root))
+            locate(agent, agent_environment(agent, self.temp_env.environ), str(self.temp_env.root))
         except RunFailed as failure:
             raise Invalid(f"agents.{name}: {failure}") from None
         return agent
 
     def _fill_repositories(self) -> None:
         if self._setup.files_from:
-            self.grounds.copy_in(Path(self._setup.files_from), self.projects[0])
+            self.temp_env.copy_in(Path(self._setup.files_from), self.projects[0])
         write_files({self.file(path): text for path, text in self._setup.files.items()})
         for project in self.projects:
-            self.grounds.commit(project)
+            self.temp_env.commit(project)
 
 
 @cache
@@ -147,5 +149,5 @@ def _load(path: Path, alone: str | None) -> Config:
     config = Settings(path.absolute(), {"PATH": os.environ.get("PATH", os.defpath)}, {}).config
     if alone is None:
         return config
-    name = found_as("alone", config.agent_name, alone)
+    name = resolve_name("alone", config.agent_name, alone)
     return replace(config, agents={name: config.agents[name]}, squads={}, autopilots={})

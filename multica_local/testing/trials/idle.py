@@ -17,7 +17,7 @@ from multica_local.process import helper_marks
 from multica_local.store import autopilots, queue, watched_files
 from multica_local.testing.clock import MovedClock
 from multica_local.testing.servers import PATIENCE, TURNS_TO_TAKE_EFFECT
-from multica_local.testing.trials.script_driver import ROUNDING, Director
+from multica_local.testing.trials.script_driver import ROUNDING, ScriptDriver
 from multica_local.triggers.watch import scanning, watches
 
 LOOK_EVERY = 0.001
@@ -26,67 +26,72 @@ OVERSHOOT = 0.001
 MOST_RUNS = 100
 
 
-class Settler:
+class IdleWaiter:
     """Its methods run on the engine's event loop."""
 
-    def __init__(self, engine: Engine, clock: MovedClock, director: Director, real: frozenset[str]) -> None:
-        self._engine, self._ctx, self._clock, self._director, self._real = engine, engine.ctx, clock, director, real
+    def __init__(self, engine: Engine, clock: MovedClock, driver: ScriptDriver, real: frozenset[str]) -> None:
+        self._engine, self._ctx, self._clock, self._driver, self._real = engine, engine.ctx, clock, driver, real
         self._last_commit = time.monotonic()
-        self._runs_at_rest = len(director.parts)
+        self._runs_at_rest = len(driver.script_runs)
         self._waited_for: set[tuple[str, int]] = set()
         engine.ctx.listeners.append(self._on_commit)
 
-    async def settle(self) -> None:
+    async def wait_until_idle(self) -> None:
         """The engine's own short waits pass too: a watch's debounce, and the delay before a retry."""
         self._last_commit = time.monotonic()
         while True:
-            if len(self._director.parts) - self._runs_at_rest > MOST_RUNS:
+            if len(self._driver.script_runs) - self._runs_at_rest > MOST_RUNS:
                 raise Problem(f"The agents have started each other {MOST_RUNS} times, and do not come to rest.")
             if time.monotonic() - self._last_commit > PATIENCE:
                 raise Problem(f"Nothing has happened for {PATIENCE} s. For a slow command, use a step's `takes`.")
-            if not await self._stays_quiet():
+            if not await self._stays_idle():
                 await asyncio.sleep(LOOK_EVERY)
-            elif debounce := max(self._restless_watches(), default=0):
+            elif debounce := max(self._pending_watch_delays(), default=0):
                 await self._pass_debounce(debounce)
             elif self._awaits_retry():
                 self._skip(self._to_next_deadline())
             else:
-                self._runs_at_rest = len(self._director.parts)
+                self._runs_at_rest = len(self._driver.script_runs)
                 return
 
     async def advance(self, seconds: float) -> None:
         until = self._clock.skipped + seconds
         while (rest := until - self._clock.skipped) > ROUNDING:
             self._skip(min(rest, self._to_next_deadline()))
-            await self.settle()
+            await self.wait_until_idle()
 
     def _on_commit(self, changes: object) -> None:
         self._last_commit = time.monotonic()
 
     def _skip(self, seconds: float) -> None:
         self._clock.advance(seconds)
-        self._director.wake()
+        self._driver.wake()
 
     def _to_next_deadline(self) -> float:
         now = self._clock.monotonic()
         alarms = (max(alarm.deadline - now, 0) + OVERSHOOT for alarm in self._clock.alarms)
-        return min((*alarms, *filter(None, map(self._director.rest_of_pause, self._director.parts.values()))))
+        return min((*alarms, *filter(None, map(self._driver.rest_of_pause, self._driver.script_runs.values()))))
 
-    async def _stays_quiet(self) -> bool:
+    async def _stays_idle(self) -> bool:
         since = self._last_commit
         for _ in range(TURNS_TO_TAKE_EFFECT):
             if self._is_busy() or self._last_commit != since:
                 return False
             await asyncio.sleep(0)
-        parts = (self._director.parts[TASK.show(task_id)] for task_id in self._engine.dispatcher.runs)
-        if fresh := {(part.task_id, part.played) for part in parts if part.agent in self._real} - self._waited_for:
+        script_runs = (self._driver.script_runs[TASK.show(task_id)] for task_id in self._engine.dispatcher.runs)
+        if (
+            fresh := {
+                (script_run.task_id, script_run.played) for script_run in script_runs if script_run.agent in self._real
+            }
+            - self._waited_for
+        ):
             await asyncio.sleep(TOOL_LAG)
             self._waited_for |= fresh
         return not fresh and not helper_marks.marks(self._ctx.db.path)
 
     def _is_busy(self) -> bool:
-        director, runs = self._director, self._engine.dispatcher.runs
-        if any(run.over or not director.rest_of_pause(director.parts[TASK.show(key)]) for key, run in runs.items()):
+        driver, runs = self._driver, self._engine.dispatcher.runs
+        if any(run.over or not driver.rest_of_pause(driver.script_runs[TASK.show(key)]) for key, run in runs.items()):
             return True
         return anyio.to_thread.current_default_thread_limiter().borrowed_tokens > 0
 
@@ -94,7 +99,7 @@ class Settler:
         soon = queue.due(self._ctx.db, self._clock.now() + self._ctx.limits.retry_delay)
         return any(task.trigger is Trigger.AUTO_RETRY for task in soon)
 
-    def _restless_watches(self) -> Iterator[float]:
+    def _pending_watch_delays(self) -> Iterator[float]:
         """The longest wait of each watch whose record differs from its files."""
         ctx = self._ctx
         for name, autopilot in ctx.config.autopilots.items():

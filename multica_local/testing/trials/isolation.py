@@ -19,19 +19,19 @@ from multica_local.config.skill_sources import is_name, parse_source
 from multica_local.model.enums import ProviderName
 from multica_local.model.errors import Invalid
 from multica_local.providers.registry import provider_of
-from multica_local.providers.scripted_process import DIRECTOR_VARIABLE
-from multica_local.skills.cache import Shelves
+from multica_local.providers.scripted_process import DRIVER_PORT_VARIABLE
+from multica_local.skills.cache import SkillCache
 from multica_local.skills.library import Library
-from multica_local.testing.temp_environment import Grounds
-from multica_local.testing.tool_configs import DUMMY_KEY, point_at
+from multica_local.testing.temp_environment import TempEnvironment
+from multica_local.testing.tool_configs import DUMMY_KEY, tool_config_for
 
 # The tools' homes, endpoints and logins, and what changes how any program loads or connects.
-STEERING = re.compile(
+UNSAFE_VARIABLE = re.compile(
     r"""(ANTHROPIC|CLAUDE|CLOUD|AWS|AZURE|GOOGLE|VERTEX|OPENAI|CODEX|GEMINI|OPENCODE|COPILOT|GH|GITHUB|PI|HERMES|KIMI
     |OPENCLAW|XDG|GIT|SSH|LD|DYLD|SCRIPTED)_.* | .*_PROXY | HOME | NODE_OPTIONS | (BASH_)?ENV""",
     re.VERBOSE | re.IGNORECASE,
 )
-ELSEWHERE = re.compile(r"(^|[\s=:,'\"])(/|~|\.\./)")  # a path out of the directory, or a URL
+OUTSIDE_PATH = re.compile(r"(^|[\s=:,'\"])(/|~|\.\./)")  # a path out of the directory, or a URL
 HARMLESS_FLAG = re.compile(
     r"--(append-)?system-prompt|--(dis)?allowed-?tools|--tools|--effort|--max-turns|--verbose|--strict-mcp-config"
     r"|(-c|--config)[= ](model_reasoning_\w+|model_verbosity|developer_instructions)",
@@ -43,23 +43,23 @@ COMMANDS = {"autopilots": ("when",), "projects": ("setup", "check")}
 
 
 class Isolation:
-    def __init__(self, config: Config, grounds: Grounds, own_commands: Collection[str]) -> None:
-        self._config, self._grounds, self._own_commands = config, grounds, own_commands
+    def __init__(self, config: Config, temp_env: TempEnvironment, own_commands: Collection[str]) -> None:
+        self._config, self._temp_env, self._own_commands = config, temp_env, own_commands
         self.left_out: list[str] = []
         spellings = {
-            spelling: str(grounds.project(name))
+            spelling: str(temp_env.project(name))
             for name, project in config.projects.items()
             for path in (os.path.normpath(project.path), os.path.realpath(project.path))
             for spelling in (path, *(path.replace(str(Path.home()), home, 1) for home in ("~", "${HOME}", "$HOME")))
         }
-        self._moves = dict(sorted(spellings.items(), key=lambda move: -len(move[0])))
+        self._path_rewrites = dict(sorted(spellings.items(), key=lambda move: -len(move[0])))
 
     def tables(self, agents: Mapping[str, Agent]) -> dict[str, Any]:
         """The whole file, with these agents."""
         tables = _without_none(plain_data(replace(self._config, agents=dict(agents))))
         del tables["inbox"]  # its `notify` would tell the user of made-up events
         for name, project in tables["projects"].items():
-            project["path"] = str(self._grounds.project(name))
+            project["path"] = str(self._temp_env.project(name))
         for autopilot in tables["autopilots"].values():
             autopilot |= {"timezone": "UTC"} if "cron" in autopilot and "timezone" not in autopilot else {}
             autopilot |= {"secret": DUMMY_KEY} if "secret" in autopilot else {}
@@ -70,7 +70,11 @@ class Isolation:
                     if key not in self._own_commands:
                         self.left_out.append(f'{table}.{name}.{key} was not run. `own_commands = ["{key}"]` runs it.')
                     else:
-                        entry[key] = self._moved(command) if isinstance(command, str) else [*map(self._moved, command)]
+                        entry[key] = (
+                            self._rewrite_paths(command)
+                            if isinstance(command, str)
+                            else [*map(self._rewrite_paths, command)]
+                        )
         return tables
 
     def stand_in(self, name: str, port: int) -> Agent:
@@ -80,8 +84,8 @@ class Isolation:
             instructions=agent.instructions,
             instructions_file=agent.instructions_file,
             skills=agent.skills,
-            env=self._agent_variables(agent) | {DIRECTOR_VARIABLE: str(port)},
-            unset_env=tuple(variable for variable in agent.unset_env if not STEERING.fullmatch(variable)),
+            env=self._agent_variables(agent) | {DRIVER_PORT_VARIABLE: str(port)},
+            unset_env=tuple(variable for variable in agent.unset_env if not UNSAFE_VARIABLE.fullmatch(variable)),
             on_limit=agent.on_limit,
             budget=Budget(runs_per_day=agent.budget.runs_per_day),
             max_concurrent_tasks=agent.max_concurrent_tasks,
@@ -90,30 +94,30 @@ class Isolation:
     def own_program(self, name: str) -> Agent:
         """A `command` or `scripted` agent."""
         agent = self._config.agents[name]
-        words = tuple(map(self._moved, (*agent.command, *agent.args)))
+        words = tuple(map(self._rewrite_paths, (*agent.command, *agent.args)))
         return replace(agent, command=words, args=(), env=self._agent_variables(agent), unset_env=())
 
     def real_tool(self, name: str, model_url: str) -> Agent:
-        agent, folder = self._config.agents[name], self._grounds.root / "tools" / name
+        agent, folder = self._config.agents[name], self._temp_env.root / "tools" / name
         folder.mkdir(parents=True)
-        pointing = point_at(model_url, agent.provider, folder)
+        tool_config = tool_config_for(model_url, agent.provider, folder)
         if agent.provider not in ONE_PROVIDER and (agent.model or agent.thinking):
             self.left_out.append(f"agents.{name}: `model` and `thinking` gave way to the scripted model's.")
             agent = replace(agent, model=None, thinking=None)
         return replace(
             agent,
-            model=pointing.get("model", agent.model),
+            model=tool_config.get("model", agent.model),
             executable=self._executable(name, agent),
-            args=(*self._arguments(name, agent.args), *pointing.get("args", ())),
-            env=self._agent_variables(agent) | pointing["env"],
-            unset_env=tuple(variable for variable in agent.unset_env if not STEERING.fullmatch(variable)),
+            args=(*self._arguments(name, agent.args), *tool_config.get("args", ())),
+            env=self._agent_variables(agent) | tool_config["env"],
+            unset_env=tuple(variable for variable in agent.unset_env if not UNSAFE_VARIABLE.fullmatch(variable)),
             mcp=dict(self._servers(name, agent)),
         )
 
     def _executable(self, name: str, agent: Agent) -> str | None:
         """A wrapper could choose a home or a login of its own."""
         program = provider_of(agent.provider).program
-        found = agent.executable and shutil.which(agent.executable, path=self._grounds.environ.get("PATH"))
+        found = agent.executable and shutil.which(agent.executable, path=self._temp_env.environ.get("PATH"))
         if found and os.path.basename(found) != program:
             with open(found, "rb") as file:
                 if file.read(2) == b"#!":
@@ -138,50 +142,56 @@ class Isolation:
     def _servers(self, name: str, agent: Agent) -> Iterator[tuple[str, McpServer]]:
         for key, server in agent.mcp.items():
             if server.command:
-                command, *args = _with_dummy_keys(map(self._filled, (server.command, *server.args)))
+                command, *args = _with_dummy_keys(map(self._expand_variables, (server.command, *server.args)))
                 yield key, McpServer(command, tuple(args), self._variables(server.env))
             elif server.url and urlsplit(server.url).hostname in ("127.0.0.1", "localhost"):
-                [url] = _with_dummy_keys([self._filled(server.url)])
+                [url] = _with_dummy_keys([self._expand_variables(server.url)])
                 yield key, McpServer(url=url, headers=dict.fromkeys(server.headers, DUMMY_KEY))
             else:
                 self.left_out.append(f"agents.{name}.mcp.{key} was left out, as it is not on this computer.")
 
     def _agent_variables(self, agent: Agent) -> dict[str, str]:
-        return {name: value for name, value in self._variables(agent.env).items() if not STEERING.fullmatch(name)}
+        return {
+            name: value for name, value in self._variables(agent.env).items() if not UNSAFE_VARIABLE.fullmatch(name)
+        }
 
     def _variables(self, env: Mapping[str, str]) -> dict[str, str]:
         def harmless(name: str, typed: str) -> str:
-            value = self._filled(typed)
-            leads_out = name != "PATH" and ELSEWHERE.search(value.replace(str(self._grounds.root), "root"))
+            value = self._expand_variables(typed)
+            leads_out = name != "PATH" and OUTSIDE_PATH.search(value.replace(str(self._temp_env.root), "root"))
             return DUMMY_KEY if leads_out or any(secrets_in({name: value})) else value
 
         return {name: harmless(name, value) for name, value in env.items()}
 
-    def _filled(self, text: str) -> str:
+    def _expand_variables(self, text: str) -> str:
         """A variable that the trial lacks is a dummy."""
-        known = self._grounds.environ
-        return REFERENCE.sub(lambda found: found[0] if found[1] else known.get(found[2], DUMMY_KEY), self._moved(text))
+        known = self._temp_env.environ
+        return REFERENCE.sub(
+            lambda found: found[0] if found[1] else known.get(found[2], DUMMY_KEY), self._rewrite_paths(text)
+        )
 
-    def _moved(self, text: str) -> str:
+    def _rewrite_paths(self, text: str) -> str:
         """Each mention of a real project is one of its temporary repository."""
-        paths = "|".join(map(re.escape, self._moves))
+        paths = "|".join(map(re.escape, self._path_rewrites))
         return (
-            re.sub(rf"(?<![\w.-])(?:{paths})(?![\w.-])", lambda found: self._moves[found[0]], text) if paths else text
+            re.sub(rf"(?<![\w.-])(?:{paths})(?![\w.-])", lambda found: self._path_rewrites[found[0]], text)
+            if paths
+            else text
         )
 
 
 def copy_skills(agents: Mapping[str, Agent], source: Home, target: Home) -> None:
     """Those that were added or fetched, since a trial fetches nothing."""
-    library, shelves = Library(source.skills, Clock()), Shelves(source.skills)
+    library, cache = Library(source.skills, Clock()), SkillCache(source.skills)
     for name, agent in agents.items():
         for entry in agent.skills:
             if not is_name(entry) and parse_source(entry, Path("/")).location.startswith("/"):
                 continue
-            shelf = next((shelf for shelf in shelves.all() if library.is_named(shelf, [entry])), None)
-            if shelf is None or not shelf.is_whole():
+            cached = next((cached for cached in cache.all() if library.is_named(cached, [entry])), None)
+            if cached is None or not cached.is_whole():
                 fix = "Add it, or let a real run fetch it. A folder, written ./NAME, needs neither."
                 raise Invalid(f"agents.{name}.skills: {source.root} has no copy of {entry}. {fix}")
-            shutil.copytree(shelf.path, target.skills / shelf.path.relative_to(source.skills), dirs_exist_ok=True)
+            shutil.copytree(cached.path, target.skills / cached.path.relative_to(source.skills), dirs_exist_ok=True)
 
 
 def _with_dummy_keys(words: Iterable[str]) -> Iterator[str]:

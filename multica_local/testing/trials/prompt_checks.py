@@ -10,7 +10,7 @@ from multica_local.providers.registry import provider_of
 from multica_local.server.views import TaskView
 from multica_local.testing.model_server.wire_format import bare_name
 from multica_local.testing.trials.expectations import Finding, Sent, compared, excerpt
-from multica_local.testing.trials.harness import Stage
+from multica_local.testing.trials.harness import Harness
 
 NEEDS_REAL_TOOL = "Only the real tool can show it."
 
@@ -25,15 +25,17 @@ UNKNOWN = Evidence(None, NEEDS_REAL_TOOL)
 NEVER_LAUNCHED = Evidence(False, "nothing", "Its tool has not been launched.")
 
 
-class Witness:
-    def __init__(self, stage: Stage, task: TaskView, resumed: list[TaskView]) -> None:
+class PromptChecker:
+    def __init__(self, harness: Harness, task: TaskView, resumed: list[TaskView]) -> None:
         """`resumed` are the earlier runs of its session, whose prompts the model still has."""
-        self._stage, self._task, self._agent = stage, task, stage.config.agents[task.agent]
-        self._prompt = "\n\n".join(prompt for run in (*resumed, task) for prompt in stage.prompts_of(run.id))
-        model = stage.models.get(task.agent)
-        parts = stage.director.launches_of(task.id)
+        self._harness, self._task, self._agent = harness, task, harness.config.agents[task.agent]
+        self._prompt = "\n\n".join(prompt for run in (*resumed, task) for prompt in harness.prompts_of(run.id))
+        model = harness.models.get(task.agent)
+        script_runs = harness.driver.launches_of(task.id)
         self._is_real = model is not None
-        requests = [request for part in parts for request in model.turns(part.number)] if model else []
+        requests = (
+            [request for script_run in script_runs for request in model.turns(script_run.number)] if model else []
+        )
         self._text = "\n".join(request.text for request in requests)
         self.results = requests[-1].texts("result") if requests else []
         self._tools = sorted({name for request in requests for name in request.tools})
@@ -62,7 +64,7 @@ class Witness:
         return Evidence(at >= 0, around if at >= 0 else f"not in the {len(self._text):,} characters that were sent")
 
     def _member(self, name: str) -> Evidence:
-        squad = self._stage.config.squads.get(self._task.squad or "")
+        squad = self._harness.config.squads.get(self._task.squad or "")
         if squad is None:
             return Evidence(False, "no roster", f"{self._task.agent} led no squad in this run.")
         if name in squad.members:
@@ -71,7 +73,7 @@ class Witness:
         return Evidence(False, ", ".join(squad.members) or "no members", cause)
 
     def _skill(self, name: str) -> Evidence:
-        given = self._stage.skills_of(self._task.agent)
+        given = self._harness.skills_of(self._task.agent)
         if name not in given:
             return Evidence(False, ", ".join(given) or "no skills", f"agents.{self._task.agent}.skills lacks {name}.")
         if not provider_of(self._agent.provider).loads_skills:
@@ -89,7 +91,7 @@ class Witness:
             return Evidence(False, ", ".join(self._agent.mcp) or "no servers", f"{place} has no server {server}.")
         if not self._is_real:
             return UNKNOWN
-        if server not in (*self._stage.agents[self._task.agent].mcp, CALLBACK_SERVER):
+        if server not in (*self._harness.agents[self._task.agent].mcp, CALLBACK_SERVER):
             return Evidence(None, "The server is not on this computer.")
         offered = [name for name in self._tools if f"{bare_name(name)}_".startswith(f"{bare_name(server)}_")]
         if not offered:

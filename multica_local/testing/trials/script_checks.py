@@ -11,29 +11,31 @@ from multica_local.model.text import count
 from multica_local.providers.tools.scripted import McpCall, mcp_call
 from multica_local.server.api.mcp import TOOLS, arguments_of
 from multica_local.testing.trials.expectations import Finding, compared
-from multica_local.testing.trials.harness import Stage
+from multica_local.testing.trials.harness import Harness
 
 
-def check_scripts(stage: Stage) -> Iterator[Finding]:
-    if stage.astray:
+def check_scripts(harness: Harness) -> Iterator[Finding]:
+    if harness.divergence:
         return
-    for name, agent in stage.config.agents.items():
-        place, parts = f"scripts.{name}", stage.director.parts_of(name)
-        if name not in stage.scripts:
-            if parts and name not in stage.as_they_are:
-                yield Finding("failed", place, f"{name} ran as {parts[0].task_id}, and has no script. Give it one.")
+    for name, agent in harness.config.agents.items():
+        place, script_runs = f"scripts.{name}", harness.driver.runs_of_agent(name)
+        if name not in harness.scripts:
+            if script_runs and name not in harness.unscripted:
+                yield Finding(
+                    "failed", place, f"{name} ran as {script_runs[0].task_id}, and has no script. Give it one."
+                )
             continue
-        runs = runs_of(stage.scripts[name])
+        runs = runs_of(harness.scripts[name])
         for number, steps in enumerate(runs):
-            players = parts[number:] if number == len(runs) - 1 else parts[number : number + 1]
-            played = max((part.played for part in players), default=0)
+            candidates = script_runs[number:] if number == len(runs) - 1 else script_runs[number : number + 1]
+            played = max((script_run.played for script_run in candidates), default=0)
             if played < len(steps):
                 at = f"{place}[{number}][{played}]" if len(runs) > 1 else f"{place}[{played}]"
-                cause = f"{players[-1].task_id} did not get that far." if players else None
+                cause = f"{candidates[-1].task_id} did not get that far." if candidates else None
                 step = ", ".join(f"{key} = {value!r}" for key, value in plain_data(steps[played]).items())
                 expected = f"{{ {step[:200]} }} is played"
                 yield compared(
-                    at, False, expected, "it is left unused", cause or f"{name} had {count(len(parts), 'run')}."
+                    at, False, expected, "it is left unused", cause or f"{name} had {count(len(script_runs), 'run')}."
                 )
         for call in (mcp_call(step) for steps in runs for step in steps if step.output is None):
             if call and call.server == CALLBACK_SERVER:

@@ -19,7 +19,7 @@ Actions = Mapping[int, Sequence[tuple[float, str]]]
 def timeline(db: Database, actions: Actions) -> list[str]:
     lines = list(actions.get(0, ()))
     for event in events.after(db, 0, events.last_id(db)):
-        lines += ((event.at, text) for text in _told(db, event))
+        lines += ((event.at, text) for text in _event_lines(db, event))
         lines += actions.get(event.id, ())
     shown = [f"{datetime.fromtimestamp(at, UTC):%a %H:%M:%S}  {_one_line(text)}" for at, text in lines]
     if len(shown) > MOST_LINES:
@@ -27,7 +27,7 @@ def timeline(db: Database, actions: Actions) -> list[str]:
     return shown
 
 
-def _told(db: Database, event: Event) -> Iterator[str]:
+def _event_lines(db: Database, event: Event) -> Iterator[str]:
     match event:
         case Event(kind="task", task_id=int(task_id)) if event.status != TaskStatus.DISPATCHED:
             task = tasks.get(db, task_id)

@@ -28,8 +28,8 @@ from multica_local.testing.temp_environment import write_files
 from multica_local.testing.tool_configs import DUMMY_KEY
 from multica_local.testing.trials.checks import Checker, runs_in
 from multica_local.testing.trials.expectations import Expect, Finding
-from multica_local.testing.trials.harness import Setup, Stage
-from multica_local.testing.trials.idle import Settler
+from multica_local.testing.trials.harness import Harness, Setup
+from multica_local.testing.trials.idle import IdleWaiter
 from multica_local.testing.trials.script_checks import check_scripts
 from multica_local.testing.trials.timeline import timeline
 
@@ -44,12 +44,12 @@ class Trial:
     Each action returns once the engine is idle: every run has ended, or is in a pause of its script.
     """
 
-    def __init__(self, stage: Stage) -> None:
-        self.server = stage.server
-        self.repository = stage.grounds.project(stage.projects[0])
-        self.findings = [Finding("not_checked", "configuration", text) for text in stage.left_out]
+    def __init__(self, harness: Harness) -> None:
+        self.server = harness.server
+        self.repository = harness.temp_env.project(harness.projects[0])
+        self.findings = [Finding("not_checked", "configuration", text) for text in harness.left_out]
         self.faults: list[Finding] = []
-        self._stage = stage
+        self._harness = harness
         self._actions: dict[int, list[tuple[float, str]]] = {}
         self._chats: dict[str, str] = {}
         self._latest_event = 0
@@ -59,30 +59,34 @@ class Trial:
         """Its id. It is for the first agent, in the first project, unless `fields` say otherwise."""
         if "directory" in fields:
             raise Invalid("A test works only in its own repositories. Name a `project`, or leave `directory` out.")
-        fields = {"assignee": self._stage.config.default_agent(), **self._place(fields.pop("project", None)), **fields}
-        with self._acting(f"issue {title!r} for {fields['assignee']}"):
+        fields = {
+            "assignee": self._harness.config.default_agent(),
+            **self._place(fields.pop("project", None)),
+            **fields,
+        }
+        with self._action(f"issue {title!r} for {fields['assignee']}"):
             return str(self.server.post("issues", title=title, **fields)["id"])
 
     def comment(self, content: str, on: str | None = None) -> None:
         """On the first issue, unless another is named."""
-        with self._acting(f"comment {content!r}"):
+        with self._action(f"comment {content!r}"):
             self.server.post(f"issues/{_id(on or 'MUL-1')}/comments", content=content)
 
     def chat(self, content: str, agent: str | None = None) -> None:
         """There is one chat with each agent."""
-        name = self._stage.config.agent_name(agent or self._stage.config.default_agent())
-        with self._acting(f"chat with {name}: {content!r}"):
+        name = self._harness.config.agent_name(agent or self._harness.config.default_agent())
+        with self._action(f"chat with {name}: {content!r}"):
             if name not in self._chats:
                 self._chats[name] = self.server.post("chats", agent=name, **self._place(None))["id"]
             self.server.post(f"chats/{self._chats[name]}/messages", content=content)
 
     def save(self, files: Mapping[str, str]) -> None:
-        with self._acting(f"save {', '.join(files)}"):
-            write_files({self._stage.file(path): text for path, text in files.items()})
+        with self._action(f"save {', '.join(files)}"):
+            write_files({self._harness.file(path): text for path, text in files.items()})
 
     def webhook(self, autopilot: str, payload: object = None, headers: Mapping[str, str] | None = None) -> None:
         """It is signed, for an autopilot that has a `secret`."""
-        name = self._stage.config.autopilot_name(autopilot)
+        name = self._harness.config.autopilot_name(autopilot)
         body = json.dumps({} if payload is None else payload, default=str).encode()
         for key, value in (headers or {}).items():
             if not HEADER.fullmatch(f"{key}\n{value}"):
@@ -90,15 +94,15 @@ class Trial:
         if not (url := self.server.get(f"autopilots/{_id(name)}")["webhook_url"]):
             raise Invalid(f"autopilots.{name} has no webhook. Set `webhook = true` there.")
         signed = {"X-Hub-Signature-256": f"sha256={hmac.new(DUMMY_KEY.encode(), body, 'sha256').hexdigest()}"}
-        with self._acting(f"webhook to {name}"):
+        with self._action(f"webhook to {name}"):
             self.server.call("POST", url.removeprefix(self.server.url), body, headers=signed | dict(headers or {}))
 
     def trigger(self, autopilot: str) -> None:
-        with self._acting(f"trigger {autopilot}"):
+        with self._action(f"trigger {autopilot}"):
             self.server.post(f"autopilots/{_id(autopilot)}/trigger")
 
     def cancel(self, task: str) -> None:
-        with self._acting(f"cancel {task}"):
+        with self._action(f"cancel {task}"):
             self.server.post(f"tasks/{_id(task)}/cancel")
 
     def advance(self, duration: str | float) -> None:
@@ -108,15 +112,15 @@ class Trial:
             raise Invalid(f'`advance` cannot let {duration!r} pass. Give a duration, such as "2h".')
         self._note(f"advance {show_duration(seconds)}")
         if self.server.running:
-            self.server.portal.call(self._settler.advance, seconds)
+            self.server.portal.call(self._idle_waiter.advance, seconds)
         else:
-            self._stage.clock.advance(seconds)
+            self._harness.clock.advance(seconds)
 
     def crash(self) -> None:
         """The server is gone without having recorded anything. Time can pass and files change before `restart`."""
         self._note("crash")
         self.server.crash()
-        self._stage.director.end(*self._stage.director.parts)
+        self._harness.driver.end(*self._harness.driver.script_runs)
 
     def restart(self) -> None:
         if self.server.running:
@@ -130,10 +134,10 @@ class Trial:
     def run_until_idle(self) -> None:
         """For use after a request of your own to `server`."""
         if self.server.running:
-            self.server.portal.call(self._settler.settle)
+            self.server.portal.call(self._idle_waiter.wait_until_idle)
 
     def runs(self) -> list[TaskView]:
-        return runs_in(self._stage)
+        return runs_in(self._harness)
 
     def get_issue(self, issue: str = "MUL-1") -> IssueView:
         return convert_view(self.server.get(f"issues/{_id(issue)}"), IssueView)
@@ -152,12 +156,12 @@ class Trial:
         _raise_failures(self.check(expect, "expect"))
 
     def check(self, expect: Expect, place: str) -> list[Finding]:
-        found = list(Checker(self._stage).check(expect, place))
+        found = list(Checker(self._harness).check(expect, place))
         self.findings += found
         return found
 
     def check_scripts(self) -> list[Finding]:
-        found = list(check_scripts(self._stage))
+        found = list(check_scripts(self._harness))
         self.findings += found
         return found
 
@@ -172,12 +176,12 @@ class Trial:
         return self.server.portal.call(timeline, self.server.engine.ctx.db, self._actions)
 
     def _place(self, project: str | None) -> dict[str, str]:
-        if project or self._stage.config.projects:
-            return {"project": project or self._stage.projects[0]}
+        if project or self._harness.config.projects:
+            return {"project": project or self._harness.projects[0]}
         return {"directory": str(self.repository)}
 
     @contextmanager
-    def _acting(self, what: str) -> Iterator[None]:
+    def _action(self, what: str) -> Iterator[None]:
         self._note(what)
         yield
         self.run_until_idle()
@@ -185,24 +189,24 @@ class Trial:
     def _note(self, what: str) -> None:
         if self.server.running:
             self._latest_event = self.server.portal.call(events.last_id, self.server.engine.ctx.db)
-        self._actions.setdefault(self._latest_event, []).append((self._stage.clock.now(), f"* {what}"))
+        self._actions.setdefault(self._latest_event, []).append((self._harness.clock.now(), f"* {what}"))
 
     def _follow(self, engine: Engine) -> None:
-        stage = self._stage
+        harness = self._harness
 
         def on_commit(changes: Sequence[Change]) -> None:
             for change in (change for change in changes if change.kind == "task" and change.task_id):
                 task_id = TASK.show(change.task_id or 0)
                 if change.status == TaskStatus.DISPATCHED:
-                    stage.director.cast(task_id, tasks.get(engine.ctx.db, change.task_id or 0).agent)
+                    harness.driver.start_run(task_id, tasks.get(engine.ctx.db, change.task_id or 0).agent)
                 elif change.status not in ACTIVE:
-                    stage.director.end(task_id)
+                    harness.driver.end(task_id)
 
         engine.ctx.listeners.append(on_commit)
-        self._settler = Settler(engine, stage.clock, stage.director, frozenset(stage.models))
+        self._idle_waiter = IdleWaiter(engine, harness.clock, harness.driver, frozenset(harness.models))
 
 
-class _Faults(logging.Handler):
+class _ErrorCollector(logging.Handler):
     """The engine outlives its own faults, and only logs them."""
 
     def __init__(self, findings: list[Finding]) -> None:
@@ -218,11 +222,11 @@ def start_trial(config: Path, setup: Setup, real_tools: bool = False, home: Home
     """`home` is the user's, from which only skills are read."""
     home = home or Home(os.environ.get(HOME_VARIABLE) or DEFAULT_HOME)
     with ExitStack() as stack:
-        stage = Stage(stack, config, setup, real_tools, home)
-        stack.callback(lambda: stage.director.end(*stage.director.parts))
-        stack.callback(lambda: stage.server.down() if stage.server.running else None)
-        trial = Trial(stage)
-        log, faults = logging.getLogger("multica_local"), _Faults(trial.faults)
+        harness = Harness(stack, config, setup, real_tools, home)
+        stack.callback(lambda: harness.driver.end(*harness.driver.script_runs))
+        stack.callback(lambda: harness.server.down() if harness.server.running else None)
+        trial = Trial(harness)
+        log, faults = logging.getLogger("multica_local"), _ErrorCollector(trial.faults)
         log.addHandler(faults)
         stack.callback(log.removeHandler, faults)
         trial.restart()

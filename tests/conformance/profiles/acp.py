@@ -1,9 +1,9 @@
 import sys
 
 from multica_local.testing.model_server.faults import CAUSABLE
-from tests.conformance.profile import FAKES, Rig
+from tests.conformance.profile import FAKES, Profile
 
-RIG = Rig(
+PROFILE = Profile(
     fake=lambda url, folder: {"command": [sys.executable, str(FAKES / "acp_agent.py"), url, str(folder)]},
     faults=CAUSABLE,
     tells_exit_codes=False,

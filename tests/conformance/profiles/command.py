@@ -1,8 +1,8 @@
 import sys
 
-from tests.conformance.profile import FAKES, Rig
+from tests.conformance.profile import FAKES, Profile
 
-RIG = Rig(
+PROFILE = Profile(
     fake=lambda url, _: {"command": [sys.executable, str(FAKES / "plain_agent.py"), url]},
     faults=(),  # whatever a program says as it fails, that is a process failure
     resumes=False,

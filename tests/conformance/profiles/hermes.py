@@ -1,8 +1,8 @@
 from multica_local.model.script import Step
 from multica_local.testing.model_server.faults import CAUSABLE
-from tests.conformance.profile import Rig
+from tests.conformance.profile import Profile
 
-RIG = Rig(
+PROFILE = Profile(
     real="hermes",
     faults=CAUSABLE,
     # It refuses `setsid`, and has its own way to leave a command running.

@@ -1,7 +1,7 @@
 from multica_local.testing.model_server.faults import CAUSABLE
-from tests.conformance.profile import Rig
+from tests.conformance.profile import Profile
 
-RIG = Rig(
+PROFILE = Profile(
     real="kimi",
     faults=CAUSABLE,
     unknown_session="session_11111111-2222-4333-8444-555555555555",

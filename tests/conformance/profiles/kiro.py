@@ -1,6 +1,6 @@
-from tests.conformance.profile import FAKES, Rig
+from tests.conformance.profile import FAKES, Profile
 
-RIG = Rig(
+PROFILE = Profile(
     fake=lambda url, _: {"executable": str(FAKES / "kiro_cli.py"), "env": {"SCRIPTED_MODEL_URL": url}},
     resumes_after_kill=False,
     tells_exit_codes=False,

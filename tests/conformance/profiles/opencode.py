@@ -1,8 +1,8 @@
 from multica_local.model.reasons import Reason
 from multica_local.testing.model_server.faults import CAUSABLE
-from tests.conformance.profile import Rig
+from tests.conformance.profile import Profile
 
-RIG = Rig(
+PROFILE = Profile(
     real="opencode",
     # No setting shortens the 70 s for which it retries a broken connection.
     faults=tuple(reason for reason in CAUSABLE if reason is not Reason.PROVIDER_NETWORK),

@@ -1,7 +1,7 @@
 from multica_local.testing.model_server.faults import CAUSABLE
-from tests.conformance.profile import Rig
+from tests.conformance.profile import Profile
 
-RIG = Rig(
+PROFILE = Profile(
     real="pi",
     faults=CAUSABLE,
     settings={"model": "scripted/other-model", "thinking": "high"},

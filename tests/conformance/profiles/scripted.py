@@ -1,3 +1,3 @@
-from tests.conformance.profile import Rig
+from tests.conformance.profile import Profile
 
-RIG = Rig(fake=lambda url, folder: {}, asks_model=False)
+PROFILE = Profile(fake=lambda url, folder: {}, asks_model=False)

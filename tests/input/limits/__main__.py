@@ -7,7 +7,7 @@ from pathlib import Path
 
 from multica_local.testing.clock import moved_clock
 from tests.input.limits import TRIALS
-from tests.input.limits.harness import Lab
+from tests.input.limits.harness import LimitServer
 
 MEMORY, CPU_SECONDS = 1 << 30, 60
 
@@ -19,9 +19,9 @@ for size, fits in ((trial.limit - trial.slack, True), (trial.limit + (trial.slac
     folder = Path(sys.argv[2], str(size))
     folder.mkdir()
     with moved_clock() as clock:
-        lab = Lab(folder, dict(os.environ), clock)
+        server = LimitServer(folder, dict(os.environ), clock)
         try:
-            assert trial.fits(lab, size) is fits, f"{size:,} {'does not fit' if fits else 'fits'}"
+            assert trial.fits(server, size) is fits, f"{size:,} {'does not fit' if fits else 'fits'}"
         finally:
-            if lab.running:
-                lab.down()
+            if server.running:
+                server.down()

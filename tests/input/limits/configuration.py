@@ -1,56 +1,56 @@
 from multica_local.config import edit, load, schema
 from multica_local.model import durations, globs
-from tests.input.limits.harness import Part
+from tests.input.limits.harness import LimitTable
 
-(limit,) = PARTS = (Part("Configuration"),)
+(limit,) = PARTS = (LimitTable("Configuration"),)
 
 
-def takes_project(lab, complaint, **settings):
-    return lab.start().takes(complaint, "POST", "projects", {"name": "p", "path": str(lab.folder), **settings})
+def takes_project(server, complaint, **settings):
+    return server.start().takes(complaint, "POST", "projects", {"name": "p", "path": str(server.folder), **settings})
 
 
 @limit("`multica.toml`", load.MAX_BYTES)
-def _(lab, size):
-    lab.start().call("PUT", "agents/a", {"instructions": "x"})
-    before = lab.home.config.read_text()
-    edited = lab.takes("over 1 MiB", "PUT", "agents/a", {"instructions": "x" * (size - len(before) + 1)})
-    assert edited or lab.home.config.read_text() == before
+def _(server, size):
+    server.start().call("PUT", "agents/a", {"instructions": "x"})
+    before = server.home.config.read_text()
+    edited = server.takes("over 1 MiB", "PUT", "agents/a", {"instructions": "x" * (size - len(before) + 1)})
+    assert edited or server.home.config.read_text() == before
     agents = "".join(f'[agents.a{number}]\nprovider = "scripted"\n' for number in range(size // 40))
-    lab.home.config.write_text(agents.ljust(size, "#"))
-    assert lab.takes("over 1 MiB", "POST", "config/reload") == edited
+    server.home.config.write_text(agents.ljust(size, "#"))
+    assert server.takes("over 1 MiB", "POST", "config/reload") == edited
     return edited
 
 
 @limit("An `instructions_file`", load.MAX_BYTES)
-def _(lab, size):
-    (lab.folder / "rules").write_text("x" * size)
-    lab.start({"provider": "command", "command": ["true"], "instructions_file": str(lab.folder / "rules")})
-    (task,) = lab.settled(lab.create())
+def _(server, size):
+    (server.folder / "rules").write_text("x" * size)
+    server.start({"provider": "command", "command": ["true"], "instructions_file": str(server.folder / "rules")})
+    (task,) = server.settled(server.create())
     assert task["status"] == "completed" or "over 1 MiB" in task["error"]
     return task["status"] == "completed"
 
 
 @limit("The values in one edit by CLI, page or API", edit.MOST_VALUES)
-def _(lab, size):
-    return lab.start().takes("1,000 values", "PUT", "agents/a", {"env": {f"V{n}": "x" for n in range(size - 1)}})
+def _(server, size):
+    return server.start().takes("1,000 values", "PUT", "agents/a", {"env": {f"V{n}": "x" for n in range(size - 1)}})
 
 
 @limit("The name of an agent, squad, project or autopilot", schema.LONGEST_NAME)
-def _(lab, size):
-    return takes_project(lab, "up to 64", name="p" * size)
+def _(server, size):
+    return takes_project(server, "up to 64", name="p" * size)
 
 
 @limit("A duration", durations.LONGEST)
-def _(lab, size):
-    lab.start().configure(runtime={"idle_watchdog": f"{size}s"})
-    return lab.takes("over ten years", "POST", "config/reload")
+def _(server, size):
+    server.start().configure(runtime={"idle_watchdog": f"{size}s"})
+    return server.takes("over ten years", "POST", "config/reload")
 
 
 @limit("A glob", globs.LONGEST_GLOB)
-def _(lab, size):
-    return takes_project(lab, "500 characters", copy=[("*a" * size)[:size]])
+def _(server, size):
+    return takes_project(server, "500 characters", copy=[("*a" * size)[:size]])
 
 
 @limit("The globs of a `watch` or `copy`, with each `{a,b}` choice", globs.MOST_PATTERNS)
-def _(lab, size):
-    return takes_project(lab, "the most is 1,000", copy=["{a,b,c,d,e,f,g,h,i,j}" * 2] * 9 + ["x"] * (size - 900))
+def _(server, size):
+    return takes_project(server, "the most is 1,000", copy=["{a,b,c,d,e,f,g,h,i,j}" * 2] * 9 + ["x"] * (size - 900))

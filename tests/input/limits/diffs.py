@@ -6,30 +6,30 @@ from multica_local.server.pages import highlighting
 from multica_local.server.pages.diffs import LINES_A_PAGE
 from multica_local.work.claiming import new_mark
 from tests.input.limits.autopilots import fill
-from tests.input.limits.harness import Part, passes
-from tests.review.checkout import Scene
+from tests.input.limits.harness import LimitTable, passes
+from tests.review.user_repo import UserRepo
 
-limit, of_pages = PARTS = Part("Diffs"), Part("Pages")
+limit, of_pages = PARTS = LimitTable("Diffs"), LimitTable("Pages")
 
 
-def change(lab, files, uncommitted=0):
+def change(server, files, uncommitted=0):
     """A run writes `files`, a Python expression for their texts by name."""
-    repo = Scene(lab, None, lab.folder).repo
+    repo = UserRepo(server, None, server.folder).repo
     fill(repo / "mine", uncommitted)
     code = f"import pathlib\nfor name, text in ({files}).items(): pathlib.Path(f'new{{name}}').write_text(text)"
-    lab.start({"provider": "command", "command": [sys.executable, "-c", code]})
-    lab.settled(lab.create(directory=repo))
-    return lab.ended("T-1")
+    server.start({"provider": "command", "command": [sys.executable, "-c", code]})
+    server.settled(server.create(directory=repo))
+    return server.ended("T-1")
 
 
-def files_of(lab, files, query=""):
-    change(lab, files)
-    return lab.get(f"tasks/T-1/diff{query}")["files"]
+def files_of(server, files, query=""):
+    change(server, files)
+    return server.get(f"tasks/T-1/diff{query}")["files"]
 
 
-def page_of(lab, files):
-    change(lab, files)
-    with lab._response("GET", "/tasks/T-1/diff/files") as response:
+def page_of(server, files):
+    change(server, files)
+    with server._response("GET", "/tasks/T-1/diff/files") as response:
         assert response.status == 200
         return response.read().decode()
 
@@ -40,82 +40,82 @@ def all_shown(files):
 
 
 @limit("The uncommitted files before a run", snapshots.MOST_UNCOMMITTED)
-def _(lab, size):
-    task = change(lab, "{1: 'x'}", uncommitted=size)
+def _(server, size):
+    task = change(server, "{1: 'x'}", uncommitted=size)
     assert task["status"] == "completed"
-    assert task["diffstat"] or "Over 20,000 files" in str(lab.messages("T-1"))
+    assert task["diffstat"] or "Over 20,000 files" in str(server.messages("T-1"))
     return bool(task["diffstat"])
 
 
 @limit("A changed file", scratch_repository.LARGEST_FILE)
-def _(lab, size):
-    (file,) = files_of(lab, f"{{1: chr(0) * {size}}}")
+def _(server, size):
+    (file,) = files_of(server, f"{{1: chr(0) * {size}}}")
     return file["note"] != diffs.NO_COPY
 
 
 @limit("The files listed", diffs.MOST_FILES)
-def _(lab, size):
-    listed = len(files_of(lab, f"dict.fromkeys(range({size}), 'x')"))
-    assert (listed, lab.task("T-1")["diffstat"]["files"]) == (diffs.MOST_FILES, size)
+def _(server, size):
+    listed = len(files_of(server, f"dict.fromkeys(range({size}), 'x')"))
+    assert (listed, server.task("T-1")["diffstat"]["files"]) == (diffs.MOST_FILES, size)
     return listed == size
 
 
 @limit("The changed lines of a file", diffs.LINES_A_FILE)
-def _(lab, size):
-    return all_shown(files_of(lab, f"{{1: 'x\\n' * {size}}}"))
+def _(server, size):
+    return all_shown(files_of(server, f"{{1: 'x\\n' * {size}}}"))
 
 
 @limit("The changed lines of all files", diffs.LINES_IN_ALL)
-def _(lab, size):
-    return all_shown(files_of(lab, f"{{n: 'x\\n' * min(1000, {size} - n) for n in range(0, {size}, 1000)}}"))
+def _(server, size):
+    return all_shown(files_of(server, f"{{n: 'x\\n' * min(1000, {size} - n) for n in range(0, {size}, 1000)}}"))
 
 
 @limit("The text of all changes", diffs.PATCH_BYTES, slack=1000)
-def _(lab, size):
-    return all_shown(files_of(lab, f"{{1: 'x' * {size}}}"))
+def _(server, size):
+    return all_shown(files_of(server, f"{{1: 'x' * {size}}}"))
 
 
 @limit("The changed lines of a file asked for by path", diffs.LINES_ALONE)
-def _(lab, size):
-    return all_shown(files_of(lab, f"{{1: 'x\\n' * {size}}}", "?path=new1"))
+def _(server, size):
+    return all_shown(files_of(server, f"{{1: 'x\\n' * {size}}}", "?path=new1"))
 
 
 @limit("A line", diffs.LONGEST_LINE)
-def _(lab, size):
-    (file,) = files_of(lab, f"{{1: 'x' * {size}}}")
+def _(server, size):
+    (file,) = files_of(server, f"{{1: 'x' * {size}}}")
     return file["hunks"][0]["lines"][0]["text"] == "x" * size
 
 
 @limit("All that a git command prints", command.MOST_OUTPUT)
-def _(lab, size):
-    git = git_for(lab.start().engine.ctx, new_mark()).setting({"alias.flood": f"!head -c {size} /dev/zero"})
+def _(server, size):
+    git = git_for(server.start().engine.ctx, new_mark()).setting({"alias.flood": f"!head -c {size} /dev/zero"})
 
     async def read():
         assert len(await git.run("flood")) == size
 
-    return passes("printed over 256 MiB", lab.portal.call, read)
+    return passes("printed over 256 MiB", server.portal.call, read)
 
 
 @of_pages("The lines of a diff", LINES_A_PAGE)
-def _(lab, size):
-    page = page_of(lab, f"{{n: 'x\\n' * min(1000, {size} - n) for n in range(0, {size}, 1000)}}")
+def _(server, size):
+    page = page_of(server, f"{{n: 'x\\n' * min(1000, {size} - n) for n in range(0, {size}, 1000)}}")
     shown = page.count('<div class="added">')
     assert shown == size or "Show this file alone" in page
     return shown == size
 
 
-def is_coloured(lab, lines):
+def is_coloured(server, lines):
     """`lines` is a Python expression for the lengths of a file's lines, each a comment."""
-    page = page_of(lab, f"{{'.py': ''.join('#' * length + '\\n' for length in {lines})}}")
+    page = page_of(server, f"{{'.py': ''.join('#' * length + '\\n' for length in {lines})}}")
     assert "###" in page
     return '<span class="c">' in page
 
 
 @of_pages("The coloured text of a diff", highlighting.CHARACTERS_A_PAGE)
-def _(lab, size):
-    return is_coloured(lab, f"(min(100, {size} - n) for n in range(0, {size}, 100))")
+def _(server, size):
+    return is_coloured(server, f"(min(100, {size} - n) for n in range(0, {size}, 100))")
 
 
 @of_pages("A coloured line", highlighting.LONGEST_LINE)
-def _(lab, size):
-    return is_coloured(lab, [size])
+def _(server, size):
+    return is_coloured(server, [size])

@@ -7,21 +7,21 @@ from multica_local.model.errors import Problem
 from tests.support.servers import ServerInThread
 
 
-class Trial(NamedTuple):
+class LimitCheck(NamedTuple):
     limit: int
-    fits: Callable[["Lab", int], bool]  # True if that size is taken whole, and False if it meets the stated end
+    fits: Callable[["LimitServer", int], bool]  # True if that size is taken whole, and False if it meets the stated end
     slack: int  # for a limit that is not kept to the unit
 
 
-class Part(dict):
+class LimitTable(dict):
     def __init__(self, name):
         self.name = name
 
     def __call__(self, what, limit, slack=0):
-        return lambda fits: self.setdefault(what, Trial(limit, fits, slack))
+        return lambda fits: self.setdefault(what, LimitCheck(limit, fits, slack))
 
 
-class Lab(ServerInThread):
+class LimitServer(ServerInThread):
     def __init__(self, folder, environ, clock):
         super().__init__(folder / "home", environ, clock)
         self.folder = folder

@@ -9,98 +9,100 @@ from multica_local.server.api.issues import MOST_COUNTED, Search
 from multica_local.server.pages import markdown
 from multica_local.store import events, search
 from multica_local.work.requests import NewIssue, NewReview
-from tests.input.limits.harness import Part, longest, passes
+from tests.input.limits.harness import LimitTable, longest, passes
 
-limit, of_pages = PARTS = Part("Requests"), Part("Pages")
+limit, of_pages = PARTS = LimitTable("Requests"), LimitTable("Pages")
 
 
 @limit("A body", routing.MAX_BODY)
-def _(lab, size):
+def _(server, size):
     body = b'{"title": "x", "assignee": "a", "description": "'.ljust(size - 2, b"`") + b'"}'
-    return lab.start().takes("2 MiB", "POST", "issues", body, status=413) and bool(lab.settled("MUL-1"))
+    return server.start().takes("2 MiB", "POST", "issues", body, status=413) and bool(server.settled("MUL-1"))
 
 
 @limit("Text that the CLI reads from a file or stdin", user_input.LONGEST_TEXT)
-def _(lab, size):
-    (lab.folder / "text").write_bytes(b"x" * size)
-    with (lab.folder / "text").open("rb") as file:
+def _(server, size):
+    (server.folder / "text").write_bytes(b"x" * size)
+    with (server.folder / "text").open("rb") as file:
         return passes("2 MiB", user_input.text_from, None, file, False)
 
 
 @limit("A title", longest(NewIssue, "title"))
-def _(lab, size):
-    return lab.start().takes("length <= 500", "POST", "issues", {"title": "🙂" * size})
+def _(server, size):
+    return server.start().takes("length <= 500", "POST", "issues", {"title": "🙂" * size})
 
 
 @limit("A name or id in a body", longest(NewIssue, "assignee"))
-def _(lab, size):
-    return lab.start().takes("length <= 200", "POST", "issues", {"title": "x", "assignee": "a".ljust(size)})
+def _(server, size):
+    return server.start().takes("length <= 200", "POST", "issues", {"title": "x", "assignee": "a".ljust(size)})
 
 
 @limit("A directory's path", longest(NewIssue, "directory"))
-def _(lab, size):
+def _(server, size):
     """No system has a path so long, so the one that fits gets as far as being looked for."""
-    error = lab.start().refusal(400, "POST", "issues", {"title": "x", "directory": f"{lab.folder}/".ljust(size, "x")})
+    error = server.start().refusal(
+        400, "POST", "issues", {"title": "x", "directory": f"{server.folder}/".ljust(size, "x")}
+    )
     assert "does not exist" in error or "length <= 4096" in error
     return "does not exist" in error
 
 
 @limit("An issue's predecessors", longest(NewIssue, "after"))
-def _(lab, size):
-    after = [issue["id"] for issue in lab.start().post("issues/import", text="- [ ] x\n" * size)]
-    return lab.takes("length <= 100", "POST", "issues", {"title": "x", "after": after})
+def _(server, size):
+    after = [issue["id"] for issue in server.start().post("issues/import", text="- [ ] x\n" * size)]
+    return server.takes("length <= 100", "POST", "issues", {"title": "x", "after": after})
 
 
 @limit("The issues of an import", imports.MOST_ISSUES)
-def _(lab, size):
+def _(server, size):
     """In their worst shapes: each after the one before, and each inside it."""
     line, nested = "- [ ] x\n" * size, "".join(" " * depth + "- [ ] x\n" for depth in range(size))
-    lab.start().post("runtime/pause")
+    server.start().post("runtime/pause")
     bodies = ({"text": text, "assignee": "a", "in_order": True} for text in (line, nested))
-    return any([lab.takes("1,000", "POST", "issues/import", body) for body in bodies])  # noqa: C419
+    return any([server.takes("1,000", "POST", "issues/import", body) for body in bodies])  # noqa: C419
 
 
 @limit("A search", longest(Search, "q"))
-def _(lab, size):
-    return lab.start().takes("length <= 1000", "GET", "issues/search?q=" + ("x-" * size)[:size])
+def _(server, size):
+    return server.start().takes("length <= 1000", "GET", "issues/search?q=" + ("x-" * size)[:size])
 
 
 @limit("The words of a search", search.MOST_TERMS)
-def _(lab, size):
-    lab.start().create(None, "word")
-    return lab.get(f"issues/search?q={'word+' * (size - 1)}absent")["total"] == 0
+def _(server, size):
+    server.start().create(None, "word")
+    return server.get(f"issues/search?q={'word+' * (size - 1)}absent")["total"] == 0
 
 
 @limit("The matches that a search counts", MOST_COUNTED)
-def _(lab, size):
-    lab.start().post("issues/import", text="- [ ] word\n" * size)
-    total = lab.get("issues/search?q=word&limit=10")["total"]
+def _(server, size):
+    server.start().post("issues/import", text="- [ ] word\n" * size)
+    total = server.get("issues/search?q=word&limit=10")["total"]
     assert total == MOST_COUNTED
     return total == size
 
 
 @limit("The comments of a review", longest(NewReview, "comments"))
-def _(lab, size):
+def _(server, size):
     comments = [{"path": "a", "line": 1, "text": "Why?", "code": "`" * 4000}] * size
-    return lab.takes("length <= 500", "POST", f"issues/{lab.start().create(None)}/review", {"comments": comments})
+    return server.takes("length <= 500", "POST", f"issues/{server.start().create(None)}/review", {"comments": comments})
 
 
 @limit("The inbox items named at once", longest(Choice, "ids"))
-def _(lab, size):
-    lab.settled(lab.start().create())
-    return lab.takes("length <= 10000", "POST", "inbox/read", {"ids": [1] * size})
+def _(server, size):
+    server.settled(server.start().create())
+    return server.takes("length <= 10000", "POST", "inbox/read", {"ids": [1] * size})
 
 
 @limit("The events kept for a stream to resume from", events.KEPT)
-def _(lab, size):
-    lab.start().down()
-    with closing(sqlite3.connect(lab.home.database)) as db, db:
+def _(server, size):
+    server.start().down()
+    with closing(sqlite3.connect(server.home.database)) as db, db:
         (last,) = db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()
-        db.executemany("INSERT INTO events (at, kind) VALUES (?, 'config')", [(lab.clock.now(),)] * size)
-    with lab.up().events(f"events?after={last}") as stream:
+        db.executemany("INSERT INTO events (at, kind) VALUES (?, 'config')", [(server.clock.now(),)] * size)
+    with server.up().events(f"events?after={last}") as stream:
         return next(stream)["type"] != "reset"
 
 
 @of_pages("A text shown as Markdown", markdown.LONGEST)
-def _(lab, size):
+def _(server, size):
     return not markdown.markdown(("*[`<" * size)[:size]).startswith('<pre class="long">')

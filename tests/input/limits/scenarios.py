@@ -2,10 +2,10 @@ import tomlkit
 
 from multica_local.testing.scenarios import from_recording
 from multica_local.testing.trials import idle
-from tests.input.limits.harness import Part
+from tests.input.limits.harness import LimitTable
 from tests.input.limits.runs import run_claude
 
-(limit,) = PARTS = (Part("Scenarios"),)
+(limit,) = PARTS = (LimitTable("Scenarios"),)
 
 
 def write_scenario(folder, command, runs):
@@ -20,20 +20,22 @@ def write_scenario(folder, command, runs):
 
 
 @limit("The runs with no rest between them", idle.MOST_RUNS)
-def _(lab, size):
-    done = lab.cli("test", write_scenario(lab.folder, "exit 1", size))
+def _(server, size):
+    done = server.cli("test", write_scenario(server.folder, "exit 1", size))
     assert done.returncode == ("do not come to rest" in done.stdout), done.stdout + done.stderr
     return done.returncode == 0
 
 
 @limit("A call's output in `task export --scenario`", from_recording.LONGEST_OUTPUT)
-def _(lab, size):
+def _(server, size):
     output = ("word " * size)[: size - 1] + "."
     call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "true"}}
     result = {"type": "tool_result", "tool_use_id": "1", "content": output}
     run_claude(
-        lab, {"type": "assistant", "message": {"content": [call]}}, {"type": "user", "message": {"content": [result]}}
+        server,
+        {"type": "assistant", "message": {"content": [call]}},
+        {"type": "user", "message": {"content": [result]}},
     )
-    kept = lab.cli_json("task", "export", "T-1", "--scenario")["scripts"]["a"][0][0]["output"]
+    kept = server.cli_json("task", "export", "T-1", "--scenario")["scripts"]["a"][0][0]["output"]
     assert kept == output or "[clipped" in kept
     return kept == output

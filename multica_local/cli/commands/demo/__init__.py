@@ -35,18 +35,18 @@ def demo(no_open: bool, then_exit: bool) -> None:
             launch_browser(sign_in_link(client))
         say(f"Follow along in the pages: {sign_in_link(client)}", err=aside)
         chapters = Tour(stage, client, narrate=not aside).take()
-        stage.hand_over()
+        stage.switch_to_visitor_scripts()
         if aside:
             click.echo(json.dumps({"url": client.url, "home": str(home.root), "chapters": chapters}))
         if not then_exit:
             with client.events() as events:
-                say(_your_turn(sign_in_link(client), shlex.quote(str(home.root))), err=aside)
+                say(_print_invitation(sign_in_link(client), shlex.quote(str(home.root))), err=aside)
                 for _ in events:  # until Ctrl-C, or `down`
                     pass
     say("\nThe demo is over, and its files are gone. `multica-local up` starts the real thing.", err=aside)
 
 
-def _your_turn(link: str, home: str) -> str:
+def _print_invitation(link: str, home: str) -> str:
     return f"""
 Your turn: issues, comments and chats get scripted answers. Use the pages, or another terminal.
   {link}

@@ -12,7 +12,7 @@ from multica_local.model.errors import Problem
 from multica_local.testing.demo import Demo
 from multica_local.testing.temp_environment import write_files
 
-BREATH = 1.5
+CHAPTER_PAUSE = 1.5
 
 
 class Tour:
@@ -63,7 +63,7 @@ class Tour:
     def _chapter(self, title: str, about: str) -> Iterator[None]:
         """The visitor is free to delete or pause what it is about."""
         self._chapters.append({"title": title, "tasks": []})
-        self._show(time.sleep, BREATH)
+        self._show(time.sleep, CHAPTER_PAUSE)
         self._show(say, f"\n{len(self._chapters)}. {title}", bold=True)
         self._show(say, about, dim=True)
         try:

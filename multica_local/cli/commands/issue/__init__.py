@@ -31,7 +31,7 @@ for other in (comment, import_issues, *review_commands.COMMANDS):
     issue.add_command(other)
 
 
-issue_options = params.together(
+issue_options = params.combine_options(
     params.text_options("description", "The goal, in Markdown."),
     click.option("--assignee", type=params.ASSIGNEE, help="The agent or squad that does it."),
     click.option("--priority", type=params.OneOf(Priority), help="Higher ones start first. [none]"),

@@ -5,7 +5,7 @@ import click
 from multica_local.cli.background_server import start_detached
 from multica_local.cli.base import command, connect, home
 from multica_local.cli.browser import open_pages
-from multica_local.cli.gc_pause import loading
+from multica_local.cli.gc_pause import gc_paused
 from multica_local.cli.printing.status import print_status
 from multica_local.cli.printing.terminal import show
 
@@ -38,6 +38,6 @@ def up(port: int | None, config: str | None, detach: bool, detached: bool, no_op
         show(connect().get("status"), print_status)
         open_pages(connect(), launch=not no_open)
     else:
-        with loading():
+        with gc_paused():
             from multica_local.cli.commands.up.foreground import serve
         serve(home(), config, port, given, detached, not no_open)

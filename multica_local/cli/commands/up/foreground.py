@@ -48,7 +48,7 @@ async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
                 os.dup2(os.open(options.home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), sys.stderr.fileno())
                 logging.root.removeHandler(terminal)
             else:
-                _greet(engine)
+                _print_startup(engine)
                 client = Client(engine.dispatcher.server_env.url, options.home.token.read_text().strip())
                 await asyncio.to_thread(open_pages, client, browse)
             if detached or sys.stderr.isatty():  # a pipe that nobody reads would fill up, and halt the server
@@ -77,7 +77,7 @@ def _log_to_file(home: Home) -> None:
     logging.root.addHandler(file)
 
 
-def _greet(engine: app.Engine) -> None:
+def _print_startup(engine: app.Engine) -> None:
     show(msgspec.to_builtins(status_view(engine.ctx, engine.dispatcher.server_env.url)), print_status)
     if sys.stderr.isatty():
         say(

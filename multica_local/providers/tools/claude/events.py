@@ -8,7 +8,7 @@ from multica_local.providers.base import JsonReader
 from multica_local.providers.launch.sandbox import shows_blocking
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, lacks_session, unfinished
-from multica_local.providers.tools.claude.usage import DiskMeter
+from multica_local.providers.tools.claude.usage import UsageMeter
 
 UNKNOWN_SESSION = "No conversation found|--resume requires a valid session"
 DENIED_PATH = "denied by your permission settings"
@@ -23,7 +23,7 @@ class ClaudeReader(JsonReader):
         self._error_codes: list[object] = []
         self._sandbox_fault = ""
         self._resets_at: float | None = None
-        self._meter = DiskMeter(resumed=bool(resume))
+        self._meter = UsageMeter(resumed=bool(resume))
         self._streaming: dict[str | None, str] = {}  # the id of the reply under way, by sub-agent
 
     def read(self, line: str) -> None:
@@ -34,7 +34,7 @@ class ClaudeReader(JsonReader):
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(session_id)}:
                 self.session_id = session_id
-                self._work_on()
+                self._mark_unfinished()
                 for server in event.get("mcp_servers", ()):
                     if server["status"] == "failed":
                         self.notice(f"Claude Code could not connect to the MCP server {server['name']}.")
@@ -98,7 +98,7 @@ class ClaudeReader(JsonReader):
 
     def _read_block(self, role: str, block: Any) -> None:
         if role == "assistant":
-            self._work_on()
+            self._mark_unfinished()
         match role, block:
             case "assistant", {"type": "text", "text": str(text)} if text.strip():
                 self.say(text)
@@ -119,7 +119,7 @@ class ClaudeReader(JsonReader):
             self._denied_ids.add(call_id)
         super().deny(call_id)
 
-    def _work_on(self) -> None:
+    def _mark_unfinished(self) -> None:
         """A result is not the end while a background task can start another turn."""
         self.progress += 1
         self.concluded = False
@@ -133,7 +133,7 @@ class ClaudeReader(JsonReader):
             if denial["tool_use_id"] not in self._denied_ids:
                 self._denied_ids.add(denial["tool_use_id"])
                 self.denied.append(Denial(denial["tool_name"], denial["tool_input"]))
-        self._meter.settle(result)
+        self._meter.take_result(result)
 
 
 def _error_of(result: dict[str, Any]) -> str:

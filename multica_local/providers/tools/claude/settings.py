@@ -11,7 +11,7 @@ from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.providers.launch.json_settings import merged
-from multica_local.providers.launch.sandbox import TOOL_SETTINGS, Bounds
+from multica_local.providers.launch.sandbox import TOOL_SETTINGS, SandboxPaths
 
 FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
 UNCONFINED_WRITERS = ["EnterWorktree", "Agent(isolation:worktree)", "CronCreate"]
@@ -30,35 +30,35 @@ IN_GIT = """
 """
 
 
-def stand_ins(bounds: Bounds) -> list[str]:
+def placeholder_folders(paths: SandboxPaths) -> list[str]:
     """Where a path that it guards is missing, the sandbox puts an empty file, which the user's git would show and add.
 
     An empty folder serves it as well, and git passes over those.
     """
-    paths = (bounds.directory / name for name in (OWN_FOLDER, TOOL_SETTINGS, *IN_DIRECTORY.split()))
-    return [str(path) for path in paths if bounds.writable and not os.path.lexists(path)]
+    folders = (paths.directory / name for name in (OWN_FOLDER, TOOL_SETTINGS, *IN_DIRECTORY.split()))
+    return [str(path) for path in folders if paths.writable and not os.path.lexists(path)]
 
 
-def placeholders(bounds: Bounds) -> list[Path]:
-    paths = [bounds.directory / name for name in (STAGING, *IN_DIRECTORY.split())]
-    if repository := bounds.repository:
-        paths += [checkout / STAGING for checkout in (repository.top, repository.common.parent)]
-        paths += [folder / name for folder in (repository.own, repository.common) for name in IN_GIT.split()]
-    return paths
+def placeholders(paths: SandboxPaths) -> list[Path]:
+    found = [paths.directory / name for name in (STAGING, *IN_DIRECTORY.split())]
+    if repository := paths.repository:
+        found += [checkout / STAGING for checkout in (repository.top, repository.common.parent)]
+        found += [folder / name for folder in (repository.own, repository.common) for name in IN_GIT.split()]
+    return found
 
 
-def confining(bounds: Bounds, servers: Sequence[str]) -> dict[str, Any]:
+def sandbox_settings(paths: SandboxPaths, servers: Sequence[str]) -> dict[str, Any]:
     """`permissions` binds the file tools and `@path` in a prompt; `sandbox` binds the shell."""
     return {
         "permissions": {
             "allow": ["Bash", "Read", "WebFetch", "WebSearch", "Skill", *(f"mcp__{name}" for name in servers)],
             # Nobody is there to ask. Unlike `deny`, this leaves the tool in place, and reports each attempt.
-            "ask": [] if bounds.writable else FILE_TOOLS,
+            "ask": [] if paths.writable else FILE_TOOLS,
             "blockWritesOutsideWorkingDirectories": True,  # whatever the user's own rules allow
             "deny": [
                 *UNCONFINED_WRITERS,
-                *(f"Read(/{literal(path)})" for path in bounds.hidden),
-                *(f"Edit(/{literal(path)})" for path in (*bounds.hidden, *bounds.protected)),
+                *(f"Read(/{literal(path)})" for path in paths.hidden),
+                *(f"Edit(/{literal(path)})" for path in (*paths.hidden, *paths.protected)),
             ],
         },
         "sandbox": {
@@ -67,9 +67,9 @@ def confining(bounds: Bounds, servers: Sequence[str]) -> dict[str, Any]:
             "allowUnsandboxedCommands": False,
             "filesystem": {
                 "disabled": False,
-                "allowWrite": [*map(str, bounds.writable)],
-                "denyWrite": [*map(str, bounds.protected if bounds.writable else [bounds.directory])],
-                "denyRead": [*map(str, bounds.hidden)],
+                "allowWrite": [*map(str, paths.writable)],
+                "denyWrite": [*map(str, paths.protected if paths.writable else [paths.directory])],
+                "denyRead": [*map(str, paths.hidden)],
             },
             "network": {"allowedDomains": ["*"], "allowLocalBinding": True},
         },

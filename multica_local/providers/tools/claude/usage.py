@@ -11,7 +11,7 @@ MODEL_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCre
 COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-class DiskMeter:
+class UsageMeter:
     def __init__(self, resumed: bool) -> None:
         self.total: Usage | None = None
         self._resumed = resumed
@@ -24,7 +24,7 @@ class DiskMeter:
         self._replies[reply_id] = Usage(*map(max, astuple(earlier)[: len(COUNTS)], astuple(told)))
         self.total = (self.total or Usage()) + self._replies[reply_id].since(earlier)
 
-    def settle(self, result: dict[str, Any]) -> None:
+    def take_result(self, result: dict[str, Any]) -> None:
         if usages := self._usages_of(result):
             self.total = self._settled = sum(usages, self._settled or Usage())
 

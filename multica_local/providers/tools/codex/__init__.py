@@ -28,20 +28,20 @@ class Codex(Provider):
     has_semantic_timeout = True
     usage_covers_session = True
 
-    async def check(self, job: LaunchRequest) -> None:
+    async def check(self, request: LaunchRequest) -> None:
         # Codex carries a bwrap of its own, which only Codex can try.
         if (
-            sandbox.needs_bwrap(job)
-            and await sandbox.bwrap_fault(job)
-            and (fault := await sandbox.fault_of(job, job.program, "sandbox", "--", *sandbox.NOTHING))
+            sandbox.needs_bwrap(request)
+            and await sandbox.bwrap_fault(request)
+            and (fault := await sandbox.fault_of(request, request.program, "sandbox", "--", *sandbox.NO_OP))
         ):
-            raise sandbox.unavailable(job, fault, "bubblewrap")
+            raise sandbox.unavailable(request, fault, "bubblewrap")
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        argv = [job.program, "exec", "--json", "--skip-git-repo-check", "-C", job.directory]
-        argv += flags({"--model": job.agent.model})
-        argv += overrides({"model_reasoning_effort": job.agent.thinking}) if job.agent.thinking else []
-        servers, env = server_settings(job)
+    async def launch(self, request: LaunchRequest) -> Launch:
+        argv = [request.program, "exec", "--json", "--skip-git-repo-check", "-C", request.directory]
+        argv += flags({"--model": request.agent.model})
+        argv += overrides({"model_reasoning_effort": request.agent.thinking}) if request.agent.thinking else []
+        servers, env = server_settings(request)
         argv += overrides(
             {
                 "approval_policy": "never",
@@ -51,23 +51,27 @@ class Codex(Provider):
                 **servers,
             }
         )
-        rest = [*job.agent.args, *flags({"resume": job.resume}), "-"]
-        if job.agent.permissions is Permissions.FULL:
-            return Launch(argv=[*argv, "--sandbox", "danger-full-access", *rest], stdin=job.prompt, env=env)
-        bounds = sandbox.bounds_of(job)
+        rest = [*request.agent.args, *flags({"resume": request.resume}), "-"]
+        if request.agent.permissions is Permissions.FULL:
+            return Launch(argv=[*argv, "--sandbox", "danger-full-access", *rest], stdin=request.prompt, env=env)
+        paths = sandbox.sandbox_paths(request)
         # A configuration file could add to a profile whose name it knew. A rule can lift the sandbox.
-        name = f"multica-{sandbox.digest(job.scratch)}"
-        argv += overrides({"default_permissions": name, f"permissions.{name}": _profile(job, bounds)})
-        env["RUST_LOG"] = f"{LOG_FILTER},{job.environment.get('RUST_LOG', '')}".rstrip(",")
+        name = f"multica-{sandbox.digest(request.scratch)}"
+        argv += overrides({"default_permissions": name, f"permissions.{name}": _profile(request, paths)})
+        env["RUST_LOG"] = f"{LOG_FILTER},{request.environment.get('RUST_LOG', '')}".rstrip(",")
         # Codex's own stand-ins for a missing path race with each other, and now and then it fails to start.
-        missing = [path for path in bounds.protected if not path.exists() and path.name not in PLACEHOLDERS]
+        missing = [path for path in paths.protected if not path.exists() and path.name not in PLACEHOLDERS]
         files = dict.fromkeys(map(str, missing), "")
         # So do those of two runs, in the data of a repository that they share.
-        shared = [bounds.repository.common] if bounds.repository and bounds.writable else []
+        shared = [paths.repository.common] if paths.repository and paths.writable else []
         folders = [str(root / name) for root in shared for name in PLACEHOLDERS]
-        launch = Launch(argv=[*argv, "--ignore-rules", *rest], stdin=job.prompt, env=env, files=files, folders=folders)
-        roots = [root for root in _roots(job, bounds) if root != bounds.cache]
-        return await sandbox.furnish(launch, job, bounds, [root / name for root in roots for name in PLACEHOLDERS])
+        launch = Launch(
+            argv=[*argv, "--ignore-rules", *rest], stdin=request.prompt, env=env, files=files, folders=folders
+        )
+        roots = [root for root in _roots(request, paths) if root != paths.cache]
+        return await sandbox.prepare_launch(
+            launch, request, paths, [root / name for root in roots for name in PLACEHOLDERS]
+        )
 
     def reopen(self, session: ReopenRequest) -> Launch:
         """These of the agent's `args` may say where its model is. Others may suit only `exec`."""
@@ -83,22 +87,22 @@ def overrides(settings: Mapping[str, object]) -> list[str]:
     return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
 
 
-def _roots(job: LaunchRequest, bounds: sandbox.Bounds) -> list[Path]:
+def _roots(request: LaunchRequest, paths: sandbox.SandboxPaths) -> list[Path]:
     """A root cannot be renamed, so the folders around our files are roots: no run can move those into reach."""
-    around = {folder for path in (*job.unreadable, *job.unwritable) for folder in path.resolve().parents}
-    inside = [folder for folder in around if bounds.directory in folder.parents and folder.exists()]
-    return [*bounds.writable, *sorted(inside)] if bounds.writable else []
+    around = {folder for path in (*request.unreadable, *request.unwritable) for folder in path.resolve().parents}
+    inside = [folder for folder in around if paths.directory in folder.parents and folder.exists()]
+    return [*paths.writable, *sorted(inside)] if paths.writable else []
 
 
-def _profile(job: LaunchRequest, bounds: sandbox.Bounds) -> dict[str, object]:
+def _profile(request: LaunchRequest, paths: sandbox.SandboxPaths) -> dict[str, object]:
     """Not built on `:workspace`, which may write all of /tmp."""
-    writable = [Path(job.scratch).resolve(), *_roots(job, bounds)]
-    levels = {"write": writable, "read": bounds.protected, "deny": bounds.hidden}
-    access = {path: level for level, paths in levels.items() for path in paths}
+    writable = [Path(request.scratch).resolve(), *_roots(request, paths)]
+    levels = {"write": writable, "read": paths.protected, "deny": paths.hidden}
+    access = {path: level for level, listed in levels.items() for path in listed}
     # Relative where possible, since Codex takes a `[` or `*` in the directory's name for a pattern.
-    inside = [path for path in access if path.is_relative_to(bounds.directory)]
+    inside = [path for path in access if path.is_relative_to(paths.directory)]
     filesystem: dict[str, object] = {
-        ":workspace_roots": {str(path.relative_to(bounds.directory)): access.pop(path) for path in inside}
+        ":workspace_roots": {str(path.relative_to(paths.directory)): access.pop(path) for path in inside}
     }
     filesystem |= {str(path): level for path, level in access.items()}
     return {"extends": ":read-only", "network": {"enabled": True}, "filesystem": filesystem}

@@ -9,7 +9,7 @@ from multica_local.providers.base import JsonReader
 from multica_local.providers.launch.sandbox import shows_blocking
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, lacks_session, unfinished
-from multica_local.providers.output.token_counts import less_cached, usage_of
+from multica_local.providers.output.token_counts import usage_of, without_cached_tokens
 
 UNKNOWN_THREAD = "no rollout found"
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
@@ -62,7 +62,7 @@ class CodexReader(JsonReader):
                 self._failure = str(event["error"]["message"])
             case {"type": "turn.completed"}:
                 self.concluded = True
-                self.usage = less_cached(usage_of(event["usage"], *COUNTS))
+                self.usage = without_cached_tokens(usage_of(event["usage"], *COUNTS))
 
     def judge(self, code: int) -> Outcome:
         self.refused |= lacks_session(self, UNKNOWN_THREAD)

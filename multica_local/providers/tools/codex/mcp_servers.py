@@ -13,11 +13,11 @@ Table = dict[str, object]
 Variables = dict[str, str]
 
 
-def server_settings(job: LaunchRequest) -> tuple[Table, Variables]:
-    tables: dict[str, Table] = {CALLBACK_SERVER: {"url": job.callback_url, "bearer_token_env_var": TOKEN_VARIABLE}}
+def server_settings(request: LaunchRequest) -> tuple[Table, Variables]:
+    tables: dict[str, Table] = {CALLBACK_SERVER: {"url": request.callback_url, "bearer_token_env_var": TOKEN_VARIABLE}}
     variables: Variables = {}
-    for number, (name, server) in enumerate(job.mcp.items()):
-        _check(name, server, job)
+    for number, (name, server) in enumerate(request.mcp.items()):
+        _check(name, server, request)
         tables[name], more = (_address if server.url else _program)(server, f"MULTICA_MCP_{number}")
         variables |= more
     approved = {"default_tools_approval_mode": "approve"}
@@ -37,11 +37,11 @@ def _program(server: McpServer, variable: str) -> tuple[Table, Variables]:
     return {"command": "/bin/sh", "args": ["-c", f'eval "${variable}"'], "env_vars": [variable]}, {variable: script}
 
 
-def _check(name: str, server: McpServer, job: LaunchRequest) -> None:
-    if server.url and any(secret in server.url for secret in secrets_in({**job.environment, "url": server.url})):
+def _check(name: str, server: McpServer, request: LaunchRequest) -> None:
+    if server.url and any(secret in server.url for secret in secrets_in({**request.environment, "url": server.url})):
         fault = "Codex takes the `url` on its command line, where anyone can read the secret in it. Use `headers`."
-        raise RunFailed(Reason.MISSING_CONFIG, f"agents.{job.name}.mcp.{name}: {fault}")
+        raise RunFailed(Reason.MISSING_CONFIG, f"agents.{request.name}.mcp.{name}: {fault}")
     for variable in server.env:
         if not (variable.isascii() and variable.isidentifier()):
             fault = f"Codex cannot be given the variable {quote(variable)}. Use letters, digits and _."
-            raise RunFailed(Reason.MISSING_CONFIG, f"agents.{job.name}.mcp.{name}: {fault}")
+            raise RunFailed(Reason.MISSING_CONFIG, f"agents.{request.name}.mcp.{name}: {fault}")

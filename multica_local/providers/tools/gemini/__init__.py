@@ -34,19 +34,19 @@ class Gemini(Provider):
     calls_back_by_mcp = True
     loads_skills = True
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        argv = [job.program, "--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
-        argv += flags({"--model": job.agent.model, "--resume": job.resume})
-        home = _own_home(job.environment)
-        variables, settings = Variables(), Path(job.scratch, "gemini-settings.json")
-        text = json.dumps(_settings(job, home / SETTINGS, variables))
-        targets = _shared(home) | {f"{SKILLS}/{name}": folder for name, folder in job.skills.items()}
-        links = {str(job.state / name): str(target) for name, target in (targets | {SETTINGS: settings}).items()}
+    async def launch(self, request: LaunchRequest) -> Launch:
+        argv = [request.program, "--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
+        argv += flags({"--model": request.agent.model, "--resume": request.resume})
+        home = _own_home(request.environment)
+        variables, settings = Variables(), Path(request.scratch, "gemini-settings.json")
+        text = json.dumps(_settings(request, home / SETTINGS, variables))
+        targets = _shared(home) | {f"{SKILLS}/{name}": folder for name, folder in request.skills.items()}
+        links = {str(request.state / name): str(target) for name, target in (targets | {SETTINGS: settings}).items()}
         # Relaunched, it starts twice as slowly and leaves its commands running after a SIGTERM.
-        env = {"GEMINI_CLI_HOME": str(job.state), "GEMINI_CLI_NO_RELAUNCH": "true", **variables.env}
+        env = {"GEMINI_CLI_HOME": str(request.state), "GEMINI_CLI_NO_RELAUNCH": "true", **variables.env}
         return Launch(
-            argv=[*argv, *job.agent.args],
-            stdin=job.prompt,
+            argv=[*argv, *request.agent.args],
+            stdin=request.prompt,
             env=env,
             files={str(settings): text},
             links=links,
@@ -68,18 +68,18 @@ def _shared(home: Path) -> dict[str, Path]:
     return {name: path for path in found if not (name := str(path.relative_to(home))).startswith(own)}
 
 
-def _settings(job: LaunchRequest, path: Path, variables: Variables) -> dict[str, Any]:
+def _settings(request: LaunchRequest, path: Path, variables: Variables) -> dict[str, Any]:
     text = path.read_text("utf-8-sig", errors="replace") if path.exists() else ""
     settings: dict[str, Any] = merged(DEFAULTS, parse(text, path))
-    servers = {name: _server(server, variables) for name, server in literal_servers(job).items()}
+    servers = {name: _server(server, variables) for name, server in literal_servers(request).items()}
     settings["mcpServers"] = (settings.get("mcpServers") or {}) | servers
     if (settings.get("mcp") or {}).get("allowed"):
         settings["mcp"]["allowed"] += servers
-    if job.agent.max_turns:
-        settings = merged(settings, {"model": {"maxSessionTurns": job.agent.max_turns}})
-    if job.agent.thinking:
-        config = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": job.agent.thinking.upper()}}}
-        models = filter(None, (THINKING_MODELS, job.agent.model))
+    if request.agent.max_turns:
+        settings = merged(settings, {"model": {"maxSessionTurns": request.agent.max_turns}})
+    if request.agent.thinking:
+        config = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": request.agent.thinking.upper()}}}
+        models = filter(None, (THINKING_MODELS, request.agent.model))
         overrides = [{"match": {"model": model}, "modelConfig": config} for model in models]
         settings = merged(settings, {"modelConfigs": {"customOverrides": overrides}})
     return settings

@@ -8,7 +8,7 @@ from multica_local.model.records import Outcome
 from multica_local.providers.base import JsonReader
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, unfinished
-from multica_local.providers.output.token_counts import less_cached, usage_of
+from multica_local.providers.output.token_counts import usage_of, without_cached_tokens
 
 NO_LOGIN = 41
 API_REPORT = "Error when talking to Gemini API"
@@ -26,7 +26,7 @@ class GeminiReader(JsonReader):
     def __init__(self, resume: str | None) -> None:
         super().__init__(resume)
         self._answer: list[str] = []  # the fragments since the last tool event
-        self._speech = self.fragments(self.say)
+        self._speech = self.text_buffer(self.say)
         self._trouble = ""
         self._result: dict[str, Any] | None = None
 
@@ -38,10 +38,10 @@ class GeminiReader(JsonReader):
             case {"type": "message", "role": "assistant", "content": str(text)}:
                 self._hear(text)
             case {"type": "tool_use", "tool_id": str(call_id), "tool_name": str(tool)}:
-                self._work_on()
+                self._mark_unfinished()
                 self.open_call(call_id, tool, event.get("parameters"))
             case {"type": "tool_result", "tool_id": str(call_id)}:
-                self._work_on()
+                self._mark_unfinished()
                 error = event.get("error") or {}
                 if error.get("type") in DENIALS:
                     self.deny(call_id)
@@ -54,7 +54,7 @@ class GeminiReader(JsonReader):
                 self._speech.release()
                 self._result, self.concluded = event, True
                 if stats := event.get("stats"):
-                    self.usage = less_cached(usage_of(stats, "input_tokens", "output_tokens", "cached"))
+                    self.usage = without_cached_tokens(usage_of(stats, "input_tokens", "output_tokens", "cached"))
 
     def read_error(self, line: str) -> None:
         super().read_error(line)
@@ -88,6 +88,6 @@ class GeminiReader(JsonReader):
         self._trouble = ""
         self.progress += 1
 
-    def _work_on(self) -> None:
+    def _mark_unfinished(self) -> None:
         self._speech.release()
         self._answer.clear()

@@ -68,32 +68,34 @@ class OpenClaw(Provider):
     may_be_quiet = True
     reports = frozenset({"tokens", "dollars"})
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        users = Install.of(job.environment)
-        config, prompt = f"{job.scratch}/openclaw.json", f"{job.scratch}/prompt.md"
-        files = {config: json.dumps(_config(job, users)), prompt: job.prompt}
+    async def launch(self, request: LaunchRequest) -> Launch:
+        users = Install.of(request.environment)
+        config, prompt = f"{request.scratch}/openclaw.json", f"{request.scratch}/prompt.md"
+        files = {config: json.dumps(_config(request, users)), prompt: request.prompt}
         env = {
             CONFIG: config,
-            ROOTS: users.roots(job.environment),
+            ROOTS: users.roots(request.environment),
             # By default it lies in TMPDIR, which is new for each run.
-            "NODE_COMPILE_CACHE": job.environment.get("NODE_COMPILE_CACHE") or str(job.caches / "openclaw"),
+            "NODE_COMPILE_CACHE": request.environment.get("NODE_COMPILE_CACHE") or str(request.caches / "openclaw"),
         }
         links = {}
-        if users.has_stored_login() and not job.agent.env.get(STATE):
-            argv = [job.program, "agent", "exec", "--cwd", job.directory]
+        if users.has_stored_login() and not request.agent.env.get(STATE):
+            argv = [request.program, "agent", "exec", "--cwd", request.directory]
         else:
-            session = job.resume or str(uuid.uuid4())
-            argv = [job.program, "agent", "--local", "--session-id", session]
-            if not job.resume:
-                files[str(job.state / SESSIONS / session)] = ""
-            if not job.agent.env.get(STATE):
-                env[STATE] = str(job.state)
+            session = request.resume or str(uuid.uuid4())
+            argv = [request.program, "agent", "--local", "--session-id", session]
+            if not request.resume:
+                files[str(request.state / SESSIONS / session)] = ""
+            if not request.agent.env.get(STATE):
+                env[STATE] = str(request.state)
                 links = {
-                    str(job.state / name): str(path) for name in KEPT_IN_STATE if (path := users.state / name).exists()
+                    str(request.state / name): str(path)
+                    for name in KEPT_IN_STATE
+                    if (path := users.state / name).exists()
                 }
         argv += ["--json", "--timeout", "0", "--message-file", prompt]
-        argv += flags({"--model": job.agent.model, "--thinking": job.agent.thinking})
-        return Launch(argv=[*argv, *job.agent.args], stdin="", env=env, files=files, links=links)
+        argv += flags({"--model": request.agent.model, "--thinking": request.agent.thinking})
+        return Launch(argv=[*argv, *request.agent.args], stdin="", env=env, files=files, links=links)
 
     def reopen(self, session: ReopenRequest) -> Launch:
         users, config = Install.of(session.environment), str(session.state / "takeover.json")
@@ -105,23 +107,23 @@ class OpenClaw(Provider):
             files={config: json.dumps(users.under({}, session.directory))},
         )
 
-    def reader_for(self, job: LaunchRequest, launch: Launch) -> Reader:
-        reader = OpenClawReader(job.resume)
+    def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
+        reader = OpenClawReader(request.resume)
         if "--session-id" in launch.argv:
-            reader.follow(launch.argv[launch.argv.index("--session-id") + 1], job.state / SESSIONS)
+            reader.follow(launch.argv[launch.argv.index("--session-id") + 1], request.state / SESSIONS)
         else:
-            reader.resumable, reader.refused = False, bool(job.resume)
+            reader.resumable, reader.refused = False, bool(request.resume)
         return reader
 
 
-def _config(job: LaunchRequest, users: Install) -> dict[str, object]:
-    servers = escaped_servers(job, lambda value: REFERENCE.sub(r"$\g<0>", value))
+def _config(request: LaunchRequest, users: Install) -> dict[str, object]:
+    servers = escaped_servers(request, lambda value: REFERENCE.sub(r"$\g<0>", value))
     ours: dict[str, object] = {
-        "skills": {"load": {"extraDirs": [str(folder) for folder in job.skills.values()], "watch": False}},
+        "skills": {"load": {"extraDirs": [str(folder) for folder in request.skills.values()], "watch": False}},
         "tools": {"toolSearch": False},  # or the tools that the prompt names would be hidden behind a search
         "mcp": {"servers": {name: _server(server) for name, server in servers.items()}},
     }
-    return users.under(ours, job.directory)
+    return users.under(ours, request.directory)
 
 
 def _server(server: McpServer) -> dict[str, object]:

@@ -29,32 +29,34 @@ class OpenCode(Provider):
     calls_back_by_mcp = True
     loads_skills = True
 
-    async def check(self, job: LaunchRequest) -> None:
+    async def check(self, request: LaunchRequest) -> None:
         """With no model named anywhere, it may send the work to its vendor's hosted one, which needs no login."""
-        await super().check(job)
-        in_args = any(MODEL_FLAG.match(word) for word in job.agent.args)
-        if job.agent.model or in_args or parse(job.environment.get(CONFIG, ""), CONFIG).get("model"):
+        await super().check(request)
+        in_args = any(MODEL_FLAG.match(word) for word in request.agent.args)
+        if request.agent.model or in_args or parse(request.environment.get(CONFIG, ""), CONFIG).get("model"):
             return
-        _, settings = await job.execute([job.program, "debug", "config"])
+        _, settings = await request.execute([request.program, "debug", "config"])
         if not OWN_MODEL.search(settings):
-            fix = f"Choose one of `opencode models`: `multica-local agent update {job.name} --model PROVIDER/MODEL`"
+            fix = f"Choose one of `opencode models`: `multica-local agent update {request.name} --model PROVIDER/MODEL`"
             raise RunFailed(Reason.MISSING_CONFIG, f"Neither the agent nor OpenCode's settings name a model. {fix}")
 
-    async def launch(self, job: LaunchRequest) -> Launch:
-        argv = [job.program, "run", "--format", "json", "--auto", "--thinking", "--dir", job.directory]
+    async def launch(self, request: LaunchRequest) -> Launch:
+        argv = [request.program, "run", "--format", "json", "--auto", "--thinking", "--dir", request.directory]
         argv += ["--print-logs", "--log-level", "INFO"]
-        argv += ["--title", f"multica-local: {job.name}"]  # or the model is asked for one
-        argv += flags({"--model": job.agent.model, "--variant": job.agent.thinking, "--session": job.resume})
+        argv += ["--title", f"multica-local: {request.name}"]  # or the model is asked for one
+        argv += flags(
+            {"--model": request.agent.model, "--variant": request.agent.thinking, "--session": request.resume}
+        )
         variables = Variables()
-        config = parse(job.environment.get(CONFIG, ""), CONFIG)
-        servers = {name: _server(server, variables) for name, server in literal_servers(job).items()}
+        config = parse(request.environment.get(CONFIG, ""), CONFIG)
+        servers = {name: _server(server, variables) for name, server in literal_servers(request).items()}
         config["mcp"] = (config.get("mcp") or {}) | servers
-        if job.skills:
-            config = merged(config, {"skills": {"paths": [str(folder) for folder in job.skills.values()]}})
-        if replace(job.agent.budget, runs_per_day=None) != NO_BUDGET:  # it does not tell what a sub-agent uses
+        if request.skills:
+            config = merged(config, {"skills": {"paths": [str(folder) for folder in request.skills.values()]}})
+        if replace(request.agent.budget, runs_per_day=None) != NO_BUDGET:  # it does not tell what a sub-agent uses
             config = merged(config, {"tools": {"task": False}})
         env = {CONFIG: json.dumps(config), **variables.env}
-        return Launch(argv=[*argv, *job.agent.args], stdin=job.prompt, env=env)
+        return Launch(argv=[*argv, *request.agent.args], stdin=request.prompt, env=env)
 
 
 def _server(server: McpServer, variables: Variables) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def files_in(folder, with_git=False):
     return found
 
 
-class Scene:
+class UserRepo:
     def __init__(self, server, puppets, folder):
         self.server, self.puppets, self.folder = server, puppets, folder
         self.repo = folder / "my repo"
