@@ -26,7 +26,10 @@ def connect_or_start() -> Client:
 
 
 def start_detached(flags: Sequence[str] = ()) -> None:
-    """The child closes its end of the pipe when it is ready, or says on it why it cannot start."""
+    """Starts the server as a background process, and waits until it is ready.
+
+    The child closes its end of the pipe when it is ready, or says on it why it cannot start.
+    """
     argv = [*own_command(), "up", "--detached", f"--home={home().root}", *flags]
     null = subprocess.DEVNULL
     child = subprocess.Popen(argv, stdin=null, stdout=null, stderr=subprocess.PIPE, cwd="/", start_new_session=True)

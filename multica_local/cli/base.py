@@ -45,7 +45,7 @@ def group(name: str | None = None) -> Callable[[Callable[..., None]], Group]:
 
 
 def _shared(flag: str, **settings: Any) -> click.Option:
-    """It may stand before or after the command's name."""
+    """Makes an option that all commands share. It may stand before or after the command's name."""
 
     def remember(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
         if value:
@@ -71,7 +71,10 @@ def inside_run() -> bool:
 
 
 def connect(or_offline: bool = False) -> Client:
-    """`or_offline` is for a command that needs no stored work, and so no running server."""
+    """Returns a client of the server.
+
+    `or_offline` is for a command that needs no stored work, and so no running server.
+    """
     if inside_run():
         # Claude Code's sandbox has a loopback of its own, and reaches ours only through its proxy.
         proxy = os.environ.get("HTTP_PROXY") if "SANDBOX_RUNTIME" in os.environ else None
@@ -91,7 +94,10 @@ def connect(or_offline: bool = False) -> Client:
 
 
 def unwind_on_signals() -> None:
-    """So that the runs are ended and the temporary files removed. A second signal must not cut that short."""
+    """Turns a stop signal into an exception, so that runs are ended and temporary files removed.
+
+    A second signal must not cut that short.
+    """
     import signal
 
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -13,7 +13,7 @@ from multica_local.model.errors import Problem
 
 
 def open_pages(client: Client, launch: bool = True) -> None:
-    """For a server that has just started. The link is kept out of logs."""
+    """Opens the pages of a server that has just started, or prints the link. The link is kept out of logs."""
     with suppress(Problem):  # the server is of use without a browser, and `open` says what is amiss
         link = sign_in_link(client) if launch or sys.stderr.isatty() else None
         if link and not (launch and launch_browser(link)) and sys.stderr.isatty():
@@ -25,7 +25,10 @@ def sign_in_link(client: Client, to: str = "/") -> str:
 
 
 def launch_browser(url: str) -> bool:
-    """Not by `webbrowser`, which would take over the terminal with a text browser where there is no desktop."""
+    """Opens the URL in the desktop's browser.
+
+    `webbrowser` is avoided: with no desktop, it would take over the terminal with a text browser.
+    """
     from multica_local.config.environment import user_environment
 
     environ = user_environment(os.environ)

@@ -41,7 +41,7 @@ class Client:
 
     @contextmanager
     def events(self, **query: object) -> Iterator[Iterator[Json]]:
-        """Every event from the moment that the block is entered."""
+        """Streams every event from the moment that the block is entered."""
 
         def parsed(response: IO[bytes]) -> Iterator[Json]:
             while (line := self._guarded(response.readline)).endswith(b"\n"):

@@ -23,7 +23,10 @@ def follow(
     on_wait: Callable[[str], None] | None = None,
     since: int = 0,
 ) -> Json:
-    """Gives the finished task. The stream opens before the first read, so nothing falls between them."""
+    """Follows the task, and returns it once it has finished.
+
+    The stream opens before the first read, so nothing falls between them.
+    """
     task_id, told = task["id"], None
     with client.events(task=task_id) as events:
         while True:

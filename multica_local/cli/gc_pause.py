@@ -1,3 +1,5 @@
+"""Pauses the garbage collector while modules load."""
+
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -5,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Modules live for ever. To search them for garbage, as they load and at exit, is a seventh of a short command."""
+    """Turns garbage collection off for the block, and exempts what the block created from later collections.
+
+    Modules live for ever, and searching them for garbage takes a seventh of a short command.
+    """
     gc.disable()
     try:
         yield

@@ -18,7 +18,7 @@ from multica_local.config.home import Home
 
 class OfflineClient(Client):
     def __init__(self, home: Home, stored: bool = False) -> None:
-        """Unless it needs the `stored` work, it gets an empty database and takes no lock."""
+        """Serves the routes in this process. Unless `stored` is true, they get an empty database and take no lock."""
         super().__init__("", "")
         self._home, self._stored = home, stored
 

@@ -14,7 +14,7 @@ LONGEST_TEXT = 2 << 20
 
 
 def settings(**given: object) -> Json:
-    """As a merge patch: an option that was not given is left out, and an empty one removes its key."""
+    """Turns options into a merge patch: one that was not given is left out, and an empty one removes its key."""
     typed = {key: value for key, value in given.items() if value not in (None, ())}
     typed |= {key: [*filter(None, value)] for key, value in typed.items() if isinstance(value, tuple)}
     return {key: None if value in ("", []) or value is False else value for key, value in typed.items()}
@@ -50,7 +50,7 @@ def absolute(directory: str) -> str:
 
 
 def place(typed: str) -> Path:
-    """A file, or a folder to put one in."""
+    """Returns the absolute path of a file, or of a folder to put one in."""
     path = Path(os.path.abspath(os.path.expanduser(typed)))
     if typed.endswith("/") and not path.is_dir():  # such as a disk that is not mounted
         raise Invalid(f"There is no folder {path}. Make it, or name a file.")
@@ -58,7 +58,10 @@ def place(typed: str) -> Path:
 
 
 def repository_here() -> str | None:
-    """A repository of dotfiles in the home directory does not count."""
+    """Returns the repository around the current directory, if any.
+
+    A repository of dotfiles in the home directory does not count.
+    """
     here = _here()
     for folder in (here, *here.parents):
         if folder == Path.home().resolve():

@@ -19,7 +19,10 @@ def replace_file(path: Path, text: str) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """An empty draft to fill. A reader, or a power cut, finds the old content or the new, and never a part."""
+    """Yields an empty draft, which replaces `path` when the block ends.
+
+    A reader, or a power cut, finds the old content or the new, and never a part.
+    """
     _remove_dead_drafts(path.parent)
     draft = Path(f"{own_drafts(path.parent)}{os.urandom(4).hex()}")
     try:
@@ -39,7 +42,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def own_drafts(folder: Path) -> str:
-    """How the paths of this process's drafts there begin."""
+    """Returns the prefix of the paths of this process's drafts in the folder."""
     return f"{folder}/{DRAFT}{os.getpid()}-"
 
 

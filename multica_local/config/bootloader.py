@@ -7,7 +7,10 @@ LAUNCHER_VARIABLE = "_MULTICA_LOCAL_LAUNCHER"  # the id of the process that the 
 
 
 def before_bootloader(environ: Mapping[str, str]) -> dict[str, str]:
-    """PyInstaller's bootloader points the variables at our own libraries, which would break other programs."""
+    """Returns the environment as it was before PyInstaller's bootloader changed it.
+
+    The bootloader points variables at our own libraries, which would break other programs.
+    """
     original = {name: value for name, value in environ.items() if not name.startswith("_PYI_")}
     if "_PYI_ARCHIVE_FILE" in environ and sys.platform != "darwin":
         original.pop("LD_LIBRARY_PATH", None)

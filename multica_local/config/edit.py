@@ -53,7 +53,7 @@ def _merge(table: Any, values: Mapping[str, Any], place: str) -> None:
 
 
 def without_entry(text: str, table: str, name: str) -> str:
-    """An empty `agents` table stays: its absence would mean the tools on PATH."""
+    """Removes `[table.name]`. An empty `agents` table stays: its absence would mean the tools on PATH."""
     document = tomlkit.parse(text)
     entries: Any = document[table]
     del entries[name]
@@ -62,7 +62,7 @@ def without_entry(text: str, table: str, name: str) -> str:
 
 
 def _with_comments_below(before: str, after: str) -> str:
-    """tomlkit takes the comments above the next table for the last lines of the one that it removes."""
+    """Puts back the comments above the next table, which tomlkit removes as part of the table before them."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     kept = sum(takewhile(bool, map(str.__eq__, reversed(old), reversed(new))))
     removed = reversed(old[: len(old) - kept])

@@ -1,4 +1,4 @@
-"""How this program is started. As the single binary, its launcher in `packaging/` starts it from an unpacked copy."""
+"""Starts this program again, and prepares its process when it runs as the single binary (see `packaging/`)."""
 
 import _thread
 import fcntl
@@ -17,16 +17,17 @@ _launched_from: str | None = None
 
 
 def own_command() -> list[str]:
-    """How to start this program again. `-P` keeps the working directory's modules out of it."""
+    """Returns the command that starts this program again. `-P` keeps the working directory's modules out of it."""
     return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "multica_local"]
 
 
 def installed_command() -> list[str]:
-    """How to start whichever version is installed at the time. `own_command` keeps to this one."""
+    """Returns the command that starts whichever version is installed by then. `own_command` keeps to this one."""
     return [_launched_from] if _launched_from else own_command()
 
 
 def init_frozen_process() -> None:
+    """Restores the user's environment, locks the unpacked copy, and ties this process to the binary's launcher."""
     global _launched_from
     environ = before_bootloader(os.environ)
     launcher = environ.pop(LAUNCHER_VARIABLE, None)
@@ -41,7 +42,7 @@ def init_frozen_process() -> None:
 
 
 def _ignore_repeated_sigint() -> None:
-    """Ctrl-C reaches us twice: from the terminal, and passed on by the launcher."""
+    """Counts two quick SIGINTs as one, since Ctrl-C comes from the terminal and again from the launcher."""
     last = -SIGINT_REPEAT_SECONDS
 
     def interrupt(*_: object) -> None:
@@ -56,7 +57,7 @@ def _ignore_repeated_sigint() -> None:
 
 
 def _die_with(launcher: int) -> None:
-    """It passes on every signal but SIGKILL."""
+    """Kills this process when the launcher dies, since the launcher cannot pass SIGKILL on."""
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # or we would get those that are held back
     with suppress(AttributeError, OSError):  # Linux alone can wait for it so
         select.select([os.pidfd_open(launcher)], [], [])

@@ -44,7 +44,7 @@ class Home:
         self.own_files = (self.server, self.last_config, self.logs, self.errands)
 
     def check_ours(self, config: Path | None = None) -> None:
-        """A home is made private and filled, which must not happen to a folder that has another use."""
+        """Raises `Invalid` if the folder has another use, since a home is made private and filled with our files."""
         if self.database.exists() or not self.root.is_dir():
             return
         ours = {path.name for path in vars(self).values() if isinstance(path, Path) and path != self.root}
@@ -61,7 +61,10 @@ class Home:
         raise Invalid(f"{self.root} {cause}. Give --home a new or empty folder, such as {self.root}/.multica-local.")
 
     def address(self) -> Address | None:
-        """Of the server, once it is ready. A crashed one leaves its file, but not its lock on the folder."""
+        """Returns the server's address once it is ready.
+
+        A crashed server leaves its file, but not its lock on the folder.
+        """
         try:
             if self.is_free():
                 return None

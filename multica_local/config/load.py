@@ -57,7 +57,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def _fix_for(text: str, error: str) -> str:
-    """A word processor or a web page leaves characters that look right."""
+    """Suggests a fix for a TOML error. A word processor or a web page leaves characters that only look right."""
     at = re.search(r"line (\d+), column (\d+)", error)
     found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1] if at else ""
     if found.isascii():
@@ -66,7 +66,7 @@ def _fix_for(text: str, error: str) -> str:
 
 
 def to_config(data: Mapping[str, Any], folder: Path) -> Config:
-    """Paths in the file are relative to its folder."""
+    """Validates parsed TOML as a `Config`. Paths in the file are relative to its folder."""
 
     def anchored(path: str) -> str:
         return os.path.join(folder, os.path.expanduser(path))
@@ -93,7 +93,7 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
 
 
 def _resolve_names(config: Config) -> None:
-    """Each name that one table gives of another must exist, and is given that table's spelling."""
+    """Checks that each name that one table gives of another exists, and gives it that table's spelling."""
     for name, squad in config.squads.items():
         config.squads[name] = replace(
             squad,
@@ -117,7 +117,10 @@ def resolve_name(place: str, find: Callable[[str], str], typed: str) -> str:
 
 
 def with_instructions(agent: Agent, home: Home) -> Agent:
-    """The file is read for each run, so an edit needs no reload."""
+    """Returns the agent with its `instructions_file` read in.
+
+    The file is read for each run, so an edit needs no reload.
+    """
     if not agent.instructions_file:
         return agent
     path = Path(agent.instructions_file)
@@ -130,7 +133,7 @@ def with_instructions(agent: Agent, home: Home) -> Agent:
 
 
 def overrides(environ: Mapping[str, str], flags: Mapping[str, str]) -> dict[str, Any]:
-    """The limits that beat the file's: a flag, then a variable."""
+    """Returns the limits that override the file's. A flag beats a variable."""
     given = {key: (name, environ[name]) for key, name in VARIABLES.items() if environ.get(name)}
     given |= {key: ("--" + key.replace("_", "-"), value) for key, value in flags.items()}
     limits = {}

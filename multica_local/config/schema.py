@@ -30,7 +30,7 @@ HOW_TO_GET_AN_AGENT = (
 
 
 def _duration_default(default: str) -> Duration:
-    """A factory, since msgspec cannot put a plain `Duration` default into the JSON Schema."""
+    """Makes a default duration through a factory, since msgspec cannot put a plain one into the JSON Schema."""
     duration: Duration = field(default_factory=lambda: Duration.parse(default))
     return duration
 
@@ -206,7 +206,7 @@ class Config(Schema, frozen=True):
         return [*self.agents, *self.squads]
 
     def lead(self, name: str, assignee: str | None = None) -> tuple[str, str | None]:
-        """The agent that answers to a name, and the squad that it leads there, on an issue with this assignee."""
+        """Returns the agent that answers to a name, and the squad that it leads, on an issue with this assignee."""
         if name in self.squads:
             return self.squads[name].leader, name
         return name, assignee if assignee in self.squads and self.squads[assignee].leader == name else None
@@ -246,7 +246,7 @@ class Config(Schema, frozen=True):
 
 
 def plain_data(settings: object) -> Any:
-    """As it would be written in the file."""
+    """Converts settings to plain data, as they would be written in the file."""
     return msgspec.to_builtins(
         settings, enc_hook=lambda seconds: f"{seconds:g}s" if seconds % 1 else show_duration(seconds), str_keys=True
     )

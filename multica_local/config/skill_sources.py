@@ -36,12 +36,12 @@ class Source(NamedTuple):
 
 
 def is_name(entry: str) -> bool:
-    """Of a skill that was added, as against a source."""
+    """Tells whether the entry is the name of an added skill, rather than a source."""
     return bool(re.fullmatch(r"\w[\w. -]*", entry)) and not entry.lower().endswith((*ARCHIVES, ".git", ".md"))
 
 
 def anchored_entry(entry: str, base: Path) -> str:
-    """An entry of an agent's `skills`, in the one spelling that the cache knows it by."""
+    """Normalises an entry of an agent's `skills` to the one spelling that the cache knows it by."""
     return entry.strip() if is_name(entry.strip()) else str(parse_source(entry, base))
 
 

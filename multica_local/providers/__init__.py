@@ -1,1 +1,1 @@
-"""How each tool is launched, and its output as our messages. `tools/` has the tools; the rest is what they share."""
+"""Launches each tool, and reads its output as our messages. `tools/` has the tools, and the rest is shared."""

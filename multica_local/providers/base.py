@@ -72,7 +72,7 @@ class Launch(Struct, frozen=True, kw_only=True):
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
-    """The words for each option that has a value."""
+    """Returns the command-line words for each option that has a value."""
     return [word for flag, value in options.items() if value for word in (flag, str(value))]
 
 
@@ -107,7 +107,7 @@ class Reader(ABC):
 
     @usage.setter
     def usage(self, usage: Usage | None) -> None:
-        """Figures that cannot be true are left out: they could not be stored, or would upset a budget."""
+        """Stores the usage, unless a figure cannot be true: it could not be stored, or would upset a budget."""
         figures = (0 if figure is None else figure for figure in astuple(usage or Usage()))
         if all(type(figure) in (int, float) and 0 <= figure <= LARGEST_FIGURE for figure in figures):
             self._usage = usage
@@ -119,16 +119,22 @@ class Reader(ABC):
         self.error_tail = f"{self.error_tail}{line[-ERROR_TAIL:]}\n"[-ERROR_TAIL:]
 
     def ask_to_stop(self) -> bool:
-        """True if the tool is being asked in its own protocol, and so gets no SIGTERM."""
+        """Asks the tool to stop in its own protocol. Returns True if it did, and the tool then gets no SIGTERM."""
         return False
 
     def wrap_up(self) -> None:
-        """Called once its processes are gone, however it ended. The time to read what it left in files."""
+        """Shows held text, and reads what the tool left in files.
+
+        Called once its processes are gone, however it ended.
+        """
         self.flush_text()
 
     @abstractmethod
     def judge(self, code: int) -> Outcome:
-        """`code` is negative after a signal, and 0 for a tool that concluded and had to be ended."""
+        """Decides the run's outcome.
+
+        `code` is negative after a signal, and 0 for a tool that concluded and had to be ended.
+        """
 
     def say(self, text: str) -> None:
         self._add(Message(MessageType.TEXT, text))
@@ -137,7 +143,7 @@ class Reader(ABC):
         self._add(Message(MessageType.THINKING, text))
 
     def text_buffer(self, show: Callable[[str], None]) -> TextBuffer:
-        """For text that comes in pieces. What it holds is shown when the tool pauses."""
+        """Returns a new buffer for text that comes in pieces. What it holds is shown when the tool pauses."""
         self.streams.append(TextBuffer(show))
         return self.streams[-1]
 
@@ -159,7 +165,7 @@ class Reader(ABC):
         self._add(Message(MessageType.TOOL_RESULT, tool=tool, call_id=call_id, output=output, failed=failed))
 
     def notice(self, text: str) -> None:
-        """An error or warning, which is shown but is no progress."""
+        """Shows an error or a warning, which does not count as progress."""
         self.messages.append(Message(MessageType.ERROR, text))
 
     def exit_report(self, code: int) -> str:
@@ -172,7 +178,7 @@ class Reader(ABC):
 
 
 class JsonReader(Reader):
-    """For a tool that prints one JSON object a line."""
+    """Reads a tool that prints one JSON object a line."""
 
     def read(self, line: str) -> None:
         try:
@@ -232,7 +238,10 @@ class Provider(ABC):
     async def launch(self, request: LaunchRequest) -> Launch: ...
 
     def reopen(self, session: ReopenRequest) -> Launch:
-        """With the person's own settings for the tool, since they are there to be asked."""
+        """Plans the tool's interactive launch on a session.
+
+        The person's own settings apply, since they can be asked.
+        """
         return Launch(argv=[session.program, *(self.reopens_with or ()), session.session_id], stdin="")
 
     def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:

@@ -30,7 +30,7 @@ def installed(environ: Mapping[str, str]) -> list[ProviderName]:
 
 
 def locate(agent: Agent, environ: Mapping[str, str], directory: str) -> str:
-    """`environ` is the agent's own."""
+    """Returns the absolute path of the agent's program, or raises `RunFailed`. `environ` is the agent's own."""
     provider = provider_of(agent.provider)
     program = provider.program_of(agent)
     path = environ.get("PATH", os.defpath)

@@ -53,7 +53,7 @@ def _sleep(seconds: float) -> None:
 
 
 def _from_driver(prompt: str) -> tuple[Actions, Pause]:
-    """In a test, the director hands out each step, and times each pause on the moved clock."""
+    """Connects to a test's script driver, which hands out each step and times each pause on the moved clock."""
     import socket
 
     connection = socket.socket()
@@ -73,7 +73,7 @@ def _emit(**event: object) -> None:
 
 
 def _perform_call(call: "dict[str, Any]") -> tuple[str, bool]:
-    """Its output, and whether it failed."""
+    """Carries out a tool call, and returns its output and whether it failed."""
     match call:
         case {"output": output}:
             return str(output), bool(call.get("denied"))

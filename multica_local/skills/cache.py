@@ -1,6 +1,6 @@
-"""The cache on disk: a shelf for each added skill, and one for each source that an agent names itself.
+"""The skill cache on disk: an entry for each added skill, and one for each source that an agent names itself.
 
-A shelf holds versions, which never change, and a record that names the current one. Replacing the record is the
+An entry holds versions, which never change, and a manifest that names the current one. Replacing the manifest is the
 only step that readers can see, so a crash leaves the old version or the new.
 """
 
@@ -52,12 +52,12 @@ class CacheEntry(NamedTuple):
 
     @property
     def entry(self) -> str:
-        """How an agent's `skills` names it."""
+        """Returns the text by which an agent's `skills` names this cache entry."""
         return self.path.name if self.record.added_from else str(self.record.source)
 
 
 class SkillCache:
-    """Every method waits for the disk."""
+    """Reads and writes the cache's entries. Every method blocks on the disk."""
 
     def __init__(self, folder: Path) -> None:
         self._root = folder / ".copies"  # the rest of the folder is the user's
@@ -75,7 +75,7 @@ class SkillCache:
             return None
 
     def all(self) -> list[CacheEntry]:
-        """The added ones first."""
+        """Lists the entries, with the added skills first."""
         found = filter(None, map(self.read, self._root.glob("*")))
         return sorted(found, key=lambda cached: (not cached.record.added_from, cached.entry))
 

@@ -1,4 +1,4 @@
-"""The skills among the files of a source."""
+"""Finds the skills among the files of a source."""
 
 import hashlib
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ class FoundSkill(NamedTuple):
     others: list[File]
 
     def copy(self, target: Path) -> str:
-        """The skill takes the target's name. Gives a digest of all that was written."""
+        """Copies the skill to `target`, whose name it takes, and returns a digest of all that was written."""
         text = self.document.text(target.name).encode()
         target.mkdir(parents=True)
         (target / FILE_NAME).write_bytes(text)
@@ -42,7 +42,7 @@ class FoundSkill(NamedTuple):
 
 
 def find_skills(files: Sequence[File], source: Source) -> dict[str, FoundSkill]:
-    """By name. A SKILL.md inside a skill's folder is only one of its files."""
+    """Returns the skills in these files, by name. A SKILL.md inside a skill's folder is only one of its files."""
     mains: dict[PurePosixPath, File] = {}
     for file in sorted(files, key=lambda file: (len(file.path.parts), file.path)):
         if file.path.name.lower() == FILE_NAME.lower() and not any(folder in mains for folder in file.path.parents):

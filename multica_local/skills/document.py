@@ -1,4 +1,4 @@
-"""A SKILL.md as people save it, and as every tool can read it."""
+"""Parses a SKILL.md as people save it, and writes it so that every tool can read it."""
 
 import re
 import unicodedata
@@ -32,7 +32,10 @@ class Document(NamedTuple):
         return "hooks" in _pairs(self.front_matter)
 
     def text(self, name: str) -> str:
-        """Tools want the skill's name to be its folder's, and some skip a skill that has no description."""
+        """Renders the SKILL.md under this name.
+
+        Tools want the skill's name to be its folder's, and some skip a skill that has no description.
+        """
         import yaml
 
         def scalar(value: str) -> yaml.ScalarNode:
@@ -50,7 +53,10 @@ def as_name(text: str) -> str:
 
 
 def parse(raw: bytes, place: str, folder_name: str) -> Document:
-    """With no `name` the skill is called after its folder, and with no `description` its first line serves."""
+    """Parses a SKILL.md.
+
+    With no `name` the skill is called after its folder, and with no `description` its first line serves.
+    """
     if len(raw) > MAX_BYTES:
         raise Invalid(f"{place} is over 1 MiB. Move the detail to other files in the skill's folder.")
     try:
@@ -71,7 +77,7 @@ def parse(raw: bytes, place: str, folder_name: str) -> Document:
 
 
 def _split(text: str, place: str) -> tuple[str, str]:
-    """The front matter keeps its line numbers."""
+    """Splits the text into front matter and body. The front matter keeps its line numbers."""
     if not (opening := OPENING.match(text)):
         return "", text
     if not (closing := CLOSING.search(text, opening.end())):
@@ -82,7 +88,7 @@ def _split(text: str, place: str) -> tuple[str, str]:
 
 
 def _compose(header: str, place: str) -> "MappingNode":
-    """Nodes and not values: `name: no` stays text, and aliases are never expanded."""
+    """Parses the front matter to YAML nodes, not values: `name: no` stays text, and aliases are never expanded."""
     import yaml
 
     fix = "Write `key: value` lines, with quotes around a value that holds punctuation."

@@ -1,4 +1,4 @@
-"""What can be done with skills: ready them for a run, add, update and remove them."""
+"""Prepares skills for a run, and adds, updates and removes them."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ from multica_local.skills.source_files import File, files_of
 T = TypeVar("T")
 Skills = dict[str, FoundSkill]
 Plan = Callable[[Skills], Iterable[tuple[Path, Skills]]]
-"""From the skills in a source, those for each shelf, under the names that they get."""
+"""Chooses, from the skills in a source, those for each cache entry, under the names that they get."""
 
 _fetch_locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
@@ -41,7 +41,7 @@ class Library:
         return await _in_thread(self._cache.all)
 
     async def entries_with(self, typed: str) -> list[CacheEntry]:
-        """The shelves with a skill of this name, the added one first."""
+        """Returns the cache entries that hold a skill of this name, the added one first."""
         everything = await self.cached_entries()
         if found := [cached for cached in everything if as_name(typed) in cached.record.descriptions]:
             return found
@@ -51,7 +51,7 @@ class Library:
         return cached.path in map(self._cache_path, entries)
 
     async def prepare(self, entries: Sequence[str], fetcher: Fetcher) -> dict[str, Skill]:
-        """The skills that an agent's entries stand for, by name."""
+        """Brings the skills that an agent's entries stand for into the cache, and returns them by name."""
         skills: dict[str, Skill] = {}
         holders: dict[str, str] = {}
         for place, entry in {self._cache_path(entry): entry for entry in entries}.items():
@@ -65,7 +65,7 @@ class Library:
         return skills
 
     async def add(self, source: Source, name: str | None, fetcher: Fetcher) -> list[CacheEntry]:
-        """`name` renames a source's only skill, or picks one of several."""
+        """Adds a source's skills to the cache. `name` renames a source's only skill, or picks one of several."""
         if name is not None and not (is_name(name) and as_name(name) == name.lower()):
             raise Invalid(f"{quote(name)} cannot name a skill. Use up to 64 letters, digits, - and _.")
 
@@ -82,7 +82,7 @@ class Library:
         return await self._fetch_and_store(source, fetcher, plan)
 
     async def update(self, source: Source, cached_entries: Sequence[CacheEntry], fetcher: Fetcher) -> list[CacheEntry]:
-        """The shelves all come from this source."""
+        """Fetches the source again, and renews these cache entries, which all come from it."""
 
         def plan(found: Skills) -> Iterator[tuple[Path, Skills]]:
             for cached in (self._cache.read(cached.path) for cached in cached_entries):
@@ -122,7 +122,7 @@ class Library:
             return await _in_thread(self._store, fetched, plan)
 
     def _store(self, fetched: Fetched, plan: Plan) -> list[CacheEntry]:
-        """No shelf changes unless every skill could be copied."""
+        """Copies the fetched skills into the cache. No entry changes unless every skill could be copied."""
         now = self._clock.now()
         with files_of(fetched.path, str(fetched.source)) as files, self._cache.writing(now):
             planned, stamp = list(plan(find_skills(files, fetched.source))), _stamp(files)
@@ -133,7 +133,10 @@ class Library:
 
 
 def _is_up_to_date(cached: CacheEntry) -> bool:
-    """What was fetched serves until it is updated. What is on this computer is followed."""
+    """Tells whether the entry can be used as it is.
+
+    A fetched source serves until it is updated, and a local one until its files change.
+    """
     source, path = cached.record.source, Path(cached.record.source.location)
     if not cached.is_whole():
         return False

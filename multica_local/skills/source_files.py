@@ -1,4 +1,4 @@
-"""The files of a folder or a zip, listed within limits before any is read."""
+"""Lists the files of a folder or a zip, within limits, before any is read."""
 
 import io
 import os
@@ -46,7 +46,10 @@ class SizeLimit:
 
 @contextmanager
 def files_of(path: Path, place: str) -> Iterator[list[File]]:
-    """`place` is what the user calls it. The files can be opened inside the block."""
+    """Yields the files of a folder or a zip, which can be opened inside the block.
+
+    `place` is the user's name for it.
+    """
     if path.is_dir():
         root = path.resolve()
         yield list(_walk(root, [root], PurePosixPath(), SizeLimit(place), place))
@@ -61,7 +64,7 @@ def files_of(path: Path, place: str) -> Iterator[list[File]]:
 
 
 def _walk(root: Path, trail: list[Path], shown: PurePosixPath, size_limit: SizeLimit, place: str) -> Iterator[File]:
-    """A link that stays inside is read as what it points to."""
+    """Yields a folder's files. A link that stays inside is read as what it points to."""
     for name in sorted(os.listdir(trail[-1])):
         if IGNORED.fullmatch(name):
             continue
@@ -83,7 +86,7 @@ def _walk(root: Path, trail: list[Path], shown: PurePosixPath, size_limit: SizeL
 
 
 def _members(archive: zipfile.ZipFile, size_limit: SizeLimit, place: str) -> Iterator[File]:
-    """A member never yields more than the size that it declares."""
+    """Yields a zip's files. Reading one never gives more than the size that it declares."""
     for member in archive.infolist():
         name, mode = member.filename.replace("\\", "/"), member.external_attr >> 16
         path, is_folder = PurePosixPath(name), name.endswith("/")

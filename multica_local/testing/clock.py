@@ -12,7 +12,7 @@ from multica_local.clock import Alarm, Clock
 
 
 class MovedClock(Clock):
-    """Move it from the event loop's thread."""
+    """A clock that a test can push ahead. Move it from the event loop's thread."""
 
     def __init__(self, move_wall_time: Callable[[float], None]) -> None:
         self._move_wall_time = move_wall_time
@@ -27,14 +27,14 @@ class MovedClock(Clock):
         return MovedAlarm(self, seconds, callback)
 
     def advance(self, seconds: float) -> None:
-        """Time passes with the computer awake. Each alarm that falls due rings once."""
+        """Lets time pass with the computer awake. Each alarm that falls due rings once."""
         self._move_wall_time(seconds)
         self.skipped += seconds
         for alarm in self.alarms:
             alarm.set_again()
 
     def suspend(self, seconds: float) -> None:
-        """The computer sleeps: only the wall time moves."""
+        """Lets the computer sleep: only the wall time moves."""
         self._move_wall_time(seconds)
 
 

@@ -127,7 +127,7 @@ class Demo(NamedTuple):
     repository: Path
 
     def switch_to_visitor_scripts(self) -> None:
-        """From now on the agents answer the visitor, and the schedule rests. The visitor may have deleted any."""
+        """Pauses the schedule, and gives each agent the script that answers the visitor, who may have deleted any."""
         with suppress(Problem):
             self.server.post("autopilots/rounds/pause")
         for name in tomllib.loads(CONFIG)["agents"]:
@@ -140,7 +140,7 @@ class Demo(NamedTuple):
 
 @contextmanager
 def start_demo(watched: bool) -> Iterator[Demo]:
-    """The scripts pause only for somebody who watches."""
+    """Starts the demo's server on a temporary home. The scripts pause only if `watched`."""
 
     def label(engine: Engine) -> None:
         engine.ctx.banner = BANNER

@@ -20,7 +20,7 @@ GRACE = 1.0
 
 
 def cleaned_up_afterwards(root: Path) -> AbstractContextManager[object]:
-    """If `root` outlasts the block or this process, what its home has started is ended, and it is removed."""
+    """Ends what the home in `root` has started, and removes `root`, if it outlasts the block or this process."""
     return exit_cleanup.swept_afterwards(str(root), "_sweep", str(root))
 
 

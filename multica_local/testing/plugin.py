@@ -80,7 +80,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
 
 
 def _trial_of(item: pytest.Item) -> Trial | None:
-    """A test may ask for the fixture while it runs."""
+    """Returns the test's trial, if it has started one. A test may ask for the fixture while it runs."""
     return item.stash[FIXTURE].trial if FIXTURE in item.stash else None
 
 

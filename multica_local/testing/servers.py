@@ -27,7 +27,7 @@ TURNS_TO_TAKE_EFFECT = 30
 
 
 class Server:
-    """A path that does not start with a slash is under `/api`."""
+    """Calls a server's API. A path that does not start with a slash is under `/api`."""
 
     def __init__(self, root: Path, environ: Mapping[str, str]) -> None:
         self.home = Home(root)
@@ -77,7 +77,7 @@ class Server:
             yield frames(response)
 
     def until(self, condition: Callable[[], T]) -> T:
-        """Looks again after each commit."""
+        """Waits until the condition holds, and checks it after each commit."""
         with self.events() as events:
             while not (result := condition()):
                 next(events)
@@ -131,7 +131,7 @@ class ServerInThread(Server):
 
 
 class MovedServer(ServerInThread):
-    """With a clock to move."""
+    """A server whose clock a test can move."""
 
     clock: MovedClock
 
@@ -142,7 +142,7 @@ class MovedServer(ServerInThread):
         return super().url
 
     def advance(self, seconds: float) -> None:
-        """Returns once the alarms that fell due have had their effect."""
+        """Moves the clock, and returns once the alarms that fell due have had their effect."""
 
         async def move() -> None:
             self.clock.advance(seconds)
@@ -152,14 +152,17 @@ class MovedServer(ServerInThread):
         self.portal.call(move)
 
     def suspend(self, seconds: float) -> None:
-        """While the server is down, this is how time passes."""
+        """Moves only the wall time. While the server is down, this is how time passes."""
         if self.running:
             self.portal.call(self.clock.suspend, seconds)
         else:
             self.clock.suspend(seconds)
 
     def crash(self) -> None:
-        """A thread cannot be killed. So it is stopped, and its database put back as it was at this instant."""
+        """Simulates a crash.
+
+        A thread cannot be killed, so it is stopped, and its database put back as it was at this instant.
+        """
 
         async def freeze() -> None:
             await self.engine.ctx.record(heartbeat.beat)  # a real one is never older than a few seconds

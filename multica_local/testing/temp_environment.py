@@ -51,7 +51,10 @@ class TempEnvironment:
         return self.root / "projects" / name
 
     def copy_in(self, source: Path, name: str) -> None:
-        """A link is copied only if it stays inside, or a run could write through it."""
+        """Copies the starting files into a project.
+
+        A link is copied only if it stays inside, or a run could write through it.
+        """
 
         def left_out(folder: str, names: list[str]) -> list[str]:
             for link in (Path(folder, entry) for entry in names if Path(folder, entry).is_symlink()):

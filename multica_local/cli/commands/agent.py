@@ -1,3 +1,5 @@
+"""The `agent` commands: list, show, create, update and remove agents."""
+
 import json
 import os
 import shlex

@@ -1,3 +1,5 @@
+"""The `autopilot` commands: define, trigger and pause autopilots, and list their firings."""
+
 import sys
 from datetime import datetime
 from typing import IO, Any

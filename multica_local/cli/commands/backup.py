@@ -1,3 +1,5 @@
+"""The `backup` command."""
+
 import click
 
 from multica_local.cli import params, user_input

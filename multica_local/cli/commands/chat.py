@@ -1,3 +1,5 @@
+"""The `chat` command: a conversation with an agent in the terminal."""
+
 import select
 import signal
 import sys

@@ -1,3 +1,5 @@
+"""The `completion` command, which sets up shell completion."""
+
 import click
 from click.shell_completion import get_completion_class
 

@@ -1,3 +1,5 @@
+"""The `config` commands: check, show, edit and reload `multica.toml`, and print its schema."""
+
 import json
 import os
 import time
@@ -130,7 +132,7 @@ def _edit_until_valid(draft: Path, folder: Path) -> None:
 
 
 def _keep_draft_copy(draft: Path) -> Path:
-    """To go on from it would undo what has changed since."""
+    """Renames a stale draft, and returns its new path. Editing on from it would undo what has changed since."""
     return draft.rename(draft.with_stem(f"unfinished-{time.strftime('%Y%m%d-%H%M%S')}"))
 
 

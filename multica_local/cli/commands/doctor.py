@@ -1,3 +1,5 @@
+"""The `doctor` command, which reports on the tools and the set-up."""
+
 import sys
 
 from multica_local.cli.base import command, connect

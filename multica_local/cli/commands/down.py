@@ -1,3 +1,5 @@
+"""The `down` command, which stops the server."""
+
 import click
 
 from multica_local.cli.base import command, connect, home

@@ -1,3 +1,5 @@
+"""The `export` command, which writes out the stored work."""
+
 import os
 import sys
 

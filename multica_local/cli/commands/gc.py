@@ -1,3 +1,5 @@
+"""The `gc` command, which frees disk space."""
+
 import click
 
 from multica_local.cli.base import command, connect, home

@@ -1,3 +1,5 @@
+"""The `inbox` commands: list, read, archive and retry inbox items."""
+
 import sys
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""The `logs` command, which prints or follows the server's log."""
+
 import json
 import os
 import time
@@ -44,7 +46,7 @@ def logs(follow: bool, lines: int) -> None:
 
 
 def _batches(path: Path) -> Iterator[list[bytes]]:
-    """Each holds the whole lines added since the last, across rotations."""
+    """Yields batches of the whole lines added to the log since the last batch, across rotations."""
     while True:
         try:
             file = path.open("rb")

@@ -1,3 +1,5 @@
+"""The `mcp` command, which relays MCP messages between stdio and the server."""
+
 import json
 import sys
 

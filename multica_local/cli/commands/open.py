@@ -1,3 +1,5 @@
+"""The `open` command, which signs a browser in to the pages."""
+
 import click
 
 from multica_local.cli.base import command, connect, wants_json

@@ -1,3 +1,5 @@
+"""The `project` commands: list, show, create, update and remove projects."""
+
 from typing import Any
 
 import click

@@ -1,3 +1,5 @@
+"""The `restore` command, which restores a backup."""
+
 import click
 
 from multica_local.cli import params, user_input

@@ -1,3 +1,5 @@
+"""The `run` command, which creates an issue and follows its work to the end."""
+
 import shlex
 import signal
 import sys

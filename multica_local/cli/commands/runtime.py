@@ -1,3 +1,5 @@
+"""The `runtime` commands: pause and resume the queue, and lift a usage limit's cooldown."""
+
 import click
 
 from multica_local.cli.base import connect, group

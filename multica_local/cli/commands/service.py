@@ -1,3 +1,5 @@
+"""The `service` commands, which install the server as a user service, remove it and show its state."""
+
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,3 +1,5 @@
+"""The `skill` commands: add, list, update and remove skills."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""The `squad` commands: list, show, create, update and remove squads."""
+
 import click
 
 from multica_local.cli import params, user_input

@@ -1,3 +1,5 @@
+"""The `status` command."""
+
 from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.printing.status import print_finished, print_status
 from multica_local.cli.printing.terminal import show

@@ -1,3 +1,5 @@
+"""The `test` command, which runs scenario files."""
+
 import json
 import sys
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""The `usage` command, which reports tokens and cost."""
+
 import csv
 import sys
 from collections.abc import Iterator
@@ -79,7 +81,7 @@ def _figures(row: Json) -> list[str]:
 
 
 def _csv_rows(report: Json) -> Iterator[list[object]]:
-    """An unknown cost is an empty cell."""
+    """Turns the report into CSV rows. An unknown cost is an empty cell."""
     columns = [*COUNTS.split(), "cost_usd", "runs_without_cost"]
     reasons = sorted(report["total"]["failures"])
     yield [*report["by"], *columns, *reasons]
@@ -89,6 +91,6 @@ def _csv_rows(report: Json) -> Iterator[list[object]]:
 
 
 def _escape_formula(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Escapes a cell that starts like a formula, which a spreadsheet would run."""
     text = plain(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

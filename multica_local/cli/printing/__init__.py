@@ -1,1 +1,1 @@
-"""How answers read in a terminal."""
+"""Prints the API's answers in a terminal."""

@@ -1,4 +1,4 @@
-"""How a diff reads in a terminal."""
+"""Prints diffs."""
 
 from collections.abc import Iterator
 
@@ -40,7 +40,7 @@ def _names(file: Json) -> str:
 
 
 def _lines(file: Json) -> Iterator[str]:
-    """In the form of `git diff`."""
+    """Formats a file's changes as `git diff` does."""
     yield from (click.style(plain(line).replace("\n", r"\n"), bold=True) for line in _heading(file))
     if file["note"]:
         yield click.style(file["note"], dim=True)

@@ -1,4 +1,4 @@
-"""How the server's state reads in a terminal."""
+"""Prints the server's state."""
 
 from multica_local.cli.client import Client, Json
 from multica_local.cli.printing.tasks import reviewed
@@ -6,7 +6,7 @@ from multica_local.cli.printing.terminal import fields, say, warn
 
 
 def print_finished(client: Client, state: Json) -> None:
-    """That counts as a look, so the next one starts from here."""
+    """Prints the runs that finished since the user last looked. This counts as a look, so the next list starts here."""
     if not state["finished"]:
         return
     say("\nFinished since you last looked", bold=True)

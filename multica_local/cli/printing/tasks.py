@@ -1,4 +1,4 @@
-"""How tasks, messages and times read in a terminal."""
+"""Formats and prints tasks, messages and times."""
 
 import json
 import time
@@ -41,7 +41,7 @@ def changes(diffstat: Json) -> str | None:
 
 
 def reviewed(found: Json) -> str:
-    """An inbox item's changes, check and cost, as far as it has them."""
+    """Summarises an inbox item's changes, check and cost, as far as it has them."""
     check = found["check"] and f"check {found['check']}"
     changed = found["diffstat"] and (changes(found["diffstat"]) if found["diffstat"]["files"] else "no changes")
     return ", ".join(filter(None, (changed, check, dollars(found["cost_usd"]))))

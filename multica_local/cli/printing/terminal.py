@@ -1,4 +1,4 @@
-"""Printing. Whatever came from a user or an agent passes through `plain`, so it cannot drive the terminal."""
+"""Prints to the terminal. Text from users and agents passes through `plain`, so it cannot drive the terminal."""
 
 import json
 import os
@@ -63,9 +63,10 @@ def table(
     spare: Sequence[str] = (),
     optional: Sequence[str] = (),
 ) -> None:
-    """One line a row, less the `optional` columns that are empty.
+    """Prints a table with one line a row.
 
-    On a narrow terminal the `spare` columns go, and then the widest give way.
+    Empty `optional` columns are left out. On a narrow terminal the `spare` columns go first, and then the widest are
+    cut.
     """
     from rich.cells import cell_len, set_cell_size
 

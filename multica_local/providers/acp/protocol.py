@@ -99,7 +99,7 @@ class AcpReader(UpdateReader):
         return finished(self, code, self.answer)
 
     def load(self, session_id: str) -> Steps:
-        """Sets `refused` if the tool does not have the session."""
+        """Loads an earlier session. Sets `refused` if the tool does not have the session."""
         if self.capabilities.get("loadSession"):
             method = "session/load"
         elif (self.capabilities.get("sessionCapabilities") or {}).get("resume") is not None:
@@ -146,7 +146,7 @@ class AcpReader(UpdateReader):
         return bool((self.capabilities.get("mcpCapabilities") or {}).get("http"))
 
     def hangs_up(self) -> bool:
-        """Whether to close stdin as soon as the dialogue is over, which is the tool's cue to exit."""
+        """Tells whether to close stdin as soon as the dialogue is over, which asks the tool to exit."""
         return True
 
     def _converse(self) -> Steps:

@@ -22,7 +22,10 @@ class UpdateReader(JsonReader):
 
     @property
     def answer(self) -> str:
-        """The latest stretch of text between tool calls. The protocol does not tell narration from an answer."""
+        """Returns the latest stretch of text between tool calls.
+
+        The protocol does not tell narration from an answer.
+        """
         return "".join(self._words).strip()
 
     def take(self, update: Json) -> None:
@@ -44,7 +47,7 @@ class UpdateReader(JsonReader):
             self._words.append(text)
 
     def close_calls(self) -> None:
-        """Some calls never get a result."""
+        """Closes the calls that are still open, since some never get a result."""
         for call_id in list(self._calls):
             self._close(call_id, "")
 

@@ -1,4 +1,4 @@
-"""For a tool that takes its settings as one JSON document, in which ours must join the user's."""
+"""Merges our settings with the user's, for a tool that takes them as one JSON document."""
 
 import json
 import re
@@ -13,7 +13,7 @@ LAST_COMMA = re.compile(rf"{STRING}|,(?=\s*[]}}])")
 
 
 def parse(text: str, source: object) -> dict[str, Any]:
-    """People write these by hand, so comments and trailing commas are allowed."""
+    """Parses a JSON object. People write these by hand, so comments and trailing commas are allowed."""
     try:
         settings = json.loads(LAST_COMMA.sub(r"\1", COMMENT.sub(r"\1", text)).strip() or "{}")
     except ValueError as error:
@@ -24,7 +24,7 @@ def parse(text: str, source: object) -> dict[str, Any]:
 
 
 def merged(under: Any, over: Any) -> Any:
-    """Objects merge and lists join."""
+    """Lays `over` on `under`: objects merge and lists join."""
     if isinstance(under, dict) and isinstance(over, dict):
         return under | {key: merged(under.get(key), value) for key, value in over.items()}
     return under + over if isinstance(under, list) and isinstance(over, list) else over

@@ -9,7 +9,7 @@ from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
 
 
 def callback(request: LaunchRequest, token: str = f"${{{TOKEN_VARIABLE}}}") -> dict[str, McpServer]:
-    """By default it only names its token, for a tool that fills in `${NAME}`."""
+    """Describes our own MCP server. By default it only names its token, for a tool that fills in `${NAME}`."""
     return {CALLBACK_SERVER: McpServer(url=request.callback_url, headers={"Authorization": f"Bearer {token}"})}
 
 
@@ -18,7 +18,7 @@ def literal_servers(request: LaunchRequest) -> dict[str, McpServer]:
 
 
 def escaped_servers(request: LaunchRequest, escape: Callable[[str], str]) -> dict[str, McpServer]:
-    """For a tool that fills in `${NAME}`. `escape` keeps it from doing so to the user's values."""
+    """Lists the servers for a tool that fills in `${NAME}`. `escape` keeps it from doing so to the user's values."""
 
     def kept(values: Mapping[str, str]) -> dict[str, str]:
         return {name: escape(value) for name, value in values.items()}

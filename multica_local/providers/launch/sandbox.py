@@ -63,7 +63,10 @@ def sandbox_paths(request: LaunchRequest) -> SandboxPaths:
 
 
 def _keys(request: LaunchRequest, directory: Path) -> list[Path]:
-    """Not those that are part of the work, as in a repository of dotfiles, where they would seem deleted."""
+    """Lists the folders of keys to hide from the run.
+
+    Those that are part of the work, as in a repository of dotfiles, stay visible, or they would seem deleted.
+    """
     home = users_home(request.environment)
     found = (Path(os.path.realpath(home / name)) for name in KEYS if os.path.exists(home / name))
     return [path for path in found if not (path.is_relative_to(directory) or directory.is_relative_to(path))]
@@ -109,7 +112,7 @@ def _placeholders_for(paths: SandboxPaths, absent: Sequence[Path]) -> Placeholde
 
 
 def shows_blocking(output: str) -> bool:
-    """Neither tool reports a command that its sandbox stopped, but the system's own error does."""
+    """Tells whether a command's output shows that the sandbox stopped it. Neither tool reports that itself."""
     return any(error in output for error in ("Read-only file system", "Operation not permitted"))
 
 
@@ -126,7 +129,10 @@ async def bwrap_fault(request: LaunchRequest) -> str | None:
 
 
 async def fault_of(request: LaunchRequest, program: str, *arguments: str) -> str | None:
-    """Why this command fails, if it does. Only a success is remembered: a fault may be mended at any time."""
+    """Runs a probe, and returns why it fails, if it does.
+
+    Only a success is remembered: a fault may be mended at any time.
+    """
     found = shutil.which(program, path=_path(request))
     if found is None:
         return f"`{program}` is not on PATH."

@@ -1,4 +1,4 @@
-"""Why a tool failed, from its own error: structured codes first, then the HTTP status, then words."""
+"""Classifies a tool's failure from its own error: structured codes first, then the HTTP status, then words."""
 
 import re
 from collections.abc import Iterable
@@ -144,7 +144,10 @@ STATUS = re.compile(
 def classify(
     error: str, *, codes: Iterable[object] = (), status: object = None, otherwise: Reason = Reason.UNKNOWN
 ) -> Reason:
-    """`error` is the tool's own, never the agent's answer. Give the most telling of `codes` first."""
+    """Returns the reason for a failure.
+
+    `error` is the tool's own, never the agent's answer. Give the most telling of `codes` first.
+    """
     text = ADDRESS.sub("", clip(error, READ_CHARACTERS).lower())
     named = [*map(str, codes), *QUOTED_CODE.findall(text)]
     if reason := _look_up(CODES, named) or _of_status(status, text) or _look_up(GENERAL_CODES, named):

@@ -1,4 +1,4 @@
-"""How an AI tool's run is judged when the tool itself reports no failure."""
+"""Decides the outcome of a run whose tool reported no failure itself."""
 
 import re
 
@@ -13,12 +13,12 @@ STDERR_NOISE = re.compile(r"^(\[?\d{4}-\d\d-\d\dT|warning\b|[ \t]+(at |File )).*
 
 
 def lacks_session(reader: Reader, words: str, said: str = "") -> bool:
-    """The tool was to resume, named no session, and wrote these words to stderr."""
+    """Tells whether the tool failed to resume: it named no session, and wrote these words to stderr."""
     return bool(reader.resume and not reader.session_id and re.search(words, said + reader.error_tail))
 
 
 def finished(reader: Reader, code: int, answer: object) -> Outcome:
-    """The tool reported a success."""
+    """Judges a run whose tool reported a success."""
     text = answer if isinstance(answer, str) and answer.strip() else None
     if code:
         return Outcome(Reason.PROCESS_FAILURE, reader.exit_report(code), text)
@@ -28,7 +28,7 @@ def finished(reader: Reader, code: int, answer: object) -> Outcome:
 
 
 def unfinished(reader: Reader, code: int, trouble: str = "") -> Outcome:
-    """The tool reported no result. `trouble` is a fault that it announced and had not got over."""
+    """Judges a run whose tool reported no result. `trouble` is a fault that it announced and had not got over."""
     report = f"{reader.exit_report(code)}\n{trouble}".strip()
     if not code:
         return Outcome(classify(trouble, otherwise=Reason.EMPTY_OR_UNPARSEABLE_OUTPUT), f"No result. {report}")

@@ -1,4 +1,4 @@
-"""When a usage limit lifts, from the words of a tool's error."""
+"""Reads when a usage limit lifts from the words of a tool's error."""
 
 import re
 from contextlib import suppress
@@ -37,7 +37,7 @@ CALENDAR = re.compile(
 
 
 def reset_time(text: str, now: float) -> float | None:
-    """A time of day with no zone is in this computer's, as the tools print it."""
+    """Returns the reset time that the text names. A time of day with no zone is local, as the tools print it."""
     text = clip(text, READ_CHARACTERS)
     for action in CUE.finditer(text):
         phrase = text[action.end() : action.end() + PHRASE_CHARACTERS]
@@ -89,7 +89,7 @@ def _zone(found: re.Match[str]) -> tzinfo | None:
 
 
 def _days(found: re.Match[str], today: date) -> list[date]:
-    """The days that it may mean, earliest first."""
+    """Lists the days that the match may mean, earliest first."""
     if found["date"]:
         return [date.fromisoformat(found["date"])]
     if found["month"]:

@@ -12,7 +12,10 @@ class TextBuffer:
         self.held = ""
 
     def add(self, fragment: str) -> None:
-        """A long text is shown as it comes, cut only between lines, so that no secret is cut in two."""
+        """Adds a fragment.
+
+        A long text is shown as it comes, cut only between lines, so that no secret is cut in two.
+        """
         self.held += fragment
         if len(self.held) > FLUSH_SIZE and "\n" in fragment:
             self.held, _, rest = self.held.rpartition("\n")

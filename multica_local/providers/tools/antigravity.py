@@ -98,7 +98,7 @@ class AntigravityReader(JsonReader):
             self.usage = usage_of(result["usage"], *COUNTS)
 
     def _answer(self) -> str:
-        """Without what the agent said on the way, which the response may begin with."""
+        """Returns the answer without what the agent said on the way, which the response may begin with."""
         response, last_words = str(self._result.get("response") or "").strip(), self._last_words.strip()
         return last_words if last_words and response.endswith(last_words) else response or last_words
 

@@ -153,7 +153,7 @@ def _server(server: McpServer) -> dict[str, object]:
 
 
 def _literal(value: str) -> str:
-    """Copilot fills in each `$NAME`, once, and `$$` is no escape."""
+    """Keeps Copilot from expanding a value. It fills in each `$NAME`, once, and `$$` is no escape."""
     return value.replace("$", f"${{{DOLLAR}}}")
 
 

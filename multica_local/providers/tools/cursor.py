@@ -62,7 +62,10 @@ class CursorReader(JsonReader):
                 self.usage = _usage_of(event | (event.get("usage") or {}))
 
     def judge(self, code: int) -> Outcome:
-        """The exit code says nothing once there is a result: the tool may linger until it is ended."""
+        """Decides the outcome.
+
+        The exit code is ignored once there is a result, since the tool may linger until it is ended.
+        """
         if not self.concluded:
             return unfinished(self, code, self._trouble)
         if self._result.get("is_error") or self._result.get("subtype") == "error":
@@ -119,7 +122,10 @@ class Cursor(Provider):
         return Launch(argv=[*argv, *request.agent.args], stdin=request.prompt)
 
     def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
-        """Given an id that it does not know, Cursor starts an empty chat under that id and says nothing."""
+        """Makes the reader, and checks that the session to resume exists.
+
+        Given an id that it does not know, Cursor starts an empty chat under that id and says nothing.
+        """
         reader, chats = CursorReader(request.resume), _folder(request.environment) / "chats"
         if request.resume and chats.is_dir():
             reader.refused = not any((folder / request.resume).exists() for folder in (chats, *chats.iterdir()))

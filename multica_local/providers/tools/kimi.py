@@ -48,7 +48,7 @@ class KimiReader(AcpReader):
         return finished(self, code, self.answer if self._ending or self.spoke_last else None)
 
     def _logs(self) -> list[Path]:
-        """One for the main agent, and one for each sub-agent."""
+        """Lists the session's logs: one for the main agent, and one for each sub-agent."""
         if self._folder is None:
             for entry in self._records(self._home / "session_index.jsonl", str(self.session_id)):
                 if entry.get("sessionId") == self.session_id and entry.get("sessionDir"):
@@ -66,7 +66,7 @@ class KimiReader(AcpReader):
                         self._ending = record
 
     def _records(self, path: Path, *words: str) -> Iterator[Json]:
-        """Those that are new, whole, and hold one of the words."""
+        """Reads the log's records that are new, whole, and hold one of the words."""
         with suppress(OSError), path.open("rb") as file:
             file.seek(self._offsets.setdefault(path, 0))
             while (line := file.readline()).endswith(b"\n"):

@@ -98,7 +98,7 @@ class Pi(Provider):
 
 
 def _extension(request: LaunchRequest) -> str:
-    """Pi has no flag for MCP servers, but an extension can add them for one run."""
+    """Returns an extension that adds the MCP servers for one run, since Pi has no flag for them."""
     calls = "".join(
         f"  pi.registerMcpServer({json.dumps(name)}, {json.dumps(_server(server) | {'exposure': 'direct'})});\n"
         for name, server in escaped_servers(request, _literal).items()
@@ -113,7 +113,7 @@ def _server(server: McpServer) -> dict[str, object]:
 
 
 def _literal(value: str) -> str:
-    """Pi would fill in a `$NAME`, and run a value that starts with `!`."""
+    """Escapes a value, since Pi would fill in a `$NAME`, and run a value that starts with `!`."""
     return re.sub(r"[$!]", r"$\g<0>", value)
 
 

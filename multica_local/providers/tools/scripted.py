@@ -29,7 +29,7 @@ class McpCall(NamedTuple):
 
 
 def mcp_call(step: Step) -> McpCall | None:
-    """A callback is a call to our own server."""
+    """Returns the MCP call that a step makes, if any. A callback is a call to our own server."""
     if step.comment is not None:
         return McpCall(CALLBACK_SERVER, "add_comment", {"content": step.comment})
     if step.status is not None:
@@ -43,7 +43,7 @@ def mcp_call(step: Step) -> McpCall | None:
 
 
 def action_for(step: Step) -> dict[str, Any]:
-    """The step as the player takes it. A call that comes with its `output` is only shown."""
+    """Converts a step to what the scripted process carries out. A call that comes with its `output` is only shown."""
     action: dict[str, Any]
     if step.run is not None:
         action = {"tool": "shell", "input": {"command": step.run}, "takes": float(step.takes or 0)}

@@ -55,7 +55,7 @@ class ModelServer:
         self._http.server_close()
 
     def turns(self, run: int) -> list[Request]:
-        """The requests of one run, less the tool's side requests."""
+        """Returns the requests of one run, less the tool's side requests."""
         return [request for request in self.requests if request.run == run and not request.aside]
 
     def wait_for(self, wanted: Callable[[Request], object], timeout: float = 60) -> Request:
@@ -66,7 +66,7 @@ class ModelServer:
         return found
 
     def answer(self, request: Request, wire: Wire) -> tuple[int | None, Reply]:
-        """The run that the request is a turn of, and the reply."""
+        """Returns the run that the request is a turn of, and the reply."""
         with self._received:
             if not request.prompt_id:  # as after a summary has taken the prompt's place
                 request = replace(request, prompt_id=next(reversed(self._runs), ""))
@@ -84,17 +84,17 @@ class ModelServer:
         return run, reply
 
     def run_of(self, request: Request) -> int:
-        """For a request with a new prompt."""
+        """Chooses the script's run for a request with a new prompt."""
         return len(self._runs)
 
     def steps_of(self, run: int) -> Sequence[Step]:
         return steps_for(self.script, run)
 
     def reach(self, run: int, number: int) -> None:
-        """This step is being played."""
+        """Notes that this step is being played."""
 
     def pause(self, run: int, seconds: float) -> bool:
-        """False if there is no point in going on."""
+        """Waits, and returns False if there is no point in going on."""
         return not self.closing.wait(None if seconds == inf else seconds)
 
 
@@ -123,7 +123,7 @@ class Exchange(BaseHTTPRequestHandler):
         self._play(request, wire)
 
     def log_message(self, format: str, *args: object) -> None:
-        """`ModelServer.requests` is the log."""
+        """Logs nothing, since `ModelServer.requests` is the log."""
 
     def _play(self, request: Request, wire: Wire) -> None:
         run, reply = self.model.answer(request, wire)

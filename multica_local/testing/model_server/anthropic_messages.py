@@ -43,7 +43,7 @@ class AnthropicMessages(Wire):
         return "Write", {"file_path": step.write, "content": step.content}
 
     def follow_up(self, request: Request, step: Step, results: list[str]) -> tuple[str, Json | str] | None:
-        """Claude Code overwrites only a file that it has read."""
+        """Reads the file and repeats a refused write, since Claude Code overwrites only a file that it has read."""
         if step.write is None or "<tool_use_error>" not in results[0] or "read" not in results[0].lower():
             return None
         return {1: ("Read", {"file_path": step.write}), 2: self.call(request, step)}.get(len(results))
@@ -85,7 +85,7 @@ def _entries(message: Json) -> Iterator[Entry]:
 
 
 def _block(part: Step | Call) -> list[Json]:
-    """An empty block, and the deltas that fill it."""
+    """Returns an empty content block, and the deltas that fill it."""
     if isinstance(part, Call):
         return [
             {"type": "tool_use", "id": part.id, "name": part.tool, "input": {}},

@@ -14,7 +14,10 @@ FILLERS: Json = {"string": "A scripted step", "integer": 600, "number": 600, "bo
 
 
 def call_for(step: Step, offered: Mapping[str, Json]) -> tuple[str, Json]:
-    """`offered` maps each tool's name to the JSON schema of its arguments."""
+    """Chooses the tool and the arguments for a step.
+
+    `offered` maps each tool's name to the JSON schema of its arguments.
+    """
     if step.tool is not None:
         return step.tool, step.arguments
     if step.write is not None and (writer := _tool(WRITERS, offered)):

@@ -18,7 +18,7 @@ Reply = list[tuple[int, Step | Call]]
 
 
 def reply_to(request: Request, steps: Sequence[Step], wire: Wire) -> Reply:
-    """The steps up to the next tool call, or up to the run's end."""
+    """Returns the steps up to the next tool call, or up to the run's end."""
     prefix = f"call{hashlib.sha256(request.prompt_id.encode()).hexdigest()[:12]}x"
     done: dict[int, list[str]] = {}
     for entry in request.history:
@@ -41,14 +41,17 @@ def reply_to(request: Request, steps: Sequence[Step], wire: Wire) -> Reply:
 
 
 def command_of(step: Step) -> str:
-    """For a `run` step, or a recorded call. That one is only named, as the argument of a command that does nothing."""
+    """Returns the shell command for a `run` step or a recorded call.
+
+    A recorded call is only named, as the argument of a command that does nothing.
+    """
     if step.output is None:
         return step.run or ""
     return f": {shlex.quote(step.run or action_for(step)['tool'])}; printf %s {shlex.quote(step.output)}"
 
 
 def _plain(step: Step, request: Request, wire: Wire) -> Step:
-    """As one of the three that every wire can carry out: `run`, `write` or `tool`."""
+    """Rewrites a step as one of the three that every wire format can carry out: `run`, `write` or `tool`."""
     if step.run is not None or step.output is not None:
         return Step(run=(f"sleep {step.takes:f}; " if step.takes else "") + command_of(step))
     if call := mcp_call(step):

@@ -46,7 +46,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
     @property
     def tools(self) -> list[str]:
-        """The names of those that it offers, or says that the model may look up."""
+        """Returns the names of the tools that the request offers, or says that the model may look up."""
         told = "\n".join(entry.text for entry in self.history if entry.role in ("system", "user"))
         return [*_names(self.body.get("tools", [])), *re.findall(r"^(?:- )?(mcp__[\w.-]+)(?::|$)", told, re.MULTILINE)]
 
@@ -68,32 +68,35 @@ class Wire(ABC):
 
     @abstractmethod
     def call(self, request: Request, step: Step) -> tuple[str, Json | str]:
-        """The tool and the input that carry out a `run`, `write` or tool step."""
+        """Returns the tool and the input that carry out a `run`, `write` or tool step."""
 
     def mcp_name(self, request: Request, server: str, tool: str) -> str:
-        """What this AI tool calls an MCP server's tool. Each has its own way to join the two names."""
+        """Returns this AI tool's name for an MCP server's tool. Each has its own way to join the two names."""
         wanted = bare_name(f"{server}/{tool}")
         return next((name for name in request.tools if bare_name(name) == wanted), f"mcp__{server}__{tool}")
 
     def follow_up(self, request: Request, step: Step, results: list[str]) -> tuple[str, Json | str] | None:
-        """One more call, if the results of this step's calls so far show that it is not done."""
+        """Returns one more call, if the results of this step's calls so far show that it is not done."""
         return None
 
     def respond(self, request: Request, parts: Iterable[Step | Call]) -> tuple[str, Iterable[str]]:
-        """The content type and the body of one reply, each piece of which is sent as it comes."""
+        """Returns the content type and the body of one reply, each piece of which is sent as it comes."""
         events = self.stream(request, parts)
         return "text/event-stream", (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
     @abstractmethod
     def stream(self, request: Request, parts: Iterable[Step | Call]) -> Iterator[Json]:
-        """The events of one reply, made of `think` and `say` steps and at most one call."""
+        """Yields the events of one reply, made of `think` and `say` steps and at most one call."""
 
     @abstractmethod
     def error(self, fault: Fault) -> tuple[int, Json]: ...
 
 
 def latest_prompt(history: Sequence[Entry]) -> str:
-    """A `prompt_id` where no header gives one. Tools add to the user's messages, so only a run's prompt counts."""
+    """Derives a `prompt_id` where no header gives one.
+
+    Tools add to the user's messages, so only a run's prompt counts.
+    """
     prompts = [prompt for entry in history if entry.role == "user" for prompt in RUN_PROMPT.findall(entry.text)]
     return f"{len(prompts)}-{hashlib.sha256(prompts[-1].encode()).hexdigest()}" if prompts else ""
 

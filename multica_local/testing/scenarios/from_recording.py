@@ -42,7 +42,7 @@ def scenario_of(recording: Json) -> Json:
 
 
 def as_toml(scenario: Json) -> str:
-    """A step a line."""
+    """Writes a scenario as TOML, with one step a line."""
     lines = [HEADING, *(_pair(key, scenario[key]) for key in ("name", "alone")), "", "[scripts]"]
     for agent, runs in scenario["scripts"].items():
         lines.append(f"{tomlkit.key(agent).as_string()} = [")
@@ -68,7 +68,7 @@ def _opening(recording: Json) -> Iterator[Json]:
 
 
 def _replay(attempt: Json, task_id: str) -> tuple[list[Json], Json | None]:
-    """Its steps, and the event that ended it, if it did not end by itself."""
+    """Returns an attempt's steps, and the event that ended it, if it did not end by itself."""
     steps, reason = list(_steps(attempt)), attempt["failure_reason"]
     if reason in (None, Reason.AGENT_BLOCKED):
         if reason and not any(step.get("arguments", {}).get("status") == "blocked" for step in steps):
@@ -107,7 +107,10 @@ def _call(tool: str, arguments: Json, output: str) -> Json:
 
 
 def _callback(tool: str, arguments: Json, attempt: Json) -> Json | None:
-    """One that changed the run's own issue is made again, since it reaches only the replay's."""
+    """Returns the step that repeats a callback which changed the run's own issue.
+
+    It reaches only the replay's issue.
+    """
     for name, key in (("add_comment", "content"), ("set_status", "status")):
         if bare_name(tool) == f"{CALLBACK_SERVER}_{name}" and arguments.get("issue") in (None, attempt["issue_id"]):
             return {"mcp": f"{CALLBACK_SERVER}/{name}", "arguments": {key: arguments.get(key)}}

@@ -1,4 +1,4 @@
-"""Results as JUnit XML."""
+"""Writes results as JUnit XML."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def junit(results: Sequence[Result]) -> str:
-    """An expectation that was not checked is a skipped case of its own."""
+    """Renders the results. An expectation that was not checked is a skipped case of its own."""
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="multica-local", time=f"{sum(r.seconds for r in results):.3f}")
     for result in results:

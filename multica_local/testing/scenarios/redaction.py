@@ -33,7 +33,7 @@ PLAIN_WORD = re.compile(r"[A-Za-z_.]+(\(.*)?|\$.*")  # unquoted, it is more like
 
 
 def redacted(recording: Any, environ: Mapping[str, str]) -> Any:
-    """A secret that is recognised in one place is removed from all."""
+    """Returns the recording without its secrets. A secret that is recognised in one place is removed from all."""
     texts: list[str] = []
     _mapped(recording, lambda key, text: texts.append(f'{key}="{text}"\n{text}'))
     scrub = Redactor([*secrets_in(environ), *(secret for text in texts for secret in _secrets_of(text))])

@@ -89,7 +89,7 @@ def _apply_event(trial: Trial, event: Event) -> None:
 
 
 def _with_live_commands(scenario: Scenario) -> Scenario:
-    """A recorded command is run. Any other recorded call is still only shown: it may name a real place."""
+    """Makes the recorded commands really run. Any other recorded call is still only shown: it may name a real place."""
 
     def live(step: Step) -> Step:
         return step if step.run is None else replace(step, output=None)

@@ -76,7 +76,10 @@ def load(path: Path) -> Scenario:
 
 
 def json_schema() -> dict[str, Any]:
-    """Durations and reasons are written as they are in the configuration."""
+    """Returns the JSON Schema of a scenario file.
+
+    Durations and reasons are written as they are in the configuration.
+    """
     shared = config_schema.json_schema()
     schema = msgspec.json.schema(Scenario, schema_hook=config_schema.duration_schema)
     schema["$defs"]["Reason"] = shared["$defs"]["Reason"]

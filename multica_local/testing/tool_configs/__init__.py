@@ -18,7 +18,10 @@ def has_tool_config(provider: str) -> bool:
 
 
 def tool_config_for(url: str, provider: str, folder: Path) -> Settings:
-    """An agent's settings. A tool that must be told in a file has it written in `folder`, never in its own home."""
+    """Returns the agent settings that point a tool at this model.
+
+    A tool that needs a file has it written in `folder`, never in its own home.
+    """
     if not has_tool_config(provider):
         raise Invalid(f"The scripted model cannot serve the {provider} provider. Use a tool that it can.")
     settings: Settings = import_module(f"{__name__}.{ProviderName(provider)}").tool_config(url, folder)

@@ -1,3 +1,5 @@
+"""Points Claude Code at the scripted model."""
+
 import json
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""Points Codex at the scripted model."""
+
 from pathlib import Path
 
 from multica_local.providers.tools.codex import overrides

@@ -1,3 +1,5 @@
+"""Points GitHub Copilot CLI at the scripted model."""
+
 from pathlib import Path
 
 from multica_local.testing.tool_configs import DUMMY_KEY, Settings

@@ -1,3 +1,5 @@
+"""Points Gemini CLI at the scripted model."""
+
 import json
 from pathlib import Path
 

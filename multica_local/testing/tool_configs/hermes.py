@@ -1,3 +1,5 @@
+"""Points Hermes Agent at the scripted model."""
+
 import json
 from pathlib import Path
 

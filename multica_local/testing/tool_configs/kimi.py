@@ -1,3 +1,5 @@
+"""Points Kimi Code at the scripted model."""
+
 from pathlib import Path
 
 import tomlkit

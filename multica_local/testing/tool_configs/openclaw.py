@@ -1,3 +1,5 @@
+"""Points OpenClaw at the scripted model."""
+
 import json
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""Points OpenCode at the scripted model."""
+
 import json
 from pathlib import Path
 

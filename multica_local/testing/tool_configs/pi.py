@@ -1,3 +1,5 @@
+"""Points Pi at the scripted model."""
+
 import json
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""One agent's scripted model, which takes its steps and its time from the director."""
+"""One agent's scripted model, which takes its steps and its time from the script driver."""
 
 import os
 import shlex
@@ -60,7 +60,7 @@ class AgentModel(ModelServer):
         return self._driver.pause(self._part(run), seconds) or not self.closing.wait()
 
     def _block_command(self, pipe: Path, script_run: ScriptRun, seconds: float) -> None:
-        """The command reads this pipe first, and so waits until it is closed."""
+        """Holds a pipe open for a step's `takes`. The command reads the pipe first, and so waits until it is closed."""
         with pipe.open("wb"):
             self._driver.pause(script_run, seconds)
 

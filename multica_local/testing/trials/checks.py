@@ -32,7 +32,7 @@ OF_REAL_TOOLS = (Reason.CODEX_SEMANTIC_INACTIVITY, Reason.ITERATION_LIMIT, Reaso
 
 
 def runs_in(harness: Harness) -> list[TaskView]:
-    """In the order that they started. Those that have not come last."""
+    """Lists the tasks in the order that they started. Those that have not started come last."""
     tasks = convert(harness.server.get(f"tasks?{ALL}")["tasks"][::-1], list[TaskView])
     order = {task_id: number for number, task_id in enumerate(harness.driver.script_runs)}
     return sorted(tasks, key=lambda task: order.get(task.id, len(order)))
@@ -63,7 +63,10 @@ class Checker:
             yield same(f"{place}.inbox", list(expect.inbox), [item["kind"] for item in reversed(items)])
 
     def _find_divergence(self, expect: Expect) -> str | None:
-        """The stand-in has none of a tool's own limits, so past one the trial has gone another way."""
+        """Says why the stand-in may have gone another way than the real tool would.
+
+        It has none of a tool's own limits.
+        """
         harness, limit = self._harness, self._harness.config.runtime.codex_semantic_inactivity_timeout
         for name, agent in harness.config.agents.items():
             if name in harness.models:

@@ -54,7 +54,7 @@ class Setup(Schema, frozen=True, omit_defaults=True):
 
 
 class Harness:
-    """All that it starts ends with `stack`."""
+    """Sets up and holds the parts of a trial. All that it starts ends with `stack`."""
 
     def __init__(self, stack: ExitStack, config: Path, setup: Setup, real_tools: bool, home: Home) -> None:
         self.config = _load(config, setup.alone)
@@ -83,7 +83,10 @@ class Harness:
         return resolve_name(place, self.config.agent_name, typed)
 
     def file(self, typed: str, folder: Path | None = None) -> Path:
-        """`PROJECT:PATH` is in that project. A bare path is in `folder`, or else the first project."""
+        """Resolves a path that a scenario names.
+
+        `PROJECT:PATH` is in that project. A bare path is in `folder`, or else the first project.
+        """
         project, colon, path = typed.partition(":")
         if colon and "/" not in project:
             name = resolve_name(f"{quote(typed)}, read as PROJECT:PATH", self.config.project_name, project)
@@ -91,15 +94,15 @@ class Harness:
         return inside(folder or self.temp_env.project(self.projects[0]), typed)
 
     def prompt_of(self, task_id: str) -> str:
-        """Empty if the task has not launched its tool."""
+        """Returns the task's prompt, which is empty if it has not launched its tool."""
         return str(self.server.request("GET", f"tasks/{task_id}/launch")[1].get("prompt", "")).strip()
 
     def prompts_of(self, task_id: str) -> list[str]:
-        """The engine keeps only the first, and not those that ask for a repair."""
+        """Returns all of the task's prompts. The engine keeps only the first, and not those that ask for a repair."""
         return [self.prompt_of(task_id), *(script_run.prompt for script_run in self.driver.launches_of(task_id)[1:])]
 
     def skills_of(self, agent: str) -> list[str]:
-        """Known once it has run."""
+        """Lists the agent's skills, which are known once it has run."""
         entries, folder = self.agents[agent].skills, self.server.home.skills
         cached_entries = (
             cached for cached in SkillCache(folder).all() if Library(folder, self.clock).is_named(cached, entries)
@@ -139,7 +142,7 @@ class Harness:
 
 @cache
 def _empty_database() -> bytes:
-    """Migrating a new one would take a third of each trial's time."""
+    """Returns the bytes of an empty database. Migrating a new one would take a third of each trial's time."""
     with TemporaryDirectory(prefix="multica-") as folder:
         Database(path := Path(folder, "empty.db")).close()
         return path.read_bytes()

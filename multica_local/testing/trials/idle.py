@@ -27,7 +27,7 @@ MOST_RUNS = 100
 
 
 class IdleWaiter:
-    """Its methods run on the engine's event loop."""
+    """Waits for the engine to be idle, and advances the clock. Its methods run on the engine's event loop."""
 
     def __init__(self, engine: Engine, clock: MovedClock, driver: ScriptDriver, real: frozenset[str]) -> None:
         self._engine, self._ctx, self._clock, self._driver, self._real = engine, engine.ctx, clock, driver, real
@@ -37,7 +37,10 @@ class IdleWaiter:
         engine.ctx.listeners.append(self._on_commit)
 
     async def wait_until_idle(self) -> None:
-        """The engine's own short waits pass too: a watch's debounce, and the delay before a retry."""
+        """Returns once the engine is idle.
+
+        It skips the engine's own short waits: a watch's debounce, and a retry's delay.
+        """
         self._last_commit = time.monotonic()
         while True:
             if len(self._driver.script_runs) - self._runs_at_rest > MOST_RUNS:
@@ -100,7 +103,7 @@ class IdleWaiter:
         return any(task.trigger is Trigger.AUTO_RETRY for task in soon)
 
     def _pending_watch_delays(self) -> Iterator[float]:
-        """The longest wait of each watch whose record differs from its files."""
+        """Yields the longest wait of each watch whose record differs from its files."""
         ctx = self._ctx
         for name, autopilot in ctx.config.autopilots.items():
             if (globs := autopilot.globs()) and not autopilots.first(ctx.db, name, FiringStatus.RUNNING):

@@ -55,7 +55,7 @@ class Isolation:
         self._path_rewrites = dict(sorted(spellings.items(), key=lambda move: -len(move[0])))
 
     def tables(self, agents: Mapping[str, Agent]) -> dict[str, Any]:
-        """The whole file, with these agents."""
+        """Returns the tables of the isolated configuration, with these agents."""
         tables = _without_none(plain_data(replace(self._config, agents=dict(agents))))
         del tables["inbox"]  # its `notify` would tell the user of made-up events
         for name, project in tables["projects"].items():
@@ -92,7 +92,7 @@ class Isolation:
         )
 
     def own_program(self, name: str) -> Agent:
-        """A `command` or `scripted` agent."""
+        """Isolates a `command` or `scripted` agent, which runs its own program."""
         agent = self._config.agents[name]
         words = tuple(map(self._rewrite_paths, (*agent.command, *agent.args)))
         return replace(agent, command=words, args=(), env=self._agent_variables(agent), unset_env=())
@@ -115,7 +115,7 @@ class Isolation:
         )
 
     def _executable(self, name: str, agent: Agent) -> str | None:
-        """A wrapper could choose a home or a login of its own."""
+        """Returns the agent's executable, unless it is a wrapper, which could choose a home or a login of its own."""
         program = provider_of(agent.provider).program
         found = agent.executable and shutil.which(agent.executable, path=self._temp_env.environ.get("PATH"))
         if found and os.path.basename(found) != program:
@@ -164,14 +164,14 @@ class Isolation:
         return {name: harmless(name, value) for name, value in env.items()}
 
     def _expand_variables(self, text: str) -> str:
-        """A variable that the trial lacks is a dummy."""
+        """Fills in each `${NAME}`. A variable that the trial lacks gets a dummy value."""
         known = self._temp_env.environ
         return REFERENCE.sub(
             lambda found: found[0] if found[1] else known.get(found[2], DUMMY_KEY), self._rewrite_paths(text)
         )
 
     def _rewrite_paths(self, text: str) -> str:
-        """Each mention of a real project is one of its temporary repository."""
+        """Replaces each real project's path with that of its temporary repository."""
         paths = "|".join(map(re.escape, self._path_rewrites))
         return (
             re.sub(rf"(?<![\w.-])(?:{paths})(?![\w.-])", lambda found: self._path_rewrites[found[0]], text)
@@ -181,7 +181,7 @@ class Isolation:
 
 
 def copy_skills(agents: Mapping[str, Agent], source: Home, target: Home) -> None:
-    """Those that were added or fetched, since a trial fetches nothing."""
+    """Copies the agents' added or fetched skills from the user's home, since a trial fetches nothing."""
     library, cache = Library(source.skills, Clock()), SkillCache(source.skills)
     for name, agent in agents.items():
         for entry in agent.skills:
@@ -195,7 +195,10 @@ def copy_skills(agents: Mapping[str, Agent], source: Home, target: Home) -> None
 
 
 def _with_dummy_keys(words: Iterable[str]) -> Iterator[str]:
-    """A secret follows a name that says so, as in `--token X` and `?key=X`, or is a URL's password."""
+    """Replaces the secrets in these words.
+
+    A secret follows a name that says so, as in `--token X` and `?key=X`, or is a URL's password.
+    """
     for before, word in pairwise(("", *words)):
         named = {before: word} if before.startswith("-") else {"": word}
         named |= dict(re.findall(r"([\w-]+)=([^&\s]+)", word))
@@ -205,6 +208,6 @@ def _with_dummy_keys(words: Iterable[str]) -> Iterator[str]:
 
 
 def _without_none(tables: dict[str, Any]) -> dict[str, Any]:
-    """TOML cannot write it."""
+    """Drops the keys whose value is None, which TOML cannot write."""
     kept = {key: value for key, value in tables.items() if value is not None}
     return {key: _without_none(value) if isinstance(value, dict) else value for key, value in kept.items()}

@@ -27,7 +27,10 @@ NEVER_LAUNCHED = Evidence(False, "nothing", "Its tool has not been launched.")
 
 class PromptChecker:
     def __init__(self, harness: Harness, task: TaskView, resumed: list[TaskView]) -> None:
-        """`resumed` are the earlier runs of its session, whose prompts the model still has."""
+        """Gathers what the run's model was sent.
+
+        `resumed` are the earlier runs of its session, whose prompts the model still has.
+        """
         self._harness, self._task, self._agent = harness, task, harness.config.agents[task.agent]
         self._prompt = "\n\n".join(prompt for run in (*resumed, task) for prompt in harness.prompts_of(run.id))
         model = harness.models.get(task.agent)

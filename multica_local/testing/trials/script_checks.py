@@ -46,7 +46,7 @@ def check_scripts(harness: Harness) -> Iterator[Finding]:
 
 
 def _check_callback(place: str, call: McpCall) -> Iterator[Finding]:
-    """The engine refuses a misspelt one, but the script plays on."""
+    """Checks a callback's tool and keys. The engine refuses a misspelt one, but the script plays on."""
     if call.tool not in TOOLS:
         yield Finding(
             "failed", place, f"{call.server} has no tool {quote(call.tool)}. {did_you_mean(call.tool, TOOLS)}"

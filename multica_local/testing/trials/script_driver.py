@@ -20,7 +20,7 @@ ROUNDING = 1e-6
 
 @dataclass
 class ScriptRun:
-    """One run's way through its steps."""
+    """One run's progress through its steps."""
 
     task_id: str
     agent: str
@@ -49,7 +49,10 @@ class ScriptDriver:
             self._history.append(self.script_runs[task_id])
 
     def launched(self, task_id: str, prompt: str) -> ScriptRun:
-        """A tool that is launched again, to repair what failed a check, plays its agent's next run."""
+        """Returns the script run of a tool that has just launched.
+
+        A tool that is launched again, to repair what failed a check, plays its agent's next run.
+        """
         script_run = self.script_runs[task_id]
         if not script_run.over and 0 < script_run.played == len(script_run.steps) and not script_run.steps[-1].fail:
             script_run.over = True
@@ -70,7 +73,7 @@ class ScriptDriver:
         self.wake()
 
     def wake(self) -> None:
-        """Time has passed, or a run has ended."""
+        """Wakes the paused runs, after time has passed or a run has ended."""
         with self._changed:
             for script_run in self.script_runs.values():
                 if script_run.pause and not script_run.over and script_run.steps[script_run.played - 1].run is None:
@@ -79,7 +82,10 @@ class ScriptDriver:
             self._changed.notify_all()
 
     def pause(self, script_run: ScriptRun, seconds: float) -> bool:
-        """False if the run has ended meanwhile. Only skipped time counts, so a slow computer changes nothing."""
+        """Blocks for a script's pause, and returns False if the run has ended meanwhile.
+
+        Only skipped time counts, so a slow computer changes nothing.
+        """
         with self._changed:
             script_run.pause = (self._clock.skipped, self._clock.skipped + seconds)
             self._changed.wait_for(lambda: not self.rest_of_pause(script_run))
@@ -92,7 +98,7 @@ class ScriptDriver:
 
     @contextmanager
     def serving_steps(self) -> Iterator[int]:
-        """Answers the `scripted` provider's players, at this port."""
+        """Serves steps to the `scripted` provider's processes, and yields the port."""
         closing = False
 
         def accept() -> None:
@@ -123,7 +129,7 @@ class ScriptDriver:
                 connection.sendall(json.dumps(action, default=str).encode() + b"\n")
 
     def _action_for(self, step: Step, agent: Agent) -> dict[str, Any]:
-        """The stand-in has no sandbox, so it acts as if it had the tool's."""
+        """Converts a step for the stand-in, which has no sandbox and so imitates the tool's."""
         action = action_for(step)
         if provider_of(agent.provider).runs_as_it_is or agent.permissions is Permissions.FULL:
             return action

@@ -1,4 +1,4 @@
-"""What happened in a trial, in order, for a person who looks for the cause of a failure."""
+"""Lists what happened in a trial, in order, for a person who looks for the cause of a failure."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What scenarios and the pytest fixture both drive."""
+"""The `Trial` class, which scenarios and the pytest fixture both drive."""
 
 import hmac
 import json
@@ -56,7 +56,10 @@ class Trial:
         self.server.on_start = self._follow
 
     def issue(self, title: str, **fields: Any) -> str:
-        """Its id. It is for the first agent, in the first project, unless `fields` say otherwise."""
+        """Creates an issue, and returns its id.
+
+        It is for the first agent, in the first project, unless `fields` say otherwise.
+        """
         if "directory" in fields:
             raise Invalid("A test works only in its own repositories. Name a `project`, or leave `directory` out.")
         fields = {
@@ -68,12 +71,12 @@ class Trial:
             return str(self.server.post("issues", title=title, **fields)["id"])
 
     def comment(self, content: str, on: str | None = None) -> None:
-        """On the first issue, unless another is named."""
+        """Comments on the first issue, unless another is named."""
         with self._action(f"comment {content!r}"):
             self.server.post(f"issues/{_id(on or 'MUL-1')}/comments", content=content)
 
     def chat(self, content: str, agent: str | None = None) -> None:
-        """There is one chat with each agent."""
+        """Sends a chat message. There is one chat with each agent."""
         name = self._harness.config.agent_name(agent or self._harness.config.default_agent())
         with self._action(f"chat with {name}: {content!r}"):
             if name not in self._chats:
@@ -85,7 +88,7 @@ class Trial:
             write_files({self._harness.file(path): text for path, text in files.items()})
 
     def webhook(self, autopilot: str, payload: object = None, headers: Mapping[str, str] | None = None) -> None:
-        """It is signed, for an autopilot that has a `secret`."""
+        """Delivers a webhook. It is signed, for an autopilot that has a `secret`."""
         name = self._harness.config.autopilot_name(autopilot)
         body = json.dumps({} if payload is None else payload, default=str).encode()
         for key, value in (headers or {}).items():
@@ -106,7 +109,7 @@ class Trial:
             self.server.post(f"tasks/{_id(task)}/cancel")
 
     def advance(self, duration: str | float) -> None:
-        """Such as "2h", or seconds. All that falls due happens, in order and each at its time."""
+        """Lets a duration pass, such as "2h", or seconds. All that falls due happens, in order and each at its time."""
         seconds = convert(duration, Duration) if isinstance(duration, str) else duration
         if not 0 < seconds < math.inf:
             raise Invalid(f'`advance` cannot let {duration!r} pass. Give a duration, such as "2h".')
@@ -117,7 +120,7 @@ class Trial:
             self._harness.clock.advance(seconds)
 
     def crash(self) -> None:
-        """The server is gone without having recorded anything. Time can pass and files change before `restart`."""
+        """Ends the server without letting it record anything. Time can pass and files change before `restart`."""
         self._note("crash")
         self.server.crash()
         self._harness.driver.end(*self._harness.driver.script_runs)
@@ -132,7 +135,7 @@ class Trial:
         self.run_until_idle()
 
     def run_until_idle(self) -> None:
-        """For use after a request of your own to `server`."""
+        """Waits until the engine is idle. Use it after a request of your own to `server`."""
         if self.server.running:
             self.server.portal.call(self._idle_waiter.wait_until_idle)
 
@@ -149,7 +152,7 @@ class Trial:
         return convert_view(self.server.get(f"tasks/{_id(task)}/messages"), list[MessageView])
 
     def expect(self, **expected: object) -> None:
-        """Takes the keys of a scenario's `[expect]`."""
+        """Asserts these expectations, which are the keys of a scenario's `[expect]`."""
         __tracebackhide__ = True
         if (expect := convert(expected, Expect)) == Expect():
             raise Invalid("`expect` was given nothing to check. Name `runs`, `issues`, `files`, `firings` or `inbox`.")
@@ -207,7 +210,7 @@ class Trial:
 
 
 class _ErrorCollector(logging.Handler):
-    """The engine outlives its own faults, and only logs them."""
+    """Turns logged errors into failed findings, since the engine outlives its own faults and only logs them."""
 
     def __init__(self, findings: list[Finding]) -> None:
         super().__init__(logging.ERROR)
@@ -219,7 +222,7 @@ class _ErrorCollector(logging.Handler):
 
 @contextmanager
 def start_trial(config: Path, setup: Setup, real_tools: bool = False, home: Home | None = None) -> Iterator[Trial]:
-    """`home` is the user's, from which only skills are read."""
+    """Starts a trial of this configuration. `home` is the user's, from which only skills are read."""
     home = home or Home(os.environ.get(HOME_VARIABLE) or DEFAULT_HOME)
     with ExitStack() as stack:
         harness = Harness(stack, config, setup, real_tools, home)

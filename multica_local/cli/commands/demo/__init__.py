@@ -1,3 +1,5 @@
+"""The `demo` command: a scripted tour of the real engine."""
+
 import json
 import shlex
 from contextlib import suppress

@@ -22,7 +22,7 @@ class Tour:
         self._chapters: list[Json] = []
 
     def take(self) -> list[Json]:
-        """Each chapter's title, and its finished tasks."""
+        """Plays the tour, and returns each chapter's title and finished tasks."""
         second = waited = None
         with self._chapter("A fix, as it happens", "An issue goes to an agent, which works in your checkout."):
             self._client.post("runtime", "pause")  # so that the second is there when the first starts
@@ -61,7 +61,7 @@ class Tour:
 
     @contextmanager
     def _chapter(self, title: str, about: str) -> Iterator[None]:
-        """The visitor is free to delete or pause what it is about."""
+        """Announces a chapter, and skips its rest on a `Problem`. The visitor may delete or pause what it uses."""
         self._chapters.append({"title": title, "tasks": []})
         self._show(time.sleep, CHAPTER_PAUSE)
         self._show(say, f"\n{len(self._chapters)}. {title}", bold=True)
@@ -80,7 +80,7 @@ class Tour:
         return list(self._client.get("issues", issue, "task-runs"))
 
     def _firings(self, autopilot: str) -> list[str]:
-        """Their issues."""
+        """Returns the issues that the autopilot's firings created."""
         issues = [run["issue_id"] for run in self._client.get("autopilots", autopilot, "runs") if run["issue_id"]]
         if not issues and self._client.get("autopilots", autopilot)["paused"]:
             raise Problem(f"The autopilot {autopilot} is paused.")

@@ -1,3 +1,5 @@
+"""The `issue` group, and its commands to create, find, change, rerun and delete issues."""
+
 from typing import IO, Any
 
 import click

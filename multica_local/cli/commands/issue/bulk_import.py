@@ -1,3 +1,5 @@
+"""The `issue import` command, which creates many issues from one file."""
+
 from typing import IO, Any
 
 import click

@@ -1,3 +1,5 @@
+"""The `issue comment` commands."""
+
 from typing import IO
 
 import click

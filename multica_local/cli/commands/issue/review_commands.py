@@ -1,3 +1,5 @@
+"""The `issue` commands that act on an issue's changes: diff, review, merge, resolve, discard, worktrees and pr."""
+
 import click
 
 from multica_local.cli import params

@@ -1,3 +1,5 @@
+"""The `task` group, and its commands to list, inspect, wait for, cancel and retry tasks."""
+
 import json
 import shlex
 import sys

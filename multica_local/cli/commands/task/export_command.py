@@ -1,3 +1,5 @@
+"""The `task export` command, which writes a run as a recording or a scenario."""
+
 import json
 import os
 

@@ -37,7 +37,7 @@ def takeover(task: str, release: bool) -> None:
 
 
 def _take_over(client: Client, task: str) -> int:
-    """Gives the tool's exit code."""
+    """Takes the task over, runs its tool, and returns the tool's exit code."""
     plan = client.get("tasks", task, "takeover")
     if wants_json() or not is_interactive():
         shown = {"directory": plan["directory"], "command": plan["command"]}  # its variables may be secret
@@ -62,7 +62,10 @@ def _take_over(client: Client, task: str) -> int:
 
 
 def _run(plan: Json, lock: int) -> int:
-    """The tool inherits the lock, which so outlasts a kill of this process. Ctrl-C is the tool's to answer."""
+    """Runs the tool in this terminal.
+
+    It inherits the lock, so the lock outlasts a kill of this process. The tool handles Ctrl-C.
+    """
     from multica_local.config.environment import user_environment
 
     inherited = {name: value for name, value in user_environment(os.environ).items() if name not in plan["unset_env"]}

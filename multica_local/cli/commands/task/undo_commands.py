@@ -1,3 +1,5 @@
+"""The `task diff`, `task undo` and `task redo` commands."""
+
 from multica_local.cli import params
 from multica_local.cli.base import command, connect
 from multica_local.cli.client import Json

@@ -1,3 +1,5 @@
+"""The `up` command, which starts the server."""
+
 import os
 
 import click

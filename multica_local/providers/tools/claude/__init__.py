@@ -120,7 +120,10 @@ async def _confined(launch: Launch, request: LaunchRequest) -> Launch:
 
 
 def _without_project_settings(launch: Launch, directory: str) -> Launch:
-    """A project's settings can name hooks and servers, which a run could have written. Only its CLAUDE.md is loaded."""
+    """Keeps Claude Code from loading a project's settings, apart from its CLAUDE.md.
+
+    They can name hooks and servers, which a run could have written.
+    """
     argv = [*launch.argv, "--setting-sources", "user", "--add-dir", directory]
     return replace(launch, argv=argv, env={**launch.env, "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"})
 

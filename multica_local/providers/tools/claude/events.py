@@ -120,7 +120,7 @@ class ClaudeReader(JsonReader):
         super().deny(call_id)
 
     def _mark_unfinished(self) -> None:
-        """A result is not the end while a background task can start another turn."""
+        """Counts progress and forgets an earlier result, since a background task can start another turn."""
         self.progress += 1
         self.concluded = False
         self._result = None

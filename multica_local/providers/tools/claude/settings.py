@@ -1,4 +1,4 @@
-"""A run's bounds as Claude Code's settings, and what its sandbox leaves lying about."""
+"""Writes a run's sandbox paths as Claude Code's settings, and lists the placeholders that its sandbox leaves."""
 
 import json
 import os
@@ -31,9 +31,10 @@ IN_GIT = """
 
 
 def placeholder_folders(paths: SandboxPaths) -> list[str]:
-    """Where a path that it guards is missing, the sandbox puts an empty file, which the user's git would show and add.
+    """Lists the empty folders to create where a guarded path is missing.
 
-    An empty folder serves it as well, and git passes over those.
+    The sandbox would otherwise put an empty file there, which the user's git would show and add. Git passes over an
+    empty folder.
     """
     folders = (paths.directory / name for name in (OWN_FOLDER, TOOL_SETTINGS, *IN_DIRECTORY.split()))
     return [str(path) for path in folders if paths.writable and not os.path.lexists(path)]
@@ -48,7 +49,10 @@ def placeholders(paths: SandboxPaths) -> list[Path]:
 
 
 def sandbox_settings(paths: SandboxPaths, servers: Sequence[str]) -> dict[str, Any]:
-    """`permissions` binds the file tools and `@path` in a prompt; `sandbox` binds the shell."""
+    """Builds the settings that confine a run.
+
+    `permissions` binds the file tools and `@path` in a prompt; `sandbox` binds the shell.
+    """
     return {
         "permissions": {
             "allow": ["Bash", "Read", "WebFetch", "WebSearch", "Skill", *(f"mcp__{name}" for name in servers)],
@@ -77,7 +81,10 @@ def sandbox_settings(paths: SandboxPaths, servers: Sequence[str]) -> dict[str, A
 
 
 def joined(args: Sequence[str], ours: dict[str, Any]) -> list[str]:
-    """Claude Code reads only the last `--settings`, so an agent's own would turn the sandbox off."""
+    """Merges the agent's own `--settings` with ours.
+
+    Claude Code reads only the last, so the agent's would turn the sandbox off.
+    """
     kept = []
     words = iter(args)
     for word in words:

@@ -19,7 +19,7 @@ class UsageMeter:
         self._replies: dict[str, Usage] = {}
 
     def count(self, reply_id: str, counts: dict[str, Any]) -> None:
-        """A reply's counts come several times, and only grow."""
+        """Records a reply's token counts. A reply's counts come several times, and only grow."""
         earlier, told = self._replies.get(reply_id, Usage()), usage_of(counts, *COUNTS)
         self._replies[reply_id] = Usage(*map(max, astuple(earlier)[: len(COUNTS)], astuple(told)))
         self.total = (self.total or Usage()) + self._replies[reply_id].since(earlier)
@@ -29,7 +29,10 @@ class UsageMeter:
             self.total = self._settled = sum(usages, self._settled or Usage())
 
     def _usages_of(self, result: dict[str, Any]) -> list[Usage]:
-        """The other totals of a result leave out sub-agents, or cover the whole session."""
+        """Returns this turn's usage by model.
+
+        A result's other totals leave out sub-agents, or cover the whole session.
+        """
         if models := result.get("model_usage_since_last_result"):
             return [usage_of(model, *MODEL_COUNTS, cost=model["costUSD"]) for model in models.values()]
         cost = None if self._resumed or self._settled else result.get("total_cost_usd")

@@ -74,7 +74,10 @@ class Codex(Provider):
         )
 
     def reopen(self, session: ReopenRequest) -> Launch:
-        """These of the agent's `args` may say where its model is. Others may suit only `exec`."""
+        """Plans the interactive launch, with only those `args` that may say where the model is.
+
+        Others may suit only `exec`.
+        """
         pairs = (pair for pair in pairwise(session.agent.args) if pair[0] in ("-c", "--config", "-p", "--profile"))
         argv = [*super().reopen(session).argv, *(word for pair in pairs for word in pair)]
         if session.agent.permissions is not Permissions.FULL:  # the session names a profile that ended with its run
@@ -88,14 +91,17 @@ def overrides(settings: Mapping[str, object]) -> list[str]:
 
 
 def _roots(request: LaunchRequest, paths: sandbox.SandboxPaths) -> list[Path]:
-    """A root cannot be renamed, so the folders around our files are roots: no run can move those into reach."""
+    """Lists the writable roots.
+
+    A root cannot be renamed, so the folders around our files are roots too: no run can move those files into reach.
+    """
     around = {folder for path in (*request.unreadable, *request.unwritable) for folder in path.resolve().parents}
     inside = [folder for folder in around if paths.directory in folder.parents and folder.exists()]
     return [*paths.writable, *sorted(inside)] if paths.writable else []
 
 
 def _profile(request: LaunchRequest, paths: sandbox.SandboxPaths) -> dict[str, object]:
-    """Not built on `:workspace`, which may write all of /tmp."""
+    """Builds the run's permission profile. It does not extend `:workspace`, which may write all of /tmp."""
     writable = [Path(request.scratch).resolve(), *_roots(request, paths)]
     levels = {"write": writable, "read": paths.protected, "deny": paths.hidden}
     access = {path: level for level, listed in levels.items() for path in listed}

@@ -31,7 +31,10 @@ def _address(server: McpServer, prefix: str) -> tuple[Table, Variables]:
 
 
 def _program(server: McpServer, variable: str) -> tuple[Table, Variables]:
-    """Codex hands a variable on only under its own name, where it would reach Codex itself and clash with others."""
+    """Wraps a stdio server in a shell script that sets its variables.
+
+    Codex hands a variable on only under its own name, where it would reach Codex itself and clash with others.
+    """
     exports = [shlex.join(["export", f"{name}={value}"]) for name, value in server.env.items()]
     script = "\n".join([f"unset {variable}", *exports, shlex.join(["exec", server.command or "", *server.args])])
     return {"command": "/bin/sh", "args": ["-c", f'eval "${variable}"'], "env_vars": [variable]}, {variable: script}

@@ -47,7 +47,7 @@ class Install(NamedTuple):
         return ":".join(str(root) for root in roots if root)
 
     def under(self, ours: dict[str, object], directory: str) -> dict[str, object]:
-        """The user's configuration, with these settings and this directory laid over it."""
+        """Returns the user's configuration, with these settings and this directory laid over it."""
         ours = {"agents": {"defaults": {"workspace": directory, "cwd": directory, "skipBootstrap": True}}, **ours}
         return {"$include": str(self.config), **ours} if self.config.exists() else ours
 

@@ -30,7 +30,10 @@ class OpenClawReader(Reader):
         self._status: int | None = None
 
     def follow(self, session_id: str, known: Path) -> None:
-        """OpenClaw takes an unknown id for a new session without a word, so `known` has a file for each that it has."""
+        """Sets the session, and `refused` if the one to resume is unknown.
+
+        OpenClaw silently starts a new session for an unknown id, so `known` has a file for each session that it has.
+        """
         self.session_id, self._known = session_id, known
         self.refused = bool(self.resume) and not (known / session_id).exists()
 
@@ -75,7 +78,7 @@ class OpenClawReader(Reader):
         return Outcome(classify(self._service_error, codes=[kind], status=self._status, otherwise=otherwise), error)
 
     def _conclude(self, result: dict[str, Any]) -> None:
-        """`agent exec` has at the top what `agent --local` has under `meta`."""
+        """Reads the final document. `agent exec` has at the top what `agent --local` has under `meta`."""
         if not result.keys() & {"payloads", "ok"}:
             return
         meta = result.get("meta", result)

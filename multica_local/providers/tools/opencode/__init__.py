@@ -30,7 +30,10 @@ class OpenCode(Provider):
     loads_skills = True
 
     async def check(self, request: LaunchRequest) -> None:
-        """With no model named anywhere, it may send the work to its vendor's hosted one, which needs no login."""
+        """Refuses a run with no model named anywhere.
+
+        OpenCode might send the work to its vendor's hosted model, which needs no login.
+        """
         await super().check(request)
         in_args = any(MODEL_FLAG.match(word) for word in request.agent.args)
         if request.agent.model or in_args or parse(request.environment.get(CONFIG, ""), CONFIG).get("model"):

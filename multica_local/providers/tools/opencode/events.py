@@ -96,7 +96,10 @@ class OpenCodeReader(JsonReader):
                 self.notice(": ".join([message, *(text for name, text in fields.items() if name.startswith("error"))]))
 
     def _check_end(self) -> None:
-        """A summary of a long conversation ends like an answer, but the loop goes on after it."""
+        """Sets `concluded` once the tool has answered and its loop has ended.
+
+        A summary of a long conversation ends like an answer, but the loop goes on after it.
+        """
         self.concluded = self._finish == "stop" and not self._looping
 
 
