@@ -57,7 +57,7 @@ def _as_problem(error: OSError) -> Problem:
     from multica_local.config.atomic_files import advice_for
 
     cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
-    return Problem(f"{cause}. {advice_for(error)}")
+    return Problem(f"{cause}.", hint=advice_for(error))
 
 
 @click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

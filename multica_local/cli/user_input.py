@@ -38,11 +38,11 @@ def text_from(text: str | None, file: IO[bytes] | None, stdin: bool) -> str | No
         return text
     raw = source.read(LONGEST_TEXT + 1)
     if len(raw) > LONGEST_TEXT:
-        raise Invalid(f"{source.name} is over 2 MiB. Name the file in the text, and let the agent read it.")
+        raise Invalid(f"{source.name} is over 2 MiB.", hint="Name the file in the text, and let the agent read it.")
     try:
         return raw.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
-        raise Invalid(f"{source.name} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+        raise Invalid(f"{source.name} is not UTF-8 text (byte {error.start}).", hint="Save it as UTF-8.") from None
 
 
 def absolute(directory: str) -> str:
@@ -53,7 +53,7 @@ def place(typed: str) -> Path:
     """Returns the absolute path of a file, or of a folder to put one in."""
     path = Path(os.path.abspath(os.path.expanduser(typed)))
     if typed.endswith("/") and not path.is_dir():  # such as a disk that is not mounted
-        raise Invalid(f"There is no folder {path}. Make it, or name a file.")
+        raise Invalid(f"There is no folder {path}.", hint="Make it, or name a file.")
     return path
 
 
@@ -75,4 +75,4 @@ def _here() -> Path:
     try:
         return Path.cwd()
     except OSError:
-        raise Invalid("The current directory no longer exists. Change to another.") from None
+        raise Invalid("The current directory no longer exists.", hint="Change to another.") from None

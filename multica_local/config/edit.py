@@ -16,7 +16,9 @@ MOST_VALUES = 1000  # tomlkit's time grows with the square of their number
 def with_entry(text: str, table: str, name: str, values: Mapping[str, Any]) -> str:
     """Sets keys of `[table.name]`. Tables merge, and None removes a key."""
     if _count(values) > MOST_VALUES:
-        raise Invalid(f"{table}.{name}: the change has over {MOST_VALUES:,} values. Make it in the file itself.")
+        raise Invalid(
+            f"{table}.{name}: the change has over {MOST_VALUES:,} values.", hint="Make it in the file itself."
+        )
     document = tomlkit.parse(text)
     if table not in document:
         document[table] = tomlkit.table(is_super_table=True)
@@ -26,7 +28,9 @@ def with_entry(text: str, table: str, name: str, values: Mapping[str, Any]) -> s
     try:
         _merge(entries[name], values, f"{table}.{name}")
     except (TOMLKitError, RecursionError):
-        raise Invalid(f"{table}.{name}: a list holds null, or is nested too deeply. Give plain values.") from None
+        raise Invalid(
+            f"{table}.{name}: a list holds null, or is nested too deeply.", hint="Give plain values."
+        ) from None
     return tomlkit.dumps(document)
 
 
@@ -48,8 +52,8 @@ def _merge(table: Any, values: Mapping[str, Any], place: str) -> None:
         elif value != HIDDEN:  # as from a client that sends back what it read
             table[key] = _inline(value)
         elif key not in table:
-            cause = f"{key} is new, so {HIDDEN} stands for no value. Give its real one."
-            raise Invalid(f"{place}: {cause}", f"{place}.{key}")
+            cause = f"{key} is new, so {HIDDEN} stands for no value."
+            raise Invalid(f"{place}: {cause}", f"{place}.{key}", hint="Give its real one.")
 
 
 def without_entry(text: str, table: str, name: str) -> str:

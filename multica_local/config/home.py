@@ -58,7 +58,9 @@ class Home:
             cause = f"holds other files, such as {others[0]}"
         else:
             return
-        raise Invalid(f"{self.root} {cause}. Give --home a new or empty folder, such as {self.root}/.multica-local.")
+        raise Invalid(
+            f"{self.root} {cause}.", hint=f"Give --home a new or empty folder, such as {self.root}/.multica-local."
+        )
 
     def address(self) -> Address | None:
         """Returns the server's address once it is ready.

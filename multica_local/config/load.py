@@ -37,23 +37,23 @@ def read_text(path: Path) -> str:
     except FileNotFoundError:
         return ""
     except OSError as error:
-        raise Invalid(f"Cannot read {path}: {error.strerror}. Make it a readable file.") from None
+        raise Invalid(f"Cannot read {path}: {error.strerror}.", hint="Make it a readable file.") from None
     except UnicodeDecodeError as error:
-        raise Invalid(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+        raise Invalid(f"{path} is not UTF-8 text (byte {error.start}).", hint="Save it as UTF-8.") from None
 
 
 def check_size(place: str, raw: bytes) -> None:
     if len(raw) > MAX_BYTES:
-        raise Invalid(f"{place} is over {MAX_BYTES >> 20} MiB. Shorten it.")
+        raise Invalid(f"{place} is over {MAX_BYTES >> 20} MiB.", hint="Shorten it.")
 
 
 def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise Invalid(f"not valid TOML: {error}. {_fix_for(text, str(error))}") from None
+        raise Invalid(f"not valid TOML: {error}.", hint=_fix_for(text, str(error))) from None
     except RecursionError:
-        raise Invalid("lists or tables are nested too deeply. Flatten them.") from None
+        raise Invalid("lists or tables are nested too deeply.", hint="Flatten them.") from None
 
 
 def _fix_for(text: str, error: str) -> str:
@@ -78,10 +78,10 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
         if agent.instructions_file:
             place = f"agents.{name}.instructions_file"
             if agent.instructions:
-                raise Invalid.at(place, "the agent has both `instructions` and `instructions_file`. Keep one.")
+                raise Invalid.at(place, "the agent has both `instructions` and `instructions_file`.", hint="Keep one.")
             path = anchored(agent.instructions_file)
             if not os.path.isfile(path):
-                raise Invalid.at(place, f"{path} is not a file. Create it, or mend the path.")
+                raise Invalid.at(place, f"{path} is not a file.", hint="Create it, or mend the path.")
             config.agents[name] = replace(config.agents[name], instructions_file=path)
         with about_field(f"agents.{name}.skills", by_name=True):
             skills = tuple(anchored_entry(entry, folder) for entry in agent.skills)
@@ -126,7 +126,7 @@ def with_instructions(agent: Agent, home: Home) -> Agent:
     path = Path(agent.instructions_file)
     try:
         if not path.is_file() or (home.token.exists() and path.samefile(home.token)):  # a run could have linked it
-            raise Invalid(f"The agent's instructions are no longer in {path}. Put them back.")
+            raise Invalid(f"The agent's instructions are no longer in {path}.", hint="Put them back.")
         return replace(agent, instructions=read_text(path).replace("\r\n", "\n"))
     except Invalid as problem:
         raise RunFailed(Reason.MISSING_CONFIG, str(problem)) from None
@@ -141,5 +141,5 @@ def overrides(environ: Mapping[str, str], flags: Mapping[str, str]) -> dict[str,
         try:
             limits[key] = getattr(convert({key: value}, Limits, strict=False), key)
         except Invalid as problem:
-            raise Invalid(source + str(problem).removeprefix(key)) from None
+            raise Invalid(source + problem.cause.removeprefix(key), hint=problem.hint) from None
     return limits

@@ -238,7 +238,7 @@ class Config(Schema, frozen=True):
 
     def default_agent(self) -> str:
         if not self.agents:
-            raise Invalid(f"There is no agent yet. {HOW_TO_GET_AN_AGENT}")
+            raise Invalid("There is no agent yet.", hint=HOW_TO_GET_AN_AGENT)
         return next(iter(self.agents))
 
     def project_name(self, typed: str) -> str:
@@ -266,4 +266,5 @@ def _find(noun: str, typed: str, names: list[str], fix_for_none: str) -> str:
     for name in names:
         if name.casefold() == typed.strip().casefold():
             return name
-    raise Invalid(f"There is no {noun} {quote(typed)}. {did_you_mean(typed, names) if names else fix_for_none}")
+    hint = did_you_mean(typed, names) if names else fix_for_none
+    raise Invalid(f"There is no {noun} {quote(typed)}.", hint=hint)

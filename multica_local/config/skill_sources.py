@@ -51,8 +51,8 @@ def parse_source(text: str, base: Path) -> Source:
         raise Invalid(f"A skill's source is one line of up to {LONGEST_SOURCE:,} characters: a folder, a zip or a URL.")
     if CREDENTIAL.match(text):
         raise Invalid(
-            "A skill's URL cannot hold a user, password, token or ?query, because it is stored and shown. "
-            "Leave that out, and let git sign in with an SSH key or a credential helper."
+            "A skill's URL cannot hold a user, password, token or ?query, because it is stored and shown.",
+            hint="Leave that out, and let git sign in with an SSH key or a credential helper.",
         )
     if page := WEB_PAGE.fullmatch(text):
         return _repository(page[1], unquote(f"{page[2]}:{page[3]}"))
@@ -60,7 +60,7 @@ def parse_source(text: str, base: Path) -> Source:
     if url := URL.match(location):
         scheme = url["scheme"].lower()
         if scheme not in ("https", "http", "ssh", "git", "file") or url["host"].startswith("-"):
-            raise Invalid(f"{quote(text)} cannot be fetched. Use an https, http, ssh, git or file URL.")
+            raise Invalid(f"{quote(text)} cannot be fetched.", hint="Use an https, http, ssh, git or file URL.")
         if location.lower().endswith(ARCHIVES) and scheme == "file":
             return Source("path", os.path.join(base, unquote(location[url.end() :])))
         if location.lower().endswith(ARCHIVES) and scheme.startswith("http"):
@@ -69,7 +69,7 @@ def parse_source(text: str, base: Path) -> Source:
     if SCP_LIKE.match(location):
         return _repository(location, suffix)
     if re.match(r"-|[^/]*:", text):
-        raise Invalid(f"{quote(text)} is neither a URL nor a path. If it is a path, start it with ./")
+        raise Invalid(f"{quote(text)} is neither a URL nor a path.", hint="If it is a path, start it with ./")
     if location.rstrip("/").endswith(".git"):
         return _repository(_absolute(location, base), suffix)
     path = _absolute(text, base)
@@ -80,7 +80,9 @@ def _repository(location: str, suffix: str) -> Source:
     ref, _, folder = suffix.partition(":")
     parts = [part for part in folder.split("/") if part not in ("", ".")]
     if not REF.fullmatch(ref) or ".." in parts:
-        raise Invalid(f"{quote(suffix)} is not a ref and folder of {location}. Write URL#REF, or URL#REF:FOLDER.")
+        raise Invalid(
+            f"{quote(suffix)} is not a ref and folder of {location}.", hint="Write URL#REF, or URL#REF:FOLDER."
+        )
     return Source("git", location.rstrip("/"), ref, "/".join(parts))
 
 

@@ -50,17 +50,21 @@ def check_settings(name: str, agent: Agent) -> None:
     provider = provider_of(agent.provider)
     for key in OPTIONAL_SETTINGS:
         if getattr(agent, key) and key not in provider.honours:
-            raise Invalid.at(f"agents.{name}.{key}", f"the {agent.provider} provider cannot honour it. Remove it.")
+            raise Invalid.at(
+                f"agents.{name}.{key}", f"the {agent.provider} provider cannot honour it.", hint="Remove it."
+            )
         if not getattr(agent, key) and key in provider.needs:
-            cause = f"the {agent.provider} provider needs `{key}`. Add it."
-            raise Invalid(f"agents.{name}: {cause}", f"agents.{name}.{key}")
+            cause = f"the {agent.provider} provider needs `{key}`."
+            raise Invalid(f"agents.{name}: {cause}", f"agents.{name}.{key}", hint="Add it.")
     if agent.thinking and provider.thinking_levels and agent.thinking not in provider.thinking_levels:
         fix = did_you_mean(agent.thinking, provider.thinking_levels)
-        raise Invalid.at(f"agents.{name}.thinking", f"{agent.provider} has no level {quote(agent.thinking)}. {fix}")
+        raise Invalid.at(f"agents.{name}.thinking", f"{agent.provider} has no level {quote(agent.thinking)}.", hint=fix)
     for period, known, when in (("day", provider.reports, ""), ("run", provider.reports_live, " until a run ends")):
         for measure in ("tokens", "dollars"):
             if getattr(agent.budget, key := f"{measure}_per_{period}") and measure not in known:
                 cause = (
                     f"the {agent.provider} provider reports no {measure}{when if measure in provider.reports else ''}"
                 )
-                raise Invalid.at(f"agents.{name}.budget.{key}", f"{cause}. Cap something else, such as `runs_per_day`.")
+                raise Invalid.at(
+                    f"agents.{name}.budget.{key}", f"{cause}.", hint="Cap something else, such as `runs_per_day`."
+                )

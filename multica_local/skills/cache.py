@@ -81,7 +81,7 @@ class SkillCache:
 
     @contextmanager
     def writing(self, now: float) -> Iterator[None]:
-        """One writer at a time, a dry run's process included. It clears what any writer left unfinished."""
+        """Locks out other writers, a dry run's process included, and then clears what any left unfinished."""
         self._root.mkdir(parents=True, exist_ok=True)
         lock = os.open(self._root, os.O_RDONLY)
         try:

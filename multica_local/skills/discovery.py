@@ -36,7 +36,7 @@ class FoundSkill(NamedTuple):
                         copy.write(chunk)
             except (FileExistsError, NotADirectoryError):
                 clash = f"{quote(str(file.path))} has the name of another file or folder"
-                raise Invalid(f"In the skill {target.name}, {clash}. Rename one of them.") from None
+                raise Invalid(f"In the skill {target.name}, {clash}.", hint="Rename one of them.") from None
             (target / relative).chmod(0o755 if file.executable else 0o644)
         return digest.hexdigest()
 
@@ -48,7 +48,7 @@ def find_skills(files: Sequence[File], source: Source) -> dict[str, FoundSkill]:
         if file.path.name.lower() == FILE_NAME.lower() and not any(folder in mains for folder in file.path.parents):
             mains[file.path.parent] = file
     if not mains:
-        raise Invalid(f"{source} has no {FILE_NAME}. Name a skill's folder, or write that file in it.")
+        raise Invalid(f"{source} has no {FILE_NAME}.", hint="Name a skill's folder, or write that file in it.")
     others: dict[PurePosixPath, list[File]] = {folder: [] for folder in mains}
     for file in files:
         for folder in file.path.parents:
@@ -63,7 +63,9 @@ def find_skills(files: Sequence[File], source: Source) -> dict[str, FoundSkill]:
         # A repository often has the same skill in the folder of each tool.
         if (first.document.description, first.document.body) != (parsed.description, parsed.body):
             both = f"{first.folder} and {folder}"
-            raise Invalid(f"{source} has two skills called {parsed.name}, in {both}. Name one of those folders.")
+            raise Invalid(
+                f"{source} has two skills called {parsed.name}, in {both}.", hint="Name one of those folders."
+            )
     return dict(sorted(skills.items()))
 
 

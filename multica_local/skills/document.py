@@ -58,21 +58,23 @@ def parse(raw: bytes, place: str, folder_name: str) -> Document:
     With no `name` the skill is called after its folder, and with no `description` its first line serves.
     """
     if len(raw) > MAX_BYTES:
-        raise Invalid(f"{place} is over 1 MiB. Move the detail to other files in the skill's folder.")
+        raise Invalid(f"{place} is over 1 MiB.", hint="Move the detail to other files in the skill's folder.")
     try:
         text = raw.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
-        raise Invalid(f"{place} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+        raise Invalid(f"{place} is not UTF-8 text (byte {error.start}).", hint="Save it as UTF-8.") from None
     if "\0" in text:
-        raise Invalid(f"{place} is not UTF-8 text (it holds NUL characters). Save it as UTF-8.")
+        raise Invalid(f"{place} is not UTF-8 text (it holds NUL characters).", hint="Save it as UTF-8.")
     header, body = _split(text, place)
     front_matter = _compose(header, place)
     given_name = _field(front_matter, "name", place) or folder_name
     if not (name := as_name(given_name)):
-        raise Invalid(f"{place}: {quote(given_name)} cannot name a skill. Give it a `name` of letters, digits and -.")
+        raise Invalid(
+            f"{place}: {quote(given_name)} cannot name a skill.", hint="Give it a `name` of letters, digits and -."
+        )
     description = _field(front_matter, "description", place) or body.lstrip("# \t\n").partition("\n")[0]
     if not (description := UNPRINTABLE.sub(" ", description).strip()):
-        raise Invalid(f"{place} is empty. Give it a `description` and the skill's instructions.")
+        raise Invalid(f"{place} is empty.", hint="Give it a `description` and the skill's instructions.")
     return Document(name, description[:LONGEST_DESCRIPTION], front_matter, body)
 
 
@@ -81,9 +83,9 @@ def _split(text: str, place: str) -> tuple[str, str]:
     if not (opening := OPENING.match(text)):
         return "", text
     if not (closing := CLOSING.search(text, opening.end())):
-        raise Invalid(f"{place}: the front matter never ends. Put a line of --- after it.")
+        raise Invalid(f"{place}: the front matter never ends.", hint="Put a line of --- after it.")
     if closing.start() > MAX_FRONT_MATTER:
-        raise Invalid(f"{place}: the front matter is over 16 KiB. Move the detail below it.")
+        raise Invalid(f"{place}: the front matter is over 16 KiB.", hint="Move the detail below it.")
     return "\n" * opening[0].count("\n") + text[opening.end() : closing.start()], text[closing.end() :]
 
 
@@ -97,13 +99,13 @@ def _compose(header: str, place: str) -> "MappingNode":
     except yaml.MarkedYAMLError as error:
         at = error.context_mark or error.problem_mark
         line = at.line + 1 if at else 1
-        raise Invalid(f"{place}, line {line}: the front matter is not YAML ({error.problem}). {fix}") from None
+        raise Invalid(f"{place}, line {line}: the front matter is not YAML ({error.problem}).", hint=fix) from None
     except (yaml.YAMLError, RecursionError, ValueError):
-        raise Invalid(f"{place}: the front matter has control characters or deep nesting. {fix}") from None
+        raise Invalid(f"{place}: the front matter has control characters or deep nesting.", hint=fix) from None
     if node is None:
         return yaml.MappingNode("", [])
     if not isinstance(node, yaml.MappingNode):
-        raise Invalid(f"{place}: the front matter has no keys. {fix}")
+        raise Invalid(f"{place}: the front matter has no keys.", hint=fix)
     return node
 
 
@@ -119,5 +121,5 @@ def _field(front_matter: "MappingNode", key: str, place: str) -> str:
     pair = _pairs(front_matter).get(key)
     value = pair[1].value if pair else ""
     if not isinstance(value, str):
-        raise Invalid(f"{place}: `{key}` is a list or a table. Make it text, in quotes.")
+        raise Invalid(f"{place}: `{key}` is a list or a table.", hint="Make it text, in quotes.")
     return value.strip()

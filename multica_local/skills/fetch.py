@@ -67,4 +67,6 @@ def _download(url: str, target: Path) -> None:
     except (OSError, HTTPException, ValueError) as error:
         if isinstance(error, HTTPError):
             error.close()
-        raise Invalid(f"Cannot download {url} ({error}). Check the URL, or download it and name the file.") from None
+        raise Invalid(
+            f"Cannot download {url} ({error}).", hint="Check the URL, or download it and name the file."
+        ) from None

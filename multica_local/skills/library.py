@@ -60,14 +60,14 @@ class Library:
             for name, description in cached.record.descriptions.items():
                 if holders.setdefault(name, entry) != entry:
                     fix = "Drop one, or rename it with `multica-local skill add SOURCE --name NAME`."
-                    raise Conflict(f"Both {holders[name]} and {entry} give a skill called {name}. {fix}")
+                    raise Conflict(f"Both {holders[name]} and {entry} give a skill called {name}.", hint=fix)
                 skills[name] = Skill(cached.folder(name), description, name in cached.record.with_hooks)
         return skills
 
     async def add(self, source: Source, name: str | None, fetcher: Fetcher) -> list[CacheEntry]:
         """Adds a source's skills to the cache. `name` renames a source's only skill, or picks one of several."""
         if name is not None and not (is_name(name) and as_name(name) == name.lower()):
-            raise Invalid(f"{quote(name)} cannot name a skill. Use up to 64 letters, digits, - and _.")
+            raise Invalid(f"{quote(name)} cannot name a skill.", "name", hint="Use up to 64 letters, digits, - and _.")
 
         def plan(found: Skills) -> Iterator[tuple[Path, Skills]]:
             if name:
@@ -76,7 +76,7 @@ class Library:
                 place = self._cache.path_for_name(new_name)
                 if (taken := self._cache.read(place)) and taken.record.source != source:
                     fix = f"Run `multica-local skill remove {new_name}` first, or give the new one another --name."
-                    raise Conflict(f"There is already a skill {new_name}, from {taken.record.source}. {fix}")
+                    raise Conflict(f"There is already a skill {new_name}, from {taken.record.source}.", hint=fix)
                 yield place, {new_name: skill}
 
         return await self._fetch_and_store(source, fetcher, plan)
@@ -155,7 +155,7 @@ def _stamp(files: Sequence[File]) -> str:
 def _pick(found: Skills, name: str, source: Source) -> FoundSkill:
     if name not in found:
         names = clip(", ".join(found), 600)
-        raise Invalid(f"{source} has no skill {quote(name)}. Add one of those that it has: {names}.")
+        raise Invalid(f"{source} has no skill {quote(name)}.", hint=f"Add one of those that it has: {names}.")
     return found[name]
 
 
@@ -164,9 +164,9 @@ def _source_of(entry: str) -> Source:
 
 
 def _unknown(typed: str, names: Sequence[str]) -> NotFound:
-    hint = f"{did_you_mean(typed, names)} " if names else ""
+    nearest = f"{did_you_mean(typed, names)} " if names else ""
     fix = "`multica-local skill add SOURCE` adds one, and a folder is written ./NAME."
-    return NotFound(f"There is no skill {quote(typed)}. {hint}{fix}")
+    return NotFound(f"There is no skill {quote(typed)}.", hint=f"{nearest}{fix}")
 
 
 async def _in_thread(work: Callable[..., T], *args: object) -> T:
@@ -174,4 +174,4 @@ async def _in_thread(work: Callable[..., T], *args: object) -> T:
         return await anyio.to_thread.run_sync(work, *args)
     except OSError as error:
         fix = "Check its permissions, and that the disk has room."
-        raise Invalid(f"Cannot read or write {error.filename or 'a skill'}: {error.strerror}. {fix}") from None
+        raise Invalid(f"Cannot read or write {error.filename or 'a skill'}: {error.strerror}.", hint=fix) from None

@@ -37,11 +37,11 @@ class SizeLimit:
         self._files += files
         self._bytes += size
         if self._files > MAX_FILES:
-            raise Invalid(f"{self._place} has over {MAX_FILES:,} files and folders. {NARROW_IT}")
+            raise Invalid(f"{self._place} has over {MAX_FILES:,} files and folders.", hint=NARROW_IT)
         if self._bytes > MAX_BYTES:
-            raise Invalid(f"{self._place} holds over {MAX_BYTES >> 20} MiB. {NARROW_IT}")
+            raise Invalid(f"{self._place} holds over {MAX_BYTES >> 20} MiB.", hint=NARROW_IT)
         if depth > MAX_DEPTH:
-            raise Invalid(f"{self._place} has folders nested over {MAX_DEPTH} deep. {NARROW_IT}")
+            raise Invalid(f"{self._place} has folders nested over {MAX_DEPTH} deep.", hint=NARROW_IT)
 
 
 @contextmanager
@@ -58,9 +58,11 @@ def files_of(path: Path, place: str) -> Iterator[list[File]]:
             with _ZipReader(path, place) as file, zipfile.ZipFile(file, metadata_encoding="utf-8") as archive:
                 yield list(_members(archive, SizeLimit(place), place))
         except ZIP_FAULTS as error:
-            raise Invalid(f"{place} is not a zip that can be read ({error}). {ZIP_AGAIN}") from None
+            raise Invalid(f"{place} is not a zip that can be read ({error}).", hint=ZIP_AGAIN) from None
     else:
-        raise Invalid(f"There is no folder or zip at {place}. Check the path; a URL starts with https:// or git@.")
+        raise Invalid(
+            f"There is no folder or zip at {place}.", hint="Check the path; a URL starts with https:// or git@."
+        )
 
 
 def _walk(root: Path, trail: list[Path], shown: PurePosixPath, size_limit: SizeLimit, place: str) -> Iterator[File]:
@@ -73,7 +75,7 @@ def _walk(root: Path, trail: list[Path], shown: PurePosixPath, size_limit: SizeL
             real = Path(os.path.realpath(real))
             if not real.is_relative_to(root) or _is_ignored(real.relative_to(root).parts):
                 fix = "Put a copy in its place, or name a folder that holds both ends."
-                raise Invalid(f"{place}: {quote(str(path))} is a link that leads outside it. {fix}")
+                raise Invalid(f"{place}: {quote(str(path))} is a link that leads outside it.", hint=fix)
         if real.is_file():
             found = real.stat()
             size_limit.count(found.st_size)
@@ -91,7 +93,9 @@ def _members(archive: zipfile.ZipFile, size_limit: SizeLimit, place: str) -> Ite
         name, mode = member.filename.replace("\\", "/"), member.external_attr >> 16
         path, is_folder = PurePosixPath(name), name.endswith("/")
         if fault := _fault(member, path):
-            raise Invalid(f"{place}: {quote(member.filename)} {fault}. Zip the skill's folder again, without that.")
+            raise Invalid(
+                f"{place}: {quote(member.filename)} {fault}.", hint="Zip the skill's folder again, without that."
+            )
         if _is_ignored(path.parts) or not path.parts:
             continue
         size_limit.count(member.file_size, depth=len(path.parts) - (not is_folder))
@@ -124,5 +128,5 @@ class _ZipReader(io.FileIO):
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > MAX_ZIP_INDEX:
-            raise Invalid(f"{self._place} lists too many files. {NARROW_IT}")
+            raise Invalid(f"{self._place} lists too many files.", hint=NARROW_IT)
         return super().read(size)

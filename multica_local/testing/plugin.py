@@ -39,9 +39,11 @@ class Multica:
         from multica_local.testing.trials.trial import start_trial
 
         if self.trial:
-            raise Invalid("A test has one clock, so it can start one trial. Put the other in a test of its own.")
+            raise Invalid(
+                "A test has one clock, so it can start one trial.", hint="Put the other in a test of its own."
+            )
         if not (self._folder / config).is_file():
-            raise Invalid(f"{self._folder / config} is not a file. Give a path from the test's folder.")
+            raise Invalid(f"{self._folder / config} is not a file.", hint="Give a path from the test's folder.")
         setup = {"scripts": scripts or {}, "files": files or {}, "own_commands": own_commands, "alone": alone}
         setup["files_from"] = str(self._folder / files_from) if files_from else None
         trial = start_trial(self._folder / config, convert(setup, Setup), self.real_tools)

@@ -138,7 +138,7 @@ class MovedServer(ServerInThread):
     @property
     def url(self) -> str:
         if not self.running:
-            raise Problem("The server is down. Start it again first.")
+            raise Problem("The server is down.", hint="Start it again first.")
         return super().url
 
     def advance(self, seconds: float) -> None:

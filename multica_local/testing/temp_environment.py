@@ -60,19 +60,19 @@ class TempEnvironment:
             for link in (Path(folder, entry) for entry in names if Path(folder, entry).is_symlink()):
                 step = os.path.normpath(os.path.join(os.path.relpath(folder, source), os.readlink(link)))
                 if step.split("/")[0] in ("", "..") or not Path(os.path.realpath(link)).is_relative_to(source):
-                    raise Invalid(f"{link} is a link that leaves the starting files. Copy what it points to.")
+                    raise Invalid(f"{link} is a link that leaves the starting files.", hint="Copy what it points to.")
             return [".git"]
 
         source = source.resolve()
         if not source.is_dir():
-            raise Invalid(f"The starting files are not in {source}. Name a folder.")
+            raise Invalid(f"The starting files are not in {source}.", hint="Name a folder.")
         shutil.copytree(source, self.project(name), symlinks=True, ignore=left_out)
 
     def commit(self, name: str) -> None:
         folder = self.project(name)
         folder.mkdir(parents=True, exist_ok=True)
         if not shutil.which("git", path=self.environ.get("PATH")):
-            raise Invalid("`git` is not on PATH, and the temporary repository needs it. Install git.")
+            raise Invalid("`git` is not on PATH, and the temporary repository needs it.", hint="Install git.")
         for words in (["init"], ["add", "--all"], ["commit", "--allow-empty", "--message", "Start"]):
             done = subprocess.run(["git", *words], cwd=folder, env=self.environ, capture_output=True, text=True)
             if done.returncode:
@@ -90,7 +90,7 @@ def make_temp_environment() -> Iterator[TempEnvironment]:
 
 def inside(folder: Path, path: str) -> Path:
     if "\0" in path or not (found := Path(os.path.realpath(folder / path))).is_relative_to(folder):
-        raise Invalid(f"{quote(path)} is not inside the repository. Give a path from its top.")
+        raise Invalid(f"{quote(path)} is not inside the repository.", hint="Give a path from its top.")
     return found
 
 

@@ -42,7 +42,7 @@ def check(file: Path | None, named: Path | None) -> None:
     """
     given = file or named
     if given and not given.exists():
-        raise Invalid(f"{given} does not exist. Check its name.")
+        raise Invalid(f"{given} does not exist.", hint="Check its name.")
     path = given.absolute() if given else _path_in_use()
     loaded = _load(path)
     state = "is valid" if path.exists() else "does not exist, so the defaults apply"
@@ -77,7 +77,9 @@ def edit() -> None:
     from multica_local.config.load import read_text
 
     if not (is_interactive() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
-        raise Invalid("There is no terminal to edit in. Set $EDITOR, or change the file and run `config check`.")
+        raise Invalid(
+            "There is no terminal to edit in.", hint="Set $EDITOR, or change the file and run `config check`."
+        )
     path = _path_in_use()
     # It may hold secrets, and no confined run can read or write `backups/`.
     draft, original = home().backups / f"draft-{fingerprint(str(path))}.toml", read_text(path)
@@ -89,7 +91,9 @@ def edit() -> None:
         _edit_until_valid(draft, path.parent)
     finally:
         if read_text(path) != original:
-            raise Conflict(f"{path} changed while you were editing. Yours is {_keep_draft_copy(draft)}: merge the two.")
+            raise Conflict(
+                f"{path} changed while you were editing.", hint=f"Yours is {_keep_draft_copy(draft)}: merge the two."
+            )
     replace_file(path.resolve(), read_text(draft))
     draft.unlink()
     _reload(f"Saved {path}.")
@@ -128,7 +132,9 @@ def _edit_until_valid(draft: Path, folder: Path) -> None:
             return
         except Invalid as problem:
             if not (is_interactive() and click.confirm(f"{problem}\nEdit it again?", default=True)):
-                raise Invalid(f"{problem}\nNothing was changed. `config edit` goes on from that draft.") from None
+                raise Invalid(
+                    f"{problem}\nNothing was changed.", problem.field, hint="`config edit` goes on from that draft."
+                ) from None
 
 
 def _keep_draft_copy(draft: Path) -> Path:

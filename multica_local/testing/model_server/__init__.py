@@ -34,7 +34,9 @@ class ModelServer:
         for steps in runs_of(script):
             for step in steps:
                 if step.fail and step.fail not in CAUSABLE:
-                    raise Invalid(f"A model server cannot cause {step.fail}. Use one of: {', '.join(CAUSABLE)}.")
+                    raise Invalid(
+                        f"A model server cannot cause {step.fail}.", hint=f"Use one of: {', '.join(CAUSABLE)}."
+                    )
         self.script = script
         self.requests: list[Request] = []
         self.closing = threading.Event()

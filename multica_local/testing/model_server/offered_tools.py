@@ -35,7 +35,7 @@ def _tool(names: tuple[str, ...], offered: Mapping[str, Json]) -> str | None:
 
 
 def _arguments(schema: Json, names: tuple[str, ...], value: str) -> Json:
-    """`value` under whichever of `names` the tool knows, and a filler for all else that it requires."""
+    """Puts `value` under whichever of `names` the tool knows, and fills in all else that it requires."""
     known = schema.get("properties", {})
     fillers = {name: _filler(known.get(name, {})) for name in schema.get("required", ())}
     return fillers | {next((name for name in names if name in known), names[0]): value}

@@ -69,9 +69,9 @@ class Scenario(Setup, frozen=True, omit_defaults=True):
 def load(path: Path) -> Scenario:
     scenario = convert(parse_toml(read_text(path)), Scenario)
     if not scenario.events:
-        raise Invalid("nothing happens in it. Add an [[events]] table.")
+        raise Invalid("nothing happens in it.", "events", hint="Add an [[events]] table.")
     if all(expect in (None, Expect()) for expect in (scenario.expect, *(event.expect for event in scenario.events))):
-        raise Invalid("it expects nothing. Add an [expect] table.")
+        raise Invalid("it expects nothing.", "expect", hint="Add an [expect] table.")
     return replace(scenario, files_from=scenario.files_from and str(path.parent / scenario.files_from))
 
 
@@ -90,9 +90,9 @@ def find(paths: Iterable[Path]) -> list[Path]:
     found: list[Path] = []
     for path in paths:
         if not path.exists():
-            raise Invalid(f"{path} does not exist. Name a scenario file, or a folder of them.")
+            raise Invalid(f"{path} does not exist.", hint="Name a scenario file, or a folder of them.")
         if not (more := sorted(path.rglob(f"*{SUFFIX}")) if path.is_dir() else [path]):
-            raise Invalid(f"There is no scenario in {path}. Their names end in {SUFFIX}.")
+            raise Invalid(f"There is no scenario in {path}.", hint=f"Their names end in {SUFFIX}.")
         found += more
     return list(dict.fromkeys(found))
 

@@ -23,6 +23,6 @@ def tool_config_for(url: str, provider: str, folder: Path) -> Settings:
     A tool that needs a file has it written in `folder`, never in its own home.
     """
     if not has_tool_config(provider):
-        raise Invalid(f"The scripted model cannot serve the {provider} provider. Use a tool that it can.")
+        raise Invalid(f"The scripted model cannot serve the {provider} provider.", hint="Use a tool that it can.")
     settings: Settings = import_module(f"{__name__}.{ProviderName(provider)}").tool_config(url, folder)
     return settings

@@ -29,7 +29,7 @@ class AgentModel(ModelServer):
         super().__exit__()
 
     def run_of(self, request: Request) -> int:
-        """Runs that start together may ask in any order, so each is known by its prompt."""
+        """Finds a request's run by its prompt, since runs that start together may ask in any order."""
         script_runs = self._driver.runs_of_agent(self._agent)
         live = [script_run for script_run in script_runs if not script_run.over] or script_runs[-1:]
         if len(live) > 1:

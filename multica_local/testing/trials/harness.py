@@ -60,7 +60,7 @@ class Harness:
         self.config = _load(config, setup.alone)
         self.scripts = {self.agent_name(name, "scripts"): script for name, script in setup.scripts.items()}
         if len(self.scripts) < len(setup.scripts):
-            raise Invalid("scripts: two names are spellings of one agent. Give it one script.")
+            raise Invalid.at("scripts", "two names are spellings of one agent.", hint="Give it one script.")
         self.projects = list(self.config.projects) or ["repository"]
         self.models: dict[str, AgentModel] = {}
         self.unscripted: set[str] = set()  # the agents that need no script from the trial
@@ -115,7 +115,7 @@ class Harness:
                 self.unscripted.add(name)
                 return self._isolation.own_program(name)
         elif fault := provider_of(agent.provider).missing_sandbox(name, agent):
-            raise Invalid(f"agents.{name} could not start. {fault}")
+            raise Invalid(f"agents.{name} could not start. {fault}", f"agents.{name}.permissions")
         elif self._real_tools and has_tool_config(agent.provider):
             return self._real_tool(name)
         elif self._real_tools and agent.provider is not ProviderName.SCRIPTED:
@@ -129,7 +129,7 @@ class Harness:
         try:
             locate(agent, agent_environment(agent, self.temp_env.environ), str(self.temp_env.root))
         except RunFailed as failure:
-            raise Invalid(f"agents.{name}: {failure}") from None
+            raise Invalid.at(f"agents.{name}", failure) from None
         return agent
 
     def _fill_repositories(self) -> None:

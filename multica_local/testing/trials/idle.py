@@ -46,7 +46,9 @@ class IdleWaiter:
             if len(self._driver.script_runs) - self._runs_at_rest > MOST_RUNS:
                 raise Problem(f"The agents have started each other {MOST_RUNS} times, and do not come to rest.")
             if time.monotonic() - self._last_commit > PATIENCE:
-                raise Problem(f"Nothing has happened for {PATIENCE} s. For a slow command, use a step's `takes`.")
+                raise Problem(
+                    f"Nothing has happened for {PATIENCE} s.", hint="For a slow command, use a step's `takes`."
+                )
             if not await self._stays_idle():
                 await asyncio.sleep(LOOK_EVERY)
             elif debounce := max(self._pending_watch_delays(), default=0):

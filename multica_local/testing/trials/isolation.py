@@ -190,7 +190,7 @@ def copy_skills(agents: Mapping[str, Agent], source: Home, target: Home) -> None
             cached = next((cached for cached in cache.all() if library.is_named(cached, [entry])), None)
             if cached is None or not cached.is_whole():
                 fix = "Add it, or let a real run fetch it. A folder, written ./NAME, needs neither."
-                raise Invalid(f"agents.{name}.skills: {source.root} has no copy of {entry}. {fix}")
+                raise Invalid.at(f"agents.{name}.skills", f"{source.root} has no copy of {entry}.", hint=fix)
             shutil.copytree(cached.path, target.skills / cached.path.relative_to(source.skills), dirs_exist_ok=True)
 
 

@@ -61,7 +61,11 @@ class Trial:
         It is for the first agent, in the first project, unless `fields` say otherwise.
         """
         if "directory" in fields:
-            raise Invalid("A test works only in its own repositories. Name a `project`, or leave `directory` out.")
+            raise Invalid(
+                "A test works only in its own repositories.",
+                "directory",
+                hint="Name a `project`, or leave `directory` out.",
+            )
         fields = {
             "assignee": self._harness.config.default_agent(),
             **self._place(fields.pop("project", None)),
@@ -93,9 +97,13 @@ class Trial:
         body = json.dumps({} if payload is None else payload, default=str).encode()
         for key, value in (headers or {}).items():
             if not HEADER.fullmatch(f"{key}\n{value}"):
-                raise Invalid(f"HTTP cannot carry the header {key!r}. Write its name and value in ASCII, on one line.")
+                raise Invalid(
+                    f"HTTP cannot carry the header {key!r}.", hint="Write its name and value in ASCII, on one line."
+                )
         if not (url := self.server.get(f"autopilots/{_id(name)}")["webhook_url"]):
-            raise Invalid(f"autopilots.{name} has no webhook. Set `webhook = true` there.")
+            raise Invalid(
+                f"autopilots.{name} has no webhook.", f"autopilots.{name}.webhook", hint="Set `webhook = true` there."
+            )
         signed = {"X-Hub-Signature-256": f"sha256={hmac.new(DUMMY_KEY.encode(), body, 'sha256').hexdigest()}"}
         with self._action(f"webhook to {name}"):
             self.server.call("POST", url.removeprefix(self.server.url), body, headers=signed | dict(headers or {}))
@@ -112,7 +120,7 @@ class Trial:
         """Lets a duration pass, such as "2h", or seconds. All that falls due happens, in order and each at its time."""
         seconds = convert(duration, Duration) if isinstance(duration, str) else duration
         if not 0 < seconds < math.inf:
-            raise Invalid(f'`advance` cannot let {duration!r} pass. Give a duration, such as "2h".')
+            raise Invalid(f"`advance` cannot let {duration!r} pass.", hint='Give a duration, such as "2h".')
         self._note(f"advance {show_duration(seconds)}")
         if self.server.running:
             self.server.portal.call(self._idle_waiter.advance, seconds)
@@ -155,7 +163,9 @@ class Trial:
         """Asserts these expectations, which are the keys of a scenario's `[expect]`."""
         __tracebackhide__ = True
         if (expect := convert(expected, Expect)) == Expect():
-            raise Invalid("`expect` was given nothing to check. Name `runs`, `issues`, `files`, `firings` or `inbox`.")
+            raise Invalid(
+                "`expect` was given nothing to check.", hint="Name `runs`, `issues`, `files`, `firings` or `inbox`."
+            )
         _raise_failures(self.check(expect, "expect"))
 
     def check(self, expect: Expect, place: str) -> list[Finding]:

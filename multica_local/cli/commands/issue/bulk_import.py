@@ -37,7 +37,9 @@ def import_issues(file: IO[bytes], directory: str | None, **body: Any) -> None:
     try:
         created = connect().post("issues", "import", body=body | {"text": user_input.text_from(None, file, False)})
     except Problem as problem:
-        raise Invalid(f"{file.name}: {problem}") if problem.code == Invalid.code else problem from None
+        if problem.code != Invalid.code:
+            raise
+        raise Invalid(f"{file.name}: {problem.cause}", problem.field, hint=problem.hint) from None
 
     def for_people(issues: Json) -> None:
         rows = ([row["id"], row["parent"], ", ".join(row["after"]), row["title"]] for row in issues)

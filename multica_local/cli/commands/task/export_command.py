@@ -45,9 +45,11 @@ def _recording(client: Client, task_id: str) -> Json:
     while attempts[-1]["id"] in retries:
         attempts.append(retries[attempts[-1]["id"]])
     if not (last := attempts[-1])["completed_at"]:
-        raise Conflict(f"{last['id']} has not finished. Wait for it with `multica-local task wait {last['id']}`.")
+        raise Conflict(
+            f"{last['id']} has not finished.", hint=f"Wait for it with `multica-local task wait {last['id']}`."
+        )
     if not (attempts := [attempt for attempt in attempts if attempt["started_at"]]):
-        raise Conflict(f"{task['id']} never launched its tool, so it has no run. Export a task that did.")
+        raise Conflict(f"{task['id']} never launched its tool, so it has no run.", hint="Export a task that did.")
     said = client.get("issues", issue, "comments") if issue else client.get("chats", chat, "messages") if chat else []
     return {
         "issue": client.get("issues", issue) if issue else None,

@@ -50,7 +50,7 @@ def _take_over(client: Client, task: str) -> int:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Conflict(f"{task} is taken over in another terminal. Leave that session first.") from None
+            raise Conflict(f"{task} is taken over in another terminal.", hint="Leave that session first.") from None
         plan = client.post("tasks", task, "takeover", body={"attached": True})
         try:
             say(f"No run starts in {plan['directory']} until you leave this session.", dim=True)
@@ -74,5 +74,7 @@ def _run(plan: Json, lock: int) -> int:
     try:
         code = subprocess.call(plan["command"], cwd=plan["directory"], env=inherited | plan["env"], pass_fds=[lock])
     except OSError as error:
-        raise Conflict(f"Cannot start {plan['command'][0]}: {error.strerror}. Check the agent's tool.") from None
+        raise Conflict(
+            f"Cannot start {plan['command'][0]}: {error.strerror}.", hint="Check the agent's tool."
+        ) from None
     return code if code >= 0 else 128 - code
