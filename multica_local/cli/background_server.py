@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from multica_local.cli.base import connect, home
-from multica_local.cli.client import Client, NoServer
+from multica_local.cli.client import Client, NoServer, reported_problem
 from multica_local.cli.printing.terminal import say
 from multica_local.config.executable import own_command
 from multica_local.model.errors import Problem
@@ -26,18 +26,15 @@ def connect_or_start() -> Client:
 
 
 def start_detached(flags: Sequence[str] = ()) -> None:
-    """Starts the server as a background process, and waits until it is ready.
-
-    The child closes its end of the pipe when it is ready, or says on it why it cannot start.
-    """
-    argv = [*own_command(), "up", "--detached", f"--home={home().root}", *flags]
+    """Starts `up` as a child, which closes its standard error when it is ready, or ends it with why it cannot start."""
+    argv = [*own_command(), "up", "--detached", "--output=json", f"--home={home().root}", *flags]
     null = subprocess.DEVNULL
     child = subprocess.Popen(argv, stdin=null, stdout=null, stderr=subprocess.PIPE, cwd="/", start_new_session=True)
     assert child.stderr
     with child.stderr:
-        complaint = child.stderr.read().decode(errors="replace")
-    address = home().address()
-    if address is None or "Error: " in complaint:
+        complaint = child.stderr.read().decode(errors="replace").strip()
+    problem = reported_problem(complaint.rpartition("\n")[2])
+    if problem or home().address() is None:
         child.wait()
-        raise Problem(complaint.strip().removeprefix("Error: ") or f"The server did not start. See {home().logs}.")
+        raise problem or Problem(complaint or "The server did not start.", hint=f"See {home().logs}.")
     child.returncode = 0  # it is meant to outlive us, and Popen would warn of that

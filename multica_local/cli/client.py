@@ -19,6 +19,14 @@ class NoServer(Problem):
     code = "no_server"
 
 
+def reported_problem(text: str) -> Problem | None:
+    """Reads an error in our JSON form. Gives None for any other text, such as a proxy's or a traceback."""
+    try:
+        return Problem.from_json(json.loads(text))
+    except (ValueError, LookupError, AttributeError, TypeError):
+        return None
+
+
 class Client:
     def __init__(self, url: str, token: str, proxy: str | None = None) -> None:
         self.url = url
@@ -89,10 +97,7 @@ class Client:
         if status < 400:
             return response
         text = self._guarded(response.read).decode(errors="replace")
-        refusal = json.loads(text) if text.startswith("{") else {"error": f"{text[:200]} Check the arguments."}
-        problem = Problem(refusal["error"], refusal.get("field"))
-        problem.code = refusal.get("code", problem.code)
-        raise problem
+        raise reported_problem(text) or Problem(text[:200], hint="Check the arguments.")
 
     def _guarded(self, step: Callable[[], T]) -> T:
         try:

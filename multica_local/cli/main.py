@@ -21,6 +21,10 @@ COMMANDS = str.split(  # in the order of `--help`
 FAILURE, NO_SERVER = 1, 3
 
 
+class WrongUsage(Problem):
+    code = "usage"
+
+
 class Root(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -43,13 +47,11 @@ class Root(Group):
         except click.UsageError as error:
             if not wants_json():
                 raise
-            click.echo(json.dumps({"error": error.format_message(), "code": "usage"}), err=True)
+            click.echo(json.dumps(WrongUsage(error.format_message()).to_json()), err=True)
             ctx.exit(error.exit_code)
         except (Problem, OSError) as error:
             problem = error if isinstance(error, Problem) else _as_problem(error)
-            field = {"field": problem.field} if problem.field else {}
-            as_json = json.dumps({"error": str(problem), "code": problem.code, **field})
-            click.echo(as_json if wants_json() else f"Error: {plain(str(problem))}", err=True)
+            click.echo(json.dumps(problem.to_json()) if wants_json() else f"Error: {plain(str(problem))}", err=True)
             ctx.exit(NO_SERVER if isinstance(problem, NoServer) else FAILURE)
 
 

@@ -1,11 +1,11 @@
 """Starts this program again, and prepares its process when it runs as the single binary (see `packaging/`)."""
 
-import _thread
 import fcntl
 import os
 import select
 import signal
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -38,7 +38,7 @@ def init_frozen_process() -> None:
     if launcher:
         pid, _, _launched_from = launcher.partition(" ")
         _ignore_repeated_sigint()
-        _thread.start_new_thread(_die_with, (int(pid),))
+        threading.Thread(target=_die_with, args=(int(pid),), daemon=True).start()
 
 
 def _ignore_repeated_sigint() -> None:

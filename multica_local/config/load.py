@@ -1,14 +1,14 @@
 """Reads `multica.toml`, and lays variables and flags over it."""
 
 import os
-import re
 import tomllib
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Config, Limits
@@ -51,18 +51,30 @@ def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise Invalid(f"not valid TOML: {error}.", hint=_fix_for(text, str(error))) from None
+        raise Invalid(f"not valid TOML: {error}.", hint=_fix_for(text, error)) from None
     except RecursionError:
         raise Invalid("lists or tables are nested too deeply.", hint="Flatten them.") from None
 
 
-def _fix_for(text: str, error: str) -> str:
-    """Suggests a fix for a TOML error. A word processor or a web page leaves characters that only look right."""
-    at = re.search(r"line (\d+), column (\d+)", error)
-    found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1] if at else ""
-    if found.isascii():
+def _fix_for(text: str, error: ValueError) -> str:
+    """Names the character at fault, if it is one that a word processor or a web page leaves, and that looks right.
+
+    tomllib gives the place only in prose. So suspects are blanked out, until it no longer fails in the same way.
+    """
+    suspects = [character for character in dict.fromkeys(text) if not (character.isascii() or character.isalnum())]
+
+    def changes_the_error(last: int) -> bool:
+        try:
+            tomllib.loads(text.translate(dict.fromkeys(map(ord, suspects[: last + 1]), " ")))
+        except (ValueError, RecursionError) as other:
+            return other.args != error.args
+        return True
+
+    found = bisect_left(range(len(suspects)), True, key=changes_the_error)
+    if found == len(suspects):
         return "Mend that line; text needs quotes."
-    return f"It has a {unicodedata.name(found, 'strange character').lower()} there. Type a plain space or quote."
+    name = unicodedata.name(suspects[found], "strange character").lower()
+    return f"It has a {name} there. Type a plain space or quote."
 
 
 def to_config(data: Mapping[str, Any], folder: Path) -> Config:
@@ -136,10 +148,5 @@ def overrides(environ: Mapping[str, str], flags: Mapping[str, str]) -> dict[str,
     """Returns the limits that override the file's. A flag beats a variable."""
     given = {key: (name, environ[name]) for key, name in VARIABLES.items() if environ.get(name)}
     given |= {key: ("--" + key.replace("_", "-"), value) for key, value in flags.items()}
-    limits = {}
-    for key, (source, value) in given.items():
-        try:
-            limits[key] = getattr(convert({key: value}, Limits, strict=False), key)
-        except Invalid as problem:
-            raise Invalid(source + problem.cause.removeprefix(key), hint=problem.hint) from None
-    return limits
+    types = {field.name: field.type for field in fields(Limits)}
+    return {key: convert(value, types[key], strict=False, place=source) for key, (source, value) in given.items()}

@@ -3,8 +3,11 @@
 import os
 import re
 import shutil
+from contextlib import suppress
 
-from multica_local.git.command import MOST_OUTPUT, Git, failure
+import msgspec
+
+from multica_local.git.command import MOST_OUTPUT, Finished, Git, failure
 from multica_local.git.environment import UNATTENDED
 from multica_local.git.repository import HEADS, Repository
 from multica_local.git.settings import settings_of
@@ -13,6 +16,11 @@ from multica_local.model.errors import Conflict
 ONLINE = {"GIT_ALLOW_PROTOCOL": UNATTENDED["GIT_ALLOW_PROTOCOL"]}
 URL = re.compile(r"https?://\S+/pull/\d+")
 STEERS_A_PUSH = re.compile(r"core\.(sshcommand|askpass|gitproxy)|(credential|remote|url|http|lfs)\..+")
+
+
+class Listed(msgspec.Struct, rename="camel"):
+    url: str
+    is_cross_repository: bool
 
 
 def find_gh(repository: Repository) -> str:
@@ -52,12 +60,20 @@ async def _refuse_planted_settings(repository: Repository) -> None:
 
 
 async def open_pull_request(repository: Repository, branch: str, target: str | None, title: str, body: str) -> str:
-    """Gives its address. `gh` names it too when it exists already, as after a crash."""
+    """Opens a pull request and gives its address, or that of the one which the branch has, as after a crash."""
     git = repository.git.given(GH_PROMPT_DISABLED="1", NO_COLOR="1")
-    argv = [find_gh(repository), "pr", "create", "--head", branch, *(["--base", target] if target else [])]
-    argv += ["--title", title.replace("\0", ""), "--body-file", "-"]
-    finished = await git.spawn(argv, git.directory, git.environment, body.encode(errors="replace"), MOST_OUTPUT)
-    said = finished.output.decode(errors="replace") + (finished.errors if "already exists" in finished.errors else "")
-    if found := URL.findall(said):
+    branches = ["--head", branch, *(["--base", target] if target else [])]
+
+    async def gh_pr(*words: str, stdin: bytes = b"") -> Finished:
+        return await git.spawn([find_gh(repository), "pr", *words], git.directory, git.environment, stdin, MOST_OUTPUT)
+
+    text = ("--title", title.replace("\0", ""), "--body-file", "-")
+    created = await gh_pr("create", *branches, *text, stdin=body.encode(errors="replace"))
+    if found := URL.findall(created.output.decode(errors="replace")):
         return str(found[-1])
-    raise failure("gh pr create", finished)
+    listed = await gh_pr("list", *branches, "--state", "open", "--json", "url,isCrossRepository")
+    with suppress(msgspec.DecodeError):
+        for existing in msgspec.json.decode(listed.output, type=list[Listed]):
+            if not existing.is_cross_repository:  # anyone's fork may have a branch of this name
+                return existing.url
+    raise failure("gh pr create", created)

@@ -1,7 +1,8 @@
 """The user's repository: its branches and commits. Merges are worked out in memory, and touch no file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from multica_local.git.settings import overrides, settings_of
 from multica_local.model.errors import Conflict
 from multica_local.model.text import first_few
 
+WRONG_USAGE = 129  # git's exit code for an option that it does not know
 HEADS = "refs/heads/"
 GRAFT = "Graft by multica-local"
 UNDER_WAY = {
@@ -27,6 +29,16 @@ class Merged(NamedTuple):
     tree: str  # with markers, if there are conflicts
     conflicts: list[str]
     details: str
+
+
+class MergeNote(NamedTuple):
+    paths: list[str]
+    kind: str  # an identifier that git keeps stable for programs, and does not translate
+    message: str
+
+    @property
+    def is_conflict(self) -> bool:
+        return self.kind.startswith("CONFLICT")
 
 
 class Repository:
@@ -82,14 +94,16 @@ class Repository:
 
     async def merge(self, ours: str, theirs: str) -> Merged:
         finished = await self.git.attempt("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs)
-        if "--write-tree" in finished.errors or "usage:" in finished.errors:
+        if finished.code == WRONG_USAGE:
             raise GitFailed("A merge needs git 2.38 or later. Upgrade git, or merge the branch by hand.")
         if finished.code and not finished.output:
             raise failure("git merge-tree", finished)
-        tree, *rest = split(finished.output)
-        conflicts = rest[: rest.index("")] if "" in rest else rest
-        details = "".join(text for text in rest if text.startswith("CONFLICT") and text.endswith("\n"))
-        return Merged(tree, conflicts, shown(details).strip())
+        fields = iter(split(finished.output))
+        tree, conflicts = next(fields), list(takewhile(bool, fields))
+        notes = [note for note in _merge_notes(fields) if note.is_conflict]
+        if finished.code and not conflicts:  # a conflict between renamed folders may leave no file unmerged
+            conflicts = list(dict.fromkeys(path for note in notes for path in note.paths))
+        return Merged(tree, conflicts, shown("".join(note.message for note in notes)).strip())
 
     async def with_markers(self, commit: str, paths: Sequence[str]) -> list[str]:
         words = ("grep", "-lzIE", "--no-textconv", "--no-color", "^(<{7}|>{7}) ", commit, "--")
@@ -145,3 +159,9 @@ async def _placed(git: Git, checkout: Layout, users: Layout) -> Git:
     """Git is told each place, and follows no pointer that a run could have written. Each has settings of its own."""
     git = git.at(checkout.top).given(GIT_DIR=checkout.own, GIT_COMMON_DIR=checkout.common, GIT_WORK_TREE=checkout.top)
     return git.setting(overrides(await settings_of(git), git.environment, (checkout, users)))
+
+
+def _merge_notes(fields: Iterator[str]) -> Iterator[MergeNote]:
+    """Reads the last part of `merge-tree -z`. Each record is a count, that many paths, a kind and a message."""
+    for number in takewhile(str.isdigit, fields):
+        yield MergeNote(list(islice(fields, int(number))), next(fields), next(fields))

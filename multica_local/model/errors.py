@@ -1,7 +1,8 @@
 """Problems that the user can mend. Each message names the cause and the fix."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 
 class Problem(Exception):
@@ -13,12 +14,42 @@ class Problem(Exception):
         super().__init__(f"{cause} {hint}" if hint else cause)
         self.cause, self.field, self.hint = cause, field, hint
 
+    def to_json(self) -> dict[str, str | None]:
+        """Gives the form in which the API, MCP and `--output json` all report it."""
+        parts = {"error": str(self), "code": self.code, "field": self.field, "hint": self.hint}
+        # A file's name may hold a lone surrogate, which UTF-8 cannot.
+        return {key: text.encode(errors="replace").decode() if text else None for key, text in parts.items()}
+
+    @staticmethod
+    def from_json(answer: Mapping[str, Any]) -> "Problem":
+        """Rebuilds the problem that another process reported with `to_json`."""
+        hint = answer.get("hint")
+        problem = Problem(
+            answer["error"][: -len(hint) - 1] if hint else answer["error"], answer.get("field"), hint=hint
+        )
+        problem.code = answer.get("code", problem.code)
+        return problem
+
+
+class BadValue(ValueError):
+    """A value that a parser or a record refuses. Whoever knows its place makes an `Invalid` of it."""
+
+    def __init__(self, cause: str, *, hint: str | None = None) -> None:
+        super().__init__(f"{cause} {hint}" if hint else cause)
+        self.cause, self.hint = cause, hint
+
+    @staticmethod
+    def of(error: BaseException) -> "BadValue":
+        return error if isinstance(error, BadValue) else BadValue(str(error))
+
 
 class Invalid(Problem):
     code = "invalid"
 
     @classmethod
     def at(cls, field: str, cause: object, *, hint: str | None = None) -> "Invalid":
+        if isinstance(cause, BadValue):
+            hint, cause = hint or cause.hint, cause.cause
         return cls(f"{field}: {cause}", field, hint=hint)
 
 

@@ -1,44 +1,52 @@
 """Turns what a user wrote into typed records, or says exactly where it is wrong."""
 
+import operator
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
+from msgspec import inspect
 
 from multica_local.model.durations import Duration
-from multica_local.model.errors import Invalid, did_you_mean, quote
+from multica_local.model.errors import BadValue, Invalid, did_you_mean, quote
 
 T = TypeVar("T")
 
 HIDDEN = "[hidden]"
 """Stands for a secret in what is shown."""
 
-PLAIN = {
-    "str": "text",
-    "int": "a whole number",
-    "float": "a number",
-    "bool": "true or false",
-    "array": "a list",
-    "object": "a table of keys and values",
-    "null": "null",
-    "date": "a date such as 2027-01-31",
-    "datetime": "an RFC 3339 time such as 2027-01-31T18:00:00Z",
+A_LIST, A_TABLE = "a list", "a table of keys and values"
+PLAIN: dict[type[inspect.Type], str] = {
+    inspect.StrType: "text",
+    inspect.IntType: "a whole number",
+    inspect.FloatType: "a number",
+    inspect.BoolType: "true or false",
+    inspect.ListType: A_LIST,
+    inspect.VarTupleType: A_LIST,
+    inspect.TupleType: A_LIST,
+    inspect.SetType: A_LIST,
+    inspect.FrozenSetType: A_LIST,
+    inspect.DictType: A_TABLE,
+    inspect.StructType: A_TABLE,
+    inspect.DateType: "a date such as 2027-01-31",
+    inspect.DateTimeType: "an RFC 3339 time such as 2027-01-31T18:00:00Z",
 }
+BOUNDS = {"ge": (">=", operator.ge), "gt": (">", operator.gt), "le": ("<=", operator.le), "lt": ("<", operator.lt)}
 
 
 class Schema(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
     """A record that a user writes."""
 
 
-class BadKey(ValueError):
-    """From a record's `__post_init__`, when one key is at fault."""
+class BadKey(BadValue):
+    """Raised by a record's `__post_init__` when one key is at fault."""
 
-    def __init__(self, key: str, cause: object) -> None:
-        super().__init__(str(cause))
+    def __init__(self, key: str, cause: str, *, hint: str | None = None) -> None:
+        super().__init__(cause, hint=hint)
         self.key = key
 
 
@@ -47,7 +55,8 @@ def checking(key: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise BadKey(key, error) from None
+        bad = BadValue.of(error)
+        raise BadKey(key, bad.cause, hint=bad.hint) from None
 
 
 def about(meaning: str) -> msgspec.Meta:
@@ -55,11 +64,12 @@ def about(meaning: str) -> msgspec.Meta:
     return msgspec.Meta(description=meaning)
 
 
-def convert(data: object, shape: type[T], *, strict: bool = True) -> T:
+def convert(data: object, shape: type[T], *, strict: bool = True, place: str = "") -> T:
+    """Builds a `shape` from plain data, or raises `Invalid`. `place` names the data as a whole in that error."""
     try:
         return msgspec.convert(data, shape, strict=strict, dec_hook=_decode)
     except msgspec.ValidationError:
-        raise next(_faults(data, shape, "", strict)) from None
+        raise next(_faults(data, shape, place, strict)) from None
 
 
 def _decode(shape: type, value: object) -> Duration:
@@ -67,13 +77,13 @@ def _decode(shape: type, value: object) -> Duration:
 
 
 def _faults(data: object, shape: Any, place: str, strict: bool) -> Iterator[Invalid]:
-    """Innermost first. msgspec's own message hides table keys, and offers no valid choices."""
+    """Finds what is wrong, innermost first. msgspec's own message hides table keys, and offers no valid choices."""
     try:
         msgspec.convert(data, shape, strict=strict, dec_hook=_decode)
         return
     except msgspec.ValidationError as error:
-        complaint = str(error).partition(" - at `")[0]
-        culprit = _join(place, error.__cause__.key) if isinstance(error.__cause__, BadKey) else place or None
+        refused = error.__cause__  # by a parser or a `__post_init__` of ours
+    culprit = _join(place, refused.key) if isinstance(refused, BadKey) else place or None
     at = f"{place}: " if place else ""
     for option in _options(shape):
         origin, inner = get_origin(option), get_args(option)
@@ -88,17 +98,22 @@ def _faults(data: object, shape: Any, place: str, strict: bool) -> Iterator[Inva
             fields = {field.encode_name: field for field in msgspec.structs.fields(option)}
             if issubclass(option, Schema):
                 for key in (key for key in data if key not in fields):
-                    yield Invalid(f"{at}unknown key {quote(key)}. {did_you_mean(key, fields)}", place or None)
+                    yield Invalid(f"{at}unknown key {quote(key)}.", place or None, hint=did_you_mean(key, fields))
             for key, field in fields.items():
                 if key in data:
                     yield from _faults(data[key], field.type, _join(place, key), strict)
                 elif field.required:
-                    yield Invalid(f"{at}{key!r} is missing. Add it.", _join(place, key))
-        elif isinstance(option, type) and issubclass(option, Enum):
-            fix = did_you_mean(str(data), (word.value for word in option))
-            yield Invalid(f"{at}{quote(data)} is not valid. {fix}", culprit)
-    secret = bool(re.search(r"\.(env|headers|secret)\b", place))
-    yield Invalid(at + _reword(complaint, data, secret), culprit)
+                    yield Invalid(f"{at}{key!r} is missing.", _join(place, key), hint="Add it.")
+        elif origin is Literal or (isinstance(option, type) and issubclass(option, Enum)):
+            choices = inner or [word.value for word in option]
+            yield Invalid(f"{at}{quote(data)} is not valid.", culprit, hint=did_you_mean(str(data), choices))
+    if refused:
+        bad = BadValue.of(refused)
+        yield Invalid(at + bad.cause, culprit, hint=bad.hint)
+    else:
+        hidden = isinstance(data, list | dict) or re.search(r"\.(env|headers|secret)\b", place)  # it is logged
+        given = "" if hidden else f", not {quote(data)}"
+        yield Invalid(f"{at}expected {_expected(inspect.type_info(shape), data)}{given}.", culprit)
 
 
 def _options(shape: Any) -> Iterator[Any]:
@@ -115,14 +130,33 @@ def _join(place: str, key: object) -> str:
     return f"{place}.{key}" if place else str(key)
 
 
-def _reword(complaint: str, data: object, secret: bool) -> str:
-    if complaint.endswith("encoded date"):
-        return f"expected {PLAIN['date']}, not {quote(data)}."
-    if "RFC3339" in complaint or "timezone" in complaint:
-        return f"expected {PLAIN['datetime']}, not {quote(data)}."
-    found = re.match(r"Expected `([a-z |]+)`(?:, got .*|(.*))", complaint)
-    if not found:
-        return complaint
-    wanted = " or ".join(PLAIN.get(kind, kind) for kind in found[1].split(" | ") if kind != "null")
-    hidden = secret or isinstance(data, list | dict)  # this message is logged
-    return f"expected {wanted}{found[2] or ''}" + ("." if hidden else f", not {quote(data)}.")
+def _expected(kind: inspect.Type, data: object) -> str:
+    """Says in plain words what a type accepts, with the limit that the data breaks, if it breaks one."""
+    if isinstance(kind, inspect.Metadata):
+        return _expected(kind.type, data)
+    if isinstance(kind, inspect.UnionType):
+        options = (_expected(option, data) for option in kind.types if not isinstance(option, inspect.NoneType))
+        return " or ".join(dict.fromkeys(options))
+    return PLAIN.get(type(kind), "another kind of value") + _broken_limit(kind, data)
+
+
+def _broken_limit(kind: inspect.Type, data: Any) -> str:
+    if isinstance(kind, inspect.IntType | inspect.FloatType):
+        with suppress(TypeError, ValueError):
+            number = float(data) if isinstance(data, str) else data  # a query or a flag gives text
+            for name, (sign, holds) in BOUNDS.items():
+                if (bound := getattr(kind, name)) is not None and not holds(number, bound):
+                    return f" {sign} {bound}"
+    sized = (
+        (isinstance(kind, inspect.StrType) and isinstance(data, str))
+        or (isinstance(kind, inspect.CollectionType) and isinstance(data, list | tuple))
+        or (isinstance(kind, inspect.DictType) and isinstance(data, dict))
+    )
+    if not sized:
+        return ""
+    least, most, pattern = (getattr(kind, name, None) for name in ("min_length", "max_length", "pattern"))
+    if least is not None and len(data) < least:
+        return f" of length >= {least}"
+    if most is not None and len(data) > most:
+        return f" of length <= {most}"
+    return f" that matches {pattern!r}" if pattern else ""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import Struct
 from starlette.responses import Response
 
 from multica_local.model.errors import Conflict, Problem
@@ -14,10 +14,11 @@ from multica_local.work.context import Context
 T = TypeVar("T")
 
 
-class Error(Struct):
-    error: str
-    code: str
-    field: Annotated[str | UnsetType, about("The key at fault, if one is: `title`, `budget.runs_per_day`.")] = UNSET
+class Error(Struct):  # `Problem.to_json`, for OpenAPI
+    error: Annotated[str, about("The whole message, for a person. It ends with the hint, if there is one.")]
+    code: Annotated[str, about("The kind of error, for a program: `invalid`, `not_found`, `merge_conflict`.")]
+    field: Annotated[str | None, about("The key at fault, if one is: `title`, `budget.runs_per_day`.")]
+    hint: Annotated[str | None, about("What to do about it.")]
 
 
 class WrongMethod(Problem):
@@ -39,8 +40,7 @@ class Internal(Problem):
 
 
 def refusal(problem: Problem) -> Response:
-    message = str(problem).encode(errors="replace").decode()
-    return json_response(Error(message, problem.code, problem.field or UNSET), problem.status)
+    return json_response(problem.to_json(), problem.status)
 
 
 def unless_outdated(call: Call, what: str, version: Callable[[], str], operation: Callable[..., T]) -> Callable[..., T]:

@@ -31,7 +31,7 @@ from multica_local.store import batch_reads, leases
 from multica_local.work.context import Context
 from multica_local.work.queueing import awaited
 from multica_local.work.requests import RowId
-from multica_local.work.waiting_reasons import waiting_reason, worktree_offer
+from multica_local.work.waiting_reasons import waiting_cause, worktree_offer
 from multica_local.work.worktrees import worktree_of
 
 Limit = Annotated[int, Meta(ge=1, le=10**9)]
@@ -115,6 +115,7 @@ class TaskView(Struct):
     session_id: str | None
     work_dir: str
     waiting_reason: str | None
+    waiting_cause: str | None  # `waiting_reason` without its `worktree_offer`
     worktree_offer: str | None  # the end of `waiting_reason`, if it could start in a worktree
     due_at: datetime | None
     resets_at: datetime | None
@@ -212,6 +213,7 @@ def task_views(ctx: Context, tasks: Sequence[Task]) -> list[TaskView]:
 def _task_view(
     ctx: Context, task: Task, review: Changeset | None, comment_ids: list[int], taken_over: bool
 ) -> TaskView:
+    cause, offer = waiting_cause(ctx, task), worktree_offer(ctx, task)
     return TaskView(
         id=TASK.show(task.id),
         issue_id=ISSUE.show_if_any(task.issue_id),
@@ -231,8 +233,9 @@ def _task_view(
         output=task.output,
         session_id=task.session_id,
         work_dir=task.work_dir,
-        waiting_reason=waiting_reason(ctx, task),
-        worktree_offer=worktree_offer(ctx, task),
+        waiting_reason=f"{cause} {offer}" if offer else cause,
+        waiting_cause=cause,
+        worktree_offer=offer,
         due_at=moment(task.due_at),
         resets_at=moment(task.resets_at),
         usage=task.usage,

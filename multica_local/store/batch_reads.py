@@ -34,9 +34,10 @@ def costs(db: Database, issue_ids: Sequence[int]) -> dict[int, float | None]:
     return dict(db.execute(sql, (given(issue_ids),)))
 
 
-def failure_reasons(db: Database, task_ids: Sequence[int]) -> dict[int, Reason]:
-    sql = f"SELECT id, failure_reason FROM {GIVEN} CROSS JOIN tasks ON id = given WHERE failure_reason IS NOT NULL"
-    return {task_id: Reason(reason) for task_id, reason in db.execute(sql, (given(task_ids),))}
+def failure_reasons(db: Database, task_ids: Sequence[int]) -> dict[int, tuple[Reason, str | None]]:
+    """Gives each failed task's reason and error."""
+    sql = f"SELECT id, failure_reason, error FROM {GIVEN} CROSS JOIN tasks ON id = given WHERE failure_reason NOT NULL"
+    return {task_id: (Reason(reason), error) for task_id, reason, error in db.execute(sql, (given(task_ids),))}
 
 
 def issue_reviews(db: Database, issue_ids: Sequence[int]) -> dict[int, Changeset]:

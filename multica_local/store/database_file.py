@@ -83,7 +83,8 @@ def open_to_read(path: Path) -> sqlite3.Connection:
 
 def format_of(connection: sqlite3.Connection, path: Path) -> tuple[list[str], list[str]]:
     """The names of the migrations that it has had, and of those that it lacks."""
-    known = [migration.name for migration in migrations._migrations]
+    with closing(sqlite3.connect(":memory:")) as empty:
+        known = [migration.name for migration in migrations.pending(_wrapped(empty))]
     applied = [migration.name for migration in migrations.applied(_wrapped(connection))]
     if not set(applied) <= set(known):
         raise Invalid(f"{path} was written by a newer version of multica-local. Upgrade, or use another --home.")

@@ -51,7 +51,7 @@ class Server:
     def call(self, *args: Any, **kwargs: Any) -> Any:
         status, answer = self.request(*args, **kwargs)
         if status >= 300:
-            raise Problem(answer["error"])
+            raise Problem.from_json(answer)
         return answer
 
     def get(self, path: str) -> Any:
@@ -73,7 +73,7 @@ class Server:
 
         with self._response("GET", path, **kwargs) as response:
             if response.status != 200:
-                raise Problem(json.load(response)["error"])
+                raise Problem.from_json(json.load(response))
             yield frames(response)
 
     def until(self, condition: Callable[[], T]) -> T:

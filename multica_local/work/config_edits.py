@@ -63,7 +63,7 @@ def known(ctx: Context, table: Table, typed: str) -> str:
     try:
         return table.name_in(ctx.config, typed)
     except Invalid as problem:
-        raise NotFound(str(problem)) from None
+        raise NotFound(problem.cause, hint=problem.hint) from None
 
 
 def entry(ctx: Context, table: Table, name: str) -> object:

@@ -31,7 +31,7 @@ def import_issues(ctx: Context, given: Import) -> list[Issue]:
         try:
             created.append(issues.create(ctx, convert(fields, NewIssue)))
         except Invalid as problem:
-            place_named = f"{draft.place}: " if str(problem).startswith("title") else ""
-            raise Invalid(f"{place_named}{problem} Nothing was imported.") from None
+            place_named = f"{draft.place}: " if problem.field in ("title", "description") else ""
+            raise Invalid(f"{place_named}{problem.cause} Nothing was imported.", hint=problem.hint) from None
         previous[index], previous[draft.parent] = previous[draft.parent], [ISSUE.show(created[-1].id)]
     return created

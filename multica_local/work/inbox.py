@@ -29,6 +29,7 @@ class ItemView(Struct):
     title: str
     body: str
     failure_reason: Reason | None  # if it reports a task's failure
+    error: str | None  # that task's
     read: bool
     archived: bool
     created_at: datetime
@@ -49,6 +50,7 @@ def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
     def view(item: InboxItem) -> ItemView:
         issue_id = item.issue_id if item.issue_id and item.task_id else 0
         review = reviews.get(issue_id)
+        reason, error = reasons.get(item.task_id or 0, (None, None)) if item.kind in FAILURES else (None, None)
         return ItemView(
             id=item.id,
             kind=item.kind,
@@ -58,7 +60,8 @@ def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
             autopilot=item.autopilot,
             title=item.title,
             body=item.body,
-            failure_reason=reasons.get(item.task_id or 0) if item.kind in FAILURES else None,
+            failure_reason=reason,
+            error=error,
             read=item.read,
             archived=item.archived,
             created_at=datetime.fromtimestamp(item.created_at, UTC),

@@ -75,7 +75,7 @@ class Settings:
             for name, agent in config.agents.items():
                 registry.check_settings(name, agent)
         except Invalid as problem:
-            raise Invalid(f"{self.path}: {problem}", problem.field) from None
+            raise Invalid(f"{self.path}: {problem.cause}", problem.field, hint=problem.hint) from None
         return replace(config, runtime=replace(config.runtime, **self._overrides)), discovered
 
     def _stat(self) -> tuple[int, int, int] | None:

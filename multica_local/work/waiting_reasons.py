@@ -16,7 +16,7 @@ from multica_local.work.context import Context
 from multica_local.work.leases import describe
 
 
-def waiting_reason(ctx: Context, task: Task) -> str | None:
+def waiting_cause(ctx: Context, task: Task) -> str | None:
     if task.status not in UNSTARTED:
         return None
     if task.status is TaskStatus.DEFERRED and task.due_at:
@@ -25,7 +25,6 @@ def waiting_reason(ctx: Context, task: Task) -> str | None:
     causes = [
         _barred(ctx, task),
         _behind_holder(task, held) or _behind_lease(ctx, task) or _without_slot(ctx, task, held),
-        worktree_offer(ctx, task),
     ]
     return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or "It is next to start."
 

@@ -137,6 +137,6 @@ async def refuse_markers(repository: Repository, worktree: Worktree, done: str) 
 
 def _conflict(name: str, cause: str, paths: list[str]) -> MergeConflict:
     return MergeConflict(
-        f"{cause} in {first_few([*map(shown, paths)])}. "
-        f"To have the agent resolve it: `multica-local issue resolve {name}`."
+        f"{cause} in {first_few([*map(shown, paths)])}.",
+        hint=f"To have the agent resolve it: `multica-local issue resolve {name}`.",
     )

@@ -156,6 +156,27 @@ def test_a_pull_request_pushes_the_branch_and_is_opened_once(user_repo):
     assert json.loads(calls.read_text()) == [words, "Why.\n\nDone."]
 
 
+def test_a_pull_request_that_exists_already_is_found_but_not_one_from_a_fork(user_repo):
+    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote")
+    issue = user_repo.in_worktree("echo x >x")
+    gh, listed = user_repo.folder / "bin/gh", user_repo.folder / "listed"
+    gh.write_text(f'#!/bin/sh\n[ "$2" = list ] && read -r line <"{listed}"; echo "$line"; echo No. >&2; [ "$line" ]\n')
+    gh.chmod(0o755)
+    forked = {"url": "https://github.example/o/r/pull/6", "isCrossRepository": True}
+    ours = {"url": "https://github.example/o/r/pull/7", "isCrossRepository": False}
+    listed.write_text(json.dumps([forked]))
+    assert "No." in user_repo.refused(f"issues/{issue}/pr", code="git_failed")
+    listed.write_text(json.dumps([forked, ours]))
+    assert user_repo.server.cli("issue", "pr", issue).stdout == f"{ours['url']}\n"
+
+
+def test_a_conflict_that_leaves_no_file_unmerged_is_not_merged(user_repo):
+    user_repo.sh("mkdir old; echo 1 >old/one; echo 2 >old/two; git add old; git commit -qm old")
+    issue = user_repo.in_worktree("echo 3 >old/three")
+    user_repo.sh("mkdir left right; git mv old/one left; git mv old/two right; git commit -qm split")
+    assert "in old." in user_repo.refused(f"issues/{issue}/merge", code="merge_conflict")
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -18,7 +18,8 @@ class Server(servers.Server):
 
     def refusal(self, expected, *args, **kwargs):
         status, answer = self.request(*args, **kwargs)
-        assert (status, set(answer) - {"field"}) == (expected, {"error", "code"}), answer
+        assert (status, set(answer)) == (expected, {"error", "code", "field", "hint"}), answer
+        assert answer["hint"] is None or answer["error"].endswith(f" {answer['hint']}")
         return answer["error"]
 
     def post_and_maybe_crash(self, path, **body):

@@ -1,4 +1,4 @@
-/** `route` is a method and a path. A refusal is thrown, with the server's message, code and field. */
+/** `route` is a method and a path. A refusal is thrown, with the server's message, code, field and hint. */
 export async function api(route, body, headers = {}) {
   const [method, path] = route.split(" ");
   const response = await fetch(path, {
@@ -10,7 +10,7 @@ export async function api(route, body, headers = {}) {
     throw new Error("The server is not answering. What you typed is kept: try again once it is up.");
   });
   const answer = response.status === 204 ? null : await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error), { code: answer.code, field: answer.field });
+  if (!response.ok) throw Object.assign(new Error(answer.error), { code: answer.code, field: answer.field, hint: answer.hint });
   return answer;
 }
 

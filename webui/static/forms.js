@@ -5,7 +5,6 @@ import { redraw, refresh } from "./refresh.js";
 import { forgetDraft } from "./drafts.js";
 import { asSent, bodyOf, controls, fieldOf, isChanged } from "./values.js";
 
-const PLACE = /^(.*\.toml: )?([\w.[\]-]+: )?/; // which a form shows by where it puts the message
 const sending = new WeakSet();
 
 on("submit", "form[data-api]", async (form, event) => {
@@ -18,9 +17,9 @@ on("submit", "form[data-api]", async (form, event) => {
     await send(form);
   } catch (error) {
     const dialog = document.getElementById(error.code);
-    if (dialog) offerWayOut(dialog, error.message);
+    if (dialog) offerWayOut(dialog, error);
     else if (error.code === "outdated") await showChanges(form, error);
-    else showError(form, error.message, culprit(form, error.field));
+    else showError(form, error.message, culprit(form, error.field), error.field);
   } finally {
     sending.delete(form);
     form.removeAttribute("aria-busy");
@@ -43,9 +42,9 @@ async function send(form) {
   else refresh();
 }
 
-/** The dialog has a button in the place of the command that the message ends with. */
-function offerWayOut(dialog, message) {
-  $("p", dialog).textContent = message.replace(/[^.]*`multica-local [^`]*`\.$/, "");
+/** The dialog has a button in the place of the hint, which ends the message. */
+function offerWayOut(dialog, { message, hint }) {
+  $("p", dialog).textContent = hint ? message.slice(0, -hint.length - 1) : message;
   dialog.showModal();
 }
 
@@ -61,12 +60,18 @@ function confirmed(form) {
 /** The field may lie inside a control's value, as `env.HOME` and `skills[0]` do. */
 const culprit = (form, field) => controls(form).find((control) => `${field}.`.replace("[", ".").startsWith(`${fieldOf(control)}.`));
 
-function showError(form, message, control) {
+/** Leaves out the message's place, which ends with the field. A note beside that field's control needs none. */
+function withoutPlace(message, field) {
+  const at = message.indexOf(`${field}: `);
+  return at < 0 ? message : message.slice(at + field.length + 2);
+}
+
+function showError(form, message, control, field) {
   if (!controls(form).length || form.matches("[data-auto]")) {
     forget(form);
     return toast(message);
   }
-  const text = message.replace(PLACE, "").replaceAll("`", "");
+  const text = (control && field ? withoutPlace(message, field) : message).replaceAll("`", "");
   const note = element("span", { className: "error", role: "alert", textContent: text[0].toUpperCase() + text.slice(1) });
   note.toggleAttribute("data-added");
   form.toggleAttribute("data-edited", true);

@@ -28,13 +28,12 @@ def mcp() -> None:
 
 def _answer(line: bytes) -> bytes | str:
     try:
+        message = dict(json.loads(line))
+    except (ValueError, TypeError, RecursionError):
+        message = {}  # the server says what is wrong with it
+    try:
         # A tool greets its servers once, as it starts, and ours may come up later.
-        return connect(or_offline=b'"tools/call"' not in line).relay("/mcp", line)
+        return connect(or_offline=message.get("method") != "tools/call").relay("/mcp", line)
     except Problem as problem:
-        try:
-            request_id = json.loads(line).get("id")
-        except (ValueError, AttributeError):
-            request_id = None
-        return json.dumps(
-            {"jsonrpc": "2.0", "id": request_id, "error": {"code": SERVER_ERROR, "message": str(problem)}}
-        )
+        error = {"code": SERVER_ERROR, "message": str(problem), "data": problem.to_json()}
+        return json.dumps({"jsonrpc": "2.0", "id": message.get("id"), "error": error})

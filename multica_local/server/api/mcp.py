@@ -131,10 +131,11 @@ async def _answer(call: Call, request_id: int | str, method: str, params: object
 
 async def _call(call: Call, name: str, arguments: object) -> object:
     try:
-        text, failed = encode(await TOOLS[name](call, convert(arguments, arguments_of(name)))).decode(), False
+        text = encode(await TOOLS[name](call, convert(arguments, arguments_of(name)))).decode()
     except Problem as problem:
-        text, failed = str(problem), True
-    return {"content": [{"type": "text", "text": text}], "isError": failed}
+        error = problem.to_json()
+        return {"content": [{"type": "text", "text": error["error"]}], "structuredContent": error, "isError": True}
+    return {"content": [{"type": "text", "text": text}], "isError": False}
 
 
 def _describe(name: str) -> object:

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from multica_local.model.durations import show_duration
 from multica_local.model.reasons import ADVICE
-from multica_local.model.text import count, dollars, gist, uncoloured
+from multica_local.model.text import count, dollars, fenced, gist, uncoloured
 from multica_local.server.pages.markdown import link_ids, markdown, path_of
 from multica_local.server.pages.rendering import ZONE
 from multica_local.work.inbox import ItemView
@@ -39,10 +39,10 @@ def prose(text: str) -> Markup:
 
 
 def excerpt(item: ItemView) -> str:
-    """A failure's first paragraph gives way to its reason in words, and the advice."""
-    reason, text = item.failure_reason, item.body[:600]
-    if reason:
-        text = "\n\n".join([f"{words(reason)}. {ADVICE[reason]}", *text.split("\n\n", 1)[1:]])
+    """Gives the start of an inbox item as plain text. For a failure, that is its reason, the advice and the error."""
+    text = item.body[:600]
+    if reason := item.failure_reason:
+        text = f"{words(reason)}. {ADVICE[reason]}\n\n{fenced(item.error[:600]) if item.error else ''}"
     return markdown(text).striptags()
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import PurePath
+from typing import Any
 
 from markupsafe import Markup, escape
 from pygments import token
@@ -17,7 +18,7 @@ CHARACTERS_A_PAGE, LONGEST_LINE = 100_000, 500
 CLASSES = {
     token.Comment: "c",
     token.Keyword: "k",
-    token.Operator.LenientEnum: "k",
+    token.Operator.Word: "k",
     token.Name.Tag: "k",
     token.Generic.Heading: "k",
     token.String: "s",
@@ -75,8 +76,8 @@ def _coloured(lines: list[str], lexer: Lexer | None) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _class_of(kind: "token._TokenType") -> str | None:
-    return next((name for general, name in CLASSES.items() if token.is_token_subtype(kind, general)), None)
+def _class_of(kind: Any) -> str | None:
+    return next((name for general, name in CLASSES.items() if kind in general), None)
 
 
 @lru_cache(maxsize=256)

@@ -52,9 +52,9 @@ class Folders:
                 self._watched = wanted
             except (FileNotFoundError, PermissionError):
                 pass  # one went just now, and the next look leaves it out
-            except (OSError, RuntimeError) as error:
+            except (OSError, RuntimeError):
                 return (
-                    f"The system has no room for more file watches ({str(error).partition(' about ')[0]}). Raise the "
+                    "The system has no room for more file watches. Raise the "
                     "`fs.inotify.max_user_*` limits, or narrow the globs. Meanwhile changes are noticed more slowly."
                 )
             self._stir(None)  # what happened between two watchers was seen by neither
