@@ -26,7 +26,10 @@ def connect_or_start() -> Client:
 
 
 def start_detached(flags: Sequence[str] = ()) -> None:
-    """Starts `up` as a child, which closes its standard error when it is ready, or ends it with why it cannot start."""
+    """Starts the server as a background process, and waits until it is ready.
+
+    The child closes its end of the pipe when it is ready, or writes on it, as JSON, why it cannot start.
+    """
     argv = [*own_command(), "up", "--detached", "--output=json", f"--home={home().root}", *flags]
     null = subprocess.DEVNULL
     child = subprocess.Popen(argv, stdin=null, stdout=null, stderr=subprocess.PIPE, cwd="/", start_new_session=True)

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from multica_local.config.bootloader import LAUNCHER_VARIABLE, before_bootloader
@@ -14,6 +15,7 @@ from multica_local.config.bootloader import LAUNCHER_VARIABLE, before_bootloader
 SIGINT_REPEAT_SECONDS = 0.2  # seconds, in which a second SIGINT is the same key press
 
 _launched_from: str | None = None
+_on_interrupt: Callable[..., None] = signal.default_int_handler
 
 
 def own_command() -> list[str]:
@@ -41,8 +43,14 @@ def init_frozen_process() -> None:
         threading.Thread(target=_die_with, args=(int(pid),), daemon=True).start()
 
 
+def raise_on_interrupt() -> None:
+    """Makes SIGINT raise `KeyboardInterrupt`, even if we were started with it ignored."""
+    signal.signal(signal.SIGINT, _on_interrupt)
+
+
 def _ignore_repeated_sigint() -> None:
     """Counts two quick SIGINTs as one, since Ctrl-C comes from the terminal and again from the launcher."""
+    global _on_interrupt
     last = -SIGINT_REPEAT_SECONDS
 
     def interrupt(*_: object) -> None:
@@ -53,7 +61,7 @@ def _ignore_repeated_sigint() -> None:
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
-    signal.default_int_handler = interrupt  # type: ignore[assignment]  # for a command that sets it anew
+    _on_interrupt = interrupt
 
 
 def _die_with(launcher: int) -> None:

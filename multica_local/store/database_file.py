@@ -142,7 +142,7 @@ def is_locked_out(error: Exception) -> bool:
 
 
 def is_damage(error: BaseException) -> bool:
-    return ADVICE.get(_code(error)) == IF_DAMAGED
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def _code(error: BaseException) -> int:

@@ -1,7 +1,6 @@
 """The `chat` command: a conversation with an agent in the terminal."""
 
 import select
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +14,7 @@ from multica_local.cli.client import Client, Json, NoServer
 from multica_local.cli.follow_task import follow
 from multica_local.cli.printing.tasks import local_time, print_ending, print_message, print_wait
 from multica_local.cli.printing.terminal import is_interactive, say, show, table, warn
+from multica_local.config.executable import raise_on_interrupt
 from multica_local.model.errors import Problem
 
 RECALLED = 6
@@ -53,7 +53,7 @@ def chat(
     client = connect_or_start()
     place = None if no_dir else user_input.absolute(directory) if directory else user_input.repository_here()
     found = client.get("chats", resume) if resume else _find_or_create(client, agent, place, new)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    raise_on_interrupt()
     if message is None and is_interactive():
         return _chat_loop(client, found)
     task = _turn(client, found, user_input.text_from(message, None, stdin=message is None) or "")

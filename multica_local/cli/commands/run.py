@@ -13,6 +13,7 @@ from multica_local.cli.client import Client, Json
 from multica_local.cli.follow_task import follow
 from multica_local.cli.printing.tasks import print_ending, print_message, print_wait
 from multica_local.cli.printing.terminal import say, show, warn
+from multica_local.config.executable import raise_on_interrupt
 
 TITLE_LENGTH = 100
 
@@ -66,7 +67,7 @@ def _title_and_description(text: str) -> dict[str, str]:
 
 
 def _carry_out(client: Client, new: Json) -> Json:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    raise_on_interrupt()
     # Ctrl-C is held back until we know which issue it is to cancel.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     issue_id = client.post("issues", body=new)["id"]
