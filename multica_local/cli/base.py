@@ -86,11 +86,13 @@ def connect(or_offline: bool = False) -> Client:
 
         return OfflineClient(here)
     if address is None:
-        raise NoServer(f"No server is running for {here.root}. Start one with `multica-local up`.")
+        raise NoServer(f"No server is running for {here.root}.", hint="Start one with `multica-local up`.")
     try:
         return Client(address.url, here.token.read_text().strip())
     except OSError as error:
-        raise Invalid(f"Cannot read {here.token}: {error.strerror}. Restart the server to get a new token.") from None
+        raise Invalid(
+            f"Cannot read {here.token}: {error.strerror}.", hint="Restart the server to get a new token."
+        ) from None
 
 
 def unwind_on_signals() -> None:

@@ -106,4 +106,6 @@ class Client:
             raise self._gone() from None
 
     def _gone(self) -> NoServer:
-        return NoServer(f"The server at {self.url} has gone. `multica-local up` starts it, and resumes its work.")
+        return NoServer(
+            f"The server at {self.url} has gone.", hint="`multica-local up` starts it, and resumes its work."
+        )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from multica_local.model.durations import Duration
 from multica_local.model.enums import AutopilotMode, OnMissedTick, Priority
+from multica_local.model.errors import BadValue
 from multica_local.model.globs import Globs
 from multica_local.model.schedule import Schedule
 from multica_local.model.validation import HIDDEN, BadKey, Schema, about, checking
@@ -40,9 +41,9 @@ class Autopilot(Schema, frozen=True, omit_defaults=True):
         needs = {"timezone": "cron", "debounce": "watch", "secret": "webhook", "events": "webhook", "watch": "project"}
         for key, needed in needs.items():
             if getattr(self, key) and not getattr(self, needed):
-                raise BadKey(key, f"`{key}` needs `{needed}`. Add that, or remove this.")
+                raise BadKey(key, f"`{key}` needs `{needed}`.", hint="Add that, or remove this.")
         if "{{" in (self.title or "").replace("{{date}}", ""):
-            raise BadKey("title", "`title` knows one placeholder, {{date}}. Remove the other.")
+            raise BadKey("title", "`title` knows one placeholder, {{date}}.", hint="Remove the other.")
         check_command("when", self.when)
         if self.cron is not None:
             with checking("timezone"):
@@ -68,7 +69,7 @@ class Autopilot(Schema, frozen=True, omit_defaults=True):
 
 def check_command(key: str, command: Command | None) -> None:
     if command and "\0" in "".join(command):
-        raise BadKey(key, "a command cannot hold a NUL character. Remove it.")
+        raise BadKey(key, "a command cannot hold a NUL character.", hint="Remove it.")
 
 
 def argv_of(command: Command) -> tuple[str, ...]:
@@ -81,6 +82,6 @@ def _local_zone() -> str:
     try:
         return tzlocal.get_localzone_name() or "UTC"
     except (LookupError, ValueError, OSError):
-        raise ValueError(
-            'this computer\'s time zone has no IANA name. Set `timezone`, such as "Europe/Paris".'
+        raise BadValue(
+            "this computer's time zone has no IANA name.", hint='Set `timezone`, such as "Europe/Paris".'
         ) from None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from multica_local.config.autopilots import Autopilot, Command, check_command
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.enums import Mode, OnLimit, Permissions, ProviderName
-from multica_local.model.errors import Invalid, did_you_mean, quote
+from multica_local.model.errors import BadValue, Invalid, did_you_mean, quote
 from multica_local.model.globs import Globs
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step, check_script
@@ -73,9 +73,9 @@ class Limits(Schema, frozen=True):
 
     def __post_init__(self) -> None:
         if self.heartbeat < 0.1:
-            raise ValueError('`heartbeat` cannot be off. Set it to "100ms" or more.')
+            raise BadValue("`heartbeat` cannot be off.", hint='Set it to "100ms" or more.')
         for reason in self.attempts.keys() & {Reason.CANCELLED, Reason.AGENT_BLOCKED}:
-            raise ValueError(f"`attempts` cannot name {reason}: only a person can go on from there.")
+            raise BadValue(f"`attempts` cannot name {reason}: only a person can go on from there.", hint="Remove it.")
 
 
 class McpServer(Schema, frozen=True, omit_defaults=True):
@@ -89,11 +89,13 @@ class McpServer(Schema, frozen=True, omit_defaults=True):
 
     def __post_init__(self) -> None:
         if bool(self.command) == bool(self.url):
-            raise ValueError("an MCP server has a `command` or a `url`. Give one of them.")
+            raise BadValue("an MCP server has a `command` or a `url`.", hint="Give one of them.")
         if (self.url and (self.args or self.env)) or (self.command and self.headers):
-            raise ValueError("`args` and `env` go with `command`, and `headers` with `url`. Remove the other kind.")
+            raise BadValue(
+                "`args` and `env` go with `command`, and `headers` with `url`.", hint="Remove the other kind."
+            )
         if self.url and not self.url.startswith(("http://", "https://", "${")):
-            raise ValueError("`url` must start with http:// or https://.")
+            raise BadValue("`url` is not a web address.", hint="It must start with http:// or https://.")
 
 
 class Budget(Schema, frozen=True, omit_defaults=True):
@@ -132,14 +134,14 @@ class Agent(Schema, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         for name in self.env:
             if not name or "=" in name:
-                raise BadKey("env", f'{quote(name)} cannot name a variable. Write env = {{ NAME = "value" }}.')
+                raise BadKey("env", f"{quote(name)} cannot name a variable.", hint='Write env = { NAME = "value" }.')
         passed = (self.model, self.executable, *self.args, *self.command, *self.env, *self.env.values())
         if any("\0" in text for text in passed if text):
-            raise ValueError("a command line or variable cannot hold a NUL character. Remove it.")
+            raise BadValue("a command line or variable cannot hold a NUL character.", hint="Remove it.")
         for name in self.mcp:
             if name == CALLBACK_SERVER or not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII):
                 rule = f"Use letters, digits, _ and -, and not {CALLBACK_SERVER!r}, which is ours."
-                raise BadKey("mcp", f"{quote(name)} cannot name an MCP server. {rule}")
+                raise BadKey("mcp", f"{quote(name)} cannot name an MCP server.", hint=rule)
         if self.script:
             with checking("script"):
                 check_script(self.script)
@@ -195,10 +197,10 @@ class Config(Schema, frozen=True):
             for name in names:
                 if not NAME.fullmatch(name):
                     rule = f"Use up to {LONGEST_NAME} letters, digits, _, - and ."
-                    raise BadKey("name", f"{table}: {quote(name)} is not a name. {rule}")
+                    raise BadKey("name", f"{table}: {quote(name)} is not a name.", hint=rule)
                 if twin := folded.get(name.casefold()):
                     clash = f"two are called {name!r}" if twin == name else f"{twin!r} and {name!r} differ only in case"
-                    raise BadKey("name", f"{table}: {clash}. Rename one.")
+                    raise BadKey("name", f"{table}: {clash}.", hint="Rename one.")
                 folded[name.casefold()] = name
 
     @property

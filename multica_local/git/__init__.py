@@ -1,1 +1,1 @@
-"""What we ask of git. Never called inside a transaction."""
+"""Runs git commands and reads their output. Never called inside a transaction."""

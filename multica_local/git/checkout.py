@@ -23,7 +23,7 @@ class Checkout:
         self.repository, self.folder, self.branch = repository, folder.resolve(), branch
 
     def layout(self) -> Layout | None:
-        """None unless it is there, whole, and this repository's."""
+        """Gives the worktree's layout, or None unless it is there, whole, and belongs to this repository."""
         found = layout_of(self.folder)
         ours = found and (found.top, found.common) == (self.folder, self.repository.layout.common)
         return found if found and ours and (found.own / "index").is_file() else None
@@ -32,19 +32,22 @@ class Checkout:
         if layout := self.layout():
             return layout
         raise Conflict(
-            f"{self.folder} is no longer a worktree of {self.repository.layout.top}. Take out what you need and "
-            f"delete the folder: it is made again from {self.branch}."
+            f"{self.folder} is no longer a worktree of {self.repository.layout.top}.",
+            hint=f"Take out what you need and delete the folder: it is made again from {self.branch}.",
         )
 
     def reconnect(self) -> None:
-        """To a repository that has moved. `git worktree repair` would change the user's worktrees too."""
+        """Points the worktree at its repository after a move. `git worktree repair` would change the user's too."""
         pointer = self.folder / ".git"
         if (named := target_of(pointer)) and not named.exists() and not pointer.is_symlink():
             for own in self.repository.layout.data_of(self.folder):
                 pointer.write_bytes(os.fsencode(f"gitdir: {own}\n"))
 
     async def register(self) -> None:
-        """The force is for a folder that was deleted by hand. `git worktree prune` would take the user's too."""
+        """Adds the worktree to git, with no files yet.
+
+        The force is for a folder that was deleted by hand. `git worktree prune` would take the user's too.
+        """
         await self._refuse_if_borrowed()
         words = ("--quiet", "--force", "--force", "--no-checkout", "--", str(self.folder), self.branch)
         await self.repository.git.run("worktree", "add", *words)
@@ -56,19 +59,19 @@ class Checkout:
         await git.run("read-tree", "--reset", "-u", HEADS + self.branch)
 
     async def detach(self) -> None:
-        """For a run that may write no ref. `save` moves the branch to where the run has left HEAD."""
+        """Detaches HEAD, for a run that may write no ref. `save` moves the branch to where the run has left HEAD."""
         await (await self._git()).run("update-ref", "--no-deref", "HEAD", "HEAD")
 
     async def untracked(self, files: Sequence[Path]) -> set[str]:
         return {str(file.relative_to(self.folder)) for file in files} - await self._tracked()
 
     async def uncommitted(self) -> dict[str, int]:
-        """All that differs from its index, ignored and deleted files too, each with its stamp."""
+        """Lists the files that differ from the index, ignored and deleted ones too, each with its stamp."""
         paths = chain(await touched(await self._git()), loose_files(self.folder, await self._tracked()))
         return await run_sync(lambda: {path: self._stamp(path) for path in paths})
 
     async def leftovers(self, extras: Extras) -> list[str]:
-        """Once it is saved: the files that were written in it, and that no commit holds."""
+        """Lists the files that were written in the worktree, and that no commit holds. Call it after `save`."""
         found = {path: stamp for path, stamp in (await self.uncommitted()).items() if stamp != GONE}
 
         def is_news(path: str) -> bool:  # a copy has its original's time
@@ -77,12 +80,15 @@ class Checkout:
         return await run_sync(lambda: sorted(filter(is_news, found)))
 
     async def unmerged(self) -> list[str]:
-        """The files of a conflict that a run has left open."""
+        """Lists the files of a conflict that a run has left open."""
         listed = await (await self._git()).fields("ls-files", "-z", "--unmerged")
         return [line.partition("\t")[2] for line in listed]
 
     async def tree(self, extras: Extras, scratch: Path) -> str:
-        """Of its files as they are. New objects go to `objects` in that folder, and nothing else changes."""
+        """Writes a tree of the files as they are.
+
+        New objects go to `objects` in `scratch`, and nothing else changes.
+        """
         theirs = quoted(self.repository.layout.common / "objects")
         git = await self._git()
         git = git.given(GIT_OBJECT_DIRECTORY=scratch / "objects", GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
@@ -112,18 +118,21 @@ class Checkout:
         return commit
 
     async def start_merge(self, other: str, merged_tree: str) -> None:
-        """Once it is saved. So what the merge overwrites was only changed by `setup`."""
+        """Checks out the merged tree. Call it after `save`, so that it overwrites only what `setup` changed."""
         await (await self._git()).run("read-tree", "--reset", "-u", "HEAD", merged_tree)
         await self.note_merge(other, merged_tree)
 
     async def note_merge(self, other: str, merged_tree: str) -> None:
-        """Only once its files are there, or the next commit would drop the other side's changes."""
+        """Sets MERGE_HEAD once the merged files are there.
+
+        Any earlier, a commit would drop the other side's changes.
+        """
         git = await self._git()
         if await git.line("write-tree") == merged_tree:
             await git.run("update-ref", "--no-deref", "MERGE_HEAD", other)
 
     async def other_repositories(self) -> list[str]:
-        """Submodules or clones, whose work no commit of ours contains."""
+        """Lists the submodules and clones inside the worktree, whose work no commit of ours contains."""
         if self.layout() is None:
             return []
         listed = await (await self._git()).fields("ls-files", "-z", "--stage", "--others", "--exclude-standard")
@@ -131,14 +140,14 @@ class Checkout:
         return sorted({folder.rstrip("/") for folder in folders if (self.folder / folder / ".git").exists()})
 
     async def _commit(self, tree: str, head: str, tip: str | None, last_seen: str, message: str) -> str:
-        """One that has this tree, and loses neither HEAD nor the branch's tip."""
+        """Finds or makes a commit that has this tree, and loses neither HEAD nor the branch's tip."""
         repository, parents = self.repository, [head]
         if tip and tip != head and not await repository.contains(head, tip):
             if tree == await repository.tree_of(tip) and await repository.contains(tip, head):
                 return tip
             if tip != last_seen:
                 fix = f"Commit there, and run `git merge {self.branch}`."
-                raise Conflict(f"{self.branch} has commits that {self.folder} lacks. {fix}")
+                raise Conflict(f"{self.branch} has commits that {self.folder} lacks.", hint=fix)
             parents.append(tip)
         merging = (self.whole().own / "MERGE_HEAD").exists() and await commit_named(await self._git(), "MERGE_HEAD")
         if merging and not await repository.contains(head, merging):
@@ -147,7 +156,7 @@ class Checkout:
         return head if unchanged else await repository.commit(tree, parents, message)
 
     async def _write_tree(self, git: Git, extras: Extras, scratch: Path) -> str:
-        """Through a copy of its index, which stays in that folder."""
+        """Writes the worktree's tree through a copy of its index, which stays in `scratch`."""
         await copy_index(self.whole(), scratch)
         git = git.given(GIT_INDEX_FILE=scratch / "index").setting({"core.splitIndex": "false"})
         paths = {p for p in await touched(git) if p not in extras or extras[p] not in (None, self._stamp(p))}
@@ -158,9 +167,11 @@ class Checkout:
         return await git.line("write-tree")
 
     async def _refuse_if_borrowed(self) -> None:
-        """A branch that moved would leave that checkout's files behind."""
+        """Raises if another checkout is on the branch, since moving it would leave that checkout's files behind."""
         if other := await self.repository.checkout_of(self.branch, but=self.folder):
-            raise Conflict(f"{self.branch} is checked out in {other.top}. Switch to another there, and try again.")
+            raise Conflict(
+                f"{self.branch} is checked out in {other.top}.", hint="Switch to another there, and try again."
+            )
 
     async def _tracked(self) -> set[str]:
         return set(await (await self._git()).fields("ls-files", "-z"))

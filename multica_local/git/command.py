@@ -48,21 +48,21 @@ class Git(NamedTuple):
         return self._replace(environment={**self.environment, **{k: os.fspath(v) for k, v in variables.items()}})
 
     def setting(self, settings: Mapping[str, str]) -> "Git":
-        """These beat every configuration file, also in the programs that git starts."""
+        """Adds settings that beat every configuration file, also in the programs that git starts."""
         return self.given(**settings_variables(settings, self.environment))
 
     async def attempt(self, *words: str, stdin: bytes = b"", limit: int = MOST_OUTPUT + 1) -> Finished:
-        """Output is cut at a lower `limit`, which is for the caller to notice."""
+        """Runs git and gives its result, whatever the exit code. Output is cut at a lower `limit` without an error."""
         try:
             finished = await self.spawn(["git", *words], self.directory, self.environment, stdin, limit)
         except OSError as error:
             raise GitFailed(
-                f"Cannot run git: {error.strerror} ({error.filename}). Install git 2.38 or later."
+                f"Cannot run git: {error.strerror} ({error.filename}).", hint="Install git 2.38 or later."
             ) from None
         if len(finished.output) > MOST_OUTPUT:
             raise GitFailed(
-                f"`git {words[0]}` printed over {MOST_OUTPUT >> 20} MiB in {self.directory}, too much to read. "
-                "Have git ignore the folders that hold the most files."
+                f"`git {words[0]}` printed over {MOST_OUTPUT >> 20} MiB in {self.directory}, too much to read.",
+                hint="Have git ignore the folders that hold the most files.",
             )
         return finished
 
@@ -81,7 +81,7 @@ class Git(NamedTuple):
 
 def failure(command: str, finished: Finished) -> GitFailed:
     said = clip(LOGIN.sub("", finished.errors).strip(), 2000) or f"exit code {finished.code}"
-    return GitFailed(f"`{command}` failed. Mend what it names, and try again:\n{said}")
+    return GitFailed(f"`{command}` failed ({said}).", hint="Mend what it names, and try again.")
 
 
 def split(output: bytes) -> list[str]:
@@ -93,5 +93,5 @@ def joined(fields: Iterable[str]) -> bytes:
 
 
 def shown(path: str) -> str:
-    """A file's name need not be UTF-8."""
+    """Makes a file's name printable, since it need not be UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")

@@ -39,7 +39,7 @@ async def diffstat(scratch_repo: ScratchRepository, trees: Trees) -> Diffstat:
 
 
 async def combined(scratch_repo: ScratchRepository, steps: Sequence[Trees]) -> Changes:
-    """Each file from before the first step that changed it, to after the last."""
+    """Joins steps into one change for each file: from before its first step, to after its last."""
     total: Changes = {}
     for step in steps:
         for path, pair in (await scratch_repo.changes(*step)).items():
@@ -53,7 +53,9 @@ async def diff(scratch_repo: ScratchRepository, trees: Trees, path: str | None) 
     if path is not None:
         listed = [item for item in listed if path in (item[0].path, item[0].old_path)]
         if not listed:
-            raise NotFound(f"path: {quote(path)} is not in this diff. Give it from the top of the repository.")
+            raise NotFound(
+                f"path: {quote(path)} is not in this diff.", "path", hint="Give it from the top of the repository."
+            )
     elif len(listed) > MOST_FILES:
         note = f"Only the first {MOST_FILES:,} of {len(listed):,} files are listed. Ask for another by its path."
         del listed[MOST_FILES:]
@@ -71,7 +73,7 @@ async def _listing(scratch_repo: ScratchRepository, trees: Trees) -> list[Listed
 
 
 def _parse_listing(fields: Iterator[str]) -> Iterator[Listed]:
-    """Git gives each file's raw line, and then each file's counts."""
+    """Reads git's listing of a diff, which has each file's raw line, and then each file's counts."""
     raw = deque[tuple[Pair, str | None, str]]()
     for field in fields:
         if field.startswith(":"):
@@ -122,7 +124,7 @@ def _leave_out(file: FileDiff, worth_asking: bool) -> None:
 
 
 async def _add_hunks(scratch_repo: ScratchRepository, listed: Sequence[Listed]) -> None:
-    """The files are compared under numbers, so that no name of theirs has to be read back out of a patch."""
+    """Fills in the changed lines. Files are compared under numbers, so that no name is read back out of a patch."""
     if not listed:
         return
     trees = await scratch_repo.numbered([pair for _, pair in listed])
@@ -136,7 +138,7 @@ async def _add_hunks(scratch_repo: ScratchRepository, listed: Sequence[Listed]) 
 
 
 def _parse_patch(patch: bytes, files: Sequence[FileDiff]) -> int:
-    """Gives the number of the last file that it reached."""
+    """Adds a patch's hunks to their files, and gives the number of the last file that it reached."""
     number = old = new = 0
     lines: list[Line] | None = None
     for line in patch.decode(errors="replace").split("\n")[:-1]:

@@ -10,7 +10,10 @@ LINKS = re.compile(rb"tree \w+\n(?:parent \w+\n)*")
 
 
 async def without(git: Git, paths: Set[str], commit: str, settled: Sequence[str]) -> str:
-    """Its history since the settled commits, less these files. It is the same each time, and overwrites the index."""
+    """Rewrites the history since the settled commits, less these files.
+
+    The result is the same each time. It overwrites the index.
+    """
     listing = await git.run("rev-list", "--reverse", "--topo-order", commit, "--not", *settled, "--")
     flags = ("--stdin", "-r", "-m", "-z", "--root", "--name-only", "--no-commit-id", "--no-renames")
     if paths.isdisjoint(await git.fields("diff-tree", *flags, stdin=listing)):

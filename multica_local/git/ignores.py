@@ -15,5 +15,5 @@ async def user_excludes(execute: Execute, environment: Mapping[str, str], top: P
 
 
 def literal(path: Path) -> str:
-    """A pattern in the syntax of `.gitignore` that matches only this path."""
+    """Gives a pattern in the syntax of `.gitignore` that matches only this path."""
     return re.sub(r"[\\*?\[\]]", r"\\\g<0>", str(path))

@@ -17,17 +17,20 @@ class Layout(NamedTuple):
         return 64 if self._is_set(rb"objectformat\s*=\s*sha256") else 40
 
     def data_of(self, worktree: Path) -> list[Path]:
-        """What git keeps about a linked worktree, even once its folder is gone."""
+        """Finds the folders that git keeps about a linked worktree, even once the worktree is gone."""
         entry = worktree.resolve() / ".git"
         return [path.parent for path in self.common.glob("worktrees/*/gitdir") if target_of(path) == entry]
 
     def users_state(self) -> list[Path]:
-        """What a linked worktree whose HEAD is detached can commit without: every ref, and the main checkout's own."""
+        """Lists the refs and the main checkout's own data.
+
+        A linked worktree with a detached HEAD commits without them.
+        """
         names = ("HEAD", "index", "refs", "packed-refs", "reftable", "logs", "info", "modules")
         return [path for name in names if (path := self.common / name).exists()]
 
     def controls(self) -> list[Path]:
-        """What can make git run a program, or look for its settings elsewhere."""
+        """Lists the paths that can make git run a program, or look for its settings elsewhere."""
         repositories = [self.common, *_repositories_under(self.common / "modules")]
         worktrees = [self.common, *sorted(self.common.glob("worktrees/*"))]
         pointers = [folder / name for folder in worktrees for name in ("config.worktree", "commondir", "gitdir")]
@@ -41,7 +44,7 @@ class Layout(NamedTuple):
         return (self.own / "modules").is_dir() and not (self.own / "modules").is_symlink()
 
     def copy_submodules(self, target: Path) -> None:
-        """Their data, as repositories that can be fetched from once this checkout is gone. No link is followed."""
+        """Copies the submodules' data, so that it can be fetched once this checkout is gone. No link is followed."""
         shutil.copytree(self.own / "modules", target, ignore=links_among)
         for config in filter(Path.is_file, (folder / "config" for folder in _repositories_under(target))):
             config.write_bytes(re.sub(rb"(?m)^\s*worktree\s*=.*\n", b"", config.read_bytes()))
@@ -52,7 +55,10 @@ class Layout(NamedTuple):
 
 
 def layout_of(directory: Path) -> Layout | None:
-    """Git follows any `.git` pointer. But a run can write one, so here the other end must confirm it."""
+    """Finds the checkout that a directory is in.
+
+    Git follows any `.git` pointer. But a run can write one, so here the other end must confirm it.
+    """
     top = next((folder for folder in (directory, *directory.parents) if _is_checkout(folder)), None)
     if top is None:
         return None
@@ -65,7 +71,7 @@ def layout_of(directory: Path) -> Layout | None:
 
 
 def layout_at(top: str | Path) -> Layout | None:
-    """None if that checkout is gone, whatever repository lies around its place."""
+    """Gives the checkout whose top is this folder, or None if it is gone, whatever repository lies around it."""
     found = layout_of(Path(top))
     return found if found and found.top == Path(top) else None
 

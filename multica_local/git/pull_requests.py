@@ -26,16 +26,18 @@ class Listed(msgspec.Struct, rename="camel"):
 def find_gh(repository: Repository) -> str:
     if found := shutil.which("gh", path=repository.git.environment.get("PATH")):
         return found
-    raise Conflict("`gh` is not on the server's PATH. Install the GitHub CLI, and sign in with `gh auth login`.")
+    raise Conflict(
+        "`gh` is not on the server's PATH.", hint="Install the GitHub CLI, and sign in with `gh auth login`."
+    )
 
 
 async def push(repository: Repository, branch: str, target: str | None) -> None:
-    """To where the target would be pushed, and never by force."""
+    """Pushes the branch to the remote that the target would be pushed to, and never by force."""
     git = repository.git.given(**ONLINE)
     await _refuse_planted_settings(repository)
     remotes = (await git.line("remote")).split()
     if not remotes:
-        raise Conflict(f"{repository.layout.top} has no remote. Add one with `git remote add origin URL`.")
+        raise Conflict(f"{repository.layout.top} has no remote.", hint="Add one with `git remote add origin URL`.")
     keys = (f"branch.{target}.pushRemote", "remote.pushDefault", f"branch.{target}.remote")
     chosen = [await _setting(git, key) for key in keys]
     remote = next(name for name in (*chosen, "origin", *remotes) if name in remotes)
@@ -54,8 +56,8 @@ async def _refuse_planted_settings(repository: Repository) -> None:
     for setting in await settings_of(repository.git):
         if STEERS_A_PUSH.fullmatch(setting.key) and setting.is_in_working_file(repository.layout):
             raise Conflict(
-                f"Nothing was pushed, because {setting.file} sets {setting.key}, and a run could have written that. "
-                f"If it is yours, move it to {repository.layout.common / 'config'}."
+                f"Nothing was pushed, because {setting.file} sets {setting.key}, and a run could have written that.",
+                hint=f"If it is yours, move it to {repository.layout.common / 'config'}.",
             )
 
 

@@ -71,7 +71,7 @@ class Repository:
         return set(await self.git.fields("ls-tree", "-r", "-z", "--name-only", commit))
 
     async def graft(self, tip: str, ancestors: Sequence[str]) -> str:
-        """The tip as if it came after these, so that a merge with it takes only what was changed since them."""
+        """Commits the tip as if it came after these ancestors, so that a merge takes only what changed since them."""
         return await self.commit(await self.tree_of(tip), [tip, *ancestors], GRAFT)
 
     async def last_graft(self, base: str, head: str) -> str | None:
@@ -87,7 +87,7 @@ class Repository:
         await self.git.run("update-ref", "--no-deref", "-m", "multica-local", HEADS + branch, commit, expected or "")
 
     async def delete_branch(self, branch: str, expected: str) -> bool:
-        """Unless it has moved on, or is checked out."""
+        """Deletes the branch, unless it has moved on or is checked out. Gives whether it did."""
         if await self.checkout_of(branch):
             return False
         return (await self.git.attempt("update-ref", "--no-deref", "-d", HEADS + branch, expected)).code == 0
@@ -95,7 +95,7 @@ class Repository:
     async def merge(self, ours: str, theirs: str) -> Merged:
         finished = await self.git.attempt("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs)
         if finished.code == WRONG_USAGE:
-            raise GitFailed("A merge needs git 2.38 or later. Upgrade git, or merge the branch by hand.")
+            raise GitFailed("A merge needs git 2.38 or later.", hint="Upgrade git, or merge the branch by hand.")
         if finished.code and not finished.output:
             raise failure("git merge-tree", finished)
         fields = iter(split(finished.output))
@@ -111,7 +111,7 @@ class Repository:
         return [name.partition(":")[2] for name in split(found.output)] if found else []
 
     async def checkout_of(self, branch: str, but: Path | None = None) -> Layout | None:
-        """The one that has this branch checked out, or is rebasing it."""
+        """Finds the checkout that is on this branch, or is rebasing it."""
         for record in os.fsdecode(await self.git.run("worktree", "list", "--porcelain", "-z")).split("\0\0")[:-1]:
             place, *facts = record.split("\0")
             top = Path(place.removeprefix("worktree "))
@@ -131,8 +131,8 @@ class Repository:
         theirs = {*staged, *await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")}
         if both := [shown(path) for path in incoming if path in theirs]:
             raise Conflict(
-                f"Nothing was merged, because you have uncommitted changes to {first_few(both)} in {checkout.top}. "
-                "Commit or stash them, and merge again."
+                f"Nothing was merged, because you have uncommitted changes to {first_few(both)} in {checkout.top}.",
+                hint="Commit or stash them, and merge again.",
             )
         plainly = git.setting({f"branch.{await branch_of(git)}.mergeOptions": ""})
         flags = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
@@ -144,7 +144,7 @@ async def commit_named(git: Git, name: str) -> str | None:
 
 
 async def branch_of(git: Git) -> str | None:
-    """None for a detached HEAD."""
+    """Gives the branch that is checked out, or None for a detached HEAD."""
     named = (await git.attempt("symbolic-ref", "--quiet", "HEAD")).output.decode(errors="replace").strip()
     return named.removeprefix(HEADS) or None
 
@@ -152,11 +152,14 @@ async def branch_of(git: Git) -> str | None:
 def refuse_if_busy(checkout: Layout) -> None:
     for name, what in UNDER_WAY.items():
         if (checkout.own / name).exists():
-            raise Conflict(f"{checkout.top} is in the middle of {what}. Finish or abort it, and try again.")
+            raise Conflict(f"{checkout.top} is in the middle of {what}.", hint="Finish or abort it, and try again.")
 
 
 async def _placed(git: Git, checkout: Layout, users: Layout) -> Git:
-    """Git is told each place, and follows no pointer that a run could have written. Each has settings of its own."""
+    """Sets git up for one checkout, with that checkout's settings.
+
+    Git is told each place, so that it follows no pointer that a run could have written.
+    """
     git = git.at(checkout.top).given(GIT_DIR=checkout.own, GIT_COMMON_DIR=checkout.common, GIT_WORK_TREE=checkout.top)
     return git.setting(overrides(await settings_of(git), git.environment, (checkout, users)))
 

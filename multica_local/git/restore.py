@@ -36,7 +36,10 @@ class Restored(NamedTuple):
 
 
 async def restore(scratch_repo: ScratchRepository, top: Path, directory: Path, present: str, wanted: str) -> Restored:
-    """A file may be as either tree has it, so a restore that was cut short can simply be done again."""
+    """Changes files from one tree to the other.
+
+    A file may be as either tree has it, so a restore that was cut short can simply be done again.
+    """
     everything = await scratch_repo.changes(present, wanted)
     changes = {path: pair for path, pair in everything.items() if all(not e or e.mode != SUBMODULE for e in pair)}
     git = scratch_repo.index("found").at(top).given(GIT_WORK_TREE=top)
@@ -58,7 +61,10 @@ async def restore(scratch_repo: ScratchRepository, top: Path, directory: Path, p
 
 
 def _alike(found: Entry | None, entry: Entry | None, other: Entry | None) -> bool:
-    """A mode counts only where the run changed it, since some file systems show every file as executable."""
+    """Compares a file with an entry.
+
+    A mode counts only where the run changed it, since some file systems show every file as executable.
+    """
     if found and entry and (other is None or other.mode == entry.mode) and LINK not in (found.mode, entry.mode):
         return found.id == entry.id
     return found == entry
@@ -74,7 +80,7 @@ def _edited(top: str, todo: Changes, found: dict[str, Entry]) -> list[str]:
 
 
 def _is_blocked(top: str, path: str, leaving: set[str]) -> bool:
-    """By something that stays: in a folder at this path, or as a file or link above it."""
+    """Tells whether something that stays is in the way: in a folder at this path, or as a file or link above it."""
     for parent in map(str, Path(path).parents[:-1]):
         if (above := lstat_inside(top, parent)) and not stat.S_ISDIR(above.st_mode):
             return parent not in leaving
@@ -94,7 +100,7 @@ def _apply(top: Path, directory: Path, source: Path, todo: Changes) -> None:
 
 
 def _replace(path: Path, source: Path, old: Entry | None, new: Entry) -> None:
-    """In one step, and with the permissions that the file has."""
+    """Replaces a file in one step, and keeps its permissions."""
     if old is None and path.is_dir():
         shutil.rmtree(path)  # it holds only empty folders
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -36,7 +36,7 @@ class Entry(NamedTuple):
 
     @property
     def is_stand_in(self) -> bool:
-        """For a file of which no copy was kept. It has a submodule's mode, which needs no object."""
+        """Tells whether this stands for a file that was not kept. It has a submodule's mode, which needs no object."""
         return self.id.startswith(NOT_KEPT)
 
 
@@ -50,7 +50,7 @@ Changes = dict[str, Pair]
 
 class ScratchRepository:
     def __init__(self, git: Git, folder: Path, id_length: int, stores: Iterable[Path] = ()) -> None:
-        """It reads the object folders in `stores`, and writes to none of them."""
+        """Sets up a repository in `folder` that reads the object folders in `stores`, and writes to none of them."""
         self.folder, self._id_length = folder, id_length
         self.alone = git.at(folder).given(GIT_DIR=folder).setting(SETTINGS)
         self.git = self.alone.given(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, stores)))
@@ -67,7 +67,10 @@ class ScratchRepository:
         return self
 
     def index(self, name: str) -> Git:
-        """An empty one. It sees no store, since git would touch an object that is there, and not write its own."""
+        """Gives a git with an empty index.
+
+        It sees no store, since git would touch an object that is there, and not write its own.
+        """
         (self.folder / name).unlink(missing_ok=True)
         (self.folder / f"{name}.lock").unlink(missing_ok=True)
         return self.alone.given(GIT_INDEX_FILE=self.folder / name)
@@ -98,7 +101,10 @@ class ScratchRepository:
         return Trees(before, await self.tree({path: pair.new for path, pair in changes.items()}))
 
     async def numbered(self, pairs: Sequence[Pair]) -> Trees:
-        """Each pair as a plain file, named by its place. With no folders, one process makes both trees."""
+        """Writes an old and a new tree, with each pair as a plain file named by its position.
+
+        With no folders, one process makes both trees.
+        """
         listing = ""
         for side in zip(*pairs, strict=True):
             for number, entry in enumerate(side):
@@ -115,13 +121,13 @@ class ScratchRepository:
         return {path: pair_of(line) for line, path in zip(fields[::2], fields[1::2], strict=True)}
 
     async def sizes(self, entries: Iterable[Entry | None]) -> dict[str, int]:
-        """By id, for those that have an object."""
+        """Gives the size of each entry that has an object, by id."""
         ids = "".join(f"{entry.id}\n" for entry in entries if entry and entry.mode != SUBMODULE)
         listing = await self.git.line("cat-file", "--batch-check", "--buffer", stdin=ids.encode()) if ids else ""
         return {words[0]: int(words[2]) for line in listing.splitlines() if len(words := line.split()) == 3}
 
     async def without_huge(self, changes: Changes) -> Changes:
-        """With a stand-in for each file that is too large to keep, or that a partial clone lacks."""
+        """Puts a stand-in for each file that is too large to keep, or that a partial clone lacks."""
         sizes = await self.sizes(entry for pair in changes.values() for entry in pair)
 
         def bounded(entry: Entry | None) -> Entry | None:
@@ -131,7 +137,7 @@ class ScratchRepository:
         return {path: Pair(*map(bounded, pair)) for path, pair in changes.items()}
 
     async def keep(self, trees: Trees, store: Path) -> None:
-        """Copies all that they hold, so that neither `git gc` nor the repository's removal takes it away."""
+        """Copies all that the trees hold, so that neither `git gc` nor the repository's removal takes it away."""
         (store / "pack").mkdir(parents=True, exist_ok=True)
         wanted = "".join(f"{tree}\n" for tree in trees).encode()
         await self.git.run("pack-objects", "--quiet", "--revs", str(store / "pack/pack"), stdin=wanted)
@@ -156,13 +162,13 @@ class ScratchRepository:
 
 
 def pair_of(raw: str) -> Pair:
-    """From a line of git's raw diff format."""
+    """Reads the old and new entries from a line of git's raw diff format."""
     old_mode, new_mode, old_id, new_id, _ = raw.removeprefix(":").split()
     return Pair(*(Entry(mode, id_) if int(mode) else None for mode, id_ in ((old_mode, old_id), (new_mode, new_id))))
 
 
 def lstat_inside(top: str, path: str) -> os.stat_result | None:
-    """None for a path that is missing, or that lies beyond a link."""
+    """Gives a path's `lstat`, or None if it is missing or lies beyond a link."""
     parent = os.path.dirname(path)
     try:
         while parent:

@@ -23,7 +23,7 @@ class Setting(NamedTuple):
     file: Path | None
 
     def is_in_working_file(self, checkout: Layout) -> bool:
-        """The settings may include one, which any run or merge can have changed."""
+        """Tells whether it comes from an included file in the checkout, which any run or merge can have changed."""
         folders = self.file.parents if self.file else ()
         return checkout.top in folders and checkout.common not in folders
 
@@ -42,7 +42,10 @@ async def settings_of(git: Git) -> list[Setting]:
 def overrides(
     settings: Iterable[Setting], environment: Mapping[str, str], checkouts: Sequence[Layout]
 ) -> dict[str, str]:
-    """A filter or merge driver runs only if it is set up outside the repository, or is git-lfs or git-crypt."""
+    """Gives the settings to lay over a repository's own.
+
+    A filter or merge driver runs only if it is set up outside the repository, or is git-lfs or git-crypt.
+    """
     changed = dict(NOBODY)
     for setting in settings:
         key, value, scope, _ = setting

@@ -17,7 +17,7 @@ CAPPED = ("sh", "-c", f'ulimit -c 0; ulimit -f {MAX_DOWNLOAD // 512}; exec "$@"'
 
 
 class Fetch:
-    """`execute` must run git in an `unattended` environment. Git's own data goes in `store`."""
+    """Downloads one commit into `store`. `execute` must run git in an `unattended` environment."""
 
     def __init__(self, execute: Execute, url: str, store: Path) -> None:
         self._execute, self._url, self._store = execute, url, store
@@ -36,12 +36,14 @@ class Fetch:
         return found.split()[-1]
 
     async def sizes(self, commit: str, folder: str, at_most: int) -> list[int]:
-        """Of the folder's files and folders. Cut short, since a tiny repository can describe billions of files."""
+        """Lists the sizes of what is in a folder, up to `at_most`: a tiny repository can describe billions of files."""
         listing = [*self._git, "ls-tree", "-rtl", f"{commit}:{folder}"]
         _, output = await self._execute(["sh", "-c", f'"$@" | head -n {at_most}', "sh", *listing])
         sizes = re.findall(r"^\d{6} \w+ \w+ +(\d+|-)\t", output, re.MULTILINE)
         if not sizes:
-            raise Invalid(f"{self._url} has no folder {folder or '/'} at {commit[:12]}. Check its spelling and case.")
+            raise Invalid(
+                f"{self._url} has no folder {folder or '/'} at {commit[:12]}.", hint="Check its spelling and case."
+            )
         return [0 if size == "-" else int(size) for size in sizes]
 
     async def check_out(self, commit: str, folder: str, into: Path) -> None:
@@ -55,8 +57,8 @@ class Fetch:
         code, output = await self._execute([*CAPPED, *self._git, *words])
         if code and any(pack.stat().st_size >= MAX_DOWNLOAD for pack in self._store.glob("objects/pack/tmp_*")):
             fix = "Clone it yourself, and name the skill's folder."
-            raise Invalid(f"That commit of {self._url} is a download of over {MAX_DOWNLOAD >> 20} MiB. {fix}")
+            raise Invalid(f"That commit of {self._url} is a download of over {MAX_DOWNLOAD >> 20} MiB.", hint=fix)
         if code:
             said = clip(" ".join(LOGIN.sub("", output).split()), 600)
-            raise Invalid(f"Cannot fetch {self._url} ({said}). {fix}")
+            raise Invalid(f"Cannot fetch {self._url} ({said}).", hint=fix)
         return output

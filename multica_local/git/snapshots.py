@@ -26,7 +26,7 @@ LISTED = re.compile(r"(\d+) (\w+) \d\t([^\0]*)\0(?:.*\n){4}  size: (\d+).*\n")
 
 class Snapshot:
     def __init__(self, git: Git, layout: Layout, directory: Path, folder: Path) -> None:
-        """It covers `directory`, and keeps its data in `folder`."""
+        """Sets up a snapshot that covers `directory`, and keeps its data in `folder`."""
         self._layout, self._folder = layout, folder
         self._scope = f":(literal){directory.relative_to(layout.top)}" if directory != layout.top else "."
         self.scratch_repo = ScratchRepository(git, folder, layout.id_length(), [layout.common / "objects"])
@@ -46,14 +46,16 @@ class Snapshot:
         await copy_index(layout, self._folder)
         paths, nested = await _survey(self._before, self._scope)
         if len(paths) > MOST_UNCOMMITTED:
-            raise TooLarge(f"Over {MOST_UNCOMMITTED:,} files are uncommitted. Commit them, or have git ignore them.")
+            raise TooLarge(
+                f"Over {MOST_UNCOMMITTED:,} files are uncommitted.", hint="Commit them, or have git ignore them."
+            )
         if paths:
             await self._record("index", paths, await self._submodules(paths))
         (self._folder / "nested").write_bytes(joined(nested))
         (self._folder / "taken").touch()
 
     async def changes(self) -> Changes:
-        """Another repository inside this one is listed when it comes or goes. Its files are its own affair."""
+        """Lists what has changed since the snapshot. A nested repository counts only when it comes or goes."""
         paths, nested = await _survey(self._before, self._scope)
         former = tuple(split((self._folder / "nested").read_bytes()))
         top, stand_in = self._layout.top, self.scratch_repo.stand_in
@@ -92,7 +94,10 @@ class Snapshot:
         return await run_sync(lambda: [path for path in paths if os.path.lexists(f"{top}/{path}/.git")])
 
     async def _as_they_were(self, paths: Sequence[str]) -> dict[str, Entry]:
-        """The user's index may hold a file in another form than the disk did, which its size there gives away."""
+        """Gives the files' entries from before the run.
+
+        The user's index may hold a file in another form than the disk did, which its size there gives away.
+        """
         listed = await entries(self._before, paths)
         sizes = await self.scratch_repo.sizes(entry for entry, _ in listed.values())
         found = {}
@@ -112,7 +117,10 @@ class Snapshot:
         return Entry(entry.mode, await self.scratch_repo.alone.line("hash-object", "-w", "--stdin", stdin=content))
 
     async def _less_formerly_ignored(self, paths: Sequence[str], old: dict[str, Entry]) -> list[str]:
-        """Or a run that edits a .gitignore would seem to have made the user's .env, and an undo would delete it."""
+        """Drops the paths that git ignored before the run.
+
+        Otherwise a run that edits a .gitignore would seem to have made the user's .env, and an undo would delete it.
+        """
         rules = self._folder / "rules"
         await run_sync(shutil.rmtree, rules, True)
         rules.mkdir()
@@ -125,19 +133,19 @@ class Snapshot:
 
 
 async def touched(git: Git) -> list[str]:
-    """What differs from the index, or is missing from it."""
+    """Lists the files that differ from the index, or are missing from it."""
     return (await _survey(git, "."))[0]
 
 
 async def _survey(git: Git, scope: str) -> tuple[list[str], list[str]]:
-    """Those files, and the untracked repositories. `git status` would start a git inside each submodule."""
+    """Lists the touched files, and the untracked repositories. `git status` would start a git in each submodule."""
     listed = await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", scope)
     paths = dict.fromkeys(listed)
     return [path for path in paths if not path.endswith("/")], [path for path in paths if path.endswith("/")]
 
 
 async def entries(git: Git, paths: Sequence[str] | None = None) -> dict[str, tuple[Entry, int]]:
-    """Each with the size that its file had."""
+    """Reads the index's entries, each with the size that its file had."""
     named = [f":(literal){path}" for path in paths] if paths and len(paths) <= MOST_ARGUMENTS else []
     listing = os.fsdecode(await git.run("ls-files", "-z", "--stage", "--debug", "--", *named))
 
@@ -150,7 +158,7 @@ async def entries(git: Git, paths: Sequence[str] | None = None) -> dict[str, tup
 
 
 async def copy_index(layout: Layout, folder: Path) -> None:
-    """With its time, by which git tells the files that it cannot judge by theirs."""
+    """Copies the index with its modification time, by which git tells which files' times it cannot trust."""
     for source in (layout.own / "index", *layout.own.glob("sharedindex.*")):
         with suppress(FileNotFoundError):
             if (found := source.stat()).st_size > COPIED_AT_ONCE:

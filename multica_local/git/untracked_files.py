@@ -21,7 +21,7 @@ def private(extras: Extras) -> set[str]:
 
 
 def copy_files(globs: Sequence[str], source: Path, target: Path) -> list[Path]:
-    """Copies those that the target lacks, and gives all that match. A folder that is named comes whole."""
+    """Copies the matching files that the target lacks, and gives all that match. A named folder comes whole."""
     wanted, matches = Globs(globs), []
     for folder, folders, files in os.walk(source):
         above = Path(folder).relative_to(source).parts
@@ -39,7 +39,7 @@ def copy_files(globs: Sequence[str], source: Path, target: Path) -> list[Path]:
 
 
 def loose_files(top: Path, tracked: Container[str]) -> Iterator[str]:
-    """All that git does not track, those of submodules too, less the caches that a tool makes again."""
+    """Lists the files that git does not track, those of submodules too, less the caches that a tool makes again."""
     for folder, folders, files in os.walk(top):
         above = "" if folder == str(top) else f"{os.path.relpath(folder, top)}/"
         if above and (os.path.basename(folder) in CACHES or CACHE_SIGNS.intersection(files)):

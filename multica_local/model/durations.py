@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Self
 
-from multica_local.model.errors import quote
+from multica_local.model.errors import BadValue, quote
 
 UNITS = {
     spelling: seconds
@@ -31,14 +31,14 @@ class Duration(float):
         if text in ("0", "0.0", "off", "never", "none", "false"):
             return cls(0)
         if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text):
-            raise ValueError(f'{text} has no unit. Write "{text}s", "{text}m" or "{text}h".')
+            raise BadValue(f"{text} has no unit.", hint=f'Write "{text}s", "{text}m" or "{text}h".')
         text = text.removeprefix("pt")  # ISO 8601
         parts = re.findall(PART, text) if len(text) < 80 and re.fullmatch(f"(?:{PART})+", text) else []
         if not parts or any(unit not in UNITS for _, unit in parts):
-            raise ValueError(f'{quote(typed)} is not a duration. Write it like "90s", "30m" or "1h30m".')
+            raise BadValue(f"{quote(typed)} is not a duration.", hint='Write it like "90s", "30m" or "1h30m".')
         seconds = sum(float(number) * UNITS[unit] for number, unit in parts)
         if seconds > LONGEST:
-            raise ValueError(f"{quote(typed)} is over ten years. Write 0 for no limit.")
+            raise BadValue(f"{quote(typed)} is over ten years.", hint="Write 0 for no limit.")
         return cls(seconds)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain, islice, takewhile
 
-from multica_local.model.errors import quote
+from multica_local.model.errors import BadValue, quote
 
 LONGEST_GLOB, MOST_PATTERNS = 500, 1000
 WILD = re.compile(r"[*?\[]")
@@ -24,7 +24,7 @@ class Globs:
         for patterns in (self._wanted, self._unwanted):  # a plain name may be a folder's
             patterns += [[*pattern, "**"] for pattern in patterns if not WILD.search("".join(pattern))]
         if not self._wanted:
-            raise ValueError("every glob leaves files out. Add one that names some.")
+            raise BadValue("every glob leaves files out.", hint="Add one that names some.")
 
     def matches(self, path: Parts) -> bool:
         def whole(pattern: Parts) -> bool:
@@ -68,17 +68,19 @@ def _parts(glob: str) -> Parts:
     text = glob.strip().replace("\\", "/")
     parts = [part for part in text.split("/") if part not in ("", ".")] + (["**"] if text.endswith("/") else [])
     if text.startswith(("/", "~")) or ".." in parts or not parts or "\0" in text:
-        raise ValueError(f'{quote(glob)} is outside the project. Write it relative to it, like "docs/**/*.md".')
+        raise BadValue(f"{quote(glob)} is outside the project.", hint='Write it relative to it, like "docs/**/*.md".')
     return [part for index, part in enumerate(parts) if part != "**" or parts[index + 1 : index + 2] != ["**"]]
 
 
 def _bounded(globs: Sequence[str]) -> list[str]:
     for glob in globs:
         if len(glob) > LONGEST_GLOB:
-            raise ValueError(f"{quote(glob)} is too long: the most is {LONGEST_GLOB} characters. Split it.")
+            raise BadValue(f"{quote(glob)} is too long: the most is {LONGEST_GLOB} characters.", hint="Split it.")
     expanded = list(islice(chain.from_iterable(map(_expand, globs)), MOST_PATTERNS + 1))
     if len(expanded) > MOST_PATTERNS:
-        raise ValueError(f"there are too many globs or {{a,b}} choices: the most is {MOST_PATTERNS:,}. Use wildcards.")
+        raise BadValue(
+            f"there are too many globs or {{a,b}} choices: the most is {MOST_PATTERNS:,}.", hint="Use wildcards."
+        )
     return expanded
 
 

@@ -34,7 +34,7 @@ class Ids(NamedTuple):
 
     def missing(self, shown: str) -> NotFound:
         lister = "chat --list" if self is CHAT else f"{self.noun.split()[0]} list"
-        return NotFound(f"There is no {self.noun} {shown}. `multica-local {lister}` shows them.")
+        return NotFound(f"There is no {self.noun} {shown}.", hint=f"`multica-local {lister}` shows them.")
 
 
 ISSUE = Ids("issue", "MUL")

@@ -39,19 +39,26 @@ def parse(text: str) -> list[Draft]:
     text = FROM_A_TERMINAL.sub("", text).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     drafts = _from_json(text) if JSON.match(text) else _from_checklist(text)
     if not drafts:
-        raise Invalid(_why_empty(text))
+        raise _why_empty(text)
     if len(drafts) > MOST_ISSUES:
-        raise Invalid(f"It has {len(drafts):,} issues, and the most at once is {MOST_ISSUES:,}. Split it.")
+        raise Invalid(f"It has {len(drafts):,} issues, and the most at once is {MOST_ISSUES:,}.", hint="Split it.")
     return drafts
 
 
-def _why_empty(text: str) -> str:
+def _why_empty(text: str) -> Invalid:
     for number, line in enumerate(() if JSON.match(text) else text.split("\n"), 1):
         if '"title":' in line:
-            return f"line {number}: this JSON comes after other text, such as a code fence. Leave only the JSON."
+            return Invalid(
+                f"line {number}: this JSON comes after other text, such as a code fence.", hint="Leave only the JSON."
+            )
         if (item := ITEM.match(line)) and not item[2]:
-            return f"line {number}: every open item is in a code fence or a comment. Take away the marks around them."
-    return 'It has nothing open. Write lines like "- [ ] Fix the login", or use `gh issue list --json`.'
+            return Invalid(
+                f"line {number}: every open item is in a code fence or a comment.",
+                hint="Take away the marks around them.",
+            )
+    return Invalid(
+        "It has nothing open.", hint='Write lines like "- [ ] Fix the login", or use `gh issue list --json`.'
+    )
 
 
 def _from_json(text: str) -> list[Draft]:
@@ -59,7 +66,7 @@ def _from_json(text: str) -> list[Draft]:
         data = msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
         raise Invalid(
-            f"It is not valid JSON ({error}). Save the output of `gh issue list --json title,body`."
+            f"It is not valid JSON ({error}).", hint="Save the output of `gh issue list --json title,body`."
         ) from None
     return [
         Draft(
@@ -92,5 +99,5 @@ def _from_checklist(text: str) -> list[Draft]:
         elif above and above[-1][1] is not None:
             drafts[above[-1][1]].lines.append(line.rstrip())
     if fence or in_comment:
-        raise Invalid(f"line {fenced_at}: a code fence or comment from here on is never closed. Close it.")
+        raise Invalid(f"line {fenced_at}: a code fence or comment from here on is never closed.", hint="Close it.")
     return drafts

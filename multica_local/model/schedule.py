@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from multica_local.model.errors import quote
+from multica_local.model.errors import BadValue, quote
 
 ALIASES = {
     "@hourly": "0 * * * *",
@@ -30,13 +30,13 @@ class Schedule:
         self.line = ALIASES.get(cron.strip().lower()) or " ".join(re.sub(r"\s*,\s*", ",", cron[:500]).split())
         self.zone = _zone(zone)
         if len(self.line.split()) != 5:
-            raise ValueError(f"{quote(cron)} is not a cron line. {FORM}")
+            raise BadValue(f"{quote(cron)} is not a cron line.", hint=FORM)
         try:
             next(CronSim(self.line, datetime(2001, 1, 1, tzinfo=UTC)))
         except (CronSimError, ValueError) as error:
-            raise ValueError(f"{quote(cron)} is impossible: {str(error).lower()}. {FORM}") from None
+            raise BadValue(f"{quote(cron)} is impossible: {str(error).lower()}.", hint=FORM) from None
         except StopIteration:
-            raise ValueError(f"{quote(cron)} never comes. Check its day, month and weekday.") from None
+            raise BadValue(f"{quote(cron)} never comes.", hint="Check its day, month and weekday.") from None
 
     def __str__(self) -> str:
         return f"{self.line} {self.zone.key}"
@@ -69,4 +69,4 @@ def _zone(name: str) -> ZoneInfo:
         return ZoneInfo(known[typed])
     near = [zone for zone in known if zone.endswith(f"/{typed}")] or get_close_matches(typed, known, n=1)
     fix = f"Did you mean {known[near[0]]!r}?" if near else 'Use an IANA name, such as "Europe/Paris".'
-    raise ValueError(f"there is no time zone {quote(name)}. {fix}")
+    raise BadValue(f"there is no time zone {quote(name)}.", hint=fix)

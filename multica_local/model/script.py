@@ -8,6 +8,7 @@ from msgspec import field
 
 from multica_local.model.durations import Duration
 from multica_local.model.enums import IssueStatus
+from multica_local.model.errors import BadValue
 from multica_local.model.reasons import Reason
 from multica_local.model.validation import Schema
 
@@ -41,14 +42,19 @@ class Step(Schema, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         done = [action for action in ACTIONS if (value := getattr(self, action)) is not None and value is not False]
         if len(done) != 1:
-            raise ValueError(f"a step does exactly one of: {', '.join(ACTIONS)}.")
+            raise BadValue(
+                f"a step does exactly one of: {', '.join(ACTIONS)}.", hint="Give each action a step of its own."
+            )
         for key, actions in GOES_WITH.items():
             if getattr(self, key) and done[0] not in actions:
-                raise ValueError(f"`{key}` goes with {' or '.join(f'`{action}`' for action in actions)}.")
+                raise BadValue(
+                    f"`{key}` goes with {' or '.join(f'`{action}`' for action in actions)}.",
+                    hint="Move it there, or remove it.",
+                )
         if self.output is None and "\0" in (self.run or self.write or ""):
-            raise ValueError("a command or a path cannot hold a NUL character. Remove it.")
+            raise BadValue("a command or a path cannot hold a NUL character.", hint="Remove it.")
         if self.mcp is not None and not re.fullmatch(r"[\w-]+/[\w.-]+", self.mcp):
-            raise ValueError('`mcp` names a server and its tool. Write it like "docs/search".')
+            raise BadValue("`mcp` names a server and its tool.", hint='Write it like "docs/search".')
 
 
 Script = Sequence[Step | Sequence[Step]]
@@ -65,7 +71,7 @@ def steps_for(script: Script, run: int) -> Sequence[Step]:
 
 def check_script(script: Script) -> None:
     if len({isinstance(entry, Step) for entry in script}) > 1:
-        raise ValueError("a script mixes steps and lists of steps. Put each run's steps in a list.")
+        raise BadValue("a script mixes steps and lists of steps.", hint="Put each run's steps in a list.")
 
 
 def runs_of(script: Script) -> list[Sequence[Step]]:

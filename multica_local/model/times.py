@@ -4,7 +4,7 @@ import re
 from datetime import date, datetime, timedelta
 
 from multica_local.model.durations import Duration
-from multica_local.model.errors import quote
+from multica_local.model.errors import BadValue, quote
 
 JUST_NOW = 60  # a time is typed to the minute
 CLOCK_TIME = re.compile(r"(?:(today|tomorrow)\s+)?(?:at\s+)?([0-9]{1,2})(?::([0-9]{2}))?\s*(am|pm)?")
@@ -14,7 +14,7 @@ def parse_time(typed: str, now: float) -> datetime:
     """Times with no zone are local. A clock time is the next one to come."""
     time = _parse(typed, now)
     if time.timestamp() < now - JUST_NOW:
-        raise ValueError(f'{quote(typed)} has passed. Give a later time, or "now".')
+        raise BadValue(f"{quote(typed)} has passed.", hint='Give a later time, or "now".')
     return time
 
 
@@ -29,7 +29,7 @@ def _parse(typed: str, now: float) -> datetime:
         return datetime.fromisoformat(text.upper()).astimezone()
     except (ValueError, OverflowError):
         examples = '"18:00", "tomorrow 9am", "in 2h" or "2027-01-31T18:00"'
-        raise ValueError(f"{quote(typed)} is not a time. Write it like {examples}.") from None
+        raise BadValue(f"{quote(typed)} is not a time.", hint=f"Write it like {examples}.") from None
 
 
 def _next(now: datetime, day: str | None, hour: int, minute: int, half: str | None) -> datetime:

@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 
 @route("GET", "/api/openapi.json", runs=True)
 async def get_openapi(call: Call) -> dict[str, Any]:
-    """This description."""
+    """Read this description of the API."""
     return _description()
 
 
@@ -112,7 +112,7 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIA
 
 
 class _AnyMethod:
-    """Starlette would answer a wrong method itself, before the guard and not in our format."""
+    """Passes every method to one handler. Starlette would answer a wrong one before the guard, in its own format."""
 
     def __init__(self, respond: Callable[[Request], Awaitable[Response]]) -> None:
         self._respond = respond
@@ -125,7 +125,7 @@ class _AnyMethod:
 def _explained(ctx: Context, error: Exception) -> Problem:
     if database_file.is_damage(error):
         return database_file.trouble("use", ctx.home.database, error)
-    return Internal(f"A fault in multica-local. See {ctx.home.log}.")
+    return Internal("A fault in multica-local.", hint=f"See {ctx.home.log}.")
 
 
 def _wants_page(request: Request) -> bool:
@@ -134,8 +134,9 @@ def _wants_page(request: Request) -> bool:
 
 def _wrong_route(request: Request, allowed: list[str]) -> Response:
     if not allowed:
-        what = "page." if _wants_page(request) else "route. /api/openapi.json lists them."
-        raise NotFound(f"There is no such {what}")
-    response = refusal(WrongMethod(f"{request.method} does not work here. Use {' or '.join(allowed)}."))
+        if _wants_page(request):
+            raise NotFound("There is no such page.", hint="Check the address.")
+        raise NotFound("There is no such route.", hint="/api/openapi.json lists them.")
+    response = refusal(WrongMethod(f"{request.method} does not work here.", hint=f"Use {' or '.join(allowed)}."))
     response.headers["allow"] = ", ".join(allowed)
     return response

@@ -36,7 +36,7 @@ def export(ctx: Context, transcripts: bool) -> Iterator[bytes]:
 
 
 def _batches(db: Database, shape: type[R], table: str) -> Iterator[list[R]]:
-    """Of `issues`, that leaves out chats and firings, whose ids are negative."""
+    """Reads a table's rows in batches. Of `issues`, it leaves out chats and firings."""
     ids = [row[0] for row in db.execute(f"SELECT id FROM {table} WHERE id > 0 ORDER BY id")]
     for start in range(0, len(ids), AT_ONCE):
         some = ids[start : start + AT_ONCE]
@@ -44,7 +44,7 @@ def _batches(db: Database, shape: type[R], table: str) -> Iterator[list[R]]:
 
 
 def _comment(comment: Comment) -> object:
-    """A chat's messages are comments too."""
+    """Gives a comment's view, labelled with its issue or its chat."""
     return msgspec.structs.replace(comment_view(comment), issue_id=label(comment.issue_id))
 
 

@@ -27,15 +27,16 @@ class Caller(NamedTuple):
 def check_source(headers: Headers) -> None:
     host = headers.get("host", "")
     if not LOOPBACK.fullmatch(host):
-        raise Forbidden("The Host header does not name this computer. Use 127.0.0.1 or localhost.")
+        raise Forbidden("The Host header does not name this computer.", hint="Use 127.0.0.1 or localhost.")
     origin = headers.get("origin")
     if origin is not None and origin.lower() != f"http://{host.lower()}":
-        raise Forbidden("The Origin header names another site. Only this server's own pages may call it.")
+        raise Forbidden("The Origin header names another site.", hint="Only this server's own pages may call it.")
 
 
 class Guard:
-    """A browser sends its cookies to every port of a host, and so to any server that a run starts.
+    """Tells who sent a request, from its token, cookie or key.
 
+    A browser sends its cookies to every port of a host, and so to any server that a run starts.
     The cookie therefore only reads. To act, pages send a key from their own origin's storage.
     """
 
@@ -57,9 +58,9 @@ class Guard:
         elif request.method == "GET" and _same(request.cookies.get(self.cookie_name, ""), self.cookie):
             return Caller(by_cookie=True)
         if "sec-fetch-site" in request.headers:
-            raise Unauthorized(f"This browser is not signed in. {HOW_TO_SIGN_IN}")
+            raise Unauthorized("This browser is not signed in.", hint=HOW_TO_SIGN_IN)
         raise Unauthorized(
-            "The token is missing, wrong or expired. Send `Authorization: Bearer` with the home's `token`."
+            "The token is missing, wrong or expired.", hint="Send `Authorization: Bearer` with the home's `token`."
         )
 
     def new_code(self) -> str:

@@ -19,14 +19,14 @@ CLEAN_UP = 5.0
 
 
 def listen(port: int | None) -> socket.socket:
-    """With no port given, any free one stands in for the usual one."""
+    """Opens a socket on loopback. With no port given, any free one stands in if the usual one is taken."""
     try:
         return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port), backlog=2048)
     except OSError as error:
         if port is None:
             return listen(0)
         cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
-        raise Invalid(f"Port {port} {cause}. Choose another with --port, or leave that out.") from None
+        raise Invalid(f"Port {port} {cause}.", hint="Choose another with --port, or leave that out.") from None
 
 
 @asynccontextmanager
@@ -34,7 +34,10 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
     under_way: set[anyio.CancelScope] = set()
 
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
-        """The loop's own cancellation, as it closes, would cut through a request's shielded clean-up."""
+        """Runs a request in a scope that we can cancel.
+
+        The closing loop's cancellation would cut through its clean-up.
+        """
         with anyio.CancelScope() as request:
             under_way.add(request)
             try:

@@ -19,7 +19,7 @@ WEBHOOKS = "/webhooks/"
 
 
 def like(name: str) -> msgspec.Meta:
-    """For plain data that has the form of a record of the configuration, or of its `NewX` or `XChange`."""
+    """Describes plain data by the schema of a record of the configuration, or of its `NewX` or `XChange`."""
     return msgspec.Meta(extra_json_schema={"$ref": SCHEMAS + name})
 
 
@@ -106,7 +106,7 @@ def _resolved(schema: Json, components: Json) -> Json:
 
 
 def _never_null(schema: Json) -> Json:
-    """A query cannot say null: it leaves the parameter out."""
+    """Takes null out of a parameter's schema, since a query leaves the parameter out instead."""
     rest = {key: value for key, value in schema.items() if key != "anyOf" and value is not None}
     options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
     return rest | (options[0] if len(options) == 1 else {"anyOf": options} if options else {})
@@ -118,7 +118,7 @@ def _named(entry: Json) -> Json:
 
 
 def _merge_patch(schema: Json, components: Json) -> Json:
-    """In a table at any depth, each key may be left out, or be null to remove it."""
+    """Makes a schema into that of its merge patch: at any depth, a key may be left out, or be null to remove it."""
 
     def or_null(inner: Json) -> Json:
         meaning = {"description": inner["description"]} if "description" in inner else {}

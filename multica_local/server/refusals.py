@@ -44,12 +44,12 @@ def refusal(problem: Problem) -> Response:
 
 
 def unless_outdated(call: Call, what: str, version: Callable[[], str], operation: Callable[..., T]) -> Callable[..., T]:
-    """`If-Match` is checked in the operation's own transaction, so that no other change can come between."""
+    """Makes an operation check `If-Match` in its own transaction, so that no other change can come between."""
     seen = call.request.headers.get("if-match", "*").strip('"')
 
     def checked(ctx: Context, *args: object, **kwargs: object) -> T:
         if seen not in ("", "*") and seen != version():
-            raise Outdated(f"{what} was changed meanwhile. Check its values, and save again.")
+            raise Outdated(f"{what} was changed meanwhile.", hint="Check its values, and save again.")
         return operation(ctx, *args, **kwargs)
 
     return checked

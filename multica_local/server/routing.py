@@ -36,12 +36,12 @@ class Call(NamedTuple):
     by_cookie: bool = False
 
     async def commit_as_caller(self, operation: Callable[..., T], *args: object) -> T:
-        """For an operation that takes `by`. The run may have ended while its request was on the way."""
+        """Commits an operation that takes `by`, unless the calling run has ended while its request was on the way."""
 
         def as_caller(ctx: Context) -> T:
             by = tasks.get(ctx.db, self.run.task.id) if self.run else None
             if by and by.status not in ACTIVE:
-                raise Unauthorized("The token has expired, because its run has ended.")
+                raise Unauthorized("The token has expired, because its run has ended.", hint="Stop calling with it.")
             return operation(ctx, *args, by=by)
 
         return await self.ctx.commit(as_caller)
@@ -62,7 +62,10 @@ class Endpoint:
 
     async def respond(self, call: Call) -> Response:
         if call.run and not self.runs:
-            raise Forbidden("A run's token only reads issues, comments, sets its status and creates sub-issues.")
+            raise Forbidden(
+                "A run's token only reads issues, comments, sets its status and creates sub-issues.",
+                hint="Ask a person to do this.",
+            )
         request = call.request
         arguments = {
             name: PATH_IDS[name].parse(typed) if name in PATH_IDS else typed
@@ -82,7 +85,7 @@ class Routes(list[Endpoint]):
     def __call__(
         self, method: str, path: str, status: int = 200, runs: bool = False, public: bool = False
     ) -> Callable[[Handler], Handler]:
-        """`runs` opens the route to a run's token, and `public` to a request with none."""
+        """Registers a route. `runs` opens it to a run's token, and `public` to a request with none."""
 
         def register(handler: Handler) -> Handler:
             self.append(Endpoint(method, path, handler, status, runs, public))
@@ -92,7 +95,7 @@ class Routes(list[Endpoint]):
 
 
 def _given(request: Request) -> dict[str, str]:
-    """A page's form also sends the fields that were left blank."""
+    """Gives the query's parameters. For a page it drops the blank ones, which its form also sends."""
     keep_blank = request.url.path.startswith("/api/")
     return {key: value for key, value in request.query_params.items() if value or keep_blank}
 
@@ -112,7 +115,7 @@ async def read_body(request: Request, limit: int) -> bytes:
             break
     if size > limit:
         shown = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
-        raise TooLarge(f"The body is over {shown}. Put long material in a file, and name the file.")
+        raise TooLarge(f"The body is over {shown}.", hint="Put long material in a file, and name the file.")
     return bytes(body)
 
 
@@ -120,7 +123,7 @@ async def read_json(call: Call) -> object:
     try:
         data = msgspec.json.decode((await read_body(call.request, MAX_BODY)).decode("utf-8-sig").strip() or "{}")
     except (ValueError, msgspec.DecodeError) as error:
-        raise Invalid(f"The body is not valid JSON ({error}). Send a JSON object in UTF-8.") from None
+        raise Invalid(f"The body is not valid JSON ({error}).", hint="Send a JSON object in UTF-8.") from None
     except RecursionError:
-        raise Invalid("The body is nested too deeply. Send a flat JSON object.") from None
+        raise Invalid("The body is nested too deeply.", hint="Send a flat JSON object.") from None
     return call.run.scrub.data(data, MAX_BODY) if call.run else data

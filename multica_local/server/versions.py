@@ -14,10 +14,10 @@ def same_version(app: ASGIApp) -> ASGIApp:
         theirs = dict(scope["headers"]).get(b"multica-version", b"")[:40].decode("latin-1")
         if theirs in ("", __version__) or scope["path"] in FOR_ANY_VERSION:
             return await app(scope, receive, send)
-        message = (
-            f"This command is version {theirs}, but the running server is {__version__}, so nothing was done. Restart "
-            "the server: `multica-local down`, then `up` or `service install`. Its runs will resume."
+        problem = VersionMismatch(
+            f"This command is version {theirs}, but the running server is {__version__}, so nothing was done.",
+            hint="Restart the server: `multica-local down`, then `up` or `service install`. Its runs will resume.",
         )
-        return await refusal(VersionMismatch(message))(scope, receive, send)
+        return await refusal(problem)(scope, receive, send)
 
     return check

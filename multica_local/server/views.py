@@ -43,7 +43,7 @@ class Page(Schema, frozen=True):
 
 
 class Span(Schema, frozen=True):
-    """Of a list that is given whole unless a limit is set."""
+    """The part of a list to give. With no limit, that is all of it."""
 
     limit: Limit | None = None
     offset: RowId = 0
@@ -277,7 +277,7 @@ def moment(timestamp: float | None) -> datetime | None:
 
 
 def as_stored(ctx: Context, typed: str | None, table: str, column: str) -> str | None:
-    """An agent's or squad's name, for a filter. It may be one that is no longer in the file."""
+    """Resolves an agent's or squad's name for a filter. It may be one that is no longer in the file."""
     if typed is None or ctx.db.value(f"SELECT 1 FROM {table} WHERE {column} = ? LIMIT 1", typed):
         return typed
     return ctx.config.assignee_name(typed)

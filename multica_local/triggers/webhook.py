@@ -30,14 +30,16 @@ class Receipt(Struct):
 
 
 def address(ctx: Context, name: str, owner_token: str) -> str:
-    """Derived from the owner's token, so that a copy of the database does not give it away."""
+    """Derives a webhook's secret address from the owner's token, so that a copy of the database does not reveal it."""
     salted = f"{name} {stored.state(ctx.db, name).salt}"
     return hmac.new(owner_token.encode(), salted.encode(), "sha256").hexdigest()[:40]
 
 
 def rotate(ctx: Context, name: str) -> None:
     if not ctx.config.autopilots[name].webhook:
-        raise Invalid(f"{name} has no webhook. Give it one with `multica-local autopilot update {name} --webhook`.")
+        raise Invalid(
+            f"{name} has no webhook.", hint=f"Give it one with `multica-local autopilot update {name} --webhook`."
+        )
     stored.update(ctx.db, name, salt=secrets.token_hex(16))
 
 
@@ -45,19 +47,19 @@ def addressed(ctx: Context, given: str, owner_token: str) -> str:
     for name, autopilot in ctx.config.autopilots.items():
         if autopilot.webhook and hmac.compare_digest(given.encode(), address(ctx, name, owner_token).encode()):
             return name
-    raise NotFound("There is no such webhook. `multica-local autopilot get NAME` shows an autopilot's address.")
+    raise NotFound("There is no such webhook.", hint="`multica-local autopilot get NAME` shows an autopilot's address.")
 
 
 def deliver(ctx: Context, name: str, headers: Mapping[str, str], body: bytes) -> Receipt:
     autopilot = ctx.config.autopilots.get(name)
     if autopilot is None:
-        raise NotFound(f"The autopilot {name} has just been deleted.")
+        raise NotFound(f"The autopilot {name} has just been deleted.", hint="Stop sending to this address.")
     _check_signature(ctx, autopilot, headers, body)
     try:
         text = body.decode("utf-8-sig")
         payload = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"The payload is not JSON ({str(error)[:200]}). Send it as application/json.") from None
+        raise Invalid(f"The payload is not JSON ({str(error)[:200]}).", hint="Send it as application/json.") from None
     events = _event_names(headers, payload)
     if events[:1] == ["ping"] and "ping" not in autopilot.events and "x-github-event" in headers:
         return Receipt("ignored", reason="GitHub's ping only tests the address.")
@@ -80,16 +82,18 @@ def _check_signature(ctx: Context, autopilot: Autopilot, headers: Mapping[str, s
     try:
         key = expand(autopilot.secret, ctx.environ).encode(errors="surrogateescape")
     except RunFailed:
-        raise Unauthorized("The autopilot's `secret` names a variable that the server lacks. Export it.") from None
+        raise Unauthorized(
+            "The autopilot's `secret` names a variable that the server lacks.", hint="Export it."
+        ) from None
     expected = "sha256=" + hmac.new(key, body, "sha256").hexdigest()
     if not key or not hmac.compare_digest(
         headers.get("x-hub-signature-256", "").strip().lower().encode(), expected.encode()
     ):
-        raise Unauthorized("X-Hub-Signature-256 is missing or wrong. Send sha256= and the body's HMAC, in hex.")
+        raise Unauthorized("X-Hub-Signature-256 is missing or wrong.", hint="Send sha256= and the body's HMAC, in hex.")
 
 
 def _event_names(headers: Mapping[str, str], payload: object) -> list[str]:
-    """Such as `issues` and `issues.opened`."""
+    """Gives the names of a delivery's event, such as `issues` and `issues.opened`."""
     fields = payload if isinstance(payload, dict) else {}
     event = headers.get("x-github-event") or headers.get("x-gitlab-event") or fields.get("event") or fields.get("type")
     if not isinstance(event, str):
@@ -102,6 +106,6 @@ def _event_names(headers: Mapping[str, str], payload: object) -> list[str]:
 
 def _check_rate(ctx: Context, name: str) -> None:
     if stored.count(ctx.db, name, FiringStatus.WAITING) >= MOST_WAITING:
-        raise TooMany(f"{MOST_WAITING} deliveries already wait their turn. Send this one again later.")
+        raise TooMany(f"{MOST_WAITING} deliveries already wait their turn.", hint="Send this one again later.")
     if 0 <= ctx.db.now - stored.nth_last_time(ctx.db, name, FiringSource.WEBHOOK, MOST_A_MINUTE) < 60:
-        raise TooMany(f"That is over {MOST_A_MINUTE} deliveries in a minute. Send this one again later.")
+        raise TooMany(f"That is over {MOST_A_MINUTE} deliveries in a minute.", hint="Send this one again later.")

@@ -1,1 +1,1 @@
-"""What keeps a home in order for months."""
+"""Maintains a home: its lock, backups, the service, clearing out, and keeping the computer awake."""

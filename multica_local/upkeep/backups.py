@@ -33,13 +33,13 @@ def saved_with_database(home: Home) -> tuple[Path, ...]:
 
 
 def back_up(home: Home, target: Path | None = None) -> Backup:
-    """Needs no lock, and makes no run wait."""
+    """Writes a backup of the home. It needs no lock, and makes no run wait."""
     with (
         database_file.explaining("back up", home.database),
         closing(database_file.open_to_read(home.database)) as source,
     ):
         if not database_file.format_of(source, home.database)[0]:
-            raise Invalid(f"{home.database} is empty, or is not ours. Check --home.")
+            raise Invalid(f"{home.database} is empty, or is not ours.", hint="Check --home.")
         if target is None or target.is_dir():
             target = database_file.new_backup_path(target or home.backups, "multica", ".db")
         with new_file(target) as draft:
@@ -53,9 +53,9 @@ def back_up(home: Home, target: Path | None = None) -> Backup:
 
 @contextmanager
 def new_file(path: Path) -> Iterator[Path]:
-    """A draft to fill, of which nothing stays if we are killed."""
+    """Gives a draft to fill, which then becomes the file. Nothing of it stays if we are killed."""
     if os.path.lexists(path):
-        raise Invalid(f"{path} exists already. Choose another name.")
+        raise Invalid(f"{path} exists already.", hint="Choose another name.")
     with removed_afterwards(own_drafts(path.parent)), replacing(path) as draft:
         yield draft
 

@@ -77,14 +77,14 @@ def _age(typed: str) -> float:
     except ValueError as error:
         raise Invalid.at("older_than", error) from None
     if not age and "0" not in typed:  # "never" is 0 as a limit, but here 0 clears the most
-        raise Invalid(f'older_than: {quote(typed)} is not an age. Write it like "30d", or 0 for all.')
+        raise Invalid.at("older_than", f"{quote(typed)} is not an age.", hint='Write it like "30d", or 0 for all.')
     return age
 
 
 def _steps(lengths: list[tuple[int, int]]) -> Iterator[tuple[list[int], int]]:
-    """Tasks, and the message after which to clear them. Short transcripts go together.
+    """Splits the clearing of transcripts into steps: some tasks, and the message after which to clear them.
 
-    A long one goes from its end, since readers count on numbers with no gap.
+    Short transcripts go together. A long one goes from its end, since readers count on numbers with no gap.
     """
     together, rows, most = [], 0, garbage.ROWS_AT_ONCE
     for task_id, length in lengths:
@@ -122,7 +122,10 @@ def _set_aside(path: Path) -> Path:
 
 
 def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
-    """Only those with names of our own making. Of `work/`, only the empty ones that `run_only` firings leave."""
+    """Finds the folders to remove, among those with names of our own making.
+
+    Of `work/`, it takes only the empty ones that `run_only` firings leave.
+    """
     home, used = ctx.home, garbage.places_in_use(ctx.db, before)
     caches = {digest(os.path.realpath(directory)) for directory in {directory for _, directory in used}}
     still_open = (issue_id for issue_id in garbage.open_issues(ctx.db) if not JOB.owns(issue_id))
@@ -150,6 +153,6 @@ def _diffs_of_deleted_issues(ctx: Context, before: float) -> Iterator[Path]:
 
 
 def _folders(top: Path, pattern: str) -> list[Path]:
-    """That are really inside it, and not reached through a link."""
+    """Lists the matching folders that are really inside `top`, and not reached through a link."""
     real = top.resolve()
     return sorted(path for path in real.glob(pattern) if path.is_dir() and path.resolve() == path)

@@ -22,12 +22,15 @@ START_PATIENCE = 60.0
 def install(
     service: Service, environ: Mapping[str, str], names: Sequence[str], port: int | None, config: Path | None
 ) -> list[str]:
-    """Returns what the user should know. What an earlier install was given holds, unless it is given anew."""
+    """Installs and starts the service, and returns what the user should know.
+
+    What an earlier install was given holds, unless it is given anew.
+    """
     home, installed = service.home, service.file.exists()
     given, saved = _earlier(service) if installed else ({}, {})
     config = config or (Path(given["config"]) if "config" in given else None)
     if config and not config.exists():
-        raise Invalid(f"{config} does not exist. Create it, or name another with --config.")
+        raise Invalid(f"{config} does not exist.", hint="Create it, or name another with --config.")
     environment = {name: environ.get(name, value) for name, value in saved.items()} | _environment(environ, names)
     settings = Settings(config or home.config, environment, {})
     flags = {"home": home.root, "port": given.get("port") if port is None else port, "config": config}
@@ -35,7 +38,9 @@ def install(
     argv += [f"--{name}={value}" for name, value in flags.items() if value is not None]
     check_storable({**environment, **{word: word for word in argv}})
     if (address := home.address()) and not (installed and service.is_running()):
-        raise Conflict(f"A server is running already (pid {address.pid}). Stop it with `multica-local down` first.")
+        raise Conflict(
+            f"A server is running already (pid {address.pid}).", hint="Stop it with `multica-local down` first."
+        )
     if installed:
         service.stop()
     with owning(home, config):
@@ -50,11 +55,11 @@ def install(
 
 
 def _earlier(service: Service) -> tuple[dict[str, str], dict[str, str]]:
-    """Its options, and the variables that the user named."""
+    """Reads the installed service's options, and the variables that the user named."""
     try:
         argv, environment = service.as_installed()
     except (ValueError, KeyError, ExpatError):
-        raise Invalid(f"{service.file} is damaged. Use `multica-local service uninstall` first.") from None
+        raise Invalid(f"{service.file} is damaged.", hint="Use `multica-local service uninstall` first.") from None
     options = dict(word[2:].split("=", 1) for word in argv if word.startswith("--") and "=" in word)
     return options, {name: value for name, value in environment.items() if name not in ALWAYS_KEPT}
 
@@ -63,7 +68,8 @@ def _environment(environ: Mapping[str, str], names: Sequence[str]) -> dict[str, 
     for name in names:
         if name not in environ:
             raise Invalid(
-                f"--env: this shell has no variable {quote(name.partition('=')[0])}. Export it, and give its name."
+                f"--env: this shell has no variable {quote(name.partition('=')[0])}.",
+                hint="Export it, and give its name.",
             )
     return {name: environ[name] for name in (*ALWAYS_KEPT, *names) if name in environ}
 
@@ -73,7 +79,7 @@ def _await_server(service: Service) -> None:
     while not service.home.address():
         time.sleep(0.2)
         if (not service.is_running() or time.monotonic() > deadline) and not service.home.address():
-            raise Problem("The service is installed, but its server has not started. See `multica-local logs`.")
+            raise Problem("The service is installed, but its server has not started.", hint="See `multica-local logs`.")
 
 
 def _lacking(config: str, shell: Mapping[str, str], kept: Mapping[str, str]) -> list[str]:

@@ -18,29 +18,34 @@ RIVAL_PATIENCE = 15.0
 def refuse_second_server(home: Home) -> None:
     if address := home.address():
         raise Conflict(
-            f"multica-local is already running for {home.root}, as pid {address.pid} at {address.url}. "
-            "Use that one, or stop it with `multica-local down`."
+            f"multica-local is already running for {home.root}, as pid {address.pid} at {address.url}.",
+            hint="Use that one, or stop it with `multica-local down`.",
         )
 
 
 def refuse_emptied_database(home: Home) -> None:
-    """SQLite would take it for a new one, and delete its log. The token is made after the first migration."""
+    """Raises if a used home's database is empty: SQLite would take it for a new one, and delete its log.
+
+    The token shows that the home was used, since it is made after the first migration.
+    """
     if home.token.exists() and home.database.exists() and not home.database.stat().st_size:
-        raise Invalid(f"Cannot open the database {home.database}: the file is empty. {IF_DAMAGED}")
+        raise Invalid(f"Cannot open the database {home.database}: the file is empty.", hint=IF_DAMAGED)
 
 
 @contextmanager
 def owning(home: Home, config: Path | None = None) -> Iterator[int]:
-    """The lock is on the folder itself, and the system drops it however we end."""
+    """Locks the home. The lock is on the folder itself, and the system drops it however we end."""
     home.check_ours(config)
     try:
         home.root.mkdir(0o700, parents=True, exist_ok=True)
         folder = os.open(home.root, os.O_RDONLY)
     except OSError as error:
-        raise Invalid(f"Cannot use {home.root} as the home: {error.strerror}. Choose another with --home.") from None
+        raise Invalid(
+            f"Cannot use {home.root} as the home: {error.strerror}.", hint="Choose another with --home."
+        ) from None
     try:
         if not os.access(home.root, os.W_OK):
-            raise Invalid(f"The home {home.root} is read-only. {MAKE_WRITABLE}")
+            raise Invalid(f"The home {home.root} is read-only.", hint=MAKE_WRITABLE)
         _lock(home, folder)
         home.root.chmod(0o700)
         home.server.unlink(missing_ok=True)
@@ -52,7 +57,7 @@ def owning(home: Home, config: Path | None = None) -> Iterator[int]:
 
 
 def _lock(home: Home, folder: int) -> None:
-    """The holder may be a client taking a look, or a server that is still starting or stopping."""
+    """Takes the lock, with a short wait: its holder may be a client taking a look, or a server that starts or stops."""
     deadline = time.monotonic() + RIVAL_PATIENCE
     while True:
         try:
@@ -61,4 +66,6 @@ def _lock(home: Home, folder: int) -> None:
             time.sleep(0.02)
             refuse_second_server(home)
             if time.monotonic() > deadline:
-                raise Conflict(f"Another process holds {home.root}. Wait for it, or use another --home.") from None
+                raise Conflict(
+                    f"Another process holds {home.root}.", hint="Wait for it, or use another --home."
+                ) from None

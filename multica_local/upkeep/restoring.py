@@ -29,9 +29,14 @@ class Restored(NamedTuple):
 
 
 def restore(home: Home, source: Path) -> Restored:
-    """`source` is a backup, a database alone, or a folder like a home, such as the one that a restore keeps."""
+    """Replaces the home's data with `source`.
+
+    That is a backup, a database alone, or a folder like a home, such as the one that a restore keeps.
+    """
     if address := home.address():
-        raise Conflict(f"The server is running (pid {address.pid}). Stop it with `multica-local down`, then restore.")
+        raise Conflict(
+            f"The server is running (pid {address.pid}).", hint="Stop it with `multica-local down`, then restore."
+        )
     with owning(home), tempfile.TemporaryDirectory(prefix=STAGING, dir=home.backups) as folder:
         staged = Home(folder)
         _copy(source, staged.database)
@@ -74,11 +79,11 @@ def _check_and_unpack(db: sqlite3.Connection, source: Path, staged: Home) -> Non
 
 
 def _unfit(source: Path, cause: object) -> Invalid:
-    return Invalid(f"{source} is not a sound backup: {cause}. Nothing was changed. Choose another.")
+    return Invalid(f"{source} is not a sound backup: {cause}. Nothing was changed.", hint="Choose another.")
 
 
 def _fit(db: sqlite3.Connection, home: Home) -> bool:
-    """Makes the past safe to run in the present. True if that took a pause."""
+    """Makes a restored database safe to run now. Gives True if that took pausing the runtime."""
     # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
     db.execute("UPDATE holds SET mark = 1 << 61 | abs(random() >> 3), scratch = '', placeholders = NULL")
     db.execute("DELETE FROM leases")
@@ -95,7 +100,7 @@ def _fit(db: sqlite3.Connection, home: Home) -> bool:
 
 
 def _ask_replaced(home: Home, sql: str) -> list[int]:
-    """It may be missing or damaged."""
+    """Queries the database that is being replaced, which may be missing or damaged."""
     with suppress(OSError, sqlite3.Error):
         if home.database.stat().st_size:
             with closing(database_file.open_to_read(home.database)) as db:
@@ -110,7 +115,10 @@ def _numbers_with_files(home: Home, kind: Ids) -> Iterator[int]:
 
 
 def _swap(home: Home, staged: Home) -> Path | None:
-    """By renames alone, so that whenever it stops, each file is in the home or in the folder that it returns."""
+    """Moves the staged files into the home, and returns the folder that keeps the old ones.
+
+    It only renames, so whenever it stops, each file is in the home or in that folder.
+    """
     names = [path.name for path in saved_with_database(staged) if path.exists()]
     names += [path.name for path in (*home.journals, home.database)]  # SQLite deletes a log that it finds alone
     replaced = [name for name in names if (home.root / name).exists() or (home.root / name).is_symlink()]

@@ -31,22 +31,22 @@ class Service(ABC):
 
     @abstractmethod
     def as_installed(self) -> tuple[list[str], dict[str, str]]:
-        """What its file was defined with."""
+        """Reads the command and the variables from the service's file."""
 
     @abstractmethod
     def start(self) -> None:
-        """Now, and at each login."""
+        """Starts the server now, and at each login."""
 
     @abstractmethod
     def stop(self) -> None:
-        """Until the next `start`. Returns once the server is gone."""
+        """Stops the server until the next `start`, and returns once it is gone."""
 
     @abstractmethod
     def is_running(self) -> bool: ...
 
     @abstractmethod
     def forget(self) -> None:
-        """Called once the file is removed."""
+        """Tells the service manager that the service's file has been removed."""
 
 
 class Systemd(Service):
@@ -152,7 +152,9 @@ def service_for(home: Home) -> Service:
 def check_storable(texts: Mapping[str, str]) -> None:
     for what, text in texts.items():
         if re.search("[\x00-\x1f\x7f\ud800-\udfff]", text):
-            raise Invalid(f"{quote(what)} has a line break or another character that a service cannot hold. Remove it.")
+            raise Invalid(
+                f"{quote(what)} has a line break or another character that a service cannot hold.", hint="Remove it."
+            )
 
 
 def _unit_word(text: str) -> str:
@@ -174,5 +176,5 @@ def _must(*argv: str) -> None:
     if (done := _run(*argv)).returncode:
         cause = done.stderr.strip().rstrip(".") or f"exit code {done.returncode}"
         raise Unavailable(
-            f"`{' '.join(argv)}` failed: {cause}. With no service manager, use `multica-local up --detach`."
+            f"`{' '.join(argv)}` failed: {cause}.", hint="With no service manager, use `multica-local up --detach`."
         )

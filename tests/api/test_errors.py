@@ -26,6 +26,7 @@ def test_the_api_mcp_the_cli_and_the_test_server_report_the_same_parts(server):
     assert server.get("openapi.json")["components"]["schemas"]["Error"]["required"] == list(error)
 
     _, missing = server.request("GET", "issues/MUL-9")
+    assert missing["hint"] == "`multica-local issue list` shows them."
     assert (missing["code"], missing["field"]) == ("not_found", None)
     assert json.loads(server.cli("issue", "get", "MUL-9", "--output", "json").stderr) == missing
     usage = json.loads(server.cli("--output", "json", "issue", "get").stderr)
@@ -41,8 +42,15 @@ def test_a_server_that_cannot_start_in_the_background_reports_the_same_parts(pro
 
 def test_a_time_zone_without_a_cron_line_is_not_taken_for_a_wrong_time(server):
     _, error = server.request("POST", "autopilots", {"name": "p", "assignee": "a", "prompt": "Go.", "timezone": "UTC"})
-    assert error["field"] == "timezone"
+    assert (error["field"], error["hint"]) == ("timezone", "Add that, or remove this.")
     assert error["error"].endswith("autopilots.p: `timezone` needs `cron`. Add that, or remove this.")
+
+
+def test_a_parsers_hint_reaches_the_answer(server):
+    _, cron = server.request("POST", "autopilots", {"name": "p", "assignee": "a", "prompt": "Go.", "cron": "daily"})
+    assert cron["field"] == "cron" and cron["hint"].startswith("Write five fields")
+    _, age = server.request("POST", "gc", {"older_than": "5"})
+    assert (age["field"], age["hint"]) == ("older_than", 'Write "5s", "5m" or "5h".')
 
 
 class Form(Schema, frozen=True):

@@ -135,8 +135,8 @@ def test_start_times_are_local_and_the_next_to_come(monkeypatch, typed, expected
 def test_an_error_is_json_on_request_even_for_wrong_usage(server):
     def refusal(*words):
         done = server.cli(*words, "--output", "json")
-        return done.returncode, *list(json.loads(done.stderr).values())[1:]
+        return done.returncode, *map(json.loads(done.stderr).get, ("code", "field"))
 
-    assert refusal("issue", "create", "--title", "x", "--priority", "hihg") == (2, "usage")
+    assert refusal("issue", "create", "--title", "x", "--priority", "hihg") == (2, "usage", None)
     assert refusal("issue", "create", "--title", "x", "--assignee", "c") == (1, "invalid", "assignee")
     assert refusal("chat", "a", "-m", "") == (1, "invalid", "content")

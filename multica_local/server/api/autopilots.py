@@ -1,3 +1,5 @@
+"""Routes for autopilots, their firings and their webhooks."""
+
 from datetime import datetime
 from itertools import islice
 from typing import Annotated
@@ -23,7 +25,7 @@ TIMES_SHOWN = 3
 
 
 class RunView(Struct):
-    """For a skipped run, `failure_reason` is the cause in words."""
+    """One firing of an autopilot. For a skipped one, `failure_reason` is the cause in words."""
 
     id: int
     autopilot: str
@@ -126,7 +128,7 @@ async def rotate_webhook(call: Call, name: str) -> AutopilotView:
 
 @route("GET", "/api/autopilots/{name}/runs")
 async def list_autopilot_runs(call: Call, name: str, query: Page) -> list[RunView]:
-    """An autopilot's history: its latest firings, oldest first. `offset` counts back from the newest."""
+    """List an autopilot's latest firings, oldest first. `offset` counts back from the newest."""
     runs = stored.history(call.ctx.db, known(call.ctx, AUTOPILOTS, name), query.limit, query.offset)
     return [run_view(run) for run in reversed(runs)]
 

@@ -1,3 +1,5 @@
+"""Routes for chats and their messages."""
+
 from datetime import datetime
 
 from msgspec import Struct
@@ -76,7 +78,7 @@ async def get_chat(call: Call, chat_id: int) -> ChatView:
 
 @route("GET", "/api/chats/{chat_id}/messages")
 async def list_chat_messages(call: Call, chat_id: int, query: Span) -> list[ChatMessage]:
-    """What was said, oldest first."""
+    """List a chat's messages, oldest first."""
     chat = issues.get(call.ctx.db, chat_id)
     return [message_view(row) for row in comments.of_issue(call.ctx.db, chat.id, query.limit or -1, query.offset)]
 

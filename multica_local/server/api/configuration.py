@@ -57,7 +57,7 @@ class Diagnosis(Struct):
 
 @route("GET", "/api/config")
 async def get_config(call: Call) -> ConfigView:
-    """The configuration in force, with flags and variables applied and secrets hidden."""
+    """Read the configuration in force, with flags and variables applied and secrets hidden."""
     settings = call.ctx.settings
     return ConfigView(str(settings.path), settings.problem, plain_data(settings.config.without_secrets()))
 

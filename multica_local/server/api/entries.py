@@ -18,12 +18,12 @@ Version = Annotated[str, about("For `If-Match`.")]
 
 class Entries(Generic[V]):
     def __init__(self, route: Routes, table: Table, view: Callable[[Call, str], V], on_removal: str) -> None:
-        """`view` shows the entry of a name that exists."""
+        """Adds the table's routes. `view` shows the entry of a name that exists."""
         self._table, self._view = table, view
         every, one, shown = f"/api/{table.key}", f"/api/{table.key}/{{name}}", view.__annotations__["return"]
 
         def described(method: Callable[..., Awaitable[Any]], name: str, gives: object, body: str = "") -> Any:
-            """With the signature that a route written by hand would have."""
+            """Wraps a method in the name, docstring and signature that a route written by hand would have."""
             handler: Any = partial(method)
             handler.__name__, handler.__module__ = name, view.__module__
             handler.__doc__ = (method.__doc__ or "").format(**table._asdict(), on_removal=on_removal)

@@ -31,10 +31,14 @@ class EventFilter(Schema, frozen=True):
 
 @route("GET", "/api/events")
 async def stream_events(call: Call, query: EventFilter) -> Response:
-    """Server-sent events, from now on or from after the `Last-Event-ID` header."""
+    """Stream server-sent events, from now on or from after the `Last-Event-ID` header."""
     given = call.request.headers.get("last-event-id", "").strip()
     if given and not (given.isascii() and given.isdigit() and len(given) < 16):
-        raise Invalid(f"Last-Event-ID: {quote(given)} is no event's id. Send the last one you got, or leave it out.")
+        raise Invalid(
+            f"Last-Event-ID: {quote(given)} is no event's id.",
+            "Last-Event-ID",
+            hint="Send the last one you got, or leave it out.",
+        )
     issue_id = ISSUE.parse(query.issue) if query.issue else None
     task_id = TASK.parse(query.task) if query.task else None
     position = int(given) if given else events.last_id(call.ctx.db) if query.after is None else query.after

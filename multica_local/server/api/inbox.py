@@ -1,3 +1,5 @@
+"""Routes for the inbox."""
+
 from typing import Annotated
 
 from msgspec import Meta, Struct

@@ -1,3 +1,5 @@
+"""Routes for issues, their comments and their tasks."""
+
 import re
 from typing import Annotated
 
@@ -149,14 +151,14 @@ async def add_comment(call: Call, issue_id: int, body: NewComment) -> PostedComm
 
 @route("POST", "/api/issues/{issue_id}/comments/preview")
 async def preview_comment(call: Call, issue_id: int, body: NewComment) -> Woken:
-    """Whom a comment would wake. Nothing is posted."""
+    """Tell whom a comment would wake. Nothing is posted."""
     _, woken = await call.ctx.rehearse(commenting.add, issue_id, body)
     return Woken([task.agent for task in woken])
 
 
 @route("GET", "/api/issues/{issue_id}/task-runs")
 async def list_task_runs(call: Call, issue_id: int, query: Span) -> list[TaskView]:
-    """The execution log: an issue's tasks, oldest first."""
+    """List an issue's tasks, oldest first: its execution log."""
     issue = issues.get(call.ctx.db, issue_id)
     return task_views(call.ctx, tasks.of_issue(call.ctx.db, issue.id, query.limit or -1, query.offset))
 

@@ -90,7 +90,7 @@ TOOLS: dict[str, Callable[[Call, Any], Awaitable[object]]] = {
 
 @route("POST", "/mcp", runs=True)
 async def answer_mcp(call: Call) -> Response:
-    """One JSON-RPC message of the Model Context Protocol."""
+    """Answer one JSON-RPC message of the Model Context Protocol."""
     try:
         message = await read_json(call)
     except Invalid as problem:
@@ -149,7 +149,7 @@ def _describe(name: str) -> object:
 
 
 def _inlined(schema: Any, parts: dict[str, Any]) -> Any:
-    """Not every model's API follows a `$ref`."""
+    """Replaces each `$ref` with the enum that it names, since not every model's API follows one."""
     if isinstance(schema, list):
         return [_inlined(inner, parts) for inner in schema]
     if not isinstance(schema, dict):
@@ -168,7 +168,7 @@ def _issue_id(call: Call, typed: str | None) -> int:
         return ISSUE.parse(typed)
     if call.run and ISSUE.owns(call.run.task.issue_id):
         return call.run.task.issue_id
-    raise Invalid.at("issue", "it is missing. Name one, such as MUL-1.")
+    raise Invalid.at("issue", "it is missing.", hint="Name one, such as MUL-1.")
 
 
 def _error(request_id: object, code: int, message: str, status: int = 200) -> Response:

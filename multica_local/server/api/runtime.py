@@ -1,3 +1,5 @@
+"""Routes for the server's status, and for pausing, resuming and stopping it."""
+
 import os
 from datetime import datetime
 from typing import Literal
@@ -26,7 +28,7 @@ route = Routes()
 
 
 class Holder(Struct):
-    """`issue_id` may also be a chat's or an autopilot run's."""
+    """A task that holds a directory. `issue_id` may also be a chat's or an autopilot run's."""
 
     task_id: str
     issue_id: str
@@ -128,7 +130,7 @@ def status_view(ctx: Context, url: str) -> StatusView:
 
 @route("GET", "/api/status")
 async def get_status(call: Call) -> StatusView:
-    """What is running, how much is waiting, and what is amiss."""
+    """Read what is running, how much is waiting, and what is amiss."""
     return status_view(call.ctx, call.dispatcher.server_env.url)
 
 
@@ -168,5 +170,5 @@ async def lift_limits(call: Call, body: Lift) -> list[LimitView]:
 
 @route("POST", "/api/preview")
 async def preview_issue(call: Call, body: NewIssue) -> Preview:
-    """The command line and prompt that this issue would get. Nothing is created."""
+    """Show the command line and prompt that this issue would get. Nothing is created."""
     return await preview(call.ctx, call.dispatcher.server_env, body)

@@ -1,3 +1,5 @@
+"""Routes that list, add, update and remove skills."""
+
 from collections.abc import Iterable
 from contextlib import nullcontext
 from datetime import datetime
@@ -97,7 +99,7 @@ async def remove_skill(call: Call, name: str) -> None:
     shelf = (await library.entries_with(name))[0]
     if users := _users(call.ctx, shelf):
         fix = f"Take {shelf.entry!r} out of `skills` in {call.ctx.settings.path} first."
-        raise Conflict(f"The skill {name} is used by {', '.join(users)}. {fix}")
+        raise Conflict(f"The skill {name} is used by {', '.join(users)}.", hint=fix)
     await library.remove(shelf)
 
 

@@ -1,3 +1,5 @@
+"""Routes for tasks and their transcripts."""
+
 import json
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
@@ -87,17 +89,20 @@ async def retry_task(call: Call, task_id: int) -> TaskView:
 
 @route("GET", "/api/tasks/{task_id}/launch")
 async def get_launch(call: Call, task_id: int) -> LaunchView:
-    """The settings, command line and prompt that a task ran with, less secrets."""
+    """Read the settings, command line and prompt that a task ran with, less secrets."""
     launch = tasks.launch(call.ctx.db, tasks.get(call.ctx.db, task_id).id)
     if launch is None:
-        raise NotFound(f"{TASK.show(task_id)} has not launched its tool, so it has no prompt.")
+        raise NotFound(
+            f"{TASK.show(task_id)} has not launched its tool, so it has no prompt.",
+            hint="Ask again once it has started.",
+        )
     settings, command, prompt = launch
     return LaunchView(json.loads(settings), json.loads(command), prompt)
 
 
 @route("GET", "/api/tasks/{task_id}/messages")
 async def list_messages(call: Call, task_id: int, query: Since) -> Annotated[Response, list[MessageView]]:
-    """A task's transcript, after the message numbered `since`."""
+    """Read a task's transcript, after the message numbered `since`."""
     task = tasks.get(call.ctx.db, task_id)
     last = messages.last_seq(call.ctx.db, task.id)
     if query.limit:
@@ -106,7 +111,7 @@ async def list_messages(call: Call, task_id: int, query: Since) -> Annotated[Res
 
 
 async def _array(db: Database, task_id: int, since: int, last: int) -> AsyncIterator[bytes]:
-    """In pieces, so that a long transcript takes little memory and holds up no other request."""
+    """Streams messages as a JSON array, so that a long transcript takes little memory and holds up no request."""
     yield b"["
     for start in range(since, last, MESSAGES_AT_ONCE):
         page = messages.after(db, task_id, start, min(MESSAGES_AT_ONCE, last - start))

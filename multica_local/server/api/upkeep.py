@@ -1,3 +1,5 @@
+"""The route that clears out old data."""
+
 from multica_local.server.routing import Call, Routes
 from multica_local.upkeep.cleaning import Cleaned, Cleaning, clean
 

@@ -1,3 +1,5 @@
+"""The route for the usage report."""
+
 from datetime import date
 from typing import Annotated
 
@@ -23,5 +25,5 @@ class _By(Schema, frozen=True):
 
 @route("GET", "/api/usage")
 async def get_usage(call: Call, query: Period) -> usage.Report:
-    """Tokens, cost, run time and failures by reason. By default, of the last 30 days."""
+    """Report tokens, cost, run time and failures by reason. By default, of the last 30 days."""
     return usage.report(call.ctx, convert({"by": query.by.split(",")}, _By).by, query.since, query.until)

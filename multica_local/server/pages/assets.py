@@ -27,6 +27,6 @@ def prefix() -> str:
 @route("GET", "/static/{version}/{name}", public=True)
 async def asset(call: Call, version: str, name: str) -> Response:
     if name not in _files():
-        raise NotFound("There is no such file. Reload the page.")
+        raise NotFound("There is no such file.", hint="Reload the page.")
     headers = {"cache-control": "max-age=31536000, immutable", "x-content-type-options": "nosniff"}
     return Response(_files()[name], media_type=TYPES[PurePath(name).suffix], headers=headers)

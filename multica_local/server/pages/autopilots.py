@@ -1,3 +1,5 @@
+"""The pages that list autopilots and show one."""
+
 from starlette.responses import Response
 
 from multica_local.config.autopilots import Autopilot
@@ -14,7 +16,7 @@ RUNS = 30
 
 @route("GET", "/autopilots")
 async def autopilot_list(call: Call) -> Response:
-    """Not from the API's views, which work out much that a row does not show."""
+    """Lists the autopilots. It skips the API's views, which work out much that a row does not show."""
     db, configured = call.ctx.db, call.ctx.config.autopilots
     states, statuses = stored.states(db), stored.last_statuses(db, list(configured))
     rows = []

@@ -1,3 +1,5 @@
+"""The pages that list chats and show one."""
+
 from starlette.responses import Response
 
 from multica_local.server.api import chats as api

@@ -30,7 +30,7 @@ def words(word: str) -> str:
 
 
 def prose(text: str) -> Markup:
-    """One of our own messages, in which backticks mark code."""
+    """Renders one of our own messages, in which backticks mark code."""
     parts = short_path(text).split("`") if text.count("`") % 2 == 0 else [text]
     return Markup().join(
         Markup("<code>%s</code>") % part if index % 2 else Markup(link_ids(escape(part)))
@@ -56,7 +56,7 @@ def when(moment: datetime | None, seconds: bool = False) -> Markup:
 
 
 def took(start: datetime | None, end: datetime | None) -> Markup:
-    """A script keeps it counting until there is an end."""
+    """Shows the time from start to end. With no end, a script keeps it counting."""
     if start and end:
         return Markup(show_duration(max(0, (end - start).total_seconds())))
     return Markup(f'<span data-since="{start.timestamp():.0f}" data-keep></span>' if start else "")

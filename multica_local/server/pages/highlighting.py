@@ -35,7 +35,7 @@ Shown = list[tuple[str, list[tuple[Line, Markup]]]]
 
 
 def highlighted(files: Iterable[FileDiff], most_lines: int | None) -> Iterator[tuple[FileDiff, Shown]]:
-    """Each file with its hunks, or with none if they would pass `most_lines`."""
+    """Gives each file with its coloured hunks, or with none if they would pass `most_lines`."""
     lines, characters = 0, 0
     for file in files:
         size = sum(len(hunk.lines) for hunk in file.hunks)
@@ -52,7 +52,7 @@ def highlighted(files: Iterable[FileDiff], most_lines: int | None) -> Iterator[t
 
 
 def _lines(hunk: Hunk, lexer: Lexer | None) -> Iterator[tuple[Line, Markup]]:
-    """Each side is lexed whole, since a string or a comment can span lines."""
+    """Colours a hunk's lines. Each side is lexed whole, since a string or a comment can span lines."""
     old = iter(_coloured([line.text for line in hunk.lines if line.kind is not LineKind.ADDED], lexer))
     new = iter(_coloured([line.text for line in hunk.lines if line.kind is not LineKind.REMOVED], lexer))
     for line in hunk.lines:

@@ -1,3 +1,5 @@
+"""The inbox's page."""
+
 from starlette.responses import Response
 
 from multica_local.server.api import inbox as api

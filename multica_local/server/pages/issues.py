@@ -38,7 +38,7 @@ class ListChoice(Choice, frozen=True):
 
 
 class Extent(Schema, frozen=True):
-    """How many of the newest to skip."""
+    """The query of an issue's page: how many of the newest comments and runs to skip."""
 
     comments: RowId = 0
     runs: RowId = 0
@@ -122,7 +122,7 @@ def _cards(ctx: Context, shown: list[IssueView]) -> list[Card]:
 
 
 def _threads(ctx: Context, comments: list[Comment]) -> list[Thread]:
-    """A reply joins its parent's thread, however deep it is, and even if that began on an older page."""
+    """Groups comments into threads. A reply joins its parent's at any depth, even one begun on an older page."""
     threads: dict[int, Thread] = {}
     start_of: dict[int, Comment] = {}
     for comment in comments:

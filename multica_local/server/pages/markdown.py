@@ -21,12 +21,12 @@ TAGS = "a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s strong table 
 
 
 def path_of(shown_id: str) -> str:
-    """Of the page for an issue, a task or a chat."""
+    """Gives the path of the page for an issue, a task, a chat or an autopilot."""
     return f"/{PAGE_OF.get(shown_id.partition('-')[0], 'autopilots')}/{shown_id}"
 
 
 def link_ids(html: str) -> str:
-    """Bare addresses too."""
+    """Turns ids and bare addresses into links."""
     return LINKABLE.sub(lambda found: f'<a href="{found[1] or path_of(found[0])}">{found[0]}</a>', html)
 
 
@@ -51,7 +51,10 @@ def _link(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env:
 
 
 def _image(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    """A link: loading it would tell its host that the page was read, and anything that a run put in the address."""
+    """Renders an image as a link.
+
+    Loading it would tell its host that the page was read, and anything that a run put in the address.
+    """
     return Markup('<a href="%s">Image: %s</a>') % (tokens[index].attrs["src"], tokens[index].content or "untitled")
 
 

@@ -47,7 +47,7 @@ class Rows(Schema, frozen=True):
 
 
 def page(call: Call, template: str, status: int = 200, **values: object) -> Response:
-    """With the frame around it: navigation, notices and the form for a new issue."""
+    """Renders a template inside the frame: navigation, notices and the form for a new issue."""
     ctx = call.ctx
     runtime = runtime_view(ctx, call.dispatcher.server_env.url)
     frame = {
@@ -72,12 +72,12 @@ def render(request: Request, template: str, status: int = 200, **values: object)
 
 
 def fitting(rows: list[T], sizes: Iterable[int]) -> list[T]:
-    """As many as can be rendered at once without holding up the server, and at least one."""
+    """Takes as many rows as can be rendered without holding up the server, and at least one."""
     return [row for row, used in zip(rows, accumulate(sizes, initial=0), strict=False) if used < MARKDOWN_AT_ONCE]
 
 
 def _zone(name: str) -> ZoneInfo | None:
-    """The browser's, which over SSH may not be ours."""
+    """Looks up the browser's time zone, which over SSH may not be ours."""
     try:
         return ZoneInfo(name)
     except (ValueError, LookupError, OSError):

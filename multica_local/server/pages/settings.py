@@ -24,7 +24,7 @@ async def agent_list(call: Call) -> Response:
 
 @route("GET", "/doctor")
 async def findings(call: Call) -> Response:
-    """Apart from the list, since it starts each tool."""
+    """Shows what `doctor` finds. It loads apart from the list of agents, since it starts each tool."""
     return render(call.request, "findings", diagnosis=await api.get_diagnosis(call))
 
 
@@ -55,7 +55,7 @@ async def edit_entry(call: Call, table: str, name: str) -> Response:
 
 def _table(key: str) -> Table:
     if key not in TABLES:
-        raise NotFound("There is no such page.")
+        raise NotFound("There is no such page.", hint="Check the address.")
     return TABLES[key]
 
 

@@ -1,3 +1,5 @@
+"""Signs a browser in through a one-time link."""
+
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -28,7 +30,7 @@ class Link(Struct):
 
 @route("POST", "/api/sign-in-links", 201)
 async def create_sign_in_link(call: Call, body: Destination) -> Link:
-    """A link that signs a browser in. It works once, within 15 minutes."""
+    """Create a link that signs a browser in. It works once, within 15 minutes."""
     to = "" if body.to == "/" else f"&to={body.to}"
     return Link(f"{call.dispatcher.server_env.url}/sign-in?code={call.guard.new_code()}{to}")
 
@@ -37,7 +39,7 @@ async def create_sign_in_link(call: Call, body: Destination) -> Link:
 async def sign_in(call: Call, query: Visit) -> Response:
     guard = call.guard
     if not guard.spend_code(query.code):
-        raise Unauthorized(f"This link has been used, or has expired. {HOW_TO_SIGN_IN}")
+        raise Unauthorized("This link has been used, or has expired.", hint=HOW_TO_SIGN_IN)
     response = render(call.request, "sign_in", key=guard.key, to=query.to)
     response.set_cookie(guard.cookie_name, guard.cookie, LONGEST_COOKIE, httponly=True, samesite="strict")
     return response

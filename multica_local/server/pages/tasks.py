@@ -21,7 +21,7 @@ WINDOW = 100
 
 
 class Place(Schema, frozen=True):
-    """In a transcript. With neither, its end."""
+    """A position in a transcript. With neither key, it is the end."""
 
     after: RowId | None = None
     before: RowId | None = None
@@ -74,7 +74,7 @@ def window(ctx: Context, task_id: int, place: Place = Place()) -> Window:  # noq
 
 
 def _fitting(rows: list[StoredMessage]) -> list[StoredMessage]:
-    """A call's text is not parsed, so more of it fits."""
+    """Takes as many messages as can be rendered at once. A call's text is not parsed, so more of it fits."""
     return fitting(rows, (len(row.content or "") + (len(row.input or "") + len(row.output or "")) // 8 for row in rows))
 
 

@@ -1,3 +1,5 @@
+"""The usage report's page."""
+
 from datetime import date, timedelta
 from typing import Annotated
 

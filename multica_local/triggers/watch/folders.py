@@ -32,7 +32,7 @@ class Folders:
         self._stopped.set()
 
     async def follow(self, name: str, interest: Interest | None) -> str | None:
-        """Why these folders cannot be watched, if they cannot."""
+        """Sets which folders an autopilot watches. Gives the reason if they cannot be watched."""
         self._interests = {key: value for key, value in (self._interests | {name: interest}).items() if value}
         async with self._rebuilding:
             named = frozenset[str]().union(*(each.folders for each in self._interests.values()))
@@ -81,7 +81,10 @@ class Folders:
 
 
 def open_watcher(folders: Collection[str]) -> "RustNotify":
-    """`watchfiles.awatch` would add the watches on the event loop, and never says when they are in place."""
+    """Starts watching the folders, through a private class of watchfiles.
+
+    `watchfiles.awatch` would add the watches on the event loop, and never says when they are in place.
+    """
     from watchfiles._rust_notify import RustNotify
 
     # The last flag would hide every failure to add a watch, and not only the denied ones that it is named for.

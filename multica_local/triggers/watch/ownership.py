@@ -14,7 +14,10 @@ from multica_local.work.context import Context
 
 
 async def own_changes(ctx: Context, root: str, runs: Sequence[Firing], stamps: Mapping[str, str]) -> dict[str, Seen]:
-    """Of the changes made before the runs ended: those to the paths that fired them, or that their tool calls name."""
+    """Picks the changes that these runs made.
+
+    Those came before the runs ended, to paths that fired them or that their tool calls name.
+    """
     runs = [run for run in runs if not (run.task_id and tasks.get(ctx.db, run.task_id).worktree)]
     fired_by = {path for run in runs for path in json.loads(run.paths or "[]")}
     inputs = [text for run in runs for text in autopilots.tool_inputs(ctx.db, run.id)] if stamps else []
@@ -27,7 +30,7 @@ async def own_changes(ctx: Context, root: str, runs: Sequence[Firing], stamps: M
 
 
 async def later_changes(ctx: Context, name: str, root: str, files: Mapping[str, Seen]) -> dict[str, Seen]:
-    """By the same rule, those of the tasks that came after a firing had ended, such as for a person's comment."""
+    """Picks, by the same rule, the changes of tasks that came after a firing ended, such as for a comment."""
     times = {path: scanning.changed_at(file.stamp) for path, file in files.items()}
     own: dict[str, Seen] = {}
     for run, start, end in autopilots.later_work(ctx.db, name, min(times.values())) if times else ():

@@ -95,7 +95,7 @@ def changed_at(stamp: str) -> float:
 
 
 def read(root: str, stamps: Mapping[str, str]) -> dict[str, Seen]:
-    """Leaves out a file that has changed again since its stamp was taken."""
+    """Hashes the files, leaving out any that has changed again since its stamp was taken."""
     seen = {}
     for path, stamp in stamps.items():
         full, digest = os.path.join(root, path), b""
@@ -133,7 +133,7 @@ def _rules(file: Path, folder: str) -> Ignores:
 
 
 def _is_ignored(folder: str, ignores: Ignores) -> bool:
-    """Only the folder's own name counts: a glob may have named an ignored one above it."""
+    """Tells whether a folder is ignored by its own name. A glob may have named an ignored one above it."""
     for base, rules in reversed(ignores):
         relative = folder[len(base) + 1 :]
         verdict = rules.check_file(f"{relative}/")

@@ -174,7 +174,10 @@ class Watch:
         self._known |= own
 
     def _at_rest_at(self) -> float:
-        """Changes that come together fire together. A file that keeps growing holds back only itself."""
+        """Works out when changes will be at rest.
+
+        Changes that come together fire together. A file that keeps growing holds back only itself.
+        """
         debounce, changes = self._target.debounce, self._moving.values()
         times = [change.since for change in changes if change.since - change.began <= max(debounce, 1)]
         first = min((change.since for change in changes), default=inf)
@@ -212,7 +215,7 @@ class Watch:
         return json.dumps([self._target.root, self._target.patterns])
 
     def _by_content(self, seen: Mapping[str, Seen]) -> tuple[dict[str, Seen], dict[str, Seen]]:
-        """Those with new bytes, and those that were only saved again."""
+        """Splits the files into those with new bytes, and those that were only saved again."""
         same = {p: file for p, file in seen.items() if p in self._known and self._known[p].digest == file.digest}
         return {path: file for path, file in seen.items() if path not in same}, same
 
