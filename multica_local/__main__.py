@@ -27,10 +27,10 @@ def main() -> None:
         from multica_local.testing.exit_cleanup import clean_up
 
         clean_up(*sys.argv[2:])
-    elif sys.argv[1:2] == ["_sweep_errand"]:
-        from multica_local.process.helpers import sweep_errand
+    elif sys.argv[1:2] == ["_end_helper"]:
+        from multica_local.process.helpers import end_after_exit
 
-        sweep_errand(*sys.argv[2:])
+        end_after_exit(*sys.argv[2:])
     else:
         from multica_local.cli.gc_pause import gc_paused
 

@@ -44,6 +44,7 @@ class Options(NamedTuple):
     config: Path | None = None
     port: int | None = None
     limits: Mapping[str, str] = {}
+    banner: str | None = None  # a line that every page shows
 
 
 class Engine(NamedTuple):
@@ -54,8 +55,8 @@ class Engine(NamedTuple):
     async def serve(self) -> None:
         """Fires triggers and runs tasks, until the dispatcher is told to stop."""
         async with anyio.create_task_group() as group:
-            group.start_soon(self._keep, notify)
-            group.start_soon(self._keep, keep_awake)
+            group.start_soon(self._supervise, notify)
+            group.start_soon(self._supervise, keep_awake)
             group.start_soon(self._fire_until_stop)
             await self.dispatcher.serve()
             group.cancel_scope.cancel()
@@ -63,12 +64,12 @@ class Engine(NamedTuple):
     async def _fire_until_stop(self) -> None:
         async with anyio.create_task_group() as group:
             for trigger in (fire_schedules, run_watches, start_pending_firings):
-                group.start_soon(self._keep, trigger)
+                group.start_soon(self._supervise, trigger)
             await self.dispatcher.stop_asked.wait()
             group.cancel_scope.cancel()
 
-    async def _keep(self, duty: Callable[[Context], Awaitable[None]]) -> None:
-        """A fault in one must not take the runs down with it."""
+    async def _supervise(self, duty: Callable[[Context], Awaitable[None]]) -> None:
+        """Runs a duty, and starts it again after a fault, which must not take the runs down with it."""
         while True:
             try:
                 await duty(self.ctx)
@@ -79,12 +80,12 @@ class Engine(NamedTuple):
 
 @asynccontextmanager
 async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
-    """Recovered and answering requests. Tasks start once the caller awaits `serve()`."""
+    """Gives an engine that has recovered and answers requests. Tasks start once the caller awaits `serve()`."""
     home = options.home
     with ExitStack() as stack:
         refuse_second_server(home)
         if options.config and not options.config.exists():
-            raise Invalid(f"{options.config} does not exist. Create it, or leave out --config.")
+            raise Invalid(f"{options.config} does not exist.", hint="Create it, or leave out --config.")
         settings = Settings(options.config or home.config, options.environ, options.limits)
         listener = stack.enter_context(http.listen(options.port))
         lock = stack.enter_context(owning(home, options.config))
@@ -94,20 +95,20 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         dispatcher = Dispatcher(ctx, ServerEnv(home, settings.path, ctx.environ, url))
         await recover(ctx)
-        async with http.serving(same_version(application(ctx, dispatcher, _token(home))), listener):
+        async with http.serving(same_version(application(ctx, dispatcher, _token(home), options.banner)), listener):
             replace_file(home.last_config, str(options.config or ""))
             replace_file(home.server, json.dumps({"url": url, "pid": os.getpid()}))
             try:
                 yield Engine(ctx, dispatcher, lock)
             finally:
                 home.server.unlink(missing_ok=True)
-                ctx.close()
+                ctx.events.close()
 
 
 async def answer_offline(
     home: Home, environ: Mapping[str, str], method: str, target: str, body: bytes, stored: bool
 ) -> tuple[int, bytes]:
-    """One request, with the home's files and its `stored` work or none. Nothing listens, and nothing is dispatched."""
+    """Answers one request, with the home's `stored` work or none. Nothing listens, and nothing is dispatched."""
     if method != "GET":
         home.check_ours()
     with ExitStack() as stack:
@@ -115,14 +116,14 @@ async def answer_offline(
             stack.enter_context(owning(home))
             refuse_emptied_database(home)
         path = home.database if stored else Path(stack.enter_context(tempfile.TemporaryDirectory()), "empty.db")
-        ctx = stack.enter_context(at_rest(home, environ, Database(path), needs_config=not stored))
+        ctx = stack.enter_context(offline_context(home, environ, Database(path), needs_config=not stored))
         dispatcher = Dispatcher(ctx, ServerEnv(home, home.config, ctx.environ, f"http://127.0.0.1:{http.USUAL_PORT}"))
         return await http.call_directly(application(ctx, dispatcher, "offline"), "offline", method, target, body)
 
 
 @contextmanager
-def at_rest(home: Home, environ: Mapping[str, str], db: Database, needs_config: bool) -> Iterator[Context]:
-    """For work that needs no server. It closes the database."""
+def offline_context(home: Home, environ: Mapping[str, str], db: Database, needs_config: bool) -> Iterator[Context]:
+    """Gives a context for work that needs no server, and closes the database afterwards."""
     with closing(db):
         try:
             settings = Settings(home.config, environ, {})

@@ -16,7 +16,10 @@ TIMER_SLACK = 0.002  # the loop counts whole milliseconds
 
 
 class Alarm:
-    """It rings by the monotonic clock, since on macOS the loop's timers also count the computer's sleep."""
+    """Calls back after a time on the monotonic clock. On macOS the loop's timers also count the computer's sleep.
+
+    It uses asyncio's timer, since anyio would need a task for each alarm.
+    """
 
     def __init__(self, clock: "Clock", seconds: float, callback: Callable[[], object]) -> None:
         self._clock, self.deadline, self._callback = clock, clock.monotonic() + seconds, callback
@@ -46,14 +49,14 @@ class Clock:
         return time.time()
 
     def monotonic(self) -> float:
-        """Stands still while the computer sleeps, on Linux and macOS alike."""
+        """Seconds on a clock that stands still while the computer sleeps, on Linux and macOS alike."""
         return time.monotonic()
 
     def call_later(self, seconds: float, callback: Callable[[], object]) -> Alarm:
         return Alarm(self, seconds, callback)
 
     async def sleep(self, seconds: float) -> None:
-        rung = asyncio.Event()
+        rung = anyio.Event()
         alarm = self.call_later(seconds, rung.set)
         try:
             await rung.wait()
@@ -71,7 +74,7 @@ class Clock:
 
     @contextmanager
     def within(self, limit: float, overdue: Callable[[str], Exception]) -> Iterator[None]:
-        """For a limit from the settings, where 0 is none. `overdue` is given it in words."""
+        """Raises what `overdue` makes of the limit, in words, if the block outlasts it. A limit of 0 is none."""
         with self.move_on_after(limit or inf):
             yield
             return

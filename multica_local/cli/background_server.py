@@ -1,6 +1,5 @@
 """Starts the server in the background."""
 
-import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from multica_local.cli.client import Client, NoServer, reported_problem
 from multica_local.cli.printing.terminal import say
 from multica_local.config.executable import own_command
 from multica_local.model.errors import Problem
+from multica_local.process.spawn import DEVNULL, PIPE, UNCONFINED, Command, spawn
 
 
 def connect_or_start() -> Client:
@@ -31,8 +31,7 @@ def start_detached(flags: Sequence[str] = ()) -> None:
     The child closes its end of the pipe when it is ready, or writes on it, as JSON, why it cannot start.
     """
     argv = [*own_command(), "up", "--detached", "--output=json", f"--home={home().root}", *flags]
-    null = subprocess.DEVNULL
-    child = subprocess.Popen(argv, stdin=null, stdout=null, stderr=subprocess.PIPE, cwd="/", start_new_session=True)
+    child = spawn(Command(argv, "/"), UNCONFINED, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, start_new_session=True)
     assert child.stderr
     with child.stderr:
         complaint = child.stderr.read().decode(errors="replace").strip()

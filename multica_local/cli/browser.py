@@ -3,13 +3,13 @@
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from contextlib import suppress
 
 from multica_local.cli.client import Client
 from multica_local.cli.printing.terminal import say
 from multica_local.model.errors import Problem
+from multica_local.process.spawn import DEVNULL, UNCONFINED, Command, spawn
 
 
 def open_pages(client: Client, launch: bool = True) -> None:
@@ -37,8 +37,7 @@ def launch_browser(url: str) -> bool:
     for line in environ["BROWSER"].split(os.pathsep) if environ.get("BROWSER") else usual:
         argv = [word.replace("%s", url) for word in shlex.split(line if "%s" in line else f"{line} %s")]
         if shutil.which(argv[0]):
-            null = subprocess.DEVNULL
-            detached = ["/bin/sh", "-c", '"$@" &', "sh", *argv]
-            subprocess.run(detached, env=environ, stdin=null, stdout=null, stderr=null, start_new_session=True)
+            detached = Command(["/bin/sh", "-c", '"$@" &', "sh", *argv], environment=environ)
+            spawn(detached, UNCONFINED, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True).wait()
             return True
     return False

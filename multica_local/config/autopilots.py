@@ -13,7 +13,7 @@ from multica_local.model.globs import Globs
 from multica_local.model.schedule import Schedule
 from multica_local.model.validation import HIDDEN, BadKey, Schema, about, checking
 
-Command = str | tuple[str, ...]
+CommandLine = str | tuple[str, ...]
 """A line for `sh`, or a program and its arguments."""
 
 USUAL_DEBOUNCE = Duration(2)
@@ -27,7 +27,7 @@ class Autopilot(Schema, frozen=True, omit_defaults=True):
     mode: Annotated[AutopilotMode, about("`run_only` makes a bare task, with no retry.")] = AutopilotMode.CREATE_ISSUE
     title: Annotated[Annotated[str, Meta(max_length=400)] | None, about("`{{date}}` is the firing's day.")] = None
     priority: Annotated[Priority, about("Of the issue.")] = Priority.NONE
-    when: Annotated[Command | None, about("A firing is skipped unless this command exits 0.")] = None
+    when: Annotated[CommandLine | None, about("A firing is skipped unless this command exits 0.")] = None
     cron: Annotated[str | None, about("Five fields, or a word such as `@daily`.")] = None
     timezone: Annotated[str | None, about("An IANA name. By default, the computer's.")] = None
     missed: Annotated[OnMissedTick, about("What becomes of a tick missed while asleep or down.")] = OnMissedTick.FIRE
@@ -67,12 +67,12 @@ class Autopilot(Schema, frozen=True, omit_defaults=True):
         return replace(self, secret=HIDDEN) if self.secret else self
 
 
-def check_command(key: str, command: Command | None) -> None:
+def check_command(key: str, command: CommandLine | None) -> None:
     if command and "\0" in "".join(command):
         raise BadKey(key, "a command cannot hold a NUL character.", hint="Remove it.")
 
 
-def argv_of(command: Command) -> tuple[str, ...]:
+def argv_of(command: CommandLine) -> tuple[str, ...]:
     return ("/bin/sh", "-c", command) if isinstance(command, str) else command
 
 

@@ -10,7 +10,7 @@ from multica_local.model.errors import Invalid
 
 HOME_VARIABLE = "MULTICA_LOCAL_HOME"
 DEFAULT_HOME = "~/.multica-local"
-BACKUPS, ERRANDS = "backups", "errands"
+BACKUPS, HELPER_MARKS = "backups", "errands"
 PUT_THERE_BY_THE_SYSTEM = (".DS_Store", "lost+found")
 
 
@@ -38,10 +38,10 @@ class Home:
         self.log = self.logs / "server.log"
         self.last_config = self.root / "last-config"
         self.backups = self.root / BACKUPS
-        self.errands = self.root / ERRANDS
+        self.helper_marks = self.root / HELPER_MARKS
         self.journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
         self.private_files = (self.token, self.config, self.database, *self.journals, self.backups, self.kept)
-        self.own_files = (self.server, self.last_config, self.logs, self.errands)
+        self.own_files = (self.server, self.last_config, self.logs, self.helper_marks)
 
     def check_ours(self, config: Path | None = None) -> None:
         """Raises `Invalid` if the folder has another use, since a home is made private and filled with our files."""

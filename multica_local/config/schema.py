@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from multica_local.config.autopilots import Autopilot, Command, check_command
+from multica_local.config.autopilots import Autopilot, CommandLine, check_command
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.enums import Mode, OnLimit, Permissions, ProviderName
 from multica_local.model.errors import BadValue, Invalid, did_you_mean, quote
@@ -158,8 +158,8 @@ class Project(Schema, frozen=True, omit_defaults=True):
     path: Annotated[str, about("The directory. `--project NAME` stands for it.")]
     mode: Annotated[Mode, about("Where the issues that name the project work.")] = Mode.IN_PLACE
     copy: Annotated[tuple[str, ...], about("Globs of files to copy into each new worktree.")] = ()
-    setup: Annotated[Command | None, about("A command that runs in each new worktree.")] = None
-    check: Annotated[Command | None, about("A command that checks each completed run that changed files.")] = None
+    setup: Annotated[CommandLine | None, about("A command that runs in each new worktree.")] = None
+    check: Annotated[CommandLine | None, about("A command that checks each completed run that changed files.")] = None
 
     def __post_init__(self) -> None:
         check_command("setup", self.setup)
@@ -176,7 +176,7 @@ class Squad(Schema, frozen=True, omit_defaults=True):
 
 
 class Inbox(Schema, frozen=True, omit_defaults=True):
-    notify: Annotated[Command | None, about("A command that gets each new item as JSON on stdin.")] = None
+    notify: Annotated[CommandLine | None, about("A command that gets each new item as JSON on stdin.")] = None
 
     def __post_init__(self) -> None:
         check_command("notify", self.notify)

@@ -8,6 +8,12 @@ from typing import NamedTuple
 from multica_local.git.environment import INERT, settings_variables, unattended
 from multica_local.model.errors import Conflict
 from multica_local.model.text import clip
+from multica_local.process.capture import capture
+from multica_local.process.spawn import (
+    UNCONFINED,
+    Command,
+    Finished,
+)
 
 MOST_OUTPUT = 256 << 20  # a listing of two million files
 LOGIN = re.compile(r"(?<=://)[^/\s]*@")
@@ -15,14 +21,6 @@ LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPLACE_OBJECTS": "1"}
 
 
-class Finished(NamedTuple):
-    code: int
-    output: bytes
-    errors: str
-
-
-Spawn = Callable[[Sequence[str], str, Mapping[str, str], bytes, int], Awaitable[Finished]]
-"""Takes the command, its directory, environment and input, and the bytes of output after which it is ended."""
 Execute = Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
 """For a caller with a place and an environment of its own. Gives the exit code, and all that was printed."""
 
@@ -32,14 +30,14 @@ class GitFailed(Conflict):
 
 
 class Git(NamedTuple):
-    spawn: Spawn
+    mark: int  # that each of its processes carries
     environment: Mapping[str, str]
     directory: str = "/"
 
     @classmethod
-    def of(cls, spawn: Spawn, environ: Mapping[str, str]) -> "Git":
+    def of(cls, mark: int, environ: Mapping[str, str]) -> "Git":
         inherited = {name: value for name, value in unattended(environ).items() if not name.endswith("_PATHSPECS")}
-        return cls(spawn, inherited | QUIET).setting(INERT)
+        return cls(mark, inherited | QUIET).setting(INERT)
 
     def at(self, directory: str | os.PathLike[str]) -> "Git":
         return self._replace(directory=os.fspath(directory))
@@ -51,10 +49,14 @@ class Git(NamedTuple):
         """Adds settings that beat every configuration file, also in the programs that git starts."""
         return self.given(**settings_variables(settings, self.environment))
 
+    async def start(self, argv: Sequence[str], stdin: bytes, limit: int) -> Finished:
+        """Runs any program where, and with the settings with which, git would run."""
+        return await capture(Command(argv, self.directory, self.environment), UNCONFINED, self.mark, stdin, limit)
+
     async def attempt(self, *words: str, stdin: bytes = b"", limit: int = MOST_OUTPUT + 1) -> Finished:
         """Runs git and gives its result, whatever the exit code. Output is cut at a lower `limit` without an error."""
         try:
-            finished = await self.spawn(["git", *words], self.directory, self.environment, stdin, limit)
+            finished = await self.start(["git", *words], stdin, limit)
         except OSError as error:
             raise GitFailed(
                 f"Cannot run git: {error.strerror} ({error.filename}).", hint="Install git 2.38 or later."

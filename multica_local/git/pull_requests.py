@@ -7,11 +7,12 @@ from contextlib import suppress
 
 import msgspec
 
-from multica_local.git.command import MOST_OUTPUT, Finished, Git, failure
+from multica_local.git.command import MOST_OUTPUT, Git, failure
 from multica_local.git.environment import UNATTENDED
 from multica_local.git.repository import HEADS, Repository
 from multica_local.git.settings import settings_of
 from multica_local.model.errors import Conflict
+from multica_local.process.spawn import Finished
 
 ONLINE = {"GIT_ALLOW_PROTOCOL": UNATTENDED["GIT_ALLOW_PROTOCOL"]}
 URL = re.compile(r"https?://\S+/pull/\d+")
@@ -67,7 +68,7 @@ async def open_pull_request(repository: Repository, branch: str, target: str | N
     branches = ["--head", branch, *(["--base", target] if target else [])]
 
     async def gh_pr(*words: str, stdin: bytes = b"") -> Finished:
-        return await git.spawn([find_gh(repository), "pr", *words], git.directory, git.environment, stdin, MOST_OUTPUT)
+        return await git.start([find_gh(repository), "pr", *words], stdin, MOST_OUTPUT)
 
     text = ("--title", title.replace("\0", ""), "--body-file", "-")
     created = await gh_pr("create", *branches, *text, stdin=body.encode(errors="replace"))

@@ -5,7 +5,7 @@ from typing import Self
 
 
 class LenientEnum(StrEnum):
-    """Also accepts a member as people type it: `In Review`, `in-review`."""
+    """An enum that also accepts a member as people type it: `In Review`, `in-review`."""
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
@@ -55,6 +55,20 @@ class Mode(LenientEnum):
     WORKTREE = auto()
 
 
+class IssueKind(LenientEnum):
+    """A chat and a `run_only` firing need a workspace, a thread and sessions too, so they are rows of `issues`."""
+
+    ISSUE = auto()
+    CHAT = auto()
+    AUTOPILOT = auto()
+
+
+class WorkspaceKind(LenientEnum):
+    IN_PLACE = auto()  # the user's own directory
+    MANAGED = auto()  # a folder of ours, for an issue with no directory
+    WORKTREE = auto()
+
+
 class WorktreeState(LenientEnum):
     OPEN = auto()
     MERGED = auto()
@@ -62,11 +76,11 @@ class WorktreeState(LenientEnum):
 
 
 class Preparation(LenientEnum):
-    """Of a worktree's folder."""
+    """How far a worktree's folder has been prepared."""
 
     UNMADE = auto()
     CHECKED_OUT = auto()  # and no `setup` has passed in it
-    SETTING_UP = "furnishing"  # `copy` and `setup` are writing in it, or a crash has cut them short
+    SETTING_UP = auto()  # `copy` and `setup` are writing in it, or a crash has cut them short
     READY = auto()
 
 
@@ -76,8 +90,6 @@ class CheckResult(LenientEnum):
 
 
 class LeasePurpose(LenientEnum):
-    """Of a lease."""
-
     UNDO = auto()
     REDO = auto()
     MERGE = auto()
@@ -88,8 +100,6 @@ class LeasePurpose(LenientEnum):
 
 
 class DiffSide(LenientEnum):
-    """Of a diff."""
-
     OLD = auto()
     NEW = auto()
 
@@ -107,7 +117,7 @@ class IssueStatus(LenientEnum):
 CLOSED = frozenset({IssueStatus.DONE, IssueStatus.CANCELLED})
 SETTLED = CLOSED | {IssueStatus.IN_REVIEW}  # no longer holds its parent open
 READY = SETTLED - {IssueStatus.CANCELLED}  # lets its dependants start
-DORMANT = CLOSED | {IssueStatus.BACKLOG}  # is woken only by a comment
+DORMANT = CLOSED | {IssueStatus.BACKLOG}  # runs only what is asked for after it came to this status
 
 
 class Priority(LenientEnum):
@@ -154,8 +164,6 @@ class FiringSource(LenientEnum):
 
 
 class FiringStatus(LenientEnum):
-    """Of an autopilot's firing."""
-
     WAITING = auto()
     RUNNING = auto()
     COMPLETED = auto()
@@ -164,8 +172,6 @@ class FiringStatus(LenientEnum):
 
 
 class InboxKind(LenientEnum):
-    """The kinds of inbox item."""
-
     REVIEW = auto()
     TASK_FAILED = auto()
     AGENT_BLOCKED = auto()
@@ -194,8 +200,6 @@ class MessageType(LenientEnum):
 
 
 class TaskStatus(LenientEnum):
-    """Of a task."""
-
     DEFERRED = auto()
     QUEUED = auto()
     WAITING_LOCAL_DIRECTORY = auto()

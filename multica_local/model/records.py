@@ -1,5 +1,7 @@
 """The rows. A record's fields are its table's columns; times are seconds since the epoch."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from multica_local.model.enums import (
@@ -7,6 +9,7 @@ from multica_local.model.enums import (
     FiringSource,
     FiringStatus,
     InboxKind,
+    IssueKind,
     IssueStatus,
     MessageType,
     Mode,
@@ -22,7 +25,9 @@ class Row(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Issue(Row, frozen=True):
-    id: int
+    id: str  # such as MUL-1: its kind's prefix, and its number
+    kind: IssueKind
+    number: int
     title: str
     description: str
     status: IssueStatus
@@ -30,21 +35,21 @@ class Issue(Row, frozen=True):
     assignee: str | None
     directory: str | None
     project: str | None
-    workspace: str | None  # the name of its managed directory or worktree, if that is not its own id
-    parent_id: int | None
+    workspace_id: int  # the current one, in which new tasks work
+    parent_id: str | None
     start_at: float | None
     autopilot_run_id: int | None
     created_at: float
     updated_at: float
-    awaiting_chain: int | None = None  # of the action that would have started it, but for its predecessors
-    awaiting_by: int | None = None  # the run that asked for that
+    pending_chain: int | None = None  # set while its start waits for predecessors: the chain that asked for it
+    pending_by: int | None = None  # the run that asked for that
     moved_by_run: bool = False  # to its present status
     mode: Mode = Mode.IN_PLACE
 
 
 class Comment(Row, frozen=True):
     id: int
-    issue_id: int
+    issue_id: str
     parent_id: int | None
     author_type: AuthorType
     author: str
@@ -53,9 +58,18 @@ class Comment(Row, frozen=True):
     content: str
 
 
+class Terms(NamedTuple):
+    """What a task was queued under. If its issue no longer agrees, the task is called off."""
+
+    for_assignee: str | None  # None if its agent was asked for by name
+    despite_status: IssueStatus | None  # the closed or backlog status that its issue had when it was asked for
+
+
 class Task(Row, frozen=True):
     id: int
-    issue_id: int
+    issue_id: str
+    issue_kind: IssueKind  # copied, since a task outlives a deleted issue
+    workspace_id: int
     agent: str
     trigger: Trigger
     status: TaskStatus
@@ -66,15 +80,16 @@ class Task(Row, frozen=True):
     chain: int  # shared by all the tasks that follow from one action
     squad: str | None  # that it leads
     delegator_id: int | None  # the leader's task that asked for it
+    for_assignee: str | None  # these two are its `terms`
+    despite_status: IssueStatus | None
     fresh: bool  # must not resume a session
     expires: bool
     blocked_issue: bool
     project: str | None  # that its usage counts under: a name, else the directory of its issue
     work_dir: str
-    managed: bool  # its directory is ours, as a worktree is too
-    worktree: str | None  # the name of the one that it works in
     lock: str
-    due_at: float | None
+    retry_at: float | None  # the end of a retry's delay
+    due_at: float | None  # while it is deferred: the later of that and its issue's start time
     session_id: str | None
     last_comment_id: int  # the newest comment that this run is given
     created_at: float
@@ -99,6 +114,10 @@ class Task(Row, frozen=True):
         return Usage(*tokens, self.cost_usd)
 
     @property
+    def terms(self) -> Terms:
+        return Terms(self.for_assignee, self.despite_status)
+
+    @property
     def steps(self) -> list[tuple[TaskStatus, float]]:
         return [(TaskStatus(status), float(at)) for status, at in map(str.split, self.history.splitlines())]
 
@@ -107,22 +126,25 @@ class RunLock(Row, frozen=True):
     """A run's slot and directory, from before its first process until after its last."""
 
     task_id: int
-    issue_id: int
+    issue_id: str
+    workspace_id: int
     agent: str
     lock: str
     mark: int  # carried by each of its processes
-    scratch: str
+    scratch: str  # its TMPDIR
     placeholders: str | None  # JSON
 
 
 class Cooldown(Row, frozen=True):
+    """A tool that hit a usage limit, and is not launched until it resets."""
+
     tool: str
     until: float
     task_id: int  # the one that hit the limit
 
 
 class Session(Row, frozen=True):
-    issue_id: int
+    workspace_id: int
     agent: str
     id: str
     provider: str
@@ -137,7 +159,7 @@ class Session(Row, frozen=True):
 class InboxItem(Row, frozen=True):
     id: int
     kind: InboxKind
-    issue_id: int | None
+    issue_id: str | None
     task_id: int | None
     autopilot: str | None
     title: str
@@ -165,7 +187,7 @@ class Firing(Row, frozen=True):
     autopilot: str
     source: FiringSource
     status: FiringStatus
-    issue_id: int | None
+    issue_id: str | None
     task_id: int | None
     failure_reason: str | None  # or the cause of a skip
     detail: str | None
@@ -173,18 +195,6 @@ class Firing(Row, frozen=True):
     paths: str | None  # JSON: the changes that fired it
     created_at: float
     completed_at: float | None
-
-
-class Event(Row, frozen=True):
-    id: int
-    kind: str
-    issue_id: int | None
-    task_id: int | None
-    status: str | None
-    first: int | None  # of a run of messages, or a comment's id
-    last: int | None
-    name: str | None  # of an autopilot
-    at: float
 
 
 class Message(Struct, gc=False):
@@ -221,7 +231,7 @@ class Usage(Struct, frozen=True):
 
     @property
     def counted_tokens(self) -> int:
-        """What a budget counts. Reads from the cache are many and cheap, and would drown the rest."""
+        """The tokens that a budget counts. Reads from the cache are many and cheap, and would drown the rest."""
         return self.input_tokens + self.output_tokens + self.cache_write_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -273,7 +283,7 @@ class Outcome(Struct, frozen=True):
 
 
 class RunFailed(Exception):
-    """A run cannot start."""
+    """Ends a run with this reason, from any of its stages."""
 
     def __init__(self, reason: Reason, error: str) -> None:
         super().__init__(error)

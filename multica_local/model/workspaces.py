@@ -1,8 +1,19 @@
-"""The rows of review."""
+"""The rows that say where work happens, and what it changed."""
 
 from multica_local.model.diffs import Diffstat, Trees
-from multica_local.model.enums import CheckResult, LeasePurpose, Preparation, WorktreeState
+from multica_local.model.enums import CheckResult, LeasePurpose, Preparation, WorkspaceKind, WorktreeState
 from multica_local.model.records import Row
+
+
+class Workspace(Row, frozen=True):
+    """Where an issue's tasks work. A rerun, a move or work after a merge gives the issue another."""
+
+    id: int
+    issue_id: str
+    kind: WorkspaceKind
+    directory: str | None  # the user's, which a worktree stands in for; None for a managed one
+    folder: str | None  # its name in the home's work/; None in place. Sub-issues share a managed one
+    tool_homes: str  # begins the names of its tools' private homes
 
 
 class Lease(Row, frozen=True):
@@ -10,17 +21,18 @@ class Lease(Row, frozen=True):
 
     mark: int  # carried by each of its processes
     purpose: LeasePurpose
-    issue_id: int
+    issue_id: str
     task_id: int | None
     lock: str
     attached: bool = False  # a takeover that ends with its terminal
 
 
 class Changeset(Row, frozen=True):
-    """The diff and the check of a run, or of a whole issue."""
+    """The diff and the check of a run, or of a whole workspace."""
 
-    issue_id: int
-    task_id: int
+    issue_id: str
+    workspace_id: int
+    task_id: int | None  # None for the whole workspace's
     checkout: str | None  # the top of the repository that its paths start from
     before: str | None
     after: str | None
@@ -41,14 +53,17 @@ class Changeset(Row, frozen=True):
 
 
 class Worktree(Row, frozen=True):
-    name: str  # of its folder in the home's work/
-    issue_id: int
+    """The git side of a workspace, from its first run on."""
+
+    workspace_id: int
+    issue_id: str
+    folder: str
     checkout: str  # the top of the user's repository
     branch: str
     target: str | None  # the branch that it came from; None from a detached HEAD
     base: str  # the commit that it started from
     head: str  # its branch's commit, when we last looked
-    builds_on: str = ""  # the names of the worktrees whose unmerged work it started from
+    builds_on: str = ""  # the ids of the workspaces whose unmerged work it started from
     state: WorktreeState = WorktreeState.OPEN
     preparation: Preparation = Preparation.UNMADE
     conflicts: str = "[]"  # JSON: the files that were given conflict markers
@@ -57,5 +72,5 @@ class Worktree(Row, frozen=True):
 
     @property
     def is_accounted_for(self) -> bool:
-        """We can tell the work in its folder from what `copy` and `setup` wrote."""
+        """Whether we can tell the work in its folder from what `copy` and `setup` wrote."""
         return self.preparation in (Preparation.CHECKED_OUT, Preparation.READY)

@@ -1,6 +1,6 @@
 """One child process: its input, its output as lines, and its exit.
 
-It sits on the event loop's own callbacks. A task per pipe and a thread per child cost as much as the spawn.
+It uses asyncio's own callbacks, and not anyio: a task per pipe and a thread per child cost as much as the spawn.
 """
 
 import asyncio
@@ -8,76 +8,41 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from subprocess import Popen
 from typing import IO
+
+import anyio
+
+from multica_local.process.spawn import (
+    Process,
+)
 
 CHUNK = 1 << 15
 LONGEST_LINE = 64 << 20
 OnLines = Callable[[list[str]], None]
 
 
-class Child:
-    def __init__(
-        self, process: "Popen[bytes]", on_output: OnLines, on_error: OnLines, on_exit: Callable[[], None]
-    ) -> None:
-        self._process = process
-        assert process.stdin and process.stdout and process.stderr
+class WatchedProcess:
+    """A process whose exit can be awaited, and whose group can be signalled until then."""
+
+    def __init__(self, process: Process, on_exit: Callable[[], None] = lambda: None) -> None:
+        self._process, self._on_exit = process, on_exit
         self.pid = process.pid
-        self.exited = asyncio.Event()
+        self.exited = anyio.Event()
         self._loop = asyncio.get_running_loop()
-        self._on_exit = on_exit
-        self._stdin, self._unsent, self._more_to_come = process.stdin, bytearray(), True
-        self._awaits_room = False
-        self._outputs = [_Lines(process.stdout, on_output), _Lines(process.stderr, on_error)]
-        os.set_blocking(self._stdin.fileno(), False)
         self._pidfd = self._watch_exit()
 
     @property
     def code(self) -> int | None:
         return self._process.returncode
 
-    def send(self, text: str, more_to_come: bool) -> None:
-        if not self._stdin.closed:
-            self._unsent += text.encode(errors="replace")
-            self._more_to_come = more_to_come
-            self._write()
-
-    def set_reading(self, reading: bool) -> None:
-        for output in self._outputs:
-            output.set_reading(reading)
-
     def signal_group(self, signal: int) -> None:
-        """Until the child is reaped, its id cannot be anyone else's."""
+        """Signals its process group, unless it has been reaped, after which the id could be anyone's."""
         if self.code is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal)
 
     def close(self) -> None:
-        """Delivers what is left in the pipes, without waiting for whoever else may hold them open."""
-        self._await_room(False)
-        self._stdin.close()
         self._close_pidfd()
-        for output in self._outputs:
-            output.drain()
-
-    def _write(self) -> None:
-        try:
-            del self._unsent[: os.write(self._stdin.fileno(), self._unsent)]
-        except BlockingIOError:
-            pass
-        except BrokenPipeError:
-            self._unsent.clear()
-            self._more_to_come = False
-        self._await_room(bool(self._unsent))
-        if not (self._unsent or self._more_to_come):
-            self._stdin.close()
-
-    def _await_room(self, wanted: bool) -> None:
-        if wanted and not self._awaits_room:
-            self._loop.add_writer(self._stdin.fileno(), self._write)
-        elif self._awaits_room and not wanted:
-            self._loop.remove_writer(self._stdin.fileno())
-        self._awaits_room = wanted
 
     def _watch_exit(self) -> int | None:
         try:
@@ -104,6 +69,55 @@ class Child:
             self._loop.remove_reader(self._pidfd)
             os.close(self._pidfd)
             self._pidfd = None
+
+
+class Child(WatchedProcess):
+    """A process with pipes: it is sent text, and its output comes back as lines."""
+
+    def __init__(self, process: Process, on_output: OnLines, on_error: OnLines, on_exit: Callable[[], None]) -> None:
+        super().__init__(process, on_exit)
+        assert process.stdin and process.stdout and process.stderr
+        self._stdin, self._unsent, self._more_to_come = process.stdin, bytearray(), True
+        self._awaits_room = False
+        self._outputs = [_Lines(process.stdout, on_output), _Lines(process.stderr, on_error)]
+        os.set_blocking(self._stdin.fileno(), False)
+
+    def send(self, text: str, more_to_come: bool) -> None:
+        if not self._stdin.closed:
+            self._unsent += text.encode(errors="replace")
+            self._more_to_come = more_to_come
+            self._write()
+
+    def set_reading(self, reading: bool) -> None:
+        for output in self._outputs:
+            output.set_reading(reading)
+
+    def close(self) -> None:
+        """Delivers what is left in the pipes, without waiting for whoever else may hold them open."""
+        self._await_room(False)
+        self._stdin.close()
+        super().close()
+        for output in self._outputs:
+            output.drain()
+
+    def _write(self) -> None:
+        try:
+            del self._unsent[: os.write(self._stdin.fileno(), self._unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self._unsent.clear()
+            self._more_to_come = False
+        self._await_room(bool(self._unsent))
+        if not (self._unsent or self._more_to_come):
+            self._stdin.close()
+
+    def _await_room(self, wanted: bool) -> None:
+        if wanted and not self._awaits_room:
+            self._loop.add_writer(self._stdin.fileno(), self._write)
+        elif self._awaits_room and not wanted:
+            self._loop.remove_writer(self._stdin.fileno())
+        self._awaits_room = wanted
 
 
 class _Lines:

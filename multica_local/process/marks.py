@@ -1,21 +1,27 @@
 """Proof that a process belongs to a run. No other process is ever signalled.
 
-Each run has a random mark, stored in its hold before the spawn, which all its descendants inherit.
+Each run has a random mark, stored in its run lock before the spawn, which all its descendants inherit.
 """
 
 import os
 import resource
+import secrets
 import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from subprocess import Popen
 from typing import Any
 
 import psutil
+
+from multica_local.process.spawn import (
+    Command,
+    Policy,
+    Process,
+    spawn,
+)
 
 MARK_VARIABLE = "_MULTICA_LOCAL_RUN"
 RLIMIT_LOCKS = 10  # Linux has not enforced it since 2.4, and Python has no name for it
@@ -26,12 +32,10 @@ class Marks(ABC):
     def __init__(self, mark: int) -> None:
         self._mark = mark
 
-    def spawn(
-        self, argv: Sequence[str], directory: str, environment: Mapping[str, str], **options: Any
-    ) -> "Popen[bytes]":
-        """Marked, and in a session of its own. The options are `Popen`'s."""
-        marked = {**environment, MARK_VARIABLE: str(self._mark)}
-        return Popen(argv, cwd=directory, env=marked, start_new_session=True, **options)
+    def spawn(self, command: Command, policy: Policy, **options: Any) -> Process:
+        """Starts the command marked, and in a session of its own. The options are `Popen`'s."""
+        marked = {**(command.environment or {}), MARK_VARIABLE: str(self._mark)}
+        return spawn(command._replace(environment=marked), policy, start_new_session=True, **options)
 
     @abstractmethod
     def remember(self, leader: int) -> None:
@@ -52,10 +56,8 @@ class LimitMarks(Marks):
         super().__init__(mark)
         self._began: tuple[float, int] | None = None
 
-    def spawn(
-        self, argv: Sequence[str], directory: str, environment: Mapping[str, str], **options: Any
-    ) -> "Popen[bytes]":
-        """The limit is set around the spawn, since to set it in the child takes a full fork.
+    def spawn(self, command: Command, policy: Policy, **options: Any) -> Process:
+        """Starts the command with the limit set around the spawn, since to set it in the child takes a full fork.
 
         But in a thread we are a guest, as in a test, and our host's processes must not inherit it meanwhile.
         """
@@ -63,10 +65,10 @@ class LimitMarks(Marks):
         usual = resource.getrlimit(RLIMIT_LOCKS)
         set_mark = partial(resource.setrlimit, RLIMIT_LOCKS, (self._mark, usual[1]))
         if threading.current_thread() is not threading.main_thread():
-            return super().spawn(argv, directory, environment, preexec_fn=set_mark, **options)
+            return super().spawn(command, policy, preexec_fn=set_mark, **options)
         set_mark()
         try:
-            return super().spawn(argv, directory, environment, **options)
+            return super().spawn(command, policy, **options)
         finally:
             resource.setrlimit(RLIMIT_LOCKS, usual)
 
@@ -98,7 +100,7 @@ class LimitMarks(Marks):
         return found
 
     def _left_none(self) -> bool:
-        """Ids are given out in order. So after a brief command, such as git, only the newest few can be its."""
+        """Whether a brief command is known to have left nothing. Ids come in order, so only the newest can be its."""
         if self._began is None:
             return False
         began_at, before = self._began
@@ -162,3 +164,7 @@ def marks_for(mark: int) -> Marks:
     if sys.platform == "linux" and resource.getrlimit(RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY:
         return LimitMarks(mark)
     return EnvironmentMarks(mark)
+
+
+def new_mark() -> int:
+    return 1 << 61 | secrets.randbits(61)

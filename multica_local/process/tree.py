@@ -5,13 +5,18 @@ import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from subprocess import PIPE
 
 import psutil
 
 from multica_local.clock import Clock
 from multica_local.process.child import Child, OnLines
 from multica_local.process.marks import marks_for
+from multica_local.process.spawn import (
+    PIPE,
+    UNCONFINED,
+    Command,
+    Policy,
+)
 
 LOOK_AGAIN = 1.0
 log = logging.getLogger(__name__)
@@ -25,22 +30,22 @@ class ProcessTree:
 
     def spawn(
         self,
-        argv: Sequence[str],
-        directory: str,
-        environment: Mapping[str, str],
+        command: Command,
+        policy: Policy,
         on_output: OnLines,
         on_error: OnLines,
         on_exit: Callable[[], None] = lambda: None,
     ) -> Child:
-        process = self._marks.spawn(argv, directory, environment, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+        process = self._marks.spawn(command, policy, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE)
         child = Child(process, on_output, on_error, on_exit)
         self._children.append(child)
         return child
 
     async def execute(self, directory: str, environment: Mapping[str, str], argv: Sequence[str]) -> tuple[int, str]:
+        """Runs a short command of our own. Gives its exit code, and all that it printed."""
         lines: list[str] = []
         try:
-            child = self.spawn(argv, directory, environment, lines.extend, lines.extend)
+            child = self.spawn(Command(argv, directory, environment), UNCONFINED, lines.extend, lines.extend)
         except OSError as error:
             return 127, f"{argv[0]}: {error.strerror}"
         child.send("", more_to_come=False)
@@ -50,7 +55,7 @@ class ProcessTree:
         return child.code or 0, "\n".join(lines)
 
     def effort(self) -> object:
-        """Changes whenever one of the processes computes or writes."""
+        """A value that changes whenever one of the processes computes or writes."""
         work = []
         with suppress(OSError):
             for process in self._marks.find():
@@ -60,7 +65,7 @@ class ProcessTree:
         return sorted(work)
 
     async def end(self, grace: float, already_asked: bool = False) -> None:
-        """The tool is asked first, since it knows best how to stop its own commands. Returns when all are gone."""
+        """Ends every process, and returns when all are gone. The tool is asked first: it can best stop its commands."""
         deadline = self._clock.monotonic() + grace
         asked_groups = []
         for child in self._children:
@@ -87,7 +92,7 @@ class ProcessTree:
             await child.exited.wait()
 
     async def _strays(self) -> list[psutil.Process]:
-        """To look takes a file descriptor. Until one is free, nothing may count as gone."""
+        """The marked processes. To look takes a file descriptor, and until one is free nothing may count as gone."""
         while True:
             try:
                 return self._marks.find()

@@ -109,12 +109,13 @@ def _run_in_copy(command: str) -> tuple[str, bool]:
 
 
 def _run(command: str, directory: str = ".") -> tuple[str, bool]:
-    import subprocess
     import tempfile
+
+    from multica_local.process.spawn import UNCONFINED, Command, spawn
 
     # A file and not a pipe, which a command's background child would hold open.
     with tempfile.TemporaryFile() as output:
-        code = subprocess.call(["/bin/sh", "-c", command], cwd=directory, stdout=output, stderr=output)
+        code = spawn(Command(["/bin/sh", "-c", command], directory), UNCONFINED, stdout=output, stderr=output).wait()
         output.seek(0)
         return output.read().decode(errors="replace") + (f"[exit code {code}]" if code else ""), code != 0
 

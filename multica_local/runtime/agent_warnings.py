@@ -11,12 +11,12 @@ from multica_local.providers import registry
 
 
 def overriding_keys(agent: Agent, inherited: Mapping[str, str]) -> list[str]:
-    """One in the agent's own `env` is there on purpose."""
+    """The inherited variables that the tool prefers to a login. One in the agent's own `env` is there on purpose."""
     variables = registry.provider_of(agent.provider).login_overrides
     return [name for name in variables if inherited.get(name) and name not in (*agent.unset_env, *agent.env)]
 
 
-def key_notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+def key_warnings(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
     return [
         f"{variable} is set, so {name} may bill that key and not your subscription. "
         f"To leave it out: multica-local agent update {name} --unset-env {variable}"
@@ -24,9 +24,9 @@ def key_notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[s
     ]
 
 
-def notices(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+def warnings_for(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
     provider = registry.provider_of(agent.provider)
-    found = key_notices(name, agent, inherited)
+    found = key_warnings(name, agent, inherited)
     if fault := provider.missing_sandbox(name, agent):
         found.append(f"{name} cannot run: {fault}")
     if agent.permissions is Permissions.READ_ONLY and provider.runs_as_it_is:

@@ -11,10 +11,10 @@ from multica_local.clock import Clock
 from multica_local.config.schema import Agent
 from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.records import RunFailed
-from multica_local.process.helpers import for_request
 from multica_local.providers.base import LaunchRequest, Provider
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.agent_warnings import key_notices, overriding_keys
+from multica_local.runtime.agent_warnings import key_warnings, overriding_keys
+from multica_local.runtime.request_helpers import for_request
 from multica_local.runtime.run.launch_request import RunEnv, ServerEnv, make_launch_request
 from multica_local.runtime.run.prompt import PromptInput
 from multica_local.work.context import Context
@@ -29,7 +29,7 @@ class Finding(Struct):
 
 
 class ToolReport(Struct):
-    """Of one agent, or of a tool that no agent uses."""
+    """What was found of one agent, or of a tool that no agent uses."""
 
     provider: ProviderName
     agent: str | None
@@ -48,11 +48,11 @@ async def examine(ctx: Context, server_env: ServerEnv) -> list[ToolReport]:
     used = {agent.provider for agent in agents.values()}
     unused = [(None, Agent(name)) for name in ProviderName if name not in used and provider_of(name).program]
     checkups = []
-    async with for_request(ctx, "checked the tools") as errand, anyio.create_task_group() as group:
+    async with for_request(ctx, "checked the tools") as helpers, anyio.create_task_group() as group:
         for name, agent in (*agents.items(), *unused):
             provider = provider_of(agent.provider)
             checkups.append(ToolReport(agent.provider, name, provider.install, provider.tested_with))
-            group.start_soon(_examine, checkups[-1], server_env, errand.run_env(), agent, ctx.clock)
+            group.start_soon(_examine, checkups[-1], server_env, helpers.run_env(), agent, ctx.clock)
     return checkups
 
 
@@ -66,7 +66,7 @@ async def _examine(checkup: ToolReport, server_env: ServerEnv, run_env: RunEnv, 
             request = make_launch_request(server_env, run_env, PromptInput(name, agent, "MUL-0", "", ""), 0)
             checkup.path = request.program
             checkup.overriding_keys = overriding_keys(agent, server_env.environ)
-            checkup.problems += (Finding(text, False) for text in key_notices(name, agent, server_env.environ))
+            checkup.problems += (Finding(text, False) for text in key_warnings(name, agent, server_env.environ))
             await _check_sandbox(checkup, provider, request)
             await _check_version(checkup, provider, request)
             return
@@ -78,7 +78,7 @@ async def _examine(checkup: ToolReport, server_env: ServerEnv, run_env: RunEnv, 
 
 
 async def _check_sandbox(checkup: ToolReport, provider: Provider, request: LaunchRequest) -> None:
-    """Tried even for an agent with full permissions, whose user may want to know that it need not have them."""
+    """Tries the sandbox, even for an agent with full permissions, whose user may want to know that it works."""
     try:
         await provider.check(replace(request, agent=replace(request.agent, permissions=Permissions.WORKSPACE)))
         checkup.sandbox = "works" if provider.sandboxed else "none"

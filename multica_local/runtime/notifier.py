@@ -5,9 +5,13 @@ import logging
 import anyio
 import msgspec
 
+from multica_local.model.events import (
+    InboxItemAdded,
+)
 from multica_local.model.records import InboxItem
-from multica_local.runtime.user_commands import run_errand
+from multica_local.runtime.user_commands import run_user_command
 from multica_local.store import inbox
+from multica_local.work import transactions
 from multica_local.work.context import Context
 from multica_local.work.inbox import item_view
 
@@ -25,12 +29,12 @@ async def notify(ctx: Context) -> None:
         try:
             text = msgspec.json.encode(item_view(ctx, item)).decode() + "\n"
             command = ctx.config.inbox.notify
-            if command and (fault := await run_errand(ctx, command, str(ctx.settings.path.parent), {}, text)):
+            if command and (fault := await run_user_command(ctx, command, str(ctx.settings.path.parent), {}, text)):
                 log.warning("The `notify` command %s", fault.text)
         finally:
             slots.release()
 
-    with ctx.listening("inbox") as news:
+    with ctx.events.listening(InboxItemAdded) as news:
         async with anyio.create_task_group() as group:
             since = ctx.clock.now() - STALE
             while True:
@@ -39,6 +43,6 @@ async def notify(ctx: Context) -> None:
                     since = ctx.clock.now()
                 for item in inbox.unnotified(ctx.db, since) if ctx.config.inbox.notify else ():
                     await slots.acquire()
-                    await ctx.record(lambda ctx, item_id: inbox.set_notified(ctx.db, item_id), item.id)
+                    await transactions.record(ctx, lambda ctx, item_id: inbox.set_notified(ctx.db, item_id), item.id)
                     group.start_soon(deliver, item)
                 await news.wait()

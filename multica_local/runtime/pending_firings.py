@@ -2,10 +2,15 @@
 
 import anyio
 
+from multica_local.model.events import (
+    AutopilotChanged,
+    ConfigChanged,
+    FiringMoved,
+)
 from multica_local.model.records import Firing
-from multica_local.runtime.user_commands import Fault, run_errand
+from multica_local.runtime.user_commands import CommandFailure, run_user_command
 from multica_local.store import autopilots as stored
-from multica_local.work import autopilots
+from multica_local.work import autopilots, transactions
 from multica_local.work.context import Context
 
 
@@ -15,11 +20,13 @@ async def start_pending_firings(ctx: Context) -> None:
     async def take(run: Firing) -> None:
         fault = await _ask_when(ctx, run)
         skip = f"Its `when` command {fault.text}" if fault else None
-        await ctx.record(autopilots.start_or_skip, run, skip, when_is_broken=bool(fault and not fault.is_answer))
+        await transactions.record(
+            ctx, autopilots.start_or_skip, run, skip, when_is_broken=bool(fault and not fault.is_answer)
+        )
         asking.remove(run.autopilot)
         moved.set()
 
-    with ctx.listening("autopilot", "autopilot_run", "config") as moved:
+    with ctx.events.listening(AutopilotChanged, FiringMoved, ConfigChanged) as moved:
         async with anyio.create_task_group() as group:
             while True:
                 moved.clear()
@@ -30,10 +37,10 @@ async def start_pending_firings(ctx: Context) -> None:
                 await moved.wait()
 
 
-async def _ask_when(ctx: Context, run: Firing) -> Fault | None:
+async def _ask_when(ctx: Context, run: Firing) -> CommandFailure | None:
     autopilot = ctx.config.autopilots.get(run.autopilot)
     if autopilot is None or not autopilot.when:
         return None
     directory = ctx.config.projects[autopilot.project].path if autopilot.project else str(ctx.settings.path.parent)
     env = {"PWD": directory, "MULTICA_AUTOPILOT": run.autopilot, "MULTICA_SOURCE": run.source}
-    return await run_errand(ctx, autopilot.when, directory, env, stored.payload(ctx.db, run) or "")
+    return await run_user_command(ctx, autopilot.when, directory, env, stored.payload(ctx.db, run) or "")

@@ -8,12 +8,12 @@ from multica_local.config.load import with_instructions
 from multica_local.model.enums import Mode
 from multica_local.model.errors import Conflict
 from multica_local.model.records import RunFailed
-from multica_local.process.helpers import for_request
+from multica_local.model.redaction import Redactor
 from multica_local.providers import registry
-from multica_local.runtime.agent_warnings import notices
+from multica_local.runtime.agent_warnings import warnings_for
+from multica_local.runtime.request_helpers import for_request
 from multica_local.runtime.run.launch_request import ServerEnv, make_launch_request, secrets_of
 from multica_local.runtime.run.prompt import PromptInput
-from multica_local.runtime.run.transcript import Redactor
 from multica_local.runtime.skills import not_fetched, with_skills
 from multica_local.work.context import Context
 from multica_local.work.issues import checked_location, checked_title, usual_mode
@@ -41,8 +41,8 @@ async def preview(ctx: Context, server_env: ServerEnv, new: NewIssue) -> Preview
     place = checked_location(config, server_env.home, server_env.environ, new.directory, new.project)
     directory, mode = place["directory"], new.mode or usual_mode(config, place)
     title, provider = checked_title(new.title), registry.provider_of(agent.provider)
-    async with for_request(ctx, "the preview") as errand:
-        run_env = errand.run_env(directory)
+    async with for_request(ctx, "the preview") as helpers:
+        run_env = helpers.run_env(directory)
         try:
             given = PromptInput(
                 name,
@@ -58,10 +58,10 @@ async def preview(ctx: Context, server_env: ServerEnv, new: NewIssue) -> Preview
                 request = make_launch_request(server_env, run_env, given, earlier_runs=0)
                 await provider.check(request)
                 launch = await provider.launch(request)
-                scrub = Redactor(secrets_of(request))
-                command, prompt = [scrub.text(word) for word in launch.argv], scrub.text(request.prompt)
-                warnings = notices(name, agent, server_env.environ)
+                redactor = Redactor(secrets_of(request))
+                command, prompt = [redactor.text(word) for word in launch.argv], redactor.text(request.prompt)
+                warnings = warnings_for(name, agent, server_env.environ)
                 return Preview(name, agent.provider, confinement(agent), directory, mode, warnings, command, prompt)
-            raise Conflict(f"The sandbox of {name} did not answer. Try `{provider.program}` by itself.")
+            raise Conflict(f"The sandbox of {name} did not answer.", hint=f"Try `{provider.program}` by itself.")
         except RunFailed as failure:
-            raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}): {failure}") from None
+            raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}):", hint=str(failure)) from None

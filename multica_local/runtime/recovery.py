@@ -1,6 +1,6 @@
-"""Settles what a crashed server left: its holds say which processes to end, and which tasks to fail.
+"""Settles what a crashed server left.
 
-Its leases say which undo or merge to finish.
+Its run locks say which processes to end and which tasks to fail. Its leases say which undo or merge to finish.
 """
 
 import logging
@@ -8,63 +8,78 @@ from collections.abc import Awaitable
 
 import anyio
 
+from multica_local.git.command import Git
 from multica_local.model.enums import LeasePurpose
-from multica_local.model.ids import TASK, label
+from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, RunLock
 from multica_local.model.workspaces import Lease
-from multica_local.process.helpers import end_interrupted_errands
+from multica_local.process import helpers
 from multica_local.process.marks import marks_for
+from multica_local.process.temporary import remove_folder
 from multica_local.process.tree import ProcessTree
-from multica_local.runtime.review import discarding
-from multica_local.runtime.review.git import git_for, within_limit
-from multica_local.runtime.run import launch_files, placeholders
-from multica_local.store import leases, run_locks, tasks, worktrees
-from multica_local.work import heartbeat, run_records
+from multica_local.runtime.run import placeholders
+from multica_local.store import leases, queue, run_locks, runtime, tasks, workspaces
+from multica_local.work import heartbeat, run_records, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
-from multica_local.workspaces import merge, undo
-from multica_local.workspaces.snapshots import Tracker
+from multica_local.work.waiting_work import follow_issue
+from multica_local.workspaces import merge, remove, undo
+from multica_local.workspaces.git_access import within_limit
+from multica_local.workspaces.snapshots import RunSnapshot
 
 CRASHED = Outcome(Reason.RUNTIME_RECOVERY, "The server stopped without warning during this run.")
 FINISHERS = {
     LeasePurpose.MERGE: merge.finish_merge,
     LeasePurpose.RESOLVE: merge.finish_resolve,
-    LeasePurpose.DISCARD: discarding.finish_discard,
+    LeasePurpose.DISCARD: remove.finish_discard,
 }
+
 log = logging.getLogger(__name__)
 
 
 async def recover(ctx: Context) -> None:
     left = run_locks.current(ctx.db)
     async with anyio.create_task_group() as group:
-        for hold in left:
-            group.start_soon(_clear, ctx, hold)
-        group.start_soon(end_interrupted_errands, ctx)
+        for run_lock in left:
+            group.start_soon(_clear_run, ctx, run_lock)
+        group.start_soon(helpers.end_interrupted, ctx.db.path, ctx.clock, ctx.limits.kill_grace)
         for lease in _interrupted(ctx):
-            group.start_soon(_let_finish, ctx, lease)
+            group.start_soon(_let_git_finish, ctx, lease)
     for lease in _interrupted(ctx):
-        await _tried(ctx, _complete(ctx, lease), f"The {lease.purpose} on {label(lease.issue_id)}")
-    await launch_files.remove_scratch(str(ctx.home.snapshots))
-    await ctx.commit(settle, left)
+        await _tried(ctx, _complete(ctx, lease), f"The {lease.purpose} on {lease.issue_id}")
+    await remove_folder(str(ctx.home.snapshots))
+    await transactions.commit(ctx, settle, left)
 
 
-async def _clear(ctx: Context, hold: RunLock) -> None:
-    log.warning("Ending what is left of %s, which the last server did not finish.", TASK.show(hold.task_id))
-    await ProcessTree(hold.mark, ctx.clock).end(ctx.limits.kill_grace)
-    placeholders.remove(run_locks.litter_of(hold))
-    await launch_files.remove_scratch(hold.scratch)
-    if tracker := Tracker.of(ctx, tasks.get(ctx.db, hold.task_id), hold.mark):
-        await _tried(ctx, tracker.end(checked=False), f"The diff of {TASK.show(hold.task_id)}")
+def settle(ctx: Context, left: list[RunLock]) -> None:
+    """Releases the leases, fails the runs, and brings the runtime online."""
+    for lease in _interrupted(ctx):
+        leases.delete(ctx.db, lease)
+    for issue_id in queue.issues_with_unstarted_tasks(ctx.db) if runtime.take_upgrade_flag(ctx.db) else ():
+        follow_issue(ctx, issue_id)
+    for run_lock in left:
+        run_records.end(ctx, run_lock.task_id, CRASHED)
+    heartbeat.come_online(ctx)  # after the retries, so that a follow-up that merged with one does not expire
+
+
+async def _clear_run(ctx: Context, run_lock: RunLock) -> None:
+    name, task = TASK.show(run_lock.task_id), tasks.get(ctx.db, run_lock.task_id)
+    log.warning("Ending what is left of %s, which the last server did not finish.", name)
+    await ProcessTree(run_lock.mark, ctx.clock).end(ctx.limits.kill_grace)
+    placeholders.remove(run_locks.placeholders_of(run_lock))
+    await remove_folder(run_lock.scratch)
+    if snapshot := RunSnapshot.of(ctx, task, workspaces.get(ctx.db, task.workspace_id), run_lock.mark):
+        await _tried(ctx, snapshot.capture(checked=False), f"The diff of {name}")
 
 
 def _interrupted(ctx: Context) -> list[Lease]:
-    """A takeover goes on without us."""
+    """The leases that ended with the server. A takeover goes on without it."""
     return [lease for lease in leases.current(ctx.db) if lease.purpose is not LeasePurpose.TAKEOVER]
 
 
-async def _let_finish(ctx: Context, lease: Lease) -> None:
-    """A git that is writing the user's files should not be stopped halfway."""
+async def _let_git_finish(ctx: Context, lease: Lease) -> None:
+    """Ends a lease's processes after a wait, since a git that is writing the user's files should not stop halfway."""
     with ctx.clock.move_on_after(ctx.limits.kill_grace):
         while marks_for(lease.mark).find():
             await ctx.clock.sleep(0.05)
@@ -72,27 +87,18 @@ async def _let_finish(ctx: Context, lease: Lease) -> None:
 
 
 async def _complete(ctx: Context, lease: Lease) -> None:
-    git = git_for(ctx, lease.mark)
+    git = Git.of(lease.mark, ctx.environ)
     if lease.task_id:
         await undo.carry_out(ctx, git, tasks.get(ctx.db, lease.task_id), lease.purpose is LeasePurpose.UNDO)
-    for worktree in worktrees.of_issue(ctx.db, lease.issue_id):
-        if own_lock(ctx.home, worktree.name) == lease.lock and lease.purpose in FINISHERS:
+    for worktree in workspaces.worktrees_of_issue(ctx.db, lease.issue_id):
+        if own_lock(ctx.home, worktree.folder) == lease.lock and lease.purpose in FINISHERS:
             await FINISHERS[lease.purpose](ctx, git, worktree)
 
 
 async def _tried(ctx: Context, step: Awaitable[None], what: str) -> None:
-    """No repository may keep the server from starting."""
+    """Awaits a step, and only logs its failure, since no repository may keep the server from starting."""
     try:
         with within_limit(ctx):
             await step
     except Exception as problem:
         log.warning("%s was cut short, and cannot be finished: %s", what, problem)
-
-
-def settle(ctx: Context, left: list[RunLock]) -> None:
-    launch_files.remove_spares(ctx)
-    for lease in _interrupted(ctx):
-        leases.delete(ctx.db, lease)
-    for hold in left:
-        run_records.end(ctx, hold.task_id, CRASHED)
-    heartbeat.come_online(ctx)  # after the retries, so that a follow-up that merged with one does not expire

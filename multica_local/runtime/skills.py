@@ -13,9 +13,9 @@ from multica_local.model.enums import Permissions
 from multica_local.model.errors import Problem, Unavailable
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
-from multica_local.process import helpers
 from multica_local.process.tree import ProcessTree
 from multica_local.providers.registry import provider_of
+from multica_local.runtime import request_helpers
 from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
 from multica_local.runtime.run.prompt import PromptInput
 from multica_local.skills.fetch import Fetcher
@@ -46,14 +46,16 @@ async def with_skills(given: PromptInput, server_env: ServerEnv, run_env: RunEnv
 
 @asynccontextmanager
 async def own_fetcher(ctx: Context, source: Source) -> AsyncIterator[Fetcher]:
-    """For a fetch outside any run. It has the same time limit."""
-    async with helpers.for_request(ctx, str(source)) as (processes, scratch):
+    """Gives a fetcher for use outside any run, with the same time limit."""
+    async with request_helpers.for_request(ctx, str(source)) as (processes, scratch):
         with ctx.clock.within(ctx.limits.dispatch_timeout, partial(not_fetched, source)):
             yield _fetcher(processes, scratch, ctx.environ)
 
 
 def not_fetched(what: object, limit: str) -> Unavailable:
-    return Unavailable(f"{what} was not fetched within {limit}. Check the network, or raise `dispatch_timeout`.")
+    return Unavailable(
+        f"{what} was not fetched within {limit}.", hint="Check the network, or raise `dispatch_timeout`."
+    )
 
 
 def _fetcher(processes: ProcessTree, scratch: str, environ: Mapping[str, str]) -> Fetcher:

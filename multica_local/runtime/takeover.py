@@ -3,7 +3,6 @@
 Their terminal keeps a lock on a file. The system drops it however the terminal ends, and whatever becomes of us.
 """
 
-import asyncio
 import fcntl
 import os
 import threading
@@ -11,23 +10,30 @@ from contextlib import suppress
 from pathlib import Path
 
 import anyio
+import anyio.from_thread
+import anyio.lowlevel
 from msgspec import Struct
 
 from multica_local.config.environment import agent_environment
 from multica_local.config.home import Home
 from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict
-from multica_local.model.ids import TASK, label
+from multica_local.model.events import (
+    LeaseChanged,
+    TaskMoved,
+    TaskUpdated,
+)
+from multica_local.model.ids import TASK
 from multica_local.model.records import RunFailed, Task
 from multica_local.model.workspaces import Lease
+from multica_local.process.marks import new_mark
 from multica_local.providers import registry
 from multica_local.providers.base import Launch, ReopenRequest
 from multica_local.runtime.run.launch_files import write_files
-from multica_local.runtime.run.launch_request import state_of
-from multica_local.store import leases, run_locks, sessions, tasks
+from multica_local.runtime.run.launch_request import tool_home
+from multica_local.store import leases, run_locks, sessions, tasks, workspaces
 from multica_local.work import leases as leasing
-from multica_local.work import outcomes
-from multica_local.work.claiming import new_mark
+from multica_local.work import lifecycle, transactions
 from multica_local.work.context import Context
 
 TAKEN_OVER = "A person took over its session."
@@ -44,46 +50,46 @@ class Takeover(Struct):
 def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
     name, agent = TASK.show(task.id), ctx.config.agents.get(task.agent)
     if agent is None:
-        raise Conflict(f"The agent {task.agent} is not in {ctx.settings.path}. Put it back first.")
+        raise Conflict(f"The agent {task.agent} is not in {ctx.settings.path}.", hint="Put it back first.")
     provider, session = registry.provider_of(agent.provider), sessions.used_by(ctx.db, task)
     if provider.reopens_with is None:
-        fix = f"Comment on {label(task.issue_id)} instead."
-        raise Conflict(f"The {agent.provider} provider has no terminal interface that can open a session. {fix}")
+        fix = f"Comment on {task.issue_id} instead."
+        raise Conflict(f"The {agent.provider} provider has no terminal interface that can open a session.", hint=fix)
     if session is None or session.provider != agent.provider:
-        raise Conflict(f"{name} has no {agent.provider} session. Take over a task whose tool has started.")
+        raise Conflict(f"{name} has no {agent.provider} session.", hint="Take over a task whose tool has started.")
     if not os.path.isdir(task.work_dir):
-        raise Conflict(f"{task.work_dir} is gone, so its session cannot be opened. Comment to start a new one.")
+        raise Conflict(f"{task.work_dir} is gone, so its session cannot be opened.", hint="Comment to start a new one.")
     try:
         environment = agent_environment(agent, ctx.environ)
         program = registry.locate(agent, environment, task.work_dir)
     except RunFailed as failure:
-        raise Conflict(f"The agent {task.agent} cannot run: {failure}") from None
-    state = state_of(ctx.home, agent, label(task.issue_id), task.agent)
+        raise Conflict(f"The agent {task.agent} cannot run:", hint=str(failure)) from None
+    state = tool_home(ctx.home, agent, workspaces.get(ctx.db, task.workspace_id).tool_homes, task.agent)
     launch = provider.reopen(ReopenRequest(agent, program, session.id, task.work_dir, state, environment))
     env = {name: environment[name] for name in agent.env} | {**launch.env, "PWD": task.work_dir}
     return Takeover([*launch.argv], task.work_dir, env, [*agent.unset_env], str(_lock_file(ctx.home, task.id))), launch
 
 
 async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:
-    """Returns once the run's last process is gone."""
+    """Cancels the task and leases its directory. Returns once the run's last process is gone."""
     plan(ctx, task)
     lease = Lease(new_mark(), LeasePurpose.TAKEOVER, task.issue_id, task.id, task.lock, attached)
 
     def seize(ctx: Context) -> None:
         if not leasing.take(ctx, lease):
-            raise Conflict(f"{task.work_dir} is busy with a merge or an undo. Try again in a moment.")
-        outcomes.cancel(ctx, task.id, TAKEN_OVER)
+            raise Conflict(f"{task.work_dir} is busy with a merge or an undo.", hint="Try again in a moment.")
+        lifecycle.cancel(ctx, task.id, TAKEN_OVER)
 
-    with ctx.listening("task", "task_updated") as news:
-        await ctx.commit(seize)
-        while any(hold.task_id == task.id for hold in run_locks.current(ctx.db)) and not ctx.closed:
+    with ctx.events.listening(TaskMoved, TaskUpdated) as news:
+        await transactions.commit(ctx, seize)
+        while any(run_lock.task_id == task.id for run_lock in run_locks.current(ctx.db)) and not ctx.events.closed:
             await news.wait()
             news.clear()
     try:
         takeover, launch = plan(ctx, tasks.get(ctx.db, task.id))
         write_files(launch)
     except Exception:
-        await ctx.record(leasing.release, lease)
+        await transactions.record(ctx, leasing.release, lease)
         raise
     return takeover
 
@@ -99,9 +105,9 @@ async def release_ended_takeovers(ctx: Context) -> None:
 
     async def follow(lease: Lease) -> None:
         await _unlocked(_lock_file(ctx.home, lease.task_id or 0))
-        await ctx.record(leasing.release, lease)
+        await transactions.record(ctx, leasing.release, lease)
 
-    with ctx.listening("lease") as news:
+    with ctx.events.listening(LeaseChanged) as news:
         async with anyio.create_task_group() as group:
             while True:
                 news.clear()
@@ -117,14 +123,14 @@ def _lock_file(home: Home, task_id: int) -> Path:
 
 
 async def _unlocked(path: Path) -> None:
-    """In a daemon thread, since the wait cannot be cancelled and must not keep the server from stopping."""
-    loop, free = asyncio.get_running_loop(), asyncio.Event()
+    """Waits until the file is unlocked. It uses a daemon thread, since that wait must not keep the server up."""
+    token, free = anyio.lowlevel.current_token(), anyio.Event()
 
     def wait() -> None:
         with suppress(FileNotFoundError), path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH)
         with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(free.set)
+            anyio.from_thread.run_sync(free.set, token=token)
 
     threading.Thread(target=wait, daemon=True).start()
     await free.wait()

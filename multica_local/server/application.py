@@ -33,6 +33,7 @@ from multica_local.server.pages.rendering import page, render
 from multica_local.server.refusals import Internal, WrongMethod, refusal
 from multica_local.server.routing import Call, Endpoint, Routes
 from multica_local.store import database_file
+from multica_local.store.disk_use import DiskMeter
 from multica_local.work import config_edits
 from multica_local.work.context import Context
 
@@ -70,8 +71,8 @@ ENDPOINTS = [
 ]
 
 
-def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIApp:
-    guard = Guard(owner_token, ctx.clock)
+def application(ctx: Context, dispatcher: Dispatcher, owner_token: str, banner: str | None = None) -> ASGIApp:
+    guard, disk = Guard(owner_token, ctx.clock), DiskMeter(ctx.home)
 
     def guarded(methods: dict[str, Endpoint]) -> Callable[[Request], Awaitable[Response]]:
         public = any(endpoint.public for endpoint in methods.values())
@@ -84,7 +85,7 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str) -> ASGIA
                 if not any_host:
                     check_source(request.headers)
                 caller = Caller() if public else guard.identify(request, dispatcher.runs.values())
-                call = Call(ctx, dispatcher, request, guard, *caller)
+                call = Call(ctx, dispatcher, request, guard, disk, banner, *caller)
                 if request.method not in methods:
                     return _wrong_route(request, list(methods))
                 config_edits.refresh(ctx)

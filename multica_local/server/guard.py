@@ -11,7 +11,7 @@ from starlette.requests import Request
 
 from multica_local.clock import Clock
 from multica_local.model.errors import Forbidden, Unauthorized
-from multica_local.runtime.pipeline import Run
+from multica_local.runtime.run.state import Run
 
 # A fixed list: a hostile page can make its own name resolve to loopback, but cannot change that name.
 LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)

@@ -1,7 +1,6 @@
 """A problem as the API's answer, and the problems that only HTTP has."""
 
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from msgspec import Struct
 from starlette.responses import Response
@@ -9,9 +8,6 @@ from starlette.responses import Response
 from multica_local.model.errors import Conflict, Problem
 from multica_local.model.validation import about
 from multica_local.server.routing import Call, json_response
-from multica_local.work.context import Context
-
-T = TypeVar("T")
 
 
 class Error(Struct):  # `Problem.to_json`, for OpenAPI
@@ -43,13 +39,7 @@ def refusal(problem: Problem) -> Response:
     return json_response(problem.to_json(), problem.status)
 
 
-def unless_outdated(call: Call, what: str, version: Callable[[], str], operation: Callable[..., T]) -> Callable[..., T]:
-    """Makes an operation check `If-Match` in its own transaction, so that no other change can come between."""
-    seen = call.request.headers.get("if-match", "*").strip('"')
-
-    def checked(ctx: Context, *args: object, **kwargs: object) -> T:
-        if seen not in ("", "*") and seen != version():
-            raise Outdated(f"{what} was changed meanwhile.", hint="Check its values, and save again.")
-        return operation(ctx, *args, **kwargs)
-
-    return checked
+def refuse_if_outdated(call: Call, what: str, version: str) -> None:
+    """Checks `If-Match`. The caller makes its change with no await between, so that no other can come first."""
+    if call.request.headers.get("if-match", "*").strip('"') not in ("", "*", version):
+        raise Outdated(f"{what} was changed meanwhile.", hint="Check its values, and save again.")

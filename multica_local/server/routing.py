@@ -14,9 +14,11 @@ from multica_local.model.errors import Forbidden, Invalid, TooLarge, Unauthorize
 from multica_local.model.ids import CHAT, INBOX, ISSUE, TASK
 from multica_local.model.validation import convert
 from multica_local.runtime.dispatcher import Dispatcher
-from multica_local.runtime.pipeline import Run
+from multica_local.runtime.run.state import Run
 from multica_local.server.guard import Guard
 from multica_local.store import tasks
+from multica_local.store.disk_use import DiskMeter
+from multica_local.work import transactions
 from multica_local.work.context import Context
 
 T = TypeVar("T")
@@ -32,6 +34,8 @@ class Call(NamedTuple):
     dispatcher: Dispatcher
     request: Request
     guard: Guard
+    disk: DiskMeter
+    banner: str | None
     run: Run | None = None  # whose token signed the request; None for the owner's
     by_cookie: bool = False
 
@@ -44,7 +48,7 @@ class Call(NamedTuple):
                 raise Unauthorized("The token has expired, because its run has ended.", hint="Stop calling with it.")
             return operation(ctx, *args, by=by)
 
-        return await self.ctx.commit(as_caller)
+        return await transactions.commit(self.ctx, as_caller)
 
 
 @dataclass
@@ -67,10 +71,7 @@ class Endpoint:
                 hint="Ask a person to do this.",
             )
         request = call.request
-        arguments = {
-            name: PATH_IDS[name].parse(typed) if name in PATH_IDS else typed
-            for name, typed in request.path_params.items()
-        }
+        arguments = {name: _path_value(name, typed) for name, typed in request.path_params.items()}
         if "query" in self.hints:
             arguments["query"] = convert(_given(request), self.hints["query"], strict=False)
         if "body" in self.hints:
@@ -126,4 +127,11 @@ async def read_json(call: Call) -> object:
         raise Invalid(f"The body is not valid JSON ({error}).", hint="Send a JSON object in UTF-8.") from None
     except RecursionError:
         raise Invalid("The body is nested too deeply.", hint="Send a flat JSON object.") from None
-    return call.run.scrub.data(data, MAX_BODY) if call.run else data
+    return call.run.redactor.data(data, MAX_BODY) if call.run else data
+
+
+def _path_value(name: str, typed: str) -> object:
+    """An issue's or a chat's id as we write it, a task's or an item's number, or else the text itself."""
+    if name not in PATH_IDS:
+        return typed
+    return PATH_IDS[name].canonical(typed) if PATH_IDS[name] in (ISSUE, CHAT) else PATH_IDS[name].parse(typed)

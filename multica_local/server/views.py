@@ -1,7 +1,7 @@
 """Rows as the API shows them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, overload
 
@@ -12,6 +12,7 @@ from multica_local.model.enums import (
     PRIORITIES,
     AuthorType,
     CheckResult,
+    IssueKind,
     IssueStatus,
     LeasePurpose,
     MessageType,
@@ -19,20 +20,22 @@ from multica_local.model.enums import (
     Priority,
     TaskStatus,
     Trigger,
+    WorkspaceKind,
     WorktreeState,
 )
-from multica_local.model.ids import CHAT, ISSUE, TASK
+from multica_local.model.ids import TASK
 from multica_local.model.reasons import ADVICE, Reason
 from multica_local.model.records import Comment, Issue, StoredMessage, Task, Usage
 from multica_local.model.text import fingerprint
 from multica_local.model.validation import Schema
-from multica_local.model.workspaces import Changeset
-from multica_local.store import batch_reads, leases
+from multica_local.model.workspaces import Changeset, Workspace, Worktree
+from multica_local.store import batch_reads, changesets, leases, workspaces
+from multica_local.store import tasks as stored_tasks
+from multica_local.store.database import Database
 from multica_local.work.context import Context
-from multica_local.work.queueing import awaited
 from multica_local.work.requests import RowId
+from multica_local.work.start_conditions import awaited
 from multica_local.work.waiting_reasons import waiting_cause, worktree_offer
-from multica_local.work.worktrees import worktree_of
 
 Limit = Annotated[int, Meta(ge=1, le=10**9)]
 
@@ -54,6 +57,18 @@ class WorktreeView(Struct):
     path: str
     target: str | None  # the branch that a merge goes into; None from a detached HEAD
     pull_request: str | None
+
+
+class WorkspaceView(Struct):
+    id: int
+    kind: WorkspaceKind
+    current: bool  # new tasks work in it, unless it is merged or discarded
+    path: str
+    task_id: str | None  # the last task that worked in it, by which `task` chooses it
+    branch: str | None
+    worktree: WorktreeView | None
+    diffstat: Diffstat | None
+    check: CheckResult | None
 
 
 class IssueView(Struct):
@@ -152,14 +167,14 @@ def issue_view(ctx: Context, issue: Issue) -> IssueView:
 
 def issue_views(ctx: Context, issues: Sequence[Issue]) -> list[IssueView]:
     after = batch_reads.predecessors(ctx.db, [issue.id for issue in issues])
-    reviews = batch_reads.issue_reviews(ctx.db, [issue.id for issue in issues if issue.directory])
-    return [_issue_view(ctx, issue, after.get(issue.id), reviews.get(issue.id)) for issue in issues]
+    changes = batch_reads.workspace_changesets(ctx.db, [issue.workspace_id for issue in issues if issue.directory])
+    return [_issue_view(ctx, issue, after.get(issue.id), changes.get(issue.workspace_id)) for issue in issues]
 
 
-def _issue_view(ctx: Context, issue: Issue, after: list[int] | None, review: Changeset | None) -> IssueView:
-    worktree = worktree_of(ctx, issue)
+def _issue_view(ctx: Context, issue: Issue, after: list[str] | None, changeset: Changeset | None) -> IssueView:
+    worktree = workspaces.worktree(ctx.db, issue.workspace_id) if issue.mode is Mode.WORKTREE else None
     return IssueView(
-        id=ISSUE.show(issue.id),
+        id=issue.id,
         title=issue.title,
         description=issue.description,
         status=issue.status,
@@ -169,27 +184,59 @@ def _issue_view(ctx: Context, issue: Issue, after: list[int] | None, review: Cha
         project=issue.project,
         mode=issue.mode,
         branch=worktree.branch if worktree else None,
-        worktree=WorktreeView(
-            worktree.state, f"{ctx.home.work}/{worktree.name}", worktree.target, worktree.pull_request
-        )
-        if worktree
-        else None,
-        diffstat=review.diffstat if review else None,
-        check=review.verdict if review else None,
-        parent=ISSUE.show_if_any(issue.parent_id),
-        after=[ISSUE.show(other) for other in after] if after else [],
-        waiting_for=[ISSUE.show(other.id) for other in awaited(ctx, issue)] if after else [],
+        worktree=_worktree_view(ctx, worktree),
+        diffstat=changeset.diffstat if changeset else None,
+        check=changeset.verdict if changeset else None,
+        parent=issue.parent_id,
+        after=after or [],
+        waiting_for=[other.id for other in awaited(ctx, issue)] if after or issue.parent_id else [],
         start_at=moment(issue.start_at),
-        version=fingerprint((issue.title, issue.description)),
+        version=version_of(issue),
         created_at=moment(issue.created_at),
         updated_at=moment(issue.updated_at),
     )
 
 
+def version_of(issue: Issue) -> str:
+    return fingerprint((issue.title, issue.description))
+
+
+def workspace_views(ctx: Context, issue: Issue) -> list[WorkspaceView]:
+    """The issue's current workspace and those in which a task has worked, oldest first."""
+    latest = stored_tasks.latest_by_workspace(ctx.db, issue.id)
+    every = workspaces.of_issue(ctx.db, issue.id)
+    return [
+        _workspace_view(ctx, each, each.id == issue.workspace_id, latest.get(each.id))
+        for each in every
+        if each.id in latest or each.id == issue.workspace_id
+    ]
+
+
+def _workspace_view(ctx: Context, workspace: Workspace, current: bool, task_id: int | None) -> WorkspaceView:
+    worktree, changeset = workspaces.worktree(ctx.db, workspace.id), changesets.of_workspace(ctx.db, workspace.id)
+    return WorkspaceView(
+        id=workspace.id,
+        kind=workspace.kind,
+        current=current,
+        path=f"{ctx.home.work}/{workspace.folder}" if workspace.folder else workspace.directory or "",
+        task_id=TASK.show_if_any(task_id),
+        branch=worktree.branch if worktree else None,
+        worktree=_worktree_view(ctx, worktree),
+        diffstat=changeset.diffstat if changeset else None,
+        check=changeset.verdict if changeset else None,
+    )
+
+
+def _worktree_view(ctx: Context, worktree: Worktree | None) -> WorktreeView | None:
+    if worktree is None:
+        return None
+    return WorktreeView(worktree.state, f"{ctx.home.work}/{worktree.folder}", worktree.target, worktree.pull_request)
+
+
 def comment_view(comment: Comment) -> CommentView:
     return CommentView(
         id=comment.id,
-        issue_id=ISSUE.show(comment.issue_id),
+        issue_id=comment.issue_id,
         parent_id=comment.parent_id,
         author=comment.author,
         author_type=comment.author_type,
@@ -205,19 +252,25 @@ def task_view(ctx: Context, task: Task) -> TaskView:
 
 def task_views(ctx: Context, tasks: Sequence[Task]) -> list[TaskView]:
     ids = [task.id for task in tasks]
-    reviews, comments = batch_reads.task_reviews(ctx.db, ids), batch_reads.comment_ids(ctx.db, ids)
+    changes, comments = batch_reads.task_changesets(ctx.db, ids), batch_reads.comment_ids(ctx.db, ids)
+    worktrees = batch_reads.worktrees_among(ctx.db, [task.workspace_id for task in tasks])
     taken = {lease.task_id for lease in leases.current(ctx.db) if lease.purpose is LeasePurpose.TAKEOVER}
-    return [_task_view(ctx, task, reviews.get(task.id), comments.get(task.id, []), task.id in taken) for task in tasks]
+
+    def view(task: Task) -> TaskView:
+        mode = Mode.WORKTREE if task.workspace_id in worktrees else Mode.IN_PLACE
+        return _task_view(ctx, task, changes.get(task.id), comments.get(task.id, []), mode, task.id in taken)
+
+    return [view(task) for task in tasks]
 
 
 def _task_view(
-    ctx: Context, task: Task, review: Changeset | None, comment_ids: list[int], taken_over: bool
+    ctx: Context, task: Task, changeset: Changeset | None, comment_ids: list[int], mode: Mode, taken_over: bool
 ) -> TaskView:
     cause, offer = waiting_cause(ctx, task), worktree_offer(ctx, task)
     return TaskView(
         id=TASK.show(task.id),
-        issue_id=ISSUE.show_if_any(task.issue_id),
-        chat_id=CHAT.show_if_any(task.issue_id),
+        issue_id=task.issue_id if task.issue_kind is IssueKind.ISSUE else None,
+        chat_id=task.issue_id if task.issue_kind is IssueKind.CHAT else None,
         agent=task.agent,
         squad=task.squad,
         trigger=task.trigger,
@@ -239,10 +292,10 @@ def _task_view(
         due_at=moment(task.due_at),
         resets_at=moment(task.resets_at),
         usage=task.usage,
-        mode=Mode.WORKTREE if task.worktree else Mode.IN_PLACE,
-        diffstat=review.diffstat if review else None,
-        check=review.verdict if review else None,
-        undone=bool(review and review.undone),
+        mode=mode,
+        diffstat=changeset.diffstat if changeset else None,
+        check=changeset.verdict if changeset else None,
+        undone=bool(changeset and changeset.undone),
         taken_over=taken_over,
         denied=json.loads(task.denied) if task.denied else [],
         history=[Step(status, moment(at)) for status, at in task.steps],
@@ -276,8 +329,6 @@ def moment(timestamp: float | None) -> datetime | None:
     return None if timestamp is None else datetime.fromtimestamp(timestamp, UTC)
 
 
-def as_stored(ctx: Context, typed: str | None, table: str, column: str) -> str | None:
+def as_stored(ctx: Context, typed: str | None, is_stored: Callable[[Database, str], bool]) -> str | None:
     """Resolves an agent's or squad's name for a filter. It may be one that is no longer in the file."""
-    if typed is None or ctx.db.value(f"SELECT 1 FROM {table} WHERE {column} = ? LIMIT 1", typed):
-        return typed
-    return ctx.config.assignee_name(typed)
+    return typed if typed is None or is_stored(ctx.db, typed) else ctx.config.assignee_name(typed)

@@ -5,13 +5,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from multica_local.model.enums import FiringSource, FiringStatus
-from multica_local.model.records import AutopilotState, Firing
+from multica_local.model.events import (
+    AutopilotChanged,
+    FiringMoved,
+)
+from multica_local.model.records import AutopilotState, Firing, Task
 from multica_local.store.batch_reads import GIVEN, given
-from multica_local.store.database import Change, Database
+from multica_local.store.database import Database
 
 RUNS = "autopilot_runs WHERE autopilot = ?"
 OWN_TASKS = """CROSS JOIN issues ON issues.id = tasks.issue_id CROSS JOIN autopilot_runs AS runs
-    ON runs.id = autopilot_run_id WHERE autopilot = ? AND worktree IS NULL"""
+    ON runs.id = autopilot_run_id CROSS JOIN workspaces ON workspaces.id = tasks.workspace_id
+    WHERE autopilot = ? AND workspaces.kind != 'worktree'"""
 FILE_CLOCK_LAG = 0.01  # the system stamps files with a coarser clock than ours
 
 
@@ -26,7 +31,7 @@ def states(db: Database) -> dict[str, AutopilotState]:
 def update(db: Database, name: str, **values: Any) -> None:
     db.execute("INSERT OR IGNORE INTO autopilots (name) VALUES (?)", (name,))
     db.update("autopilots", {"name": name}, **values)
-    db.announce(Change("autopilot", name=name))
+    db.announce(AutopilotChanged(name))
 
 
 def get_run(db: Database, run_id: int) -> Firing:
@@ -43,7 +48,7 @@ def count(db: Database, name: str, status: FiringStatus) -> int:
 
 
 def history(db: Database, name: str, limit: int, offset: int) -> list[Firing]:
-    """Newest first. What still waits its turn is no run yet."""
+    """Its firings, newest first, less those that are still pending."""
     return db.all(Firing, f"{RUNS} AND status != 'waiting' ORDER BY id DESC LIMIT ? OFFSET ?", name, limit, offset)
 
 
@@ -60,7 +65,7 @@ def add_run(db: Database, name: str, **values: object) -> Firing:
     run = get_run(
         db, db.insert("autopilot_runs", autopilot=name, status=FiringStatus.WAITING, created_at=db.now, **values)
     )
-    db.announce(Change("autopilot_run", status=run.status, first=run.id, name=name))
+    db.announce(FiringMoved(name, run.id, run.status))
     return run
 
 
@@ -70,7 +75,7 @@ def move(db: Database, run: Firing, status: FiringStatus, **values: Any) -> Firi
         {"key": None} if status is FiringStatus.SKIPPED and run.source is FiringSource.WEBHOOK else {}
     )  # it may come again
     db.update("autopilot_runs", {"id": run.id}, **values, **unused, payload=None)
-    db.announce(Change("autopilot_run", status=status, first=run.id, name=run.autopilot))
+    db.announce(FiringMoved(run.autopilot, run.id, status))
     return replace(run, **values)
 
 
@@ -90,7 +95,7 @@ def has_active_task(db: Database, run_id: int) -> bool:
 
 
 def tool_inputs(db: Database, run_id: int) -> list[str]:
-    """As JSON."""
+    """The input of each tool call that the firing's tasks made, as JSON."""
     rows = db.execute(
         """SELECT input FROM issues JOIN tasks ON tasks.issue_id = issues.id JOIN messages ON task_id = tasks.id
         WHERE autopilot_run_id = ? AND input IS NOT NULL""",
@@ -138,14 +143,14 @@ def nth_last_time(db: Database, name: str, source: FiringSource, n: int) -> floa
 
 
 def ended_after(db: Database, name: str, run_id: int) -> list[Firing]:
-    """Those that had a task."""
+    """The later firings that had a task, and have ended."""
     source = f"{RUNS} AND id > ? AND task_id IS NOT NULL AND completed_at IS NOT NULL ORDER BY id"
     return db.all(Firing, source, name, run_id)
 
 
 def has_run_in_place(db: Database, name: str) -> bool:
-    """Also after the firing has ended, as for a person's follow-up on its issue."""
-    sql = f"SELECT 1 FROM holds CROSS JOIN tasks ON tasks.id = holds.task_id {OWN_TASKS}"
+    """Whether one of its tasks is running outside a worktree, even after its firing has ended, as for a follow-up."""
+    sql = f"SELECT 1 FROM run_locks CROSS JOIN tasks ON tasks.id = run_locks.task_id {OWN_TASKS}"
     return bool(db.value(sql, name))
 
 
@@ -154,3 +159,9 @@ def later_work(db: Database, name: str, since: float) -> list[tuple[Firing, floa
     sql = f"""SELECT runs.id, dispatched_at, tasks.completed_at FROM tasks {OWN_TASKS}
         AND tasks.completed_at >= ? AND dispatched_at IS NOT NULL AND tasks.completed_at > runs.completed_at"""
     return [(get_run(db, run), start - FILE_CLOCK_LAG, end) for run, start, end in db.execute(sql, (name, since))]
+
+
+def last_task(db: Database, run_id: int) -> Task | None:
+    """The task of the firing's issues that ended last."""
+    issues = "SELECT id FROM issues WHERE autopilot_run_id = ?"
+    return db.one(Task, f"tasks WHERE issue_id IN ({issues}) ORDER BY completed_at DESC, id DESC", run_id)

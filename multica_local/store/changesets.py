@@ -1,26 +1,29 @@
-"""The diff and the check of each run, and of each issue as a whole."""
-
-from typing import Any
+"""The diff and the check of each run, and of each workspace as a whole."""
 
 from multica_local.model.workspaces import Changeset
 from multica_local.store.database import Database
 
-WHOLE_ISSUE = 0
+
+def of_task(db: Database, task_id: int) -> Changeset | None:
+    return db.one(Changeset, "changesets WHERE task_id = ?", task_id)
 
 
-def find(db: Database, issue_id: int, task_id: int = WHOLE_ISSUE) -> Changeset | None:
-    return db.one(Changeset, "reviews WHERE issue_id = ? AND task_id = ?", issue_id, task_id)
+def of_workspace(db: Database, workspace_id: int) -> Changeset | None:
+    return db.one(Changeset, "changesets WHERE workspace_id = ? AND task_id IS NULL", workspace_id)
 
 
-def of_runs(db: Database, issue_id: int) -> list[Changeset]:
-    """Oldest first."""
-    return db.all(Changeset, "reviews WHERE issue_id = ? AND task_id != ? ORDER BY task_id", issue_id, WHOLE_ISSUE)
+def of_runs_in_place(db: Database, issue_id: str) -> list[Changeset]:
+    """Those of an issue's runs in the user's own directories, oldest first."""
+    tasks = """SELECT tasks.id FROM tasks JOIN workspaces ON workspaces.id = workspace_id
+        WHERE tasks.issue_id = ? AND kind = 'in_place'"""
+    return db.all(Changeset, f"changesets WHERE task_id IN ({tasks}) ORDER BY task_id", issue_id)
 
 
-def forget(db: Database, issue_id: int) -> None:
-    db.execute("DELETE FROM reviews WHERE issue_id = ? AND task_id = ?", (issue_id, WHOLE_ISSUE))
-
-
-def save(db: Database, issue_id: int, task_id: int, **values: Any) -> None:
-    db.execute("INSERT OR IGNORE INTO reviews (issue_id, task_id) VALUES (?, ?)", (issue_id, task_id))
-    db.update("reviews", {"issue_id": issue_id, "task_id": task_id}, **values)
+def save(db: Database, issue_id: str, workspace_id: int, task_id: int | None, **values: object) -> None:
+    """Sets these columns of a run's row or, with no task, of its workspace's."""
+    db.execute(
+        f"""INSERT INTO changesets (issue_id, workspace_id, task_id, {", ".join(values)})
+        VALUES (?, ?, ?{", ?" * len(values)})
+        ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in values)}""",
+        (issue_id, workspace_id, task_id, *values.values()),
+    )

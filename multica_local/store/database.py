@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
+from multica_local.model.events import AnyEvent
 from multica_local.model.records import Row
 from multica_local.store import database_file
 from multica_local.store.flusher import Flusher
@@ -19,21 +20,9 @@ from multica_local.store.flusher import Flusher
 R = TypeVar("R", bound=Row)
 
 
-class Change(NamedTuple):
-    """An event that is not yet committed."""
-
-    kind: str
-    issue_id: int | None = None
-    task_id: int | None = None
-    status: str | None = None
-    first: int | None = None
-    last: int | None = None
-    name: str | None = None
-
-
 class Database:
     def __init__(self, path: Path, snapshot: bool = False) -> None:
-        """A `snapshot` only reads, and sees no later commit."""
+        """Opens and migrates the file. A `snapshot` only reads, and sees no later commit."""
         self.path = path
         self._connection = database_file.open_snapshot(path) if snapshot else database_file.open_current(path)
         self._log = None if snapshot else os.open(f"{path.resolve()}-wal", os.O_RDWR)
@@ -41,7 +30,7 @@ class Database:
         self.execute = self._connection.execute
         self.execute_many = self._connection.executemany
         self.now = 0.0  # of the current transaction
-        self.changes: list[Change] = []
+        self.events: list[AnyEvent] = []  # of the current transaction
 
     def close(self) -> None:
         self.flusher.close()
@@ -59,30 +48,33 @@ class Database:
 
     @contextmanager
     def transaction(self, now: float) -> Iterator[None]:
-        """A commit survives a crash of this process at once, and a power cut after a flush."""
+        """Commits the block. That survives a crash of this process at once, and a power cut after a flush."""
         self.execute("BEGIN IMMEDIATE")
-        self.now, self.changes = now, []
+        self.now, self.events = now, []
         try:
             yield
-            self.execute_many(
-                "INSERT INTO events (kind, issue_id, task_id, status, first, last, name, at) VALUES (?,?,?,?,?,?,?,?)",
-                [(*change, now) for change in self.changes],
-            )
+            rows = [(now, msgspec.json.encode(event).decode()) for event in self.events]
+            self.execute_many("INSERT INTO events (at, data) VALUES (?, ?)", rows)
             self.execute("COMMIT")
         except BaseException as error:
             self._connection.rollback()
             self._explain_damage(error)
             raise
 
-    def announce(self, change: Change) -> None:
-        self.changes.append(change)
+    def announce(self, event: AnyEvent) -> None:
+        """Stores the event with the current transaction. Listeners get it once that has committed."""
+        self.events.append(event)
+
+    def empty_log(self) -> bool:
+        """Moves every commit from the log to the database's own file. False if a reader is in the way."""
+        return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def value(self, sql: str, *values: object) -> Any:
         rows = self._rows(sql, values)
         return rows[0][0] if rows else None
 
     def all(self, shape: type[R], source: str, *values: object) -> list[R]:
-        """`source` is all that follows FROM."""
+        """The rows as records. `source` is all that follows FROM."""
         return [msgspec.convert(row, shape, strict=False) for row in self._rows(_select(shape, source), values)]
 
     def one(self, shape: type[R], source: str, *values: object) -> R | None:
@@ -90,13 +82,20 @@ class Database:
         return msgspec.convert(rows[0], shape, strict=False) if rows else None
 
     def page(
-        self, shape: type[R], table: str, filters: Mapping[str, object], limit: int, offset: int
+        self, shape: type[R], table: str, filters: Mapping[str, object], limit: int, offset: int, age: str = "id"
     ) -> tuple[list[R], int]:
         """The newest rows that pass each condition whose value is set, and how many pass in all."""
         given = {condition: value for condition, value in filters.items() if value is not None}
         source = f"{table} WHERE {' AND '.join(given)}" if given else table
-        rows = self.all(shape, f"{source} ORDER BY id DESC LIMIT ? OFFSET ?", *given.values(), limit, offset)
+        rows = self.all(shape, f"{source} ORDER BY {age} DESC LIMIT ? OFFSET ?", *given.values(), limit, offset)
         return rows, self.value(f"SELECT count(*) FROM {source}", *given.values())
+
+    def batches(self, shape: type[R], source: str, key: str, size: int) -> Iterator[list[R]]:
+        """Every row, a few at a time, by a positive `key`. `source` ends with a WHERE clause."""
+        last = 0
+        while rows := self.all(shape, f"{source} AND {key} > ? ORDER BY {key} LIMIT ?", last, size):
+            yield rows
+            last = getattr(rows[-1], key)
 
     def insert(self, table: str, /, **values: object) -> int:
         return self.execute(_insert(table, *values), (*values.values(),)).lastrowid or 0

@@ -22,7 +22,6 @@ PRAGMAS = (
     "wal_autocheckpoint = 3000",  # pages; a checkpoint waits for the disk twice
     "synchronous = NORMAL",
     "fullfsync = ON",
-    "foreign_keys = ON",
 )
 IF_DAMAGED = (
     "It is damaged. Bring back a backup with `multica-local restore`, which keeps this file, "
@@ -40,7 +39,7 @@ ADVICE = {
 
 
 def open_current(path: Path) -> sqlite3.Connection:
-    """Creates it, or brings it to the current format."""
+    """Opens the file, and creates it or brings it to the current format."""
     with explaining("open", path), ExitStack() as stack:
         connection = stack.enter_context(
             closing(sqlite3.connect(path, isolation_level=None, cached_statements=CACHED_STATEMENTS))
@@ -56,6 +55,7 @@ def open_current(path: Path) -> sqlite3.Connection:
                 copy(connection, draft)
         if pending:
             migrate(connection, path)
+        connection.execute("PRAGMA foreign_keys = ON")  # only now, since a migration may rebuild a table
         connection.execute("PRAGMA schema_version").fetchall()  # a restored file has no log until it is read
         connection.execute("PRAGMA busy_timeout = 0")
         stack.pop_all()
@@ -92,7 +92,7 @@ def format_of(connection: sqlite3.Connection, path: Path) -> tuple[list[str], li
 
 
 def migrate(connection: sqlite3.Connection, path: Path) -> None:
-    """In one transaction, so that after a failure the version that wrote the file can still use it."""
+    """Applies what it lacks in one transaction, so that after a failure the old version can still use the file."""
     try:
         with connection:
             connection.execute("BEGIN IMMEDIATE")
@@ -103,7 +103,7 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
 
 
 def copy(connection: sqlite3.Connection, empty_file: Path) -> None:
-    """As of one moment, whatever is written meanwhile."""
+    """Copies the database as of one moment, whatever is written meanwhile."""
     connection.execute("VACUUM INTO ?", (str(empty_file),))
 
 
@@ -133,12 +133,8 @@ def trouble(verb: str, path: Path, error: BaseException) -> Problem:
 
 
 def may_pass(error: Exception) -> TypeGuard[sqlite3.OperationalError]:
-    """A lock or a full disk, say. No wait mends a fault in our SQL."""
+    """Whether waiting may help, as for a lock or a full disk. No wait mends a fault in our SQL."""
     return isinstance(error, sqlite3.OperationalError) and _code(error) != sqlite3.SQLITE_ERROR
-
-
-def is_locked_out(error: Exception) -> bool:
-    return _code(error) == sqlite3.SQLITE_BUSY
 
 
 def is_damage(error: BaseException) -> bool:

@@ -1,25 +1,43 @@
-from collections.abc import Iterable
+"""Which issues wait for which. An issue waits for its predecessors, and for its sub-issues."""
+
+from collections.abc import Collection
 
 from multica_local.model.records import Issue
+from multica_local.store.batch_reads import GIVEN, given
 from multica_local.store.database import Database
 
-
-def predecessors(db: Database, issue_id: int) -> list[Issue]:
-    return db.all(Issue, "dependencies JOIN issues ON id = after_id WHERE issue_id = ? ORDER BY after_id", issue_id)
+PREDECESSORS = "dependencies JOIN issues ON id = after_id WHERE issue_id = ?"
 
 
-def dependants(db: Database, issue_id: int) -> list[Issue]:
-    return db.all(Issue, "dependencies JOIN issues ON id = issue_id WHERE after_id = ? ORDER BY issue_id", issue_id)
+def predecessors(db: Database, issue_id: str) -> list[Issue]:
+    return db.all(Issue, f"{PREDECESSORS} ORDER BY number", issue_id)
 
 
-def replace(db: Database, issue_id: int, after_ids: Iterable[int]) -> None:
-    db.execute("DELETE FROM dependencies WHERE issue_id = ?", (issue_id,))
-    db.execute_many("INSERT INTO dependencies VALUES (?, ?)", [(issue_id, after_id) for after_id in after_ids])
+def unmet(db: Database, issue_id: str) -> list[Issue]:
+    """The predecessors that are not ready, less those that were when its assignee started."""
+    return db.all(
+        Issue, f"{PREDECESSORS} AND NOT met AND status NOT IN ('in_review', 'done') ORDER BY number", issue_id
+    )
 
 
-def way_back(db: Database, issue_id: int) -> int | None:
-    """The first step of a cycle through this issue. An issue waits for its predecessors and its sub-issues."""
-    step: int | None = db.value(
+def dependants(db: Database, issue_id: str) -> list[Issue]:
+    return db.all(Issue, "dependencies JOIN issues ON id = issue_id WHERE after_id = ? ORDER BY number", issue_id)
+
+
+def replace(db: Database, issue_id: str, after_ids: Collection[str]) -> None:
+    db.execute(
+        f"DELETE FROM dependencies WHERE issue_id = ? AND after_id NOT IN {GIVEN}", (issue_id, given([*after_ids]))
+    )
+    db.execute_many("INSERT OR IGNORE INTO dependencies VALUES (?, ?, 0)", [(issue_id, other) for other in after_ids])
+
+
+def mark_met(db: Database, issue_id: str) -> None:
+    db.update("dependencies", {"issue_id": issue_id}, met=True)
+
+
+def first_step_of_cycle(db: Database, issue_id: str) -> str | None:
+    """The issue through which this one would wait for itself, if it does."""
+    step: str | None = db.value(
         """WITH RECURSIVE awaited (id, first) AS (
             SELECT ?, NULL
             UNION SELECT after_id, coalesce(first, after_id) FROM awaited JOIN dependencies ON issue_id = awaited.id
@@ -29,3 +47,19 @@ def way_back(db: Database, issue_id: int) -> int | None:
         issue_id,
     )
     return step
+
+
+def waits_for(db: Database, issue_id: str, other_id: str) -> bool:
+    """Whether the first issue is the second, or waits for it in any way, also through its parents' predecessors."""
+    return bool(
+        db.value(
+            """WITH RECURSIVE reached (id, awaited) AS (
+                SELECT ?, true
+                UNION SELECT after_id, true FROM reached JOIN dependencies ON issue_id = reached.id
+                UNION SELECT issues.id, true FROM reached JOIN issues ON parent_id = reached.id WHERE awaited
+                UNION SELECT parent_id, false FROM reached JOIN issues USING (id) WHERE parent_id IS NOT NULL
+            ) SELECT 1 FROM reached WHERE id = ? AND awaited LIMIT 1""",
+            issue_id,
+            other_id,
+        )
+    )

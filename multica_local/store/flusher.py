@@ -12,16 +12,17 @@ log = logging.getLogger(__name__)
 
 
 class Flusher:
-    """An executor's futures would cost as much as the flush."""
+    """Flushes on request. It uses asyncio's own futures, since a pool of threads would cost as much as the flush."""
 
     def __init__(self, flush: Callable[[], None]) -> None:
+        self.fault: OSError | None = None  # kept until someone clears it, since the system tells of it only once
         self._flush = flush
-        self._waiters: SimpleQueue[asyncio.Future[OSError | None] | None] = SimpleQueue()
+        self._waiters: SimpleQueue[asyncio.Future[None] | None] = SimpleQueue()
         self._thread: Thread | None = None
         self._due: asyncio.TimerHandle | None = None
 
-    def flush(self) -> asyncio.Future[OSError | None]:
-        """Done once every commit so far is on the disk, or else with the reason."""
+    def flush(self) -> asyncio.Future[None]:
+        """A future that is done once every commit so far is on the disk, or `fault` says why not."""
         if self._due:
             self._due.cancel()
             self._due = None
@@ -32,7 +33,7 @@ class Flusher:
         return waiter
 
     def flush_soon(self) -> None:
-        """For what nobody waits on. A request that comes meanwhile does it for us."""
+        """Flushes shortly, for a commit that nobody waits on. A request that comes meanwhile does it sooner."""
         self._due = self._due or asyncio.get_running_loop().call_later(FLUSH_WITHIN, self.flush)
 
     def close(self) -> None:
@@ -46,19 +47,18 @@ class Flusher:
         while True:
             asked = [self._waiters.get(), *(self._waiters.get() for _ in range(self._waiters.qsize()))]
             if waiters := [*filter(None, asked)]:
-                trouble = None
                 try:
                     self._flush()
                 except OSError as error:
-                    trouble = error
-                    log.warning("Cannot flush the database: %s", error)  # the system says so once, and nobody may wait
+                    self.fault = error
+                    log.warning("Cannot flush the database: %s", error)
                 with suppress(RuntimeError):  # the loop has closed
-                    waiters[0].get_loop().call_soon_threadsafe(_tell, waiters, trouble)
+                    waiters[0].get_loop().call_soon_threadsafe(_tell, waiters)
             if None in asked:
                 return
 
 
-def _tell(waiters: list[asyncio.Future[OSError | None]], trouble: OSError | None) -> None:
+def _tell(waiters: list[asyncio.Future[None]]) -> None:
     for waiter in waiters:
         if not waiter.cancelled():
-            waiter.set_result(trouble)
+            waiter.set_result(None)

@@ -1,4 +1,4 @@
-"""What `gc` asks: what is still in use, to clear a transcript, and to hand space back to the disk."""
+"""The queries of `gc`: what is still in use, clearing transcripts, and handing space back to the disk."""
 
 from multica_local.model.enums import MessageType
 from multica_local.store.batch_reads import GIVEN, given
@@ -9,22 +9,24 @@ ROWS_AT_ONCE = 2000
 PAGES_AT_ONCE = 500
 
 
-def places_in_use(db: Database, since: float) -> list[tuple[int, str]]:
+def places_in_use(db: Database, since: float) -> list[tuple[str, str]]:
     """The issue and directory of each task that is recent or active, or is held by a run or a person."""
     sql = """SELECT DISTINCT issue_id, work_dir FROM tasks WHERE completed_at IS NULL OR completed_at > ?
-        OR id IN (SELECT task_id FROM holds UNION SELECT task_id FROM leases)"""
+        OR id IN (SELECT task_id FROM run_locks UNION SELECT task_id FROM leases)"""
     return db.execute(sql, (since,)).fetchall()
 
 
-def open_issues(db: Database) -> list[int]:
-    return [row[0] for row in db.execute("SELECT id FROM issues WHERE status NOT IN ('done', 'cancelled')")]
+def open_issues(db: Database) -> list[str]:
+    """The issues and chats that may yet resume a session."""
+    sql = "SELECT id FROM issues WHERE kind != 'autopilot' AND status NOT IN ('done', 'cancelled')"
+    return [row[0] for row in db.execute(sql)]
 
 
 def finished_before(db: Database, moment: float, after_id: int, limit: int) -> list[tuple[int, int]]:
     """Tasks, each with how many messages it has to clear."""
     last = "SELECT seq FROM messages WHERE task_id = id AND (seq > 1 OR content IS NOT ?) ORDER BY seq DESC LIMIT 1"
     sql = f"""SELECT id, coalesce(({last}), 0) FROM tasks
-        WHERE id > ? AND completed_at <= ? AND id NOT IN (SELECT task_id FROM holds) ORDER BY id LIMIT ?"""
+        WHERE id > ? AND completed_at <= ? AND id NOT IN (SELECT task_id FROM run_locks) ORDER BY id LIMIT ?"""
     return db.execute(sql, (CLEARED, after_id, moment, limit)).fetchall()
 
 
@@ -36,7 +38,7 @@ def transcript_size(db: Database, task_ids: list[int], after_seq: int) -> int:
 
 
 def clear_transcripts(db: Database, task_ids: list[int], after_seq: int) -> None:
-    """A note takes the place of the first message."""
+    """Deletes the messages after this one. A note takes the place of a whole transcript."""
     db.execute(f"DELETE FROM messages WHERE task_id IN {GIVEN} AND seq > ?", (given(task_ids), after_seq))
     for task_id in () if after_seq else task_ids:
         db.insert(
@@ -45,12 +47,8 @@ def clear_transcripts(db: Database, task_ids: list[int], after_seq: int) -> None
 
 
 def release_pages(db: Database) -> bool:
-    """True if there may be more."""
+    """Hands some free pages back to the disk. True if there may be more."""
     before = db.value("PRAGMA freelist_count")
     for _ in range(min(before, PAGES_AT_ONCE)):
         db.execute("PRAGMA incremental_vacuum(1)")  # Python takes one step of it, however many are asked for
     return bool(0 < db.value("PRAGMA freelist_count") < before)
-
-
-def empty_log(db: Database) -> None:
-    db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()

@@ -1,7 +1,11 @@
 from multica_local.model.enums import InboxKind
-from multica_local.model.ids import INBOX, label
+from multica_local.model.events import (
+    InboxItemAdded,
+    InboxUpdated,
+)
+from multica_local.model.ids import INBOX
 from multica_local.model.records import InboxItem, Issue
-from multica_local.store.database import Change, Database
+from multica_local.store.database import Database
 
 
 def add(
@@ -9,22 +13,22 @@ def add(
     kind: InboxKind,
     title: str,
     body: str,
-    issue_id: int | None = None,
+    issue_id: str | None = None,
     task_id: int | None = None,
     autopilot: str | None = None,
 ) -> None:
-    """It takes the place of an earlier item with the same news."""
+    """Adds an item, which takes the place of an earlier item with the same news."""
     db.execute(
         "UPDATE inbox SET archived = 1 WHERE NOT archived AND issue_id IS ? AND kind = ? AND title = ? AND body = ?",
         (issue_id, kind, title, body),
     )
     about = {"issue_id": issue_id, "task_id": task_id, "autopilot": autopilot}
     item_id = db.insert("inbox", kind=kind, title=title, body=body, created_at=db.now, **about)
-    db.announce(Change("inbox", issue_id, task_id, first=item_id))
+    db.announce(InboxItemAdded(item_id, issue_id, task_id))
 
 
 def add_about(db: Database, kind: InboxKind, issue: Issue, body: str, task_id: int | None = None) -> None:
-    add(db, kind, f"{label(issue.id)} {issue.title}", body, issue.id, task_id)
+    add(db, kind, f"{issue.id} {issue.title}", body, issue.id, task_id)
 
 
 def get(db: Database, item_id: int) -> InboxItem:
@@ -43,21 +47,21 @@ def count_unread(db: Database) -> int:
 
 
 def mark(db: Database, item_id: int | None, archived: bool) -> int:
-    """As read, or as archived too: one item, or all."""
+    """Marks one item, or all, as read, and perhaps as archived too."""
     key = {"archived": False} if item_id is None else {"id": item_id}
-    db.announce(Change("inbox_updated"))
+    db.announce(InboxUpdated())
     return db.update("inbox", key, read=True, **({"archived": True} if archived else {}))
 
 
-def archive_issue(db: Database, issue_id: int, agent: str | None = None) -> None:
-    """Its news is out of date: all of it, or what concerns this agent's tasks."""
-    sql = """UPDATE inbox SET archived = 1 WHERE issue_id = ? AND NOT archived
+def archive_issue(db: Database, issue_id: str, agent: str | None = None, kind: InboxKind | None = None) -> None:
+    """Archives an issue's items: all, those about this agent's tasks, or those of this kind."""
+    sql = """UPDATE inbox SET archived = 1 WHERE issue_id = ? AND NOT archived AND kind = coalesce(?, kind)
         AND (? IS NULL OR ? = (SELECT agent FROM tasks WHERE id = task_id))"""
-    if db.execute(sql, (issue_id, agent, agent)).rowcount:
-        db.announce(Change("inbox_updated", issue_id))
+    if db.execute(sql, (issue_id, kind, agent, agent)).rowcount:
+        db.announce(InboxUpdated(issue_id))
 
 
-def credit_to(db: Database, autopilot: str, issue_id: int, task_id: int) -> bool:
+def credit_to(db: Database, autopilot: str, issue_id: str, task_id: int) -> bool:
     """Names the autopilot on a task's item, if the task has one."""
     return bool(db.update("inbox", {"issue_id": issue_id, "task_id": task_id}, autopilot=autopilot))
 
@@ -70,3 +74,9 @@ def unnotified(db: Database, since: float) -> list[InboxItem]:
 
 def set_notified(db: Database, item_id: int) -> None:
     db.execute("UPDATE runtime SET notified_id = max(notified_id, ?)", (item_id,))
+
+
+def page(db: Database, archived: bool, only_unread: bool, limit: int, offset: int) -> tuple[list[InboxItem], int]:
+    return db.page(
+        InboxItem, "inbox", {"archived = ?": archived, "read = ?": False if only_unread else None}, limit, offset
+    )

@@ -1,64 +1,140 @@
-from typing import Any
+"""Issues, chats and `run_only` firings."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from multica_local.model.ids import ISSUE, RANGE, Ids, kind_of, label
+from multica_local.model.enums import IssueKind, IssueStatus, Priority
+from multica_local.model.events import IssueChanged, IssueDeleted
+from multica_local.model.ids import ID_FORMATS
 from multica_local.model.records import Issue
-from multica_local.store.database import Change, Database
+from multica_local.store.database import Database
+
+PENDING = "pending_chain IS NOT NULL AND status NOT IN ('backlog', 'done', 'cancelled')"
 
 
-def find(db: Database, issue_id: int) -> Issue | None:
+class Filter(NamedTuple):
+    kind: IssueKind = IssueKind.ISSUE
+    status: IssueStatus | None = None
+    assignee: str | None = None
+    priority: Priority | None = None
+    project: str | None = None
+    directory: str | None = None
+    parent_id: str | None = None
+    pending: bool = False  # only those whose start waits for a predecessor
+
+    def conditions(self) -> dict[str, object]:
+        """Each with its value, which is None if it does not apply."""
+        return {
+            f"kind = '{self.kind}' AND ?": True,  # spelt out, so that SQLite can use the indexes of one kind
+            "status = ?": self.status,
+            "assignee = ?": self.assignee,
+            "priority = ?": self.priority,
+            "project = ? COLLATE NOCASE": self.project,
+            "directory = ?": self.directory,
+            "parent_id = ?": self.parent_id,
+            f"{PENDING} AND ?": self.pending or None,
+        }
+
+
+def find(db: Database, issue_id: str) -> Issue | None:
     return db.one(Issue, "issues WHERE id = ?", issue_id)
 
 
-def get(db: Database, issue_id: int) -> Issue:
+def get(db: Database, issue_id: str, kind: IssueKind = IssueKind.ISSUE) -> Issue:
+    """The row, of any kind. `kind` is what an error calls it."""
     issue = find(db, issue_id)
     if issue is None:
-        raise kind_of(issue_id).missing(label(issue_id))
+        raise ID_FORMATS[kind].missing(issue_id)
     return issue
 
 
-def children(db: Database, issue_id: int) -> list[Issue]:
-    return db.all(Issue, "issues WHERE parent_id = ? ORDER BY id", issue_id)
+def kind_of(db: Database, issue_id: str) -> IssueKind:
+    """Its kind, even after it was deleted, which only an issue can be."""
+    return IssueKind(db.value("SELECT kind FROM issues WHERE id = ?", issue_id) or IssueKind.ISSUE)
 
 
-def has_open_child(db: Database, issue_id: int) -> bool:
+def page(db: Database, wanted: Filter, limit: int, offset: int) -> tuple[list[Issue], int]:
+    return db.page(Issue, "issues", wanted.conditions(), limit, offset, age="number")
+
+
+def every(db: Database, at_once: int) -> Iterator[list[Issue]]:
+    return db.batches(Issue, "issues WHERE kind = 'issue'", "number", at_once)
+
+
+def children(db: Database, issue_id: str) -> list[Issue]:
+    return db.all(Issue, "issues WHERE parent_id = ? ORDER BY number", issue_id)
+
+
+def with_ancestors(db: Database, issue: Issue) -> Iterator[Issue]:
+    """The issue, then its parent, and so on up."""
+    yield issue
+    while issue.parent_id:
+        yield (issue := get(db, issue.parent_id))
+
+
+def waiting_descendants(db: Database, issue_id: str) -> list[str]:
+    """Its sub-issues at any depth that have an unstarted task, or a start that waits for a predecessor."""
+    sql = """WITH RECURSIVE below (id, number, pending_chain) AS (
+        SELECT id, number, pending_chain FROM issues WHERE parent_id = ?
+        UNION ALL SELECT issues.id, issues.number, issues.pending_chain FROM below JOIN issues ON parent_id = below.id
+    ) SELECT id FROM below WHERE pending_chain IS NOT NULL
+        OR EXISTS (SELECT 1 FROM tasks WHERE issue_id = below.id AND dispatched_at IS NULL AND completed_at IS NULL)
+    ORDER BY number"""
+    return [row[0] for row in db.execute(sql, (issue_id,))]
+
+
+def count_pending(db: Database) -> int:
+    return int(db.value(f"SELECT count(*) FROM issues INDEXED BY issues_pending WHERE {PENDING}"))
+
+
+def pending(db: Database, limit: int, offset: int) -> list[Issue]:
+    """Those whose start waits for a predecessor, oldest first."""
+    source = f"issues INDEXED BY issues_pending WHERE {PENDING} ORDER BY kind, number LIMIT ? OFFSET ?"
+    return db.all(Issue, source, limit, offset)
+
+
+def has_open_child(db: Database, issue_id: str) -> bool:
     sql = "SELECT 1 FROM issues WHERE parent_id = ? AND status NOT IN ('in_review', 'done', 'cancelled') LIMIT 1"
     return bool(db.value(sql, issue_id))
 
 
-def open_for(db: Database, assignee: str) -> list[int]:
-    """The first few."""
-    sql = "SELECT id FROM issues WHERE id > 0 AND assignee = ? AND status NOT IN ('done', 'cancelled') LIMIT 5"
+def any_assigned_to(db: Database, assignee: str) -> bool:
+    return bool(db.value("SELECT 1 FROM issues WHERE assignee = ? LIMIT 1", assignee))
+
+
+def open_for(db: Database, assignee: str) -> list[str]:
+    """The first few of an assignee's open issues."""
+    sql = """SELECT id FROM issues WHERE kind = 'issue' AND assignee = ? AND status NOT IN ('done', 'cancelled')
+        ORDER BY number LIMIT 5"""
     return [row[0] for row in db.execute(sql, (assignee,))]
 
 
-def next_id(db: Database, kind: Ids) -> int:
-    """A restore notes the numbers that were given out after its backup."""
-    last = db.value("SELECT max(id) FROM issues WHERE id BETWEEN ? AND ?", kind.base, kind.base + RANGE) or kind.base
-    spent = db.value("SELECT seq FROM sqlite_sequence WHERE name = ?", kind.noun) or 0
-    return 1 + int(max(last, kind.base + spent))
+def next_number(db: Database, kind: IssueKind) -> int:
+    """Takes a number that is never given out again, since tasks, folders and links outlive a deleted issue."""
+    sql = "INSERT INTO issue_numbers VALUES (?, 1) ON CONFLICT DO UPDATE SET last = last + 1"
+    db.execute(sql, (kind,))
+    return int(db.value("SELECT last FROM issue_numbers WHERE kind = ?", kind))
 
 
-def add(db: Database, row_id: int | None, **values: Any) -> Issue:
+def add(db: Database, **values: Any) -> Issue:
     values |= {"created_at": db.now, "updated_at": db.now}
-    issue = Issue(db.insert("issues", id=row_id, **values), **values)
-    _announce(db, issue)
-    return issue
+    db.insert("issues", **values)
+    return _announced(db, Issue(**values))
 
 
 def update(db: Database, issue: Issue, **values: Any) -> Issue:
     db.update("issues", {"id": issue.id}, **values, updated_at=db.now)
-    issue = replace(issue, **values, updated_at=db.now)
-    _announce(db, issue)
-    return issue
+    return _announced(db, replace(issue, **values, updated_at=db.now))
 
 
 def delete(db: Database, issue: Issue) -> None:
     db.execute("DELETE FROM issues WHERE id = ?", (issue.id,))
-    db.announce(Change("issue_deleted", issue.id))
+    db.announce(IssueDeleted(issue.id))
 
 
-def _announce(db: Database, issue: Issue) -> None:
-    if ISSUE.owns(issue.id):
-        db.announce(Change("issue", issue.id, status=issue.status))
+def _announced(db: Database, issue: Issue) -> Issue:
+    if issue.kind is IssueKind.ISSUE:
+        db.announce(IssueChanged(issue.id, issue.status))
+    return issue

@@ -1,7 +1,10 @@
 from msgspec.structs import asdict
 
+from multica_local.model.events import (
+    LeaseChanged,
+)
 from multica_local.model.workspaces import Lease
-from multica_local.store.database import Change, Database
+from multica_local.store.database import Database
 
 
 def current(db: Database) -> list[Lease]:
@@ -14,9 +17,9 @@ def takeover_of(db: Database, task_id: int) -> Lease | None:
 
 def add(db: Database, lease: Lease) -> None:
     db.insert("leases", **asdict(lease))
-    db.announce(Change("lease", lease.issue_id, lease.task_id, lease.purpose))
+    db.announce(LeaseChanged(lease.issue_id, lease.task_id, lease.purpose))
 
 
 def delete(db: Database, lease: Lease) -> None:
     if db.execute("DELETE FROM leases WHERE mark = ?", (lease.mark,)).rowcount:
-        db.announce(Change("lease", lease.issue_id, lease.task_id))
+        db.announce(LeaseChanged(lease.issue_id, lease.task_id))

@@ -1,7 +1,10 @@
 from collections.abc import Sequence
 
+from multica_local.model.events import (
+    MessagesAdded,
+)
 from multica_local.model.records import StoredMessage, Task
-from multica_local.store.database import Change, Database
+from multica_local.store.database import Database
 
 MessageRow = tuple[int, int, str, str | None, str | None, int, int, float, str | None, str | None, str | None]
 """The task's id, then the fields of a `StoredMessage`. Plain tuples, since there may be millions."""
@@ -10,7 +13,7 @@ MessageRow = tuple[int, int, str, str | None, str | None, int, int, float, str |
 def add(db: Database, task: Task, rows: Sequence[MessageRow]) -> None:
     if rows:
         db.execute_many("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        db.announce(Change("messages", task.issue_id, task.id, first=rows[0][1], last=rows[-1][1]))
+        db.announce(MessagesAdded(task.issue_id, task.id, first=rows[0][1], last=rows[-1][1]))
 
 
 def after(db: Database, task_id: int, seq: int, limit: int) -> list[StoredMessage]:

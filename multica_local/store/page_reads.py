@@ -1,19 +1,19 @@
-"""What the pages ask. Each read is bounded, however much is stored."""
+"""The queries that only the pages make. Each read is bounded, however much is stored."""
 
 from multica_local.model.records import Comment, StoredMessage, Task
 from multica_local.store.database import Database
 
 
 def recent_directories(db: Database) -> list[str]:
-    sql = "SELECT DISTINCT directory FROM (SELECT directory FROM issues ORDER BY id DESC LIMIT 50)"
+    sql = "SELECT DISTINCT directory FROM (SELECT directory FROM issues ORDER BY rowid DESC LIMIT 50)"
     return [directory for (directory,) in db.execute(sql) if directory]
 
 
-def latest_tasks(db: Database, issue_id: int, limit: int, offset: int) -> tuple[list[Task], int]:
+def latest_tasks(db: Database, issue_id: str, limit: int, offset: int) -> tuple[list[Task], int]:
     return db.page(Task, "tasks", {"issue_id = ?": issue_id}, limit, offset)
 
 
-def latest_comments(db: Database, issue_id: int, limit: int, offset: int) -> tuple[list[Comment], int]:
+def latest_comments(db: Database, issue_id: str, limit: int, offset: int) -> tuple[list[Comment], int]:
     return db.page(Comment, "comments", {"issue_id = ?": issue_id}, limit, offset)
 
 
@@ -25,7 +25,7 @@ def thread_start(db: Database, comment_id: int) -> Comment:
 
 
 def unstarted(db: Database, limit: int, offset: int) -> list[Task]:
-    """In claiming order, and then those that are due later."""
+    """The unstarted tasks in claiming order, and then those that are due later."""
     ids = """SELECT id FROM (
         SELECT id, rank, NULL AS due_at FROM tasks INDEXED BY tasks_queued WHERE status = 'queued' UNION ALL
         SELECT id, rank, NULL FROM tasks INDEXED BY tasks_waiting WHERE status = 'waiting_local_directory' UNION ALL
@@ -46,7 +46,7 @@ def attempts(db: Database, task_id: int) -> list[Task]:
 
 
 def provider_of(db: Database, task_id: int) -> str | None:
-    """None until the task has launched its tool."""
+    """The provider that a task ran with, or None until it has launched its tool."""
     provider: str | None = db.value(
         "SELECT json_extract(settings, '$.agent.provider') FROM launches WHERE task_id = ?", task_id
     )

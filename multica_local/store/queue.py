@@ -6,7 +6,9 @@ from multica_local.model import locks
 from multica_local.model.records import Task
 from multica_local.store.database import Database
 
-NOT_BEHIND_ITS_OWN_RUN = "NOT EXISTS (SELECT 1 FROM holds WHERE issue_id = tasks.issue_id AND agent = tasks.agent)"
+NOT_BEHIND_ITS_OWN_RUN = (
+    "NOT EXISTS (SELECT 1 FROM run_locks WHERE workspace_id = tasks.workspace_id AND agent = tasks.agent)"
+)
 QUEUED = "tasks INDEXED BY tasks_queued WHERE status = 'queued'"
 WAITING = "tasks INDEXED BY tasks_waiting WHERE status = 'waiting_local_directory'"
 DEFERRED = "tasks INDEXED BY tasks_deferred WHERE status = 'deferred'"
@@ -15,7 +17,7 @@ DEFERRED = "tasks INDEXED BY tasks_deferred WHERE status = 'deferred'"
 def has_work_and_room(db: Database, slots: int) -> bool:
     return bool(
         db.value(
-            f"""SELECT NOT paused AND (SELECT count(*) FROM holds) < ?
+            f"""SELECT NOT paused AND (SELECT count(*) FROM run_locks) < ?
                 AND (EXISTS (SELECT 1 FROM {QUEUED}) OR EXISTS (SELECT 1 FROM {WAITING})) FROM runtime""",
             slots,
         )
@@ -23,7 +25,7 @@ def has_work_and_room(db: Database, slots: int) -> bool:
 
 
 def queued(db: Database, agent: str) -> Iterator[Task]:
-    """In claiming order. The caller moves each task on before it asks for the next."""
+    """An agent's queued tasks in claiming order. The caller moves each task on before it asks for the next."""
     while task := db.one(Task, f"{QUEUED} AND agent = ? AND {NOT_BEHIND_ITS_OWN_RUN} ORDER BY rank, id", agent):
         yield task
 
@@ -58,9 +60,8 @@ def due(db: Database, now: float) -> list[Task]:
 
 
 def delayed_past(db: Database, moment: float) -> list[Task]:
-    """The retries that wait out a delay, and not a start time that a person chose."""
-    chosen = "SELECT start_at FROM issues WHERE issues.id = issue_id"
-    return db.all(Task, f"{DEFERRED} AND due_at > ? AND parent_task_id AND due_at IS NOT ({chosen})", moment)
+    """The retries whose delay ends after this moment."""
+    return db.all(Task, f"{DEFERRED} AND due_at > ? AND retry_at > ?", moment, moment)
 
 
 def next_due_at(db: Database) -> float | None:
@@ -82,3 +83,8 @@ def offline_at_least(db: Database, seconds: float) -> list[Task]:
 
 def longest_offline(db: Database) -> float:
     return db.value("SELECT max(offline_seconds) FROM tasks WHERE status = 'queued' AND expires") or 0.0
+
+
+def issues_with_unstarted_tasks(db: Database) -> list[str]:
+    sql = "SELECT DISTINCT issue_id FROM tasks WHERE dispatched_at IS NULL AND completed_at IS NULL"
+    return [row[0] for row in db.execute(sql)]

@@ -6,20 +6,20 @@ from multica_local.store.database import Database
 
 
 def current(db: Database) -> list[RunLock]:
-    return db.all(RunLock, "holds")
+    return db.all(RunLock, "run_locks")
 
 
-def add(db: Database, hold: RunLock) -> None:
-    db.execute("INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(hold))
+def add(db: Database, run_lock: RunLock) -> None:
+    db.execute("INSERT INTO run_locks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", astuple(run_lock))
 
 
-def note_litter(db: Database, task_id: int, placeholders: Placeholders) -> None:
-    db.update("holds", {"task_id": task_id}, placeholders=msgspec.json.encode(placeholders).decode())
+def note_placeholders(db: Database, task_id: int, placeholders: Placeholders) -> None:
+    db.update("run_locks", {"task_id": task_id}, placeholders=msgspec.json.encode(placeholders).decode())
 
 
-def litter_of(hold: RunLock) -> Placeholders:
-    return msgspec.json.decode(hold.placeholders or "{}", type=Placeholders)
+def placeholders_of(run_lock: RunLock) -> Placeholders:
+    return msgspec.json.decode(run_lock.placeholders or "{}", type=Placeholders)
 
 
 def delete(db: Database, task_id: int) -> None:
-    db.execute("DELETE FROM holds WHERE task_id = ?", (task_id,))
+    db.execute("DELETE FROM run_locks WHERE task_id = ?", (task_id,))

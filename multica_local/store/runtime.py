@@ -1,6 +1,7 @@
 """The runtime's single row."""
 
-from multica_local.store.database import Change, Database
+from multica_local.model.events import DigestSeen, RuntimeChanged
+from multica_local.store.database import Database
 
 
 def is_paused(db: Database) -> bool:
@@ -9,13 +10,13 @@ def is_paused(db: Database) -> bool:
 
 def set_paused(db: Database, paused: bool) -> None:
     db.execute("UPDATE runtime SET paused = ?", (paused,))
-    db.announce(Change("runtime", status="paused" if paused else "online"))
+    db.announce(RuntimeChanged("paused" if paused else "online"))
 
 
 def set_looked(db: Database, completed_at: float, task_id: int) -> None:
     sql = "UPDATE runtime SET looked_at = :at, looked_id = :id WHERE (looked_at, looked_id) < (:at, :id)"
     if db.execute(sql, {"at": completed_at, "id": task_id}).rowcount:
-        db.announce(Change("looked"))
+        db.announce(DigestSeen())
 
 
 def heartbeat_at(db: Database) -> float:
@@ -24,3 +25,8 @@ def heartbeat_at(db: Database) -> float:
 
 def record_heartbeat(db: Database) -> None:
     db.execute("UPDATE runtime SET heartbeat_at = ?", (db.now,))
+
+
+def take_upgrade_flag(db: Database) -> bool:
+    """True once after a migration that changed the rules for waiting work."""
+    return bool(db.execute("UPDATE runtime SET upgraded = 0 WHERE upgraded").rowcount)

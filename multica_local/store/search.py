@@ -32,7 +32,7 @@ class Parameters(dict[str, object]):
         return f":{name}"
 
 
-def find(db: Database, words: str, filters: Mapping[str, object], enough: int) -> list[int]:
+def find(db: Database, words: str, filters: Mapping[str, object], enough: int) -> list[str]:
     """The issues that hold every term: first in their title, then anywhere, and each group newest first.
 
     A word also matches longer ones that start with it. Of `filters`, each condition whose value is set must hold.
@@ -43,11 +43,11 @@ def find(db: Database, words: str, filters: Mapping[str, object], enough: int) -
         return []
     values = Parameters()
     chosen = [condition.replace("?", values.add(value)) for condition, value in filters.items() if value is not None]
-    found: dict[int, None] = {}
+    found: dict[str, None] = {}
     for conditions, (low, high) in _searches(db, terms[:MOST_TERMS], values):
-        where = " AND ".join(["id BETWEEN :low AND :high", *conditions, *chosen])
+        where = " AND ".join(["number BETWEEN :low AND :high", *conditions, *chosen])
         bounds = {"low": low, "high": high, "enough": enough}
-        rows = db.execute(f"SELECT id FROM issues WHERE {where} ORDER BY id DESC LIMIT :enough", values | bounds)
+        rows = db.execute(f"SELECT id FROM issues WHERE {where} ORDER BY number DESC LIMIT :enough", values | bounds)
         found |= {row[0]: None for row in rows}
         if len(found) >= enough:
             break
@@ -61,11 +61,11 @@ def _searches(db: Database, terms: list[Term], values: Parameters) -> Iterator[t
     ranges = list(_ranges(db))
 
     by_trigrams = {text: _trigrams(db, text, values) for text in unspaced}
-    in_title = [f"id IN ({hits})" for hits in by_trigrams.values() if hits]
+    in_title = [f"number IN ({hits})" for hits in by_trigrams.values() if hits]
     in_title += [f"instr(lower(title), lower({values.add(text)}))" for text in unspaced]
     if indexed:
         query = values.add(f"title: ({' AND '.join(term.query for term in indexed)})")
-        in_title.append(f"id IN ({HITS.format('issues_text', query)})")
+        in_title.append(f"number IN ({HITS.format('issues_text', query)})")
     yield from product([in_title], ranges)
 
     anywhere: list[str] = []
@@ -74,20 +74,20 @@ def _searches(db: Database, terms: list[Term], values: Parameters) -> Iterator[t
         query = values.add(term.query)
         places = [HITS.format(table, query) for table in ("issues_text", "comments_text")]
         places += filter(None, [_trigrams(db, term.text, values)])  # a word amid such a script has no spaces either
-        looked_up = " OR ".join(f"+id IN ({hits})" for hits in places)
+        looked_up = " OR ".join(f"+number IN ({hits})" for hits in places)
         if shares[term] > COMMON and not term.is_phrase:  # quicker to come across than to look up all its hits
             start = values.add(f" {term.text}")
             anywhere.append(f"({_holds(f'lower({start})')} OR {looked_up})")
         elif anywhere:
             anywhere.append(f"({looked_up})")
         else:  # the rarest term picks the issues, and the others only check them
-            anywhere.append(f"id IN ({' UNION ALL '.join(places)})")
-    anywhere += [f"id IN ({hits})" if hits else _holds(values.add(text)) for text, hits in by_trigrams.items()]
+            anywhere.append(f"number IN ({' UNION ALL '.join(places)})")
+    anywhere += [f"number IN ({hits})" if hits else _holds(values.add(text)) for text, hits in by_trigrams.items()]
     yield from product([anywhere], ranges)
 
 
 def _trigrams(db: Database, text: str, values: Parameters) -> str | None:
-    """A shorter text is found by those that start with it. If they are very many, it is quicker to come across."""
+    """A query for the issues that hold the text, or None where a scan is quicker."""
     sql = f"SELECT term FROM unspaced_trigrams WHERE term BETWEEN ? AND ? LIMIT {MOST_TRIGRAMS}"
     span = text.lower(), text.lower() + "\U0010ffff" * 2
     phrases = [text] if len(text) >= 3 else [term for (term,) in db.execute(sql, span)]
@@ -103,13 +103,14 @@ def _holds(text: str) -> str:
 
 
 def _share(db: Database, term: Term) -> float:
-    """Roughly how many of the newest issues have it. To count a word's longer forms, the index reads every hit."""
-    sample = f"SELECT title || ' ' || description AS text FROM issues WHERE id > 0 ORDER BY id DESC LIMIT {SAMPLE}"
+    """Roughly what share of the newest issues have it. The index would read every hit to count longer forms."""
+    newest = f"issues WHERE kind = 'issue' ORDER BY number DESC LIMIT {SAMPLE}"
+    sample = f"SELECT title || ' ' || description AS text FROM {newest}"
     return db.value(f"SELECT avg(text LIKE ?) FROM ({sample})", f"% {term.text}%") or 0.0
 
 
 def _ranges(db: Database) -> Iterator[tuple[int, int]]:
-    newest = max(0, db.value("SELECT max(id) FROM issues") or 0)
+    newest = db.value("SELECT max(number) FROM issues WHERE kind = 'issue'") or 0
     yield max(1, newest - RECENT + 1), newest
     if newest > RECENT:
         yield 1, newest - RECENT

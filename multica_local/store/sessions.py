@@ -1,40 +1,35 @@
+"""The tools' sessions, by workspace and agent."""
+
 from multica_local.model.records import Session, Task
 from multica_local.store.database import Database
 
-OF_TASK = "sessions WHERE issue_id = ? AND agent = ?"
+OF_TASK = "sessions WHERE workspace_id = ? AND agent = ?"
 
 
 def latest(db: Database, task: Task) -> Session | None:
-    return db.one(Session, f"{OF_TASK} ORDER BY last_task_id DESC", task.issue_id, task.agent)
+    return db.one(Session, f"{OF_TASK} ORDER BY last_task_id DESC", task.workspace_id, task.agent)
 
 
 def used_by(db: Database, task: Task) -> Session | None:
-    return db.one(Session, f"{OF_TASK} AND id = ?", task.issue_id, task.agent, task.session_id)
+    return db.one(Session, f"{OF_TASK} AND id = ?", task.workspace_id, task.agent, task.session_id)
 
 
 def touch(db: Database, task: Task, provider: str, brief: str, resumed: Session | None) -> None:
     """Makes the task's session the latest. Under a new id, a resumed one still knows what it knew."""
+    known = (resumed.seen_comment_id, resumed.seen_brief, resumed.usage_total) if resumed else (0, brief, None)
     db.execute(
-        """INSERT OR REPLACE INTO sessions SELECT id, ?, ?, ?, ?, ?, 1, ?, ?, ? FROM issues WHERE id = ?""",
-        (
-            task.agent,
-            task.session_id,
-            provider,
-            task.work_dir,
-            task.id,
-            *((resumed.seen_comment_id, resumed.seen_brief, resumed.usage_total) if resumed else (0, brief, None)),
-            task.issue_id,
-        ),
+        "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?, ?)",
+        (task.workspace_id, task.agent, task.session_id, provider, task.work_dir, task.id, *known),
     )
 
 
 def update(db: Database, task: Task, **values: object) -> None:
     if task.session_id:
-        db.update("sessions", {"issue_id": task.issue_id, "agent": task.agent, "id": task.session_id}, **values)
+        db.update("sessions", {"workspace_id": task.workspace_id, "agent": task.agent, "id": task.session_id}, **values)
 
 
-def any_in(db: Database, issue_id: int, work_dir: str) -> bool:
-    return bool(db.value("SELECT 1 FROM sessions WHERE issue_id = ? AND work_dir = ?", issue_id, work_dir))
+def any_in(db: Database, workspace_id: int) -> bool:
+    return bool(db.value("SELECT 1 FROM sessions WHERE workspace_id = ?", workspace_id))
 
 
 def drop_in(db: Database, work_dir: str) -> None:

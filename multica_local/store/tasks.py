@@ -1,24 +1,22 @@
-from collections.abc import Iterable
+"""Reads of tasks, and writes of all but their status. `transitions.py` has those."""
+
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from multica_local.model.enums import ACTIVE, TRANSITIONS, TaskStatus
-from multica_local.model.ids import CHAT, RANGE, TASK
+from multica_local.model.events import (
+    TaskUpdated,
+)
+from multica_local.model.ids import TASK
 from multica_local.model.records import Task
-from multica_local.store.database import Change, Database
+from multica_local.store.database import Database
 
 UNSTARTED = "dispatched_at IS NULL AND completed_at IS NULL"
-SINCE_LOOK = f"""tasks INDEXED BY tasks_by_end WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL
+SINCE_LOOK = """tasks INDEXED BY tasks_by_end WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL
     AND (completed_at, id) > (SELECT looked_at, looked_id FROM runtime)
-    AND issue_id NOT BETWEEN {CHAT.base} AND {CHAT.base + RANGE}"""
-STAMPS = {
-    TaskStatus.DISPATCHED: "dispatched_at",
-    TaskStatus.RUNNING: "started_at",
-    TaskStatus.COMPLETED: "completed_at",
-    TaskStatus.FAILED: "completed_at",
-    TaskStatus.CANCELLED: "completed_at",
-}
+    AND issue_kind != 'chat'"""
 
 
 def get(db: Database, task_id: int) -> Task:
@@ -28,15 +26,15 @@ def get(db: Database, task_id: int) -> Task:
     return task
 
 
-def of_issue(db: Database, issue_id: int, limit: int = -1, offset: int = 0) -> list[Task]:
+def of_issue(db: Database, issue_id: str, limit: int = -1, offset: int = 0) -> list[Task]:
     return db.all(Task, "tasks WHERE issue_id = ? ORDER BY id LIMIT ? OFFSET ?", issue_id, limit, offset)
 
 
-def unstarted(db: Database, issue_id: int, agent: str) -> Task | None:
-    return db.one(Task, f"tasks WHERE issue_id = ? AND agent = ? AND {UNSTARTED}", issue_id, agent)
+def unstarted(db: Database, workspace_id: int, agent: str) -> Task | None:
+    return db.one(Task, f"tasks WHERE workspace_id = ? AND agent = ? AND {UNSTARTED}", workspace_id, agent)
 
 
-def active_of_issue(db: Database, issue_id: int) -> list[Task]:
+def active_of_issue(db: Database, issue_id: str) -> list[Task]:
     return db.all(Task, "tasks WHERE issue_id = ? AND completed_at IS NULL ORDER BY id", issue_id)
 
 
@@ -45,18 +43,19 @@ def active_of_agent(db: Database, agent: str) -> list[Task]:
     return db.all(Task, source, *ACTIVE, agent)
 
 
-def earlier_runs(db: Database, task: Task, limit: int) -> list[Task]:
-    """Of this issue and agent, newest first."""
-    source = "tasks WHERE issue_id = ? AND agent = ? AND id != ? AND started_at IS NOT NULL ORDER BY id DESC LIMIT ?"
-    return db.all(Task, source, task.issue_id, task.agent, task.id, limit)
+def earlier_runs(db: Database, task: Task, limit: int, in_its_workspace: bool) -> list[Task]:
+    """The other runs of this task's issue and agent, newest first."""
+    source = """tasks WHERE issue_id = ? AND agent = ? AND id != ? AND started_at IS NOT NULL
+        AND (workspace_id = ? OR NOT ?) ORDER BY id DESC LIMIT ?"""
+    return db.all(Task, source, task.issue_id, task.agent, task.id, task.workspace_id, in_its_workspace, limit)
 
 
-def count_runs(db: Database, issue_id: int, agent: str) -> int:
+def count_runs(db: Database, issue_id: str, agent: str) -> int:
     sql = "SELECT count(started_at) FROM tasks WHERE issue_id = ? AND agent = ?"
     return int(db.value(sql, issue_id, agent))
 
 
-def was_claimed(db: Database, issue_id: int, agent: str) -> bool:
+def was_claimed(db: Database, issue_id: str, agent: str) -> bool:
     sql = "SELECT 1 FROM tasks WHERE issue_id = ? AND agent = ? AND dispatched_at IS NOT NULL LIMIT 1"
     return bool(db.value(sql, issue_id, agent))
 
@@ -71,7 +70,7 @@ def any_active(db: Database) -> bool:
 
 
 def ended_since_look(db: Database, limit: int) -> list[Task]:
-    """Newest first. A chat's turns are left out, since a person was there."""
+    """The tasks that ended since a person last looked, newest first. A chat's turns are left out."""
     return db.all(Task, f"{SINCE_LOOK} ORDER BY completed_at DESC, id DESC LIMIT ?", limit)
 
 
@@ -88,43 +87,16 @@ def locks_ever_held(db: Database, among: list[str]) -> bool:
     return bool(db.value(sql, *among))
 
 
-def add(db: Database, status: TaskStatus, **values: object) -> Task:
-    values |= {"status": status, "history": _step(db, status), "created_at": db.now, "queued_at": db.now}
-    return _announced(db, get(db, db.insert("tasks", **values)))
-
-
 def update(db: Database, task: Task, **values: Any) -> Task:
     """Changes anything but the status, and tells listeners to look at the task again."""
     if values:
         db.update("tasks", {"id": task.id}, **values)
-    db.announce(Change("task_updated", task.issue_id, task.id, task.status))
+    db.announce(TaskUpdated(task.issue_id, task.id, task.status))
     return replace(task, **values)
 
 
-def move(db: Database, task: Task, status: TaskStatus, **values: Any) -> Task:
-    """The only way that a status changes. It fails if the task has moved since it was read."""
-    if status not in TRANSITIONS.get(task.status, ()):
-        raise ValueError(f"{TASK.show(task.id)} cannot go from {task.status} to {status}")
-    values |= {"status": status, "history": task.history + _step(db, status)}
-    if status in STAMPS:
-        values[STAMPS[status]] = db.now
-    queued = {"queued_at": db.now} if status is TaskStatus.QUEUED else {}
-    if not db.update("tasks", {"id": task.id, "history": task.history}, **values, **queued):
-        raise ValueError(f"{TASK.show(task.id)} is no longer {task.status}")
-    return _announced(db, replace(task, **values))
-
-
-def _step(db: Database, status: TaskStatus) -> str:
-    return f"{status} {db.now}\n"
-
-
-def _announced(db: Database, task: Task) -> Task:
-    db.announce(Change("task", task.issue_id, task.id, task.status))
-    return task
-
-
 def comment_ids(db: Database, task_id: int) -> list[int]:
-    """The comments that triggered it."""
+    """The comments that triggered a task."""
     return [row[0] for row in db.execute("SELECT comment_id FROM task_comments WHERE task_id = ?", (task_id,))]
 
 
@@ -140,3 +112,37 @@ def save_launch(db: Database, task_id: int, settings: str, command: str, prompt:
 def launch(db: Database, task_id: int) -> tuple[str, str, str] | None:
     rows = db.execute("SELECT settings, command, prompt FROM launches WHERE task_id = ?", (task_id,)).fetchall()
     return rows[0] if rows else None
+
+
+def unstarted_of_issue(db: Database, issue_id: str) -> list[Task]:
+    return db.all(Task, f"tasks WHERE issue_id = ? AND {UNSTARTED} ORDER BY id", issue_id)
+
+
+def later_rerun(db: Database, task: Task) -> Task | None:
+    """A rerun by the same agent that was asked for after this task, and not cancelled."""
+    source = "tasks WHERE issue_id = ? AND agent = ? AND id > ? AND trigger = 'rerun' AND status != 'cancelled'"
+    return db.one(Task, source, task.issue_id, task.agent, task.id)
+
+
+def count_of_issue(db: Database, issue_id: str) -> int:
+    return int(db.value("SELECT count(*) FROM tasks WHERE issue_id = ?", issue_id))
+
+
+def latest_by_workspace(db: Database, issue_id: str) -> dict[int, int]:
+    """The id of the last task that was claimed in each of an issue's workspaces that had one."""
+    sql = "SELECT workspace_id, max(id) FROM tasks WHERE issue_id = ? AND dispatched_at IS NOT NULL GROUP BY 1"
+    return dict(db.execute(sql, (issue_id,)))
+
+
+def any_of_agent(db: Database, agent: str) -> bool:
+    return bool(db.value("SELECT 1 FROM tasks WHERE agent = ? LIMIT 1", agent))
+
+
+def page(
+    db: Database, status: TaskStatus | None, agent: str | None, issue_id: str | None, limit: int, offset: int
+) -> tuple[list[Task], int]:
+    return db.page(Task, "tasks", {"status = ?": status, "agent = ?": agent, "issue_id = ?": issue_id}, limit, offset)
+
+
+def every(db: Database, at_once: int) -> Iterator[list[Task]]:
+    return db.batches(Task, "tasks WHERE true", "id", at_once)

@@ -21,7 +21,7 @@ UNDER_WAY = """(
 
 
 def spent_today(db: Database, agent: str, now: float) -> tuple[int, int, float]:
-    """Runs, tokens and dollars. A task that ended before its tool started was no run."""
+    """An agent's runs, tokens and dollars today. A task that ended before its tool started was no run."""
     spent = "input_tokens + output_tokens + cache_write_tokens AS tokens, cost_usd"
     ((runs, tokens, dollars),) = db.execute(
         f"""SELECT total(runs), total(tokens), total(cost_usd) FROM (
@@ -50,7 +50,7 @@ ENDED = "tasks INDEXED BY tasks_by_end WHERE completed_at IS NOT NULL AND dispat
 
 
 def uncosted_tokens(db: Database, agent: str, since: float) -> int:
-    """Of the finished runs that were claimed since then."""
+    """The tokens of the finished runs with no cost that were claimed since then."""
     ((tokens,),) = db.execute(
         f"""SELECT total({TOKENS}) FROM {ENDED}
         AND completed_at >= :since AND dispatched_at >= :since AND cost_usd IS NULL""",
@@ -60,7 +60,7 @@ def uncosted_tokens(db: Database, agent: str, since: float) -> int:
 
 
 def dollars_per_token(db: Database, agent: str) -> float | None:
-    """Over its latest runs that had a cost."""
+    """An agent's mean price over its latest runs that had a cost."""
     ((price,),) = db.execute(
         f"""SELECT total(cost_usd) / total(tokens) FROM (
             SELECT cost_usd, {TOKENS} AS tokens FROM {ENDED} AND cost_usd > 0 ORDER BY completed_at DESC LIMIT 20

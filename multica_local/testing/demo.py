@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from multica_local.app import Engine
 from multica_local.model.errors import Problem
 from multica_local.testing.clock import moved_clock
 from multica_local.testing.servers import MovedServer
@@ -142,15 +141,12 @@ class Demo(NamedTuple):
 def start_demo(watched: bool) -> Iterator[Demo]:
     """Starts the demo's server on a temporary home. The scripts pause only if `watched`."""
 
-    def label(engine: Engine) -> None:
-        engine.ctx.banner = BANNER
-
     with make_temp_environment() as temp_env, moved_clock() as clock:
         write_files({temp_env.project("till") / path: text for path, text in FILES.items()})
         temp_env.commit("till")
         server = MovedServer(temp_env.home, temp_env.environ, clock)
         write_files({server.home.config: CONFIG if watched else PAUSE.sub('wait = "0.1s"', CONFIG)})
-        server.on_start = label
+        server.banner = BANNER
         server.up()
         try:
             yield Demo(server, temp_env.project("till"))

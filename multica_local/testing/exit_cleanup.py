@@ -8,10 +8,10 @@ import anyio
 from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.errors import Problem
-from multica_local.process import exit_cleanup, helper_marks
+from multica_local.process import exit_cleanup, helpers
+from multica_local.process.temporary import remove_folder
 from multica_local.process.tree import ProcessTree
-from multica_local.runtime.run.launch_files import remove_scratch
-from multica_local.store import run_locks, spares
+from multica_local.store import run_locks
 from multica_local.store.database import Database
 
 PREFIX = "multica-scripted-"
@@ -32,8 +32,8 @@ def clean_up(root: str) -> None:
 async def _clean_up(root: Path) -> None:
     with suppress(Problem), closing(Database(Home(root / HOME).database, snapshot=True)) as db:
         held = run_locks.current(db)
-        for mark in (*helper_marks.marks(db.path), *(hold.mark for hold in held)):
+        for mark in (*helpers.marks(db.path), *(run_lock.mark for run_lock in held)):
             await ProcessTree(mark, Clock()).end(GRACE)
-        for scratch in (*spares.current(db), *(hold.scratch for hold in held)):
-            await remove_scratch(scratch)
-    await remove_scratch(str(root))
+        for run_lock in held:
+            await remove_folder(run_lock.scratch)
+    await remove_folder(str(root))

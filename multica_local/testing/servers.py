@@ -19,7 +19,7 @@ from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.errors import Problem
 from multica_local.testing.clock import MovedClock
-from multica_local.work import heartbeat
+from multica_local.work import heartbeat, transactions
 
 T = TypeVar("T")
 PATIENCE = int(os.environ.get("MULTICA_TEST_PATIENCE", 240))
@@ -104,11 +104,14 @@ class ServerInThread(Server):
     def __init__(self, root: Path, environ: Mapping[str, str], clock: Clock) -> None:
         super().__init__(root, environ)
         self.clock = clock
+        self.banner: str | None = None
         self.on_start: Callable[[app.Engine], object] = lambda engine: None
 
     def up(self, config: Path | None = None, **limits: str) -> Self:
         async def serve(task_status: TaskStatus[app.Engine]) -> None:
-            async with app.engine(app.Options(self.home, self.environ, config, 0, limits), self.clock) as engine:
+            async with app.engine(
+                app.Options(self.home, self.environ, config, 0, limits, self.banner), self.clock
+            ) as engine:
                 self.on_start(engine)
                 task_status.started(engine)
                 await engine.serve()
@@ -165,7 +168,7 @@ class MovedServer(ServerInThread):
         """
 
         async def freeze() -> None:
-            await self.engine.ctx.record(heartbeat.beat)  # a real one is never older than a few seconds
+            await transactions.record(self.engine.ctx, heartbeat.beat)  # a real one is never older than a few seconds
             with closing(sqlite3.connect(self.home.database)) as live:
                 live.backup(frozen)
             self.engine.dispatcher.stop()

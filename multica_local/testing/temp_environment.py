@@ -4,7 +4,6 @@ import os
 import shutil
 import site
 import socket
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from multica_local.config.environment import user_environment
 from multica_local.model.errors import Invalid, quote
+from multica_local.process.spawn import UNCONFINED, Command, run_blocking
 from multica_local.providers.scripted_process import TEMP_ROOT_VARIABLE
 from multica_local.testing.exit_cleanup import HOME, PREFIX, cleaned_up_afterwards
 
@@ -74,9 +74,9 @@ class TempEnvironment:
         if not shutil.which("git", path=self.environ.get("PATH")):
             raise Invalid("`git` is not on PATH, and the temporary repository needs it.", hint="Install git.")
         for words in (["init"], ["add", "--all"], ["commit", "--allow-empty", "--message", "Start"]):
-            done = subprocess.run(["git", *words], cwd=folder, env=self.environ, capture_output=True, text=True)
-            if done.returncode:
-                raise Invalid(f"git cannot take the starting files: {done.stderr.strip()}")
+            done = run_blocking(Command(["git", *words], folder, self.environ), UNCONFINED)
+            if done.code:
+                raise Invalid(f"git cannot take the starting files: {done.errors.strip()}")
 
 
 @contextmanager

@@ -4,10 +4,13 @@ from itertools import islice, takewhile
 
 from multica_local.config.autopilots import Autopilot
 from multica_local.model.enums import FiringSource, FiringStatus, OnMissedTick
+from multica_local.model.events import (
+    ConfigChanged,
+)
 from multica_local.model.records import AutopilotState
 from multica_local.model.schedule import Schedule
 from multica_local.store import autopilots as stored
-from multica_local.work import autopilots
+from multica_local.work import autopilots, transactions
 from multica_local.work.context import Context
 
 ON_TIME = 60.0
@@ -16,10 +19,10 @@ MISSED = "It was missed while the computer slept or the server was down."
 
 
 async def fire_schedules(ctx: Context) -> None:
-    with ctx.listening("config") as reconfigured:
+    with ctx.events.listening(ConfigChanged) as reconfigured:
         while True:
             reconfigured.clear()
-            due_at = await ctx.record(tick)
+            due_at = await transactions.record(ctx, tick)
             # No longer than a heartbeat, since the wall clock may jump.
             wait = min(due_at - ctx.clock.now(), ctx.limits.heartbeat) if due_at else float("inf")
             with ctx.clock.move_on_after(wait):

@@ -6,9 +6,14 @@ from contextlib import suppress
 
 import anyio
 
+from multica_local.model.events import (
+    TaskMoved,
+    TaskUpdated,
+)
+from multica_local.process.marks import new_mark
+from multica_local.process.spawn import UNCONFINED, Command
 from multica_local.process.tree import ProcessTree
 from multica_local.store import run_locks
-from multica_local.work.claiming import new_mark
 from multica_local.work.context import Context
 
 DELAY = 1.0  # shorter runs are not worth a process
@@ -23,7 +28,7 @@ log = logging.getLogger(__name__)
 
 async def keep_awake(ctx: Context) -> None:
     while True:
-        with ctx.listening("task") as changed:
+        with ctx.events.listening(TaskMoved) as changed:
             if not run_locks.current(ctx.db):
                 await changed.wait()
         await ctx.clock.sleep(DELAY)
@@ -36,8 +41,8 @@ async def _inhibit_until_idle(ctx: Context) -> None:
     try:
         with suppress(OSError):  # not every system offers it
             argv = [*INHIBITORS.get(sys.platform, ()), UNTIL_OUR_END]
-            processes.spawn(argv, "/", ctx.environ, _complain, _complain)
-        with ctx.listening("task", "task_updated") as changed:
+            processes.spawn(Command(argv, "/", ctx.environ), UNCONFINED, _complain, _complain)
+        with ctx.events.listening(TaskMoved, TaskUpdated) as changed:
             while run_locks.current(ctx.db):
                 await changed.wait()
                 await ctx.clock.sleep(DELAY)  # the next run often follows at once

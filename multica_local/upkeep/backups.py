@@ -61,7 +61,10 @@ def new_file(path: Path) -> Iterator[Path]:
 
 
 def describe(db: sqlite3.Connection, path: Path) -> Backup:
-    sql = "SELECT (SELECT count(*) FROM issues WHERE id > 0), (SELECT count(*) FROM tasks)"
+    """Counts what a backup holds. It may be of a home that 0.1.0 wrote, and that this version has yet to open."""
+    has_kinds = db.execute("SELECT 1 FROM pragma_table_info('issues') WHERE name = 'kind'").fetchone()
+    is_issue = "kind = 'issue'" if has_kinds else "id > 0"
+    sql = f"SELECT (SELECT count(*) FROM issues WHERE {is_issue}), (SELECT count(*) FROM tasks)"
     return Backup(path, *db.execute(sql).fetchone())
 
 

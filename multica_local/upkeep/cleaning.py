@@ -13,18 +13,19 @@ from msgspec import Struct
 
 from multica_local.model.durations import Duration
 from multica_local.model.errors import Invalid, NotFound, quote
-from multica_local.model.ids import ISSUE, JOB, label
+from multica_local.model.ids import FIRING, ISSUE
 from multica_local.model.validation import Schema
+from multica_local.process.temporary import remove_folder
 from multica_local.providers.launch.sandbox import digest
-from multica_local.runtime.run.launch_files import remove_scratch
 from multica_local.store import garbage, issues
 from multica_local.store.disk_use import size_of
 from multica_local.upkeep.restoring import STAGING
+from multica_local.work import transactions
 from multica_local.work.context import Context
 
 TASKS_AT_ONCE = 1000
 CACHE = re.compile(r"[0-9a-f]{16}")
-TOOL_HOME = re.compile(r"([A-Z]+-[0-9]+)-")
+TOOL_HOME = re.compile(r"([A-Z]+-[0-9]+)[.-]")
 DISCARDED = ".discarded-"
 
 
@@ -63,10 +64,9 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
         count, last = count + len(lengths), old[-1][0]
         await anyio.lowlevel.checkpoint()
     if not asked.dry_run:
-        while await ctx.commit(lambda ctx: garbage.release_pages(ctx.db)):
+        while await transactions.commit(ctx, lambda ctx: garbage.release_pages(ctx.db)):
             pass
-        garbage.empty_log(ctx.db)
-        ctx.disk.forget()
+        ctx.db.empty_log()
     staying = [await anyio.to_thread.run_sync(size_of, *paths) for paths in (kept, ctx.home.kept.glob("*"))]
     return Cleaned(asked.dry_run, count, size, leftovers, *staying)
 
@@ -101,7 +101,7 @@ def _steps(lengths: list[tuple[int, int]]) -> Iterator[tuple[list[int], int]]:
 async def _clear_transcripts(ctx: Context, task_ids: list[int], seq: int, dry_run: bool) -> int:
     size = garbage.transcript_size(ctx.db, task_ids, seq)
     if not dry_run:
-        await ctx.attempt(lambda ctx: garbage.clear_transcripts(ctx.db, task_ids, seq))
+        await transactions.commit(ctx, lambda ctx: garbage.clear_transcripts(ctx.db, task_ids, seq))
     await anyio.lowlevel.checkpoint()
     return size
 
@@ -113,7 +113,7 @@ async def _clear_folders(folders: list[Path], dry_run: bool) -> list[Leftover]:
     for path, aside in found.items():
         cleared.append(Leftover(str(path), await anyio.to_thread.run_sync(size_of, aside)))
         if not dry_run:
-            await remove_scratch(str(aside))
+            await remove_folder(str(aside))
     return cleared
 
 
@@ -128,8 +128,7 @@ def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
     """
     home, used = ctx.home, garbage.places_in_use(ctx.db, before)
     caches = {digest(os.path.realpath(directory)) for directory in {directory for _, directory in used}}
-    still_open = (issue_id for issue_id in garbage.open_issues(ctx.db) if not JOB.owns(issue_id))
-    sessions = set(map(label, (*still_open, *(issue_id for issue_id, _ in used))))
+    sessions = {*garbage.open_issues(ctx.db), *(issue_id for issue_id, _ in used)}
     for path in _folders(home.cache, "*"):
         if DISCARDED in path.name or (CACHE.fullmatch(path.name) and path.name not in caches):
             yield path
@@ -137,7 +136,7 @@ def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
         owner = TOOL_HOME.match(path.name)
         if DISCARDED in path.name or (owner and owner[1] not in sessions):
             yield path
-    for path in _folders(home.work, f"{JOB.prefix}-*"):
+    for path in _folders(home.work, f"{FIRING.prefix}-*"):
         if path.name not in sessions and not any(path.iterdir()):
             yield path
     yield from _folders(home.backups, f"{STAGING}*")
@@ -148,7 +147,7 @@ def _diffs_of_deleted_issues(ctx: Context, before: float) -> Iterator[Path]:
     recent = {issue_id for issue_id, _ in garbage.places_in_use(ctx.db, before)}
     for path in _folders(ctx.home.diffs, f"{ISSUE.prefix}-*"):
         with suppress(NotFound):
-            if (issue_id := ISSUE.parse(path.name)) not in recent and not issues.find(ctx.db, issue_id):
+            if (issue_id := ISSUE.canonical(path.name)) not in recent and not issues.find(ctx.db, issue_id):
                 yield path
 
 

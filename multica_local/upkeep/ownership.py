@@ -49,7 +49,7 @@ def owning(home: Home, config: Path | None = None) -> Iterator[int]:
         _lock(home, folder)
         home.root.chmod(0o700)
         home.server.unlink(missing_ok=True)
-        for guarded in (home.logs, home.backups, home.kept, home.errands):
+        for guarded in (home.logs, home.backups, home.kept, home.helper_marks):
             guarded.mkdir(exist_ok=True)  # a sandbox can only guard what exists when its run starts
         yield folder
     finally:

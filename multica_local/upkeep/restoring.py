@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from multica_local.config.atomic_files import replacing
 from multica_local.config.home import Home
+from multica_local.model.enums import IssueKind
 from multica_local.model.errors import Conflict, Invalid
-from multica_local.model.ids import CHAT, ISSUE, JOB, Ids
-from multica_local.process import helper_marks
+from multica_local.model.ids import ID_FORMATS, IdFormat
+from multica_local.process import helpers
 from multica_local.store import database_file
 from multica_local.upkeep.backups import Backup, back_up, describe, saved_with_database, unpack
 from multica_local.upkeep.ownership import owning
 
 STAGING = ".restoring-"
-SEQUENCES = {"issues": ISSUE, "autopilot_runs": JOB, CHAT.noun: CHAT}
 
 
 class Restored(NamedTuple):
@@ -47,8 +47,10 @@ def restore(home: Home, source: Path) -> Restored:
             with db:
                 paused = _fit(db, home)
             backup = describe(db, source)
-        for mark in _ask_replaced(home, "SELECT mark FROM holds"):  # the next start ends what a crash left running
-            helper_marks.add(home.database, mark)
+        for mark in _ask_replaced(
+            home, "SELECT mark FROM run_locks", "SELECT mark FROM holds"
+        ):  # the next start ends what a crash left running
+            helpers.store_mark(home.database, mark)
         return Restored(backup, _swap(home, staged), paused)
 
 
@@ -85,30 +87,26 @@ def _unfit(source: Path, cause: object) -> Invalid:
 def _fit(db: sqlite3.Connection, home: Home) -> bool:
     """Makes a restored database safe to run now. Gives True if that took pausing the runtime."""
     # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
-    db.execute("UPDATE holds SET mark = 1 << 61 | abs(random() >> 3), scratch = '', placeholders = NULL")
+    db.execute("UPDATE run_locks SET mark = 1 << 61 | abs(random() >> 3), scratch = '', placeholders = NULL")
     db.execute("DELETE FROM leases")
-    db.execute("DELETE FROM spare_folders")
-    # A new issue, firing or chat must not take over the directory or branch of one that came after the backup.
-    for name, kind in SEQUENCES.items():
-        given_out = _ask_replaced(home, f"SELECT seq FROM sqlite_sequence WHERE name = '{name}'")
-        last = max([0, *given_out, *_numbers_with_files(home, kind)])
-        db.execute("INSERT INTO sqlite_sequence SELECT ?, 0 EXCEPT SELECT name, 0 FROM sqlite_sequence", (name,))
-        db.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?", (last, name))
+    _skip_used_numbers(db, home)
     # What was waiting then may have been done since.
     sql = "UPDATE runtime SET paused = 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE completed_at IS NULL)"
     return db.execute(sql).rowcount > 0
 
 
-def _ask_replaced(home: Home, sql: str) -> list[int]:
-    """Queries the database that is being replaced, which may be missing or damaged."""
-    with suppress(OSError, sqlite3.Error):
-        if home.database.stat().st_size:
-            with closing(database_file.open_to_read(home.database)) as db:
-                return [row[0] for row in db.execute(sql)]
-    return []
+def _ask_replaced(home: Home, *queries: str) -> list[int]:
+    """Queries the database that is being replaced. It may be missing, damaged or in 0.1.0's format: so any may fail."""
+    found: list[int] = []
+    for sql in queries:
+        with suppress(OSError, sqlite3.Error):
+            if home.database.stat().st_size:
+                with closing(database_file.open_to_read(home.database)) as db:
+                    found += (row[0] for row in db.execute(sql))
+    return found
 
 
-def _numbers_with_files(home: Home, kind: Ids) -> Iterator[int]:
+def _numbers_with_files(home: Home, kind: IdFormat) -> Iterator[int]:
     for path in home.work.glob("*"):
         if found := re.match(rf"{kind.prefix}-([0-9]{{1,15}})", path.name):
             yield int(found[1])
@@ -131,3 +129,22 @@ def _swap(home: Home, staged: Home) -> Path | None:
         if (staged.root / name).exists():
             (staged.root / name).rename(home.root / name)
     return kept
+
+
+def _skip_used_numbers(db: sqlite3.Connection, home: Home) -> None:
+    """Keeps a new issue, chat or firing from taking the directory or branch of one that came after the backup."""
+
+    def last_used(kind: IssueKind, sequence: str) -> int:
+        given_out = _ask_replaced(
+            home,
+            f"SELECT last FROM issue_numbers WHERE kind = '{kind}'",
+            f"SELECT seq FROM sqlite_sequence WHERE name = '{sequence}'",
+        )
+        return max([0, *given_out, *_numbers_with_files(home, ID_FORMATS[kind])])
+
+    for kind, sequence in ((IssueKind.ISSUE, "issues"), (IssueKind.CHAT, "chat")):
+        sql = "INSERT INTO issue_numbers VALUES (?, ?) ON CONFLICT DO UPDATE SET last = max(last, excluded.last)"
+        db.execute(sql, (kind, last_used(kind, sequence)))
+    db.execute("INSERT INTO sqlite_sequence SELECT 'autopilot_runs', 0 EXCEPT SELECT name, 0 FROM sqlite_sequence")
+    sql = "UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'autopilot_runs'"
+    db.execute(sql, (last_used(IssueKind.AUTOPILOT, "autopilot_runs"),))

@@ -5,7 +5,6 @@ import os
 import plistlib
 import re
 import shlex
-import subprocess
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from multica_local.config.home import DEFAULT_HOME, Home
 from multica_local.model.errors import Invalid, Unavailable, quote
+from multica_local.process.spawn import UNCONFINED, Command, Finished, run_blocking
 
 STOP_SECONDS = 30
 RESTART_SECONDS = 5
@@ -139,7 +139,7 @@ class Launchd(Service):
             self.home.is_free(wait=True)  # `bootout` may return first
 
     def is_running(self) -> bool:
-        return "state = running" in _run("launchctl", "print", self._target).stdout
+        return "state = running" in _run("launchctl", "print", self._target).output.decode(errors="replace")
 
     def forget(self) -> None:
         pass
@@ -161,20 +161,20 @@ def _unit_word(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
-def _run(*argv: str) -> subprocess.CompletedProcess[str]:
+def _run(*argv: str) -> Finished:
     try:
-        return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        return run_blocking(Command(argv), UNCONFINED)
     except FileNotFoundError:
-        return subprocess.CompletedProcess(argv, 127, "", f"there is no {argv[0]} on PATH")
+        return Finished(127, b"", f"there is no {argv[0]} on PATH")
 
 
 def _succeeds(*argv: str) -> bool:
-    return _run(*argv).returncode == 0
+    return _run(*argv).code == 0
 
 
 def _must(*argv: str) -> None:
-    if (done := _run(*argv)).returncode:
-        cause = done.stderr.strip().rstrip(".") or f"exit code {done.returncode}"
+    if (done := _run(*argv)).code:
+        cause = done.errors.strip().rstrip(".") or f"exit code {done.code}"
         raise Unavailable(
             f"`{' '.join(argv)}` failed: {cause}.", hint="With no service manager, use `multica-local up --detach`."
         )

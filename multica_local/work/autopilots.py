@@ -8,9 +8,8 @@ from datetime import datetime
 from msgspec.structs import asdict
 
 from multica_local.config.autopilots import Autopilot
-from multica_local.model.enums import AutopilotMode, FiringSource, FiringStatus, InboxKind, Trigger
+from multica_local.model.enums import AutopilotMode, FiringSource, FiringStatus, InboxKind, IssueKind, Mode, Trigger
 from multica_local.model.errors import Invalid, Problem
-from multica_local.model.ids import JOB
 from multica_local.model.reasons import Reason
 from multica_local.model.records import AutopilotState, Firing
 from multica_local.model.text import fenced
@@ -18,9 +17,9 @@ from multica_local.store import autopilots, watched_files
 from multica_local.store.watched_files import News
 from multica_local.work import firing_outcomes, issues
 from multica_local.work.context import Context
-from multica_local.work.queueing import Cause, wake
+from multica_local.work.queueing import Cause, enqueue
 from multica_local.work.requests import NewIssue
-from multica_local.work.reruns import refuse_if_it_cannot_run
+from multica_local.work.retries import refuse_if_it_cannot_run
 
 PATHS_LISTED = 5000
 OUTLAST_A_PAUSE = (FiringSource.MANUAL, FiringSource.WATCH)  # one starts at once, and the other on resuming
@@ -28,7 +27,7 @@ OVERLAP = "Its last run had not ended."
 
 
 def fire_by_hand(ctx: Context, name: str) -> Firing:
-    """Also while it is paused, so that a person can try a fix."""
+    """Fires an autopilot, even while it is paused, so that a person can try a fix."""
     return offer(ctx, name, FiringSource.MANUAL, skip=OVERLAP if is_busy(ctx, name) else None)
 
 
@@ -50,7 +49,7 @@ def offer(
     scheduled_at: float | None = None,
     payload: str | None = None,
 ) -> Firing:
-    """What every trigger calls. `skip` is a cause that it already knows of. A `key` fires once."""
+    """Adds a firing, and starts it if it can. `skip` is a trigger's own cause not to. A `key` fires once."""
     if key and (earlier := autopilots.with_key(ctx.db, name, key)):
         return earlier
     run = autopilots.add_run(ctx.db, name, source=source, key=key, scheduled_at=scheduled_at, payload=payload)
@@ -70,7 +69,7 @@ def next_pending(ctx: Context, name: str) -> Firing | None:
 
 
 def start_or_skip(ctx: Context, run: Firing, skip: str | None, when_is_broken: bool) -> None:
-    """For a firing that had to wait: for the last run, or for the `when` command."""
+    """Starts or skips a firing that had to wait: for the last run, or for the `when` command."""
     if run.autopilot not in ctx.config.autopilots or next_pending(ctx, run.autopilot) != run:
         return
     if skip is None:
@@ -111,8 +110,11 @@ def start(ctx: Context, run: Firing) -> Firing:
             refuse_if_it_cannot_run(ctx, ctx.config.lead(autopilot.assignee)[0], place["directory"])
     except Problem as problem:
         return skip_run(ctx, run, str(problem))
-    issue = issues.add(ctx, new, place, row_id=JOB.base + run.id if bare else None, autopilot_run_id=run.id)
-    task = wake(ctx, issue, issue.assignee, Trigger.AUTOPILOT, Cause.of(None))
+    kind, mode = (
+        (IssueKind.AUTOPILOT, Mode.IN_PLACE) if bare else (IssueKind.ISSUE, issues.usual_mode(ctx.config, place))
+    )
+    issue = issues.add(ctx, new, place, mode, kind, firing_id=run.id)
+    task = enqueue(ctx, issue, issue.assignee, Trigger.AUTOPILOT, Cause.of(None))
     assert task
     watched_files.lower(ctx.db, run.autopilot, News.NONE)
     if run.source is not FiringSource.WATCH:

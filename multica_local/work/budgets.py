@@ -1,4 +1,4 @@
-"""What keeps an agent from starting a run, apart from slots: its tool's usage limit, and its own budget."""
+"""Budgets, and cooldowns after a usage limit: what keeps an agent from starting a run, apart from slots."""
 
 from datetime import date, timedelta
 
@@ -23,12 +23,12 @@ OVERDUE_WAIT = 60.0
 
 
 def tool_of(name: str, agent: Agent) -> str:
-    """Agents of one tool share its account. An agent with a program of its own shares with nobody."""
+    """The name under which an agent cools down. One tool's agents share it, unless it is the user's program."""
     return agent.provider if provider_of(agent.provider).program else _alone(name, agent)
 
 
 def account_for(ctx: Context, task: Task) -> None:
-    """Holds the tool if this finished task hit a limit, and tells the inbox of that or of a spent budget."""
+    """Starts a cooldown if this finished task hit a limit, and tells the inbox of that or of a spent budget."""
     agent = ctx.config.agents.get(task.agent)
     if agent and task.resets_at:
         until = task.resets_at if task.resets_at > ctx.db.now else ctx.db.now + OVERDUE_WAIT
@@ -42,26 +42,34 @@ def account_for(ctx: Context, task: Task) -> None:
 
 
 def lift(ctx: Context, tool: str | None) -> list[Cooldown]:
-    """That tool's hold, or all."""
-    lifted = [hold for hold in cooldowns.current(ctx.db) if tool is None or hold.tool.casefold() == tool.casefold()]
+    """Ends that tool's cooldown, or all."""
+    lifted = [
+        cooldown
+        for cooldown in cooldowns.current(ctx.db)
+        if tool is None or cooldown.tool.casefold() == tool.casefold()
+    ]
     if tool and not lifted:
-        raise NotFound(f"No usage limit holds {quote(tool)}. `multica-local status` shows those that do.")
-    for hold in lifted:
-        cooldowns.delete(ctx.db, hold)
+        raise NotFound(
+            f"No usage limit holds {quote(tool)}.", "tool", hint="`multica-local status` shows those that do."
+        )
+    for cooldown in lifted:
+        cooldowns.delete(ctx.db, cooldown)
     return lifted
 
 
 def lift_expired(ctx: Context) -> None:
-    """Also those for want of prices, of agents that no longer cap dollars."""
-    for hold in cooldowns.current(ctx.db):
-        name = hold.tool.partition(":")[2]
+    """Ends the cooldowns that are over, and those for want of prices that no longer matter."""
+    for cooldown in cooldowns.current(ctx.db):
+        name = cooldown.tool.partition(":")[2]
         agent = ctx.config.agents.get(name)
-        if hold.until <= ctx.db.now or (agent and hold.tool != tool_of(name, agent) and not _caps_dollars(agent)):
-            cooldowns.delete(ctx.db, hold)
+        if cooldown.until <= ctx.db.now or (
+            agent and cooldown.tool != tool_of(name, agent) and not _caps_dollars(agent)
+        ):
+            cooldowns.delete(ctx.db, cooldown)
 
 
 def next_relief(ctx: Context) -> float | None:
-    times = [hold.until for hold in cooldowns.current(ctx.db)]
+    times = [cooldown.until for cooldown in cooldowns.current(ctx.db)]
     if any(agent.budget != NO_BUDGET for agent in ctx.config.agents.values()):
         times.append(_next_midnight(ctx.clock.now()))
     return min(times, default=None)
@@ -69,10 +77,11 @@ def next_relief(ctx: Context) -> float | None:
 
 def why_held(ctx: Context, name: str) -> str | None:
     agent = ctx.config.agents[name]
-    if hold := cooldowns.of_tool(ctx.db, tool_of(name, agent)):
+    if cooldown := cooldowns.of_tool(ctx.db, tool_of(name, agent)):
         return (
-            f"{hold.tool} hit a usage limit in {TASK.show(hold.task_id)}, which resets at {rfc3339(hold.until)}. "
-            f"To try sooner: `multica-local runtime lift {hold.tool}`."
+            f"{cooldown.tool} hit a usage limit in {TASK.show(cooldown.task_id)}, "
+            f"which resets at {rfc3339(cooldown.until)}. "
+            f"To try sooner: `multica-local runtime lift {cooldown.tool}`."
         )
     return over_budget(ctx, name)
 
@@ -82,10 +91,10 @@ def over_budget(ctx: Context, name: str) -> str | None:
     budget = agent.budget
     if budget == NO_BUDGET:
         return None
-    if _caps_dollars(agent) and (hold := cooldowns.of_tool(ctx.db, _alone(name, agent))):
+    if _caps_dollars(agent) and (cooldown := cooldowns.of_tool(ctx.db, _alone(name, agent))):
         return (
-            f"{name} waits until {rfc3339(hold.until)}: {TASK.show(hold.task_id)} reported {NO_PRICES}. "
-            f"{GIVE_PRICES} To try again: `multica-local runtime lift {hold.tool}`."
+            f"{name} waits until {rfc3339(cooldown.until)}: {TASK.show(cooldown.task_id)} reported {NO_PRICES}. "
+            f"{GIVE_PRICES} To try again: `multica-local runtime lift {cooldown.tool}`."
         )
     runs, tokens, dollars = usage.spent_today(ctx.db, name, now)
     if budget.dollars_per_day and (uncosted := usage.uncosted_tokens(ctx.db, name, start_of(date.fromtimestamp(now)))):
@@ -110,7 +119,7 @@ def over_run_cap(agent: Agent, used: Usage | None) -> Outcome | None:
 
 
 def _alone(name: str, agent: Agent) -> str:
-    """What a hold on only this agent is called."""
+    """What a cooldown of only this agent is called."""
     return f"{agent.provider}:{name}"
 
 

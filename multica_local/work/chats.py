@@ -1,16 +1,15 @@
-"""A chat is one conversation with one agent. Its messages are comments, and its turns are tasks."""
+"""Chats, each one conversation with one agent. A chat's messages are comments, and its turns are tasks."""
 
-from multica_local.model.enums import AuthorType, Priority, Trigger
+from multica_local.model.enums import AuthorType, IssueKind, Mode, Priority, Trigger
 from multica_local.model.errors import Invalid
-from multica_local.model.ids import CHAT
 from multica_local.model.records import Comment, Issue, Task
 from multica_local.store import comments
 from multica_local.store import issues as stored
 from multica_local.work import issues
 from multica_local.work.context import Context
-from multica_local.work.queueing import Cause, wake
+from multica_local.work.queueing import Cause, enqueue
 from multica_local.work.requests import NewChat, NewIssue
-from multica_local.work.reruns import refuse_if_it_cannot_run
+from multica_local.work.retries import refuse_if_it_cannot_run
 
 TITLE_LENGTH = 60
 
@@ -19,19 +18,19 @@ def create(ctx: Context, new: NewChat) -> Issue:
     agent = ctx.config.agent_name(new.agent) if new.agent else ctx.config.default_agent()
     place = issues.checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project)
     row = NewIssue(f"Chat with {agent}", assignee=agent, priority=Priority.MEDIUM)
-    return issues.add(ctx, row, place, row_id=stored.next_id(ctx.db, CHAT))
+    return issues.add(ctx, row, place, Mode.IN_PLACE, IssueKind.CHAT)
 
 
-def send(ctx: Context, chat_id: int, content: str) -> tuple[Comment, Task]:
-    """What is sent during a turn waits for the next one."""
-    chat = stored.get(ctx.db, chat_id)
+def send(ctx: Context, chat_id: str, content: str) -> tuple[Comment, Task]:
+    """Adds a message, and queues a turn. What is sent during a turn waits for the next one."""
+    chat = stored.get(ctx.db, chat_id, IssueKind.CHAT)
     if not content.strip():
-        raise Invalid.at("content", "it is empty. Write the message's text.")
+        raise Invalid.at("content", "it is empty.", hint="Write the message's text.")
     assert chat.assignee
     refuse_if_it_cannot_run(ctx, chat.assignee, chat.directory)
     opening = {} if comments.last_id(ctx.db, chat.id) else {"title": " ".join(content[:1000].split())[:TITLE_LENGTH]}
     chat = stored.update(ctx.db, chat, **opening)
     message = comments.add(ctx.db, chat.id, AuthorType.PERSON, "user", content)
-    task = wake(ctx, chat, chat.assignee, Trigger.CHAT, Cause.of(None), [message.id])
+    task = enqueue(ctx, chat, chat.assignee, Trigger.CHAT, Cause.of(None), [message.id])
     assert task
     return message, task

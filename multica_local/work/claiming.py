@@ -1,8 +1,6 @@
-"""Decides which tasks start now, and takes their holds."""
+"""Decides which tasks start now, and takes their run locks."""
 
 import heapq
-import secrets
-import tempfile
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
@@ -11,51 +9,59 @@ from multica_local.config.schema import Agent, Config, Limits
 from multica_local.model.enums import TaskStatus
 from multica_local.model.locks import conflict
 from multica_local.model.records import RunLock, Task
-from multica_local.store import comments, leases, queue, run_locks, spares, tasks
+from multica_local.model.workspaces import Workspace
+from multica_local.process.marks import new_mark
+from multica_local.process.temporary import new_temporary_path
+from multica_local.store import dependencies, issues, leases, queue, run_locks, tasks, workspaces
+from multica_local.work import lifecycle
 from multica_local.work.budgets import why_held
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
+from multica_local.work.start_conditions import is_lead
 
 
 class Claim(NamedTuple):
-    """A run keeps the settings that it was claimed with."""
+    """A task that is to start now. Its run keeps the settings that it was claimed with."""
 
     task: Task
-    hold: RunLock
+    workspace: Workspace
+    run_lock: RunLock
     agent: Agent
     limits: Limits
 
 
 def is_worth_a_pass(ctx: Context) -> bool:
-    return not ctx.draining and queue.has_work_and_room(ctx.db, ctx.limits.max_concurrent_tasks)
+    return not ctx.runtime.draining and queue.has_work_and_room(ctx.db, ctx.limits.max_concurrent_tasks)
 
 
 def claim(ctx: Context) -> list[Claim]:
+    """Dispatches each task that can start, best first. One whose directory is taken becomes a waiter."""
     if not is_worth_a_pass(ctx):
         return []
     held = run_locks.current(ctx.db)
     leased = [lease.lock for lease in leases.current(ctx.db)]
-    taken = [*(hold.lock for hold in held), *leased]  # held, or reserved by a better waiter
+    taken = [*(run_lock.lock for run_lock in held), *leased]  # held, or reserved by a better waiter
     names = [name for name in ctx.config.agents if may_start(ctx, held, name)]
     waiters = {name: sorted(queue.first_waiters(ctx.db, name, taken), key=_order) for name in names}
     unvisited = {task.id: task for line in waiters.values() for task in line}
     claims = []
-    for task in heapq.merge(*(_line(ctx, held, name, waiters[name]) for name in names), key=_order):
+    for task in heapq.merge(*(_candidates(ctx, held, name, waiters[name]) for name in names), key=_order):
         unvisited.pop(task.id, None)
-        if not task.managed and (lock := lock_of(task.work_dir)) != task.lock:
+        workspace = workspaces.get(ctx.db, task.workspace_id)
+        if workspace.folder is None and (lock := lock_of(task.work_dir)) != task.lock:
             task = tasks.update(ctx.db, task, lock=lock)
         if not any(conflict(task.lock, lock) for lock in taken):
-            claims.append(_dispatch(ctx, task))
-            held.append(claims[-1].hold)
+            claims.append(_dispatch(ctx, task, workspace))
+            held.append(claims[-1].run_lock)
         elif task.status is TaskStatus.QUEUED:
-            tasks.move(ctx.db, task, TaskStatus.WAITING_LOCAL_DIRECTORY)
+            lifecycle.wait_for_directory(ctx, task)
         if not any(task.lock.startswith(lock) for lock in taken):
             taken.append(task.lock)
         if len(held) >= ctx.limits.max_concurrent_tasks:
             break
     for task in unvisited.values():
         if not any(conflict(task.lock, lock) for lock in taken):
-            tasks.move(ctx.db, task, TaskStatus.QUEUED)  # its directory is free, and now it lacks a slot
+            lifecycle.requeue(ctx, task)
     if claims and len(taken) > len(held) + len(leased):
         claims += claim(ctx)  # a waiter whose agent has just run out of slots holds nothing back any more
     return claims
@@ -66,10 +72,10 @@ def may_start(ctx: Context, held: list[RunLock], name: str) -> bool:
 
 
 def has_slot(config: Config, held: list[RunLock], name: str) -> bool:
-    return sum(hold.agent == name for hold in held) < config.agents[name].max_concurrent_tasks
+    return sum(run_lock.agent == name for run_lock in held) < config.agents[name].max_concurrent_tasks
 
 
-def _line(ctx: Context, held: list[RunLock], name: str, waiters: list[Task]) -> Iterator[Task]:
+def _candidates(ctx: Context, held: list[RunLock], name: str, waiters: list[Task]) -> Iterator[Task]:
     """An agent's candidates, best first, for as long as it may start one."""
     candidates = heapq.merge(waiters, queue.queued(ctx.db, name), key=_order)
     return takewhile(lambda _: may_start(ctx, held, name), candidates)
@@ -79,19 +85,12 @@ def _order(task: Task) -> tuple[int, int]:
     return task.rank, task.id
 
 
-def _dispatch(ctx: Context, task: Task) -> Claim:
-    task = tasks.move(ctx.db, task, TaskStatus.DISPATCHED, last_comment_id=comments.last_id(ctx.db, task.issue_id))
-    scratch = spares.take(ctx.db) or new_scratch()
-    hold = RunLock(task.id, task.issue_id, task.agent, task.lock, new_mark(), scratch, None)
-    run_locks.add(ctx.db, hold)
-    return Claim(task, hold, ctx.config.agents[task.agent], ctx.limits)
-
-
-def new_scratch() -> str:
-    """Short, because tools put sockets there, and a socket's whole path may have about 100 bytes."""
-    folder = tempfile.gettempdir()
-    return f"{folder if len(folder) <= 20 else '/tmp'}/multica-{secrets.token_hex(6)}"
-
-
-def new_mark() -> int:
-    return 1 << 61 | secrets.randbits(61)
+def _dispatch(ctx: Context, task: Task, workspace: Workspace) -> Claim:
+    task = lifecycle.dispatch(ctx, task)
+    if is_lead(ctx, issues.get(ctx.db, task.issue_id), task.agent):
+        dependencies.mark_met(ctx.db, task.issue_id)
+    run_lock = RunLock(
+        task.id, task.issue_id, workspace.id, task.agent, task.lock, new_mark(), new_temporary_path(), None
+    )
+    run_locks.add(ctx.db, run_lock)
+    return Claim(task, workspace, run_lock, ctx.config.agents[task.agent], ctx.limits)

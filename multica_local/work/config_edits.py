@@ -1,4 +1,4 @@
-"""Reloads and edits of the configuration."""
+"""Reloads and edits of the configuration. The file is written first, outside any transaction."""
 
 import logging
 import os
@@ -9,15 +9,13 @@ from multica_local.config import edit
 from multica_local.config.autopilots import Autopilot
 from multica_local.config.schema import Agent, Config
 from multica_local.model.errors import Conflict, Invalid, NotFound, about_field
-from multica_local.model.ids import ISSUE
+from multica_local.model.events import ConfigChanged
 from multica_local.model.locks import ancestors
 from multica_local.model.text import fingerprint
 from multica_local.store import issues, tasks
-from multica_local.store.database import Change
-from multica_local.work import autopilots
+from multica_local.work import autopilots, lifecycle, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of, usable_directory
-from multica_local.work.outcomes import cancel
 
 
 class Table(NamedTuple):
@@ -51,12 +49,12 @@ def refresh(ctx: Context) -> None:
         ctx.settings.reload(on_request=False)
     except Invalid as problem:
         log.warning("%s The last good configuration stays in force.", problem)
-    ctx.notify([Change("config")])
+    ctx.events.publish([ConfigChanged()])
 
 
-def reload(ctx: Context) -> None:
+async def reload(ctx: Context) -> None:
     ctx.settings.reload()
-    ctx.db.announce(Change("config"))
+    await _announce(ctx)
 
 
 def known(ctx: Context, table: Table, typed: str) -> str:
@@ -75,19 +73,19 @@ def version(ctx: Context, table: Table, name: str) -> str:
     return fingerprint(entry(ctx, table, name))
 
 
-def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
-    """`values` holds the name too."""
+async def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
+    """Adds an entry. `values` holds its name too."""
     name = values.get("name")
     if not isinstance(name, str):
-        raise Invalid.at("name", f"give the {table.noun}'s name as text.")
+        raise Invalid.at("name", "it is missing.", hint=f"Give the {table.noun}'s name as text.")
     if name in getattr(ctx.config, table.key):
         fix = f"Change it with `multica-local {table.noun} update {name}`."
-        raise Conflict(f"The {table.noun} {name} exists. {fix}", "name")
-    update(ctx, table, name, {key: value for key, value in values.items() if key != "name"})
+        raise Conflict(f"The {table.noun} {name} exists.", "name", hint=fix)
+    await update(ctx, table, name, {key: value for key, value in values.items() if key != "name"})
     return name
 
 
-def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> None:
+async def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> None:
     if table is PROJECTS and isinstance(values.get("path"), str):
         with about_field("path"):
             usable_directory(ctx.home, ctx.environ, values["path"])
@@ -97,24 +95,36 @@ def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> 
         if problem.field != "name":  # the others start at the top of the file, and a request's at the entry
             problem.field = (problem.field or "").partition(f"{table.key}.{name}.")[2] or None
         raise
+    await _announce(ctx)
 
 
-def remove(ctx: Context, table: Table, typed: str) -> None:
+async def remove(ctx: Context, table: Table, typed: str) -> None:
     left_waiting = table is AGENTS and tasks.active_of_agent(ctx.db, typed)  # by one taken out of the file by hand
     name = typed if left_waiting else known(ctx, table, typed)
     users = [f"the squad {key}" for key in ctx.config.squads if table is AGENTS and ctx.config.works_on(name, key)]
     for key, autopilot in ctx.config.autopilots.items() if table is not AUTOPILOTS else ():
         if name == (autopilot.project if table is PROJECTS else autopilot.assignee):
             users.append(f"the autopilot {key}")
-    users += map(ISSUE.show, issues.open_for(ctx.db, name)) if table is SQUADS else ()
+    users += issues.open_for(ctx.db, name) if table is SQUADS else ()
     if users:
-        raise Conflict(f"The {table.noun} {name} is named by {' and '.join(users)}. Change that first.")
-    for task in tasks.active_of_agent(ctx.db, name) if table is AGENTS else ():
-        cancel(ctx, task.id, "Its agent was removed.")
-    if table is AUTOPILOTS:
-        autopilots.forget(ctx, name)
+        raise Conflict(f"The {table.noun} {name} is named by {' and '.join(users)}.", hint="Change that first.")
     if name in getattr(ctx.config, table.key):
         _save(ctx, edit.without_entry(_text(ctx, table), table.key, name))
+    await transactions.record(ctx, _forget, table, name)
+    await _announce(ctx)
+
+
+def _forget(ctx: Context, table: Table, name: str) -> None:
+    for task in tasks.active_of_agent(ctx.db, name) if table is AGENTS else ():
+        lifecycle.cancel(ctx, task.id, "Its agent was removed.")
+    if table is AUTOPILOTS:
+        autopilots.forget(ctx, name)
+
+
+async def _announce(ctx: Context) -> None:
+    """Tells listeners of a change that has taken effect, and so can no longer be refused."""
+    await transactions.record(ctx, lambda ctx: ctx.db.announce(ConfigChanged()))
+    await ctx.db.flusher.flush()
 
 
 def _text(ctx: Context, table: Table) -> str:
@@ -123,9 +133,10 @@ def _text(ctx: Context, table: Table) -> str:
 
 def _save(ctx: Context, text: str) -> None:
     if not ctx.settings.is_current():
-        raise Conflict(ctx.settings.problem or f"{ctx.settings.path} has just changed. Try again.")
+        if ctx.settings.problem:
+            raise Conflict(ctx.settings.problem, hint="Mend the file first.")
+        raise Conflict(f"{ctx.settings.path} has just changed.", hint="Try again.")
     ctx.settings.save(text)
-    ctx.db.announce(Change("config"))
 
 
 def _within_reach_of_runs(ctx: Context) -> bool:

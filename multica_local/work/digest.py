@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from multica_local.model.diffs import Diffstat
-from multica_local.model.enums import CheckResult, TaskStatus
+from multica_local.model.enums import CheckResult, IssueKind, TaskStatus
 from multica_local.model.errors import Conflict
-from multica_local.model.ids import ISSUE, TASK, label
+from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Task
 from multica_local.store import changesets, issues, runtime, tasks
@@ -31,7 +31,7 @@ class Finished(Struct):
 
 
 def finished(ctx: Context) -> list[Finished]:
-    """The newest few, newest first."""
+    """The newest few tasks that have finished since, newest first."""
     return [_finished(ctx, task) for task in tasks.ended_since_look(ctx.db, LISTED)]
 
 
@@ -40,24 +40,26 @@ def count_finished(ctx: Context) -> int:
 
 
 def look(ctx: Context, through: int | None) -> None:
-    """`through` is the newest task that the person was shown, so that one which ended since is not missed."""
+    """Marks what has finished as seen, up to the newest task that the person was shown."""
     for task in [tasks.get(ctx.db, through)] if through else tasks.ended_since_look(ctx.db, 1):
         if task.completed_at is None:
-            raise Conflict(f"{TASK.show(task.id)} has not finished. Name the newest finished task that you saw.")
+            raise Conflict(
+                f"{TASK.show(task.id)} has not finished.", "through", hint="Name the newest finished task that you saw."
+            )
         runtime.set_looked(ctx.db, task.completed_at, task.id)
 
 
 def _finished(ctx: Context, task: Task) -> Finished:
-    issue, review = issues.find(ctx.db, task.issue_id), changesets.find(ctx.db, task.issue_id, task.id)
+    issue, changeset = issues.find(ctx.db, task.issue_id), changesets.of_task(ctx.db, task.id)
     return Finished(
         TASK.show(task.id),
-        ISSUE.show_if_any(task.issue_id),
-        issue.title if issue else f"({label(task.issue_id)} was deleted)",
+        task.issue_id if task.issue_kind is IssueKind.ISSUE else None,
+        issue.title if issue else f"({task.issue_id} was deleted)",
         task.agent,
         task.status,
         task.failure_reason,
-        review.diffstat if review else None,
-        review.verdict if review else None,
+        changeset.diffstat if changeset else None,
+        changeset.verdict if changeset else None,
         task.cost_usd,
         datetime.fromtimestamp(task.completed_at or 0, UTC),
     )

@@ -1,64 +1,34 @@
-"""Where a task works, and which lock that takes."""
+"""Which directories an agent may be given, and the lock that each takes."""
 
 import os
 import unicodedata
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
-from typing import TypedDict
 
 from multica_local.config.home import Home
 from multica_local.config.schema import Config, Project
-from multica_local.git.layout import layout_of
-from multica_local.model.enums import Mode
 from multica_local.model.errors import Invalid, quote
-from multica_local.model.ids import label
-from multica_local.model.records import Issue
 
+OWN_FOLDER = "Choose a project's own folder."
 SYSTEM_ROOTS = (
     "/ /Applications /Library /System /Users /Volumes /bin /boot /dev /etc /home /lib /lib64 /media /mnt /opt "
     "/private /proc /root /run /sbin /srv /sys /tmp /usr /usr/bin /usr/lib /usr/local /var /var/tmp"
 )
 
 
-class Place(TypedDict):
-    project: str | None
-    work_dir: str
-    managed: bool
-    worktree: str | None
-    lock: str
-
-
-def place_of(home: Home, issue: Issue, workspace: str | None = None) -> Place:
-    directory, project = issue.directory, issue.project or issue.directory
-    if directory and issue.mode is Mode.IN_PLACE:
-        return Place(project=project, work_dir=directory, managed=False, worktree=None, lock=lock_of(directory))
-    name = workspace or workspace_of(issue)
-    folder, lock = f"{home.work}/{name}", own_lock(home, name)
-    if not directory:
-        return Place(project=None, work_dir=folder, managed=True, worktree=None, lock=lock)
-    layout = layout_of(Path(directory))
-    inner = Path(directory).relative_to(layout.top) if layout else ""
-    return Place(project=project, work_dir=str(Path(folder, inner)), managed=True, worktree=name, lock=lock)
-
-
 def own_lock(home: Home, name: str) -> str:
-    """Of a managed directory or a worktree."""
+    """The lock of a managed directory or a worktree."""
     return f"{_fixed_lock(str(home.work))}{name}/"
 
 
 def project_of(config: Config, name: str | None, directory: str | None) -> Project | None:
-    """The one that an issue names, or else the one whose directory it has."""
+    """The project that an issue names, or else the one whose directory it has."""
     same = (project for project in config.projects.values() if os.path.realpath(project.path) == directory)
     return config.projects.get(name or "") or next(same, None)
 
 
-def workspace_of(issue: Issue) -> str:
-    return issue.workspace or label(issue.id)
-
-
 def lock_of(directory: str) -> str:
-    """One spelling per directory: links are resolved, and case is folded where the file system folds it."""
+    """A directory's lock, in one spelling: links are resolved, and case is folded where the file system folds it."""
     parent = lock = "/"
     for name in filter(None, os.path.realpath(directory).split("/")):
         folded = name.casefold() if _is_same(parent + name, parent + name.swapcase()) else name
@@ -72,22 +42,22 @@ def usable_directory(home: Home, environ: Mapping[str, str], typed: str) -> str:
     user_home = environ.get("HOME") or os.path.expanduser("~")
     path = user_home + typed[1:] if typed == "~" or typed.startswith("~/") else typed
     if "\0" in path or not os.path.isabs(path):
-        raise Invalid(f"The directory {quote(typed)} is not an absolute path. Start it with / or ~/.")
+        raise Invalid(f"The directory {quote(typed)} is not an absolute path.", hint="Start it with / or ~/.")
     if not os.path.isdir(path):
         cause = "is not a directory" if os.path.exists(path) else "does not exist"
-        raise Invalid(f"{path[:500]} {cause}. Create the directory, or choose another.")
+        raise Invalid(f"{path[:500]} {cause}.", hint="Create the directory, or choose another.")
     lock = lock_of(path)
     if lock in _system_locks():
-        raise Invalid(f"{path} is a system directory. Choose a project's own folder.")
+        raise Invalid(f"{path} is a system directory.", hint=OWN_FOLDER)
     if _fixed_lock(user_home).startswith(lock):
-        raise Invalid(f"{path} is or holds your home directory. Choose a project's own folder.")
+        raise Invalid(f"{path} is or holds your home directory.", hint=OWN_FOLDER)
     if lock in (_fixed_lock(str(home.root)), _fixed_lock(str(home.work))):
-        raise Invalid(f"{path} holds multica-local's own data. Choose a project's own folder.")
+        raise Invalid(f"{path} holds multica-local's own data.", hint=OWN_FOLDER)
     if not os.access(path, os.R_OK | os.X_OK):
-        raise Invalid(f"{path} cannot be read. Mend its permissions, or choose another directory.")
+        raise Invalid(f"{path} cannot be read.", hint="Mend its permissions, or choose another directory.")
     real = os.path.realpath(path)
     if real.encode(errors="replace").decode() != real:
-        raise Invalid(f"{path} leads to a name that is not UTF-8. Rename that folder.")
+        raise Invalid(f"{path} leads to a name that is not UTF-8.", hint="Rename that folder.")
     return real
 
 

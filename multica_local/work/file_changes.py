@@ -27,7 +27,7 @@ def record_own(ctx: Context, name: str, run_id: int, changed: Files, touched: Fi
 def record_changes(
     ctx: Context, name: str, changed: Files, own: Files, touched: Files, gone: Collection[str], follows_up: bool
 ) -> None:
-    """`follows_up` if they all came during an autopilot's run, and so may be that run's doing."""
+    """Records changes, and fires. `follows_up` if they all came during an autopilot's run."""
     watched_files.save(ctx.db, name, own, News.LISTED)
     watched_files.save(ctx.db, name, touched, News.NONE)
     watched_files.delete(ctx.db, name, gone)
@@ -55,7 +55,7 @@ def set_problem(ctx: Context, name: str, problem: str | None) -> None:
 
 
 def forget_others(ctx: Context, watching: Collection[str]) -> None:
-    """A watch that is set up again later starts by recording, like any new one."""
+    """Forgets the files of the watches that are gone, so that one which comes back starts like a new one."""
     for name, state in stored.states(ctx.db).items():
         if name not in watching and (state.watching or state.problem):
             watched_files.clear(ctx.db, name)

@@ -1,24 +1,27 @@
-"""How an autopilot's run ends."""
+"""How an autopilot's firing ends, and what a failure does to the autopilot."""
 
-from multica_local.model.enums import FiringStatus, InboxKind
+from multica_local.model.enums import DORMANT, FiringStatus, InboxKind
 from multica_local.model.reasons import ADVICE, Reason
 from multica_local.model.records import Firing, Issue, Task
-from multica_local.store import autopilots, inbox
+from multica_local.store import autopilots, inbox, issues
 from multica_local.work.context import Context
 
 
-def settle(ctx: Context, issue: Issue, last: Task) -> None:
-    """A run ends with the last active task of its issue and sub-issues."""
+def settle(ctx: Context, issue: Issue, last: Task | None = None) -> None:
+    """Ends the issue's firing with its last task's outcome, if it has no active task and no start to come."""
     if issue.autopilot_run_id is None or autopilots.has_active_task(ctx.db, issue.autopilot_run_id):
         return
     run = autopilots.get_run(ctx.db, issue.autopilot_run_id)
-    if run.status is not FiringStatus.RUNNING:
+    own = issues.find(ctx.db, run.issue_id or "")
+    if run.status is not FiringStatus.RUNNING or (own and own.pending_chain is not None and own.status not in DORMANT):
         return
-    if last.failure_reason is None:
+    last = last or autopilots.last_task(ctx.db, run.id)
+    if last is None or last.failure_reason is None:
         autopilots.move(ctx.db, run, FiringStatus.COMPLETED)
         autopilots.update(ctx.db, run.autopilot, failures=0)
     else:
-        fail(ctx, run, last.failure_reason, last.error, told=inbox.credit_to(ctx.db, run.autopilot, issue.id, last.id))
+        told = inbox.credit_to(ctx.db, run.autopilot, last.issue_id, last.id)
+        fail(ctx, run, last.failure_reason, last.error, told)
 
 
 def fail(ctx: Context, run: Firing, reason: Reason, detail: str | None, told: bool = False) -> Firing:

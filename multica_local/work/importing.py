@@ -2,7 +2,6 @@
 
 from multica_local.model import imports
 from multica_local.model.errors import Invalid
-from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue
 from multica_local.model.validation import convert
 from multica_local.work import issues
@@ -25,7 +24,7 @@ def import_issues(ctx: Context, given: Import) -> list[Issue]:
             **shared,
             "start": index not in parents,
         }
-        fields |= place if draft.parent is None else {"parent": ISSUE.show(created[draft.parent].id)}
+        fields |= place if draft.parent is None else {"parent": created[draft.parent].id}
         if given.in_order and index not in parents:
             fields["after"] = previous[draft.parent]
         try:
@@ -33,5 +32,5 @@ def import_issues(ctx: Context, given: Import) -> list[Issue]:
         except Invalid as problem:
             place_named = f"{draft.place}: " if problem.field in ("title", "description") else ""
             raise Invalid(f"{place_named}{problem.cause} Nothing was imported.", hint=problem.hint) from None
-        previous[index], previous[draft.parent] = previous[draft.parent], [ISSUE.show(created[-1].id)]
+        previous[index], previous[draft.parent] = previous[draft.parent], [created[-1].id]
     return created

@@ -5,20 +5,20 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from multica_local.model.diffs import Diffstat
-from multica_local.model.enums import CheckResult, InboxKind
+from multica_local.model.enums import CheckResult, InboxKind, IssueKind
 from multica_local.model.errors import Problem
-from multica_local.model.ids import CHAT, ISSUE, TASK
+from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import InboxItem, Task
 from multica_local.store import batch_reads, inbox
-from multica_local.work import reruns
+from multica_local.work import retries
 from multica_local.work.context import Context
 
 FAILURES = (InboxKind.TASK_FAILED, InboxKind.AUTOPILOT_FAILED, InboxKind.AGENT_BLOCKED)
 
 
 class ItemView(Struct):
-    """As the API gives it, and the `notify` command gets it."""
+    """An item as the API gives it, and the `notify` command gets it."""
 
     id: int
     kind: InboxKind
@@ -43,19 +43,21 @@ def item_view(ctx: Context, item: InboxItem) -> ItemView:
 
 
 def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
-    issue_ids = [item.issue_id for item in items if item.issue_id and item.task_id]
-    reviews, costs = batch_reads.issue_reviews(ctx.db, issue_ids), batch_reads.costs(ctx.db, issue_ids)
+    about = batch_reads.kinds_and_workspaces(ctx.db, [item.issue_id for item in items if item.issue_id])
+    of_runs = [item.issue_id for item in items if item.issue_id and item.task_id]
+    changesets = batch_reads.workspace_changesets(ctx.db, [about[issue_id][1] for issue_id in of_runs])
+    costs = batch_reads.costs(ctx.db, of_runs)
     reasons = batch_reads.failure_reasons(ctx.db, [item.task_id for item in items if item.task_id])
 
     def view(item: InboxItem) -> ItemView:
-        issue_id = item.issue_id if item.issue_id and item.task_id else 0
-        review = reviews.get(issue_id)
+        kind, workspace_id = about.get(item.issue_id or "", (None, 0))
+        changeset = changesets.get(workspace_id) if item.task_id else None
         reason, error = reasons.get(item.task_id or 0, (None, None)) if item.kind in FAILURES else (None, None)
         return ItemView(
             id=item.id,
             kind=item.kind,
-            issue_id=ISSUE.show_if_any(item.issue_id),
-            chat_id=CHAT.show_if_any(item.issue_id),
+            issue_id=item.issue_id if kind is IssueKind.ISSUE else None,
+            chat_id=item.issue_id if kind is IssueKind.CHAT else None,
             task_id=TASK.show_if_any(item.task_id),
             autopilot=item.autopilot,
             title=item.title,
@@ -65,16 +67,16 @@ def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
             read=item.read,
             archived=item.archived,
             created_at=datetime.fromtimestamp(item.created_at, UTC),
-            diffstat=review.diffstat if review else None,
-            check=review.verdict if review else None,
-            cost_usd=costs.get(issue_id),
+            diffstat=changeset.diffstat if changeset else None,
+            check=changeset.verdict if changeset else None,
+            cost_usd=costs.get(item.issue_id or "") if item.task_id else None,
         )
 
     return [view(item) for item in items]
 
 
 def mark(ctx: Context, item_ids: list[int] | None, archived: bool) -> int:
-    """As read, or as archived too: these items, or all. Gives how many."""
+    """Marks these items, or all, as read, and perhaps as archived too. Gives how many."""
     if item_ids is None:
         return inbox.mark(ctx.db, None, archived)
     for item_id in item_ids:
@@ -83,12 +85,12 @@ def mark(ctx: Context, item_ids: list[int] | None, archived: bool) -> int:
 
 
 def retry_all(ctx: Context) -> tuple[list[Task], list[str]]:
-    """The new tasks, and why any failure was left."""
+    """Retries each failed task in the inbox. Gives the new tasks, and why any was left."""
     retried, refusals = {}, []
     for item in inbox.open_failures(ctx.db):
         assert item.issue_id and item.task_id
         try:
-            task = reruns.retry(ctx, item.issue_id, item.task_id)
+            task = retries.retry(ctx, item.issue_id, item.task_id)
         except Problem as problem:
             refusals.append(f"{TASK.show(item.task_id)}: {problem}")
         else:

@@ -1,80 +1,62 @@
 """An issue's status, and what its parent and its dependants make of a change."""
 
-from multica_local.model.enums import CLOSED, DORMANT, READY, SETTLED, InboxKind, IssueStatus, TaskStatus, Trigger
-from multica_local.model.ids import ISSUE
-from multica_local.model.reasons import Reason
-from multica_local.model.records import Issue, Outcome, Task
+from multica_local.model.enums import CLOSED, DORMANT, READY, SETTLED, InboxKind, IssueKind, IssueStatus, Trigger
+from multica_local.model.records import Issue, Task
 from multica_local.model.text import clip
 from multica_local.model.workspaces import Worktree
 from multica_local.store import comments, dependencies, inbox, issues, tasks
-from multica_local.work import firing_outcomes
 from multica_local.work.context import Context
-from multica_local.work.queueing import Cause, awaited, close, wake
-from multica_local.work.worktrees import open_worktree
+from multica_local.work.queueing import Cause, enqueue
+from multica_local.work.start_conditions import how_to_start_anyway
+from multica_local.work.waiting_work import call_off_start_time, follow_issue
+from multica_local.work.workspaces import open_worktree
+
+# An inbox item of this kind is true only while its issue has this status.
+ITEM_OF = {IssueStatus.IN_REVIEW: InboxKind.REVIEW, IssueStatus.BLOCKED: InboxKind.AGENT_BLOCKED}
 
 
 def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None) -> Issue:
+    """Moves an issue, and tells the inbox, its parent and its dependants. Chats and firings have no status."""
     before = issue.status
-    if status is before or not ISSUE.owns(issue.id):
+    if status is before or issue.kind is not IssueKind.ISSUE:
         return issue
     issue = issues.update(ctx.db, issue, status=status, moved_by_run=by is not None)
     if status in CLOSED:
         inbox.archive_issue(ctx.db, issue.id)
-        _call_off_timed_start(ctx, issue)
-    elif status is IssueStatus.IN_REVIEW and by and not _has_reviewer(ctx, issue):
-        answer = clip(by.output or "", 1000)
-        inbox.add_about(ctx.db, InboxKind.REVIEW, issue, f"Ready for review.\n\n{answer}".strip(), by.id)
+        issue = call_off_start_time(ctx, issue)
+    elif before in ITEM_OF:
+        inbox.archive_issue(ctx.db, issue.id, kind=ITEM_OF[before])
+    if status is IssueStatus.IN_REVIEW and by and not _goes_back_to_parent(ctx, issue):
+        ask_for_review(ctx, issue, by, "Ready for review.")
     if status in SETTLED and before not in SETTLED:
         child_left(ctx, issue, f"is now {status}", by)
     elif status is IssueStatus.BLOCKED and not (by and by.issue_id == issue.id):  # a run's own is told as it ends
         tell_parent(ctx, issue, "is blocked.", by)
+    if status in DORMANT or before in DORMANT:
+        follow_issue(ctx, issue.id)
     for dependant in dependencies.dependants(ctx.db, issue.id):
-        if status in READY:
-            release(ctx, dependant)
-        elif before in READY:
-            hold_back(ctx, dependant)
+        if (status in READY) != (before in READY):
+            follow_issue(ctx, dependant.id)
         if status is IssueStatus.CANCELLED:
-            block(ctx, dependant, f"{ISSUE.show(issue.id)}, which was cancelled", by)
-    return issue
+            block(ctx, dependant, issue, "cancelled", by)
+    return issues.get(ctx.db, issue.id)
 
 
-def release(ctx: Context, issue: Issue) -> None:
-    """Starts an issue that waited for its predecessors, as part of the action that asked for it."""
-    if issue.awaiting_chain is not None and issue.status not in DORMANT and not awaited(ctx, issue):
-        cause = Cause(issue.awaiting_chain, tasks.get(ctx.db, issue.awaiting_by) if issue.awaiting_by else None)
-        wake(ctx, issues.update(ctx.db, issue, awaiting_chain=None), issue.assignee, Trigger.DEPENDENCY, cause)
+def ask_for_review(ctx: Context, issue: Issue, task: Task, news: str) -> None:
+    inbox.add_about(ctx.db, InboxKind.REVIEW, issue, f"{news}\n\n{clip(task.output or '', 1000)}".strip(), task.id)
 
 
-def hold_back(ctx: Context, issue: Issue) -> None:
-    """Takes its assignee's task out of the queue again, if a predecessor is not ready after all."""
-    task = tasks.unstarted(ctx.db, issue.id, ctx.config.lead(issue.assignee or "")[0])
-    if task and awaited(ctx, issue):
-        issues.update(ctx.db, issue, awaiting_chain=task.chain, awaiting_by=task.delegator_id)
-        firing_outcomes.settle(
-            ctx, issue, close(ctx, task, Outcome(Reason.CANCELLED, "Its issue now waits for others."))
-        )
-
-
-def _call_off_timed_start(ctx: Context, issue: Issue) -> None:
-    for task in tasks.active_of_issue(ctx.db, issue.id) if issue.start_at else ():
-        if task.status is TaskStatus.DEFERRED and task.due_at == issue.start_at:
-            why = f"Its issue was {issue.status} before its start time."
-            firing_outcomes.settle(ctx, issue, close(ctx, task, Outcome(Reason.CANCELLED, why)))
-
-
-def block(ctx: Context, issue: Issue, lost: str, by: Task | None) -> Issue:
-    """For a dependant whose predecessor will never be ready."""
+def block(ctx: Context, issue: Issue, lost: Issue, how: str, by: Task | None) -> bool:
+    """Blocks an issue whose predecessor will never be ready. False if it was not waiting for that one."""
     issue = issues.get(ctx.db, issue.id)
-    if issue.status in CLOSED or not awaited(ctx, issue):
-        return issue
-    news = f"{ISSUE.show(issue.id)} waits for {lost}. {how_to_start_anyway(issue)}"
+    if issue.status in CLOSED or all(other.id != lost.id for other in dependencies.unmet(ctx.db, issue.id)):
+        return False
+    news = f"{issue.id} waits for {lost.id}, which was {how}. {how_to_start_anyway(ctx, issue)}"
     comments.add_system(ctx.db, issue.id, news)
     inbox.add_about(ctx.db, InboxKind.DEPENDENCY_BLOCKED, issue, news)
-    return issue if issue.status is IssueStatus.BACKLOG else set_status(ctx, issue, IssueStatus.BLOCKED, by)
-
-
-def how_to_start_anyway(issue: Issue) -> str:
-    return f"To start it anyway: `multica-local issue update {ISSUE.show(issue.id)} --after '' --start`."
+    if issue.status is not IssueStatus.BACKLOG:
+        set_status(ctx, issue, IssueStatus.BLOCKED, by)
+    return True
 
 
 def is_idle_in_progress(ctx: Context, issue: Issue) -> bool:
@@ -82,6 +64,7 @@ def is_idle_in_progress(ctx: Context, issue: Issue) -> bool:
 
 
 def child_left(ctx: Context, child: Issue, how: str, by: Task | None) -> None:
+    """Tells the parent, if this was its last open sub-issue."""
     if child.parent_id and not issues.has_open_child(ctx.db, child.parent_id):
         tell_parent(ctx, child, f"{how}. No sub-issue is open any more.", by)
         parent = issues.get(ctx.db, child.parent_id)
@@ -90,22 +73,23 @@ def child_left(ctx: Context, child: Issue, how: str, by: Task | None) -> None:
 
 
 def tell_parent(ctx: Context, child: Issue, news: str, by: Task | None) -> None:
+    """Comments on the parent, and wakes its assignee."""
     if child.parent_id is None:
         return
     parent = issues.get(ctx.db, child.parent_id)
-    siblings = issues.children(ctx.db, parent.id) if open_worktree(ctx, parent) else ()
-    if settled := [tree.branch for other in siblings if (tree := _offered(ctx, other))]:
+    siblings = issues.children(ctx.db, parent.id) if open_worktree(ctx, parent.workspace_id) else ()
+    if settled := [tree.branch for other in siblings if (tree := _worktree_in_review(ctx, other))]:
         news += f" To take in the sub-issues' work, `git merge` each of: {', '.join(settled)}."
-    comment = comments.add_system(ctx.db, parent.id, f"Sub-issue {ISSUE.show(child.id)} ({child.title}) {news}")
+    comment = comments.add_system(ctx.db, parent.id, f"Sub-issue {child.id} ({child.title}) {news}")
     if parent.status not in DORMANT:
-        wake(ctx, parent, parent.assignee, Trigger.SUB_ISSUE, Cause.of(by), [comment.id])
+        enqueue(ctx, parent, parent.assignee, Trigger.SUB_ISSUE, Cause.of(by), [comment.id])
 
 
-def _offered(ctx: Context, child: Issue) -> Worktree | None:
-    return open_worktree(ctx, child) if child.status is IssueStatus.IN_REVIEW else None
+def _worktree_in_review(ctx: Context, child: Issue) -> Worktree | None:
+    return open_worktree(ctx, child.workspace_id) if child.status is IssueStatus.IN_REVIEW else None
 
 
-def _has_reviewer(ctx: Context, issue: Issue) -> bool:
-    """A sub-issue goes back to its parent's assignee, and a person sees the whole."""
+def _goes_back_to_parent(ctx: Context, issue: Issue) -> bool:
+    """Whether a parent's assignee will look at this sub-issue, so that a person need only see the whole."""
     parent = issues.get(ctx.db, issue.parent_id) if issue.parent_id else None
     return bool(parent and parent.assignee and parent.status not in DORMANT)

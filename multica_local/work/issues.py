@@ -1,8 +1,7 @@
-"""Create, change and delete issues. `by` is the run that asks, or None for a person."""
+"""Creates, changes and deletes issues. `by` is the run that asks, or None for a person."""
 
 from collections.abc import Mapping
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET
@@ -10,52 +9,44 @@ from msgspec.structs import asdict
 
 from multica_local.config.home import Home
 from multica_local.config.schema import Config
-from multica_local.git.layout import layout_of
-from multica_local.model.enums import CLOSED, READY, SETTLED, IssueStatus, Mode, Trigger
-from multica_local.model.errors import Conflict, Forbidden, Invalid, NotFound, about_field
-from multica_local.model.ids import ISSUE
+from multica_local.model.enums import CLOSED, DORMANT, SETTLED, UNSTARTED, IssueKind, IssueStatus, Mode, Trigger
+from multica_local.model.errors import Forbidden, Invalid, NotFound, about_field
+from multica_local.model.ids import ID_FORMATS, ISSUE
 from multica_local.model.records import Issue, Task
 from multica_local.store import dependencies, issues, tasks
-from multica_local.work import permissions, worktrees
+from multica_local.work import firing_outcomes, lifecycle, permissions, workspaces, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.dependencies import refuse_cycle, set_after
-from multica_local.work.directories import project_of, usable_directory, workspace_of
-from multica_local.work.issue_status import block, child_left, release, set_status
-from multica_local.work.outcomes import cancel
-from multica_local.work.queueing import Cause, follow_issue, new_workspace, wake
+from multica_local.work.directories import project_of, usable_directory
+from multica_local.work.issue_status import block, child_left, set_status
+from multica_local.work.queueing import Cause, enqueue
 from multica_local.work.requests import IssueChange, NewIssue
+from multica_local.work.waiting_work import call_off_start_time, follow_issue
 
 LATEST_START = 7_000_000_000  # in the year 2191
 
 
 def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
+    """Adds an issue, and queues its assignee. With no place of its own, it works where its parent or `by` does."""
     parent = origin = _named(ctx, "parent", new.parent)
     if by:
         origin = issues.get(ctx.db, by.issue_id)
-        if new.directory or new.project or new.mode:
-            raise Forbidden("A run cannot choose a directory. Leave it out: the new issue uses the run's.")
-        if parent and parent.id != origin.id:
-            raise Forbidden("A run creates sub-issues of its own issue only. Leave `parent` out.")
-        _refuse_done(new.status)
-        if new.assignee and (
-            objection := permissions.objection(
-                ctx, by, ctx.config.lead(ctx.config.assignee_name(new.assignee))[0], origin
-            )
-        ):
-            raise Forbidden(objection)
-        parent = origin if ISSUE.owns(origin.id) else None
-    if origin and not (new.directory or new.project):
-        mode = new.mode or origin.mode
-        shared = None if mode is Mode.WORKTREE else workspace_of(origin)
-        place = {"directory": origin.directory, "project": origin.project, "workspace": shared, "mode": mode}
+        _refuse_beyond_a_run(ctx, new, by, origin, parent)
+        parent = origin if origin.kind is IssueKind.ISSUE else None
+    inherits = origin and not (new.directory or new.project)
+    if origin and inherits:
+        place = {"directory": origin.directory, "project": origin.project}
     else:
         place = checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project)
-    issue = add(ctx, new, place, parent=parent, autopilot_run_id=origin.autopilot_run_id if origin else None)
-    _refuse_unfit_worktree(issue)
+    mode = new.mode or (parent.mode if parent and inherits else usual_mode(ctx.config, place))
+    firing_id = origin.autopilot_run_id if origin else None
+    issue = add(ctx, new, place, mode, parent=parent, shares_with=origin if inherits else None, firing_id=firing_id)
+    workspaces.refuse_unfit_worktree(issue)
     if new.after:
-        issue = set_after(ctx, issue, _predecessors(ctx, new.after), by)
+        set_after(ctx, issue, _predecessors(ctx, new.after), by)
+        issue = issues.get(ctx.db, issue.id)
     if new.start and issue.status is not IssueStatus.BACKLOG:
-        wake(ctx, issue, issue.assignee, Trigger.ASSIGNMENT, Cause.of(by))
+        enqueue(ctx, issue, issue.assignee, Trigger.ASSIGNMENT, Cause.of(by))
     return issue
 
 
@@ -63,15 +54,20 @@ def add(
     ctx: Context,
     new: NewIssue,
     place: Mapping[str, str | None],
-    row_id: int | None = None,
+    mode: Mode,
+    kind: IssueKind = IssueKind.ISSUE,
     parent: Issue | None = None,
-    autopilot_run_id: int | None = None,
+    shares_with: Issue | None = None,
+    firing_id: int | None = None,
 ) -> Issue:
-    """The row alone: it starts nothing."""
-    mode = new.mode or (usual_mode(ctx.config, place) if row_id is None else Mode.IN_PLACE)
+    """Adds the row and its first workspace, and starts nothing. A `run_only` firing's row has the firing's number."""
+    number = firing_id if firing_id and kind is IssueKind.AUTOPILOT else issues.next_number(ctx.db, kind)
+    issue_id = ID_FORMATS[kind].show(number)
     return issues.add(
         ctx.db,
-        row_id,
+        id=issue_id,
+        kind=kind,
+        number=number,
         title=checked_title(new.title),
         description=new.description or "",
         status=new.status,
@@ -79,55 +75,89 @@ def add(
         assignee=_assignee(ctx, new.assignee),
         parent_id=parent.id if parent else None,
         start_at=_timestamp(new.start_at),
-        autopilot_run_id=autopilot_run_id,
-        **{"workspace": None, "mode": mode, **place},
+        autopilot_run_id=firing_id,
+        workspace_id=workspaces.add_first(ctx, issue_id, place["directory"], mode, shares_with).id,
+        mode=mode,
+        **place,
     )
 
 
-def update(ctx: Context, issue_id: int, change: IssueChange, by: Task | None = None) -> Issue:
+def update(ctx: Context, issue_id: str, change: IssueChange, by: Task | None = None) -> Issue:
+    """Changes an issue's fields. Its waiting work follows, and a run that has started goes on."""
     issue = before = issues.get(ctx.db, issue_id)
     if by:
         if issue.id != by.issue_id or change != IssueChange(status=change.status):
-            raise Forbidden("A run may change only the status of its own issue.")
+            raise Forbidden("A run may change only the status of its own issue.", hint="Say the rest in a comment.")
         if change.status is not UNSET:
             _refuse_done(change.status)
             tasks.update(ctx.db, by, blocked_issue=change.status is IssueStatus.BLOCKED)
     if values := _changed_values(ctx, issue, change):
-        issue = issues.update(ctx.db, issue, **values)
+        old_start = {"pending_chain": None} if "assignee" in values else {}
+        issue = issues.update(ctx.db, issue, **values, **old_start)
         if (issue.directory, issue.mode) != (before.directory, before.mode):
-            issue = _moved(ctx, before, issue)
-        follow_issue(ctx, before, issue)
-    if change.after is not UNSET:
-        set_after(ctx, issue, _predecessors(ctx, change.after), by)
+            workspaces.follow_move(ctx, issue)
     if issue.parent_id != before.parent_id:
         refuse_cycle(ctx, issue)
         if before.status not in SETTLED:
             child_left(ctx, before, "was moved away", by)
+    if change.after is not UNSET:
+        set_after(ctx, issue, _predecessors(ctx, change.after), by)
     issue = issues.get(ctx.db, issue.id)
     if change.status is not UNSET:
         issue = set_status(ctx, issue, change.status, by)
-    assigned = issue.assignee != before.assignee or change.start is True
-    left_backlog = before.status is IssueStatus.BACKLOG and issue.status not in CLOSED
-    if (assigned or left_backlog) and change.start is not False and issue.status is not IssueStatus.BACKLOG:
-        wake(ctx, issue, issue.assignee, Trigger.ASSIGNMENT, Cause.of(by))
-    elif before.status in CLOSED:
-        release(ctx, issue)
+    if _asks_for_a_start(before, issue, change):  # first, so that the issue is never without work in between
+        enqueue(ctx, issue, issue.assignee, Trigger.ASSIGNMENT, Cause.of(by))
+    follow_issue(ctx, issue.id)
     return issues.get(ctx.db, issue.id)
 
 
-def delete(ctx: Context, issue_id: int) -> None:
-    """Its tasks stay, as the record of what ran and what it cost."""
+def cancel_task(ctx: Context, task_id: int) -> Task:
+    """Cancels a task for a person. If nothing else waits for its issue's start time, that is called off too."""
+    was_waiting = tasks.get(ctx.db, task_id).status in UNSTARTED
+    task = lifecycle.cancel(ctx, task_id)
+    if was_waiting and not tasks.unstarted_of_issue(ctx.db, task.issue_id):
+        call_off_start_time(ctx, issues.get(ctx.db, task.issue_id))
+    return task
+
+
+def delete(ctx: Context, issue_id: str) -> None:
+    """Deletes an issue, and cancels its tasks. They stay, as the record of what ran and what it cost."""
     issue = issues.get(ctx.db, issue_id)
-    for dependant in dependencies.dependants(ctx.db, issue.id) if issue.status not in READY else ():
-        blocked = block(ctx, dependant, f"{ISSUE.show(issue.id)}, which was deleted", None)
-        issues.update(ctx.db, blocked, awaiting_chain=None)
-    if issue.status not in SETTLED:  # closed first, so that no cancel below wakes anybody on it
-        issues.update(ctx.db, issue, status=IssueStatus.CANCELLED)
+    for dependant in dependencies.dependants(ctx.db, issue.id):
+        if block(ctx, dependant, issue, "deleted", None):
+            for each in (dependant.id, *issues.waiting_descendants(ctx.db, dependant.id)):
+                firing_outcomes.settle(ctx, issues.update(ctx.db, issues.get(ctx.db, each), pending_chain=None))
+    # Closed first, so that no cancel below wakes anybody on it.
+    closed = call_off_start_time(ctx, issues.update(ctx.db, issue, status=IssueStatus.CANCELLED))
+    if issue.status not in SETTLED:
         child_left(ctx, issue, "was deleted", None)
     while active := tasks.active_of_issue(ctx.db, issue.id):
-        cancel(ctx, active[0].id, "Its issue was deleted.")
-    worktrees.abandon(ctx, issue)
+        lifecycle.cancel(ctx, active[0].id, "Its issue was deleted.")
+    firing_outcomes.settle(ctx, closed)
+    worktree_records.abandon(ctx, issue)
+    children = issues.children(ctx.db, issue.id)
     issues.delete(ctx.db, issue)
+    for child in children:
+        follow_issue(ctx, child.id)
+
+
+def _asks_for_a_start(before: Issue, issue: Issue, change: IssueChange) -> bool:
+    if issue.status is IssueStatus.BACKLOG or change.start is not UNSET:
+        return issue.status is not IssueStatus.BACKLOG and change.start is True
+    if issue.status in CLOSED and issue.status is not before.status:
+        return False
+    return issue.assignee != before.assignee or (before.status is IssueStatus.BACKLOG and issue.status not in DORMANT)
+
+
+def _refuse_beyond_a_run(ctx: Context, new: NewIssue, by: Task, own: Issue, parent: Issue | None) -> None:
+    if new.directory or new.project or new.mode:
+        raise Forbidden("A run cannot choose a directory.", hint="Leave it out: the new issue uses the run's.")
+    if parent and parent.id != own.id:
+        raise Forbidden("A run creates sub-issues of its own issue only.", "parent", hint="Leave `parent` out.")
+    _refuse_done(new.status)
+    agent = ctx.config.lead(ctx.config.assignee_name(new.assignee))[0] if new.assignee else None
+    if agent and (objection := permissions.objection(ctx, by, agent, own)):
+        raise objection
 
 
 def _changed_values(ctx: Context, issue: Issue, change: IssueChange) -> dict[str, Any]:
@@ -167,29 +197,10 @@ def usual_mode(config: Config, place: Mapping[str, str | None]) -> Mode:
     return project.mode if project else Mode.IN_PLACE
 
 
-def _moved(ctx: Context, before: Issue, issue: Issue) -> Issue:
-    name = ISSUE.show(issue.id)
-    if worktree := worktrees.open_worktree(ctx, before):
-        if issue.mode is Mode.WORKTREE and issue.directory and worktrees.follow(ctx, worktree, issue.directory):
-            return issue
-        raise Conflict(f"{name} has a worktree, on {worktree.branch}. Merge or discard that before you move it.")
-    _refuse_unfit_worktree(issue)
-    if Mode.WORKTREE not in (before.mode, issue.mode):
-        return issue
-    has_run = any(task.dispatched_at for task in tasks.of_issue(ctx.db, issue.id))
-    return issues.update(ctx.db, issue, workspace=new_workspace(ctx, issue) if has_run else None)
-
-
-def _refuse_unfit_worktree(issue: Issue) -> None:
-    if issue.mode is Mode.WORKTREE and not (issue.directory and layout_of(Path(issue.directory))):
-        cause = f"{issue.directory} is not in one" if issue.directory else "the issue has no directory"
-        raise Invalid.at("mode", f"a worktree needs a git repository, and {cause}. Name one, or work in place.")
-
-
 def checked_title(typed: str) -> str:
     title = " ".join(typed.split())
     if not title:
-        raise Invalid.at("title", "it is empty. Say in a line what the issue is about.")
+        raise Invalid.at("title", "it is empty.", hint="Say in a line what the issue is about.")
     return title
 
 
@@ -200,7 +211,7 @@ def _assignee(ctx: Context, typed: str | None) -> str | None:
 
 def _timestamp(time: datetime | None) -> float | None:
     if time and not 0 <= time.timestamp() < LATEST_START:
-        raise Invalid.at("start_at", f"the year {time.year} is out of range. Check the date.")
+        raise Invalid.at("start_at", f"the year {time.year} is out of range.", hint="Check the date.")
     return time.timestamp() if time else None
 
 
@@ -208,7 +219,7 @@ def checked_location(
     config: Config, home: Home, environ: Mapping[str, str], directory: str | None, project: str | None
 ) -> dict[str, str | None]:
     if directory and project:
-        raise Invalid("An issue takes a directory or a project, not both. Leave one out.", "project")
+        raise Invalid("An issue takes a directory or a project, not both.", "project", hint="Leave one out.")
     with about_field("project" if project else "directory"):
         if project:
             project = config.project_name(project)
@@ -221,9 +232,9 @@ def checked_location(
 
 def _named(ctx: Context, key: str, typed: str | None) -> Issue | None:
     try:
-        return issues.get(ctx.db, ISSUE.parse(typed)) if typed else None
+        return issues.get(ctx.db, ISSUE.canonical(typed)) if typed else None
     except NotFound as problem:
-        raise Invalid.at(key, problem) from None
+        raise Invalid.at(key, problem.cause, hint=problem.hint) from None
 
 
 def _predecessors(ctx: Context, typed: str | list[str] | None) -> list[Issue]:
@@ -233,4 +244,4 @@ def _predecessors(ctx: Context, typed: str | list[str] | None) -> list[Issue]:
 
 def _refuse_done(status: IssueStatus) -> None:
     if status is IssueStatus.DONE:
-        raise Forbidden("Only a person marks an issue done. Finish your run, and it goes to review.")
+        raise Forbidden("Only a person marks an issue done.", "status", hint="Finish your run, and it goes to review.")

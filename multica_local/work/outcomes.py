@@ -1,55 +1,43 @@
-"""The one way that a task ends: completion, failure, cancel, stop, expiry and recovery all come here."""
+"""What follows from the end of a task: its answer, a retry or a report, and its issue's status."""
 
-from msgspec.structs import replace
-
-from multica_local.model.enums import ACTIVE, DORMANT, SETTLED, AuthorType, InboxKind, IssueStatus, TaskStatus, Trigger
-from multica_local.model.ids import ISSUE, JOB, TASK, label
+from multica_local.model.enums import SETTLED, AuthorType, InboxKind, IssueKind, IssueStatus, TaskStatus, Trigger
+from multica_local.model.ids import TASK
 from multica_local.model.reasons import ADVICE, SESSION_BREAKING, Reason
-from multica_local.model.records import Issue, Outcome, Task
+from multica_local.model.records import Issue, Task
 from multica_local.model.text import clip, fenced, rfc3339
 from multica_local.store import comments, inbox, issues, sessions, tasks
 from multica_local.work import budgets, firing_outcomes
 from multica_local.work.comments import post_answer
 from multica_local.work.context import Context
-from multica_local.work.issue_status import is_idle_in_progress, set_status, tell_parent
-from multica_local.work.queueing import Cause, close, wake
-from multica_local.work.retries import retry_by_itself
-
-CANCELLED_BY_A_PERSON = "A person cancelled it."
-
-
-def cancel(ctx: Context, task_id: int, why: str = CANCELLED_BY_A_PERSON) -> Task:
-    """Its hold, if it has one, stays until the runtime has seen its last process go."""
-    return finish(ctx, tasks.get(ctx.db, task_id), Outcome(Reason.CANCELLED, why))
+from multica_local.work.issue_status import ask_for_review, is_idle_in_progress, set_status, tell_parent
+from multica_local.work.queueing import Cause, enqueue
+from multica_local.work.retries import retry_automatically
+from multica_local.work.start_conditions import why_unwanted
 
 
-def finish(ctx: Context, task: Task, outcome: Outcome) -> Task:
-    """Whoever comes second, in a race such as a cancel against a completion, changes nothing."""
-    if task.status not in ACTIVE:
-        return task
-    issue = issues.get(ctx.db, task.issue_id)
-    if outcome.reason in SESSION_BREAKING:
+def apply(ctx: Context, issue: Issue, task: Task, superseded: bool) -> None:
+    """Does all that the task's outcome calls for. Only `lifecycle.finish` calls it."""
+    if task.failure_reason in SESSION_BREAKING:
         sessions.update(ctx.db, task, usable=False)
-    if task.blocked_issue and issue.status is IssueStatus.BLOCKED and outcome.reason is not Reason.CANCELLED:
-        outcome = replace(outcome, reason=Reason.AGENT_BLOCKED, error=outcome.error or "The run blocked its issue.")
-    task = close(ctx, task, outcome)
     budgets.account_for(ctx, task)
     if task.failure_reason in (None, Reason.AGENT_BLOCKED):
         post_answer(ctx, issue, task, in_reply_to=_last_question(ctx, task))
     if task.status is TaskStatus.FAILED and task.failure_reason:
-        if not JOB.owns(issue.id) and retry_by_itself(ctx, issue, task):
-            return task
-        _report_failure(ctx, issue, task, task.failure_reason)
-    _wake_delegator(ctx, task)
+        superseded = retry_automatically(ctx, issue, task)
+        if not superseded:
+            _report_failure(ctx, issue, task, task.failure_reason)
+    if not superseded:
+        _wake_delegator(ctx, task)
     _settle_issue(ctx, issues.get(ctx.db, issue.id), task)
+    if superseded:
+        return
     if issue.parent_id and task.status is TaskStatus.CANCELLED:  # any other ending has woken the parent, if need be
         _report_idle_children(ctx, issues.get(ctx.db, issue.parent_id))
-    firing_outcomes.settle(ctx, issue, task)
-    return task
+    firing_outcomes.settle(ctx, issues.get(ctx.db, issue.id), task)
 
 
 def _last_question(ctx: Context, task: Task) -> int | None:
-    """An answer joins the thread of the comment that asked for it."""
+    """The comment that asked for this task, whose thread its answer joins."""
     asked = comments.find(ctx.db, max(tasks.comment_ids(ctx.db, task.id), default=0)) if task.last_comment_id else None
     return asked.id if asked and asked.author_type is not AuthorType.SYSTEM else None
 
@@ -63,7 +51,7 @@ def _report_failure(ctx: Context, issue: Issue, task: Task, reason: Reason) -> N
         paragraphs.append(fenced(clip(task.error, 2000)))
     report = "\n\n".join(paragraphs)
     comments.add_system(ctx.db, issue.id, report, task.id)
-    kind = InboxKind.AUTOPILOT_FAILED if JOB.owns(issue.id) else InboxKind.TASK_FAILED
+    kind = InboxKind.AUTOPILOT_FAILED if issue.kind is IssueKind.AUTOPILOT else InboxKind.TASK_FAILED
     inbox.add_about(ctx.db, InboxKind.AGENT_BLOCKED if reason is Reason.AGENT_BLOCKED else kind, issue, report, task.id)
     tell_parent(ctx, issue, f"failed: `{reason}`.", task)
 
@@ -71,17 +59,24 @@ def _report_failure(ctx: Context, issue: Issue, task: Task, reason: Reason) -> N
 def _wake_delegator(ctx: Context, task: Task) -> None:
     leader = tasks.get(ctx.db, task.delegator_id) if task.delegator_id else None
     issue = leader and issues.find(ctx.db, leader.issue_id)
-    if leader and issue and issue.status not in DORMANT:
-        where = "" if task.issue_id == issue.id else f" on {label(task.issue_id)}"
+    if leader and issue and not why_unwanted(ctx, issue, leader.agent, leader.terms):
+        where = "" if task.issue_id == issue.id else f" on {task.issue_id}"
         news = (
             f"The task that {leader.agent} gave to {task.agent}{where} has ended: {task.failure_reason or task.status}."
         )
         comment = comments.add_system(ctx.db, issue.id, news, task.id)
         name = leader.squad if leader.squad in ctx.config.squads else leader.agent
-        wake(ctx, issue, name, Trigger.DELEGATION, Cause.of(task), [comment.id])
+        enqueue(ctx, issue, name, Trigger.DELEGATION, Cause.of(task), [comment.id], leader.terms)
 
 
 def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:
+    """Moves the issue on after its last active task. One that is closed or in the backlog keeps its status."""
+    if task.status is TaskStatus.COMPLETED and task.despite_status is issue.status:
+        if not tasks.active_of_issue(ctx.db, issue.id):
+            ask_for_review(
+                ctx, issue, task, f"{task.agent} has answered, and the issue's status is still {issue.status}."
+            )
+        return
     if not is_idle_in_progress(ctx, issue):
         return
     if task.status is not TaskStatus.COMPLETED:
@@ -93,14 +88,14 @@ def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:
 
 
 def _report_idle_children(ctx: Context, issue: Issue) -> None:
-    """Or else the parent would wait for them for ever, and nobody would know."""
+    """Tells the inbox of sub-issues that nobody is working on, since the parent would otherwise wait for ever."""
     if not is_idle_in_progress(ctx, issue):
         return
     idle = [
-        f"{ISSUE.show(child.id)} ({child.status})"
+        f"{child.id} ({child.status})"
         for child in issues.children(ctx.db, issue.id)
         if child.status not in (*SETTLED, IssueStatus.IN_PROGRESS)
-        and (child.awaiting_chain is None or child.status is not IssueStatus.TODO)
+        and (child.pending_chain is None or child.status is not IssueStatus.TODO)
         and not tasks.active_of_issue(ctx.db, child.id)
     ]
     if idle:

@@ -1,7 +1,8 @@
-"""A run must not raise its own rights by handing its wishes to an agent that has more."""
+"""Which permissions hold for an agent, and which other agents its runs may start."""
 
 from multica_local.config.schema import Agent
 from multica_local.model.enums import Permissions
+from multica_local.model.errors import Forbidden
 from multica_local.model.records import Issue, Task
 from multica_local.providers.registry import provider_of
 from multica_local.store import tasks
@@ -15,8 +16,8 @@ def confinement(agent: Agent) -> Permissions:
     return Permissions.FULL if provider_of(agent.provider).runs_as_it_is else agent.permissions
 
 
-def objection(ctx: Context, by: Task, name: str, issue: Issue) -> str | None:
-    """None where a person has put the two together: in a squad, or on this issue."""
+def objection(ctx: Context, by: Task, name: str, issue: Issue) -> Forbidden | None:
+    """Why this run may not start that agent. None where a person has put the two together, in a squad or here."""
     config = ctx.config
     caller, callee = config.agents.get(by.agent), config.agents.get(name)
     if caller is None or callee is None:
@@ -32,7 +33,5 @@ def objection(ctx: Context, by: Task, name: str, issue: Issue) -> str | None:
         )
     ):
         return None
-    return (
-        f"{by.agent} ({caller.permissions}) cannot start {name}, which has more rights. "
-        "A person can, or can put both in a squad."
-    )
+    cause = f"{by.agent} ({caller.permissions}) cannot start {name}, which has more rights."
+    return Forbidden(cause, "assignee", hint="A person can, or can put both in a squad.")

@@ -14,6 +14,10 @@ Directory = Annotated[str, Meta(max_length=4096, description="An absolute path, 
 Time = Annotated[datetime, Meta(tz=True)]
 After = Name | Annotated[list[Name], Meta(max_length=100)]
 RowId = Annotated[int, Meta(ge=0, le=10**15)]
+WorkspaceChoice = Annotated[
+    Name | RowId | None,
+    Meta(description="Chooses the workspace in which this task worked. By default, the current one."),
+]
 
 
 class NewIssue(Schema, frozen=True):
@@ -65,6 +69,7 @@ class LineComment(Schema, frozen=True):
 class NewReview(Schema, frozen=True):
     comments: Annotated[tuple[LineComment, ...], Meta(max_length=500)] = ()
     summary: str | None = None
+    task: WorkspaceChoice = None
 
 
 class NewChat(Schema, frozen=True):

@@ -1,4 +1,4 @@
-"""What a run records between its claim and the release of its hold."""
+"""What a run records between its claim and the release of its lock."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,11 +8,11 @@ from msgspec.structs import asdict
 
 from multica_local.model.enums import ACTIVE, IssueStatus, TaskStatus
 from multica_local.model.records import Denial, Outcome, Placeholders, Session, Task, Usage
-from multica_local.store import inbox, issues, messages, run_locks, sessions, spares, tasks
+from multica_local.store import inbox, issues, messages, run_locks, sessions, tasks
 from multica_local.store.messages import MessageRow
+from multica_local.work import lifecycle
 from multica_local.work.context import Context
 from multica_local.work.issue_status import set_status
-from multica_local.work.outcomes import finish
 
 RESTARTED = (IssueStatus.TODO, IssueStatus.BLOCKED, IssueStatus.IN_REVIEW)
 
@@ -38,7 +38,8 @@ class Report(NamedTuple):
 def session_to_resume(ctx: Context, task: Task, provider: str) -> Session | None:
     if task.fresh:
         return None
-    session = sessions.used_by(ctx.db, tasks.get(ctx.db, task.parent_task_id)) if task.parent_task_id else None
+    parent = tasks.get(ctx.db, task.parent_task_id) if task.parent_task_id else None
+    session = sessions.used_by(ctx.db, parent) if parent and parent.workspace_id == task.workspace_id else None
     session = session or sessions.latest(ctx.db, task)
     if session and session.usable and (session.provider, session.work_dir) == (provider, task.work_dir):
         return session
@@ -46,20 +47,20 @@ def session_to_resume(ctx: Context, task: Task, provider: str) -> Session | None
 
 
 def forget_sessions(ctx: Context, task: Task) -> None:
-    """The files that they remember are gone."""
-    if sessions.any_in(ctx.db, task.issue_id, task.work_dir):  # by an index, which the update has not
+    """Drops the sessions of a directory that had to be made again, since the files that they remember are gone."""
+    if sessions.any_in(ctx.db, task.workspace_id):  # by an index, which the update has not
         sessions.drop_in(ctx.db, task.work_dir)
 
 
-def expect_litter(ctx: Context, task_id: int, placeholders: Placeholders) -> None:
-    run_locks.note_litter(ctx.db, task_id, placeholders)
+def expect_placeholders(ctx: Context, task_id: int, placeholders: Placeholders) -> None:
+    run_locks.note_placeholders(ctx.db, task_id, placeholders)
 
 
 def start(ctx: Context, task_id: int, resumed: Session | None, settings: str, command: str, prompt: str) -> None:
     task = tasks.get(ctx.db, task_id)
     tasks.save_launch(ctx.db, task_id, settings, command, prompt)
     if task.status is TaskStatus.DISPATCHED:
-        task = tasks.move(ctx.db, task, TaskStatus.RUNNING, session_id=resumed.id if resumed else None)
+        task = lifecycle.start(ctx, task, resumed.id if resumed else None)
         issue = issues.get(ctx.db, task.issue_id)
         restarts = ctx.config.works_on(task.agent, issue.assignee) and issue.status in RESTARTED
         inbox.archive_issue(ctx.db, issue.id, None if restarts else task.agent)
@@ -86,22 +87,20 @@ def save_messages(ctx: Context, task: Task, rows: Sequence[MessageRow]) -> None:
     messages.add(ctx.db, task, rows)
 
 
-def end(ctx: Context, task_id: int, outcome: Outcome, report: Report | None = None, spare: str | None = None) -> Task:
-    """Called once the run's last process is gone."""
+def end(ctx: Context, task_id: int, outcome: Outcome, report: Report | None = None) -> Task:
+    """Releases the run's lock and finishes its task, once its last process is gone."""
     task = tasks.get(ctx.db, task_id)
     run_locks.delete(ctx.db, task_id)
-    if spare:
-        spares.add(ctx.db, spare)
     values = _account(ctx, task, report) if report else {}
     if values or task.status not in ACTIVE:
         task = tasks.update(ctx.db, task, **values)
     if report and outcome.reason is None and task.status in ACTIVE:
         _mark_seen(ctx, task, report)
-    return finish(ctx, task, outcome)
+    return lifecycle.finish(ctx, task, outcome)
 
 
 def end_turn(ctx: Context, task_id: int, report: Report) -> None:
-    """The tool has completed, and the task goes on with another launch."""
+    """Records a launch that has completed, when the task goes on with another."""
     task = tasks.get(ctx.db, task_id)
     _mark_seen(ctx, tasks.update(ctx.db, task, **_account(ctx, task, report)), report)
 

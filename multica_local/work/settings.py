@@ -17,7 +17,7 @@ class Settings:
     def __init__(
         self, path: Path, environ: Mapping[str, str], flags: Mapping[str, str], folder: Path | None = None
     ) -> None:
-        """Relative paths start from `folder`, or else from the file's own."""
+        """Reads the file. Relative paths start from `folder`, or else from the file's own."""
         self.path, self._folder = path, folder or path.parent
         self.problem: str | None = None
         self._environ = environ
@@ -26,13 +26,15 @@ class Settings:
         self.reload()
 
     def reload(self, on_request: bool = True) -> None:
-        """An invalid file raises, and leaves the last good configuration in force."""
+        """Reads the file again. An invalid one raises, and leaves the last good configuration in force."""
         self._stamp = self._stat()
         try:
             text = load.read_text(self.path)
             # It would mean the defaults, which may grant more than the file did. Editors also pass through it.
             if not (text.strip() or on_request):
-                raise Invalid(f"{self.path} is gone or empty. If you meant that, run `multica-local config reload`.")
+                raise Invalid(
+                    f"{self.path} is gone or empty.", hint="If you meant that, run `multica-local config reload`."
+                )
             self.config, self._discovered = self._parse(text)
         except Invalid as problem:
             self.problem = str(problem)
@@ -51,7 +53,7 @@ class Settings:
             return False
 
     def text_with_agents(self) -> str:
-        """Tools found on PATH are written out, or the first agent in the file would replace them."""
+        """The file's text with the tools found on PATH written out, which its first agent would otherwise replace."""
         text = self.text
         for name, agent in self.config.agents.items() if self._discovered else ():
             text = edit.with_entry(text, "agents", name, {"provider": agent.provider.value})
@@ -63,7 +65,7 @@ class Settings:
         try:
             replace_file(self.path.resolve(), text)
         except OSError as error:
-            raise Invalid(f"Cannot write {self.path}: {error.strerror}. Make it writable.") from None
+            raise Invalid(f"Cannot write {self.path}: {error.strerror}.", hint="Make it writable.") from None
         self.reload()
 
     def _parse(self, text: str) -> tuple[Config, bool]:

@@ -16,7 +16,7 @@ USUAL_DAYS = 30
 
 
 class Totals(Struct):
-    """`cost_usd` sums the runs that reported a cost, and is null if none did."""
+    """Sums over tasks. `cost_usd` sums the runs that reported a cost, and is null if none did."""
 
     runs: int = 0
     completed: int = 0
@@ -32,7 +32,7 @@ class Totals(Struct):
     failures: dict[str, int] = field(default_factory=dict)
 
     def add(self, sums: Sequence[float], failures: Iterable[dict[str, int]]) -> None:
-        """In the order of `usage.SUMS`."""
+        """Adds sums that are in the order of `usage.SUMS`."""
         runs, completed, failed, cancelled, seconds, tokens_in, tokens_out, read, written, cost, with_cost = sums
         self.runs += int(runs)
         self.completed += int(completed)
@@ -52,7 +52,7 @@ class Totals(Struct):
 
 
 class Line(Totals):
-    """`project` is a project's name, else the directory, and null for a managed one."""
+    """One group's sums. `project` is a project's name, else the directory, and null for a managed one."""
 
     day: str | None = None
     agent: str | None = None
@@ -68,14 +68,14 @@ class Report(Struct):
 
 
 def report(ctx: Context, by: Sequence[Grouping], since: date | None, until: date | None) -> Report:
-    """Both days are included, and are the computer's own."""
+    """Sums the tasks of a period. Both days are included, and are the computer's own."""
     now = ctx.clock.now()
     if any(day and not 1971 <= day.year <= 2999 for day in (since, until)):
-        raise Invalid("A date is out of range. Use one from 1971 to 2999.")
+        raise Invalid("A date is out of range.", hint="Use one from 1971 to 2999.")
     until = until or date.fromtimestamp(now)
     since = since or until - timedelta(USUAL_DAYS - 1)
     if since > until:
-        raise Invalid.at("since", f"{since} is after {until}. Swap the dates.")
+        raise Invalid.at("since", f"{since} is after {until}.", hint="Swap the dates.")
     by = list(dict.fromkeys(by))
     rows, width = usage.sums(ctx.db, by, since, until, now), len(by)
     names = _project_names(ctx) if Grouping.PROJECT in by else {}
@@ -95,5 +95,5 @@ def report(ctx: Context, by: Sequence[Grouping], since: date | None, until: date
 
 
 def _project_names(ctx: Context) -> dict[str, str]:
-    """By directory, since an issue may have a project's directory without naming it. The first to have one wins."""
+    """The first project of each directory, since an issue may have that directory without naming the project."""
     return {os.path.realpath(project.path): name for name, project in reversed(ctx.config.projects.items())}

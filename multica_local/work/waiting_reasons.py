@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from multica_local.git.layout import layout_of
-from multica_local.model.enums import UNSTARTED, TaskStatus
-from multica_local.model.ids import ISSUE, TASK, label
+from multica_local.model.enums import UNSTARTED, IssueKind, TaskStatus, WorkspaceKind
+from multica_local.model.ids import TASK
 from multica_local.model.locks import conflict
 from multica_local.model.records import RunLock, Task
 from multica_local.model.text import rfc3339
-from multica_local.store import leases, queue, run_locks, runtime
+from multica_local.store import leases, queue, run_locks, runtime, workspaces
 from multica_local.work.budgets import why_held
 from multica_local.work.claiming import has_slot, may_start
 from multica_local.work.context import Context
@@ -31,17 +31,18 @@ def waiting_cause(ctx: Context, task: Task) -> str | None:
 
 def worktree_offer(ctx: Context, task: Task) -> str | None:
     """The last sentence of its reason, if only the runs of other issues or agents hold its directory."""
-    if (
-        task.status not in UNSTARTED
-        or task.status is TaskStatus.DEFERRED
-        or task.managed
-        or not ISSUE.owns(task.issue_id)
-    ):
+    if task.status not in UNSTARTED or task.status is TaskStatus.DEFERRED or task.issue_kind is not IssueKind.ISSUE:
         return None
-    holders = {(hold.issue_id, hold.agent) for hold in run_locks.current(ctx.db) if conflict(hold.lock, task.lock)}
+    if workspaces.get(ctx.db, task.workspace_id).kind is not WorkspaceKind.IN_PLACE:
+        return None
+    holders = {
+        (run_lock.issue_id, run_lock.agent)
+        for run_lock in run_locks.current(ctx.db)
+        if conflict(run_lock.lock, task.lock)
+    }
     if not holders or (task.issue_id, task.agent) in holders or not layout_of(Path(task.work_dir)):
         return None
-    return f"In a worktree it could start now: `multica-local issue update {label(task.issue_id)} --worktree`."
+    return f"In a worktree it could start now: `multica-local issue update {task.issue_id} --worktree`."
 
 
 def _barred(ctx: Context, task: Task) -> str | None:
@@ -49,16 +50,16 @@ def _barred(ctx: Context, task: Task) -> str | None:
         return f"The agent {task.agent} is missing from {ctx.settings.path}."
     if runtime.is_paused(ctx.db):
         return "The runtime is paused: `multica-local runtime resume` lets it start."
-    if ctx.draining:
+    if ctx.runtime.draining:
         return "The server is stopping; it starts at the next `multica-local up`."
     return why_held(ctx, task.agent)
 
 
 def _behind_holder(task: Task, held: list[RunLock]) -> str | None:
-    for hold in held:
-        if (hold.issue_id, hold.agent) == (task.issue_id, task.agent):
-            return f"It follows {TASK.show(hold.task_id)}, the earlier run on {label(hold.issue_id)}."
-    if holders := [hold for hold in held if conflict(hold.lock, task.lock)]:
+    for run_lock in held:
+        if (run_lock.workspace_id, run_lock.agent) == (task.workspace_id, task.agent):
+            return f"It follows {TASK.show(run_lock.task_id)}, the earlier run on {run_lock.issue_id}."
+    if holders := [run_lock for run_lock in held if conflict(run_lock.lock, task.lock)]:
         return f"Its directory {task.work_dir} is held by {_issues(holders)}."
     return None
 
@@ -79,11 +80,11 @@ def _without_slot(ctx: Context, task: Task, held: list[RunLock]) -> str | None:
 def _behind_waiter(ctx: Context, task: Task, held: list[RunLock]) -> str | None:
     for name in ctx.config.agents:
         if may_start(ctx, held, name) and (ahead := queue.waiter_ahead(ctx.db, task, name)):
-            holders = [hold for hold in held if conflict(hold.lock, ahead.lock)]
+            holders = [run_lock for run_lock in held if conflict(run_lock.lock, ahead.lock)]
             waits = f", and waits for {_issues(holders)}" if holders else ""
-            return f"{label(ahead.issue_id)} is ahead of it for {ahead.work_dir}{waits}."
+            return f"{ahead.issue_id} is ahead of it for {ahead.work_dir}{waits}."
     return None
 
 
 def _issues(held: Iterable[RunLock]) -> str:
-    return ", ".join(dict.fromkeys(label(hold.issue_id) for hold in held))
+    return ", ".join(dict.fromkeys(run_lock.issue_id for run_lock in held))

@@ -6,20 +6,21 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
+from multica_local.config.home import Home
 from multica_local.git import diffs
 from multica_local.git.command import Git
 from multica_local.git.layout import layout_of
 from multica_local.git.scratch_repository import Changes, ScratchRepository
 from multica_local.model.diffs import Diff, Diffstat, Trees
+from multica_local.model.enums import WorkspaceKind
 from multica_local.model.errors import Conflict
-from multica_local.model.ids import TASK, label
-from multica_local.model.records import Issue, Task
-from multica_local.model.workspaces import Changeset
-from multica_local.runtime.review.desks import scratch_repository, store_of
-from multica_local.store import changesets
+from multica_local.model.ids import TASK
+from multica_local.model.records import Task
+from multica_local.model.workspaces import Changeset, Workspace
+from multica_local.store import changesets, workspaces
+from multica_local.work.changesets import StoredDiff
 from multica_local.work.context import Context
-from multica_local.work.reviewing import StoredDiff
-from multica_local.workspaces.git_access import reading
+from multica_local.workspaces.git_access import reading, scratch_repository
 
 ONLY_IN_GIT = "Only a run in a git repository has one."
 
@@ -28,77 +29,83 @@ class IssueDiff(Diff):
     id: str | None = None  # a merge that is given this goes ahead only if the diff is still the same
 
 
-def id_of(review: Changeset | None) -> str:
-    return sha256(repr(review and review.trees).encode()).hexdigest()[:16]
+def id_of(changeset: Changeset | None) -> str:
+    return sha256(repr(changeset and changeset.trees).encode()).hexdigest()[:16]
 
 
-async def keep(
-    ctx: Context, scratch_repo: ScratchRepository, issue_id: int, checkout: str, changes: Changes
-) -> StoredDiff:
+def objects_of(home: Home, issue_id: str) -> Path:
+    """The folder with the git objects of an issue's diffs."""
+    return home.diffs / issue_id
+
+
+async def store(ctx: Context, scratch: ScratchRepository, issue_id: str, checkout: str, changes: Changes) -> StoredDiff:
+    """Copies both sides of each changed file to the home."""
     if not changes:
         return StoredDiff(checkout, None, Diffstat())
-    trees = await scratch_repo.trees(changes)
-    await scratch_repo.keep(trees, store_of(ctx.home, issue_id))
-    return StoredDiff(checkout, trees, await diffs.diffstat(scratch_repo, trees))
+    trees = await scratch.trees(changes)
+    await scratch.keep(trees, objects_of(ctx.home, issue_id))
+    return StoredDiff(checkout, trees, await diffs.diffstat(scratch, trees))
 
 
-async def sum_of(ctx: Context, git: Git, issue_id: int, checkout: str, runs: Sequence[StoredDiff]) -> StoredDiff:
-    """The diff of an issue that works in place."""
+async def sum_of(ctx: Context, git: Git, issue_id: str, checkout: str, runs: Sequence[StoredDiff]) -> StoredDiff:
+    """Adds up the diffs of those runs that worked in this checkout."""
     steps = [run for run in runs if run.trees and run.checkout == checkout]
     if len(steps) < 2:
         return steps[0] if steps else StoredDiff(checkout, None, Diffstat())
     trees = [run.trees for run in steps if run.trees]
-    async with scratch_repository(ctx.home, git, trees[0].before, [store_of(ctx.home, issue_id)]) as scratch_repo:
-        return await keep(ctx, scratch_repo, issue_id, checkout, await diffs.combined(scratch_repo, trees))
+    async with scratch_repository(ctx.home, git, trees[0].before, [objects_of(ctx.home, issue_id)]) as scratch:
+        return await store(ctx, scratch, issue_id, checkout, await diffs.combined(scratch, trees))
 
 
-def standing(ctx: Context, issue_id: int) -> dict[int, StoredDiff]:
-    """The diffs of its runs that are not undone, by task."""
-    return {run.task_id: kept_of(run) for run in changesets.of_runs(ctx.db, issue_id) if run.trees and not run.undone}
+def not_undone(ctx: Context, issue_id: str) -> dict[int, StoredDiff]:
+    """The diffs of an issue's runs in place that are not undone, by task."""
+    runs = changesets.of_runs_in_place(ctx.db, issue_id)
+    return {run.task_id: stored_diff(run) for run in runs if run.task_id and run.trees and not run.undone}
 
 
-def kept_of(review: Changeset) -> StoredDiff:
-    return StoredDiff(review.checkout or "", review.trees, review.diffstat or Diffstat())
+def stored_diff(changeset: Changeset) -> StoredDiff:
+    return StoredDiff(changeset.checkout or "", changeset.trees, changeset.diffstat or Diffstat())
 
 
 async def of_task(ctx: Context, task: Task, path: str | None) -> Diff:
-    name, review = TASK.show(task.id), changesets.find(ctx.db, task.issue_id, task.id)
-    if review and review.diffstat:
-        return await _read(ctx, review, path, name, [f"{name} is undone."] if review.undone else [])
+    name, changeset = TASK.show(task.id), changesets.of_task(ctx.db, task.id)
+    if changeset and changeset.diffstat:
+        return await _read(ctx, changeset, path, name, [f"{name} is undone."] if changeset.undone else [])
     if task.completed_at is None:
         return Diff(None, [], f"There is no diff yet: {name} is {task.status}.")
     if not task.started_at:
         return Diff(None, [], f"There is no diff: {name} never started.")
-    in_git = task.worktree or (not task.managed and layout_of(Path(task.work_dir)))
-    return Diff(
-        None, [], f"There is no diff. {'None could be taken, as its transcript says.' if in_git else ONLY_IN_GIT}"
-    )
+    kind = workspaces.get(ctx.db, task.workspace_id).kind
+    in_git = kind is WorkspaceKind.WORKTREE or (kind is WorkspaceKind.IN_PLACE and layout_of(Path(task.work_dir)))
+    cause = "None could be taken, as its transcript says." if in_git else ONLY_IN_GIT
+    return Diff(None, [], f"There is no diff. {cause}")
 
 
-async def of_issue(ctx: Context, issue: Issue, path: str | None, notes: Sequence[str]) -> IssueDiff:
-    review = changesets.find(ctx.db, issue.id)
-    if review and review.diffstat:
-        return IssueDiff(**asdict(await _read(ctx, review, path, label(issue.id), notes)), id=id_of(review))
-    return IssueDiff(None, [], f"There is no diff. {ONLY_IN_GIT} No such run of {label(issue.id)} has ended.")
+async def of_workspace(ctx: Context, workspace: Workspace, path: str | None, notes: Sequence[str]) -> IssueDiff:
+    changeset = changesets.of_workspace(ctx.db, workspace.id)
+    if changeset and changeset.diffstat:
+        return IssueDiff(**asdict(await _read(ctx, changeset, path, workspace.issue_id, notes)), id=id_of(changeset))
+    cause = f"There is no diff. {ONLY_IN_GIT} No such run of {workspace.issue_id} has ended here."
+    return IssueDiff(None, [], " ".join([cause, *notes]))
 
 
-def is_whole(ctx: Context, review: Changeset) -> bool:
-    return not review.trees or store_of(ctx.home, review.issue_id).is_dir()
+def has_its_files(ctx: Context, changeset: Changeset) -> bool:
+    return not changeset.trees or objects_of(ctx.home, changeset.issue_id).is_dir()
 
 
-def stored(ctx: Context, review: Changeset) -> Trees:
-    assert review.trees
-    if not is_whole(ctx, review):
-        store = store_of(ctx.home, review.issue_id)
-        raise Conflict(f"The files of this diff were removed from {store}. Put them back from a backup.")
-    return review.trees
+def trees_of(ctx: Context, changeset: Changeset) -> Trees:
+    assert changeset.trees
+    if not has_its_files(ctx, changeset):
+        folder = objects_of(ctx.home, changeset.issue_id)
+        raise Conflict(f"The files of this diff were removed from {folder}.", hint="Put them back from a backup.")
+    return changeset.trees
 
 
-async def _read(ctx: Context, review: Changeset, path: str | None, name: str, notes: Sequence[str]) -> Diff:
-    if review.trees is None:
-        return Diff(review.diffstat, [], " ".join([f"{name} changed no file.", *notes]))
-    trees, store = stored(ctx, review), store_of(ctx.home, review.issue_id)
-    async with reading(ctx) as git, scratch_repository(ctx.home, git, trees.before, [store]) as scratch_repo:
-        found = await diffs.diff(scratch_repo, trees, path)
+async def _read(ctx: Context, changeset: Changeset, path: str | None, name: str, notes: Sequence[str]) -> Diff:
+    if changeset.trees is None:
+        return Diff(changeset.diffstat, [], " ".join([f"{name} changed no file.", *notes]))
+    trees, objects = trees_of(ctx, changeset), objects_of(ctx.home, changeset.issue_id)
+    async with reading(ctx) as git, scratch_repository(ctx.home, git, trees.before, [objects]) as scratch:
+        found = await diffs.diff(scratch, trees, path)
     found.note = " ".join(filter(None, [*notes, found.note])) or None
     return found

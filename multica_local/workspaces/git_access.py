@@ -1,59 +1,92 @@
-"""Work with git that a person asks for, outside any run."""
+"""Gives a workspace's operations their git: marked, limited in time, under a lease, and with folders to work in."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import tempfile
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
+from pathlib import Path
 
 import anyio
 
+from multica_local.config.home import Home
 from multica_local.git.command import Git
+from multica_local.git.scratch_repository import ScratchRepository
 from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict, Unavailable
+from multica_local.model.events import LeaseChanged
 from multica_local.model.workspaces import Lease
+from multica_local.process.capture import GRACE
 from multica_local.process.helpers import marked
+from multica_local.process.marks import new_mark
+from multica_local.process.temporary import remove_folder
 from multica_local.process.tree import ProcessTree
-from multica_local.runtime.review.git import GRACE, git_for, within_limit
-from multica_local.work import leases
-from multica_local.work.claiming import new_mark
+from multica_local.work import leases, transactions
 from multica_local.work.context import Context
 
 
-async def _acquire(ctx: Context, lease: Lease) -> None:
-    with ctx.listening("lease") as news:
-        while not await ctx.commit(leases.take, lease):
-            await news.wait()
-            news.clear()
-            if ctx.closed:
-                raise Unavailable("The server is stopping. Start it, and try again.")
+def within_limit(ctx: Context) -> AbstractContextManager[None]:
+    def overdue(limit: str) -> Unavailable:
+        return Unavailable(f"Git did not finish within {limit}.", hint="Try again, or raise `dispatch_timeout`.")
+
+    return ctx.clock.within(ctx.limits.dispatch_timeout, overdue)
 
 
 @asynccontextmanager
 async def leased(
-    ctx: Context, purpose: LeasePurpose, issue_id: int, lock: str, task_id: int | None = None
+    ctx: Context, purpose: LeasePurpose, issue_id: str, lock: str, task_id: int | None = None
 ) -> AsyncIterator[Git]:
-    """No run starts in the directory meanwhile. After a crash, the lease tells the next start what to finish."""
+    """Holds a directory, so that no run starts in it. After a crash, the lease tells the next start what to finish."""
     lease = Lease(new_mark(), purpose, issue_id, task_id, lock)
     try:
         await _acquire(ctx, lease)
-        with _git(ctx, lease.mark) as git:
+        with _limited_git(ctx, lease.mark) as git:
             yield git
     finally:
         with anyio.CancelScope(shield=True):
             await ProcessTree(lease.mark, ctx.clock).end(GRACE)
-            await ctx.record(leases.release, lease)
+            await transactions.record(ctx, leases.release, lease)
 
 
 @asynccontextmanager
 async def reading(ctx: Context) -> AsyncIterator[Git]:
-    """It holds no directory."""
-    async with marked(ctx, mark := new_mark()):
-        with _git(ctx, mark) as git:
+    """Gives git to a caller that only reads, and so holds no directory."""
+    async with marked(ctx.db.path, ctx.clock, mark := new_mark()):
+        with _limited_git(ctx, mark) as git:
             yield git
 
 
+@asynccontextmanager
+async def scratch_folder(home: Home) -> AsyncIterator[Path]:
+    home.snapshots.mkdir(exist_ok=True)
+    folder = tempfile.mkdtemp(dir=home.snapshots)
+    try:
+        yield Path(folder)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await remove_folder(folder)
+
+
+@asynccontextmanager
+async def scratch_repository(
+    home: Home, git: Git, an_id: str, stores: Iterable[Path]
+) -> AsyncIterator[ScratchRepository]:
+    """A repository that reads these object folders, and whose ids are as long as `an_id`."""
+    async with scratch_folder(home) as folder:
+        yield ScratchRepository(git, folder, len(an_id), stores).lay_out()
+
+
+async def _acquire(ctx: Context, lease: Lease) -> None:
+    with ctx.events.listening(LeaseChanged) as changed:
+        while not await transactions.commit(ctx, leases.take, lease):
+            await changed.wait()
+            changed.clear()
+            if ctx.events.closed:
+                raise Unavailable("The server is stopping.", hint="Start it, and try again.")
+
+
 @contextmanager
-def _git(ctx: Context, mark: int) -> Iterator[Git]:
+def _limited_git(ctx: Context, mark: int) -> Iterator[Git]:
     try:
         with within_limit(ctx):
-            yield git_for(ctx, mark)
+            yield Git.of(mark, ctx.environ)
     except OSError as error:
-        raise Conflict(f"{error.filename}: {error.strerror or error}. Mend that, and try again.") from None
+        raise Conflict(f"{error.filename}: {error.strerror or error}.", hint="Mend that, and try again.") from None

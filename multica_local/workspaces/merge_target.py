@@ -9,8 +9,8 @@ from multica_local.git.repository import Merged, Repository, branch_of, refuse_i
 from multica_local.model.enums import LeasePurpose, WorktreeState
 from multica_local.model.errors import Conflict
 from multica_local.model.workspaces import Worktree
-from multica_local.store import worktrees as stored
-from multica_local.work import worktrees
+from multica_local.store import workspaces
+from multica_local.work import worktree_records
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of, own_lock
 from multica_local.workspaces.git_access import leased
@@ -18,34 +18,36 @@ from multica_local.workspaces.git_access import leased
 NOT_CHECKED_OUT = ".branches"  # merges into such branches take turns under this name
 
 
-class Target(NamedTuple):
+class MergeTarget(NamedTuple):
     branch: str
     place: Layout | None  # where it is checked out
     lock: str
 
 
-class Trial(NamedTuple):
+class TrialMerge(NamedTuple):
     tip: str
     theirs: str  # the tip, or a graft of it
     merged: Merged
 
     @property
     def must_squash(self) -> bool:
-        """Or the commits that were left out would be in the target's history after all."""
+        """Whether it must land as one commit, lest the commits that were left out be in the target's history."""
         return self.theirs != self.tip
 
 
-async def find(ctx: Context, repository: Repository, worktree: Worktree) -> Target:
-    branch = await _branch(repository, stored.find(ctx.db, worktree.name) or worktree)
+async def find(ctx: Context, repository: Repository, worktree: Worktree) -> MergeTarget:
+    branch = await _branch(repository, workspaces.worktree(ctx.db, worktree.workspace_id) or worktree)
     place = await repository.checkout_of(branch)
-    if parents := stored.on_branch(ctx.db, worktree.checkout, branch):  # its HEAD is detached during a confined run
-        return Target(branch, place, own_lock(ctx.home, parents.name))
-    return Target(branch, place, lock_of(str(place.top)) if place else own_lock(ctx.home, NOT_CHECKED_OUT))
+    if parents := workspaces.worktree_on_branch(
+        ctx.db, worktree.checkout, branch
+    ):  # its HEAD is detached during a confined run
+        return MergeTarget(branch, place, own_lock(ctx.home, parents.folder))
+    return MergeTarget(branch, place, lock_of(str(place.top)) if place else own_lock(ctx.home, NOT_CHECKED_OUT))
 
 
 @asynccontextmanager
-async def held(ctx: Context, repository: Repository, worktree: Worktree) -> AsyncIterator[Target]:
-    """While it waits, a parent may be merged, and the target so become another."""
+async def held(ctx: Context, repository: Repository, worktree: Worktree) -> AsyncIterator[MergeTarget]:
+    """Leases the target for the block. While it waits, a parent may be merged, and the target so become another."""
     while True:
         target = await find(ctx, repository, worktree)
         async with leased(ctx, LeasePurpose.MERGE, worktree.issue_id, target.lock):
@@ -54,13 +56,13 @@ async def held(ctx: Context, repository: Repository, worktree: Worktree) -> Asyn
                 return
 
 
-async def trial(ctx: Context, repository: Repository, worktree: Worktree, branch: str) -> Trial:
-    """It leaves out what the worktree started from and the target has not taken as it was.
+async def trial(ctx: Context, repository: Repository, worktree: Worktree, branch: str) -> TrialMerge:
+    """Merges in memory. It leaves out what the worktree started from and the target has not taken as it was.
 
     That is a commit which the user has dropped or amended, and other issues' work that was squashed or discarded.
     """
     tip = theirs = await repository.tip(branch) or ""
-    others = worktrees.built_on(ctx, worktree)
+    others = worktree_records.built_on(ctx, worktree)
     starts = [root.base for root in (worktree, *others) if not root.builds_on]
     for other in others:
         if other.state is not WorktreeState.OPEN and (fork := await repository.fork_point(other.head, worktree.head)):
@@ -73,15 +75,15 @@ async def trial(ctx: Context, repository: Repository, worktree: Worktree, branch
     if foreign:
         resolved = await repository.last_graft(worktree.base, worktree.head)
         theirs = await repository.graft(tip, [*foreign, *filter(None, [resolved])])
-    return Trial(tip, theirs, await repository.merge(worktree.head, theirs))
+    return TrialMerge(tip, theirs, await repository.merge(worktree.head, theirs))
 
 
 async def _branch(repository: Repository, worktree: Worktree) -> str:
-    """One that came from no branch, or from one that is gone, goes into the one that is checked out."""
+    """The worktree's target or, if it has none or that is gone, the branch that is checked out."""
     if worktree.target and await repository.tip(worktree.target):
         return worktree.target
     refuse_if_busy(repository.layout)
     branch = await branch_of(repository.git)
     if branch is None or branch == worktree.branch or not await repository.tip(branch):
-        raise Conflict(f"{worktree.checkout} is on no branch to merge into. Switch to one, and try again.")
+        raise Conflict(f"{worktree.checkout} is on no branch to merge into.", hint="Switch to one, and try again.")
     return branch

@@ -12,7 +12,7 @@ from multica_local.model.schedule import Schedule
 from multica_local.store import autopilots
 from multica_local.store.database import Database
 from multica_local.triggers import cron
-from multica_local.work import outcomes
+from multica_local.work import lifecycle
 from multica_local.work.context import Context
 from multica_local.work.settings import Settings
 from tests.engine.test_state_machine import StillClock
@@ -146,7 +146,7 @@ def test_in_a_year_of_restarts_and_sleeps_each_tick_is_taken_exactly_once(tmp_pa
                     due_at = cron.tick(ctx)
                     for name in times:
                         if run := autopilots.first(db, name, "running"):
-                            outcomes.cancel(ctx, run.task_id)
+                            lifecycle.cancel(ctx, run.task_id)
                 end = clock.seconds
                 clock.seconds = due_at + chance.choice([0, 0, 0, 0.4, 15, -20 * MINUTE, 5 * HOUR, 3 * DAY])
             history = {name: autopilots.history(db, name, -1, 0) for name in times}

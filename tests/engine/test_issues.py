@@ -148,8 +148,8 @@ def test_a_starting_run_moves_an_open_issue_to_in_progress(server, puppets, befo
 
 def test_a_run_of_another_agent_than_the_assignee_does_not_start_the_issue(server, puppets):
     server.post("runtime/pause")
-    issue = server.create("a")
-    server.update(issue, assignee="b", start=False)
+    issue = server.create("b", start=False)
+    server.comment(issue, "@a have a look.")
     server.post("runtime/resume")
     assert puppets.next().env["MULTICA_AGENT_NAME"] == "a"
     assert server.status(issue) == "todo"

@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from multica_local.process import marks, tree
+from multica_local.process import tree
 from multica_local.process.marks import EnvironmentMarks, is_alive
-from multica_local.runtime.run import launch_files
+from multica_local.runtime import pipeline
 from tests.support.servers import PATIENCE
 
 LEFT_BEHIND = {
@@ -47,35 +47,6 @@ def test_children_are_gone_before_the_directory_is_free(server, puppets, repo, e
         server.post(f"tasks/{run.task}/cancel")
     puppets.next()
     assert [kind for kind, child in children.items() if is_alive(child)] == []
-    assert not os.path.exists(run.env["TMPDIR"])
-
-
-@pytest.mark.parametrize("mode", [0o700, 0o777])
-def test_only_an_empty_and_private_temporary_folder_serves_the_next_run(server, puppets, repo, mode):
-    server.create(directory=repo)
-    server.create(directory=repo)
-    first = puppets.next()
-    os.chmod(first.env["TMPDIR"], mode)
-    first.complete()
-    second = puppets.next()
-    assert (second.env["TMPDIR"] == first.env["TMPDIR"]) == os.path.exists(first.env["TMPDIR"]) == (mode == 0o700)
-    second.complete()
-    server.ended(second.task)
-    if os.path.exists(second.env["TMPDIR"]):
-        Path(second.env["TMPDIR"], "late").touch()
-    server.advance(15)
-    assert not os.path.exists(second.env["TMPDIR"])
-
-
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_spare_temporary_folder_does_not_outlive_a_stop_or_a_restart(process, puppets, number):
-    process.up().create()
-    run = puppets.next()
-    run.complete()
-    process.ended(run.task)
-    process.down(number)
-    if number == signal.SIGKILL:
-        process.up()
     assert not os.path.exists(run.env["TMPDIR"])
 
 
@@ -237,7 +208,7 @@ def test_a_fault_in_clearing_up_still_ends_the_task(server, puppets, repo, monke
     server.create(directory=repo)
     run = puppets.next()
     with monkeypatch.context() as patch:
-        patch.setattr(launch_files, "is_as_new", broken)
+        patch.setattr(pipeline, "remove_folder", broken)
         run.complete()
         assert (server.ended(run.task)["status"], server.holders()) == ("completed", [])
     assert f"{run.task} could not be cleared up after" in caplog.text
@@ -246,13 +217,13 @@ def test_a_fault_in_clearing_up_still_ends_the_task(server, puppets, repo, monke
 
 @linux_only
 def test_an_engine_in_a_thread_leaves_no_mark_on_its_hosts_processes(server, puppets, monkeypatch):
-    popen, bystanders = marks.Popen, []
+    popen, bystanders = subprocess.Popen, []
 
     def at_the_same_moment(*args, **options):
         bystanders.append(popen(["cat"], stdin=subprocess.PIPE))
         return popen(*args, **options)
 
-    monkeypatch.setattr(marks, "Popen", at_the_same_moment)
+    monkeypatch.setattr(subprocess, "Popen", at_the_same_moment)
     server.create()
     puppets.next().complete()
     server.ended("T-1")

@@ -134,23 +134,6 @@ def test_only_a_failed_or_cancelled_task_of_that_issue_is_retried(server, puppet
     assert "no assignee" in server.refusal(400, "POST", f"issues/{other}/rerun")
 
 
-def test_a_rerun_replaces_the_unstarted_task_and_queues_behind_the_running_one(server, puppets):
-    issue = server.create("a", description="The goal.")
-    first = puppets.next()
-    server.update(issue, assignee="b")
-    server.update(issue, assignee="a")
-    server.comment(issue, "Before.")
-    status, task = server.request("POST", f"issues/{issue}/rerun")
-    assert (status, task["trigger"], task["attempt"]) == (202, "rerun", 1)
-    server.comment(issue, "After.")
-    assert server.statuses(issue) == ["running", "waiting_local_directory", "cancelled", "queued"]
-    first.complete()
-    runs = {run.env["MULTICA_AGENT_NAME"]: run for run in (puppets.next(), puppets.next())}
-    assert (runs["a"].resumed, runs["b"].cwd) == (None, first.cwd)
-    assert runs["a"].cwd != first.cwd
-    assert all(text in runs["a"].prompt for text in ("The goal.", "Before.", "After."))
-
-
 def test_a_rerun_stays_in_the_users_directory(server, puppets, repo):
     issue = server.create(directory=repo)
     puppets.next().complete()
@@ -169,3 +152,19 @@ def test_a_rerun_that_is_interrupted_before_it_has_a_session_does_not_resume_the
     server.down()
     server.up()
     assert puppets.next().resumed is None
+
+
+def test_a_rerun_replaces_the_unstarted_task_and_leaves_other_agents_where_they_are(server, puppets):
+    issue = server.create("a", description="The goal.")
+    first = puppets.next()
+    server.comment(issue, "@b have a look.")
+    server.comment(issue, "Before.")
+    status, task = server.request("POST", f"issues/{issue}/rerun")
+    assert (status, task["trigger"], task["attempt"]) == (202, "rerun", 1)
+    rerun = puppets.next()
+    assert server.statuses(issue) == ["running", "waiting_local_directory", "cancelled", "running"]
+    assert rerun.resumed is None and rerun.cwd != first.cwd
+    assert all(text in rerun.prompt for text in ("The goal.", "Before."))
+    first.complete()
+    helper = puppets.next()
+    assert (helper.agent, helper.cwd) == ("b", first.cwd)

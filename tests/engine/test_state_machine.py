@@ -24,13 +24,13 @@ from multica_local.store import comments as thread
 from multica_local.store import dependencies, run_locks, runtime, tasks
 from multica_local.store import issues as stored
 from multica_local.store.database import Database
-from multica_local.work import claiming, comments, heartbeat, outcomes, reruns, run_records
+from multica_local.work import claiming, comments, heartbeat, retries, run_records
 from multica_local.work import issues as work_issues
 from multica_local.work.context import Context
-from multica_local.work.queueing import awaited
 from multica_local.work.requests import IssueChange, NewComment, NewIssue
 from multica_local.work.settings import Settings
-from multica_local.work.waiting_reasons import waiting_reason
+from multica_local.work.start_conditions import awaited
+from multica_local.work.waiting_reasons import waiting_cause
 
 SLOTS, SLOTS_OF = 3, {"a": 2, "b": 1}
 CHAIN = 5
@@ -104,7 +104,7 @@ class Engine(RuleBasedStateMachine):
                 mine = [hold for hold in held if hold.agent == task.agent]
                 if len(held) >= SLOTS or len(mine) >= SLOTS_OF[task.agent]:
                     continue
-                if any(hold.issue_id == task.issue_id for hold in mine):
+                if any(hold.workspace_id == task.workspace_id for hold in mine):
                     continue
                 if any(conflict(task.lock, other.lock) for other in held + reserved):
                     reserved.append(task)
@@ -172,7 +172,7 @@ class Engine(RuleBasedStateMachine):
             assert [task.agent for task in woken] == [(mention.strip("@ ") or issue.assignee).replace("s", "a")]
             assert comment.id in tasks.comment_ids(self.db, woken[0].id)
         else:
-            assert stored.get(self.db, issue.id).awaiting_chain and awaited(self.ctx, issue)
+            assert stored.get(self.db, issue.id).pending_chain and awaited(self.ctx, issue)
 
     @precondition(lambda self: run_locks.current(self.db))
     @rule(pick=PICK, agent=AGENTS, in_order=st.booleans())
@@ -189,7 +189,7 @@ class Engine(RuleBasedStateMachine):
         self.do(work_issues.create, NewIssue("Next", assignee=agent, after=str(self.one_of(self.issues(), pick).id)))
 
     @precondition(issues)
-    @rule(pick=PICK, operation=st.sampled_from([reruns.rerun, reruns.rerun, work_issues.delete]))
+    @rule(pick=PICK, operation=st.sampled_from([retries.rerun, retries.rerun, work_issues.delete]))
     def rerun_or_delete(self, pick, operation):
         self.do(operation, self.one_of(self.issues(), pick).id)
 
@@ -198,9 +198,9 @@ class Engine(RuleBasedStateMachine):
     def cancel_or_retry(self, pick):
         task = self.one_of(self.tasks(), pick)
         if task.status in ACTIVE:
-            assert self.do(outcomes.cancel, task.id).status is TaskStatus.CANCELLED
+            assert self.do(work_issues.cancel_task, task.id).status is TaskStatus.CANCELLED
         else:
-            self.do(reruns.retry, task.issue_id, task.id)
+            self.do(retries.retry, task.issue_id, task.id)
 
     @precondition(lambda self: run_locks.current(self.db))
     @rule(pick=PICK)
@@ -281,21 +281,21 @@ class Engine(RuleBasedStateMachine):
     @invariant()
     def each_unstarted_task_is_alone_has_an_issue_and_knows_why_it_waits(self):
         unstarted = [task for task in self.tasks() if task.status in UNSTARTED]
-        assert len({(task.issue_id, task.agent) for task in unstarted}) == len(unstarted)
+        assert len({(task.workspace_id, task.agent) for task in unstarted}) == len(unstarted)
         assert {task.issue_id for task in unstarted} <= {issue.id for issue in self.issues()}
-        assert all(waiting_reason(self.ctx, task) not in (None, "It is next to start.") for task in unstarted)
+        assert all(waiting_cause(self.ctx, task) not in (None, "It is next to start.") for task in unstarted)
 
     @invariant()
     def no_action_passes_its_cap_and_no_cycle_forms(self):
         by_agents = [task for task in self.tasks() if task.trigger not in ("auto_retry", "retry", "rerun")]
         assert max(Counter(task.chain for task in by_agents).values(), default=0) <= CHAIN
-        assert not any(dependencies.way_back(self.db, issue.id) for issue in self.issues())
+        assert not any(dependencies.first_step_of_cycle(self.db, issue.id) for issue in self.issues())
 
     @invariant()
     def no_parent_or_dependant_waits_in_silence(self):
         for issue in self.issues():
             waits_for = awaited(self.ctx, issue)
-            if issue.awaiting_chain and issue.status not in DORMANT:
+            if issue.pending_chain and issue.status not in DORMANT:
                 assert waits_for
                 if any(other.status is IssueStatus.CANCELLED for other in waits_for):
                     assert self.db.value("SELECT 1 FROM inbox WHERE issue_id = ?", issue.id)

@@ -13,10 +13,11 @@ import pytest
 from multica_local.config.schema import Agent
 from multica_local.model.enums import ProviderName
 from multica_local.model.records import Outcome, Usage
+from multica_local.model.redaction import Redactor
 from multica_local.providers.acp.protocol import AcpProvider
 from multica_local.providers.output.reset_times import reset_time
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.run.transcript import Redactor, Transcript
+from multica_local.runtime.run.transcript import Transcript
 from tests.providers.driver import make_launch_request
 
 EXAMPLES, SEED = int(os.environ.get("FUZZ_EXAMPLES", 600)), os.environ.get("FUZZ_SEED", "1")

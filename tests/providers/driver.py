@@ -15,15 +15,15 @@ from multica_local.clock import Clock
 from multica_local.config.schema import Agent
 from multica_local.model.enums import MessageType
 from multica_local.model.records import Outcome
+from multica_local.model.redaction import Redactor
+from multica_local.process.marks import new_mark
 from multica_local.process.tree import ProcessTree
 from multica_local.providers.base import TOKEN_VARIABLE, Launch, LaunchRequest, Reader
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.run import placeholders
 from multica_local.runtime.run.launch_files import write_files
 from multica_local.runtime.run.tool_process import ToolProcess
-from multica_local.runtime.run.transcript import Redactor
 from multica_local.testing.servers import PATIENCE
-from multica_local.work.claiming import new_mark
 
 RUN_TOKEN = "token-of-this-run"
 
@@ -76,14 +76,14 @@ def make_launch_request(
 class Tapped(ProcessTree):
     """Keeps the tool's process, and what it prints."""
 
-    def spawn(self, argv, directory, environment, on_output, on_error, on_exit):
+    def spawn(self, command, policy, on_output, on_error, on_exit):
         self.lines, self.errors = [], []
 
         def tap(kept, reader):
             return lambda lines: (kept.extend(lines), reader(lines))
 
         taps = tap(self.lines, on_output), tap(self.errors, on_error)
-        self.child = super().spawn(argv, directory, environment, *taps, on_exit)
+        self.child = super().spawn(command, policy, *taps, on_exit)
         return self.child
 
 

@@ -238,4 +238,4 @@ def test_a_locked_database_refuses_no_diff_no_checkup_and_no_dry_run(user_repo):
         user_repo.server.configure(agents={"a": {"provider": "command", "command": ["true"]}})
         assert "supported" in user_repo.server.cli("doctor").stdout
         assert user_repo.server.cli_json("run", "Look", "--dry-run", cwd=user_repo.repo)["agent"] == "a"
-    assert list(user_repo.server.home.errands.iterdir()) == []
+    assert list(user_repo.server.home.helper_marks.iterdir()) == []

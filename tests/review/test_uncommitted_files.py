@@ -83,7 +83,7 @@ def test_ignored_files_that_a_run_wrote_outlast_the_worktree(user_repo, action):
     user_repo.server.comment("MUL-1")
     user_repo.play("echo later >out/report.md")
     user_repo.server.post(f"issues/MUL-1/{action}")
-    assert user_repo.sh("cat MUL-1/out/report.md MUL-1-2/out/report.md", kept.parent) == "findings\nlater"
+    assert user_repo.sh("cat MUL-1/out/report.md MUL-1.2/out/report.md", kept.parent) == "findings\nlater"
 
 
 def test_what_setup_changed_is_in_the_way_of_no_resolve(user_repo):

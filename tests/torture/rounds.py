@@ -21,7 +21,7 @@ WATCH_FIRES_WITHIN = 2
 UNFINISHED = """
     SELECT 'task ' || id || ' ' || status FROM tasks WHERE completed_at IS NULL
     UNION ALL SELECT 'firing ' || id || ' ' || status FROM autopilot_runs WHERE completed_at IS NULL
-    UNION ALL SELECT 'hold of task ' || task_id FROM holds
+    UNION ALL SELECT 'hold of task ' || task_id FROM run_locks
 """
 
 
@@ -98,7 +98,9 @@ class Torture:
         with closing(sqlite3.connect(torture_env.home.database)) as db:
             while True:
                 processes = [p.info["cmdline"] for p in torture_env.others()]
-                left = [row[0] for row in db.execute(UNFINISHED)] + list(map(str, torture_env.home.errands.iterdir()))
+                left = [row[0] for row in db.execute(UNFINISHED)] + list(
+                    map(str, torture_env.home.helper_marks.iterdir())
+                )
                 if left != last:
                     last, since = left, time.monotonic()
                 if time.monotonic() - since > (PATIENCE if left else WATCH_FIRES_WITHIN):

@@ -56,7 +56,7 @@ def test_the_next_start_ends_it_if_the_sweeper_died_too(process, hanging, comman
     with process.up().start_cli(*COMMANDS[command]):
         stray, _ = hanging()
         children = psutil.Process(process.process.pid).children()
-        (sweeper,) = [child for child in children if "_sweep_errand" in child.cmdline()]
+        (sweeper,) = [child for child in children if "_end_helper" in child.cmdline()]
         sweeper.kill()
         process.crash()
     assert is_alive(stray)

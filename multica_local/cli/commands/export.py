@@ -29,7 +29,7 @@ def export(target: str | None, transcripts: bool) -> None:
     here = home()
     with (
         explaining("export", here.database),
-        app.at_rest(here, os.environ, Database(here.database, snapshot=True), needs_config=False) as ctx,
+        app.offline_context(here, os.environ, Database(here.database, snapshot=True), needs_config=False) as ctx,
     ):
         if target is None or target == "-":
             sys.stdout.buffer.writelines(pieces(ctx, transcripts))

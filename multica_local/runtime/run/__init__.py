@@ -1,1 +1,1 @@
-"""One run, from its claim to its outcome. `runner.py` tells it in order."""
+"""The parts of one run. `runtime/pipeline.py` puts them in order."""

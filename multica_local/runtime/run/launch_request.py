@@ -8,8 +8,7 @@ from typing import NamedTuple
 from multica_local.config.environment import agent_environment, mcp_servers, secrets_in
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent
-from multica_local.model.enums import Permissions
-from multica_local.model.ids import ISSUE
+from multica_local.model.enums import IssueKind, Permissions
 from multica_local.process.tree import ProcessTree
 from multica_local.providers import registry
 from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
@@ -36,6 +35,7 @@ class RunEnv(NamedTuple):
     directory: str
     scratch: str
     processes: ProcessTree
+    tool_homes: str  # its workspace's
 
 
 def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInput, earlier_runs: int) -> LaunchRequest:
@@ -47,7 +47,7 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
         "MULTICA_TASK_ID": run_env.task_id,
         "MULTICA_AGENT_NAME": given.name,
     }
-    if given.kind is ISSUE:
+    if given.kind is IssueKind.ISSUE:
         environment["MULTICA_ISSUE_ID"] = given.issue_id
     confined = confinement(given.agent) is not Permissions.FULL
     return LaunchRequest(
@@ -63,7 +63,7 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
         callback_url=f"{server_env.url}/mcp",
         mcp=mcp_servers(given.agent, server_env.environ),
         skills=given.skills,
-        state=state_of(server_env.home, given.agent, given.issue_id, given.name),
+        state=tool_home(server_env.home, given.agent, run_env.tool_homes, given.name),
         in_worktree=given.worktree is not None,
         caches=server_env.home.cache,
         unreadable=[path for path in server_env.home.private_files if confined and path.exists()],
@@ -72,12 +72,13 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
     )
 
 
-def state_of(home: Home, agent: Agent, issue_id: str, name: str) -> Path:
-    return home.tools / f"{agent.provider}/{issue_id}-{name}"
+def tool_home(home: Home, agent: Agent, tool_homes: str, name: str) -> Path:
+    """The private home of this agent's tool in one workspace."""
+    return home.tools / f"{agent.provider}/{tool_homes}-{name}"
 
 
 def secrets_of(request: LaunchRequest) -> Iterator[str]:
-    """All but its token, which its run knows."""
+    """The secrets in a request, less the token, which its run knows."""
     yield from secrets_in({name: value for name, value in request.environment.items() if name not in NEW_EACH_RUN})
     for server in request.mcp.values():
         yield from secrets_in({**server.env, **server.headers, "url": server.url or ""})

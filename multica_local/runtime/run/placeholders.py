@@ -15,7 +15,7 @@ _shared = defaultdict[str, set[str]](set)
 
 
 def expect(placeholders: Placeholders) -> Placeholders:
-    """With what other runs in its repository have put there, since it may be the last of them to end."""
+    """Adds those of the other runs in its repository, since this run may be the last of them to end."""
     if placeholders.repository is None:
         return placeholders
     _runs[placeholders.repository] += 1

@@ -11,16 +11,18 @@ from msgspec import Struct
 from multica_local.config.executable import own_command
 from multica_local.config.schema import CALLBACK_SERVER, Agent, Config, Squad
 from multica_local.git.command import shown
-from multica_local.model.enums import AuthorType, TaskStatus
-from multica_local.model.ids import CHAT, ISSUE, TASK, Ids, kind_of, label
+from multica_local.model.enums import AuthorType, IssueKind, TaskStatus
+from multica_local.model.ids import TASK
 from multica_local.model.records import Comment, Issue, Session, Task
 from multica_local.model.text import clip, fenced, first_few
 from multica_local.model.workspaces import Worktree
 from multica_local.providers.registry import provider_of
-from multica_local.store import comments, issues, messages, tasks, worktrees
+from multica_local.store import comments, issues, messages, tasks, workspaces
 from multica_local.store.database import Database
+from multica_local.workspaces.project_commands import CommandResult
 
 RUNS_RECALLED = 10
+OPENING, LAST_HEADING = "You are ", "# Reporting"  # the scripted model tells a run's prompt from other text by these
 
 
 class PromptInput(Struct, frozen=True):
@@ -35,17 +37,22 @@ class PromptInput(Struct, frozen=True):
     resumed: Session | None = None
     skills: Mapping[str, Path] = {}
     skill_descriptions: Mapping[str, str] = {}
-    kind: Ids = ISSUE
+    kind: IssueKind = IssueKind.ISSUE
     assignee: str | None = None  # if that is somebody else
     squad: tuple[str, Squad] | None = None  # that it leads
     asked_by: Sequence[int] = ()  # the comments that woke it
     worktree: Worktree | None = None
-    failed_check: tuple[str, str] | None = None  # the command and its output
+    failed_check: CommandResult | None = None
     run_count: int = 0  # of this agent on this issue, so far
 
     @property
     def digest(self) -> str:
-        brief = (self.title if self.kind is ISSUE else "", self.description, self.agent.instructions, repr(self.squad))
+        brief = (
+            self.title if self.kind is IssueKind.ISSUE else "",
+            self.description,
+            self.agent.instructions,
+            repr(self.squad),
+        )
         return hashlib.sha256("\0".join(brief).encode()).hexdigest()
 
 
@@ -55,45 +62,45 @@ def gather(
     task: Task,
     agent: Agent,
     resumed: Session | None,
-    failed_check: tuple[str, str] | None = None,
+    failed_check: CommandResult | None = None,
 ) -> PromptInput:
     issue: Issue = issues.get(db, task.issue_id)
     seen, session_id = (resumed.seen_comment_id, resumed.id) if resumed else (0, None)
     run_count = tasks.count_runs(db, task.issue_id, task.agent)
     recalls = run_count and not (task.fresh or (resumed and failed_check))
-    earlier = tasks.earlier_runs(db, task, 1 if resumed else RUNS_RECALLED) if recalls else []
+    earlier = tasks.earlier_runs(db, task, 1 if resumed else RUNS_RECALLED, bool(resumed)) if recalls else []
     return PromptInput(
         task.agent,
         agent,
-        label(issue.id),
+        issue.id,
         issue.title,
         issue.description,
-        ISSUE.show(issue.parent_id) if issue.parent_id else None,
+        issue.parent_id,
         comments.unseen(db, issue.id, seen, task.last_comment_id, session_id) if task.last_comment_id else (),
         [(run, messages.last_text(db, run.id)) for run in reversed(earlier)],
         resumed,
-        kind=kind_of(issue.id),
+        kind=issue.kind,
         assignee=None if issue.assignee in (task.agent, task.squad) else issue.assignee,
         squad=(task.squad, config.squads[task.squad]) if task.squad in config.squads else None,
         asked_by=tasks.comment_ids(db, task.id) if task.last_comment_id else (),
-        worktree=worktrees.find(db, task.worktree) if task.worktree else None,
+        worktree=workspaces.worktree(db, task.workspace_id),
         failed_check=failed_check,
         run_count=run_count,
     )
 
 
 def write_prompt(given: PromptInput) -> str:
-    """It opens with our own words, since a tool may take a leading `/` or `-` as a command."""
+    """Writes the prompt. It opens with our own words, since a tool may take a leading `/` or `-` as a command."""
     parts = _continuation(given) if given.resumed else _opening(given)
     return "\n\n".join((*parts, *_failed_check(given), *_skills(given), *_calling_back(given))) + "\n"
 
 
 def _opening(given: PromptInput) -> Iterator[str]:
-    if given.kind is CHAT:
-        yield f"You are {given.name}, in a chat with the user. Answer the messages below that woke you."
+    if given.kind is IssueKind.CHAT:
+        yield f"{OPENING}{given.name}, in a chat with the user. Answer the messages below that woke you."
     else:
         yield (
-            f"You are {given.name}, and {_role(given)}. Work in the current directory. "
+            f"{OPENING}{given.name}, and {_role(given)}. Work in the current directory. "
             "You run unattended, so nobody can answer a question before you finish."
         )
     if worktree := given.worktree:
@@ -105,7 +112,7 @@ def _opening(given: PromptInput) -> Iterator[str]:
         if worktree.head == worktree.base and (conflicts := [*map(shown, json.loads(worktree.conflicts))]):
             yield f"The work that this issue builds on conflicts. Resolve the markers in {first_few(conflicts)} first."
     yield from _brief(given)
-    if given.earlier_runs and given.kind is ISSUE:
+    if given.earlier_runs and given.kind is IssueKind.ISSUE:
         yield "# What has happened so far"
         yield "This is a new session, but you have run on this issue before. Look at the files before you redo work."
         for run, last_words in given.earlier_runs:
@@ -117,8 +124,8 @@ def _opening(given: PromptInput) -> Iterator[str]:
 
 def _continuation(given: PromptInput) -> Iterator[str]:
     assert given.resumed
-    place = "in your chat with the user" if given.kind is CHAT else f"on issue {given.issue_id}"
-    yield f"You are {given.name}, back {place}. Here is what is new since you last ran."
+    place = "in your chat with the user" if given.kind is IssueKind.CHAT else f"on issue {given.issue_id}"
+    yield f"{OPENING}{given.name}, back {place}. Here is what is new since you last ran."
     for run, _ in given.earlier_runs:
         if run.status is not TaskStatus.COMPLETED:
             yield f"Your last run {_ending(run)}. Check how far it got before you go on."
@@ -129,7 +136,7 @@ def _continuation(given: PromptInput) -> Iterator[str]:
 
 
 def _role(given: PromptInput) -> str:
-    if given.kind is not ISSUE:
+    if given.kind is not IssueKind.ISSUE:
         return "an autopilot has given you the job below"
     if given.assignee:
         return f"you are asked to help on issue {given.issue_id}, which is {given.assignee}'s. Do just your part"
@@ -142,8 +149,8 @@ def _brief(given: PromptInput) -> Iterator[str]:
         yield given.agent.instructions.strip()
     if given.squad:
         yield from _roster(*given.squad)
-    if given.kind is not CHAT:
-        yield f"# {f'Issue {given.issue_id}' if given.kind is ISSUE else 'Job'}: {given.title}"
+    if given.kind is not IssueKind.CHAT:
+        yield f"# {f'Issue {given.issue_id}' if given.kind is IssueKind.ISSUE else 'Job'}: {given.title}"
     if given.parent_id:
         yield f"It is a sub-issue of {given.parent_id}."
     if given.description:
@@ -165,7 +172,7 @@ def _roster(name: str, squad: Squad) -> Iterator[str]:
 
 
 def _comments(given: PromptInput, which: str) -> Iterator[str]:
-    noun = "message" if given.kind is CHAT else "comment"
+    noun = "message" if given.kind is IssueKind.CHAT else "comment"
     if given.comments:
         yield "# " + f"{which}{noun}s, oldest first".capitalize()
     for comment in given.comments:
@@ -178,7 +185,7 @@ def _comments(given: PromptInput, which: str) -> Iterator[str]:
 
 def _failed_check(given: PromptInput) -> Iterator[str]:
     if given.failed_check:
-        command, output = given.failed_check
+        command, _, output = given.failed_check
         yield "# The check failed"
         yield f"After your changes, the project's check was run:\n{fenced(command)}"
         yield f"It failed, with this output:\n{fenced(output)}"
@@ -198,8 +205,8 @@ def _ending(run: Task) -> str:
 
 
 def _calling_back(given: PromptInput) -> Iterator[str]:
-    on_issue = given.kind is ISSUE
-    yield "# Reporting"
+    on_issue = given.kind is IssueKind.ISSUE
+    yield LAST_HEADING
     if on_issue:
         yield (
             "Your final message is posted on the issue, and a line of it that begins with @ and an agent's name wakes "

@@ -1,6 +1,7 @@
 """What a run has yet to record, in order. A locked database delays these writes, and never the run."""
 
 import logging
+from collections.abc import Callable
 from typing import ParamSpec
 
 import msgspec
@@ -10,21 +11,22 @@ from multica_local.config.schema import plain_data
 from multica_local.model.enums import MessageType
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Message, Outcome, Task, Usage
+from multica_local.model.redaction import Redactor
 from multica_local.model.text import clip
 from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader
 from multica_local.providers.output.reset_times import FURTHEST, reset_time
-from multica_local.runtime.run.transcript import Redactor, Transcript
+from multica_local.runtime.run.transcript import Transcript
 from multica_local.store import tasks
-from multica_local.work import run_records
+from multica_local.work import run_records, transactions
 from multica_local.work.claiming import Claim
-from multica_local.work.context import Context, Operation, Outbox
+from multica_local.work.context import Context
+from multica_local.work.transactions import Operation
 
 P = ParamSpec("P")
 
 ANSWER_CHARACTERS = 1_000_000
 ERROR_CHARACTERS = 16_000
 MOST_DENIALS = 100
-LINGER = 0.002  # in which another commit may carry a run's start or end
 LIMITS = (Reason.PROVIDER_QUOTA_LIMIT, Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT)
 log = logging.getLogger(__name__)
 
@@ -34,18 +36,17 @@ def our_fault(error: Exception) -> Outcome:
 
 
 class Recorder:
-    def __init__(self, ctx: Context, claim: Claim, provider: Provider, scrub: Redactor) -> None:
-        self._ctx, self._provider, self._scrub = ctx, provider, scrub
+    def __init__(self, ctx: Context, claim: Claim, provider: Provider, redactor: Redactor) -> None:
+        self._ctx, self._provider, self._redactor = ctx, provider, redactor
         self._task: Task = claim.task
         self._limits = claim.limits
-        self._transcript = Transcript(claim.task.id, scrub)
-        self._pending: Outbox = []
+        self._transcript = Transcript(claim.task.id, redactor)
+        self._pending: list[Callable[[], object]] = []
         self._launched: tuple[Reader, run_records.Conversation] | None = None
         self._session_id: str | None = None
         self._usage: Usage | None = None
         self._earlier: Usage | None = None  # of the launches that have completed
         self._denied: list[Denial] = []
-        ctx.outboxes.append(self._pending)
 
     def add(self, operation: "Operation[P, object]", *args: P.args, **kwargs: P.kwargs) -> None:
         self._pending.append(lambda: operation(self._ctx, *args, **kwargs))
@@ -66,7 +67,7 @@ class Recorder:
             conversation.resumed,
             msgspec.json.encode(settings).decode(),
             msgspec.json.encode(self._data(launch.argv)).decode(),
-            self._scrub.text(request.prompt),
+            self._redactor.text(request.prompt),
         )
 
     def remark(self, text: str) -> None:
@@ -84,7 +85,7 @@ class Recorder:
         reader, conversation = self._launched
         if reader.session_id and reader.session_id != self._session_id and not reader.refused:
             self._session_id = reader.session_id
-            self.add(run_records.save_session, self._task.id, self._scrub.text(str(reader.session_id)), conversation)
+            self.add(run_records.save_session, self._task.id, self._redactor.text(str(reader.session_id)), conversation)
         if reader.usage and reader.usage != self._usage and self._provider.reports_live:
             self._usage = reader.usage
             self.add(run_records.save_usage, self._task.id, self.spent(reader) or reader.usage)
@@ -95,38 +96,40 @@ class Recorder:
 
     async def flush(self) -> None:
         if self._pending:
-            await self._ctx.deliver(self._pending)
+            await transactions.record(self._ctx, self._write_pending)
+            self._pending.clear()
 
     async def end_turn(self) -> None:
-        """Before the tool is launched again."""
+        """Records a completed launch, before the tool is launched again."""
         self.add(run_records.end_turn, self._task.id, self._report())
         await self.flush()
         self._launched, self._earlier = None, tasks.get(self._ctx.db, self._task.id).usage
 
-    async def close(self, outcome: Outcome, spare: str | None) -> None:
+    async def close(self, outcome: Outcome) -> None:
+        """Records the run's end, with all that is still pending."""
         report = self._report() if self._launched else None
-        self.add(run_records.end, self._task.id, self._presentable(outcome), report, spare)
+        self.add(run_records.end, self._task.id, self._presentable(outcome), report)
         try:
-            await self._ctx.clock.sleep(LINGER)
             await self.flush()
         except Exception as error:  # or else the task would keep its slot and directory until a restart
             log.exception("What a run reported could not be stored")
-            self._pending.clear()
-            await self._ctx.record(run_records.end, self._task.id, our_fault(error), spare=spare)
-        finally:
-            self._ctx.outboxes[:] = [outbox for outbox in self._ctx.outboxes if outbox is not self._pending]
+            await transactions.record(self._ctx, run_records.end, self._task.id, our_fault(error))
         self._ctx.db.flusher.flush_soon()
+
+    def _write_pending(self, ctx: Context) -> None:
+        for write in self._pending:
+            write()
 
     def _report(self) -> run_records.Report:
         assert self._launched
         self.catch_up()
         reader, conversation = self._launched
-        self._denied += map(self._scrub.denial, reader.denied[: MOST_DENIALS - len(self._denied)])
+        self._denied += map(self._redactor.denial, reader.denied[: MOST_DENIALS - len(self._denied)])
         covers_session = self._provider.usage_covers_session
         return run_records.Report(conversation, reader.usage, covers_session, [*self._denied], self._earlier)
 
     def _data(self, value: object) -> object:
-        return self._scrub.data(value, ANSWER_CHARACTERS)
+        return self._redactor.data(value, ANSWER_CHARACTERS)
 
     def _presentable(self, outcome: Outcome) -> Outcome:
         now = self._ctx.clock.now()
@@ -136,6 +139,6 @@ class Recorder:
             )
         return replace(
             outcome,
-            error=outcome.error and clip(self._scrub.text(outcome.error), ERROR_CHARACTERS),
-            output=outcome.output and clip(self._scrub.text(outcome.output), ANSWER_CHARACTERS),
+            error=outcome.error and clip(self._redactor.text(outcome.error), ERROR_CHARACTERS),
+            output=outcome.output and clip(self._redactor.text(outcome.output), ANSWER_CHARACTERS),
         )

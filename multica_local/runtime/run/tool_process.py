@@ -1,6 +1,5 @@
 """A launched tool: its process, wired to its provider's reader."""
 
-import asyncio
 import errno
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -9,9 +8,15 @@ from functools import partial
 from multica_local.clock import Clock
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
+from multica_local.model.redaction import Redactor
+from multica_local.process.spawn import (
+    UNCONFINED,
+    Command,
+)
 from multica_local.process.tree import ProcessTree
 from multica_local.providers.base import Launch, LaunchRequest, Reader
-from multica_local.runtime.run.transcript import ROW_OVERHEAD, Redactor
+from multica_local.runtime.run.transcript import ROW_OVERHEAD
+from multica_local.wakeup import Wakeup
 
 MOST_BACKLOG = 1 << 20
 MOST_OUTPUT = 1_000_000_000  # output is activity, so no watchdog would end a tool that prints without end
@@ -20,17 +25,22 @@ PAUSE = 0.25  # after which half a streamed message is shown
 
 class ToolProcess:
     def __init__(
-        self, processes: ProcessTree, request: LaunchRequest, launch: Launch, reader: Reader, scrub: Redactor
+        self, processes: ProcessTree, request: LaunchRequest, launch: Launch, reader: Reader, redactor: Redactor
     ) -> None:
         self.reader = reader
-        self._scrub = scrub
+        self._redactor = redactor
         self._backlog = self._printed = 0
-        self.stirred = asyncio.Event()  # by output, or by its exit
+        self.news = Wakeup()  # set by output, and by its exit
+        self._overstayed = False
         environment = {**request.environment, **launch.env}
         output = partial(self._feed, reader.read)
-        errors = partial(self._feed, lambda line: reader.read_error(scrub.text(line)))  # before any cut splits a secret
+        errors = partial(
+            self._feed, lambda line: reader.read_error(redactor.text(line))
+        )  # before any cut splits a secret
         try:
-            self._child = processes.spawn(launch.argv, request.directory, environment, output, errors, self.stirred.set)
+            self._child = processes.spawn(
+                Command(launch.argv, request.directory, environment), UNCONFINED, output, errors, self.news.set
+            )
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOEXEC):
                 raise
@@ -43,8 +53,18 @@ class ToolProcess:
     def has_exited(self) -> bool:
         return self._child.exited.is_set()
 
+    @property
+    def is_done(self) -> bool:
+        """Whether there is nothing more to wait for, though it may still have to be ended."""
+        return self.has_exited or self._overstayed or bool(self.reader.refused and self.reader.resume)
+
+    def stop_waiting(self) -> None:
+        """Gives up on the exit of a tool that has given its result."""
+        self._overstayed = True
+        self.news.set()
+
     def read_on(self) -> None:
-        """The reader's messages have been taken. Until they are, a tool that prints without end is made to wait."""
+        """Reads on, now that the reader's messages are taken. Until they are, a tool that prints without end waits."""
         if self._backlog > MOST_BACKLOG:
             self._child.set_reading(True)
         self._printed, self._backlog = self._printed + self._backlog, 0
@@ -53,16 +73,19 @@ class ToolProcess:
             raise RunFailed(Reason.PROCESS_FAILURE, f"{cause} Have it write long output to a file.")
 
     async def next_news(self, clock: Clock) -> None:
+        """Waits for more output. If the tool pauses in the middle of a message, shows what there is of it."""
         with clock.move_on_after(PAUSE) if any(stream.held for stream in self.reader.streams) else nullcontext():
-            await self.stirred.wait()
+            await self.news.wait()
             return
         showable = [
-            stream for stream in self.reader.streams if stream.held and not self._scrub.may_end_in_secret(stream.held)
+            stream
+            for stream in self.reader.streams
+            if stream.held and not self._redactor.may_end_in_secret(stream.held)
         ]
         for stream in showable:
             stream.release()
         if not showable:
-            await self.stirred.wait()
+            await self.news.wait()
 
     def own_ending(self) -> int | None:
         """Its exit code; 0 if it gave its result and lingers; None if it is still at work."""
@@ -74,7 +97,7 @@ class ToolProcess:
         return asked
 
     def _feed(self, read: Callable[[str], None], lines: list[str]) -> None:
-        self.stirred.set()
+        self.news.set()
         for line in lines:
             read(line)
         self._backlog += sum(map(len, lines)) + ROW_OVERHEAD * len(lines)

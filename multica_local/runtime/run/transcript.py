@@ -5,53 +5,20 @@ from collections.abc import Iterable
 import msgspec
 
 from multica_local.model.enums import MessageType
-from multica_local.model.records import Denial, Message
+from multica_local.model.records import Message
+from multica_local.model.redaction import Redactor
 from multica_local.model.text import clip
 from multica_local.store.messages import MessageRow
 
 MESSAGE_CHARACTERS = 64_000
 TRANSCRIPT_CHARACTERS = 256_000_000
 ROW_OVERHEAD = 48
-DEEPEST = 32
-
-
-class Redactor:
-    def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets: list[str] = []
-        self.learn(secrets)
-
-    def learn(self, secrets: Iterable[str]) -> None:
-        self._secrets = sorted({*self._secrets, *secrets}, key=len, reverse=True)
-
-    def text(self, text: str) -> str:
-        for secret in self._secrets:
-            if secret in text:
-                text = text.replace(secret, "[secret]")
-        # JSON can carry half of a surrogate pair, which SQLite cannot.
-        return text if text.isascii() else text.encode(errors="replace").decode()
-
-    def may_end_in_secret(self, text: str) -> bool:
-        return any(text.endswith(secret[:length]) for secret in self._secrets for length in range(1, len(secret)))
-
-    def data(self, value: object, limit: int, depth: int = 0) -> object:
-        if isinstance(value, str):
-            return clip(self.text(value), limit)
-        if depth > DEEPEST:
-            return "[clipped]"
-        if isinstance(value, dict):
-            return {self.text(str(key)): self.data(inner, limit, depth + 1) for key, inner in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.data(inner, limit, depth + 1) for inner in value]
-        return value
-
-    def denial(self, denial: Denial) -> Denial:
-        return Denial(self.text(str(denial.tool)), self.data(denial.input, 1000))
 
 
 class Transcript:
-    def __init__(self, task_id: int, scrub: Redactor) -> None:
+    def __init__(self, task_id: int, redactor: Redactor) -> None:
         self._task_id = task_id
-        self._scrub = scrub
+        self._redactor = redactor
         self._seq = 0
         self._room = TRANSCRIPT_CHARACTERS
         self._clipped = False
@@ -92,14 +59,14 @@ class Transcript:
     def _fit(self, value: object) -> str | None:
         if value is None:
             return None
-        text = self._scrub.text(str(value))
+        text = self._redactor.text(str(value))
         if len(text) > MESSAGE_CHARACTERS:
             text, self._clipped = clip(text, MESSAGE_CHARACTERS), True
         self._room -= len(text)
         return text
 
     def _fit_json(self, value: object) -> str:
-        text = msgspec.json.encode(self._scrub.data(value, MESSAGE_CHARACTERS)).decode()
+        text = msgspec.json.encode(self._redactor.data(value, MESSAGE_CHARACTERS)).decode()
         self._clipped |= len(text) > MESSAGE_CHARACTERS
         if len(text) > 4 * MESSAGE_CHARACTERS:
             text = msgspec.json.encode({"clipped": clip(text, MESSAGE_CHARACTERS)}).decode()

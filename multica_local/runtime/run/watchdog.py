@@ -1,6 +1,7 @@
 """The clocks that end a run. One alarm is set, for the nearest deadline."""
 
 from collections.abc import Callable
+from typing import Self
 
 from multica_local.clock import Alarm, Clock
 from multica_local.config.schema import Limits
@@ -13,7 +14,7 @@ LOOKS_PER_SILENCE = 10
 
 
 class Watchdog:
-    """Calls `expire` with the failure, or with None for a tool that gave its result and will not exit."""
+    """Calls `expire` with the failure, or `overstayed` for a tool that gave its result and will not exit."""
 
     def __init__(
         self,
@@ -23,30 +24,34 @@ class Watchdog:
         reader: Reader,
         started: float,
         effort: Callable[[], object],
-        expire: Callable[[Outcome | None], None],
+        expire: Callable[[Outcome], None],
+        overstayed: Callable[[], None],
     ) -> None:
         self._clock, self._limits, self._provider, self._reader = clock, limits, provider, reader
         self._started, self._effort, self._expire = started, effort, expire
+        self._overstayed = overstayed
         self._last_active = clock.monotonic()
         self._progress = reader.progress
         self._phase = (False, False, reader.in_handshake)
         self._last_effort: object = None
         self._alarm: Alarm | None = None
-        self._stopped = False
+
+    def __enter__(self) -> Self:
         self._arm()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._alarm:
+            self._alarm.cancel()
 
     def observe(self) -> None:
-        """Activity only moves deadlines later, so the alarm is left to go off and find that out."""
+        """Takes note of the tool's activity. That only moves deadlines later, so the alarm is left to find it out."""
         phase = (bool(self._reader.open_calls), self._reader.concluded, self._reader.in_handshake)
         if self._reader.progress != self._progress or phase != self._phase:
             self._progress, self._last_active = self._reader.progress, self._clock.monotonic()
         if phase != self._phase:
             self._phase = phase
             self._arm()
-
-    def stop(self) -> None:
-        self._stopped = True
-        self._arm()
 
     def _nearest(self) -> tuple[float, Reason | None, float, str] | None:
         limits, since = self._limits, self._last_active
@@ -71,7 +76,7 @@ class Watchdog:
     def _arm(self) -> None:
         if self._alarm:
             self._alarm.cancel()
-        if not self._stopped and (nearest := self._nearest()):
+        if nearest := self._nearest():
             wait = nearest[0] - self._clock.monotonic()
             if self._provider.may_be_quiet and self._limits.idle_watchdog:
                 wait = min(wait, self._limits.idle_watchdog / LOOKS_PER_SILENCE)
@@ -86,6 +91,9 @@ class Watchdog:
         nearest = self._nearest()
         if nearest and nearest[0] <= self._clock.monotonic():
             _, reason, limit, words = nearest
-            self._expire(Outcome(reason, words.format(show_duration(limit))) if reason else None)
+            if reason:
+                self._expire(Outcome(reason, words.format(show_duration(limit))))
+            else:
+                self._overstayed()
         else:
             self._arm()

@@ -8,17 +8,22 @@ from msgspec import Struct
 from starlette.responses import Response
 
 from multica_local.config.schema import plain_data
-from multica_local.model.enums import AutopilotMode, FiringSource, FiringStatus
-from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.enums import AutopilotMode, FiringSource, FiringStatus, IssueKind
+from multica_local.model.events import (
+    FiringMoved,
+)
+from multica_local.model.ids import TASK
 from multica_local.model.records import Firing
 from multica_local.server.api.entries import Entries, Values, Version
 from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes, json_response, read_body
 from multica_local.server.views import Page, moment
 from multica_local.store import autopilots as stored
+from multica_local.store import issues
 from multica_local.triggers import webhook
-from multica_local.work import autopilots, config_edits
+from multica_local.work import autopilots, config_edits, transactions
 from multica_local.work.config_edits import AUTOPILOTS, known
+from multica_local.work.context import Context
 
 route = Routes()
 TIMES_SHOWN = 3
@@ -58,8 +63,9 @@ class AutopilotView(Struct):
     version: Version
 
 
-def run_view(run: Firing) -> RunView:
-    ids = (ISSUE.show_if_any(run.issue_id), TASK.show_if_any(run.task_id))
+def run_view(ctx: Context, run: Firing) -> RunView:
+    is_issue = run.issue_id and issues.kind_of(ctx.db, run.issue_id) is IssueKind.ISSUE
+    ids = (run.issue_id if is_issue else None, TASK.show_if_any(run.task_id))
     times = (moment(run.scheduled_at), moment(run.created_at), moment(run.completed_at))
     outcome = (run.failure_reason, run.detail)
     return RunView(*(run.id, run.autopilot, run.source, run.status, *ids, *outcome, *times))
@@ -83,7 +89,7 @@ def _view(call: Call, name: str) -> AutopilotView:
         webhook_url=address if autopilot.webhook and not call.by_cookie else None,
         problem=state.problem,
         waiting=stored.count(ctx.db, name, FiringStatus.WAITING),
-        last_run=run_view(last[0]) if last else None,
+        last_run=run_view(ctx, last[0]) if last else None,
         settings=plain_data(autopilot.without_secrets()),
         version=config_edits.version(ctx, AUTOPILOTS, name),
     )
@@ -96,33 +102,33 @@ entries = Entries(route, AUTOPILOTS, _view, "A run under way goes on.")
 async def trigger_autopilot(call: Call, name: str) -> RunView:
     """Fire an autopilot by hand. The answer comes once its `when` command has had its say."""
     ctx = call.ctx
-    with ctx.listening("autopilot_run") as moved:
-        run = await ctx.commit(autopilots.fire_by_hand, known(ctx, AUTOPILOTS, name))
-        while run.status is FiringStatus.WAITING and not ctx.closed:
+    with ctx.events.listening(FiringMoved) as moved:
+        run = await transactions.commit(ctx, autopilots.fire_by_hand, known(ctx, AUTOPILOTS, name))
+        while run.status is FiringStatus.WAITING and not ctx.events.closed:
             await moved.wait()
             moved.clear()
             run = stored.get_run(ctx.db, run.id)
-    return run_view(run)
+    return run_view(ctx, run)
 
 
 @route("POST", "/api/autopilots/{name}/pause")
 async def pause_autopilot(call: Call, name: str) -> AutopilotView:
     """Keep an autopilot's triggers from firing it."""
-    await call.ctx.commit(autopilots.set_paused, known(call.ctx, AUTOPILOTS, name), True)
+    await transactions.commit(call.ctx, autopilots.set_paused, known(call.ctx, AUTOPILOTS, name), True)
     return await entries.get(call, name)
 
 
 @route("POST", "/api/autopilots/{name}/resume")
 async def resume_autopilot(call: Call, name: str) -> AutopilotView:
     """Let its triggers fire it again, with a clean count of failures."""
-    await call.ctx.commit(autopilots.set_paused, known(call.ctx, AUTOPILOTS, name), False)
+    await transactions.commit(call.ctx, autopilots.set_paused, known(call.ctx, AUTOPILOTS, name), False)
     return await entries.get(call, name)
 
 
 @route("POST", "/api/autopilots/{name}/rotate")
 async def rotate_webhook(call: Call, name: str) -> AutopilotView:
     """Give its webhook a new address. The old one stops working."""
-    await call.ctx.commit(webhook.rotate, known(call.ctx, AUTOPILOTS, name))
+    await transactions.commit(call.ctx, webhook.rotate, known(call.ctx, AUTOPILOTS, name))
     return await entries.get(call, name)
 
 
@@ -130,7 +136,7 @@ async def rotate_webhook(call: Call, name: str) -> AutopilotView:
 async def list_autopilot_runs(call: Call, name: str, query: Page) -> list[RunView]:
     """List an autopilot's latest firings, oldest first. `offset` counts back from the newest."""
     runs = stored.history(call.ctx.db, known(call.ctx, AUTOPILOTS, name), query.limit, query.offset)
-    return [run_view(run) for run in reversed(runs)]
+    return [run_view(call.ctx, run) for run in reversed(runs)]
 
 
 @route("POST", "/webhooks/{name}", public=True)
@@ -138,4 +144,4 @@ async def receive_webhook(call: Call, name: str) -> Annotated[Response, webhook.
     """Deliver any JSON to an autopilot. `name` is the secret end of its `webhook_url`, and no token is needed."""
     body = await read_body(call.request, webhook.MAX_PAYLOAD)
     autopilot = webhook.addressed(call.ctx, name, call.guard.owner_token)
-    return json_response(await call.ctx.commit(webhook.deliver, autopilot, call.request.headers, body))
+    return json_response(await transactions.commit(call.ctx, webhook.deliver, autopilot, call.request.headers, body))

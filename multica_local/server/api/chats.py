@@ -4,14 +4,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from multica_local.model.enums import AuthorType
-from multica_local.model.ids import CHAT, RANGE, TASK
+from multica_local.model.enums import AuthorType, IssueKind
+from multica_local.model.ids import TASK
 from multica_local.model.records import Comment, Issue
 from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import Page, Span, TaskView, moment, task_view
 from multica_local.store import comments, issues, tasks
-from multica_local.work import chats
+from multica_local.work import chats, transactions
 from multica_local.work.context import Context
 from multica_local.work.requests import NewChat
 
@@ -58,42 +58,41 @@ class Sent(Struct):
 @route("POST", "/api/chats", 201)
 async def create_chat(call: Call, body: NewChat) -> ChatView:
     """Start a conversation with an agent."""
-    return _view(call.ctx, await call.ctx.commit(chats.create, body))
+    return _view(call.ctx, await transactions.commit(call.ctx, chats.create, body))
 
 
 @route("GET", "/api/chats")
 async def list_chats(call: Call, query: ChatFilter) -> ChatList:
     """List chats, newest first."""
     agent = call.ctx.config.agent_name(query.agent) if query.agent else None
-    filters = {"id > ?": CHAT.base, "id < ?": CHAT.base + RANGE, "assignee = ?": agent}
-    found, total = call.ctx.db.page(Issue, "issues", filters, query.limit, query.offset)
+    found, total = issues.page(call.ctx.db, issues.Filter(IssueKind.CHAT, assignee=agent), query.limit, query.offset)
     return ChatList([_view(call.ctx, chat) for chat in found], total)
 
 
 @route("GET", "/api/chats/{chat_id}")
-async def get_chat(call: Call, chat_id: int) -> ChatView:
+async def get_chat(call: Call, chat_id: str) -> ChatView:
     """Read a chat."""
-    return _view(call.ctx, issues.get(call.ctx.db, chat_id))
+    return _view(call.ctx, issues.get(call.ctx.db, chat_id, IssueKind.CHAT))
 
 
 @route("GET", "/api/chats/{chat_id}/messages")
-async def list_chat_messages(call: Call, chat_id: int, query: Span) -> list[ChatMessage]:
+async def list_chat_messages(call: Call, chat_id: str, query: Span) -> list[ChatMessage]:
     """List a chat's messages, oldest first."""
-    chat = issues.get(call.ctx.db, chat_id)
+    chat = issues.get(call.ctx.db, chat_id, IssueKind.CHAT)
     return [message_view(row) for row in comments.of_issue(call.ctx.db, chat.id, query.limit or -1, query.offset)]
 
 
 @route("POST", "/api/chats/{chat_id}/messages", 201)
-async def send_chat_message(call: Call, chat_id: int, body: NewMessage) -> Sent:
+async def send_chat_message(call: Call, chat_id: str, body: NewMessage) -> Sent:
     """Send a message. The task's transcript is the answer as it comes."""
-    message, task = await call.ctx.commit(chats.send, chat_id, body.content)
+    message, task = await transactions.commit(call.ctx, chats.send, chat_id, body.content)
     return Sent(message_view(message), task_view(call.ctx, tasks.get(call.ctx.db, task.id)))
 
 
 def _view(ctx: Context, chat: Issue) -> ChatView:
     active = next((TASK.show(task.id) for task in tasks.active_of_issue(ctx.db, chat.id)), None)
     times = moment(chat.created_at), moment(chat.updated_at)
-    return ChatView(CHAT.show(chat.id), chat.assignee, chat.title, chat.directory, active, *times)
+    return ChatView(chat.id, chat.assignee, chat.title, chat.directory, active, *times)
 
 
 def message_view(row: Comment) -> ChatMessage:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from multica_local.config.schema import HOW_TO_GET_AN_AGENT, plain_data
 from multica_local.model.enums import Mode, Permissions, ProviderName
-from multica_local.runtime.agent_warnings import notices
+from multica_local.runtime.agent_warnings import warnings_for
 from multica_local.runtime.doctor import ToolReport, examine
 from multica_local.server.api.entries import Entries, Values, Version
 from multica_local.server.openapi import like
@@ -65,7 +65,7 @@ async def get_config(call: Call) -> ConfigView:
 @route("POST", "/api/config/reload")
 async def reload_config(call: Call) -> ConfigView:
     """Read multica.toml again, wherever it lies."""
-    await call.ctx.commit(config_edits.reload)
+    await config_edits.reload(call.ctx)
     return await get_config(call)
 
 
@@ -82,7 +82,7 @@ async def get_diagnosis(call: Call) -> Diagnosis:
 
 def _agent(call: Call, name: str) -> AgentView:
     agent = call.ctx.config.agents[name]
-    warnings = notices(name, agent, call.ctx.environ)
+    warnings = warnings_for(name, agent, call.ctx.environ)
     settings, version = plain_data(agent.without_secrets()), config_edits.version(call.ctx, AGENTS, name)
     return AgentView(name, agent.provider, confinement(agent), warnings, settings, version)
 

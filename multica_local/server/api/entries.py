@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from multica_local.model.validation import about
 from multica_local.server.openapi import like
-from multica_local.server.refusals import unless_outdated
+from multica_local.server.refusals import refuse_if_outdated
 from multica_local.server.routing import Call, Routes
 from multica_local.work import config_edits
 from multica_local.work.config_edits import Table, known
@@ -43,7 +43,7 @@ class Entries(Generic[V]):
 
     async def create(self, call: Call, body: Values) -> V:
         """Add to multica.toml: a `name`, and the settings of a table [{key}.NAME]."""
-        return await self.get(call, await call.ctx.commit(config_edits.create, self._table, body))
+        return await self.get(call, await config_edits.create(call.ctx, self._table, body))
 
     async def get(self, call: Call, name: str) -> V:
         """Read one {noun}. Secrets in its settings are hidden."""
@@ -52,11 +52,10 @@ class Entries(Generic[V]):
     async def update(self, call: Call, name: str, body: Values) -> V:
         """Change some of its settings, as a JSON merge patch: tables merge, and null removes a key."""
         ctx, table, name = call.ctx, self._table, known(call.ctx, self._table, name)
-        version = partial(config_edits.version, ctx, table, name)
-        update = unless_outdated(call, f"The {table.noun} {name}", version, config_edits.update)
-        await ctx.commit(update, table, name, body)
+        refuse_if_outdated(call, f"The {table.noun} {name}", config_edits.version(ctx, table, name))
+        await config_edits.update(ctx, table, name, body)
         return await self.get(call, name)
 
     async def remove(self, call: Call, name: str) -> None:
         """Remove the {noun} from multica.toml. {on_removal}"""
-        await call.ctx.commit(config_edits.remove, self._table, name)
+        await config_edits.remove(call.ctx, self._table, name)

@@ -1,20 +1,23 @@
 """The event stream. It reads committed rows, so a slow client costs no memory and misses nothing."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 import anyio.lowlevel
+import msgspec
 from msgspec import Meta
 from starlette.responses import Response, StreamingResponse
 
+from multica_local.model.enums import IssueKind
 from multica_local.model.errors import Invalid, quote
-from multica_local.model.ids import ISSUE, JOB, TASK, kind_of
-from multica_local.model.records import Event
+from multica_local.model.events import Event, MessagesAdded
+from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes, encode
 from multica_local.server.views import message_view, moment
-from multica_local.store import events, messages
+from multica_local.store import events, issues, messages
 from multica_local.store.database import Database
+from multica_local.store.events import StoredEvent
 from multica_local.work.context import Context
 from multica_local.work.requests import RowId
 
@@ -39,7 +42,7 @@ async def stream_events(call: Call, query: EventFilter) -> Response:
             "Last-Event-ID",
             hint="Send the last one you got, or leave it out.",
         )
-    issue_id = ISSUE.parse(query.issue) if query.issue else None
+    issue_id = ISSUE.canonical(query.issue) if query.issue else None
     task_id = TASK.parse(query.task) if query.task else None
     position = int(given) if given else events.last_id(call.ctx.db) if query.after is None else query.after
     stream = _stream(call.ctx, position, issue_id, task_id, query.brief)
@@ -47,45 +50,42 @@ async def stream_events(call: Call, query: EventFilter) -> Response:
 
 
 async def _stream(
-    ctx: Context, position: int, issue_id: int | None, task_id: int | None, brief: bool
+    ctx: Context, position: int, issue_id: str | None, task_id: int | None, brief: bool
 ) -> AsyncIterator[bytes]:
-    with ctx.listening() as committed:
+    with ctx.events.listening(Event) as committed:
         yield b"retry: 1000\n\n"
         while True:
             committed.clear()
             if not events.first_id(ctx.db) - 1 <= position <= events.last_id(ctx.db):
                 position = events.last_id(ctx.db)
-                yield _frame(position, "reset", {})
+                yield _frame(position, {"type": "reset"})
             batch = events.after(ctx.db, position, EVENTS_AT_ONCE)
-            for event in batch:
-                position = event.id
-                if issue_id in (None, event.issue_id) and task_id in (None, event.task_id):
-                    yield _frame(event.id, event.kind, dict(_fields(ctx.db, event, brief)))
+            for stored in batch:
+                position, fields = stored.id, msgspec.to_builtins(stored.event)
+                if issue_id in (None, fields.get("issue_id")) and task_id in (None, fields.get("task_id")):
+                    yield _frame(stored.id, _as_shown(ctx.db, stored, fields, brief))
                     await anyio.lowlevel.checkpoint()
             if batch:
                 await anyio.lowlevel.checkpoint()
-            elif ctx.closed:
+            elif ctx.events.closed:
                 return
             else:
                 await committed.wait()
 
 
-def _frame(event_id: int, kind: str, fields: dict[str, Any]) -> bytes:
-    return b"id: %d\nevent: %s\ndata: %s\n\n" % (event_id, kind.encode(), encode({"type": kind, **fields}))
+def _frame(event_id: int, fields: dict[str, Any]) -> bytes:
+    return b"id: %d\nevent: %s\ndata: %s\n\n" % (event_id, fields["type"].encode(), encode(fields))
 
 
-def _fields(db: Database, event: Event, brief: bool) -> Iterator[tuple[str, object]]:
-    yield "at", moment(event.at)
-    if event.issue_id and (kind := kind_of(event.issue_id)) is not JOB:
-        yield f"{kind.noun}_id", kind.show(event.issue_id)
-    if event.name:
-        yield "autopilot", event.name
-    if event.task_id:
-        yield "task_id", TASK.show(event.task_id)
-    if event.status:
-        yield "status", event.status
-    if event.task_id and event.first and event.last:
+def _as_shown(db: Database, stored: StoredEvent, fields: dict[str, Any], brief: bool) -> dict[str, Any]:
+    """Turns an event's fields into the stream's: with its time, ids as people see them, and messages in full."""
+    fields["at"] = moment(stored.at)
+    if (issue_id := fields.pop("issue_id", None)) and (kind := issues.kind_of(db, issue_id)) is not IssueKind.AUTOPILOT:
+        fields[f"{kind}_id"] = issue_id
+    if "task_id" in fields:
+        fields["task_id"] = TASK.show(fields["task_id"])
+    if isinstance(event := stored.event, MessagesAdded):
         rows = [] if brief else messages.after(db, event.task_id, event.first - 1, event.last - event.first + 1)
-        yield "messages", [message_view(message) for message in rows]
-    elif event.first:
-        yield f"{event.kind}_id", event.first
+        fields["messages"] = [message_view(message) for message in rows]
+        del fields["first"], fields["last"]
+    return fields

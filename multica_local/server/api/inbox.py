@@ -4,13 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from multica_local.model.records import InboxItem
 from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import Page, TaskView, task_view
 from multica_local.store import inbox as stored
 from multica_local.store import tasks
-from multica_local.work import inbox
+from multica_local.work import inbox, transactions
 from multica_local.work.inbox import ItemView, item_view, item_views
 from multica_local.work.requests import RowId
 
@@ -45,8 +44,7 @@ class Retried(Struct):
 @route("GET", "/api/inbox")
 async def list_inbox(call: Call, query: ItemFilter) -> ItemList:
     """List what needs a person, newest first."""
-    filters = {"archived = ?": query.archived, "read = ?": False if query.unread else None}
-    found, total = call.ctx.db.page(InboxItem, "inbox", filters, query.limit, query.offset)
+    found, total = stored.page(call.ctx.db, query.archived, query.unread, query.limit, query.offset)
     return ItemList(item_views(call.ctx, found), total, stored.count_unread(call.ctx.db))
 
 
@@ -59,17 +57,17 @@ async def get_inbox_item(call: Call, item_id: int) -> ItemView:
 @route("POST", "/api/inbox/read")
 async def mark_read(call: Call, body: Choice) -> Marked:
     """Mark items as read."""
-    return Marked(await call.ctx.commit(inbox.mark, body.ids, False))
+    return Marked(await transactions.commit(call.ctx, inbox.mark, body.ids, False))
 
 
 @route("POST", "/api/inbox/archive")
 async def archive(call: Call, body: Choice) -> Marked:
     """Take items off the list."""
-    return Marked(await call.ctx.commit(inbox.mark, body.ids, True))
+    return Marked(await transactions.commit(call.ctx, inbox.mark, body.ids, True))
 
 
 @route("POST", "/api/inbox/retry-all", 202)
 async def retry_all(call: Call) -> Retried:
     """Retry each failed task on the list, and archive its item."""
-    retried, refusals = await call.ctx.commit(inbox.retry_all)
+    retried, refusals = await transactions.commit(call.ctx, inbox.retry_all)
     return Retried([task_view(call.ctx, tasks.get(call.ctx.db, task.id)) for task in retried], refusals)

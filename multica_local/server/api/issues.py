@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 
 from multica_local.model.enums import IssueStatus, Priority
 from multica_local.model.ids import ISSUE, TASK
-from multica_local.model.records import Issue
+from multica_local.model.records import Issue, Task
 from multica_local.model.validation import Schema
-from multica_local.server.refusals import unless_outdated
+from multica_local.server.refusals import refuse_if_outdated
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import (
     CommentView,
@@ -24,10 +24,11 @@ from multica_local.server.views import (
     issue_views,
     task_view,
     task_views,
+    version_of,
 )
 from multica_local.store import batch_reads, comments, issues, search, tasks
 from multica_local.work import comments as commenting
-from multica_local.work import importing, reruns
+from multica_local.work import importing, retries, transactions
 from multica_local.work import issues as editing
 from multica_local.work.context import Context
 from multica_local.work.requests import Import, IssueChange, NewComment, NewIssue, RowId
@@ -44,6 +45,7 @@ class IssueFilter(Page, frozen=True):
     project: str | None = None
     directory: str | None = None
     parent: str | None = None
+    waiting: Annotated[bool, Meta(description="Only those whose start waits for a predecessor.")] = False
 
 
 class Search(IssueFilter, frozen=True, kw_only=True):
@@ -76,7 +78,7 @@ async def create_issue(call: Call, body: NewIssue) -> IssueView:
 @route("GET", "/api/issues", runs=True)
 async def list_issues(call: Call, query: IssueFilter) -> IssueList:
     """List issues, newest first."""
-    found, total = call.ctx.db.page(Issue, "issues", _filters(call.ctx, query), query.limit, query.offset)
+    found, total = issues.page(call.ctx.db, _filters(call.ctx, query), query.limit, query.offset)
     return IssueList(issue_views(call.ctx, found), total)
 
 
@@ -86,21 +88,23 @@ async def search_issues(call: Call, query: Search) -> IssueList:
     db, end = call.ctx.db, query.offset + query.limit
     enough = max(MOST_COUNTED, end + 1)
     named = re.fullmatch(r"mul-?([0-9]{1,15})", query.q.strip(), re.IGNORECASE)
-    first = [int(named[1])] if named and issues.find(db, int(named[1])) else []
-    ids = list(dict.fromkeys([*first, *search.find(db, query.q, _filters(call.ctx, query), enough)]))[:enough]
+    first = [found.id] if named and (found := issues.find(db, ISSUE.canonical(named[1]))) else []
+    ids = list(dict.fromkeys([*first, *search.find(db, query.q, _filters(call.ctx, query).conditions(), enough)]))[
+        :enough
+    ]
     return IssueList(issue_views(call.ctx, batch_reads.issues(db, ids[query.offset : end])), len(ids))
 
 
-def _filters(ctx: Context, query: IssueFilter) -> dict[str, object]:
-    return {
-        "+id > ?": 0,  # the plus makes SQLite count in an index, and not in the table
-        "status = ?": query.status,
-        "assignee = ?": as_stored(ctx, query.assignee, "issues", "assignee"),
-        "priority = ?": query.priority,
-        "project = ? COLLATE NOCASE": query.project,
-        "directory = ?": query.directory,
-        "parent_id = ?": ISSUE.parse(query.parent) if query.parent else None,
-    }
+def _filters(ctx: Context, query: IssueFilter) -> issues.Filter:
+    return issues.Filter(
+        status=query.status,
+        assignee=as_stored(ctx, query.assignee, issues.any_assigned_to),
+        priority=query.priority,
+        project=query.project,
+        directory=query.directory,
+        parent_id=ISSUE.canonical(query.parent) if query.parent else None,
+        pending=query.waiting,
+    )
 
 
 @route("POST", "/api/issues/import", 201)
@@ -110,64 +114,65 @@ async def import_issues(call: Call, body: Import) -> list[IssueView]:
     def imported(ctx: Context) -> list[IssueView]:
         return issue_views(ctx, importing.import_issues(ctx, body))
 
-    return await (call.ctx.rehearse if body.dry_run else call.ctx.commit)(imported)
+    return await (transactions.dry_run if body.dry_run else transactions.commit)(call.ctx, imported)
 
 
 @route("GET", "/api/issues/{issue_id}", runs=True)
-async def get_issue(call: Call, issue_id: int) -> IssueView:
+async def get_issue(call: Call, issue_id: str) -> IssueView:
     """Read an issue."""
     return issue_view(call.ctx, issues.get(call.ctx.db, issue_id))
 
 
 @route("PUT", "/api/issues/{issue_id}", runs=True)
-async def update_issue(call: Call, issue_id: int, body: IssueChange) -> IssueView:
-    """Change any of an issue's fields."""
-    ctx = call.ctx
-    update = unless_outdated(
-        call, ISSUE.show(issue_id), lambda: issue_view(ctx, issues.get(ctx.db, issue_id)).version, editing.update
-    )
-    return issue_view(ctx, await call.commit_as_caller(update, issue_id, body))
+async def update_issue(call: Call, issue_id: str, body: IssueChange) -> IssueView:
+    """Change any of an issue's fields. What has not started follows the change, and a run that has goes on."""
+
+    def update(ctx: Context, by: Task | None) -> Issue:
+        refuse_if_outdated(call, issue_id, version_of(issues.get(ctx.db, issue_id)))
+        return editing.update(ctx, issue_id, body, by)
+
+    return issue_view(call.ctx, await call.commit_as_caller(update))
 
 
 @route("DELETE", "/api/issues/{issue_id}", 204)
-async def delete_issue(call: Call, issue_id: int) -> None:
+async def delete_issue(call: Call, issue_id: str) -> None:
     """Delete an issue and its comments, and cancel its active tasks."""
-    await call.ctx.commit(editing.delete, issue_id)
+    await transactions.commit(call.ctx, editing.delete, issue_id)
 
 
 @route("GET", "/api/issues/{issue_id}/comments", runs=True)
-async def list_comments(call: Call, issue_id: int, query: Span) -> list[CommentView]:
+async def list_comments(call: Call, issue_id: str, query: Span) -> list[CommentView]:
     """List an issue's comments, oldest first."""
     issue = issues.get(call.ctx.db, issue_id)
     return [comment_view(row) for row in comments.of_issue(call.ctx.db, issue.id, query.limit or -1, query.offset)]
 
 
 @route("POST", "/api/issues/{issue_id}/comments", 201, runs=True)
-async def add_comment(call: Call, issue_id: int, body: NewComment) -> PostedComment:
+async def add_comment(call: Call, issue_id: str, body: NewComment) -> PostedComment:
     """Comment on an issue. It wakes those it mentions; a person's, failing that, whom it replies to or the assignee."""
     comment, woken = await call.commit_as_caller(commenting.add, issue_id, body)
     return PostedComment(**asdict(comment_view(comment)), woke=[task.agent for task in woken])
 
 
 @route("POST", "/api/issues/{issue_id}/comments/preview")
-async def preview_comment(call: Call, issue_id: int, body: NewComment) -> Woken:
+async def preview_comment(call: Call, issue_id: str, body: NewComment) -> Woken:
     """Tell whom a comment would wake. Nothing is posted."""
-    _, woken = await call.ctx.rehearse(commenting.add, issue_id, body)
+    _, woken = await transactions.dry_run(call.ctx, commenting.add, issue_id, body)
     return Woken([task.agent for task in woken])
 
 
 @route("GET", "/api/issues/{issue_id}/task-runs")
-async def list_task_runs(call: Call, issue_id: int, query: Span) -> list[TaskView]:
+async def list_task_runs(call: Call, issue_id: str, query: Span) -> list[TaskView]:
     """List an issue's tasks, oldest first: its execution log."""
     issue = issues.get(call.ctx.db, issue_id)
     return task_views(call.ctx, tasks.of_issue(call.ctx.db, issue.id, query.limit or -1, query.offset))
 
 
 @route("POST", "/api/issues/{issue_id}/rerun", 202)
-async def rerun_issue(call: Call, issue_id: int, body: Rerun) -> TaskView:
+async def rerun_issue(call: Call, issue_id: str, body: Rerun) -> TaskView:
     """Run an issue afresh or, with `task_id`, retry that task."""
     if body.task_id is None:
-        task = await call.ctx.commit(reruns.rerun, issue_id)
+        task = await transactions.commit(call.ctx, retries.rerun, issue_id)
     else:
-        task = await call.ctx.commit(reruns.retry, issue_id, TASK.parse(body.task_id))
+        task = await transactions.commit(call.ctx, retries.retry, issue_id, TASK.parse(body.task_id))
     return task_view(call.ctx, tasks.get(call.ctx.db, task.id))  # it may have started by now

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from multica_local import __version__
 from multica_local.config.schema import CALLBACK_SERVER
-from multica_local.model.enums import IssueStatus
+from multica_local.model.enums import IssueKind, IssueStatus
 from multica_local.model.errors import Invalid, Problem, did_you_mean
 from multica_local.model.ids import ISSUE
 from multica_local.model.validation import Schema, convert
@@ -163,10 +163,10 @@ def arguments_of(name: str) -> Any:
     return get_type_hints(TOOLS[name])["given"]
 
 
-def _issue_id(call: Call, typed: str | None) -> int:
+def _issue_id(call: Call, typed: str | None) -> str:
     if typed:
-        return ISSUE.parse(typed)
-    if call.run and ISSUE.owns(call.run.task.issue_id):
+        return ISSUE.canonical(typed)
+    if call.run and call.run.task.issue_kind is IssueKind.ISSUE:
         return call.run.task.issue_id
     raise Invalid.at("issue", "it is missing.", hint="Name one, such as MUL-1.")
 

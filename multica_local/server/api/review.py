@@ -7,21 +7,19 @@ from msgspec.structs import asdict
 
 from multica_local.model.diffs import Diff
 from multica_local.model.enums import WorktreeState
-from multica_local.model.ids import ISSUE
 from multica_local.model.validation import Schema
 from multica_local.runtime import takeover
-from multica_local.runtime.review import discarding
 from multica_local.runtime.takeover import Takeover
 from multica_local.server.api.issues import PostedComment, get_issue
 from multica_local.server.api.tasks import get_task
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import IssueView, TaskView, comment_view
-from multica_local.store import issues, tasks
-from multica_local.store import worktrees as stored
-from multica_local.work import reviewing
-from multica_local.work.requests import NewReview
-from multica_local.work.worktrees import is_left
-from multica_local.workspaces import diffs, merge, pull_requests, save, undo
+from multica_local.server.views import IssueView, TaskView, WorkspaceView, comment_view, workspace_views
+from multica_local.store import issues, tasks, workspaces
+from multica_local.work import comments, transactions
+from multica_local.work.requests import NewReview, WorkspaceChoice
+from multica_local.work.workspaces import chosen
+from multica_local.work.worktree_records import is_left
+from multica_local.workspaces import diffs, merge, pull_requests, remove, undo, worktrees
 
 route = Routes()
 
@@ -30,12 +28,20 @@ class OneFile(Schema, frozen=True):
     path: Annotated[str | None, Meta(description="Only this file, with a higher limit.")] = None
 
 
-class Merge(Schema, frozen=True):
+class WorkspaceFile(OneFile, frozen=True):
+    task: Annotated[str | None, Meta(description="Chooses the workspace in which this task worked.")] = None
+
+
+class OfWorkspace(Schema, frozen=True):
+    task: WorkspaceChoice = None
+
+
+class Merge(OfWorkspace, frozen=True):
     squash: bool = False
     diff: Annotated[str | None, Meta(description="The `id` of the diff that was reviewed.")] = None
 
 
-class Attachment(Schema, frozen=True):
+class NewTakeover(Schema, frozen=True):
     attached: Annotated[bool, Meta(description="It ends by itself once the lock on `lock_file` is dropped.")] = False
 
 
@@ -65,20 +71,26 @@ class Undone(TaskView):
 
 @route("GET", "/api/tasks/{task_id}/diff")
 async def get_task_diff(call: Call, task_id: int, query: OneFile) -> Diff:
-    """What a run changed, committed or not."""
+    """Show what a run changed, committed or not."""
     return await diffs.of_task(call.ctx, tasks.get(call.ctx.db, task_id), query.path)
 
 
 @route("GET", "/api/issues/{issue_id}/diff")
-async def get_issue_diff(call: Call, issue_id: int, query: OneFile) -> diffs.IssueDiff:
-    """What an issue's worktree holds, or what its runs in place add up to."""
-    return await save.issue_diff(call.ctx, issues.get(call.ctx.db, issue_id), query.path)
+async def get_issue_diff(call: Call, issue_id: str, query: WorkspaceFile) -> diffs.IssueDiff:
+    """Show what an issue's worktree holds, or what its runs in place add up to."""
+    return await worktrees.workspace_diff(call.ctx, chosen(call.ctx, issue_id, query.task), query.path)
+
+
+@route("GET", "/api/issues/{issue_id}/workspaces")
+async def list_workspaces(call: Call, issue_id: str) -> list[WorkspaceView]:
+    """List the places in which an issue's tasks work, oldest first."""
+    return workspace_views(call.ctx, issues.get(call.ctx.db, issue_id))
 
 
 @route("POST", "/api/issues/{issue_id}/review", 201)
-async def review_issue(call: Call, issue_id: int, body: NewReview) -> PostedComment:
+async def review_issue(call: Call, issue_id: str, body: NewReview) -> PostedComment:
     """Send comments on lines to the agent, as one comment and one follow-up."""
-    comment, woken = await call.ctx.commit(reviewing.add_review, issue_id, body)
+    comment, woken = await transactions.commit(call.ctx, comments.add_review, issue_id, body)
     return PostedComment(**asdict(comment_view(comment)), woke=[task.agent for task in woken])
 
 
@@ -95,25 +107,29 @@ async def redo_task(call: Call, task_id: int) -> Undone:
 
 
 @route("POST", "/api/issues/{issue_id}/merge")
-async def merge_issue(call: Call, issue_id: int, body: Merge) -> Merged:
+async def merge_issue(call: Call, issue_id: str, body: Merge) -> Merged:
     """Merge an issue's worktree, remove it, and mark the issue done. A conflict is a 409 `merge_conflict`."""
-    news = await merge.merge(call.ctx, issues.get(call.ctx.db, issue_id), body.squash, body.diff)
+    ctx = call.ctx
+    news = await merge.merge(
+        ctx, issues.get(ctx.db, issue_id), chosen(ctx, issue_id, body.task), body.squash, body.diff
+    )
     return Merged(**asdict(await get_issue(call, issue_id)), news=news)
 
 
 @route("POST", "/api/issues/{issue_id}/resolve", 202)
-async def resolve_issue(call: Call, issue_id: int) -> TaskView:
+async def resolve_issue(call: Call, issue_id: str, body: OfWorkspace) -> TaskView:
     """Start the conflicting merge in the issue's worktree, and ask its assignee to resolve it."""
-    task = await merge.resolve(call.ctx, issues.get(call.ctx.db, issue_id))
+    task = await merge.resolve(call.ctx, chosen(call.ctx, issue_id, body.task))
     return await get_task(call, task.id)
 
 
 @route("POST", "/api/issues/{issue_id}/discard")
-async def discard_issue(call: Call, issue_id: int) -> Discarded:
-    """Remove an issue's worktrees, even after it was deleted, and cancel it. A branch that holds work stays."""
-    news = await discarding.discard(call.ctx, issue_id)
+async def discard_issue(call: Call, issue_id: str, body: OfWorkspace) -> Discarded:
+    """Remove an issue's worktrees, or one, and cancel it if none is left. A branch that holds work stays."""
+    only = None if body.task is None else chosen(call.ctx, issue_id, body.task)
+    news = await remove.discard(call.ctx, issue_id, only)
     issue = await get_issue(call, issue_id) if issues.find(call.ctx.db, issue_id) else None
-    return Discarded(ISSUE.show(issue_id), issue, news)
+    return Discarded(issue_id, issue, news)
 
 
 @route("GET", "/api/worktrees")
@@ -122,33 +138,34 @@ async def list_worktrees(call: Call) -> list[ListedWorktree]:
     ctx = call.ctx
     return [
         ListedWorktree(
-            ISSUE.show(row.issue_id),
+            row.issue_id,
             issue.title if (issue := issues.find(ctx.db, row.issue_id)) else None,
             row.state,
-            str(ctx.home.work / row.name),
+            str(ctx.home.work / row.folder),
             row.checkout,
             row.branch,
         )
-        for row in stored.every(ctx.db)
+        for row in workspaces.every_worktree(ctx.db)
         if is_left(ctx, row)
     ]
 
 
 @route("POST", "/api/issues/{issue_id}/pr")
-async def open_pull_request(call: Call, issue_id: int) -> IssueView:
+async def open_pull_request(call: Call, issue_id: str, body: OfWorkspace) -> IssueView:
     """Push an issue's branch, and open a pull request with `gh` unless it has one."""
-    await pull_requests.pull_request(call.ctx, issues.get(call.ctx.db, issue_id))
+    ctx = call.ctx
+    await pull_requests.pull_request(ctx, issues.get(ctx.db, issue_id), chosen(ctx, issue_id, body.task))
     return await get_issue(call, issue_id)
 
 
 @route("GET", "/api/tasks/{task_id}/takeover")
 async def plan_takeover(call: Call, task_id: int) -> Takeover:
-    """The command that opens a task's session in its tool's own interface. Nothing is stopped or held."""
+    """Give the command that opens a task's session in its tool's own interface. Nothing is stopped."""
     return takeover.plan(call.ctx, tasks.get(call.ctx.db, task_id))[0]
 
 
 @route("POST", "/api/tasks/{task_id}/takeover")
-async def begin_takeover(call: Call, task_id: int, body: Attachment) -> Takeover:
+async def begin_takeover(call: Call, task_id: int, body: NewTakeover) -> Takeover:
     """Stop a task if it runs, and hold its directory for a person."""
     return await takeover.begin(call.ctx, tasks.get(call.ctx.db, task_id), body.attached)
 
@@ -156,7 +173,7 @@ async def begin_takeover(call: Call, task_id: int, body: Attachment) -> Takeover
 @route("DELETE", "/api/tasks/{task_id}/takeover", 204)
 async def end_takeover(call: Call, task_id: int) -> None:
     """Let runs use the directory again."""
-    await call.ctx.commit(takeover.end, tasks.get(call.ctx.db, task_id).id)
+    await transactions.commit(call.ctx, takeover.end, tasks.get(call.ctx.db, task_id).id)
 
 
 async def _set_undone(call: Call, task_id: int, undone: bool) -> Undone:

@@ -10,16 +10,17 @@ from msgspec.structs import asdict
 from multica_local import __version__
 from multica_local.config.schema import HOW_TO_GET_AN_AGENT
 from multica_local.model.enums import TaskStatus
-from multica_local.model.ids import TASK, label
+from multica_local.model.ids import TASK
 from multica_local.model.records import Cooldown
 from multica_local.model.validation import Schema
-from multica_local.runtime.agent_warnings import notices
+from multica_local.runtime.agent_warnings import warnings_for
 from multica_local.runtime.preview import Preview, preview
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import moment
-from multica_local.store import autopilots, cooldowns, inbox, leases, run_locks, runtime, tasks
-from multica_local.store.disk_use import DiskUse
-from multica_local.work import budgets, digest, heartbeat
+from multica_local.store import autopilots, cooldowns, inbox, issues, leases, run_locks, runtime, tasks
+from multica_local.store.database_file import trouble
+from multica_local.store.disk_use import DiskMeter, DiskUse
+from multica_local.work import budgets, digest, heartbeat, transactions
 from multica_local.work.context import Context
 from multica_local.work.leases import describe
 from multica_local.work.requests import NewIssue
@@ -58,6 +59,7 @@ class RuntimeView(Struct):
     holders: list[Holder]
     limits: list[LimitView]
     tasks: dict[TaskStatus, int]
+    waiting_issues: int  # those whose start waits for a predecessor, and which so have no task yet
     unread: int
     agents: list[str]
     notices: list[str]
@@ -77,17 +79,21 @@ class Stop(Schema, frozen=True):
     drain: bool = False
 
 
-def _limit_view(hold: Cooldown) -> LimitView:
-    return LimitView(hold.tool, moment(hold.until), TASK.show(hold.task_id))
+def _limit_view(run_lock: Cooldown) -> LimitView:
+    return LimitView(run_lock.tool, moment(run_lock.until), TASK.show(run_lock.task_id))
 
 
 def _notices(ctx: Context) -> list[str]:
-    found = [text for name, agent in ctx.config.agents.items() for text in notices(name, agent, ctx.environ)]
+    found = [text for name, agent in ctx.config.agents.items() for text in warnings_for(name, agent, ctx.environ)]
     found += filter(None, (budgets.why_held(ctx, name) for name in ctx.config.agents))
     found += (
         f"Autopilot {name}: {state.problem}" for name, state in autopilots.states(ctx.db).items() if state.problem
     )
     found += (f"{lease.lock[:-1]} is held by {describe(lease)}." for lease in leases.current(ctx.db))
+    if fault := ctx.db.flusher.fault:
+        found.append(
+            f"{trouble('flush', ctx.home.database, fault)} Until then, a power cut may lose the latest changes."
+        )
     if not ctx.config.agents:
         found.append(f"There is no agent yet. {HOW_TO_GET_AN_AGENT}")
     if ctx.settings.problem:
@@ -99,7 +105,7 @@ def _notices(ctx: Context) -> list[str]:
 
 def runtime_view(ctx: Context, url: str) -> RuntimeView:
     return RuntimeView(
-        state="stopping" if ctx.draining else "paused" if runtime.is_paused(ctx.db) else "online",
+        state="stopping" if ctx.runtime.draining else "paused" if runtime.is_paused(ctx.db) else "online",
         version=__version__,
         url=url,
         pid=os.getpid(),
@@ -108,21 +114,22 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
         heartbeat_at=moment(runtime.heartbeat_at(ctx.db) or None),
         slots=ctx.limits.max_concurrent_tasks,
         holders=[
-            Holder(TASK.show(hold.task_id), label(hold.issue_id), hold.agent, hold.lock[:-1])
-            for hold in run_locks.current(ctx.db)
+            Holder(TASK.show(run_lock.task_id), run_lock.issue_id, run_lock.agent, run_lock.lock[:-1])
+            for run_lock in run_locks.current(ctx.db)
         ],
-        limits=[_limit_view(hold) for hold in cooldowns.current(ctx.db)],
+        limits=[_limit_view(run_lock) for run_lock in cooldowns.current(ctx.db)],
         tasks=tasks.count_active(ctx.db),
+        waiting_issues=issues.count_pending(ctx.db),
         unread=inbox.count_unread(ctx.db),
         agents=list(ctx.config.agents),
         notices=_notices(ctx),
     )
 
 
-def status_view(ctx: Context, url: str) -> StatusView:
+def status_view(ctx: Context, url: str, disk: DiskMeter) -> StatusView:
     return StatusView(
         **asdict(runtime_view(ctx, url)),
-        disk=ctx.disk.use(),
+        disk=disk.use(),
         finished=digest.finished(ctx),
         finished_total=digest.count_finished(ctx),
     )
@@ -131,27 +138,27 @@ def status_view(ctx: Context, url: str) -> StatusView:
 @route("GET", "/api/status")
 async def get_status(call: Call) -> StatusView:
     """Read what is running, how much is waiting, and what is amiss."""
-    return status_view(call.ctx, call.dispatcher.server_env.url)
+    return status_view(call.ctx, call.dispatcher.server_env.url, call.disk)
 
 
 @route("POST", "/api/status/look")
 async def mark_looked(call: Call, body: Look) -> StatusView:
     """Take what has been seen off `finished`: all of it, or up to the task named in `through`."""
-    await call.ctx.commit(digest.look, TASK.parse(body.through) if body.through else None)
+    await transactions.commit(call.ctx, digest.look, TASK.parse(body.through) if body.through else None)
     return await get_status(call)
 
 
 @route("POST", "/api/runtime/pause")
 async def pause_runtime(call: Call) -> StatusView:
     """Start no more tasks, also after a restart. Runs go on."""
-    await call.ctx.commit(heartbeat.set_paused, True)
+    await transactions.commit(call.ctx, heartbeat.set_paused, True)
     return await get_status(call)
 
 
 @route("POST", "/api/runtime/resume")
 async def resume_runtime(call: Call) -> StatusView:
     """Start tasks again."""
-    await call.ctx.commit(heartbeat.set_paused, False)
+    await transactions.commit(call.ctx, heartbeat.set_paused, False)
     return await get_status(call)
 
 
@@ -165,7 +172,7 @@ async def stop_runtime(call: Call, body: Stop) -> StatusView:
 @route("POST", "/api/runtime/lift")
 async def lift_limits(call: Call, body: Lift) -> list[LimitView]:
     """Let a tool that hit a usage limit be launched before its reset time: one `tool`, or all."""
-    return [_limit_view(hold) for hold in await call.ctx.commit(budgets.lift, body.tool)]
+    return [_limit_view(run_lock) for run_lock in await transactions.commit(call.ctx, budgets.lift, body.tool)]
 
 
 @route("POST", "/api/preview")

@@ -11,7 +11,6 @@ from starlette.responses import Response, StreamingResponse
 from multica_local.model.enums import TaskStatus
 from multica_local.model.errors import NotFound
 from multica_local.model.ids import ISSUE, TASK
-from multica_local.model.records import Task
 from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes, encode
 from multica_local.server.views import (
@@ -26,7 +25,7 @@ from multica_local.server.views import (
 )
 from multica_local.store import messages, tasks
 from multica_local.store.database import Database
-from multica_local.work import reruns
+from multica_local.work import retries, transactions
 from multica_local.work.requests import RowId
 
 route = Routes()
@@ -58,13 +57,9 @@ class LaunchView(Struct):
 @route("GET", "/api/tasks")
 async def list_tasks(call: Call, query: TaskFilter) -> TaskList:
     """List tasks, newest first."""
-    issue_id = ISSUE.parse(query.issue) if query.issue else None
-    filters = {
-        "status = ?": query.status,
-        "agent = ?": as_stored(call.ctx, query.agent, "tasks", "agent"),
-        "issue_id = ?": issue_id,
-    }
-    found, total = call.ctx.db.page(Task, "tasks", filters, query.limit, query.offset)
+    issue_id = ISSUE.canonical(query.issue) if query.issue else None
+    agent = as_stored(call.ctx, query.agent, tasks.any_of_agent)
+    found, total = tasks.page(call.ctx.db, query.status, agent, issue_id, query.limit, query.offset)
     return TaskList(task_views(call.ctx, found), total)
 
 
@@ -83,7 +78,7 @@ async def cancel_task(call: Call, task_id: int) -> TaskView:
 @route("POST", "/api/tasks/{task_id}/retry", 202)
 async def retry_task(call: Call, task_id: int) -> TaskView:
     """Try a failed or cancelled task again, of an issue or a chat."""
-    task = await call.ctx.commit(reruns.retry, tasks.get(call.ctx.db, task_id).issue_id, task_id)
+    task = await transactions.commit(call.ctx, retries.retry, tasks.get(call.ctx.db, task_id).issue_id, task_id)
     return await get_task(call, task.id)
 
 

@@ -9,4 +9,6 @@ route = Routes()
 @route("POST", "/api/gc")
 async def collect_garbage(call: Call, body: Cleaning) -> Cleaned:
     """Clear old transcripts, unused caches and the tool homes of closed issues. Never a run's work."""
-    return await clean(call.ctx, body)
+    cleaned = await clean(call.ctx, body)
+    call.disk.forget()
+    return cleaned

@@ -20,7 +20,7 @@ async def chat_list(call: Call, query: Rows) -> Response:
 
 
 @route("GET", "/chats/{chat_id}")
-async def chat_page(call: Call, chat_id: int, query: Rows) -> Response:
+async def chat_page(call: Call, chat_id: str, query: Rows) -> Response:
     ctx, chat = call.ctx, await api.get_chat(call, chat_id)
     said, total = page_reads.latest_comments(ctx.db, chat_id, MESSAGES, query.offset)
     said = fitting(said, (len(message.content) for message in said))

@@ -12,6 +12,7 @@ from multica_local.server.pages.rendering import page, render
 from multica_local.server.pages.tasks import entry_of
 from multica_local.server.routing import Call, Routes
 from multica_local.store import changesets, tasks
+from multica_local.work.workspaces import chosen
 from multica_local.workspaces.diffs import id_of
 
 route = Routes()
@@ -19,22 +20,25 @@ LINES_A_PAGE = 3000
 
 
 @route("GET", "/issues/{issue_id}/diff")
-async def issue_diff_page(call: Call, issue_id: int, query: api.OneFile) -> Response:
-    issue, version = await get_issue(call, issue_id), id_of(changesets.find(call.ctx.db, issue_id))
+async def issue_diff_page(call: Call, issue_id: str, query: api.WorkspaceFile) -> Response:
+    issue, version = (
+        await get_issue(call, issue_id),
+        id_of(changesets.of_workspace(call.ctx.db, chosen(call.ctx, issue_id, query.task).id)),
+    )
     has_gh = bool(shutil.which("gh", path=call.ctx.environ.get("PATH")))
     return page(call, "issue_diff", issue=issue, query=query, version=version, has_gh=has_gh)
 
 
 @route("GET", "/issues/{issue_id}/diff/files")
-async def issue_diff_files(call: Call, issue_id: int, query: api.OneFile) -> Response:
+async def issue_diff_files(call: Call, issue_id: str, query: api.WorkspaceFile) -> Response:
     return await _files(call, await api.get_issue_diff(call, issue_id, query), query.path)
 
 
 @route("GET", "/tasks/{task_id}/diff")
 async def task_diff_page(call: Call, task_id: int, query: api.OneFile) -> Response:
     task = tasks.get(call.ctx.db, task_id)
-    review = changesets.find(call.ctx.db, task.issue_id, task.id)
-    version = f"{task.status}-{id_of(review)}-{review and review.undone}"
+    changeset = changesets.of_task(call.ctx.db, task.id)
+    version = f"{task.status}-{id_of(changeset)}-{changeset and changeset.undone}"
     return page(call, "task_diff", entry=entry_of(call.ctx, task), query=query, version=version)
 
 

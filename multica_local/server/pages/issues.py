@@ -6,7 +6,6 @@ from msgspec.structs import asdict
 from starlette.responses import Response
 
 from multica_local.model.enums import IssueStatus, Priority
-from multica_local.model.ids import ISSUE
 from multica_local.model.records import Comment
 from multica_local.model.validation import Schema
 from multica_local.providers import registry
@@ -87,7 +86,7 @@ async def issue_list(call: Call, query: ListChoice) -> Response:
 
 
 @route("GET", "/issues/{issue_id}")
-async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
+async def issue_page(call: Call, issue_id: str, query: Extent) -> Response:
     ctx, db = call.ctx, call.ctx.db
     issue = await api.get_issue(call, issue_id)
     runs, run_count = page_reads.latest_tasks(db, issue_id, RUNS, query.runs)
@@ -116,7 +115,7 @@ async def issue_page(call: Call, issue_id: int, query: Extent) -> Response:
 
 
 def _cards(ctx: Context, shown: list[IssueView]) -> list[Card]:
-    tasks = batch_reads.telling_tasks(ctx.db, [ISSUE.parse(issue.id) for issue in shown])
+    tasks = batch_reads.card_tasks(ctx.db, [issue.id for issue in shown])
     telling = {task.issue_id: task for task in task_views(ctx, tasks)}
     return [Card(issue, telling.get(issue.id)) for issue in shown]
 

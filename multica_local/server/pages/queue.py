@@ -25,7 +25,10 @@ def running(ctx: Context) -> list[Entry]:
         return message_view(message) if message else None
 
     held = run_locks.current(ctx.db)
-    return [entry_of(ctx, tasks.get(ctx.db, hold.task_id))._replace(latest=latest(hold.task_id)) for hold in held]
+    return [
+        entry_of(ctx, tasks.get(ctx.db, run_lock.task_id))._replace(latest=latest(run_lock.task_id))
+        for run_lock in held
+    ]
 
 
 def waiting(ctx: Context, limit: int, offset: int = 0) -> list[Entry]:

@@ -54,7 +54,7 @@ def page(call: Call, template: str, status: int = 200, **values: object) -> Resp
         "runtime": runtime,
         "unstarted": sum(runtime.tasks[status] for status in UNSTARTED),
         "config": ctx.config,
-        "banner": ctx.banner,
+        "banner": call.banner,
         "last_event": events.last_id(ctx.db),
         "directories": page_reads.recent_directories(ctx.db),
     }

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from multica_local.model.enums import ProviderName
-from multica_local.model.ids import JOB, TASK, label
+from multica_local.model.enums import IssueKind, ProviderName
+from multica_local.model.ids import TASK
 from multica_local.model.records import StoredMessage, Task
 from multica_local.model.validation import Schema
 from multica_local.server.api import tasks as api
@@ -80,5 +80,5 @@ def _fitting(rows: list[StoredMessage]) -> list[StoredMessage]:
 
 def entry_of(ctx: Context, task: Task) -> Entry:
     issue = issues.find(ctx.db, task.issue_id)
-    owner = label(issue.id) if issue and not JOB.owns(issue.id) else None
-    return Entry(task_view(ctx, task), owner, issue.title if issue else f"{label(task.issue_id)}, which was deleted")
+    owner = issue.id if issue and issue.kind is not IssueKind.AUTOPILOT else None
+    return Entry(task_view(ctx, task), owner, issue.title if issue else f"{task.issue_id}, which was deleted")

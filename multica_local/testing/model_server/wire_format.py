@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from multica_local.model.records import Usage
 from multica_local.model.script import Step
+from multica_local.runtime.run.prompt import LAST_HEADING, OPENING
 from multica_local.testing.model_server.faults import Fault
 
 Json = dict[str, Any]
@@ -19,7 +20,7 @@ REPLY_USAGE = Usage(input_tokens=100, output_tokens=20, cache_read_tokens=40)
 """What every reply claims to have used."""
 TOKENS_IN = REPLY_USAGE.input_tokens + REPLY_USAGE.cache_read_tokens
 
-RUN_PROMPT = re.compile(r"You are [\w.-]+, (?:and|back|in a chat) .*?# Reporting", re.DOTALL)
+RUN_PROMPT = re.compile(rf"{OPENING}[\w.-]+, .*?{LAST_HEADING}", re.DOTALL)
 
 
 class Entry(Struct, frozen=True):

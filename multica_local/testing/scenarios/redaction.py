@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from multica_local.config.environment import EMBEDDED, HARMLESS, SECRET_NAME, secrets_in
-from multica_local.runtime.run.transcript import Redactor
+from multica_local.model.redaction import Redactor
 
 REMOVED = "[secret]"
 KNOWN_FORMS = re.compile(

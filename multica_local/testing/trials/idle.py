@@ -13,7 +13,7 @@ from multica_local.config.autopilots import USUAL_DEBOUNCE
 from multica_local.model.enums import FiringStatus, Trigger
 from multica_local.model.errors import Problem
 from multica_local.model.ids import TASK
-from multica_local.process import helper_marks
+from multica_local.process import helpers
 from multica_local.store import autopilots, queue, watched_files
 from multica_local.testing.clock import MovedClock
 from multica_local.testing.servers import PATIENCE, TURNS_TO_TAKE_EFFECT
@@ -34,7 +34,7 @@ class IdleWaiter:
         self._last_commit = time.monotonic()
         self._runs_at_rest = len(driver.script_runs)
         self._waited_for: set[tuple[str, int]] = set()
-        engine.ctx.listeners.append(self._on_commit)
+        engine.ctx.events.subscribers.append(self._on_commit)
 
     async def wait_until_idle(self) -> None:
         """Returns once the engine is idle.
@@ -92,7 +92,7 @@ class IdleWaiter:
         ):
             await asyncio.sleep(TOOL_LAG)
             self._waited_for |= fresh
-        return not fresh and not helper_marks.marks(self._ctx.db.path)
+        return not fresh and not helpers.marks(self._ctx.db.path)
 
     def _is_busy(self) -> bool:
         driver, runs = self._driver, self._engine.dispatcher.runs

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 from multica_local.model.enums import MessageType, TaskStatus
-from multica_local.model.ids import TASK, label
-from multica_local.model.records import Event, StoredMessage
+from multica_local.model.events import AnyEvent, FiringMoved, MessagesAdded, TaskMoved
+from multica_local.model.ids import TASK
+from multica_local.model.records import StoredMessage
 from multica_local.store import events, messages, tasks
 from multica_local.store.database import Database
 
@@ -18,28 +19,28 @@ Actions = Mapping[int, Sequence[tuple[float, str]]]
 
 def timeline(db: Database, actions: Actions) -> list[str]:
     lines = list(actions.get(0, ()))
-    for event in events.after(db, 0, events.last_id(db)):
-        lines += ((event.at, text) for text in _event_lines(db, event))
-        lines += actions.get(event.id, ())
+    for event_id, at, event in events.after(db, 0, events.last_id(db)):
+        lines += ((at, text) for text in _event_lines(db, event))
+        lines += actions.get(event_id, ())
     shown = [f"{datetime.fromtimestamp(at, UTC):%a %H:%M:%S}  {_one_line(text)}" for at, text in lines]
     if len(shown) > MOST_LINES:
         shown[MOST_LINES // 2 : -MOST_LINES // 2] = [f"({len(shown) - MOST_LINES:,} more lines)"]
     return shown
 
 
-def _event_lines(db: Database, event: Event) -> Iterator[str]:
+def _event_lines(db: Database, event: AnyEvent) -> Iterator[str]:
     match event:
-        case Event(kind="task", task_id=int(task_id)) if event.status != TaskStatus.DISPATCHED:
+        case TaskMoved(issue_id, task_id, status) if status is not TaskStatus.DISPATCHED:
             task = tasks.get(db, task_id)
-            why = f" ({task.trigger}, attempt {task.attempt})" if event.status == TaskStatus.RUNNING else ""
-            if event.status == TaskStatus.FAILED:
+            why = f" ({task.trigger}, attempt {task.attempt})" if status is TaskStatus.RUNNING else ""
+            if status is TaskStatus.FAILED:
                 why = f" as {task.failure_reason}: {task.error}"
-            yield f"{TASK.show(task_id)} {task.agent} on {label(task.issue_id)}: {event.status}{why}"
-        case Event(task_id=int(task_id), first=int(first), last=int(last)):
+            yield f"{TASK.show(task_id)} {task.agent} on {issue_id}: {status}{why}"
+        case MessagesAdded(_, task_id, first, last):
             for message in messages.after(db, task_id, first - 1, last - first + 1):
                 yield f"{TASK.show(task_id)}   {_message(message)}"
-        case Event(kind="autopilot_run"):
-            yield f"autopilot {event.name}: {event.status}"
+        case FiringMoved(autopilot, _, status):
+            yield f"autopilot {autopilot}: {status}"
 
 
 def _message(message: StoredMessage) -> str:

@@ -19,11 +19,11 @@ from multica_local.config.home import DEFAULT_HOME, HOME_VARIABLE, Home
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.enums import ACTIVE, TaskStatus
 from multica_local.model.errors import Invalid
+from multica_local.model.events import AnyEvent, TaskMoved
 from multica_local.model.ids import TASK
 from multica_local.model.validation import convert
 from multica_local.server.views import CommentView, IssueView, MessageView, TaskView
 from multica_local.store import events, tasks
-from multica_local.store.database import Change
 from multica_local.testing.temp_environment import write_files
 from multica_local.testing.tool_configs import DUMMY_KEY
 from multica_local.testing.trials.checks import Checker, runs_in
@@ -207,15 +207,15 @@ class Trial:
     def _follow(self, engine: Engine) -> None:
         harness = self._harness
 
-        def on_commit(changes: Sequence[Change]) -> None:
-            for change in (change for change in changes if change.kind == "task" and change.task_id):
-                task_id = TASK.show(change.task_id or 0)
-                if change.status == TaskStatus.DISPATCHED:
-                    harness.driver.start_run(task_id, tasks.get(engine.ctx.db, change.task_id or 0).agent)
-                elif change.status not in ACTIVE:
+        def on_commit(committed: Sequence[AnyEvent]) -> None:
+            for event in (event for event in committed if isinstance(event, TaskMoved)):
+                task_id = TASK.show(event.task_id)
+                if event.status is TaskStatus.DISPATCHED:
+                    harness.driver.start_run(task_id, tasks.get(engine.ctx.db, event.task_id).agent)
+                elif event.status not in ACTIVE:
                     harness.driver.end(task_id)
 
-        engine.ctx.listeners.append(on_commit)
+        engine.ctx.events.subscribers.append(on_commit)
         self._idle_waiter = IdleWaiter(engine, harness.clock, harness.driver, frozenset(harness.models))
 
 

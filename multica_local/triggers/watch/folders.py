@@ -18,7 +18,7 @@ DELETED = 3
 
 class Interest(NamedTuple):
     folders: frozenset[str]
-    stir: Callable[[Collection[str] | None], None]
+    on_change: Callable[[Collection[str] | None], None]
     """Gets the paths that changed, or None if any may have."""
 
 
@@ -38,7 +38,7 @@ class Folders:
             named = frozenset[str]().union(*(each.folders for each in self._interests.values()))
             wanted = await anyio.to_thread.run_sync(lambda: frozenset(f for f in named if os.access(f, os.R_OK)))
             if interest and not interest.folders <= wanted:
-                interest.stir(None)  # one went after its scan, and no watcher will tell of that
+                interest.on_change(None)  # one went after its scan, and no watcher will tell of that
             if wanted == self._watched:
                 return None
             self._watched = None
@@ -57,7 +57,7 @@ class Folders:
                     "The system has no room for more file watches. Raise the "
                     "`fs.inotify.max_user_*` limits, or narrow the globs. Meanwhile changes are noticed more slowly."
                 )
-            self._stir(None)  # what happened between two watchers was seen by neither
+            self._report_change(None)  # what happened between two watchers was seen by neither
         return None
 
     async def _listen(self, watcher: "RustNotify", stop: threading.Event, stopped: anyio.Event) -> None:
@@ -65,19 +65,19 @@ class Folders:
             while isinstance(events := await _next_events(watcher, stop), set):
                 if any(kind == DELETED and path in (self._watched or ()) for kind, path in events):
                     break  # a new folder of the same name would go unwatched
-                self._stir({path for _, path in events})
+                self._report_change({path for _, path in events})
         except (OSError, RuntimeError):
             pass  # the system's queue overflowed
         finally:
             if not stop.is_set():
                 self._watched = None
-                self._stir(None)
+                self._report_change(None)
             stop.set()
             stopped.set()
 
-    def _stir(self, paths: Collection[str] | None) -> None:
+    def _report_change(self, paths: Collection[str] | None) -> None:
         for interest in self._interests.values():
-            interest.stir(paths)
+            interest.on_change(paths)
 
 
 def open_watcher(folders: Collection[str]) -> "RustNotify":

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from anyio.to_thread import run_sync
 
+from multica_local.model.enums import WorkspaceKind
 from multica_local.model.records import Firing
-from multica_local.store import autopilots, tasks
+from multica_local.store import autopilots, tasks, workspaces
 from multica_local.store.watched_files import Seen
 from multica_local.triggers.watch import scanning
 from multica_local.work.context import Context
@@ -18,7 +19,7 @@ async def own_changes(ctx: Context, root: str, runs: Sequence[Firing], stamps: M
 
     Those came before the runs ended, to paths that fired them or that their tool calls name.
     """
-    runs = [run for run in runs if not (run.task_id and tasks.get(ctx.db, run.task_id).worktree)]
+    runs = [run for run in runs if not (run.task_id and _is_in_worktree(ctx, run.task_id))]
     fired_by = {path for run in runs for path in json.loads(run.paths or "[]")}
     inputs = [text for run in runs for text in autopilots.tool_inputs(ctx.db, run.id)] if stamps else []
 
@@ -50,3 +51,7 @@ def _texts(value: object) -> Iterator[str]:
     elif isinstance(value, list | dict):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _texts(inner)
+
+
+def _is_in_worktree(ctx: Context, task_id: int) -> bool:
+    return workspaces.get(ctx.db, tasks.get(ctx.db, task_id).workspace_id).kind is WorkspaceKind.WORKTREE

@@ -16,7 +16,7 @@ from multica_local.model.globs import Globs
 from multica_local.store.watched_files import Seen
 
 MOST_ENTRIES = 200_000
-DROPPINGS = [
+TEMPORARY_FILES = [
     "*~",
     ".*.sw[a-p]",
     ".*.swx",
@@ -75,7 +75,7 @@ def scan(root: str, globs: Globs, home: str) -> Tree:
 
 
 def is_wanted(globs: Globs, path: Sequence[str]) -> bool:
-    return globs.matches(path) and not any(fnmatchcase(path[-1], pattern) for pattern in DROPPINGS)
+    return globs.matches(path) and not any(fnmatchcase(path[-1], pattern) for pattern in TEMPORARY_FILES)
 
 
 def stamp_of(path: str) -> str | None:

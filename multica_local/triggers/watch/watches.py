@@ -1,6 +1,5 @@
 """Each autopilot's watch: when to look, and when its changes are at rest."""
 
-import asyncio
 import json
 import os
 from collections.abc import Collection, Mapping
@@ -12,15 +11,22 @@ from anyio.to_thread import run_sync
 
 from multica_local.config.autopilots import USUAL_DEBOUNCE
 from multica_local.model.enums import FiringStatus
+from multica_local.model.events import (
+    AnyEvent,
+    ConfigChanged,
+    FiringMoved,
+    TaskMoved,
+    TaskUpdated,
+)
 from multica_local.model.globs import Globs
 from multica_local.model.records import AutopilotState, Firing
 from multica_local.store import autopilots, watched_files
-from multica_local.store.database import Change
 from multica_local.store.watched_files import Seen
 from multica_local.triggers.watch import scanning
 from multica_local.triggers.watch.folders import Folders, Interest
 from multica_local.triggers.watch.ownership import later_changes, own_changes
-from multica_local.work import file_changes
+from multica_local.wakeup import Wakeup
+from multica_local.work import file_changes, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
 
@@ -47,7 +53,7 @@ async def run_watches(ctx: Context) -> None:
         with scope:
             await Watch(ctx, name, target, folders).keep()
 
-    with ctx.listening("config") as reconfigured:
+    with ctx.events.listening(ConfigChanged) as reconfigured:
         async with anyio.create_task_group() as group:
             folders = Folders(group)
             while True:
@@ -56,7 +62,7 @@ async def run_watches(ctx: Context) -> None:
                 for name, target in scopes.keys() - targets.items():
                     scopes.pop((name, target)).cancel()
                     await folders.follow(name, None)
-                await ctx.record(file_changes.forget_others, targets.keys())
+                await transactions.record(ctx, file_changes.forget_others, targets.keys())
                 for key in targets.items() - scopes.keys():
                     scopes[key] = anyio.CancelScope()
                     group.start_soon(watch, *key, scopes[key])
@@ -81,37 +87,37 @@ class Watch:
         self._globs = Globs(target.patterns)
         self._watched: frozenset[str] = frozenset()
         self._known = watched_files.files(ctx.db, name)
-        self._suspects: set[str] | None = None  # the files to look at next; None for the whole tree
-        self._moving: dict[str, Edit] = {}
+        self._to_check: set[str] | None = None  # the files to look at next; None for the whole tree
+        self._unsettled: dict[str, Edit] = {}
         self._during_run: dict[str, str] = {}
-        self._stirred = asyncio.Event()
-        self._troubled = False
+        self._wakeup = Wakeup()
+        self._has_problem = False
         self._awaits_task = False
 
     async def keep(self) -> None:
         clock = self._ctx.clock
-        with self._ctx.listening("autopilot_run", "task", "task_updated", only=self._is_stirred_by) as stirred:
-            self._stirred = stirred
+        with self._ctx.events.listening(FiringMoved, TaskMoved, TaskUpdated, only=self._is_woken_by) as wakeup:
+            self._wakeup = wakeup
             while True:
-                stirred.clear()
+                wakeup.clear()
                 await self._look()
                 if self._at_rest_at() <= clock.monotonic():
                     with anyio.CancelScope(shield=True):
                         await self._report()
                 # No event will tell of the end of a problem.
-                patience = self._ctx.limits.heartbeat if self._troubled else inf
+                patience = self._ctx.limits.heartbeat if self._has_problem else inf
                 with clock.move_on_after(min(self._at_rest_at() - clock.monotonic(), patience)):
-                    await stirred.wait()
+                    await wakeup.wait()
 
-    def _is_stirred_by(self, change: Change) -> bool:
-        return change.name == self._name if change.kind == "autopilot_run" else self._awaits_task
+    def _is_woken_by(self, event: AnyEvent) -> bool:
+        return event.autopilot == self._name if isinstance(event, FiringMoved) else self._awaits_task
 
     def _on_events(self, paths: Collection[str] | None) -> None:
         if paths is None or any(map(self._reshapes_tree, paths)):
-            self._suspect(None)
+            self._check_later(None)
         else:
             ours = (path[len(self._target.root) + 1 :] for path in paths if os.path.dirname(path) in self._watched)
-            self._suspect([path for path in ours if scanning.is_wanted(self._globs, path.split("/"))])
+            self._check_later([path for path in ours if scanning.is_wanted(self._globs, path.split("/"))])
 
     def _reshapes_tree(self, path: str) -> bool:
         if os.path.dirname(path) not in self._watched or path in self._watched:
@@ -119,58 +125,58 @@ class Watch:
         parts = path[len(self._target.root) + 1 :].split("/")
         return parts[-1] == ".gitignore" or (self._globs.may_match_in(parts) and os.path.isdir(path))
 
-    def _suspect(self, paths: Collection[str] | None) -> None:
+    def _check_later(self, paths: Collection[str] | None) -> None:
         if paths is None:
-            self._suspects = None
-        elif self._suspects is not None:
-            self._suspects.update(paths)
+            self._to_check = None
+        elif self._to_check is not None:
+            self._to_check.update(paths)
         if paths is None or paths:
-            self._stirred.set()
+            self._wakeup.set()
 
     async def _look(self) -> None:
         ctx, now = self._ctx, self._ctx.clock.monotonic()
         state = autopilots.state(ctx.db, self._name)
         self._awaits_task = state.watching == self._key and self._is_running()
         if self._awaits_task:
-            self._moving.clear()  # whose changes these are is settled when the run ends
-            self._suspects = None
+            self._unsettled.clear()  # whose changes these are is settled when the run ends
+            self._to_check = None
             return
         ended_runs = autopilots.ended_after(ctx.db, self._name, state.reviewed_run_id)
-        suspects, self._suspects = self._suspects, set()
-        if suspects is None or ended_runs or self._troubled:
+        to_check, self._to_check = self._to_check, set()
+        if to_check is None or ended_runs or self._has_problem:
             stamps = await self._scan(state, ended_runs)
         else:
-            stamps = await run_sync(scanning.stamps_of, self._target.root, suspects) if suspects else {}
+            stamps = await run_sync(scanning.stamps_of, self._target.root, to_check) if to_check else {}
         for path, stamp in stamps.items():
-            earlier = self._moving.get(path)
+            earlier = self._unsettled.get(path)
             if stamp == self._stamp_known(path):
-                self._moving.pop(path, None)
+                self._unsettled.pop(path, None)
             elif earlier is None or earlier.stamp != stamp:
-                self._moving[path] = Edit(stamp, earlier.began if earlier else now, now)
+                self._unsettled[path] = Edit(stamp, earlier.began if earlier else now, now)
 
     async def _scan(self, state: AutopilotState, ended_runs: list[Firing]) -> dict[str, str | None]:
         ctx, name, root = self._ctx, self._name, self._target.root
         tree = await run_sync(scanning.scan, root, self._globs, str(ctx.home.root), abandon_on_cancel=True)
         if state.watching != self._key and root in tree.folders:
             self._known = await run_sync(scanning.read, root, tree.stamps, abandon_on_cancel=True)
-            await ctx.record(file_changes.record_first, name, self._key, self._known)
+            await transactions.record(ctx, file_changes.record_first, name, self._key, self._known)
         if ended_runs and not self._is_running():
-            await self._review(ended_runs, tree)
+            await self._record_own_changes(ended_runs, tree)
         self._watched = tree.folders
         problem = await self._folders.follow(name, Interest(tree.folders, self._on_events)) or tree.problem
-        self._troubled = problem is not None
+        self._has_problem = problem is not None
         if problem != state.problem:
-            await ctx.record(file_changes.set_problem, name, problem)
+            await transactions.record(ctx, file_changes.set_problem, name, problem)
         if tree.problem:  # the files of a folder that has vanished stay on record, so that its return is no change
-            return {**{path: self._stamp_known(path) for path in self._moving}, **tree.stamps}
-        return {**dict.fromkeys((*self._known, *self._moving)), **tree.stamps}
+            return {**{path: self._stamp_known(path) for path in self._unsettled}, **tree.stamps}
+        return {**dict.fromkeys((*self._known, *self._unsettled)), **tree.stamps}
 
-    async def _review(self, runs: list[Firing], tree: scanning.Tree) -> None:
+    async def _record_own_changes(self, runs: list[Firing], tree: scanning.Tree) -> None:
         ended_at = runs[-1].completed_at or 0
         differing = ((path, stamp) for path, stamp in tree.stamps.items() if self._stamp_known(path) != stamp)
         self._during_run = {path: stamp for path, stamp in differing if scanning.changed_at(stamp) <= ended_at}
         own = await own_changes(self._ctx, self._target.root, runs, self._during_run)
-        await self._ctx.record(file_changes.record_own, self._name, runs[-1].id, *self._by_content(own))
+        await transactions.record(self._ctx, file_changes.record_own, self._name, runs[-1].id, *self._by_content(own))
         self._known |= own
 
     def _at_rest_at(self) -> float:
@@ -178,7 +184,7 @@ class Watch:
 
         Changes that come together fire together. A file that keeps growing holds back only itself.
         """
-        debounce, changes = self._target.debounce, self._moving.values()
+        debounce, changes = self._target.debounce, self._unsettled.values()
         times = [change.since for change in changes if change.since - change.began <= max(debounce, 1)]
         first = min((change.since for change in changes), default=inf)
         return min(max(times, default=first), first + LONGEST_HOLD) + debounce
@@ -187,15 +193,17 @@ class Watch:
         ctx, root = self._ctx, self._target.root
         latest = ctx.clock.monotonic() - self._target.debounce + 0.001
         resting = {
-            path: self._moving.pop(path).stamp for path in list(self._moving) if self._moving[path].since <= latest
+            path: self._unsettled.pop(path).stamp
+            for path in list(self._unsettled)
+            if self._unsettled[path].since <= latest
         }
         stamps = {path: stamp for path, stamp in resting.items() if stamp}
         seen = await run_sync(scanning.read, root, stamps)
-        self._suspect(stamps.keys() - seen.keys())
+        self._check_later(stamps.keys() - seen.keys())
         changed, touched = self._by_content(seen)
         own = await later_changes(ctx, self._name, root, changed)
         if self._is_running():
-            self._suspect(None)
+            self._check_later(None)
             return
         changed = {path: file for path, file in changed.items() if path not in own}
         gone = resting.keys() - stamps.keys()
@@ -205,7 +213,7 @@ class Watch:
             if self._during_run.get(path) != file.stamp
         ]
         follows_up = not later or autopilots.was_at_work(ctx.db, lock_of(root), max(later))
-        await ctx.record(file_changes.record_changes, self._name, changed, own, touched, gone, follows_up)
+        await transactions.record(ctx, file_changes.record_changes, self._name, changed, own, touched, gone, follows_up)
         self._known |= seen
         for path in gone:
             self._known.pop(path, None)

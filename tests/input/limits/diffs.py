@@ -1,10 +1,10 @@
 import sys
 
 from multica_local.git import command, diffs, scratch_repository, snapshots
-from multica_local.runtime.review.git import git_for
+from multica_local.git.command import Git
+from multica_local.process.marks import new_mark
 from multica_local.server.pages import highlighting
 from multica_local.server.pages.diffs import LINES_A_PAGE
-from multica_local.work.claiming import new_mark
 from tests.input.limits.autopilots import fill
 from tests.input.limits.harness import LimitTable, passes
 from tests.review.user_repo import UserRepo
@@ -88,7 +88,7 @@ def _(server, size):
 
 @limit("All that a git command prints", command.MOST_OUTPUT)
 def _(server, size):
-    git = git_for(server.start().engine.ctx, new_mark()).setting({"alias.flood": f"!head -c {size} /dev/zero"})
+    git = Git.of(new_mark(), server.environ).setting({"alias.flood": f"!head -c {size} /dev/zero"})
 
     async def read():
         assert len(await git.run("flood")) == size

@@ -4,7 +4,6 @@ import fcntl
 import os
 import shlex
 import signal
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -67,12 +66,14 @@ def _run(plan: Json, lock: int) -> int:
     It inherits the lock, so the lock outlasts a kill of this process. The tool handles Ctrl-C.
     """
     from multica_local.config.environment import user_environment
+    from multica_local.process.spawn import UNCONFINED, Command, spawn
 
     inherited = {name: value for name, value in user_environment(os.environ).items() if name not in plan["unset_env"]}
     for number in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, lambda *_: None)
     try:
-        code = subprocess.call(plan["command"], cwd=plan["directory"], env=inherited | plan["env"], pass_fds=[lock])
+        tool = Command(plan["command"], plan["directory"], inherited | plan["env"])
+        code = spawn(tool, UNCONFINED, pass_fds=[lock]).wait()
     except OSError as error:
         raise Conflict(
             f"Cannot start {plan['command'][0]}: {error.strerror}.", hint="Check the agent's tool."

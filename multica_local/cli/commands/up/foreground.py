@@ -1,6 +1,5 @@
 """`up` in the foreground: the engine, with signals, a log and a few lines for the terminal."""
 
-import asyncio
 import gc
 import logging
 import os
@@ -11,6 +10,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 import anyio
+import anyio.to_thread
 import msgspec
 
 from multica_local import app
@@ -21,9 +21,10 @@ from multica_local.cli.printing.terminal import plain, say, show
 from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.enums import TaskStatus
-from multica_local.model.ids import TASK, label
+from multica_local.model.events import AnyEvent, TaskMoved
+from multica_local.model.ids import TASK
 from multica_local.server.api.runtime import status_view
-from multica_local.store.database import Change
+from multica_local.store.disk_use import DiskMeter
 
 YOUNG_OBJECTS = 5000  # between searches for garbage; at the usual 700, most are still in use
 log = logging.getLogger("multica_local")
@@ -50,10 +51,10 @@ async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
             else:
                 _print_startup(engine)
                 client = Client(engine.dispatcher.server_env.url, options.home.token.read_text().strip())
-                await asyncio.to_thread(open_pages, client, browse)
+                await anyio.to_thread.run_sync(open_pages, client, browse)
             if detached or sys.stderr.isatty():  # a pipe that nobody reads would fill up, and halt the server
                 log.setLevel(logging.INFO)
-                engine.ctx.listeners.append(_narrate)
+                engine.ctx.events.subscribers.append(_narrate)
             gc.freeze()  # what start-up made lives for ever, and need not be searched for garbage
             gc.set_threshold(YOUNG_OBJECTS)
             group.start_soon(_stop_on, signals, engine)
@@ -78,7 +79,10 @@ def _log_to_file(home: Home) -> None:
 
 
 def _print_startup(engine: app.Engine) -> None:
-    show(msgspec.to_builtins(status_view(engine.ctx, engine.dispatcher.server_env.url)), print_status)
+    show(
+        msgspec.to_builtins(status_view(engine.ctx, engine.dispatcher.server_env.url, DiskMeter(engine.ctx.home))),
+        print_status,
+    )
     if sys.stderr.isatty():
         say(
             '\nIn another terminal, try: multica-local run "..."    Ctrl-C stops the server.',
@@ -87,10 +91,10 @@ def _print_startup(engine: app.Engine) -> None:
         )
 
 
-def _narrate(changes: Sequence[Change]) -> None:
-    for change in changes:
-        if change.kind == "task" and change.task_id and change.issue_id and change.status != TaskStatus.DISPATCHED:
-            log.info("%s %s %s", label(change.issue_id), TASK.show(change.task_id), change.status)
+def _narrate(events: Sequence[AnyEvent]) -> None:
+    for event in events:
+        if isinstance(event, TaskMoved) and event.status is not TaskStatus.DISPATCHED:
+            log.info("%s %s %s", event.issue_id, TASK.show(event.task_id), event.status)
 
 
 class _PlainFormatter(logging.Formatter):

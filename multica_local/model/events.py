@@ -1,0 +1,109 @@
+"""What a commit tells its listeners. A class's tag is the event's `type` in the API's stream."""
+
+from msgspec import Struct
+
+from multica_local.model.enums import FiringStatus, IssueStatus, LeasePurpose, TaskStatus
+
+
+class Event(Struct, frozen=True, tag_field="type", omit_defaults=True, gc=False):
+    pass
+
+
+class IssueChanged(Event, frozen=True, tag="issue"):
+    issue_id: str
+    status: IssueStatus
+
+
+class IssueDeleted(Event, frozen=True, tag="issue_deleted"):
+    issue_id: str
+
+
+class CommentAdded(Event, frozen=True, tag="comment"):
+    issue_id: str
+    comment_id: int
+    task_id: int | None = None
+
+
+class TaskMoved(Event, frozen=True, tag="task"):
+    """A task was created, or has a new status."""
+
+    issue_id: str
+    task_id: int
+    status: TaskStatus
+
+
+class TaskUpdated(Event, frozen=True, tag="task_updated"):
+    """Anything about a task has changed but its status."""
+
+    issue_id: str
+    task_id: int
+    status: TaskStatus
+
+
+class MessagesAdded(Event, frozen=True, tag="messages"):
+    issue_id: str
+    task_id: int
+    first: int
+    last: int
+
+
+class LeaseChanged(Event, frozen=True, tag="lease"):
+    issue_id: str
+    task_id: int | None = None
+    status: LeasePurpose | None = None  # None once it is released
+
+
+class CooldownChanged(Event, frozen=True, tag="limit"):
+    task_id: int
+    status: str  # held or lifted
+
+
+class RuntimeChanged(Event, frozen=True, tag="runtime"):
+    status: str  # paused or online
+
+
+class ConfigChanged(Event, frozen=True, tag="config"):
+    pass
+
+
+class DigestSeen(Event, frozen=True, tag="looked"):
+    pass
+
+
+class InboxItemAdded(Event, frozen=True, tag="inbox"):
+    inbox_id: int
+    issue_id: str | None = None
+    task_id: int | None = None
+
+
+class InboxUpdated(Event, frozen=True, tag="inbox_updated"):
+    issue_id: str | None = None
+
+
+class AutopilotChanged(Event, frozen=True, tag="autopilot"):
+    autopilot: str
+
+
+class FiringMoved(Event, frozen=True, tag="autopilot_run"):
+    autopilot: str
+    autopilot_run_id: int
+    status: FiringStatus
+
+
+AnyEvent = (
+    IssueChanged
+    | IssueDeleted
+    | CommentAdded
+    | TaskMoved
+    | TaskUpdated
+    | MessagesAdded
+    | LeaseChanged
+    | CooldownChanged
+    | RuntimeChanged
+    | ConfigChanged
+    | DigestSeen
+    | InboxItemAdded
+    | InboxUpdated
+    | AutopilotChanged
+    | FiringMoved
+)

@@ -1,0 +1,53 @@
+"""Starts a process under a policy. Every process of ours, git included, starts here. It stays light, for the CLI."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
+Process = subprocess.Popen[bytes]
+
+
+class Command(NamedTuple):
+    """A program to start. By default it has our own directory and environment."""
+
+    argv: Sequence[str]
+    directory: str | os.PathLike[str] | None = None
+    environment: Mapping[str, str] | None = None
+
+
+class Policy(Protocol):
+    """What a process may touch."""
+
+    def confine(self, command: Command) -> Command:
+        """The command that runs this one within the policy."""
+
+
+class Unconfined:
+    """The policy of a process that has all the user's rights, or that confines itself."""
+
+    def confine(self, command: Command) -> Command:
+        return command
+
+
+UNCONFINED = Unconfined()
+
+
+class Finished(NamedTuple):
+    code: int
+    output: bytes
+    errors: str
+
+
+def spawn(command: Command, policy: Policy, **options: Any) -> Process:
+    """Starts the command. The options are `Popen`'s."""
+    argv, directory, environment = policy.confine(command)
+    return subprocess.Popen(argv, cwd=directory, env=environment, **options)
+
+
+def run_blocking(command: Command, policy: Policy) -> Finished:
+    """Runs the command to its end with no input. It is for a caller with no event loop to hold up."""
+    with spawn(command, policy, stdin=DEVNULL, stdout=PIPE, stderr=PIPE) as process:
+        output, errors = process.communicate()
+    return Finished(process.returncode, output, errors.decode(errors="replace"))

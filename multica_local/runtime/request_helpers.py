@@ -1,0 +1,50 @@
+"""The helper processes of one request, such as `doctor`'s or a skill's fetch, with a temporary folder for them."""
+
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+import anyio
+
+from multica_local.config.atomic_files import advice_for
+from multica_local.model.errors import Unavailable
+from multica_local.process import helpers
+from multica_local.process.exit_cleanup import swept_afterwards
+from multica_local.process.marks import new_mark
+from multica_local.process.tree import ProcessTree
+from multica_local.runtime.run.launch_request import RunEnv
+from multica_local.work.context import Context
+
+
+class Helpers(NamedTuple):
+    processes: ProcessTree
+    scratch: str
+
+    def run_env(self, directory: str | None = None) -> RunEnv:
+        """An environment in which to try a tool: of no task, and with no token."""
+        own = tempfile.mkdtemp(prefix="", dir=self.scratch)
+        return RunEnv("T-0", "", directory or own, own, self.processes, tool_homes="MUL-0")
+
+
+@asynccontextmanager
+async def for_request(ctx: Context, what: str) -> AsyncIterator[Helpers]:
+    """Gives helpers that last until the block ends or the server stops. `what` is what the block has then done."""
+    scope, scratch = anyio.CancelScope(), helpers.temporary_folder_of(mark := new_mark())
+
+    def cancel_on_stop(_: object) -> None:
+        if ctx.events.closed:
+            scope.cancel()
+
+    # With no server running, the mark is beside a database that no later start looks at.
+    with swept_afterwards(scratch, "_end_helper", str(mark)):
+        async with helpers.marked(ctx.db.path, ctx.clock, mark, grace=0) as processes:
+            try:
+                os.mkdir(scratch, 0o700)
+            except OSError as error:
+                raise Unavailable(f"Cannot make {scratch}: {error.strerror}.", hint=advice_for(error)) from None
+            with scope, ctx.events.subscribed(cancel_on_stop):
+                yield Helpers(processes, scratch)
+                return
+    raise Unavailable(f"The server stopped before it had {what}.", hint="Start it, and try again.")

@@ -1,1 +1,0 @@
-"""What becomes of a run's changes: diffs, checks, worktrees, merge, undo and takeover."""

@@ -1,0 +1,93 @@
+"""Launches a run's tool, follows it to its end, and ends every process that it started."""
+
+import anyio
+import anyio.lowlevel
+
+from multica_local.model.records import Placeholders, Session
+from multica_local.providers.base import Launch, LaunchRequest
+from multica_local.runtime.run import placeholders, prompt
+from multica_local.runtime.run.launch_files import write_files
+from multica_local.runtime.run.launch_request import make_launch_request, secrets_of
+from multica_local.runtime.run.state import Run, not_ready
+from multica_local.runtime.run.tool_process import ToolProcess
+from multica_local.runtime.run.watchdog import Watchdog
+from multica_local.runtime.skills import with_skills
+from multica_local.work import run_records
+from multica_local.work.budgets import over_run_cap
+
+
+async def run_tool(run: Run, resumed: Session | None) -> None:
+    """Runs the tool, and sets the run's result. If the tool refuses the session, it is launched once more without."""
+    tool = await _launch(run, resumed)
+    if resumed and tool.reader.refused:
+        run.recorder.remark(f"The tool no longer has session {resumed.id}, so this run starts a new one.")
+        await _launch(run, None)
+
+
+async def _launch(run: Run, resumed: Session | None) -> ToolProcess:
+    ctx, run.result = run.ctx, None
+    given = prompt.gather(ctx.db, ctx.config, run.task, run.agent, resumed, run.checks[-1] if run.checks else None)
+    tool, expected = None, Placeholders()
+    try:
+        with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
+            request, launch = await _plan(run, given)
+            if launch.placeholders != expected:
+                expected = placeholders.expect(launch.placeholders)
+                run.recorder.add(run_records.expect_placeholders, run.task.id, expected)
+                await run.recorder.flush()
+            write_files(launch)
+            await anyio.lowlevel.checkpoint_if_cancelled()
+        tool = ToolProcess(run.processes, request, launch, run.provider.reader_for(request, launch), run.redactor)
+        run.recorder.launched(
+            request, launch, tool.reader, run_records.Conversation(run.agent.provider, given.digest, resumed)
+        )
+        await _follow(run, tool)
+        return tool
+    finally:
+        with anyio.CancelScope(shield=True):
+            await _end(run, tool, expected)
+
+
+async def _plan(run: Run, given: prompt.PromptInput) -> tuple[LaunchRequest, Launch]:
+    earlier_runs = given.run_count + max(0, len(run.checks) - 1)
+    given = await with_skills(given, run.server_env, run.env, run.ctx.clock)
+    request = make_launch_request(run.server_env, run.env, given, earlier_runs)
+    run.redactor.learn(secrets_of(request))
+    await run.provider.check(request)
+    return request, await run.provider.launch(request)
+
+
+async def _follow(run: Run, tool: ToolProcess) -> None:
+    """Records what the tool says, until it exits, refuses its session, or has stayed too long after its result."""
+    clock, reader = run.ctx.clock, tool.reader
+    run.launched_at = run.launched_at or clock.monotonic()
+    with Watchdog(
+        clock, run.limits, run.provider, reader, run.launched_at, run.processes.effort, run.interrupt, tool.stop_waiting
+    ) as watchdog:
+        while not tool.is_done:
+            tool.news.clear()
+            watchdog.observe()
+            if not reader.concluded and (spent := over_run_cap(run.agent, run.recorder.spent(reader))):
+                run.interrupt(spent)
+            run.recorder.catch_up()
+            tool.read_on()
+            await run.recorder.flush()
+            await tool.next_news(clock)
+
+
+async def _end(run: Run, tool: ToolProcess | None, expected: Placeholders) -> None:
+    """Ends every process. The tool's result counts only if it had come to one by itself."""
+    code = (
+        tool.own_ending() if tool else None
+    )  # first: to ask it to stop can make it print a result, or exit with any code
+    await run.processes.end(run.limits.kill_grace, already_asked=bool(tool and tool.ask_to_stop()))
+    placeholders.release(expected)
+    if tool is None:
+        return
+    tool.reader.wrap_up()
+    result = None if code is None else tool.reader.judge(code)
+    run.recorder.catch_up()
+    if tool.reader.refused and tool.reader.resume:
+        run.recorder.add(run_records.drop_refused_session, run.task.id)
+    else:
+        run.result = result

@@ -1,0 +1,57 @@
+"""What the stages of one run share."""
+
+import secrets
+
+import anyio
+
+from multica_local.config.autopilots import CommandLine
+from multica_local.model.ids import TASK
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Outcome, RunFailed
+from multica_local.model.redaction import Redactor
+from multica_local.process.tree import ProcessTree
+from multica_local.providers.registry import provider_of
+from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
+from multica_local.runtime.run.recorder import Recorder
+from multica_local.work.claiming import Claim
+from multica_local.work.context import Context
+from multica_local.workspaces.project_commands import CommandResult, ProjectCommands
+from multica_local.workspaces.snapshots import RunSnapshot
+
+
+class Run:
+    def __init__(self, ctx: Context, server_env: ServerEnv, claim: Claim) -> None:
+        self.ctx, self.server_env = ctx, server_env
+        self.task, self.workspace, self.lock, self.agent, self.limits = claim
+        self.provider = provider_of(self.agent.provider)
+        self.token = "mlt_" + secrets.token_urlsafe(24)
+        self.redactor = Redactor([self.token])
+        self.processes = ProcessTree(self.lock.mark, ctx.clock)
+        self.recorder = Recorder(ctx, claim, self.provider, self.redactor)
+        directory, tool_homes = self.task.work_dir, self.workspace.tool_homes
+        self.env = RunEnv(TASK.show(self.task.id), self.token, directory, self.lock.scratch, self.processes, tool_homes)
+        self.commands = ProjectCommands(
+            ctx, directory, self.processes, self.redactor, self.recorder.show, self.recorder.flush
+        )
+
+        self.scope = anyio.CancelScope()
+        self.interruption: Outcome | None = None
+        self.over = False  # its token no longer works
+
+        self.snapshot: RunSnapshot | None = None
+        self.is_new_directory = False
+        self.launched_at = 0.0  # first, on the monotonic clock
+        self.result: Outcome | None = None  # the tool's own, or a stage's failure
+        self.check_due: CommandLine | None = None  # the check that a completed result has yet to pass
+        self.checks: list[CommandResult] = []
+
+    def interrupt(self, outcome: Outcome) -> None:
+        """Stops whichever stage is under way. The first cause counts, unless a person cancels."""
+        if self.interruption is None or outcome.reason is Reason.CANCELLED:
+            self.interruption = outcome
+        self.over = True
+        self.scope.cancel()
+
+
+def not_ready(limit: str) -> RunFailed:
+    return RunFailed(Reason.TIMEOUT, f"The run was not ready to start within {limit}.")

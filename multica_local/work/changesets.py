@@ -1,0 +1,64 @@
+"""What is recorded of a run's and a workspace's changes: the diff, the check's result, and an undo."""
+
+from typing import NamedTuple
+
+from msgspec.structs import asdict
+
+from multica_local.model.diffs import Diffstat, Trees
+from multica_local.model.enums import CheckResult
+from multica_local.model.ids import TASK
+from multica_local.model.records import Task
+from multica_local.store import changesets, comments, issues, tasks, workspaces
+from multica_local.work.context import Context
+
+
+class StoredDiff(NamedTuple):
+    """A diff whose files are in the home's `diffs/`."""
+
+    checkout: str
+    trees: Trees | None  # None if nothing changed
+    diffstat: Diffstat
+
+
+def save_run_diff(ctx: Context, task: Task, diff: StoredDiff) -> None:
+    _save_for_run(ctx, task, **_columns(diff))
+
+
+def save_workspace_diff(ctx: Context, workspace_id: int, diff: StoredDiff, made_from: str | None = None) -> None:
+    _save_for_workspace(ctx, workspace_id, **_columns(diff), made_from=made_from)
+
+
+def save_check(ctx: Context, task: Task, result: CheckResult | None) -> None:
+    """Records a run's result as its workspace's too. None is for a run that changed files and was not checked."""
+    _save_for_run(ctx, task, verdict=result)
+    _save_for_workspace(ctx, task.workspace_id, verdict=result)
+
+
+def outdate_check(ctx: Context, workspace_id: int) -> None:
+    _save_for_workspace(ctx, workspace_id, verdict=None)
+
+
+def set_undone(ctx: Context, task: Task, undone: bool) -> None:
+    """Records an undo or a redo, with a comment that tells the agent's next run."""
+    _save_for_run(ctx, task, undone=undone)
+    outdate_check(ctx, task.workspace_id)
+    if issues.find(ctx.db, task.issue_id):
+        news = f"The user {'undid' if undone else 'brought back'} the changes of {TASK.show(task.id)}."
+        comments.add_system(ctx.db, task.issue_id, news, task.id)
+
+
+def _columns(diff: StoredDiff) -> dict[str, object]:
+    before, after = diff.trees or (None, None)
+    return {"checkout": diff.checkout, "before": before, "after": after, **asdict(diff.diffstat)}
+
+
+def _save_for_run(ctx: Context, task: Task, **values: object) -> None:
+    changesets.save(ctx.db, task.issue_id, task.workspace_id, task.id, **values)
+    tasks.update(ctx.db, tasks.get(ctx.db, task.id))
+
+
+def _save_for_workspace(ctx: Context, workspace_id: int, **values: object) -> None:
+    issue_id = workspaces.get(ctx.db, workspace_id).issue_id
+    changesets.save(ctx.db, issue_id, workspace_id, None, **values)
+    if issue := issues.find(ctx.db, issue_id):
+        issues.update(ctx.db, issue)

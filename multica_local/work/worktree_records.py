@@ -1,0 +1,168 @@
+"""What is recorded of a worktree, and what that does to its issue: made, sent back to resolve, merged or discarded."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from multica_local.git.untracked_files import Extras
+from multica_local.model.enums import (
+    CLOSED,
+    AuthorType,
+    InboxKind,
+    IssueStatus,
+    Preparation,
+    Trigger,
+    WorkspaceKind,
+    WorktreeState,
+)
+from multica_local.model.errors import Conflict, Invalid
+from multica_local.model.ids import TASK
+from multica_local.model.records import Issue, Task
+from multica_local.model.text import fenced
+from multica_local.model.workspaces import Workspace, Worktree
+from multica_local.store import comments, inbox, issues, tasks, workspaces
+from multica_local.work.context import Context
+from multica_local.work.issue_status import set_status
+from multica_local.work.queueing import Cause, enqueue
+from multica_local.work.waiting_work import follow_issue
+from multica_local.work.workspaces import make_current
+
+LONGEST_SLUG = 40
+
+
+def to_review(ctx: Context, workspace: Workspace) -> Worktree:
+    """The workspace's open worktree, provided that no task is about to change its issue."""
+    name, worktree = workspace.issue_id, workspaces.worktree(ctx.db, workspace.id)
+    if workspace.kind is not WorkspaceKind.WORKTREE:
+        fix = "To keep its changes, mark it done; to drop them, use `multica-local task undo`."
+        raise Conflict(f"{name} works in place, so it has no branch.", hint=fix)
+    refuse_if_active(ctx, name)
+    if worktree is None:
+        raise Conflict(f"{name} has no worktree yet.", hint="Its first run makes one.")
+    if worktree.state is not WorktreeState.OPEN:
+        fix = "A comment starts new work on it."
+        raise Conflict(f"The worktree of {name} was {worktree.state} already.", hint=fix)
+    return worktree
+
+
+def refuse_if_active(ctx: Context, issue_id: str, workspace_id: int | None = None) -> None:
+    """Raises if the issue has an active task: any, or one in this workspace."""
+    for task in tasks.active_of_issue(ctx.db, issue_id):
+        if workspace_id in (None, task.workspace_id):
+            cause = f"{issue_id} is not finished: {TASK.show(task.id)} is {task.status}."
+            raise Conflict(cause, hint="Wait for it to end, or cancel it.")
+
+
+def is_left(ctx: Context, worktree: Worktree) -> bool:
+    """Whether there is anything of it to discard."""
+    return worktree.state is WorktreeState.OPEN or (ctx.home.work / worktree.folder).exists()
+
+
+def others_open(ctx: Context, worktree: Worktree) -> list[Worktree]:
+    """Its issue's other open worktrees, oldest first."""
+    every = workspaces.worktrees_of_issue(ctx.db, worktree.issue_id)
+    return [each for each in every if each.state is WorktreeState.OPEN and each.workspace_id != worktree.workspace_id]
+
+
+def built_on(ctx: Context, worktree: Worktree) -> list[Worktree]:
+    """The worktrees whose unmerged work it started from."""
+    return [other for key in worktree.builds_on.split() if (other := workspaces.worktree(ctx.db, int(key)))]
+
+
+def branch_for(folder: str, title: str) -> str:
+    letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    slug = "-".join(re.findall(r"[a-z0-9]+", letters))[:LONGEST_SLUG].strip("-")
+    return f"multica/{folder}/{slug or 'work'}"
+
+
+def add(ctx: Context, worktree: Worktree) -> None:
+    """Records a new worktree. The sub-issues that were to go into its issue's earlier ones now go into it."""
+    for other in workspaces.worktrees_of_issue(ctx.db, worktree.issue_id):
+        if other.checkout == worktree.checkout:
+            workspaces.retarget(ctx.db, other, worktree.branch)
+    workspaces.add_worktree(ctx.db, worktree)
+    _announce(ctx, worktree)
+
+
+def update(ctx: Context, worktree: Worktree, /, **values: Any) -> Worktree:
+    _announce(ctx, worktree)
+    return workspaces.update_worktree(ctx.db, worktree, **values)
+
+
+def set_preparation(ctx: Context, worktree: Worktree, preparation: Preparation, extras: Extras | None = None) -> None:
+    workspaces.update_worktree(ctx.db, worktree, preparation=preparation)
+    if extras is not None:
+        workspaces.set_extras(ctx.db, worktree, extras)
+
+
+def note(ctx: Context, worktree: Worktree, news: str) -> None:
+    """Comments on its issue, unless that was deleted."""
+    if issues.find(ctx.db, worktree.issue_id):
+        comments.add_system(ctx.db, worktree.issue_id, news)
+
+
+def merged(ctx: Context, worktree: Worktree, news: str) -> None:
+    """Closes the worktree, makes it the one that its issue shows, and marks that done."""
+    make_current(ctx, worktree.issue_id, worktree.workspace_id)
+    _close(ctx, worktree, WorktreeState.MERGED, news, IssueStatus.DONE)
+
+
+def discarded(ctx: Context, worktree: Worktree, news: str) -> None:
+    """Closes the worktree. Its issue goes on in another workspace if it has one, and is otherwise cancelled."""
+    issue, others = issues.find(ctx.db, worktree.issue_id), others_open(ctx, worktree)
+    if issue and others and issue.workspace_id == worktree.workspace_id:
+        make_current(ctx, issue.id, others[-1].workspace_id)
+    goes_on = others or tasks.active_of_issue(ctx.db, worktree.issue_id)
+    status = None if issue is None or goes_on or issue.status in CLOSED else IssueStatus.CANCELLED
+    _close(ctx, worktree, WorktreeState.DISCARDED, news, status)
+
+
+def abandon(ctx: Context, issue: Issue) -> None:
+    """Passes on whatever was to go into a deleted issue's worktrees, since those are never merged."""
+    for worktree in workspaces.worktrees_of_issue(ctx.db, issue.id):
+        workspaces.retarget(ctx.db, worktree, worktree.target)
+
+
+def resolver(ctx: Context, issue_id: str) -> str:
+    """The assignee, who resolves an issue's conflicts."""
+    if assignee := issues.get(ctx.db, issue_id).assignee:
+        return assignee
+    fix = f"Give it one: `multica-local issue assign {issue_id} AGENT --no-start`."
+    raise Invalid(f"{issue_id} has no assignee.", hint=fix)
+
+
+def ask_to_resolve(ctx: Context, worktree: Worktree, target: str, conflicts: Sequence[str], details: str) -> Task:
+    """Queues the assignee in this worktree. Not through `comments.add`, where a file's name could be a mention."""
+    make_current(ctx, worktree.issue_id, worktree.workspace_id)
+    issue = issues.get(ctx.db, worktree.issue_id)
+    request = [
+        f"`{target}` has moved on, and conflicts with your work. A merge of it is under way in your worktree, "
+        "with conflicts in these files:",
+        fenced("\n".join(conflicts)),
+        *([fenced(details)] if details else []),
+        "Edit them so that both sides' changes hold and no conflict marker is left. "
+        "The merge is committed for you when you finish.",
+    ]
+    comment = comments.add(ctx.db, issue.id, AuthorType.PERSON, "user", "\n\n".join(request))
+    task = enqueue(ctx, issue, resolver(ctx, issue.id), Trigger.COMMENT, Cause.of(None), [comment.id])
+    if task is None:
+        cause = f"{issue.id} waits for other issues, so its assignee cannot start yet."
+        raise Conflict(cause, hint="Ask again once they are ready.")
+    return task
+
+
+def _close(ctx: Context, worktree: Worktree, state: WorktreeState, news: str, status: IssueStatus | None) -> None:
+    if worktree.state is WorktreeState.OPEN:
+        workspaces.retarget(ctx.db, worktree, worktree.target)
+        update(ctx, worktree, state=state)
+    note(ctx, worktree, news)
+    if issue := issues.find(ctx.db, worktree.issue_id):
+        if set_status(ctx, issue, status or issue.status, None).status in CLOSED:
+            inbox.archive_issue(ctx.db, issue.id, kind=InboxKind.REVIEW)  # it may have been closed all along
+        follow_issue(ctx, issue.id)
+
+
+def _announce(ctx: Context, worktree: Worktree) -> None:
+    if issue := issues.find(ctx.db, worktree.issue_id):
+        issues.update(ctx.db, issue)

@@ -1,0 +1,77 @@
+"""Runs a project's `setup` and `check`: the user's own commands, shown in a transcript as tool calls."""
+
+import secrets
+import shlex
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+import anyio
+
+from multica_local.config.autopilots import CommandLine, argv_of
+from multica_local.config.environment import secrets_in
+from multica_local.model.enums import MessageType
+from multica_local.model.records import Message
+from multica_local.model.redaction import Redactor
+from multica_local.process.spawn import UNCONFINED, Command
+from multica_local.process.timed import Ending, run_timed
+from multica_local.process.tree import ProcessTree
+from multica_local.work.context import Context
+
+HEAD, TAIL = 4000, 12_000
+
+
+class CommandResult(NamedTuple):
+    command: str
+    passed: bool
+    output: str  # its start, its end, and how it ended
+
+    def __str__(self) -> str:
+        return f"$ {self.command}\n{self.output}"
+
+
+class ProjectCommands(NamedTuple):
+    ctx: Context
+    directory: str
+    processes: ProcessTree
+    redactor: Redactor
+    show: Callable[[Message], None]
+    flush: Callable[[], Awaitable[None]]  # stores what has been shown
+
+    async def run(self, name: str, line: CommandLine, limit: float) -> CommandResult:
+        """Runs the command, and ends all that it leaves running."""
+        ctx = self.ctx
+        self.redactor.learn(secrets_in(ctx.environ))
+        typed = line if isinstance(line, str) else shlex.join(line)
+        command = Command(argv_of(line), self.directory, {**ctx.environ, "PWD": self.directory})
+        call_id, output, ending = f"{name}-{secrets.token_hex(4)}", _Output(self.redactor), Ending(None, "was stopped")
+        self.show(Message(MessageType.TOOL_USE, tool=name, call_id=call_id, input={"command": typed}))
+        await self.flush()
+        try:
+            ending = await run_timed(self.processes, command, UNCONFINED, "", output.add, ctx.clock, limit)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self.processes.end(ctx.limits.kill_grace)
+            text = f"{output}[{name} {ending.in_words}]"
+            self.show(
+                Message(MessageType.TOOL_RESULT, tool=name, call_id=call_id, output=text, failed=ending.code != 0)
+            )
+        return CommandResult(typed, ending.code == 0, text)
+
+
+class _Output:
+    """The start and the end of what a command prints."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._head = self._tail = ""
+        self._length = 0
+
+    def add(self, lines: list[str]) -> None:
+        text = self._redactor.text("\n".join(lines)) + "\n"
+        room = HEAD - len(self._head)
+        self._head, self._tail = self._head + text[:room], (self._tail + text[room:])[-TAIL:]
+        self._length += len(text)
+
+    def __str__(self) -> str:
+        clipped = self._length - len(self._head) - len(self._tail)
+        return self._head + (f"\n[clipped {clipped:,} characters]\n" if clipped else "") + self._tail
