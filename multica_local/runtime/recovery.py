@@ -24,14 +24,14 @@ from multica_local.work import heartbeat, run_records, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.waiting_work import follow_issue
-from multica_local.workspaces import merge, remove, undo
+from multica_local.workspaces import conflicts, merge, remove, undo
 from multica_local.workspaces.git_access import within_limit
 from multica_local.workspaces.snapshots import RunSnapshot
 
 CRASHED = Outcome(Reason.RUNTIME_RECOVERY, "The server stopped without warning during this run.")
 FINISHERS = {
     LeasePurpose.MERGE: merge.finish_merge,
-    LeasePurpose.RESOLVE: merge.finish_resolve,
+    LeasePurpose.RESOLVE: conflicts.finish_resolve,
     LeasePurpose.DISCARD: remove.finish_discard,
 }
 

@@ -1,16 +1,14 @@
 """Merges a worktree's work into its target, or gives it back to the agent to resolve a conflict."""
 
-import json
-
 import anyio
 
 from multica_local.git.checkout import Checkout
-from multica_local.git.command import Git, shown
+from multica_local.git.command import Git
 from multica_local.git.repository import Repository, refuse_if_busy
 from multica_local.model.enums import LeasePurpose, WorktreeState
-from multica_local.model.errors import Conflict, MergeConflict
-from multica_local.model.records import Issue, Task
-from multica_local.model.text import clip, first_few
+from multica_local.model.errors import Conflict
+from multica_local.model.records import Issue
+from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import changesets, workspaces
 from multica_local.work import transactions, worktree_records
@@ -18,8 +16,8 @@ from multica_local.work.changesets import outdate_check
 from multica_local.work.context import Context
 from multica_local.work.workspaces import task_option
 from multica_local.workspaces import diffs, merge_target, remove
+from multica_local.workspaces.conflicts import conflict_error, refuse_markers
 from multica_local.workspaces.merge_target import MergeTarget, TrialMerge
-from multica_local.workspaces.prepare import check_out
 from multica_local.workspaces.worktrees import checkout_of, held_and_saved, left_out, measure, save
 
 
@@ -45,7 +43,9 @@ async def merge(ctx: Context, issue: Issue, workspace: Workspace, squash: bool, 
         await refuse_markers(ctx, repository, worktree, "merged")
         trial = await merge_target.trial(ctx, repository, worktree, target.branch)
         if conflicts := trial.merged.conflicts:
-            raise _conflict(ctx, worktree, f"Nothing was merged: {issue.id} conflicts with {target.branch}", conflicts)
+            raise conflict_error(
+                ctx, worktree, f"Nothing was merged: {issue.id} conflicts with {target.branch}", conflicts
+            )
         new = await _landing(repository, issue, worktree.head, trial, squash or trial.must_squash)
         if new == trial.tip and _changed_nothing(ctx, worktree) and (elsewhere := _work_elsewhere(ctx, worktree)):
             raise NothingToMerge(f"Nothing was merged: this worktree of {issue.id} changed no file.", hint=elsewhere)
@@ -71,41 +71,6 @@ async def finish_merge(ctx: Context, git: Git, worktree: Worktree) -> None:
     tip = await checkout.repository.tip(worktree.target)
     if worktree.landing and tip and await checkout.repository.contains(tip, worktree.landing):
         await _conclude(ctx, checkout, worktree, moved_target=not _changed_nothing(ctx, worktree))
-
-
-async def resolve(ctx: Context, workspace: Workspace) -> Task:
-    """Starts the conflicting merge in the worktree, so that the agent only has to edit files, and queues the agent."""
-    worktree_records.resolver(ctx, workspace.issue_id)
-    async with held_and_saved(ctx, workspace, LeasePurpose.RESOLVE) as (checkout, worktree):
-        repository = checkout.repository
-        target = (await merge_target.find(ctx, repository, worktree)).branch
-        conflicts, details = await repository.with_markers(worktree.head, json.loads(worktree.conflicts)), ""
-        if not conflicts:
-            _, theirs, merged = await merge_target.trial(ctx, repository, worktree, target)
-            conflicts, details = merged.conflicts, clip(merged.details, 4000)
-            if not conflicts:
-                raise Conflict(
-                    f"{workspace.issue_id} has no conflict with {target}.", hint="It can be merged as it is."
-                )
-            await check_out(ctx, checkout, worktree)
-            await transactions.commit(ctx, worktree_records.update, worktree, conflicts=json.dumps(conflicts))
-            await checkout.start_merge(theirs, merged.tree)
-        paths = [*map(shown, conflicts)]
-        return await transactions.commit(ctx, worktree_records.ask_to_resolve, worktree, target, paths, details)
-
-
-async def finish_resolve(ctx: Context, git: Git, worktree: Worktree) -> None:
-    """Notes the merge that a crash cut short, if its files had reached the worktree."""
-    checkout = await checkout_of(ctx, git, worktree)
-    target = await merge_target.find(ctx, checkout.repository, worktree)
-    _, theirs, merged = await merge_target.trial(ctx, checkout.repository, worktree, target.branch)
-    if merged.conflicts:
-        await checkout.note_merge(theirs, merged.tree)
-
-
-async def refuse_markers(ctx: Context, repository: Repository, worktree: Worktree, done: str) -> None:
-    if marked := await repository.with_markers(worktree.head, json.loads(worktree.conflicts)):
-        raise _conflict(ctx, worktree, f"Nothing was {done}: {worktree.issue_id} still has conflict markers", marked)
 
 
 async def _landing(repository: Repository, issue: Issue, head: str, trial: TrialMerge, squash: bool) -> str:
@@ -165,12 +130,3 @@ def _work_elsewhere(ctx: Context, worktree: Worktree) -> str | None:
             )
             return f"Its worktree {other.folder} holds work. To merge that: `{command}`."
     return None
-
-
-def _conflict(ctx: Context, worktree: Worktree, cause: str, paths: list[str]) -> MergeConflict:
-    command = (
-        f"multica-local issue resolve {worktree.issue_id}{task_option(ctx, worktree.workspace_id, worktree.issue_id)}"
-    )
-    return MergeConflict(
-        f"{cause} in {first_few([*map(shown, paths)])}.", hint=f"To have the agent resolve it: `{command}`."
-    )

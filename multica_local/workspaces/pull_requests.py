@@ -10,7 +10,7 @@ from multica_local.store import tasks
 from multica_local.work import transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.workspaces import make_current
-from multica_local.workspaces.merge import refuse_markers
+from multica_local.workspaces.conflicts import refuse_markers
 from multica_local.workspaces.worktrees import held_and_saved, left_out
 
 

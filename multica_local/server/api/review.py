@@ -19,7 +19,7 @@ from multica_local.work import comments, transactions
 from multica_local.work.requests import NewReview, WorkspaceChoice
 from multica_local.work.workspaces import chosen
 from multica_local.work.worktree_records import is_left
-from multica_local.workspaces import diffs, merge, pull_requests, remove, undo, worktrees
+from multica_local.workspaces import conflicts, diffs, merge, pull_requests, remove, undo, worktrees
 
 route = Routes()
 
@@ -119,7 +119,7 @@ async def merge_issue(call: Call, issue_id: str, body: Merge) -> Merged:
 @route("POST", "/api/issues/{issue_id}/resolve", 202)
 async def resolve_issue(call: Call, issue_id: str, body: OfWorkspace) -> TaskView:
     """Start the conflicting merge in the issue's worktree, and ask its assignee to resolve it."""
-    task = await merge.resolve(call.ctx, chosen(call.ctx, issue_id, body.task))
+    task = await conflicts.resolve(call.ctx, chosen(call.ctx, issue_id, body.task))
     return await get_task(call, task.id)
 
 
