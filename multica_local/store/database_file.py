@@ -8,13 +8,12 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TypeGuard
 
-import sqlite_utils
-
 from multica_local.config.atomic_files import FREE_SPACE, MAKE_WRITABLE, advice_for, replacing
 from multica_local.config.home import BACKUPS
 from multica_local.model.errors import Invalid, Problem, Unavailable
-from multica_local.store.migrations import migrations
+from multica_local.store import migrations
 
+SCHEMA = Path(__file__).with_name("schema.sql")  # what the migrations come to, in a tenth of their time
 CACHED_STATEMENTS = 512
 PRAGMAS = (
     "journal_mode = WAL",
@@ -49,7 +48,10 @@ def open_current(path: Path) -> sqlite3.Connection:
             connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # lets `gc` hand space back
         for pragma in PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
-        if applied and pending:
+        if not applied:
+            connection.executescript(f"BEGIN IMMEDIATE; {SCHEMA.read_text('utf-8')} COMMIT;")
+            pending = format_of(connection, path)[1]
+        elif pending:
             backup = new_backup_path(path.parent / BACKUPS, f"before-{pending[0]}", ".db")
             with replacing(backup) as draft:
                 copy(connection, draft)
@@ -67,14 +69,16 @@ def open_snapshot(path: Path) -> sqlite3.Connection:
         connection = stack.enter_context(closing(open_to_read(path)))
         connection.execute("BEGIN")
         if format_of(connection, path)[1]:
-            raise Invalid(f"{path} is in an older format. Start this version's server once, with `multica-local up`.")
+            raise Invalid(
+                f"{path} is in an older format.", hint="Start this version's server once, with `multica-local up`."
+            )
         stack.pop_all()
         return connection
 
 
 def open_to_read(path: Path) -> sqlite3.Connection:
     if not path.is_file():
-        raise Invalid(f"There is no database at {path}. Check the path, or --home.")
+        raise Invalid(f"There is no database at {path}.", hint="Check the path, or --home.")
     # In a read-only folder SQLite cannot make the index of its log. With no log there, it needs none.
     unchanging = not os.access(path.parent, os.W_OK) and not os.path.exists(f"{path.resolve()}-wal")
     options = "immutable=1" if unchanging else "mode=ro"
@@ -83,12 +87,11 @@ def open_to_read(path: Path) -> sqlite3.Connection:
 
 def format_of(connection: sqlite3.Connection, path: Path) -> tuple[list[str], list[str]]:
     """The names of the migrations that it has had, and of those that it lacks."""
-    with closing(sqlite3.connect(":memory:")) as empty:
-        known = [migration.name for migration in migrations.pending(_wrapped(empty))]
-    applied = [migration.name for migration in migrations.applied(_wrapped(connection))]
-    if not set(applied) <= set(known):
-        raise Invalid(f"{path} was written by a newer version of multica-local. Upgrade, or use another --home.")
-    return applied, [name for name in known if name not in applied]
+    applied = migrations.applied(connection)
+    if not set(applied) <= set(migrations.NAMES):
+        cause = f"{path} was written by a newer version of multica-local."
+        raise Invalid(cause, hint="Upgrade, or use another --home.")
+    return applied, [name for name in migrations.NAMES if name not in applied]
 
 
 def migrate(connection: sqlite3.Connection, path: Path) -> None:
@@ -96,10 +99,10 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
     try:
         with connection:
             connection.execute("BEGIN IMMEDIATE")
-            migrations.apply(_wrapped(connection))
+            migrations.apply(connection)
     except sqlite3.Error as error:
         advice = ADVICE.get(_code(error), "Go back to the version that you had, and report this.")
-        raise Unavailable(f"Cannot migrate the database {path}, so it is unchanged: {error}. {advice}") from None
+        raise Unavailable(f"Cannot migrate the database {path}, so it is unchanged: {error}.", hint=advice) from None
 
 
 def copy(connection: sqlite3.Connection, empty_file: Path) -> None:
@@ -127,9 +130,9 @@ def explaining(verb: str, path: Path) -> Iterator[None]:
 
 def trouble(verb: str, path: Path, error: BaseException) -> Problem:
     if isinstance(error, OSError):
-        return Unavailable(f"Cannot {verb} the database {path}: {error.strerror}. {advice_for(error)}")
+        return Unavailable(f"Cannot {verb} the database {path}: {error.strerror}.", hint=advice_for(error))
     advice = ADVICE.get(_code(error), "Mend it, or move it away to start anew.")
-    return Unavailable(f"Cannot {verb} the database {path}: {error}. {advice}")
+    return Unavailable(f"Cannot {verb} the database {path}: {error}.", hint=advice)
 
 
 def may_pass(error: Exception) -> TypeGuard[sqlite3.OperationalError]:
@@ -143,7 +146,3 @@ def is_damage(error: BaseException) -> bool:
 
 def _code(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def _wrapped(connection: sqlite3.Connection) -> sqlite_utils.Database:
-    return sqlite_utils.Database(connection, execute_plugins=False)

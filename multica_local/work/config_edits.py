@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from multica_local.config import edit
 from multica_local.config.autopilots import Autopilot
 from multica_local.config.schema import Agent, Config
 from multica_local.model.errors import Conflict, Invalid, NotFound, about_field
@@ -86,6 +85,8 @@ async def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
 
 
 async def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> None:
+    from multica_local.config import edit  # its library is slow to load
+
     if table is PROJECTS and isinstance(values.get("path"), str):
         with about_field("path"):
             usable_directory(ctx.home, ctx.environ, values["path"])
@@ -99,6 +100,8 @@ async def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any
 
 
 async def remove(ctx: Context, table: Table, typed: str) -> None:
+    from multica_local.config import edit
+
     left_waiting = table is AGENTS and tasks.active_of_agent(ctx.db, typed)  # by one taken out of the file by hand
     name = typed if left_waiting else known(ctx, table, typed)
     users = [f"the squad {key}" for key in ctx.config.squads if table is AGENTS and ctx.config.works_on(name, key)]

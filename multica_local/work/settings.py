@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from multica_local.config import edit, load
+from multica_local.config import load
 from multica_local.config.atomic_files import replace_file
 from multica_local.config.schema import Config
 from multica_local.model.errors import Invalid
@@ -54,6 +54,8 @@ class Settings:
 
     def text_with_agents(self) -> str:
         """The file's text with the tools found on PATH written out, which its first agent would otherwise replace."""
+        from multica_local.config import edit  # its library is slow to load
+
         text = self.text
         for name, agent in self.config.agents.items() if self._discovered else ():
             text = edit.with_entry(text, "agents", name, {"provider": agent.provider.value})

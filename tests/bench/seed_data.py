@@ -35,12 +35,14 @@ def stock(path, issues, seed, tasks_each=10, messages_each=20):
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
         return db.execute(sql, tuple(values.values())).lastrowid
 
-    def add_task(issue, agent, project, at):
+    def add_task(issue, workspace, agent, project, at):
         reason = chance.choice(REASONS) if chance.random() < 0.1 else None
         status, answer = "failed" if reason else "completed", text(40)
         task = insert(
             "tasks",
             issue_id=issue,
+            issue_kind="issue",
+            workspace_id=workspace,
             agent=agent,
             trigger="comment",
             status="running",
@@ -53,7 +55,6 @@ def stock(path, issues, seed, tasks_each=10, messages_each=20):
             expires=1,
             project=project,
             work_dir=f"/code/{project}",
-            managed=0,
             lock=f"/code/{project}/",
             cost_usd=chance.random(),
             created_at=at,
@@ -74,21 +75,29 @@ def stock(path, issues, seed, tasks_each=10, messages_each=20):
             at, agent = now - 1000 - DAYS * 86400 * (1 - (number + 1) / issues), chance.choice(AGENTS)
             status = chance.choices(("done", "cancelled", "in_review", "backlog", "todo"), (70, 5, 10, 10, 5))[0]
             project = f"p{chance.randrange(8)}"
-            issue = insert(
+            issue, directory = f"MUL-{number + 1}", f"/code/{project}"
+            workspace = insert("workspaces", issue_id=issue, kind="in_place", directory=directory, tool_homes=issue)
+            insert(
                 "issues",
+                id=issue,
+                kind="issue",
+                number=number + 1,
+                workspace_id=workspace,
+                mode="in_place",
                 title=text(7),
                 description=text(80),
                 status=status,
                 assignee=agent,
                 project=project,
                 priority=chance.choice(("none", "high", "low")),
-                directory=f"/code/{project}",
+                directory=directory,
                 created_at=at,
                 updated_at=at,
             )
-            tasks = [add_task(issue, agent, project, at + run * 60) for run in range(tasks_each)]
+            tasks = [add_task(issue, workspace, agent, project, at + run * 60) for run in range(tasks_each)]
             about = {"issue_id": issue, "task_id": tasks[-1], "title": text(7), "body": text(30)}
             insert("inbox", kind="review", archived=status != "in_review", created_at=at, **about)
+        insert("issue_numbers", kind="issue", last=issues)
     return Stock(path, issues, words)
 
 

@@ -1,6 +1,6 @@
-"""`python -m tests.upkeep.make_format` stores this version's database, with rows in every table, and its export.
+"""`python -m tests.upkeep.make_format` writes schema.sql, and stores this version's database and its export.
 
-The real engine writes it, and it is copied in mid-work, as a crash would leave it.
+The real engine fills every table, and it is copied in mid-work, as a crash would leave it.
 """
 
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from multica_local import __version__
 from multica_local.config.home import Home
+from multica_local.store import database_file, migrations
 from tests.support.puppets import Puppets
 from tests.support.servers import ServerInProcess
 
@@ -83,7 +84,28 @@ def exported(server, home):
     return server.cli("export", "--transcripts", "--home", home.root).stdout.replace(str(home.root), "HOME")
 
 
+def migrated_schema():
+    """The SQL that makes what every migration makes of an empty database."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        migrations.apply(db)
+        made_by_sqlite = "SELECT name FROM pragma_table_list WHERE type = 'shadow' OR name = 'sqlite_sequence'"
+        parts = db.execute(
+            f"""SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL AND name NOT IN ({made_by_sqlite})
+            ORDER BY type != 'table', tbl_name, type, name"""
+        ).fetchall()
+        runtime = db.execute("SELECT * FROM runtime").fetchone()
+    applied = ",\n".join(f"    ('multica_local', '{name}', datetime())" for name in migrations.NAMES)
+    statements = [
+        *(sql for (sql,) in parts),
+        f"INSERT INTO runtime VALUES {runtime}",
+        f"INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES\n{applied}",
+    ]
+    heading = "-- The present schema. `python -m tests.upkeep.make_format` writes it from the migrations.\n\n"
+    return heading + "".join(f"{sql};\n\n" for sql in statements).removesuffix("\n")
+
+
 def main():
+    database_file.SCHEMA.write_text(migrated_schema(), "utf-8")
     with tempfile.TemporaryDirectory(prefix="format-", dir="/tmp") as name, closing(Puppets(Path(name))) as puppets:
         server, copy = set_up(Path(name), puppets), Home(Path(name, "copy"))
         try:

@@ -3,16 +3,17 @@
 import json
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
-from sqlite_utils import Migrations
 
 from multica_local import __version__
 from multica_local.model.errors import Problem
-from multica_local.store import database_file
+from multica_local.store import database_file, migrations
 from multica_local.store.database import Database
-from tests.upkeep.make_format import FORMATS, exported
+from tests.upkeep.make_format import FORMATS, exported, migrated_schema
 
 CURRENT = FORMATS / f"{__version__}.db"
 REMAKE = "If this version is not released yet, run: python -m tests.upkeep.make_format"
@@ -39,11 +40,10 @@ def later_version(monkeypatch):
     """Gives the product more migrations, from SQL."""
 
     def later_version(*scripts):
-        longer = Migrations(database_file.migrations.name)
-        longer._migrations += database_file.migrations._migrations
         for number, script in enumerate(scripts, 900):
-            longer(name=f"m{number}")(lambda db, script=script: db.executescript(script))
-        monkeypatch.setattr(database_file, "migrations", longer)
+            step = SimpleNamespace(apply=lambda db, script=script: db.executescript(script))
+            monkeypatch.setitem(sys.modules, f"{migrations.__name__}.m{number}", step)
+            monkeypatch.setattr(migrations, "NAMES", (*migrations.NAMES, f"m{number}"))
 
     return later_version
 
@@ -97,3 +97,12 @@ def test_with_no_room_for_its_backup_there_is_no_migration(database, later_versi
     with pytest.raises(OSError, match="backups"):
         Database(database)
     assert rows(database, SCHEMA) == before
+
+
+def test_a_new_database_is_what_the_migrations_would_make(tmp_path):
+    assert database_file.SCHEMA.read_text("utf-8") == migrated_schema(), REMAKE
+    Database(tmp_path / "new.db").close()
+    with closing(sqlite3.connect(tmp_path / "migrated.db", isolation_level=None)) as db:
+        migrations.apply(db)
+    for sql in (SCHEMA, "SELECT * FROM runtime", "SELECT name FROM _sqlite_migrations"):
+        assert rows(tmp_path / "new.db", sql) == rows(tmp_path / "migrated.db", sql)

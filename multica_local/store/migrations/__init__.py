@@ -1,28 +1,36 @@
-"""The schema, a module for each step. Once a step is released, it never changes: add another."""
+"""The schema, a module for each step. Once a step is released, it never changes: add another.
 
-from sqlite_utils import Migrations
+The steps, and the library that runs them, load only when a database lacks one.
+"""
 
-from multica_local.store.migrations import (
-    m001_issues,
-    m002_tasks,
-    m003_review,
-    m004_inbox,
-    m005_autopilots,
-    m006_search,
-    m007_usage,
-    m008_workspaces,
+import sqlite3
+from importlib import import_module
+
+NAMES = (
+    "m001_issues",
+    "m002_tasks",
+    "m003_review",
+    "m004_inbox",
+    "m005_autopilots",
+    "m006_search",
+    "m007_usage",
+    "m008_workspaces",
 )
 
-migrations = Migrations("multica_local")
 
-for step in (
-    m001_issues,
-    m002_tasks,
-    m003_review,
-    m004_inbox,
-    m005_autopilots,
-    m006_search,
-    m007_usage,
-    m008_workspaces,
-):
-    migrations(name=step.__name__.rpartition(".")[2])(step.apply)
+def applied(connection: sqlite3.Connection) -> list[str]:
+    """The names of the steps that a database has had, from the table in which sqlite-utils records them."""
+    if not connection.execute("SELECT 1 FROM sqlite_schema WHERE name = '_sqlite_migrations'").fetchall():
+        return []
+    sql = "SELECT name FROM _sqlite_migrations WHERE migration_set = 'multica_local'"
+    return [name for (name,) in connection.execute(sql)]
+
+
+def apply(connection: sqlite3.Connection) -> None:
+    """Applies the steps that a database lacks."""
+    from sqlite_utils import Database, Migrations
+
+    steps = Migrations("multica_local")
+    for name in NAMES:
+        steps(name=name)(import_module(f"{__name__}.{name}").apply)
+    steps.apply(Database(connection, execute_plugins=False))

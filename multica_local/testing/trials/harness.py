@@ -3,9 +3,7 @@
 import os
 from contextlib import ExitStack
 from datetime import datetime
-from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -24,7 +22,6 @@ from multica_local.model.validation import Schema
 from multica_local.providers.registry import locate, provider_of
 from multica_local.skills.cache import SkillCache
 from multica_local.skills.library import Library
-from multica_local.store.database import Database
 from multica_local.testing.clock import moved_clock
 from multica_local.testing.servers import MovedServer
 from multica_local.testing.temp_environment import inside, make_temp_environment, write_files
@@ -75,7 +72,6 @@ class Harness:
         self._port = stack.enter_context(self.driver.serving_steps())
         self.agents = {name: self._isolated_agent(name, agent) for name, agent in self.config.agents.items()}
         self.server.configure(**self._isolation.tables(self.agents))
-        self.server.home.database.write_bytes(_empty_database())
         copy_skills(self.agents, home, self.server.home)
         self._fill_repositories()
 
@@ -138,14 +134,6 @@ class Harness:
         write_files({self.file(path): text for path, text in self._setup.files.items()})
         for project in self.projects:
             self.temp_env.commit(project)
-
-
-@cache
-def _empty_database() -> bytes:
-    """Returns the bytes of an empty database. Migrating a new one would take a third of each trial's time."""
-    with TemporaryDirectory(prefix="multica-") as folder:
-        Database(path := Path(folder, "empty.db")).close()
-        return path.read_bytes()
 
 
 def _load(path: Path, alone: str | None) -> Config:

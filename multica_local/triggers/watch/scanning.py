@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING, NamedTuple
 
 from multica_local.git.layout import layout_of
 from multica_local.model.globs import Globs
 from multica_local.store.watched_files import Seen
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 MOST_ENTRIES = 200_000
 TEMPORARY_FILES = [
@@ -37,7 +38,7 @@ TEMPORARY_FILES = [
     "*.part",
     "*.partial",
 ]
-Ignores = Sequence[tuple[str, GitIgnoreSpec]]
+Ignores = Sequence[tuple[str, "GitIgnoreSpec"]]
 """Each file's rules, outermost first, with the folder that they are relative to."""
 
 
@@ -126,6 +127,8 @@ def _outer_ignores(root: str) -> Ignores:
 
 
 def _rules(file: Path, folder: str) -> Ignores:
+    from pathspec import GitIgnoreSpec  # only a server with a watch loads it
+
     with suppress(OSError, ValueError):
         if file.is_file():
             return [(folder, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines()))]

@@ -1,0 +1,423 @@
+-- The present schema. `python -m tests.upkeep.make_format` writes it from the migrations.
+
+CREATE TABLE "_sqlite_migrations" (
+   "id" INTEGER PRIMARY KEY,
+   "migration_set" TEXT,
+   "name" TEXT,
+   "applied_at" TEXT
+);
+
+CREATE TABLE "autopilot_runs" (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        autopilot TEXT NOT NULL,
+        source TEXT NOT NULL,
+        status TEXT NOT NULL,
+        issue_id TEXT,
+        task_id INTEGER REFERENCES tasks,
+        scheduled_at REAL,
+        key TEXT,
+        created_at REAL NOT NULL,
+        completed_at REAL,
+        failure_reason TEXT,
+        detail TEXT,
+        paths TEXT,
+        payload TEXT
+    ) STRICT;
+
+CREATE TABLE autopilots (
+        name TEXT PRIMARY KEY,
+        paused INTEGER NOT NULL DEFAULT 0,
+        failures INTEGER NOT NULL DEFAULT 0,
+        schedule TEXT,
+        next_tick_at REAL,
+        watching TEXT,
+        reviewed_run_id INTEGER NOT NULL DEFAULT 0,
+        follow_ups INTEGER NOT NULL DEFAULT 0,
+        problem TEXT,
+        salt TEXT NOT NULL DEFAULT ''
+    ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE changesets (
+        issue_id TEXT NOT NULL,
+        workspace_id INTEGER NOT NULL REFERENCES workspaces,
+        task_id INTEGER UNIQUE REFERENCES tasks,
+        checkout TEXT,
+        before TEXT,
+        after TEXT,
+        files INTEGER,
+        added INTEGER NOT NULL DEFAULT 0,
+        removed INTEGER NOT NULL DEFAULT 0,
+        verdict TEXT,
+        undone INTEGER NOT NULL DEFAULT 0,
+        made_from TEXT
+    ) STRICT;
+
+CREATE TABLE "comments" (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        issue_id TEXT NOT NULL REFERENCES issues ON DELETE CASCADE,
+        parent_id INTEGER,
+        author_type TEXT NOT NULL,
+        author TEXT NOT NULL,
+        task_id INTEGER REFERENCES tasks,
+        created_at REAL NOT NULL,
+        content TEXT NOT NULL
+    ) STRICT;
+
+CREATE VIRTUAL TABLE comments_text USING fts5(content, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2');
+
+CREATE TABLE "cooldowns" (
+        tool TEXT PRIMARY KEY,
+        until REAL NOT NULL,
+        task_id INTEGER NOT NULL REFERENCES tasks
+    ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE "dependencies" (
+        issue_id TEXT NOT NULL REFERENCES issues ON DELETE CASCADE,
+        after_id TEXT NOT NULL REFERENCES issues ON DELETE CASCADE,
+        met INTEGER NOT NULL,  -- it was ready when the assignee started, and so holds it no more
+        PRIMARY KEY (issue_id, after_id)
+    ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE "events" (id INTEGER PRIMARY KEY, at REAL NOT NULL, data TEXT NOT NULL) STRICT;
+
+CREATE TABLE "inbox" (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        kind TEXT NOT NULL,
+        issue_id TEXT REFERENCES issues ON DELETE CASCADE,
+        task_id INTEGER REFERENCES tasks,
+        autopilot TEXT,
+        read INTEGER NOT NULL DEFAULT 0,
+        archived INTEGER NOT NULL DEFAULT 0,
+        title TEXT NOT NULL,
+        body TEXT NOT NULL,
+        created_at REAL NOT NULL
+    ) STRICT;
+
+CREATE TABLE issue_numbers (kind TEXT PRIMARY KEY, last INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE "issues" (
+        id TEXT NOT NULL PRIMARY KEY,
+        kind TEXT NOT NULL,
+        number INTEGER NOT NULL,
+        title TEXT NOT NULL,
+        status TEXT NOT NULL,
+        priority TEXT NOT NULL,
+        assignee TEXT,
+        directory TEXT,
+        project TEXT,
+        workspace_id INTEGER NOT NULL REFERENCES workspaces,
+        mode TEXT NOT NULL,
+        parent_id TEXT REFERENCES issues ON DELETE SET NULL,
+        start_at REAL,
+        autopilot_run_id INTEGER,
+        pending_chain INTEGER,
+        pending_by INTEGER,
+        moved_by_run INTEGER NOT NULL DEFAULT 0,
+        created_at REAL NOT NULL,
+        updated_at REAL NOT NULL,
+        description TEXT NOT NULL
+    ) STRICT;
+
+CREATE VIRTUAL TABLE issues_text USING fts5(title, description, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2');
+
+CREATE TABLE launches (
+        task_id INTEGER PRIMARY KEY REFERENCES tasks,
+        settings TEXT NOT NULL,
+        command TEXT NOT NULL,
+        prompt TEXT NOT NULL
+    ) STRICT;
+
+CREATE TABLE "leases" (
+        mark INTEGER PRIMARY KEY,
+        purpose TEXT NOT NULL,
+        issue_id TEXT NOT NULL,
+        task_id INTEGER REFERENCES tasks,
+        lock TEXT NOT NULL,
+        attached INTEGER NOT NULL
+    ) STRICT;
+
+CREATE TABLE messages (
+        task_id INTEGER NOT NULL REFERENCES tasks,
+        seq INTEGER NOT NULL,
+        type TEXT NOT NULL,
+        tool TEXT,
+        call_id TEXT,
+        clipped INTEGER NOT NULL,
+        failed INTEGER NOT NULL,
+        at REAL NOT NULL,
+        content TEXT,
+        input TEXT,
+        output TEXT,
+        PRIMARY KEY (task_id, seq)
+    ) STRICT;
+
+CREATE TABLE run_locks (
+        task_id INTEGER PRIMARY KEY REFERENCES tasks,
+        issue_id TEXT NOT NULL,
+        workspace_id INTEGER NOT NULL REFERENCES workspaces,
+        agent TEXT NOT NULL,
+        lock TEXT NOT NULL,
+        mark INTEGER NOT NULL,
+        scratch TEXT NOT NULL,
+        placeholders TEXT
+    ) STRICT;
+
+CREATE TABLE runtime (
+        id INTEGER PRIMARY KEY CHECK (id = 1),
+        paused INTEGER NOT NULL,
+        heartbeat_at REAL NOT NULL,
+        notified_id INTEGER NOT NULL,
+        looked_at REAL NOT NULL,
+        looked_id INTEGER NOT NULL
+    , upgraded INTEGER NOT NULL DEFAULT 1) STRICT;
+
+CREATE TABLE "sessions" (
+        workspace_id INTEGER NOT NULL REFERENCES workspaces,
+        agent TEXT NOT NULL,
+        id TEXT NOT NULL,
+        provider TEXT NOT NULL,
+        work_dir TEXT NOT NULL,
+        last_task_id INTEGER NOT NULL REFERENCES tasks,
+        usable INTEGER NOT NULL,
+        seen_comment_id INTEGER NOT NULL,
+        seen_brief TEXT,
+        usage_total TEXT,
+        PRIMARY KEY (workspace_id, agent, id)
+    ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE task_comments (
+        task_id INTEGER NOT NULL REFERENCES tasks,
+        comment_id INTEGER NOT NULL,
+        PRIMARY KEY (task_id, comment_id)
+    ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE "tasks" (
+        id INTEGER PRIMARY KEY,
+        issue_id TEXT NOT NULL,
+        issue_kind TEXT NOT NULL,
+        workspace_id INTEGER NOT NULL REFERENCES workspaces,
+        agent TEXT NOT NULL,
+        trigger TEXT NOT NULL,
+        status TEXT NOT NULL,
+        rank INTEGER NOT NULL,
+        attempt INTEGER NOT NULL,
+        max_attempts INTEGER NOT NULL,
+        parent_task_id INTEGER REFERENCES tasks,
+        chain INTEGER NOT NULL,
+        squad TEXT,
+        delegator_id INTEGER REFERENCES tasks,
+        for_assignee TEXT,
+        despite_status TEXT,
+        fresh INTEGER NOT NULL,
+        expires INTEGER NOT NULL,
+        blocked_issue INTEGER NOT NULL DEFAULT 0,
+        project TEXT,
+        work_dir TEXT NOT NULL,
+        lock TEXT NOT NULL,
+        retry_at REAL,
+        due_at REAL,
+        session_id TEXT,
+        last_comment_id INTEGER NOT NULL DEFAULT 0,
+        created_at REAL NOT NULL,
+        queued_at REAL,
+        offline_seconds REAL NOT NULL DEFAULT 0,
+        dispatched_at REAL,
+        started_at REAL,
+        completed_at REAL,
+        input_tokens INTEGER NOT NULL DEFAULT 0,
+        output_tokens INTEGER NOT NULL DEFAULT 0,
+        cache_read_tokens INTEGER NOT NULL DEFAULT 0,
+        cache_write_tokens INTEGER NOT NULL DEFAULT 0,
+        cost_usd REAL,
+        failure_reason TEXT,
+        resets_at REAL,
+        history TEXT NOT NULL,
+        denied TEXT,
+        error TEXT,
+        output TEXT,
+        CHECK (attempt BETWEEN 1 AND max_attempts),
+        CHECK (status != 'deferred' OR due_at IS NOT NULL),
+        CHECK ((failure_reason IS NOT NULL) = (status = 'failed' OR status = 'cancelled')),
+        CHECK ((completed_at IS NOT NULL) = (status = 'completed' OR failure_reason IS NOT NULL))
+    ) STRICT;
+
+CREATE VIRTUAL TABLE unspaced_text USING fts5(text, content = '', columnsize = 0, tokenize = 'trigram');
+
+CREATE VIRTUAL TABLE unspaced_trigrams USING fts5vocab(unspaced_text, 'row');
+
+CREATE TABLE usage_days (
+        day TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        project TEXT NOT NULL,
+        runs INTEGER NOT NULL DEFAULT 0,
+        completed INTEGER NOT NULL DEFAULT 0,
+        failed INTEGER NOT NULL DEFAULT 0,
+        cancelled INTEGER NOT NULL DEFAULT 0,
+        run_seconds REAL NOT NULL DEFAULT 0,
+        -- Not integers, whose sum could overflow on a tool's absurd count.
+        input_tokens REAL NOT NULL,
+        output_tokens REAL NOT NULL,
+        cache_read_tokens REAL NOT NULL,
+        cache_write_tokens REAL NOT NULL,
+        cost_usd REAL NOT NULL,
+        runs_with_cost INTEGER NOT NULL,
+        failures TEXT,  -- JSON: how many, for each reason
+        PRIMARY KEY (day, agent, project)
+    ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE watched_files (
+        autopilot TEXT NOT NULL,
+        path TEXT NOT NULL,
+        stamp TEXT NOT NULL,
+        digest BLOB NOT NULL,
+        news INTEGER NOT NULL,
+        PRIMARY KEY (autopilot, path)
+    ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE workspaces (
+        id INTEGER PRIMARY KEY,
+        issue_id TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        directory TEXT,
+        folder TEXT,
+        tool_homes TEXT NOT NULL,
+        CHECK ((folder IS NULL) = (kind = 'in_place'))
+    ) STRICT;
+
+CREATE TABLE "worktrees" (
+        workspace_id INTEGER PRIMARY KEY REFERENCES workspaces,
+        checkout TEXT NOT NULL,
+        branch TEXT NOT NULL,
+        target TEXT,
+        base TEXT NOT NULL,
+        head TEXT NOT NULL,
+        builds_on TEXT NOT NULL,
+        state TEXT NOT NULL,
+        preparation TEXT NOT NULL,
+        conflicts TEXT NOT NULL,
+        landing TEXT,
+        pull_request TEXT,
+        extras TEXT NOT NULL DEFAULT '{}'
+    ) STRICT;
+
+CREATE UNIQUE INDEX "idx__sqlite_migrations_migration_set_name"
+    ON "_sqlite_migrations" ("migration_set", "name");
+
+CREATE UNIQUE INDEX fires_once ON autopilot_runs (autopilot, key) WHERE key IS NOT NULL;
+
+CREATE UNIQUE INDEX never_overlaps ON autopilot_runs (autopilot) WHERE status = 'running';
+
+CREATE INDEX runs_by_autopilot ON autopilot_runs (autopilot);
+
+CREATE INDEX runs_by_status ON autopilot_runs (autopilot, status);
+
+CREATE UNIQUE INDEX changeset_of_workspace ON changesets (workspace_id) WHERE task_id IS NULL;
+
+CREATE INDEX comments_by_issue ON comments (issue_id);
+
+CREATE TRIGGER comments_indexed AFTER INSERT ON comments WHEN (SELECT number FROM issues WHERE id = new.issue_id AND kind = 'issue') BEGIN INSERT INTO comments_text (rowid, content) VALUES ((SELECT number FROM issues WHERE id = new.issue_id AND kind = 'issue') << 32 | new.id, new.content);
+        INSERT INTO unspaced_text (rowid, text) SELECT (SELECT number FROM issues WHERE id = new.issue_id AND kind = 'issue') << 32 | new.id, new.content || '  ' WHERE new.content || '  ' GLOB '*[฀-๿぀-鿿]*'; END;
+
+CREATE TRIGGER comments_reindexed AFTER UPDATE OF content ON comments WHEN (SELECT number FROM issues WHERE id = old.issue_id AND kind = 'issue') BEGIN INSERT INTO comments_text (comments_text, rowid, content) VALUES ('delete', (SELECT number FROM issues WHERE id = old.issue_id AND kind = 'issue') << 32 | old.id, old.content);
+        INSERT INTO unspaced_text (unspaced_text, rowid, text) SELECT 'delete', (SELECT number FROM issues WHERE id = old.issue_id AND kind = 'issue') << 32 | old.id, old.content || '  ' WHERE old.content || '  ' GLOB '*[฀-๿぀-鿿]*'; INSERT INTO comments_text (rowid, content) VALUES ((SELECT number FROM issues WHERE id = new.issue_id AND kind = 'issue') << 32 | new.id, new.content);
+        INSERT INTO unspaced_text (rowid, text) SELECT (SELECT number FROM issues WHERE id = new.issue_id AND kind = 'issue') << 32 | new.id, new.content || '  ' WHERE new.content || '  ' GLOB '*[฀-๿぀-鿿]*'; END;
+
+CREATE TRIGGER comments_unindexed AFTER DELETE ON comments WHEN (SELECT number FROM issues WHERE id = old.issue_id AND kind = 'issue') BEGIN INSERT INTO comments_text (comments_text, rowid, content) VALUES ('delete', (SELECT number FROM issues WHERE id = old.issue_id AND kind = 'issue') << 32 | old.id, old.content);
+        INSERT INTO unspaced_text (unspaced_text, rowid, text) SELECT 'delete', (SELECT number FROM issues WHERE id = old.issue_id AND kind = 'issue') << 32 | old.id, old.content || '  ' WHERE old.content || '  ' GLOB '*[฀-๿぀-鿿]*'; END;
+
+CREATE INDEX dependants ON dependencies (after_id);
+
+CREATE INDEX inbox_by_issue ON inbox (issue_id, archived);
+
+CREATE INDEX inbox_by_state ON inbox (archived, id, read);
+
+CREATE UNIQUE INDEX issues_by_number ON issues (kind, number);
+
+CREATE INDEX issues_by_parent ON issues (parent_id, kind, number) WHERE parent_id IS NOT NULL;
+
+CREATE INDEX issues_by_run ON issues (autopilot_run_id) WHERE autopilot_run_id IS NOT NULL;
+
+CREATE INDEX issues_by_status ON issues (kind, status, number, assignee, priority, project);
+
+CREATE INDEX issues_pending ON issues (kind, number, status) WHERE pending_chain IS NOT NULL;
+
+CREATE TRIGGER comments_go_first BEFORE DELETE ON issues BEGIN DELETE FROM comments WHERE issue_id = old.id; END;
+
+CREATE TRIGGER issues_indexed AFTER INSERT ON issues WHEN iif(new.kind = 'issue', new.number, NULL) BEGIN INSERT INTO issues_text (rowid, title, description) VALUES (iif(new.kind = 'issue', new.number, NULL) << 32 | 0, new.title, new.description);
+        INSERT INTO unspaced_text (rowid, text) SELECT iif(new.kind = 'issue', new.number, NULL) << 32 | 0, new.title || '  ' || new.description || '  ' WHERE new.title || '  ' || new.description || '  ' GLOB '*[฀-๿぀-鿿]*'; END;
+
+CREATE TRIGGER issues_reindexed AFTER UPDATE OF title, description ON issues WHEN iif(old.kind = 'issue', old.number, NULL) BEGIN INSERT INTO issues_text (issues_text, rowid, title, description) VALUES ('delete', iif(old.kind = 'issue', old.number, NULL) << 32 | 0, old.title, old.description);
+        INSERT INTO unspaced_text (unspaced_text, rowid, text) SELECT 'delete', iif(old.kind = 'issue', old.number, NULL) << 32 | 0, old.title || '  ' || old.description || '  ' WHERE old.title || '  ' || old.description || '  ' GLOB '*[฀-๿぀-鿿]*'; INSERT INTO issues_text (rowid, title, description) VALUES (iif(new.kind = 'issue', new.number, NULL) << 32 | 0, new.title, new.description);
+        INSERT INTO unspaced_text (rowid, text) SELECT iif(new.kind = 'issue', new.number, NULL) << 32 | 0, new.title || '  ' || new.description || '  ' WHERE new.title || '  ' || new.description || '  ' GLOB '*[฀-๿぀-鿿]*'; END;
+
+CREATE TRIGGER issues_unindexed AFTER DELETE ON issues WHEN iif(old.kind = 'issue', old.number, NULL) BEGIN INSERT INTO issues_text (issues_text, rowid, title, description) VALUES ('delete', iif(old.kind = 'issue', old.number, NULL) << 32 | 0, old.title, old.description);
+        INSERT INTO unspaced_text (unspaced_text, rowid, text) SELECT 'delete', iif(old.kind = 'issue', old.number, NULL) << 32 | 0, old.title || '  ' || old.description || '  ' WHERE old.title || '  ' || old.description || '  ' GLOB '*[฀-๿぀-鿿]*'; END;
+
+CREATE TRIGGER one_holder BEFORE INSERT ON run_locks
+        WHEN EXISTS (
+            SELECT 1 FROM run_locks
+            WHERE instr(lock, new.lock) = 1 OR instr(new.lock, lock) = 1
+                OR (workspace_id = new.workspace_id AND agent = new.agent)
+        )
+        BEGIN SELECT RAISE(ABORT, 'one run per directory, and per workspace and agent'); END;
+
+CREATE UNIQUE INDEX one_unstarted_task ON tasks (workspace_id, agent)
+        WHERE dispatched_at IS NULL AND completed_at IS NULL;
+
+CREATE INDEX tasks_by_agent ON tasks (agent);
+
+CREATE INDEX tasks_by_chain ON tasks (chain);
+
+CREATE INDEX tasks_by_end ON tasks (completed_at) WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL;
+
+CREATE INDEX tasks_by_issue ON tasks (issue_id);
+
+CREATE INDEX tasks_by_status ON tasks (status);
+
+CREATE INDEX tasks_deferred ON tasks (due_at) WHERE status = 'deferred';
+
+CREATE INDEX tasks_queued ON tasks (agent, rank) WHERE status = 'queued';
+
+CREATE INDEX tasks_waiting ON tasks (agent, lock, rank) WHERE status = 'waiting_local_directory';
+
+CREATE TRIGGER outcome_is_final BEFORE UPDATE OF status, failure_reason, error, output, completed_at ON tasks
+        WHEN old.completed_at IS NOT NULL
+        BEGIN SELECT RAISE(ABORT, 'the outcome of a finished task never changes'); END;
+
+CREATE TRIGGER usage_arrived AFTER UPDATE OF cost_usd, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens ON tasks
+    WHEN old.completed_at IS NOT NULL BEGIN
+        INSERT INTO usage_days (day, agent, project, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, runs_with_cost) VALUES (
+            date(coalesce(new.dispatched_at, new.completed_at), 'unixepoch', 'localtime'), new.agent, coalesce(new.project, ''),
+            new.input_tokens - old.input_tokens, new.output_tokens - old.output_tokens, new.cache_read_tokens - old.cache_read_tokens, new.cache_write_tokens - old.cache_write_tokens,
+            coalesce(new.cost_usd, 0) - coalesce(old.cost_usd, 0), (old.cost_usd IS NULL) - (new.cost_usd IS NULL)
+        ) ON CONFLICT DO UPDATE SET input_tokens = input_tokens + excluded.input_tokens, output_tokens = output_tokens + excluded.output_tokens, cache_read_tokens = cache_read_tokens + excluded.cache_read_tokens, cache_write_tokens = cache_write_tokens + excluded.cache_write_tokens, cost_usd = cost_usd + excluded.cost_usd, runs_with_cost = runs_with_cost + excluded.runs_with_cost;
+    END;
+
+CREATE TRIGGER usage_counted AFTER UPDATE OF completed_at ON tasks WHEN new.completed_at IS NOT NULL BEGIN
+        INSERT INTO usage_days VALUES (
+            date(coalesce(new.dispatched_at, new.completed_at), 'unixepoch', 'localtime'), new.agent, coalesce(new.project, ''),
+            new.started_at IS NOT NULL, new.status = 'completed', new.status = 'failed', new.status = 'cancelled',
+            coalesce(max(0, new.completed_at - new.started_at), 0),
+            new.input_tokens, new.output_tokens, new.cache_read_tokens, new.cache_write_tokens, coalesce(new.cost_usd, 0), new.cost_usd IS NOT NULL,
+            iif(new.status = 'failed', json_object(new.failure_reason, 1), NULL)
+        ) ON CONFLICT DO UPDATE SET runs = runs + excluded.runs, completed = completed + excluded.completed, failed = failed + excluded.failed, cancelled = cancelled + excluded.cancelled, run_seconds = run_seconds + excluded.run_seconds, input_tokens = input_tokens + excluded.input_tokens, output_tokens = output_tokens + excluded.output_tokens, cache_read_tokens = cache_read_tokens + excluded.cache_read_tokens, cache_write_tokens = cache_write_tokens + excluded.cache_write_tokens, cost_usd = cost_usd + excluded.cost_usd, runs_with_cost = runs_with_cost + excluded.runs_with_cost, failures = iif(excluded.failed, json_patch(
+            coalesce(failures, '{}'),
+            json_object(new.failure_reason, 1 + coalesce(json_extract(failures, '$."' || new.failure_reason || '"'), 0))
+        ), failures);
+    END;
+
+CREATE INDEX watched_news ON watched_files (autopilot, news) WHERE news > 0;
+
+CREATE INDEX workspaces_by_issue ON workspaces (issue_id);
+
+INSERT INTO runtime VALUES (1, 0, 0.0, 0, 0.0, 0, 1);
+
+INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
+    ('multica_local', 'm001_issues', datetime()),
+    ('multica_local', 'm002_tasks', datetime()),
+    ('multica_local', 'm003_review', datetime()),
+    ('multica_local', 'm004_inbox', datetime()),
+    ('multica_local', 'm005_autopilots', datetime()),
+    ('multica_local', 'm006_search', datetime()),
+    ('multica_local', 'm007_usage', datetime()),
+    ('multica_local', 'm008_workspaces', datetime());
