@@ -34,7 +34,7 @@ from multica_local.store import tasks as stored_tasks
 from multica_local.store.database import Database
 from multica_local.work.context import Context
 from multica_local.work.requests import RowId
-from multica_local.work.start_conditions import awaited
+from multica_local.work.start_conditions import awaited, start_time
 from multica_local.work.waiting_reasons import waiting_cause, worktree_offer
 
 Limit = Annotated[int, Meta(ge=1, le=10**9)]
@@ -89,6 +89,7 @@ class IssueView(Struct):
     after: list[str]
     waiting_for: list[str]
     start_at: datetime | None
+    inherited_start_at: datetime | None  # the start time of an ancestor, which it goes by as it has none of its own
     version: str  # for `If-Match`: of what a person types at length, and so must not overwrite unseen
     created_at: datetime
     updated_at: datetime
@@ -191,6 +192,7 @@ def _issue_view(ctx: Context, issue: Issue, after: list[str] | None, changeset: 
         after=after or [],
         waiting_for=[other.id for other in awaited(ctx, issue)] if after or issue.parent_id else [],
         start_at=moment(issue.start_at),
+        inherited_start_at=moment(start_time(ctx, issue)) if issue.parent_id and not issue.start_at else None,
         version=version_of(issue),
         created_at=moment(issue.created_at),
         updated_at=moment(issue.updated_at),

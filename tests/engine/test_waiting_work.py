@@ -694,3 +694,13 @@ def test_the_pages_name_an_issue_that_waits_for_a_predecessor(server, path, star
     assert issue in html and "Nothing is waiting" not in html and "<b>column" not in html
     server.update(issue, status="cancelled")
     assert issue not in section(server, path, start)
+
+
+def test_the_cli_names_an_issue_that_waits_for_a_predecessor_and_the_run_that_goes_on(server, puppets):
+    first, running = server.create(None), puppets.next(server.create())
+    created = server.cli("issue", "create", "--title", "Later", "--no-dir", "--assignee", "a", "--after", first).stdout
+    assert f"It waits for {first}." in created and "goes on" not in created
+    assert [issue["title"] for issue in server.cli_json("issue", "list", "--waiting")["issues"]] == ["Later"]
+    assert "1 for a predecessor" in server.cli("status").stdout
+    updated = server.cli("issue", "update", running.issue, "--after", first).stdout
+    assert f"It waits for {first}." in updated and f"{running.task} has begun, and goes on." in updated

@@ -27,6 +27,7 @@ def print_status(state: Json) -> None:
         "queued": state["tasks"]["queued"],
         "for a directory": state["tasks"]["waiting_local_directory"],
         "due later": state["tasks"]["deferred"],
+        "for a predecessor": state["waiting_issues"],
     }
     holders = [f"{run['task_id']}  {run['issue_id']}  {run['agent']}  {run['directory']}" for run in state["holders"]]
     fields(

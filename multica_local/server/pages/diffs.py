@@ -6,6 +6,7 @@ import anyio.to_thread
 from starlette.responses import Response
 
 from multica_local.model.diffs import Diff
+from multica_local.model.errors import NotFound
 from multica_local.server.api import review as api
 from multica_local.server.api.issues import get_issue
 from multica_local.server.pages.rendering import page, render
@@ -21,12 +22,23 @@ LINES_A_PAGE = 3000
 
 @route("GET", "/issues/{issue_id}/diff")
 async def issue_diff_page(call: Call, issue_id: str, query: api.WorkspaceFile) -> Response:
-    issue, version = (
-        await get_issue(call, issue_id),
-        id_of(changesets.of_workspace(call.ctx.db, chosen(call.ctx, issue_id, query.task).id)),
+    """With several workspaces, every action names a task, so that it reaches only the workspace that is shown."""
+    issue, every = await get_issue(call, issue_id), await api.list_workspaces(call, issue_id)
+    workspace_id = chosen(call.ctx, issue_id, query.task).id
+    workspace = next((each for each in every if each.id == workspace_id), None)
+    if workspace is None:
+        raise NotFound(f"No run has worked in the workspace of {query.task}.", hint=f"{issue.id} lists those in use.")
+    return page(
+        call,
+        "issue_diff",
+        issue=issue,
+        workspaces=every,
+        workspace=workspace,
+        task_id=workspace.task_id if len(every) > 1 else None,
+        query=query,
+        version=id_of(changesets.of_workspace(call.ctx.db, workspace_id)),
+        has_gh=bool(shutil.which("gh", path=call.ctx.environ.get("PATH"))),
     )
-    has_gh = bool(shutil.which("gh", path=call.ctx.environ.get("PATH")))
-    return page(call, "issue_diff", issue=issue, query=query, version=version, has_gh=has_gh)
 
 
 @route("GET", "/issues/{issue_id}/diff/files")

@@ -14,7 +14,15 @@ from multica_local.server.api import issues as api
 from multica_local.server.pages.queue import running, waiting
 from multica_local.server.pages.rendering import fitting, page
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import CommentView, IssueView, TaskView, comment_view, issue_views, task_views
+from multica_local.server.views import (
+    CommentView,
+    IssueView,
+    TaskView,
+    comment_view,
+    issue_views,
+    task_views,
+    workspace_views,
+)
 from multica_local.store import batch_reads, dependencies, issues, page_reads
 from multica_local.work.context import Context
 from multica_local.work.requests import RowId
@@ -93,9 +101,9 @@ async def issue_page(call: Call, issue_id: str, query: Extent) -> Response:
     said, comment_count = page_reads.latest_comments(db, issue_id, COMMENTS, query.comments)
     said = fitting(said, (len(comment.content) for comment in said))
     children = await api.list_issues(call, api.IssueFilter(parent=issue.id, limit=ROWS))
-    parent_id = issues.get(db, issue_id).parent_id
+    stored = issues.get(db, issue_id)
     related = {
-        "Parent": [issues.get(db, parent_id)] if parent_id else [],
+        "Parent": [issues.get(db, stored.parent_id)] if stored.parent_id else [],
         "Starts after": dependencies.predecessors(db, issue_id),
         "Comes before": dependencies.dependants(db, issue_id),
     }
@@ -104,6 +112,7 @@ async def issue_page(call: Call, issue_id: str, query: Extent) -> Response:
         "issue",
         issue=issue,
         query=query,
+        workspaces=workspace_views(ctx, stored),
         runs=task_views(ctx, runs),
         run_pages=(run_count, RUNS),
         threads=_threads(ctx, said[::-1]),

@@ -1,16 +1,24 @@
 """What runs and what waits."""
 
+from typing import NamedTuple
+
 from starlette.responses import Response
 
+from multica_local.model.enums import UNSTARTED
 from multica_local.server.pages.rendering import Rows, page
 from multica_local.server.pages.tasks import Entry, entry_of
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import MessageView, message_view
-from multica_local.store import page_reads, run_locks, tasks
+from multica_local.server.views import IssueView, MessageView, issue_views, message_view
+from multica_local.store import issues, page_reads, run_locks, tasks
 from multica_local.work.context import Context
 
 route = Routes()
 ROWS = 50
+
+
+class Waiting(NamedTuple):
+    tasks: list[Entry]
+    issues: list[IssueView]  # those that wait for a predecessor, and so have no task yet
 
 
 @route("GET", "/queue")
@@ -31,5 +39,10 @@ def running(ctx: Context) -> list[Entry]:
     ]
 
 
-def waiting(ctx: Context, limit: int, offset: int = 0) -> list[Entry]:
-    return [entry_of(ctx, task) for task in page_reads.unstarted(ctx.db, limit, offset)]
+def waiting(ctx: Context, limit: int, offset: int = 0) -> Waiting:
+    """One page of a list that has the unstarted tasks first, and then the issues that wait for a predecessor."""
+    unstarted = page_reads.unstarted(ctx.db, limit, offset)
+    counts = tasks.count_active(ctx.db) if offset else {}
+    skipped = max(0, offset - sum(counts.get(status, 0) for status in UNSTARTED))
+    pending = issues.pending(ctx.db, limit - len(unstarted), skipped)
+    return Waiting([entry_of(ctx, task) for task in unstarted], issue_views(ctx, pending))

@@ -52,7 +52,7 @@ def page(call: Call, template: str, status: int = 200, **values: object) -> Resp
     runtime = runtime_view(ctx, call.dispatcher.server_env.url)
     frame = {
         "runtime": runtime,
-        "unstarted": sum(runtime.tasks[status] for status in UNSTARTED),
+        "waiting_total": sum(runtime.tasks[status] for status in UNSTARTED) + runtime.waiting_issues,
         "config": ctx.config,
         "banner": call.banner,
         "last_event": events.last_id(ctx.db),
@@ -62,7 +62,7 @@ def page(call: Call, template: str, status: int = 200, **values: object) -> Resp
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> Response:
-    def here(path: str | None = None, **changes: object) -> str:
+    def here(path: str | None = None, /, **changes: object) -> str:
         query = {key: value for key, value in (dict(request.query_params) | changes).items() if value}
         return (path or request.url.path) + (f"?{urlencode(query)}" if query else "")
 

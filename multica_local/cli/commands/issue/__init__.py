@@ -12,7 +12,7 @@ from multica_local.cli.commands.issue.bulk_import import import_issues
 from multica_local.cli.commands.issue.comments import comment, print_comments
 from multica_local.cli.printing.tasks import changes, local_time, print_queued, print_tasks
 from multica_local.cli.printing.terminal import confirm, fields, more, say, show, table
-from multica_local.model.enums import IssueStatus, Priority
+from multica_local.model.enums import DORMANT, IssueStatus, Priority
 
 STATUS = params.OneOf(IssueStatus)
 no_start = click.option("--no-start", is_flag=True, help="Queue no task for the assignee.")
@@ -72,6 +72,7 @@ def create(**options: Any) -> None:
 @click.option("--project", type=params.PROJECT, help="Only those of this project.")
 @click.option("--dir", "directory", type=params.PATH, help="Only those in this directory.")
 @click.option("--parent", type=params.ISSUE, help="Its sub-issues.")
+@click.option("--waiting", is_flag=True, help="Only those whose start waits for a predecessor.")
 @params.paged
 def list_issues(**query: Any) -> None:
     """List issues, newest first.
@@ -81,6 +82,7 @@ def list_issues(**query: Any) -> None:
         multica-local issue list --status in_review --assignee claude
     """
     query["directory"] = query["directory"] and user_input.absolute(query["directory"])
+    query["waiting"] = "true" if query["waiting"] else None
     show(connect().get("issues", **query), lambda found: _print_issues(found, query["offset"], "No issues."))
 
 
@@ -111,7 +113,8 @@ def get(issue: str) -> None:
     def for_people(found: Json) -> None:
         say(f"{found['id']}  {found['title']}", bold=True)
         labels = ("Status", "Priority", "Assignee", "Directory", "Project", "Parent")
-        times = {"Starts": local_time(found["start_at"]), "Created": local_time(found["created_at"])}
+        inherited = found["inherited_start_at"] and f"{local_time(found['inherited_start_at'])}, with its parent"
+        times = {"Starts": inherited or local_time(found["start_at"]), "Created": local_time(found["created_at"])}
         order = {"After": ", ".join(found["after"]), "Waits for": ", ".join(found["waiting_for"])}
         fields({label: found[label.lower()] for label in labels} | order | _work(found) | times)
         if found["description"]:
@@ -238,12 +241,16 @@ def _put(issue: str, body: Json) -> None:
 def _report(client: Client, verb: str, found: Json) -> None:
     def for_people(found: Json) -> None:
         say(f"{verb} {found['id']} ({found['status']}): {found['title']}")
-        for task in () if inside_run() else client.get("issues", found["id"], "task-runs"):
-            if not task["completed_at"]:
-                doing = f"waits. {task['waiting_reason']}" if task["waiting_reason"] else f"runs in {task['work_dir']}"
-                say(f"{task['id']} of {task['agent']} {doing}", dim=True)
+        tasks = () if inside_run() else client.get("issues", found["id"], "task-runs")
+        active = [task for task in tasks if not task["completed_at"]]
+        for task in active:
+            doing = f"waits. {task['waiting_reason']}" if task["waiting_reason"] else f"runs in {task['work_dir']}"
+            say(f"{task['id']} of {task['agent']} {doing}", dim=True)
         if found["waiting_for"]:
             say(f"It waits for {', '.join(found['waiting_for'])}.", dim=True)
+        if found["waiting_for"] or found["status"] in DORMANT:
+            for begun in (task["id"] for task in active if task["dispatched_at"]):
+                say(f"{begun} has begun, and goes on. To stop it: multica-local task cancel {begun}", dim=True)
         if verb == "Created" and not found["assignee"]:
             say(f"To start it: multica-local issue assign {found['id']} --to AGENT", dim=True)
 

@@ -1,4 +1,4 @@
-"""The `issue` commands that act on an issue's changes: diff, review, merge, resolve, discard, worktrees and pr."""
+"""The `issue` commands that act on an issue's changes: to read, review, merge, discard or push them."""
 
 import click
 
@@ -6,21 +6,52 @@ from multica_local.cli import params
 from multica_local.cli.base import command, connect
 from multica_local.cli.client import Json
 from multica_local.cli.printing.diffs import print_diff, print_files
-from multica_local.cli.printing.tasks import print_queued
+from multica_local.cli.printing.tasks import changes, print_queued
 from multica_local.cli.printing.terminal import confirm, show, table
+
+task_option = click.option("--task", type=params.TASK, help="Only the workspace in which this task worked.")
 
 
 @command()
 @params.issue_argument
+def workspaces(issue: str) -> None:
+    """List the places in which an issue's tasks work, oldest first. `--task` on other commands chooses one.
+
+    Examples:
+        multica-local issue workspaces MUL-1
+    """
+
+    def row(found: Json) -> list[str | None]:
+        states = (found["worktree"] and found["worktree"]["state"], found["current"] and "current")
+        result = [changes(found["diffstat"]), found["check"]]
+        return [
+            found["task_id"],
+            found["kind"],
+            ", ".join(filter(None, states)),
+            found["branch"],
+            *result,
+            found["path"],
+        ]
+
+    def for_people(found: list[Json]) -> None:
+        headings = ["TASK", "KIND", "STATE", "BRANCH", "CHANGES", "CHECK", "FOLDER"]
+        table(headings, map(row, found), "No workspaces.", optional=("BRANCH", "CHANGES", "CHECK"))
+
+    show(connect().get("issues", issue, "workspaces"), for_people)
+
+
+@command()
+@params.issue_argument
+@task_option
 @params.diff_options
-def diff(issue: str, path: str | None, stat: bool) -> None:
-    """Show all that an issue has changed.
+def diff(issue: str, task: str | None, path: str | None, stat: bool) -> None:
+    """Show all that an issue has changed in its current workspace.
 
     Examples:
         multica-local issue diff MUL-1
-        multica-local issue diff MUL-1 --stat
+        multica-local issue diff MUL-1 --task T-1 --stat
     """
-    show(connect().get("issues", issue, "diff", path=path), print_files if stat else print_diff)
+    show(connect().get("issues", issue, "diff", task=task, path=path), print_files if stat else print_diff)
 
 
 @command()
@@ -29,7 +60,8 @@ def diff(issue: str, path: str | None, stat: bool) -> None:
 @click.option(
     "--line", "lines", nargs=2, multiple=True, metavar="PATH:LINE TEXT", help="A comment on a line. Repeatable."
 )
-def review(issue: str, summary: str | None, lines: tuple[tuple[str, str], ...]) -> None:
+@task_option
+def review(issue: str, task: str | None, summary: str | None, lines: tuple[tuple[str, str], ...]) -> None:
     """Send comments on lines to the agent, as one follow-up.
 
     Examples:
@@ -41,48 +73,56 @@ def review(issue: str, summary: str | None, lines: tuple[tuple[str, str], ...]) 
         if not (path and line.isdecimal()):
             raise click.UsageError(f"--line: {place!r} names no line. Write it like src/app.py:40.")
         comments.append({"path": path, "line": int(line), "text": text})
-    posted = connect().post("issues", issue, "review", body={"summary": summary, "comments": comments})
+    posted = connect().post("issues", issue, "review", body={"summary": summary, "comments": comments, "task": task})
     show(posted, f"Sent to {', '.join(posted['woke'])}." if posted["woke"] else "Posted. It woke nobody.")
 
 
 @command()
 @params.issue_argument
 @click.option("--squash", is_flag=True, help="As one commit.")
-def merge(issue: str, squash: bool) -> None:
+@task_option
+def merge(issue: str, task: str | None, squash: bool) -> None:
     """Merge an issue's worktree into the branch it came from, remove it, and mark the issue done.
 
     Your uncommitted changes are never touched. On a conflict nothing changes.
 
     Examples:
         multica-local issue merge MUL-1
-        multica-local issue merge MUL-1 --squash
+        multica-local issue merge MUL-1 --task T-1 --squash
     """
-    merged = connect().post("issues", issue, "merge", body={"squash": squash})
+    merged = connect().post("issues", issue, "merge", body={"squash": squash, "task": task})
     show(merged, f"{merged['id']} is done. {merged['news']}")
 
 
 @command()
 @params.issue_argument
-def resolve(issue: str) -> None:
+@task_option
+def resolve(issue: str, task: str | None) -> None:
     """Ask the assignee to resolve the conflict that stops a merge.
 
     Examples:
         multica-local issue resolve MUL-1
     """
-    show(connect().post("issues", issue, "resolve"), print_queued)
+    show(connect().post("issues", issue, "resolve", body={"task": task}), print_queued)
 
 
 @command()
 @params.issue_argument
+@task_option
 @params.yes_option
-def discard(issue: str, yes: bool) -> None:
+def discard(issue: str, task: str | None, yes: bool) -> None:
     """Remove an issue's worktrees, and cancel it. A branch that holds work stays. It works on a deleted issue too.
+
+    With --task it removes one, and cancels the issue only if no other is open.
 
     Examples:
         multica-local issue discard MUL-1
+        multica-local issue discard MUL-1 --task T-1
     """
-    confirm(f"Discard the work of {issue}?", yes)
-    found = connect().post("issues", issue, "discard")
+    confirm(
+        f"Discard the worktree of {issue} in which {task} worked?" if task else f"Discard the work of {issue}?", yes
+    )
+    found = connect().post("issues", issue, "discard", body={"task": task})
     show(found, "\n".join(found["news"]))
 
 
@@ -105,14 +145,15 @@ def worktrees() -> None:
 
 @command()
 @params.issue_argument
-def pr(issue: str) -> None:
+@task_option
+def pr(issue: str, task: str | None) -> None:
     """Push an issue's branch, and open a pull request with `gh`. Run it again to push later work.
 
     Examples:
         multica-local issue pr MUL-1
     """
-    found = connect().post("issues", issue, "pr")
+    found = connect().post("issues", issue, "pr", body={"task": task})
     show(found, found["worktree"]["pull_request"])
 
 
-COMMANDS = (diff, review, merge, resolve, discard, worktrees, pr)
+COMMANDS = (workspaces, diff, review, merge, resolve, discard, worktrees, pr)
