@@ -15,6 +15,7 @@ import msgspec
 import pytest
 
 import multica_local
+from multica_local.app import LOOP
 from multica_local.server.http import listen, serving
 from multica_local.triggers.watch.folders import DELETED, STEP_MS, open_watcher
 
@@ -48,7 +49,30 @@ def test_private_parts_are_used_only_where_this_file_pins_them():
     assert found == {
         ("triggers/watch/folders.py", "watchfiles._rust_notify.RustNotify"),
         ("server/http.py", "server_state"),
+        ("testing/rest.py", "_fut_waiter"),
     }
+
+
+def test_an_asyncio_task_names_the_future_that_it_waits_for_and_none_while_it_can_run():
+    """`testing/rest.py` tells by this whether the loop is at rest."""
+
+    async def main():
+        future = asyncio.get_running_loop().create_future()
+
+        async def wait():
+            await future
+            await asyncio.sleep(0)
+
+        task = asyncio.create_task(wait())
+        assert task._fut_waiter is None
+        await asyncio.sleep(0)
+        assert task._fut_waiter is future
+        future.set_result(None)
+        await asyncio.sleep(0)
+        assert (task._fut_waiter, task.done()) == (None, False)
+        await task
+
+    anyio.run(main, backend_options=LOOP)
 
 
 def test_watchfiles_watches_from_the_moment_that_it_is_opened_and_numbers_a_deletion_as_we_do(tmp_path):

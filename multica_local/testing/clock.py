@@ -26,6 +26,9 @@ class MovedClock(Clock):
     def call_later(self, seconds: float, callback: Callable[[], object]) -> Alarm:
         return MovedAlarm(self, seconds, callback)
 
+    def has_due_alarm(self) -> bool:
+        return any(alarm.deadline <= self.monotonic() for alarm in self.alarms)
+
     def advance(self, seconds: float) -> None:
         """Lets time pass with the computer awake. Each alarm that falls due rings once."""
         self._move_wall_time(seconds)

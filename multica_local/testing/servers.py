@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import anyio.from_thread
-import anyio.lowlevel
 import tomlkit
 from anyio.abc import TaskStatus
 
@@ -19,11 +18,11 @@ from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.errors import Problem
 from multica_local.testing.clock import MovedClock
+from multica_local.testing.rest import wait_for_rest
 from multica_local.work import heartbeat, transactions
 
 T = TypeVar("T")
 PATIENCE = int(os.environ.get("MULTICA_TEST_PATIENCE", 240))
-TURNS_TO_TAKE_EFFECT = 30
 
 
 class Server:
@@ -149,8 +148,7 @@ class MovedServer(ServerInThread):
 
         async def move() -> None:
             self.clock.advance(seconds)
-            for _ in range(TURNS_TO_TAKE_EFFECT):
-                await anyio.lowlevel.checkpoint()
+            await wait_for_rest(self.clock, PATIENCE)
 
         self.portal.call(move)
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from inspect import iscoroutine
 
-import anyio.to_thread
+import anyio
 
 from multica_local.app import Engine
 from multica_local.config.autopilots import USUAL_DEBOUNCE
@@ -16,11 +16,11 @@ from multica_local.model.ids import TASK
 from multica_local.process import helpers
 from multica_local.store import autopilots, queue, watched_files
 from multica_local.testing.clock import MovedClock
-from multica_local.testing.servers import PATIENCE, TURNS_TO_TAKE_EFFECT
+from multica_local.testing.rest import LOOK_EVERY, wait_for_rest
+from multica_local.testing.servers import PATIENCE
 from multica_local.testing.trials.script_driver import ROUNDING, ScriptDriver
 from multica_local.triggers.watch import scanning, watches
 
-LOOK_EVERY = 0.001
 TOOL_LAG = 0.4  # a real tool prints what it was sent, and saves its session, a moment later
 OVERSHOOT = 0.001
 MOST_RUNS = 100
@@ -50,7 +50,7 @@ class IdleWaiter:
                     f"Nothing has happened for {PATIENCE} s.", hint="For a slow command, use a step's `takes`."
                 )
             if not await self._stays_idle():
-                await asyncio.sleep(LOOK_EVERY)
+                await anyio.sleep(LOOK_EVERY)
             elif debounce := max(self._pending_watch_delays(), default=0):
                 await self._pass_debounce(debounce)
             elif self._awaits_retry():
@@ -79,10 +79,11 @@ class IdleWaiter:
 
     async def _stays_idle(self) -> bool:
         since = self._last_commit
-        for _ in range(TURNS_TO_TAKE_EFFECT):
-            if self._is_busy() or self._last_commit != since:
-                return False
-            await asyncio.sleep(0)
+        if self._has_busy_run():
+            return False
+        await wait_for_rest(self._clock, PATIENCE)
+        if self._has_busy_run() or self._last_commit != since:
+            return False
         script_runs = (self._driver.script_runs[TASK.show(task_id)] for task_id in self._engine.dispatcher.runs)
         if (
             fresh := {
@@ -90,15 +91,15 @@ class IdleWaiter:
             }
             - self._waited_for
         ):
-            await asyncio.sleep(TOOL_LAG)
+            await anyio.sleep(TOOL_LAG)
             self._waited_for |= fresh
         return not fresh and not helpers.marks(self._ctx.db.path)
 
-    def _is_busy(self) -> bool:
+    def _has_busy_run(self) -> bool:
         driver, runs = self._driver, self._engine.dispatcher.runs
-        if any(run.over or not driver.rest_of_pause(driver.script_runs[TASK.show(key)]) for key, run in runs.items()):
-            return True
-        return anyio.to_thread.current_default_thread_limiter().borrowed_tokens > 0
+        return any(
+            run.over or not driver.rest_of_pause(driver.script_runs[TASK.show(key)]) for key, run in runs.items()
+        )
 
     def _awaits_retry(self) -> bool:
         soon = queue.due(self._ctx.db, self._clock.now() + self._ctx.limits.retry_delay)
@@ -120,7 +121,7 @@ class IdleWaiter:
         if any(alarm.deadline <= soon and _is_inside(watches.Watch.keep, alarm.owner) for alarm in self._clock.alarms):
             self._skip(self._to_next_deadline())
         else:  # the system has yet to tell it of the change
-            await asyncio.sleep(10 * LOOK_EVERY)
+            await anyio.sleep(10 * LOOK_EVERY)
 
 
 def _is_inside(function: Callable[..., object], task: asyncio.Task[object] | None) -> bool:
