@@ -1,9 +1,10 @@
 """What a run or an issue changed, as a person reads it."""
 
+import json
 from enum import auto
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, convert, to_builtins
 
 from multica_local.model.enums import LenientEnum
 
@@ -19,6 +20,55 @@ class Diffstat(Struct, frozen=True):
     files: int = 0
     added: int = 0
     removed: int = 0
+
+
+class Mark(LenientEnum):
+    """A reason to doubt that a file's change is all the run's."""
+
+    NOT_NAMED = auto()  # the tool reports its edits, and none of them named this file
+    AFTER_HEARTBEAT = auto()  # it changed after the server last saw the run, so undo leaves it unless it is named
+    EDITED_BETWEEN_RUNS = auto()  # in an issue's diff: someone else's edit could not be taken out of it
+
+
+class Origin(LenientEnum):
+    """Where changes that are not the run's came from."""
+
+    BETWEEN_RUNS = auto()
+    COMMITS = auto()  # those that were already on a remote, on another branch or in the stash
+
+
+class Obstacle(LenientEnum):
+    """Why a change cannot be shown."""
+
+    IGNORED = auto()
+    OUTSIDE_DIRECTORY = auto()
+    OTHER_REPOSITORY = auto()
+    PERMISSIONS = auto()
+
+
+class Apart(Struct, frozen=True):
+    """Changes that are not the run's."""
+
+    origin: Origin
+    trees: Trees
+
+
+class Details(Struct, omit_defaults=True):
+    """What is stored of a diff beside its trees. Paths start at the top of the repository."""
+
+    permissions: dict[str, tuple[int | None, int | None]] = {}  # of regular files, before and after
+    marks: dict[str, list[Mark]] = {}
+    apart: list[Apart] = []
+    not_shown: dict[str, Obstacle] = {}  # a folder's path ends in a slash
+
+    # msgspec's own JSON refuses a name that is not UTF-8.
+    def encode(self) -> str | None:
+        fields = to_builtins(self)
+        return json.dumps(fields) if fields else None
+
+    @classmethod
+    def decode(cls, text: str | None) -> "Details":
+        return convert(json.loads(text or "{}"), cls)
 
 
 class FileChange(LenientEnum):

@@ -42,6 +42,7 @@ class Changeset(Row, frozen=True):
     verdict: CheckResult | None
     undone: bool
     made_from: str | None  # for a worktree's: its base and its tree, which give this diff and no other
+    details: str | None  # an encoded `Details`
 
     @property
     def diffstat(self) -> Diffstat | None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from multica_local.model.diffs import Diffstat, Trees
+from multica_local.model.diffs import Details, Diffstat, Trees
 from multica_local.model.enums import CheckResult
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
@@ -18,6 +18,7 @@ class StoredDiff(NamedTuple):
     checkout: str
     trees: Trees | None  # None if nothing changed
     diffstat: Diffstat
+    details: Details = Details()
 
 
 def save_run_diff(ctx: Context, task: Task, diff: StoredDiff) -> None:
@@ -49,7 +50,8 @@ def set_undone(ctx: Context, task: Task, undone: bool) -> None:
 
 def _columns(diff: StoredDiff) -> dict[str, object]:
     before, after = diff.trees or (None, None)
-    return {"checkout": diff.checkout, "before": before, "after": after, **asdict(diff.diffstat)}
+    columns = {"checkout": diff.checkout, "before": before, "after": after, "details": diff.details.encode()}
+    return {**columns, **asdict(diff.diffstat)}
 
 
 def _save_for_run(ctx: Context, task: Task, **values: object) -> None:

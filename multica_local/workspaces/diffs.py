@@ -11,7 +11,7 @@ from multica_local.git import diffs
 from multica_local.git.command import Git
 from multica_local.git.layout import layout_of
 from multica_local.git.scratch_repository import Changes, ScratchRepository
-from multica_local.model.diffs import Diff, Diffstat, Trees
+from multica_local.model.diffs import Details, Diff, Diffstat, Trees
 from multica_local.model.enums import WorkspaceKind
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import TASK
@@ -64,7 +64,8 @@ def not_undone(ctx: Context, issue_id: str) -> dict[int, StoredDiff]:
 
 
 def stored_diff(changeset: Changeset) -> StoredDiff:
-    return StoredDiff(changeset.checkout or "", changeset.trees, changeset.diffstat or Diffstat())
+    details = Details.decode(changeset.details)
+    return StoredDiff(changeset.checkout or "", changeset.trees, changeset.diffstat or Diffstat(), details)
 
 
 async def of_task(ctx: Context, task: Task, path: str | None) -> Diff:
