@@ -15,6 +15,7 @@ NAMES = (
     "m006_search",
     "m007_usage",
     "m008_workspaces",
+    "m009_diff_details",
 )
 
 
