@@ -24,12 +24,12 @@ from multica_local.runtime.recovery import recover
 from multica_local.runtime.run.launch_request import ServerEnv
 from multica_local.server import http
 from multica_local.server.application import application
-from multica_local.server.versions import same_version
+from multica_local.server.version_check import same_version
 from multica_local.store.database import Database
 from multica_local.triggers.cron import fire_schedules
 from multica_local.triggers.watch.watches import run_watches
-from multica_local.upkeep.awake import keep_awake
-from multica_local.upkeep.ownership import owning, refuse_emptied_database, refuse_second_server
+from multica_local.upkeep.home_lock import locked_home, refuse_emptied_database, refuse_second_server
+from multica_local.upkeep.sleep_inhibitor import keep_awake
 from multica_local.work.context import Context
 from multica_local.work.settings import Settings
 
@@ -88,7 +88,7 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
             raise Invalid(f"{options.config} does not exist.", hint="Create it, or leave out --config.")
         settings = Settings(options.config or home.config, options.environ, options.limits)
         listener = stack.enter_context(http.listen(options.port))
-        lock = stack.enter_context(owning(home, options.config))
+        lock = stack.enter_context(locked_home(home, options.config))
         refuse_emptied_database(home)
         db = stack.enter_context(closing(Database(home.database)))
         ctx = Context(home, db, settings, clock, user_environment(options.environ))
@@ -113,7 +113,7 @@ async def answer_offline(
         home.check_ours()
     with ExitStack() as stack:
         if stored:
-            stack.enter_context(owning(home))
+            stack.enter_context(locked_home(home))
             refuse_emptied_database(home)
         path = home.database if stored else Path(stack.enter_context(tempfile.TemporaryDirectory()), "empty.db")
         ctx = stack.enter_context(offline_context(home, environ, Database(path), needs_config=not stored))

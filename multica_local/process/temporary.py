@@ -16,15 +16,14 @@ def new_temporary_path(name: str | None = None) -> str:
 
 
 async def remove_folder(path: str) -> None:
-    try:
-        os.rmdir(path)
-    except FileNotFoundError:
-        pass
-    except OSError:
-        await anyio.to_thread.run_sync(_remove_tree, path)
+    """Removes a folder with all that is in it, if it is there. Even an empty one can take a millisecond."""
+    await anyio.to_thread.run_sync(_remove_tree, path)
 
 
 def _remove_tree(path: str) -> None:
+    with suppress(OSError):
+        os.rmdir(path)
+        return
     if os.path.islink(path):
         return
     for parent, folders, _ in os.walk(path):  # build tools leave read-only folders

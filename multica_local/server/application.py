@@ -28,9 +28,9 @@ from multica_local.server.api import (
     upkeep,
     usage,
 )
+from multica_local.server.errors import Internal, WrongMethod, refusal
 from multica_local.server.guard import Caller, Guard, check_source
 from multica_local.server.pages.rendering import page, render
-from multica_local.server.refusals import Internal, WrongMethod, refusal
 from multica_local.server.routing import Call, Endpoint, Routes
 from multica_local.store import database_file
 from multica_local.store.disk_use import DiskMeter

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from multica_local import __version__
 from multica_local.config.schema import LONGEST_NAME, Config, duration_schema
-from multica_local.server.refusals import Error
+from multica_local.server.errors import Error
 from multica_local.server.routing import PATH_IDS, Endpoint
 
 Json = dict[str, Any]

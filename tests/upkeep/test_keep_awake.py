@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from multica_local.upkeep import awake
+from multica_local.upkeep import sleep_inhibitor
 from tests.support.servers import PATIENCE
 
 
@@ -27,10 +27,10 @@ def inhibitors(program, tmp_path):
 
 @pytest.mark.parametrize(("system", "start"), [("linux", "systemd-inhibit --what=idle "), ("darwin", "caffeinate -i ")])
 def test_one_inhibitor_lasts_as_long_as_any_run(server, puppets, inhibitors, monkeypatch, system, start):
-    monkeypatch.setattr(awake, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(sleep_inhibitor, "sys", SimpleNamespace(platform=system))
     for _ in range(2):
         first, second = (puppets.next(server.create()) for _ in range(2))
-        server.advance(awake.DELAY)
+        server.advance(sleep_inhibitor.DELAY)
         inhibitor, command = inhibitors()
         first.complete()
         server.ended(first.task)
@@ -44,7 +44,7 @@ def test_one_inhibitor_lasts_as_long_as_any_run(server, puppets, inhibitors, mon
 def test_it_does_not_outlive_a_crash(process, puppets, inhibitors):
     process.up().create()
     run, (inhibitor, command) = puppets.next(), inhibitors()
-    assert command.startswith(awake.INHIBITORS[sys.platform][0])
+    assert command.startswith(sleep_inhibitor.INHIBITORS[sys.platform][0])
     process.crash()
     inhibitor.wait(PATIENCE)
     run.exit(0)
@@ -56,6 +56,6 @@ def test_runs_go_on_where_the_system_refuses(server, puppets, program):
         program(name, "echo Failed to connect to bus >&2; exit 1")
     server.create()
     run = puppets.next()
-    server.advance(awake.DELAY)
+    server.advance(sleep_inhibitor.DELAY)
     run.complete()
     assert server.ended("T-1")["status"] == "completed"

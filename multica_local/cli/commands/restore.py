@@ -18,9 +18,9 @@ def restore(source: str) -> None:
     Examples:
         multica-local restore ~/.multica-local/backups/multica-20270104-093000.db
     """
-    from multica_local.upkeep import restoring
+    from multica_local.upkeep import restore
 
-    used, kept, paused = restoring.restore(home(), user_input.place(source))
+    used, kept, paused = restore.restore(home(), user_input.place(source))
     lines = [f"Restored {count(used.issues, 'issue')} and {count(used.tasks, 'task')} from {used.path}."]
     if kept:
         lines.append(f"What that replaced is in {kept}. Restore that folder to undo this.")

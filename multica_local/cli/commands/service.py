@@ -36,7 +36,7 @@ def install(port: int | None, config: str | None, names: tuple[str, ...]) -> Non
         multica-local service install
         multica-local service install --env ANTHROPIC_API_KEY
     """
-    from multica_local.upkeep.installing import install as install_service
+    from multica_local.upkeep.service_install import install as install_service
 
     managed = _service()
     notices = install_service(managed, os.environ, names, port, Path(absolute(config)) if config else None)

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Annotated, Any, Generic, TypeVar
 
 from multica_local.model.validation import about
+from multica_local.server.errors import refuse_if_outdated
 from multica_local.server.openapi import like
-from multica_local.server.refusals import refuse_if_outdated
 from multica_local.server.routing import Call, Routes
 from multica_local.work import config_edits
 from multica_local.work.config_edits import Table, known

@@ -10,7 +10,7 @@ from multica_local.model.enums import IssueStatus, Priority
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.records import Issue, Task
 from multica_local.model.validation import Schema
-from multica_local.server.refusals import refuse_if_outdated
+from multica_local.server.errors import refuse_if_outdated
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views import (
     CommentView,

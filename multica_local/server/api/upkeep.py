@@ -1,7 +1,7 @@
 """The route that clears out old data."""
 
 from multica_local.server.routing import Call, Routes
-from multica_local.upkeep.cleaning import Cleaned, Cleaning, clean
+from multica_local.upkeep.garbage_collection import Cleaned, Cleaning, clean
 
 route = Routes()
 

@@ -24,7 +24,7 @@ from multica_local.store import autopilots, watched_files
 from multica_local.store.watched_files import Seen
 from multica_local.triggers.watch import scanning
 from multica_local.triggers.watch.folders import Folders, Interest
-from multica_local.triggers.watch.ownership import later_changes, own_changes
+from multica_local.triggers.watch.own_changes import later_changes, own_changes
 from multica_local.wakeup import Wakeup
 from multica_local.work import file_changes, transactions
 from multica_local.work.context import Context

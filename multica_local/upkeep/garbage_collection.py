@@ -19,7 +19,7 @@ from multica_local.process.temporary import remove_folder
 from multica_local.providers.launch.sandbox import digest
 from multica_local.store import garbage, issues
 from multica_local.store.disk_use import size_of
-from multica_local.upkeep.restoring import STAGING
+from multica_local.upkeep.restore import STAGING
 from multica_local.work import transactions
 from multica_local.work.context import Context
 

@@ -17,7 +17,7 @@ from multica_local.model.ids import ID_FORMATS, IdFormat
 from multica_local.process import helpers
 from multica_local.store import database_file
 from multica_local.upkeep.backups import Backup, back_up, describe, saved_with_database, unpack
-from multica_local.upkeep.ownership import owning
+from multica_local.upkeep.home_lock import locked_home
 
 STAGING = ".restoring-"
 
@@ -37,7 +37,7 @@ def restore(home: Home, source: Path) -> Restored:
         raise Conflict(
             f"The server is running (pid {address.pid}).", hint="Stop it with `multica-local down`, then restore."
         )
-    with owning(home), tempfile.TemporaryDirectory(prefix=STAGING, dir=home.backups) as folder:
+    with locked_home(home), tempfile.TemporaryDirectory(prefix=STAGING, dir=home.backups) as folder:
         staged = Home(folder)
         _copy(source, staged.database)
         with database_file.explaining("restore", home.database), closing(sqlite3.connect(staged.database)) as db:

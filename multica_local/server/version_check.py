@@ -3,7 +3,7 @@
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from multica_local import __version__
-from multica_local.server.refusals import VersionMismatch, refusal
+from multica_local.server.errors import VersionMismatch, refusal
 
 # `down` is the way out, and `mcp` only passes messages on.
 FOR_ANY_VERSION = ("/api/runtime/stop", "/mcp")

@@ -33,7 +33,7 @@ def refuse_emptied_database(home: Home) -> None:
 
 
 @contextmanager
-def owning(home: Home, config: Path | None = None) -> Iterator[int]:
+def locked_home(home: Home, config: Path | None = None) -> Iterator[int]:
     """Locks the home. The lock is on the folder itself, and the system drops it however we end."""
     home.check_ours(config)
     try:

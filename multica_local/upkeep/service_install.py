@@ -10,7 +10,7 @@ from multica_local.config.atomic_files import replace_file
 from multica_local.config.environment import REFERENCE
 from multica_local.config.executable import installed_command
 from multica_local.model.errors import Conflict, Invalid, Problem, quote
-from multica_local.upkeep.ownership import owning
+from multica_local.upkeep.home_lock import locked_home
 from multica_local.upkeep.services import Service, check_storable
 from multica_local.work.settings import Settings
 
@@ -43,7 +43,7 @@ def install(
         )
     if installed:
         service.stop()
-    with owning(home, config):
+    with locked_home(home, config):
         replace_file(service.file, service.definition(argv, environment))
     try:
         service.start()
