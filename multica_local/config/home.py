@@ -32,6 +32,7 @@ class Home:
         self.diffs = self.root / "diffs"
         self.kept = self.root / "kept"
         self.snapshots = self.root / "snapshots"  # only what is in use: it is emptied at each start
+        self.writes = self.root / "writes"  # the journals of writes to checkouts that are under way
         self.takeovers = self.root / "takeovers"
         self.tools = self.root / "tools"
         self.logs = self.root / "logs"

@@ -10,7 +10,6 @@ from multica_local.git.command import Git, GitFailed, failure, shown, split
 from multica_local.git.layout import Layout, layout_at
 from multica_local.git.settings import overrides, settings_of
 from multica_local.model.errors import Conflict
-from multica_local.model.text import first_few
 
 WRONG_USAGE = 129  # git's exit code for an option that it does not know
 HEADS = "refs/heads/"
@@ -122,21 +121,6 @@ class Repository:
                 if HEADS + branch in rebased or f"branch {HEADS}{branch}" in facts:
                     return layout
         return None
-
-    async def advance(self, checkout: Layout, old: str, new: str) -> None:
-        """Moves a checked-out branch forward, unless that would touch a file that has changes of the user's."""
-        git = await self.inside(checkout)
-        incoming = await git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
-        staged = await git.fields("diff-index", "--cached", "-z", "--name-only", "--ignore-submodules=dirty", old)
-        theirs = {*staged, *await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")}
-        if both := [shown(path) for path in incoming if path in theirs]:
-            raise Conflict(
-                f"Nothing was merged, because you have uncommitted changes to {first_few(both)} in {checkout.top}.",
-                hint="Commit or stash them, and merge again.",
-            )
-        plainly = git.setting({f"branch.{await branch_of(git)}.mergeOptions": ""})
-        flags = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
-        await plainly.given(GIT_REFLOG_ACTION="multica-local").run("merge", *flags, new)
 
 
 async def commit_named(git: Git, name: str) -> str | None:

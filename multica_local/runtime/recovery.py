@@ -24,7 +24,7 @@ from multica_local.work import heartbeat, run_records, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.waiting_work import follow_issue
-from multica_local.workspaces import conflicts, merge, remove, undo
+from multica_local.workspaces import checkout_writes, conflicts, merge, remove, undo
 from multica_local.workspaces.git_access import within_limit
 from multica_local.workspaces.snapshots import RunSnapshot
 
@@ -46,6 +46,8 @@ async def recover(ctx: Context) -> None:
         group.start_soon(helpers.end_interrupted, ctx.db.path, ctx.clock, ctx.limits.kill_grace)
         for lease in _interrupted(ctx):
             group.start_soon(_let_git_finish, ctx, lease)
+    for journal in checkout_writes.interrupted(ctx):
+        await _tried(ctx, checkout_writes.settle_interrupted(ctx, journal), "A write to a checkout")
     for lease in _interrupted(ctx):
         await _tried(ctx, _complete(ctx, lease), f"The {lease.purpose} on {lease.issue_id}")
     await remove_folder(str(ctx.home.snapshots))

@@ -43,9 +43,14 @@ def set_undone(ctx: Context, task: Task, undone: bool) -> None:
     """Records an undo or a redo, with a comment that tells the agent's next run."""
     _save_for_run(ctx, task, undone=undone)
     outdate_check(ctx, task.workspace_id)
-    if issues.find(ctx.db, task.issue_id):
-        news = f"The user {'undid' if undone else 'brought back'} the changes of {TASK.show(task.id)}."
-        comments.add_system(ctx.db, task.issue_id, news, task.id)
+    news = f"The user {'undid' if undone else 'brought back'} the changes of {TASK.show(task.id)}."
+    tell(ctx, task.issue_id, news, task.id)
+
+
+def tell(ctx: Context, issue_id: str, news: str, task_id: int | None = None) -> None:
+    """Says on the issue what became of its files, unless the issue is deleted."""
+    if issues.find(ctx.db, issue_id):
+        comments.add_system(ctx.db, issue_id, news, task_id)
 
 
 def _columns(diff: StoredDiff) -> dict[str, object]:

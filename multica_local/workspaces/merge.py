@@ -5,6 +5,7 @@ import anyio
 from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git
 from multica_local.git.repository import Repository, refuse_if_busy
+from multica_local.git.write_journal import FastForward
 from multica_local.model.enums import LeasePurpose, WorktreeState
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Issue
@@ -16,6 +17,7 @@ from multica_local.work.changesets import outdate_check
 from multica_local.work.context import Context
 from multica_local.work.workspaces import task_option
 from multica_local.workspaces import diffs, merge_target, remove
+from multica_local.workspaces.checkout_writes import advance
 from multica_local.workspaces.conflicts import conflict_error, refuse_markers
 from multica_local.workspaces.merge_target import MergeTarget, TrialMerge
 from multica_local.workspaces.worktrees import checkout_of, held_and_saved, left_out, measure, save
@@ -52,7 +54,7 @@ async def merge(ctx: Context, issue: Issue, workspace: Workspace, squash: bool, 
         worktree = await transactions.commit(ctx, worktree_records.update, worktree, target=target.branch, landing=new)
         with anyio.CancelScope(shield=True):
             try:
-                await _land(repository, target, trial.tip, new)
+                await _land(ctx, issue, repository, target, trial.tip, new)
             except Conflict:
                 await transactions.record(ctx, worktree_records.update, worktree, landing=None)
                 raise
@@ -85,9 +87,9 @@ async def _landing(repository: Repository, issue: Issue, head: str, trial: Trial
     return await repository.commit(tree, [tip, head], f"Merge {name}: {issue.title}")
 
 
-async def _land(repository: Repository, target: MergeTarget, old: str, new: str) -> None:
+async def _land(ctx: Context, issue: Issue, repository: Repository, target: MergeTarget, old: str, new: str) -> None:
     if new != old and target.place:
-        await repository.advance(target.place, old, new)
+        await advance(ctx, repository, target.place, FastForward(issue.id, target.branch, old, new))
     elif new != old:
         await repository.set_branch(target.branch, new, old)
 

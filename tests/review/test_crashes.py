@@ -86,9 +86,10 @@ def test_a_crash_while_a_worktree_is_made_or_saved(user_repo, word):
     ("word", "when", "landed"),
     [
         ("merge-tree", "after", False),
-        ("merge", "before", True),
-        ("merge", "after", True),
+        ("read-tree", "after", False),
+        ("add", "after", False),
         ("update-ref", "before", True),
+        ("update-ref", "after", True),
     ],
 )
 def test_a_crash_in_a_merge_leaves_it_whole_or_not_begun(user_repo, word, when, landed):

@@ -1,0 +1,177 @@
+"""Moves a checked-out branch forward: its files, its index and its ref, as one step.
+
+Git does the checkout itself, with its filters and sparse rules, but into an empty folder and a copy of the index.
+The index is locked meanwhile, as for any git command. The ref decides: until it has moved, all is rolled back.
+"""
+
+import os
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+from anyio.to_thread import run_sync
+
+from multica_local.git import checkout_write
+from multica_local.git.checkout_write import CheckoutWrite, stamp_of
+from multica_local.git.command import Git, joined, shown
+from multica_local.git.layout import Layout
+from multica_local.git.repository import HEADS, Repository, branch_of, refuse_if_busy
+from multica_local.git.scratch_repository import LINK, SUBMODULE, Changes, Entry, pair_of
+from multica_local.git.write_journal import FOLDER, FastForward, Stamp
+from multica_local.model.errors import Conflict
+from multica_local.model.text import first_few
+
+MOST_NAMED = 200  # beyond this, git is quicker with every file than with a list of them
+LOCK_TRIES, LOCK_PAUSE = 20, 0.05  # an editor's `git status` holds the index for a moment
+
+
+async def carry_out(repository: Repository, checkout: Layout, write: CheckoutWrite, move: FastForward) -> None:
+    """Takes every step up to the ref's. Whether or not it raises, `settle` comes next."""
+    git, index = await repository.inside(checkout), write.stage / "index"
+    await _lock_index(checkout, write)
+    refuse_if_busy(checkout)
+    if await branch_of(git) != move.branch:
+        raise Conflict(f"Nothing was merged, because {checkout.top} has left {move.branch}.", hint="Merge again.")
+    fields = await git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", move.old, move.new)
+    changes = {path: pair_of(line) for line, path in zip(fields[::2], fields[1::2], strict=True)}
+    replaced = await run_sync(_files_at, checkout.top, changes)
+    _refuse(checkout, await _uncommitted(git, changes, replaced))
+
+    await run_sync(_copy_index, checkout, write)
+    git = git.given(GIT_INDEX_FILE=index)
+    await _check_out(git, write, move)
+    await run_sync(_plan, checkout, write, changes, replaced)
+    await run_sync(write.swap)
+    if written := [step.path for step in write.journal.steps if step.new not in (None, FOLDER)]:
+        await git.run("add", "--refresh", "--sparse", "--", *(_named(written) or ["."]))
+    updates = joined([f"update {HEADS}{move.branch}", move.new, move.old, "update ORIG_HEAD", move.old, ""])
+    with anyio.CancelScope(shield=True):  # a git that is ended here would leave the ref locked
+        await git.run("update-ref", "-m", "multica-local", "-z", "--stdin", stdin=updates)
+
+
+async def has_moved(repository: Repository, move: FastForward) -> bool:
+    tip = await repository.tip(move.branch)
+    return tip is not None and await repository.contains(tip, move.new)
+
+
+async def settle(
+    repository: Repository, checkout: Layout, write: CheckoutWrite, move: FastForward, moved: bool
+) -> list[str]:
+    """Brings the index after a ref that has moved, or else the files back. Gives what `roll_back` does.
+
+    After a crash the user may have removed our lock, and used git. What they staged or committed then stays.
+    """
+    lock, index, stranded = checkout.own / "index.lock", write.stage / "index", []
+    git, locked = await repository.inside(checkout), checkout_write.holds_lock(lock, write.stage)
+    try:
+        if not moved:
+            theirs = await _staged_since(git, move.old) if write.journal.steps and not locked else ()
+            stranded = await run_sync(write.roll_back, theirs)
+        elif index.exists() and locked:
+            index.replace(checkout.own / "index")
+        elif index.exists() and await git.line("rev-parse", "HEAD") == move.new:
+            await _catch_up(git, move)
+    finally:
+        if locked:
+            lock.unlink()
+    return stranded
+
+
+async def _lock_index(checkout: Layout, write: CheckoutWrite) -> None:
+    lock = checkout.own / "index.lock"
+    for _ in range(LOCK_TRIES):
+        if checkout_write.take_lock(lock, write.stage):
+            return
+        await anyio.sleep(LOCK_PAUSE)
+    raise Conflict(
+        f"Nothing was merged, because another git is at work in {checkout.top}.",
+        hint=f"Let it finish, and merge again. If none is running, delete {lock}.",
+    )
+
+
+def _files_at(top: Path, changes: Changes) -> dict[str, Stamp]:
+    """Gives the stamps of the tracked files that are to change."""
+    found = {path: stamp_of(top, path) for path, (old, _) in changes.items() if old and old.mode != SUBMODULE}
+    return {path: stamp for path, stamp in found.items() if stamp and stamp != FOLDER}
+
+
+async def _uncommitted(git: Git, changes: Changes, present: Collection[str]) -> list[str]:
+    """Lists those of the changing paths whose entry or tracked file is not as the old commit has it."""
+    entries, dirty, unwatched = {}, set(), []
+    for line in await git.fields("ls-files", "-z", "-v", "--stage", "--modified", "--", *_named(changes)):
+        facts, _, path = line.partition("\t")
+        tag, mode, object_id, _ = facts.split()
+        if path in changes:
+            entries[path] = Entry(mode, object_id)
+            if tag.upper() == "M" or (tag.upper() == "C" and mode != SUBMODULE):
+                dirty.add(path)
+            elif tag != "H" and path in present:  # marked skip-worktree or assume-unchanged, so git has not looked
+                unwatched.append(path)
+    for path in unwatched:
+        if await _id_of_file(git, path, entries[path]) != entries[path].id:
+            dirty.add(path)
+    return [path for path, (old, _) in changes.items() if path in dirty or entries.get(path) != old]
+
+
+async def _id_of_file(git: Git, path: str, entry: Entry) -> str:
+    file = Path(git.directory, path)
+    if entry.mode == LINK and file.is_symlink():
+        return await git.line("hash-object", "--stdin", stdin=os.fsencode(os.readlink(file)))
+    return await git.line("hash-object", "--", path)
+
+
+def _copy_index(checkout: Layout, write: CheckoutWrite) -> None:
+    with suppress(FileNotFoundError):
+        shutil.copy2(checkout.own / "index", write.stage / "index")
+
+
+async def _check_out(git: Git, write: CheckoutWrite, move: FastForward) -> None:
+    """Has git update the copy of the index, and write the files that change into the empty folder.
+
+    The copy keeps its time. By that git knows which files it must read to see an edit, and here it could read none.
+    """
+    index = write.stage / "index"
+    before = index.stat() if index.exists() else None
+    await git.at(write.files).given(GIT_WORK_TREE=write.files).run("read-tree", "-m", "-u", move.old, move.new)
+    if before:
+        os.utime(index, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def _plan(checkout: Layout, write: CheckoutWrite, changes: Changes, replaced: dict[str, Stamp]) -> None:
+    staged = dict(checkout_write.contents(write.files))
+    files = [path for path, stamp in staged.items() if stamp != FOLDER]
+    submodules = [path for path, (_, new) in changes.items() if new and new.mode == SUBMODULE and path in staged]
+    new_folders = [path for path in submodules if stamp_of(checkout.top, path) != FOLDER]
+    in_the_way = checkout_write.blocked(checkout.top, files + new_folders, replaced)
+    _refuse(checkout, [path for path in in_the_way if path in changes])
+    for path in in_the_way:  # git brings back a file that the sparse rules now include, unless one is there
+        (write.files / path).unlink()
+    gone = [path for path in changes if path not in staged]
+    gone_submodules = {path for path in gone if (old := changes[path].old) and old.mode == SUBMODULE}
+    write.plan(replaced, emptied=checkout_write.folders_above(gone) | gone_submodules)
+
+
+async def _staged_since(git: Git, commit: str) -> set[str]:
+    return set(await git.fields("diff-index", "--cached", "-z", "--name-only", "--no-renames", commit, "--"))
+
+
+async def _catch_up(git: Git, move: FastForward) -> None:
+    """Updates the entries that are still the old commit's, in an index that the user has had since a crash."""
+    if behind := await _staged_since(git, move.new) - await _staged_since(git, move.old):
+        words = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", move.new)
+        await git.run("reset", *words, stdin=joined(f":(literal){path}" for path in behind))
+
+
+def _named(paths: Collection[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths] if len(paths) <= MOST_NAMED else []
+
+
+def _refuse(checkout: Layout, paths: list[str]) -> None:
+    if paths:
+        names = first_few([*map(shown, paths)])
+        raise Conflict(
+            f"Nothing was merged, because you have uncommitted changes to {names} in {checkout.top}.",
+            hint="Commit or stash them, or move them away, and merge again.",
+        )
