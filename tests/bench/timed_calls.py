@@ -101,6 +101,7 @@ GET /sign-in?code={code}
 GET /api/issues/{reviewed}/diff
 GET /api/tasks/{reviewed_task}/diff
 GET /api/tasks/{session}/takeover
+GET /api/issues/{reviewed}/workspaces
 GET /api/worktrees
 GET /api/chats
 GET /api/chats/{chat}
@@ -171,6 +172,7 @@ issue delete {doomed} --yes
 issue rerun {ran}
 issue diff {reviewed}
 issue review {reviewed} Nearly.
+issue workspaces {reviewed}
 issue worktrees
 issue merge {branch}
 issue discard {branch} --yes

@@ -67,6 +67,8 @@ def play(path: Path, options: Options) -> Result:
 def _apply_event(trial: Trial, event: Event) -> None:
     if event.issue:
         trial.issue(**msgspec.to_builtins(event.issue))
+    elif event.update:
+        trial.update(event.on, **msgspec.to_builtins(event.update))
     elif event.comment is not None:
         trial.comment(event.comment, event.on)
     elif event.chat is not None:
@@ -79,6 +81,14 @@ def _apply_event(trial: Trial, event: Event) -> None:
         trial.trigger(event.trigger)
     elif event.cancel is not None:
         trial.cancel(event.cancel)
+    elif event.retry is not None:
+        trial.retry(event.retry)
+    elif event.rerun is not None:
+        trial.rerun(event.rerun)
+    elif event.merge is not None:
+        trial.merge(event.merge, event.task, bool(event.squash))
+    elif event.discard is not None:
+        trial.discard(event.discard, event.task)
     elif event.advance is not None:
         trial.advance(event.advance)
     else:

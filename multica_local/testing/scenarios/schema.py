@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import field
+from msgspec import UNSET, UnsetType, field
 from msgspec.structs import replace
 
 from multica_local.config import schema as config_schema
@@ -18,8 +18,19 @@ from multica_local.testing.trials.expectations import Expect
 from multica_local.testing.trials.harness import Setup
 
 SUFFIX = ".scenario.toml"
-ACTIONS = ("issue", "comment", "chat", "save", "webhook", "trigger", "cancel", "advance", "crash")
-GOES_WITH = {"on": "comment", "agent": "chat", "payload": "webhook", "headers": "webhook", "down_for": "crash"}
+ACTIONS = (
+    *("issue", "update", "comment", "chat", "save", "webhook", "trigger"),
+    *("cancel", "retry", "rerun", "merge", "discard", "advance", "crash"),
+)
+GOES_WITH = {
+    "on": ("comment", "update"),
+    "agent": ("chat",),
+    "payload": ("webhook",),
+    "headers": ("webhook",),
+    "task": ("merge", "discard"),
+    "squash": ("merge",),
+    "down_for": ("crash",),
+}
 
 
 class NewIssue(Schema, frozen=True, omit_defaults=True):
@@ -32,11 +43,24 @@ class NewIssue(Schema, frozen=True, omit_defaults=True):
     mode: Mode | None = None
     parent: str | None = None
     after: str | tuple[str, ...] | None = None
+    start_at: str | None = None
     start: bool = True
+
+
+class IssueChange(Schema, frozen=True, omit_defaults=True):
+    """An empty value clears its field."""
+
+    status: IssueStatus | UnsetType = UNSET
+    assignee: str | UnsetType = UNSET
+    priority: Priority | UnsetType = UNSET
+    after: str | tuple[str, ...] | UnsetType = UNSET
+    start_at: str | UnsetType = UNSET
+    start: bool | UnsetType = UNSET
 
 
 class Event(Schema, frozen=True, omit_defaults=True):
     issue: NewIssue | None = None
+    update: IssueChange | None = None
     comment: str | None = None
     on: str | None = None
     chat: str | None = None
@@ -47,6 +71,12 @@ class Event(Schema, frozen=True, omit_defaults=True):
     headers: dict[str, str] | None = None
     trigger: str | None = None
     cancel: str | None = None
+    retry: str | None = None
+    rerun: str | None = None
+    merge: str | None = None
+    discard: str | None = None
+    task: str | None = None
+    squash: bool | None = None
     advance: Duration | None = None
     crash: bool | None = None
     down_for: Duration | None = None
@@ -55,9 +85,9 @@ class Event(Schema, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if sum(getattr(self, action) is not None for action in ACTIONS) != 1 or self.crash is False:
             raise ValueError(f"an event is exactly one of: {', '.join(ACTIONS)}. Start each with [[events]].")
-        for key, action in GOES_WITH.items():
-            if getattr(self, key) is not None and getattr(self, action) is None:
-                raise ValueError(f"`{key}` goes with `{action}`.")
+        for key, actions in GOES_WITH.items():
+            if getattr(self, key) is not None and all(getattr(self, action) is None for action in actions):
+                raise ValueError(f"`{key}` goes with `{'` or `'.join(actions)}`.")
 
 
 class Scenario(Setup, frozen=True, omit_defaults=True):

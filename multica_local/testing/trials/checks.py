@@ -12,12 +12,13 @@ from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.providers.registry import provider_of
 from multica_local.providers.tools.scripted import NOT_MADE
-from multica_local.server.views import TaskView
+from multica_local.server.views import TaskView, WorkspaceView
 from multica_local.testing.trials.expectations import (
     Expect,
     ExpectedFile,
     ExpectedIssue,
     ExpectedRun,
+    ExpectedWorkspace,
     Finding,
     compared,
     contains,
@@ -147,14 +148,37 @@ class Checker:
         yield compared(place, found, "that it exists", ", ".join(issues) or "no issues")
         spellings = {name.casefold(): name for name in self._harness.config.assignees}
         assignee = issue.assignee and spellings.get(issue.assignee.casefold(), issue.assignee)
-        for key, expected in {"status": issue.status, "title": issue.title, "assignee": assignee}.items():
+        fields = {"status": issue.status, "title": issue.title, "assignee": assignee, "priority": issue.priority}
+        for key, expected in fields.items():
             if found and expected is not None:
                 yield same(f"{place}.{key}", expected, found[key])
+        if found and issue.waiting_for is not UNSET:
+            yield same(f"{place}.waiting_for", sorted(map(str.upper, issue.waiting_for)), sorted(found["waiting_for"]))
+        if found and issue.workspaces is not UNSET:
+            yield from self._check_workspaces(f"{place}.workspaces", issue_id, issue.workspaces)
         if found and issue.comments is not UNSET:
             said = [f"{one['author']}: {one['content']}" for one in self._server.get(f"issues/{issue_id}/comments")]
             holds = len(said) == len(issue.comments) and all(map(str.__contains__, said, issue.comments))
             shown = ("\n".join(map(excerpt, texts)) or "none" for texts in (issue.comments, said))
             yield compared(f"{place}.comments", holds, *shown)
+
+    def _check_workspaces(self, place: str, issue_id: str, wanted: Sequence[ExpectedWorkspace]) -> Iterator[Finding]:
+        every = convert(self._server.get(f"issues/{issue_id}/workspaces"), list[WorkspaceView])
+        yield same(place, len(wanted), len(every))
+        for number, (workspace, found) in enumerate(zip(wanted, every, strict=False)):
+            for key, expected, actual in (
+                ("kind", workspace.kind, found.kind),
+                ("state", workspace.state, found.worktree and found.worktree.state),
+                ("current", workspace.current, found.current),
+                ("task", workspace.task and workspace.task.upper(), found.task_id),
+                ("check", workspace.check, found.check),
+            ):
+                if expected is not None:
+                    yield same(f"{place}[{number}].{key}", expected, actual)
+            if workspace.changed is not UNSET:
+                diff = self._server.get(f"issues/{issue_id}/diff" + (f"?task={found.task_id}" if found.task_id else ""))
+                paths = sorted(file["path"] for file in diff["files"])
+                yield same(f"{place}[{number}].changed", sorted(workspace.changed), paths, self._denials())
 
     def _check_file(self, place: str, typed: str, file: str | bool | ExpectedFile) -> Iterator[Finding]:
         latest = next((Path(task.work_dir) for task in reversed(self._runs) if task.started_at), None)

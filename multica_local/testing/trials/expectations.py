@@ -4,7 +4,17 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-from multica_local.model.enums import FiringStatus, InboxKind, IssueStatus, TaskStatus, Trigger
+from multica_local.model.enums import (
+    CheckResult,
+    FiringStatus,
+    InboxKind,
+    IssueStatus,
+    Priority,
+    TaskStatus,
+    Trigger,
+    WorkspaceKind,
+    WorktreeState,
+)
 from multica_local.model.reasons import Reason
 from multica_local.model.validation import Schema
 
@@ -38,11 +48,23 @@ class ExpectedRun(Schema, frozen=True, omit_defaults=True):
     not_sent: Sent = Sent()
 
 
+class ExpectedWorkspace(Schema, frozen=True, omit_defaults=True):
+    kind: WorkspaceKind | None = None
+    state: WorktreeState | None = None
+    current: bool | None = None
+    task: str | None = None  # the last that worked in it
+    check: CheckResult | None = None
+    changed: Texts | UnsetType = UNSET  # the paths in its diff
+
+
 class ExpectedIssue(Schema, frozen=True, omit_defaults=True):
     status: IssueStatus | None = None
     title: str | None = None
     assignee: str | None = None
+    priority: Priority | None = None
+    waiting_for: Texts | UnsetType = UNSET
     comments: Texts | UnsetType = UNSET
+    workspaces: tuple[ExpectedWorkspace, ...] | UnsetType = UNSET
 
 
 class ExpectedFile(Schema, frozen=True, omit_defaults=True):

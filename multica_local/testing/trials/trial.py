@@ -18,11 +18,12 @@ from multica_local.app import Engine
 from multica_local.config.home import DEFAULT_HOME, HOME_VARIABLE, Home
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.enums import ACTIVE, TaskStatus
-from multica_local.model.errors import Invalid
+from multica_local.model.errors import BadValue, Invalid
 from multica_local.model.events import AnyEvent, TaskMoved
 from multica_local.model.ids import TASK
+from multica_local.model.times import parse_time
 from multica_local.model.validation import convert
-from multica_local.server.views import CommentView, IssueView, MessageView, TaskView
+from multica_local.server.views import CommentView, IssueView, MessageView, TaskView, WorkspaceView
 from multica_local.store import events, tasks
 from multica_local.testing.temp_environment import write_files
 from multica_local.testing.tool_configs import DUMMY_KEY
@@ -60,12 +61,7 @@ class Trial:
 
         It is for the first agent, in the first project, unless `fields` say otherwise.
         """
-        if "directory" in fields:
-            raise Invalid(
-                "A test works only in its own repositories.",
-                "directory",
-                hint="Name a `project`, or leave `directory` out.",
-            )
+        fields = self._as_request(fields)
         fields = {
             "assignee": self._harness.config.default_agent(),
             **self._place(fields.pop("project", None)),
@@ -73,6 +69,14 @@ class Trial:
         }
         with self._action(f"issue {title!r} for {fields['assignee']}"):
             return str(self.server.post("issues", title=title, **fields)["id"])
+
+    def update(self, issue: str | None = None, **fields: Any) -> None:
+        """Changes the first issue, unless another is named. An empty value clears its field."""
+        if not fields:
+            raise Invalid("`update` was given nothing to change.", hint="Name a field, such as `status`.")
+        issue, body = issue or "MUL-1", self._as_request(fields)
+        with self._action(f"update {issue}: {', '.join(f'{key} = {value!r}' for key, value in fields.items())}"):
+            self.server.call("PUT", f"issues/{_id(issue)}", body)
 
     def comment(self, content: str, on: str | None = None) -> None:
         """Comments on the first issue, unless another is named."""
@@ -116,6 +120,24 @@ class Trial:
         with self._action(f"cancel {task}"):
             self.server.post(f"tasks/{_id(task)}/cancel")
 
+    def retry(self, task: str) -> None:
+        with self._action(f"retry {task}"):
+            self.server.post(f"tasks/{_id(task)}/retry")
+
+    def rerun(self, issue: str = "MUL-1") -> None:
+        with self._action(f"rerun {issue}"):
+            self.server.post(f"issues/{_id(issue)}/rerun")
+
+    def merge(self, issue: str = "MUL-1", task: str | None = None, squash: bool = False) -> None:
+        """Merges the issue's current worktree, or the one in which `task` worked."""
+        with self._action(f"merge {task or issue}"):
+            self.server.post(f"issues/{_id(issue)}/merge", task=task, squash=squash)
+
+    def discard(self, issue: str = "MUL-1", task: str | None = None) -> None:
+        """Discards all of the issue's worktrees, or the one in which `task` worked."""
+        with self._action(f"discard {task or issue}"):
+            self.server.post(f"issues/{_id(issue)}/discard", task=task)
+
     def advance(self, duration: str | float) -> None:
         """Lets a duration pass, such as "2h", or seconds. All that falls due happens, in order and each at its time."""
         seconds = convert(duration, Duration) if isinstance(duration, str) else duration
@@ -153,6 +175,9 @@ class Trial:
     def get_issue(self, issue: str = "MUL-1") -> IssueView:
         return convert_view(self.server.get(f"issues/{_id(issue)}"), IssueView)
 
+    def workspaces(self, issue: str = "MUL-1") -> list[WorkspaceView]:
+        return convert_view(self.server.get(f"issues/{_id(issue)}/workspaces"), list[WorkspaceView])
+
     def comments(self, issue: str = "MUL-1") -> list[CommentView]:
         return convert_view(self.server.get(f"issues/{_id(issue)}/comments"), list[CommentView])
 
@@ -187,6 +212,20 @@ class Trial:
         if not self.server.running:
             return []
         return self.server.portal.call(timeline, self.server.engine.ctx.db, self._actions)
+
+    def _as_request(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """An issue's fields as the API takes them. A start time is read as `--at` reads it, by the trial's clock."""
+        if "directory" in fields:
+            fix = "Name a `project`, or leave `directory` out."
+            raise Invalid("A test works only in its own repositories.", "directory", hint=fix)
+        body = {key: None if value == "" else value for key, value in fields.items()}
+        if typed := body.get("start_at"):
+            try:
+                time = None if typed == "now" else parse_time(str(typed), self._harness.clock.now())
+            except BadValue as error:
+                raise Invalid.at("start_at", error.cause, hint=error.hint) from None
+            body["start_at"] = time and time.isoformat()
+        return body
 
     def _place(self, project: str | None) -> dict[str, str]:
         if project or self._harness.config.projects:

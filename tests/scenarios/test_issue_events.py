@@ -1,0 +1,132 @@
+"""Scenarios and trials that change, retry, rerun, merge and discard an issue, and expect its workspaces."""
+
+import pytest
+
+from multica_local.model.errors import Problem
+
+CONFIG = """
+agents = { a.provider = "claude", b.provider = "codex" }
+projects.p = { path = "p", mode = "worktree" }
+"""
+TWICE = """
+scripts.a = [
+  [{ write = "first", content = "1" }, { say = "One way." }],
+  [{ write = "second", content = "2" }, { say = "Another." }],
+]
+[[events]]
+issue = { title = "Work" }
+[[events]]
+rerun = "MUL-1"
+"""
+
+
+def test_waiting_work_follows_each_update(user_folder):
+    user_folder.environ["TZ"] = "Asia/Tokyo"  # a scenario's times are in UTC wherever it is played
+    user_folder.passes(
+        CONFIG,
+        """
+        scripts.b = [{ say = "Done." }]
+        [[events]]
+        issue = { title = "Work", start_at = "in 1h" }
+        expect.runs = [{ agent = "a", status = "deferred" }]
+        [[events]]
+        issue = { title = "First", assignee = "" }
+        [[events]]
+        update = { after = "MUL-2", assignee = "b", priority = "high", start_at = "12:00" }
+        expect.issues.MUL-1 = { waiting_for = ["mul-2"], assignee = "b", priority = "high" }
+        [[events]]
+        update = { status = "done" }
+        on = "MUL-2"
+        expect.issues.MUL-1.waiting_for = []
+        [[events]]
+        advance = "2h58m"
+        expect.issues.MUL-1.status = "todo"
+        [[events]]
+        advance = "3m"
+        expect.runs = [{ agent = "b", trigger = "dependency" }, { agent = "a", status = "cancelled" }]
+        """,
+    )
+
+
+def test_a_task_chooses_what_is_merged_and_discarded(user_folder):
+    user_folder.passes(
+        CONFIG,
+        TWICE
+        + """
+        expect.issues.MUL-1.workspaces = [
+          { kind = "worktree", task = "T-1", current = false, state = "open", changed = ["first"] },
+          { task = "T-2", current = true, changed = ["second"] },
+        ]
+        [[events]]
+        merge = "MUL-1"
+        task = "T-1"
+        squash = true
+        [[events]]
+        discard = "MUL-1"
+        task = "T-2"
+        [expect]
+        issues.MUL-1 = { status = "done", workspaces = [{ state = "merged" }, { state = "discarded" }] }
+        files = { "p:first" = true, "p:second" = false }
+        """,
+    )
+
+
+def test_each_wrong_expectation_of_an_issue_fails(user_folder):
+    expected = """
+        [expect.issues.MUL-1]
+        priority = "low"
+        waiting_for = ["MUL-2"]
+        [[expect.issues.MUL-1.workspaces]]
+        kind = "managed"
+        state = "merged"
+        current = true
+        task = "T-2"
+        check = "passed"
+        changed = []
+        """
+    failures = user_folder.play(CONFIG, TWICE + expected)["failures"]
+    assert [failure["place"].removeprefix("expect.issues.MUL-1.") for failure in failures] == [
+        *("priority", "waiting_for", "workspaces"),
+        *(f"workspaces[0].{key}" for key in ("kind", "state", "current", "task", "check", "changed")),
+    ]
+
+
+def test_a_failed_task_is_retried(user_folder):
+    user_folder.passes(
+        CONFIG,
+        """
+        scripts.a = [[{ fail = "provider_server_error" }], [{ say = "Done." }]]
+        events = [{ issue = { title = "Work" } }, { retry = "T-1" }]
+        expect.runs = [{ agent = "a", status = "failed" }, { agent = "a", trigger = "retry" }]
+        """,
+    )
+
+
+@pytest.mark.parametrize(
+    ("event", "complaint"),
+    [
+        ('{ rerun = "MUL-1", task = "T-1" }', "`task` goes with `merge` or `discard`"),
+        ("{ update = {} }", "nothing to change"),
+        ('{ update = { start_at = "soon" } }', "start_at: 'soon' is not a time"),
+        ('{ merge = "MUL-1", task = "T-9" }', "T-9"),
+    ],
+)
+def test_an_event_that_cannot_be_played_fails_at_its_place(user_folder, event, complaint):
+    scenario = f'events = [{{ issue = {{ title = "Work", start = false }} }}, {event}]\nexpect.runs = []'
+    (failure,) = user_folder.play(CONFIG, scenario)["failures"]
+    said = f"{failure['place']} {failure['detail']}"
+    assert "events[1]" in said and complaint in said
+
+
+def test_a_trial_clears_fields_and_acts_on_the_first_issue_by_default(multica, user_folder):
+    script = [{"write": "x", "content": "x"}, {"say": "Done."}]
+    trial = multica(user_folder.write("multica.toml", CONFIG), scripts={"a": script})
+    trial.issue("Work", start_at="in 2h")
+    trial.update(start_at="now")
+    trial.rerun()
+    trial.update(assignee="")
+    trial.discard()
+    assert [each.worktree.state for each in trial.workspaces()] == ["discarded", "discarded"]
+    assert (trial.get_issue().status, trial.get_issue().assignee) == ("cancelled", None)
+    with pytest.raises(Problem, match="only in its own repositories"):
+        trial.update(directory=str(user_folder.folder))
