@@ -33,11 +33,14 @@ def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in before_bootloader(environ).items() if not NOT_INHERITED.fullmatch(name)}
 
 
-def agent_environment(agent: Agent, inherited: Mapping[str, str]) -> dict[str, str]:
+def agent_environment(
+    agent: Agent, inherited: Mapping[str, str], named: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """Applies the agent's settings. A `${NAME}` in them is looked up in `named`, or else in what is inherited."""
     environment = dict(inherited)
     for name in agent.unset_env:
         environment.pop(name, None)
-    return environment | {name: expand(value, inherited) for name, value in agent.env.items()}
+    return environment | {name: expand(value, named or inherited) for name, value in agent.env.items()}
 
 
 def mcp_servers(agent: Agent, inherited: Mapping[str, str]) -> dict[str, McpServer]:

@@ -35,6 +35,7 @@ from multica_local.store import leases, run_locks, sessions, tasks, workspaces
 from multica_local.work import leases as leasing
 from multica_local.work import lifecycle, transactions
 from multica_local.work.context import Context
+from multica_local.workspaces.environment import environment_for
 
 TAKEN_OVER = "A person took over its session."
 
@@ -59,15 +60,22 @@ def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
         raise Conflict(f"{name} has no {agent.provider} session.", hint="Take over a task whose tool has started.")
     if not os.path.isdir(task.work_dir):
         raise Conflict(f"{task.work_dir} is gone, so its session cannot be opened.", hint="Comment to start a new one.")
+    workspace = workspaces.get(ctx.db, task.workspace_id)
+    inherited = environment_for(ctx, workspace)
     try:
-        environment = agent_environment(agent, ctx.environ)
-        program = registry.locate(agent, environment, task.work_dir)
+        environment = agent_environment(agent, inherited, {**ctx.environ, **inherited})
+        program = registry.locate(agent, agent_environment(agent, ctx.environ), task.work_dir)
     except RunFailed as failure:
         raise Conflict(f"The agent {task.agent} cannot run:", hint=str(failure)) from None
-    state = tool_home(ctx.home, agent, workspaces.get(ctx.db, task.workspace_id).tool_homes, task.agent)
+    state = tool_home(ctx.home, agent, workspace.tool_homes, task.agent)
     launch = provider.reopen(ReopenRequest(agent, program, session.id, task.work_dir, state, environment))
-    env = {name: environment[name] for name in agent.env} | {**launch.env, "PWD": task.work_dir}
-    return Takeover([*launch.argv], task.work_dir, env, [*agent.unset_env], str(_lock_file(ctx.home, task.id))), launch
+    changed = [name for name, value in ctx.environ.items() if inherited.get(name) != value]
+    unset = [*agent.unset_env, *(name for name in changed if name not in environment)]
+    env = {name: environment[name] for name in (*changed, *agent.env) if name in environment} | {
+        **launch.env,
+        "PWD": task.work_dir,
+    }
+    return Takeover([*launch.argv], task.work_dir, env, unset, str(_lock_file(ctx.home, task.id))), launch
 
 
 async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:

@@ -4,9 +4,11 @@ import os
 import unicodedata
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
 from multica_local.config.home import Home
 from multica_local.config.schema import Config, Project
+from multica_local.git.layout import layout_of
 from multica_local.model.errors import Invalid, quote
 
 OWN_FOLDER = "Choose a project's own folder."
@@ -22,9 +24,11 @@ def own_lock(home: Home, name: str) -> str:
 
 
 def project_of(config: Config, name: str | None, directory: str | None) -> Project | None:
-    """The project that an issue names, or else the one whose directory it has."""
-    same = (project for project in config.projects.values() if os.path.realpath(project.path) == directory)
-    return config.projects.get(name or "") or next(same, None)
+    """The project that an issue names, or else the innermost that holds its directory, in the same repository."""
+    if name in config.projects or directory is None:
+        return config.projects.get(name or "")
+    around = [project for project in config.projects.values() if depth_in(project, directory) is not None]
+    return min(around, key=lambda project: depth_in(project, directory) or 0, default=None)
 
 
 def lock_of(directory: str) -> str:
@@ -74,3 +78,17 @@ def _is_same(one: str, other: str) -> bool:
         return one != other and os.path.samestat(os.lstat(other), os.lstat(one))
     except OSError:
         return False
+
+
+def depth_in(project: Project, directory: str) -> int | None:
+    """How many folders down in the project a directory is. None if it is outside, or in another repository."""
+    root = os.path.realpath(project.path)
+    if not Path(directory).is_relative_to(root):
+        return None
+    depth = len(Path(directory).relative_to(root).parts)
+    return depth if not depth or checkout_around(directory) == checkout_around(root) else None
+
+
+def checkout_around(directory: str) -> Path | None:
+    layout = layout_of(Path(directory))
+    return layout.top if layout else None

@@ -25,7 +25,7 @@ from multica_local.work.directories import project_of, usable_directory
 from multica_local.work.worktree_records import set_preparation
 from multica_local.workspaces import remove, start_point
 from multica_local.workspaces.git_access import within_limit
-from multica_local.workspaces.project_commands import ProjectCommands
+from multica_local.workspaces.project_commands import ProjectCommands, project_folder
 from multica_local.workspaces.worktrees import checkout_of, extras_of, save
 
 # One `git worktree add` fails if it meets another's half-written entry.
@@ -79,7 +79,8 @@ async def _prepare_worktree(
     if made or worktree.preparation is not Preparation.READY:
         project = project_of(ctx.config, issue.project, issue.directory)
         if project and (project.copy or project.setup):
-            await _copy_and_set_up(ctx, checkout, worktree, project, directory, commands)
+            source = Path(project_folder(ctx, workspace, str(directory)))
+            await _copy_and_set_up(ctx, checkout, worktree, project, source, commands)
         await transactions.record(ctx, set_preparation, worktree, Preparation.READY)
     if confined:
         await checkout.detach()

@@ -2,7 +2,8 @@
 
 import secrets
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import anyio
@@ -12,10 +13,13 @@ from multica_local.config.environment import secrets_in
 from multica_local.model.enums import MessageType
 from multica_local.model.records import Message
 from multica_local.model.redaction import Redactor
+from multica_local.model.workspaces import Workspace
 from multica_local.process.spawn import UNCONFINED, Command
 from multica_local.process.timed import Ending, run_timed
 from multica_local.process.tree import ProcessTree
+from multica_local.store import issues
 from multica_local.work.context import Context
+from multica_local.work.directories import depth_in, project_of
 
 HEAD, TAIL = 4000, 12_000
 
@@ -32,6 +36,7 @@ class CommandResult(NamedTuple):
 class ProjectCommands(NamedTuple):
     ctx: Context
     directory: str
+    environ: Mapping[str, str]
     processes: ProcessTree
     redactor: Redactor
     show: Callable[[Message], None]
@@ -42,7 +47,7 @@ class ProjectCommands(NamedTuple):
         ctx = self.ctx
         self.redactor.learn(secrets_in(ctx.environ))
         typed = line if isinstance(line, str) else shlex.join(line)
-        command = Command(argv_of(line), self.directory, {**ctx.environ, "PWD": self.directory})
+        command = Command(argv_of(line), self.directory, {**self.environ, "PWD": self.directory})
         call_id, output, ending = f"{name}-{secrets.token_hex(4)}", _Output(self.redactor), Ending(None, "was stopped")
         self.show(Message(MessageType.TOOL_USE, tool=name, call_id=call_id, input={"command": typed}))
         await self.flush()
@@ -56,6 +61,14 @@ class ProjectCommands(NamedTuple):
                 Message(MessageType.TOOL_RESULT, tool=name, call_id=call_id, output=text, failed=ending.code != 0)
             )
         return CommandResult(typed, ending.code == 0, text)
+
+
+def project_folder(ctx: Context, workspace: Workspace, directory: str) -> str:
+    """The folder of the issue's project, given the issue's own directory or its counterpart in a worktree."""
+    issue = issues.find(ctx.db, workspace.issue_id) if ctx.config.projects and workspace.directory else None
+    project = issue and project_of(ctx.config, issue.project, workspace.directory)
+    depth = depth_in(project, workspace.directory or "") if project else None
+    return str(Path(directory).parents[depth - 1]) if depth else directory
 
 
 class _Output:

@@ -1,7 +1,10 @@
 """Where a new worktree starts from, and which branch it is to go into."""
 
 import json
+from itertools import chain, count
+from pathlib import Path
 
+from multica_local.git.command import joined as nul_separated
 from multica_local.git.repository import Repository, branch_of, commit_named
 from multica_local.model.enums import WorktreeState
 from multica_local.model.errors import Conflict
@@ -34,10 +37,8 @@ async def plan(ctx: Context, repository: Repository, issue: Issue, workspace: Wo
     if not unmerged or len(unmerged) < len(earlier):
         starts.insert(0, await repository.tip(target) or start)
     base, conflicts = await _join(repository, starts, f"Start {workspace.folder}")
-    branch = wanted = branch_for(workspace.folder, issue.title)
-    number = 1
-    while await repository.tip(branch):
-        branch = f"{wanted}-{(number := number + 1)}"
+    await _refuse_missing_folder(repository, base, issue, Path(workspace.directory or top))
+    branch = await _free_branch(repository, branch_for(workspace.folder, issue.title))
     builds_on = dict.fromkeys(key for other in sources for key in (*other.builds_on.split(), str(other.workspace_id)))
     place = (workspace.id, issue.id, workspace.folder, top, branch, target)
     return Worktree(*place, base=base, head=base, builds_on=" ".join(builds_on), conflicts=json.dumps(conflicts))
@@ -54,3 +55,39 @@ async def _join(repository: Repository, commits: list[str], message: str) -> tup
             joined = await repository.commit(merged.tree, [joined, commit], message)
             conflicts += merged.conflicts
     return joined, conflicts
+
+
+async def _refuse_missing_folder(repository: Repository, base: str, issue: Issue, directory: Path) -> None:
+    """Raises unless the commit has the issue's folder. Its agent would otherwise find an empty one."""
+    git, top = repository.git, repository.layout.top
+    inner = directory.relative_to(top)
+    if not inner.parts or (await git.attempt("cat-file", "-t", f"{base}:{inner}")).output == b"tree\n":
+        return
+    listed = await git.fields("ls-files", "-z", "--stage", "--", f":(literal){inner.parts[0]}")
+    modes = {Path(line.partition("\t")[2]): line.split()[0] for line in listed}
+    if any(modes.get(folder) == "160000" for folder in (inner, *inner.parents)):
+        cause, fix = "it is in a submodule that is not checked out", "Run `git submodule update --init`"
+    elif (await git.attempt("cat-file", "-e", f"HEAD:{inner}")).code == 0:
+        cause, fix = "the work that the issue builds on does not have it", "Give the issue another folder"
+    elif any(path.is_relative_to(inner) for path in modes):
+        cause, fix = "its files are staged, but not committed", "Commit them"
+    elif (await git.attempt("check-ignore", "-z", "--stdin", stdin=nul_separated([f"./{inner}/"]))).code == 0:
+        cause, fix = "git ignores it", "Give the issue a committed folder"
+    else:
+        cause, fix = "it is untracked, with no committed file", "Commit a file in it"
+    raise Conflict(
+        f"A worktree of {top} cannot hold {inner}, because {cause}.",
+        hint=f"{fix}, or work in place: `multica-local issue update {issue.id} --in-place`. Then retry.",
+    )
+
+
+async def _free_branch(repository: Repository, wanted: str) -> str:
+    """A name that clashes with no branch or tag, nor with a remote's. No ref can be a folder of another."""
+    prefix, taken = wanted.partition("/")[0], set[str]()
+    places = (f"refs/{kind}/{prefix}*{below}" for kind in ("heads", "tags", "remotes/*") for below in ("", "/**"))
+    for ref in (await repository.git.line("for-each-ref", "--ignore-case", "--format=%(refname)", *places)).split():
+        taken.add(ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1].casefold())
+    if any(wanted.casefold().startswith(f"{name}/") for name in taken):
+        wanted = wanted.replace("/", "-")
+    names = chain([wanted], (f"{wanted}-{number}" for number in count(2)))
+    return next(name for name in names if not any(f"{other}/".startswith(f"{name.casefold()}/") for other in taken))

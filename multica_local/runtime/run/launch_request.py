@@ -36,10 +36,13 @@ class RunEnv(NamedTuple):
     scratch: str
     processes: ProcessTree
     tool_homes: str  # its workspace's
+    inherited: Mapping[str, str] | None = None  # the server's variables that it gets, if not all
 
 
 def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInput, earlier_runs: int) -> LaunchRequest:
-    environment = agent_environment(given.agent, server_env.environ) | {
+    inherited = server_env.environ if run_env.inherited is None else run_env.inherited
+    named = {**server_env.environ, **inherited}  # the agent's settings may ask for one that it does not inherit
+    environment = agent_environment(given.agent, inherited, named) | {
         "PWD": run_env.directory,
         "TMPDIR": run_env.scratch,
         "MULTICA_SERVER_URL": server_env.url,
@@ -53,7 +56,7 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
     return LaunchRequest(
         name=given.name,
         agent=given.agent,
-        program=registry.locate(given.agent, environment, run_env.directory),
+        program=_program(given.agent, environment, server_env, run_env),
         directory=run_env.directory,
         scratch=run_env.scratch,
         environment=environment,
@@ -61,7 +64,7 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
         resume=given.resumed.id if given.resumed else None,
         earlier_runs=earlier_runs,
         callback_url=f"{server_env.url}/mcp",
-        mcp=mcp_servers(given.agent, server_env.environ),
+        mcp=mcp_servers(given.agent, named),
         skills=given.skills,
         state=tool_home(server_env.home, given.agent, run_env.tool_homes, given.name),
         in_worktree=given.worktree is not None,
@@ -70,6 +73,13 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
         unwritable=[server_env.config_path, *server_env.home.own_files],
         execute=partial(run_env.processes.execute, run_env.directory, environment),
     )
+
+
+def _program(agent: Agent, environment: Mapping[str, str], server_env: ServerEnv, run_env: RunEnv) -> str:
+    """Finds the agent's program. An AI tool, unlike a plain command, may be one that is installed in the checkout."""
+    if agent.provider != "command" and "PATH" not in (*agent.env, *agent.unset_env):
+        environment = server_env.environ
+    return registry.locate(agent, environment, run_env.directory)
 
 
 def tool_home(home: Home, agent: Agent, tool_homes: str, name: str) -> Path:

@@ -15,7 +15,8 @@ from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
 from multica_local.runtime.run.recorder import Recorder
 from multica_local.work.claiming import Claim
 from multica_local.work.context import Context
-from multica_local.workspaces.project_commands import CommandResult, ProjectCommands
+from multica_local.workspaces.environment import environment_for
+from multica_local.workspaces.project_commands import CommandResult, ProjectCommands, project_folder
 from multica_local.workspaces.snapshots import RunSnapshot
 
 
@@ -29,9 +30,18 @@ class Run:
         self.processes = ProcessTree(self.lock.mark, ctx.clock)
         self.recorder = Recorder(ctx, claim, self.provider, self.redactor)
         directory, tool_homes = self.task.work_dir, self.workspace.tool_homes
-        self.env = RunEnv(TASK.show(self.task.id), self.token, directory, self.lock.scratch, self.processes, tool_homes)
+        inherited = environment_for(ctx, self.workspace)
+        self.env = RunEnv(
+            TASK.show(self.task.id), self.token, directory, self.lock.scratch, self.processes, tool_homes, inherited
+        )
         self.commands = ProjectCommands(
-            ctx, directory, self.processes, self.redactor, self.recorder.show, self.recorder.flush
+            ctx,
+            project_folder(ctx, self.workspace, directory),
+            inherited,
+            self.processes,
+            self.redactor,
+            self.recorder.show,
+            self.recorder.flush,
         )
 
         self.scope = anyio.CancelScope()
