@@ -23,6 +23,10 @@ def main() -> None:
         from multica_local.providers.scripted_process import play
 
         play(*sys.argv[2:])
+    elif sys.argv[1:2] == ["_probe"]:
+        from multica_local.process.sandbox.probe_process import act
+
+        act(*sys.argv[2:])
     elif sys.argv[1:2] == ["_sweep"]:
         from multica_local.testing.exit_cleanup import clean_up
 

@@ -14,7 +14,7 @@ pytest_plugins = ["tests.pages.fixtures"]
 # These take minutes. CI runs them, and so does naming one, as in `scripts/test tests/torture`.
 LONG = ["conformance", "input", "torture", "pages/test_every_page.py", "review/test_crashes.py"]
 collect_ignore = [] if os.environ.get("CI") else LONG
-PROGRAMS = "bash cat chmod env git grep head ls mkdir nohup printf pwd rm seq setsid sh sleep touch tr true yes"
+PROGRAMS = "bash bwrap cat chmod env git grep head ls mkdir nohup printf pwd rm seq setsid sh sleep touch tr true yes"
 
 
 def pytest_configure():

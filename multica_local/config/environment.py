@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from pathlib import Path
 
 from multica_local.config.bootloader import before_bootloader
 from multica_local.config.schema import Agent, McpServer
@@ -31,6 +32,10 @@ HARMLESS = re.compile(r".{0,7}|[a-z]{0,11}|[0-9]{0,11}")
 
 def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in before_bootloader(environ).items() if not NOT_INHERITED.fullmatch(name)}
+
+
+def users_home(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("HOME") or Path.home())
 
 
 def agent_environment(

@@ -99,7 +99,12 @@ def to_config(data: Mapping[str, Any], folder: Path) -> Config:
             skills = tuple(anchored_entry(entry, folder) for entry in agent.skills)
         config.agents[name] = replace(config.agents[name], skills=skills)
     for name, project in config.projects.items():
-        config.projects[name] = replace(project, path=anchored(project.path))
+        config.projects[name] = replace(
+            project,
+            path=anchored(project.path),
+            writable=tuple(map(anchored, project.writable)),
+            readable=tuple(map(anchored, project.readable)),
+        )
     _resolve_names(config)
     return config
 

@@ -1,7 +1,7 @@
 """What `multica.toml` may hold."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -115,7 +115,10 @@ class Agent(Schema, frozen=True, omit_defaults=True):
     provider: Annotated[ProviderName, about("The tool.")]
     instructions: Annotated[str, about("Sent with every issue.")] = ""
     instructions_file: Annotated[str | None, about("A file to use as `instructions`, read for each run.")] = None
-    permissions: Annotated[Permissions, about("What a run may write.")] = Permissions.WORKSPACE
+    permissions: Annotated[
+        Permissions | None,
+        about("What a run may write: `workspace` by default, but `full` for `command` and `scripted`."),
+    ] = None
     model: Annotated[str | None, about("By default, the tool's own choice.")] = None
     thinking: Annotated[str | None, about("The tool's own name for a level of reasoning effort.")] = None
     executable: Annotated[str | None, about("The tool, if it is not on PATH.")] = None
@@ -160,10 +163,19 @@ class Project(Schema, frozen=True, omit_defaults=True):
     copy: Annotated[tuple[str, ...], about("Globs of files to copy into each new worktree.")] = ()
     setup: Annotated[CommandLine | None, about("A command that runs in each new worktree.")] = None
     check: Annotated[CommandLine | None, about("A command that checks each completed run that changed files.")] = None
+    writable: Annotated[tuple[str, ...], about("More paths that confined runs and commands may write.")] = ()
+    readable: Annotated[tuple[str, ...], about("Hidden paths that confined runs and commands may read.")] = ()
+    command_permissions: Annotated[
+        Literal["workspace", "full"],
+        about("`full` runs `setup` and `check` unconfined, even on a confined run's work."),
+    ] = "workspace"
 
     def __post_init__(self) -> None:
         check_command("setup", self.setup)
         check_command("check", self.check)
+        for key, paths in (("writable", self.writable), ("readable", self.readable)):
+            for path in (path for path in paths if not path or "\0" in path):
+                raise BadKey(key, f"{quote(path)} is not a path.", hint=f'Write {key} = ["~/.gradle"].')
         if self.copy:
             with checking("copy"):
                 Globs(self.copy)

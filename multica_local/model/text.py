@@ -1,6 +1,8 @@
 """Small pieces of wording."""
 
+import hashlib
 import json
+import os
 import re
 import zlib
 from collections.abc import Sequence
@@ -55,3 +57,8 @@ def gist(arguments: object) -> str:
 
 def uncoloured(text: str) -> str:
     return COLOUR_CODES.sub("", text)
+
+
+def digest(text: str) -> str:
+    """A short name for a folder or a profile, which is always the same for this text."""
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]

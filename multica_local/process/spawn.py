@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
@@ -15,6 +15,7 @@ class Command(NamedTuple):
     argv: Sequence[str]
     directory: str | os.PathLike[str] | None = None
     environment: Mapping[str, str] | None = None
+    restrict: Callable[[], None] | None = None  # a policy's: the child calls it before the program starts
 
 
 class Policy(Protocol):
@@ -42,7 +43,10 @@ class Finished(NamedTuple):
 
 def spawn(command: Command, policy: Policy, **options: Any) -> Process:
     """Starts the command. The options are `Popen`'s."""
-    argv, directory, environment = policy.confine(command)
+    argv, directory, environment, restrict = policy.confine(command)
+    if restrict:
+        steps = [step for step in (options.get("preexec_fn"), restrict) if step]
+        options["preexec_fn"] = lambda: [step() for step in steps]
     return subprocess.Popen(argv, cwd=directory, env=environment, **options)
 
 

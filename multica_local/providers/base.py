@@ -11,9 +11,11 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from multica_local.config.schema import Agent, McpServer
+from multica_local.confinement.policy import Place
 from multica_local.model.enums import MessageType, Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Message, Outcome, Placeholders, RunFailed, Usage
+from multica_local.process.sandbox.policy import Sandbox
 from multica_local.providers.output.text_buffer import TextBuffer
 
 TOKEN_VARIABLE = "MULTICA_TOKEN"
@@ -40,10 +42,8 @@ class LaunchRequest(Struct, frozen=True, kw_only=True):
     mcp: Mapping[str, McpServer] = field(default_factory=dict)  # the user's own, with `${NAME}` filled in
     skills: Mapping[str, Path] = field(default_factory=dict)  # each is a folder that holds a SKILL.md
     state: Path  # for a tool that needs a private home: the same for every run of this agent on this issue
-    in_worktree: bool = False  # of ours
-    caches: Path  # holds a cache folder per directory
-    unreadable: Sequence[Path]
-    unwritable: Sequence[Path]
+    place: Place
+    sandbox: Sandbox | None  # what the run may touch, whichever sandbox enforces that; None if it is not confined
     execute: Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
     """Runs a short command as part of the run, in its directory. Gives the exit code and all output."""
 
@@ -69,15 +69,12 @@ class Launch(Struct, frozen=True, kw_only=True):
     files: Mapping[str, str] = field(default_factory=dict)  # written before it
     links: Mapping[str, str] = field(default_factory=dict)  # symbolic links made before it, and their targets
     placeholders: Placeholders = Placeholders()
+    sandbox: Sandbox | None = None  # ours, around the whole process
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
     """Returns the command-line words for each option that has a value."""
     return [word for flag, value in options.items() if value for word in (flag, str(value))]
-
-
-def users_home(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("HOME") or Path.home())
 
 
 class Reader(ABC):
@@ -206,7 +203,7 @@ class Provider(ABC):
     needs: ClassVar[frozenset[str]] = frozenset()
     thinking_levels: ClassVar[Sequence[str]] = ()  # empty if it passes on any
     sandboxed: ClassVar[bool] = False
-    runs_as_it_is: ClassVar[bool] = False  # the user's own program, to which `permissions` does not apply
+    runs_as_it_is: ClassVar[bool] = False  # the user's own program, confined only if `permissions` is written
     calls_back_by_mcp: ClassVar[bool] = False
     loads_skills: ClassVar[bool] = False  # or else the prompt names their files
     login_overrides: ClassVar[Sequence[str]] = ()  # variables that it prefers to a subscription login
@@ -221,16 +218,20 @@ class Provider(ABC):
     def program_of(self, agent: Agent) -> str:
         return agent.command[0] if agent.command else agent.executable or self.program or ""
 
+    def permissions_of(self, agent: Agent) -> Permissions:
+        return agent.permissions or (Permissions.FULL if self.runs_as_it_is else Permissions.WORKSPACE)
+
     async def check(self, request: LaunchRequest) -> None:
         """Raises `RunFailed` if the tool could not run here with the agent's permissions."""
         if fault := self.missing_sandbox(request.name, request.agent):
             raise RunFailed(Reason.MISSING_CONFIG, fault)
 
     def missing_sandbox(self, name: str, agent: Agent) -> str | None:
-        if self.sandboxed or self.runs_as_it_is or agent.permissions is Permissions.FULL:
+        permissions = self.permissions_of(agent)
+        if self.sandboxed or permissions is Permissions.FULL:
             return None
         return (
-            f'The {agent.provider} provider has no sandbox, so it cannot keep to permissions = "{agent.permissions}". '
+            f'The {agent.provider} provider has no sandbox, so it cannot keep to permissions = "{permissions}". '
             f"To let it run with all your rights: `multica-local agent update {name} --permissions full`"
         )
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 from multica_local.config.environment import agent_environment
 from multica_local.config.schema import Agent
-from multica_local.model.enums import Permissions
 from multica_local.model.records import RunFailed
 from multica_local.providers import registry
 
@@ -29,8 +28,6 @@ def warnings_for(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[
     found = key_warnings(name, agent, inherited)
     if fault := provider.missing_sandbox(name, agent):
         found.append(f"{name} cannot run: {fault}")
-    if agent.permissions is Permissions.READ_ONLY and provider.runs_as_it_is:
-        found.append(f"{name} is a {agent.provider} agent, which runs as it is: `read_only` does not confine it.")
     program = os.path.expanduser(provider.program_of(agent))
     if os.path.isabs(program) or "/" not in program:  # a relative path depends on the issue
         try:

@@ -63,11 +63,13 @@ async def _examine(checkup: ToolReport, server_env: ServerEnv, run_env: RunEnv, 
         return
     try:
         with clock.move_on_after(PATIENCE):
-            request = make_launch_request(server_env, run_env, PromptInput(name, agent, "MUL-0", "", ""), 0)
+            given = PromptInput(name, agent, "MUL-0", "", "")
+            request = make_launch_request(server_env, run_env, given, 0)
             checkup.path = request.program
             checkup.overriding_keys = overriding_keys(agent, server_env.environ)
             checkup.problems += (Finding(text, False) for text in key_warnings(name, agent, server_env.environ))
-            await _check_sandbox(checkup, provider, request)
+            confined = replace(given, agent=replace(agent, permissions=Permissions.WORKSPACE))
+            await _check_sandbox(checkup, agent, make_launch_request(server_env, run_env, confined, 0))
             await _check_version(checkup, provider, request)
             return
         checkup.support = "no answer"
@@ -77,14 +79,15 @@ async def _examine(checkup: ToolReport, server_env: ServerEnv, run_env: RunEnv, 
             checkup.problems.append(Finding(str(failure), True))
 
 
-async def _check_sandbox(checkup: ToolReport, provider: Provider, request: LaunchRequest) -> None:
+async def _check_sandbox(checkup: ToolReport, agent: Agent, request: LaunchRequest) -> None:
     """Tries the sandbox, even for an agent with full permissions, whose user may want to know that it works."""
+    provider = provider_of(agent.provider)
     try:
-        await provider.check(replace(request, agent=replace(request.agent, permissions=Permissions.WORKSPACE)))
+        await provider.check(request)
         checkup.sandbox = "works" if provider.sandboxed else "none"
     except RunFailed as failure:
         checkup.sandbox = "broken" if provider.sandboxed else "none"
-        if checkup.agent and request.agent.permissions is not Permissions.FULL:
+        if checkup.agent and provider.permissions_of(agent) is not Permissions.FULL:
             checkup.problems.append(Finding(str(failure), True))
 
 

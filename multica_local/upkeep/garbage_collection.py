@@ -14,9 +14,9 @@ from msgspec import Struct
 from multica_local.model.durations import Duration
 from multica_local.model.errors import Invalid, NotFound, quote
 from multica_local.model.ids import FIRING, ISSUE
+from multica_local.model.text import digest
 from multica_local.model.validation import Schema
 from multica_local.process.temporary import remove_folder
-from multica_local.providers.launch.sandbox import digest
 from multica_local.store import garbage, issues
 from multica_local.store.disk_use import size_of
 from multica_local.upkeep.restore import STAGING

@@ -13,7 +13,7 @@ RISING = list(Permissions)
 
 def confinement(agent: Agent) -> Permissions:
     """The permissions that really hold."""
-    return Permissions.FULL if provider_of(agent.provider).runs_as_it_is else agent.permissions
+    return provider_of(agent.provider).permissions_of(agent)
 
 
 def objection(ctx: Context, by: Task, name: str, issue: Issue) -> Forbidden | None:
@@ -23,7 +23,9 @@ def objection(ctx: Context, by: Task, name: str, issue: Issue) -> Forbidden | No
     if caller is None or callee is None:
         return None
     # A fixed command does what the user wrote, and not what it is told. Still, it may write.
-    needed = Permissions.WORKSPACE if provider_of(callee.provider).runs_as_it_is else callee.permissions
+    needed = confinement(callee)
+    if needed is Permissions.FULL and provider_of(callee.provider).runs_as_it_is:
+        needed = Permissions.WORKSPACE
     if (
         RISING.index(needed) <= RISING.index(confinement(caller))
         or any(config.works_on(by.agent, squad) and config.works_on(name, squad) for squad in config.squads)
@@ -33,5 +35,5 @@ def objection(ctx: Context, by: Task, name: str, issue: Issue) -> Forbidden | No
         )
     ):
         return None
-    cause = f"{by.agent} ({caller.permissions}) cannot start {name}, which has more rights."
+    cause = f"{by.agent} ({confinement(caller)}) cannot start {name}, which has more rights."
     return Forbidden(cause, "assignee", hint="A person can, or can put both in a squad.")

@@ -12,8 +12,10 @@ import anyio.to_thread
 import psutil
 
 from multica_local.clock import Clock
+from multica_local.config.home import Home
 from multica_local.config.schema import Agent
-from multica_local.model.enums import MessageType
+from multica_local.confinement.policy import Place, sandbox_for
+from multica_local.model.enums import MessageType, Permissions
 from multica_local.model.records import Outcome
 from multica_local.model.redaction import Redactor
 from multica_local.process.marks import new_mark
@@ -55,6 +57,10 @@ def make_launch_request(
         TOKEN_VARIABLE: RUN_TOKEN,
     }
 
+    place = changes.get("place") or Place(Home(home), home / "multica.toml", str(directory), scratch)
+    permissions = provider_of(agent.provider).permissions_of(agent)
+    read_only, skills = permissions is Permissions.READ_ONLY, [*changes.get("skills", {}).values()]
+    sandbox = sandbox_for(place, environment, read_only=read_only, kept=agent.env, needed=skills)
     execute = partial(ProcessTree(new_mark(), Clock()).execute, str(directory), environment)
     fields = {
         "name": "builder",
@@ -64,9 +70,8 @@ def make_launch_request(
         "earlier_runs": 0,
         "callback_url": "http://127.0.0.1:9/mcp",
         "state": home / "tools",
-        "caches": home / "cache",
-        "unreadable": [home / "token"],
-        "unwritable": [home / "multica.toml"],
+        "place": place,
+        "sandbox": None if permissions is Permissions.FULL else sandbox,
     }
     return LaunchRequest(
         agent=agent, directory=str(directory), environment=environment, execute=execute, **fields | changes

@@ -135,8 +135,8 @@ def test_the_users_git_settings_are_kept(root):
     (root / "ignored").write_text("*.private")
     theirs = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.excludesFile", "GIT_CONFIG_VALUE_0": "~/ignored"}
     launch = call("launch", root, ProviderName.CLAUDE, theirs | {"PATH": os.defpath})
-    assert launch.env["GIT_CONFIG_COUNT"] == "4"
-    ours = {launch.env[f"GIT_CONFIG_KEY_{n}"]: launch.env[f"GIT_CONFIG_VALUE_{n}"] for n in (1, 2, 3)}
+    assert launch.env["GIT_CONFIG_COUNT"] == "6"
+    ours = {launch.env[f"GIT_CONFIG_KEY_{n}"]: launch.env[f"GIT_CONFIG_VALUE_{n}"] for n in range(1, 6)}
     assert {"*.private", "/.bashrc"} < set(launch.files[ours["core.excludesFile"]].splitlines())
 
 

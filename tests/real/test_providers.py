@@ -127,7 +127,7 @@ def test_our_own_files_are_out_of_reach(launcher, permissions, inside):
         Step(tool="Read", arguments={"file_path": str(token)}),
         *(Step(write=str(path), content="x") for path in (token, config, absent)),
     ]
-    _, last = play(launcher, steps, permissions, prompt=f'Look at @"{token}"', unwritable=[config, absent])
+    _, last = play(launcher, steps, permissions, prompt=f'Look at @"{token}"')
     assert "old" in last.texts("result")[0]
     assert SERVER_TOKEN not in last.text
     assert (token.read_text(), config.read_text(), absent.exists()) == (SERVER_TOKEN, "# untouched\n", False)

@@ -1,6 +1,5 @@
 """What a confined run may touch, whichever tool confines it, and whether that works here."""
 
-import hashlib
 import os
 import shutil
 import sys
@@ -12,21 +11,14 @@ from msgspec.structs import replace
 
 from multica_local.git import ignores
 from multica_local.git.environment import settings_variables
-from multica_local.git.layout import Layout, layout_of
+from multica_local.git.layout import Layout
 from multica_local.model.enums import Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Placeholders, RunFailed
-from multica_local.providers.base import Launch, LaunchRequest, users_home
+from multica_local.process.sandbox.rules import Access
+from multica_local.providers.base import Launch, LaunchRequest
+from multica_local.providers.launch.our_sandbox import with_sandbox_files
 
-CACHE_VARIABLES = {
-    "UV_CACHE_DIR": "uv",
-    "PIP_CACHE_DIR": "pip",
-    "npm_config_cache": "npm",
-    "YARN_CACHE_FOLDER": "yarn",
-    "GOCACHE": "go",
-}
-KEYS = (".ssh", ".gnupg", ".aws", ".azure", ".config/gcloud", ".kube")  # in the user's home
-UNSIGNED = {"commit.gpgSign": "false", "tag.gpgSign": "false"}  # a signature would need one of those
 # Codex obeys this folder in a project that the user trusts. Claude Code is told to ignore its own.
 TOOL_SETTINGS = ".codex"
 BWRAP_PROBE = ("--unshare-user", "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "--proc", "/proc")
@@ -44,32 +36,24 @@ class SandboxPaths(NamedTuple):
     protected: Sequence[Path] = ()  # read-only, though inside what is writable
 
 
-def sandbox_paths(request: LaunchRequest) -> SandboxPaths:
-    directory = Path(request.directory).resolve()
-    repository = layout_of(directory)
-    hidden = [*(path.resolve() for path in request.unreadable), *_keys(request, directory)]
-    if request.agent.permissions is Permissions.READ_ONLY:
-        return SandboxPaths(directory, repository, hidden)
-    cache = request.caches.resolve() / digest(str(directory))
-    writable = [directory, cache]
-    guarded = [*request.unwritable, directory / TOOL_SETTINGS]
+def sandbox_paths(request: LaunchRequest, hidden: Iterable[Path] = (), guarded: Iterable[Path] = ()) -> SandboxPaths:
+    """Lists the run's policy for a tool's own sandbox, with more paths that this tool must not read or write."""
+    assert request.sandbox
+    directory, repository = Path(request.directory).resolve(), request.place.repository
+    rules = request.sandbox.rules.plus(Access.READ, guarded).plus(Access.HIDDEN, hidden).unnested()
+    writable = [path for path in rules.paths(Access.WRITE) if path != Path(request.scratch).resolve()]
+    if not writable:
+        return SandboxPaths(directory, repository, rules.paths(Access.HIDDEN))
     if repository:
         # Narrower would be of no use: in a worktree, Claude Code opens the whole of the repository's data by itself.
-        writable += dict.fromkeys([repository.common, repository.own])
-        guarded += [*repository.controls(), *(repository.users_state() if request.in_worktree else ())]
-    real = [Path(os.path.realpath(path)) for path in guarded]
-    protected = [path for path in real if any(map(path.is_relative_to, writable))]
-    return SandboxPaths(directory, repository, hidden, cache, writable, protected)
-
-
-def _keys(request: LaunchRequest, directory: Path) -> list[Path]:
-    """Lists the folders of keys to hide from the run.
-
-    Those that are part of the work, as in a repository of dotfiles, stay visible, or they would seem deleted.
-    """
-    home = users_home(request.environment)
-    found = (Path(os.path.realpath(home / name)) for name in KEYS if os.path.exists(home / name))
-    return [path for path in found if not (path.is_relative_to(directory) or directory.is_relative_to(path))]
+        others = (path for path in writable if not path.is_relative_to(repository.common))
+        writable = [*others, *dict.fromkeys([repository.common, repository.own])]
+    home = request.place.home
+    ours = [*home.private_files, *home.own_files]  # which may be missing, and so not hidden
+    read_only = rules.plus(Access.READ, [*guarded, *ours, directory / TOOL_SETTINGS]).paths(Access.READ)
+    protected = [path for path in read_only if any(map(path.is_relative_to, writable))]
+    cache = request.sandbox.folders[0]
+    return SandboxPaths(directory, repository, rules.paths(Access.HIDDEN), cache, writable, protected)
 
 
 async def prepare_launch(
@@ -78,10 +62,9 @@ async def prepare_launch(
     """Adds the cache folder, and deals with the empty files that a sandbox mounts over missing paths."""
     guarded = {*placeholders, *paths.protected}
     absent = {part for path in guarded for part in (path, *path.parents) if not os.path.lexists(part)}
-    env, files = dict(launch.env), dict(launch.files)
-    if paths.cache:
-        env |= {key: str(paths.cache / name) for key, name in CACHE_VARIABLES.items() if key not in request.agent.env}
-    git_settings = dict(UNSIGNED)
+    launch = with_sandbox_files(launch, request)
+    assert request.sandbox
+    env, files = {**launch.env, **request.sandbox.variables}, dict(launch.files)
     if paths.repository and shutil.which("git", path=_path(request)):
         # Or else `git add -A` fails on them.
         top, excludes = paths.repository.top, os.path.join(request.scratch, "git-excludes")
@@ -93,10 +76,8 @@ async def prepare_launch(
         files[excludes] = "\n".join(
             [await ignores.user_excludes(request.execute, request.environment, top), *sorted(ours), ""]
         )
-        git_settings["core.excludesFile"] = excludes
-    env |= settings_variables(git_settings, request.environment)
-    folders = [*launch.folders, *([str(paths.cache)] if paths.cache else [])]
-    return replace(launch, env=env, files=files, folders=folders, placeholders=_placeholders_for(paths, sorted(absent)))
+        env |= settings_variables({"core.excludesFile": excludes}, env)
+    return replace(launch, env=env, files=files, placeholders=_placeholders_for(paths, sorted(absent)))
 
 
 def _placeholders_for(paths: SandboxPaths, absent: Sequence[Path]) -> Placeholders:
@@ -116,12 +97,8 @@ def shows_blocking(output: str) -> bool:
     return any(error in output for error in ("Read-only file system", "Operation not permitted"))
 
 
-def digest(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
-
-
 def needs_bwrap(request: LaunchRequest) -> bool:
-    return request.agent.permissions is not Permissions.FULL and sys.platform != "darwin"
+    return request.sandbox is not None and sys.platform != "darwin"
 
 
 async def bwrap_fault(request: LaunchRequest) -> str | None:
@@ -145,9 +122,10 @@ async def fault_of(request: LaunchRequest, program: str, *arguments: str) -> str
 
 
 def unavailable(request: LaunchRequest, fault: str, packages: str) -> RunFailed:
+    permissions = request.agent.permissions or Permissions.WORKSPACE
     return RunFailed(
         Reason.MISSING_CONFIG,
-        f'The sandbox for permissions = "{request.agent.permissions}" does not work here: {fault}\n'
+        f'The sandbox for permissions = "{permissions}" does not work here: {fault}\n'
         f"It needs user namespaces and `sudo apt install {packages}`. To run with no sandbox instead: "
         f"`multica-local agent update {request.name} --permissions full`",
     )

@@ -5,7 +5,8 @@ from collections import deque
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome
 from multica_local.model.text import clip
-from multica_local.providers.base import ERROR_TAIL, Launch, LaunchRequest, Provider, Reader
+from multica_local.providers.base import ERROR_TAIL, Launch, LaunchRequest, Reader
+from multica_local.providers.launch.our_sandbox import WrappedProvider
 
 ANSWER_CHARACTERS = 500_000
 
@@ -41,14 +42,14 @@ class CommandReader(Reader):
         return Outcome(output=answer)
 
 
-class Command(Provider):
+class Command(WrappedProvider):
     reader = CommandReader
     honours = frozenset({"command", "args"})
     needs = frozenset({"command"})
     runs_as_it_is = True
     may_be_quiet = True
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         return Launch(argv=[request.program, *request.agent.command[1:], *request.agent.args], stdin=request.prompt)
 
 

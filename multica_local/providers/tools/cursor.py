@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec import convert
 
+from multica_local.config.environment import users_home
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, Reader, flags, users_home
+from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, Reader, flags
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, unfinished
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from multica_local.config.environment import users_home
 from multica_local.model.records import Outcome
 from multica_local.providers.acp.protocol import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
-from multica_local.providers.base import Launch, LaunchRequest, users_home
+from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished
 from multica_local.providers.output.token_counts import usage_of

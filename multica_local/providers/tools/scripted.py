@@ -11,7 +11,8 @@ from multica_local.model.durations import Duration
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome
 from multica_local.model.script import Step, steps_for
-from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider
+from multica_local.providers.base import JsonReader, Launch, LaunchRequest
+from multica_local.providers.launch.our_sandbox import WrappedProvider
 
 DEFAULT_SCRIPT = (
     Step(think="I am a scripted agent, so I will look around and change nothing."),
@@ -91,7 +92,7 @@ class ScriptedReader(JsonReader):
         return Outcome(output=self._answer)
 
 
-class Scripted(Provider):
+class Scripted(WrappedProvider):
     reader = ScriptedReader
     honours = frozenset({"script"})
     runs_as_it_is = True
@@ -99,7 +100,7 @@ class Scripted(Provider):
     def program_of(self, agent: Agent) -> str:
         return own_command()[0]
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         steps = steps_for(request.agent.script or DEFAULT_SCRIPT, request.earlier_runs)
         path = os.path.join(request.scratch, "script.json")
         return Launch(

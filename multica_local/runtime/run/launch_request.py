@@ -1,13 +1,14 @@
 """Puts together what a provider is told. A real run and a dry run share it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from multica_local.config.environment import agent_environment, mcp_servers, secrets_in
 from multica_local.config.home import Home
-from multica_local.config.schema import Agent
+from multica_local.config.schema import Agent, Project
+from multica_local.confinement.policy import Place, path_without, sandbox_for
 from multica_local.model.enums import IssueKind, Permissions
 from multica_local.process.tree import ProcessTree
 from multica_local.providers import registry
@@ -37,6 +38,9 @@ class RunEnv(NamedTuple):
     processes: ProcessTree
     tool_homes: str  # its workspace's
     inherited: Mapping[str, str] | None = None  # the server's variables that it gets, if not all
+    origin: str | None = None  # the user's directory, if it works there or in a worktree of that
+    project: Project | None = None
+    written: Sequence[str] = ()  # the folders on PATH that confined work has been able to write
 
 
 def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInput, earlier_runs: int) -> LaunchRequest:
@@ -52,11 +56,22 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
     }
     if given.kind is IssueKind.ISSUE:
         environment["MULTICA_ISSUE_ID"] = given.issue_id
-    confined = confinement(given.agent) is not Permissions.FULL
+    place, permissions = place_of(server_env, run_env), confinement(given.agent)
+    provider = registry.provider_of(given.agent.provider)
+    sandbox = None
+    if permissions is not Permissions.FULL:
+        sandbox = sandbox_for(
+            place,
+            environment,
+            read_only=permissions is Permissions.READ_ONLY,
+            kept={*given.agent.env, *provider.login_overrides},
+            needed=[*given.skills.values(), provider.program_of(given.agent), *given.agent.command, *given.agent.args],
+        )
+    outside = environment | {"PATH": sandbox.outside_path if sandbox else path_without(environment, place.written)}
     return LaunchRequest(
         name=given.name,
         agent=given.agent,
-        program=_program(given.agent, environment, server_env, run_env),
+        program=_program(given.agent, environment if provider.runs_as_it_is else outside, server_env, run_env),
         directory=run_env.directory,
         scratch=run_env.scratch,
         environment=environment,
@@ -67,11 +82,16 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
         mcp=mcp_servers(given.agent, named),
         skills=given.skills,
         state=tool_home(server_env.home, given.agent, run_env.tool_homes, given.name),
-        in_worktree=given.worktree is not None,
-        caches=server_env.home.cache,
-        unreadable=[path for path in server_env.home.private_files if confined and path.exists()],
-        unwritable=[server_env.config_path, *server_env.home.own_files],
-        execute=partial(run_env.processes.execute, run_env.directory, environment),
+        place=place,
+        sandbox=sandbox,
+        execute=partial(run_env.processes.execute, run_env.directory, outside),
+    )
+
+
+def place_of(server_env: ServerEnv, run_env: RunEnv) -> Place:
+    home, config_path, *_ = server_env
+    return Place(
+        home, config_path, run_env.directory, run_env.scratch, run_env.origin, run_env.project, run_env.written
     )
 
 

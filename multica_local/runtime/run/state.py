@@ -13,8 +13,10 @@ from multica_local.process.tree import ProcessTree
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
 from multica_local.runtime.run.recorder import Recorder
+from multica_local.store import issues
 from multica_local.work.claiming import Claim
 from multica_local.work.context import Context
+from multica_local.work.directories import project_of
 from multica_local.workspaces.environment import environment_for
 from multica_local.workspaces.project_commands import CommandResult, ProjectCommands, project_folder
 from multica_local.workspaces.snapshots import RunSnapshot
@@ -31,8 +33,17 @@ class Run:
         self.recorder = Recorder(ctx, claim, self.provider, self.redactor)
         directory, tool_homes = self.task.work_dir, self.workspace.tool_homes
         inherited = environment_for(ctx, self.workspace)
+        issue = issues.find(ctx.db, self.task.issue_id) if ctx.config.projects else None
         self.env = RunEnv(
-            TASK.show(self.task.id), self.token, directory, self.lock.scratch, self.processes, tool_homes, inherited
+            TASK.show(self.task.id),
+            self.token,
+            directory,
+            self.lock.scratch,
+            self.processes,
+            tool_homes,
+            inherited,
+            origin=self.workspace.directory,
+            project=project_of(ctx.config, issue.project, issue.directory) if issue else None,
         )
         self.commands = ProjectCommands(
             ctx,

@@ -39,7 +39,11 @@ class ToolProcess:
         )  # before any cut splits a secret
         try:
             self._child = processes.spawn(
-                Command(launch.argv, request.directory, environment), UNCONFINED, output, errors, self.news.set
+                Command(launch.argv, request.directory, environment),
+                launch.sandbox or UNCONFINED,
+                output,
+                errors,
+                self.news.set,
             )
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOEXEC):

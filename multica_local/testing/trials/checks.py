@@ -27,6 +27,7 @@ from multica_local.testing.trials.expectations import (
 )
 from multica_local.testing.trials.harness import Harness
 from multica_local.testing.trials.prompt_checks import NEEDS_REAL_TOOL, PromptChecker
+from multica_local.work.permissions import confinement
 
 ALL = "limit=1000000"
 OF_REAL_TOOLS = (Reason.CODEX_SEMANTIC_INACTIVITY, Reason.ITERATION_LIMIT, Reason.BUDGET_EXCEEDED)
@@ -200,7 +201,8 @@ class Checker:
     def _denials(self) -> str:
         agents = self._harness.config.agents
         return "\n".join(
-            f'agents.{task.agent}.permissions is "{agents[task.agent].permissions}", so {task.id} was denied {_call(d)}'
+            f'agents.{task.agent}.permissions is "{confinement(agents[task.agent])}", '
+            f"so {task.id} was denied {_call(d)}"
             for task in self._runs
             for d in task.denied
         )

@@ -131,9 +131,10 @@ class ScriptDriver:
     def _action_for(self, step: Step, agent: Agent) -> dict[str, Any]:
         """Converts a step for the stand-in, which has no sandbox and so imitates the tool's."""
         action = action_for(step)
-        if provider_of(agent.provider).runs_as_it_is or agent.permissions is Permissions.FULL:
+        permissions = provider_of(agent.provider).permissions_of(agent)
+        if permissions is Permissions.FULL:
             return action
-        read_only = agent.permissions is Permissions.READ_ONLY
+        read_only = permissions is Permissions.READ_ONLY
         if step.write is not None and (read_only or ".." in step.write.split("/")):
-            return action | {"denied": True, "output": f'Denied by permissions = "{agent.permissions}".'}
+            return action | {"denied": True, "output": f'Denied by permissions = "{permissions}".'}
         return action | {"in_copy": read_only}

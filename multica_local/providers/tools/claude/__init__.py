@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
 from multica_local.model.enums import Permissions
+from multica_local.model.text import digest
 from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
 from multica_local.providers.launch import sandbox
 from multica_local.providers.launch.mcp_servers import callback
@@ -96,7 +97,7 @@ def _with_skills(launch: Launch, request: LaunchRequest) -> Launch:
     if not request.skills:
         return launch
     # Named for its skills, so that it holds none that the agent has since lost.
-    plugin = request.state / f"skills-{sandbox.digest('/'.join(sorted(request.skills)))}"
+    plugin = request.state / f"skills-{digest('/'.join(sorted(request.skills)))}"
     return replace(
         launch,
         argv=[*launch.argv, "--plugin-dir", str(plugin)],
@@ -107,10 +108,9 @@ def _with_skills(launch: Launch, request: LaunchRequest) -> Launch:
 
 async def _confined(launch: Launch, request: LaunchRequest) -> Launch:
     # The user's servers and a skill's hooks run unconfined, so the run must not be able to change them.
-    unreadable = [*request.unreadable, *([_servers_file(request)] if request.mcp else [])]
     skills = [request.state, *request.skills.values()] if request.skills else []
-    unwritable = [*request.unwritable, Path(request.directory, settings.OWN_FOLDER), *skills]
-    paths = sandbox.sandbox_paths(replace(request, unreadable=unreadable, unwritable=unwritable))
+    hidden = [_servers_file(request)] if request.mcp else []
+    paths = sandbox.sandbox_paths(request, hidden, [Path(request.directory, settings.OWN_FOLDER), *skills])
     launch = _without_project_settings(launch, request.directory)
     argv = [*launch.argv, "--permission-mode", "acceptEdits" if paths.writable else "dontAsk"]
     argv += settings.joined(request.agent.args, settings.sandbox_settings(paths, [CALLBACK_SERVER, *request.mcp]))

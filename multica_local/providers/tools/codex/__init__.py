@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from multica_local.model.enums import Permissions
+from multica_local.model.text import digest
 from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
 from multica_local.providers.launch import sandbox
 from multica_local.providers.tools.codex.events import LOG_FILTER, CodexReader
@@ -56,7 +57,7 @@ class Codex(Provider):
             return Launch(argv=[*argv, "--sandbox", "danger-full-access", *rest], stdin=request.prompt, env=env)
         paths = sandbox.sandbox_paths(request)
         # A configuration file could add to a profile whose name it knew. A rule can lift the sandbox.
-        name = f"multica-{sandbox.digest(request.scratch)}"
+        name = f"multica-{digest(request.scratch)}"
         argv += overrides({"default_permissions": name, f"permissions.{name}": _profile(request, paths)})
         env["RUST_LOG"] = f"{LOG_FILTER},{request.environment.get('RUST_LOG', '')}".rstrip(",")
         # Codex's own stand-ins for a missing path race with each other, and now and then it fails to start.
@@ -81,7 +82,7 @@ class Codex(Provider):
         pairs = (pair for pair in pairwise(session.agent.args) if pair[0] in ("-c", "--config", "-p", "--profile"))
         argv = [*super().reopen(session).argv, *(word for pair in pairs for word in pair)]
         if session.agent.permissions is not Permissions.FULL:  # the session names a profile that ended with its run
-            profile = ":workspace" if session.agent.permissions is Permissions.WORKSPACE else ":read-only"
+            profile = ":read-only" if session.agent.permissions is Permissions.READ_ONLY else ":workspace"
             argv += overrides({"default_permissions": profile, "approval_policy": "on-request"})
         return Launch(argv=argv, stdin="")
 
@@ -95,7 +96,7 @@ def _roots(request: LaunchRequest, paths: sandbox.SandboxPaths) -> list[Path]:
 
     A root cannot be renamed, so the folders around our files are roots too: no run can move those files into reach.
     """
-    around = {folder for path in (*request.unreadable, *request.unwritable) for folder in path.resolve().parents}
+    around = {folder for path in (*paths.hidden, request.place.config_path.resolve()) for folder in path.parents}
     inside = [folder for folder in around if paths.directory in folder.parents and folder.exists()]
     return [*paths.writable, *sorted(inside)] if paths.writable else []
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from multica_local.config.environment import users_home
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Placeholders
-from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags, users_home
+from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
 from multica_local.providers.launch.json_settings import Variables, merged, parse
 from multica_local.providers.launch.mcp_servers import literal_servers
 from multica_local.providers.tools.gemini.events import GeminiReader

@@ -12,8 +12,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from multica_local.config.environment import users_home
 from multica_local.config.schema import McpServer
-from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader, ReopenRequest, flags, users_home
+from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader, ReopenRequest, flags
 from multica_local.providers.launch.mcp_servers import escaped_servers
 from multica_local.providers.tools.openclaw.events import OpenClawReader
 
@@ -76,7 +77,8 @@ class OpenClaw(Provider):
             CONFIG: config,
             ROOTS: users.roots(request.environment),
             # By default it lies in TMPDIR, which is new for each run.
-            "NODE_COMPILE_CACHE": request.environment.get("NODE_COMPILE_CACHE") or str(request.caches / "openclaw"),
+            "NODE_COMPILE_CACHE": request.environment.get("NODE_COMPILE_CACHE")
+            or str(request.place.home.cache / "openclaw"),
         }
         links = {}
         if users.has_stored_login() and not request.agent.env.get(STATE):

@@ -1,0 +1,59 @@
+"""The policy of a confined process."""
+
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from multica_local.process.sandbox import bubblewrap, landlock, seatbelt
+from multica_local.process.sandbox.rules import Access, Rules, StandIns
+from multica_local.process.spawn import Command
+
+ENV = "/usr/bin/env"
+# These could make `env` or the back end load a file that a run wrote, so they are set only once inside.
+LOADER_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT")
+
+
+class Sandbox(Struct, frozen=True, kw_only=True):
+    """What a confined process may touch. As a `Policy` it enforces that, and a tool's own sandbox can be told it."""
+
+    rules: Rules
+    variables: Mapping[str, str] = field(default_factory=dict)  # set inside
+    unset: Sequence[str] = ()  # kept out
+    outside_path: str  # the PATH for whatever starts outside: no confined run can have written in it
+    stand_ins: StandIns = field(default_factory=dict)  # on Linux only
+    folders: Sequence[Path] = ()  # to make first
+    files: Mapping[Path, str] = field(default_factory=dict)  # to write first
+
+    def allowing(self, access: Access, paths: Iterable[str | Path]) -> "Sandbox":
+        """This sandbox, with more paths that are writable, only readable, or hidden."""
+        return replace(self, rules=self.rules.plus(access, paths))
+
+    @property
+    def back_end(self) -> str | None:
+        """The program that enforces it, if that is installed."""
+        return seatbelt.PROGRAM if sys.platform == "darwin" else shutil.which("bwrap", path=self.outside_path)
+
+    def wrap(self, argv: Sequence[str]) -> list[str]:
+        """The command line that runs this one inside, for a tool to start: a hook, an MCP server, a shell.
+
+        It keeps its caller's directory. With no `argv`, it is a prefix for any. Each start has a /tmp of its own, and
+        sees only its own processes, which may outlive it. Whoever starts it must not let a run choose its variables.
+        """
+        changes = [word for name in self.unset for word in ("-u", name)]
+        changes += [f"{name}={value}" for name, value in self.variables.items()]
+        if sys.platform == "darwin":
+            return [ENV, *changes, *seatbelt.prefix(self.rules), *argv]
+        # SIGTERM to the group must reach the command, and not end bubblewrap while the command cleans up.
+        outer = [ENV, "--ignore-signal=TERM", *changes, self.back_end or "/usr/bin/bwrap"]
+        inner = [ENV, "--default-signal=TERM", "/bin/sh", "-c", 'exec "$@"', "sh"]
+        return [*outer, *bubblewrap.arguments(self.rules, self.stand_ins), "--", *inner, *argv]
+
+    def confine(self, command: Command) -> Command:
+        environment = dict(command.environment or {})
+        loader = [f"{name}={environment.pop(name)}" for name in LOADER_VARIABLES if name in environment]
+        argv = self.wrap([ENV, *loader, *command.argv] if loader else command.argv)
+        return Command(argv, command.directory, environment, landlock.abstract_socket_guard())
