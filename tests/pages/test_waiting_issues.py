@@ -12,6 +12,7 @@ def test_waiting_issues_follow_the_tasks_through_the_pages_of_the_queue(server, 
     pending = [server.create(after=queued) for _ in range(ROWS + 1)]
     expect(page.locator("#waiting span")).to_have_text(str(ROWS + 3))
     expect(page.locator('[aria-labelledby="waiting"] .line .id')).to_have_text(queued + pending[:2])
+    expect(page.get_by_role("link", name="Queue")).to_contain_text(str(ROWS + 3))
     page.goto("/queue")
     shown = page.locator("#waiters .line .id")
     expect(shown).to_have_text(queued + pending[:-3])

@@ -75,7 +75,7 @@ def test_a_pull_request_is_opened_for_the_workspace_that_is_shown(work, page):
 
 
 @pytest.mark.parametrize(
-    ("path", "button"), [(OLD, "Send to the agent of T-1"), ("/tasks/T-1/diff", "Send to the agent")]
+    ("path", "button"), [(OLD, "Send to the agent in T-1's workspace"), ("/tasks/T-1/diff", "Send to the agent")]
 )
 def test_comments_stay_with_their_workspace_and_go_to_its_session(work, page, path, button):
     page.goto(path)
@@ -89,6 +89,14 @@ def test_comments_stay_with_their_workspace_and_go_to_its_session(work, page, pa
     press(page, button)
     run = work.puppets.next()
     assert (run.cwd, "Say more." in run.prompt) == (folder(work, "T-1"), True)
+
+
+def test_a_discarded_workspace_shows_its_diff_and_offers_nothing(work, page):
+    work.server.post(f"issues/{ISSUE}/discard", task="T-1")
+    page.goto(OLD)
+    expect(page.locator("#workspace")).to_contain_text("Discarded")
+    expect(page.locator(".file summary code")).to_have_text(["first", "huge"])
+    expect(page.locator("#review, #bar form")).to_have_count(0)
 
 
 def test_the_pages_of_several_workspaces_are_accessible_and_fit(work, visit):

@@ -12,8 +12,8 @@ from multica_local.server.api.issues import get_issue
 from multica_local.server.pages.rendering import page, render
 from multica_local.server.pages.tasks import entry_of
 from multica_local.server.routing import Call, Routes
-from multica_local.store import changesets, tasks
-from multica_local.work.workspaces import chosen
+from multica_local.store import changesets, issues, tasks
+from multica_local.work.workspaces import can_serve, chosen
 from multica_local.workspaces.diffs import id_of
 
 route = Routes()
@@ -24,8 +24,8 @@ LINES_A_PAGE = 3000
 async def issue_diff_page(call: Call, issue_id: str, query: api.WorkspaceFile) -> Response:
     """With several workspaces, every action names a task, so that it reaches only the workspace that is shown."""
     issue, every = await get_issue(call, issue_id), await api.list_workspaces(call, issue_id)
-    workspace_id = chosen(call.ctx, issue_id, query.task).id
-    workspace = next((each for each in every if each.id == workspace_id), None)
+    stored = chosen(call.ctx, issue_id, query.task)
+    workspace = next((each for each in every if each.id == stored.id), None)
     if workspace is None:
         raise NotFound(f"No run has worked in the workspace of {query.task}.", hint=f"{issue.id} lists those in use.")
     return page(
@@ -35,8 +35,10 @@ async def issue_diff_page(call: Call, issue_id: str, query: api.WorkspaceFile) -
         workspaces=every,
         workspace=workspace,
         task_id=workspace.task_id if len(every) > 1 else None,
+        # No run works in a closed one, so comments on its lines would go to another.
+        takes_review=workspace.current or can_serve(call.ctx, stored, issues.get(call.ctx.db, issue_id)),
         query=query,
-        version=id_of(changesets.of_workspace(call.ctx.db, workspace_id)),
+        version=id_of(changesets.of_workspace(call.ctx.db, stored.id)),
         has_gh=bool(shutil.which("gh", path=call.ctx.environ.get("PATH"))),
     )
 
