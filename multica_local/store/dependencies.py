@@ -32,7 +32,21 @@ def replace(db: Database, issue_id: str, after_ids: Collection[str]) -> None:
 
 
 def mark_met(db: Database, issue_id: str) -> None:
-    db.update("dependencies", {"issue_id": issue_id}, met=True)
+    """Notes the predecessors that are ready now, so that they never hold the issue again."""
+    ready = "(SELECT status FROM issues WHERE id = after_id) IN ('in_review', 'done')"
+    db.execute(f"UPDATE dependencies SET met = 1 WHERE issue_id = ? AND {ready}", (issue_id,))
+
+
+def linked_parents(db: Database, issue_ids: Collection[str]) -> list[str]:
+    """The parents with a predecessor that may wait for one of these issues, by any way that `waits_for` goes."""
+    sql = f"""WITH RECURSIVE linked (id) AS (
+        SELECT id FROM issues WHERE id IN {GIVEN}
+        UNION SELECT issue_id FROM linked JOIN dependencies ON after_id = linked.id
+        UNION SELECT issues.id FROM linked JOIN issues ON parent_id = linked.id
+        UNION SELECT parent_id FROM linked JOIN issues USING (id) WHERE parent_id IS NOT NULL
+    ) SELECT DISTINCT issue_id FROM linked JOIN dependencies ON after_id = linked.id
+    WHERE NOT met AND EXISTS (SELECT 1 FROM issues WHERE parent_id = issue_id)"""
+    return [row[0] for row in db.execute(sql, (given([*issue_ids]),))]
 
 
 def first_step_of_cycle(db: Database, issue_id: str) -> str | None:

@@ -42,6 +42,10 @@ def open_failures(db: Database) -> list[InboxItem]:
     return db.all(InboxItem, "inbox WHERE NOT archived AND kind = ? ORDER BY id", InboxKind.TASK_FAILED)
 
 
+def has_open(db: Database, issue_id: str, kind: InboxKind) -> bool:
+    return bool(db.value("SELECT 1 FROM inbox WHERE issue_id = ? AND kind = ? AND NOT archived", issue_id, kind))
+
+
 def count_unread(db: Database) -> int:
     return int(db.value("SELECT count(*) FROM inbox WHERE archived = 0 AND read = 0"))
 

@@ -119,9 +119,9 @@ def unstarted_of_issue(db: Database, issue_id: str) -> list[Task]:
 
 
 def later_rerun(db: Database, task: Task) -> Task | None:
-    """A rerun by the same agent that was asked for after this task, and not cancelled."""
+    """A rerun by the same agent that was asked for after this task, and not cancelled. An active one comes first."""
     source = "tasks WHERE issue_id = ? AND agent = ? AND id > ? AND trigger = 'rerun' AND status != 'cancelled'"
-    return db.one(Task, source, task.issue_id, task.agent, task.id)
+    return db.one(Task, f"{source} ORDER BY completed_at", task.issue_id, task.agent, task.id)
 
 
 def count_of_issue(db: Database, issue_id: str) -> int:

@@ -22,7 +22,7 @@ def set_after(ctx: Context, issue: Issue, predecessors: Sequence[Issue], by: Tas
         comments.add_system(ctx.db, issue.id, news)
     for other in unmet:
         if other.status is IssueStatus.CANCELLED:
-            block(ctx, issue, other, "cancelled", by)
+            block(ctx, issue, other, by)
 
 
 def refuse_cycle(ctx: Context, issue: Issue) -> None:

@@ -7,12 +7,12 @@ from multica_local.model.workspaces import Worktree
 from multica_local.store import comments, dependencies, inbox, issues, tasks
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, enqueue
-from multica_local.work.start_conditions import how_to_start_anyway
+from multica_local.work.start_conditions import awaited, lost_predecessor_notice
 from multica_local.work.waiting_work import call_off_start_time, follow_issue
 from multica_local.work.workspaces import open_worktree
 
-# An inbox item of this kind is true only while its issue has this status.
-ITEM_OF = {IssueStatus.IN_REVIEW: InboxKind.REVIEW, IssueStatus.BLOCKED: InboxKind.AGENT_BLOCKED}
+# An inbox item of this kind is true only while its issue keeps this status.
+ITEM_OF = {IssueStatus.BLOCKED: InboxKind.AGENT_BLOCKED} | dict.fromkeys(SETTLED | DORMANT, InboxKind.REVIEW)
 
 
 def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None) -> Issue:
@@ -35,10 +35,10 @@ def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None)
     if status in DORMANT or before in DORMANT:
         follow_issue(ctx, issue.id)
     for dependant in dependencies.dependants(ctx.db, issue.id):
-        if (status in READY) != (before in READY):
-            follow_issue(ctx, dependant.id)
         if status is IssueStatus.CANCELLED:
-            block(ctx, dependant, issue, "cancelled", by)
+            block(ctx, dependant, issue, by)
+        if status is IssueStatus.CANCELLED or (status in READY) != (before in READY):
+            follow_issue(ctx, dependant.id)
     return issues.get(ctx.db, issue.id)
 
 
@@ -46,17 +46,16 @@ def ask_for_review(ctx: Context, issue: Issue, task: Task, news: str) -> None:
     inbox.add_about(ctx.db, InboxKind.REVIEW, issue, f"{news}\n\n{clip(task.output or '', 1000)}".strip(), task.id)
 
 
-def block(ctx: Context, issue: Issue, lost: Issue, how: str, by: Task | None) -> bool:
-    """Blocks an issue whose predecessor will never be ready. False if it was not waiting for that one."""
+def block(ctx: Context, issue: Issue, lost: Issue, by: Task | None, deleted: bool = False) -> None:
+    """Blocks an issue whose predecessor will never be ready, if it was waiting for that one."""
     issue = issues.get(ctx.db, issue.id)
-    if issue.status in CLOSED or all(other.id != lost.id for other in dependencies.unmet(ctx.db, issue.id)):
-        return False
-    news = f"{issue.id} waits for {lost.id}, which was {how}. {how_to_start_anyway(ctx, issue)}"
+    if all(other.id != lost.id for other in awaited(ctx, issue)):
+        return
+    news = lost_predecessor_notice(ctx, issue, lost, deleted)
     comments.add_system(ctx.db, issue.id, news)
     inbox.add_about(ctx.db, InboxKind.DEPENDENCY_BLOCKED, issue, news)
     if issue.status is not IssueStatus.BACKLOG:
         set_status(ctx, issue, IssueStatus.BLOCKED, by)
-    return True
 
 
 def is_idle_in_progress(ctx: Context, issue: Issue) -> bool:

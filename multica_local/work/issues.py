@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from multica_local.config.home import Home
 from multica_local.config.schema import Config
-from multica_local.model.enums import CLOSED, DORMANT, SETTLED, UNSTARTED, IssueKind, IssueStatus, Mode, Trigger
+from multica_local.model.enums import CLOSED, DORMANT, READY, SETTLED, UNSTARTED, IssueKind, IssueStatus, Mode, Trigger
 from multica_local.model.errors import Forbidden, Invalid, NotFound, about_field
 from multica_local.model.ids import ID_FORMATS, ISSUE
 from multica_local.model.records import Issue, Task
@@ -21,7 +21,8 @@ from multica_local.work.directories import project_of, usable_directory
 from multica_local.work.issue_status import block, child_left, set_status
 from multica_local.work.queueing import Cause, enqueue
 from multica_local.work.requests import IssueChange, NewIssue
-from multica_local.work.waiting_work import call_off_start_time, follow_issue
+from multica_local.work.start_conditions import awaited
+from multica_local.work.waiting_work import call_off_start_time, follow_issue, follow_links
 
 LATEST_START = 7_000_000_000  # in the year 2191
 
@@ -47,6 +48,8 @@ def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
         issue = issues.get(ctx.db, issue.id)
     if new.start and issue.status is not IssueStatus.BACKLOG:
         enqueue(ctx, issue, issue.assignee, Trigger.ASSIGNMENT, Cause.of(by))
+    if parent and new.after:
+        follow_links(ctx, issue.id)
     return issue
 
 
@@ -108,6 +111,8 @@ def update(ctx: Context, issue_id: str, change: IssueChange, by: Task | None = N
     if _asks_for_a_start(before, issue, change):  # first, so that the issue is never without work in between
         enqueue(ctx, issue, issue.assignee, Trigger.ASSIGNMENT, Cause.of(by))
     follow_issue(ctx, issue.id)
+    if change.after is not UNSET or issue.parent_id != before.parent_id:
+        follow_links(ctx, issue.id, before.parent_id)
     return issues.get(ctx.db, issue.id)
 
 
@@ -116,19 +121,22 @@ def cancel_task(ctx: Context, task_id: int) -> Task:
     was_waiting = tasks.get(ctx.db, task_id).status in UNSTARTED
     task = lifecycle.cancel(ctx, task_id)
     if was_waiting and not tasks.unstarted_of_issue(ctx.db, task.issue_id):
-        call_off_start_time(ctx, issues.get(ctx.db, task.issue_id))
+        issue = issues.get(ctx.db, task.issue_id)
+        if issue.pending_chain is None or issue.status in DORMANT:
+            call_off_start_time(ctx, issue)
     return task
 
 
 def delete(ctx: Context, issue_id: str) -> None:
     """Deletes an issue, and cancels its tasks. They stay, as the record of what ran and what it cost."""
     issue = issues.get(ctx.db, issue_id)
-    for dependant in dependencies.dependants(ctx.db, issue.id):
-        if block(ctx, dependant, issue, "deleted", None):
-            for each in (dependant.id, *issues.waiting_descendants(ctx.db, dependant.id)):
-                firing_outcomes.settle(ctx, issues.update(ctx.db, issues.get(ctx.db, each), pending_chain=None))
+    dependants = [each.id for each in dependencies.dependants(ctx.db, issue.id)]
+    stranded = _waiting_for(ctx, issue, dependants)
+    for each in stranded:
+        block(ctx, each, issue, None, deleted=True)
     # Closed first, so that no cancel below wakes anybody on it.
-    closed = call_off_start_time(ctx, issues.update(ctx.db, issue, status=IssueStatus.CANCELLED))
+    status = IssueStatus.DONE if issue.status in READY else IssueStatus.CANCELLED
+    closed = call_off_start_time(ctx, issues.update(ctx.db, issue, status=status))
     if issue.status not in SETTLED:
         child_left(ctx, issue, "was deleted", None)
     while active := tasks.active_of_issue(ctx.db, issue.id):
@@ -136,9 +144,19 @@ def delete(ctx: Context, issue_id: str) -> None:
     firing_outcomes.settle(ctx, closed)
     worktree_records.abandon(ctx, issue)
     children = issues.children(ctx.db, issue.id)
+    for each in stranded:  # last, since all of the above can ask for their start again
+        firing_outcomes.settle(ctx, issues.update(ctx.db, issues.get(ctx.db, each.id), pending_chain=None))
     issues.delete(ctx.db, issue)
-    for child in children:
-        follow_issue(ctx, child.id)
+    for issue_id in (*(child.id for child in children), *dependants):
+        follow_issue(ctx, issue_id)
+    follow_links(ctx, issue.parent_id, *(child.id for child in children), *dependants)
+
+
+def _waiting_for(ctx: Context, predecessor: Issue, dependants: list[str]) -> list[Issue]:
+    """Those that it holds back, of its dependants and of their sub-issues that have a start to come."""
+    ids = (each for dependant in dependants for each in (dependant, *issues.waiting_descendants(ctx.db, dependant)))
+    found = (issues.get(ctx.db, each) for each in dict.fromkeys(ids))
+    return [each for each in found if predecessor in awaited(ctx, each)]
 
 
 def _asks_for_a_start(before: Issue, issue: Issue, change: IssueChange) -> bool:

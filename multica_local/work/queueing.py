@@ -4,14 +4,22 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from multica_local.model.enums import InboxKind, Trigger
+from multica_local.model.enums import DORMANT, InboxKind, IssueStatus, Trigger
 from multica_local.model.records import Issue, Task, Terms
 from multica_local.model.retries import USUAL_ATTEMPTS
 from multica_local.model.workspaces import Workspace
 from multica_local.store import comments, inbox, issues, tasks
 from multica_local.work import lifecycle, permissions, workspaces
 from multica_local.work.context import Context
-from multica_local.work.start_conditions import awaited, due_at, is_lead, rank_of, terms_now, why_unwanted
+from multica_local.work.start_conditions import (
+    awaited,
+    due_at,
+    is_lead,
+    lost_predecessor_notice,
+    rank_of,
+    terms_now,
+    why_unwanted,
+)
 
 DELEGATING = (Trigger.MENTION, Trigger.ASSIGNMENT, Trigger.DEPENDENCY)
 
@@ -47,6 +55,7 @@ def enqueue(
         return None
     if is_lead(ctx, issue, agent) and awaited(ctx, issue):
         issues.update(ctx.db, issue, pending_chain=cause.chain, pending_by=by.id if by else None)
+        report_lost_predecessor(ctx, issue)
         return None
     if by and trigger is Trigger.MENTION and (objection := permissions.objection(ctx, by, agent, issue)):
         comments.add_system(ctx.db, issue.id, str(objection))
@@ -100,6 +109,14 @@ def merge_into(
         **values,
     )
     return lifecycle.reschedule(ctx, task, due_at(ctx, issue, task.retry_at))
+
+
+def report_lost_predecessor(ctx: Context, issue: Issue) -> None:
+    """Tells the inbox that a start waits for a cancelled issue, unless this issue or an ancestor shows that already."""
+    lost = next((other for other in awaited(ctx, issue) if other.status is IssueStatus.CANCELLED), None)
+    kind, line = InboxKind.DEPENDENCY_BLOCKED, issues.with_ancestors(ctx.db, issue)
+    if lost and issue.status not in DORMANT and not any(inbox.has_open(ctx.db, each.id, kind) for each in line):
+        inbox.add_about(ctx.db, kind, issue, lost_predecessor_notice(ctx, issue, lost))
 
 
 def _report_cap(ctx: Context, issue: Issue, agent: str) -> None:

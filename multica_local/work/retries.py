@@ -3,7 +3,7 @@
 from typing import Any
 
 from multica_local.config.environment import agent_environment
-from multica_local.model.enums import IssueKind, OnLimit, TaskStatus, Trigger, WorkspaceKind
+from multica_local.model.enums import ACTIVE, IssueKind, OnLimit, TaskStatus, Trigger, WorkspaceKind
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import INTERRUPTIONS
@@ -29,8 +29,8 @@ def retry_automatically(ctx: Context, issue: Issue, failed: Task) -> bool:
         plan = Retry(failed.attempt, failed.max_attempts, delayed=False)  # its tool's cooldown is the delay
     if plan is None or issue.kind is IssueKind.AUTOPILOT or why_unwanted(ctx, issue, failed.agent, failed.terms):
         return False
-    if failed.workspace_id != issue.workspace_id and tasks.later_rerun(ctx.db, failed):
-        return True
+    if failed.workspace_id != issue.workspace_id and (rerun := tasks.later_rerun(ctx.db, failed)):
+        return rerun.status in ACTIVE
     _enqueue_retry(
         ctx,
         issue,
@@ -137,7 +137,9 @@ def _enqueue_retry(ctx: Context, issue: Issue, parent: Task, trigger: Trigger, t
     workspace = workspaces.for_task(ctx, issue, parent)
     # A rerun that never got its session must not fall back to the one it was meant to leave.
     values |= {"parent_task_id": parent.id, "fresh": parent.fresh and parent.session_id is None}
-    waiting = (tasks.unstarted(ctx.db, where, parent.agent) for where in (workspace.id, issue.workspace_id))
+    # Only a person's retry takes the issue back to its workspace, and with it the work that waits in the current one.
+    places = (workspace.id, issue.workspace_id) if trigger is Trigger.RETRY else (workspace.id,)
+    waiting = (tasks.unstarted(ctx.db, where, parent.agent) for where in places)
     if task := next(filter(None, waiting), None):
         merged: dict[str, Any] = {"expires": task.expires and values["expires"]}
         if not task.fresh:  # a rerun stays one

@@ -1,6 +1,6 @@
 """What an issue says now about work that has not started: whether it is wanted, how urgently, and when it may start."""
 
-from multica_local.model.enums import DORMANT, PRIORITIES, IssueStatus
+from multica_local.model.enums import CLOSED, DORMANT, PRIORITIES, IssueStatus
 from multica_local.model.records import Issue, Terms
 from multica_local.store import dependencies, issues
 from multica_local.work.context import Context
@@ -45,8 +45,10 @@ def due_at(ctx: Context, issue: Issue, retry_at: float | None) -> float | None:
 def awaited(ctx: Context, issue: Issue) -> list[Issue]:
     """The predecessors that keep its assignee from starting: its own, and those that its ancestors wait for.
 
-    It does not inherit one that in turn waits for it.
+    It does not inherit one that in turn waits for it. A closed issue waits for none, so a comment on it is answered.
     """
+    if issue.status in CLOSED:
+        return []
     found = {
         other.id: other
         for holder in issues.with_ancestors(ctx.db, issue)
@@ -56,8 +58,17 @@ def awaited(ctx: Context, issue: Issue) -> list[Issue]:
     return list(found.values())
 
 
+def lost_predecessor_notice(ctx: Context, issue: Issue, lost: Issue, deleted: bool = False) -> str:
+    """Says that a predecessor will never be ready. One that was deleted holds no ancestor back any more."""
+    fix = _how_to_release(issue, issue) if deleted else how_to_start_anyway(ctx, issue)
+    return f"{issue.id} waits for {lost.id}, which was {'deleted' if deleted else 'cancelled'}. {fix}"
+
+
 def how_to_start_anyway(ctx: Context, issue: Issue) -> str:
     waiting = (each for each in issues.with_ancestors(ctx.db, issue) if dependencies.unmet(ctx.db, each.id))
-    holder = next(waiting, issue)
+    return _how_to_release(issue, next(waiting, issue))
+
+
+def _how_to_release(issue: Issue, holder: Issue) -> str:
     start = " --start" if holder is issue else ""
     return f"To start it anyway: `multica-local issue update {holder.id} --after ''{start}`."

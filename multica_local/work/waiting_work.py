@@ -3,12 +3,12 @@
 It reads only what the issue says now, and not what was changed, so there is no order of edits that it can miss.
 """
 
-from multica_local.model.enums import DORMANT, UNSTARTED, IssueStatus, Trigger
+from multica_local.model.enums import CLOSED, UNSTARTED, IssueStatus, Trigger
 from multica_local.model.records import Issue, Task
-from multica_local.store import issues, tasks
+from multica_local.store import dependencies, issues, tasks
 from multica_local.work import firing_outcomes, lifecycle, workspaces
 from multica_local.work.context import Context
-from multica_local.work.queueing import Cause, enqueue, merge_into
+from multica_local.work.queueing import Cause, enqueue, merge_into, report_lost_predecessor
 from multica_local.work.start_conditions import awaited, dormant_status, due_at, is_lead, rank_of, why_unwanted
 
 
@@ -23,6 +23,12 @@ def follow_issue(ctx: Context, issue_id: str) -> None:
         firing_outcomes.settle(ctx, issues.get(ctx.db, each))
 
 
+def follow_links(ctx: Context, *issue_ids: str | None) -> None:
+    """Follows a change to what these issues wait for, which can change the predecessors that others inherit."""
+    for parent_id in dependencies.linked_parents(ctx.db, [*filter(None, issue_ids)]):
+        follow_issue(ctx, parent_id)
+
+
 def start_early(ctx: Context, issue: Issue) -> Issue:
     """Lifts the start time that the issue waits for, its own or an ancestor's."""
     if (due_at(ctx, issue, None) or 0) <= ctx.db.now:
@@ -34,12 +40,15 @@ def start_early(ctx: Context, issue: Issue) -> Issue:
 
 
 def call_off_start_time(ctx: Context, issue: Issue) -> Issue:
-    """Clears a start time at which nothing will start. The sub-issues that went by it keep it."""
+    """Clears a start time at which nothing will start. The sub-issues that still go by it keep it."""
     if issue.start_at is None or issue.start_at <= ctx.db.now:
         return issue
-    for child in issues.children(ctx.db, issue.id):
-        if child.start_at is None:
-            issues.update(ctx.db, child, start_at=issue.start_at)
+    heirs = issues.children(ctx.db, issue.id)
+    for heir in heirs:
+        if heir.start_at is None and heir.status in CLOSED and not tasks.unstarted_of_issue(ctx.db, heir.id):
+            heirs += issues.children(ctx.db, heir.id)
+        elif heir.start_at is None:
+            issues.update(ctx.db, heir, start_at=issue.start_at)
     return issues.update(ctx.db, issue, start_at=None)
 
 
@@ -75,6 +84,8 @@ def _follow_pending_start(ctx: Context, issue: Issue) -> None:
         return
     if issue.status is IssueStatus.BACKLOG:  # leaving it asks anew
         issues.update(ctx.db, issue, pending_chain=None)
-    elif issue.status not in DORMANT and not awaited(ctx, issue):
+    elif awaited(ctx, issue):
+        report_lost_predecessor(ctx, issue)
+    elif issue.status not in CLOSED:
         cause = Cause(issue.pending_chain, tasks.get(ctx.db, issue.pending_by) if issue.pending_by else None)
         enqueue(ctx, issues.update(ctx.db, issue, pending_chain=None), issue.assignee, Trigger.DEPENDENCY, cause)

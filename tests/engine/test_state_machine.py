@@ -1,323 +1,476 @@
-"""Any sequence of operations keeps the invariants. Real operations and SQLite; the test plays the runner."""
+"""Any sequence of operations keeps the invariants. The engine commits and claims for real; the test plays the runs.
 
-import tempfile
+For a longer search, set MULTICA_TEST_EXAMPLES.
+"""
+
+import os
 from collections import Counter
 from datetime import UTC, datetime
 from itertools import combinations, pairwise
-from pathlib import Path
 
-import tomlkit
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, note, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from multica_local.clock import Clock
-from multica_local.config.home import Home
-from multica_local.model.enums import ACTIVE, DORMANT, TRANSITIONS, UNSTARTED, IssueStatus, Priority, TaskStatus
+from multica_local.model.enums import TRANSITIONS, FiringSource, IssueStatus, Mode, Priority
 from multica_local.model.errors import Problem
-from multica_local.model.locks import conflict
+from multica_local.model.events import TaskMoved
 from multica_local.model.reasons import SESSION_BREAKING, Reason
-from multica_local.model.records import Issue, Outcome, Task
-from multica_local.runtime.recovery import settle
+from multica_local.model.records import Outcome
+from multica_local.model.workspaces import Worktree
 from multica_local.runtime.run import prompt
 from multica_local.store import comments as thread
-from multica_local.store import dependencies, run_locks, runtime, tasks
-from multica_local.store import issues as stored
-from multica_local.store.database import Database
-from multica_local.work import claiming, comments, heartbeat, retries, run_records
-from multica_local.work import issues as work_issues
-from multica_local.work.context import Context
-from multica_local.work.requests import IssueChange, NewComment, NewIssue
-from multica_local.work.settings import Settings
-from multica_local.work.start_conditions import awaited
+from multica_local.store import dependencies, tasks
+from multica_local.work import autopilots, chats, comments, heartbeat, issues, retries, run_records, worktree_records
+from multica_local.work.requests import IssueChange, NewChat, NewComment, NewIssue, NewReview
 from multica_local.work.waiting_reasons import waiting_cause
+from multica_local.work.workspaces import chosen
+from tests.support.naive_rules import CLOSED, DORMANT, LEAD_OF, RANKS, SLOTS, SLOTS_OF, Rows, overlap
+from tests.support.played_engine import PlayedEngine
 
-SLOTS, SLOTS_OF = 3, {"a": 2, "b": 1}
 CHAIN = 5
 AGENTS = st.sampled_from([*SLOTS_OF, "s"])
-MENTIONS = st.sampled_from(["", "@a ", "@b ", "@s "])
-FOLDERS = st.sampled_from([None, "r", "r/x", "r/y", "r/x/z", "s"])
+MENTIONS = st.sampled_from(["", "", "a", "b", "s"])
+PLACES = st.sampled_from(
+    [(None, Mode.IN_PLACE)] * 2
+    + [(folder, Mode.IN_PLACE) for folder in ("r", "r/x", "r/y", "r/x/z", "s")]
+    + [(folder, Mode.WORKTREE) for folder in ("r", "r", "r/x")]
+)
 PICK = st.integers(0, 50)
+DELAYS = st.sampled_from([None, None, 60, 5 * 3600])
 FAILURES = [Reason.PROVIDER_NETWORK, Reason.TIMEOUT, Reason.RUNTIME_OFFLINE, Reason.CONTEXT_OVERFLOW, Reason.UNKNOWN]
 
 
-class StillClock(Clock):
-    seconds = 1e9
+def one_of(rows, pick):
+    rows = list(rows)
+    return rows[pick % len(rows)]
 
-    def now(self):
-        return self.seconds
 
-    monotonic = now
+def has_issues(machine):
+    return machine.all_issues
+
+
+def has_runs(machine):
+    return machine.rows.held
+
+
+def open_worktrees(machine):
+    return [each for each in machine.rows.worktrees.values() if each.state == "open"]
 
 
 class Engine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.folder = tempfile.TemporaryDirectory()
-        self.root = Path(self.folder.name).resolve()
-        for name in ("home", "r/x/z", "r/y", "s"):
+        self.engine = PlayedEngine()
+        self.root, self.db = self.engine.root, self.engine.db
+        for name in ("r/x/z", "r/y", "r/.git", "s"):
             (self.root / name).mkdir(parents=True)
-        home, environ = Home(self.root / "home"), {"HOME": "/nobody"}
-        agents = {name: {"provider": "scripted", "max_concurrent_tasks": slots} for name, slots in SLOTS_OF.items()}
-        squads = {"s": {"leader": "a", "members": {"b": "Helps"}}}
-        home.config.write_text(
-            tomlkit.dumps(
-                {
-                    "runtime": {"max_concurrent_tasks": SLOTS, "max_chain_runs": CHAIN},
-                    "agents": agents,
-                    "squads": squads,
-                }
-            )
-        )
-        self.db = Database(home.database)
-        self.ctx = Context(home, self.db, Settings(home.config, environ, {}), StillClock(), environ)
+        (self.root / "r/.git/HEAD").touch()
+        rounds = {"assignee": "s", "prompt": "Do the rounds.", "project": "branched"}
+        self.config = {
+            "runtime": {"max_concurrent_tasks": SLOTS, "max_chain_runs": CHAIN},
+            "agents": {name: {"provider": "scripted", "max_concurrent_tasks": n} for name, n in SLOTS_OF.items()},
+            "squads": {"s": {"leader": "a", "members": {"b": "Helps"}}},
+            "projects": {"branched": {"path": self.path("r"), "mode": "worktree"}},
+            "autopilots": {"auto": rounds, "bare": {**rounds, "mode": "run_only"}},
+        }
+        self.rows = Rows(self.db, 0)
+        self.commits = []  # the rows before and after each that is yet to be checked, and what it claimed
+        self.named = set()  # each issue and agent that somebody has asked for by name
+        self.asked = {}  # issue id: its status when a person last asked for work on it
+        self.timed_by_hand = set()  # the issues that were given a start time while closed
         self.launched = {}  # task id: its conversation, and the comments that it was given
         self.outcomes = {}
+        self.sessions = {}  # workspace and agent: its latest session, and the directory of that
         self.poisoned = set()
         self.knows = {}  # session id: the comments given to its completed runs
+        self.engine.up(self.config, self.on_commit)
 
     def teardown(self):
-        self.db.close()
-        self.folder.cleanup()
+        note(str(self.rows))
+        self.engine.close()
 
-    def do(self, operation, *args, **kwargs):
-        """Like the dispatcher, it claims after every commit."""
+    def on_commit(self, events):
+        claimed = [event.task_id for event in events if isinstance(event, TaskMoved) and event.status == "dispatched"]
+        before, self.rows = self.rows, Rows(self.db, self.engine.clock.now())
+        self.commits.append((before, self.rows, claimed))
+
+    @property
+    def all_issues(self):
+        return [issue for issue in self.rows.issues.values() if issue.kind == "issue"]
+
+    def request(self, operation, *args):
+        """Gives None if the request is refused."""
         try:
-            with self.db.transaction(self.ctx.clock.now()):
-                result = operation(self.ctx, *args, **kwargs)
+            return self.engine.commit(operation, *args)
         except Problem:
             return None
-        expected = self.next_claims()
-        with self.db.transaction(self.ctx.clock.now()):
-            assert [claim.task.id for claim in claiming.claim(self.ctx)] == expected
-        return result
 
-    def next_claims(self):
-        """The rules of claiming, written for clarity and not for speed."""
-        held, claimed = list(run_locks.current(self.db)), []
-        ready = [
-            task for task in self.tasks() if task.status in (TaskStatus.QUEUED, TaskStatus.WAITING_LOCAL_DIRECTORY)
-        ]
-        while not runtime.is_paused(self.db):
-            before, reserved = len(claimed), []
-            for task in sorted(ready, key=lambda task: (task.rank, task.id)):
-                mine = [hold for hold in held if hold.agent == task.agent]
-                if len(held) >= SLOTS or len(mine) >= SLOTS_OF[task.agent]:
-                    continue
-                if any(hold.workspace_id == task.workspace_id for hold in mine):
-                    continue
-                if any(conflict(task.lock, other.lock) for other in held + reserved):
-                    reserved.append(task)
-                else:
-                    held.append(task)
-                    claimed.append(task.id)
-            if len(claimed) == before:
-                break
-        return claimed
-
-    def tasks(self):
-        return self.db.all(Task, "tasks")
-
-    def issues(self):
-        return self.db.all(Issue, "issues")
+    def ask(self, issue_id, name=None):
+        self.asked[issue_id] = self.rows.issues[issue_id].status
+        self.named.add((issue_id, LEAD_OF[name or None]))
 
     def path(self, folder):
         return folder and str(self.root / folder)
 
-    @staticmethod
-    def one_of(rows, pick):
-        return rows[pick % len(rows)]
+    def time_in(self, delay):
+        return delay and datetime.fromtimestamp(self.engine.clock.now() + delay, UTC)
 
-    @initialize(folders=st.lists(st.tuples(AGENTS, FOLDERS), max_size=6))
-    def start_with_a_queue(self, folders):
-        for agent, folder in folders:
-            self.create(agent, folder, Priority.NONE, None, None)
+    def id_of(self, pick):
+        return one_of(self.all_issues, pick).id if pick is not None and self.all_issues else None
+
+    # What a person does
+
+    @initialize(queue=st.lists(st.tuples(AGENTS, PLACES, DELAYS, st.none() | PICK, st.none() | PICK), max_size=6))
+    def start_with_a_queue(self, queue):
+        for agent, place, delay, parent, after in queue:
+            self.create(agent, place, Priority.NONE, delay, parent, after)
 
     @rule(
-        agent=AGENTS,
-        folder=FOLDERS,
+        agent=AGENTS | st.none(),
+        place=PLACES,
         priority=st.sampled_from(Priority),
-        delay=st.none() | st.just(60),
+        delay=DELAYS,
         parent=st.none() | PICK,
+        after=st.none() | PICK,
     )
-    def create(self, agent, folder, priority, delay, parent):
-        start_at = delay and datetime.fromtimestamp(self.ctx.clock.now() + delay, UTC)
-        parent = str(self.one_of(self.issues(), parent).id) if parent is not None and self.issues() else None
-        new = NewIssue(
-            "x", assignee=agent, directory=self.path(folder), priority=priority, start_at=start_at, parent=parent
+    def create(self, agent, place, priority, delay, parent, after):
+        links = {"parent": self.id_of(parent), "after": self.id_of(after)}
+        where = {"directory": self.path(place[0]), "mode": place[1]} if place[0] else {}
+        self.request(
+            issues.create, NewIssue("x", None, agent, priority, start_at=self.time_in(delay), **links, **where)
         )
-        self.do(work_issues.create, new)
 
-    @precondition(issues)
+    @precondition(has_issues)
+    @rule(pick=PICK, status=st.sampled_from(IssueStatus))
+    def set_status(self, pick, status):
+        self.change(pick, status=status)
+
+    @precondition(has_issues)
+    @rule(pick=PICK, key=st.sampled_from(["after", "after", "parent"]), other=st.none() | PICK | PICK)
+    def link(self, pick, key, other):
+        self.change(pick, **{key: self.id_of(other)})
+
+    @precondition(has_issues)
     @rule(pick=PICK, data=st.data())
     def update(self, pick, data):
+        ids = st.sampled_from([issue.id for issue in self.all_issues])
         fields = {
-            "assignee": AGENTS,
+            "assignee": AGENTS | st.none(),
             "status": st.sampled_from(IssueStatus),
             "priority": st.sampled_from(Priority),
-            "directory": FOLDERS.map(self.path),
-            "start_at": st.none(),
-            "after": st.lists(st.sampled_from([str(issue.id) for issue in self.issues()]), max_size=2),
-            "parent": st.none() | st.sampled_from([str(issue.id) for issue in self.issues()]),
+            "place": PLACES,
+            "start_at": DELAYS.map(self.time_in),
+            "after": st.lists(ids, max_size=2),
+            "parent": st.none() | ids,
+            "start": st.booleans(),
         }
-        change = IssueChange(**data.draw(st.fixed_dictionaries({}, optional=fields)))
-        self.do(work_issues.update, self.one_of(self.issues(), pick).id, change)
+        keys = data.draw(st.lists(st.sampled_from(list(fields)), min_size=1, max_size=3, unique=True))
+        values = {key: data.draw(fields[key], label=key) for key in keys}
+        if place := values.pop("place", None):
+            values |= {"directory": self.path(place[0]), "mode": place[1]}
+        self.change(pick, **values)
 
-    @precondition(issues)
+    def change(self, pick, **values):
+        """An edit stops no run, and loses no waiting work that its issue still wants."""
+        old, before = one_of(self.all_issues, pick), self.rows
+        if not (new := self.request(issues.update, old.id, IssueChange(**values))):
+            return
+        if values.get("start") or (new.assignee != old.assignee and new.status is old.status):
+            self.ask(new.id)
+        if values.get("start_at") and old.status is new.status:
+            self.timed_by_hand.add(new.id)
+        assert all(self.rows.tasks[task.id] in self.rows.active for task in before.active if task.dispatched_at)
+        capped = {item.issue_id for item in self.rows.inbox if item.kind == "chain_limit"}
+        for was in filter(before.has_waiting_work, before.issues.values()):
+            issue = self.rows.issues[was.id]
+            if issue.assignee and issue.assignee == was.assignee and issue.status not in DORMANT:
+                assert self.rows.has_work(issue) or issue.id in capped
+
+    @precondition(has_issues)
     @rule(pick=PICK, mention=MENTIONS)
     def comment(self, pick, mention):
-        issue = self.one_of(self.issues(), pick)
-        comment, woken = self.do(comments.add, issue.id, NewComment(f"{mention}More."))
-        if woken:
-            assert [task.agent for task in woken] == [(mention.strip("@ ") or issue.assignee).replace("s", "a")]
-            assert comment.id in tasks.comment_ids(self.db, woken[0].id)
-        else:
-            assert stored.get(self.db, issue.id).pending_chain and awaited(self.ctx, issue)
+        issue = one_of(self.all_issues, pick)
+        agent = LEAD_OF[mention or issue.assignee]
+        is_held = agent == LEAD_OF[issue.assignee] and self.rows.waits_for(issue)
+        self.ask(issue.id, mention)
+        comment, woken = self.engine.commit(comments.add, issue.id, NewComment(f"@{mention} More."))
+        assert [task.agent for task in woken] == ([agent] if agent and not is_held else [])
+        assert all(comment.id in tasks.comment_ids(self.db, task.id) for task in woken)
+        if agent and issue.status != "backlog":
+            assert self.rows.has_work(self.rows.issues[issue.id])
 
-    @precondition(lambda self: run_locks.current(self.db))
-    @rule(pick=PICK, agent=AGENTS, in_order=st.booleans())
-    def delegate(self, pick, agent, in_order):
-        self.launch(pick)
-        by = tasks.get(self.db, self.one_of(run_locks.current(self.db), pick).task_id)
-        if by.status is TaskStatus.RUNNING:
-            after = [str(sibling.id) for sibling in stored.children(self.db, by.issue_id)[-1:] if in_order]
-            self.do(work_issues.create, NewIssue("Part", assignee=agent, after=after), by)
-
-    @precondition(issues)
-    @rule(pick=PICK, agent=AGENTS)
-    def create_after(self, pick, agent):
-        self.do(work_issues.create, NewIssue("Next", assignee=agent, after=str(self.one_of(self.issues(), pick).id)))
-
-    @precondition(issues)
-    @rule(pick=PICK, operation=st.sampled_from([retries.rerun, retries.rerun, work_issues.delete]))
+    @precondition(has_issues)
+    @rule(pick=PICK, operation=st.sampled_from([retries.rerun, retries.rerun, issues.delete]))
     def rerun_or_delete(self, pick, operation):
-        self.do(operation, self.one_of(self.issues(), pick).id)
+        if task := self.request(operation, self.id_of(pick)):
+            self.ask(task.issue_id)
+            assert task.status == "queued"
 
-    @precondition(tasks)
+    @precondition(lambda self: self.rows.tasks)
     @rule(pick=PICK)
     def cancel_or_retry(self, pick):
-        task = self.one_of(self.tasks(), pick)
-        if task.status in ACTIVE:
-            assert self.do(work_issues.cancel_task, task.id).status is TaskStatus.CANCELLED
-        else:
-            self.do(retries.retry, task.issue_id, task.id)
+        task, before = one_of(self.rows.tasks.values(), pick), self.rows
+        if task.completed_at is None:
+            assert self.engine.cancel(task.id).status == "cancelled"
+            old, new = before.issues[task.issue_id], self.rows.issues[task.issue_id]
+            if task.dispatched_at is None and (old.start_at or 0) > self.rows.now:
+                assert new.start_at == (old.start_at if self.rows.has_waiting_work(new) else None)
+        elif self.request(retries.retry, task.issue_id, task.id):
+            self.ask(task.issue_id, task.agent)
 
-    @precondition(lambda self: run_locks.current(self.db))
-    @rule(pick=PICK)
-    def launch(self, pick):
-        task = tasks.get(self.db, self.one_of(run_locks.current(self.db), pick).task_id)
-        if task.status is not TaskStatus.DISPATCHED:
-            return
-        resumed = run_records.session_to_resume(self.ctx, task, "scripted")
-        assert not resumed or (resumed.id not in self.poisoned and not task.fresh)
-        briefing = prompt.gather(self.db, self.ctx.config, task, self.ctx.config.agents[task.agent], resumed)
-        session = resumed.id if resumed else f"s{task.id}"
+    @rule(agent=st.sampled_from(list(SLOTS_OF)), place=PLACES, pick=st.none() | PICK)
+    def chat(self, agent, place, pick):
+        known = [issue for issue in self.rows.issues.values() if issue.kind == "chat"]
+        if known and pick is not None:
+            chat = one_of(known, pick)
+        else:
+            chat = self.engine.commit(chats.create, NewChat(agent, self.path(place[0])))
+        assert bool(self.request(chats.send, chat.id, "Hello.")) is not bool(self.rows.paused)
+
+    @rule(name=st.sampled_from(["auto", "auto", "bare"]), by_hand=st.booleans())
+    def fire(self, name, by_hand):
+        if by_hand:
+            self.engine.commit(autopilots.fire_by_hand, name)
+        else:
+            self.engine.commit(autopilots.offer, name, FiringSource.WEBHOOK)
+
+    @precondition(open_worktrees)
+    @rule(pick=PICK, verdict=st.sampled_from(["merge", "discard", "review"]))
+    def judge_a_worktree(self, pick, verdict):
+        worktree = one_of(open_worktrees(self), pick)
+        task = next(task for task in self.rows.tasks.values() if task.workspace_id == worktree.workspace_id)
+
+        def merge(ctx):
+            assert worktree_records.to_review(ctx, chosen(ctx, task.issue_id, task.id)) == worktree
+            worktree_records.merged(ctx, worktree, "Merged.")
+
+        def discard(ctx):
+            worktree_records.refuse_if_active(ctx, task.issue_id, worktree.workspace_id)
+            worktree_records.discarded(ctx, worktree, "Discarded.")
+
+        if verdict != "review":
+            self.request(merge if verdict == "merge" else discard)
+        elif self.request(comments.add_review, task.issue_id, NewReview(summary="Again.", task=task.id)):
+            self.ask(task.issue_id)
+
+    @rule(paused=st.sampled_from([True, False, False]))
+    def pause(self, paused):
+        self.engine.commit(heartbeat.set_paused, paused)
+
+    @rule(seconds=st.sampled_from([5, 60, 3 * 3600]), crashed=st.sampled_from([False, False, True]))
+    def pass_time(self, seconds, crashed):
+        if crashed:
+            self.engine.crash()
+        self.engine.advance(seconds)
+        if crashed:
+            self.engine.up(self.config, self.on_commit)
+        self.on_commit([])
+
+    # What a run does
+
+    def running(self, pick):
+        """One of the runs, launched if it had not been. It may have been cancelled."""
+        task = self.rows.tasks[one_of(self.rows.held, pick).task_id]
+        if task.status == "dispatched":
+            self.prepare(task)
+            self.start(task)
+        return self.rows.tasks[task.id]
+
+    def prepare(self, task):
+        workspace = self.rows.workspaces[task.workspace_id]
+        if workspace.kind == "worktree" and workspace.id not in self.rows.worktrees:
+            branch = worktree_records.branch_for(workspace.folder, "x")
+            worktree = Worktree(workspace.id, task.issue_id, workspace.folder, self.path("r"), branch, "main", "0", "0")
+            self.engine.record(worktree_records.add, worktree)
+
+    def start(self, task):
+        ctx, key = self.engine.ctx, (task.workspace_id, task.agent)
+        resumed = run_records.session_to_resume(ctx, task, "scripted")
+        session = resumed.id if resumed else f"{key} {task.id}"
+        assert session.startswith(str(key)) and session not in self.poisoned and not (resumed and task.fresh)
+        latest, directory = self.sessions.get(key, (None, None))
+        if directory == task.work_dir and latest not in self.poisoned and not (task.fresh or task.parent_task_id):
+            assert session == latest
+        self.sessions[key] = session, task.work_dir
+        briefing = prompt.gather(self.db, ctx.config, task, ctx.config.agents[task.agent], resumed)
         given = {comment.id for comment in briefing.comments}
-        said = {
-            c.id
-            for c in thread.of_issue(self.db, task.issue_id)
-            if c.id <= task.last_comment_id and c.author != task.agent
-        }
+        thread_so_far = (each for each in thread.of_issue(self.db, task.issue_id) if each.id <= task.last_comment_id)
+        said = {comment.id for comment in thread_so_far if comment.author != task.agent}
         assert said | set(tasks.comment_ids(self.db, task.id)) <= given | self.knows.get(session, set())
         conversation = run_records.Conversation("scripted", briefing.digest, resumed)
         self.launched[task.id] = conversation, given
-        self.do(run_records.start, task.id, resumed, "{}", "[]", "")
-        self.do(run_records.save_session, task.id, session, conversation)
+        self.engine.record(run_records.start, task.id, resumed, "{}", "[]", "")
+        self.engine.record(run_records.save_session, task.id, session, conversation)
 
-    @precondition(lambda self: run_locks.current(self.db))
+    @precondition(has_runs)
+    @rule(pick=PICK, agent=AGENTS, in_order=st.booleans(), delay=DELAYS)
+    def delegate(self, pick, agent, in_order, delay):
+        if (by := self.running(pick)).status == "running":
+            after = [sibling.id for sibling in self.rows.children(self.rows.issues[by.issue_id])[-1:] if in_order]
+            self.request(issues.create, NewIssue("Part", assignee=agent, after=after, start_at=self.time_in(delay)), by)
+
+    @precondition(has_runs)
+    @rule(pick=PICK, status=st.sampled_from([None, IssueStatus.BLOCKED, IssueStatus.IN_REVIEW, IssueStatus.CANCELLED]))
+    def work(self, pick, status):
+        if (by := self.running(pick)).status == "running" and status and by.issue_kind == "issue":
+            self.engine.commit(issues.update, by.issue_id, IssueChange(status=status), by)
+
+    @precondition(has_runs)
+    @rule(pick=PICK, mention=MENTIONS)
+    def complete(self, pick, mention):
+        self.end(pick, None, mention)
+
+    @precondition(has_runs)
     @rule(pick=PICK, reason=st.none() | st.sampled_from(FAILURES), mention=MENTIONS)
     def end(self, pick, reason, mention):
-        self.launch(pick)
-        task = tasks.get(self.db, self.one_of(run_locks.current(self.db), pick).task_id)
+        task = self.running(pick)
         if task.id not in self.launched:
-            self.do(run_records.end, task.id, Outcome(Reason.TIMEOUT))
+            self.engine.end(task.id, Outcome(Reason.TIMEOUT))
             return
         conversation, given = self.launched[task.id]
-        ended = self.do(
-            run_records.end,
-            task.id,
-            Outcome(reason, output=f"{mention}Done."),
-            run_records.Report(conversation, None, False, []),
-        )
-        if ended.status is TaskStatus.COMPLETED:
+        self.named.add((task.issue_id, LEAD_OF[mention or None]))
+        report = run_records.Report(conversation, None, False, [])
+        ended = self.engine.end(task.id, Outcome(reason, output=f"@{mention} Done."), report)
+        if reason is None and ended.status != "cancelled":
             self.knows.setdefault(ended.session_id, set()).update(given)
         if ended.failure_reason in SESSION_BREAKING:
             self.poisoned.add(ended.session_id)
 
-    @rule(paused=st.sampled_from([True, False, False]))
-    def pause(self, paused):
-        self.do(heartbeat.set_paused, paused)
-
-    @rule(seconds=st.sampled_from([5, 60, 3 * 3600]), crashed=st.booleans())
-    def pass_time(self, seconds, crashed):
-        self.ctx.clock.seconds += seconds
-        if crashed:
-            self.do(settle, run_locks.current(self.db))
-        else:
-            self.do(heartbeat.beat)
-        assert all(task.due_at > self.ctx.clock.now() for task in self.tasks() if task.status is TaskStatus.DEFERRED)
+    # What holds after each commit. A claim is judged by the rows before it, in which its task was still unstarted.
 
     @invariant()
-    def holds_respect_slots_and_directories(self):
-        held = run_locks.current(self.db)
-        assert len(held) <= SLOTS
-        assert all(count <= SLOTS_OF[agent] for agent, count in Counter(hold.agent for hold in held).items())
-        assert not any(conflict(one.lock, other.lock) for one, other in combinations(held, 2))
-        assert {task.id for task in self.tasks() if task.status in ACTIVE - UNSTARTED} <= {
-            hold.task_id for hold in held
-        }
+    def each_commit_is_sound(self):
+        for before, rows, claimed in self.commits:
+            assert not claimed or claimed == before.next_claims()
+            for task in rows.unstarted:
+                self.check_it_is_wanted(rows, task, rows.issues[task.issue_id])
+                self.check_it_agrees(rows, task, rows.issues[task.issue_id])
+            self.check_run_locks(rows)
+            self.check_firings(before, rows)
+            self.check_only_a_person_changes_workspace(before, rows)
+        self.commits.clear()
+        self.asked = {each.id: each.status for each in self.all_issues if self.asked.get(each.id) is each.status}
+        if not any(task.delegator_id for task in self.rows.active):  # which would wake its leader on the old terms
+            self.named &= {(task.issue_id, task.agent) for task in self.rows.active}
+
+    def check_it_is_wanted(self, rows, task, issue):
+        assert issue.status not in DORMANT or self.asked.get(issue.id) is issue.status
+        if task.agent == LEAD_OF[issue.assignee]:
+            assert not rows.waits_for(issue)
+        else:
+            assert (issue.id, task.agent) in self.named
+
+    def check_it_agrees(self, rows, task, issue):
+        assert RANKS[task.rank] == issue.priority
+        due = max(rows.start_time(issue), task.retry_at or 0)
+        assert task.due_at == due if task.status == "deferred" else due <= rows.now
+        workspace, worktree = rows.workspaces[task.workspace_id], rows.worktrees.get(task.workspace_id)
+        assert (workspace.issue_id, workspace.directory) == (issue.id, issue.directory)
+        assert workspace.kind == (issue.mode.value if issue.directory else "managed")
+        assert worktree is None or worktree.state == "open"
+        if workspace.kind == "in_place":
+            assert task.work_dir == issue.directory
+        else:
+            below = os.path.relpath(issue.directory, self.path("r")) if issue.directory else ""
+            assert task.work_dir == str(self.engine.home.work / workspace.folder / below)
+
+    def check_only_a_person_changes_workspace(self, before, rows):
+        if len(rows.held) < len(before.held):  # a run has ended
+            assert all(rows.tasks[task.id].workspace_id == task.workspace_id for task in before.unstarted)
+
+    def check_run_locks(self, rows):
+        assert len(rows.held) <= SLOTS
+        assert all(count <= SLOTS_OF[agent] for agent, count in Counter(hold.agent for hold in rows.held).items())
+        directories = [rows.tasks[hold.task_id].work_dir + "/" for hold in rows.held]
+        assert not any(overlap(one, other) for one, other in combinations(directories, 2))
+        assert {task.id for task in rows.active if task.dispatched_at} <= {hold.task_id for hold in rows.held}
+        for group in (rows.held, rows.unstarted):
+            assert len({(each.workspace_id, each.agent) for each in group}) == len(group)
+
+    def check_firings(self, before, rows):
+        """A firing runs for exactly as long as it has work. What a person asks of its issue later is not its own."""
+        running = [firing.autopilot for firing in rows.firings if firing.status == "running"]
+        assert len(set(running)) == len(running)
+        ended = {firing.id for firing in before.firings if firing.status not in ("waiting", "running")}
+        for firing in (each for each in rows.firings if each.id not in ended):
+            own = {issue.id: issue for issue in rows.issues.values() if issue.autopilot_run_id == firing.id}
+            is_pending = firing.issue_id in own and rows.is_pending(own[firing.issue_id])
+            assert (firing.status == "running") == (is_pending or any(task.issue_id in own for task in rows.active))
+
+    # What holds at rest
+
+    @invariant()
+    def the_dispatcher_has_missed_nothing(self):
+        rows, runs = self.rows, self.engine.dispatcher.runs
+        assert rows.next_claims() == []
+        assert all(task.due_at > self.engine.clock.now() for task in rows.unstarted if task.status == "deferred")
+        assert set(runs) == {hold.task_id for hold in rows.held}
+        assert all(run.over == (rows.tasks[key].status == "cancelled") for key, run in runs.items())
 
     @invariant()
     def tasks_follow_the_table_and_outcomes_stay(self):
-        for task in self.tasks():
+        for task in self.rows.tasks.values():
             steps = [status for status, _ in task.steps]
             assert steps[-1] is task.status
             assert all(after in TRANSITIONS[before] for before, after in pairwise(steps))
             assert task.attempt <= 3
-            if task.status not in ACTIVE:
+            if task.completed_at:
                 outcome = task.status, task.failure_reason, task.output, task.completed_at
                 assert self.outcomes.setdefault(task.id, outcome) == outcome
 
     @invariant()
-    def each_unstarted_task_is_alone_has_an_issue_and_knows_why_it_waits(self):
-        unstarted = [task for task in self.tasks() if task.status in UNSTARTED]
-        assert len({(task.workspace_id, task.agent) for task in unstarted}) == len(unstarted)
-        assert {task.issue_id for task in unstarted} <= {issue.id for issue in self.issues()}
-        assert all(waiting_cause(self.ctx, task) not in (None, "It is next to start.") for task in unstarted)
-
-    @invariant()
     def no_action_passes_its_cap_and_no_cycle_forms(self):
-        by_agents = [task for task in self.tasks() if task.trigger not in ("auto_retry", "retry", "rerun")]
+        by_agents = [task for task in self.rows.tasks.values() if task.trigger not in ("auto_retry", "retry", "rerun")]
         assert max(Counter(task.chain for task in by_agents).values(), default=0) <= CHAIN
-        assert not any(dependencies.first_step_of_cycle(self.db, issue.id) for issue in self.issues())
+        assert not any(dependencies.first_step_of_cycle(self.db, issue.id) for issue in self.all_issues)
 
     @invariant()
-    def no_parent_or_dependant_waits_in_silence(self):
-        for issue in self.issues():
-            waits_for = awaited(self.ctx, issue)
-            if issue.pending_chain and issue.status not in DORMANT:
-                assert waits_for
-                if any(other.status is IssueStatus.CANCELLED for other in waits_for):
-                    assert self.db.value("SELECT 1 FROM inbox WHERE issue_id = ?", issue.id)
-            idle = not tasks.active_of_issue(self.db, issue.id)
-            if issue.status is IssueStatus.IN_PROGRESS and issue.moved_by_run and idle:
-                assert stored.has_open_child(self.db, issue.id)
+    def nothing_waits_in_silence(self):
+        rows, told = self.rows, {item.issue_id for item in self.rows.inbox if item.kind == "dependency_blocked"}
+        assert all(
+            waiting_cause(self.engine.ctx, task) not in (None, "It is next to start.") for task in rows.unstarted
+        )
+        for issue in self.all_issues:
+            if rows.is_pending(issue):
+                assert issue.assignee and rows.waits_for(issue)
+                if any(other.status == "cancelled" for other in rows.waits_for(issue)):
+                    assert told & {each.id for each in rows.line(issue)}
+            if issue.status == "in_progress" and issue.moved_by_run and not rows.has_work(issue):
+                assert any(child.status not in (*CLOSED, "in_review") for child in rows.children(issue))
+
+    @invariant()
+    def a_closed_issue_shows_no_start_to_come(self):
+        for issue in self.all_issues:
+            if issue.status in CLOSED and (issue.start_at or 0) > self.rows.now:
+                assert issue.id in self.timed_by_hand or self.rows.has_waiting_work(issue)
+
+    @invariant()
+    def a_review_item_is_there_only_while_it_is_true(self):
+        for item in self.rows.inbox:
+            if item.kind == "review" and not item.archived:
+                status = self.rows.issues[item.issue_id].status
+                assert status == "in_review" if item.body.startswith("Ready") else f"still {status}." in item.body
 
     @invariant()
     def a_failure_is_retried_or_reported(self):
-        reported = {row[0] for row in self.db.execute("SELECT task_id FROM inbox")}
-        existing, everything = {issue.id for issue in self.issues()}, self.tasks()
-        for task in everything:
-            if task.status is TaskStatus.FAILED and task.issue_id in existing and task.id not in reported:
-                assert any((t.issue_id, t.agent) == (task.issue_id, task.agent) and t.id > task.id for t in everything)
+        rows, reported = self.rows, {item.task_id for item in self.rows.inbox}
+        for task in rows.tasks.values():
+            if task.status == "failed" and task.issue_id in rows.issues and task.id not in reported:
+                later = [each for each in rows.tasks.values() if each.id != task.id and each.issue_id == task.issue_id]
+                assert any(
+                    each.agent == task.agent and (each.id > task.id or each.parent_task_id or each.fresh)
+                    for each in later
+                )
 
 
 TestEngine = Engine.TestCase
 TestEngine.settings = settings(
-    max_examples=50,
+    max_examples=int(os.environ.get("MULTICA_TEST_EXAMPLES", 50)),
     stateful_step_count=40,
     derandomize=True,
     database=None,
     deadline=None,
+    phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
