@@ -17,15 +17,13 @@ from typing import NamedTuple
 import msgspec
 
 from multica_local.git.command import shown
-from multica_local.git.layout import Layout
+from multica_local.git.layout import layout_at
 from multica_local.git.scratch_repository import lstat_inside
 from multica_local.git.write_journal import FOLDER, Journal, Purpose, Stamp, Step
-from multica_local.model.errors import Conflict
+from multica_local.model.errors import EditedSince
 
 
-class ChangedMeanwhile(Conflict):
-    code = "edited_since"
-
+class ChangedMeanwhile(EditedSince):
     def __init__(self, path: Path) -> None:
         super().__init__(f"{shown(str(path))} changed while it was being replaced.", hint="Try again.")
 
@@ -44,10 +42,11 @@ class CheckoutWrite:
         self.files = self.stage / "files"
 
     @classmethod
-    def of(cls, checkout: Layout, places: Places, purpose: Purpose) -> "CheckoutWrite":
-        name = f".multica-local-{os.urandom(6).hex()}"
-        stage = (checkout.own if os.access(checkout.own, os.W_OK) else checkout.top) / name
-        journal = Journal(purpose, str(checkout.top), str(places.kept), [str(stage)])
+    def of(cls, top: Path, places: Places, purpose: Purpose) -> "CheckoutWrite":
+        """Sets up a write. Its stage is in git's folder if it can be, where no editor or watcher looks."""
+        name, checkout = f".multica-local-{os.urandom(6).hex()}", layout_at(top)
+        stage = (checkout.own if checkout and os.access(checkout.own, os.W_OK) else top) / name
+        journal = Journal(purpose, str(top), str(places.kept), [str(stage)])
         return cls(places.journals / f"{name[1:]}.json", journal)
 
     @classmethod

@@ -1,118 +1,97 @@
-"""Puts files back as a diff had them. It writes files only, and nothing in git's own data."""
+"""Compares a checkout's files with the two sides of a stored diff, and stages one side for a write."""
 
-import os
-import shutil
 import stat
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 
-from multica_local.git.command import shown
-from multica_local.git.scratch_repository import (
-    EXECUTABLE,
-    LINK,
-    SUBMODULE,
-    Changes,
-    Entry,
-    ScratchRepository,
-    lstat_inside,
-)
+from multica_local.git.checkout_write import CheckoutWrite, stamp_of
+from multica_local.git.scratch_repository import EXECUTABLE, LINK, Entry, ScratchRepository
 from multica_local.git.snapshots import entries
-from multica_local.model.errors import Conflict
-from multica_local.model.text import first_few
-
-DRAFT = ".multica-local-draft"
+from multica_local.git.write_journal import FOLDER, Stamp
 
 
-class EditedSince(Conflict):
-    code = "edited_since"
+class Version(NamedTuple):
+    entry: Entry
+    permissions: int | None  # None for a link, and in a diff that 0.1.0 stored
 
 
-class Restored(NamedTuple):
-    restored: list[str]
-    left: list[str]  # submodules, and files of which no copy was kept
+class Restore(NamedTuple):
+    """One file's way from the version that it should have now to the one that is wanted. None is no file."""
+
+    expected: Version | None
+    wanted: Version | None
+
+    @property
+    def changes_permissions(self) -> bool:
+        known = [version.permissions for version in self if version and version.permissions is not None]
+        return len(set(known)) == 2
 
 
-async def restore(scratch_repo: ScratchRepository, top: Path, directory: Path, present: str, wanted: str) -> Restored:
-    """Changes files from one tree to the other.
+class Found(NamedTuple):
+    entry: Entry | None  # None for what git cannot store, such as a socket
+    stamp: Stamp
 
-    A file may be as either tree has it, so a restore that was cut short can simply be done again.
-    """
-    everything = await scratch_repo.changes(present, wanted)
-    changes = {path: pair for path, pair in everything.items() if all(not e or e.mode != SUBMODULE for e in pair)}
+
+async def survey(scratch_repo: ScratchRepository, top: Path, paths: Iterable[str]) -> dict[str, Found]:
+    """Reads those of these files that are there. The stamps come first, so that a later edit cannot go unseen."""
+    stamps = await run_sync(lambda: {path: stamp_of(top, path) for path in paths})
+    present = {path: stamp for path, stamp in stamps.items() if stamp and stamp != FOLDER}
     git = scratch_repo.index("found").at(top).given(GIT_WORK_TREE=top)
-    await scratch_repo.record(git, changes)
-    found = {path: entry for path, (entry, _) in (await entries(git)).items()}
-    todo = {path: pair for path, pair in changes.items() if not _alike(found.get(path), pair.new, pair.old)}
-    if edited := await run_sync(_edited, str(top), todo, found):
-        raise EditedSince(
-            f"Nothing was restored, because these have changed since: {first_few([*map(shown, edited)])}. "
-            "Undo the later runs first, or put your edits aside."
-        )
-    source = scratch_repo.folder / "files"
-    source.mkdir()
-    git = scratch_repo.git.given(GIT_WORK_TREE=source, GIT_INDEX_FILE=scratch_repo.folder / "wanted")
-    await scratch_repo.put(git, {path: pair.new for path, pair in todo.items() if pair.new})
-    await git.run("checkout-index", "--all")
-    await run_sync(_apply, top, directory, source, todo)
-    return Restored([*map(shown, changes)], [shown(path) for path in everything if path not in changes])
+    await scratch_repo.record(git, present)
+    read = {path: entry for path, (entry, _) in (await entries(git)).items()}
+    return {path: Found(read.get(path), stamp) for path, stamp in present.items()}
 
 
-def _alike(found: Entry | None, entry: Entry | None, other: Entry | None) -> bool:
-    """Compares a file with an entry.
+def is_as_expected(found: Found | None, restore: Restore) -> bool:
+    return _is_alike(found, restore.expected, restore.wanted)
+
+
+def is_as_wanted(found: Found | None, restore: Restore) -> bool:
+    if found and restore.wanted and restore.changes_permissions:
+        return found.entry == restore.wanted.entry and stat.S_IMODE(found.stamp.mode) == restore.wanted.permissions
+    return _is_alike(found, restore.wanted, restore.expected)
+
+
+async def stage(
+    scratch_repo: ScratchRepository, write: CheckoutWrite, restores: Mapping[str, Restore], found: Mapping[str, Found]
+) -> None:
+    """Writes the wanted versions, byte for byte and with their permissions, for `write` to bring in."""
+    git = scratch_repo.git.given(GIT_WORK_TREE=write.files, GIT_INDEX_FILE=scratch_repo.folder / "wanted")
+    await scratch_repo.put(git, {path: restore.wanted.entry for path, restore in restores.items() if restore.wanted})
+    await git.setting({"core.symlinks": "true"}).run("checkout-index", "--all")
+
+    def set_permissions() -> None:
+        for path, restore in restores.items():
+            if (permissions := _permissions(restore, found.get(path))) is not None:
+                (write.files / path).chmod(permissions)
+
+    await run_sync(set_permissions)
+
+
+def _is_alike(found: Found | None, version: Version | None, other: Version | None) -> bool:
+    """Compares a file with a version.
 
     A mode counts only where the run changed it, since some file systems show every file as executable.
     """
-    if found and entry and (other is None or other.mode == entry.mode) and LINK not in (found.mode, entry.mode):
-        return found.id == entry.id
-    return found == entry
+    if found is None or version is None or found.entry is None:
+        return found is None and version is None
+    entry = version.entry
+    if (other is None or other.entry.mode == entry.mode) and LINK not in (found.entry.mode, entry.mode):
+        return found.entry.id == entry.id
+    return found.entry == entry
 
 
-def _edited(top: str, todo: Changes, found: dict[str, Entry]) -> list[str]:
-    leaving = {path for path, pair in todo.items() if pair.new is None}
-    return [
-        path
-        for path, (old, new) in todo.items()
-        if not _alike(found.get(path), old, new) or (new and not old and _is_blocked(top, path, leaving))
-    ]
-
-
-def _is_blocked(top: str, path: str, leaving: set[str]) -> bool:
-    """Tells whether something that stays is in the way: in a folder at this path, or as a file or link above it."""
-    for parent in map(str, Path(path).parents[:-1]):
-        if (above := lstat_inside(top, parent)) and not stat.S_ISDIR(above.st_mode):
-            return parent not in leaving
-    inside = (file for file in Path(top, path).rglob("*") if file.is_symlink() or not file.is_dir())
-    return any(str(file.relative_to(top)) not in leaving for file in inside)
-
-
-def _apply(top: Path, directory: Path, source: Path, todo: Changes) -> None:
-    for gone in (top / path for path, pair in todo.items() if pair.new is None):
-        gone.unlink()
-        with suppress(OSError):
-            while directory in (gone := gone.parent).parents:
-                gone.rmdir()
-    for path, (old, new) in todo.items():
-        if new:
-            _replace(top / path, source / path, old, new)
-
-
-def _replace(path: Path, source: Path, old: Entry | None, new: Entry) -> None:
-    """Replaces a file in one step, and keeps its permissions."""
-    if old is None and path.is_dir():
-        shutil.rmtree(path)  # it holds only empty folders
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(DRAFT)
-    draft.unlink(missing_ok=True)
-    try:
-        shutil.copy(source, draft, follow_symlinks=False)
-        if old and LINK not in (old.mode, new.mode):
-            mode = stat.S_IMODE(path.stat().st_mode)
-            if old.mode != new.mode:
-                mode = mode | (mode & 0o444) >> 2 if new.mode == EXECUTABLE else mode & ~0o111
-            draft.chmod(mode)
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _permissions(restore: Restore, found: Found | None) -> int | None:
+    """Chooses a restored file's permissions. Unless the run changed them, it keeps those that the file has now."""
+    expected, wanted = restore
+    if wanted is None or wanted.entry.mode == LINK:
+        return None
+    if found is None or expected is None or not stat.S_ISREG(found.stamp.mode) or restore.changes_permissions:
+        return wanted.permissions
+    present = stat.S_IMODE(found.stamp.mode)
+    if expected.entry.mode == wanted.entry.mode:
+        return present
+    return present | (present & 0o444) >> 2 if wanted.entry.mode == EXECUTABLE else present & ~0o111

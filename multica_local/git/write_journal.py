@@ -38,7 +38,17 @@ class FastForward(msgspec.Struct, tag=True):
     new: str
 
 
-Purpose = FastForward
+class Undo(msgspec.Struct, tag=True):
+    """An undo or a redo. It has happened once the database says so."""
+
+    issue_id: str
+    task_id: int
+    undo: bool
+    paths: list[str] | None
+    state_before: str
+
+
+Purpose = FastForward | Undo
 
 
 class Journal(msgspec.Struct):

@@ -111,6 +111,7 @@ class FileDiff(Struct):
     removed: int
     note: str | None  # why no lines are shown
     hunks: list[Hunk]
+    undone: bool = False  # in a run's diff
 
 
 class Diff(Struct):

@@ -77,6 +77,10 @@ class MergeConflict(Conflict):
     code = "merge_conflict"
 
 
+class EditedSince(Conflict):
+    code = "edited_since"
+
+
 class TooLarge(Problem):
     code = "too_large"
     status = 413

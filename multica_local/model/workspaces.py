@@ -40,9 +40,15 @@ class Changeset(Row, frozen=True):
     added: int
     removed: int
     verdict: CheckResult | None
-    undone: bool
+    undone: bool  # nothing is left for an undo that names no path
     made_from: str | None  # for a worktree's: its base and its tree, which give this diff and no other
     details: str | None  # an encoded `Details`
+    partial_undo: str | None  # an encoded `PartialUndo`, while some of its files are undone and others are not
+
+    @property
+    def undo_state(self) -> str:
+        """A text that changes with each undo and redo."""
+        return f"{self.undone} {self.partial_undo}"
 
     @property
     def diffstat(self) -> Diffstat | None:

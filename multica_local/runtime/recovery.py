@@ -1,10 +1,12 @@
 """Settles what a crashed server left.
 
-Its run locks say which processes to end and which tasks to fail. Its leases say which undo or merge to finish.
+Its run locks say which processes to end and which tasks to fail. Its journals say which writes to a checkout to
+finish or roll back, and its leases which other steps to finish.
 """
 
 import logging
 from collections.abc import Awaitable
+from pathlib import Path
 
 import anyio
 
@@ -47,7 +49,7 @@ async def recover(ctx: Context) -> None:
         for lease in _interrupted(ctx):
             group.start_soon(_let_git_finish, ctx, lease)
     for journal in checkout_writes.interrupted(ctx):
-        await _tried(ctx, checkout_writes.settle_interrupted(ctx, journal), "A write to a checkout")
+        await _tried(ctx, _settle_write(ctx, journal), "A write to a checkout")
     for lease in _interrupted(ctx):
         await _tried(ctx, _complete(ctx, lease), f"The {lease.purpose} on {lease.issue_id}")
     await remove_folder(str(ctx.home.snapshots))
@@ -88,10 +90,16 @@ async def _let_git_finish(ctx: Context, lease: Lease) -> None:
     await ProcessTree(lease.mark, ctx.clock).end(ctx.limits.kill_grace)
 
 
+async def _settle_write(ctx: Context, journal: Path) -> None:
+    if again := await checkout_writes.settle_interrupted(ctx, journal):
+        for lease in _interrupted(ctx):  # with none, the user was told that it had failed
+            if lease.task_id == again.task_id:
+                git, task = Git.of(lease.mark, ctx.environ), tasks.get(ctx.db, again.task_id)
+                await undo.carry_out(ctx, git, task, again.undo, again.paths)
+
+
 async def _complete(ctx: Context, lease: Lease) -> None:
     git = Git.of(lease.mark, ctx.environ)
-    if lease.task_id:
-        await undo.carry_out(ctx, git, tasks.get(ctx.db, lease.task_id), lease.purpose is LeasePurpose.UNDO)
     for worktree in workspaces.worktrees_of_issue(ctx.db, lease.issue_id):
         if own_lock(ctx.home, worktree.folder) == lease.lock and lease.purpose in FINISHERS:
             await FINISHERS[lease.purpose](ctx, git, worktree)

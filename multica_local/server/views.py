@@ -139,7 +139,8 @@ class TaskView(Struct):
     mode: Mode
     diffstat: Diffstat | None
     check: CheckResult | None
-    undone: bool
+    undone: bool  # a plain undo has nothing left to do
+    partly_undone: bool  # some of its files are undone, and others are not
     taken_over: bool  # a person is in its session now
     denied: list[dict[str, Any]]
     history: list[Step]
@@ -298,6 +299,7 @@ def _task_view(
         diffstat=changeset.diffstat if changeset else None,
         check=changeset.verdict if changeset else None,
         undone=bool(changeset and changeset.undone),
+        partly_undone=bool(changeset and changeset.partial_undo),
         taken_over=taken_over,
         denied=json.loads(task.denied) if task.denied else [],
         history=[Step(status, moment(at)) for status, at in task.steps],

@@ -50,7 +50,7 @@ CREATE TABLE changesets (
         verdict TEXT,
         undone INTEGER NOT NULL DEFAULT 0,
         made_from TEXT
-    , details TEXT) STRICT;
+    , details TEXT, partial_undo TEXT) STRICT;
 
 CREATE TABLE "comments" (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -421,4 +421,5 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm006_search', datetime()),
     ('multica_local', 'm007_usage', datetime()),
     ('multica_local', 'm008_workspaces', datetime()),
-    ('multica_local', 'm009_diff_details', datetime());
+    ('multica_local', 'm009_diff_details', datetime()),
+    ('multica_local', 'm010_partial_undo', datetime());

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from multica_local.model.diffs import Details, Diffstat, Trees
-from multica_local.model.enums import CheckResult
-from multica_local.model.ids import TASK
+from multica_local.model.enums import CheckResult, WorkspaceKind
 from multica_local.model.records import Task
+from multica_local.model.workspaces import Changeset
 from multica_local.store import changesets, comments, issues, tasks, workspaces
 from multica_local.work.context import Context
 
@@ -39,11 +39,14 @@ def outdate_check(ctx: Context, workspace_id: int) -> None:
     _save_for_workspace(ctx, workspace_id, verdict=None)
 
 
-def set_undone(ctx: Context, task: Task, undone: bool) -> None:
-    """Records an undo or a redo, with a comment that tells the agent's next run."""
-    _save_for_run(ctx, task, undone=undone)
+def set_undone(ctx: Context, task: Task, run: Changeset, whole: StoredDiff, news: str) -> None:
+    """Records an undo or a redo, with the issue's new diff, and a comment that tells the agent's next run."""
+    _save_for_run(ctx, task, undone=run.undone, partial_undo=run.partial_undo)
     outdate_check(ctx, task.workspace_id)
-    news = f"The user {'undid' if undone else 'brought back'} the changes of {TASK.show(task.id)}."
+    for workspace in workspaces.of_issue(ctx.db, task.issue_id):  # those in one checkout share their sum
+        known = changesets.of_workspace(ctx.db, workspace.id)
+        if workspace.kind is WorkspaceKind.IN_PLACE and known and known.checkout in (None, run.checkout):
+            save_workspace_diff(ctx, workspace.id, whole)
     tell(ctx, task.issue_id, news, task.id)
 
 

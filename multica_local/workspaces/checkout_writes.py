@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from itertools import count
 from pathlib import Path
 
@@ -15,9 +15,10 @@ from multica_local.git.checkout_write import CheckoutWrite, Places
 from multica_local.git.command import shown
 from multica_local.git.layout import Layout, layout_at
 from multica_local.git.repository import Repository
-from multica_local.git.write_journal import FastForward, Purpose
+from multica_local.git.write_journal import FastForward, Purpose, Undo
 from multica_local.model.errors import Conflict
 from multica_local.model.text import first_few
+from multica_local.store import changesets as stored
 from multica_local.work import changesets, transactions
 from multica_local.work.context import Context
 from multica_local.workspaces.git_access import reading
@@ -28,20 +29,36 @@ log = logging.getLogger(__name__)
 async def advance(ctx: Context, repository: Repository, checkout: Layout, move: FastForward) -> None:
     """Moves a checked-out branch forward, with its index and files. If this raises, none of them has changed.
 
-    It refuses to touch a file that has changes of the user's. The caller holds the checkout's lease.
+    It refuses to touch a file that has changes of the user's. The caller holds the checkout's lease, and must not
+    shield this from cancellation: a stop rolls back a slow one, and a filter can take any time.
     """
+    moved = False
 
     async def settle(write: CheckoutWrite, completed: bool) -> None:
-        await _settle_merge(ctx, repository, checkout, write, move, completed)
+        nonlocal moved
+        moved = await _settle_merge(ctx, repository, checkout, write, move, completed)
 
-    async with writing(ctx, checkout, move, "merge", settle) as write:
-        await fast_forward.carry_out(repository, checkout, write, move)
+    try:
+        async with _writing(ctx, checkout.top, move, "merge", settle) as write:
+            await fast_forward.carry_out(repository, checkout, write, move)
+    except Conflict:
+        if not moved:  # git can fail after it has moved the branch
+            raise
+
+
+def undoing(ctx: Context, top: Path, undo: Undo) -> AbstractAsyncContextManager[CheckoutWrite]:
+    """Gives the write for an undo or a redo. It is rolled back unless the block records the undo."""
+
+    async def settle(write: CheckoutWrite, completed: bool) -> None:
+        await _settle_undo(ctx, write, undo)
+
+    return _writing(ctx, top, undo, "undo" if undo.undo else "redo", settle)
 
 
 @asynccontextmanager
-async def writing(
+async def _writing(
     ctx: Context,
-    checkout: Layout,
+    top: Path,
     purpose: Purpose,
     name: str,
     settle: Callable[[CheckoutWrite, bool], Awaitable[None]],
@@ -49,20 +66,20 @@ async def writing(
     """Begins a write, and settles it however the block ends. `settle` is told whether the block ran to its end."""
     folders = (ctx.home.kept / f"{purpose.issue_id}-{name}-{number}" for number in count(1))
     kept = next(folder for folder in folders if not folder.exists())
-    write, completed = CheckoutWrite.of(checkout, Places(ctx.home.writes, kept), purpose), False
+    write, completed = CheckoutWrite.of(top, Places(ctx.home.writes, kept), purpose), False
     try:
         await run_sync(write.begin)
         yield write
         completed = True
     except OSError as error:
-        cause = f"Nothing was changed, because {error.filename or checkout.top} cannot be written: {error.strerror}."
+        cause = f"Nothing was changed, because {error.filename or top} cannot be written: {error.strerror}."
         raise Conflict(cause, hint=advice_for(error)) from None
     finally:
         with anyio.CancelScope(shield=True):
             try:
                 await settle(write, completed)
             except (OSError, Conflict) as problem:
-                cause = f"The {name} in {checkout.top} could not be {'cleared up' if completed else 'rolled back'}"
+                cause = f"The {name} in {top} could not be {'cleared up' if completed else 'rolled back'}"
                 log.warning("%s, which the next start tries again: %s", cause, problem)
                 if not completed:
                     fix = "Mend that, and restart the server, which then does it."
@@ -74,20 +91,32 @@ def interrupted(ctx: Context) -> list[Path]:
     return sorted(ctx.home.writes.glob("*.json"))
 
 
-async def settle_interrupted(ctx: Context, journal: Path) -> None:
+async def settle_interrupted(ctx: Context, journal: Path) -> Undo | None:
+    """Finishes or rolls back a write that a crash cut short. Gives an undo that was rolled back, to be done again."""
     write = CheckoutWrite.interrupted(journal)
-    if (checkout := layout_at(write.top)) is None:  # it may be on a disk that is not mounted yet
+    purpose, checkout = write.journal.purpose, layout_at(write.top)
+    if isinstance(purpose, Undo) and write.top.is_dir():
+        return None if await _settle_undo(ctx, write, purpose) else purpose
+    if isinstance(purpose, Undo) or checkout is None:  # it may be on a disk that is not mounted yet
         raise Conflict(f"{write.top} is gone.", hint=f"Put it back, or delete {journal}.")
     async with reading(ctx) as git:
-        repository = await Repository.open(git, checkout)
-        await _settle_merge(ctx, repository, checkout, write, write.journal.purpose, completed=False)
+        await _settle_merge(ctx, await Repository.open(git, checkout), checkout, write, purpose, completed=False)
+    return None
+
+
+async def _settle_undo(ctx: Context, write: CheckoutWrite, undo: Undo) -> bool:
+    changeset = stored.of_task(ctx.db, undo.task_id)
+    recorded = changeset is not None and changeset.undo_state != undo.state_before
+    await _close(ctx, write, recorded, [] if recorded else await run_sync(write.roll_back))
+    return recorded
 
 
 async def _settle_merge(
     ctx: Context, repository: Repository, checkout: Layout, write: CheckoutWrite, move: FastForward, completed: bool
-) -> None:
+) -> bool:
     moved = completed or (bool(write.journal.steps) and await fast_forward.has_moved(repository, move))
     await _close(ctx, write, moved, await fast_forward.settle(repository, checkout, write, move, moved))
+    return moved
 
 
 async def _close(ctx: Context, write: CheckoutWrite, succeeded: bool, stranded: list[str]) -> None:

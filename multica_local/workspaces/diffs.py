@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from multica_local.config.home import Home
 from multica_local.git import diffs
-from multica_local.git.command import Git
+from multica_local.git.command import Git, shown
 from multica_local.git.layout import layout_of
 from multica_local.git.scratch_repository import Changes, ScratchRepository
 from multica_local.model.diffs import Details, Diff, Diffstat, Trees
@@ -16,6 +16,8 @@ from multica_local.model.enums import WorkspaceKind
 from multica_local.model.errors import Conflict
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
+from multica_local.model.text import first_few
+from multica_local.model.undo import PartialUndo
 from multica_local.model.workspaces import Changeset, Workspace
 from multica_local.store import changesets, workspaces
 from multica_local.work.changesets import StoredDiff
@@ -60,7 +62,14 @@ async def sum_of(ctx: Context, git: Git, issue_id: str, checkout: str, runs: Seq
 def not_undone(ctx: Context, issue_id: str) -> dict[int, StoredDiff]:
     """The diffs of an issue's runs in place that are not undone, by task."""
     runs = changesets.of_runs_in_place(ctx.db, issue_id)
-    return {run.task_id: stored_diff(run) for run in runs if run.task_id and run.trees and not run.undone}
+    return {run.task_id: diff for run in runs if run.task_id and (diff := still_in_effect(run))}
+
+
+def still_in_effect(run: Changeset) -> StoredDiff | None:
+    """The part of a run's diff that is not undone."""
+    if partial := PartialUndo.decode(run.partial_undo):
+        return stored_diff(run)._replace(trees=partial.trees, diffstat=partial.diffstat)
+    return stored_diff(run) if run.trees and not run.undone else None
 
 
 def stored_diff(changeset: Changeset) -> StoredDiff:
@@ -71,7 +80,7 @@ def stored_diff(changeset: Changeset) -> StoredDiff:
 async def of_task(ctx: Context, task: Task, path: str | None) -> Diff:
     name, changeset = TASK.show(task.id), changesets.of_task(ctx.db, task.id)
     if changeset and changeset.diffstat:
-        return await _read(ctx, changeset, path, name, [f"{name} is undone."] if changeset.undone else [])
+        return _with_undo(await _read(ctx, changeset, path, name, []), changeset, name)
     if task.completed_at is None:
         return Diff(None, [], f"There is no diff yet: {name} is {task.status}.")
     if not task.started_at:
@@ -110,3 +119,15 @@ async def _read(ctx: Context, changeset: Changeset, path: str | None, name: str,
         found = await diffs.diff(scratch, trees, path)
     found.note = " ".join(filter(None, [*notes, found.note])) or None
     return found
+
+
+def _with_undo(diff: Diff, run: Changeset, name: str) -> Diff:
+    """Marks the files of a run's diff that are undone, and says so in its note."""
+    partial = PartialUndo.decode(run.partial_undo)
+    paths = [*map(shown, partial.paths)] if partial else []
+    if paths or run.undone:
+        note = f"{name} is partly undone: {first_few(paths)}." if paths else f"{name} is undone."
+        diff.note, undone = " ".join(filter(None, [note, diff.note])), set(paths)
+        for file in diff.files:
+            file.undone = not paths or undone.issuperset(filter(None, [file.path, file.old_path]))
+    return diff

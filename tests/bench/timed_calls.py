@@ -93,6 +93,7 @@ logs
 LIVE = """
 GET /issues/{reviewed}/diff/files
 GET /tasks/{reviewed_task}/diff/files
+GET /tasks/{edit}/undo
 GET /chats/{chat}
 GET /autopilots/{fired}
 GET /skills

@@ -66,6 +66,20 @@ def test_a_run_is_undone_and_redone(work, page):
     assert work.sh("cat b") == "changed"
 
 
+def test_undo_lists_its_files_and_takes_those_that_are_ticked(work, page):
+    work.run("echo changed >b; echo changed >c; echo x >'<i>'")
+    page.goto("/tasks/T-1/diff")
+    work.sh("echo mine >>c")
+    press(page, "Undo")
+    expect(page.locator("#choices li").last).to_contain_text("It has been edited since.")
+    page.get_by_role("checkbox", name="<i>").uncheck()
+    confirm(page, "Undo")
+    expect(page.locator("#bar")).to_contain_text("Partly undone")
+    expect(page.locator('.file[data-path="b"] summary').first).to_contain_text("undone")
+    expect(page.locator("#toasts")).to_contain_text("kept/MUL-1-undo-1")
+    assert work.sh("cat b c '<i>'") == "b\nchanged\nmine\nx"
+
+
 def test_outside_git_it_says_that_there_is_no_diff(server, page, puppets):
     puppets.next(server.create()).complete()
     page.goto(f"/tasks/{server.ended('T-1')['id']}/diff")

@@ -161,3 +161,38 @@ def test_a_full_disk_stops_a_merge_whole(mounted):
     mounted.inside("rm sub/filler")
     mounted.merge(issue)
     assert mounted.inside("git status -s --ignored; wc -l <sub/e") == "50000"
+
+
+def test_a_read_only_folder_stops_an_undo_whole(unprivileged):
+    unprivileged.run("echo 11 >>a; rm b; echo more >>sub/d; echo x >x")
+    unprivileged.sh("chmod 555 sub")
+    before = files_in(unprivileged.repo)
+    assert "sub/d cannot be written: Permission denied" in unprivileged.refused("tasks/T-1/undo")
+    assert (files_in(unprivileged.repo), litter(unprivileged)) == (before, [])
+    assert not unprivileged.server.task("T-1")["undone"] and files_in(unprivileged.server.home.kept) == {}
+    unprivileged.sh("chmod 755 sub; chmod 555 .git")
+    unprivileged.server.post("tasks/T-1/undo")
+    assert (unprivileged.sh("chmod 755 .git; git status -s"), litter(unprivileged)) == ("", [])
+
+
+def test_a_full_disk_stops_an_undo_whole(mounted):
+    mounted.inside("seq 100000 >sub/d")
+    run = mounted.puppets.next(mounted.create())
+    mounted.inside("echo short >sub/d; echo 11 >>a")
+    run.complete()
+    mounted.server.ended("T-1")
+    mounted.inside("seq 100000 >sub/filler")
+    assert "The disk is full" in mounted.refused("tasks/T-1/undo")
+    assert mounted.inside("ls -A sub; cat sub/d; wc -l <a") == "d\nfiller\nshort\n11" and litter(mounted) == []
+    mounted.inside("rm sub/filler")
+    mounted.server.post("tasks/T-1/undo")
+    assert mounted.inside("ls -A sub; wc -l <sub/d; wc -l <a") == "d\n100000\n10"
+
+
+def test_a_stop_during_a_slow_merge_leaves_it_whole_or_absent(crashable):
+    crashable.server.up()
+    issue = crashable.in_worktree(WORK)
+    crashable.intercept("add", before="kill -TERM $PPID; sleep 613")
+    crashable.server.post_and_maybe_crash(f"issues/{issue}/merge")
+    crashable.server.wait()
+    assert (crashable.sh("git status -s --ignored"), litter(crashable)) == ("", [])

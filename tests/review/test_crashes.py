@@ -107,9 +107,7 @@ def test_a_crash_in_a_merge_leaves_it_whole_or_not_begun(user_repo, word, when, 
 def test_an_undo_that_was_cut_short_is_finished(user_repo):
     before = files_in(user_repo.repo, with_git=True)
     user_repo.run("echo x >x; echo more >>b; rm c")
-    user_repo.intercept(
-        "checkout-index", after=f"rm '{user_repo.repo}/x'; {KILL}"
-    )  # as if the first file had been done
+    user_repo.intercept("checkout-index", after=KILL)
     cut_short(user_repo, "tasks/T-1/undo")
     assert user_repo.server.task("T-1")["undone"] and files_in(user_repo.repo, with_git=True) == before
 

@@ -1,6 +1,13 @@
+import os
+import pty
+import shutil
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from tests.review.user_repo import files_in
+from tests.support.servers import CLI
 
 
 @pytest.mark.parametrize(
@@ -64,3 +71,93 @@ def test_undo_waits_for_no_run_and_happens_once(user_repo):
     assert "undone already" in user_repo.refused("tasks/T-1/undo")
     assert "undone" in user_repo.server.cli("task", "list").stdout
     assert "issue discard" in user_repo.refused(f"tasks/{user_repo.run('echo x >x', mode='worktree')['id']}/undo")
+
+
+def reasons(answer):
+    return {file["path"]: file["reason"] for file in answer["files"] if file["reason"]}
+
+
+def test_a_dry_run_lists_each_file_and_changes_nothing(user_repo):
+    user_repo.run("echo x >>a; rm b; echo x >new; echo x >>c")
+    user_repo.sh("git checkout -q c")
+    before = files_in(user_repo.repo, with_git=True)
+    plan = user_repo.server.cli_json("task", "undo", "T-1", "--dry-run")
+    actions = {file["path"]: file["action"] for file in plan["files"]}
+    assert actions == {"a": "replace", "b": "create", "c": "none", "new": "remove"}
+    assert files_in(user_repo.repo, with_git=True) == before and not user_repo.server.task("T-1")["undone"]
+    user_repo.sh("echo mine >>a")
+    done = user_repo.server.cli("task", "undo", "T-1", "--dry-run")
+    assert (done.returncode, "a  (it has been edited since)" in done.stdout, "--path" in done.stderr) == (1, True, True)
+
+
+@pytest.mark.parametrize(("typed", "options", "undone"), [("n", [], False), ("y", [], True), ("n", ["--yes"], True)])
+def test_on_a_terminal_undo_lists_its_files_and_asks(user_repo, typed, options, undone):
+    user_repo.run("echo x >new")
+    server, (ours, theirs) = user_repo.server, pty.openpty()
+    os.write(ours, f"{typed}\n".encode())
+    argv = [*CLI, "--home", server.home.root, "task", "undo", "T-1", *options]
+    subprocess.run(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=server.environ)
+    shown = os.read(ours, 10_000).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert "remove      new" in shown.partition("[y/N]")[0] and ("[y/N]" in shown) == (not options)
+    assert (server.task("T-1")["undone"], (user_repo.repo / "new").exists()) == (undone, not undone)
+
+
+def test_undo_keeps_what_it_replaces_and_redo_goes_file_by_file(user_repo):
+    user_repo.run("echo agent >>a; echo user >>b; echo user >sub/notes; chmod 600 sub/notes; ln -s a link")
+    after = files_in(user_repo.repo)
+    done = user_repo.server.post("tasks/T-1/undo")
+    assert files_in(done["kept"]) == {path: after[path] for path in ("a", "b", "sub/notes", "link")}
+    assert [Path(file["kept"]).name for file in done["files"]] == ["a", "b", "link", "notes"]
+    assert done["kept"] in done["news"] and done["kept"] in str(user_repo.server.get("issues/MUL-1/comments"))
+    user_repo.sh("echo later >>a")
+    redone = user_repo.server.post("tasks/T-1/redo")
+    assert (reasons(redone), redone["undone"], redone["partly_undone"]) == ({"a": "edited_since"}, False, True)
+    assert user_repo.sh("cat b sub/notes; wc -l <a") == "b\nuser\nuser\n11"
+    assert "since: a." in user_repo.refused("tasks/T-1/redo", "edited_since")
+
+
+def test_a_partly_undone_run_is_shown_so_in_its_own_diff_and_its_issues(user_repo):
+    server = user_repo.server
+    user_repo.run("echo x >>a; echo x >>b; echo x >sub/e; rm sub/d")
+    user_repo.sh("echo mine >>a")
+    assert "not in this diff" in server.refusal(404, "POST", "tasks/T-1/undo", {"paths": ["b", "su"]})
+    assert server.cli_json("task", "undo", "T-1", "--path", "./sub/")["restored"] == ["sub/d", "sub/e"]
+    assert [path for path, file in user_repo.diff("T-1").items() if file["undone"]] == ["sub/d", "sub/e"]
+    assert "partly undone: sub/d, sub/e." in server.get("tasks/T-1/diff")["note"]
+    assert "partly undone" in server.cli("task", "list").stdout and set(user_repo.diff("MUL-1")) == {"a", "b"}
+    assert "undone already" in server.refusal(409, "POST", "tasks/T-1/undo", {"paths": ["sub/d"]})
+    assert "not undone" in server.refusal(409, "POST", "tasks/T-1/redo", {"paths": ["b"]})
+    server.comment("MUL-1")
+    user_repo.play("echo y >>c")
+    assert set(user_repo.diff("MUL-1")) == {"a", "b", "c"}
+    assert not server.post("tasks/T-1/redo")["partly_undone"]
+    assert set(user_repo.diff("MUL-1")) == {"a", "b", "c", "sub/d", "sub/e"}
+
+
+@pytest.mark.parametrize(
+    ("line", "remains"),
+    [
+        ("mv data.csv packed.gz; truncate -s 9 packed.gz", ["other", "packed.gz"]),
+        ("echo packed >packed.gz; : >data.csv", ["other", "packed.gz"]),
+        ("echo packed >data.bak; echo more >>data.csv", ["data.bak"]),
+    ],
+)
+def test_undo_leaves_what_may_remain_of_a_file_that_it_cannot_restore(user_repo, line, remains):
+    (user_repo.folder / "bin/truncate").symlink_to(shutil.which("truncate"))
+    user_repo.sh("truncate -s 38M data.csv")
+    user_repo.run(f"{line}; echo x >other; echo x >>a")
+    done = user_repo.server.post("tasks/T-1/undo")
+    assert reasons(done) == {"data.csv": "no_copy"} | dict.fromkeys(remains, "possible_remains")
+    assert user_repo.server.post("tasks/T-1/undo", paths=remains)["restored"] == []
+    assert all((user_repo.repo / path).exists() for path in remains) and user_repo.sh("wc -l <a") == "10"
+    assert done["undone"] and set(user_repo.diff("MUL-1")) == {"data.csv", *remains}
+
+
+def test_a_file_that_stays_is_not_removed_to_make_room(user_repo):
+    user_repo.run("rm a; mkdir a; echo x >a/file; echo x >>b")
+    assert reasons(user_repo.server.post("tasks/T-1/undo", paths=["b"])) == {}
+    user_repo.server.post("tasks/T-1/undo")
+    assert user_repo.sh("git status --porcelain") == ""
+    assert reasons(user_repo.server.post("tasks/T-1/redo", paths=["a/file", "b"])) == {"a/file": "in_the_way"}

@@ -130,3 +130,21 @@ def test_a_trial_clears_fields_and_acts_on_the_first_issue_by_default(multica, u
     assert (trial.get_issue().status, trial.get_issue().assignee) == ("cancelled", None)
     with pytest.raises(Problem, match="only in its own repositories"):
         trial.update(directory=str(user_folder.folder))
+
+
+def test_a_run_in_place_is_undone_and_redone_file_by_file(user_folder):
+    user_folder.passes(
+        CONFIG,
+        """
+        scripts.a = [{ write = "one", content = "1" }, { write = "two", content = "2" }, { say = "Done." }]
+        [[events]]
+        issue = { title = "Work", mode = "in_place" }
+        [[events]]
+        undo = "T-1"
+        expect = { runs = [{ agent = "a", undone = true }], files = { one = false, two = false } }
+        [[events]]
+        redo = "T-1"
+        paths = ["two"]
+        expect = { runs = [{ agent = "a", undone = "partly" }], files = { one = false, two = "2" } }
+        """,
+    )

@@ -1,5 +1,6 @@
 // A form with `data-api` calls that route. Its errors appear at the field.
 import { api } from "./api.js";
+import { chosen, loadChoices } from "./choices.js";
 import { $, $$, element, on, toast } from "./dom.js";
 import { redraw, refresh } from "./refresh.js";
 import { forgetDraft } from "./drafts.js";
@@ -14,7 +15,7 @@ on("submit", "form[data-api]", async (form, event) => {
   try {
     if (form.dataset.confirm && !(await confirmed(form))) return;
     if (!form.isConnected) return toast("It has changed meanwhile, so nothing was done. Have another look.");
-    await send(form);
+    await send(form, form.dataset.choices && chosen());
   } catch (error) {
     const dialog = document.getElementById(error.code);
     if (dialog) offerWayOut(dialog, error);
@@ -26,15 +27,16 @@ on("submit", "form[data-api]", async (form, event) => {
   }
 });
 
-async function send(form) {
+async function send(form, choices) {
   const { version, then, show } = form.dataset;
   clearErrors(form);
   form.setAttribute("aria-busy", true);
-  const [body, typed] = [bodyOf(form), $("textarea", form)?.value];
+  const [body, typed] = [{ ...bodyOf(form), ...choices }, $("textarea", form)?.value];
   const answer = await api(form.dataset.api, body, version ? { "if-match": version } : {});
   if (show) return void ($("output", form).value = answer[show]);
   for (const refusal of answer?.refusals ?? [answer?.[0]?.error]) if (refusal) toast(refusal);
-  if (answer?.left?.length) toast(`No copy was kept of these, so they stay as they are: ${answer.left.join(", ")}`);
+  if (answer?.left?.length) toast(`Left as they are: ${answer.left.slice(0, 20).join(", ")}${answer.left.length > 20 ? ", …" : ""}`);
+  if (answer?.kept) toast(`The files that this replaced are in ${answer.kept}`);
   if ($("textarea", form)?.value === typed || !form.matches(".composer")) forget(form); // or else the next one is begun
   form.closest("dialog")?.close();
   form.closest("details")?.removeAttribute("open");
@@ -48,7 +50,8 @@ function offerWayOut(dialog, { message, hint }) {
   dialog.showModal();
 }
 
-function confirmed(form) {
+async function confirmed(form) {
+  await loadChoices(form.dataset.choices);
   const dialog = $("#confirm");
   $("#question").textContent = form.dataset.confirm;
   $("[value=yes]", dialog).textContent = $("button", form).textContent;

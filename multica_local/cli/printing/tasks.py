@@ -57,7 +57,7 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
             f"{task['attempt']}/{task['max_attempts']}",
             local_time(task["started_at"]),
             took(task),
-            "undone" if task["undone"] else changes(task["diffstat"]),
+            _undone(task) or changes(task["diffstat"]),
             task["check"],
             task["waiting_reason"] or (task["failure_reason"] or "").removeprefix("agent_error."),
         ]
@@ -132,7 +132,7 @@ def print_message(message: Json, whole: bool = False) -> None:
 
 def _work(task: Json) -> dict[str, object]:
     changed = changes(task["diffstat"])
-    return {"Changes": f"{changed} (undone)" if task["undone"] else changed, "Check": task["check"]}
+    return {"Changes": f"{changed} ({_undone(task)})" if _undone(task) else changed, "Check": task["check"]}
 
 
 def _trouble(task: Json) -> dict[str, object]:
@@ -143,3 +143,7 @@ def _trouble(task: Json) -> dict[str, object]:
         "Resets": local_time(task["resets_at"]),
         "Advice": task["advice"],
     }
+
+
+def _undone(task: Json) -> str | None:
+    return "partly undone" if task["partly_undone"] else "undone" if task["undone"] else None

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from multica_local.model.diffs import Diff
 from multica_local.model.enums import WorktreeState
+from multica_local.model.undo import PlannedFile
 from multica_local.model.validation import Schema
 from multica_local.runtime import takeover
 from multica_local.runtime.takeover import Takeover
@@ -64,9 +65,24 @@ class ListedWorktree(Struct):
     branch: str
 
 
+class Restore(Schema, frozen=True):
+    paths: Annotated[
+        Annotated[list[Annotated[str, Meta(min_length=1)]], Meta(min_length=1)] | None,
+        Meta(description="Only these files and folders, from the top of the repository."),
+    ] = None
+    dry_run: Annotated[bool, Meta(description="Only list what would be done.")] = False
+
+
 class Undone(TaskView):
+    """A task, with the fields of a `Restoration`."""
+
+    files: list[PlannedFile]
     restored: list[str]
-    left: list[str]  # submodules, and files of which no copy was kept
+    left: list[str]
+    kept: str | None
+    news: str
+    dry_run: bool
+    refusal: str | None
 
 
 @route("GET", "/api/tasks/{task_id}/diff")
@@ -95,15 +111,15 @@ async def review_issue(call: Call, issue_id: str, body: NewReview) -> PostedComm
 
 
 @route("POST", "/api/tasks/{task_id}/undo")
-async def undo_task(call: Call, task_id: int) -> Undone:
+async def undo_task(call: Call, task_id: int, body: Restore) -> Undone:
     """Put back the files that a run changed in place. If one was edited since, it is a 409 `edited_since`."""
-    return await _set_undone(call, task_id, True)
+    return await _set_undone(call, task_id, True, body)
 
 
 @route("POST", "/api/tasks/{task_id}/redo")
-async def redo_task(call: Call, task_id: int) -> Undone:
-    """Undo an undo."""
-    return await _set_undone(call, task_id, False)
+async def redo_task(call: Call, task_id: int, body: Restore) -> Undone:
+    """Bring back the files that were undone. One that was edited since is left."""
+    return await _set_undone(call, task_id, False, body)
 
 
 @route("POST", "/api/issues/{issue_id}/merge")
@@ -176,6 +192,7 @@ async def end_takeover(call: Call, task_id: int) -> None:
     await transactions.commit(call.ctx, takeover.end, tasks.get(call.ctx.db, task_id).id)
 
 
-async def _set_undone(call: Call, task_id: int, undone: bool) -> Undone:
-    restored = await undo.set_undone(call.ctx, tasks.get(call.ctx.db, task_id), undone)
-    return Undone(**asdict(await get_task(call, task_id)), **restored._asdict())
+async def _set_undone(call: Call, task_id: int, undone: bool, body: Restore) -> Undone:
+    operation = undo.preview if body.dry_run else undo.set_undone
+    report = await operation(call.ctx, tasks.get(call.ctx.db, task_id), undone, body.paths)
+    return Undone(**asdict(await get_task(call, task_id)), **asdict(report))

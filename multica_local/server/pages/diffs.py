@@ -1,6 +1,7 @@
 """The diff of a run or an issue. Its files load apart from the page, so that a refresh runs no git."""
 
 import shutil
+from zlib import crc32
 
 import anyio.to_thread
 from starlette.responses import Response
@@ -52,13 +53,18 @@ async def issue_diff_files(call: Call, issue_id: str, query: api.WorkspaceFile) 
 async def task_diff_page(call: Call, task_id: int, query: api.OneFile) -> Response:
     task = tasks.get(call.ctx.db, task_id)
     changeset = changesets.of_task(call.ctx.db, task.id)
-    version = f"{task.status}-{id_of(changeset)}-{changeset and changeset.undone}"
+    version = f"{task.status}-{id_of(changeset)}-{changeset and crc32(changeset.undo_state.encode())}"
     return page(call, "task_diff", entry=entry_of(call.ctx, task), query=query, version=version)
 
 
 @route("GET", "/tasks/{task_id}/diff/files")
 async def task_diff_files(call: Call, task_id: int, query: api.OneFile) -> Response:
     return await _files(call, await api.get_task_diff(call, task_id, query), query.path)
+
+
+@route("GET", "/tasks/{task_id}/undo")
+async def undo_choices(call: Call, task_id: int) -> Response:
+    return render(call.request, "undo", plan=await api.undo_task(call, task_id, api.Restore(dry_run=True)))
 
 
 async def _files(call: Call, diff: Diff, path: str | None) -> Response:

@@ -16,6 +16,7 @@ NAMES = (
     "m007_usage",
     "m008_workspaces",
     "m009_diff_details",
+    "m010_partial_undo",
 )
 
 

@@ -89,6 +89,10 @@ def _apply_event(trial: Trial, event: Event) -> None:
         trial.merge(event.merge, event.task, bool(event.squash))
     elif event.discard is not None:
         trial.discard(event.discard, event.task)
+    elif event.undo is not None:
+        trial.undo(event.undo, event.paths)
+    elif event.redo is not None:
+        trial.redo(event.redo, event.paths)
     elif event.advance is not None:
         trial.advance(event.advance)
     else:

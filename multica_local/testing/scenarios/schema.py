@@ -20,7 +20,7 @@ from multica_local.testing.trials.harness import Setup
 SUFFIX = ".scenario.toml"
 ACTIONS = (
     *("issue", "update", "comment", "chat", "save", "webhook", "trigger"),
-    *("cancel", "retry", "rerun", "merge", "discard", "advance", "crash"),
+    *("cancel", "retry", "rerun", "merge", "discard", "undo", "redo", "advance", "crash"),
 )
 GOES_WITH = {
     "on": ("comment", "update"),
@@ -29,6 +29,7 @@ GOES_WITH = {
     "headers": ("webhook",),
     "task": ("merge", "discard"),
     "squash": ("merge",),
+    "paths": ("undo", "redo"),
     "down_for": ("crash",),
 }
 
@@ -77,6 +78,9 @@ class Event(Schema, frozen=True, omit_defaults=True):
     discard: str | None = None
     task: str | None = None
     squash: bool | None = None
+    undo: str | None = None
+    redo: str | None = None
+    paths: tuple[str, ...] | None = None
     advance: Duration | None = None
     crash: bool | None = None
     down_for: Duration | None = None

@@ -106,6 +106,7 @@ class Checker:
             ("trigger", run.trigger, task.trigger),
             ("issue", run.issue and run.issue.upper(), task.issue_id),
             ("resumed", run.resumed, bool(resumed)),
+            ("undone", run.undone, "partly" if task.partly_undone else task.undone),
         ):
             if expected is not None:
                 yield same(f"{place}.{key}", expected, actual, (task.error or "") if key == "reason" else "")

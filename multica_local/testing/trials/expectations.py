@@ -41,6 +41,7 @@ class ExpectedRun(Schema, frozen=True, omit_defaults=True):
     trigger: Trigger | None = None
     issue: str | None = None
     resumed: bool | None = None
+    undone: bool | Literal["partly"] | None = None
     answer: Text | None = None
     results: Texts = ()  # in what its tool calls gave back
     denied: Texts | UnsetType = UNSET

@@ -138,6 +138,15 @@ class Trial:
         with self._action(f"discard {task or issue}"):
             self.server.post(f"issues/{_id(issue)}/discard", task=task)
 
+    def undo(self, task: str, paths: Sequence[str] | None = None) -> None:
+        """Undoes a run that worked in place, or only these of its files."""
+        with self._action(f"undo {task}"):
+            self.server.post(f"tasks/{_id(task)}/undo", paths=paths)
+
+    def redo(self, task: str, paths: Sequence[str] | None = None) -> None:
+        with self._action(f"redo {task}"):
+            self.server.post(f"tasks/{_id(task)}/redo", paths=paths)
+
     def advance(self, duration: str | float) -> None:
         """Lets a duration pass, such as "2h", or seconds. All that falls due happens, in order and each at its time."""
         seconds = convert(duration, Duration) if isinstance(duration, str) else duration
