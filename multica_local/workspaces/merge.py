@@ -52,12 +52,13 @@ async def merge(ctx: Context, issue: Issue, workspace: Workspace, squash: bool, 
         if new == trial.tip and _changed_nothing(ctx, worktree) and (elsewhere := _work_elsewhere(ctx, worktree)):
             raise NothingToMerge(f"Nothing was merged: this worktree of {issue.id} changed no file.", hint=elsewhere)
         worktree = await transactions.commit(ctx, worktree_records.update, worktree, target=target.branch, landing=new)
-        with anyio.CancelScope(shield=True):
-            try:
-                await _land(ctx, issue, repository, target, trial.tip, new)
-            except Conflict:
+        try:
+            await _land(ctx, issue, repository, target, trial.tip, new)
+        except BaseException:
+            with anyio.CancelScope(shield=True):
                 await transactions.record(ctx, worktree_records.update, worktree, landing=None)
-                raise
+            raise
+        with anyio.CancelScope(shield=True):
             news = await _conclude(ctx, checkout, worktree, moved_target=new != trial.tip)
         if new != trial.tip and (parents := workspaces.worktree_on_branch(ctx.db, worktree.checkout, target.branch)):
             await transactions.record(ctx, outdate_check, parents.workspace_id)
@@ -91,7 +92,8 @@ async def _land(ctx: Context, issue: Issue, repository: Repository, target: Merg
     if new != old and target.place:
         await advance(ctx, repository, target.place, FastForward(issue.id, target.branch, old, new))
     elif new != old:
-        await repository.set_branch(target.branch, new, old)
+        with anyio.CancelScope(shield=True):
+            await repository.set_branch(target.branch, new, old)
 
 
 async def _conclude(ctx: Context, checkout: Checkout, worktree: Worktree, moved_target: bool) -> str:
