@@ -6,18 +6,13 @@ import tomllib
 import jsonschema
 import pytest
 
+from tests.support.programs import program
 from tests.test_docs import EXAMPLES
 
 
 @pytest.fixture(params=["running", "stopped"])
 def either(stopped, request):
     return stopped.up() if request.param == "running" else stopped
-
-
-def program(path, script):
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return str(path)
 
 
 def test_agents_and_projects_are_edited_in_the_file(either, repo):

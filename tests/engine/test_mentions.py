@@ -3,6 +3,7 @@
 import pytest
 
 from multica_local.model.mentions import mentions
+from tests.support.programs import program
 
 SQUAD = {"core": {"leader": "a", "members": {"b": "Writes tests", "c": "Reviews"}, "instructions": "Ship small."}}
 
@@ -143,8 +144,7 @@ def test_agents_that_mention_each_other_stop_at_the_cap_until_a_person_comments(
 
 def test_a_run_cannot_start_an_agent_with_more_rights_unless_a_person_paired_them(server, puppets, tmp_path):
     for name in ("bwrap", "socat"):
-        (tmp_path / "bin" / name).write_text("#!/bin/sh\n")
-        (tmp_path / "bin" / name).chmod(0o755)
+        program(tmp_path / "bin" / name)
     agents = {"a": puppets.agent(permissions="read_only"), "b": puppets.agent(), "c": puppets.agent()}
     server.configure(agents=agents, squads={"pair": {"leader": "a", "members": {"c": ""}}})
     issue = server.create()

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from multica_local.runtime.run import transcript
+from tests.support.programs import program
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -254,8 +255,7 @@ def test_without_a_working_sandbox_the_run_does_not_start_and_the_fix_is_one_com
 @pytest.mark.parametrize("ending", ["completes", "crashes"])
 def test_nothing_of_ours_is_left_in_the_checkout(process, puppets, repo, tmp_path, ending):
     for name in ("bwrap", "socat"):
-        (tmp_path / "bin" / name).write_text("#!/bin/sh\n")
-        (tmp_path / "bin" / name).chmod(0o755)
+        program(tmp_path / "bin" / name)
     theirs = {"AGENTS.md": b"One.\r\n", "CLAUDE.md": b"Two.", ".profile": b""}
     for name, content in theirs.items():
         (repo / name).write_bytes(content)

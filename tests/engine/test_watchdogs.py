@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.programs import program
+
 MINUTE, HOUR = 60, 3600
 
 
@@ -110,7 +112,7 @@ def test_codex_that_only_reconnects_is_retried_in_a_new_session(server, puppets)
 
 
 def test_readying_a_run_has_five_minutes(server, puppets, tmp_path):
-    (tmp_path / "bin/bwrap").symlink_to(puppets.program)
+    program(tmp_path / "bin/bwrap", f'exec "{puppets.program}" "$@"')
     server.configure(agents={"a": puppets.agent(permissions="workspace")})
     issue = server.create()
     for _ in range(2):
@@ -122,7 +124,7 @@ def test_readying_a_run_has_five_minutes(server, puppets, tmp_path):
 
 
 def test_a_dispatched_task_can_be_cancelled(server, puppets, tmp_path):
-    (tmp_path / "bin/bwrap").symlink_to(puppets.program)
+    program(tmp_path / "bin/bwrap", f'exec "{puppets.program}" "$@"')
     server.configure(agents={"a": puppets.agent(permissions="workspace")})
     server.create()
     probe = puppets.next()
