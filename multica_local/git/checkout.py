@@ -2,20 +2,34 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+import stat
+from collections.abc import Container, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 
 from multica_local.git import history_filter
 from multica_local.git.command import Git, joined
 from multica_local.git.layout import Layout, layout_of, target_of
-from multica_local.git.repository import HEADS, Repository, branch_of, commit_named
+from multica_local.git.repository import HEADS, Repository, branch_of, commit_named, path_of
 from multica_local.git.scratch_repository import lstat_inside, quoted
 from multica_local.git.snapshots import copy_index, touched
-from multica_local.git.untracked_files import GONE, Extras, loose_files, private
+from multica_local.git.untracked_files import AS_MADE, GONE, Extras, loose_files, private
 from multica_local.model.errors import Conflict
+
+
+class Draft(NamedTuple):
+    """A commit of a worktree's work that is not yet on its branch."""
+
+    commit: str
+    tip: str | None  # where the branch is
+    has_moved: bool  # someone else has made or rewritten commits
+    merging: str | None = None
+    removed: Sequence[str] = ()  # the files that were taken out of those commits
+    index_file: Path | None = None  # None if the folder is not there
+    is_astray: bool = False  # HEAD is not on the branch
 
 
 class Checkout:
@@ -60,29 +74,41 @@ class Checkout:
 
     async def detach(self) -> None:
         """Detaches HEAD, for a run that may write no ref. `save` moves the branch to where the run has left HEAD."""
-        await (await self._git()).run("update-ref", "--no-deref", "HEAD", "HEAD")
+        await (await self.git()).run("update-ref", "--no-deref", "HEAD", "HEAD")
 
     async def untracked(self, files: Sequence[Path]) -> set[str]:
         return {str(file.relative_to(self.folder)) for file in files} - await self._tracked()
 
     async def uncommitted(self) -> dict[str, int]:
         """Lists the files that differ from the index, ignored and deleted ones too, each with its stamp."""
-        paths = chain(await touched(await self._git()), loose_files(self.folder, await self._tracked()))
-        return await run_sync(lambda: {path: self._stamp(path) for path in paths})
+        paths = chain(await touched(await self.git()), loose_files(self.folder, await self._tracked()))
+        return await run_sync(lambda: {path: self.stamp(path) for path in paths})
 
     async def leftovers(self, extras: Extras) -> list[str]:
         """Lists the files that were written in the worktree, and that no commit holds. Call it after `save`."""
         found = {path: stamp for path, stamp in (await self.uncommitted()).items() if stamp != GONE}
 
         def is_news(path: str) -> bool:  # a copy has its original's time
-            return path not in extras or found[path] != (extras[path] or _stamp(self.repository.layout.top, path))
+            if path not in extras:
+                return True
+            return (extras[path] or _stamp(self.repository.layout.top, path)) not in (AS_MADE, found[path])
 
         return await run_sync(lambda: sorted(filter(is_news, found)))
 
     async def unmerged(self) -> list[str]:
-        """Lists the files of a conflict that a run has left open."""
-        listed = await (await self._git()).fields("ls-files", "-z", "--unmerged")
-        return [line.partition("\t")[2] for line in listed]
+        """Lists the index entries of the conflicts that are open there."""
+        return await (await self.git()).fields("ls-files", "-z", "--unmerged")
+
+    async def as_made(self, extras: Extras, committed: Container[str]) -> set[str]:
+        """Finds the new files of `setup` and the check that nobody has changed. A link counts even if made again."""
+
+        def is_as_made(path: str, then: int | None) -> bool:
+            if then in (None, GONE) or path in committed:
+                return False
+            found = lstat_inside(str(self.folder), path)
+            return found is None or found.st_mtime_ns == then or stat.S_ISLNK(found.st_mode)
+
+        return await run_sync(lambda: {path for path, then in extras.items() if is_as_made(path, then)})
 
     async def tree(self, extras: Extras, scratch: Path) -> str:
         """Writes a tree of the files as they are.
@@ -90,36 +116,62 @@ class Checkout:
         New objects go to `objects` in `scratch`, and nothing else changes.
         """
         theirs = quoted(self.repository.layout.common / "objects")
-        git = await self._git()
+        git = await self.git()
         git = git.given(GIT_OBJECT_DIRECTORY=scratch / "objects", GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
         return await self._write_tree(git, extras, scratch)
 
-    async def save(self, extras: Extras, last_seen: str, target: str | None, message: str, scratch: Path) -> str:
-        """Commits what is uncommitted to its branch, wherever a run left HEAD. Nothing else may be at work in it."""
-        repository, git, own = self.repository, await self._git(), self.whole().own
-        for lock in (own / "index.lock", own / "HEAD.lock", repository.layout.common / f"{HEADS}{self.branch}.lock"):
-            lock.unlink(missing_ok=True)
-        if astray := await branch_of(git) != self.branch:
+    async def draft(self, extras: Extras, last_seen: str, target: str | None, message: str, scratch: Path) -> Draft:
+        """Makes a commit of all that is in the folder, wherever a run left HEAD. Nothing else may be at work in it.
+
+        The branch and the index stay as they are until `adopt`.
+        """
+        repository, git, own = self.repository, await self.git(), self.whole().own
+        if is_astray := await branch_of(git) != self.branch:
             await self._refuse_if_borrowed()
         tip = found = await repository.tip(self.branch)
-        head = await commit_named(git, "HEAD") or tip or last_seen
-        if copied := private(extras):
+        head = (await commit_named(git, "HEAD") if is_astray else tip) or tip or last_seen
+        has_moved, removed = {head, tip} != {last_seen}, set[str]()
+        if has_moved and (kept_out := private(extras)):
             spare, settled = git.given(GIT_INDEX_FILE=scratch / "spare"), [*filter(None, [last_seen, target])]
-            head = await history_filter.without(spare, copied, head, settled)
-            tip = tip and await history_filter.without(spare, copied, tip, settled)
-        commit = await self._commit(await self._write_tree(git, extras, scratch), head, tip, last_seen, message)
-        if commit != found:
-            await repository.set_branch(self.branch, commit, found)
-        if astray:
-            await git.run("symbolic-ref", "HEAD", HEADS + self.branch)
-        await run_sync(_move_in, scratch / "index", own / "index")
-        for name in ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE"):
-            (own / name).unlink(missing_ok=True)
-        return commit
+            head, removed = await history_filter.without(spare, kept_out, head, settled)
+            tip = tip and (await history_filter.without(spare, kept_out, tip, settled))[0]
+        merging = await commit_named(git, "MERGE_HEAD") if (own / "MERGE_HEAD").exists() else None
+        tree = await self._write_tree(git, extras, scratch)
+        commit = await self._commit(tree, head, tip if tip != last_seen else None, merging, message)
+        return Draft(commit, found, has_moved, merging, sorted(removed), scratch / "index", is_astray)
+
+    async def adopt(self, draft: Draft) -> None:
+        """Puts the draft's commit on the branch, and its index in the folder."""
+        if draft.commit != draft.tip:
+            if draft.index_file is None:
+                await self._refuse_if_borrowed()
+            await self.repository.set_branch(self.branch, draft.commit, draft.tip)
+        if draft.is_astray:
+            await (await self.git()).run("symbolic-ref", "HEAD", HEADS + self.branch)
+        if draft.index_file:
+            own = self.whole().own
+            await run_sync(_move_in, draft.index_file, own / "index")
+            for name in ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE"):
+                (own / name).unlink(missing_ok=True)
+
+    def clear_locks(self) -> None:
+        """Removes the lock files of a git that was killed. Nothing may be at work in the worktree."""
+        own, common = self.whole().own, self.repository.layout.common
+        for lock in (own / "index.lock", own / "HEAD.lock", common / f"{HEADS}{self.branch}.lock"):
+            lock.unlink(missing_ok=True)
+
+    async def half_rebased(self, extras: Extras, message: str, scratch: Path) -> str | None:
+        """Makes a commit of how far a rebase has come, if one is under way. It is on no branch."""
+        own, git = self.whole().own, await self.git()
+        if not any((own / folder / "orig-head").exists() for folder in ("rebase-merge", "rebase-apply")):
+            return None
+        return await self.repository.commit(
+            await self._write_tree(git, extras, scratch), [await git.line("rev-parse", "HEAD")], message
+        )
 
     async def start_merge(self, other: str, merged_tree: str) -> None:
         """Checks out the merged tree. Call it after `save`, so that it overwrites only what `setup` changed."""
-        await (await self._git()).run("read-tree", "--reset", "-u", "HEAD", merged_tree)
+        await (await self.git()).run("read-tree", "--reset", "-u", "HEAD", merged_tree)
         await self.note_merge(other, merged_tree)
 
     async def note_merge(self, other: str, merged_tree: str) -> None:
@@ -127,29 +179,26 @@ class Checkout:
 
         Any earlier, a commit would drop the other side's changes.
         """
-        git = await self._git()
-        if await git.line("write-tree") == merged_tree:
+        git = await self.git()
+        if (await git.attempt("write-tree")).output.decode().strip() == merged_tree:  # it fails once it is noted
             await git.run("update-ref", "--no-deref", "MERGE_HEAD", other)
 
     async def other_repositories(self) -> list[str]:
         """Lists the submodules and clones inside the worktree, whose work no commit of ours contains."""
         if self.layout() is None:
             return []
-        listed = await (await self._git()).fields("ls-files", "-z", "--stage", "--others", "--exclude-standard")
+        listed = await (await self.git()).fields("ls-files", "-z", "--stage", "--others", "--exclude-standard")
         folders = (line.partition("\t")[2] or line for line in listed if line.startswith("160000 ") or line[-1] == "/")
         return sorted({folder.rstrip("/") for folder in folders if (self.folder / folder / ".git").exists()})
 
-    async def _commit(self, tree: str, head: str, tip: str | None, last_seen: str, message: str) -> str:
-        """Finds or makes a commit that has this tree, and loses neither HEAD nor the branch's tip."""
+    async def _commit(self, tree: str, head: str, moved_tip: str | None, merging: str | None, message: str) -> str:
+        """Finds or makes a commit that has this tree. HEAD may rewrite only the commits that the run had."""
         repository, parents = self.repository, [head]
-        if tip and tip != head and not await repository.contains(head, tip):
-            if tree == await repository.tree_of(tip) and await repository.contains(tip, head):
-                return tip
-            if tip != last_seen:
-                fix = f"Commit there, and run `git merge {self.branch}`."
-                raise Conflict(f"{self.branch} has commits that {self.folder} lacks.", hint=fix)
-            parents.append(tip)
-        merging = (self.whole().own / "MERGE_HEAD").exists() and await commit_named(await self._git(), "MERGE_HEAD")
+        if moved_tip and moved_tip != head and not await repository.contains(head, moved_tip):
+            if tree == await repository.tree_of(moved_tip):  # a save that a crash cut short
+                return moved_tip
+            fix = f"Commit there, and run `git merge {self.branch}`."
+            raise Conflict(f"{self.branch} has commits that {self.folder} lacks.", hint=fix)
         if merging and not await repository.contains(head, merging):
             parents.append(merging)
         unchanged = parents == [head] and tree == await repository.tree_of(head)
@@ -159,11 +208,16 @@ class Checkout:
         """Writes the worktree's tree through a copy of its index, which stays in `scratch`."""
         await copy_index(self.whole(), scratch)
         git = git.given(GIT_INDEX_FILE=scratch / "index").setting({"core.splitIndex": "false"})
-        paths = {p for p in await touched(git) if p not in extras or extras[p] not in (None, self._stamp(p))}
-        gone = await run_sync(lambda: {path for path in paths if self._stamp(path) == GONE}) | private(extras)
+        paths = {p for p in await touched(git) if p not in extras or extras[p] not in (None, self.stamp(p))}
+        gone = await run_sync(lambda: {path for path in paths if self.stamp(path) == GONE}) | private(extras)
         for flags, chosen in (["--force-remove"], gone), (["--add", "--remove", "--replace"], paths - gone):
             if chosen:
                 await git.run("update-index", *flags, "-z", "--stdin", stdin=joined(sorted(chosen)))
+        if (written := await git.attempt("write-tree")).code == 0:
+            return written.output.decode().strip()
+        # An unmerged file that is the same as its only stage does not count as touched.
+        unmerged = joined({path_of(line) for line in await git.fields("ls-files", "-z", "--unmerged")})
+        await git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=unmerged)
         return await git.line("write-tree")
 
     async def _refuse_if_borrowed(self) -> None:
@@ -174,12 +228,12 @@ class Checkout:
             )
 
     async def _tracked(self) -> set[str]:
-        return set(await (await self._git()).fields("ls-files", "-z"))
+        return set(await (await self.git()).fields("ls-files", "-z"))
 
-    def _stamp(self, path: str) -> int:
+    def stamp(self, path: str) -> int:
         return _stamp(self.folder, path)
 
-    async def _git(self) -> Git:
+    async def git(self) -> Git:
         return await self.repository.inside(self.whole())
 
 

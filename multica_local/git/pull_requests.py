@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
@@ -24,6 +25,12 @@ class Listed(msgspec.Struct, rename="camel"):
     is_cross_repository: bool
 
 
+class Remote(NamedTuple):
+    name: str
+    branches: dict[str, str]  # their tips, as the remote gives them now
+    has: list[str]  # commits whose history it holds. Some may be unknown here
+
+
 def find_gh(repository: Repository) -> str:
     if found := shutil.which("gh", path=repository.git.environment.get("PATH")):
         return found
@@ -32,8 +39,8 @@ def find_gh(repository: Repository) -> str:
     )
 
 
-async def push(repository: Repository, branch: str, target: str | None) -> None:
-    """Pushes the branch to the remote that the target would be pushed to, and never by force."""
+async def remote_for(repository: Repository, target: str | None) -> Remote:
+    """Finds the remote that the target would be pushed to, and asks it what it has."""
     git = repository.git.given(**ONLINE)
     await _refuse_planted_settings(repository)
     remotes = (await git.line("remote")).split()
@@ -42,11 +49,29 @@ async def push(repository: Repository, branch: str, target: str | None) -> None:
     keys = (f"branch.{target}.pushRemote", "remote.pushDefault", f"branch.{target}.remote")
     chosen = [await _setting(git, key) for key in keys]
     remote = next(name for name in (*chosen, "origin", *remotes) if name in remotes)
+    url = await git.line("remote", "get-url", "--push", "--", remote)
+    listed = (line.split("\t") for line in (await git.line("ls-remote", "--heads", "--tags", "--", url)).splitlines())
+    tips = {ref: commit for commit, ref in listed}
+    branches = {ref.removeprefix(HEADS): commit for ref, commit in tips.items() if ref.startswith(HEADS)}
+    # Where a branch has moved on since the last fetch, its tip is unknown here, and the fetched one stands for it.
+    asked = "".join(f"{commit}\n" for commit in branches.values()).encode()
+    here = set((await repository.git.line("rev-list", "--no-walk", "--ignore-missing", "--stdin", stdin=asked)).split())
+    prefix, has = f"refs/remotes/{remote}/", list(tips.values())
+    for line in (await git.line("for-each-ref", "--format=%(objectname) %(refname)", prefix)).splitlines():
+        commit, _, ref = line.partition(" ")
+        if (tip := branches.get(ref.removeprefix(prefix))) and tip not in here:
+            has.append(commit)
+    return Remote(remote, branches, has)
+
+
+async def push(repository: Repository, remote: str, branch: str, commit: str) -> None:
+    """Pushes the commit as this branch, and never by force."""
+    git = repository.git.given(**ONLINE)
     if any((repository.layout.common / (await _setting(git, "lfs.storage") or "lfs")).glob("objects/*/*/*")):
         # As its hook would. Given a GIT_DIR, it would apply our settings to a remote that is on this computer.
-        await repository.unplaced.at(git.directory).given(**ONLINE).run("lfs", "push", "--", remote, HEADS + branch)
+        await repository.unplaced.at(git.directory).given(**ONLINE).run("lfs", "push", "--", remote, commit)
     flags = ("--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules")
-    await git.run("push", *flags, "--", remote, f"{HEADS}{branch}:{HEADS}{branch}")
+    await git.run("push", *flags, "--", remote, f"{commit}:{HEADS}{branch}")
 
 
 async def _setting(git: Git, key: str) -> str:

@@ -13,6 +13,7 @@ from multica_local.model.errors import Conflict
 
 WRONG_USAGE = 129  # git's exit code for an option that it does not know
 HEADS = "refs/heads/"
+OUR_TRAILER = "Committed-by: multica-local"  # it outlasts a rebase, so a review can tell which commits ran no hook
 GRAFT = "Graft by multica-local"
 UNDER_WAY = {
     "rebase-merge": "a rebase",
@@ -28,6 +29,8 @@ class Merged(NamedTuple):
     tree: str  # with markers, if there are conflicts
     conflicts: list[str]
     details: str
+    stages: Sequence[str] = ()  # the conflicts' index entries, as `git ls-files --stage` writes them
+    groups: Sequence[Sequence[str]] = ()  # the paths of each conflict, which are several for a rename
 
 
 class MergeNote(NamedTuple):
@@ -79,7 +82,7 @@ class Repository:
 
     async def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-        text = message.replace("\0", "").encode(errors="replace") + b"\n"
+        text = message.replace("\0", "").encode(errors="replace") + f"\n\n{OUR_TRAILER}\n".encode()
         return await self.git.line("commit-tree", "--no-gpg-sign", *flags, tree, stdin=text)
 
     async def set_branch(self, branch: str, commit: str, expected: str | None) -> None:
@@ -92,22 +95,30 @@ class Repository:
         return (await self.git.attempt("update-ref", "--no-deref", "-d", HEADS + branch, expected)).code == 0
 
     async def merge(self, ours: str, theirs: str) -> Merged:
-        finished = await self.git.attempt("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs)
+        finished = await self.git.attempt("merge-tree", "--write-tree", "-z", ours, theirs)
         if finished.code == WRONG_USAGE:
             raise GitFailed("A merge needs git 2.38 or later.", hint="Upgrade git, or merge the branch by hand.")
         if finished.code and not finished.output:
             raise failure("git merge-tree", finished)
         fields = iter(split(finished.output))
-        tree, conflicts = next(fields), list(takewhile(bool, fields))
+        tree, stages = next(fields), list(takewhile(bool, fields))
+        conflicts = list(dict.fromkeys(map(path_of, stages)))
         notes = [note for note in _merge_notes(fields) if note.is_conflict]
         if finished.code and not conflicts:  # a conflict between renamed folders may leave no file unmerged
             conflicts = list(dict.fromkeys(path for note in notes for path in note.paths))
-        return Merged(tree, conflicts, shown("".join(note.message for note in notes)).strip())
+        details = shown("".join(note.message for note in notes)).strip()
+        return Merged(tree, conflicts, details, stages, [note.paths for note in notes])
 
-    async def with_markers(self, commit: str, paths: Sequence[str]) -> list[str]:
-        words = ("grep", "-lzIE", "--no-textconv", "--no-color", "^(<{7}|>{7}) ", commit, "--")
-        found = await self.git.attempt(*words, *(f":(literal){path}" for path in paths[:1000])) if paths else None
-        return [name.partition(":")[2] for name in split(found.output)] if found else []
+    async def label(self, name: str, commit: str) -> str:
+        """A way to write the commit that has this name in it. `merge` puts what it is given on the markers."""
+        return name if await commit_named(self.git, name) == commit else f"{name}-g{commit[:12]}"
+
+    async def join(self, commits: Sequence[str]) -> str:
+        """One commit that holds them all, with markers where they conflict."""
+        joined = commits[0]
+        for commit in commits[1:]:
+            joined = await self.commit((await self.merge(joined, commit)).tree, [joined, commit], "Join")
+        return joined
 
     async def checkout_of(self, branch: str, but: Path | None = None) -> Layout | None:
         """Finds the checkout that is on this branch, or is rebasing it."""
@@ -121,6 +132,11 @@ class Repository:
                 if HEADS + branch in rebased or f"branch {HEADS}{branch}" in facts:
                     return layout
         return None
+
+
+def path_of(listed: str) -> str:
+    """The path in a line of `ls-files --stage` or `ls-tree`."""
+    return listed.partition("\t")[2]
 
 
 async def commit_named(git: Git, name: str) -> str | None:

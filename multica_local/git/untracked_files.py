@@ -12,12 +12,14 @@ Extras = Mapping[str, int | None]
 """Files that are no part of the work: while they keep this time of change, or with None, for good."""
 
 GONE = -1  # as a time of change
+AS_MADE = -2  # as a time of change: a new file of `setup` or the check, which nobody has changed
 CACHES = ("node_modules", "__pycache__")
 CACHE_SIGNS = {"CACHEDIR.TAG", "pyvenv.cfg"}
 
 
 def private(extras: Extras) -> set[str]:
-    return {path for path, stamp in extras.items() if stamp is None}
+    """The files that no commit may hold."""
+    return {path for path, stamp in extras.items() if stamp in (None, AS_MADE)}
 
 
 def copy_files(globs: Sequence[str], source: Path, target: Path) -> list[Path]:

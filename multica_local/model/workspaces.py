@@ -42,6 +42,7 @@ class Changeset(Row, frozen=True):
     verdict: CheckResult | None
     undone: bool  # nothing is left for an undo that names no path
     made_from: str | None  # for a worktree's: its base and its tree, which give this diff and no other
+    history: str | None  # for a worktree's: an encoded `History`
     details: str | None  # an encoded `Details`
     partial_undo: str | None  # an encoded `PartialUndo`, while some of its files are undone and others are not
 
@@ -74,6 +75,8 @@ class Worktree(Row, frozen=True):
     state: WorktreeState = WorktreeState.OPEN
     preparation: Preparation = Preparation.UNMADE
     conflicts: str = "[]"  # JSON: the files that were given conflict markers
+    unmarked: str = "[]"  # JSON: the conflicts without markers that nobody has resolved
+    merging: str | None = None  # the commit and the merged tree that `resolve` last put in its folder
     landing: str | None = None  # the commit that a merge is putting on the target
     pull_request: str | None = None
 

@@ -50,7 +50,7 @@ CREATE TABLE changesets (
         verdict TEXT,
         undone INTEGER NOT NULL DEFAULT 0,
         made_from TEXT
-    , details TEXT, partial_undo TEXT) STRICT;
+    , details TEXT, partial_undo TEXT, history TEXT) STRICT;
 
 CREATE TABLE "comments" (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -298,7 +298,7 @@ CREATE TABLE "worktrees" (
         landing TEXT,
         pull_request TEXT,
         extras TEXT NOT NULL DEFAULT '{}'
-    ) STRICT;
+    , unmarked TEXT NOT NULL DEFAULT '[]', merging TEXT) STRICT;
 
 CREATE UNIQUE INDEX "idx__sqlite_migrations_migration_set_name"
     ON "_sqlite_migrations" ("migration_set", "name");
@@ -422,4 +422,5 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm007_usage', datetime()),
     ('multica_local', 'm008_workspaces', datetime()),
     ('multica_local', 'm009_diff_details', datetime()),
-    ('multica_local', 'm010_partial_undo', datetime());
+    ('multica_local', 'm010_partial_undo', datetime()),
+    ('multica_local', 'm012_history', datetime());

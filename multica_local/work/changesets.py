@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 
 from multica_local.model.diffs import Details, Diffstat, Trees
 from multica_local.model.enums import CheckResult, WorkspaceKind
+from multica_local.model.history import History
 from multica_local.model.records import Task
 from multica_local.model.workspaces import Changeset
 from multica_local.store import changesets, comments, issues, tasks, workspaces
@@ -25,8 +26,11 @@ def save_run_diff(ctx: Context, task: Task, diff: StoredDiff) -> None:
     _save_for_run(ctx, task, **_columns(diff))
 
 
-def save_workspace_diff(ctx: Context, workspace_id: int, diff: StoredDiff, made_from: str | None = None) -> None:
-    _save_for_workspace(ctx, workspace_id, **_columns(diff), made_from=made_from)
+def save_workspace_diff(
+    ctx: Context, workspace_id: int, diff: StoredDiff, made_from: str | None = None, history: History | None = None
+) -> None:
+    listed = history.encode() if history else None
+    _save_for_workspace(ctx, workspace_id, **_columns(diff), made_from=made_from, history=listed)
 
 
 def save_check(ctx: Context, task: Task, result: CheckResult | None) -> None:
@@ -37,6 +41,10 @@ def save_check(ctx: Context, task: Task, result: CheckResult | None) -> None:
 
 def outdate_check(ctx: Context, workspace_id: int) -> None:
     _save_for_workspace(ctx, workspace_id, verdict=None)
+
+
+def save_history(ctx: Context, workspace_id: int, history: History) -> None:
+    _save_for_workspace(ctx, workspace_id, history=history.encode())
 
 
 def set_undone(ctx: Context, task: Task, run: Changeset, whole: StoredDiff, news: str) -> None:

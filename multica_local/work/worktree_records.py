@@ -132,17 +132,28 @@ def resolver(ctx: Context, issue_id: str) -> str:
     raise Invalid(f"{issue_id} has no assignee.", hint=fix)
 
 
-def ask_to_resolve(ctx: Context, worktree: Worktree, target: str, conflicts: Sequence[str], details: str) -> Task:
+def how_to_resolve(unmarked: Sequence[str]) -> str:
+    """Tells an agent about the conflicts that have no markers."""
+    return (
+        "These conflicts have no markers, and stay open until you decide each. Write or delete the file or, to keep "
+        "it as it is, `git add` or `touch` it:\n\n" + fenced("\n".join(unmarked))
+    )
+
+
+def ask_to_resolve(
+    ctx: Context, worktree: Worktree, target: str, marked: Sequence[str], unmarked: Sequence[str], details: str
+) -> Task:
     """Queues the assignee in this worktree. Not through `comments.add`, where a file's name could be a mention."""
     make_current(ctx, worktree.issue_id, worktree.workspace_id)
     issue = issues.get(ctx.db, worktree.issue_id)
     request = [
         f"`{target}` has moved on, and conflicts with your work. A merge of it is under way in your worktree, "
         "with conflicts in these files:",
-        fenced("\n".join(conflicts)),
+        fenced("\n".join([*marked, *unmarked])),
         *([fenced(details)] if details else []),
         "Edit them so that both sides' changes hold and no conflict marker is left. "
         "The merge is committed for you when you finish.",
+        *([how_to_resolve(unmarked)] if unmarked else []),
     ]
     comment = comments.add(ctx.db, issue.id, AuthorType.PERSON, "user", "\n\n".join(request))
     task = enqueue(ctx, issue, resolver(ctx, issue.id), Trigger.COMMENT, Cause.of(None), [comment.id])

@@ -2,6 +2,7 @@
 
 import json
 
+from multica_local.git import conflicts
 from multica_local.git.command import Git, shown
 from multica_local.git.repository import Repository
 from multica_local.model.enums import LeasePurpose
@@ -14,6 +15,7 @@ from multica_local.work.context import Context
 from multica_local.work.workspaces import task_option
 from multica_local.workspaces import merge_target
 from multica_local.workspaces.prepare import check_out
+from multica_local.workspaces.saving import show_conflicts
 from multica_local.workspaces.worktrees import checkout_of, held_and_saved
 
 
@@ -23,35 +25,42 @@ async def resolve(ctx: Context, workspace: Workspace) -> Task:
     async with held_and_saved(ctx, workspace, LeasePurpose.RESOLVE) as (checkout, worktree):
         repository = checkout.repository
         target = (await merge_target.find(ctx, repository, worktree)).branch
-        conflicts, details = await repository.with_markers(worktree.head, json.loads(worktree.conflicts)), ""
-        if not conflicts:
-            _, theirs, merged = await merge_target.trial(ctx, repository, worktree, target)
-            conflicts, details = merged.conflicts, clip(merged.details, 4000)
-            if not conflicts:
-                raise Conflict(
-                    f"{workspace.issue_id} has no conflict with {target}.", hint="It can be merged as it is."
-                )
+        marked = await conflicts.with_markers(repository.git, worktree.head, json.loads(worktree.conflicts))
+        unmarked, details = conflicts.decode(worktree.unmarked), ""
+        if not (marked or unmarked):
+            theirs = (await merge_target.trial(ctx, repository, worktree, target)).theirs
+            merged = await repository.merge(
+                await repository.label(worktree.branch, worktree.head), await repository.label(target, theirs)
+            )
+            if not merged.conflicts:
+                cause = f"{workspace.issue_id} has no conflict with {target}."
+                raise Conflict(cause, hint="It can be merged as it is.")
+            marked, unmarked = await conflicts.of_merge(repository.git, merged, theirs)
+            details = clip(merged.details, 4000)
             await check_out(ctx, checkout, worktree)
-            await transactions.commit(ctx, worktree_records.update, worktree, conflicts=json.dumps(conflicts))
+            values = {"conflicts": json.dumps(marked), "unmarked": conflicts.encode(unmarked)}
+            worktree = await transactions.commit(
+                ctx, worktree_records.update, worktree, merging=f"{theirs} {merged.tree}", **values
+            )
             await checkout.start_merge(theirs, merged.tree)
-        paths = [*map(shown, conflicts)]
-        return await transactions.commit(ctx, worktree_records.ask_to_resolve, worktree, target, paths, details)
+            await show_conflicts(ctx, checkout, worktree)
+        paths = [*map(shown, marked)], [*map(shown, conflicts.paths_of(unmarked))]
+        return await transactions.commit(ctx, worktree_records.ask_to_resolve, worktree, target, *paths, details)
 
 
 async def finish_resolve(ctx: Context, git: Git, worktree: Worktree) -> None:
     """Notes the merge that a crash cut short, if its files had reached the worktree."""
-    checkout = await checkout_of(ctx, git, worktree)
-    target = await merge_target.find(ctx, checkout.repository, worktree)
-    _, theirs, merged = await merge_target.trial(ctx, checkout.repository, worktree, target.branch)
-    if merged.conflicts:
-        await checkout.note_merge(theirs, merged.tree)
+    if worktree.merging:
+        await (await checkout_of(ctx, git, worktree)).note_merge(*worktree.merging.split())
 
 
 async def refuse_markers(ctx: Context, repository: Repository, worktree: Worktree, done: str) -> None:
-    if marked := await repository.with_markers(worktree.head, json.loads(worktree.conflicts)):
-        raise conflict_error(
-            ctx, worktree, f"Nothing was {done}: {worktree.issue_id} still has conflict markers", marked
-        )
+    """Raises if the saved worktree has a conflict that nobody has resolved, with markers or without."""
+    start = f"Nothing was {done}: {worktree.issue_id} still has"
+    if marked := await conflicts.with_markers(repository.git, worktree.head, json.loads(worktree.conflicts)):
+        raise conflict_error(ctx, worktree, f"{start} conflict markers", marked)
+    if unmarked := conflicts.paths_of(conflicts.decode(worktree.unmarked)):
+        raise conflict_error(ctx, worktree, f"{start} a conflict that nobody has resolved", unmarked)
 
 
 def conflict_error(ctx: Context, worktree: Worktree, cause: str, paths: list[str]) -> MergeConflict:

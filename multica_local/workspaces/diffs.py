@@ -14,6 +14,7 @@ from multica_local.git.scratch_repository import Changes, ScratchRepository
 from multica_local.model.diffs import Details, Diff, Diffstat, Trees
 from multica_local.model.enums import WorkspaceKind
 from multica_local.model.errors import Conflict
+from multica_local.model.history import Commit, History
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
 from multica_local.model.text import first_few
@@ -29,10 +30,17 @@ ONLY_IN_GIT = "Only a run in a git repository has one."
 
 class IssueDiff(Diff):
     id: str | None = None  # a merge that is given this goes ahead only if the diff is still the same
+    commits: tuple[Commit, ...] = ()  # those that a merge of its worktree would bring, oldest first
 
 
 def id_of(changeset: Changeset | None) -> str:
-    return sha256(repr(changeset and changeset.trees).encode()).hexdigest()[:16]
+    """Names the changes and the commits. Ours do not count, since a merge commits the edits that were made by hand."""
+    commits = [commit.id for commit in commits_of(changeset) if not commit.ours]
+    return sha256(repr((changeset and changeset.trees, commits)).encode()).hexdigest()[:16]
+
+
+def commits_of(changeset: Changeset | None) -> tuple[Commit, ...]:
+    return History.decode(changeset.history if changeset else None).commits
 
 
 def objects_of(home: Home, issue_id: str) -> Path:
@@ -94,7 +102,11 @@ async def of_task(ctx: Context, task: Task, path: str | None) -> Diff:
 async def of_workspace(ctx: Context, workspace: Workspace, path: str | None, notes: Sequence[str]) -> IssueDiff:
     changeset = changesets.of_workspace(ctx.db, workspace.id)
     if changeset and changeset.diffstat:
-        return IssueDiff(**asdict(await _read(ctx, changeset, path, workspace.issue_id, notes)), id=id_of(changeset))
+        return IssueDiff(
+            **asdict(await _read(ctx, changeset, path, workspace.issue_id, notes)),
+            id=id_of(changeset),
+            commits=commits_of(changeset),
+        )
     cause = f"There is no diff. {ONLY_IN_GIT} No such run of {workspace.issue_id} has ended here."
     return IssueDiff(None, [], " ".join([cause, *notes]))
 

@@ -20,7 +20,8 @@ from multica_local.workspaces import diffs, merge_target, remove
 from multica_local.workspaces.checkout_writes import advance
 from multica_local.workspaces.conflicts import conflict_error, refuse_markers
 from multica_local.workspaces.merge_target import MergeTarget, TrialMerge
-from multica_local.workspaces.worktrees import checkout_of, held_and_saved, left_out, measure, save
+from multica_local.workspaces.saving import save
+from multica_local.workspaces.worktrees import checkout_of, held_and_saved, left_out, measure
 
 
 class DiffChanged(Conflict):

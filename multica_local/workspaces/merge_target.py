@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from multica_local.git.layout import Layout
 from multica_local.git.repository import Merged, Repository, branch_of, refuse_if_busy
-from multica_local.model.enums import LeasePurpose, WorktreeState
+from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict
 from multica_local.model.workspaces import Worktree
 from multica_local.store import workspaces
-from multica_local.work import worktree_records
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of, own_lock
 from multica_local.workspaces.git_access import leased
+from multica_local.workspaces.history import left_behind
 
 NOT_CHECKED_OUT = ".branches"  # merges into such branches take turns under this name
 
@@ -57,24 +57,10 @@ async def held(ctx: Context, repository: Repository, worktree: Worktree) -> Asyn
 
 
 async def trial(ctx: Context, repository: Repository, worktree: Worktree, branch: str) -> TrialMerge:
-    """Merges in memory. It leaves out what the worktree started from and the target has not taken as it was.
-
-    That is a commit which the user has dropped or amended, and other issues' work that was squashed or discarded.
-    """
+    """Merges in memory, without the commits that the worktree started from and that must not land."""
     tip = theirs = await repository.tip(branch) or ""
-    others = worktree_records.built_on(ctx, worktree)
-    starts = [root.base for root in (worktree, *others) if not root.builds_on]
-    for other in others:
-        if other.state is not WorktreeState.OPEN and (fork := await repository.fork_point(other.head, worktree.head)):
-            starts.append(fork)
-    foreign = [
-        start
-        for start in starts
-        if await repository.contains(worktree.head, start) and not await repository.contains(tip, start)
-    ]
-    if foreign:
-        resolved = await repository.last_graft(worktree.base, worktree.head)
-        theirs = await repository.graft(tip, [*foreign, *filter(None, [resolved])])
+    if excluded := await left_behind(ctx, repository, worktree, worktree.head, tip):
+        theirs = await repository.graft(tip, excluded)
     return TrialMerge(tip, theirs, await repository.merge(worktree.head, theirs))
 
 

@@ -26,7 +26,8 @@ from multica_local.work.worktree_records import set_preparation
 from multica_local.workspaces import remove, start_point
 from multica_local.workspaces.git_access import within_limit
 from multica_local.workspaces.project_commands import ProjectCommands, project_folder
-from multica_local.workspaces.worktrees import checkout_of, extras_of, save
+from multica_local.workspaces.saving import extras_of, save, show_conflicts
+from multica_local.workspaces.worktrees import checkout_of
 
 # One `git worktree add` fails if it meets another's half-written entry.
 _registering = WeakKeyDictionary[Context, anyio.Lock]()
@@ -63,6 +64,7 @@ async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> boo
     async with _registering.setdefault(ctx, anyio.Lock()):
         await checkout.register()
     await checkout.check_out()
+    await show_conflicts(ctx, checkout, worktree)
     await transactions.record(ctx, set_preparation, worktree, Preparation.CHECKED_OUT)
     return True
 
@@ -82,6 +84,8 @@ async def _prepare_worktree(
             source = Path(project_folder(ctx, workspace, str(directory)))
             await _copy_and_set_up(ctx, checkout, worktree, project, source, commands)
         await transactions.record(ctx, set_preparation, worktree, Preparation.READY)
+    if not made and await checkout.repository.tip(worktree.branch) != worktree.head:
+        await save(ctx, checkout, worktree)  # so that the run may rewrite these commits too
     if confined:
         await checkout.detach()
     return made

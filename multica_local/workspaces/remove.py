@@ -21,7 +21,8 @@ from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.workspaces import chosen
 from multica_local.workspaces.git_access import leased
-from multica_local.workspaces.worktrees import checkout_of, extras_of, save
+from multica_local.workspaces.saving import extras_of, save
+from multica_local.workspaces.worktrees import checkout_of
 
 
 async def discard(ctx: Context, issue_id: str, only: Workspace | None) -> list[str]:

@@ -14,7 +14,7 @@ from multica_local.store import changesets as stored
 from multica_local.store import workspaces
 from multica_local.work import changesets, transactions
 from multica_local.work.context import Context
-from multica_local.workspaces import diffs, worktrees
+from multica_local.workspaces import diffs, saving, worktrees
 
 
 class RunSnapshot:
@@ -73,4 +73,4 @@ class RunSnapshot:
         ctx = self._ctx
         if worktree := workspaces.worktree(ctx.db, self._workspace.id):
             checkout = await worktrees.checkout_of(ctx, self._git, worktree)
-            await worktrees.measure(ctx, checkout, await worktrees.save(ctx, checkout, worktree))
+            await worktrees.measure(ctx, checkout, await saving.save(ctx, checkout, worktree))

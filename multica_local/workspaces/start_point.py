@@ -3,7 +3,9 @@
 import json
 from itertools import chain, count
 from pathlib import Path
+from typing import NamedTuple
 
+from multica_local.git import conflicts
 from multica_local.git.command import joined as nul_separated
 from multica_local.git.repository import Repository, branch_of, commit_named
 from multica_local.model.enums import WorktreeState
@@ -14,6 +16,11 @@ from multica_local.store import dependencies, issues, workspaces
 from multica_local.work.context import Context
 from multica_local.work.workspaces import open_worktree
 from multica_local.work.worktree_records import branch_for
+
+
+class Start(NamedTuple):
+    branch: str
+    commit: str
 
 
 async def plan(ctx: Context, repository: Repository, issue: Issue, workspace: Workspace) -> Worktree:
@@ -33,28 +40,41 @@ async def plan(ctx: Context, repository: Repository, issue: Issue, workspace: Wo
         sources.append(outer)
     elif earlier and await repository.tip(earlier[0].target):
         target = earlier[0].target
-    starts = [await repository.tip(other.branch) or other.head for other in unmerged]
+    starts = [Start(other.branch, await repository.tip(other.branch) or other.head) for other in unmerged]
     if not unmerged or len(unmerged) < len(earlier):
-        starts.insert(0, await repository.tip(target) or start)
-    base, conflicts = await _join(repository, starts, f"Start {workspace.folder}")
+        starts.insert(0, Start(target or "HEAD", await repository.tip(target) or start))
+    base, marked, unmarked = await _join(repository, starts, f"Start {workspace.folder}")
+    for other in unmerged:  # their open conflicts come with their work
+        marked += json.loads(other.conflicts)
+        unmarked += conflicts.decode(other.unmarked)
     await _refuse_missing_folder(repository, base, issue, Path(workspace.directory or top))
     branch = await _free_branch(repository, branch_for(workspace.folder, issue.title))
     builds_on = dict.fromkeys(key for other in sources for key in (*other.builds_on.split(), str(other.workspace_id)))
     place = (workspace.id, issue.id, workspace.folder, top, branch, target)
-    return Worktree(*place, base=base, head=base, builds_on=" ".join(builds_on), conflicts=json.dumps(conflicts))
+    return Worktree(
+        *place,
+        base=base,
+        head=base,
+        builds_on=" ".join(builds_on),
+        conflicts=json.dumps(sorted(set(marked))),
+        unmarked=conflicts.encode(unmarked),
+    )
 
 
-async def _join(repository: Repository, commits: list[str], message: str) -> tuple[str, list[str]]:
-    """One commit that holds them all, and the files that have conflict markers in it."""
-    joined, conflicts = commits[0], list[str]()
-    for commit in commits[1:]:
-        if await repository.contains(commit, joined):
-            joined = commit
-        elif not await repository.contains(joined, commit):
-            merged = await repository.merge(joined, commit)
-            joined = await repository.commit(merged.tree, [joined, commit], message)
-            conflicts += merged.conflicts
-    return joined, conflicts
+async def _join(
+    repository: Repository, starts: list[Start], message: str
+) -> tuple[str, list[str], list[conflicts.Unmarked]]:
+    """One commit that holds them all, the files that have conflict markers in it, and its other conflicts."""
+    ours, marked, unmarked = starts[0], list[str](), list[conflicts.Unmarked]()
+    for theirs in starts[1:]:
+        if await repository.contains(theirs.commit, ours.commit):
+            ours = theirs
+        elif not await repository.contains(ours.commit, theirs.commit):
+            merged = await repository.merge(await repository.label(*ours), await repository.label(*theirs))
+            ours = ours._replace(commit=await repository.commit(merged.tree, [ours.commit, theirs.commit], message))
+            found = await conflicts.of_merge(repository.git, merged, theirs.commit)
+            marked, unmarked = marked + found[0], unmarked + found[1]
+    return ours.commit, marked, unmarked
 
 
 async def _refuse_missing_folder(repository: Repository, base: str, issue: Issue, directory: Path) -> None:

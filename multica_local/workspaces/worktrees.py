@@ -1,26 +1,26 @@
-"""A worktree on the disk: committing its work to its branch, and measuring what it holds."""
+"""A worktree on the disk: holding it with its work saved, and measuring what it holds."""
 
-import json
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git, shown
 from multica_local.git.layout import layout_at
 from multica_local.git.repository import Repository
-from multica_local.git.untracked_files import Extras
-from multica_local.model.enums import LeasePurpose, WorktreeState
+from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict
+from multica_local.model.history import History
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
-from multica_local.store import changesets, issues, workspaces
+from multica_local.store import changesets
 from multica_local.work import leases, transactions, worktree_records
-from multica_local.work.changesets import save_workspace_diff
+from multica_local.work.changesets import save_history, save_workspace_diff
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.workspaces import open_worktree
-from multica_local.workspaces import diffs
-from multica_local.workspaces.git_access import leased, reading, scratch_folder, scratch_repository
+from multica_local.workspaces import diffs, history
+from multica_local.workspaces.git_access import leased, reading, scratch_repository
+from multica_local.workspaces.saving import extras_of, save
 
 
 async def checkout_of(ctx: Context, git: Git, worktree: Worktree) -> Checkout:
@@ -34,24 +34,6 @@ async def checkout_of(ctx: Context, git: Git, worktree: Worktree) -> Checkout:
     checkout = Checkout(await Repository.open(git, layout), ctx.home.work / worktree.folder, worktree.branch)
     checkout.reconnect()
     return checkout
-
-
-async def save(ctx: Context, checkout: Checkout, worktree: Worktree) -> Worktree:
-    """Puts all its work on its branch. The caller holds its lock."""
-    if worktree.is_accounted_for and checkout.folder.exists():
-        issue = issues.find(ctx.db, worktree.issue_id)
-        message = f"{issue.title} ({issue.id})" if issue else worktree.issue_id
-        if unmerged := await checkout.unmerged():
-            conflicts = json.dumps(sorted({*json.loads(worktree.conflicts), *unmerged}))
-            worktree = await transactions.record(ctx, worktree_records.update, worktree, conflicts=conflicts)
-        extras, target = await extras_of(ctx, checkout, worktree), await checkout.repository.tip(worktree.target)
-        async with scratch_folder(ctx.home) as scratch:
-            head = await checkout.save(extras, worktree.head, target, message, scratch)
-    else:
-        head = await checkout.repository.tip(worktree.branch) or worktree.head
-    if head == worktree.head:
-        return worktree
-    return await transactions.record(ctx, worktree_records.update, worktree, head=head, landing=None)
 
 
 @asynccontextmanager
@@ -68,20 +50,14 @@ async def held_and_saved(
         yield checkout, worktree
 
 
-async def extras_of(ctx: Context, checkout: Checkout, worktree: Worktree) -> Extras:
-    """The files that `copy` and `setup` brought, less the copied ones that the user has committed since."""
-    extras, repository = workspaces.extras(ctx.db, worktree), checkout.repository
-    target = await repository.tip(worktree.target) if None in extras.values() else None
-    theirs = await repository.files_of(target) if target else set()
-    return {path: stamp for path, stamp in extras.items() if stamp is not None or path not in theirs}
-
-
 async def measure(ctx: Context, checkout: Checkout, worktree: Worktree, unsaved: bool = False) -> None:
-    """Stores the worktree's diff: from where it started, or from the last of its target that it has taken in."""
+    """Stores the worktree's diff: all that a merge would bring, with its commits."""
     repository = checkout.repository
     head = await repository.tip(worktree.branch) or worktree.head
-    base = await _base_of(repository, worktree, head)
+    base, listed = await history.to_land(ctx, repository, worktree, head)
     known = changesets.of_workspace(ctx.db, worktree.workspace_id)
+    if known and known.diffstat and known.history != listed.encode():
+        await transactions.record(ctx, save_history, worktree.workspace_id, listed)
     objects = [repository.layout.common / "objects"]
     async with scratch_repository(ctx.home, repository.unplaced, base, objects) as scratch:
         if unsaved and worktree.is_accounted_for and checkout.layout():
@@ -95,7 +71,7 @@ async def measure(ctx: Context, checkout: Checkout, worktree: Worktree, unsaved:
         changes = await scratch.without_huge(await scratch.changes(base, tree))
         diff = await diffs.store(ctx, scratch, worktree.issue_id, worktree.checkout, changes)
     if not (unsaved and known and diffs.stored_diff(known) == diff):  # a look need not wait for a locked database
-        await transactions.record(ctx, save_workspace_diff, worktree.workspace_id, diff, made_from)
+        await transactions.record(ctx, save_workspace_diff, worktree.workspace_id, diff, made_from, listed)
 
 
 async def left_out(checkout: Checkout) -> str:
@@ -108,33 +84,20 @@ async def workspace_diff(ctx: Context, workspace: Workspace, path: str | None) -
     """A workspace's diff. A worktree's has what a person has edited there, since a merge would bring that too."""
     notes = []
     if worktree := open_worktree(ctx, workspace.id):
-        notes = [*filter(None, [await _measure_as_it_is(ctx, worktree)]), *_notes_on_its_base(ctx, worktree)]
+        notes = [*filter(None, await _measure_as_it_is(ctx, worktree))]
+        changeset = changesets.of_workspace(ctx.db, workspace.id)
+        notes += history.notes_on(History.decode(changeset.history if changeset else None))
     return await diffs.of_workspace(ctx, workspace, path, notes)
 
 
-async def _measure_as_it_is(ctx: Context, worktree: Worktree) -> str:
-    """Brings the stored diff up to date if it can. Gives a note on what the diff lacks."""
+async def _measure_as_it_is(ctx: Context, worktree: Worktree) -> list[str]:
+    """Brings the stored diff up to date if it can. Gives notes on what the diff lacks, and on what it builds on."""
     if leases.is_held(ctx, own_lock(ctx.home, worktree.folder)):
-        return "Work is under way, and this is how it stood before."
+        return ["Work is under way, and this is how it stood before."]
     try:
         async with reading(ctx) as git:
             checkout = await checkout_of(ctx, git, worktree)
             await measure(ctx, checkout, worktree, unsaved=True)
-            return await left_out(checkout)
+            return [await left_out(checkout), *await history.notes_on_its_base(ctx, checkout.repository, worktree)]
     except Conflict as problem:
-        return f"This is how it stood after its last run. {problem}"
-
-
-def _notes_on_its_base(ctx: Context, worktree: Worktree) -> Iterator[str]:
-    for other in worktree_records.built_on(ctx, worktree):
-        if other.state is WorktreeState.OPEN and other.branch != worktree.target:
-            yield f"It builds on {other.issue_id}, which is not merged. A merge brings that work too."
-        elif other.state is WorktreeState.DISCARDED:
-            yield f"It builds on {other.issue_id}, which was discarded. A merge leaves that work out."
-
-
-async def _base_of(repository: Repository, worktree: Worktree, head: str) -> str:
-    base = await repository.last_graft(worktree.base, head) or worktree.base
-    target = await repository.tip(worktree.target)
-    fork = await repository.fork_point(target, head) if target and target != base else None
-    return fork if fork and fork not in (head, base) and not await repository.contains(base, fork) else base
+        return [f"This is how it stood after its last run. {problem}"]

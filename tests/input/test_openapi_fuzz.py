@@ -32,7 +32,7 @@ def fenced(server, folder):
 def for_review(user_repo):
     """Rows on which each step of review succeeds, by its path's last word. No other request is pointed at them."""
     server = user_repo.server
-    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote")
+    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote; git push -q origin main")
     user_repo.stand_in_for_gh()
 
     def ran(line, **fields):

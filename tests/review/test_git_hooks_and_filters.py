@@ -38,7 +38,7 @@ def test_snapshots_diffs_and_undo_run_nothing(user_repo):
 
 
 def test_worktrees_merges_and_pushes_run_nothing(user_repo):
-    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote")
+    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote; git push -q origin main")
     user_repo.stand_in_for_gh()
     other = user_repo.in_worktree("sed -i s/^1$/one/ a; echo other >b")
     first = user_repo.in_worktree(f"echo 11 >>a; echo first >b; {plant(user_repo)}")

@@ -66,8 +66,9 @@ def test_a_conflict_changes_nothing_and_the_agent_resolves_it(user_repo):
 def test_work_after_a_squashed_predecessor_does_not_conflict_with_it(user_repo):
     first = user_repo.in_worktree("echo first >b")
     second = user_repo.in_worktree("echo second >b", after=first)
-    assert user_repo.changed_lines(second) == {"b": ["-first", "+second"]}
+    assert user_repo.changed_lines(second) == {"b": ["-b", "+second"]}
     user_repo.merge(first, squash=True)
+    assert user_repo.changed_lines(second) == {"b": ["-first", "+second"]}
     user_repo.merge(second, squash=True)
     assert user_repo.sh("cat b; git rev-list --count HEAD") == "second\n3"
 
@@ -146,7 +147,7 @@ def test_a_pull_request_pushes_the_branch_and_is_opened_once(user_repo):
     )
     gh.chmod(0o755)
     assert "has no remote" in user_repo.refused(f"issues/{issue}/pr")
-    user_repo.sh("git init -q --bare ../remote; git remote add upstream ../remote")
+    user_repo.sh("git init -q --bare ../remote; git remote add upstream ../remote; git push -q upstream main")
     assert user_repo.server.cli("issue", "pr", issue).stdout == "https://github.example/o/r/pull/7\n"
     user_repo.sh("echo more >>x", user_repo.worktree(issue))
     found = user_repo.server.post(f"issues/{issue}/pr")
@@ -157,7 +158,7 @@ def test_a_pull_request_pushes_the_branch_and_is_opened_once(user_repo):
 
 
 def test_a_pull_request_that_exists_already_is_found_but_not_one_from_a_fork(user_repo):
-    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote")
+    user_repo.sh("git init -q --bare ../remote; git remote add origin ../remote; git push -q origin main")
     issue = user_repo.in_worktree("echo x >x")
     gh, listed = user_repo.folder / "bin/gh", user_repo.folder / "listed"
     gh.write_text(f'#!/bin/sh\n[ "$2" = list ] && read -r line <"{listed}"; echo "$line"; echo No. >&2; [ "$line" ]\n')
@@ -187,7 +188,7 @@ def test_a_conflict_that_leaves_no_file_unmerged_is_not_merged(user_repo):
     ],
 )
 def test_the_diff_the_pull_request_and_the_merge_name_the_repositories_that_they_leave_out(user_repo, line):
-    user_repo.sh(f"{SUBMODULE}; git init -q --bare ../remote; git remote add origin ../remote")
+    user_repo.sh(f"{SUBMODULE}; git init -q --bare ../remote; git remote add origin ../remote; git push -q origin main")
     user_repo.stand_in_for_gh()
     issue = user_repo.in_worktree(f"{line}; echo x >x")
     named = f"repositories in {user_repo.worktree(issue)} is left out: {'app' if 'app' in line else 'lib'}."

@@ -7,21 +7,34 @@ import click
 from multica_local.cli.client import Json
 from multica_local.cli.printing.tasks import changes
 from multica_local.cli.printing.terminal import escaped, plain, say, table
+from multica_local.model.text import count
 
 SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "context": (" ", None)}
 
 
 def print_diff(diff: Json) -> None:
+    _print_commits(diff)
     for file in diff["files"]:
         click.echo("\n".join(_lines(file)))
     _print_note(diff)
 
 
 def print_files(diff: Json) -> None:
+    _print_commits(diff)
     if diff["files"]:
         table(["CHANGE", "LINES", "FILE"], ([file["change"], _size(file), _names(file)] for file in diff["files"]), "")
         say(changes(diff["diffstat"]), bold=True)
     _print_note(diff)
+
+
+def _print_commits(diff: Json) -> None:
+    """Lists a worktree's commits. `git apply` skips these lines."""
+    if commits := diff.get("commits"):
+        say(f"{count(len(commits), 'commit')}:", bold=True)
+        for commit in commits:
+            maker = "multica-local" if commit["ours"] else commit["author"]
+            say(f"  {commit['id'][:12]} {commit['subject']} [{maker}{', without hooks' * commit['without_hooks']}]")
+        say("")
 
 
 def _print_note(diff: Json) -> None:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from multica_local.config.executable import own_command
 from multica_local.config.schema import CALLBACK_SERVER, Agent, Config, Squad
 from multica_local.git.command import shown
+from multica_local.git.conflicts import decode, paths_of
 from multica_local.model.enums import AuthorType, IssueKind, TaskStatus
 from multica_local.model.ids import TASK
 from multica_local.model.records import Comment, Issue, Session, Task
@@ -19,6 +20,7 @@ from multica_local.model.workspaces import Worktree
 from multica_local.providers.registry import provider_of
 from multica_local.store import comments, issues, messages, tasks, workspaces
 from multica_local.store.database import Database
+from multica_local.work.worktree_records import how_to_resolve
 from multica_local.workspaces.project_commands import CommandResult
 
 RUNS_RECALLED = 10
@@ -111,6 +113,8 @@ def _opening(given: PromptInput) -> Iterator[str]:
         )
         if worktree.head == worktree.base and (conflicts := [*map(shown, json.loads(worktree.conflicts))]):
             yield f"The work that this issue builds on conflicts. Resolve the markers in {first_few(conflicts)} first."
+        if worktree.head == worktree.base and (unmarked := paths_of(decode(worktree.unmarked))):
+            yield how_to_resolve([*map(shown, unmarked)])
     yield from _brief(given)
     if given.earlier_runs and given.kind is IssueKind.ISSUE:
         yield "# What has happened so far"

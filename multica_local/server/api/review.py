@@ -42,6 +42,11 @@ class Merge(OfWorkspace, frozen=True):
     diff: Annotated[str | None, Meta(description="The `id` of the diff that was reviewed.")] = None
 
 
+class Push(OfWorkspace, frozen=True):
+    include_unpushed: Annotated[bool, Meta(description="Also publish your commits that the remote lacks.")] = False
+    diff: Annotated[str | None, Meta(description="The `id` of the diff that was reviewed.")] = None
+
+
 class NewTakeover(Schema, frozen=True):
     attached: Annotated[bool, Meta(description="It ends by itself once the lock on `lock_file` is dropped.")] = False
 
@@ -167,10 +172,12 @@ async def list_worktrees(call: Call) -> list[ListedWorktree]:
 
 
 @route("POST", "/api/issues/{issue_id}/pr")
-async def open_pull_request(call: Call, issue_id: str, body: OfWorkspace) -> IssueView:
-    """Push an issue's branch, and open a pull request with `gh` unless it has one."""
+async def open_pull_request(call: Call, issue_id: str, body: Push) -> IssueView:
+    """Push an issue's branch, and open a pull request with `gh`. Unlisted commits are a 409 `unpushed_commits`."""
     ctx = call.ctx
-    await pull_requests.pull_request(ctx, issues.get(ctx.db, issue_id), chosen(ctx, issue_id, body.task))
+    await pull_requests.pull_request(
+        ctx, issues.get(ctx.db, issue_id), chosen(ctx, issue_id, body.task), body.include_unpushed, body.diff
+    )
     return await get_issue(call, issue_id)
 
 

@@ -7,7 +7,8 @@ from multica_local.cli.base import command, connect
 from multica_local.cli.client import Json
 from multica_local.cli.printing.diffs import print_diff, print_files
 from multica_local.cli.printing.tasks import changes, print_queued
-from multica_local.cli.printing.terminal import confirm, show, table
+from multica_local.cli.printing.terminal import confirm, is_interactive, show, table
+from multica_local.model.errors import Problem
 
 task_option = click.option("--task", type=params.TASK, help="Only the workspace in which this task worked.")
 
@@ -145,14 +146,24 @@ def worktrees() -> None:
 
 @command()
 @params.issue_argument
+@click.option("--include-unpushed", is_flag=True, help="Also publish your own commits that the remote lacks.")
 @task_option
-def pr(issue: str, task: str | None) -> None:
+def pr(issue: str, task: str | None, include_unpushed: bool) -> None:
     """Push an issue's branch, and open a pull request with `gh`. Run it again to push later work.
+
+    If the branch builds on commits of yours that the remote lacks, it names them, and asks on a terminal.
 
     Examples:
         multica-local issue pr MUL-1
     """
-    found = connect().post("issues", issue, "pr", body={"task": task})
+    server = connect()
+    try:
+        found = server.post("issues", issue, "pr", body={"task": task, "include_unpushed": include_unpushed})
+    except Problem as problem:
+        if problem.code != "unpushed_commits" or not is_interactive():
+            raise
+        confirm(f"{problem.cause} Publish those too?", yes=False)
+        found = server.post("issues", issue, "pr", body={"task": task, "include_unpushed": True})
     show(found, found["worktree"]["pull_request"])
 
 
