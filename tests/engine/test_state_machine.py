@@ -31,12 +31,13 @@ from tests.support.played_engine import PlayedEngine
 CHAIN = 5
 AGENTS = st.sampled_from([*SLOTS_OF, "s"])
 MENTIONS = st.sampled_from(["", "", "a", "b", "s"])
+MANAGED, WORKTREE = (None, Mode.IN_PLACE), ("r", Mode.WORKTREE)
 PLACES = st.sampled_from(
-    [(None, Mode.IN_PLACE)] * 2
+    [MANAGED, MANAGED, WORKTREE, WORKTREE, ("r/x", Mode.WORKTREE)]
     + [(folder, Mode.IN_PLACE) for folder in ("r", "r/x", "r/y", "r/x/z", "s")]
-    + [(folder, Mode.WORKTREE) for folder in ("r", "r", "r/x")]
 )
 PICK = st.integers(0, 50)
+SELDOM_PICK = PICK.map(lambda pick: pick // 3 if pick % 3 == 2 else None)
 DELAYS = st.sampled_from([None, None, 60, 5 * 3600])
 FAILURES = [Reason.PROVIDER_NETWORK, Reason.TIMEOUT, Reason.RUNTIME_OFFLINE, Reason.CONTEXT_OVERFLOW, Reason.UNKNOWN]
 
@@ -80,6 +81,7 @@ class Engine(RuleBasedStateMachine):
         self.asked = {}  # issue id: its status when a person last asked for work on it
         self.timed_by_hand = set()  # the issues that were given a start time while closed
         self.launched = {}  # task id: its conversation, and the comments that it was given
+        self.last = None  # the id of the issue that was last acted on
         self.outcomes = {}
         self.sessions = {}  # workspace and agent: its latest session, and the directory of that
         self.poisoned = set()
@@ -119,10 +121,22 @@ class Engine(RuleBasedStateMachine):
     def id_of(self, pick):
         return one_of(self.all_issues, pick).id if pick is not None and self.all_issues else None
 
+    def subject(self, pick):
+        """The issue to act on. It is often the last one again, since most faults take several steps on one issue."""
+        if pick % 2 or self.last not in [issue.id for issue in self.all_issues]:
+            self.last = self.id_of(pick // 2)
+        return self.rows.issues[self.last]
+
     # What a person does
 
-    @initialize(queue=st.lists(st.tuples(AGENTS, PLACES, DELAYS, st.none() | PICK, st.none() | PICK), max_size=6))
-    def start_with_a_queue(self, queue):
+    @initialize(
+        finished=st.lists(st.sampled_from([WORKTREE, WORKTREE, MANAGED]), min_size=1, max_size=2),
+        queue=st.lists(st.tuples(AGENTS, PLACES, DELAYS, st.none() | PICK, SELDOM_PICK), min_size=2, max_size=5),
+    )
+    def start_with_work_in_review_and_a_queue(self, finished, queue):
+        for place in finished:
+            self.create("a", place, Priority.NONE, None, None, None)
+            self.complete(0, "")
         for agent, place, delay, parent, after in queue:
             self.create(agent, place, Priority.NONE, delay, parent, after)
 
@@ -132,7 +146,7 @@ class Engine(RuleBasedStateMachine):
         priority=st.sampled_from(Priority),
         delay=DELAYS,
         parent=st.none() | PICK,
-        after=st.none() | PICK,
+        after=SELDOM_PICK,
     )
     def create(self, agent, place, priority, delay, parent, after):
         links = {"parent": self.id_of(parent), "after": self.id_of(after)}
@@ -145,6 +159,16 @@ class Engine(RuleBasedStateMachine):
     @rule(pick=PICK, status=st.sampled_from(IssueStatus))
     def set_status(self, pick, status):
         self.change(pick, status=status)
+
+    @precondition(has_issues)
+    @rule(pick=PICK, assignee=AGENTS | st.none())
+    def reassign(self, pick, assignee):
+        self.change(pick, assignee=assignee)
+
+    @precondition(has_issues)
+    @rule(pick=PICK, delay=DELAYS)
+    def set_start_time(self, pick, delay):
+        self.change(pick, start_at=self.time_in(delay))
 
     @precondition(has_issues)
     @rule(pick=PICK, key=st.sampled_from(["after", "after", "parent"]), other=st.none() | PICK | PICK)
@@ -173,7 +197,7 @@ class Engine(RuleBasedStateMachine):
 
     def change(self, pick, **values):
         """An edit stops no run, and loses no waiting work that its issue still wants."""
-        old, before = one_of(self.all_issues, pick), self.rows
+        old, before = self.subject(pick), self.rows
         if not (new := self.request(issues.update, old.id, IssueChange(**values))):
             return
         if values.get("start") or (new.assignee != old.assignee and new.status is old.status):
@@ -190,7 +214,7 @@ class Engine(RuleBasedStateMachine):
     @precondition(has_issues)
     @rule(pick=PICK, mention=MENTIONS)
     def comment(self, pick, mention):
-        issue = one_of(self.all_issues, pick)
+        issue = self.subject(pick)
         agent = LEAD_OF[mention or issue.assignee]
         is_held = agent == LEAD_OF[issue.assignee] and self.rows.waits_for(issue)
         self.ask(issue.id, mention)
@@ -203,7 +227,7 @@ class Engine(RuleBasedStateMachine):
     @precondition(has_issues)
     @rule(pick=PICK, operation=st.sampled_from([retries.rerun, retries.rerun, issues.delete]))
     def rerun_or_delete(self, pick, operation):
-        if task := self.request(operation, self.id_of(pick)):
+        if task := self.request(operation, self.subject(pick).id):
             self.ask(task.issue_id)
             assert task.status == "queued"
 
@@ -240,6 +264,8 @@ class Engine(RuleBasedStateMachine):
     def judge_a_worktree(self, pick, verdict):
         worktree = one_of(open_worktrees(self), pick)
         task = next(task for task in self.rows.tasks.values() if task.workspace_id == worktree.workspace_id)
+
+        self.last = task.issue_id
 
         def merge(ctx):
             assert worktree_records.to_review(ctx, chosen(ctx, task.issue_id, task.id)) == worktree
@@ -325,6 +351,7 @@ class Engine(RuleBasedStateMachine):
     @rule(pick=PICK, reason=st.none() | st.sampled_from(FAILURES), mention=MENTIONS)
     def end(self, pick, reason, mention):
         task = self.running(pick)
+        self.last = task.issue_id
         if task.id not in self.launched:
             self.engine.end(task.id, Outcome(Reason.TIMEOUT))
             return
@@ -466,7 +493,7 @@ class Engine(RuleBasedStateMachine):
 
 TestEngine = Engine.TestCase
 TestEngine.settings = settings(
-    max_examples=int(os.environ.get("MULTICA_TEST_EXAMPLES", 50)),
+    max_examples=int(os.environ.get("MULTICA_TEST_EXAMPLES", 70)),
     stateful_step_count=40,
     derandomize=True,
     database=None,
