@@ -141,9 +141,9 @@ def _enqueue_retry(ctx: Context, issue: Issue, parent: Task, trigger: Trigger, t
     places = (workspace.id, issue.workspace_id) if trigger is Trigger.RETRY else (workspace.id,)
     waiting = (tasks.unstarted(ctx.db, where, parent.agent) for where in places)
     if task := next(filter(None, waiting), None):
-        merged: dict[str, Any] = {"expires": task.expires and values["expires"]}
+        merged: dict[str, Any] = {"expires": task.expires and values["expires"], "retry_at": None}
         if not task.fresh:  # a rerun stays one
-            merged = values | merged | {"chain": task.chain, "retry_at": None}
+            merged = values | merged | {"chain": task.chain}
             merged |= workspaces.place_of(ctx.home, issue, workspace)
         task = merge_into(ctx, issue, task, terms, parent.squad, parent.delegator_id, **merged)
     else:

@@ -1,8 +1,16 @@
 """Waiting work where two rules meet: closed issues, inherited predecessors, start times and several workspaces."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Outcome
+from multica_local.store import tasks
+from multica_local.work import issues, retries
+from multica_local.work.requests import NewIssue
+from tests.support.played_engine import PlayedEngine
 
 
 @pytest.fixture
@@ -174,3 +182,15 @@ def test_an_automatic_retry_does_not_take_a_follow_up_out_of_another_workspace(s
     finish(server, rerun)
     follow_up = puppets.next(issue)
     assert (follow_up.agent, follow_up.cwd) == ("b", rerun.cwd)
+
+
+def test_a_persons_retry_cuts_short_the_delay_of_a_rerun_that_has_no_session_yet():
+    with closing(PlayedEngine()) as engine:
+        engine.up({"agents": {"a": {"provider": "scripted"}}}, lambda events: None)
+        issue = engine.commit(issues.create, NewIssue("x", assignee="a", start=False))
+        engine.commit(retries.rerun, issue.id)
+        for task_id in (1, 2):
+            engine.end(task_id, Outcome(Reason.PROVIDER_NETWORK))
+        assert tasks.get(engine.db, 3).status == "deferred"
+        engine.commit(retries.retry, issue.id, 2)
+        assert (tasks.get(engine.db, 3).status, tasks.get(engine.db, 3).fresh) == ("dispatched", True)
