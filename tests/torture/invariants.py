@@ -35,13 +35,18 @@ class Evidence:
     def noted(self, *kinds):
         return [entry for entry in self.ledger if entry["kind"] in kinds]
 
+    def predecessors(self, issue):
+        """Its own, and those of its parents."""
+        own = self.rows("dependencies JOIN issues ON id = after_id WHERE issue_id = ?", issue)
+        parents = self.rows("issues WHERE id = ? AND parent_id IS NOT NULL", issue)
+        return own + [other for row in parents for other in self.predecessors(row["parent_id"])]
+
     def waits(self, issue):
-        source = "dependencies JOIN issues ON id = after_id WHERE issue_id = ? AND status NOT IN ('in_review', 'done')"
-        return bool(self.rows(source, issue))
+        return any(other["status"] not in ("in_review", "done") for other in self.predecessors(issue))
 
 
 def acknowledged_work_exists(seen):
-    titles = {row["title"]: row["id"] for row in seen.rows("issues WHERE id > 0")}
+    titles = {row["title"]: row["id"] for row in seen.rows("issues WHERE kind = 'issue'")}
     for entry in seen.noted(*ISSUES):
         if titles.get(entry["mark"]) != entry["issue"]:
             yield f"lost: {entry}"
@@ -68,7 +73,7 @@ def each_trigger_ran_or_says_why(seen):
         if not (told or failed_last(tasks) or seen.waits(entry["issue"])):
             yield f"never ran: {entry}"
     for entry in seen.noted(*COMMENTS):
-        if not entry["woke"] and not seen.rows("dependencies WHERE issue_id = ?", entry["issue"]):
+        if not entry["woke"] and not seen.predecessors(entry["issue"]):
             yield f"woke nobody: {entry}"
         for agent in set(entry["woke"]) - set(seen.heard[entry["mark"]].values()):
             source = "tasks JOIN task_comments ON id = task_id WHERE comment_id = ? AND agent = ? ORDER BY id"
@@ -136,7 +141,7 @@ def no_attempt_ceiling_was_passed(seen):
 
 def nothing_is_stuck_or_left(seen):
     yield from (entry["text"] for entry in seen.noted("complaint"))
-    source = """issues WHERE id > 0 AND status = 'in_progress'
+    source = """issues WHERE kind = 'issue' AND status = 'in_progress'
         AND NOT EXISTS (SELECT 1 FROM tasks WHERE issue_id = issues.id AND completed_at IS NULL)
         AND NOT EXISTS (SELECT 1 FROM issues AS child WHERE parent_id = issues.id AND status != 'in_review')"""
     yield from (f"issue {row['id']} is in progress with nothing to wait for" for row in seen.rows(source))

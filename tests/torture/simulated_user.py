@@ -84,7 +84,7 @@ class SimulatedUser:
         priority = rng.choice(["urgent", "medium", "none"])
         issue = self._ask("POST", "issues", {"title": mark, "assignee": assignee, "priority": priority, **fields})
         self._issues.append(issue["id"])
-        self._note(kind, mark=mark, issue=_number(issue["id"]))
+        self._note(kind, mark=mark, issue=issue["id"])
 
     def sub_issue(self, rng):
         self.assign(rng, "sub-issue", parent=self._recent(rng))
@@ -95,7 +95,7 @@ class SimulatedUser:
     def comment(self, rng, kind="comment", prefix=""):
         mark, issue = next(self._marks), self._recent(rng)
         comment = self._ask("POST", f"issues/{issue}/comments", {"content": prefix + mark})
-        self._note(kind, mark=mark, issue=_number(issue), comment=comment["id"], woke=comment["woke"])
+        self._note(kind, mark=mark, issue=issue, comment=comment["id"], woke=comment["woke"])
 
     def mention(self, rng):
         self.comment(rng, "mention", f"@{rng.choice(AGENTS)} ")
