@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -59,3 +59,22 @@ def advice_for(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return FREE_SPACE
     return MAKE_WRITABLE if error.errno == errno.EROFS else "Mend that, and try again."
+
+
+def write_anew(folders: Iterable[str | Path], files: Mapping[str, str] | Mapping[Path, str]) -> None:
+    """Makes folders and files in a place that a run can write. No link that it left there is written through."""
+    for folder in folders:
+        os.makedirs(folder, exist_ok=True)
+    for name, text in files.items():
+        path, content = Path(name), text.encode(errors="surrogateescape")
+        # One that is right stays, since another run may be reading it, or have it mounted.
+        if (
+            path.is_symlink()
+            or not path.is_file()
+            or path.stat().st_size != len(content)
+            or path.read_bytes() != content
+        ):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)
+            with path.open("xb") as file:
+                file.write(content)

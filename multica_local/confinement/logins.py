@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 IN_HOME = """
-    .ssh .gnupg .aws .azure .kube .1password .password-store .local/share/keyrings
+    .ssh .gnupg .aws .azure .kube .1password .password-store .local/share/keyrings Library/Keychains
     .git-credentials .git-credential-cache .cache/git/credential .netrc .docker .colima .orbstack/run .rd/docker.sock
     .pypirc .cargo/credentials .cargo/credentials.toml .gem/credentials .local/share/uv/credentials
     .m2/settings.xml .m2/settings-security.xml .composer/auth.json
@@ -25,8 +25,8 @@ LOGIN_VARIABLES = re.compile(
     | (TWINE|UV_PUBLISH|UV_INDEX_.*|POETRY_HTTP_BASIC_.*)_PASSWORD | UV_PUBLISH_TOKEN | POETRY_PYPI_TOKEN_.*""",
     re.VERBOSE,
 )
-# In a settings file: a line of npm's that is a login, or the user and password in an address.
-LOGIN_IN_SETTINGS = re.compile(r"(?im)^.*\b_(auth|authToken|password)\s*=.*\n?|(?<=://)[^/\s]+@")
+# In a settings file: a line of npm's or Cargo's that is a login, or the user and password in an address.
+LOGIN_IN_SETTINGS = re.compile(r"(?im)^(.*\b_(auth|authToken|password)|\s*token)\s*=.*\n?|(?<=://)[^/\s]+@")
 
 
 def paths(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
@@ -60,10 +60,16 @@ def mixed_settings(home: Path, environment: Mapping[str, str]) -> Iterator[tuple
     for variable, files in usual.items():
         named = environment.get(variable) or environment.get(variable.upper())
         for file in [*files, Path(named)] if named else files:
-            if os.path.isfile(file) and os.access(file, os.R_OK):
-                text, logins = LOGIN_IN_SETTINGS.subn("", file.read_text(errors="surrogateescape"))
-                if logins:
-                    yield variable, file, text
+            if (text := settings_text(file)) != without_logins(text):
+                yield variable, file, without_logins(text)
+
+
+def settings_text(file: Path) -> str:
+    return file.read_text(errors="surrogateescape") if os.path.isfile(file) and os.access(file, os.R_OK) else ""
+
+
+def without_logins(settings: str) -> str:
+    return LOGIN_IN_SETTINGS.sub("", settings)
 
 
 def settings_folder(home: Path, environment: Mapping[str, str]) -> Path:

@@ -1,15 +1,47 @@
-"""What must be cleared out of a repository's data after our sandbox has worked in it."""
+"""The empty files and folders by which a sandbox guards a missing path, and their removal."""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from multica_local.confinement.policy import Place
 from multica_local.model.records import Placeholders
 from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.sandbox.rules import Access
 
+NOWHERE_ELSE = ".\n"  # as a `commondir`, which could otherwise point git at another config. An empty one breaks git
 
-def placeholders_for(sandbox: Sandbox, place: Place) -> Placeholders:
-    repository = place.repository
-    if repository is None or sandbox.rules.access(repository.common) is not Access.WRITE:
-        return Placeholders()
-    # This file would point git at another config. An empty placeholder for it breaks git, so none can guard it.
+
+def with_placeholders(sandbox: Sandbox, place: Place) -> tuple[Sandbox, Placeholders]:
+    """Has our sandbox guard those of git's controls that are missing. A mount needs something to cover."""
+    repository, rules = place.repository, sandbox.rules
+    if repository is None:
+        return sandbox, Placeholders()
     pointer = repository.common / "commondir"
-    return Placeholders(always=() if pointer.exists() else (str(pointer),))
+    is_ours = rules.around(pointer) is Access.WRITE and (not pointer.exists() or pointer.read_text() == NOWHERE_ELSE)
+    sandbox = sandbox.allowing(Access.READ, [pointer] if is_ours else [])
+    if sys.platform == "darwin":  # its rules go by name
+        return sandbox, Placeholders()
+    missing = [
+        path for path in repository.controls() if rules.around(path) is Access.WRITE and not os.path.lexists(path)
+    ]
+    folders = [path for path in missing if path.name == "hooks"]
+    files = {path: "" for path in missing if path not in folders} | ({pointer: NOWHERE_ELSE} if is_ours else {})
+    sandbox = replace(sandbox, folders=[*sandbox.folders, *folders], files={**sandbox.files, **files})
+    return sandbox, Placeholders(tuple(map(str, missing)), (str(pointer),) if is_ours else ())
+
+
+def remove(placeholders: Placeholders) -> None:
+    for path in placeholders.always:
+        with suppress(OSError):
+            os.unlink(path)
+    for path in sorted((*placeholders.if_empty, *placeholders.shared), key=len, reverse=True):
+        with suppress(OSError):
+            found = os.lstat(path)
+            if stat.S_ISDIR(found.st_mode):
+                os.rmdir(path)
+            elif stat.S_ISREG(found.st_mode) and found.st_size == 0:
+                os.unlink(path)

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from multica_local.config.environment import users_home
 from multica_local.config.home import Home
 from multica_local.config.schema import Project
@@ -56,33 +58,54 @@ def sandbox_for(
     its skills.
     """
     directory, repository = Path(os.path.realpath(place.directory)), place.repository
-    users, cache = users_home(environment), caches.folder_of(place.home, place.origin or place.directory)
-    opened = _opened(place, place.project.readable) if place.project else []
-    granted = _opened(place, place.project.writable) if place.project else []
-    meant = {name: value for name, value in environment.items() if name not in kept}
-    mixed = [found for found in logins.mixed_settings(users, environment) if not _within(found[1], opened + granted)]
-    secret = [*logins.paths(users, meant), *(file for _, file, _ in mixed)]
+    readable, writable = (_opened(place, key) for key in ("readable", "writable"))
+    inherited = {name: value for name, value in environment.items() if name not in kept}
+    users, opened = users_home(environment), [*readable, *writable]
+    mixed = [found for found in logins.mixed_settings(users, environment) if found[1].resolve() not in opened]
+    secret = [*logins.paths(users, inherited), *(file for _, file, _ in mixed)]
+    copies = {variable: Path(place.scratch, f".{variable.lower()}") for variable, _, _ in mixed}
 
     rules = Rules().plus(Access.READ, _parts_of_tmp([*_in_use(place, environment), *needed]))
-    rules = rules.plus(Access.HIDDEN, [place.home.root, *_hideable(secret, directory, opened + granted)])
+    rules = rules.plus(Access.HIDDEN, [place.home.root, *_hideable(secret, directory)])
     rules = rules.plus(Access.READ, (path for path in needed if place.home.root in Path(path).parents))
-    rules = rules.plus(Access.READ, [repository.top if repository else directory, *opened, *granted])
-    rules = rules.plus(Access.WRITE, [place.scratch])
-    variables = settings_variables(UNSIGNED | NO_UPKEEP, environment) | {"TMPDIR": place.scratch}
-    if not read_only:
-        rules = rules.plus(Access.WRITE, [directory, cache, *granted])
-        rules = _with_git(rules, repository, place.is_ours) if repository else rules
-        guarded = [place.config_path, *filter(os.path.exists, (directory / name for name in TOOL_SETTINGS))]
-        rules = rules.plus(Access.READ, (path for path in guarded if _access(rules, path) is Access.WRITE))
-        variables |= {name: value for name, value in caches.variables(cache).items() if name not in kept}
-    copies = {variable: Path(place.scratch, f".{variable.lower()}") for variable, _, _ in mixed}
-    return Sandbox(
-        rules=rules,
-        variables=variables | {variable: str(copy) for variable, copy in copies.items()},
-        unset=logins.variables(meant),
-        outside_path=path_without(environment, [*place.written, *rules.paths(Access.WRITE)]),
-        folders=[] if read_only else [cache],
+    rules = rules.plus(Access.READ, [repository.top if repository else directory, *opened])
+    sandbox = Sandbox(
+        rules=rules.plus(Access.WRITE, [place.scratch]),
+        variables=settings_variables(UNSIGNED | NO_UPKEEP, environment)
+        | {"TMPDIR": place.scratch, **{variable: str(copy) for variable, copy in copies.items()}},
+        unset=logins.variables(inherited),
+        outside_path=path_without(environment, [*place.written, *([] if read_only else [directory, *writable])]),
         files={copies[variable]: text for variable, _, text in mixed},
+    )
+    return sandbox if read_only else _with_caches(_with_work(sandbox, place, writable), place, environment, kept)
+
+
+def _with_work(sandbox: Sandbox, place: Place, granted: Sequence[Path]) -> Sandbox:
+    """Opens the directory, git's data and the project's `writable`. Whatever is obeyed later stays read-only."""
+    directory, repository = Path(os.path.realpath(place.directory)), place.repository
+    work = repository.top if repository and place.is_ours else directory  # a merge may touch any file of a worktree
+    rules = sandbox.rules.plus(Access.WRITE, [work, *granted])
+    rules = _with_git(rules, repository, place.is_ours) if repository else rules
+    settings = (folder / name for folder in (work, directory) for name in TOOL_SETTINGS)
+    guarded = map(Path.resolve, [place.config_path, *filter(os.path.exists, settings)])
+    rules = rules.plus(Access.READ, [path for path in guarded if rules.access(path) is Access.WRITE])
+    return replace(sandbox, rules=rules, folders=[path for path in granted if _can_be_made(path)])
+
+
+def _with_caches(sandbox: Sandbox, place: Place, environment: Mapping[str, str], kept: Collection[str]) -> Sandbox:
+    ours = caches.caches_for(
+        place.home, place.project.path if place.project else place.origin or place.directory, environment
+    )
+    variables = {name: value for name, value in ours.variables.items() if name not in kept}
+    # One that the project has opened is used as it is.
+    closed = (theirs for theirs in ours.stand_ins if sandbox.rules.access(theirs.resolve()) is Access.READ)
+    stand_ins = {theirs: ours.stand_ins[theirs] for theirs in closed if os.path.isdir(theirs) or _can_be_made(theirs)}
+    return replace(
+        sandbox.allowing(Access.WRITE, ours.roots),
+        variables={**sandbox.variables, **variables},
+        stand_ins=stand_ins,
+        folders=[*ours.roots, *sandbox.folders, *stand_ins],
+        files={**sandbox.files, **ours.files},
     )
 
 
@@ -90,7 +113,12 @@ def path_without(environment: Mapping[str, str], written: Sequence[str | Path]) 
     """The PATH, less each entry that is relative or is in one of these folders, where a run could put a program."""
     folders = tuple(os.path.join(folder, "") for folder in written)
     entries = filter(os.path.isabs, environment.get("PATH", os.defpath).split(os.pathsep))
-    safe = (e for e in entries if not any(f"{path}/".startswith(folders) for path in (e, os.path.realpath(e))))
+
+    def is_written(entry: str) -> bool:
+        """A link in such a folder may lead out of it, and the folder may be reached through one."""
+        return any(f"{os.path.realpath(part)}/".startswith(folders) for part in (Path(entry), *Path(entry).parents))
+
+    safe = (entry for entry in entries if not (folders and is_written(entry)))
     return os.pathsep.join(safe) or os.devnull  # an empty PATH would mean the current directory
 
 
@@ -106,18 +134,27 @@ def _with_git(rules: Rules, repository: Layout, in_our_worktree: bool) -> Rules:
     return rules.plus(Access.READ, [*guarded, *repository.controls()]).plus(Access.WRITE, [own])
 
 
-def _opened(place: Place, paths: Iterable[str]) -> list[Path]:
-    """The real paths of a project's key, less any that leads out of the project: a run could have made that link."""
-    root = [place.project.path] if place.project else []
-    inside = [path for path in paths if any(Path(os.path.normpath(path)).is_relative_to(folder) for folder in root)]
-    return [Path(os.path.realpath(path)) for path in paths if path not in inside or _within(path, root)]
+def _opened(place: Place, key: str) -> list[Path]:
+    """The real paths of a project's key, less any that leads out of a folder in which a run could have made a link."""
+    if place.project is None:
+        return []
+    roots, found = [place.project.path, *place.project.writable], []
+    for path in map(Path, map(os.path.normpath, getattr(place.project, key))):
+        real = Path(os.path.realpath(path))
+        if all(real.is_relative_to(os.path.realpath(root)) for root in roots if Path(root) in path.parents):
+            found.append(real)
+    return found
 
 
-def _hideable(paths: Iterable[Path], directory: Path, opened: Sequence[Path]) -> Iterator[Path]:
-    """Leaves out what the project opens by name, and what is part of the work, as in a repository of dotfiles."""
+def _hideable(paths: Iterable[Path], directory: Path) -> Iterator[Path]:
+    """Leaves out what is part of the work, as in a repository of dotfiles, since it would seem deleted."""
     for path in (Path(os.path.realpath(path)) for path in paths if os.path.exists(path)):
-        if not (path in opened or path.is_relative_to(directory) or directory.is_relative_to(path)):
+        if not (path.is_relative_to(directory) or directory.is_relative_to(path)):
             yield path
+
+
+def _can_be_made(folder: Path) -> bool:
+    return not os.path.lexists(folder) and os.access(next(filter(os.path.lexists, folder.parents)), os.W_OK)
 
 
 def _in_use(place: Place, environment: Mapping[str, str]) -> list[str | Path]:
@@ -130,11 +167,3 @@ def _parts_of_tmp(paths: Iterable[str | Path]) -> set[Path]:
     """The entries of /tmp that hold any of these. A process has a /tmp of its own, in which they must still show."""
     parts = (Path(path).parts for path in paths if os.fspath(path).startswith("/tmp/"))
     return {Path(*found[:3]) for found in parts if len(found) > 2}
-
-
-def _access(rules: Rules, path: Path) -> Access:
-    return rules.access(Path(os.path.realpath(path)))
-
-
-def _within(path: str | Path, folders: Iterable[str | Path]) -> bool:
-    return any(Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)) for folder in folders)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from multica_local.model.enums import (
     AuthorType,
@@ -271,6 +271,7 @@ class Denial(Struct, frozen=True):
 
     tool: str
     input: object = None
+    fix: str | UnsetType = UNSET  # the setting that would allow it
 
 
 class Outcome(Struct, frozen=True):

@@ -38,4 +38,4 @@ class Redactor:
         return value
 
     def denial(self, denial: Denial) -> Denial:
-        return Denial(self.text(str(denial.tool)), self.data(denial.input, 1000))
+        return Denial(self.text(str(denial.tool)), self.data(denial.input, 1000), denial.fix and self.text(denial.fix))

@@ -13,12 +13,14 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, RunFailed
 from multica_local.process.temporary import remove_folder
 from multica_local.runtime.run.launch import run_tool
+from multica_local.runtime.run.launch_request import place_of
 from multica_local.runtime.run.recorder import our_fault
 from multica_local.runtime.run.state import Run, not_ready
 from multica_local.store import sessions, tasks
-from multica_local.work import run_records
+from multica_local.work import confined_work, run_records, transactions
 from multica_local.work.permissions import confinement
 from multica_local.workspaces import check as checks
+from multica_local.workspaces.confined_commands import NoSandbox
 from multica_local.workspaces.git_access import within_limit
 from multica_local.workspaces.prepare import prepare as prepare_workspace
 from multica_local.workspaces.snapshots import RunSnapshot
@@ -46,6 +48,8 @@ async def prepare(run: Run) -> None:
     run.agent = with_instructions(run.agent, ctx.home)
     os.mkdir(run.env.scratch, 0o700)
     confined = confinement(run.agent) is not Permissions.FULL
+    if confinement(run.agent) is Permissions.WORKSPACE:  # first, since our git's PATH is worked out from these
+        await transactions.record(ctx, confined_work.note_folders, place_of(run.server_env, run.env))
     with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
         try:
             run.is_new_directory = await prepare_workspace(
@@ -130,6 +134,8 @@ def _outcome(run: Run) -> Outcome:
 def _outcome_of_error(run: Run, error: Exception) -> Outcome:
     if isinstance(error, RunFailed):
         return error.outcome
+    if isinstance(error, NoSandbox):
+        return Outcome(Reason.MISSING_CONFIG, str(error))
     if isinstance(error, OSError):
         return Outcome(Reason.PROCESS_FAILURE, f"The run could not be set up: {error}")
     log.error("%s met a fault in multica-local", run.env.task_id, exc_info=error)

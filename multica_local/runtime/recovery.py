@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio
 
-from multica_local.git.command import Git
+from multica_local.confinement import placeholders
 from multica_local.model.enums import LeasePurpose
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
@@ -20,14 +20,13 @@ from multica_local.process import helpers
 from multica_local.process.marks import marks_for
 from multica_local.process.temporary import remove_folder
 from multica_local.process.tree import ProcessTree
-from multica_local.runtime.run import placeholders
 from multica_local.store import leases, queue, run_locks, runtime, tasks, workspaces
 from multica_local.work import heartbeat, run_records, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.waiting_work import follow_issue
 from multica_local.workspaces import checkout_writes, conflicts, merge, remove, undo
-from multica_local.workspaces.git_access import within_limit
+from multica_local.workspaces.git_access import git_for, within_limit
 from multica_local.workspaces.snapshots import RunSnapshot
 
 CRASHED = Outcome(Reason.RUNTIME_RECOVERY, "The server stopped without warning during this run.")
@@ -94,12 +93,12 @@ async def _settle_write(ctx: Context, journal: Path) -> None:
     if again := await checkout_writes.settle_interrupted(ctx, journal):
         for lease in _interrupted(ctx):  # with none, the user was told that it had failed
             if lease.task_id == again.task_id:
-                git, task = Git.of(lease.mark, ctx.environ), tasks.get(ctx.db, again.task_id)
+                git, task = git_for(ctx, lease.mark), tasks.get(ctx.db, again.task_id)
                 await undo.carry_out(ctx, git, task, again.undo, again.paths)
 
 
 async def _complete(ctx: Context, lease: Lease) -> None:
-    git = Git.of(lease.mark, ctx.environ)
+    git = git_for(ctx, lease.mark)
     for worktree in workspaces.worktrees_of_issue(ctx.db, lease.issue_id):
         if own_lock(ctx.home, worktree.folder) == lease.lock and lease.purpose in FINISHERS:
             await FINISHERS[lease.purpose](ctx, git, worktree)

@@ -15,17 +15,19 @@ from multica_local.process.exit_cleanup import swept_afterwards
 from multica_local.process.marks import new_mark
 from multica_local.process.tree import ProcessTree
 from multica_local.runtime.run.launch_request import RunEnv
+from multica_local.store import confined_work
 from multica_local.work.context import Context
 
 
 class Helpers(NamedTuple):
     processes: ProcessTree
     scratch: str
+    written: list[str]  # the folders that confined work has been able to write
 
     def run_env(self, directory: str | None = None) -> RunEnv:
         """An environment in which to try a tool: of no task, and with no token."""
         own = tempfile.mkdtemp(prefix="", dir=self.scratch)
-        return RunEnv("T-0", "", directory or own, own, self.processes, tool_homes="MUL-0")
+        return RunEnv("T-0", "", directory or own, own, self.processes, tool_homes="MUL-0", written=self.written)
 
 
 @asynccontextmanager
@@ -45,6 +47,6 @@ async def for_request(ctx: Context, what: str) -> AsyncIterator[Helpers]:
             except OSError as error:
                 raise Unavailable(f"Cannot make {scratch}: {error.strerror}.", hint=advice_for(error)) from None
             with scope, ctx.events.subscribed(cancel_on_stop):
-                yield Helpers(processes, scratch)
+                yield Helpers(processes, scratch, confined_work.folders(ctx.db))
                 return
     raise Unavailable(f"The server stopped before it had {what}.", hint="Start it, and try again.")

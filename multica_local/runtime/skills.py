@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from multica_local.clock import Clock
 from multica_local.config.skill_sources import Source
+from multica_local.confinement.policy import path_without
 from multica_local.git.environment import unattended
 from multica_local.model.enums import Permissions
 from multica_local.model.errors import Problem, Unavailable
@@ -20,13 +21,15 @@ from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
 from multica_local.runtime.run.prompt import PromptInput
 from multica_local.skills.fetch import Fetcher
 from multica_local.skills.library import Library
+from multica_local.work.confined_work import outside_environment
 from multica_local.work.context import Context
 
 
 async def with_skills(given: PromptInput, server_env: ServerEnv, run_env: RunEnv, clock: Clock) -> PromptInput:
     if not given.agent.skills:
         return given
-    fetcher = _fetcher(run_env.processes, run_env.scratch, server_env.environ)
+    path = path_without(server_env.environ, run_env.written)
+    fetcher = _fetcher(run_env.processes, run_env.scratch, {**server_env.environ, "PATH": path})
     try:
         skills = await Library(server_env.home.skills, clock).prepare(given.agent.skills, fetcher)
     except Problem as problem:
@@ -47,9 +50,9 @@ async def with_skills(given: PromptInput, server_env: ServerEnv, run_env: RunEnv
 @asynccontextmanager
 async def own_fetcher(ctx: Context, source: Source) -> AsyncIterator[Fetcher]:
     """Gives a fetcher for use outside any run, with the same time limit."""
-    async with request_helpers.for_request(ctx, str(source)) as (processes, scratch):
+    async with request_helpers.for_request(ctx, str(source)) as helpers:
         with ctx.clock.within(ctx.limits.dispatch_timeout, partial(not_fetched, source)):
-            yield _fetcher(processes, scratch, ctx.environ)
+            yield _fetcher(helpers.processes, helpers.scratch, outside_environment(ctx))
 
 
 def not_fetched(what: object, limit: str) -> Unavailable:

@@ -34,6 +34,7 @@ from multica_local.runtime.run.launch_request import tool_home
 from multica_local.store import leases, run_locks, sessions, tasks, workspaces
 from multica_local.work import leases as leasing
 from multica_local.work import lifecycle, transactions
+from multica_local.work.confined_work import outside_environment
 from multica_local.work.context import Context
 from multica_local.workspaces.environment import environment_for
 
@@ -64,7 +65,7 @@ def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
     inherited = environment_for(ctx, workspace)
     try:
         environment = agent_environment(agent, inherited, {**ctx.environ, **inherited})
-        program = registry.locate(agent, agent_environment(agent, ctx.environ), task.work_dir)
+        program = registry.locate(agent, agent_environment(agent, outside_environment(ctx)), task.work_dir)
     except RunFailed as failure:
         raise Conflict(f"The agent {task.agent} cannot run:", hint=str(failure)) from None
     state = tool_home(ctx.home, agent, workspace.tool_homes, task.agent)

@@ -10,9 +10,10 @@ PAGES_AT_ONCE = 500
 
 
 def places_in_use(db: Database, since: float) -> list[tuple[str, str]]:
-    """The issue and directory of each task that is recent or active, or is held by a run or a person."""
-    sql = """SELECT DISTINCT issue_id, work_dir FROM tasks WHERE completed_at IS NULL OR completed_at > ?
-        OR id IN (SELECT task_id FROM run_locks UNION SELECT task_id FROM leases)"""
+    """The issue and the user's directory, or else ours, of each task that is recent, active or held."""
+    sql = """SELECT DISTINCT tasks.issue_id, coalesce(directory, work_dir) FROM tasks
+        JOIN workspaces ON workspaces.id = workspace_id WHERE completed_at IS NULL OR completed_at > ?
+        OR tasks.id IN (SELECT task_id FROM run_locks UNION SELECT task_id FROM leases)"""
     return db.execute(sql, (since,)).fetchall()
 
 

@@ -1,6 +1,5 @@
 """`gc`: clears what is old and can be done without. It works in small steps, so that runs and requests go on."""
 
-import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -11,10 +10,10 @@ import anyio.lowlevel
 import anyio.to_thread
 from msgspec import Struct
 
+from multica_local.confinement.caches import folder_of
 from multica_local.model.durations import Duration
 from multica_local.model.errors import Invalid, NotFound, quote
 from multica_local.model.ids import FIRING, ISSUE
-from multica_local.model.text import digest
 from multica_local.model.validation import Schema
 from multica_local.process.temporary import remove_folder
 from multica_local.store import garbage, issues
@@ -22,6 +21,7 @@ from multica_local.store.disk_use import size_of
 from multica_local.upkeep.restore import STAGING
 from multica_local.work import transactions
 from multica_local.work.context import Context
+from multica_local.work.directories import project_of
 
 TASKS_AT_ONCE = 1000
 CACHE = re.compile(r"[0-9a-f]{16}")
@@ -127,7 +127,9 @@ def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
     Of `work/`, it takes only the empty ones that `run_only` firings leave.
     """
     home, used = ctx.home, garbage.places_in_use(ctx.db, before)
-    caches = {digest(os.path.realpath(directory)) for directory in {directory for _, directory in used}}
+    directories = {directory for _, directory in used}
+    projects = filter(None, (project_of(ctx.config, None, directory) for directory in directories))
+    caches = {folder_of(home, directory).name for directory in (*directories, *(each.path for each in projects))}
     sessions = {*garbage.open_issues(ctx.db), *(issue_id for issue_id, _ in used)}
     for path in _folders(home.cache, "*"):
         if DISCARDED in path.name or (CACHE.fullmatch(path.name) and path.name not in caches):

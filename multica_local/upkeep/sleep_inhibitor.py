@@ -14,6 +14,7 @@ from multica_local.process.marks import new_mark
 from multica_local.process.spawn import UNCONFINED, Command
 from multica_local.process.tree import ProcessTree
 from multica_local.store import run_locks
+from multica_local.work.confined_work import outside_environment
 from multica_local.work.context import Context
 
 DELAY = 1.0  # shorter runs are not worth a process
@@ -41,7 +42,7 @@ async def _inhibit_until_idle(ctx: Context) -> None:
     try:
         with suppress(OSError):  # not every system offers it
             argv = [*INHIBITORS.get(sys.platform, ()), UNTIL_OUR_END]
-            processes.spawn(Command(argv, "/", ctx.environ), UNCONFINED, _complain, _complain)
+            processes.spawn(Command(argv, "/", outside_environment(ctx)), UNCONFINED, _complain, _complain)
         with ctx.events.listening(TaskMoved, TaskUpdated) as changed:
             while run_locks.current(ctx.db):
                 await changed.wait()

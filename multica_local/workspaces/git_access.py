@@ -20,7 +20,13 @@ from multica_local.process.marks import new_mark
 from multica_local.process.temporary import remove_folder
 from multica_local.process.tree import ProcessTree
 from multica_local.work import leases, transactions
+from multica_local.work.confined_work import outside_environment
 from multica_local.work.context import Context
+
+
+def git_for(ctx: Context, mark: int) -> Git:
+    """Our git, which no run can have replaced through PATH."""
+    return Git.of(mark, outside_environment(ctx))
 
 
 def within_limit(ctx: Context) -> AbstractContextManager[None]:
@@ -87,6 +93,6 @@ async def _acquire(ctx: Context, lease: Lease) -> None:
 def _limited_git(ctx: Context, mark: int) -> Iterator[Git]:
     try:
         with within_limit(ctx):
-            yield Git.of(mark, ctx.environ)
+            yield git_for(ctx, mark)
     except OSError as error:
         raise Conflict(f"{error.filename}: {error.strerror or error}.", hint="Mend that, and try again.") from None

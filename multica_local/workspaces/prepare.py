@@ -24,7 +24,7 @@ from multica_local.work.context import Context
 from multica_local.work.directories import project_of, usable_directory
 from multica_local.work.worktree_records import set_preparation
 from multica_local.workspaces import remove, start_point
-from multica_local.workspaces.git_access import within_limit
+from multica_local.workspaces.git_access import git_for, within_limit
 from multica_local.workspaces.project_commands import ProjectCommands, project_folder
 from multica_local.workspaces.saving import extras_of, save, show_conflicts
 from multica_local.workspaces.worktrees import checkout_of
@@ -38,7 +38,7 @@ async def prepare(
 ) -> bool:
     """Readies the task's directory. True if it had to be made, which one of the user's never is."""
     if workspace.kind is WorkspaceKind.WORKTREE:
-        return await _prepare_worktree(ctx, Git.of(mark, ctx.environ), task, workspace, confined, commands)
+        return await _prepare_worktree(ctx, git_for(ctx, mark), task, workspace, confined, commands)
     if workspace.kind is WorkspaceKind.IN_PLACE:
         usable_directory(ctx.home, ctx.environ, task.work_dir)
     elif not os.path.isdir(task.work_dir):

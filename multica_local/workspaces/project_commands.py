@@ -2,7 +2,7 @@
 
 import secrets
 import shlex
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +14,13 @@ from multica_local.model.enums import MessageType
 from multica_local.model.records import Message
 from multica_local.model.redaction import Redactor
 from multica_local.model.workspaces import Workspace
-from multica_local.process.spawn import UNCONFINED, Command
+from multica_local.process.spawn import Command
 from multica_local.process.timed import Ending, run_timed
 from multica_local.process.tree import ProcessTree
 from multica_local.store import issues
 from multica_local.work.context import Context
 from multica_local.work.directories import depth_in, project_of
+from multica_local.workspaces.confined_commands import Confinement, confinement_of
 
 HEAD, TAIL = 4000, 12_000
 
@@ -41,9 +42,14 @@ class ProjectCommands(NamedTuple):
     redactor: Redactor
     show: Callable[[Message], None]
     flush: Callable[[], Awaitable[None]]  # stores what has been shown
+    work: Sequence[Workspace]  # whose changes the directory holds. If a confined run made any, the command is confined
 
     async def run(self, name: str, line: CommandLine, limit: float) -> CommandResult:
         """Runs the command, and ends all that it leaves running."""
+        async with confinement_of(self.ctx, self.work, self.directory, self.environ, self.processes) as confinement:
+            return await self._run(name, line, limit, confinement)
+
+    async def _run(self, name: str, line: CommandLine, limit: float, confinement: Confinement) -> CommandResult:
         ctx = self.ctx
         self.redactor.learn(secrets_in(ctx.environ))
         typed = line if isinstance(line, str) else shlex.join(line)
@@ -52,11 +58,12 @@ class ProjectCommands(NamedTuple):
         self.show(Message(MessageType.TOOL_USE, tool=name, call_id=call_id, input={"command": typed}))
         await self.flush()
         try:
-            ending = await run_timed(self.processes, command, UNCONFINED, "", output.add, ctx.clock, limit)
+            ending = await run_timed(self.processes, command, confinement.policy, "", output.add, ctx.clock, limit)
         finally:
             with anyio.CancelScope(shield=True):
                 await self.processes.end(ctx.limits.kill_grace)
             text = f"{output}[{name} {ending.in_words}]"
+            text += confinement.advice(text, self.environ) if ending.code else ""
             self.show(
                 Message(MessageType.TOOL_RESULT, tool=name, call_id=call_id, output=text, failed=ending.code != 0)
             )

@@ -15,6 +15,7 @@ from multica_local.store import workspaces
 from multica_local.work import changesets, transactions
 from multica_local.work.context import Context
 from multica_local.workspaces import diffs, saving, worktrees
+from multica_local.workspaces.git_access import git_for
 
 
 class RunSnapshot:
@@ -33,7 +34,7 @@ class RunSnapshot:
         layout = layout_of(directory)
         if layout is None or (workspace.folder and layout.top != (ctx.home.work / workspace.folder).resolve()):
             return None
-        return cls(ctx, task, workspace, Git.of(mark, ctx.environ), layout, directory)
+        return cls(ctx, task, workspace, git_for(ctx, mark), layout, directory)
 
     async def take(self) -> None:
         await self._snapshot.take(hidden=[self._ctx.home.root])

@@ -14,6 +14,7 @@ import psutil
 from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent
+from multica_local.confinement import placeholders
 from multica_local.confinement.policy import Place, sandbox_for
 from multica_local.model.enums import MessageType, Permissions
 from multica_local.model.records import Outcome
@@ -22,7 +23,6 @@ from multica_local.process.marks import new_mark
 from multica_local.process.tree import ProcessTree
 from multica_local.providers.base import TOKEN_VARIABLE, Launch, LaunchRequest, Reader
 from multica_local.providers.registry import provider_of
-from multica_local.runtime.run import placeholders
 from multica_local.runtime.run.launch_files import write_files
 from multica_local.runtime.run.tool_process import ToolProcess
 from multica_local.testing.servers import PATIENCE

@@ -29,6 +29,7 @@ def _print_report(report: Json) -> None:
     if absent := [row for row in report["tools"] if row not in found]:
         say()
         table(["NOT INSTALLED", "TO INSTALL"], ([row["provider"], _how_to_get(row)] for row in absent), "")
+    say(f"\n{report['sockets']}")
     for row in found:
         for problem in row["problems"]:
             say(

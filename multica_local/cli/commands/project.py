@@ -28,6 +28,11 @@ project_options = params.combine_options(
     click.option("--copy", metavar="GLOB", multiple=True, help="Files to copy into each new worktree. Repeatable."),
     click.option("--setup", metavar="COMMAND", help="Runs in each new worktree."),
     click.option("--check", metavar="COMMAND", help="Runs after each run that changed files."),
+    click.option("--writable", metavar="PATH", multiple=True, help="A path that confined work may write. Repeatable."),
+    click.option("--readable", metavar="PATH", multiple=True, help="A hidden path that it may read. Repeatable."),
+    click.option(
+        "--command-permissions", type=click.Choice(["workspace", "full"]), help="`full` never confines setup and check."
+    ),
 )
 
 
@@ -71,7 +76,7 @@ def create(name: str, path: str | None, **options: Any) -> None:
     body = {
         "name": name,
         "path": user_input.absolute(path or user_input.repository_here() or "."),
-        **user_input.settings(**options),
+        **_settings(**options),
     }
     show(connect(or_offline=True).post("projects", body=body), _print_project)
 
@@ -86,7 +91,7 @@ def update(project: str, path: str | None, **options: Any) -> None:
     Examples:
         multica-local project update api --path ~/work/api
     """
-    body = user_input.some(user_input.settings(path=user_input.absolute(path) if path else None, **options))
+    body = user_input.some(_settings(path=user_input.absolute(path) if path else None, **options))
     show(connect(or_offline=True).call("PUT", "projects", project, body=body), _print_project)
 
 
@@ -100,6 +105,13 @@ def remove(project: str, yes: bool) -> None:
         multica-local project remove api
     """
     remove_entry(connect(or_offline=True), "project", project, yes)
+
+
+def _settings(**options: Any) -> Json:
+    paths = {
+        key: tuple(path and user_input.absolute(path) for path in options[key]) for key in ("writable", "readable")
+    }
+    return user_input.settings(**options | paths)
 
 
 def _print_project(found: Json) -> None:

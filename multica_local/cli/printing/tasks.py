@@ -137,7 +137,7 @@ def _work(task: Json) -> dict[str, object]:
 
 def _trouble(task: Json) -> dict[str, object]:
     return {
-        "Denied": "\n".join(f"{call['tool']} {gist(call['input'])}" for call in task["denied"]),
+        "Denied": "\n".join(_denial(call) for call in task["denied"]),
         "Reason": task["failure_reason"],
         "Error": task["error"],
         "Resets": local_time(task["resets_at"]),
@@ -147,3 +147,7 @@ def _trouble(task: Json) -> dict[str, object]:
 
 def _undone(task: Json) -> str | None:
     return "partly undone" if task["partly_undone"] else "undone" if task["undone"] else None
+
+
+def _denial(call: Json) -> str:
+    return "\n  ".join([f"{call['tool']} {gist(call['input'])}", *call.get("fix", "").splitlines()])

@@ -44,7 +44,8 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         sees only its own processes, which may outlive it. Whoever starts it must not let a run choose its variables.
         """
         changes = [word for name in self.unset for word in ("-u", name)]
-        changes += [f"{name}={value}" for name, value in self.variables.items()]
+        seen_as = {str(ours): theirs for theirs, ours in self.stand_ins.items() if sys.platform != "darwin"}
+        changes += [f"{name}={seen_as.get(value, value)}" for name, value in self.variables.items()]
         if sys.platform == "darwin":
             return [ENV, *changes, *seatbelt.prefix(self.rules), *argv]
         # SIGTERM to the group must reach the command, and not end bubblewrap while the command cleans up.

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from multica_local.config.executable import own_command
+from multica_local.process.sandbox import landlock
 from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.sandbox.rules import Access
 
@@ -55,3 +56,18 @@ async def _try(sandbox: Sandbox, scratch: str, execute: Execute) -> str | None:
         if code or not (inside / "file").exists():
             return f"failed: {output.strip()[-500:] or f'exit code {code}'}"
         return "let a write outside through." if outside.exists() else None
+
+
+def socket_reach() -> str:
+    """Says how far our sandbox keeps a process from the sockets of other programs, on this system."""
+    if sys.platform == "darwin":
+        return "The sandbox closes every Unix socket outside what a run may write. It has not been tried on a Mac."
+    abstract = (
+        "It closes abstract sockets too."
+        if landlock.abstract_socket_guard()
+        else "Abstract sockets, such as X11's, stay open: closing them takes Linux 6.12 with Landlock."
+    )
+    return (
+        "The sandbox closes the sockets in /tmp and /run, and any other on which a program of yours listens when a "
+        f"command starts. {abstract}"
+    )

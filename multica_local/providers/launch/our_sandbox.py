@@ -8,7 +8,7 @@ from abc import abstractmethod
 
 from msgspec.structs import replace
 
-from multica_local.confinement.placeholders import placeholders_for
+from multica_local.confinement.placeholders import with_placeholders
 from multica_local.model.enums import Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
@@ -46,8 +46,9 @@ def wrapped(launch: Launch, request: LaunchRequest) -> Launch:
     """Puts the whole process into the run's sandbox, if it has one."""
     if request.sandbox is None:
         return launch
-    placeholders = placeholders_for(request.sandbox, request.place)
-    return replace(with_sandbox_files(launch, request), sandbox=request.sandbox, placeholders=placeholders)
+    sandbox, placeholders = with_placeholders(request.sandbox, request.place)
+    launch = with_sandbox_files(launch, replace(request, sandbox=sandbox))
+    return replace(launch, sandbox=sandbox, placeholders=placeholders)
 
 
 def with_sandbox_files(launch: Launch, request: LaunchRequest) -> Launch:

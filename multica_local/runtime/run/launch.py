@@ -3,6 +3,7 @@
 import anyio
 import anyio.lowlevel
 
+from multica_local.model.enums import Permissions
 from multica_local.model.records import Placeholders, Session
 from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.runtime.run import placeholders, prompt
@@ -12,8 +13,9 @@ from multica_local.runtime.run.state import Run, not_ready
 from multica_local.runtime.run.tool_process import ToolProcess
 from multica_local.runtime.run.watchdog import Watchdog
 from multica_local.runtime.skills import with_skills
-from multica_local.work import run_records
+from multica_local.work import confined_work, run_records
 from multica_local.work.budgets import over_run_cap
+from multica_local.work.permissions import confinement
 
 
 async def run_tool(run: Run, resumed: Session | None) -> None:
@@ -31,9 +33,12 @@ async def _launch(run: Run, resumed: Session | None) -> ToolProcess:
     try:
         with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
             request, launch = await _plan(run, given)
+            if confinement(run.agent) is Permissions.WORKSPACE:
+                run.recorder.add(confined_work.note_workspace, run.workspace.id)
             if launch.placeholders != expected:
                 expected = placeholders.expect(launch.placeholders)
                 run.recorder.add(run_records.expect_placeholders, run.task.id, expected)
+            if request.sandbox:
                 await run.recorder.flush()
             write_files(launch)
             await anyio.lowlevel.checkpoint_if_cancelled()

@@ -3,18 +3,14 @@
 import os
 from contextlib import suppress
 
+from multica_local.config.atomic_files import write_anew
 from multica_local.providers.base import Launch
 
 
 def write_files(launch: Launch) -> None:
-    for folder in launch.folders:
-        os.makedirs(folder, exist_ok=True)
-    for path in (*launch.files, *launch.links):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with suppress(FileNotFoundError):  # or we might write through a link that an earlier run left
-            os.unlink(path)
-    for path, text in launch.files.items():
-        with open(path, "xb") as file:
-            file.write(text.encode(errors="surrogateescape"))
+    write_anew(launch.folders, launch.files)
     for path, target in launch.links.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(path)
         os.symlink(target, path)

@@ -1,5 +1,6 @@
 """Puts together what a provider is told. A real run and a dry run share it."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -40,7 +41,7 @@ class RunEnv(NamedTuple):
     inherited: Mapping[str, str] | None = None  # the server's variables that it gets, if not all
     origin: str | None = None  # the user's directory, if it works there or in a worktree of that
     project: Project | None = None
-    written: Sequence[str] = ()  # the folders on PATH that confined work has been able to write
+    written: Sequence[str] = ()  # the folders that confined work has been able to write
 
 
 def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInput, earlier_runs: int) -> LaunchRequest:
@@ -71,7 +72,7 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
     return LaunchRequest(
         name=given.name,
         agent=given.agent,
-        program=_program(given.agent, environment if provider.runs_as_it_is else outside, server_env, run_env),
+        program=_program(given.agent, environment, server_env, run_env),
         directory=run_env.directory,
         scratch=run_env.scratch,
         environment=environment,
@@ -96,9 +97,15 @@ def place_of(server_env: ServerEnv, run_env: RunEnv) -> Place:
 
 
 def _program(agent: Agent, environment: Mapping[str, str], server_env: ServerEnv, run_env: RunEnv) -> str:
-    """Finds the agent's program. An AI tool, unlike a plain command, may be one that is installed in the checkout."""
+    """Finds the agent's program. An AI tool, unlike a plain command, may be one that is installed in the checkout.
+
+    But not if confined work can write there, since the tool starts outside the sandbox.
+    """
     if agent.provider != "command" and "PATH" not in (*agent.env, *agent.unset_env):
         environment = server_env.environ
+    if agent.provider != "command":
+        own = [os.path.realpath(run_env.directory)] if confinement(agent) is Permissions.WORKSPACE else []
+        environment = {"PATH": path_without(environment, [*run_env.written, *own])}
     return registry.locate(agent, environment, run_env.directory)
 
 

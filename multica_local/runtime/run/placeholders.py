@@ -1,12 +1,10 @@
 """Removes what a sandbox leaves lying about, once no run needs it."""
 
-import os
-import stat
 from collections import Counter, defaultdict
-from contextlib import suppress
 
 from msgspec.structs import replace
 
+from multica_local.confinement.placeholders import remove
 from multica_local.model.records import Placeholders
 
 # A sandbox fails to start a command if a placeholder goes just then, and a repository's runs share those in its data.
@@ -30,16 +28,3 @@ def release(placeholders: Placeholders) -> None:
             placeholders, shared=() if _runs[placeholders.repository] else tuple(_shared.pop(placeholders.repository))
         )
     remove(placeholders)
-
-
-def remove(placeholders: Placeholders) -> None:
-    for path in placeholders.always:
-        with suppress(OSError):
-            os.unlink(path)
-    for path in sorted((*placeholders.if_empty, *placeholders.shared), key=len, reverse=True):
-        with suppress(OSError):
-            found = os.lstat(path)
-            if stat.S_ISDIR(found.st_mode):
-                os.rmdir(path)
-            elif stat.S_ISREG(found.st_mode) and found.st_size == 0:
-                os.unlink(path)

@@ -15,6 +15,7 @@ from multica_local.model.redaction import Redactor
 from multica_local.model.text import clip
 from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader
 from multica_local.providers.output.reset_times import FURTHEST, reset_time
+from multica_local.runtime.run.refusals import Refusals
 from multica_local.runtime.run.transcript import Transcript
 from multica_local.store import tasks
 from multica_local.work import run_records, transactions
@@ -47,6 +48,7 @@ class Recorder:
         self._usage: Usage | None = None
         self._earlier: Usage | None = None  # of the launches that have completed
         self._denied: list[Denial] = []
+        self._refusals: Refusals
 
     def add(self, operation: "Operation[P, object]", *args: P.args, **kwargs: P.kwargs) -> None:
         self._pending.append(lambda: operation(self._ctx, *args, **kwargs))
@@ -55,6 +57,7 @@ class Recorder:
         self, request: LaunchRequest, launch: Launch, reader: Reader, conversation: run_records.Conversation
     ) -> None:
         self._launched, self._session_id = (reader, conversation), None
+        self._refusals = Refusals(request)
         if self._earlier:
             return
         settings = {
@@ -90,6 +93,7 @@ class Recorder:
             self._usage = reader.usage
             self.add(run_records.save_usage, self._task.id, self.spent(reader) or reader.usage)
         if reader.messages:
+            self._refusals.read(reader.messages)
             rows = self._transcript.rows(reader.messages, self._ctx.clock.now())
             self.add(run_records.save_messages, self._task, rows)
             reader.messages.clear()
@@ -124,7 +128,8 @@ class Recorder:
         assert self._launched
         self.catch_up()
         reader, conversation = self._launched
-        self._denied += map(self._redactor.denial, reader.denied[: MOST_DENIALS - len(self._denied)])
+        denied = self._refusals.joined_with(reader.denied)
+        self._denied += map(self._redactor.denial, denied[: MOST_DENIALS - len(self._denied)])
         covers_session = self._provider.usage_covers_session
         return run_records.Report(conversation, reader.usage, covers_session, [*self._denied], self._earlier)
 

@@ -13,7 +13,7 @@ from multica_local.process.tree import ProcessTree
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
 from multica_local.runtime.run.recorder import Recorder
-from multica_local.store import issues
+from multica_local.store import confined_work, issues
 from multica_local.work.claiming import Claim
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
@@ -44,6 +44,7 @@ class Run:
             inherited,
             origin=self.workspace.directory,
             project=project_of(ctx.config, issue.project, issue.directory) if issue else None,
+            written=confined_work.folders(ctx.db),
         )
         self.commands = ProjectCommands(
             ctx,
@@ -53,6 +54,7 @@ class Run:
             self.redactor,
             self.recorder.show,
             self.recorder.flush,
+            [self.workspace],
         )
 
         self.scope = anyio.CancelScope()

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from multica_local.config.schema import HOW_TO_GET_AN_AGENT, plain_data
 from multica_local.model.enums import Mode, Permissions, ProviderName
+from multica_local.process.sandbox.probe import socket_reach
 from multica_local.runtime.agent_warnings import warnings_for
 from multica_local.runtime.doctor import ToolReport, examine
 from multica_local.server.api.entries import Entries, Values, Version
@@ -53,6 +54,7 @@ class Diagnosis(Struct):
     healthy: bool
     tools: list[ToolReport]
     problems: list[str]
+    sockets: str  # how far our sandbox closes those of other programs
 
 
 @route("GET", "/api/config")
@@ -77,7 +79,7 @@ async def get_diagnosis(call: Call) -> Diagnosis:
     problems = [ctx.settings.problem] if ctx.settings.problem else []
     problems += [] if ctx.config.agents else [f"There is no agent yet. {HOW_TO_GET_AN_AGENT}"]
     stopped = any(finding.stops_runs for tool in tools if tool.agent for finding in tool.problems)
-    return Diagnosis(not (problems or stopped), tools, problems)
+    return Diagnosis(not (problems or stopped), tools, problems, socket_reach())
 
 
 def _agent(call: Call, name: str) -> AgentView:

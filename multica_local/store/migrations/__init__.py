@@ -18,6 +18,7 @@ NAMES = (
     "m009_diff_details",
     "m010_partial_undo",
     "m012_history",
+    "m013_confined_work",
 )
 
 

@@ -60,6 +60,8 @@ class Isolation:
         del tables["inbox"]  # its `notify` would tell the user of made-up events
         for name, project in tables["projects"].items():
             project["path"] = str(self._temp_env.project(name))
+            for key in ("writable", "readable"):  # they name the user's own folders
+                project.pop(key, None)
         for autopilot in tables["autopilots"].values():
             autopilot |= {"timezone": "UTC"} if "cron" in autopilot and "timezone" not in autopilot else {}
             autopilot |= {"secret": DUMMY_KEY} if "secret" in autopilot else {}
