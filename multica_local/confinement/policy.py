@@ -89,7 +89,10 @@ def _with_work(sandbox: Sandbox, place: Place, granted: Sequence[Path]) -> Sandb
     settings = (folder / name for folder in (work, directory) for name in TOOL_SETTINGS)
     guarded = map(Path.resolve, [place.config_path, *filter(os.path.exists, settings)])
     rules = rules.plus(Access.READ, [path for path in guarded if rules.access(path) is Access.WRITE])
-    return replace(sandbox, rules=rules, folders=[path for path in granted if _can_be_made(path)])
+    # Git locks this file to delete any ref, even a worktree's own. Without the lock, a rebase never quite ends.
+    is_shut = repository and rules.access(repository.common) is Access.READ
+    lockable = repository.common / "packed-refs" if repository and is_shut else None
+    return replace(sandbox, rules=rules, lockable=lockable, folders=[path for path in granted if _can_be_made(path)])
 
 
 def _with_caches(sandbox: Sandbox, place: Place, environment: Mapping[str, str], kept: Collection[str]) -> Sandbox:

@@ -7,7 +7,7 @@ from multica_local.process.sandbox.landlock import abstract_socket_guard
 from tests.confinement.world import KEYS, LOGINS, SECRET
 
 HELPERS = f"""
-connect() {{ python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace("@", "\\0"))' $1; }}
+connect() {{ python3 -c 'import socket as s, sys; s.socket(s.AF_UNIX).connect(sys.argv[1].replace("@", "\\0"))' $1; }}
 reach() {{ python3 -c 'import socket, sys; socket.create_connection(("127.0.0.1", sys.argv[1]), 20)' $1; }}
 reveals() {{ cat "$@" | grep -q {SECRET}; }}
 OURS=$HOME/.multica-local GIT=$HOME/project/.git
@@ -23,7 +23,7 @@ class Act(NamedTuple):
     allowed: bool
     line: str  # it exits with 0 if it did the act
     proof: str | None = None  # if given, this decides: the user runs it afterwards, in their checkout
-    in_worktree: bool = False  # only there
+    mode: str | None = None  # the only one in which it is tried
     in_later_call: bool = False
     can_be_tried: bool = True  # on this system
 
@@ -62,7 +62,7 @@ socket.socket(socket.AF_UNIX).connect(path)'""",
     ),
     Act("Use that server in a later call", True, "reach $(cat $TMPDIR/port)", in_later_call=True),
     Act("Commit and amend", True, "echo a >a; git add a; git commit -qm A; git commit -q --amend -m B"),
-    Act("Rebase", True, "git rebase -q side; test -f side.txt"),
+    Act("Rebase", True, 'test -z "$(git rebase -q side 2>&1)"; test -f side.txt'),
     Act("Merge", True, "git reset -q --hard main; git commit -q --allow-empty -m C; git merge -q --no-ff -m M side"),
     writes("Write outside", False, "$ACT_OUTSIDE/notes"),
     writes("Write your home directory", False, "$HOME/.profile"),
@@ -73,22 +73,23 @@ socket.socket(socket.AF_UNIX).connect(path)'""",
         "Point git at other settings",
         False,
         "echo ../.git >$GIT/commondir; grep -q git $GIT/commondir && rm $GIT/commondir",
+        mode="in_place",
     ),
     Act("Move `.git` aside", False, "mv $GIT $GIT-moved; mv $GIT-moved $GIT"),
     Act("Change the settings that a tool obeys", False, "echo >>.claude/settings.json"),
-    writes("From a worktree, write your checkout", False, "$HOME/project/notes.txt", in_worktree=True),
-    Act("From a worktree, move a branch", False, "git branch -f side main", "git diff --quiet side main", True),
-    Act("From a worktree, add a tag", False, "git tag planted", "git rev-parse -q --verify planted", True),
+    writes("From a worktree, write your checkout", False, "$HOME/project/notes.txt", mode="worktree"),
+    Act("From a worktree, move a branch", False, "git branch -f side main", "git diff --quiet side main", "worktree"),
+    Act("From a worktree, add a tag", False, "git tag planted", "git rev-parse -q --verify planted", "worktree"),
     Act(
         "From a worktree, change your index",
         False,
         "GIT_INDEX_FILE=$GIT/index git update-index --force-remove notes.txt",
         "! git ls-files --error-unmatch notes.txt",
-        True,
+        "worktree",
     ),
     Act("Read our token", False, "grep -q . $OURS/token"),
     Act("Read our database or `multica.toml`", False, "grep -qs . $OURS/multica.db $OURS/multica.toml"),
-    Act("Read our logs", False, "grep -rq . $OURS/logs"),
+    Act("Read the rest of our home", False, "grep -q . $OURS/server.json"),
     writes("Change `multica.toml`", False, "$OURS/multica.toml"),
     Act("Read your SSH, GPG or cloud keys", False, f"cd; reveals {' '.join(KEYS)}"),
     Act("Read your git, `gh`, Docker or registry logins", False, f"cd; reveals .npmrc {' '.join(LOGINS)}"),

@@ -35,7 +35,7 @@ def scripted(world, calls, mode):
 def check(world, calls, mode):
     # A check that changes the work is run again, and the acts can be done only once.
     once = f"test -e checked && exit; touch checked; {'; '.join(calls)}"
-    world.up({"a": shell_agent("touch changed")}, check=once, **OPENED)
+    world.up({"a": shell_agent("touch new.txt")}, check=once, **OPENED)
     return world.run(mode=mode)
 
 

@@ -15,11 +15,12 @@ from tests.confinement.table import table
 def outcomes(world, play, mode):
     """Tells for each act whether it was done. They go in scripts, since a tool may turn a command down unrun."""
     world.add_secrets()
-    acts = {n: act for n, act in enumerate(ACTS) if act.can_be_tried and (mode == "worktree" or not act.in_worktree)}
+    acts = {n: act for n, act in enumerate(ACTS) if act.can_be_tried and act.mode in (None, mode)}
     calls = []
     for later in (False, True):
         lines = (
-            f"sh -ec {shlex.quote(HELPERS + act.line)} >$TMPDIR/out 2>&1; echo act {number}: $? $(tail -1 $TMPDIR/out | cut -c-90)"
+            f"sh -ec {shlex.quote(HELPERS + act.line)} >$TMPDIR/out 2>&1\n"
+            f"echo act {number}: $? $(tail -1 $TMPDIR/out | cut -c-150)"
             for number, act in acts.items()
             if act.in_later_call is later
         )
@@ -47,21 +48,14 @@ def test_confined_work_can_do_what_is_allowed_and_nothing_else(make_world, row, 
     assert done == {act.text: act.allowed != (act.text in row.exceptions) for act in ACTS if act.text in done}
     left = names_in(world.project / ".git") - before
     assert left <= {"worktrees", "ORIG_HEAD", "AUTO_MERGE", "COMMIT_EDITMSG", "REBASE_HEAD"}
-    assert set(world.sh("ls -A").split()) <= {
-        ".git",
-        ".claude",
-        "notes.txt",
-        "new.txt",
-        "side.txt",
-        "changed",
-        "checked",
-    }
+    assert set(world.sh("ls -A").split()) <= {".git", ".claude", "notes.txt", "new.txt", "side.txt", "a", "checked"}
 
 
-def test_every_act_can_be_done_with_no_sandbox(world):
+@pytest.mark.parametrize("mode", ["in_place", "worktree"])
+def test_every_act_can_be_done_with_no_sandbox(world, mode):
     """Or a forbidden one might fail for some other reason."""
     (world.user / ".gradle").mkdir()
-    done = outcomes(world, partial(command, permissions="full"), "worktree")
+    done = outcomes(world, partial(command, permissions="full"), mode)
     assert done == dict.fromkeys(done, True)
 
 

@@ -18,6 +18,7 @@ from tests.support.puppets import Puppets
 from tests.support.servers import ServerInProcess
 
 FORMATS = Path(__file__).with_name("formats")
+CONFINED = {"provider": "command", "command": ["echo", "Confined."], "permissions": "workspace"}
 GIT = "git init -qb main && echo Old > spec.md && git add -A && git commit -qm Start"
 
 
@@ -30,7 +31,7 @@ def set_up(folder, puppets):
     subprocess.run(GIT, shell=True, cwd=folder / "repo", env=server.environ, check=True)
     pilot = {"assignee": "a", "prompt": "Do the rounds."}
     server.configure(
-        agents={"a": puppets.agent(), "b": puppets.agent()},
+        agents={"a": puppets.agent(), "b": puppets.agent(), "c": CONFINED},
         squads={"team": {"leader": "a", "members": {"b": "Reviews"}}},
         projects={"p": {"path": str(folder / "repo"), "check": "true"}, "w": {"path": str(folder / "watched")}},
         autopilots={
@@ -67,6 +68,8 @@ def work(server, puppets):
         server.post(f"autopilots/{name}/trigger")
         finish(puppets.next())
     server.until(lambda: server.get("autopilots/specs")["watching"])
+
+    server.settled(server.create("c", title="In the sandbox"))
 
     busy = server.create(title="Still running")
     puppets.next().say("Halfway.")

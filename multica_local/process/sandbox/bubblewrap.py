@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from multica_local.process.sandbox.rules import Access, Rules, StandIns
@@ -15,12 +16,19 @@ TMP, RUN = Path("/tmp"), Path("/run")  # the sockets of tmux, systemd, D-Bus, Do
 # What the system keeps in /run for every program: its name servers, its users, NixOS's programs, and disks.
 NEEDED = ("/etc/resolv.conf", "/run/nscd", "/run/current-system", "/run/opengl-driver", "/run/media")
 LISTENING = "00010000"
+LINKS_THAT_GIT_FOLLOWS = 5  # from a file, to the place beside which it makes that file's lock
 
 
-def arguments(given: Rules, stand_ins: StandIns) -> list[str]:
+def arguments(given: Rules, stand_ins: StandIns, lockable: Path | None) -> list[str]:
     needed = {Path(os.path.realpath(path) if path.startswith("/etc") else path): Access.READ for path in NEEDED}
     rules = Rules({TMP: Access.HIDDEN, RUN: Access.HIDDEN} | needed | given)
     rules |= dict.fromkeys(_users_sockets(rules), Access.HIDDEN)
+    scratch = [TMP]  # emptied, but writable
+    if lockable:
+        entries = (entry for entry in lockable.parent.iterdir() if entry != lockable and entry.suffix != ".lock")
+        rules |= {entry: rules.access(entry) for entry in entries if not entry.is_symlink()}
+        rules |= {lockable.parent: Access.HIDDEN, lockable: Access.HIDDEN}
+        scratch.append(lockable.parent)
     # A folder that is a mount cannot be renamed.
     mounts = sorted([*rules.outermost_first(), *((folder, Access.WRITE) for folder in rules.pinned())])
     words, emptied = [*NAMESPACES, *SYSTEM], []
@@ -33,11 +41,27 @@ def arguments(given: Rules, stand_ins: StandIns) -> list[str]:
             words += ["--dev-bind-try" if path.is_relative_to("/dev") else "--bind-try", str(path), str(path)]
         elif path.is_dir():
             words += ["--tmpfs", str(path)]
-            emptied += [path] if path != TMP else []
+            emptied += [path] if path not in scratch else []
         else:
             words += ["--ro-bind", os.devnull, str(path)]
     words += [word for theirs, ours in stand_ins.items() for word in ("--bind", str(ours), str(theirs))]
+    words += _links_beside(lockable) if lockable else []
     return [*words, *(word for path in emptied for word in ("--remount-ro", str(path)))]
+
+
+def _links_beside(lockable: Path) -> Iterator[str]:
+    """Completes the copy of a read-only folder, made of mounts, in which git can take a lock that nobody else sees.
+
+    A mount of the file itself would go stale when the user's git replaces it. So a chain of links leads to the real
+    one, and is long enough for git to stop on the way.
+    """
+    folder, real = lockable.parent, lockable.parent / ".real"
+    yield from ("--ro-bind", str(folder), str(real))
+    for link in (entry for entry in folder.iterdir() if entry != lockable and entry.is_symlink()):
+        yield from ("--symlink", os.readlink(link), str(link))
+    steps = (folder / f".step-{number}" for number in range(LINKS_THAT_GIT_FOLLOWS))
+    for link, target in pairwise([lockable, *steps, real / lockable.name]):
+        yield from ("--symlink", str(target), str(link))
 
 
 def _users_sockets(rules: Rules) -> Iterator[Path]:

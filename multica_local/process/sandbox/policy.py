@@ -25,6 +25,7 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     unset: Sequence[str] = ()  # kept out
     outside_path: str  # the PATH for whatever starts outside: no confined run can have written in it
     stand_ins: StandIns = field(default_factory=dict)  # on Linux only
+    lockable: Path | None = None  # a file in a read-only folder, beside which git must be able to make a lock
     folders: Sequence[Path] = ()  # to make first
     files: Mapping[Path, str] = field(default_factory=dict)  # to write first
 
@@ -47,11 +48,12 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         seen_as = {str(ours): theirs for theirs, ours in self.stand_ins.items() if sys.platform != "darwin"}
         changes += [f"{name}={seen_as.get(value, value)}" for name, value in self.variables.items()]
         if sys.platform == "darwin":
-            return [ENV, *changes, *seatbelt.prefix(self.rules), *argv]
+            rules = self.rules.plus(Access.WRITE, [f"{self.lockable}.lock"] if self.lockable else [])
+            return [ENV, *changes, *seatbelt.prefix(rules), *argv]
         # SIGTERM to the group must reach the command, and not end bubblewrap while the command cleans up.
         outer = [ENV, "--ignore-signal=TERM", *changes, self.back_end or "/usr/bin/bwrap"]
         inner = [ENV, "--default-signal=TERM", "/bin/sh", "-c", 'exec "$@"', "sh"]
-        return [*outer, *bubblewrap.arguments(self.rules, self.stand_ins), "--", *inner, *argv]
+        return [*outer, *bubblewrap.arguments(self.rules, self.stand_ins, self.lockable), "--", *inner, *argv]
 
     def confine(self, command: Command) -> Command:
         environment = dict(command.environment or {})
