@@ -280,7 +280,7 @@ CREATE TABLE workspaces (
         kind TEXT NOT NULL,
         directory TEXT,
         folder TEXT,
-        tool_homes TEXT NOT NULL,
+        tool_homes TEXT NOT NULL, confined INTEGER NOT NULL DEFAULT 0,
         CHECK ((folder IS NULL) = (kind = 'in_place'))
     ) STRICT;
 
@@ -299,6 +299,8 @@ CREATE TABLE "worktrees" (
         pull_request TEXT,
         extras TEXT NOT NULL DEFAULT '{}'
     , unmarked TEXT NOT NULL DEFAULT '[]', merging TEXT) STRICT;
+
+CREATE TABLE written_folders (path TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 
 CREATE UNIQUE INDEX "idx__sqlite_migrations_migration_set_name"
     ON "_sqlite_migrations" ("migration_set", "name");
@@ -423,4 +425,5 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm008_workspaces', datetime()),
     ('multica_local', 'm009_diff_details', datetime()),
     ('multica_local', 'm010_partial_undo', datetime()),
-    ('multica_local', 'm012_history', datetime());
+    ('multica_local', 'm012_history', datetime()),
+    ('multica_local', 'm013_confined_work', datetime());
