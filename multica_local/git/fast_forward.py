@@ -25,6 +25,10 @@ from multica_local.model.text import first_few
 
 MOST_NAMED = 200  # beyond this, git is quicker with every file than with a list of them
 LOCK_TRIES, LOCK_PAUSE = 20, 0.05  # an editor's `git status` holds the index for a moment
+TREE = "040000"
+PLAIN, UNMERGED = "H", "M"  # tags of `ls-files -v`
+
+Listed = dict[str, tuple[str, Entry]]
 
 
 async def carry_out(repository: Repository, checkout: Layout, write: CheckoutWrite, move: FastForward) -> None:
@@ -34,14 +38,19 @@ async def carry_out(repository: Repository, checkout: Layout, write: CheckoutWri
     refuse_if_busy(checkout)
     if await branch_of(git) != move.branch:
         raise Conflict(f"Nothing was merged, because {checkout.top} has left {move.branch}.", hint="Merge again.")
-    fields = await git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", move.old, move.new)
-    changes = {path: pair_of(line) for line, path in zip(fields[::2], fields[1::2], strict=True)}
+    changes, new_folders = await _changes(git, move)
+    if len(changes) <= MOST_NAMED:  # threads to look at every file would cost more than these few
+        git = git.setting({"core.preloadIndex": "false"})
     replaced = await run_sync(_files_at, checkout.top, changes)
-    _refuse(checkout, await _uncommitted(git, changes, replaced))
+    listed = await _listed(git, [*changes, *new_folders])
+    _refuse(checkout, await _uncommitted(git, changes, new_folders, listed, replaced))
 
     await run_sync(_copy_index, checkout, write)
     git = git.given(GIT_INDEX_FILE=index)
-    await _check_out(git, write, move)
+    if (checkout.own / "info/sparse-checkout").exists() or any(tag != PLAIN for tag, _ in listed.values()):
+        await _check_out_sparsely(git, write, move)
+    else:
+        await _check_out(git, write, changes, len(move.new))
     await run_sync(_plan, checkout, write, changes, replaced)
     await run_sync(write.swap)
     if written := [step.path for step in write.journal.steps if step.new not in (None, FOLDER)]:
@@ -97,22 +106,56 @@ def _files_at(top: Path, changes: Changes) -> dict[str, Stamp]:
     return {path: stamp for path, stamp in found.items() if stamp and stamp != FOLDER}
 
 
-async def _uncommitted(git: Git, changes: Changes, present: Collection[str]) -> list[str]:
-    """Lists those of the changing paths whose entry or tracked file is not as the old commit has it."""
-    entries, dirty, unwatched = {}, set(), []
-    for line in await git.fields("ls-files", "-z", "-v", "--stage", "--modified", "--", *_named(changes)):
+async def _changes(git: Git, move: FastForward) -> tuple[Changes, set[str]]:
+    """Gives the files that differ between the two commits, and the folders that only the new one has."""
+    fields = await git.fields(
+        "diff-tree", "-r", "-t", "-z", "--no-renames", "--ignore-submodules=none", move.old, move.new
+    )
+    changes, new_folders = Changes(), set()
+    for pair, path in zip(map(pair_of, fields[::2]), fields[1::2], strict=True):
+        if not any(entry and entry.mode == TREE for entry in pair):
+            changes[path] = pair
+        elif pair.old is None:
+            new_folders.add(path)
+    return changes, new_folders
+
+
+async def _listed(git: Git, paths: Collection[str]) -> Listed:
+    """Reads the index's entries at and under these paths."""
+    found, wanted = Listed(), set(paths)
+    for line in await git.fields("ls-files", "-z", "-v", "--stage", "--", *_named(paths)):
         facts, _, path = line.partition("\t")
-        tag, mode, object_id, _ = facts.split()
-        if path in changes:
-            entries[path] = Entry(mode, object_id)
-            if tag.upper() == "M" or (tag.upper() == "C" and mode != SUBMODULE):
-                dirty.add(path)
-            elif tag != "H" and path in present:  # marked skip-worktree or assume-unchanged, so git has not looked
-                unwatched.append(path)
-    for path in unwatched:
-        if await _id_of_file(git, path, entries[path]) != entries[path].id:
+        if _is_within(path, wanted):
+            tag, mode, object_id, _ = facts.split()
+            found[path] = (tag, Entry(mode, object_id))
+    return found
+
+
+def _is_within(path: str, places: Collection[str]) -> bool:
+    while path and path not in places:
+        path = path.rpartition("/")[0]
+    return bool(path)
+
+
+async def _uncommitted(
+    git: Git, changes: Changes, new_folders: Collection[str], listed: Listed, present: Collection[str]
+) -> list[str]:
+    """Lists the paths where the merge would meet an entry, or a tracked file, that is not as the old commit has it."""
+    dirty = {path for path in listed if path not in changes and (path in new_folders or _is_within(path, changes))}
+    for path, (old, _) in changes.items():
+        tag, entry = listed.get(path, (PLAIN, None))
+        is_unwatched = tag != PLAIN and path in present  # marked skip-worktree or assume-unchanged
+        if (
+            entry != old
+            or tag.upper() == UNMERGED
+            or (is_unwatched and old and await _id_of_file(git, path, old) != old.id)
+        ):
             dirty.add(path)
-    return [path for path, (old, _) in changes.items() if path in dirty or entries.get(path) != old]
+    # The first compares only times and sizes, at these paths. The second reads files, but visits the whole checkout.
+    touched = await git.fields("diff-files", "-z", "--name-only", "--ignore-submodules", "--", *_named(changes))
+    if touched := [path for path in touched if path in changes]:
+        dirty |= {*touched}.intersection(await git.fields("ls-files", "-z", "--modified", "--", *_named(touched)))
+    return sorted(dirty)
 
 
 async def _id_of_file(git: Git, path: str, entry: Entry) -> str:
@@ -127,8 +170,21 @@ def _copy_index(checkout: Layout, write: CheckoutWrite) -> None:
         shutil.copy2(checkout.own / "index", write.stage / "index")
 
 
-async def _check_out(git: Git, write: CheckoutWrite, move: FastForward) -> None:
-    """Has git update the copy of the index, and write the files that change into the empty folder.
+async def _check_out(git: Git, write: CheckoutWrite, changes: Changes, id_length: int) -> None:
+    """Has git update the copy of the index, and write the files that change into the empty folder."""
+    coming = {path: new for path, (_, new) in changes.items() if new}
+    lines = [f"0 {'0' * id_length}\t{path}" for path in changes if path not in coming]
+    lines += [f"{entry.mode} {entry.id}\t{path}" for path, entry in coming.items()]
+    await git.run("update-index", "-z", "--index-info", stdin=joined(lines))
+    await (
+        git.at(write.files)
+        .given(GIT_WORK_TREE=write.files)
+        .run("checkout-index", "-z", "--stdin", stdin=joined(coming))
+    )
+
+
+async def _check_out_sparsely(git: Git, write: CheckoutWrite, move: FastForward) -> None:
+    """Does the same by the one command that knows the sparse rules and the entries' flags. It visits every entry.
 
     The copy keeps its time. By that git knows which files it must read to see an edit, and here it could read none.
     """

@@ -6,6 +6,12 @@ import sys
 
 import pytest
 
+from multica_local.git.command import GitFailed
+from multica_local.git.layout import layout_at
+from multica_local.git.repository import Repository
+from multica_local.git.write_journal import FastForward
+from multica_local.workspaces.checkout_writes import advance
+from multica_local.workspaces.git_access import reading
 from tests.review.user_repo import DIRTY, UserRepo, files_in
 
 KILL = "kill -9 $PPID"
@@ -46,6 +52,8 @@ def killed_in(user_repo, path, word, when="after"):
             "mkdir module; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module; git commit -qm m",
             "git rm -q module",
         ),
+        ("touch -t 202001010000 a; mkdir new; echo mine >new/mine; git add new", WORK),
+        (":", "git commit -q --allow-empty -m nothing"),
         (":", "for n in $(seq 300); do echo $n >sub/$n; done"),
     ],
 )
@@ -67,6 +75,8 @@ def test_a_merge_leaves_the_checkout_as_git_would(user_repo, theirs, work):
         "git update-index --assume-unchanged a; echo mine >>a",
         "mkdir x; echo mine >x/file",
         "echo mine >new",
+        "echo mine >new; git add new; rm new",
+        "mkdir x; echo mine >x/file; git add x; rm -r x",
         "mkdir ../outside; ln -s ../outside new",
         ": >.git/index.lock",
     ],
@@ -84,9 +94,28 @@ def test_a_file_that_is_written_during_a_merge_stops_it(user_repo, edit):
     issue = user_repo.in_worktree(WORK)
     twin = shutil.copytree(user_repo.repo, user_repo.folder / "twin")
     user_repo.sh(f"git update-index -q --refresh; {edit}", twin)
-    user_repo.intercept("read-tree", after=f"cd '{user_repo.repo}'; {edit}")
+    user_repo.intercept("checkout-index", after=f"cd '{user_repo.repo}'; {edit}")
     assert user_repo.server.refusal(409, "POST", f"issues/{issue}/merge", {})
     assert state(user_repo) == state(user_repo, twin) and litter(user_repo) == []
+
+
+@pytest.mark.parametrize("name", [".git", "..", ".GIT"])
+def test_a_commit_with_a_path_that_git_forbids_is_not_checked_out(user_repo, name):
+    user_repo.sh(
+        'inner=$(printf "100644 blob %s\\tplanted\\n" $(git rev-parse HEAD:a) | git mktree);'
+        f'tree=$( (git ls-tree HEAD; printf "040000 tree %s\\t{name}\\n" $inner) | git mktree);'
+        "git branch crafted $(git commit-tree -p HEAD -m crafted $tree)"
+    )
+    move = FastForward("MUL-1", "main", *user_repo.sh("git rev-parse main crafted").split())
+
+    async def land():
+        ctx, checkout = user_repo.server.engine.ctx, layout_at(user_repo.repo)
+        async with reading(ctx) as git:
+            await advance(ctx, await Repository.open(git, checkout), checkout, move)
+
+    with pytest.raises(GitFailed):
+        user_repo.server.portal.call(land)
+    assert (user_repo.sh("git rev-parse main"), list(user_repo.folder.rglob("planted"))) == (move.old, [])
 
 
 def test_a_branch_that_cannot_move_has_its_files_rolled_back(user_repo):

@@ -86,7 +86,7 @@ def test_a_crash_while_a_worktree_is_made_or_saved(user_repo, word):
     ("word", "when", "landed"),
     [
         ("merge-tree", "after", False),
-        ("read-tree", "after", False),
+        ("checkout-index", "after", False),
         ("add", "after", False),
         ("update-ref", "before", True),
         ("update-ref", "after", True),
