@@ -31,7 +31,7 @@ class Home:
         self.skills = self.root / "skills"
         self.diffs = self.root / "diffs"
         self.kept = self.root / "kept"
-        self.snapshots = self.root / "snapshots"  # only what is in use: it is emptied at each start
+        self.snapshots = self.root / "snapshots"  # those whose diffs are not stored yet, spare ones, and scratch
         self.writes = self.root / "writes"  # the journals of writes to checkouts that are under way
         self.takeovers = self.root / "takeovers"
         self.tools = self.root / "tools"

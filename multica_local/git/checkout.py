@@ -12,10 +12,10 @@ from anyio.to_thread import run_sync
 
 from multica_local.git import history_filter
 from multica_local.git.command import Git, joined
+from multica_local.git.index import copy_index, touched
 from multica_local.git.layout import Layout, layout_of, target_of
 from multica_local.git.repository import HEADS, Repository, branch_of, commit_named, path_of
 from multica_local.git.scratch_repository import lstat_inside, quoted
-from multica_local.git.snapshots import copy_index, touched
 from multica_local.git.untracked_files import AS_MADE, GONE, Extras, loose_files, private
 from multica_local.model.errors import Conflict
 

@@ -3,9 +3,11 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 
+from multica_local.git import diff_lines
 from multica_local.git.command import failure, shown
 from multica_local.git.scratch_repository import (
     LARGEST_FILE,
@@ -16,14 +18,13 @@ from multica_local.git.scratch_repository import (
     ScratchRepository,
     pair_of,
 )
+from multica_local.git.transplant import Overlap, transplant
 from multica_local.model.diffs import Diff, Diffstat, FileChange, FileDiff, Hunk, Line, LineKind, Trees
-from multica_local.model.errors import NotFound, quote
 
 MOST_FILES = 3000
 LINES_A_FILE = 2000
 LINES_IN_ALL = 20_000
 LINES_ALONE = 50_000
-LONGEST_LINE = 2000
 PATCH_BYTES = 16 << 20
 COMPARE = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
@@ -38,13 +39,27 @@ async def diffstat(scratch_repo: ScratchRepository, trees: Trees) -> Diffstat:
     return _total(await _listing(scratch_repo, trees))
 
 
-async def combined(scratch_repo: ScratchRepository, steps: Sequence[Trees]) -> Changes:
-    """Joins steps into one change for each file: from before its first step, to after its last."""
-    total: Changes = {}
+class Sum(NamedTuple):
+    changes: Changes
+    between: list[Changes]  # before each step: what had become of the files that earlier steps changed
+    mixed: set[str]  # the files from whose change that could not be taken out
+
+
+async def combined(scratch_repo: ScratchRepository, steps: Sequence[Trees]) -> Sum:
+    """Joins steps into one change for each file. An edit between two steps is moved to before the first."""
+    total = Sum({}, [], set())
     for step in steps:
-        for path, pair in (await scratch_repo.changes(*step)).items():
-            total[path] = Pair(total.get(path, pair).old, pair.new)
-    return {path: pair for path, pair in total.items() if pair.old != pair.new}
+        total.between.append({})
+        for path, (old, new) in (await scratch_repo.changes(*step)).items():
+            first, reached = total.changes.get(path, (old, old))
+            if reached != old and not any(entry and entry.is_stand_in for entry in (reached, old)):
+                total.between[-1][path] = Pair(reached, old)
+                try:
+                    first = await transplant(scratch_repo, first, Pair(reached, old))
+                except Overlap:
+                    total.mixed.add(path)
+            total.changes[path] = Pair(first, new)
+    return total._replace(changes={path: pair for path, pair in total.changes.items() if pair.old != pair.new})
 
 
 async def diff(scratch_repo: ScratchRepository, trees: Trees, path: str | None) -> Diff:
@@ -52,10 +67,6 @@ async def diff(scratch_repo: ScratchRepository, trees: Trees, path: str | None) 
     total, note = _total(listed), None
     if path is not None:
         listed = [item for item in listed if path in (item[0].path, item[0].old_path)]
-        if not listed:
-            raise NotFound(
-                f"path: {quote(path)} is not in this diff.", "path", hint="Give it from the top of the repository."
-            )
     elif len(listed) > MOST_FILES:
         note = f"Only the first {MOST_FILES:,} of {len(listed):,} files are listed. Ask for another by its path."
         del listed[MOST_FILES:]
@@ -104,6 +115,7 @@ def _file(pair: Pair, old_path: str | None, path: str, added: str, removed: str)
         removed=0 if lost or binary else int(removed),
         note=NO_COPY if lost else "It is a binary file." if binary else None,
         hunks=[],
+        marks=[],
     )
 
 
@@ -141,8 +153,8 @@ def _parse_patch(patch: bytes, files: Sequence[FileDiff]) -> int:
     """Adds a patch's hunks to their files, and gives the number of the last file that it reached."""
     number = old = new = 0
     lines: list[Line] | None = None
-    for line in patch.decode(errors="replace").split("\n")[:-1]:
-        sign, text = line[:1], line[1 : LONGEST_LINE + 1] + ("…" if len(line) > LONGEST_LINE + 1 else "")
+    for line in patch.decode(errors="surrogateescape").split("\n")[:-1]:
+        sign, text = line[:1], line[1:]
         if line.startswith("diff --git "):
             number, lines = int(line.rpartition("/")[2]), None
         elif start := HUNK.match(line):
@@ -156,4 +168,6 @@ def _parse_patch(patch: bytes, files: Sequence[FileDiff]) -> int:
             kind = {"+": LineKind.ADDED, "-": LineKind.REMOVED}.get(sign, LineKind.CONTEXT)
             lines.append(Line(kind, None if sign == "+" else old, None if sign == "-" else new, text))
             old, new = old + (sign != "+"), new + (sign != "-")
+    for hunk in (hunk for file in files for hunk in file.hunks):
+        diff_lines.fit(hunk)
     return number

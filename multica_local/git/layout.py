@@ -54,12 +54,22 @@ class Layout(NamedTuple):
         return config.is_file() and bool(re.search(rb"(?im)^\s*" + setting, config.read_bytes()))
 
 
+CONFIRMED: set[Layout] = set()
+"""The checkouts that only git could vouch for. `pointers.find_layout` adds them."""
+
+
+def top_of(directory: Path) -> Path | None:
+    """Finds the nearest folder with a `.git`, whatever that points at."""
+    return next((folder for folder in (directory, *directory.parents) if _is_checkout(folder)), None)
+
+
 def layout_of(directory: Path) -> Layout | None:
     """Finds the checkout that a directory is in.
 
     Git follows any `.git` pointer. But a run can write one, so here the other end must confirm it.
+    This starts no process.
     """
-    top = next((folder for folder in (directory, *directory.parents) if _is_checkout(folder)), None)
+    top = top_of(directory)
     if top is None:
         return None
     entry = top / ".git"
@@ -67,7 +77,9 @@ def layout_of(directory: Path) -> Layout | None:
     if own.parent.name == "worktrees" and target_of(own / "gitdir") == entry:
         return Layout(top, own, own.parent.parent)
     is_submodule = any(own.is_relative_to(outer / ".git/modules") for outer in top.parents)
-    return Layout(top, own, own) if own == entry or is_submodule else None
+    if own == entry or is_submodule:
+        return Layout(top, own, own)
+    return next((layout for layout in tuple(CONFIRMED) if (layout.top, layout.own) == (top, own)), None)
 
 
 def layout_at(top: str | Path) -> Layout | None:

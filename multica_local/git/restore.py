@@ -8,8 +8,8 @@ from typing import NamedTuple
 from anyio.to_thread import run_sync
 
 from multica_local.git.checkout_write import CheckoutWrite, stamp_of
+from multica_local.git.index import entries
 from multica_local.git.scratch_repository import EXECUTABLE, LINK, Entry, ScratchRepository
-from multica_local.git.snapshots import entries
 from multica_local.git.write_journal import FOLDER, Stamp
 
 
@@ -41,7 +41,7 @@ async def survey(scratch_repo: ScratchRepository, top: Path, paths: Iterable[str
     present = {path: stamp for path, stamp in stamps.items() if stamp and stamp != FOLDER}
     git = scratch_repo.index("found").at(top).given(GIT_WORK_TREE=top)
     await scratch_repo.record(git, present)
-    read = {path: entry for path, (entry, _) in (await entries(git)).items()}
+    read = {path: each.entry for path, each in (await entries(git)).items()}
     return {path: Found(read.get(path), stamp) for path, stamp in present.items()}
 
 

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from math import inf
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 
-from multica_local.git.command import Git, joined
+from multica_local.git.command import Git, GitFailed, joined
 from multica_local.model.diffs import Trees
 
 LARGEST_FILE = 32 << 20
-LINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
+LINK, SUBMODULE, EXECUTABLE, REGULAR = "120000", "160000", "100755", "100644"
+WORTH_REPACKING = 1 << 20
 NOT_KEPT = "f" * 16
 # It outranks every .gitattributes: no filter runs, and each file is stored byte for byte.
 ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !diff\n"
@@ -38,6 +40,10 @@ class Entry(NamedTuple):
     def is_stand_in(self) -> bool:
         """Tells whether this stands for a file that was not kept. It has a submodule's mode, which needs no object."""
         return self.id.startswith(NOT_KEPT)
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == SUBMODULE and not self.is_stand_in
 
 
 class Pair(NamedTuple):
@@ -91,6 +97,19 @@ class ScratchRepository:
         if lines:
             await git.run("update-index", "-z", "--index-info", stdin=joined(lines))
 
+    async def blob(self, content: bytes) -> str:
+        return await self.alone.line("hash-object", "-w", "--stdin", stdin=content)
+
+    def loose_objects(self) -> set[str]:
+        objects = self.folder / "objects"
+        return {
+            start + rest for start in os.listdir(objects) if len(start) == 2 for rest in os.listdir(objects / start)
+        }
+
+    def keep_only(self, ids: set[str]) -> None:
+        for other in self.loose_objects() - ids:
+            (self.folder / "objects" / other[:2] / other[2:]).unlink()
+
     async def tree(self, entries: Mapping[str, Entry | None]) -> str:
         git = self.index("draft")
         await self.put(git, {path: entry for path, entry in entries.items() if entry})
@@ -136,11 +155,34 @@ class ScratchRepository:
 
         return {path: Pair(*map(bounded, pair)) for path, pair in changes.items()}
 
-    async def keep(self, trees: Trees, store: Path) -> None:
+    async def keep(self, trees: Iterable[str], store: Path) -> None:
         """Copies all that the trees hold, so that neither `git gc` nor the repository's removal takes it away."""
-        (store / "pack").mkdir(parents=True, exist_ok=True)
-        wanted = "".join(f"{tree}\n" for tree in trees).encode()
-        await self.git.run("pack-objects", "--quiet", "--revs", str(store / "pack/pack"), stdin=wanted)
+        packs, wanted = store / "pack", "".join(f"{tree}\n" for tree in trees).encode()
+        packs.mkdir(parents=True, exist_ok=True)
+        earlier = list(packs.glob("pack-*.idx"))
+        # Git drafts a pack in its own object folder, so one that the disk has no room for goes with this repository.
+        if not earlier:
+            await self.git.run("pack-objects", "--quiet", "--revs", str(packs / "pack"), stdin=wanted)
+            return
+        in_store = self.alone.given(GIT_OBJECT_DIRECTORY=store)
+        ids = await self.git.run("rev-list", "--objects", "--no-object-names", "--stdin", stdin=wanted)
+        listing = (await in_store.run("cat-file", "--batch-check", "--buffer", stdin=ids)).splitlines()
+        if missing := b"".join(words[0] + b"\n" for line in listing if len(words := line.split()) == 2):
+            name = await self.git.line("pack-objects", "--quiet", str(packs / "pack"), stdin=missing)
+            with suppress(OSError, GitFailed):  # all is kept already, and this only saves room
+                await self._repack(store, packs / f"pack-{name}.pack")
+
+    async def _repack(self, store: Path, newest: Path) -> None:
+        """Joins the store's packs once a large one is added, so that versions of one file share their bytes."""
+        packs = [index.with_suffix(".pack") for index in newest.parent.glob("pack-*.idx")]
+        if newest.stat().st_size < max(WORTH_REPACKING, sum(pack.stat().st_size for pack in packs) / 10):
+            return
+        git, names = self.alone.given(GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(store)), [pack.name for pack in packs]
+        words = ("pack-objects", "--quiet", "--stdin-packs", "--delta-base-offset", str(newest.parent / "pack"))
+        joint = await git.line(*words, stdin="".join(f"{name}\n" for name in names).encode())
+        for pack in packs:
+            for ending in (".idx", ".rev", ".pack") if joint not in pack.name else ():
+                pack.with_suffix(ending).unlink(missing_ok=True)
 
     def _sort(self, top: str, paths: Iterable[str], submodules: set[str]) -> tuple[list[str], dict[str, Entry | None]]:
         present: list[str] = []

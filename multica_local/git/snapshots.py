@@ -1,168 +1,367 @@
 """The files of a checkout before a run, and what is different afterwards.
 
-A snapshot is a copy of the user's index, brought up to date. So only the files that differ from it are read.
+A snapshot is a copy of the user's index, a copy of each file that the index does not hold, and the files' stamps.
 """
 
 import os
-import re
-import shutil
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import stat
+from collections.abc import Callable, Collection, Coroutine, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import anyio
 from anyio.to_thread import run_sync
 
-from multica_local.git.command import Git, joined, split
+from multica_local.git import incoming, index, stamps
+from multica_local.git.command import Git, split
 from multica_local.git.ignores import literal
 from multica_local.git.layout import Layout
-from multica_local.git.scratch_repository import LARGEST_FILE, SUBMODULE, Changes, Entry, Pair, ScratchRepository
+from multica_local.git.not_shown import not_shown
+from multica_local.git.scratch_repository import (
+    EXECUTABLE,
+    LARGEST_FILE,
+    LINK,
+    REGULAR,
+    SUBMODULE,
+    Changes,
+    Entry,
+    Pair,
+    ScratchRepository,
+    lstat_inside,
+)
+from multica_local.git.snapshot_start import Start, read_start, write_start
+from multica_local.git.stamps import Inventory, Stamp, folder_of, folders_of, is_alike
+from multica_local.model.diffs import Obstacle
 from multica_local.model.errors import TooLarge
 
 MOST_UNCOMMITTED = 20_000
-MOST_ARGUMENTS = 200
-COPIED_AT_ONCE = 1 << 17  # a thread would cost more than the copy
-LISTED = re.compile(r"(\d+) (\w+) \d\t([^\0]*)\0(?:.*\n){4}  size: (\d+).*\n")
+WORTH_REUSING = 1 << 20  # bytes of copies
+TAKEN, EARLIER = "taken", "earlier"
+
+
+class Found(NamedTuple):
+    """What is different after a run."""
+
+    changes: Changes
+    permissions: dict[str, tuple[int | None, int | None]]
+    not_shown: dict[str, Obstacle]
 
 
 class Snapshot:
-    def __init__(self, git: Git, layout: Layout, directory: Path, folder: Path) -> None:
-        """Sets up a snapshot that covers `directory`, and keeps its data in `folder`."""
-        self._layout, self._folder = layout, folder
-        self._scope = f":(literal){directory.relative_to(layout.top)}" if directory != layout.top else "."
-        self.scratch_repo = ScratchRepository(git, folder, layout.id_length(), [layout.common / "objects"])
-        self._before = self._in_checkout(self.scratch_repo.git, "index")
+    """A snapshot that has been taken. All of it is in its folder, so a later server can go on with it."""
 
-    @property
-    def is_taken(self) -> bool:
-        return (self._folder / "taken").exists()
+    def __init__(self, git: Git, folder: Path, store: Path, start: Start) -> None:
+        """`store` has the objects of earlier diffs, of which the snapshot needs no copies of its own."""
+        self._start, self._folder, self._store, self._git = start, folder, store, git
+        self.layout = Layout(*map(Path, start.layout))
+        self._top = start.layout[0]
+        self.scratch_repo = ScratchRepository(git, folder, start.id_length, [self.layout.common / "objects", store])
+        self._before = self._in_checkout(self.scratch_repo.git, folder / "index")
+        self._history = git.at(folder).given(GIT_DIR=self.layout.own)
 
-    async def take(self, hidden: Iterable[Path]) -> None:
-        layout = self._layout
+    @classmethod
+    async def load(cls, git: Git, folder: Path, store: Path) -> "Snapshot | None":
+        start = await run_sync(read_start, folder / TAKEN)
+        return cls(git, folder, store, start) if start else None
+
+    @classmethod
+    async def take(
+        cls,
+        git: Git,
+        folder: Path,
+        store: Path,
+        layout: Layout,
+        directory: Path,
+        ours: Path,
+        only: Collection[str] | None,
+    ) -> "Snapshot":
+        """Takes a snapshot of `directory`, less our own folder. If `folder` holds a retired one, its copies are reused.
+
+        With `only`, no other file that git ignores or finds unchanged is stamped: quicker, but too little for undo.
+        """
+        top = layout.top
+        scope = "" if directory == top else f"{directory.relative_to(top)}/"
+        skipped = [f"{path.relative_to(top)}/" for path in (ours, layout.own, layout.common) if top in path.parents]
+        places, no_refs = (str(top), str(layout.own), str(layout.common)), incoming.Refs(None, None, {}, [])
+        start = Start(places, layout.id_length(), scope, skipped, 0, Inventory(), {}, [], False, no_refs)
+        snapshot = cls(git, folder, store, start)
+        await snapshot._fill(only)
+        return snapshot
+
+    async def _fill(self, only: Collection[str] | None) -> None:
+        start, layout, folder = self._start, self.layout, self._folder
         self.scratch_repo.lay_out(settings_from=layout.common / "config")
-        theirs = layout.common / "info/exclude"
-        ours = [f"/{literal(path.relative_to(layout.top))}" for path in hidden if layout.top in path.parents]
+        theirs, ours = layout.common / "info/exclude", [f"/{literal(Path(path))}" for path in start.skipped]
         patterns = [theirs.read_bytes() if theirs.is_file() else b"", *map(os.fsencode, ours)]
-        (self._folder / "info/exclude").write_bytes(b"\n".join(patterns))
-        await copy_index(layout, self._folder)
-        paths, nested = await _survey(self._before, self._scope)
+        (folder / "info/exclude").write_bytes(b"\n".join(patterns))
+        start.at_ns = (folder / "info/exclude").stat().st_mtime_ns
+        await index.copy_index(layout, folder)
+        paths: list[str] = []
+        tracked: list[str] = []
+        unwatched: list[str] = []
+
+        async def list_touched() -> None:
+            paths[:], start.nested = await index.survey(self._before, self._pathspec)
+
+        async def list_tracked() -> None:
+            tracked[:], unwatched[:] = await index.tracked(self._before)
+
+        async def read_refs() -> None:
+            start.refs = await incoming.refs_of(self._history)
+
+        await _side_by_side(list_touched, list_tracked, read_refs)
         if len(paths) > MOST_UNCOMMITTED:
             raise TooLarge(
                 f"Over {MOST_UNCOMMITTED:,} files are uncommitted.", hint="Commit them, or have git ignore them."
             )
-        if paths:
-            await self._record("index", paths, await self._submodules(paths))
-        (self._folder / "nested").write_bytes(joined(nested))
-        (self._folder / "taken").touch()
+        start.has_unwatched = bool(unwatched)
+        paths += await self._present(unwatched)
+        if only is None:
+            known = [*tracked, *paths, f"{start.scope}."]
+            start.inventory = await run_sync(stamps.of_checkout, self._top, known, start.skipped)
+            paths += await self._converted(tracked)
+        elif paths or only:
+            start.inventory = Inventory(await run_sync(stamps.of_paths, self._top, [*paths, *only]))
+        start.copies = await self._reusable(paths)
+        fresh = [path for path in paths if path not in start.copies]
+        submodules = [path for path in fresh if os.path.lexists(f"{self._top}/{path}/.git")]
+        start.copies |= await self._copy(fresh, submodules, {})
+        await run_sync(write_start, folder / TAKEN, start)
 
-    async def changes(self) -> Changes:
-        """Lists what has changed since the snapshot. A nested repository counts only when it comes or goes."""
-        paths, nested = await _survey(self._before, self._scope)
-        former = tuple(split((self._folder / "nested").read_bytes()))
-        top, stand_in = self._layout.top, self.scratch_repo.stand_in
-        came = {path[:-1]: Pair(None, stand_in(path)) for path in nested if path not in former}
-        went = {path[:-1]: Pair(stand_in(path), None) for path in former if not (top / path / ".git").exists()}
-        return came | went | await self._of_files([path for path in paths if not path.startswith(former)])
+    async def changes(self) -> Found:
+        """Finds what has changed since. A nested repository is in the diff only when it comes or goes."""
+        start, before = self._start, self._start.inventory.stamps
+        touched, nested = await index.survey(self._before, self._pathspec)
+        now = await run_sync(stamps.changed, self._top, start.inventory, start.skipped) if before else {}
+        if start.has_unwatched:
+            touched += await self._present((await index.tracked(self._before))[1])
+        inside = [path for path in now if path.startswith(start.scope)]
+        touched += await self._added_by_force([path for path in inside if path not in before], touched)
+        paths = [
+            path
+            for path in dict.fromkeys([*touched, *start.copies, *inside])
+            if path[-1] != "/" and (path in now or not start.settled_stamp(path))
+        ]
+        old = await self._as_they_were(paths)
+        # A file that git did not know before the run is no new file if it was there, or may have been.
+        hidden, listed = (*start.nested, *start.inventory.unlisted), set(touched)
+        paths = [
+            path
+            for path in paths
+            if path in old or (path in listed and path not in before and not path.startswith(hidden))
+        ]
+        found = await self._compare(paths, old)
+        found.changes.update(self._repositories(nested))
+        accounted = {*paths, *(f"{path}/" for path in found.changes), *folders_of([*paths, *found.changes])}
+        others = {path: stamp for path, stamp in now.items() if path not in accounted}
+        new_rules = any(os.path.basename(path) == ".gitignore" for path in (*found.changes, *others))
+        found.not_shown.update(await run_sync(not_shown, start, others, new_rules))
+        found.not_shown.update(
+            {
+                f"{path}.git/": Obstacle.OTHER_REPOSITORY
+                for path in nested
+                if path in before and path not in start.nested
+            }
+        )
+        return found
 
-    async def _of_files(self, paths: list[str]) -> Changes:
+    async def own_part(self, changes: Changes) -> Changes:
+        """Gives the changes less those that existing commits brought."""
+        if not changes:
+            return changes
+        scratch, before, after = self.scratch_repo, self._start.refs, await incoming.refs_of(self._history)
+        commits = await incoming.commit_steps(self._history, self.layout.own, before, after)
+        stashes = await incoming.stash_steps(self._history, before, after)
+        committed = await self._as_committed(changes) if commits else {}
+        for number, (base, top) in enumerate([*commits, *stashes]):
+            step = await scratch.changes(base or await scratch.tree({}), top)
+            changes = await incoming.set_apart(scratch, changes, step, committed, if_present=number >= len(commits))
+        return changes
+
+    def note_end(self, last_seen: float | None = None) -> None:
+        """Notes that the run ends now, or when it was last seen. It is a file's time, which a full disk takes too."""
+        if not self.ended_at:
+            os.utime(self._folder / TAKEN, (last_seen, last_seen) if last_seen else None)
+
+    @property
+    def ended_at(self) -> float:
+        return (self._folder / TAKEN).stat().st_mtime
+
+    def changed_after(self, path: str, moment: float) -> bool:
+        """Tells whether a file may have changed after a moment. A missing or moved one is judged by its folder."""
+        for place in (Path(path), *Path(path).parents):
+            status = lstat_inside(self._top, str(place))
+            if status and status.st_ctime > moment:
+                return True
+            if status and folder_of(str(place)) in self._start.inventory.stamps:
+                break
+        return False
+
+    async def retire(self, changed: Collection[str]) -> bool:
+        """Drops all but the copies that the next snapshot here can reuse. Tells whether those are worth keeping."""
+        start = self._start
+        kept = {path: entry for path, entry in start.copies.items() if entry and path not in changed}
+        kept_stamps = {path: stamp for path in kept if (stamp := start.settled_stamp(path))}
+        if sum(stamp[1] for stamp in kept_stamps.values() if stamp[1] <= LARGEST_FILE) < WORTH_REUSING:
+            return False
+        await run_sync(self.scratch_repo.keep_only, {entry.id for entry in kept.values()})
+        if self._store.is_dir():
+            await ScratchRepository(self._git, self._folder, start.id_length, [self._store]).git.run("prune-packed")
+        (self._folder / TAKEN).rename(self._folder / EARLIER)
+        for file in self._folder.iterdir():
+            if file.is_file() and file.name != EARLIER:
+                file.unlink()
+        return True
+
+    @cached_property
+    def _pathspec(self) -> str:
+        return f":(literal){self._start.scope[:-1]}" if self._start.scope else "."
+
+    def _in_checkout(self, git: Git, index_file: Path) -> Git:
+        return git.at(self._top).given(GIT_WORK_TREE=self._top, GIT_INDEX_FILE=index_file)
+
+    async def _present(self, paths: Sequence[str]) -> list[str]:
+        def present() -> list[str]:
+            folders = {folder for folder in {*map(folder_of, paths)} if os.path.isdir(f"{self._top}/{folder}")}
+            inside = (path for path in paths if path.startswith(self._start.scope) and folder_of(path) in folders)
+            return [*stamps.of_paths(self._top, inside)]
+
+        return await run_sync(present) if paths else []
+
+    async def _converted(self, tracked: Sequence[str]) -> list[str]:
+        """Lists the files whose line ends or encoding git changed as it stored them, which their size gives away."""
+        has_rules = any(path.endswith(".gitattributes") for path in self._start.inventory.stamps)
+        if not (has_rules or (self.layout.common / "info/attributes").exists()):
+            settings = await self._before.attempt("config", "--get-regexp", r"^core\.(autocrlf|attributesfile)$")
+            if settings.output in (b"", b"core.autocrlf false\n"):
+                return []
+        listed = await index.entries(self._before, [path for path in tracked if path.startswith(self._start.scope)])
+        sizes, found = (
+            await self.scratch_repo.sizes(each.entry for each in listed.values()),
+            self._start.inventory.stamps,
+        )
+        stored = {path: sizes.get(each.entry.id, 0) for path, each in listed.items() if path in found}
+        return [path for path, size in stored.items() if size < found[path][1] <= 2 * size + 2]
+
+    async def _reusable(self, paths: Sequence[str]) -> dict[str, Entry | None]:
+        """Gives the retired snapshot's copies of the files that have not changed since."""
+        earlier = await run_sync(read_start, self._folder / EARLIER) if (self._folder / EARLIER).exists() else None
+        if earlier is None or (earlier.layout, earlier.id_length) != (self._start.layout, self._start.id_length):
+            return {}
+        now = self._start.inventory.stamps
+        same = (path for path in paths if path in now and earlier.settled_stamp(path) == now[path])
+        copies = {path: entry for path in same if (entry := earlier.copies.get(path))}
+        held = await run_sync(self.scratch_repo.loose_objects)
+        held |= (await self.scratch_repo.sizes(entry for entry in copies.values() if entry.id not in held)).keys()
+        return {path: entry for path, entry in copies.items() if entry.id in held}
+
+    async def _copy(
+        self, paths: Sequence[str], submodules: Sequence[str], known: dict[str, Entry]
+    ) -> dict[str, Entry | None]:
+        """Stores these files as they are now. An entry in `known` stays if its submodule is not checked out."""
         if not paths:
             return {}
-        old = await self._as_they_were(paths)
-        self.scratch_repo.index("after")
-        submodules = [path for path, entry in old.items() if entry.mode == SUBMODULE and not entry.is_stand_in]
-        if any(os.path.basename(path) == ".gitignore" for path in paths):
-            paths = await self._less_formerly_ignored(paths, old)
-        await self.scratch_repo.put(
-            self._in_checkout(self.scratch_repo.git, "after"), {path: old[path] for path in submodules}
-        )
-        await self._record("after", paths, submodules)
-        new = await entries(self._in_checkout(self.scratch_repo.git, "after"))
-        pairs = {path: Pair(old.get(path), new[path][0] if path in new else None) for path in paths}
-        return {path: pair for path, pair in pairs.items() if pair.old != pair.new}
+        git = self._in_checkout(self.scratch_repo.index("copies"), self._folder / "copies")
+        await self.scratch_repo.put(git, known)
+        await self.scratch_repo.record(git, paths, submodules)
+        found = await index.entries(git)
+        return {path: found[path].entry if path in found else None for path in paths}
 
-    def _in_checkout(self, git: Git, index: str) -> Git:
-        return git.at(self._layout.top).given(GIT_WORK_TREE=self._layout.top, GIT_INDEX_FILE=self._folder / index)
-
-    async def _record(self, index: str, paths: Sequence[str], submodules: Sequence[str]) -> None:
-        # A sparse index cannot be read without the user's trees.
-        sparse = (self._layout.own / "info/sparse-checkout").exists()
-        await self.scratch_repo.record(
-            self._in_checkout(self.scratch_repo.git if sparse else self.scratch_repo.alone, index), paths, submodules
-        )
-
-    async def _submodules(self, paths: Sequence[str]) -> list[str]:
-        top = self._layout.top
-        return await run_sync(lambda: [path for path in paths if os.path.lexists(f"{top}/{path}/.git")])
+    async def _added_by_force(self, new: Sequence[str], touched: Sequence[str]) -> list[str]:
+        """Lists the ignored files, at or under these new paths, that the run has staged or committed."""
+        ignored = {*new} - {*touched}
+        if not ignored:
+            return []
+        listed = await self._in_checkout(self.scratch_repo.git, self.layout.own / "index").attempt("ls-files", "-z")
+        folders = tuple(path for path in ignored if path[-1] == "/")
+        return [path for path in split(listed.output) if path in ignored or path.startswith(folders)]
 
     async def _as_they_were(self, paths: Sequence[str]) -> dict[str, Entry]:
-        """Gives the files' entries from before the run.
+        """Gives the entries of the files that git knew before the run.
 
-        The user's index may hold a file in another form than the disk did, which its size there gives away.
+        The user's index may hold a file in another form than the disk did, which its size gives away.
         """
-        listed = await entries(self._before, paths)
-        sizes = await self.scratch_repo.sizes(entry for entry, _ in listed.values())
-        found = {}
-        for path, (entry, size_on_disk) in listed.items():
-            if entry.mode == SUBMODULE or sizes.get(entry.id) == size_on_disk <= LARGEST_FILE:
+        copies, before = self._start.copies, self._start.inventory.stamps
+        listed = await index.entries(self._before, [path for path in paths if path not in copies])
+        sizes = await self.scratch_repo.sizes(each.entry for each in listed.values())
+        found = {path: entry for path in paths if (entry := copies.get(path))}
+        for path, (entry, size, _) in listed.items():
+            size = before[path][1] if path in before else size or sizes.get(entry.id, 0)
+            if entry.mode == SUBMODULE or sizes.get(entry.id) == size <= LARGEST_FILE:
                 found[path] = entry
-            elif sizes.get(entry.id, size_on_disk) < size_on_disk <= LARGEST_FILE:
-                found[path] = await self._with_crlf(entry, size_on_disk) or self.scratch_repo.stand_in(entry)
+            elif sizes.get(entry.id, size) < size <= LARGEST_FILE:
+                found[path] = await self._with_crlf(entry, size) or self.scratch_repo.stand_in(entry)
             else:
                 found[path] = self.scratch_repo.stand_in(entry)
         return found
 
     async def _with_crlf(self, entry: Entry, size: int) -> Entry | None:
         content = (await self.scratch_repo.git.run("cat-file", "blob", entry.id)).replace(b"\n", b"\r\n")
-        if len(content) != size:
-            return None
-        return Entry(entry.mode, await self.scratch_repo.alone.line("hash-object", "-w", "--stdin", stdin=content))
+        return Entry(entry.mode, await self.scratch_repo.blob(content)) if len(content) == size else None
 
-    async def _less_formerly_ignored(self, paths: Sequence[str], old: dict[str, Entry]) -> list[str]:
-        """Drops the paths that git ignored before the run.
+    async def _compare(self, paths: Sequence[str], old: dict[str, Entry]) -> Found:
+        found = Found({}, {}, {})
+        submodules = {path: entry for path in paths if (entry := old.get(path)) and entry.is_submodule}
+        new = await self._copy(paths, [*submodules], submodules)
+        now = await run_sync(stamps.of_paths, self._top, paths) if paths else {}
+        for path in paths:
+            was, is_now = self._start.inventory.stamps.get(path), now.get(path)
+            pair, bits = Pair(old.get(path), new[path]), (_permissions(was), _permissions(is_now))
+            if was:  # git's own idea of the mode is stale under `core.fileMode = false`
+                pair = Pair(_with_mode(pair.old, was), _with_mode(pair.new, is_now))
+            if pair.old and pair.old.is_stand_in and is_alike(was, is_now):
+                continue
+            if pair.old != pair.new:
+                found.changes[path], found.permissions[path] = pair, bits
+            elif was and is_now and bits[0] != bits[1]:
+                found.not_shown[path] = Obstacle.PERMISSIONS
+        return found
 
-        Otherwise a run that edits a .gitignore would seem to have made the user's .env, and an undo would delete it.
-        """
-        rules = self._folder / "rules"
-        await run_sync(shutil.rmtree, rules, True)
-        rules.mkdir()
-        git = self._before.at(rules).given(GIT_WORK_TREE=rules)
-        files = await git.run("ls-files", "-z", "--", ":(glob)**/.gitignore")
-        await git.attempt("checkout-index", "-z", "--stdin", stdin=files)
-        added = joined(f"./{path}" for path in paths if path not in old)
-        ignored = set(split((await git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=added)).output))
-        return [path for path in paths if f"./{path}" not in ignored]
+    def _repositories(self, nested: Sequence[str]) -> Changes:
+        start, stand_in = self._start, self.scratch_repo.stand_in
+        came = [path for path in nested if path not in start.nested and path not in start.inventory.stamps]
+        went = [path for path in start.nested if not os.path.exists(f"{self._top}/{path}.git")]
+        return {path[:-1]: Pair(None, stand_in(path)) for path in came} | {
+            path[:-1]: Pair(stand_in(path), None) for path in went
+        }
+
+    async def _as_committed(self, changes: Changes) -> dict[str, Pair]:
+        """Gives git's own entries, before and now, for the changed files that were as the index had them both times."""
+        then = await index.entries(self._before, changes)
+        now = await index.entries(self._in_checkout(self.scratch_repo.git, self.layout.own / "index"), changes)
+        after = await run_sync(stamps.of_paths, self._top, changes)
+
+        def is_clean(listed: index.Indexed | None, stamp: Stamp | None) -> bool:
+            return listed[1:] == stamp[1:3] if listed and stamp else not (listed or stamp)
+
+        return {
+            path: Pair(*(side[path].entry if path in side else None for side in (then, now)))
+            for path in changes
+            if is_clean(then.get(path), self._start.inventory.stamps.get(path))
+            and is_clean(now.get(path), after.get(path))
+        }
 
 
-async def touched(git: Git) -> list[str]:
-    """Lists the files that differ from the index, or are missing from it."""
-    return (await _survey(git, "."))[0]
+def is_taken(folder: Path) -> bool:
+    return (folder / TAKEN).exists()
 
 
-async def _survey(git: Git, scope: str) -> tuple[list[str], list[str]]:
-    """Lists the touched files, and the untracked repositories. `git status` would start a git in each submodule."""
-    listed = await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", scope)
-    paths = dict.fromkeys(listed)
-    return [path for path in paths if not path.endswith("/")], [path for path in paths if path.endswith("/")]
+async def _side_by_side(*steps: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Runs the steps at once, and raises the first error as it is."""
+    try:
+        async with anyio.create_task_group() as group:
+            for step in steps:
+                group.start_soon(step)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
 
 
-async def entries(git: Git, paths: Sequence[str] | None = None) -> dict[str, tuple[Entry, int]]:
-    """Reads the index's entries, each with the size that its file had."""
-    named = [f":(literal){path}" for path in paths] if paths and len(paths) <= MOST_ARGUMENTS else []
-    listing = os.fsdecode(await git.run("ls-files", "-z", "--stage", "--debug", "--", *named))
-
-    def parse() -> dict[str, tuple[Entry, int]]:
-        wanted = None if paths is None else set(paths)
-        found = (line for line in LISTED.finditer(listing) if wanted is None or line[3] in wanted)
-        return {line[3]: (Entry(line[1], line[2]), int(line[4])) for line in found}
-
-    return parse() if named else await run_sync(parse)
+def _permissions(stamp: Stamp | None) -> int | None:
+    return stat.S_IMODE(stamp[0]) if stamp and stat.S_ISREG(stamp[0]) else None
 
 
-async def copy_index(layout: Layout, folder: Path) -> None:
-    """Copies the index with its modification time, by which git tells which files' times it cannot trust."""
-    for source in (layout.own / "index", *layout.own.glob("sharedindex.*")):
-        with suppress(FileNotFoundError):
-            if (found := source.stat()).st_size > COPIED_AT_ONCE:
-                await run_sync(shutil.copyfile, source, folder / source.name)
-            else:
-                shutil.copyfile(source, folder / source.name)
-            os.utime(folder / source.name, ns=(found.st_atime_ns, found.st_mtime_ns))
+def _with_mode(entry: Entry | None, stamp: Stamp | None) -> Entry | None:
+    if entry is None or stamp is None or entry.mode in (LINK, SUBMODULE):
+        return entry
+    return Entry(EXECUTABLE if stamp[0] & stat.S_IXUSR else REGULAR, entry.id)

@@ -60,6 +60,7 @@ class Details(Struct, omit_defaults=True):
     marks: dict[str, list[Mark]] = {}
     apart: list[Apart] = []
     not_shown: dict[str, Obstacle] = {}  # a folder's path ends in a slash
+    failure: str | None = None  # why a run has no diff
 
     # msgspec's own JSON refuses a name that is not UTF-8.
     def encode(self) -> str | None:
@@ -111,10 +112,27 @@ class FileDiff(Struct):
     removed: int
     note: str | None  # why no lines are shown
     hunks: list[Hunk]
+    marks: list[Mark]
     undone: bool = False  # in a run's diff
+
+
+class ChangesApart(Struct):
+    """Changes that are not the run's. They are not in the diffstat, and undo leaves them."""
+
+    origin: Origin
+    files: list[FileDiff]
+
+
+class NotShown(Struct):
+    """A file or folder that changed, and of which there is no earlier copy to compare or restore."""
+
+    path: str
+    reason: Obstacle
 
 
 class Diff(Struct):
     diffstat: Diffstat | None
     files: list[FileDiff]
     note: str | None  # why there is no diff, or what it leaves out
+    apart: list[ChangesApart] = []
+    not_shown: list[NotShown] = []

@@ -212,6 +212,7 @@ class Provider(ABC):
     reports: ClassVar[frozenset[Measure]] = frozenset()  # by the end of a run
     reports_live: ClassVar[frozenset[Measure]] = frozenset()  # during one, so that a per-run cap can stop it
     tells_cost_last: ClassVar[bool] = False  # and not with the tokens, so a run that is cut short has none
+    edit_tools: ClassVar[Sequence[str]] = ()  # those whose calls name the files that they change
     usage_covers_session: ClassVar[bool] = False
     reopens_with: ClassVar[Sequence[str] | None] = None  # what precedes a session's id, for its terminal interface
 

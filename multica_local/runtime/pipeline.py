@@ -18,6 +18,7 @@ from multica_local.runtime.run.recorder import our_fault
 from multica_local.runtime.run.state import Run, not_ready
 from multica_local.store import sessions, tasks
 from multica_local.work import confined_work, run_records, transactions
+from multica_local.work.changesets import save_diff_failure
 from multica_local.work.permissions import confinement
 from multica_local.workspaces import check as checks
 from multica_local.workspaces.confined_commands import NoSandbox
@@ -62,6 +63,7 @@ async def prepare(run: Run) -> None:
                 run.snapshot = snapshot
                 await snapshot.take()
         except (Problem, OSError) as problem:
+            run.recorder.add(save_diff_failure, run.task, f"No snapshot could be taken before the run. {problem}")
             if shutil.which("git", path=ctx.environ.get("PATH")):
                 run.recorder.remark(f"This run has no diff and cannot be undone. {problem}")
     if run.workspace.kind is not WorkspaceKind.MANAGED:
@@ -101,9 +103,9 @@ async def capture(run: Run) -> None:
     try:
         if run.snapshot:
             with within_limit(run.ctx):
-                await run.snapshot.capture(checked=bool(run.checks))
+                await run.snapshot.capture(checked=bool(run.checks), flush_transcript=run.recorder.flush)
     except (Problem, OSError) as problem:
-        run.recorder.remark(f"The changes of this run are in its directory, but could not be recorded. {problem}")
+        run.recorder.remark(f"The changes of this run are in its directory, but could not be recorded yet. {problem}")
     except Exception:
         log.exception("The diff of %s met a fault in multica-local", run.env.task_id)
     try:

@@ -11,6 +11,8 @@ from pathlib import Path
 import anyio
 
 from multica_local.confinement import placeholders
+from multica_local.git.layout import layout_of, top_of
+from multica_local.git.pointers import find_layout
 from multica_local.model.enums import LeasePurpose
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
@@ -25,8 +27,8 @@ from multica_local.work import heartbeat, run_records, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.waiting_work import follow_issue
-from multica_local.workspaces import checkout_writes, conflicts, merge, remove, undo
-from multica_local.workspaces.git_access import git_for, within_limit
+from multica_local.workspaces import checkout_writes, conflicts, merge, remove, snapshots, undo
+from multica_local.workspaces.git_access import git_for, reading, within_limit
 from multica_local.workspaces.snapshots import RunSnapshot
 
 CRASHED = Outcome(Reason.RUNTIME_RECOVERY, "The server stopped without warning during this run.")
@@ -41,6 +43,9 @@ log = logging.getLogger(__name__)
 
 async def recover(ctx: Context) -> None:
     left = run_locks.current(ctx.db)
+    for top in {worktree.checkout for worktree in workspaces.every_worktree(ctx.db)}:
+        if top_of(Path(top)) and not layout_of(Path(top)):
+            await _tried(ctx, _ask_for_layout(ctx, Path(top)), f"A look at {top}")
     async with anyio.create_task_group() as group:
         for run_lock in left:
             group.start_soon(_clear_run, ctx, run_lock)
@@ -51,8 +56,9 @@ async def recover(ctx: Context) -> None:
         await _tried(ctx, _settle_write(ctx, journal), "A write to a checkout")
     for lease in _interrupted(ctx):
         await _tried(ctx, _complete(ctx, lease), f"The {lease.purpose} on {lease.issue_id}")
-    await remove_folder(str(ctx.home.snapshots))
+    await snapshots.clear_scratch(ctx)
     await transactions.commit(ctx, settle, left)
+    await snapshots.store_late_diffs(ctx)
 
 
 def settle(ctx: Context, left: list[RunLock]) -> None:
@@ -73,7 +79,13 @@ async def _clear_run(ctx: Context, run_lock: RunLock) -> None:
     placeholders.remove(run_locks.placeholders_of(run_lock))
     await remove_folder(run_lock.scratch)
     if snapshot := RunSnapshot.of(ctx, task, workspaces.get(ctx.db, task.workspace_id), run_lock.mark):
-        await _tried(ctx, snapshot.capture(checked=False), f"The diff of {name}")
+        last_seen = max(runtime.heartbeat_at(ctx.db), task.started_at or task.dispatched_at or 0)
+        await _tried(ctx, snapshot.capture_after_crash(last_seen), f"The diff of {name}")
+
+
+async def _ask_for_layout(ctx: Context, top: Path) -> None:
+    async with reading(ctx) as git:
+        await find_layout(git, top)
 
 
 def _interrupted(ctx: Context) -> list[Lease]:

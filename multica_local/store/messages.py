@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from multica_local.model.events import (
     MessagesAdded,
@@ -29,3 +29,10 @@ def last_text(db: Database, task_id: int) -> str | None:
 
 def last_seq(db: Database, task_id: int) -> int:
     return db.value("SELECT max(seq) FROM messages WHERE task_id = ?", task_id) or 0
+
+
+def inputs_of(db: Database, task_id: int, tools: Collection[str]) -> list[str]:
+    """The input, as JSON, of each of a task's calls of these tools."""
+    places = ", ".join("?" * len(tools))
+    sql = f"SELECT input FROM messages WHERE task_id = ? AND input IS NOT NULL AND tool IN ({places})"
+    return [text for (text,) in db.execute(sql, (task_id, *tools))]

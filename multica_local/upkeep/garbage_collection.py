@@ -22,6 +22,7 @@ from multica_local.upkeep.restore import STAGING
 from multica_local.work import transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
+from multica_local.workspaces.snapshots import SPARE
 
 TASKS_AT_ONCE = 1000
 CACHE = re.compile(r"[0-9a-f]{16}")
@@ -141,6 +142,7 @@ def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
     for path in _folders(home.work, f"{FIRING.prefix}-*"):
         if path.name not in sessions and not any(path.iterdir()):
             yield path
+    yield from _folders(home.snapshots, f"{SPARE}*")
     yield from _folders(home.backups, f"{STAGING}*")
     yield from _folders(home.diffs, f"*{DISCARDED}*")
 

@@ -26,6 +26,10 @@ def save_run_diff(ctx: Context, task: Task, diff: StoredDiff) -> None:
     _save_for_run(ctx, task, **_columns(diff))
 
 
+def save_diff_failure(ctx: Context, task: Task, cause: str) -> None:
+    _save_for_run(ctx, task, details=Details(failure=cause).encode())
+
+
 def save_workspace_diff(
     ctx: Context, workspace_id: int, diff: StoredDiff, made_from: str | None = None, history: History | None = None
 ) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import anyio
+
 from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.config.schema import Config, Limits
@@ -17,6 +19,7 @@ class RuntimeState:
 
     last_beat: float = 0.0  # on the monotonic clock
     draining: bool = False  # it is stopping, and claims nothing more
+    late_diffs: anyio.Lock = field(default_factory=anyio.Lock)  # held while one is stored after its run
 
 
 @dataclass(frozen=True, eq=False)

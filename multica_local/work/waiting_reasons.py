@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from multica_local.git.layout import layout_of
+from multica_local.git.layout import top_of
 from multica_local.model.enums import UNSTARTED, IssueKind, TaskStatus, WorkspaceKind
 from multica_local.model.ids import TASK
 from multica_local.model.locks import conflict
@@ -40,7 +40,7 @@ def worktree_offer(ctx: Context, task: Task) -> str | None:
         for run_lock in run_locks.current(ctx.db)
         if conflict(run_lock.lock, task.lock)
     }
-    if not holders or (task.issue_id, task.agent) in holders or not layout_of(Path(task.work_dir)):
+    if not holders or (task.issue_id, task.agent) in holders or not top_of(Path(task.work_dir)):
         return None
     return f"In a worktree it could start now: `multica-local issue update {task.issue_id} --worktree`."
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from multica_local.config.home import Home
-from multica_local.git.layout import layout_at, layout_of
+from multica_local.git.layout import layout_at, layout_of, top_of
 from multica_local.model.enums import Mode, WorkspaceKind, WorktreeState
 from multica_local.model.errors import Conflict, Invalid, NotFound
 from multica_local.model.ids import TASK
@@ -109,8 +109,8 @@ def place_of(home: Home, issue: Issue, workspace: Workspace) -> Place:
         assert directory
         return Place(workspace_id=workspace.id, project=project, work_dir=directory, lock=lock_of(directory))
     work_dir = home.work / workspace.folder
-    if directory and (layout := layout_of(Path(directory))):
-        work_dir /= Path(directory).relative_to(layout.top)
+    if directory and (top := top_of(Path(directory))):
+        work_dir /= Path(directory).relative_to(top)
     return Place(
         workspace_id=workspace.id, project=project, work_dir=str(work_dir), lock=own_lock(home, workspace.folder)
     )
@@ -140,7 +140,7 @@ def follow_move(ctx: Context, issue: Issue) -> None:
 
 
 def refuse_unfit_worktree(issue: Issue) -> None:
-    if issue.mode is Mode.WORKTREE and not (issue.directory and layout_of(Path(issue.directory))):
+    if issue.mode is Mode.WORKTREE and not (issue.directory and top_of(Path(issue.directory))):
         cause = f"{issue.directory} is not in one" if issue.directory else "the issue has no directory"
         raise Invalid.at("mode", f"a worktree needs a git repository, and {cause}.", hint="Name one, or work in place.")
 
@@ -169,4 +169,4 @@ def _follow_repository(ctx: Context, worktree: Worktree, directory: str) -> bool
     if layout and layout_at(worktree.checkout) is None and layout.data_of(ctx.home.work / worktree.folder):
         workspaces.move_checkout(ctx.db, worktree.checkout, str(layout.top))
         return True
-    return layout is not None and str(layout.top) == worktree.checkout
+    return str(top_of(Path(directory))) == worktree.checkout

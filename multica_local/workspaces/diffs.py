@@ -1,6 +1,7 @@
 """Stores diffs so that they outlast their repository, and reads them back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -9,23 +10,28 @@ from msgspec.structs import asdict
 from multica_local.config.home import Home
 from multica_local.git import diffs
 from multica_local.git.command import Git, shown
-from multica_local.git.layout import layout_of
+from multica_local.git.layout import top_of
 from multica_local.git.scratch_repository import Changes, ScratchRepository
-from multica_local.model.diffs import Details, Diff, Diffstat, Trees
+from multica_local.git.snapshots import is_taken
+from multica_local.model.diffs import Apart, ChangesApart, Details, Diff, Diffstat, Mark, NotShown, Origin, Trees
 from multica_local.model.enums import WorkspaceKind
-from multica_local.model.errors import Conflict
+from multica_local.model.errors import Conflict, NotFound, Problem, quote
 from multica_local.model.history import Commit, History
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
 from multica_local.model.text import first_few
 from multica_local.model.undo import PartialUndo
 from multica_local.model.workspaces import Changeset, Workspace
-from multica_local.store import changesets, workspaces
+from multica_local.store import changesets, run_locks, tasks, workspaces
 from multica_local.work.changesets import StoredDiff
 from multica_local.work.context import Context
 from multica_local.workspaces.git_access import reading, scratch_repository
 
 ONLY_IN_GIT = "Only a run in a git repository has one."
+NOT_STORED = (
+    "could not be stored yet, as happens when the home's disk is full. "
+    "The snapshot is kept, and each look at the diff tries again."
+)
 
 
 class IssueDiff(Diff):
@@ -48,23 +54,59 @@ def objects_of(home: Home, issue_id: str) -> Path:
     return home.diffs / issue_id
 
 
-async def store(ctx: Context, scratch: ScratchRepository, issue_id: str, checkout: str, changes: Changes) -> StoredDiff:
-    """Copies both sides of each changed file to the home."""
-    if not changes:
-        return StoredDiff(checkout, None, Diffstat())
-    trees = await scratch.trees(changes)
-    await scratch.keep(trees, objects_of(ctx.home, issue_id))
-    return StoredDiff(checkout, trees, await diffs.diffstat(scratch, trees))
+def snapshot_of(home: Home, task_id: int) -> Path:
+    """The folder with a run's snapshot, until its diff is stored."""
+    return home.snapshots / TASK.show(task_id)
+
+
+def with_late_diffs(ctx: Context) -> list[Task]:
+    """The tasks that have ended and still have a snapshot."""
+    names = [folder.name for folder in ctx.home.snapshots.glob(f"{TASK.prefix}-*") if is_taken(folder)]
+    running = {run_lock.task_id for run_lock in run_locks.current(ctx.db)} if names else set()
+    found = []
+    for name in names:
+        with suppress(Problem):
+            if (task_id := TASK.parse(name)) not in running:
+                found.append(tasks.get(ctx.db, task_id))
+    return sorted((task for task in found if task.completed_at), key=lambda task: task.id)
+
+
+async def store(
+    ctx: Context,
+    scratch: ScratchRepository,
+    issue_id: str,
+    checkout: str,
+    changes: Changes,
+    details: Details | None = None,
+) -> StoredDiff:
+    """Copies both sides of each changed file to the home, with those of the changes that are listed apart."""
+    details, trees = details or Details(), await scratch.trees(changes) if changes else None
+    if wanted := [*(trees or ()), *(tree for group in details.apart for tree in group.trees)]:
+        await scratch.keep(wanted, objects_of(ctx.home, issue_id))
+    return StoredDiff(checkout, trees, await diffs.diffstat(scratch, trees) if trees else Diffstat(), details)
 
 
 async def sum_of(ctx: Context, git: Git, issue_id: str, checkout: str, runs: Sequence[StoredDiff]) -> StoredDiff:
     """Adds up the diffs of those runs that worked in this checkout."""
-    steps = [run for run in runs if run.trees and run.checkout == checkout]
+    runs, details = [run for run in runs if run.checkout == checkout], Details()
+    for run in runs:
+        details.apart += run.details.apart
+        details.not_shown |= run.details.not_shown
+        for path, marks in run.details.marks.items():
+            details.marks[path] = sorted({*details.marks.get(path, ()), *marks})
+    steps = [run for run in runs if run.trees]
     if len(steps) < 2:
-        return steps[0] if steps else StoredDiff(checkout, None, Diffstat())
+        return (steps[0] if steps else StoredDiff(checkout, None, Diffstat()))._replace(details=details)
     trees = [run.trees for run in steps if run.trees]
     async with scratch_repository(ctx.home, git, trees[0].before, [objects_of(ctx.home, issue_id)]) as scratch:
-        return await store(ctx, scratch, issue_id, checkout, await diffs.combined(scratch, trees))
+        total = await diffs.combined(scratch, trees)
+        brought = {item for group in details.apart for item in (await scratch.changes(*group.trees)).items()}
+        for changes in total.between:
+            if others := {path: pair for path, pair in changes.items() if (path, pair) not in brought}:
+                details.apart.append(Apart(Origin.BETWEEN_RUNS, await scratch.trees(others)))
+        for path in total.mixed:
+            details.marks.setdefault(path, []).append(Mark.EDITED_BETWEEN_RUNS)
+        return await store(ctx, scratch, issue_id, checkout, total.changes, details)
 
 
 def not_undone(ctx: Context, issue_id: str) -> dict[int, StoredDiff]:
@@ -77,7 +119,7 @@ def still_in_effect(run: Changeset) -> StoredDiff | None:
     """The part of a run's diff that is not undone."""
     if partial := PartialUndo.decode(run.partial_undo):
         return stored_diff(run)._replace(trees=partial.trees, diffstat=partial.diffstat)
-    return stored_diff(run) if run.trees and not run.undone else None
+    return stored_diff(run) if run.diffstat and not run.undone else None
 
 
 def stored_diff(changeset: Changeset) -> StoredDiff:
@@ -93,21 +135,37 @@ async def of_task(ctx: Context, task: Task, path: str | None) -> Diff:
         return Diff(None, [], f"There is no diff yet: {name} is {task.status}.")
     if not task.started_at:
         return Diff(None, [], f"There is no diff: {name} never started.")
+    return Diff(None, [], f"There is no diff. {_why_none(ctx, task)}")
+
+
+def _why_none(ctx: Context, task: Task) -> str:
+    """Says why a run that has ended has no diff."""
+    if is_taken(snapshot_of(ctx.home, task.id)):
+        return f"It {NOT_STORED}"
+    changeset = changesets.of_task(ctx.db, task.id)
+    if failure := changeset and Details.decode(changeset.details).failure:
+        return failure
     kind = workspaces.get(ctx.db, task.workspace_id).kind
-    in_git = kind is WorkspaceKind.WORKTREE or (kind is WorkspaceKind.IN_PLACE and layout_of(Path(task.work_dir)))
-    cause = "None could be taken, as its transcript says." if in_git else ONLY_IN_GIT
-    return Diff(None, [], f"There is no diff. {cause}")
+    in_git = kind is WorkspaceKind.WORKTREE or (kind is WorkspaceKind.IN_PLACE and top_of(Path(task.work_dir)))
+    return "None could be taken, as its transcript says." if in_git else ONLY_IN_GIT
 
 
 async def of_workspace(ctx: Context, workspace: Workspace, path: str | None, notes: Sequence[str]) -> IssueDiff:
     changeset = changesets.of_workspace(ctx.db, workspace.id)
+    late = [TASK.show(task.id) for task in with_late_diffs(ctx) if task.workspace_id == workspace.id]
+    if late and workspace.kind is WorkspaceKind.IN_PLACE:
+        notes = [f"The diff of {first_few(late)} {NOT_STORED}", *notes]
+        if not (changeset and changeset.diffstat):
+            return IssueDiff(None, [], " ".join(notes))
     if changeset and changeset.diffstat:
         return IssueDiff(
             **asdict(await _read(ctx, changeset, path, workspace.issue_id, notes)),
             id=id_of(changeset),
             commits=commits_of(changeset),
         )
-    cause = f"There is no diff. {ONLY_IN_GIT} No such run of {workspace.issue_id} has ended here."
+    runs = changesets.of_runs_in_place(ctx.db, workspace.issue_id)
+    failure = Details.decode(runs[-1].details).failure if runs and runs[-1].workspace_id == workspace.id else None
+    cause = "There is no diff. " + (failure or f"{ONLY_IN_GIT} No such run of {workspace.issue_id} has ended here.")
     return IssueDiff(None, [], " ".join([cause, *notes]))
 
 
@@ -124,11 +182,26 @@ def trees_of(ctx: Context, changeset: Changeset) -> Trees:
 
 
 async def _read(ctx: Context, changeset: Changeset, path: str | None, name: str, notes: Sequence[str]) -> Diff:
-    if changeset.trees is None:
-        return Diff(changeset.diffstat, [], " ".join([f"{name} changed no file.", *notes]))
-    trees, objects = trees_of(ctx, changeset), objects_of(ctx.home, changeset.issue_id)
-    async with reading(ctx) as git, scratch_repository(ctx.home, git, trees.before, [objects]) as scratch:
-        found = await diffs.diff(scratch, trees, path)
+    details, found = Details.decode(changeset.details), Diff(changeset.diffstat, [], None)
+    trees, objects = changeset.trees and trees_of(ctx, changeset), objects_of(ctx.home, changeset.issue_id)
+    groups = details.apart if objects.is_dir() else []
+    if some := trees or (groups[0].trees if groups else None):
+        async with reading(ctx) as git, scratch_repository(ctx.home, git, some.before, [objects]) as scratch:
+            found = await diffs.diff(scratch, trees, path) if trees else found
+            for group in groups:
+                if files := (await diffs.diff(scratch, group.trees, path)).files:
+                    found.apart.append(ChangesApart(group.origin, files))
+    marks = {shown(each): marks for each, marks in details.marks.items()}
+    for file in found.files:
+        file.marks = sorted({*marks.get(file.path, ()), *marks.get(file.old_path or "", ())})
+    named = (NotShown(shown(each), reason) for each, reason in sorted(details.not_shown.items()))
+    found.not_shown = [each for each in named if path in (None, each.path)]
+    if trees and path is not None and not (found.files or found.apart or found.not_shown):
+        raise NotFound(
+            f"path: {quote(path)} is not in this diff.", "path", hint="Give it from the top of the repository."
+        )
+    if not trees:
+        notes = [f"{name} changed no file{' that can be shown' if details.not_shown else ''}.", *notes]
     found.note = " ".join(filter(None, [*notes, found.note])) or None
     return found
 

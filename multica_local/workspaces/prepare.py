@@ -10,7 +10,7 @@ from anyio.to_thread import run_sync
 from multica_local.config.schema import Project
 from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git
-from multica_local.git.layout import layout_of
+from multica_local.git.pointers import find_layout
 from multica_local.git.repository import Repository
 from multica_local.git.untracked_files import copy_files, private
 from multica_local.model.enums import Preparation, WorkspaceKind
@@ -94,7 +94,7 @@ async def _prepare_worktree(
 async def _add_worktree(ctx: Context, git: Git, directory: Path, issue: Issue, workspace: Workspace) -> Worktree:
     """Records a new worktree. Its row comes first, so that nothing of ours is in the repository without a record."""
     assert workspace.folder
-    layout, folder = layout_of(directory), ctx.home.work / workspace.folder
+    layout, folder = await find_layout(git, directory), ctx.home.work / workspace.folder
     if layout is None:
         raise Conflict(f"{directory} is no longer in a git repository.", hint="Put that back, or work in place.")
     if folder.exists():

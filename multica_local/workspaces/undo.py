@@ -25,13 +25,14 @@ from multica_local.store import workspaces
 from multica_local.work import changesets, transactions
 from multica_local.work.changesets import StoredDiff
 from multica_local.work.context import Context
-from multica_local.workspaces import checkout_writes, diffs, undo_plan
+from multica_local.workspaces import checkout_writes, diffs, snapshots, undo_plan
 from multica_local.workspaces.git_access import leased, reading, scratch_repository
 from multica_local.workspaces.undo_plan import Plan
 
 
 async def preview(ctx: Context, task: Task, undo: bool, paths: Sequence[str] | None) -> Restoration:
     """Says what `set_undone` would do, and changes nothing."""
+    await snapshots.store_late_diffs(ctx)
     changeset = await _to_restore(ctx, task, undo)
     async with reading(ctx) as git, _scratch(ctx, git, changeset) as scratch:
         plan = await undo_plan.plan(scratch, changeset, undo, paths)
@@ -43,6 +44,7 @@ async def preview(ctx: Context, task: Task, undo: bool, paths: Sequence[str] | N
 
 async def set_undone(ctx: Context, task: Task, undo: bool, paths: Sequence[str] | None) -> Restoration:
     """Undoes, or else redoes, a run's changes to these files and folders, or to all."""
+    await snapshots.store_late_diffs(ctx)
     await _to_restore(ctx, task, undo)
     async with leased(ctx, LeasePurpose.UNDO if undo else LeasePurpose.REDO, task.issue_id, task.lock, task.id) as git:
         return await carry_out(ctx, git, task, undo, paths)

@@ -80,6 +80,9 @@ class UserRepo:
         found = self.server.get(f"{'tasks' if name.startswith('T') else 'issues'}/{name}/diff")
         return {file["path"]: file for file in found["files"]}
 
+    def marked(self, name, mark):
+        return [path for path, file in self.diff(name).items() if mark in file["marks"]]
+
     def changed_lines(self, name):
         signs = {"added": "+", "removed": "-"}
         return {

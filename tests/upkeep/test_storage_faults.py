@@ -146,3 +146,21 @@ def test_an_empty_or_prepared_folder_becomes_a_home(process, names):
     for name in names:
         (process.home.root / name).touch()
     assert process.up().get("status")["state"] == "online"
+
+
+def test_a_snapshot_outlasts_a_full_disk_and_a_crash(small_disk, tmp_path):
+    server, project = small_disk.up(), tmp_path / "project"
+    subprocess.run(["git", "init", "-q", project], check=True)
+    (project / "notes").write_text("the only copy\n")
+    fill = f"cat /dev/zero > {server.home.root}/../filler"
+    command = f"if grep -q only notes; then echo overwritten > notes; {fill}; fi; echo done"
+    server.shell(
+        f"""printf '[agents.a]\nprovider = "command"\ncommand = ["sh", "-c", "{command}"]' > $D/home/multica.toml"""
+    )
+    server.cli_json("issue", "create", "--title", "Fill it", "--assignee", "a", "--dir", project)
+    assert any("Cannot write the database" in line for line in server.process.stderr)
+    server.crash()
+    server.cli("up", "--port", 0, "--detach")
+    server.cli("down")
+    server.shell("rm $D/filler")
+    assert "-the only copy\n+overwritten" in server.up().cli("task", "diff", "T-1").stdout

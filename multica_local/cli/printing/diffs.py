@@ -7,6 +7,7 @@ import click
 from multica_local.cli.client import Json
 from multica_local.cli.printing.tasks import changes
 from multica_local.cli.printing.terminal import escaped, plain, say, table
+from multica_local.model.diff_phrases import MARKS, NOT_SHOWN, OBSTACLES, ORIGINS, UNSEEN, hides_line_ends
 from multica_local.model.text import count
 
 SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "context": (" ", None)}
@@ -17,14 +18,37 @@ def print_diff(diff: Json) -> None:
     for file in diff["files"]:
         click.echo("\n".join(_lines(file)))
     _print_note(diff)
+    _print_omissions(diff)
 
 
 def print_files(diff: Json) -> None:
     _print_commits(diff)
     if diff["files"]:
-        table(["CHANGE", "LINES", "FILE"], ([file["change"], _size(file), _names(file)] for file in diff["files"]), "")
+        rows = ([file["change"], _size(file), _names(file) + _marks(file)] for file in diff["files"])
+        table(["CHANGE", "LINES", "FILE"], rows, "")
         say(changes(diff["diffstat"]), bold=True)
     _print_note(diff)
+    _print_omissions(diff)
+
+
+def _print_omissions(diff: Json) -> None:
+    """Names the changes that are no part of the patch."""
+    for group in diff["apart"]:
+        say(f"\n{ORIGINS.get(group['origin'], group['origin'])}:", fg="yellow")
+        for file in group["files"]:
+            say(f"  {_one_line(_names(file))} ({file['change']}, {_size(file)})")
+    if diff["not_shown"]:
+        say(f"\n{NOT_SHOWN}:", fg="yellow")
+    for each in diff["not_shown"]:
+        say(f"  {_one_line(each['path'])} ({OBSTACLES.get(each['reason'], each['reason'])})")
+
+
+def _marks(file: Json) -> str:
+    return "".join(f" ({MARKS.get(mark, mark)})" for mark in file["marks"])
+
+
+def _one_line(text: str) -> str:
+    return escaped(text).replace("\n", r"\n")
 
 
 def _print_commits(diff: Json) -> None:
@@ -54,14 +78,18 @@ def _names(file: Json) -> str:
 
 def _lines(file: Json) -> Iterator[str]:
     """Formats a file's changes as `git diff` does."""
-    yield from (click.style(plain(line).replace("\n", r"\n"), bold=True) for line in _heading(file))
+    if file["marks"]:  # above the heading, where `git apply` skips it
+        yield click.style(f"# {_one_line(file['path'])}{_marks(file)}", fg="yellow")
+    yield from (click.style(_one_line(line), bold=True) for line in _heading(file))
     if file["note"]:
         yield click.style(file["note"], dim=True)
     for hunk in file["hunks"]:
         yield click.style(plain(hunk["header"]), fg="cyan")
+        ending = "\r" if hides_line_ends(line["text"] for line in hunk["lines"] if not line["no_newline"]) else ""
         for line in hunk["lines"]:
             sign, colour = SIGNS[line["kind"]]
-            yield click.style(sign + escaped(line["text"].removesuffix("\r")), fg=colour)
+            text = line["text"].removesuffix("" if line["no_newline"] else ending)
+            yield click.style(sign + UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text), fg=colour)
             if line["no_newline"]:
                 yield r"\ No newline at end of file"
 

@@ -102,6 +102,7 @@ def _usage_of(report: dict[str, Any]) -> Usage | None:
 
 class Copilot(Provider):
     reader = CopilotReader
+    edit_tools = ("create", "edit", "apply_patch")
     program = "copilot"
     install = "npm install -g @github/copilot"
     tested_with = "1.0.102"

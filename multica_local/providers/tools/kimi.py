@@ -89,6 +89,7 @@ def _failure(error: Json) -> Outcome:
 class Kimi(AcpProvider):
     dialogue = KimiReader
     program = "kimi"
+    edit_tools = ("Write", "Edit")
     install = "npm install -g @moonshot-ai/kimi-code"
     tested_with = "2.1.0"
     honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})

@@ -77,6 +77,7 @@ class PiReader(JsonReader):
 
 class Pi(Provider):
     reader = PiReader
+    edit_tools = ("write", "edit")
     program = "pi"
     install = "npm install -g @earendil-works/pi-coding-agent"
     tested_with = "1.11.0"

@@ -94,6 +94,7 @@ class ScriptedReader(JsonReader):
 
 class Scripted(WrappedProvider):
     reader = ScriptedReader
+    edit_tools = ("write",)
     honours = frozenset({"script"})
     runs_as_it_is = True
 

@@ -20,7 +20,7 @@ from multica_local.work import comments, transactions
 from multica_local.work.requests import NewReview, WorkspaceChoice
 from multica_local.work.workspaces import chosen
 from multica_local.work.worktree_records import is_left
-from multica_local.workspaces import conflicts, diffs, merge, pull_requests, remove, undo, worktrees
+from multica_local.workspaces import conflicts, diffs, merge, pull_requests, remove, snapshots, undo, worktrees
 
 route = Routes()
 
@@ -93,12 +93,14 @@ class Undone(TaskView):
 @route("GET", "/api/tasks/{task_id}/diff")
 async def get_task_diff(call: Call, task_id: int, query: OneFile) -> Diff:
     """Show what a run changed, committed or not."""
+    await snapshots.store_late_diffs(call.ctx)
     return await diffs.of_task(call.ctx, tasks.get(call.ctx.db, task_id), query.path)
 
 
 @route("GET", "/api/issues/{issue_id}/diff")
 async def get_issue_diff(call: Call, issue_id: str, query: WorkspaceFile) -> diffs.IssueDiff:
     """Show what an issue's worktree holds, or what its runs in place add up to."""
+    await snapshots.store_late_diffs(call.ctx)
     return await worktrees.workspace_diff(call.ctx, chosen(call.ctx, issue_id, query.task), query.path)
 
 

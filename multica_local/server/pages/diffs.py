@@ -6,6 +6,7 @@ from zlib import crc32
 import anyio.to_thread
 from starlette.responses import Response
 
+from multica_local.model import diff_phrases
 from multica_local.model.diffs import Diff
 from multica_local.model.errors import NotFound
 from multica_local.server.api import review as api
@@ -72,6 +73,6 @@ async def _files(call: Call, diff: Diff, path: str | None) -> Response:
         from multica_local.server.pages.highlighting import highlighted
 
         files = highlighted(diff.files, None if path else LINES_A_PAGE)
-        return render(call.request, "files", diff=diff, files=list(files), path=path)
+        return render(call.request, "files", diff=diff, files=list(files), path=path, phrases=diff_phrases)
 
     return await anyio.to_thread.run_sync(rendered)

@@ -1,6 +1,5 @@
 """Colours the lines of a diff by their language."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import PurePath
@@ -11,6 +10,7 @@ from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 
+from multica_local.model.diff_phrases import UNSEEN, hides_line_ends
 from multica_local.model.diffs import FileDiff, Hunk, Line, LineKind
 
 # Lexing is slow, and some lexers are slower still on a very long line. The rest is shown plain.
@@ -28,8 +28,6 @@ CLASSES = {
     token.Name.Class: "f",
     token.Name.Decorator: "f",
 }
-# These would make code read otherwise than it runs.
-UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
 
 Shown = list[tuple[str, list[tuple[Line, Markup]]]]
 
@@ -53,8 +51,10 @@ def highlighted(files: Iterable[FileDiff], most_lines: int | None) -> Iterator[t
 
 def _lines(hunk: Hunk, lexer: Lexer | None) -> Iterator[tuple[Line, Markup]]:
     """Colours a hunk's lines. Each side is lexed whole, since a string or a comment can span lines."""
-    old = iter(_coloured([line.text for line in hunk.lines if line.kind is not LineKind.ADDED], lexer))
-    new = iter(_coloured([line.text for line in hunk.lines if line.kind is not LineKind.REMOVED], lexer))
+    ending = "\r" if hides_line_ends(line.text for line in hunk.lines if not line.no_newline) else ""
+    texts = [(line.kind, line.text.removesuffix("" if line.no_newline else ending)) for line in hunk.lines]
+    old = iter(_coloured([text for kind, text in texts if kind is not LineKind.ADDED], lexer))
+    new = iter(_coloured([text for kind, text in texts if kind is not LineKind.REMOVED], lexer))
     for line in hunk.lines:
         before = None if line.kind is LineKind.ADDED else next(old)
         yield line, Markup(before if line.kind is LineKind.REMOVED else next(new))

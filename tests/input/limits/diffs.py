@@ -1,6 +1,6 @@
 import sys
 
-from multica_local.git import command, diffs, scratch_repository, snapshots
+from multica_local.git import command, diff_lines, diffs, scratch_repository, snapshots
 from multica_local.git.command import Git
 from multica_local.process.marks import new_mark
 from multica_local.server.pages import highlighting
@@ -80,7 +80,7 @@ def _(server, size):
     return all_shown(files_of(server, f"{{1: 'x\\n' * {size}}}", "?path=new1"))
 
 
-@limit("A line", diffs.LONGEST_LINE)
+@limit("A line", diff_lines.LONGEST_LINE)
 def _(server, size):
     (file,) = files_of(server, f"{{1: 'x' * {size}}}")
     return file["hunks"][0]["lines"][0]["text"] == "x" * size

@@ -22,6 +22,7 @@ PLUGIN = "agent"  # the model knows a skill as `agent:NAME`
 
 class Claude(Provider):
     reader = ClaudeReader
+    edit_tools = ("Write", "Edit", "MultiEdit", "NotebookEdit")
     program = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
     honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})

@@ -17,6 +17,7 @@ PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")  # in each folder that it m
 
 class Codex(Provider):
     reader = CodexReader
+    edit_tools = ("apply_patch",)
     program = "codex"
     install = "npm install -g @openai/codex"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})

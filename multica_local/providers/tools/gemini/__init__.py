@@ -25,6 +25,7 @@ THINKING_MODELS = "chat-base-3"  # what every chat model with a thinking level e
 
 class Gemini(Provider):
     reader = GeminiReader
+    edit_tools = ("write_file", "replace")
     program = "gemini"
     install = "npm install -g @google/gemini-cli"
     tested_with = "0.72.0"

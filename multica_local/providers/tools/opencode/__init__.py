@@ -20,6 +20,7 @@ MODEL_FLAG, OWN_MODEL = re.compile(r"(-m|--model)\b"), re.compile(r'^  "model": 
 
 class OpenCode(Provider):
     reader = OpenCodeReader
+    edit_tools = ("write", "edit", "apply_patch")
     program = "opencode"
     install = "npm install -g opencode-ai"
     tested_with = "1.19.5"

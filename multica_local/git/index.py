@@ -1,0 +1,69 @@
+"""Copies a checkout's index, and reads it."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from anyio.to_thread import run_sync
+
+from multica_local.git.command import Git
+from multica_local.git.layout import Layout
+from multica_local.git.scratch_repository import Entry
+
+MOST_ARGUMENTS = 200
+COPIED_AT_ONCE = 1 << 17  # a thread would cost more than the copy
+LISTED = re.compile(r"(\d+) (\w+) \d\t([^\0]*)\0.*\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+).*\n")
+
+
+class Indexed(NamedTuple):
+    entry: Entry
+    size: int  # these two are as git last saw the file on the disk
+    modified_ns: int
+
+
+async def touched(git: Git) -> list[str]:
+    """Lists the files that differ from the index, or are missing from it."""
+    return (await survey(git, "."))[0]
+
+
+async def survey(git: Git, scope: str) -> tuple[list[str], list[str]]:
+    """Lists the touched files, and the untracked repositories. `git status` would start a git in each submodule."""
+    listed = await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", scope)
+    paths = dict.fromkeys(listed)
+    return [path for path in paths if not path.endswith("/")], [path for path in paths if path.endswith("/")]
+
+
+async def tracked(git: Git) -> tuple[list[str], list[str]]:
+    """Lists all tracked files, and those that git does not look at: sparse, skip-worktree and assume-unchanged ones."""
+    listed = await git.fields("ls-files", "-z", "-v")
+    return [line[2:] for line in listed], [line[2:] for line in listed if line[0] not in "HM"]
+
+
+async def entries(git: Git, paths: Collection[str] | None = None) -> dict[str, Indexed]:
+    """Reads the index's entries for these paths, or all of them."""
+    if paths is not None and not paths:
+        return {}
+    named = [f":(literal){path}" for path in paths] if paths and len(paths) <= MOST_ARGUMENTS else []
+    listing = os.fsdecode(await git.run("ls-files", "-z", "--stage", "--debug", "--", *named))
+
+    def parse() -> dict[str, Indexed]:
+        wanted = None if paths is None else set(paths)
+        found = (line for line in LISTED.finditer(listing) if wanted is None or line[3] in wanted)
+        return {ln[3]: Indexed(Entry(ln[1], ln[2]), int(ln[6]), int(ln[4]) * 10**9 + int(ln[5])) for ln in found}
+
+    return parse() if named else await run_sync(parse)
+
+
+async def copy_index(layout: Layout, folder: Path) -> None:
+    """Copies the index with its modification time, by which git tells which files' times it cannot trust."""
+    for source in (layout.own / "index", *layout.own.glob("sharedindex.*")):
+        with suppress(FileNotFoundError):
+            if (found := source.stat()).st_size > COPIED_AT_ONCE:
+                await run_sync(shutil.copyfile, source, folder / source.name)
+            else:
+                shutil.copyfile(source, folder / source.name)
+            os.utime(folder / source.name, ns=(found.st_atime_ns, found.st_mtime_ns))

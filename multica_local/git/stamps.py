@@ -1,0 +1,124 @@
+"""The sizes, times and permissions of a checkout's files. They tell what changed where git does not look."""
+
+import os
+import stat
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from msgspec import Struct
+
+from multica_local.git.scratch_repository import lstat_inside
+
+Stamp = tuple[int, int, int, int]
+"""A file's mode, size, time of modification and time of change. A plain tuple, since there is one for each file."""
+
+# How many files are stamped in the folders that hold nothing of git's: in one of them, and in all.
+MOST_IN_A_FOLDER, MOST_IN_ALL = 2000, 20_000
+MOST_SEARCHED = 200_000
+
+
+class Inventory(Struct):
+    stamps: dict[str, Stamp] = {}  # a folder's path ends in a slash, and comes before what it holds
+    unlisted: list[str] = []  # folders with too many files to stamp
+
+
+def stamp_of(found: os.stat_result) -> Stamp:
+    return found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def is_alike(one: Stamp | None, other: Stamp | None) -> bool:
+    """Compares all but the time of change, which a backup or a new hard link moves too."""
+    return one is not None and other is not None and one[:3] == other[:3]
+
+
+def of_paths(top: str, paths: Iterable[str]) -> dict[str, Stamp]:
+    found = ((path, lstat_inside(top, path)) for path in paths)
+    return {path: stamp_of(status) for path, status in found if status and not stat.S_ISDIR(status.st_mode)}
+
+
+def of_checkout(top: str, known: Iterable[str], skipped: Collection[str]) -> Inventory:
+    """Stamps everything in the folders that hold `known` files, and the other folders within the limits."""
+    inventory, others = Inventory({"": stamp_of(os.stat(top))}), list[str]()
+    folders, pending = folders_of(known), [""]
+    while pending:
+        for path, stamp in _children(top, pending.pop(), skipped):
+            inventory.stamps[path] = stamp
+            if path[-1] == "/":
+                (pending if path in folders else others).append(path)
+    room = MOST_IN_ALL
+    for folder in sorted(others, key=lambda path: (path.count("/"), path)):
+        most = max(0, min(MOST_IN_A_FOLDER, room))
+        inside = dict(islice(_descendants(top, folder, skipped), most + 1))
+        room -= len(inside)
+        if len(inside) > most:
+            inventory.unlisted.append(folder)
+        else:
+            inventory.stamps |= inside
+    return inventory
+
+
+def changed(top: str, inventory: Inventory, skipped: Collection[str]) -> dict[str, Stamp | None]:
+    """Gives the present stamp of each file that changed or went, and of each new entry of a stamped folder."""
+    found: dict[str, Stamp | None] = {}
+    gone, unlisted = set[str](), set(inventory.unlisted)
+    for path, before in inventory.stamps.items():
+        now = None
+        if not gone or folder_of(path) not in gone:
+            try:
+                now = stamp_of(os.lstat(f"{top}/{path.removesuffix('/') or '.'}"))
+            except OSError:
+                now = None
+        if now == before:
+            continue
+        if not stat.S_ISDIR(before[0]):
+            found[path] = now if now and not stat.S_ISDIR(now[0]) else None
+        elif not now or not stat.S_ISDIR(now[0]):
+            gone.add(path)
+        elif path not in unlisted:
+            found |= {name: stamp for name, stamp in _children(top, path, skipped) if name not in inventory.stamps}
+    return found
+
+
+def may_have_changed(top: str, folder: str, before: Stamp, since_ns: int, skipped: Collection[str]) -> bool:
+    """Tells whether an unlisted folder holds something newer than `since_ns`, or too much to search."""
+    status = lstat_inside(top, folder[:-1])
+    if not is_alike(before, status and stamp_of(status)):
+        return True
+    inside = enumerate(_descendants(top, folder, skipped))
+    return any(count >= MOST_SEARCHED or min(stamp[2:]) >= since_ns for count, (_, stamp) in inside)
+
+
+def folder_of(path: str) -> str:
+    """Gives the folder that a file or a folder is in, with its slash. The top is the empty string."""
+    return path[: path.rfind("/", 0, -1) + 1]
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Gives every folder above these paths, but the top."""
+    found: set[str] = set()
+    for path in paths:
+        while (path := folder_of(path)) and path not in found:
+            found.add(path)
+    return found
+
+
+def _children(top: str, folder: str, skipped: Collection[str]) -> Iterator[tuple[str, Stamp]]:
+    with suppress(OSError), os.scandir(f"{top}/{folder}") as entries:
+        for entry in entries:
+            try:
+                status = entry.stat(follow_symlinks=False)
+            except OSError:
+                continue
+            path = f"{folder}{entry.name}/" if stat.S_ISDIR(status.st_mode) else folder + entry.name
+            if entry.name != ".git" and path not in skipped:
+                yield path, stamp_of(status)
+
+
+def _descendants(top: str, folder: str, skipped: Collection[str]) -> Iterator[tuple[str, Stamp]]:
+    pending = [folder]
+    while pending:
+        for path, stamp in _children(top, pending.pop(), skipped):
+            yield path, stamp
+            if path[-1] == "/":
+                pending.append(path)

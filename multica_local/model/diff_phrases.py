@@ -1,0 +1,28 @@
+"""What the CLI and the pages share in showing a diff. Phrases are by their names in the API."""
+
+import re
+from collections.abc import Iterable
+
+MARKS = {
+    "not_named": "named by none of the tool's edits",
+    "after_heartbeat": "changed after the run was last seen",
+    "edited_between_runs": "includes an edit made between runs",
+}
+ORIGINS = {
+    "between_runs": "Not the runs' work: changed between runs",
+    "commits": "Not the run's work: brought by commits from a remote, another branch or the stash",
+}
+OBSTACLES = {
+    "ignored": "ignored by git",
+    "outside_directory": "outside the run's directory",
+    "other_repository": "in another repository",
+    "permissions": "only its permissions",
+}
+NOT_SHOWN = "Also changed, and can be neither shown nor undone"
+# These would make code read otherwise than it runs, or two lines look alike.
+UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+
+
+def hides_line_ends(lines: Iterable[str]) -> bool:
+    """Tells whether a hunk's whole lines all end in CRLF. Where only some do, that may be the change."""
+    return all(line.endswith("\r") for line in lines)
