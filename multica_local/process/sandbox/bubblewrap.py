@@ -44,7 +44,7 @@ def arguments(given: Rules, stand_ins: StandIns, lockable: Path | None) -> list[
             emptied += [path] if path not in scratch else []
         else:
             words += ["--ro-bind", os.devnull, str(path)]
-    words += [word for theirs, ours in stand_ins.items() for word in ("--bind", str(ours), str(theirs))]
+    words += [word for theirs, ours in stand_ins.items() for word in ("--bind-try", str(ours), str(theirs))]
     words += _links_beside(lockable) if lockable else []
     return [*words, *(word for path in emptied for word in ("--remount-ro", str(path)))]
 
