@@ -53,9 +53,7 @@ async def prepare(run: Run) -> None:
         await transactions.record(ctx, confined_work.note_folders, place_of(run.server_env, run.env))
     with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
         try:
-            run.is_new_directory = await prepare_workspace(
-                ctx, run.task, run.workspace, run.lock.mark, confined, run.commands
-            )
+            await prepare_workspace(ctx, run.task, run.workspace, run.lock.mark, confined, run.commands)
         except (Problem, OSError) as problem:
             raise RunFailed(Reason.LOCAL_DIRECTORY_ERROR, str(problem)) from None
         try:
@@ -72,11 +70,7 @@ async def prepare(run: Run) -> None:
 
 async def agent(run: Run) -> None:
     """Runs the tool, in its last session if that can be resumed."""
-    if run.is_new_directory:
-        run.recorder.add(run_records.forget_sessions, run.task)
-        await run_tool(run, None)
-    else:
-        await run_tool(run, run_records.session_to_resume(run.ctx, run.task, run.agent.provider))
+    await run_tool(run, run_records.session_to_resume(run.ctx, run.task, run.agent.provider))
 
 
 async def check(run: Run) -> None:

@@ -32,5 +32,7 @@ def any_in(db: Database, workspace_id: int) -> bool:
     return bool(db.value("SELECT 1 FROM sessions WHERE workspace_id = ?", workspace_id))
 
 
-def drop_in(db: Database, work_dir: str) -> None:
-    db.update("sessions", {"work_dir": work_dir}, usable=False)
+def drop_in(db: Database, workspace_id: int) -> None:
+    """Marks the sessions of a workspace as unusable, with those of the workspaces that share its folder."""
+    sharing = "SELECT id FROM workspaces WHERE folder = (SELECT folder FROM workspaces WHERE id = ?)"
+    db.execute(f"UPDATE sessions SET usable = 0 WHERE workspace_id IN ({sharing})", (workspace_id,))

@@ -46,12 +46,6 @@ def session_to_resume(ctx: Context, task: Task, provider: str) -> Session | None
     return None
 
 
-def forget_sessions(ctx: Context, task: Task) -> None:
-    """Drops the sessions of a directory that had to be made again, since the files that they remember are gone."""
-    if sessions.any_in(ctx.db, task.workspace_id):  # by an index, which the update has not
-        sessions.drop_in(ctx.db, task.work_dir)
-
-
 def expect_placeholders(ctx: Context, task_id: int, placeholders: Placeholders) -> None:
     run_locks.note_placeholders(ctx.db, task_id, placeholders)
 

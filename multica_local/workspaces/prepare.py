@@ -18,7 +18,7 @@ from multica_local.model.errors import Conflict
 from multica_local.model.records import Issue, Task
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.process.temporary import remove_folder
-from multica_local.store import issues, workspaces
+from multica_local.store import issues, sessions, workspaces
 from multica_local.work import transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of, usable_directory
@@ -35,16 +35,15 @@ _registering = WeakKeyDictionary[Context, anyio.Lock]()
 
 async def prepare(
     ctx: Context, task: Task, workspace: Workspace, mark: int, confined: bool, commands: ProjectCommands
-) -> bool:
-    """Readies the task's directory. True if it had to be made, which one of the user's never is."""
+) -> None:
+    """Readies the task's directory. One of ours is made if it is missing, and one of the user's never is."""
     if workspace.kind is WorkspaceKind.WORKTREE:
-        return await _prepare_worktree(ctx, git_for(ctx, mark), task, workspace, confined, commands)
-    if workspace.kind is WorkspaceKind.IN_PLACE:
+        await _prepare_worktree(ctx, git_for(ctx, mark), task, workspace, confined, commands)
+    elif workspace.kind is WorkspaceKind.IN_PLACE:
         usable_directory(ctx.home, ctx.environ, task.work_dir)
     elif not os.path.isdir(task.work_dir):
+        await _forget_sessions(ctx, workspace.id)
         os.makedirs(task.work_dir)
-        return True
-    return False
 
 
 async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> bool:
@@ -57,6 +56,7 @@ async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> boo
     ):
         news = f"The worktree is made afresh, since `setup` was cut short.{kept}"
         await transactions.record(ctx, worktree_records.note, worktree, news)
+    await _forget_sessions(ctx, worktree.workspace_id)
     await transactions.record(ctx, set_preparation, worktree, Preparation.UNMADE, {})
     await remove_folder(str(checkout.folder))
     if await checkout.repository.tip(worktree.branch) is None:
@@ -71,7 +71,7 @@ async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> boo
 
 async def _prepare_worktree(
     ctx: Context, git: Git, task: Task, workspace: Workspace, confined: bool, commands: ProjectCommands
-) -> bool:
+) -> None:
     issue = issues.get(ctx.db, task.issue_id)
     directory = Path(usable_directory(ctx.home, ctx.environ, workspace.directory or ""))
     worktree = workspaces.worktree(ctx.db, workspace.id) or await _add_worktree(ctx, git, directory, issue, workspace)
@@ -88,7 +88,6 @@ async def _prepare_worktree(
         await save(ctx, checkout, worktree)  # so that the run may rewrite these commits too
     if confined:
         await checkout.detach()
-    return made
 
 
 async def _add_worktree(ctx: Context, git: Git, directory: Path, issue: Issue, workspace: Workspace) -> Worktree:
@@ -124,3 +123,9 @@ async def _copy_and_set_up(
             written = {path: stamp for path, stamp in (await checkout.uncommitted()).items() if path not in theirs}
             extras = written | dict.fromkeys(private(extras))
             await transactions.record(ctx, set_preparation, worktree, Preparation.CHECKED_OUT, extras)
+
+
+async def _forget_sessions(ctx: Context, workspace_id: int) -> None:
+    """Drops the sessions of a folder that is about to be made again, since the files that they remember are gone."""
+    if sessions.any_in(ctx.db, workspace_id):
+        await transactions.record(ctx, lambda ctx: sessions.drop_in(ctx.db, workspace_id))

@@ -185,3 +185,15 @@ def test_a_projects_mode_holds_for_an_issue_that_only_names_its_directory(user_r
     user_repo.project(mode="worktree")
     modes = [user_repo.issue(user_repo.create(assignee=None, **given))["mode"] for given in ({}, {"mode": "in_place"})]
     assert modes == ["worktree", "in_place"]
+
+
+def test_a_worktree_that_was_made_again_resumes_no_session_even_if_its_setup_failed(user_repo):
+    user_repo.project(mode="worktree")
+    issue = user_repo.run("echo x >x", project="p")["issue_id"]
+    shutil.rmtree(user_repo.worktree(issue))
+    user_repo.project(mode="worktree", setup="false")
+    user_repo.server.comment(issue)
+    assert user_repo.server.settled(issue)[-1]["failure_reason"] == "local_directory_error"
+    user_repo.project(mode="worktree")
+    user_repo.server.comment(issue)
+    assert user_repo.puppets.next().resumed is None

@@ -62,7 +62,6 @@ class Run:
         self.over = False  # its token no longer works
 
         self.snapshot: RunSnapshot | None = None
-        self.is_new_directory = False
         self.launched_at = 0.0  # first, on the monotonic clock
         self.result: Outcome | None = None  # the tool's own, or a stage's failure
         self.check_due: CommandLine | None = None  # the check that a completed result has yet to pass
