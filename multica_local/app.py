@@ -32,6 +32,7 @@ from multica_local.upkeep.home_lock import locked_home, refuse_emptied_database,
 from multica_local.upkeep.sleep_inhibitor import keep_awake
 from multica_local.work.context import Context
 from multica_local.work.settings import Settings
+from multica_local.workspaces.remove import remove_when_due
 
 LOOP = {"use_uvloop": True}  # anyio's options for the loop that an engine runs on
 log = logging.getLogger(__name__)
@@ -57,6 +58,7 @@ class Engine(NamedTuple):
         async with anyio.create_task_group() as group:
             group.start_soon(self._supervise, notify)
             group.start_soon(self._supervise, keep_awake)
+            group.start_soon(self._supervise, remove_when_due)
             group.start_soon(self._fire_until_stop)
             await self.dispatcher.serve()
             group.cancel_scope.cancel()

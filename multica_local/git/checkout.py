@@ -95,6 +95,23 @@ class Checkout:
 
         return await run_sync(lambda: sorted(filter(is_news, found)))
 
+    async def is_clean_at(self, commit: str, extras: Extras) -> bool:
+        """Tells whether it is on its branch at this commit, with no merge under way and no change but in `extras`."""
+        if (layout := self.layout()) is None or (layout.own / "MERGE_HEAD").exists():
+            return False
+        words = (
+            "--porcelain=v2",
+            "--branch",
+            "--no-ahead-behind",
+            "--untracked-files=all",
+            "--ignore-submodules=dirty",
+        )
+        lines = await (await self.git()).fields("status", "-z", "--no-renames", *words)
+        changes = (line for line in lines if line[0] != "#")
+        return lines[:2] == [f"# branch.oid {commit}", f"# branch.head {self.branch}"] and all(
+            line[0] == "?" and extras.get(line[2:], GONE) in (None, self.stamp(line[2:])) for line in changes
+        )
+
     async def unmerged(self) -> list[str]:
         """Lists the index entries of the conflicts that are open there."""
         return await (await self.git()).fields("ls-files", "-z", "--unmerged")

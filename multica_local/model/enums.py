@@ -73,6 +73,7 @@ class WorktreeState(LenientEnum):
     OPEN = auto()
     MERGED = auto()
     DISCARDED = auto()
+    REVERTED = auto()
 
 
 class Preparation(LenientEnum):
@@ -87,6 +88,14 @@ class Preparation(LenientEnum):
 class CheckResult(LenientEnum):
     PASSED = auto()
     FAILED = auto()
+    OUTDATED = auto()  # it ran on another tree than the one that is there now
+
+
+class Removal(LenientEnum):
+    """How it stands with the folder and branch of a closed worktree, until they are gone."""
+
+    DUE = auto()
+    FAILED = auto()  # `up`, `gc` and `issue discard` try again
 
 
 class LeasePurpose(LenientEnum):

@@ -1,7 +1,7 @@
 """The rows that say where work happens, and what it changed."""
 
 from multica_local.model.diffs import Diffstat, Trees
-from multica_local.model.enums import CheckResult, LeasePurpose, Preparation, WorkspaceKind, WorktreeState
+from multica_local.model.enums import CheckResult, LeasePurpose, Preparation, Removal, WorkspaceKind, WorktreeState
 from multica_local.model.records import Row
 
 
@@ -41,6 +41,9 @@ class Changeset(Row, frozen=True):
     removed: int
     verdict: CheckResult | None
     undone: bool  # nothing is left for an undo that names no path
+    checked_tree: str | None  # what `verdict` is about
+    checked_in: str | None  # the folder to compare that with; None once its files can no longer change
+    outdated: bool  # the folder had another tree at the last look
     made_from: str | None  # for a worktree's: its base and its tree, which give this diff and no other
     history: str | None  # for a worktree's: an encoded `History`
     details: str | None  # an encoded `Details`
@@ -50,6 +53,14 @@ class Changeset(Row, frozen=True):
     def undo_state(self) -> str:
         """A text that changes with each undo and redo."""
         return f"{self.undone} {self.partial_undo}"
+
+    @property
+    def check(self) -> CheckResult | None:
+        return CheckResult.OUTDATED if self.verdict and self.outdated else self.verdict
+
+    @property
+    def measured_tree(self) -> str | None:
+        return self.made_from.split()[1] if self.made_from else None
 
     @property
     def diffstat(self) -> Diffstat | None:
@@ -78,9 +89,27 @@ class Worktree(Row, frozen=True):
     unmarked: str = "[]"  # JSON: the conflicts without markers that nobody has resolved
     merging: str | None = None  # the commit and the merged tree that `resolve` last put in its folder
     landing: str | None = None  # the commit that a merge is putting on the target
+    landed_on: str | None = None  # where the target was before
+    reverting: str | None = None  # the commit that a revert is putting on the target
+    landing_note: str = ""  # what else the issue is told, once that merge or revert has landed
+    removal: Removal | None = None
     pull_request: str | None = None
 
     @property
     def is_accounted_for(self) -> bool:
         """Whether we can tell the work in its folder from what `copy` and `setup` wrote."""
         return self.preparation in (Preparation.CHECKED_OUT, Preparation.READY)
+
+
+class MergeWorkspace(Row, frozen=True):
+    """Where the merged results for one project and target are checked. It stays ready between merges."""
+
+    folder: str  # its name in the home's work/
+    checkout: str
+    directory: str  # the project's
+    target: str
+    used_at: float
+    set_up_with: str | None = None  # a digest of `copy`, its files and `setup`; None if it must be made afresh
+    set_up_on: str | None = None  # the tree on which `setup` passed; None if that must run again
+    extras: str = "[]"  # JSON: the untracked files and folders that those two made
+    failed_tree: str | None = None  # the last one, if it failed the check

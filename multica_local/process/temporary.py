@@ -20,15 +20,22 @@ async def remove_folder(path: str) -> None:
     await anyio.to_thread.run_sync(_remove_tree, path)
 
 
+def open_folders(top: str) -> None:
+    """Lets the owner read and change a folder and all those in it, since build tools leave read-only ones."""
+    folders = [] if os.path.islink(top) else [top]
+    while folders:
+        with suppress(OSError):
+            if not os.access(folder := folders.pop(), os.R_OK | os.W_OK | os.X_OK):
+                os.chmod(folder, os.stat(folder).st_mode | 0o700)
+            with os.scandir(folder) as entries:
+                folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+
+
 def _remove_tree(path: str) -> None:
     with suppress(OSError):
         os.rmdir(path)
         return
     if os.path.islink(path):
         return
-    for parent, folders, _ in os.walk(path):  # build tools leave read-only folders
-        for folder in (os.path.join(parent, name) for name in folders):
-            if not os.path.islink(folder):
-                with suppress(OSError):
-                    os.chmod(folder, 0o700)
+    open_folders(path)
     shutil.rmtree(path, ignore_errors=True)

@@ -65,7 +65,7 @@ async def prepare(run: Run) -> None:
             if shutil.which("git", path=ctx.environ.get("PATH")):
                 run.recorder.remark(f"This run has no diff and cannot be undone. {problem}")
     if run.workspace.kind is not WorkspaceKind.MANAGED:
-        run.check_due = checks.command_for(ctx, run.task)
+        run.check_due = checks.checked_project(ctx, run.task.issue_id)
 
 
 async def agent(run: Run) -> None:

@@ -13,7 +13,7 @@ import anyio
 from multica_local.confinement import placeholders
 from multica_local.git.layout import layout_of, top_of
 from multica_local.git.pointers import find_layout
-from multica_local.model.enums import LeasePurpose
+from multica_local.model.enums import LeasePurpose, Removal
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, RunLock
@@ -27,15 +27,14 @@ from multica_local.work import heartbeat, run_records, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.waiting_work import follow_issue
-from multica_local.workspaces import checkout_writes, conflicts, merge, remove, snapshots, undo
+from multica_local.workspaces import checkout_writes, conflicts, merge, remove, revert, snapshots, undo
 from multica_local.workspaces.git_access import git_for, reading, within_limit
 from multica_local.workspaces.snapshots import RunSnapshot
 
 CRASHED = Outcome(Reason.RUNTIME_RECOVERY, "The server stopped without warning during this run.")
 FINISHERS = {
-    LeasePurpose.MERGE: merge.finish_merge,
-    LeasePurpose.RESOLVE: conflicts.finish_resolve,
-    LeasePurpose.DISCARD: remove.finish_discard,
+    LeasePurpose.MERGE: (merge.finish_merge, revert.finish_revert),
+    LeasePurpose.RESOLVE: (conflicts.finish_resolve,),
 }
 
 log = logging.getLogger(__name__)
@@ -59,6 +58,7 @@ async def recover(ctx: Context) -> None:
     await snapshots.clear_scratch(ctx)
     await transactions.commit(ctx, settle, left)
     await snapshots.store_late_diffs(ctx)
+    await remove.remove_closed(ctx, *Removal)
 
 
 def settle(ctx: Context, left: list[RunLock]) -> None:
@@ -112,8 +112,9 @@ async def _settle_write(ctx: Context, journal: Path) -> None:
 async def _complete(ctx: Context, lease: Lease) -> None:
     git = git_for(ctx, lease.mark)
     for worktree in workspaces.worktrees_of_issue(ctx.db, lease.issue_id):
-        if own_lock(ctx.home, worktree.folder) == lease.lock and lease.purpose in FINISHERS:
-            await FINISHERS[lease.purpose](ctx, git, worktree)
+        if own_lock(ctx.home, worktree.folder) == lease.lock:
+            for finish in FINISHERS.get(lease.purpose, ()):
+                await finish(ctx, git, worktree)
 
 
 async def _tried(ctx: Context, step: Awaitable[None], what: str) -> None:

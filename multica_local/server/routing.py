@@ -15,6 +15,7 @@ from multica_local.model.ids import CHAT, INBOX, ISSUE, TASK
 from multica_local.model.validation import convert
 from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.runtime.run.state import Run
+from multica_local.server.fresh_checks import may_show_checks, refresh
 from multica_local.server.guard import Guard
 from multica_local.store import tasks
 from multica_local.store.disk_use import DiskMeter
@@ -59,10 +60,15 @@ class Endpoint:
     status: int
     runs: bool
     public: bool
+    lands: bool
 
     @cached_property
     def hints(self) -> dict[str, Any]:
         return get_type_hints(self.handler)
+
+    @cached_property
+    def shows_checks(self) -> bool:
+        return not (self.public or self.lands) and may_show_checks(self.method, self.path, self.hints["return"])
 
     async def respond(self, call: Call) -> Response:
         if call.run and not self.runs:
@@ -76,6 +82,8 @@ class Endpoint:
             arguments["query"] = convert(_given(request), self.hints["query"], strict=False)
         if "body" in self.hints:
             arguments["body"] = convert(await read_json(call), self.hints["body"])
+        if self.shows_checks:
+            await refresh(call.ctx, self.method, arguments)
         result = await self.handler(call, **arguments)
         if isinstance(result, Response):
             return result
@@ -84,12 +92,15 @@ class Endpoint:
 
 class Routes(list[Endpoint]):
     def __call__(
-        self, method: str, path: str, status: int = 200, runs: bool = False, public: bool = False
+        self, method: str, path: str, status: int = 200, runs: bool = False, public: bool = False, lands: bool = False
     ) -> Callable[[Handler], Handler]:
-        """Registers a route. `runs` opens it to a run's token, and `public` to a request with none."""
+        """Registers a route. `runs` opens it to a run's token, and `public` to a request with none.
+
+        One that `lands` a commit looks at the files itself, so the results of checks are not refreshed before it.
+        """
 
         def register(handler: Handler) -> Handler:
-            self.append(Endpoint(method, path, handler, status, runs, public))
+            self.append(Endpoint(method, path, handler, status, runs, public, lands))
             return handler
 
         return register

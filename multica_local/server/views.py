@@ -33,6 +33,7 @@ from multica_local.store import batch_reads, changesets, leases, workspaces
 from multica_local.store import tasks as stored_tasks
 from multica_local.store.database import Database
 from multica_local.work.context import Context
+from multica_local.work.directories import own_lock
 from multica_local.work.requests import RowId
 from multica_local.work.start_conditions import awaited, start_time
 from multica_local.work.waiting_reasons import waiting_cause, worktree_offer
@@ -52,11 +53,19 @@ class Span(Schema, frozen=True):
     offset: RowId = 0
 
 
+class Checked(Struct):
+    """The last check, even if it is out of date."""
+
+    result: CheckResult
+    tree: str | None  # the id of the files that it ran on
+
+
 class WorktreeView(Struct):
     state: WorktreeState
     path: str
     target: str | None  # the branch that a merge goes into; None from a detached HEAD
     pull_request: str | None
+    landing: bool  # a merge or a revert of it is under way, and may be waiting for the check
 
 
 class WorkspaceView(Struct):
@@ -69,6 +78,7 @@ class WorkspaceView(Struct):
     worktree: WorktreeView | None
     diffstat: Diffstat | None
     check: CheckResult | None
+    checked: Checked | None
 
 
 class IssueView(Struct):
@@ -85,6 +95,7 @@ class IssueView(Struct):
     worktree: WorktreeView | None
     diffstat: Diffstat | None
     check: CheckResult | None
+    checked: Checked | None
     parent: str | None
     after: list[str]
     waiting_for: list[str]
@@ -139,6 +150,7 @@ class TaskView(Struct):
     mode: Mode
     diffstat: Diffstat | None
     check: CheckResult | None
+    checked: Checked | None
     undone: bool  # a plain undo has nothing left to do
     partly_undone: bool  # some of its files are undone, and others are not
     taken_over: bool  # a person is in its session now
@@ -188,7 +200,8 @@ def _issue_view(ctx: Context, issue: Issue, after: list[str] | None, changeset: 
         branch=worktree.branch if worktree else None,
         worktree=_worktree_view(ctx, worktree),
         diffstat=changeset.diffstat if changeset else None,
-        check=changeset.verdict if changeset else None,
+        check=changeset.check if changeset else None,
+        checked=_checked(changeset),
         parent=issue.parent_id,
         after=after or [],
         waiting_for=[other.id for other in awaited(ctx, issue)] if after or issue.parent_id else [],
@@ -226,14 +239,21 @@ def _workspace_view(ctx: Context, workspace: Workspace, current: bool, task_id: 
         branch=worktree.branch if worktree else None,
         worktree=_worktree_view(ctx, worktree),
         diffstat=changeset.diffstat if changeset else None,
-        check=changeset.verdict if changeset else None,
+        check=changeset.check if changeset else None,
+        checked=_checked(changeset),
     )
+
+
+def _checked(changeset: Changeset | None) -> Checked | None:
+    return Checked(changeset.verdict, changeset.checked_tree) if changeset and changeset.verdict else None
 
 
 def _worktree_view(ctx: Context, worktree: Worktree | None) -> WorktreeView | None:
     if worktree is None:
         return None
-    return WorktreeView(worktree.state, f"{ctx.home.work}/{worktree.folder}", worktree.target, worktree.pull_request)
+    path, held = f"{ctx.home.work}/{worktree.folder}", (LeasePurpose.MERGE, own_lock(ctx.home, worktree.folder))
+    is_landing = any((lease.purpose, lease.lock) == held for lease in leases.current(ctx.db))
+    return WorktreeView(worktree.state, path, worktree.target, worktree.pull_request, is_landing)
 
 
 def comment_view(comment: Comment) -> CommentView:
@@ -297,7 +317,8 @@ def _task_view(
         usage=task.usage,
         mode=mode,
         diffstat=changeset.diffstat if changeset else None,
-        check=changeset.verdict if changeset else None,
+        check=changeset.check if changeset else None,
+        checked=_checked(changeset),
         undone=bool(changeset and changeset.undone),
         partly_undone=bool(changeset and changeset.partial_undo),
         taken_over=taken_over,

@@ -121,12 +121,12 @@ def next_number(db: Database, kind: IssueKind) -> int:
 def add(db: Database, **values: Any) -> Issue:
     values |= {"created_at": db.now, "updated_at": db.now}
     db.insert("issues", **values)
-    return _announced(db, Issue(**values))
+    return announce(db, Issue(**values))
 
 
 def update(db: Database, issue: Issue, **values: Any) -> Issue:
     db.update("issues", {"id": issue.id}, **values, updated_at=db.now)
-    return _announced(db, replace(issue, **values, updated_at=db.now))
+    return announce(db, replace(issue, **values, updated_at=db.now))
 
 
 def delete(db: Database, issue: Issue) -> None:
@@ -134,7 +134,7 @@ def delete(db: Database, issue: Issue) -> None:
     db.announce(IssueDeleted(issue.id))
 
 
-def _announced(db: Database, issue: Issue) -> Issue:
+def announce(db: Database, issue: Issue) -> Issue:
     if issue.kind is IssueKind.ISSUE:
         db.announce(IssueChanged(issue.id, issue.status))
     return issue

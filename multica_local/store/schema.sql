@@ -50,7 +50,7 @@ CREATE TABLE changesets (
         verdict TEXT,
         undone INTEGER NOT NULL DEFAULT 0,
         made_from TEXT
-    , details TEXT, partial_undo TEXT, history TEXT) STRICT;
+    , details TEXT, partial_undo TEXT, checked_tree TEXT, checked_in TEXT, outdated INTEGER NOT NULL DEFAULT 0, history TEXT) STRICT;
 
 CREATE TABLE "comments" (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -136,6 +136,18 @@ CREATE TABLE "leases" (
         attached INTEGER NOT NULL
     ) STRICT;
 
+CREATE TABLE merge_workspaces (
+        folder TEXT PRIMARY KEY,
+        checkout TEXT NOT NULL,
+        directory TEXT NOT NULL,
+        target TEXT NOT NULL,
+        used_at REAL NOT NULL,
+        set_up_with TEXT,
+        set_up_on TEXT,
+        extras TEXT NOT NULL,
+        failed_tree TEXT
+    ) STRICT;
+
 CREATE TABLE messages (
         task_id INTEGER NOT NULL REFERENCES tasks,
         seq INTEGER NOT NULL,
@@ -150,6 +162,15 @@ CREATE TABLE messages (
         output TEXT,
         PRIMARY KEY (task_id, seq)
     ) STRICT;
+
+CREATE TABLE passed_checks (
+        checkout TEXT NOT NULL,
+        command TEXT NOT NULL,
+        tree TEXT NOT NULL,
+        result TEXT NOT NULL,
+        passed_at REAL NOT NULL,
+        PRIMARY KEY (checkout, command, tree)
+    ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE run_locks (
         task_id INTEGER PRIMARY KEY REFERENCES tasks,
@@ -298,7 +319,7 @@ CREATE TABLE "worktrees" (
         landing TEXT,
         pull_request TEXT,
         extras TEXT NOT NULL DEFAULT '{}'
-    , unmarked TEXT NOT NULL DEFAULT '[]', merging TEXT) STRICT;
+    , landed_on TEXT, reverting TEXT, landing_note TEXT NOT NULL DEFAULT '', removal TEXT, unmarked TEXT NOT NULL DEFAULT '[]', merging TEXT) STRICT;
 
 CREATE TABLE written_folders (path TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 
@@ -314,6 +335,8 @@ CREATE INDEX runs_by_autopilot ON autopilot_runs (autopilot);
 CREATE INDEX runs_by_status ON autopilot_runs (autopilot, status);
 
 CREATE UNIQUE INDEX changeset_of_workspace ON changesets (workspace_id) WHERE task_id IS NULL;
+
+CREATE INDEX changesets_by_check ON changesets (outdated, checked_in, checked_tree) WHERE checked_in IS NOT NULL;
 
 CREATE INDEX comments_by_issue ON comments (issue_id);
 
@@ -412,6 +435,8 @@ CREATE INDEX watched_news ON watched_files (autopilot, news) WHERE news > 0;
 
 CREATE INDEX workspaces_by_issue ON workspaces (issue_id);
 
+CREATE INDEX worktrees_to_remove ON worktrees (removal) WHERE removal IS NOT NULL;
+
 INSERT INTO runtime VALUES (1, 0, 0.0, 0, 0.0, 0, 1);
 
 INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
@@ -425,5 +450,6 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm008_workspaces', datetime()),
     ('multica_local', 'm009_diff_details', datetime()),
     ('multica_local', 'm010_partial_undo', datetime()),
+    ('multica_local', 'm011_merges', datetime()),
     ('multica_local', 'm012_history', datetime()),
     ('multica_local', 'm013_confined_work', datetime());

@@ -43,6 +43,10 @@ def every_worktree(db: Database) -> list[Worktree]:
     return db.all(Worktree, f"{WORKTREES} ORDER BY id")
 
 
+def worktrees_to_remove(db: Database) -> list[Worktree]:
+    return db.all(Worktree, f"{WORKTREES} WHERE removal IS NOT NULL")
+
+
 def worktree_on_branch(db: Database, checkout: str, branch: str) -> Worktree | None:
     return db.one(Worktree, f"{WORKTREES} WHERE checkout = ? AND branch = ? AND state = 'open'", checkout, branch)
 

@@ -16,8 +16,9 @@ from multica_local.model.errors import Invalid, NotFound, quote
 from multica_local.model.ids import FIRING, ISSUE
 from multica_local.model.validation import Schema
 from multica_local.process.temporary import remove_folder
-from multica_local.store import garbage, issues
+from multica_local.store import check_results, garbage, issues
 from multica_local.store.disk_use import size_of
+from multica_local.upkeep import unused_workspaces
 from multica_local.upkeep.restore import STAGING
 from multica_local.work import transactions
 from multica_local.work.context import Context
@@ -46,6 +47,7 @@ class Cleaned(Struct):
     transcripts: int
     transcript_bytes: int
     leftovers: list[Leftover]
+    worktrees_with_work: list[str]  # the folders of closed issues that stay, since only `issue discard` drops work
     kept_diff_bytes: int  # what `deleted_diffs` would add
     kept_file_bytes: int  # in `kept/`, which may have the only copy of a file, and so is never cleared
 
@@ -57,6 +59,8 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
     diffs = list(_diffs_of_deleted_issues(ctx, before))
     going, kept = (diffs, []) if asked.deleted_diffs else ([], diffs)
     leftovers = await _clear_folders([*_unused_folders(ctx, before), *going], asked.dry_run)
+    sizes, with_work = await unused_workspaces.clear(ctx, before, asked.dry_run)
+    leftovers += [Leftover(str(path), size) for path, size in sizes.items()]
     count = size = last = 0
     while old := garbage.finished_before(ctx.db, before, last, TASKS_AT_ONCE):
         lengths = [(task_id, length) for task_id, length in old if length]
@@ -65,11 +69,12 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
         count, last = count + len(lengths), old[-1][0]
         await anyio.lowlevel.checkpoint()
     if not asked.dry_run:
+        await transactions.commit(ctx, lambda ctx: check_results.forget_passes(ctx.db, before))
         while await transactions.commit(ctx, lambda ctx: garbage.release_pages(ctx.db)):
             pass
         ctx.db.empty_log()
     staying = [await anyio.to_thread.run_sync(size_of, *paths) for paths in (kept, ctx.home.kept.glob("*"))]
-    return Cleaned(asked.dry_run, count, size, leftovers, *staying)
+    return Cleaned(asked.dry_run, count, size, leftovers, [*map(str, with_work)], *staying)
 
 
 def _age(typed: str) -> float:

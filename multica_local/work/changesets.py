@@ -1,15 +1,16 @@
-"""What is recorded of a run's and a workspace's changes: the diff, the check's result, and an undo."""
+"""What is recorded of a run's and a workspace's changes: the diff, and an undo."""
 
 from typing import NamedTuple
 
 from msgspec.structs import asdict
 
 from multica_local.model.diffs import Details, Diffstat, Trees
-from multica_local.model.enums import CheckResult, WorkspaceKind
+from multica_local.model.enums import WorkspaceKind
 from multica_local.model.history import History
 from multica_local.model.records import Task
 from multica_local.model.workspaces import Changeset
 from multica_local.store import changesets, comments, issues, tasks, workspaces
+from multica_local.work import check_results
 from multica_local.work.context import Context
 
 
@@ -37,16 +38,6 @@ def save_workspace_diff(
     _save_for_workspace(ctx, workspace_id, **_columns(diff), made_from=made_from, history=listed)
 
 
-def save_check(ctx: Context, task: Task, result: CheckResult | None) -> None:
-    """Records a run's result as its workspace's too. None is for a run that changed files and was not checked."""
-    _save_for_run(ctx, task, verdict=result)
-    _save_for_workspace(ctx, task.workspace_id, verdict=result)
-
-
-def outdate_check(ctx: Context, workspace_id: int) -> None:
-    _save_for_workspace(ctx, workspace_id, verdict=None)
-
-
 def save_history(ctx: Context, workspace_id: int, history: History) -> None:
     _save_for_workspace(ctx, workspace_id, history=history.encode())
 
@@ -54,7 +45,7 @@ def save_history(ctx: Context, workspace_id: int, history: History) -> None:
 def set_undone(ctx: Context, task: Task, run: Changeset, whole: StoredDiff, news: str) -> None:
     """Records an undo or a redo, with the issue's new diff, and a comment that tells the agent's next run."""
     _save_for_run(ctx, task, undone=run.undone, partial_undo=run.partial_undo)
-    outdate_check(ctx, task.workspace_id)
+    check_results.outdate(ctx, task.workspace_id)
     for workspace in workspaces.of_issue(ctx.db, task.issue_id):  # those in one checkout share their sum
         known = changesets.of_workspace(ctx.db, workspace.id)
         if workspace.kind is WorkspaceKind.IN_PLACE and known and known.checkout in (None, run.checkout):

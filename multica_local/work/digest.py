@@ -59,7 +59,7 @@ def _finished(ctx: Context, task: Task) -> Finished:
         task.status,
         task.failure_reason,
         changeset.diffstat if changeset else None,
-        changeset.verdict if changeset else None,
+        changeset.check if changeset else None,
         task.cost_usd,
         datetime.fromtimestamp(task.completed_at or 0, UTC),
     )

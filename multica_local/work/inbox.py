@@ -68,7 +68,7 @@ def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
             archived=item.archived,
             created_at=datetime.fromtimestamp(item.created_at, UTC),
             diffstat=changeset.diffstat if changeset else None,
-            check=changeset.verdict if changeset else None,
+            check=changeset.check if changeset else None,
             cost_usd=costs.get(item.issue_id or "") if item.task_id else None,
         )
 

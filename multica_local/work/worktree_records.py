@@ -12,6 +12,7 @@ from multica_local.model.enums import (
     InboxKind,
     IssueStatus,
     Preparation,
+    Removal,
     Trigger,
     WorkspaceKind,
     WorktreeState,
@@ -21,7 +22,8 @@ from multica_local.model.ids import TASK
 from multica_local.model.records import Issue, Task
 from multica_local.model.text import fenced
 from multica_local.model.workspaces import Workspace, Worktree
-from multica_local.store import comments, inbox, issues, tasks, workspaces
+from multica_local.store import changesets, comments, inbox, issues, tasks, workspaces
+from multica_local.work import check_results
 from multica_local.work.context import Context
 from multica_local.work.issue_status import set_status
 from multica_local.work.queueing import Cause, enqueue
@@ -56,7 +58,8 @@ def refuse_if_active(ctx: Context, issue_id: str, workspace_id: int | None = Non
 
 def is_left(ctx: Context, worktree: Worktree) -> bool:
     """Whether there is anything of it to discard."""
-    return worktree.state is WorktreeState.OPEN or (ctx.home.work / worktree.folder).exists()
+    is_there = worktree.removal is not None or (ctx.home.work / worktree.folder).exists()
+    return worktree.state is WorktreeState.OPEN or is_there
 
 
 def others_open(ctx: Context, worktree: Worktree) -> list[Worktree]:
@@ -96,6 +99,10 @@ def set_preparation(ctx: Context, worktree: Worktree, preparation: Preparation, 
         workspaces.set_extras(ctx.db, worktree, extras)
 
 
+def add_extras(ctx: Context, worktree: Worktree, more: Extras) -> None:
+    workspaces.set_extras(ctx.db, worktree, {**workspaces.extras(ctx.db, worktree), **more})
+
+
 def note(ctx: Context, worktree: Worktree, news: str) -> None:
     """Comments on its issue, unless that was deleted."""
     if issues.find(ctx.db, worktree.issue_id):
@@ -103,7 +110,7 @@ def note(ctx: Context, worktree: Worktree, news: str) -> None:
 
 
 def merged(ctx: Context, worktree: Worktree, news: str) -> None:
-    """Closes the worktree, makes it the one that its issue shows, and marks that done."""
+    """Closes the worktree, makes it the one that its issue shows, and marks that done. Its removal is then due."""
     make_current(ctx, worktree.issue_id, worktree.workspace_id)
     _close(ctx, worktree, WorktreeState.MERGED, news, IssueStatus.DONE)
 
@@ -116,6 +123,29 @@ def discarded(ctx: Context, worktree: Worktree, news: str) -> None:
     goes_on = others or tasks.active_of_issue(ctx.db, worktree.issue_id)
     status = None if issue is None or goes_on or issue.status in CLOSED else IssueStatus.CANCELLED
     _close(ctx, worktree, WorktreeState.DISCARDED, news, status)
+
+
+def collected(ctx: Context, worktree: Worktree, news: str) -> None:
+    """Closes a worktree that holds no work of its own, and leaves its issue as it is."""
+    _close(
+        ctx, worktree, WorktreeState.DISCARDED if worktree.head == worktree.base else WorktreeState.MERGED, news, None
+    )
+
+
+def reverted(ctx: Context, worktree: Worktree, news: str) -> None:
+    """Reopens the issue of a merged worktree whose work has been taken out again."""
+    update(ctx, worktree, state=WorktreeState.REVERTED)
+    check_results.outdate(ctx, worktree.workspace_id)
+    note(ctx, worktree, news)
+    if (issue := issues.find(ctx.db, worktree.issue_id)) and issue.status in CLOSED:
+        set_status(ctx, issue, IssueStatus.TODO, None)
+
+
+def removal_ended(ctx: Context, worktree: Worktree, failure: str) -> None:
+    """Records that nothing more is to be removed or, with a `failure`, says once why it is still there."""
+    update(ctx, worktree, removal=Removal.FAILED if failure else None)
+    if failure and worktree.removal is not Removal.FAILED:
+        note(ctx, worktree, failure)
 
 
 def abandon(ctx: Context, issue: Issue) -> None:
@@ -166,7 +196,9 @@ def ask_to_resolve(
 def _close(ctx: Context, worktree: Worktree, state: WorktreeState, news: str, status: IssueStatus | None) -> None:
     if worktree.state is WorktreeState.OPEN:
         workspaces.retarget(ctx.db, worktree, worktree.target)
-        update(ctx, worktree, state=state)
+        update(ctx, worktree, state=state, removal=Removal.DUE)
+        known = changesets.of_workspace(ctx.db, worktree.workspace_id)
+        check_results.close(ctx, worktree, known.measured_tree if known else None)
     note(ctx, worktree, news)
     if issue := issues.find(ctx.db, worktree.issue_id):
         if set_status(ctx, issue, status or issue.status, None).status in CLOSED:

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import anyio
 
@@ -23,6 +24,13 @@ from multica_local.work import leases, transactions
 from multica_local.work.confined_work import outside_environment
 from multica_local.work.context import Context
 
+_registering = WeakKeyDictionary[Context, anyio.Lock]()
+
+
+def registering(ctx: Context) -> anyio.Lock:
+    """The lock around `git worktree add`, which fails if it meets another's half-written entry."""
+    return _registering.setdefault(ctx, anyio.Lock())
+
 
 def git_for(ctx: Context, mark: int) -> Git:
     """Our git, which no run can have replaced through PATH."""
@@ -40,12 +48,21 @@ def within_limit(ctx: Context) -> AbstractContextManager[None]:
 async def leased(
     ctx: Context, purpose: LeasePurpose, issue_id: str, lock: str, task_id: int | None = None
 ) -> AsyncIterator[Git]:
+    """Holds a directory for a block that runs git, and that must end within the limit."""
+    async with holding(ctx, purpose, issue_id, lock, task_id) as git:
+        with limited(ctx):
+            yield git
+
+
+@asynccontextmanager
+async def holding(
+    ctx: Context, purpose: LeasePurpose, issue_id: str, lock: str, task_id: int | None = None
+) -> AsyncIterator[Git]:
     """Holds a directory, so that no run starts in it. After a crash, the lease tells the next start what to finish."""
     lease = Lease(new_mark(), purpose, issue_id, task_id, lock)
     try:
         await _acquire(ctx, lease)
-        with _limited_git(ctx, lease.mark) as git:
-            yield git
+        yield git_for(ctx, lease.mark)
     finally:
         with anyio.CancelScope(shield=True):
             await ProcessTree(lease.mark, ctx.clock).end(GRACE)
@@ -56,8 +73,8 @@ async def leased(
 async def reading(ctx: Context) -> AsyncIterator[Git]:
     """Gives git to a caller that only reads, and so holds no directory."""
     async with marked(ctx.db.path, ctx.clock, mark := new_mark()):
-        with _limited_git(ctx, mark) as git:
-            yield git
+        with limited(ctx):
+            yield git_for(ctx, mark)
 
 
 @asynccontextmanager
@@ -90,9 +107,10 @@ async def _acquire(ctx: Context, lease: Lease) -> None:
 
 
 @contextmanager
-def _limited_git(ctx: Context, mark: int) -> Iterator[Git]:
+def limited(ctx: Context) -> Iterator[None]:
+    """Limits the time of a block that runs git, and reports a file's fault as a `Conflict`."""
     try:
         with within_limit(ctx):
-            yield git_for(ctx, mark)
+            yield
     except OSError as error:
         raise Conflict(f"{error.filename}: {error.strerror or error}.", hint="Mend that, and try again.") from None

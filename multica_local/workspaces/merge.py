@@ -1,27 +1,28 @@
-"""Merges a worktree's work into its target, or gives it back to the agent to resolve a conflict."""
+"""Merges a worktree's work into its target, and marks its issue done."""
 
-import anyio
+from dataclasses import dataclass
 
 from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git
-from multica_local.git.repository import Repository, refuse_if_busy
-from multica_local.git.write_journal import FastForward
+from multica_local.git.repository import Repository
 from multica_local.model.enums import LeasePurpose, WorktreeState
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Issue
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import changesets, workspaces
-from multica_local.work import transactions, worktree_records
-from multica_local.work.changesets import outdate_check
+from multica_local.work import check_results, transactions, worktree_records
 from multica_local.work.context import Context
+from multica_local.work.directories import own_lock
 from multica_local.work.workspaces import task_option
-from multica_local.workspaces import diffs, merge_target, remove
-from multica_local.workspaces.checkout_writes import advance
+from multica_local.workspaces import diffs, landing, merge_target
+from multica_local.workspaces.check import checked_project
 from multica_local.workspaces.conflicts import conflict_error, refuse_markers
-from multica_local.workspaces.merge_target import MergeTarget, TrialMerge
+from multica_local.workspaces.git_access import holding
+from multica_local.workspaces.landing import Candidate
+from multica_local.workspaces.merge_target import MergeTarget
 from multica_local.workspaces.saving import save
-from multica_local.workspaces.worktrees import checkout_of, held_and_saved, left_out, measure
+from multica_local.workspaces.worktrees import checkout_of, left_out, measure
 
 
 class DiffChanged(Conflict):
@@ -32,92 +33,118 @@ class NothingToMerge(Conflict):
     code = "nothing_to_merge"
 
 
-async def merge(ctx: Context, issue: Issue, workspace: Workspace, squash: bool, diff_id: str | None) -> str:
-    """Lands the workspace's worktree, marks the issue done and removes the folder. Says what became of it all."""
-    async with (
-        held_and_saved(ctx, workspace, LeasePurpose.MERGE) as (checkout, worktree),
-        merge_target.held(ctx, repository := checkout.repository, worktree) as target,
-    ):
-        if diff_id and diff_id != diffs.id_of(changesets.of_workspace(ctx.db, workspace.id)):
-            cause = f"Nothing was merged: {issue.id} has changed since you saw its diff."
-            raise DiffChanged(cause, "diff", hint="Look at it again.")
-        if target.place:
-            refuse_if_busy(target.place)
-        await refuse_markers(ctx, repository, worktree, "merged")
-        trial = await merge_target.trial(ctx, repository, worktree, target.branch)
-        if conflicts := trial.merged.conflicts:
-            raise conflict_error(
-                ctx, worktree, f"Nothing was merged: {issue.id} conflicts with {target.branch}", conflicts
-            )
-        new = await _landing(repository, issue, worktree.head, trial, squash or trial.must_squash)
-        if new == trial.tip and _changed_nothing(ctx, worktree) and (elsewhere := _work_elsewhere(ctx, worktree)):
-            raise NothingToMerge(f"Nothing was merged: this worktree of {issue.id} changed no file.", hint=elsewhere)
-        worktree = await transactions.commit(ctx, worktree_records.update, worktree, target=target.branch, landing=new)
-        try:
-            await _land(ctx, issue, repository, target, trial.tip, new)
-        except BaseException:
-            with anyio.CancelScope(shield=True):
-                await transactions.record(ctx, worktree_records.update, worktree, landing=None)
-            raise
-        with anyio.CancelScope(shield=True):
-            news = await _conclude(ctx, checkout, worktree, moved_target=new != trial.tip)
-        if new != trial.tip and (parents := workspaces.worktree_on_branch(ctx.db, worktree.checkout, target.branch)):
-            await transactions.record(ctx, outdate_check, parents.workspace_id)
-            await measure(ctx, Checkout(repository, ctx.home.work / parents.folder, parents.branch), parents)
-    return news
+async def merge(
+    ctx: Context, issue: Issue, workspace: Workspace, squash: bool, diff_id: str | None, no_check: bool
+) -> str:
+    """Lands the workspace's worktree, and says where. Its folder and branch are removed afterwards."""
+    worktree = worktree_records.to_review(ctx, workspace)
+    async with holding(ctx, LeasePurpose.MERGE, issue.id, own_lock(ctx.home, worktree.folder)) as git:
+        return await landing.land(ctx, issue, _Merge(ctx, git, issue, workspace, worktree, squash, diff_id), no_check)
 
 
 async def finish_merge(ctx: Context, git: Git, worktree: Worktree) -> None:
     """Concludes a merge that a crash cut short, if the target has the work."""
-    checkout = await checkout_of(ctx, git, worktree)
-    if worktree.state is WorktreeState.OPEN:
-        worktree = await save(ctx, checkout, worktree)
-    tip = await checkout.repository.tip(worktree.target)
-    if worktree.landing and tip and await checkout.repository.contains(tip, worktree.landing):
-        await _conclude(ctx, checkout, worktree, moved_target=not _changed_nothing(ctx, worktree))
+    if worktree.state is WorktreeState.OPEN and worktree.landing:
+        repository = (await checkout_of(ctx, git, worktree)).repository
+        if await landing.has_landed(repository, worktree.target, worktree.landing):
+            await transactions.record(ctx, _conclude, worktree, await repository.tree_of(worktree.landing))
 
 
-async def _landing(repository: Repository, issue: Issue, head: str, trial: TrialMerge, squash: bool) -> str:
-    """The commit that the target is to be at."""
-    name, tip, tree = issue.id, trial.tip, trial.merged.tree
-    if await repository.contains(tip, head) or (squash and tree == await repository.tree_of(tip)):
-        return tip
-    if squash:
-        return await repository.commit(tree, [tip], f"{issue.title} ({name})")
-    if await repository.contains(head, tip):
-        return head
-    return await repository.commit(tree, [tip, head], f"Merge {name}: {issue.title}")
+@dataclass
+class _Merge:
+    ctx: Context
+    git: Git
+    issue: Issue
+    workspace: Workspace
+    worktree: Worktree
+    squash: bool
+    diff_id: str | None
+    done = "merged"
+
+    async def refresh(self) -> tuple[Repository, Worktree]:
+        ctx, worktree = self.ctx, worktree_records.to_review(self.ctx, self.workspace)
+        checkout = await checkout_of(ctx, self.git, worktree)
+        if not (was_saved := await _is_saved_and_measured(ctx, checkout, worktree)):
+            worktree = await save(ctx, checkout, worktree)
+            await measure(ctx, checkout, worktree)
+        if self.diff_id and self.diff_id != diffs.id_of(changesets.of_workspace(ctx.db, worktree.workspace_id)):
+            cause = f"Nothing was merged: {self.issue.id} has changed since you saw its diff."
+            raise DiffChanged(cause, "diff", hint="Look at it again.")
+        await refuse_markers(ctx, checkout.repository, worktree, "merged")
+        # A repository in a worktree that is clean is a submodule, or else is in the diff.
+        self._left_out = await left_out(checkout) if not was_saved or (checkout.folder / ".gitmodules").exists() else ""
+        self._repository, self.worktree = checkout.repository, worktree
+        return checkout.repository, worktree
+
+    async def plan(self, target: MergeTarget) -> Candidate:
+        ctx, repository, worktree, issue = self.ctx, self._repository, self.worktree, self.issue
+        trial = await merge_target.trial(ctx, repository, worktree, target.branch)
+        if conflicts := trial.merged.conflicts:
+            cause = f"Nothing was merged: {issue.id} conflicts with {target.branch}"
+            raise conflict_error(ctx, worktree, cause, conflicts)
+        target = target._replace(tip=trial.tip)
+        candidate = await self._candidate(target, trial.merged.tree, self.squash or trial.must_squash)
+        is_empty = candidate.commit == target.tip and _changed_nothing(ctx, worktree)
+        if is_empty and (elsewhere := _work_elsewhere(ctx, worktree)):
+            raise NothingToMerge(f"Nothing was merged: this worktree of {issue.id} changed no file.", hint=elsewhere)
+        return candidate
+
+    async def announce(self, candidate: Candidate | None) -> None:
+        if candidate is None:
+            await transactions.record(self.ctx, worktree_records.update, self.worktree, landing=None)
+            return
+        self.worktree = await transactions.commit(
+            self.ctx,
+            worktree_records.update,
+            self.worktree,
+            target=candidate.target.branch,
+            landing=candidate.commit,
+            landed_on=candidate.target.tip,
+            landing_note=f"{candidate.note} {self._left_out}".rstrip(),
+        )
+
+    async def conclude(self, candidate: Candidate) -> str:
+        return await transactions.record(self.ctx, _conclude, self.worktree, candidate.tree)
+
+    async def _candidate(self, target: MergeTarget, tree: str, squash: bool) -> Candidate:
+        repository, issue, tip, head = self._repository, self.issue, target.tip, self.worktree.head
+        fork = await repository.fork_point(tip, head)
+        if fork == head or (squash and tree == await repository.tree_of(tip)):
+            return Candidate(target, tip, tree)
+        if squash:
+            message = f"{issue.title} ({issue.id})"
+            return Candidate(target, await repository.commit(tree, [tip], message), tree, message)
+        if fork == tip:
+            return Candidate(target, head, tree)
+        return Candidate(target, await repository.commit(tree, [tip, head], f"Merge {issue.id}: {issue.title}"), tree)
 
 
-async def _land(ctx: Context, issue: Issue, repository: Repository, target: MergeTarget, old: str, new: str) -> None:
-    if new != old and target.place:
-        await advance(ctx, repository, target.place, FastForward(issue.id, target.branch, old, new))
-    elif new != old:
-        with anyio.CancelScope(shield=True):
-            await repository.set_branch(target.branch, new, old)
+async def _is_saved_and_measured(ctx: Context, checkout: Checkout, worktree: Worktree) -> bool:
+    """Whether all is as its last run left it. To ask that takes a fraction of the time of saving it again."""
+    known = changesets.of_workspace(ctx.db, worktree.workspace_id)
+    return bool(
+        known
+        and worktree.conflicts == worktree.unmarked == "[]"
+        and known.measured_tree == await checkout.repository.tree_of(worktree.head)
+        and await checkout.is_clean_at(worktree.head, workspaces.extras(ctx.db, worktree))
+    )
 
 
-async def _conclude(ctx: Context, checkout: Checkout, worktree: Worktree, moved_target: bool) -> str:
+def _conclude(ctx: Context, worktree: Worktree, tree: str) -> str:
     assert worktree.landing
-    if moved_target:
-        news = f"Merged into `{worktree.target}`, which is now at {worktree.landing[:12]}."
+    target, tip = worktree.target, worktree.landing[:12]
+    if worktree.landing != worktree.landed_on:
+        news = f"Merged into `{target}`, which is now at {tip}."
     elif _changed_nothing(ctx, worktree):
-        news = f"It changed no file, so nothing was merged, and `{worktree.target}` stays at {worktree.landing[:12]}."
+        news = f"It changed no file, so nothing was merged, and `{target}` stays at {tip}."
     else:
-        news = f"`{worktree.target}` had its work already, and stays at {worktree.landing[:12]}."
-    stays = await left_out(checkout)
-    if worktree.state is WorktreeState.OPEN:
-        if stays:
-            news += f" {stays} So the worktree stays until you discard it."
-        else:
-            news += await remove.keep_leftovers(ctx, checkout, worktree)
-        if others := [other.folder for other in worktree_records.others_open(ctx, worktree)]:
-            news += f" Its other worktrees stay until you discard them: {first_few(others)}."
-        await transactions.record(ctx, worktree_records.merged, worktree, news)
-        await ctx.db.flusher.flush()
-    if not stays:
-        await remove.remove(checkout)
-        await checkout.repository.delete_branch(worktree.branch, worktree.head)
+        news = f"`{target}` had its work already, and stays at {tip}."
+    news += worktree.landing_note
+    if others := [other.folder for other in worktree_records.others_open(ctx, worktree)]:
+        news += f" Its other worktrees stay until you discard them: {first_few(others)}."
+    worktree_records.merged(ctx, worktree, news)
+    if worktree.landing != worktree.landed_on:
+        check_results.save_for_landing(ctx, worktree, checked_project(ctx, worktree.issue_id), tree)
     return news
 
 

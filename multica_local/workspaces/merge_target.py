@@ -20,6 +20,7 @@ NOT_CHECKED_OUT = ".branches"  # merges into such branches take turns under this
 
 class MergeTarget(NamedTuple):
     branch: str
+    tip: str
     place: Layout | None  # where it is checked out
     lock: str
 
@@ -36,13 +37,13 @@ class TrialMerge(NamedTuple):
 
 
 async def find(ctx: Context, repository: Repository, worktree: Worktree) -> MergeTarget:
-    branch = await _branch(repository, workspaces.worktree(ctx.db, worktree.workspace_id) or worktree)
+    branch, tip = await _branch(repository, workspaces.worktree(ctx.db, worktree.workspace_id) or worktree)
     place = await repository.checkout_of(branch)
     if parents := workspaces.worktree_on_branch(
         ctx.db, worktree.checkout, branch
     ):  # its HEAD is detached during a confined run
-        return MergeTarget(branch, place, own_lock(ctx.home, parents.folder))
-    return MergeTarget(branch, place, lock_of(str(place.top)) if place else own_lock(ctx.home, NOT_CHECKED_OUT))
+        return MergeTarget(branch, tip, place, own_lock(ctx.home, parents.folder))
+    return MergeTarget(branch, tip, place, lock_of(str(place.top)) if place else own_lock(ctx.home, NOT_CHECKED_OUT))
 
 
 @asynccontextmanager
@@ -51,8 +52,8 @@ async def held(ctx: Context, repository: Repository, worktree: Worktree) -> Asyn
     while True:
         target = await find(ctx, repository, worktree)
         async with leased(ctx, LeasePurpose.MERGE, worktree.issue_id, target.lock):
-            if target == await find(ctx, repository, worktree):
-                yield target
+            if (now := await find(ctx, repository, worktree)).lock == target.lock:
+                yield now
                 return
 
 
@@ -64,12 +65,12 @@ async def trial(ctx: Context, repository: Repository, worktree: Worktree, branch
     return TrialMerge(tip, theirs, await repository.merge(worktree.head, theirs))
 
 
-async def _branch(repository: Repository, worktree: Worktree) -> str:
-    """The worktree's target or, if it has none or that is gone, the branch that is checked out."""
-    if worktree.target and await repository.tip(worktree.target):
-        return worktree.target
+async def _branch(repository: Repository, worktree: Worktree) -> tuple[str, str]:
+    """The worktree's target or, if it has none or that is gone, the branch that is checked out. With its tip."""
+    if worktree.target and (tip := await repository.tip(worktree.target)):
+        return worktree.target, tip
     refuse_if_busy(repository.layout)
     branch = await branch_of(repository.git)
-    if branch is None or branch == worktree.branch or not await repository.tip(branch):
+    if branch is None or branch == worktree.branch or not (tip := await repository.tip(branch)):
         raise Conflict(f"{worktree.checkout} is on no branch to merge into.", hint="Switch to one, and try again.")
-    return branch
+    return branch, tip

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import anyio
 from anyio.to_thread import run_sync
@@ -24,13 +23,10 @@ from multica_local.work.context import Context
 from multica_local.work.directories import project_of, usable_directory
 from multica_local.work.worktree_records import set_preparation
 from multica_local.workspaces import remove, start_point
-from multica_local.workspaces.git_access import git_for, within_limit
+from multica_local.workspaces.git_access import git_for, registering, within_limit
 from multica_local.workspaces.project_commands import ProjectCommands, project_folder
 from multica_local.workspaces.saving import extras_of, save, show_conflicts
 from multica_local.workspaces.worktrees import checkout_of
-
-# One `git worktree add` fails if it meets another's half-written entry.
-_registering = WeakKeyDictionary[Context, anyio.Lock]()
 
 
 async def prepare(
@@ -61,7 +57,7 @@ async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> boo
     await remove_folder(str(checkout.folder))
     if await checkout.repository.tip(worktree.branch) is None:
         await checkout.repository.set_branch(worktree.branch, worktree.head, None)
-    async with _registering.setdefault(ctx, anyio.Lock()):
+    async with registering(ctx):
         await checkout.register()
     await checkout.check_out()
     await show_conflicts(ctx, checkout, worktree)

@@ -9,6 +9,7 @@ from multica_local.git.command import shown
 from multica_local.git.conflicts import Unmarked
 from multica_local.git.repository import path_of
 from multica_local.git.untracked_files import AS_MADE, Extras
+from multica_local.model.enums import WorktreeState
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Worktree
 from multica_local.store import issues, workspaces
@@ -49,7 +50,8 @@ async def save(ctx: Context, checkout: Checkout, worktree: Worktree) -> Worktree
             names = first_few([*map(shown, draft.removed)])
             news = f"Files from `copy`, `setup` or the check were taken out of the branch's commits: {names}."
             worktree_records.note(ctx, worktree, news)
-        return worktree_records.update(ctx, worktree, head=draft.commit, landing=None, **values)
+        landing = None if worktree.state is WorktreeState.OPEN else worktree.landing  # a revert needs a merged one's
+        return worktree_records.update(ctx, worktree, head=draft.commit, landing=landing, **values)
 
     return await transactions.record(ctx, record)
 

@@ -31,7 +31,7 @@ from multica_local.providers.output.edited_files import edited_files
 from multica_local.providers.registry import provider_of
 from multica_local.store import changesets as stored
 from multica_local.store import messages, tasks, workspaces
-from multica_local.work import changesets, transactions
+from multica_local.work import changesets, check_results, transactions
 from multica_local.work.context import Context
 from multica_local.workspaces import diffs, saving, worktrees
 from multica_local.workspaces.git_access import git_for, reading
@@ -161,7 +161,7 @@ class RunSnapshot:
             if whole:
                 changesets.save_workspace_diff(ctx, task.workspace_id, whole)
             if (run.trees or run.details.apart) and not checked:
-                changesets.save_check(ctx, task, None)
+                check_results.outdate(ctx, task.workspace_id)
 
         await transactions.record(ctx, save)
 

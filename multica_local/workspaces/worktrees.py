@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git, shown
@@ -20,6 +21,7 @@ from multica_local.work.directories import own_lock
 from multica_local.work.workspaces import open_worktree
 from multica_local.workspaces import diffs, history
 from multica_local.workspaces.git_access import leased, reading, scratch_repository
+from multica_local.workspaces.own_folder import refuse_if_replaced
 from multica_local.workspaces.saving import extras_of, save
 
 
@@ -31,6 +33,7 @@ async def checkout_of(ctx: Context, git: Git, worktree: Worktree) -> Checkout:
             hint=f"If it has moved, say where: `multica-local issue update {name} --dir DIR`. "
             f"If it is gone: `multica-local issue discard {name}`.",
         )
+    refuse_if_replaced(ctx.home, worktree)
     checkout = Checkout(await Repository.open(git, layout), ctx.home.work / worktree.folder, worktree.branch)
     checkout.reconnect()
     return checkout
@@ -72,6 +75,13 @@ async def measure(ctx: Context, checkout: Checkout, worktree: Worktree, unsaved:
         diff = await diffs.store(ctx, scratch, worktree.issue_id, worktree.checkout, changes)
     if not (unsaved and known and diffs.stored_diff(known) == diff):  # a look need not wait for a locked database
         await transactions.record(ctx, save_workspace_diff, worktree.workspace_id, diff, made_from, listed)
+
+
+async def present_tree(ctx: Context, checkout: Checkout, worktree: Worktree, scratch: Path) -> str:
+    """The tree that `save` would commit now. New objects go to `objects` in `scratch`."""
+    if worktree.is_accounted_for and checkout.folder.exists():
+        return await checkout.tree(await extras_of(ctx, checkout, worktree), scratch)
+    return await checkout.repository.tree_of(await checkout.repository.tip(worktree.branch) or worktree.head)
 
 
 async def left_out(checkout: Checkout) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import multica_local
-from tests.bench import binary, browser, compared_figures, interfaces, own_figures, scenarios, snapshots
+from tests.bench import binary, browser, compared_figures, interfaces, merges, own_figures, scenarios, snapshots
 from tests.bench.peers import Paperclip, Pueue
 from tests.bench.seed_data import stock
 from tests.bench.seeded_server import SeededServer
@@ -35,7 +35,7 @@ ALONE = (
         own_figures.cron,
         own_figures.watch,
     ),
-    *(snapshots.snapshots, browser.transcript),
+    *(snapshots.snapshots, merges.merges, browser.transcript),
 )
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.review.user_repo import UserRepo
 
-MORE_PROGRAMS = "basename cp dirname ln mv rmdir sed tee test uname wc"
+MORE_PROGRAMS = "basename cp dirname ln mkfifo mv rmdir sed tee test uname wc"
 
 
 @pytest.fixture(autouse=True)

@@ -57,7 +57,7 @@ def test_only_a_completed_run_that_changed_files_is_checked(user_repo):
     run = user_repo.puppets.next()
     user_repo.sh("echo y >x")
     run.fail("Broken.")
-    assert (user_repo.server.ended("T-3")["check"], user_repo.issue("MUL-1")["check"]) == (None, None)
+    assert (user_repo.server.ended("T-3")["check"], user_repo.issue("MUL-1")["check"]) == (None, "outdated")
 
 
 def test_a_check_holds_the_lock_and_ends_with_a_cancel(user_repo):

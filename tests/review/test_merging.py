@@ -23,6 +23,7 @@ def test_a_merge_brings_the_work_and_keeps_the_users_changes(user_repo, moved, s
     user_repo.sh(f"{moved}; {DIRTY}; git config branch.main.mergeOptions --no-ff; git config merge.autoStash true")
     theirs = user_repo.sh("git status --porcelain; git diff; git diff --cached")
     found = user_repo.server.cli_json("issue", "merge", issue, *["--squash"] * squash)
+    user_repo.await_removals()
     assert (found["status"], found["worktree"]["state"], found["diffstat"]["files"]) == ("done", "merged", 2)
     assert user_repo.sh("git log --first-parent --format=%s").splitlines() == history
     assert user_repo.sh("git status --porcelain; git diff; git diff --cached") == theirs
@@ -194,9 +195,9 @@ def test_the_diff_the_pull_request_and_the_merge_name_the_repositories_that_they
     named = f"repositories in {user_repo.worktree(issue)} is left out: {'app' if 'app' in line else 'lib'}."
     assert named in user_repo.server.get(f"issues/{issue}/diff")["note"]
     user_repo.server.post(f"issues/{issue}/pr")
-    user_repo.merge(issue)
-    *_, opened, merged = (comment["content"] for comment in user_repo.server.get(f"issues/{issue}/comments"))
-    assert named in opened and named in merged
+    news = user_repo.merge(issue)["news"]
+    *_, opened, _, stays = (comment["content"] for comment in user_repo.server.get(f"issues/{issue}/comments"))
+    assert named in opened and named in stays and (named in news or "git add app" in line)
 
 
 def test_a_submodule_that_is_not_checked_out_is_not_named(user_repo):

@@ -78,11 +78,14 @@ def test_ignored_files_that_a_run_wrote_outlast_the_worktree(user_repo, action):
     caches = "mkdir node_modules target; touch node_modules/m target/CACHEDIR.TAG"
     user_repo.run(f"echo x >x; echo findings >out/report.md; {caches}", project="p")
     kept = user_repo.server.home.root / "kept/MUL-1"
-    assert f"{kept}: out/report.md." in user_repo.server.cli("issue", action, "MUL-1").stdout
+    user_repo.server.cli_json("issue", action, "MUL-1")
+    user_repo.await_removals()
+    assert f"{kept}: out/report.md." in user_repo.server.comments("MUL-1")[-1][1]
     assert list(files_in(kept)) == ["out/report.md"] and not user_repo.worktree("MUL-1").exists()
     user_repo.server.comment("MUL-1")
     user_repo.play("echo later >out/report.md")
     user_repo.server.post(f"issues/MUL-1/{action}")
+    user_repo.await_removals()
     assert user_repo.sh("cat MUL-1/out/report.md MUL-1.2/out/report.md", kept.parent) == "findings\nlater"
 
 

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 START = (
@@ -93,7 +95,15 @@ class UserRepo:
         }
 
     def merge(self, issue, **body):
-        return self.server.post(f"issues/{issue}/merge", **body)
+        """Gives the merge's answer, once the removal that follows it has ended too."""
+        merged = self.server.post(f"issues/{issue}/merge", **body)
+        self.await_removals()
+        return merged
+
+    def await_removals(self):
+        sql = "SELECT 1 FROM worktrees WHERE removal = 'due' UNION SELECT 1 FROM leases WHERE purpose = 'discard'"
+        with closing(sqlite3.connect(self.server.home.database)) as db:
+            self.server.until(lambda: not db.execute(sql).fetchall())
 
     def refused(self, path, code="conflict"):
         status, answer = self.server.request("POST", path, {})

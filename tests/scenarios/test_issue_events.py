@@ -71,6 +71,26 @@ def test_a_task_chooses_what_is_merged_and_discarded(user_folder):
     )
 
 
+def test_a_merge_is_reverted(user_folder):
+    user_folder.passes(
+        CONFIG,
+        """
+        scripts.a = [{ write = "first", content = "1" }, { say = "Done." }]
+        [[events]]
+        issue = { title = "Work" }
+        [[events]]
+        merge = "MUL-1"
+        no_check = true
+        expect.files = { "p:first" = true }
+        [[events]]
+        revert = "MUL-1"
+        [expect]
+        issues.MUL-1 = { status = "todo", workspaces = [{ state = "reverted" }] }
+        files = { "p:first" = false }
+        """,
+    )
+
+
 def test_each_wrong_expectation_of_an_issue_fails(user_folder):
     expected = """
         [expect.issues.MUL-1]
@@ -105,7 +125,7 @@ def test_a_failed_task_is_retried(user_folder):
 @pytest.mark.parametrize(
     ("event", "complaint"),
     [
-        ('{ rerun = "MUL-1", task = "T-1" }', "`task` goes with `merge` or `discard`"),
+        ('{ rerun = "MUL-1", task = "T-1" }', "`task` goes with `merge` or `revert` or `discard`"),
         ("{ update = {} }", "nothing to change"),
         ('{ update = { start_at = "soon" } }', "start_at: 'soon' is not a time"),
         ('{ merge = "MUL-1", task = "T-9" }', "T-9"),

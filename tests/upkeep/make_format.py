@@ -62,6 +62,15 @@ def work(server, puppets):
     run = puppets.next()
     (run.cwd / "notes.md").write_text("Notes")
     finish(run)
+    server.create(title="Merged", project="p", mode="worktree")
+    run = puppets.next()
+    (run.cwd / "merged.md").write_text("Merged")
+    finish(run)
+    subprocess.run(
+        "git commit -qam New", shell=True, cwd=server.get("issues/MUL-3")["directory"], env=server.environ, check=True
+    )
+    server.post("issues/MUL-3/merge")
+    server.until(lambda: len(server.get("worktrees")) == 1)
     server.post(f"chats/{server.post('chats', agent='b')['id']}/messages", content="Hello?")
     finish(puppets.next(), "Hello.")
     for name in ("nightly", "specs"):

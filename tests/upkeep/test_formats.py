@@ -60,6 +60,9 @@ def test_a_kept_format_loses_nothing_and_can_be_worked_on(process, puppets, kept
     shutil.copy(kept, process.home.database)
     Database(process.home.database).close()
     then, now = json.loads(kept.with_suffix(".json").read_text()), json.loads(exported(process, process.home))
+    for row in (*then["issues"], *then["runs"]):
+        if row["check"] and "checked" not in row:  # nothing says which tree it ran on
+            row["check"] = "outdated"
     for key in ("issues", "comments", "runs", "messages"):
         assert [stored_part(new, old) for new, old in zip(now[key], then[key], strict=True)] == [
             stored_part(old, old) for old in then[key]

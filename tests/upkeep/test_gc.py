@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from multica_local.config.home import Home
-from multica_local.providers.launch.sandbox import digest
+from multica_local.model.text import digest
 from multica_local.store import disk_use
 from multica_local.store.garbage import CLEARED
 from tests.upkeep.test_storage_faults import complaint

@@ -165,11 +165,11 @@ def write_worktrees(home):
         server.post(f"issues/{first['issue_id']}/rerun")
         home.reruns[name] = first, user_repo.play(f"echo second >{name}", first["issue_id"])
     home.again = user_repo.run("echo once >again", mode="worktree")
-    user_repo.merge(home.again["issue_id"])
+    user_repo.server.post(f"issues/{home.again['issue_id']}/merge")
     server.comment(home.again["issue_id"])
     user_repo.play("echo twice >>again", home.again["issue_id"])
     home.merged = user_repo.in_worktree("echo once >merged")
-    user_repo.merge(home.merged)
+    user_repo.server.post(f"issues/{home.merged}/merge")
     home.deleted = user_repo.issue(user_repo.in_worktree("echo deleted >deleted"))
     server.call("DELETE", f"issues/{home.deleted['id']}")
     home.to_undo = home.in_place.run("echo more >>b; rm c; echo new >new")["id"]

@@ -6,7 +6,7 @@ from multica_local.cli.base import command, connect, home
 from multica_local.cli.client import Client, Json, NoServer
 from multica_local.cli.printing.status import show_size
 from multica_local.cli.printing.terminal import say, show
-from multica_local.model.text import count
+from multica_local.model.text import count, first_few
 
 
 @command()
@@ -16,8 +16,9 @@ from multica_local.model.text import count
 )
 @click.option("--dry-run", is_flag=True, help="Only show what would go.")
 def gc(older_than: str | None, deleted_diffs: bool, dry_run: bool) -> None:
-    """Clear old transcripts, unused caches, and the tools' private homes for closed issues.
+    """Clear old transcripts, unused caches and merge workspaces, and what closed issues no longer need.
 
+    That is their tools' private homes, and their worktrees that hold no work.
     Issues, comments, results, diffs, backups and all that runs wrote stay. It works with or without the server.
 
     Examples:
@@ -47,6 +48,8 @@ def _print_cleaned(cleaned: Json) -> None:
         say(f"{show_size(size):>9}  {what}")
     total = f"{'Would clear' if cleaned['dry_run'] else 'Cleared'} {show_size(sum(size for size, _ in rows))}."
     say(total if rows else "Nothing is old enough to clear. `--older-than` sets the age.")
+    if stay := cleaned["worktrees_with_work"]:
+        say(f"These worktrees of closed issues hold work, and stay until `issue discard`: {first_few(stay)}.")
     if kept := cleaned["kept_diff_bytes"]:
         say(f"Deleted issues keep {show_size(kept)} of diffs, for `task undo`. `--deleted-diffs` clears those too.")
     if kept := cleaned["kept_file_bytes"]:

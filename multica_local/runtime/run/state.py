@@ -4,7 +4,7 @@ import secrets
 
 import anyio
 
-from multica_local.config.autopilots import CommandLine
+from multica_local.config.schema import Project
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, RunFailed
@@ -64,7 +64,7 @@ class Run:
         self.snapshot: RunSnapshot | None = None
         self.launched_at = 0.0  # first, on the monotonic clock
         self.result: Outcome | None = None  # the tool's own, or a stage's failure
-        self.check_due: CommandLine | None = None  # the check that a completed result has yet to pass
+        self.check_due: Project | None = None  # the one whose check a completed result has yet to pass
         self.checks: list[CommandResult] = []
 
     def interrupt(self, outcome: Outcome) -> None:

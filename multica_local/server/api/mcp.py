@@ -18,6 +18,7 @@ from multica_local.server.api import issues
 from multica_local.server.routing import Call, Routes, encode, json_response, read_json
 from multica_local.server.views import Span
 from multica_local.work.requests import IssueChange, NewComment, NewIssue
+from multica_local.workspaces.checked_folders import refresh_issue
 
 route = Routes()
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
@@ -45,6 +46,7 @@ class Move(Schema, frozen=True):
 async def get_issue(call: Call, given: OnIssue) -> object:
     """Read an issue and all its comments."""
     issue_id = _issue_id(call, given.issue)
+    await refresh_issue(call.ctx, issue_id)
     issue = await issues.get_issue(call, issue_id)
     return {"issue": issue, "comments": await issues.list_comments(call, issue_id, Span())}
 

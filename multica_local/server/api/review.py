@@ -20,7 +20,7 @@ from multica_local.work import comments, transactions
 from multica_local.work.requests import NewReview, WorkspaceChoice
 from multica_local.work.workspaces import chosen
 from multica_local.work.worktree_records import is_left
-from multica_local.workspaces import conflicts, diffs, merge, pull_requests, remove, snapshots, undo, worktrees
+from multica_local.workspaces import conflicts, diffs, merge, pull_requests, remove, revert, snapshots, undo, worktrees
 
 route = Routes()
 
@@ -37,7 +37,11 @@ class OfWorkspace(Schema, frozen=True):
     task: WorkspaceChoice = None
 
 
-class Merge(OfWorkspace, frozen=True):
+class Revert(OfWorkspace, frozen=True):
+    no_check: Annotated[bool, Meta(description="Goes ahead without the project's check, and says so.")] = False
+
+
+class Merge(Revert, frozen=True):
     squash: bool = False
     diff: Annotated[str | None, Meta(description="The `id` of the diff that was reviewed.")] = None
 
@@ -52,7 +56,7 @@ class NewTakeover(Schema, frozen=True):
 
 
 class Merged(IssueView):
-    news: str  # where the work went, and what became of the worktree
+    news: str  # where the target is now, and how it was checked
 
 
 class Discarded(Struct):
@@ -129,13 +133,21 @@ async def redo_task(call: Call, task_id: int, body: Restore) -> Undone:
     return await _set_undone(call, task_id, False, body)
 
 
-@route("POST", "/api/issues/{issue_id}/merge")
+@route("POST", "/api/issues/{issue_id}/merge", lands=True)
 async def merge_issue(call: Call, issue_id: str, body: Merge) -> Merged:
-    """Merge an issue's worktree, remove it, and mark the issue done. A conflict is a 409 `merge_conflict`."""
+    """Check and merge a worktree, and mark its issue done. It may be a 409 `merge_conflict` or `check_failed`."""
     ctx = call.ctx
     news = await merge.merge(
-        ctx, issues.get(ctx.db, issue_id), chosen(ctx, issue_id, body.task), body.squash, body.diff
+        ctx, issues.get(ctx.db, issue_id), chosen(ctx, issue_id, body.task), body.squash, body.diff, body.no_check
     )
+    return Merged(**asdict(await get_issue(call, issue_id)), news=news)
+
+
+@route("POST", "/api/issues/{issue_id}/revert", lands=True)
+async def revert_issue(call: Call, issue_id: str, body: Revert) -> Merged:
+    """Take an issue's merge back out by a new commit, checked as a merge is, and reopen the issue."""
+    only = None if body.task is None else chosen(call.ctx, issue_id, body.task)
+    news = await revert.revert(call.ctx, issues.get(call.ctx.db, issue_id), only, body.no_check)
     return Merged(**asdict(await get_issue(call, issue_id)), news=news)
 
 

@@ -8,7 +8,7 @@ route = Routes()
 
 @route("POST", "/api/gc")
 async def collect_garbage(call: Call, body: Cleaning) -> Cleaned:
-    """Clear old transcripts, unused caches and the tool homes of closed issues. Never a run's work."""
+    """Clear old transcripts, unused caches and workspaces, and closed issues' tool homes. Never a run's work."""
     cleaned = await clean(call.ctx, body)
     call.disk.forget()
     return cleaned

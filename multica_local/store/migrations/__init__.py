@@ -17,6 +17,7 @@ NAMES = (
     "m008_workspaces",
     "m009_diff_details",
     "m010_partial_undo",
+    "m011_merges",
     "m012_history",
     "m013_confined_work",
 )

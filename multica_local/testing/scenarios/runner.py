@@ -86,7 +86,9 @@ def _apply_event(trial: Trial, event: Event) -> None:
     elif event.rerun is not None:
         trial.rerun(event.rerun)
     elif event.merge is not None:
-        trial.merge(event.merge, event.task, bool(event.squash))
+        trial.merge(event.merge, event.task, bool(event.squash), bool(event.no_check))
+    elif event.revert is not None:
+        trial.revert(event.revert, event.task, bool(event.no_check))
     elif event.discard is not None:
         trial.discard(event.discard, event.task)
     elif event.undo is not None:

@@ -20,14 +20,15 @@ from multica_local.testing.trials.harness import Setup
 SUFFIX = ".scenario.toml"
 ACTIONS = (
     *("issue", "update", "comment", "chat", "save", "webhook", "trigger"),
-    *("cancel", "retry", "rerun", "merge", "discard", "undo", "redo", "advance", "crash"),
+    *("cancel", "retry", "rerun", "merge", "revert", "discard", "undo", "redo", "advance", "crash"),
 )
 GOES_WITH = {
     "on": ("comment", "update"),
     "agent": ("chat",),
     "payload": ("webhook",),
     "headers": ("webhook",),
-    "task": ("merge", "discard"),
+    "task": ("merge", "revert", "discard"),
+    "no_check": ("merge", "revert"),
     "squash": ("merge",),
     "paths": ("undo", "redo"),
     "down_for": ("crash",),
@@ -75,9 +76,11 @@ class Event(Schema, frozen=True, omit_defaults=True):
     retry: str | None = None
     rerun: str | None = None
     merge: str | None = None
+    revert: str | None = None
     discard: str | None = None
     task: str | None = None
     squash: bool | None = None
+    no_check: bool | None = None
     undo: str | None = None
     redo: str | None = None
     paths: tuple[str, ...] | None = None

@@ -128,10 +128,17 @@ class Trial:
         with self._action(f"rerun {issue}"):
             self.server.post(f"issues/{_id(issue)}/rerun")
 
-    def merge(self, issue: str = "MUL-1", task: str | None = None, squash: bool = False) -> None:
+    def merge(
+        self, issue: str = "MUL-1", task: str | None = None, squash: bool = False, no_check: bool = False
+    ) -> None:
         """Merges the issue's current worktree, or the one in which `task` worked."""
         with self._action(f"merge {task or issue}"):
-            self.server.post(f"issues/{_id(issue)}/merge", task=task, squash=squash)
+            self.server.post(f"issues/{_id(issue)}/merge", task=task, squash=squash, no_check=no_check)
+
+    def revert(self, issue: str = "MUL-1", task: str | None = None, no_check: bool = False) -> None:
+        """Reverts the issue's last merge, or that of the worktree in which `task` worked."""
+        with self._action(f"revert {task or issue}"):
+            self.server.post(f"issues/{_id(issue)}/revert", task=task, no_check=no_check)
 
     def discard(self, issue: str = "MUL-1", task: str | None = None) -> None:
         """Discards all of the issue's worktrees, or the one in which `task` worked."""

@@ -1,4 +1,4 @@
-"""The `issue` commands that act on an issue's changes: to read, review, merge, discard or push them."""
+"""The `issue` commands that act on an issue's changes: to read, review, merge, revert, discard or push them."""
 
 import click
 
@@ -11,6 +11,7 @@ from multica_local.cli.printing.terminal import confirm, is_interactive, show, t
 from multica_local.model.errors import Problem
 
 task_option = click.option("--task", type=params.TASK, help="Only the workspace in which this task worked.")
+no_check_option = click.option("--no-check", is_flag=True, help="Without the project's check. The issue records that.")
 
 
 @command()
@@ -81,18 +82,36 @@ def review(issue: str, task: str | None, summary: str | None, lines: tuple[tuple
 @command()
 @params.issue_argument
 @click.option("--squash", is_flag=True, help="As one commit.")
+@no_check_option
 @task_option
-def merge(issue: str, task: str | None, squash: bool) -> None:
+def merge(issue: str, task: str | None, squash: bool, no_check: bool) -> None:
     """Merge an issue's worktree into the branch it came from, remove it, and mark the issue done.
 
-    Your uncommitted changes are never touched. On a conflict nothing changes.
+    The project's check runs on the merged result first, unless that has passed already. If it fails, or on a
+    conflict, nothing changes. Your uncommitted changes are never touched.
 
     Examples:
         multica-local issue merge MUL-1
         multica-local issue merge MUL-1 --task T-1 --squash
     """
-    merged = connect().post("issues", issue, "merge", body={"squash": squash, "task": task})
+    merged = connect().post("issues", issue, "merge", body={"squash": squash, "task": task, "no_check": no_check})
     show(merged, f"{merged['id']} is done. {merged['news']}")
+
+
+@command()
+@params.issue_argument
+@no_check_option
+@task_option
+def revert(issue: str, task: str | None, no_check: bool) -> None:
+    """Take a merged issue back out by a new commit, and reopen it.
+
+    It is checked as a merge is. No agent starts until you comment.
+
+    Examples:
+        multica-local issue revert MUL-1
+    """
+    reverted = connect().post("issues", issue, "revert", body={"task": task, "no_check": no_check})
+    show(reverted, f"{reverted['id']} is open again. {reverted['news']}")
 
 
 @command()
@@ -167,4 +186,4 @@ def pr(issue: str, task: str | None, include_unpushed: bool) -> None:
     show(found, found["worktree"]["pull_request"])
 
 
-COMMANDS = (workspaces, diff, review, merge, resolve, discard, worktrees, pr)
+COMMANDS = (workspaces, diff, review, merge, revert, resolve, discard, worktrees, pr)

@@ -1,0 +1,38 @@
+"""Brings the results of checks up to date before a route shows any."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any, get_args, get_type_hints
+
+from msgspec import Struct
+from starlette.responses import Response
+
+from multica_local.model.enums import CheckResult
+from multica_local.model.errors import NotFound
+from multica_local.store import tasks
+from multica_local.work.context import Context
+from multica_local.workspaces import checked_folders
+
+
+def may_show_checks(method: str, path: str, answer: Any) -> bool:
+    """Whether a route is a page, or its answer has a check's result somewhere in it."""
+    return (method == "GET" and not path.startswith("/api/")) if answer is Response else _holds_result(answer)
+
+
+async def refresh(ctx: Context, method: str, path_values: Mapping[str, Any]) -> None:
+    """Looks at the folders of the issue or task that the path names, or else at all that a list may show."""
+    if "issue_id" in path_values:
+        await checked_folders.refresh_issue(ctx, path_values["issue_id"])
+    elif "task_id" in path_values:
+        with suppress(NotFound):  # the route says so
+            await checked_folders.refresh_issue(ctx, tasks.get(ctx.db, path_values["task_id"]).issue_id)
+    elif method == "GET":
+        await checked_folders.refresh_for_list(ctx)
+
+
+@cache
+def _holds_result(shape: Any) -> bool:
+    is_struct = isinstance(shape, type) and issubclass(shape, Struct)
+    parts = get_type_hints(shape).values() if is_struct else get_args(shape)
+    return shape is CheckResult or any(map(_holds_result, parts))

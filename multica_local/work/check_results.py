@@ -1,0 +1,81 @@
+"""Records the results of checks. Each names its tree, and is out of date while its folder holds another."""
+
+import json
+
+from multica_local.config.schema import Project
+from multica_local.model.enums import CheckResult
+from multica_local.model.records import Task
+from multica_local.model.workspaces import Changeset, Worktree
+from multica_local.store import changesets, check_results, issues, tasks, workspaces
+from multica_local.work.context import Context
+
+
+def save_for_run(
+    ctx: Context, task: Task, project: Project, folder: str, tree: str | None, result: CheckResult
+) -> None:
+    """Records a run's result as its workspace's too. A merge takes a worktree's pass as proof for that tree."""
+    values = {"verdict": result, "checked_tree": tree, "checked_in": folder, "outdated": tree is None}
+    for task_id in (task.id, None):
+        _save(ctx, task.issue_id, task.workspace_id, task_id, **values)
+    if tree and (worktree := workspaces.worktree(ctx.db, task.workspace_id)):
+        save_for_tree(ctx, worktree.checkout, project, tree, tree, result)
+
+
+def save_for_tree(ctx: Context, checkout: str, project: Project, given: str, tree: str, result: CheckResult) -> None:
+    """Records that the check, when given one tree, ended with this result on `tree`."""
+    if result is CheckResult.PASSED:
+        check_results.set_passed(ctx.db, checkout, _command(project), given, tree)
+    else:
+        check_results.set_failed(ctx.db, checkout, _command(project), tree)
+
+
+def passed_tree(ctx: Context, checkout: str, project: Project, tree: str) -> str | None:
+    """This tree if it has passed the project's check, or what the check made of it if that has."""
+    return check_results.passed(ctx.db, checkout, _command(project), tree)
+
+
+def note_tree(ctx: Context, folder: str, tree: str | None) -> None:
+    """Marks the results in a folder by the tree that it holds now. None is for one that cannot be read."""
+    for changeset in check_results.at_odds_with(ctx.db, folder, tree):
+        _set_outdated(ctx, changeset, not changeset.outdated)
+
+
+def outdate(ctx: Context, workspace_id: int) -> None:
+    """Marks a workspace's results as out of date, since its files have changed. The next look may clear that."""
+    for changeset in check_results.current_in_workspace(
+        ctx.db, workspaces.get(ctx.db, workspace_id).issue_id, workspace_id
+    ):
+        _set_outdated(ctx, changeset, True)
+
+
+def close(ctx: Context, worktree: Worktree, tree: str | None) -> None:
+    """Marks a worktree's results by its last tree. They stay so, since its folder goes."""
+    folder = str(ctx.home.work / worktree.folder)
+    note_tree(ctx, folder, tree)
+    check_results.forget_folder(ctx.db, folder)
+
+
+def save_for_landing(ctx: Context, worktree: Worktree, project: Project | None, tree: str) -> None:
+    """Makes a merged workspace's result one about the tree that landed."""
+    known = changesets.of_workspace(ctx.db, worktree.workspace_id)
+    if project and passed_tree(ctx, worktree.checkout, project, tree) == tree:
+        values = {"verdict": CheckResult.PASSED, "checked_tree": tree, "outdated": False}
+        _save(ctx, worktree.issue_id, worktree.workspace_id, None, **values)
+    elif known and known.verdict:
+        _set_outdated(ctx, known, known.checked_tree != tree)
+
+
+def _command(project: Project) -> str:
+    return json.dumps([project.path, project.check])
+
+
+def _set_outdated(ctx: Context, changeset: Changeset, outdated: bool) -> None:
+    _save(ctx, changeset.issue_id, changeset.workspace_id, changeset.task_id, outdated=outdated)
+
+
+def _save(ctx: Context, issue_id: str, workspace_id: int, task_id: int | None, **values: object) -> None:
+    changesets.save(ctx.db, issue_id, workspace_id, task_id, **values)
+    if task_id:
+        tasks.update(ctx.db, tasks.get(ctx.db, task_id))
+    elif issue := issues.find(ctx.db, issue_id):
+        issues.announce(ctx.db, issue)

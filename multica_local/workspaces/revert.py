@@ -1,0 +1,133 @@
+"""Takes a merged issue back out of its target by a new commit, and reopens it."""
+
+from dataclasses import dataclass
+
+from multica_local.git.command import Git, shown
+from multica_local.git.repository import Repository
+from multica_local.model.enums import LeasePurpose, WorktreeState
+from multica_local.model.errors import Conflict, MergeConflict
+from multica_local.model.records import Issue
+from multica_local.model.text import first_few
+from multica_local.model.workspaces import Workspace, Worktree
+from multica_local.store import changesets, workspaces
+from multica_local.work import transactions, worktree_records
+from multica_local.work.context import Context
+from multica_local.work.directories import own_lock
+from multica_local.workspaces import landing
+from multica_local.workspaces.git_access import holding
+from multica_local.workspaces.landing import Candidate
+from multica_local.workspaces.merge_target import MergeTarget
+from multica_local.workspaces.worktrees import checkout_of
+
+
+class NothingToRevert(Conflict):
+    code = "nothing_to_revert"
+
+
+async def revert(ctx: Context, issue: Issue, only: Workspace | None, no_check: bool) -> str:
+    """Reverts the merge of one workspace or, with none, the issue's last. Says where the target is now."""
+    worktree = _to_revert(ctx, issue, only.id if only else None)
+    async with holding(ctx, LeasePurpose.MERGE, issue.id, own_lock(ctx.home, worktree.folder)) as git:
+        return await landing.land(ctx, issue, _Revert(ctx, git, issue, worktree), no_check)
+
+
+async def finish_revert(ctx: Context, git: Git, worktree: Worktree) -> None:
+    """Concludes a revert that a crash cut short, if the target has its commit."""
+    if worktree.state is WorktreeState.MERGED and worktree.reverting:
+        repository = (await checkout_of(ctx, git, worktree)).repository
+        if await landing.has_landed(repository, worktree.target, worktree.reverting):
+            await transactions.record(ctx, _conclude, worktree)
+
+
+@dataclass
+class _Revert:
+    ctx: Context
+    git: Git
+    issue: Issue
+    worktree: Worktree
+    done = "reverted"
+
+    async def refresh(self) -> tuple[Repository, Worktree]:
+        self.worktree = _to_revert(self.ctx, self.issue, self.worktree.workspace_id)
+        self._repository = (await checkout_of(self.ctx, self.git, self.worktree)).repository
+        return self._repository, self.worktree
+
+    async def plan(self, target: MergeTarget) -> Candidate:
+        """Merges the tip with a commit that follows the landed one, and has the files from before it."""
+        repository, issue, landed = self._repository, self.issue, self.worktree.landing
+        assert landed
+        without = await repository.commit(await self._tree_before(landed), [landed], "Undo")
+        # If the user has rebased since, the tip has the work and not its commit.
+        is_there = await repository.contains(target.tip, landed)
+        merged = await repository.merge(
+            target.tip if is_there else await repository.graft(target.tip, [landed]), without
+        )
+        if merged.conflicts:
+            names = first_few([*map(shown, merged.conflicts)])
+            raise MergeConflict(
+                f"Nothing was reverted: later changes on {target.branch} build on {issue.id}, in {names}.",
+                hint=f"Revert those first, or comment on {issue.id} to have the agent take its work out.",
+            )
+        if merged.tree == await repository.tree_of(target.tip):
+            cause = f"Nothing was reverted: {target.branch} has no change that the merge of {issue.id} brought."
+            raise NothingToRevert(cause, hint="To reopen the issue, set its status.")
+        message = f'Revert "{issue.title}" ({issue.id})\n\nThis takes out what was merged as {landed}.'
+        return Candidate(target, await repository.commit(merged.tree, [target.tip], message), merged.tree, message)
+
+    async def announce(self, candidate: Candidate | None) -> None:
+        if candidate is None:
+            await transactions.record(self.ctx, worktree_records.update, self.worktree, reverting=None)
+            return
+        self.worktree = await transactions.commit(
+            self.ctx,
+            worktree_records.update,
+            self.worktree,
+            target=candidate.target.branch,
+            reverting=candidate.commit,
+            landing_note=candidate.note,
+        )
+
+    async def conclude(self, candidate: Candidate) -> str:
+        return await transactions.record(self.ctx, _conclude, self.worktree)
+
+    async def _tree_before(self, landed: str) -> str:
+        """The target's files from before the merge, with the work of other issues that came along with this one."""
+        repository, worktree = self._repository, self.worktree
+        before = worktree.landed_on or self._start_of_old_merge(landed)
+        if worktree.builds_on and await repository.contains(landed, worktree.base):
+            with_others = await repository.merge(before, worktree.base)
+            if not with_others.conflicts:
+                return with_others.tree
+        return await repository.tree_of(before)
+
+    def _start_of_old_merge(self, landed: str) -> str:
+        """Where the target was before a merge by 0.1.0, which did not record that."""
+        known = changesets.of_workspace(self.ctx.db, self.worktree.workspace_id)
+        base = known.made_from.split()[0] if known and known.made_from else self.worktree.base
+        return base if landed == self.worktree.head or not (known and known.files) else f"{landed}^"
+
+
+def _to_revert(ctx: Context, issue: Issue, workspace_id: int | None) -> Worktree:
+    """The merged worktree of this workspace or, with none, the issue's current or else newest one."""
+    every = workspaces.worktrees_of_issue(ctx.db, issue.id)
+    every = [each for each in every if workspace_id in (None, each.workspace_id) and each.landing]
+    landed = [each for each in every if each.state in (WorktreeState.MERGED, WorktreeState.REVERTED)]
+    if not landed:
+        fix = "`multica-local issue discard` drops a worktree, and `multica-local task undo` a run in place."
+        raise NothingToRevert(f"{issue.id} has no merge to revert.", hint=fix)
+    worktree = max(landed, key=lambda each: (each.workspace_id == issue.workspace_id, each.workspace_id))
+    if worktree.state is WorktreeState.REVERTED:
+        fix = "A comment starts new work on it, and `--task` chooses an earlier merge."
+        raise NothingToRevert(f"The merge of {issue.id} was reverted already.", hint=fix)
+    worktree_records.refuse_if_active(ctx, issue.id)
+    return worktree
+
+
+def _conclude(ctx: Context, worktree: Worktree) -> str:
+    assert worktree.reverting
+    news = (
+        f"Its work was reverted on `{worktree.target}`, which is now at {worktree.reverting[:12]}."
+        f"{worktree.landing_note} `git revert {worktree.reverting[:12]}` brings the work back."
+    )
+    worktree_records.reverted(ctx, worktree, news)
+    return news
