@@ -58,10 +58,11 @@ class CheckoutWrite:
         _make_stage(self.stage)
         self.files.mkdir()
 
-    def plan(self, replaced: Mapping[str, Stamp], emptied: Iterable[str]) -> None:
+    def plan(self, replaced: Mapping[str, Stamp], emptied: Iterable[str], permissions: Mapping[str, int]) -> None:
         """Journals the steps that remove the `replaced` files, and bring in all that is in `files`.
 
         Each stamp must be from before its file was found fit to replace. The `emptied` folders go if they end up empty.
+        `permissions` are for the folders that have to be made.
         """
         staged = dict(contents(self.files))
         coming = {path for path, stamp in staged.items() if stamp != FOLDER}
@@ -71,7 +72,7 @@ class CheckoutWrite:
             if path in coming:
                 steps.append(Step(path, FOLDER if is_folder else replaced.get(path), stamp))
             elif not is_folder:
-                steps.append(Step(path, None, FOLDER))
+                steps.append(Step(path, None, FOLDER, permissions=permissions.get(path)))
         folders = {os.path.dirname(step.path) for step in steps}
         stages = {folder: self._stage_for(folder) for folder in sorted(folders)}
         self.journal.steps = [self._staged(step, stages[os.path.dirname(step.path)]) for step in steps]
@@ -97,6 +98,8 @@ class CheckoutWrite:
                         raise ChangedMeanwhile(path)
                 if step.new == FOLDER:
                     path.mkdir()
+                    if step.permissions is not None:  # one that we could not write in could not be rolled back
+                        path.chmod(step.permissions | stat.S_IRWXU)
                 elif step.new and not _move_if_free(self._source(step), path):
                     raise ChangedMeanwhile(path)
 

@@ -206,7 +206,7 @@ def _plan(checkout: Layout, write: CheckoutWrite, changes: Changes, replaced: di
         (write.files / path).unlink()
     gone = [path for path in changes if path not in staged]
     gone_submodules = {path for path in gone if (old := changes[path].old) and old.mode == SUBMODULE}
-    write.plan(replaced, emptied=checkout_write.folders_above(gone) | gone_submodules)
+    write.plan(replaced, emptied=checkout_write.folders_above(gone) | gone_submodules, permissions={})
 
 
 async def _staged_since(git: Git, commit: str) -> set[str]:

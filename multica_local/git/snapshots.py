@@ -315,7 +315,11 @@ class Snapshot:
             if pair.old != pair.new:
                 found.changes[path], found.permissions[path] = pair, bits
             elif was and is_now and bits[0] != bits[1]:
-                found.not_shown[path] = Obstacle.PERMISSIONS
+                found.not_shown[path], found.permissions[path] = Obstacle.PERMISSIONS, bits
+        for folder in folders_of(path for path, pair in found.changes.items() if None in pair):
+            was, status = self._start.inventory.stamps.get(folder), lstat_inside(self._top, folder[:-1])
+            bits_now = stat.S_IMODE(status.st_mode) if status and stat.S_ISDIR(status.st_mode) else None
+            found.permissions[folder] = (was and stat.S_IMODE(was[0]), bits_now)
         return found
 
     def _repositories(self, nested: Sequence[str]) -> Changes:

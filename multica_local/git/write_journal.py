@@ -27,6 +27,7 @@ class Step(msgspec.Struct, array_like=True):
     old: Stamp | None
     new: Stamp | None
     stage: int = 0
+    permissions: int | None = None  # of a new folder
 
 
 class FastForward(msgspec.Struct, tag=True):

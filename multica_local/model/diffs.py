@@ -56,7 +56,8 @@ class Apart(Struct, frozen=True):
 class Details(Struct, omit_defaults=True):
     """What is stored of a diff beside its trees. Paths start at the top of the repository."""
 
-    permissions: dict[str, tuple[int | None, int | None]] = {}  # of regular files, before and after
+    # Before and after, of the regular files that changed, and of the folders that gained or lost one.
+    permissions: dict[str, tuple[int | None, int | None]] = {}
     marks: dict[str, list[Mark]] = {}
     apart: list[Apart] = []
     not_shown: dict[str, Obstacle] = {}  # a folder's path ends in a slash

@@ -118,7 +118,11 @@ def not_undone(ctx: Context, issue_id: str) -> dict[int, StoredDiff]:
 def still_in_effect(run: Changeset) -> StoredDiff | None:
     """The part of a run's diff that is not undone."""
     if partial := PartialUndo.decode(run.partial_undo):
-        return stored_diff(run)._replace(trees=partial.trees, diffstat=partial.diffstat)
+        rest = stored_diff(run)._replace(trees=partial.trees, diffstat=partial.diffstat)
+        for path in partial.paths:
+            rest.details.marks.pop(path, None)
+            rest.details.not_shown.pop(path, None)
+        return rest
     return stored_diff(run) if run.diffstat and not run.undone else None
 
 

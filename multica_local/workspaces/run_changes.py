@@ -29,6 +29,7 @@ class RunChanges(NamedTuple):
     files: dict[str, ChangedFile]
     apart: dict[str, Origin]  # a path that is also in `files` has the run's own part there
     not_shown: dict[str, Obstacle]
+    permissions: dict[str, tuple[int | None, int | None]]  # as in `Details`
 
 
 async def changes_of(scratch: ScratchRepository, changeset: Changeset) -> RunChanges:
@@ -39,4 +40,4 @@ async def changes_of(scratch: ScratchRepository, changeset: Changeset) -> RunCha
         old, new = (Side(entry, permissions) if entry else None for entry, permissions in sides)
         files[path] = ChangedFile(old, new, details.marks.get(path, []))
     apart = {path: group.origin for group in details.apart for path in await scratch.changes(*group.trees)}
-    return RunChanges(files, apart, details.not_shown)
+    return RunChanges(files, apart, details.not_shown, details.permissions)

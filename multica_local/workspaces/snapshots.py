@@ -118,11 +118,12 @@ class RunSnapshot:
         reached = {path: Pair(old, own[path].old if path in own else new) for path, (old, new) in found.changes.items()}
         if brought := {path: pair for path, pair in reached.items() if pair.old != pair.new}:
             details.apart.append(Apart(Origin.COMMITS, await snapshot.scratch_repo.trees(brought)))
+        if self._in_place:
+            details.permissions = found.permissions
         if self._in_place and own:
             if flush_transcript:
                 with anyio.CancelScope(shield=True):
                     await flush_transcript()
-            details.permissions = {path: found.permissions[path] for path in own if path in found.permissions}
             details.marks = await self._marks(snapshot, own, is_late=not flush_transcript)
         run = await diffs.store(ctx, snapshot.scratch_repo, task.issue_id, str(snapshot.layout.top), own, details)
         await self._record(run, checked)

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 from multica_local.git import restore
 from multica_local.git.checkout_write import CheckoutWrite, folders_above
 from multica_local.git.command import Git, shown
+from multica_local.git.layout import layout_at
 from multica_local.git.scratch_repository import Pair, ScratchRepository
 from multica_local.git.write_journal import Undo
+from multica_local.model.diffs import Details, Obstacle
 from multica_local.model.enums import LeasePurpose, WorkspaceKind
 from multica_local.model.errors import Conflict, EditedSince
 from multica_local.model.ids import TASK
@@ -66,7 +68,7 @@ async def carry_out(ctx: Context, git: Git, task: Task, undo: bool, paths: Seque
             after = replace(changeset, undone=plan.is_all_undone, partial_undo=partial and partial.encode())
             whole = await _sum_with(ctx, git, after)
             await restore.stage(scratch, write, plan.restores, plan.found)
-            await run_sync(_swap, write, plan, Path(task.work_dir))
+            await run_sync(_swap, write, plan, undo, Path(task.work_dir))
             report = _report(task, plan, undo, write.kept if write.kept.exists() else None)
             await transactions.commit(ctx, changesets.set_undone, task, after, whole, _comment(task, report, undo))
     return report
@@ -74,13 +76,19 @@ async def carry_out(ctx: Context, git: Git, task: Task, undo: bool, paths: Seque
 
 def _scratch(ctx: Context, git: Git, changeset: Changeset) -> AbstractAsyncContextManager[ScratchRepository]:
     objects = diffs.objects_of(ctx.home, changeset.issue_id)
-    return scratch_repository(ctx.home, git, diffs.trees_of(ctx, changeset).before, [objects])
+    if changeset.trees:
+        return scratch_repository(ctx.home, git, diffs.trees_of(ctx, changeset).before, [objects])
+    checkout = layout_at(changeset.checkout or "")
+    return scratch_repository(ctx.home, git, "0" * (checkout.id_length() if checkout else 40), [])
 
 
-def _swap(write: CheckoutWrite, plan: Plan, directory: Path) -> None:
+def _swap(write: CheckoutWrite, plan: Plan, undo: bool, directory: Path) -> None:
+    """Writes the plan. A folder that this empties goes too, unless it was there at the time that is being restored."""
+    sides = {path[:-1]: pair[0 if undo else 1] for path, pair in plan.changes.permissions.items() if path[-1] == "/"}
+    folders = {folder: permissions for folder, permissions in sides.items() if permissions is not None}
     above = folders_above(path for path, each in plan.restores.items() if each.wanted is None)
-    emptied = [folder for folder in above if directory in (write.top / folder).parents]
-    write.plan({path: plan.found[path].stamp for path in plan.restores if path in plan.found}, emptied)
+    emptied = [folder for folder in above - folders.keys() if directory in (write.top / folder).parents]
+    write.plan({path: plan.found[path].stamp for path in plan.restores if path in plan.found}, emptied, folders)
     write.keep_replaced()
     write.swap()
 
@@ -157,7 +165,7 @@ async def _to_restore(ctx: Context, task: Task, undo: bool) -> Changeset:
         raise Conflict(f"{name} ran in a worktree, so your files are as they were.", hint=fix)
     if changeset is None or changeset.diffstat is None:
         raise Conflict(f"Nothing of {name} can be restored. {(await diffs.of_task(ctx, task, None)).note}")
-    if changeset.trees is None:
+    if changeset.trees is None and Obstacle.PERMISSIONS not in Details.decode(changeset.details).not_shown.values():
         raise Conflict(f"There is nothing to restore. {(await diffs.of_task(ctx, task, None)).note}")
     if changeset.undone == undo and not changeset.partial_undo:
         raise _done_already(name, name, undo)

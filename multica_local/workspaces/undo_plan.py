@@ -11,13 +11,13 @@ from multica_local.git import restore
 from multica_local.git.checkout_write import blocked, folders_above
 from multica_local.git.command import shown
 from multica_local.git.restore import Found, Restore, Version
-from multica_local.git.scratch_repository import ScratchRepository
+from multica_local.git.scratch_repository import LINK, ScratchRepository
 from multica_local.model.diffs import Mark, Obstacle
 from multica_local.model.errors import NotFound, quote
 from multica_local.model.text import first_few
 from multica_local.model.undo import MARK_NOTES, REASON_NOTES, FileAction, LeaveReason, PartialUndo, PlannedFile
 from multica_local.model.workspaces import Changeset
-from multica_local.workspaces.run_changes import ChangedFile, RunChanges, changes_of
+from multica_local.workspaces.run_changes import ChangedFile, RunChanges, Side, changes_of
 
 
 class Plan(NamedTuple):
@@ -60,7 +60,8 @@ class Plan(NamedTuple):
 
 async def plan(scratch: ScratchRepository, changeset: Changeset, undo: bool, paths: Sequence[str] | None) -> Plan:
     """Works out an undo, or else a redo, of these files and folders, or of all. It writes nothing in the checkout."""
-    top, changes = Path(changeset.checkout or ""), await changes_of(scratch, changeset)
+    top = Path(changeset.checkout or "")
+    changes = await _with_permission_changes(scratch, top, await changes_of(scratch, changeset))
     files, undone = changes.files, _undone(changeset, changes)
     others = dict.fromkeys(changes.not_shown, LeaveReason.NO_COPY)
     others |= dict.fromkeys(changes.apart, LeaveReason.NOT_THE_RUNS)
@@ -82,6 +83,18 @@ async def plan(scratch: ScratchRepository, changeset: Changeset, undo: bool, pat
     restores = {path: each for path, each in restores.items() if path not in left}
     done = {*restores, *as_wanted}
     return Plan(changes, restores, found, as_wanted, left, remains, undone, undone | done if undo else undone - done)
+
+
+async def _with_permission_changes(scratch: ScratchRepository, top: Path, changes: RunChanges) -> RunChanges:
+    """Adds the files of which only the permissions changed. No tree has those, so they keep the content they have."""
+    paths = [
+        path for path, why in changes.not_shown.items() if why is Obstacle.PERMISSIONS and path in changes.permissions
+    ]
+    for path, found in (await restore.survey(scratch, top, paths) if paths else {}).items():
+        if found.entry and found.entry.mode != LINK:
+            before, after = changes.permissions[path]
+            changes.files[path] = ChangedFile(Side(found.entry, before), Side(found.entry, after), [])
+    return changes
 
 
 def _undone(changeset: Changeset, changes: RunChanges) -> set[str]:

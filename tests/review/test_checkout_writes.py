@@ -225,3 +225,27 @@ def test_a_stop_during_a_slow_merge_leaves_it_whole_or_absent(crashable):
     crashable.server.post_and_maybe_crash(f"issues/{issue}/merge")
     crashable.server.wait()
     assert (crashable.sh("git status -s --ignored"), litter(crashable)) == ("", [])
+
+
+@pytest.mark.parametrize("edit", [":", "echo mine >>a"])
+def test_an_undo_that_is_killed_among_its_renames_is_finished_or_rolled_back(crashable, edit):
+    hook = crashable.folder / "hook"
+    hook.mkdir()
+    (hook / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "sys.addaudithook(lambda name, args: name == 'os.rename' and str(args[0]).endswith('repo/c') and os._exit(9))\n"
+    )
+    server, plain = crashable.server, crashable.server.environ
+    server.environ = {**plain, "PYTHONPATH": str(hook)}
+    server.up()
+    before = files_in(crashable.repo)
+    crashable.run("for name in a b c sub/d; do echo more >>$name; done")
+    after = files_in(crashable.repo)
+    server.post_and_maybe_crash("tasks/T-1/undo")
+    assert server.wait()[0] == 9 and files_in(crashable.repo) not in (before, after)
+    crashable.sh(edit)
+    mine, server.environ = files_in(crashable.repo)["a"], plain
+    server.up()
+    assert files_in(crashable.repo) == (before if edit == ":" else after | {"a": mine}) and litter(crashable) == []
+    assert server.task("T-1")["undone"] == (edit == ":")
+    assert files_in(server.home.kept / "MUL-1-undo-1")["a"] == after["a"]

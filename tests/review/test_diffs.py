@@ -145,7 +145,7 @@ def test_a_repository_that_a_run_makes_or_removes_shows_and_is_left_by_undo(user
     user_repo.run("git init -q comes; echo x >comes/x; echo x >stays/x; rm -rf goes opened/.git")
     changes = {path: file["change"] for path, file in user_repo.diff("T-1").items()}
     assert changes == {"comes": "added", "goes": "deleted", "opened": "deleted"}
-    assert user_repo.server.post("tasks/T-1/undo")["left"] == ["comes", "goes", "opened"]
+    assert user_repo.server.post("tasks/T-1/undo")["left"] == ["comes", "goes", "goes/file", "opened", "stays/x"]
     assert (user_repo.repo / "opened/file").read_text() == "mine\n"
 
 

@@ -161,3 +161,45 @@ def test_a_file_that_stays_is_not_removed_to_make_room(user_repo):
     user_repo.server.post("tasks/T-1/undo")
     assert user_repo.sh("git status --porcelain") == ""
     assert reasons(user_repo.server.post("tasks/T-1/redo", paths=["a/file", "b"])) == {"a/file": "in_the_way"}
+
+
+@pytest.mark.parametrize(
+    "line", ["chmod 644 b; chmod 640 c", "chmod 644 b; rm -r sub; echo x >empty/x; mkdir -m 750 new; :>new/x"]
+)
+def test_permissions_and_folders_return_as_they_were(user_repo, line):
+    def state():
+        return files_in(user_repo.repo), {path.name: path.stat().st_mode for path in user_repo.repo.glob("*/")}
+
+    user_repo.sh("chmod 600 b; chmod 700 sub; mkdir empty")
+    before = state()
+    user_repo.run(line)
+    after = state()
+    assert user_repo.server.post("tasks/T-1/undo", paths=["b"])["partly_undone"]
+    assert "b" not in [each["path"] for each in user_repo.server.get("issues/MUL-1/diff")["not_shown"]]
+    assert (user_repo.server.post("tasks/T-1/undo")["left"], state()) == ([], before)
+    assert (user_repo.server.post("tasks/T-1/redo")["left"], state()) == ([], after)
+
+
+def test_undo_leaves_a_pulled_commit_and_an_ignored_file_that_was_moved(user_repo):
+    user_repo.sh(
+        "echo .env >.git/info/exclude; echo key >.env; git clone -q . ../theirs; git remote add origin ../theirs;"
+        "cd ../theirs; echo theirs >colleague; git add -A; git commit -qm 2"
+    )
+    user_repo.sh("git fetch -q")
+    user_repo.run("git pull -q origin main; echo x >>a; mv .env settings")
+    left = {"colleague": "not_the_runs", ".env": "no_copy", "settings": "possible_remains"}
+    assert reasons(user_repo.server.post("tasks/T-1/undo")) == left
+    assert user_repo.sh("git status -s; cat colleague settings") == "?? settings\ntheirs\nkey"
+
+
+def test_what_changed_after_a_crash_is_undone_only_by_name(crashable):
+    server = crashable.server.up()
+    run = crashable.puppets.next(crashable.create())
+    server.post("runtime/pause")
+    server.crash()
+    crashable.sh("echo mine >sub/notes", run.cwd)
+    server.up()
+    assert reasons(server.post("tasks/T-1/undo")) == {"sub/notes": "after_heartbeat"}
+    assert server.post("tasks/T-1/undo", paths=["sub"])["restored"] == [] and crashable.sh("cat sub/notes") == "mine"
+    done = server.post("tasks/T-1/undo", paths=["sub/notes"])
+    assert (crashable.sh("git status -s"), Path(done["files"][0]["kept"]).read_text()) == ("", "mine\n")

@@ -65,7 +65,7 @@ def begun(folder, seed):
     write.begin()
     fill(write.files, -seed - 100)
     after = state(write.files)
-    write.plan(old, folders_above(old))
+    write.plan(old, folders_above(old), {})
     write.keep_replaced()
     return write, before, after
 
