@@ -53,4 +53,4 @@ def _print_cleaned(cleaned: Json) -> None:
     if kept := cleaned["kept_diff_bytes"]:
         say(f"Deleted issues keep {show_size(kept)} of diffs, for `task undo`. `--deleted-diffs` clears those too.")
     if kept := cleaned["kept_file_bytes"]:
-        say(f"{home().kept} has {show_size(kept)} of files from removed worktrees. Only you delete those.")
+        say(f"{home().kept} has {show_size(kept)} of files from undos and removed worktrees. Only you delete those.")
