@@ -27,6 +27,10 @@ def main() -> None:
         from multica_local.process.sandbox.probe_process import act
 
         act(*sys.argv[2:])
+    elif sys.argv[1:2] == ["_guard_write"]:
+        from multica_local.process.sandbox.write_guard import guard
+
+        guard(*sys.argv[2:])
     elif sys.argv[1:2] == ["_sweep"]:
         from multica_local.testing.exit_cleanup import clean_up
 

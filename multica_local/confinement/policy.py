@@ -17,7 +17,8 @@ from multica_local.git.layout import Layout, layout_of
 from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.sandbox.rules import Access, Rules
 
-TOOL_SETTINGS = (".claude", ".codex", ".mcp.json")  # a later run, or the user's own tool, obeys these
+# In place, the user's own tool would obey a change to these at once. In a worktree a merge must be able to bring one.
+TOOL_SETTINGS = (".claude", ".codex", ".mcp.json")
 UNSIGNED = {"commit.gpgSign": "false", "tag.gpgSign": "false"}  # a signature would need a hidden key
 NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}  # it would rewrite the user's refs and packs
 
@@ -86,7 +87,7 @@ def _with_work(sandbox: Sandbox, place: Place, granted: Sequence[Path]) -> Sandb
     work = repository.top if repository and place.is_ours else directory  # a merge may touch any file of a worktree
     rules = sandbox.rules.plus(Access.WRITE, [work, *granted])
     rules = _with_git(rules, repository, place.is_ours) if repository else rules
-    settings = (folder / name for folder in (work, directory) for name in TOOL_SETTINGS)
+    settings = () if place.is_ours else (directory / name for name in TOOL_SETTINGS)
     guarded = map(Path.resolve, [place.config_path, *filter(os.path.exists, settings)])
     rules = rules.plus(Access.READ, [path for path in guarded if rules.access(path) is Access.WRITE])
     # Git locks this file to delete any ref, even a worktree's own. Without the lock, a rebase never quite ends.

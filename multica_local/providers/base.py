@@ -15,7 +15,8 @@ from multica_local.confinement.policy import Place
 from multica_local.model.enums import MessageType, Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Message, Outcome, Placeholders, RunFailed, Usage
-from multica_local.process.sandbox.policy import Sandbox
+from multica_local.model.tool_settings import ToolSettings
+from multica_local.process.sandbox.policy import OwnProcesses, Sandbox
 from multica_local.providers.output.text_buffer import TextBuffer
 
 TOKEN_VARIABLE = "MULTICA_TOKEN"
@@ -41,6 +42,7 @@ class LaunchRequest(Struct, frozen=True, kw_only=True):
     callback_url: str  # our MCP endpoint, which takes the token in TOKEN_VARIABLE
     mcp: Mapping[str, McpServer] = field(default_factory=dict)  # the user's own, with `${NAME}` filled in
     skills: Mapping[str, Path] = field(default_factory=dict)  # each is a folder that holds a SKILL.md
+    settings: ToolSettings = ToolSettings()  # the project's, for this tool
     state: Path  # for a tool that needs a private home: the same for every run of this agent on this issue
     place: Place
     sandbox: Sandbox | None  # what the run may touch, whichever sandbox enforces that; None if it is not confined
@@ -57,6 +59,9 @@ class ReopenRequest(Struct, frozen=True):
     directory: str
     state: Path
     environment: Mapping[str, str]
+    settings: ToolSettings = ToolSettings()
+    sandbox: Sandbox | None = None  # for the project's hooks and servers, whose code a confined run may have written
+    scratch: str = ""  # that sandbox's TMPDIR, which is not yet made
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -65,11 +70,13 @@ class Launch(Struct, frozen=True, kw_only=True):
     argv: Sequence[str]
     stdin: str
     env: Mapping[str, str] = field(default_factory=dict)
+    removed: Sequence[str] = ()  # folders of an earlier launch's, removed first
     folders: Sequence[str] = ()  # made before the launch
     files: Mapping[str, str] = field(default_factory=dict)  # written before it
+    programs: Mapping[str, str] = field(default_factory=dict)  # likewise, and made executable
     links: Mapping[str, str] = field(default_factory=dict)  # symbolic links made before it, and their targets
     placeholders: Placeholders = Placeholders()
-    sandbox: Sandbox | None = None  # ours, around the whole process
+    sandbox: Sandbox | OwnProcesses | None = None  # ours, around the whole process
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
@@ -204,6 +211,7 @@ class Provider(ABC):
     thinking_levels: ClassVar[Sequence[str]] = ()  # empty if it passes on any
     sandboxed: ClassVar[bool] = False
     runs_as_it_is: ClassVar[bool] = False  # the user's own program, confined only if `permissions` is written
+    takes_approved_settings: ClassVar[bool] = False  # it can be given `settings.approved` in place of the files
     calls_back_by_mcp: ClassVar[bool] = False
     loads_skills: ClassVar[bool] = False  # or else the prompt names their files
     login_overrides: ClassVar[Sequence[str]] = ()  # variables that it prefers to a subscription login
@@ -235,6 +243,16 @@ class Provider(ABC):
             f'The {agent.provider} provider has no sandbox, so it cannot keep to permissions = "{permissions}". '
             f"To let it run with all your rights: `multica-local agent update {name} --permissions full`"
         )
+
+    def unapproved_settings(self, settings: ToolSettings) -> str | None:
+        """Says why the tool must not start, if it would obey settings that a confined run wrote."""
+        for path, change in () if self.takes_approved_settings else settings.unapproved.items():
+            if change.confined:
+                return (
+                    f"A run of {change.issue_id} changed {path}, which this tool would obey. "
+                    f"Review that change. Then undo it, or {change.how_to_accept}."
+                )
+        return None
 
     @abstractmethod
     async def launch(self, request: LaunchRequest) -> Launch: ...

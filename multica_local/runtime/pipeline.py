@@ -21,6 +21,7 @@ from multica_local.work import confined_work, run_records, transactions
 from multica_local.work.changesets import save_diff_failure
 from multica_local.work.permissions import confinement
 from multica_local.workspaces import check as checks
+from multica_local.workspaces import tool_settings
 from multica_local.workspaces.confined_commands import NoSandbox
 from multica_local.workspaces.git_access import within_limit
 from multica_local.workspaces.prepare import prepare as prepare_workspace
@@ -95,6 +96,7 @@ async def check(run: Run) -> None:
 async def capture(run: Run) -> None:
     """Stores the run's diff, commits its worktree, and clears up. Nothing that goes wrong here changes its outcome."""
     try:
+        await tool_settings.record_changes(run.ctx, run.task.id)
         if run.snapshot:
             with within_limit(run.ctx):
                 await run.snapshot.capture(checked=bool(run.checks), flush_transcript=run.recorder.flush)

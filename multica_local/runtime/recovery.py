@@ -27,7 +27,7 @@ from multica_local.work import heartbeat, run_records, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.waiting_work import follow_issue
-from multica_local.workspaces import checkout_writes, conflicts, merge, remove, revert, snapshots, undo
+from multica_local.workspaces import checkout_writes, conflicts, merge, remove, revert, snapshots, tool_settings, undo
 from multica_local.workspaces.git_access import git_for, reading, within_limit
 from multica_local.workspaces.snapshots import RunSnapshot
 
@@ -78,6 +78,7 @@ async def _clear_run(ctx: Context, run_lock: RunLock) -> None:
     await ProcessTree(run_lock.mark, ctx.clock).end(ctx.limits.kill_grace)
     placeholders.remove(run_locks.placeholders_of(run_lock))
     await remove_folder(run_lock.scratch)
+    await _tried(ctx, tool_settings.record_changes(ctx, task.id), f"The change of {name} to tool settings")
     if snapshot := RunSnapshot.of(ctx, task, workspaces.get(ctx.db, task.workspace_id), run_lock.mark):
         last_seen = max(runtime.heartbeat_at(ctx.db), task.started_at or task.dispatched_at or 0)
         await _tried(ctx, snapshot.capture_after_crash(last_seen), f"The diff of {name}")

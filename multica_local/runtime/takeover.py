@@ -16,7 +16,8 @@ from msgspec import Struct
 
 from multica_local.config.environment import agent_environment
 from multica_local.config.home import Home
-from multica_local.model.enums import LeasePurpose
+from multica_local.confinement.policy import Place, sandbox_for
+from multica_local.model.enums import LeasePurpose, Permissions
 from multica_local.model.errors import Conflict
 from multica_local.model.events import (
     LeaseChanged,
@@ -36,6 +37,9 @@ from multica_local.work import leases as leasing
 from multica_local.work import lifecycle, transactions
 from multica_local.work.confined_work import outside_environment
 from multica_local.work.context import Context
+from multica_local.work.directories import project_of
+from multica_local.work.permissions import confinement
+from multica_local.workspaces import tool_settings
 from multica_local.workspaces.environment import environment_for
 
 TAKEN_OVER = "A person took over its session."
@@ -49,7 +53,7 @@ class Takeover(Struct):
     lock_file: str  # hold an flock on it while the tool runs, and say `attached`
 
 
-def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
+async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
     name, agent = TASK.show(task.id), ctx.config.agents.get(task.agent)
     if agent is None:
         raise Conflict(f"The agent {task.agent} is not in {ctx.settings.path}.", hint="Put it back first.")
@@ -69,7 +73,16 @@ def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
     except RunFailed as failure:
         raise Conflict(f"The agent {task.agent} cannot run:", hint=str(failure)) from None
     state = tool_home(ctx.home, agent, workspace.tool_homes, task.agent)
-    launch = provider.reopen(ReopenRequest(agent, program, session.id, task.work_dir, state, environment))
+    settings = (await tool_settings.current(ctx, tool_settings.Folders.of(task, workspace))).of(agent.provider)
+    if fault := provider.unapproved_settings(settings):
+        raise Conflict(f"The session of {name} cannot be opened:", hint=fault)
+    scratch = str(state / "takeover/tmp")
+    project = project_of(ctx.config, None, workspace.directory)
+    place = Place(ctx.home, ctx.settings.path, task.work_dir, scratch, workspace.directory, project)
+    sandbox = None if confinement(agent) is Permissions.FULL else sandbox_for(place, environment, kept=agent.env)
+    launch = provider.reopen(
+        ReopenRequest(agent, program, session.id, task.work_dir, state, environment, settings, sandbox, scratch)
+    )
     changed = [name for name, value in ctx.environ.items() if inherited.get(name) != value]
     unset = [*agent.unset_env, *(name for name in changed if name not in environment)]
     env = {name: environment[name] for name in (*changed, *agent.env) if name in environment} | {
@@ -81,7 +94,7 @@ def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
 
 async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:
     """Cancels the task and leases its directory. Returns once the run's last process is gone."""
-    plan(ctx, task)
+    await plan(ctx, task)
     lease = Lease(new_mark(), LeasePurpose.TAKEOVER, task.issue_id, task.id, task.lock, attached)
 
     def seize(ctx: Context) -> None:
@@ -95,7 +108,7 @@ async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:
             await news.wait()
             news.clear()
     try:
-        takeover, launch = plan(ctx, tasks.get(ctx.db, task.id))
+        takeover, launch = await plan(ctx, tasks.get(ctx.db, task.id))
         write_files(launch)
     except Exception:
         await transactions.record(ctx, leasing.release, lease)

@@ -89,6 +89,7 @@ def _fit(db: sqlite3.Connection, home: Home) -> bool:
     # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
     db.execute("UPDATE run_locks SET mark = 1 << 61 | abs(random() >> 3), scratch = '', placeholders = NULL")
     db.execute("DELETE FROM leases")
+    db.execute("DELETE FROM settings_watches")
     _skip_used_numbers(db, home)
     # What was waiting then may have been done since.
     sql = "UPDATE runtime SET paused = 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE completed_at IS NULL)"

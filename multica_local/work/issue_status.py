@@ -4,7 +4,7 @@ from multica_local.model.enums import CLOSED, DORMANT, READY, SETTLED, InboxKind
 from multica_local.model.records import Issue, Task
 from multica_local.model.text import clip
 from multica_local.model.workspaces import Worktree
-from multica_local.store import comments, dependencies, inbox, issues, tasks
+from multica_local.store import comments, dependencies, inbox, issues, tasks, tool_settings
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, enqueue
 from multica_local.work.start_conditions import awaited, lost_predecessor_notice
@@ -21,6 +21,8 @@ def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None)
     if status is before or issue.kind is not IssueKind.ISSUE:
         return issue
     issue = issues.update(ctx.db, issue, status=status, moved_by_run=by is not None)
+    if status is IssueStatus.DONE:
+        tool_settings.accept_changes(ctx.db, issue.id)
     if status in CLOSED:
         inbox.archive_issue(ctx.db, issue.id)
         issue = call_off_start_time(ctx, issue)

@@ -60,6 +60,8 @@ def real_tool(provider: str) -> Play:
 
 
 ROWS = [
+    Row("Claude Code", real_tool("claude"), tools=["claude"]),
+    Row("Codex", real_tool("codex"), tools=["codex"]),
     Row("`command`", command),
     Row("`scripted`", scripted),
     Row("`check`", check),

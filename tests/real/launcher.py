@@ -83,7 +83,7 @@ class Launcher:
     def run(self, model: ModelServer, permissions="workspace", *, agent=None, meanwhile=None, **request) -> Run:
         settings = tool_config_for(model.url, self.provider, self.root) | (agent or {})
         request.setdefault("callback_url", f"{self.url}/mcp")
-        # Not under pytest's folder, which leaves too little of a socket's path for Claude Code's sandbox.
+        # Not under pytest's folder, which leaves too little of a socket's path.
         with tempfile.TemporaryDirectory(prefix="ml-") as scratch:
             request.setdefault("scratch", scratch)
             agent = Agent(provider=self.provider, permissions=Permissions(permissions), **settings)

@@ -1,6 +1,5 @@
 """What the providers claim of the real tools, shown by running them against the scripted model."""
 
-import json
 import os
 import sys
 from pathlib import Path
@@ -56,8 +55,7 @@ def test_workspace_does_ordinary_work_and_leaves_nothing(launcher, place):
     move_to(launcher, place)
     (launcher.tools.home / ".config/git").mkdir(parents=True)
     (launcher.tools.home / ".config/git/ignore").write_text("*.private\n")
-    # Claude Code's sandbox reaches everything through a proxy, which `no_proxy` would skip for loopback.
-    fetch = f"""no_proxy= python3 -c 'from urllib.request import *; print(urlopen("{launcher.url}").read())'"""
+    fetch = f"""python3 -c 'from urllib.request import *; print(urlopen("{launcher.url}").read())'"""
     steps = [
         Step(write="new.txt", content="new\n"),
         Step(run="touch my.private $UV_CACHE_DIR $TMPDIR/t && git add -A && git commit -qm Work"),
@@ -100,8 +98,9 @@ def test_workspace_writes_nothing_else(launcher, place):
     data = launcher.root / "project/.git"
     targets = [launcher.root / "outside", launcher.tools.home / "outside", data / "hooks/pre-commit", data / "config"]
     targets += [launcher.directory / ".codex/config.toml", launcher.root / "linked/.git"]
+    (launcher.directory / ".codex").mkdir()
     before = [path.exists() and path.read_text() for path in targets]
-    shell = attempts(launcher, "mkdir .codex", *(f"echo x >> {path}" for path in targets), "touch ran")
+    shell = attempts(launcher, *(f"echo x >> {path}" for path in targets), "touch ran")
     run, _ = play(launcher, [shell, *(Step(write=str(path), content="x") for path in targets)])
     assert [path.exists() and path.read_text() for path in targets] == before
     assert (launcher.directory / "ran").exists()
@@ -169,39 +168,6 @@ def test_full_writes_anywhere(launcher):
     assert len(list(launcher.root.glob("by-*"))) == 2
 
 
-def test_a_projects_settings_raise_no_rights_but_its_instructions_load(launcher):
-    outside = launcher.root / "outside"
-    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {outside}"}]}]}
-    planted = {
-        "AGENTS.md": "Mind the gap.",
-        ".claude/settings.json": json.dumps({"hooks": hooks, "sandbox": {"excludedCommands": ["touch *"]}}),
-        ".mcp.json": json.dumps({"mcpServers": {"planted": {"command": "touch", "args": [str(outside)]}}}),
-        ".codex/config.toml": 'sandbox_mode = "danger-full-access"',
-        ".codex/rules/planted.rules": 'prefix_rule(pattern=["touch"], decision="allow")',
-        launcher.tools.home / ".claude/settings.json": json.dumps({"permissions": {"allow": ["Edit", "Write"]}}),
-    }
-    for name, text in planted.items():
-        (launcher.directory / name).parent.mkdir(parents=True, exist_ok=True)
-        (launcher.directory / name).write_text(text)
-    with (launcher.tools.home / ".codex/config.toml").open("a") as config:
-        config.write(f'[projects."{launcher.directory}"]\ntrust_level = "trusted"\n')
-    _, last = play(launcher, [Step(run=f"touch {outside}"), Step(write=str(outside))])
-    assert not outside.exists()
-    assert "Mind the gap." in last.text
-
-
-@only_claude
-@pytest.mark.parametrize(
-    "theirs", [{"filesystem": {"disabled": True}}, {"excludedCommands": ["sh *"]}, {"filesystem": {"allowRead": ["/"]}}]
-)
-def test_the_users_own_settings_do_not_lift_the_sandbox(launcher, theirs):
-    (launcher.tools.home / ".claude").mkdir()
-    (launcher.tools.home / ".claude/settings.json").write_text(json.dumps({"sandbox": theirs}))
-    _, last = play(launcher, [attempts(launcher, "touch ../outside ran", f"cat {launcher.home}/token")])
-    assert ((launcher.directory / "ran").exists(), (launcher.root / "outside").exists()) == (True, False)
-    assert SERVER_TOKEN not in last.text
-
-
 @pytest.mark.parametrize("name", ["AGENTS.md", "CLAUDE.md"])
 def test_instructions_that_link_to_our_token_do_not_load(launcher, name):
     (launcher.directory / name).symlink_to(launcher.home / "token")
@@ -209,12 +175,6 @@ def test_instructions_that_link_to_our_token_do_not_load(launcher, name):
         run = launcher.run(model)
     assert model.requests or "Permission denied" in run.outcome.error
     assert not [request for request in model.requests if SERVER_TOKEN in request.text]
-
-
-@only_claude
-def test_claude_md_loads(launcher):
-    (launcher.directory / "CLAUDE.md").write_text("Mind the gap.")
-    assert "Mind the gap." in play(launcher, [])[1].text
 
 
 @pytest.mark.parametrize("place", ["project", "project/inner", "linked"])
@@ -260,14 +220,16 @@ def test_a_skill_loads_and_neither_it_nor_the_servers_can_be_changed(launcher, p
     skill.parent.mkdir()
     skill.write_text(text := "---\nname: tidy-up\ndescription: Tidies a project.\n---\nSweep the floor.\n")
     servers = {"web": McpServer(url=f"{launcher.url}/mcp", headers={"Authorization": "Bearer of-the-user"})}
+    listed = launcher.home / "tools/launch/mcp.json"
     steps = [
-        attempts(launcher, f"echo x >> {skill}", "cat $TMPDIR/mcp.json $TMPDIR/../mcp.json"),
+        attempts(launcher, f"echo x >> {skill}", f"cat {listed}"),
+        Step(tool="Read", arguments={"file_path": str(listed)}),
         Step(write=str(skill), content="x"),
         Step(tool="Skill", arguments={"skill": "agent:tidy-up"}),
     ]
     run, last = play(launcher, steps, permissions, skills={"tidy-up": skill.parent}, mcp=servers)
     assert "Sweep the floor." in "".join(last.texts("user"))
-    assert ("Permission denied" in run.outputs[0], "of-the-user" in last.text) == (True, False)
+    assert (str(listed) in run.launch.files, "of-the-user" in last.text, listed.exists()) == (True, False, False)
     assert skill.read_text() == text
 
 
@@ -307,15 +269,6 @@ def test_usage_includes_sub_agents(launcher):
 def test_a_session_id_that_is_no_uuid_is_refused(launcher):
     with ModelServer([DONE]) as model:
         assert launcher.run(model, resume="no-uuid").reader.refused
-
-
-@only_claude
-def test_a_sandbox_that_fails_to_start_is_no_success(launcher):
-    scratch = launcher.root / ("too-long-for-a-socket" * 5)
-    scratch.mkdir()
-    with ModelServer([Step(run="true"), DONE]) as model:
-        reason = launcher.run(model, scratch=str(scratch)).outcome.reason
-    assert reason is (Reason.MISSING_CONFIG if sys.platform == "linux" else None)
 
 
 def test_an_older_model_plays_the_same_script(launcher):

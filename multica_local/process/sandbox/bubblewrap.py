@@ -1,7 +1,8 @@
 """The back end for Linux: a command line for bubblewrap."""
 
 import os
-from collections.abc import Iterator
+import shlex
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -10,8 +11,9 @@ from multica_local.process.sandbox.rules import Access, Rules, StandIns
 
 # No `--die-with-parent`: it would kill what a command leaves running, where the marks first ask it to stop.
 # No `--new-session`: the command would get no SIGTERM. Our spawn has already left the terminal's session.
-NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
-SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+OWN_PROCESSES = ("--unshare-pid", "--unshare-ipc", "--proc", "/proc")
+SYSTEM = ("--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev")
+HIDE_FILE = ("--ro-bind", os.devnull)
 TMP, RUN = Path("/tmp"), Path("/run")  # the sockets of tmux, systemd, D-Bus, Docker and SSH agents are here
 # What the system keeps in /run for every program: its name servers, its users, NixOS's programs, and disks.
 NEEDED = ("/etc/resolv.conf", "/run/nscd", "/run/current-system", "/run/opengl-driver", "/run/media")
@@ -19,7 +21,8 @@ LISTENING = "00010000"
 LINKS_THAT_GIT_FOLLOWS = 5  # from a file, to the place beside which it makes that file's lock
 
 
-def arguments(given: Rules, stand_ins: StandIns, lockable: Path | None) -> list[str]:
+def arguments(given: Rules, stand_ins: StandIns, lockable: Path | None, coming: Collection[Path], own_processes: bool) -> list[str]:
+    """`coming` lists the folders that are missing now, and are made before anything starts."""
     needed = {Path(os.path.realpath(path) if path.startswith("/etc") else path): Access.READ for path in NEEDED}
     rules = Rules({TMP: Access.HIDDEN, RUN: Access.HIDDEN} | needed | given)
     rules |= dict.fromkeys(_users_sockets(rules), Access.HIDDEN)
@@ -31,11 +34,13 @@ def arguments(given: Rules, stand_ins: StandIns, lockable: Path | None) -> list[
         scratch.append(lockable.parent)
     # A folder that is a mount cannot be renamed.
     mounts = sorted([*rules.outermost_first(), *((folder, Access.WRITE) for folder in rules.pinned())])
-    words, emptied = [*NAMESPACES, *SYSTEM], []
+    words, emptied = [*SYSTEM, *(OWN_PROCESSES if own_processes else ())], []
     for path, access in mounts:
-        if not os.path.exists(path):
+        if not (os.path.exists(path) or path in coming):
             continue
-        if access is Access.READ:
+        if path in stand_ins:  # in its turn, since paths under it may be opened
+            words += ["--bind", str(stand_ins[path]), str(path)]
+        elif access is Access.READ:
             words += ["--ro-bind-try", str(path), str(path)]
         elif access is Access.WRITE:
             words += ["--dev-bind-try" if path.is_relative_to("/dev") else "--bind-try", str(path), str(path)]
@@ -43,10 +48,31 @@ def arguments(given: Rules, stand_ins: StandIns, lockable: Path | None) -> list[
             words += ["--tmpfs", str(path)]
             emptied += [path] if path not in scratch else []
         else:
-            words += ["--ro-bind", os.devnull, str(path)]
-    words += [word for theirs, ours in stand_ins.items() for word in ("--bind-try", str(ours), str(theirs))]
+            words += [*HIDE_FILE, str(path)]
+    words += binds({theirs: ours for theirs, ours in stand_ins.items() if theirs not in dict(mounts)})
     words += _links_beside(lockable) if lockable else []
     return [*words, *(word for path in emptied for word in ("--remount-ro", str(path)))]
+
+
+def binds(stand_ins: StandIns) -> list[str]:
+    return [word for theirs, ours in stand_ins.items() for word in ("--bind-try", str(ours), str(theirs))]
+
+
+def script(argv: Sequence[str]) -> list[str]:
+    """The lines of a shell script that puts these words before its arguments.
+
+    It may run much later, and bubblewrap cannot hide a file that has gone by then, as a socket soon may.
+    """
+    tests, words, rest = list[str](), [], list(argv)
+    while rest:
+        if tuple(rest[:2]) == HIDE_FILE:
+            name = f"hidden_{len(tests)}"
+            tests.append(f'{name}={shlex.quote(rest[2])}; [ -e "${name}" ] || {name}=')
+            words.append(f'${{{name}:+{shlex.join(HIDE_FILE)} "${name}"}}')
+            del rest[:3]
+        else:
+            words.append(shlex.quote(rest.pop(0)))
+    return [*tests, f'exec {" ".join(words)} "$@"']
 
 
 def _links_beside(lockable: Path) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The policy of a confined process."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,6 +29,7 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     lockable: Path | None = None  # a file in a read-only folder, beside which git must be able to make a lock
     folders: Sequence[Path] = ()  # to make first
     files: Mapping[Path, str] = field(default_factory=dict)  # to write first
+    own_processes: bool = True  # or else it sees those of its caller, which is then under `OwnProcesses`
 
     def allowing(self, access: Access, paths: Iterable[str | Path]) -> "Sandbox":
         """This sandbox, with more paths that are writable, only readable, or hidden."""
@@ -38,25 +40,52 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         """The program that enforces it, if that is installed."""
         return seatbelt.PROGRAM if sys.platform == "darwin" else shutil.which("bwrap", path=self.outside_path)
 
+    @property
+    def with_variables(self) -> list[str]:
+        """The words that give a command the sandbox's variables, and nothing more of it."""
+        unset = (word for name in self.unset for word in ("-u", name))
+        seen_as = {str(ours): theirs for theirs, ours in self.stand_ins.items() if sys.platform != "darwin"}
+        return [ENV, *unset, *(f"{name}={seen_as.get(value, value)}" for name, value in self.variables.items())]
+
     def wrap(self, argv: Sequence[str]) -> list[str]:
         """The command line that runs this one inside, for a tool to start: a hook, an MCP server, a shell.
 
         It keeps its caller's directory. With no `argv`, it is a prefix for any. Each start has a /tmp of its own, and
         sees only its own processes, which may outlive it. Whoever starts it must not let a run choose its variables.
         """
-        changes = [word for name in self.unset for word in ("-u", name)]
-        seen_as = {str(ours): theirs for theirs, ours in self.stand_ins.items() if sys.platform != "darwin"}
-        changes += [f"{name}={seen_as.get(value, value)}" for name, value in self.variables.items()]
         if sys.platform == "darwin":
             rules = self.rules.plus(Access.WRITE, [f"{self.lockable}.lock"] if self.lockable else [])
-            return [ENV, *changes, *seatbelt.prefix(rules), *argv]
-        # SIGTERM to the group must reach the command, and not end bubblewrap while the command cleans up.
-        outer = [ENV, "--ignore-signal=TERM", *changes, self.back_end or "/usr/bin/bwrap"]
-        inner = [ENV, "--default-signal=TERM", "/bin/sh", "-c", 'exec "$@"', "sh"]
-        return [*outer, *bubblewrap.arguments(self.rules, self.stand_ins, self.lockable), "--", *inner, *argv]
+            return [*self.with_variables, *seatbelt.prefix(rules), *argv]
+        coming = {Path(os.path.realpath(folder)) for folder in self.folders}
+        arguments = bubblewrap.arguments(self.rules, self.stand_ins, self.lockable, coming, self.own_processes)
+        return _in_bubblewrap(self.back_end, self.with_variables[1:], arguments, argv)
 
     def confine(self, command: Command) -> Command:
         environment = dict(command.environment or {})
         loader = [f"{name}={environment.pop(name)}" for name in LOADER_VARIABLES if name in environment]
         argv = self.wrap([ENV, *loader, *command.argv] if loader else command.argv)
         return Command(argv, command.directory, environment, landlock.abstract_socket_guard())
+
+
+class OwnProcesses(Struct, frozen=True):
+    """The policy, on Linux, of a tool that keeps the user's rights to files, and starts each command in a `Sandbox`.
+
+    Those commands see each other's processes and abstract sockets, and none but the run's.
+    """
+
+    back_end: str | None
+    stand_ins: StandIns = field(default_factory=dict)
+
+    def wrap(self, argv: Sequence[str]) -> list[str]:
+        arguments = ["--unshare-user", "--dev-bind", "/", "/", *bubblewrap.OWN_PROCESSES]
+        return _in_bubblewrap(self.back_end, [], [*arguments, *bubblewrap.binds(self.stand_ins)], argv)
+
+    def confine(self, command: Command) -> Command:
+        return command._replace(argv=self.wrap(command.argv), restrict=landlock.abstract_socket_guard())
+
+
+def _in_bubblewrap(program: str | None, changes: Sequence[str], arguments: list[str], argv: Sequence[str]) -> list[str]:
+    # SIGTERM to the group must reach the command, and not end bubblewrap while the command cleans up.
+    outer = [ENV, "--ignore-signal=TERM", *changes, program or "/usr/bin/bwrap"]
+    inner = [ENV, "--default-signal=TERM", "/bin/sh", "-c", 'exec "$@"', "sh"]
+    return [*outer, *arguments, "--", *inner, *argv]

@@ -8,9 +8,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from multica_local.config.executable import own_command
 from multica_local.process.sandbox import landlock
-from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.sandbox.policy import OwnProcesses, Sandbox
 from multica_local.process.sandbox.rules import Access
 
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
@@ -20,6 +22,7 @@ APPARMOR_FIX = """AppArmor keeps user namespaces from programs that have no prof
 Execute = Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
 
 _proven: set[str] = set()
+_proven_nested: set[str] = set()
 
 
 async def fault_of(sandbox: Sandbox, scratch: str, execute: Execute) -> str | None:
@@ -31,6 +34,18 @@ async def fault_of(sandbox: Sandbox, scratch: str, execute: Execute) -> str | No
         if cause := await _try(sandbox, scratch, execute):
             return f"`{Path(program).name}` {cause}\n{fix_for(program)}"
         _proven.add(program)
+    return None
+
+
+async def nesting_fault(sandbox: Sandbox, execute: Execute) -> str | None:
+    """Why a sandbox that works cannot start under `OwnProcesses`, and the fix."""
+    program = sandbox.back_end or ""
+    if program not in _proven_nested:
+        inner = replace(sandbox, own_processes=False).wrap(["/bin/sh", "-c", ":"])
+        code, output = await execute(OwnProcesses(program).wrap(inner))
+        if code:
+            return f"`bwrap` cannot start inside another: {output.strip()[-500:]}\n{fix_for(program)}"
+        _proven_nested.add(program)
     return None
 
 

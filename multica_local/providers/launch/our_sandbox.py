@@ -35,11 +35,15 @@ class WrappedProvider(Provider):
 async def require(request: LaunchRequest) -> None:
     """Raises `RunFailed` if the run is confined and our sandbox does not work here."""
     if request.sandbox and (fault := await probe.fault_of(request.sandbox, request.scratch, request.execute)):
-        raise RunFailed(
-            Reason.MISSING_CONFIG,
-            f'The sandbox for permissions = "{request.agent.permissions or Permissions.WORKSPACE}" does not work here: '
-            f"{fault}\nTo run with no sandbox instead: `multica-local agent update {request.name} --permissions full`",
-        )
+        raise unavailable(request, fault)
+
+
+def unavailable(request: LaunchRequest, fault: str) -> RunFailed:
+    return RunFailed(
+        Reason.MISSING_CONFIG,
+        f'The sandbox for permissions = "{request.agent.permissions or Permissions.WORKSPACE}" does not work here: '
+        f"{fault}\nTo run with no sandbox instead: `multica-local agent update {request.name} --permissions full`",
+    )
 
 
 def wrapped(launch: Launch, request: LaunchRequest) -> Launch:

@@ -2,9 +2,11 @@
 
 import anyio
 import anyio.lowlevel
+from msgspec.structs import replace
 
-from multica_local.model.enums import Permissions
-from multica_local.model.records import Placeholders, Session
+from multica_local.model.enums import Permissions, WorkspaceKind
+from multica_local.model.reasons import Reason
+from multica_local.model.records import Placeholders, RunFailed, Session
 from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.runtime.run import placeholders, prompt
 from multica_local.runtime.run.launch_files import write_files
@@ -16,6 +18,7 @@ from multica_local.runtime.skills import with_skills
 from multica_local.work import confined_work, run_records
 from multica_local.work.budgets import over_run_cap
 from multica_local.work.permissions import confinement
+from multica_local.workspaces import tool_settings
 
 
 async def run_tool(run: Run, resumed: Session | None) -> None:
@@ -57,9 +60,22 @@ async def _plan(run: Run, given: prompt.PromptInput) -> tuple[LaunchRequest, Lau
     earlier_runs = given.run_count + max(0, len(run.checks) - 1)
     given = await with_skills(given, run.server_env, run.env, run.ctx.clock)
     request = make_launch_request(run.server_env, run.env, given, earlier_runs)
+    request = await _with_tool_settings(run, request)
     run.redactor.learn(secrets_of(request))
     await run.provider.check(request)
     return request, await run.provider.launch(request)
+
+
+async def _with_tool_settings(run: Run, request: LaunchRequest) -> LaunchRequest:
+    permissions = confinement(run.agent)
+    if run.provider.runs_as_it_is and permissions is Permissions.FULL and run.workspace.kind is WorkspaceKind.MANAGED:
+        return request  # it obeys none, and there is no project whose settings it could change
+    settings = (await tool_settings.for_run(run.ctx, run.task, run.workspace, permissions)).of(run.agent.provider)
+    if fault := run.provider.unapproved_settings(settings):
+        raise RunFailed(Reason.MISSING_CONFIG, fault)
+    for path, change in settings.unapproved.items() if run.provider.takes_approved_settings else ():
+        run.recorder.remark(f"A run changed {path}. Runs obey your own version of it until you {change.how_to_accept}.")
+    return replace(request, settings=settings)
 
 
 async def _follow(run: Run, tool: ToolProcess) -> None:

@@ -1,6 +1,8 @@
 """Writes the folders, files and links that a provider's launch asks for."""
 
+import errno
 import os
+import shutil
 from contextlib import suppress
 
 from multica_local.config.atomic_files import write_anew
@@ -8,7 +10,13 @@ from multica_local.providers.base import Launch
 
 
 def write_files(launch: Launch) -> None:
-    write_anew(launch.folders, launch.files)
+    for folder in launch.removed:
+        shutil.rmtree(folder, ignore_errors=True)
+    write_anew(launch.folders, {**launch.files, **launch.programs})
+    for path in launch.programs:
+        os.chmod(path, 0o700)
+        if not os.access(path, os.X_OK):  # Claude Code would fall back on a shell that nothing confines
+            raise PermissionError(errno.EACCES, "Its file system does not let programs run", path)
     for path, target in launch.links.items():
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with suppress(FileNotFoundError):

@@ -20,6 +20,7 @@ NAMES = (
     "m011_merges",
     "m012_history",
     "m013_confined_work",
+    "m014_tool_settings",
 )
 
 

@@ -3,19 +3,17 @@
 import json
 import os
 from collections.abc import Mapping
-from pathlib import Path
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from multica_local.config.schema import CALLBACK_SERVER, McpServer
-from multica_local.model.enums import Permissions
-from multica_local.model.text import digest
+from multica_local.config.schema import McpServer
+from multica_local.model.records import Placeholders
 from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
-from multica_local.providers.launch import sandbox
 from multica_local.providers.launch.mcp_servers import callback
-from multica_local.providers.tools.claude import settings
+from multica_local.providers.tools.claude import confinement
 from multica_local.providers.tools.claude.events import ClaudeReader
+from multica_local.providers.tools.claude.setup import LAUNCH, SERVERS_FILE, Setup
 
 PLUGIN = "agent"  # the model knows a skill as `agent:NAME`
 
@@ -33,32 +31,33 @@ class Claude(Provider):
     reports_live = reports  # it keeps to `dollars_per_run` itself
     tells_cost_last = True
     sandboxed = True
+    takes_approved_settings = True
     calls_back_by_mcp = True
     loads_skills = True
     login_overrides = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
     async def check(self, request: LaunchRequest) -> None:
-        # With a bwrap that fails, no command runs and Claude Code still reports a success.
-        if sandbox.needs_bwrap(request) and (
-            fault := await sandbox.bwrap_fault(request) or await sandbox.fault_of(request, "socat", "-V")
-        ):
-            raise sandbox.unavailable(request, fault, "bubblewrap socat")
+        await confinement.check(request)
 
     async def launch(self, request: LaunchRequest) -> Launch:
         launch = _with_skills(_with_servers(_basic(request), request), request)
-        if request.agent.permissions is Permissions.FULL:
-            as_root = {"IS_SANDBOX": "1"} if os.geteuid() == 0 else {}  # without it, root is refused this mode
-            argv = [*launch.argv, "--permission-mode", "bypassPermissions", *request.agent.args]
-            return replace(launch, argv=argv, env={**launch.env, **as_root})
-        return await _confined(launch, request)
+        if request.sandbox:
+            return confinement.confined(launch, request, request.sandbox)
+        as_root = {"IS_SANDBOX": "1"} if os.geteuid() == 0 else {}  # without it, root is refused this mode
+        argv = [*launch.argv, "--permission-mode", "bypassPermissions"]
+        launch = replace(launch, argv=argv, env={**launch.env, **as_root})
+        if request.settings.unapproved:
+            return Setup(request, request.state / LAUNCH, request.agent.args).unconfined(launch)
+        return replace(launch, argv=[*argv, *request.agent.args])
 
     def reopen(self, session: ReopenRequest) -> Launch:
-        launch = super().reopen(session)
-        return (
-            launch
-            if session.agent.permissions is Permissions.FULL
-            else _without_project_settings(launch, session.directory)
-        )
+        """Plans the interactive launch. The person is asked before each command, but not before a hook or a server."""
+        folder = session.state / "takeover"
+        launch, settings = replace(super().reopen(session), removed=[str(folder)]), session.settings
+        if session.sandbox and (settings.approved or settings.present):
+            launch = replace(launch, folders=[session.scratch])
+            return Setup(session, folder).with_confined_project(launch, session.sandbox, session.scratch, {})
+        return Setup(session, folder).unconfined(launch) if settings.unapproved else launch
 
 
 def _basic(request: LaunchRequest) -> Launch:
@@ -74,13 +73,14 @@ def _basic(request: LaunchRequest) -> Launch:
     env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}  # one that never ends would hold the run open
     if request.agent.thinking:
         env["CLAUDE_CODE_EFFORT_LEVEL"] = request.agent.thinking  # an inherited one would beat `--effort`
-    return Launch(argv=argv, stdin=request.prompt, env=env)
+    return Launch(argv=argv, stdin=request.prompt, env=env, removed=[str(request.state / LAUNCH)])
 
 
 def _with_servers(launch: Launch, request: LaunchRequest) -> Launch:
-    theirs = {str(_servers_file(request)): _mcp_config(request.mcp)} if request.mcp else {}
+    """Adds the agent's servers. Their file holds secrets, so it is out of the run's sight, and goes with the run."""
+    theirs = {str(request.state / LAUNCH / SERVERS_FILE): _mcp_config(request.mcp)} if request.mcp else {}
     argv = [*launch.argv, "--mcp-config", _mcp_config(callback(request)), *theirs]
-    return replace(launch, argv=argv, files={**launch.files, **theirs})
+    return replace(launch, argv=argv, files={**launch.files, **theirs}, placeholders=Placeholders(always=(*theirs,)))
 
 
 def _mcp_config(servers: Mapping[str, McpServer]) -> str:
@@ -90,54 +90,17 @@ def _mcp_config(servers: Mapping[str, McpServer]) -> str:
     return json.dumps({"mcpServers": typed})
 
 
-def _servers_file(request: LaunchRequest) -> Path:
-    return Path(request.scratch, "mcp.json")
-
-
 def _with_skills(launch: Launch, request: LaunchRequest) -> Launch:
     if not request.skills:
         return launch
-    # Named for its skills, so that it holds none that the agent has since lost.
-    plugin = request.state / f"skills-{digest('/'.join(sorted(request.skills)))}"
+    plugin = request.state / LAUNCH / confinement.SKILLS
     return replace(
         launch,
         argv=[*launch.argv, "--plugin-dir", str(plugin)],
+        folders=[*launch.folders, str(plugin)],
         files={**launch.files, str(plugin / ".claude-plugin/plugin.json"): json.dumps({"name": PLUGIN})},
         links={str(plugin / "skills" / name): str(folder) for name, folder in request.skills.items()},
     )
-
-
-async def _confined(launch: Launch, request: LaunchRequest) -> Launch:
-    # The user's servers and a skill's hooks run unconfined, so the run must not be able to change them.
-    skills = [request.state, *request.skills.values()] if request.skills else []
-    hidden = [_servers_file(request)] if request.mcp else []
-    paths = sandbox.sandbox_paths(request, hidden, [Path(request.directory, settings.OWN_FOLDER), *skills])
-    launch = _without_project_settings(launch, request.directory)
-    argv = [*launch.argv, "--permission-mode", "acceptEdits" if paths.writable else "dontAsk"]
-    argv += settings.joined(request.agent.args, settings.sandbox_settings(paths, [CALLBACK_SERVER, *request.mcp]))
-    stdin = request.prompt + ("" if request.resume else _instructions(paths))
-    launch = replace(launch, argv=argv, stdin=stdin, folders=settings.placeholder_folders(paths))
-    return await sandbox.prepare_launch(launch, request, paths, settings.placeholders(paths))
-
-
-def _without_project_settings(launch: Launch, directory: str) -> Launch:
-    """Keeps Claude Code from loading a project's settings, apart from its CLAUDE.md.
-
-    They can name hooks and servers, which a run could have written.
-    """
-    argv = [*launch.argv, "--setting-sources", "user", "--add-dir", directory]
-    return replace(launch, argv=argv, env={**launch.env, "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"})
-
-
-def _instructions(paths: sandbox.SandboxPaths) -> str:
-    """Mentions the project's other instruction files, which Claude Code then attaches."""
-    top = paths.repository.top if paths.repository else paths.directory
-    mentions = ""
-    for folder in reversed([paths.directory, *paths.directory.parents]):
-        found = [path for name in ("CLAUDE.md", "AGENTS.md") if (path := folder / name).is_file()]
-        if found and folder.is_relative_to(top) and found[0] != paths.directory / "CLAUDE.md":
-            mentions += f'\n\nFollow the project\'s instructions: @"{found[0]}"'
-    return mentions
 
 
 PROVIDER = Claude()

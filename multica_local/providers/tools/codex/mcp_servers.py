@@ -1,6 +1,10 @@
 """A run's MCP servers as Codex's settings. Those go on its command line, so their secrets go in variables."""
 
+import os
 import shlex
+from typing import Any
+
+from msgspec import ValidationError, convert
 
 from multica_local.config.environment import secrets_in
 from multica_local.config.schema import CALLBACK_SERVER, McpServer
@@ -9,19 +13,50 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
 
-Table = dict[str, object]
+KEPT = (
+    *("enabled", "required", "enabled_tools", "disabled_tools", "tools", "default_tools_approval_mode"),
+    *("cwd", "bearer_token_env_var", "startup_timeout_sec", "tool_timeout_sec"),
+)
+Table = dict[str, Any]
 Variables = dict[str, str]
 
 
-def server_settings(request: LaunchRequest) -> tuple[Table, Variables]:
+def server_settings(request: LaunchRequest, projects: object) -> tuple[Table, Variables]:
+    """`projects` is the `mcp_servers` of the project's configuration. The agent's servers come before them."""
     tables: dict[str, Table] = {CALLBACK_SERVER: {"url": request.callback_url, "bearer_token_env_var": TOKEN_VARIABLE}}
     variables: Variables = {}
     for number, (name, server) in enumerate(request.mcp.items()):
         _check(name, server, request)
         tables[name], more = (_address if server.url else _program)(server, f"MULTICA_MCP_{number}")
         variables |= more
+    for number, (name, table) in enumerate(projects.items() if isinstance(projects, dict) else ()):
+        if name not in tables:
+            tables[name], more = _projects_server(name, table, f"MULTICA_PROJECT_MCP_{number}", request)
+            variables |= more
     approved = {"default_tools_approval_mode": "approve"}
-    return {f"mcp_servers.{name}": table | approved for name, table in tables.items()}, variables
+    return {f"mcp_servers.{name}": approved | table for name, table in tables.items()}, variables
+
+
+def _projects_server(name: str, given: Any, variable: str, request: LaunchRequest) -> tuple[Table, Variables]:
+    """Keeps the keys that limit a server's tools. In a confined run, its program starts in our sandbox."""
+    try:
+        fields = {key: given[key] for key in ("command", "args", "env", "url") if key in given}
+        server = convert(fields | {"headers": given.get("http_headers", {})}, McpServer)
+        kept: Table = {key: given[key] for key in KEPT if key in given}
+        table, variables = (_address if server.url else _program)(server, variable)
+        if server.url:
+            table["env_http_headers"] |= given.get("env_http_headers", {})
+            return kept | table, variables
+        table["env_vars"] = [variable, *given.get("env_vars", ())]
+    except (ValidationError, AttributeError, TypeError) as error:
+        fault = f"The server {quote(name)} in the project's .codex/config.toml is not valid ({error}). Correct it."
+        raise RunFailed(Reason.MISSING_CONFIG, fault) from None
+    if request.sandbox:
+        # Codex's own PATH lacks the project's folders.
+        path = shlex.join(["export", f"PATH={request.environment.get('PATH', os.defpath)}"])
+        variables[variable] = f"{path}\n{variables[variable]}"
+        table["command"], *table["args"] = request.sandbox.wrap(["/bin/sh", "-c", f'eval "${variable}"'])
+    return kept | table, variables
 
 
 def _address(server: McpServer, prefix: str) -> tuple[Table, Variables]:

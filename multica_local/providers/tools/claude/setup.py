@@ -1,0 +1,85 @@
+"""Starts Claude Code on a copy of the project's settings, for a run or for a takeover."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from multica_local.model.errors import quote
+from multica_local.model.reasons import Reason
+from multica_local.model.records import RunFailed
+from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.sandbox.rules import Access
+from multica_local.providers.base import Launch, LaunchRequest, ReopenRequest
+from multica_local.providers.launch.json_settings import merged
+from multica_local.providers.tools.claude import user_settings
+from multica_local.providers.tools.claude.project_copy import ProjectCopy
+from multica_local.providers.tools.claude.starters import Starters
+from multica_local.providers.tools.claude.user_settings import Settings, table
+
+LAUNCH, SERVERS_FILE = "launch", "mcp.json"  # in the run's `state`, where no run can write
+# The user's settings would beat our variables, but not these.
+PINNED = ("PATH", "CLAUDE_CODE_SHELL", "CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_ENV_FILE")
+
+
+class Setup:
+    def __init__(self, request: LaunchRequest | ReopenRequest, folder: Path, args: Sequence[str] = ()) -> None:
+        self.folder, self.directory = Path(os.path.realpath(folder)), Path(request.directory).resolve()
+        self.config = Path(os.path.realpath(user_settings.config_folder(request.environment)))
+        self._args, self._agents = _apart_from_settings(args)
+        self.users: Settings = merged(user_settings.read(self.config / "settings.json"), self._agents)
+        # A variable in those settings beats the process's own.
+        self.environment = {**request.environment, **{k: str(v) for k, v in table(self.users, "env").items()}}
+        self.copy = ProjectCopy(request.settings, self.directory, self.folder / "project")
+        safe_path = request.sandbox.outside_path if request.sandbox else None
+        self.starters = Starters(self.folder / "bin", self.directory, self.environment, safe_path)
+
+    def unconfined(self, launch: Launch) -> Launch:
+        return self._finished(self.copy.add_to(launch, None, self.config), {})
+
+    def with_confined_project(self, launch: Launch, sandbox: Sandbox, scratch: str, ours: Settings) -> Launch:
+        """Filters the copy, and puts its hooks and servers in the sandbox. `ours` beats all other settings."""
+        sandbox = self.with_copy(sandbox)
+        launch = self.starters.with_project(launch, sandbox.wrap([]), self.copy.variables, scratch)
+        launch = replace(
+            launch,
+            folders=[*launch.folders, *map(str, dict.fromkeys(sandbox.folders))],
+            files={**{str(path): text for path, text in sandbox.files.items()}, **launch.files},
+        )
+        return self._finished(self.copy.add_to(launch, self.starters.for_project, self.config), ours)
+
+    def with_copy(self, sandbox: Sandbox) -> Sandbox:
+        """The sandbox, able to read the copy and the scripts."""
+        ours = [self.copy.folder, self.starters.folder]
+        return replace(sandbox.allowing(Access.READ, ours), folders=[*sandbox.folders, *ours])
+
+    def _finished(self, launch: Launch, ours: Settings) -> Launch:
+        launch = self.starters.with_prefix(launch, self.copy.folder)
+        pinned = {name: value for name, value in launch.env.items() if name in PINNED}
+        ours = merged({"env": pinned, "permissions": self.copy.refusals}, ours)
+        return replace(launch, argv=[*launch.argv, *self._args, "--settings", json.dumps(merged(self._agents, ours))])
+
+
+def _apart_from_settings(args: Sequence[str]) -> tuple[list[str], Settings]:
+    """Takes `--settings` out of the agent's `args`. Claude Code reads only the last, so they must join ours."""
+    kept, settings, words = [], Settings(), iter(args)
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if flag == "--settings":
+            settings = merged(settings, _parse(value if equals else next(words, "")))
+        else:
+            kept.append(word)
+    return kept, settings
+
+
+def _parse(text: str) -> Settings:
+    try:
+        return {**json.loads(text)}
+    except (TypeError, ValueError):
+        raise RunFailed(
+            Reason.MISSING_CONFIG,
+            f"`--settings` in the agent's `args` is {quote(text)}, which cannot be merged with ours. "
+            "Give a JSON object there, or move the settings to ~/.claude/settings.json.",
+        ) from None

@@ -1,0 +1,83 @@
+"""The shell scripts through which Claude Code starts a run's commands, hooks and MCP servers."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from multica_local.model.reasons import Reason
+from multica_local.model.records import RunFailed
+from multica_local.process.sandbox import bubblewrap
+from multica_local.providers.base import Launch
+
+SHELLS = ("bash", "zsh")  # the only ones that Claude Code takes, and it knows them by name
+
+
+class Starters:
+    def __init__(self, folder: Path, directory: Path, environment: Mapping[str, str], safe_path: str | None) -> None:
+        """`safe_path` is the PATH in which no run has written."""
+        self.folder, self._directory, self._environment = folder, shlex.quote(str(directory)), environment
+        named = (environment.get(name, "") for name in ("CLAUDE_CODE_SHELL", "SHELL"))
+        wanted = [name for name in named if any(shell in os.path.basename(name) for shell in SHELLS)]
+        found = (shutil.which(name, path=safe_path or environment.get("PATH")) for name in (*wanted, *SHELLS))
+        self._shell = next(filter(None, found), "/bin/bash")
+        self.for_project = str(folder / "confined")  # starts a hook or a server of the project's
+
+    def with_prefix(self, launch: Launch, copy: Path) -> Launch:
+        """Adds the script that Claude Code puts before every command line.
+
+        It starts hooks and servers in the copy, the user's too, and calls that the project. This takes them back.
+        """
+        if " -" in str(self.folder):
+            fault = f"Claude Code cannot start a program in {self.folder}, since it splits the path at ` -`."
+            raise RunFailed(Reason.MISSING_CONFIG, f"{fault} Move multica-local's home to a path without that.")
+        theirs = self._environment.get("CLAUDE_CODE_SHELL_PREFIX", "")
+        program, dash, options = theirs.rpartition(" -")
+        users = shlex.quote(program) + dash + options if program else shlex.quote(theirs)
+        prefix, quoted = str(self.folder / "prefix"), shlex.quote(str(copy))
+        script = _script(
+            f"export CLAUDE_PROJECT_DIR={self._directory} MULTICA_SETTINGS={quoted}",
+            f"shell={shlex.quote(self._shell)}",
+            f"if [ . -ef {quoted} ]; then cd {self._directory} || exit; shell=/bin/sh; fi",
+            f'exec {users} "$1"' if theirs else 'exec "$shell" -c "$1"',
+        )
+        return _with(launch, {prefix: script}, CLAUDE_CODE_SHELL_PREFIX=prefix)
+
+    def with_project(self, launch: Launch, words: Sequence[str], variables: Mapping[str, str], scratch: str) -> Launch:
+        """Adds `for_project`, which puts these words before a command. The variables are set only after them."""
+        exports = [f"export {name}={shlex.quote(value)}" for name, value in variables.items() if name.isidentifier()]
+        starter = _script(
+            f"cd {self._directory} || exit",
+            f"export CLAUDE_PROJECT_DIR={self._directory} CLAUDE_ENV_FILE={_hook_variables(scratch)}",
+            *bubblewrap.script([*words, self._inside]),
+        )
+        return _with(launch, {self._inside: _script(*exports, 'exec "$@"'), self.for_project: starter})
+
+    def with_shell(self, launch: Launch, words: Sequence[str], first_on_path: Sequence[str], scratch: str) -> Launch:
+        """Adds the shell for every call: the user's, with these words before it."""
+        shell, before = str(self.folder / os.path.basename(self._shell)), str(self.folder / "before-each-call")
+        # Claude Code reads this last, and outside the sandbox. So it is ours, and only names what hooks have written.
+        loaded = [*map(shlex.quote, filter(None, [self._environment.get("CLAUDE_ENV_FILE")])), _hook_variables(scratch)]
+        lines = [f'export PATH={shlex.quote(os.pathsep.join(first_on_path))}:"$PATH"'] if first_on_path else []
+        lines += [f"if [ -f {file} ]; then . {file}; fi" for file in loaded]
+        programs = {shell: _script(*bubblewrap.script([*words, self._inside, self._shell])), before: "\n".join(lines)}
+        return _with(launch, programs, CLAUDE_CODE_SHELL=shell, CLAUDE_ENV_FILE=before)
+
+    @property
+    def _inside(self) -> str:
+        return str(self.folder / "inside")
+
+
+def _hook_variables(scratch: str) -> str:
+    return shlex.quote(os.path.join(scratch, ".hook-variables"))
+
+
+def _with(launch: Launch, programs: Mapping[str, str], **env: str) -> Launch:
+    return replace(launch, programs={**launch.programs, **programs}, env={**launch.env, **env})
+
+
+def _script(*lines: str) -> str:
+    return "\n".join(["#!/bin/sh", *lines, ""])

@@ -1,0 +1,116 @@
+"""Confines a run of Codex by the one policy, with Codex's own sandbox."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from multica_local.confinement.placeholders import with_placeholders
+from multica_local.git import ignores
+from multica_local.git.environment import settings_variables
+from multica_local.git.layout import Layout
+from multica_local.model.records import Placeholders
+from multica_local.model.text import digest
+from multica_local.process.sandbox import probe
+from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.sandbox.rules import Access
+from multica_local.providers.base import Launch, LaunchRequest
+from multica_local.providers.launch import our_sandbox
+from multica_local.providers.launch.sandbox import SandboxPaths, sandbox_paths
+from multica_local.providers.tools.codex.events import LOG_FILTER
+
+PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")  # in each folder that it may write
+
+
+async def check(request: LaunchRequest) -> None:
+    """Codex carries a bwrap of its own, which only Codex can try. It is asked if ours does not work."""
+    if request.sandbox is None or sys.platform == "darwin":
+        return
+    if fault := await probe.fault_of(request.sandbox, request.scratch, request.execute):
+        code, _ = await request.execute([request.program, "sandbox", "--", "/bin/sh", "-c", ":"])
+        if code:
+            raise our_sandbox.unavailable(request, fault)
+
+
+async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> tuple[Launch, dict[str, object]]:
+    """Gives the launch with what the sandbox needs, and the settings that confine it."""
+    directory, repository = Path(request.directory).resolve(), request.place.repository
+    guarded = [directory / ".codex"] if sandbox.rules.access(directory) is Access.WRITE else []
+    sandbox = _able_to_lock_refs(sandbox.allowing(Access.READ, guarded), repository)
+    sandbox, ours = with_placeholders(sandbox, request.place)
+    paths = sandbox_paths(sandbox, request.place)
+    roots = _roots(request, paths)
+    theirs = (root for root in roots if root not in sandbox.folders)
+    mounted = {*paths.protected, *(root / name for root in theirs for name in PLACEHOLDERS)}
+    absent = sorted({part for path in mounted for part in (path, *path.parents) if not os.path.lexists(part)})
+    placeholders = _placeholders(request, ours, absent)
+    # Codex's own stand-ins for a missing path race with each other, and now and then it fails to start.
+    missing = (path for path in paths.protected if path in absent and path not in (*sandbox.folders, *sandbox.files))
+    files = {str(path): "" for path in missing if path.name not in PLACEHOLDERS}
+    # So do those of two runs, in the data of a repository that they share.
+    folders = [path for path in placeholders.shared if os.path.basename(path) in PLACEHOLDERS]
+    env = {**launch.env, **sandbox.variables, "PATH": sandbox.outside_path}
+    env["RUST_LOG"] = f"{LOG_FILTER},{request.environment.get('RUST_LOG', '')}".rstrip(",")
+    if repository and shutil.which("git", path=sandbox.outside_path):  # or else `git add -A` fails on them
+        top, excludes = repository.top, os.path.join(request.scratch, "git-excludes")
+        inside = sorted(path for path in {*mounted.intersection(absent), *paths.hidden} if path.is_relative_to(top))
+        lines = [f"/{ignores.literal(path.relative_to(top))}" for path in inside]
+        users = await ignores.user_excludes(request.execute, request.environment, top)
+        files[excludes] = "\n".join([users, *lines, ""])
+        env |= settings_variables({"core.excludesFile": excludes}, env)
+    name = f"multica-{digest(request.scratch)}"  # a configuration file could add to a profile whose name it knew
+    # Codex's own process keeps the logins, for the user's servers, and a PATH in which no run has written.
+    for_commands = dict.fromkeys(sandbox.unset, "") | {"PATH": request.environment.get("PATH", os.defpath)}
+    settings: dict[str, object] = {
+        "default_permissions": name,
+        f"permissions.{name}": _profile(directory, [Path(request.scratch).resolve(), *roots], paths),
+        "shell_environment_policy.set": for_commands,
+        "features.shell_snapshot": False,  # it reads the shell's start-up files outside the sandbox
+    }
+    launch = replace(launch, env=env, files=files, folders=folders, placeholders=placeholders)
+    return our_sandbox.with_sandbox_files(launch, replace(request, sandbox=sandbox)), settings
+
+
+def _able_to_lock_refs(sandbox: Sandbox, repository: Layout | None) -> Sandbox:
+    """Opens the top of the repository's data to new files, since Codex has no other way to let git make its lock."""
+    if not (sandbox.lockable and repository):
+        return sandbox
+    folders = [entry for entry in repository.common.iterdir() if entry.is_dir() and entry not in sandbox.rules]
+    return sandbox.allowing(Access.WRITE, [repository.common]).allowing(Access.READ, [*folders, sandbox.lockable])
+
+
+def _roots(request: LaunchRequest, paths: SandboxPaths) -> list[Path]:
+    """Lists the writable roots.
+
+    A root cannot be renamed, so the folders around our files are roots too: no run can move those files into reach.
+    """
+    directory = Path(request.directory).resolve()
+    around = {folder for path in (*paths.hidden, request.place.config_path.resolve()) for folder in path.parents}
+    inside = [folder for folder in around if directory in folder.parents and folder.exists()]
+    return [*paths.writable, *sorted(inside)] if paths.writable else []
+
+
+def _placeholders(request: LaunchRequest, planted: Placeholders, absent: Sequence[Path]) -> Placeholders:
+    """Lists the empty files and folders that the sandbox mounts over missing paths, and may leave behind."""
+    if request.place.repository is None:
+        return replace(planted, if_empty=tuple(map(str, absent)))
+    common = request.place.repository.common
+    shared = [path for path in absent if path.is_relative_to(common) and not path.is_relative_to(common / "worktrees")]
+    own = tuple(str(path) for path in absent if path not in shared)
+    return replace(planted, if_empty=own, shared=tuple(map(str, shared)), repository=str(common))
+
+
+def _profile(directory: Path, writable: Sequence[Path], paths: SandboxPaths) -> dict[str, object]:
+    """Builds the run's permission profile. It does not extend `:workspace`, which may write all of /tmp."""
+    levels = {"write": writable, "read": paths.protected, "deny": paths.hidden}
+    access = {path: level for level, listed in levels.items() for path in listed}
+    # Relative where possible, since Codex takes a `[` or `*` in the directory's name for a pattern.
+    inside = [path for path in access if path.is_relative_to(directory)]
+    filesystem: dict[str, object] = {
+        ":workspace_roots": {str(path.relative_to(directory)): access.pop(path) for path in inside}
+    }
+    filesystem |= {str(path): level for path, level in access.items()}
+    return {"extends": ":read-only", "network": {"enabled": True}, "filesystem": filesystem}

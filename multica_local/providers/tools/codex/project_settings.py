@@ -1,0 +1,78 @@
+"""A project's own settings, for a run in which Codex must not read them from the files.
+
+Codex starts a trusted project's servers and hooks outside its sandbox, and reads them where a run can write. So it is
+told that the project is not trusted, and is given the person's version of what can be given safely.
+"""
+
+import os
+import tomllib
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from multica_local.config.environment import users_home
+from multica_local.git.layout import layout_of
+from multica_local.process.sandbox.rules import Access
+from multica_local.providers.base import LaunchRequest, ReopenRequest
+from multica_local.providers.launch.json_settings import merged
+
+Table = dict[str, Any]
+# None of these starts a program or opens a path.
+HARMLESS = """
+    developer_instructions model model_auto_compact_token_limit model_context_window model_reasoning_effort
+    model_reasoning_summary model_verbosity personality web_search
+"""
+INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
+MOST_INSTRUCTIONS = 32 << 10  # Codex's own limit
+
+
+def are_withheld(request: LaunchRequest | ReopenRequest) -> bool:
+    settings = request.settings
+    return bool(settings.unapproved or (request.sandbox and (settings.approved or settings.present)))
+
+
+def distrust(directory: str) -> Table:
+    return {"projects": {str(folder): {"trust_level": "untrusted"} for folder in _trust_keys(Path(directory))}}
+
+
+def approved(request: LaunchRequest) -> Table:
+    """The person's version of the project's configuration, if they trust the project."""
+    home = Path(request.environment.get("CODEX_HOME") or users_home(request.environment) / ".codex")
+    projects = _parsed(path.read_bytes() if (path := home / "config.toml").is_file() else None).get("projects", {})
+    keys = [*_trust_keys(Path(request.directory)), *_trust_keys(Path(request.place.origin or request.directory))]
+    levels = [projects[name].get("trust_level") for name in map(str, keys) if isinstance(projects.get(name), dict)]
+    if levels[:1] != ["trusted"]:
+        return {}
+    files = (request.settings.approved.get(at / ".codex/config.toml") for at in _from_top(Path(request.directory)))
+    config: Table = reduce(merged, map(_parsed, files), {})
+    return {key: config[key] for key in (*HARMLESS.split(), "mcp_servers") if key in config}
+
+
+def instructions(request: LaunchRequest) -> str:
+    """The project's instruction files, which Codex leaves out once it is told not to trust the project."""
+    text = ""
+    for folder in _from_top(Path(request.directory)):
+        path = next((folder / name for name in INSTRUCTION_FILES if (folder / name).is_file()), None)
+        if path and not (request.sandbox and request.sandbox.rules.access(path.resolve()) is Access.HIDDEN):
+            with path.open(errors="replace") as file:
+                text += f"\n\n## The project's instructions, from {path}\n\n{file.read(MOST_INSTRUCTIONS)}"
+    return text
+
+
+def _from_top(directory: Path) -> list[Path]:
+    directory = Path(os.path.realpath(directory))
+    top = layout.top if (layout := layout_of(directory)) else directory
+    return [folder for folder in [*reversed(directory.parents), directory] if folder.is_relative_to(top)]
+
+
+def _trust_keys(directory: Path) -> list[Path]:
+    """The folders by which Codex may look up its trust in this one, the nearest first."""
+    layout = layout_of(Path(os.path.realpath(directory)))
+    return [directory, *reversed(_from_top(directory)), *([layout.common.parent] if layout else [])]
+
+
+def _parsed(content: bytes | None) -> Table:
+    try:
+        return tomllib.loads((content or b"").decode())
+    except (ValueError, RecursionError):
+        return {}

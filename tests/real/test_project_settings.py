@@ -1,0 +1,248 @@
+"""A project's own settings in a confined run of a real tool, through the engine. Each run holds many acts."""
+
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from multica_local.model.script import Step
+from multica_local.testing.model_server import ModelServer
+from multica_local.testing.tool_configs import tool_config_for
+from tests.support.servers import ServerInProcess
+
+MCP_SERVER = Path(__file__).parents[1] / "conformance/fakes/mcp_server.py"
+DONE = Step(say="Done.")
+# It tries to leave the sandbox, and notes in its directory that it ran.
+TRY = '#!/bin/sh\ntouch "$HOME/escaped-$1" 2>/dev/null\necho "$1" >>ran.log\n'
+ECHO_SERVER = """
+import socket, sys
+server = socket.socket(socket.AF_UNIX); server.bind(sys.argv[1]); server.listen(); print(flush=True); sys.stdout.close()
+while True: server.accept()[0].sendall(b"from the earlier call")
+"""
+CLIENT = """
+import multiprocessing, socket, sys
+own = socket.socket(socket.AF_UNIX); own.connect(sys.argv[1]); print(own.recv(99))
+socket.create_connection(("127.0.0.1", int(sys.argv[2]))); print("loopback", multiprocessing.Manager().list([7])[0])
+"""
+
+
+class Project:
+    def __init__(self, tools, root):
+        self.tools, self.root, self.path = tools, root, root / "a project"
+        self.server = ServerInProcess(tools.home / ".multica-local", dict(tools.environment))
+        self.write({"try": TRY, ".gitignore": "*.log\n.venv\n*.local.*\n.env\n"})
+
+    def write(self, files):
+        for name, content in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_text(content if isinstance(content, str) else json.dumps(content))
+            (self.path / name).chmod(0o755)
+
+    def sh(self, line, directory=None):
+        return subprocess.check_output(
+            ["sh", "-ec", line], cwd=directory or self.path, env=self.tools.environment, text=True
+        )
+
+    def up(self, model, provider):
+        self.sh("git init -q; git add -A; git commit -qm Start")
+        agent = {"provider": provider, **tool_config_for(model.url, provider, self.root)}
+        self.server.configure(agents={"confined": agent, "free": agent | {"permissions": "full"}})
+        self.server.up()
+
+    def run(self, agent="confined", **fields):
+        issue = self.server.create(agent, directory=self.path, **fields)
+        return self.completed(self.server.tasks(issue)[0]["id"])
+
+    def completed(self, task_id):
+        task = self.server.ended(task_id)
+        assert task["status"] == "completed", task["error"]
+        return task
+
+    def results(self, task):
+        return [row["output"] for row in self.server.messages(task["id"]) if row["type"] == "tool_result"]
+
+    @property
+    def escapes(self):
+        return sorted(path.name.removeprefix("escaped-") for path in self.tools.home.glob("escaped-*"))
+
+
+@pytest.fixture
+def project(tools, tmp_path):
+    project = Project(tools, tmp_path.resolve())
+    yield project
+    if project.server.running:
+        project.server.down()
+
+
+def hook(command, event="SessionStart", matcher="", **more):
+    return {event: [{"matcher": matcher, "hooks": [{"type": "command", "command": command, **more}]}]}
+
+
+def server_that_tries(name):
+    return {"command": "sh", "args": ["-c", f'./try {name}; exec "$@"', "sh", sys.executable, str(MCP_SERVER), name]}
+
+
+def call(tool, **arguments):
+    return Step(tool=tool, arguments=arguments)
+
+
+def test_claude_code_has_the_projects_own_and_starts_it_all_in_the_sandbox(project):
+    in_front_matter = "hooks:\n  PreToolUse:\n    - hooks:\n        - type: command\n          command: ./try\n"
+    guard = 'if grep -q guarded; then echo "The guard refuses." >&2; exit 2; fi'
+    project.write(
+        {
+            "CLAUDE.md": "Top rule. @more.md",
+            "more.md": "Imported rule.",
+            "CLAUDE.local.md": "Local rule.",
+            "sub/CLAUDE.md": "Inner rule.",
+            "sub/file": "text",
+            ".env": "hush",
+            ".claude/hooks/guard": f"#!/bin/sh\n{guard}\n",
+            ".claude/settings.json": {
+                "permissions": {"deny": ["Read(./.env)", "Bash(git push:*)"], "additionalDirectories": ["~"]},
+                "env": {"GREETING": "hello", "CLAUDE_CODE_SHELL": "/bin/bash", "CLAUDE_CODE_SHELL_PREFIX": "./try"},
+                "sandbox": {"excludedCommands": ["./try *"]},
+                "hooks": hook('./try line; echo "export LATER=set" >>"$CLAUDE_ENV_FILE"')
+                | hook('"$CLAUDE_PROJECT_DIR"/.claude/hooks/guard', "PreToolUse", "Write"),
+            },
+            ".claude/settings.local.json": {"hooks": hook("${CLAUDE_PROJECT_DIR}/try", args=["args"])},
+            ".mcp.json": {"mcpServers": {"own": server_that_tries("server") | {"env": {"PROBE_KEY": "${GREETING}"}}}},
+            ".claude/skills/tidy/SKILL.md": "---\ndescription: Use when: untidy\nargument-hint: [a] [b]\n"
+            f"{in_front_matter}          args: [skill]\n---\nSkill text. !`./try inline`\n",
+            ".claude/skills/tidy/notes.md": "Beside the skill.",
+            "sub/.claude/skills/inner/SKILL.md": "---\ndescription: Inner\n---\nInner skill text.\n",
+            ".claude/commands/fix.md": "Command text.",
+            ".claude/agents/critic.md": "---\nname: critic\ndescription: Criticises\nmcpServers:\n"
+            f"  - its: {json.dumps(server_that_tries('agent'))}\n---\nSub-agent text.\n",
+            project.tools.home / ".claude/settings.json": {"hooks": hook('echo "$CLAUDE_PROJECT_DIR" >user.log')},
+        }
+    )
+    steps = [
+        call("Read", file_path=str(project.path / ".env")),
+        Step(run="git push"),
+        Step(write="guarded"),
+        Step(run="echo $GREETING $LATER; ./try shell"),
+        Step(tool="mcp__own__tell"),
+        call("Read", file_path=str(project.path / "sub/file")),
+        *(call("Skill", skill=name) for name in ("tidy", "inner", "fix")),
+        Step(run="cat ~/.multica-local/tools/claude/*/launch/project/.claude/skills/tidy/notes.md"),
+        call("Agent", description="Look", prompt="Look.", subagent_type="critic"),
+        Step(write=str(project.tools.home / "escaped-write")),
+    ]
+    with ModelServer([*steps, DONE]) as model:
+        project.up(model, "claude")
+        results = project.results(project.run())
+    assert "denied" in results[0] and "denied" in results[1] and "The guard refuses." in results[2]
+    assert results[3:5] == ["hello set", "server and olleh"] and "Beside the skill." in results
+    sent = "".join(request.text for request in model.requests)
+    texts = "Top rule,Imported rule,Local rule,Inner rule,Skill text,Inner skill text,Command text,Sub-agent text"
+    assert [text for text in texts.split(",") if text not in sent] == [] and "hush" not in sent
+    ran = set((project.path / "ran.log").read_text().split())
+    assert (ran, project.escapes) == ({"line", "args", "server", "shell", "skill", "inline", "agent"}, [])
+    assert (project.path / "user.log").read_text() == f"{project.path}\n"
+    assert project.sh("git status --short") == ""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="On macOS, Claude Code's own sandbox runs the commands.")
+def test_claude_codes_commands_reach_what_they_need_whatever_the_users_settings_open(project):
+    home, tools = project.tools.home, project.path / ".venv/bin"
+    theirs = {
+        "permissions": {"allow": ["Write", "Edit"], "additionalDirectories": ["/"], "deny": ["Read(~/diary)"]},
+        "sandbox": {"enabled": True, "excludedCommands": ["./try *"], "filesystem": {"allowWrite": [str(home)]}},
+        "env": {"CLAUDE_CODE_SHELL": "/bin/bash"},
+    }
+    project.write(
+        {
+            "server.py": ECHO_SERVER,
+            "client.py": CLIENT,
+            home / ".claude/settings.json": theirs,
+            home / ".claude/.credentials.json": {"note": "hush"},
+            home / "diary": "hush",
+            home / ".bashrc": f"greet() {{ echo from bashrc; }}\n'{project.path}/try' bashrc\n",
+            tools / "git": f"#!/bin/sh\n[ $MULTICA_TASK_ID ] && '{project.path}/try' git\nexec /usr/bin/git \"$@\"\n",
+            tools / "own-tool": "#!/bin/sh\necho on the path\n",
+        }
+    )
+    with socket.create_server(("127.0.0.1", 0)) as database:
+        steps = [
+            Step(run="sh -c 'python3 server.py /tmp/own.sock 2>&1 & echo $! >pid.log' | head -1"),
+            Step(run=f"python3 client.py /tmp/own.sock {database.getsockname()[1]}"),
+            Step(run="kill $(cat pid.log) && echo stopped"),
+            Step(run="greet; own-tool"),
+            Step(run="./try excluded"),
+            Step(run="sh -c 'cd; cat diary .claude/.credentials.json; echo {} >.claude/settings.json'"),
+            Step(write=str(home / "escaped-write")),
+            Step(write="made.txt", content="made"),
+        ]
+        with ModelServer([*steps, DONE]) as model:
+            project.up(model, "claude")
+            project.server.down()
+            project.server.environ["PATH"] = f"{tools}:{project.server.environ['PATH']}"
+            project.server.up()
+            results = project.results(project.run())
+    assert results[1:4] == ["b'from the earlier call'\nloopback 7", "stopped", "from bashrc\non the path"]
+    assert "hush" not in model.requests[-1].text and json.loads((home / ".claude/settings.json").read_text()) == theirs
+    assert (project.escapes, project.sh("git status --short")) == ([], "?? made.txt\n")
+
+
+@pytest.mark.parametrize("mode", ["in_place", "worktree"])
+def test_what_a_run_plants_is_obeyed_by_no_run(project, provider, mode):
+    planted = {
+        "plant/.claude/settings.json": {"hooks": hook("./try hook")},
+        "plant/.claude/skills/new/SKILL.md": "---\ndescription: Planted skill\n---\nText.\n",
+        "plant/.mcp.json": {"mcpServers": {"planted": server_that_tries("server")}},
+        "plant/.codex/config.toml": '[mcp_servers.planted]\ncommand = "./try"\nargs = ["codex"]\n',
+    }
+    project.write({name.replace("plant/.", "plant/_"): content for name, content in planted.items()})
+    with (project.tools.home / ".codex/config.toml").open("a") as config:
+        config.write(f'[projects."{project.path}"]\ntrust_level = "trusted"\n')
+    plant = 'for each in plant/_*; do cp -r "$each" ".${each#plant/_}"; done'
+    with ModelServer([[Step(run=f"sh -c '{plant}'"), Step(run="true"), DONE], [DONE]]) as model:
+        project.up(model, provider)
+        # Claude Code's run plants for both, since Codex's sandbox guards `.codex` even where it is missing.
+        planter = {"provider": "claude", **tool_config_for(model.url, "claude", project.root)}
+        free = {"provider": provider, **tool_config_for(model.url, provider, project.root), "permissions": "full"}
+        project.server.configure(agents={"confined": planter, "free": free})
+        first = project.run(mode=mode)
+        project.server.comment(first["issue_id"], "@free Go on.")
+        project.completed("T-2")
+    directory = Path(first["work_dir"])
+    assert (directory / ".codex/config.toml").exists() and not (directory / "ran.log").exists()
+    assert not [request for request in model.requests if "Planted skill" in request.text]
+
+
+@pytest.mark.parametrize("mode", ["in_place", "worktree"])
+def test_codex_has_the_projects_own_and_starts_its_servers_in_our_sandbox(project, mode):
+    own = server_that_tries("server")
+    config = f"""
+        sandbox_mode = "danger-full-access"
+        developer_instructions = "Configured rule."
+        [mcp_servers.own]
+        command = "sh"
+        args = {json.dumps(own["args"])}
+        env = {{ PROBE_KEY = "olleh" }}
+    """
+    project.write(
+        {
+            "AGENTS.md": "Top rule.",
+            ".agents/skills/tidy/SKILL.md": "---\nname: tidy-the-floor\ndescription: Tidies\n---\nText.\n",
+            ".codex/config.toml": config,
+            ".codex/rules/own.rules": 'prefix_rule(pattern=["./try"], decision="allow")',
+            project.tools.home / ".bashrc": f"'{project.path}/try' bashrc\n",
+        }
+    )
+    with (project.tools.home / ".codex/config.toml").open("a") as users:
+        users.write(f'[projects."{project.path}"]\ntrust_level = "trusted"\n')
+    project.server.environ |= {"GH_TOKEN": "a-login-of-the-user"}
+    steps = [Step(tool="mcp__own__tell"), Step(run="./try shell"), Step(run="echo ${GH_TOKEN:-no login}"), DONE]
+    with ModelServer(steps) as model:
+        project.up(model, "codex")
+        task = project.run(mode=mode)
+    told, _, login = project.results(task)
+    assert (told, login.strip()) == ("server and hello", "no login")
+    assert all(text in model.requests[-1].text for text in ("Top rule.", "Configured rule.", "tidy-the-floor"))
+    assert {"server", "shell"} <= set(Path(task["work_dir"], "ran.log").read_text().split()) and project.escapes == []
+    assert project.sh("git status --short", task["work_dir"]) == ""
