@@ -13,7 +13,7 @@ jobs:
       - name: Install
         run: |
           pip install "${{ vars.MULTICA_LOCAL }}"
-          sudo apt-get update && sudo apt-get install -y bubblewrap socat
+          sudo apt-get update && sudo apt-get install -y bubblewrap
           npm install -g @anthropic-ai/claude-code @openai/codex
       - name: With stand-ins
         run: multica-local test . --junit reports/stand-ins.xml

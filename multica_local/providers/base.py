@@ -16,7 +16,8 @@ from multica_local.model.enums import MessageType, Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Message, Outcome, Placeholders, RunFailed, Usage
 from multica_local.model.tool_settings import ToolSettings
-from multica_local.process.sandbox.policy import OwnProcesses, Sandbox
+from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.spawn import Policy
 from multica_local.providers.output.text_buffer import TextBuffer
 
 TOKEN_VARIABLE = "MULTICA_TOKEN"
@@ -76,7 +77,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     programs: Mapping[str, str] = field(default_factory=dict)  # likewise, and made executable
     links: Mapping[str, str] = field(default_factory=dict)  # symbolic links made before it, and their targets
     placeholders: Placeholders = Placeholders()
-    sandbox: Sandbox | OwnProcesses | None = None  # ours, around the whole process
+    sandbox: Policy | None = None  # ours, around the whole process
 
 
 def flags(options: Mapping[str, object]) -> list[str]:

@@ -6,6 +6,7 @@ Their terminal keeps a lock on a file. The system drops it however the terminal 
 import fcntl
 import os
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from msgspec import Struct
 
 from multica_local.config.environment import agent_environment
 from multica_local.config.home import Home
+from multica_local.config.schema import Agent
 from multica_local.confinement.policy import Place, sandbox_for
 from multica_local.model.enums import LeasePurpose, Permissions
 from multica_local.model.errors import Conflict
@@ -26,13 +28,14 @@ from multica_local.model.events import (
 )
 from multica_local.model.ids import TASK
 from multica_local.model.records import RunFailed, Task
-from multica_local.model.workspaces import Lease
+from multica_local.model.workspaces import Lease, Workspace
 from multica_local.process.marks import new_mark
+from multica_local.process.sandbox.policy import Sandbox
 from multica_local.providers import registry
 from multica_local.providers.base import Launch, ReopenRequest
 from multica_local.runtime.run.launch_files import write_files
 from multica_local.runtime.run.launch_request import tool_home
-from multica_local.store import leases, run_locks, sessions, tasks, workspaces
+from multica_local.store import confined_work, leases, run_locks, sessions, tasks, workspaces
 from multica_local.work import leases as leasing
 from multica_local.work import lifecycle, transactions
 from multica_local.work.confined_work import outside_environment
@@ -77,9 +80,7 @@ async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
     if fault := provider.unapproved_settings(settings):
         raise Conflict(f"The session of {name} cannot be opened:", hint=fault)
     scratch = str(state / "takeover/tmp")
-    project = project_of(ctx.config, None, workspace.directory)
-    place = Place(ctx.home, ctx.settings.path, task.work_dir, scratch, workspace.directory, project)
-    sandbox = None if confinement(agent) is Permissions.FULL else sandbox_for(place, environment, kept=agent.env)
+    sandbox = _sandbox(ctx, task, workspace, agent, environment, scratch)
     launch = provider.reopen(
         ReopenRequest(agent, program, session.id, task.work_dir, state, environment, settings, sandbox, scratch)
     )
@@ -90,6 +91,25 @@ async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
         "PWD": task.work_dir,
     }
     return Takeover([*launch.argv], task.work_dir, env, unset, str(_lock_file(ctx.home, task.id))), launch
+
+
+def _sandbox(
+    ctx: Context, task: Task, workspace: Workspace, agent: Agent, environment: Mapping[str, str], scratch: str
+) -> Sandbox | None:
+    """The sandbox of a confined agent, for what its tool starts without asking the person."""
+    if confinement(agent) is Permissions.FULL:
+        return None
+    project, written = project_of(ctx.config, None, workspace.directory), confined_work.folders(ctx.db)
+    place = Place(ctx.home, ctx.settings.path, task.work_dir, scratch, workspace.directory, project, written)
+    return sandbox_for(place, environment, kept=agent.env)
+
+
+async def show(ctx: Context, task: Task) -> Takeover:
+    """Gives a takeover's command, for a person to run by hand. So the copy of settings that it names is written."""
+    takeover, launch = await plan(ctx, task)
+    if launch.removed and not leases.takeover_of(ctx.db, task.id):
+        write_files(launch)
+    return takeover
 
 
 async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:

@@ -206,6 +206,25 @@ CREATE TABLE "sessions" (
         PRIMARY KEY (workspace_id, agent, id)
     ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE settings_changes (
+    path TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    written TEXT NOT NULL,
+    approved BLOB,
+    issue_id TEXT NOT NULL,
+    confined INTEGER NOT NULL,
+    PRIMARY KEY (path, written)
+) STRICT;
+
+CREATE TABLE settings_watches (
+    task_id INTEGER PRIMARY KEY REFERENCES run_locks (task_id) ON DELETE CASCADE,
+    issue_id TEXT NOT NULL,
+    directory TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    confined INTEGER NOT NULL,
+    files BLOB NOT NULL
+) STRICT;
+
 CREATE TABLE task_comments (
         task_id INTEGER NOT NULL REFERENCES tasks,
         comment_id INTEGER NOT NULL,
@@ -452,4 +471,5 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm010_partial_undo', datetime()),
     ('multica_local', 'm011_merges', datetime()),
     ('multica_local', 'm012_history', datetime()),
-    ('multica_local', 'm013_confined_work', datetime());
+    ('multica_local', 'm013_confined_work', datetime()),
+    ('multica_local', 'm014_tool_settings', datetime());

@@ -61,7 +61,12 @@ def real_tool(provider: str) -> Play:
 
 ROWS = [
     Row("Claude Code", real_tool("claude"), tools=["claude"]),
-    Row("Codex", real_tool("codex"), tools=["codex"]),
+    Row(
+        "Codex",
+        real_tool("codex"),
+        tools=["codex"],
+        exceptions={"Use that server in a later call": "it ends with its call"},
+    ),
     Row("`command`", command),
     Row("`scripted`", scripted),
     Row("`check`", check),

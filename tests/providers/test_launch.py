@@ -72,7 +72,7 @@ def test_no_secret_of_an_mcp_server_is_on_the_command_line(root, provider, permi
     }
     launch = call("launch", root, provider, permissions=permissions, mcp=servers)
     assert "hush" not in json.dumps(launch.argv)
-    assert all(Path(path).parent.name == "scratch" for path, text in launch.files.items() if "hush" in text)
+    assert all(path in launch.placeholders.always for path, text in launch.files.items() if "hush" in text)
 
 
 @pytest.mark.parametrize(
@@ -94,24 +94,10 @@ def test_a_broken_sandbox_stops_the_run_and_names_the_fixes(root, provider, has_
     program(root, provider, code=1)
     if has_bwrap:
         program(root, "bwrap", code=1)
-    with pytest.raises(
-        RunFailed, match=r"(?s)bubblewrap.*multica-local agent update builder --permissions full"
-    ) as caught:
+    with pytest.raises(RunFailed, match=r"(?s)bwrap.*multica-local agent update builder --permissions full") as caught:
         call("check", root, provider)
     assert caught.value.outcome.reason is Reason.MISSING_CONFIG
     call("check", root, provider, permissions=Permissions.FULL)
-
-
-@pytest.mark.usefixtures("on_linux")
-def test_a_probe_is_repeated_only_until_it_succeeds(root):
-    for name in ("bwrap", "claude", "codex"):
-        program(root, name)
-    with pytest.raises(RunFailed, match="`socat` is not on PATH"):
-        call("check", root, ProviderName.CLAUDE)
-    program(root, "socat")
-    for provider in (ProviderName.CLAUDE, ProviderName.CLAUDE, ProviderName.CODEX):
-        call("check", root, provider)
-    assert (root / "called").read_text().split() == ["bwrap", "socat"]
 
 
 @pytest.mark.usefixtures("on_linux")
@@ -121,12 +107,16 @@ def test_codex_is_asked_when_there_is_no_bwrap(root):
     assert (root / "called").read_text().split() == ["codex"]
 
 
-def test_an_agents_settings_are_merged_and_cannot_turn_the_sandbox_off(root):
-    theirs = {"env": {"A": "b"}, "sandbox": {"enabled": False, "filesystem": {"allowWrite": ["/data"]}}}
-    argv = call("launch", root, ProviderName.CLAUDE, args=(f"--settings={json.dumps(theirs)}",)).argv
-    merged = json.loads(argv[argv.index("--settings") + 1])
-    assert (merged["env"], merged["sandbox"]["enabled"]) == ({"A": "b"}, True)
-    assert merged["sandbox"]["filesystem"]["allowWrite"][:2] == ["/data", str(root / "project")]
+@pytest.mark.parametrize("system", ["linux", "darwin"])
+def test_an_agents_settings_are_merged_and_cannot_turn_the_sandbox_off(root, monkeypatch, system):
+    if system == "linux" != sys.platform:
+        pytest.skip("Its plan reads /proc.")
+    monkeypatch.setattr(sys, "platform", system)
+    theirs = {"env": {"A": "b", "CLAUDE_CODE_SHELL": "/bin/bash"}, "sandbox": {"enabled": system == "linux"}}
+    launch = call("launch", root, ProviderName.CLAUDE, args=(f"--settings={json.dumps(theirs)}",))
+    merged = json.loads(launch.argv[launch.argv.index("--settings") + 1])
+    assert (merged["env"]["A"], merged["sandbox"]["enabled"]) == ("b", system == "darwin")
+    assert ("bwrap" in launch.programs[merged["env"]["CLAUDE_CODE_SHELL"]]) == (system == "linux")
     with pytest.raises(RunFailed, match="JSON object"):
         call("launch", root, ProviderName.CLAUDE, args=("--settings", "settings.json"))
 
@@ -134,10 +124,10 @@ def test_an_agents_settings_are_merged_and_cannot_turn_the_sandbox_off(root):
 def test_the_users_git_settings_are_kept(root):
     (root / "ignored").write_text("*.private")
     theirs = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.excludesFile", "GIT_CONFIG_VALUE_0": "~/ignored"}
-    launch = call("launch", root, ProviderName.CLAUDE, theirs | {"PATH": os.defpath})
+    launch = call("launch", root, ProviderName.CODEX, theirs | {"PATH": os.defpath})
     assert launch.env["GIT_CONFIG_COUNT"] == "6"
     ours = {launch.env[f"GIT_CONFIG_KEY_{n}"]: launch.env[f"GIT_CONFIG_VALUE_{n}"] for n in range(1, 6)}
-    assert {"*.private", "/.bashrc"} < set(launch.files[ours["core.excludesFile"]].splitlines())
+    assert {"*.private", "/.codex"} < set(launch.files[ours["core.excludesFile"]].splitlines())
 
 
 def test_git_data_is_found_from_sub_folders_worktrees_and_submodules(root):

@@ -115,8 +115,9 @@ def test_claude_code_has_the_projects_own_and_starts_it_all_in_the_sandbox(proje
             ".claude/skills/tidy/notes.md": "Beside the skill.",
             "sub/.claude/skills/inner/SKILL.md": "---\ndescription: Inner\n---\nInner skill text.\n",
             ".claude/commands/fix.md": "Command text.",
-            ".claude/agents/critic.md": "---\nname: critic\ndescription: Criticises\nmcpServers:\n"
-            f"  - its: {json.dumps(server_that_tries('agent'))}\n---\nSub-agent text.\n",
+            ".claude/agents/critic.md": "---\nname: critic\ndescription: Use when: unsure\ntools: Read, Bash\nmcpServers:\n"
+            f"  - its: {json.dumps(server_that_tries('agent'))}\n"
+            f"{in_front_matter.replace('PreToolUse', 'Stop')}          args: [its-hook]\n---\nSub-agent text.\n",
             project.tools.home / ".claude/settings.json": {"hooks": hook('echo "$CLAUDE_PROJECT_DIR" >user.log')},
         }
     )
@@ -141,7 +142,7 @@ def test_claude_code_has_the_projects_own_and_starts_it_all_in_the_sandbox(proje
     texts = "Top rule,Imported rule,Local rule,Inner rule,Skill text,Inner skill text,Command text,Sub-agent text"
     assert [text for text in texts.split(",") if text not in sent] == [] and "hush" not in sent
     ran = set((project.path / "ran.log").read_text().split())
-    assert (ran, project.escapes) == ({"line", "args", "server", "shell", "skill", "inline", "agent"}, [])
+    assert (ran, project.escapes) == ({"line", "args", "server", "shell", "skill", "inline", "agent", "its-hook"}, [])
     assert (project.path / "user.log").read_text() == f"{project.path}\n"
     assert project.sh("git status --short") == ""
 

@@ -12,7 +12,7 @@ import pytest
 
 NAMES = ("claude", "codex")
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
-HELPERS = ("node", "git", "bwrap", "socat")
+HELPERS = ("node", "git", "bwrap")
 NOWHERE = "http://127.0.0.1:9"
 CACHE = Path(__file__).parents[2] / ".tools/cache"
 

@@ -21,11 +21,13 @@ LISTENING = "00010000"
 LINKS_THAT_GIT_FOLLOWS = 5  # from a file, to the place beside which it makes that file's lock
 
 
-def arguments(given: Rules, stand_ins: StandIns, lockable: Path | None, coming: Collection[Path], own_processes: bool) -> list[str]:
-    """`coming` lists the folders that are missing now, and are made before anything starts."""
+def arguments(
+    given: Rules, stand_ins: StandIns, lockable: Path | None, coming: Collection[Path], own_processes: bool
+) -> list[str]:
+    """`coming` lists the paths that are missing now, and are made before anything starts."""
     needed = {Path(os.path.realpath(path) if path.startswith("/etc") else path): Access.READ for path in NEEDED}
     rules = Rules({TMP: Access.HIDDEN, RUN: Access.HIDDEN} | needed | given)
-    rules |= dict.fromkeys(_users_sockets(rules), Access.HIDDEN)
+    rules |= dict.fromkeys(users_sockets(rules), Access.HIDDEN)
     scratch = [TMP]  # emptied, but writable
     if lockable:
         entries = (entry for entry in lockable.parent.iterdir() if entry != lockable and entry.suffix != ".lock")
@@ -90,13 +92,13 @@ def _links_beside(lockable: Path) -> Iterator[str]:
         yield from ("--symlink", str(target), str(link))
 
 
-def _users_sockets(rules: Rules) -> Iterator[Path]:
-    """Finds the sockets on which the user's programs listen, since a read-only mount does not stop a connection."""
+def users_sockets(rules: Rules) -> Iterator[Path]:
+    """Finds the sockets of the user's programs and the system's, since a read-only mount does not stop a connection."""
     with open("/proc/net/unix", errors="surrogateescape") as table:
         rows = [line.rstrip("\n").split(maxsplit=7) for line in table if LISTENING in line]
     for name in {row[7] for row in rows if len(row) == 8 and row[7].startswith("/")}:
         path = Path(os.path.realpath(name))
         if path not in rules and rules.access(path) is Access.READ:
             with suppress(OSError):
-                if path.is_socket() and path.stat().st_uid == os.getuid():
+                if path.is_socket() and (path.stat().st_uid == os.getuid() or path.is_relative_to(RUN)):
                     yield path

@@ -56,7 +56,7 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         if sys.platform == "darwin":
             rules = self.rules.plus(Access.WRITE, [f"{self.lockable}.lock"] if self.lockable else [])
             return [*self.with_variables, *seatbelt.prefix(rules), *argv]
-        coming = {Path(os.path.realpath(folder)) for folder in self.folders}
+        coming = {Path(os.path.realpath(path)) for path in (*self.folders, *self.files)}
         arguments = bubblewrap.arguments(self.rules, self.stand_ins, self.lockable, coming, self.own_processes)
         return _in_bubblewrap(self.back_end, self.with_variables[1:], arguments, argv)
 
@@ -65,6 +65,13 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         loader = [f"{name}={environment.pop(name)}" for name in LOADER_VARIABLES if name in environment]
         argv = self.wrap([ENV, *loader, *command.argv] if loader else command.argv)
         return Command(argv, command.directory, environment, landlock.abstract_socket_guard())
+
+
+class OwnAbstractSockets:
+    """The policy of a tool with a sandbox of its own, which leaves other programs' abstract sockets open."""
+
+    def confine(self, command: Command) -> Command:
+        return command._replace(restrict=landlock.abstract_socket_guard())
 
 
 class OwnProcesses(Struct, frozen=True):
@@ -81,7 +88,7 @@ class OwnProcesses(Struct, frozen=True):
         return _in_bubblewrap(self.back_end, [], [*arguments, *bubblewrap.binds(self.stand_ins)], argv)
 
     def confine(self, command: Command) -> Command:
-        return command._replace(argv=self.wrap(command.argv), restrict=landlock.abstract_socket_guard())
+        return OwnAbstractSockets().confine(command._replace(argv=self.wrap(command.argv)))
 
 
 def _in_bubblewrap(program: str | None, changes: Sequence[str], arguments: list[str], argv: Sequence[str]) -> list[str]:

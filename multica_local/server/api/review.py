@@ -198,7 +198,7 @@ async def open_pull_request(call: Call, issue_id: str, body: Push) -> IssueView:
 @route("GET", "/api/tasks/{task_id}/takeover")
 async def plan_takeover(call: Call, task_id: int) -> Takeover:
     """Give the command that opens a task's session in its tool's own interface. Nothing is stopped."""
-    return (await takeover.plan(call.ctx, tasks.get(call.ctx.db, task_id)))[0]
+    return await takeover.show(call.ctx, tasks.get(call.ctx.db, task_id))
 
 
 @route("POST", "/api/tasks/{task_id}/takeover")

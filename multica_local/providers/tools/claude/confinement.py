@@ -132,7 +132,7 @@ def _matches(names: Iterable[str], directory: Path, home: Path) -> Iterator[Path
 
 def _file_tool_settings(paths: SandboxPaths, setup: Setup, request: LaunchRequest) -> Settings:
     """Builds the settings that bind the file tools, and `@path` in a prompt."""
-    servers = [CALLBACK_SERVER, *request.mcp, *setup.copy.servers]
+    servers = [CALLBACK_SERVER, *request.mcp, *setup.copy.server_names]
     repository, writable = request.place.repository, [*paths.writable, Path(request.scratch).resolve()]
     secrets = f"{literal(setup.folder.parents[1])}/*/{LAUNCH}/{SERVERS_FILE}"
     hidden = [*map(literal, [*paths.hidden, setup.folder / SERVERS_FILE]), secrets]

@@ -11,17 +11,17 @@ import shlex
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
 from multica_local.model.tool_settings import Files, ToolSettings, folder_of
 from multica_local.providers.base import Launch
 from multica_local.providers.launch.json_settings import merged
+from multica_local.providers.tools.claude.front_matter import Document
 from multica_local.providers.tools.claude.user_settings import Settings, parsed, read, strings, table
 
 SETTINGS, LOCAL_SETTINGS, SERVERS = ".claude/settings.json", ".claude/settings.local.json", ".mcp.json"
-HOOK_SCRIPTS = ".claude/hooks"
+HOOK_SCRIPTS, SUB_AGENTS = ".claude/hooks", ".claude/agents/"
 # None of these starts a program or opens a path. A key that we do not know might.
 HARMLESS = """
     agent allowedMcpServers alwaysThinkingEnabled attribution autoMemoryEnabled availableModels claudeMdExcludes
@@ -30,6 +30,7 @@ HARMLESS = """
     outputStyle respectGitignore skillOverrides
 """
 NARROWING = ("deny", "ask", "blockReadsOutsideWorkingDirectories")
+NARROW_MODES = ("plan", "dontAsk")
 HOOKS_WITH_NO_PROGRAM = ("http", "prompt", "agent", "mcp_tool")
 # The variables that choose and tune the model. Any other could make Claude Code itself load a file that a run wrote.
 FOR_THE_MODEL = re.compile(
@@ -37,9 +38,6 @@ FOR_THE_MODEL = re.compile(
     | .*_TIMEOUT(_MS)? | AWS_(REGION|PROFILE) | CLOUD_ML_REGION | VERTEX_REGION_.*""",
     re.VERBOSE,
 )
-FRONT_MATTER = re.compile(r"(\ufeff?\s*---\s*?\n)(.*?\n)(?=---)", re.DOTALL)
-# A key at the left margin, and the lines that belong to it.
-ENTRY = re.compile(r"""^["']?(hooks|mcpServers|permissionMode)["']?[ \t]*:.*\n(?:(?:[\s#\]}-].*)?\n)*""", re.MULTILINE)
 PROJECT_VARIABLE = "${CLAUDE_PROJECT_DIR}"
 HOOK_SCRIPT = re.compile(r"""(\$\{?CLAUDE_PROJECT_DIR\}?("?)/|(?<![\w/.~-])(?:\./)?)\.claude/hooks/""")
 
@@ -58,6 +56,13 @@ class ProjectCopy:
         self.sandbox = table(self.approved, "sandbox")
         self._starter: str | None = None
 
+    @property
+    def server_names(self) -> list[str]:
+        """Those of the project's list, and those that its sub-agents bring."""
+        lists = (document.value("mcpServers") for document in self._sub_agents_with_programs().values())
+        own = (name for listed in lists if isinstance(listed, list) for entry in listed for name in table(entry))
+        return [*self.servers, *own]
+
     def add_to(self, launch: Launch, starter: str | None, config: Path) -> Launch:
         """Adds the copy to a launch. With a `starter`, it is filtered, and that program starts each of its commands."""
         self._starter = starter
@@ -71,12 +76,18 @@ class ProjectCopy:
             if name.startswith(f"{HOOK_SCRIPTS}/"):
                 programs[name] = text
             elif name not in (SETTINGS, LOCAL_SETTINGS, SERVERS):
-                files[name] = self._document(text) if starter else text
+                document = Document(text)
+                files[name] = document.text_with(self._filtered_entries(document)) if name.endswith(".md") else text
             if path.name == "SKILL.md":
                 links |= {os.path.join(os.path.dirname(name), beside.name): str(beside) for beside in _beside(path)}
+        argv = [*launch.argv, "--project-config-root", str(self.folder)]
+        # It starts a sub-agent's hooks and servers only from a folder that the user has trusted, or from this flag.
+        if "-p" in argv and (sub_agents := self._sub_agents_with_programs()):
+            files["agents.json"] = json.dumps({name: self._definition(it) for name, it in sub_agents.items()})
+            argv += ["--agents", str(self.folder / "agents.json")]
         return replace(
             launch,
-            argv=[*launch.argv, "--project-config-root", str(self.folder)],
+            argv=argv,
             folders=[*launch.folders, str(self.folder / ".git")],  # it looks no higher than this for skills
             files={**launch.files, **self._placed(files)},
             programs={**launch.programs, **self._placed(programs)},
@@ -177,29 +188,39 @@ class ProjectCopy:
             "env": {f"MULTICA_FOR_{name}": value for name, value in env.items()},
         }
 
-    def _document(self, text: str) -> str:
-        """Filters the front matter of a skill, a command or a sub-agent. Its other lines need not be strict YAML."""
-        text = text.replace("\r\n", "\n")
-        found = FRONT_MATTER.match(text)
-        return found[1] + ENTRY.sub(self._entry, found[2]) + text[found.end() :] if found else text
+    def _filtered_entries(self, document: Document) -> Settings:
+        """The entries of a skill, a command or a sub-agent that start a program or raise its rights."""
+        entries: Settings = {}
+        if "hooks" in document:
+            entries |= self._hooks_of({"hooks": document.value("hooks")})
+        if "mcpServers" in document:  # each is a name, or servers by their names
+            listed = found if isinstance(found := document.value("mcpServers"), list) else []
+            entries["mcpServers"] = [
+                it if isinstance(it, str) else {name: self._server(server) for name, server in table(it).items()}
+                for it in listed
+            ]
+        if "permissionMode" in document and self._starter:
+            entries["permissionMode"] = mode if (mode := document.value("permissionMode")) in NARROW_MODES else None
+        return entries
 
-    def _entry(self, found: re.Match[str]) -> str:
-        import yaml
+    def _sub_agents_with_programs(self) -> dict[str, Document]:
+        documents = (
+            Document(self._settings.approved[path].decode(errors="replace"))
+            for name, path in self._nearest().items()
+            if name.startswith(SUB_AGENTS) and name.endswith(".md")
+        )
+        return {str(it.value("name")): it for it in documents if "name" in it and ("hooks" in it or "mcpServers" in it)}
 
-        key = found[1]
-        try:
-            entry: Any = json.loads(json.dumps(yaml.safe_load(found[0]), default=str))
-        except (yaml.YAMLError, RecursionError, TypeError, ValueError):
-            return ""
-        value = table(entry).get(key)
-        if key == "hooks":
-            value = self._hooks_of(entry)[key]
-        elif key == "mcpServers" and isinstance(value, list):  # each is a name, or servers by their names
-            value = [it if isinstance(it, str) else {n: self._server(s) for n, s in table(it).items()} for it in value]
-        elif value not in ("plan", "dontAsk"):
-            return ""
-        # On the key's line, Claude Code would turn it into text when it mends other lines that are not strict YAML.
-        return f"{key}:\n  {json.dumps(value, ensure_ascii=False)}\n"
+    def _definition(self, document: Document) -> Settings:
+        """A sub-agent as `--agents` takes it."""
+        given = {
+            key: document.value(key) for key in ("model", "maxTurns", "effort", "permissionMode") if key in document
+        }
+        for key in ("tools", "disallowedTools", "skills"):
+            if names := key in document and document.value(key):
+                given[key] = names if isinstance(names, list) else re.split(r"\s*,\s*(?![^(]*\))", str(names))
+        given |= {"description": str(document.value("description")), "prompt": document.body or " "}
+        return {key: value for key, value in (given | self._filtered_entries(document)).items() if value is not None}
 
 
 def _beside(skill: Path) -> list[Path]:

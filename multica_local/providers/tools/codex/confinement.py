@@ -14,8 +14,8 @@ from multica_local.git.environment import settings_variables
 from multica_local.git.layout import Layout
 from multica_local.model.records import Placeholders
 from multica_local.model.text import digest
-from multica_local.process.sandbox import probe
-from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.sandbox import bubblewrap, probe
+from multica_local.process.sandbox.policy import OwnAbstractSockets, Sandbox
 from multica_local.process.sandbox.rules import Access
 from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.providers.launch import our_sandbox
@@ -40,6 +40,9 @@ async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> 
     directory, repository = Path(request.directory).resolve(), request.place.repository
     guarded = [directory / ".codex"] if sandbox.rules.access(directory) is Access.WRITE else []
     sandbox = _able_to_lock_refs(sandbox.allowing(Access.READ, guarded), repository)
+    if sys.platform != "darwin":
+        sockets = bubblewrap.users_sockets(sandbox.rules)
+        sandbox = sandbox.allowing(Access.HIDDEN, (path for path in sockets if os.access(path, os.W_OK)))
     sandbox, ours = with_placeholders(sandbox, request.place)
     paths = sandbox_paths(sandbox, request.place)
     roots = _roots(request, paths)
@@ -70,7 +73,9 @@ async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> 
         "shell_environment_policy.set": for_commands,
         "features.shell_snapshot": False,  # it reads the shell's start-up files outside the sandbox
     }
-    launch = replace(launch, env=env, files=files, folders=folders, placeholders=placeholders)
+    launch = replace(
+        launch, env=env, files=files, folders=folders, placeholders=placeholders, sandbox=OwnAbstractSockets()
+    )
     return our_sandbox.with_sandbox_files(launch, replace(request, sandbox=sandbox)), settings
 
 
