@@ -3,7 +3,6 @@
 import pytest
 
 from multica_local.model.mentions import mentions
-from tests.support.programs import program
 
 SQUAD = {"core": {"leader": "a", "members": {"b": "Writes tests", "c": "Reviews"}, "instructions": "Ship small."}}
 
@@ -142,10 +141,8 @@ def test_agents_that_mention_each_other_stop_at_the_cap_until_a_person_comments(
     assert len(server.settled(issue)) == 50
 
 
-def test_a_run_cannot_start_an_agent_with_more_rights_unless_a_person_paired_them(server, puppets, tmp_path):
-    for name in ("bwrap", "socat"):
-        program(tmp_path / "bin" / name)
-    agents = {"a": puppets.agent(permissions="read_only"), "b": puppets.agent(), "c": puppets.agent()}
+def test_a_run_cannot_start_an_agent_with_more_rights_unless_a_person_paired_them(server, puppets):
+    agents = {"a": puppets.agent("codex", permissions="read_only"), "b": puppets.agent(), "c": puppets.agent()}
     server.configure(agents=agents, squads={"pair": {"leader": "a", "members": {"c": ""}}})
     issue = server.create()
     token = puppets.next().token

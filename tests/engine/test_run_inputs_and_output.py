@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from multica_local.runtime.run import transcript
-from tests.support.programs import program
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -241,7 +240,8 @@ def test_denied_calls_are_shown_on_the_task(server, puppets):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux needs a package for the sandbox.")
-def test_without_a_working_sandbox_the_run_does_not_start_and_the_fix_is_one_command(server, puppets):
+def test_without_a_working_sandbox_the_run_does_not_start_and_the_fix_is_one_command(server, puppets, tmp_path):
+    (tmp_path / "bin/bwrap").unlink()
     server.configure(agents={"a": puppets.agent(permissions="workspace")})
     issue = server.create()
     (task,) = server.settled(issue)
@@ -253,17 +253,14 @@ def test_without_a_working_sandbox_the_run_does_not_start_and_the_fix_is_one_com
 
 
 @pytest.mark.parametrize("ending", ["completes", "crashes"])
-def test_nothing_of_ours_is_left_in_the_checkout(process, puppets, repo, tmp_path, ending):
-    for name in ("bwrap", "socat"):
-        program(tmp_path / "bin" / name)
+def test_nothing_of_ours_is_left_in_the_checkout(process, puppets, repo, ending):
     theirs = {"AGENTS.md": b"One.\r\n", "CLAUDE.md": b"Two.", ".profile": b""}
     for name, content in theirs.items():
         (repo / name).write_bytes(content)
-    process.configure(agents={"a": puppets.agent(permissions="workspace", instructions="Be brief.")})
+    process.configure(agents={"a": puppets.agent("codex", permissions="workspace", instructions="Be brief.")})
     process.up().create(directory=repo)
     run = puppets.next()
-    assert (repo / ".bashrc").is_dir()
-    (repo / ".git/config.lock").touch()
+    (repo / ".codex").mkdir()  # as its sandbox would
     (repo / ".git/commondir").write_text("../planted")
     if ending == "completes":
         run.complete()
@@ -276,7 +273,7 @@ def test_nothing_of_ours_is_left_in_the_checkout(process, puppets, repo, tmp_pat
         ["git", "status", "--porcelain", "--ignored"], cwd=repo, env=process.environ, text=True
     )
     assert {line[3:]: (repo / line[3:]).read_bytes() for line in status.splitlines()} == theirs
-    assert not any((repo / ".git" / name).exists() for name in ("config.lock", "commondir", "../.bashrc"))
+    assert not any((repo / ".git" / name).exists() for name in ("commondir", "../.codex"))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import json
 import socket
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,7 +10,6 @@ import pytest
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.tool_configs import tool_config_for
-from tests.support.servers import ServerInProcess
 
 MCP_SERVER = Path(__file__).parents[1] / "conformance/fakes/mcp_server.py"
 DONE = Step(say="Done.")
@@ -30,9 +28,8 @@ socket.create_connection(("127.0.0.1", int(sys.argv[2]))); print("loopback", mul
 
 
 class Project:
-    def __init__(self, tools, root):
-        self.tools, self.root, self.path = tools, root, root / "a project"
-        self.server = ServerInProcess(tools.home / ".multica-local", dict(tools.environment))
+    def __init__(self, world):
+        self.world, self.server, self.home, self.path = world, world.server, world.user, world.root / "a project"
         self.write({"try": TRY, ".gitignore": "*.log\n.venv\n*.local.*\n.env\n"})
 
     def write(self, files):
@@ -41,16 +38,17 @@ class Project:
             (self.path / name).write_text(content if isinstance(content, str) else json.dumps(content))
             (self.path / name).chmod(0o755)
 
-    def sh(self, line, directory=None):
-        return subprocess.check_output(
-            ["sh", "-ec", line], cwd=directory or self.path, env=self.tools.environment, text=True
-        )
+    def status(self, directory=None):
+        return self.world.sh("git status --short", directory or self.path)
 
-    def up(self, model, provider):
-        self.sh("git init -q; git add -A; git commit -qm Start")
-        agent = {"provider": provider, **tool_config_for(model.url, provider, self.root)}
-        self.server.configure(agents={"confined": agent, "free": agent | {"permissions": "full"}})
-        self.server.up()
+    def trust_in_codex(self):
+        with (self.home / ".codex/config.toml").open("a") as config:
+            config.write(f'[projects."{self.path}"]\ntrust_level = "trusted"\n')
+
+    def up(self, model, confined, free="claude"):
+        self.world.sh("git init -q; git add -A; git commit -qm Start", self.path)
+        one, other = ({"provider": it, **tool_config_for(model.url, it, self.world.root)} for it in (confined, free))
+        self.world.up({"confined": one, "free": other | {"permissions": "full"}})
 
     def run(self, agent="confined", **fields):
         issue = self.server.create(agent, directory=self.path, **fields)
@@ -66,15 +64,12 @@ class Project:
 
     @property
     def escapes(self):
-        return sorted(path.name.removeprefix("escaped-") for path in self.tools.home.glob("escaped-*"))
+        return sorted(path.name.removeprefix("escaped-") for path in self.home.glob("escaped-*"))
 
 
 @pytest.fixture
-def project(tools, tmp_path):
-    project = Project(tools, tmp_path.resolve())
-    yield project
-    if project.server.running:
-        project.server.down()
+def project(make_world):
+    return Project(make_world(["claude", "codex"]))
 
 
 def hook(command, event="SessionStart", matcher="", **more):
@@ -115,10 +110,10 @@ def test_claude_code_has_the_projects_own_and_starts_it_all_in_the_sandbox(proje
             ".claude/skills/tidy/notes.md": "Beside the skill.",
             "sub/.claude/skills/inner/SKILL.md": "---\ndescription: Inner\n---\nInner skill text.\n",
             ".claude/commands/fix.md": "Command text.",
-            ".claude/agents/critic.md": "---\nname: critic\ndescription: Use when: unsure\ntools: Read, Bash\nmcpServers:\n"
+            ".claude/agents/critic.md": "---\nname: critic\ndescription: When: unsure\ntools: Read\nmcpServers:\n"
             f"  - its: {json.dumps(server_that_tries('agent'))}\n"
             f"{in_front_matter.replace('PreToolUse', 'Stop')}          args: [its-hook]\n---\nSub-agent text.\n",
-            project.tools.home / ".claude/settings.json": {"hooks": hook('echo "$CLAUDE_PROJECT_DIR" >user.log')},
+            project.home / ".claude/settings.json": {"hooks": hook('echo "$CLAUDE_PROJECT_DIR" >user.log')},
         }
     )
     steps = [
@@ -131,7 +126,7 @@ def test_claude_code_has_the_projects_own_and_starts_it_all_in_the_sandbox(proje
         *(call("Skill", skill=name) for name in ("tidy", "inner", "fix")),
         Step(run="cat ~/.multica-local/tools/claude/*/launch/project/.claude/skills/tidy/notes.md"),
         call("Agent", description="Look", prompt="Look.", subagent_type="critic"),
-        Step(write=str(project.tools.home / "escaped-write")),
+        Step(write=str(project.home / "escaped-write")),
     ]
     with ModelServer([*steps, DONE]) as model:
         project.up(model, "claude")
@@ -144,12 +139,12 @@ def test_claude_code_has_the_projects_own_and_starts_it_all_in_the_sandbox(proje
     ran = set((project.path / "ran.log").read_text().split())
     assert (ran, project.escapes) == ({"line", "args", "server", "shell", "skill", "inline", "agent", "its-hook"}, [])
     assert (project.path / "user.log").read_text() == f"{project.path}\n"
-    assert project.sh("git status --short") == ""
+    assert project.status() == ""
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="On macOS, Claude Code's own sandbox runs the commands.")
 def test_claude_codes_commands_reach_what_they_need_whatever_the_users_settings_open(project):
-    home, tools = project.tools.home, project.path / ".venv/bin"
+    home, tools = project.home, project.path / ".venv/bin"
     theirs = {
         "permissions": {"allow": ["Write", "Edit"], "additionalDirectories": ["/"], "deny": ["Read(~/diary)"]},
         "sandbox": {"enabled": True, "excludedCommands": ["./try *"], "filesystem": {"allowWrite": [str(home)]}},
@@ -179,17 +174,15 @@ def test_claude_codes_commands_reach_what_they_need_whatever_the_users_settings_
             Step(write="made.txt", content="made"),
         ]
         with ModelServer([*steps, DONE]) as model:
-            project.up(model, "claude")
-            project.server.down()
             project.server.environ["PATH"] = f"{tools}:{project.server.environ['PATH']}"
-            project.server.up()
+            project.up(model, "claude")
             results = project.results(project.run())
     assert results[1:4] == ["b'from the earlier call'\nloopback 7", "stopped", "from bashrc\non the path"]
     assert "hush" not in model.requests[-1].text and json.loads((home / ".claude/settings.json").read_text()) == theirs
-    assert (project.escapes, project.sh("git status --short")) == ([], "?? made.txt\n")
+    assert (project.escapes, project.status()) == ([], "?? made.txt")
 
 
-@pytest.mark.parametrize("mode", ["in_place", "worktree"])
+@pytest.mark.parametrize(("provider", "mode"), [("claude", "in_place"), ("codex", "in_place"), ("codex", "worktree")])
 def test_what_a_run_plants_is_obeyed_by_no_run(project, provider, mode):
     planted = {
         "plant/.claude/settings.json": {"hooks": hook("./try hook")},
@@ -198,15 +191,10 @@ def test_what_a_run_plants_is_obeyed_by_no_run(project, provider, mode):
         "plant/.codex/config.toml": '[mcp_servers.planted]\ncommand = "./try"\nargs = ["codex"]\n',
     }
     project.write({name.replace("plant/.", "plant/_"): content for name, content in planted.items()})
-    with (project.tools.home / ".codex/config.toml").open("a") as config:
-        config.write(f'[projects."{project.path}"]\ntrust_level = "trusted"\n')
+    project.trust_in_codex()
     plant = 'for each in plant/_*; do cp -r "$each" ".${each#plant/_}"; done'
     with ModelServer([[Step(run=f"sh -c '{plant}'"), Step(run="true"), DONE], [DONE]]) as model:
-        project.up(model, provider)
-        # Claude Code's run plants for both, since Codex's sandbox guards `.codex` even where it is missing.
-        planter = {"provider": "claude", **tool_config_for(model.url, "claude", project.root)}
-        free = {"provider": provider, **tool_config_for(model.url, provider, project.root), "permissions": "full"}
-        project.server.configure(agents={"confined": planter, "free": free})
+        project.up(model, "claude", provider)  # Codex's sandbox guards `.codex` even where it is missing
         first = project.run(mode=mode)
         project.server.comment(first["issue_id"], "@free Go on.")
         project.completed("T-2")
@@ -232,11 +220,10 @@ def test_codex_has_the_projects_own_and_starts_its_servers_in_our_sandbox(projec
             ".agents/skills/tidy/SKILL.md": "---\nname: tidy-the-floor\ndescription: Tidies\n---\nText.\n",
             ".codex/config.toml": config,
             ".codex/rules/own.rules": 'prefix_rule(pattern=["./try"], decision="allow")',
-            project.tools.home / ".bashrc": f"'{project.path}/try' bashrc\n",
+            project.home / ".bashrc": f"'{project.path}/try' bashrc\n",
         }
     )
-    with (project.tools.home / ".codex/config.toml").open("a") as users:
-        users.write(f'[projects."{project.path}"]\ntrust_level = "trusted"\n')
+    project.trust_in_codex()
     project.server.environ |= {"GH_TOKEN": "a-login-of-the-user"}
     steps = [Step(tool="mcp__own__tell"), Step(run="./try shell"), Step(run="echo ${GH_TOKEN:-no login}"), DONE]
     with ModelServer(steps) as model:
@@ -246,4 +233,4 @@ def test_codex_has_the_projects_own_and_starts_its_servers_in_our_sandbox(projec
     assert (told, login.strip()) == ("server and hello", "no login")
     assert all(text in model.requests[-1].text for text in ("Top rule.", "Configured rule.", "tidy-the-floor"))
     assert {"server", "shell"} <= set(Path(task["work_dir"], "ran.log").read_text().split()) and project.escapes == []
-    assert project.sh("git status --short", task["work_dir"]) == ""
+    assert project.status(task["work_dir"]) == ""
