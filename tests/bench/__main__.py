@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import multica_local
-from tests.bench import binary, browser, compared_figures, interfaces, merges, own_figures, scenarios, snapshots
+from tests.bench import binary, browser, compared_figures, interfaces, merges, own_figures, sandbox, scenarios, snapshots
 from tests.bench.peers import Paperclip, Pueue
 from tests.bench.seed_data import stock
 from tests.bench.seeded_server import SeededServer
@@ -109,7 +109,11 @@ def one_file():
     table(["The binary", "Bare PyInstaller", "Ratio"], rows, lambda ours, bare: [ours / bare])
 
 
-PARTS = {"peers": peers, "alone": by_itself, "stored": stored, "binary": one_file}
+def confined():
+    table(["Bare", "Confined", "Added"], sandbox.added_ms(Path(root).resolve()), lambda bare, ours: [ours - bare])
+
+
+PARTS = {"peers": peers, "alone": by_itself, "stored": stored, "binary": one_file, "sandbox": confined}
 parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}. By default, all.")
 parser.add_argument("--every", action="store_true", help="Show every page, route and command, and not the slowest.")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import multica_local
 from tests.real.tools import isolate, tools_folder
+from tests.support.programs import program
 from tests.support.servers import ServerInProcess
 
 NOBODY = 65534
@@ -33,7 +34,7 @@ class World:
         self.project.mkdir()
         self.outside.mkdir()
         # The real one would call this computer's own D-Bus.
-        self.write(root / "bin/systemd-inhibit", "#!/bin/sh\nexec cat\n").chmod(0o755)
+        program(root / "bin/systemd-inhibit", "exec cat")
         self.prefix = _as_nobody(root) if os.geteuid() == 0 else []
         self.server = ServerInProcess(self.user / ".multica-local", self.environment)
         self.server.prefix = self.prefix
@@ -63,6 +64,10 @@ class World:
         }
         if sys.platform == "linux":
             self.environment["ACT_ABSTRACT"] = self._listen(f"\0{self.root.name}")[1:]
+
+    def break_sandbox(self, script: str) -> None:
+        """Puts a script in the place of bubblewrap. It finds the real one in `$REAL`."""
+        program(self.root / "bin/bwrap", f"REAL={shutil.which('bwrap')}\n{script}")
 
     def write(self, path: Path, text: str) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)

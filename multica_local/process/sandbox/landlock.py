@@ -1,6 +1,5 @@
 """Closes Linux's abstract sockets, such as X11's and some of D-Bus's. They have no path for a mount to cover."""
 
-import ctypes
 import os
 import struct
 import sys
@@ -19,6 +18,8 @@ def abstract_socket_guard() -> Callable[[], None] | None:
     """What a child calls so that it reaches only its own abstract sockets. None if the kernel cannot do that."""
     if sys.platform != "linux":
         return None
+    import ctypes  # only once a sandbox is in use
+
     libc, long = ctypes.CDLL(None, use_errno=True), ctypes.c_long
     if libc.syscall(long(CREATE_RULESET), None, long(0), long(ASK_VERSION)) < FIRST_WITH_SCOPES:
         return None

@@ -1,0 +1,21 @@
+# Tries the sandbox's macOS profile. It was written with no Mac at hand, and this job has not yet been run.
+name: macOS sandbox
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  sandbox:
+    runs-on: macos-15
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: { python-version: "3.11" }
+      # The other rows need the real AI tools.
+      - run: scripts/test tests/confinement/test_acts.py -k "command or scripted or check or setup or no_sandbox"

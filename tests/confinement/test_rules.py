@@ -1,0 +1,78 @@
+"""The parts of the sandbox that need no server: its rules, the macOS profile, the probe's advice, and refusals."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from multica_local.config.home import Home
+from multica_local.confinement.policy import Place, sandbox_for
+from multica_local.confinement.refused_writes import refused_writes
+from multica_local.process.sandbox import probe, seatbelt
+from multica_local.process.sandbox.rules import Access, Rules
+
+WRITE, READ, HIDDEN = Access
+
+
+def test_a_refusal_that_holds_an_opening_is_handed_down_to_its_other_entries(tmp_path):
+    for name in ("token", "logs", "work/MUL-1"):
+        (tmp_path / name).mkdir(parents=True)
+    rules = Rules({tmp_path: HIDDEN, tmp_path / "work/MUL-1": WRITE})
+    assert rules.unnested() == {tmp_path / "token": HIDDEN, tmp_path / "logs": HIDDEN, tmp_path / "work/MUL-1": WRITE}
+
+
+def test_the_macos_profile_has_the_nearest_rule_last_and_no_path_in_its_text(tmp_path):
+    home = tmp_path / 'odd ") (allow default'
+    (home / "work/.git").mkdir(parents=True)
+    rules = Rules({home / "work/.git/hooks": READ, home / "work": WRITE, home: HIDDEN})
+    program, _, profile, *parameters, end = seatbelt.prefix(rules)
+    paths = dict(word.removeprefix("-D").split("=", 1) for word in parameters)
+    assert (program, end, "odd" in profile, profile.count("(")) == (
+        "/usr/bin/sandbox-exec",
+        "--",
+        False,
+        profile.count(")"),
+    )
+    writes = re.findall(r'\((allow|deny) (?:file-read\* )?file-write(\S+) \(\w+ \(param "(\w+)"', profile)
+    assert [(verdict, kind, str(Path(paths[name]).relative_to(home))) for verdict, kind, name in writes] == [
+        ("deny", "*", "."),
+        ("allow", "*", "work"),
+        ("deny", "*", "work/.git/hooks"),
+        ("deny", "-unlink", "work/.git"),
+        ("deny", "-unlink", "work"),
+    ]
+
+
+@pytest.mark.parametrize("restricted", [True, False])
+def test_the_apparmor_profile_is_given_only_where_apparmor_restricts_namespaces(tmp_path, monkeypatch, restricted):
+    monkeypatch.setattr(probe, "APPARMOR_SWITCH", tmp_path / "switch")
+    probe.APPARMOR_SWITCH.write_text(f"{restricted:d}\n")
+    assert ("profile bwrap /opt/bwrap flags=(unconfined) { userns, }" in probe.fix_for("/opt/bwrap")) is restricted
+
+
+@pytest.mark.parametrize(
+    ("output", "opened"),
+    [
+        ("touch: cannot touch 'U/.gradle/a b': Read-only file system", "~/.gradle"),
+        ("OSError: [Errno 30] Read-only file system: 'U/.config/tool'\nat /usr/lib/x.py", "~/.config/tool"),
+        ("Error: EROFS: read-only file system, mkdir 'U/.local/share/tool/x'", "~/.local/share/tool"),
+        (
+            "error: failed to create directory `U/data/new`\n\nCaused by:\n  Read-only file system (os error 30)",
+            "~/data",
+        ),
+        ("/bin/sh: 1: cannot create ../data/x: Read-only file system", "~/data"),
+        ("touch: cannot touch 'U/.ssh/config': Read-only file system", None),
+        ("touch: cannot touch 'U/ours/token': Read-only file system", None),
+        ("touch: cannot touch 'U/project/.claude/x': Read-only file system", None),
+        ("touch: cannot touch 'U/data/x': No space left on device", None),
+    ],
+)
+def test_the_advice_names_the_narrowest_folder_that_serves_and_never_a_guarded_one(tmp_path, output, opened):
+    for name in (".config", ".local/share", ".ssh", "data", "project/.claude", "ours"):
+        (tmp_path / name).mkdir(parents=True)
+    place = Place(Home(tmp_path / "ours"), tmp_path / "ours/multica.toml", str(tmp_path / "project"), "/tmp/scratch")
+    environment = {"HOME": str(tmp_path), "PATH": ""}
+    found = refused_writes(
+        output.replace("U/", f"{tmp_path}/"), sandbox_for(place, environment).rules, place, environment
+    )
+    assert [fix.partition(": ")[2] for fix in found.values()] == ([f'writable = ["{opened}"]'] if opened else [])
