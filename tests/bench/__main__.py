@@ -9,7 +9,17 @@ from pathlib import Path
 from statistics import median
 
 import multica_local
-from tests.bench import binary, browser, compared_figures, interfaces, merges, own_figures, sandbox, scenarios, snapshots
+from tests.bench import (
+    binary,
+    browser,
+    compared_figures,
+    interfaces,
+    merges,
+    own_figures,
+    sandbox,
+    scenarios,
+    snapshots,
+)
 from tests.bench.peers import Paperclip, Pueue
 from tests.bench.seed_data import stock
 from tests.bench.seeded_server import SeededServer

@@ -65,3 +65,15 @@ def test_a_check_that_needs_a_broken_sandbox_does_not_run(world):
     task = server.settled(issue)[-1]
     assert (task["failure_reason"], (world.outside / "escaped").exists()) == ("agent_error.missing_config", False)
     assert 'command_permissions = "full"' in task["error"]
+
+
+@pytest.mark.parametrize("key", ["check", "setup"])
+def test_a_merge_runs_confined_work_confined_and_so_whatever_follows_it_in_that_folder(world, key):
+    """The command gets out only on a merged result, which alone has the user's later file."""
+    agents = {"a": shell_agent(CHANGE), "b": shell_agent("echo x >mine", "full")}
+    server = world.up(agents, **{"check": "true", key: f"test ! -e later || {escape(world)}"})
+    issues = [world.run(agent, mode="worktree")["issue_id"] for agent in "ab"]
+    world.sh("touch later; git add later; git commit -qm Later")
+    for issue in issues:
+        assert 'command_permissions = "full"' in server.refusal(409, "POST", f"issues/{issue}/merge", {})
+    assert not (world.outside / "escaped").exists()
