@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -21,7 +22,7 @@ def with_placeholders(sandbox: Sandbox, place: Place) -> tuple[Sandbox, Placehol
     if repository is None:
         return sandbox, Placeholders()
     pointer = repository.common / "commondir"
-    is_ours = rules.around(pointer) is Access.WRITE and (not pointer.exists() or pointer.read_text() == NOWHERE_ELSE)
+    is_ours = rules.around(pointer) is Access.WRITE and (not os.path.lexists(pointer) or _is_placeholder(pointer))
     sandbox = sandbox.allowing(Access.READ, [pointer] if is_ours else [])
     if sys.platform == "darwin":  # its rules go by name
         return sandbox, Placeholders()
@@ -32,6 +33,15 @@ def with_placeholders(sandbox: Sandbox, place: Place) -> tuple[Sandbox, Placehol
     files = {path: "" for path in missing if path not in folders} | ({pointer: NOWHERE_ELSE} if is_ours else {})
     sandbox = replace(sandbox, folders=[*sandbox.folders, *folders], files={**sandbox.files, **files})
     return sandbox, Placeholders(tuple(map(str, missing)), (str(pointer),) if is_ours else ())
+
+
+def _is_placeholder(pointer: Path) -> bool:
+    return (
+        not pointer.is_symlink()
+        and pointer.is_file()
+        and pointer.stat().st_size == len(NOWHERE_ELSE)
+        and pointer.read_bytes().startswith(b".")
+    )
 
 
 def remove(placeholders: Placeholders) -> None:

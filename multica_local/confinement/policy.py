@@ -14,6 +14,7 @@ from multica_local.config.schema import Project
 from multica_local.confinement import caches, logins
 from multica_local.git.environment import settings_variables
 from multica_local.git.layout import Layout, layout_of
+from multica_local.model.errors import Conflict
 from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.sandbox.rules import Access, Rules
 
@@ -21,6 +22,10 @@ from multica_local.process.sandbox.rules import Access, Rules
 TOOL_SETTINGS = (".claude", ".codex", ".mcp.json")
 UNSIGNED = {"commit.gpgSign": "false", "tag.gpgSign": "false"}  # a signature would need a hidden key
 NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}  # it would rewrite the user's refs and packs
+
+
+class CannotConfine(Conflict):
+    """Work needs a sandbox, and cannot be given one."""
 
 
 class Place(NamedTuple):
@@ -38,11 +43,13 @@ class Place(NamedTuple):
     def repository(self) -> Layout | None:
         """The checkout that the work is in. One that lies around our home is no part of the work in there."""
         found = layout_of(Path(os.path.realpath(self.directory)))
-        return None if found and self.is_ours and not found.top.is_relative_to(self.home.root) else found
+        if found is None or not (found.common / "HEAD").is_file():
+            return None
+        return None if self.is_ours and not found.top.is_relative_to(self.home.work.resolve()) else found
 
     @property
     def is_ours(self) -> bool:
-        return Path(os.path.realpath(self.directory)).is_relative_to(self.home.root)
+        return Path(self.directory).is_relative_to(self.home.work)
 
 
 def sandbox_for(
@@ -59,6 +66,8 @@ def sandbox_for(
     its skills.
     """
     directory, repository = Path(os.path.realpath(place.directory)), place.repository
+    if place.is_ours and _is_linked(Path(place.directory), place.home.work):
+        raise CannotConfine(f"{place.directory} is reached through a link.", hint="Put a folder in the link's place.")
     readable, writable = (_opened(place, key) for key in ("readable", "writable"))
     inherited = {name: value for name, value in environment.items() if name not in kept}
     users, opened = users_home(environment), [*readable, *writable]
@@ -68,7 +77,8 @@ def sandbox_for(
 
     rules = Rules().plus(Access.READ, _parts_of_tmp([*_in_use(place, environment), *needed]))
     rules = rules.plus(Access.HIDDEN, [place.home.root, *_hideable(secret, directory)])
-    rules = rules.plus(Access.READ, (path for path in needed if place.home.root in Path(path).parents))
+    ours = (path for path in map(Path, needed) if place.home.root in path.parents)
+    rules = rules.plus(Access.READ, (path for path in ours if not _is_linked(path, place.home.work)))
     rules = rules.plus(Access.READ, [repository.top if repository else directory, *opened])
     sandbox = Sandbox(
         rules=rules.plus(Access.WRITE, [place.scratch]),
@@ -130,12 +140,21 @@ def _with_git(rules: Rules, repository: Layout, in_our_worktree: bool) -> Rules:
     """Opens what a commit writes. In a worktree of ours, that is neither the user's refs nor their index."""
     common, own = repository.common, repository.own
     if in_our_worktree and own != common:
-        rules = rules.plus(Access.WRITE, [common / "objects", *filter(Path.exists, [common / "lfs"])])
+        stores = (common / "objects", common / "lfs")
+        rules = rules.plus(Access.WRITE, (path for path in stores if path.exists() and not path.is_symlink()))
         guarded = [common / "objects/info", common / "objects/pack", *repository.users_state()]
     else:
         rules = rules.plus(Access.WRITE, [common])
         guarded = [*filter(Path.exists, [common / "worktrees"])]  # git would prune those whose folders are hidden
-    return rules.plus(Access.READ, [*guarded, *repository.controls()]).plus(Access.WRITE, [own])
+    # One of these could be a link that a run made to something hidden.
+    real = (Path(os.path.realpath(path)) for path in (*guarded, *repository.controls()))
+    visible = [path for path in real if rules.access(path) is not Access.HIDDEN]
+    return rules.plus(Access.READ, visible).plus(Access.WRITE, [own])
+
+
+def _is_linked(path: Path, folder: Path) -> bool:
+    """Whether a path in this folder leads through a link in there."""
+    return any(part.is_symlink() for part in (path, *path.parents) if folder in part.parents)
 
 
 def _opened(place: Place, key: str) -> list[Path]:

@@ -7,6 +7,7 @@ import shutil
 import anyio.lowlevel
 
 from multica_local.config.load import with_instructions
+from multica_local.confinement.policy import CannotConfine
 from multica_local.model.enums import Permissions, WorkspaceKind
 from multica_local.model.errors import Problem
 from multica_local.model.reasons import Reason
@@ -22,7 +23,6 @@ from multica_local.work.changesets import save_diff_failure
 from multica_local.work.permissions import confinement
 from multica_local.workspaces import check as checks
 from multica_local.workspaces import tool_settings
-from multica_local.workspaces.confined_commands import NoSandbox
 from multica_local.workspaces.git_access import within_limit
 from multica_local.workspaces.prepare import prepare as prepare_workspace
 from multica_local.workspaces.snapshots import RunSnapshot
@@ -132,7 +132,7 @@ def _outcome(run: Run) -> Outcome:
 def _outcome_of_error(run: Run, error: Exception) -> Outcome:
     if isinstance(error, RunFailed):
         return error.outcome
-    if isinstance(error, NoSandbox):
+    if isinstance(error, CannotConfine):
         return Outcome(Reason.MISSING_CONFIG, str(error))
     if isinstance(error, OSError):
         return Outcome(Reason.PROCESS_FAILURE, f"The run could not be set up: {error}")

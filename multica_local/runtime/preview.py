@@ -16,6 +16,7 @@ from multica_local.runtime.run.launch_request import ServerEnv, make_launch_requ
 from multica_local.runtime.run.prompt import PromptInput
 from multica_local.runtime.skills import not_fetched, with_skills
 from multica_local.work.context import Context
+from multica_local.work.directories import project_of
 from multica_local.work.issues import checked_location, checked_title, usual_mode
 from multica_local.work.permissions import confinement
 from multica_local.work.requests import NewIssue
@@ -42,7 +43,7 @@ async def preview(ctx: Context, server_env: ServerEnv, new: NewIssue) -> Preview
     directory, mode = place["directory"], new.mode or usual_mode(config, place)
     title, provider = checked_title(new.title), registry.provider_of(agent.provider)
     async with for_request(ctx, "the preview") as helpers:
-        run_env = helpers.run_env(directory)
+        run_env = helpers.run_env(directory)._replace(project=project_of(config, place["project"], directory))
         try:
             given = PromptInput(
                 name,

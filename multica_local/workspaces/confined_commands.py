@@ -12,9 +12,8 @@ import anyio
 from multica_local.config.atomic_files import write_anew
 from multica_local.config.autopilots import argv_of
 from multica_local.confinement import placeholders
-from multica_local.confinement.policy import Place, sandbox_for
+from multica_local.confinement.policy import CannotConfine, Place, sandbox_for
 from multica_local.confinement.refused_writes import refused_writes
-from multica_local.model.errors import Conflict
 from multica_local.model.workspaces import Workspace
 from multica_local.process.sandbox import probe
 from multica_local.process.sandbox.policy import Sandbox
@@ -28,10 +27,6 @@ from multica_local.work.context import Context
 from multica_local.work.directories import project_of
 
 WAY_OUT = 'To run it with all your rights, set `command_permissions = "full"` on the project.'
-
-
-class NoSandbox(Conflict):
-    """A command needs the sandbox, which does not work here."""
 
 
 class Confinement(NamedTuple):
@@ -77,7 +72,7 @@ async def confinement_of(
         execute = partial(processes.execute, directory, {**environment, "PATH": sandbox.outside_path})
         if fault := await probe.fault_of(sandbox, place.scratch, execute):
             cause = f"The project's command runs a confined agent's work, but the sandbox does not work here: {fault}"
-            raise NoSandbox(cause, hint=WAY_OUT)
+            raise CannotConfine(cause, hint=WAY_OUT)
         yield Confinement(sandbox, place)
     finally:
         placeholders.remove(expected)

@@ -140,3 +140,29 @@ def test_doctor_tries_the_sandbox_and_says_how_far_it_closes_sockets(world):
     printed = world.up({"a": shell_agent("true")}).cli("doctor").stdout
     assert "works" in printed
     assert "The sandbox closes" in printed
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        "mkdir -p .git/modules/m; touch .git/modules/m/HEAD; ln -s ~/.ssh .git/modules/m/hooks",
+        "mkdir -p .git/modules/m; touch .git/modules/m/HEAD; ln -s ~/.multica-local/token .git/modules/m/config",
+        "ln -s $ACT_OUTSIDE .git/lfs",
+    ],
+)
+def test_a_link_that_a_run_leaves_in_gits_data_opens_nothing_to_the_next(world, plant):
+    world.add_secrets()
+    line = "! grep -qs . ~/.ssh/* ~/.multica-local/token && ! touch $ACT_OUTSIDE/new"
+    world.up({"a": shell_agent(plant), "b": shell_agent(line)})
+    tasks = [world.run("a"), world.run("b"), world.run("b", mode="worktree")]
+    assert [task["status"] for task in tasks] == ["completed"] * 3
+
+
+def test_a_link_in_the_place_of_a_runs_folder_does_not_move_its_sandbox(world):
+    world.sh("mkdir sub; touch sub/file; git add sub; git commit -qm Sub")
+    server = world.up({"a": shell_agent(f"touch new; cd $(dirname $PWD); rm -r sub; ln -s {world.outside} sub")})
+    issue = server.create(directory=world.project / "sub", mode="worktree")
+    server.settled(issue)
+    server.comment(issue)
+    assert [task["status"] for task in server.settled(issue)] == ["completed", "failed"]
+    assert list(world.outside.iterdir()) == []

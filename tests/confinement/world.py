@@ -35,7 +35,7 @@ class World:
         self.outside.mkdir()
         # The real one would call this computer's own D-Bus.
         program(root / "bin/systemd-inhibit", "exec cat")
-        self.prefix = _as_nobody(root) if os.geteuid() == 0 else []
+        self.prefix = _as_nobody(root) if _is_real_root() else []
         self.server = ServerInProcess(self.user / ".multica-local", self.environment)
         self.server.prefix = self.prefix
         self.sh(START)
@@ -118,6 +118,11 @@ class World:
 
 def shell_agent(line: str, permissions="workspace") -> dict:
     return {"provider": "command", "command": ["sh", "-ec", line], "permissions": permissions}
+
+
+def _is_real_root() -> bool:
+    """A user who is root only in a namespace of their own has no other id to take."""
+    return sys.platform == "linux" and os.geteuid() == 0 and int(Path("/proc/self/uid_map").read_text().split()[2]) > 1
 
 
 def _as_nobody(root: Path) -> list[str]:
