@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from msgspec import Struct, convert, to_builtins
+from msgspec.json import encode
 
 from multica_local.git.incoming import Refs
 from multica_local.git.scratch_repository import Entry
@@ -32,10 +33,12 @@ class Start(Struct):
         return stamp if stamp and stamp[3] < self.at_ns - tick else None
 
 
-# msgspec's own JSON refuses a name that is not UTF-8.
 def write_start(path: Path, start: Start) -> None:
     draft = path.with_suffix(".draft")
-    draft.write_text(json.dumps(to_builtins(start)))
+    try:
+        draft.write_bytes(encode(start))
+    except UnicodeEncodeError:  # a name that is not UTF-8, which only the slower library takes
+        draft.write_text(json.dumps(to_builtins(start)))
     os.utime(draft, (0, 0))  # until the run's end is noted there
     draft.replace(path)
 

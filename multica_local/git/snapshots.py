@@ -132,8 +132,17 @@ class Snapshot:
     async def changes(self) -> Found:
         """Finds what has changed since. A nested repository is in the diff only when it comes or goes."""
         start, before = self._start, self._start.inventory.stamps
-        touched, nested = await index.survey(self._before, self._pathspec)
-        now = await run_sync(stamps.changed, self._top, start.inventory, start.skipped) if before else {}
+        touched: list[str] = []
+        nested: list[str] = []
+        now: dict[str, Stamp | None] = {}
+
+        async def list_touched() -> None:
+            touched[:], nested[:] = await index.survey(self._before, self._pathspec)
+
+        async def compare_stamps() -> None:
+            now.update(await run_sync(stamps.changed, self._top, start.inventory, start.skipped) if before else {})
+
+        await _side_by_side(list_touched, compare_stamps)
         if start.has_unwatched:
             touched += await self._present((await index.tracked(self._before))[1])
         inside = [path for path in now if path.startswith(start.scope)]
@@ -149,7 +158,9 @@ class Snapshot:
         paths = [
             path
             for path in paths
-            if path in old or (path in listed and path not in before and not path.startswith(hidden))
+            if path in old
+            or (path in listed and path not in before and not path.startswith(hidden))
+            or path in start.copies
         ]
         found = await self._compare(paths, old)
         found.changes.update(self._repositories(nested))

@@ -20,7 +20,7 @@ MOST_SEARCHED = 200_000
 
 class Inventory(Struct):
     stamps: dict[str, Stamp] = {}  # a folder's path ends in a slash, and comes before what it holds
-    unlisted: list[str] = []  # folders with too many files to stamp
+    unlisted: list[str] = []  # folders with too many files to stamp, or that cannot be read
 
 
 def stamp_of(found: os.stat_result) -> Stamp:
@@ -51,7 +51,7 @@ def of_checkout(top: str, known: Iterable[str], skipped: Collection[str]) -> Inv
         most = max(0, min(MOST_IN_A_FOLDER, room))
         inside = dict(islice(_descendants(top, folder, skipped), most + 1))
         room -= len(inside)
-        if len(inside) > most:
+        if len(inside) > most or not os.access(f"{top}/{folder}", os.R_OK | os.X_OK):
             inventory.unlisted.append(folder)
         else:
             inventory.stamps |= inside
@@ -97,9 +97,10 @@ def folder_of(path: str) -> str:
 def folders_of(paths: Iterable[str]) -> set[str]:
     """Gives every folder above these paths, but the top."""
     found: set[str] = set()
-    for path in paths:
-        while (path := folder_of(path)) and path not in found:
-            found.add(path)
+    for folder in {*map(folder_of, paths)}:
+        while folder and folder not in found:
+            found.add(folder)
+            folder = folder_of(folder)
     return found
 
 

@@ -45,7 +45,7 @@ ALONE = (
         own_figures.cron,
         own_figures.watch,
     ),
-    *(snapshots.snapshots, merges.merges, browser.transcript),
+    *(snapshots.snapshots, snapshots.unignored_files, merges.merges, browser.transcript),
 )
 
 

@@ -1,5 +1,6 @@
 """What the snapshot before a run costs. It is the time from submit to start, less that outside a repository."""
 
+import os
 import subprocess
 import time
 from statistics import median
@@ -60,3 +61,19 @@ def snapshots(ours, files=50_000):
     yield "  a request meanwhile, median ms", median(requests) * 1000
     yield "  another task's submit to start meanwhile, median ms", median(others) * 1000
     yield "The snapshot before a run, 100 files, median ms", cost[small] * 1000
+
+
+def unignored_files(ours, files=300):
+    """Times second runs in a repository with 300 MB of unignored files, and in one without."""
+    ours.configure(job=ours.job)
+    bare, heavy = repository(ours, "bare", 1000), repository(ours, "heavy", 1000)
+    for number in range(files):
+        (heavy / f"{number}.data").write_bytes(os.urandom(300_000_000 // files))
+    time.sleep(0.1)  # or the last would be too new to judge by its time
+    starts = {bare: [], heavy: []}
+    for _ in range(ROUNDS + 1):
+        for directory, samples in starts.items():
+            samples.append(start_seconds(ours, directory))
+            idle(ours)
+    ratio = median(starts[heavy][1:]) / median(starts[bare][1:])
+    yield "A later run's start beside 300 MB of unignored files ÷ without them", ratio

@@ -35,7 +35,9 @@ def test_answer_tool_calls_follow_up_and_usage(harness):
     first = harness.completed(issue)
     assert first["output"] == "A 429 rate limit is handled now."
     assert harness.git("status", "--porcelain", "--ignored") == "?? made.txt\n"
-    assert [file["marks"] for file in harness.server.get(f"tasks/{first['id']}/diff")["files"]] == [[]]
+    (made,) = harness.server.get(f"tasks/{first['id']}/diff")["files"]
+    by_shell = any("dirname" in str(message["input"]) for message in harness.server.messages(first["id"]))
+    assert made["marks"] == (["not_named"] if by_shell and harness.provider.edit_tools else [])
     assert not harness.profile.asks_model or "MADE" in harness.model.turns(0)[-1].texts("result")[-1]
     if harness.profile.shows_calls:
         messages = harness.server.messages(first["id"])

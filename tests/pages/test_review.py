@@ -55,6 +55,13 @@ def test_odd_changes_show_sensibly(work, page):
     expect(page.locator(".added")).to_have_count(2500)
 
 
+def test_marks_and_changes_that_are_no_part_of_the_diff_are_shown(work, page):
+    work.sh("echo .env >.gitignore; echo key >.env; echo mine >>c; git stash -q")
+    page.goto(f"/tasks/{work.run('git stash pop -q; echo x >>b; echo new >.env')['id']}/diff")
+    expect(page.locator('.file[data-path="b"]')).to_contain_text("named by none of the tool's edits")
+    expect(page.locator(".omitted li")).to_contain_text(["c modified", ".env ignored by git"])
+
+
 def test_a_run_is_undone_and_redone(work, page):
     page.goto(f"/tasks/{work.run('echo changed >b')['id']}/diff")
     press(page, "Undo")

@@ -130,3 +130,9 @@ def test_lines_that_differ_never_look_alike(user_repo):
     for shown in (user_repo.server.cli("task", "diff", "T-1").stdout, page):
         assert all(part in shown for part in ("xOLDy", "xNEWy", "yOLDOLDz", "yNEWNEWz", "caf⟨E9⟩", "caf⟨E8⟩"))
         assert shown.count("\\r") == 1
+
+
+def test_a_file_that_the_user_had_deleted_and_the_run_checks_out_is_added(user_repo):
+    user_repo.sh("rm b")
+    user_repo.run("git checkout -q b")
+    assert user_repo.changed_lines("T-1") == {"b": ["+b"]}

@@ -75,7 +75,8 @@ class UpdateReader(JsonReader):
         if call_id in self._unshown:
             self._unshown.remove(call_id)
             call = self._calls[call_id]
-            self.open_call(call_id, self.open_calls[call_id], call.get("rawInput", {"title": call.get("title")}))
+            summary = {"title": call.get("title")} | ({"locations": call["locations"]} if call.get("locations") else {})
+            self.open_call(call_id, self.open_calls[call_id], call.get("rawInput", summary))
 
     def _close(self, call_id: str, output: str) -> None:
         self._show_call(call_id)

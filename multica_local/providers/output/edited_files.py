@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 PATH_KEYS = ("path", "file_path", "filePath", "notebook_path")
-PATCH_KEYS = ("changes", "patchText", "input")
+NESTED_KEYS = ("changes", "locations", "patchText", "input")
 PATCH_HEADING = re.compile(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$")
 
 
@@ -18,4 +18,4 @@ def edited_files(arguments: object) -> Iterator[str]:
                 yield from edited_files(each)
         case dict():
             yield from (path for key in PATH_KEYS if isinstance(path := arguments.get(key), str))
-            yield from edited_files([arguments[key] for key in PATCH_KEYS if key in arguments])
+            yield from edited_files([arguments[key] for key in NESTED_KEYS if key in arguments])

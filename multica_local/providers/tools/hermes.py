@@ -111,7 +111,7 @@ def _provenance(message: Json) -> Json:
 class Hermes(AcpProvider):
     dialogue = HermesReader
     program = "hermes"
-    edit_tools = ("write_file", "patch")
+    edit_tools = ("write", "patch (replace)", "patch (patch)")
     install = "pipx install 'hermes-agent[acp,mcp]'"
     tested_with = "0.19.0"
     honours = frozenset({"model", "executable", "args", "mcp"})
