@@ -69,20 +69,20 @@ class Checkout:
     async def check_out(self) -> None:
         layout = layout_of(self.folder)
         assert layout
-        git = await self.repository.inside(layout)
+        git = (await self.repository.inside(layout)).setting({"checkout.workers": "0"})  # one for each core
         await git.run("read-tree", "--reset", "-u", HEADS + self.branch)
 
     async def detach(self) -> None:
         """Detaches HEAD, for a run that may write no ref. `save` moves the branch to where the run has left HEAD."""
         await (await self.git()).run("update-ref", "--no-deref", "HEAD", "HEAD")
 
-    async def untracked(self, files: Sequence[Path]) -> set[str]:
-        return {str(file.relative_to(self.folder)) for file in files} - await self._tracked()
+    async def untracked(self, files: Sequence[str]) -> set[str]:
+        return {file.removeprefix(f"{self.folder}/") for file in files} - await self._tracked()
 
-    async def uncommitted(self) -> dict[str, int]:
+    async def uncommitted(self, but: Container[str] = ()) -> dict[str, int]:
         """Lists the files that differ from the index, ignored and deleted ones too, each with its stamp."""
         paths = chain(await touched(await self.git()), loose_files(self.folder, await self._tracked()))
-        return await run_sync(lambda: {path: self.stamp(path) for path in paths})
+        return await run_sync(lambda: {path: self.stamp(path) for path in paths if path not in but})
 
     async def leftovers(self, extras: Extras) -> list[str]:
         """Lists the files that were written in the worktree, and that no commit holds. Call it after `save`."""
@@ -109,7 +109,7 @@ class Checkout:
         lines = await (await self.git()).fields("status", "-z", "--no-renames", *words)
         changes = (line for line in lines if line[0] != "#")
         return lines[:2] == [f"# branch.oid {commit}", f"# branch.head {self.branch}"] and all(
-            line[0] == "?" and extras.get(line[2:], GONE) in (None, self.stamp(line[2:])) for line in changes
+            line[0] == "?" and extras.get(line[2:], GONE) in (None, AS_MADE, self.stamp(line[2:])) for line in changes
         )
 
     async def unmerged(self) -> list[str]:

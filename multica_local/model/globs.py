@@ -32,6 +32,10 @@ class Globs:
 
         return any(map(whole, self._wanted)) and not any(map(whole, self._unwanted))
 
+    def matches_all_in(self, folder: Parts) -> bool:
+        is_wanted = any(p[-1] == "**" and len(p) - 1 in _positions(p, folder) for p in self._wanted)
+        return is_wanted and not any(_goes_on(pattern, folder) for pattern in self._unwanted)
+
     def may_match_in(self, folder: Parts) -> bool:
         if any(p[-1] == "**" and len(p) - 1 in _positions(p, folder) for p in self._unwanted):
             return False

@@ -1,6 +1,6 @@
 """Looks at the folders in which checks ran, so that no result is shown for files that have changed since."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from math import inf
 from pathlib import Path
@@ -11,6 +11,7 @@ import anyio
 from multica_local.git.layout import layout_at, layout_of
 from multica_local.git.present_files import FileReader, PresentFiles
 from multica_local.git.scratch_repository import lstat_inside
+from multica_local.git.untracked_files import AS_MADE
 from multica_local.model.errors import Problem
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import check_results, workspaces
@@ -19,6 +20,7 @@ from multica_local.work.check_results import note_tree
 from multica_local.work.context import Context
 from multica_local.work.worktree_records import add_extras
 from multica_local.workspaces.git_access import reading, scratch_folder
+from multica_local.workspaces.saving import extras_of
 from multica_local.workspaces.worktrees import checkout_of, present_tree
 
 LIST_PATIENCE = 0.5  # seconds that a list waits for looks
@@ -131,22 +133,24 @@ def _folder(ctx: Context, path: str, workspace_id: int) -> CheckedFolder:
     return _folders.setdefault(ctx, {}).setdefault(path, CheckedFolder(path, workspace_id))
 
 
-async def _untracked(ctx: Context, worktree: Worktree) -> dict[str, int] | None:
+async def _untracked(ctx: Context, worktree: Worktree, also: Iterable[str] = ()) -> dict[str, int] | None:
     """The worktree's new files that git does not ignore, each with its time of change."""
     try:
         async with reading(ctx) as git:
             checkout = await checkout_of(ctx, git, worktree)
             paths = await (await checkout.git()).fields("ls-files", "-z", "--others", "--exclude-standard")
+            extras = await extras_of(ctx, checkout, worktree)
+            paths += [path for path, stamp in extras.items() if stamp == AS_MADE]  # a run may have added them since
     except Problem:
         return None
-    return {path: found.st_mtime_ns for path in paths if (found := lstat_inside(str(checkout.folder), path))}
+    return {path: found.st_mtime_ns for path in (*paths, *also) if (found := lstat_inside(str(checkout.folder), path))}
 
 
 async def _leave_out_new_files(ctx: Context, worktree: Worktree, before: Mapping[str, int] | None) -> None:
     """Keeps what the check made off the branch, with what it rewrote of its own and of `setup`'s."""
     if before is None:
         return
-    extras, after = workspaces.extras(ctx.db, worktree), await _untracked(ctx, worktree) or {}
+    extras, after = workspaces.extras(ctx.db, worktree), await _untracked(ctx, worktree, also=before) or {}
     made = {
         path: stamp
         for path, stamp in after.items()

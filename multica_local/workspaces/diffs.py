@@ -37,16 +37,17 @@ NOT_STORED = (
 class IssueDiff(Diff):
     id: str | None = None  # a merge that is given this goes ahead only if the diff is still the same
     commits: tuple[Commit, ...] = ()  # those that a merge of its worktree would bring, oldest first
+    must_squash: bool = False  # they land as one, to leave out commits that they build on
 
 
 def id_of(changeset: Changeset | None) -> str:
     """Names the changes and the commits. Ours do not count, since a merge commits the edits that were made by hand."""
-    commits = [commit.id for commit in commits_of(changeset) if not commit.ours]
+    commits = [commit.id for commit in history_of(changeset).commits if not commit.ours]
     return sha256(repr((changeset and changeset.trees, commits)).encode()).hexdigest()[:16]
 
 
-def commits_of(changeset: Changeset | None) -> tuple[Commit, ...]:
-    return History.decode(changeset.history if changeset else None).commits
+def history_of(changeset: Changeset | None) -> History:
+    return History.decode(changeset.history if changeset else None)
 
 
 def objects_of(home: Home, issue_id: str) -> Path:
@@ -162,10 +163,12 @@ async def of_workspace(ctx: Context, workspace: Workspace, path: str | None, not
         if not (changeset and changeset.diffstat):
             return IssueDiff(None, [], " ".join(notes))
     if changeset and changeset.diffstat:
+        listed = history_of(changeset)
         return IssueDiff(
             **asdict(await _read(ctx, changeset, path, workspace.issue_id, notes)),
             id=id_of(changeset),
-            commits=commits_of(changeset),
+            commits=listed.commits,
+            must_squash=listed.must_squash,
         )
     runs = changesets.of_runs_in_place(ctx.db, workspace.issue_id)
     failure = Details.decode(runs[-1].details).failure if runs and runs[-1].workspace_id == workspace.id else None

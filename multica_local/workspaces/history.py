@@ -1,6 +1,5 @@
 """What a worktree would bring to its target: the commits, and the state that its diff starts from."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,7 +8,6 @@ from multica_local.git import history
 from multica_local.git.repository import Repository, commit_named
 from multica_local.model.enums import WorktreeState
 from multica_local.model.history import History
-from multica_local.model.text import first_few
 from multica_local.model.workspaces import Worktree
 from multica_local.work import worktree_records
 from multica_local.work.context import Context
@@ -70,13 +68,6 @@ async def notes_on_its_base(ctx: Context, repository: Repository, worktree: Work
         elif other.state is WorktreeState.DISCARDED:
             notes.append(f"{start} was discarded. A merge leaves that work out.")
     return notes
-
-
-def notes_on(listed: History) -> Iterator[str]:
-    if listed.must_squash and listed.commits:
-        yield "It lands as one commit, to leave out commits that it started from and that its target did not take."
-    if listed.hooks:
-        yield f"The commits that multica-local made did not run the repository's hooks: {first_few(listed.hooks)}."
 
 
 async def _rewritten(repository: Repository, other: Worktree, head: str) -> list[str]:

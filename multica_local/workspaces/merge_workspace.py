@@ -17,7 +17,6 @@ from multica_local.git.detached_worktree import DetachedWorktree
 from multica_local.git.layout import layout_at
 from multica_local.git.repository import Repository
 from multica_local.git.scratch_repository import SUBMODULE, pair_of
-from multica_local.git.untracked_files import copy_files
 from multica_local.model import setup_files
 from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict
@@ -31,6 +30,7 @@ from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.workspaces import own_folder
 from multica_local.workspaces.check import MOST_ROUNDS, verdict_of
+from multica_local.workspaces.copy_files import copy_files
 from multica_local.workspaces.environment import environment_for
 from multica_local.workspaces.git_access import holding, limited, registering
 from multica_local.workspaces.project_commands import CommandResult, ProjectCommands
@@ -117,7 +117,7 @@ class MergeChecker:
         self._directory.mkdir(parents=True, exist_ok=True)
         copies = await run_sync(copy_files, project.copy, self._source, self._directory) if project.copy else []
         tracked = await self._repository.files_of(tree) if copies else set()
-        paths = sorted({str(copy.relative_to(self._worktree.folder)) for copy in copies} - tracked)
+        paths = sorted({copy.removeprefix(f"{self._worktree.folder}/") for copy in copies} - tracked)
         stamps = await run_sync(lambda: [(path, os.lstat(top / path).st_mtime_ns) for path in paths])
         return sha256(json.dumps([project.setup, project.copy, stamps]).encode()).hexdigest()
 

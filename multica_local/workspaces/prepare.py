@@ -11,7 +11,7 @@ from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git
 from multica_local.git.pointers import find_layout
 from multica_local.git.repository import Repository
-from multica_local.git.untracked_files import copy_files, private
+from multica_local.git.untracked_files import private
 from multica_local.model.enums import Preparation, WorkspaceKind
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Issue, Task
@@ -23,6 +23,7 @@ from multica_local.work.context import Context
 from multica_local.work.directories import project_of, usable_directory
 from multica_local.work.worktree_records import set_preparation
 from multica_local.workspaces import remove, start_point
+from multica_local.workspaces.copy_files import copy_files
 from multica_local.workspaces.git_access import git_for, registering, within_limit
 from multica_local.workspaces.project_commands import ProjectCommands, project_folder
 from multica_local.workspaces.saving import extras_of, save, show_conflicts
@@ -78,7 +79,7 @@ async def _prepare_worktree(
         project = project_of(ctx.config, issue.project, issue.directory)
         if project and (project.copy or project.setup):
             source = Path(project_folder(ctx, workspace, str(directory)))
-            await _copy_and_set_up(ctx, checkout, worktree, project, source, commands)
+            await _copy_and_set_up(ctx, checkout, worktree, project, source, commands, made)
         await transactions.record(ctx, set_preparation, worktree, Preparation.READY)
     if not made and await checkout.repository.tip(worktree.branch) != worktree.head:
         await save(ctx, checkout, worktree)  # so that the run may rewrite these commits too
@@ -101,22 +102,33 @@ async def _add_worktree(ctx: Context, git: Git, directory: Path, issue: Issue, w
 
 
 async def _copy_and_set_up(
-    ctx: Context, checkout: Checkout, worktree: Worktree, project: Project, source: Path, commands: ProjectCommands
+    ctx: Context,
+    checkout: Checkout,
+    worktree: Worktree,
+    project: Project,
+    source: Path,
+    commands: ProjectCommands,
+    is_new: bool,
 ) -> None:
     """Runs `copy` and `setup`, and records what they wrote however they end. So whatever changes later is work."""
-    worktree = await save(ctx, checkout, worktree)  # a person may have been at work since an earlier try
-    theirs = set(await checkout.leftovers(await extras_of(ctx, checkout, worktree)))
+    theirs = set[str]()
+    if not is_new:  # a person may have been at work since an earlier try
+        worktree = await save(ctx, checkout, worktree)
+        theirs = set(await checkout.leftovers(await extras_of(ctx, checkout, worktree)))
     await transactions.record(ctx, set_preparation, worktree, Preparation.SETTING_UP)
     target = Path(commands.directory).resolve()
     copied = await run_sync(copy_files, project.copy, source, target) if project.copy else []
     extras = workspaces.extras(ctx.db, worktree) | dict.fromkeys(await checkout.untracked(copied))
-    await transactions.record(ctx, set_preparation, worktree, Preparation.SETTING_UP, extras)
+    stage = Preparation.SETTING_UP if project.setup else Preparation.CHECKED_OUT
+    await transactions.record(ctx, set_preparation, worktree, stage, extras)
+    if not project.setup:
+        return
     try:
-        if project.setup and not (result := await commands.run("setup", project.setup, limit=0)).passed:
+        if not (result := await commands.run("setup", project.setup, limit=0)).passed:
             raise Conflict(f"Mend the project's `setup`, and retry.\n{result}")
     finally:
         with anyio.CancelScope(shield=True), within_limit(ctx):
-            written = {path: stamp for path, stamp in (await checkout.uncommitted()).items() if path not in theirs}
+            written = await checkout.uncommitted(but=theirs | private(extras))
             extras = written | dict.fromkeys(private(extras))
             await transactions.record(ctx, set_preparation, worktree, Preparation.CHECKED_OUT, extras)
 

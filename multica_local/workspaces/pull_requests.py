@@ -38,7 +38,7 @@ async def pull_request(
         if diff_id and diff_id != diffs.id_of(changeset):
             cause = f"Nothing was pushed: {issue.id} has changed since you saw its diff."
             raise DiffChanged(cause, "diff", hint="Look at it again.")
-        if not (listed := diffs.commits_of(changeset)):
+        if not (listed := diffs.history_of(changeset).commits):
             cause = f"{issue.id} changed no file, so there is nothing to ask for."
             raise Conflict(cause, hint="Comment to get it going.")
         await refuse_markers(ctx, repository, worktree, "pushed")

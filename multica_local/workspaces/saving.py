@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import anyio
+
 from multica_local.git import conflicts, history
 from multica_local.git.checkout import Checkout, Draft
 from multica_local.git.command import shown
@@ -19,13 +21,16 @@ from multica_local.workspaces.git_access import scratch_folder
 from multica_local.workspaces.history import target_tip
 
 
-async def save(ctx: Context, checkout: Checkout, worktree: Worktree) -> Worktree:
-    """Puts all its work on its branch. The caller holds its lock."""
+async def save(ctx: Context, checkout: Checkout, worktree: Worktree, may_write: anyio.Event | None = None) -> Worktree:
+    """Puts all its work on its branch. The caller holds its lock.
+
+    Until `may_write` is set, it changes no file, index or ref, so that the run's diff can be read meanwhile.
+    """
     worktree = workspaces.worktree(ctx.db, worktree.workspace_id) or worktree
     repository = checkout.repository
     async with scratch_folder(ctx.home) as scratch:
         if worktree.is_accounted_for and checkout.folder.exists():
-            draft, stages = await _draft(ctx, checkout, worktree, scratch)
+            draft, stages = await _draft(ctx, checkout, worktree, scratch, may_write)
         elif tip := await repository.tip(worktree.branch):
             draft, stages = Draft(tip, tip, has_moved=tip != worktree.head), []
         else:
@@ -35,6 +40,8 @@ async def save(ctx: Context, checkout: Checkout, worktree: Worktree) -> Worktree
         cleaned = await _clear_markers(checkout, worktree, draft.commit, scratch)
         values = {} if cleaned is None else {"conflicts": "[]", "base": cleaned.get(worktree.base, worktree.base)}
         draft = draft._replace(commit=(cleaned or {}).get(draft.commit, draft.commit))
+        if may_write:
+            await may_write.wait()
         kept = None
         if was_rewritten or worktree.head in (cleaned or {}):
             kept = await history.keep_replaced(repository, worktree.folder, worktree.head)
@@ -75,13 +82,17 @@ async def show_conflicts(ctx: Context, checkout: Checkout, worktree: Worktree) -
         await transactions.record(ctx, worktree_records.update, worktree, unmarked=conflicts.encode(unmarked))
 
 
-async def _draft(ctx: Context, checkout: Checkout, worktree: Worktree, scratch: Path) -> tuple[Draft, list[str]]:
+async def _draft(
+    ctx: Context, checkout: Checkout, worktree: Worktree, scratch: Path, may_write: anyio.Event | None
+) -> tuple[Draft, list[str]]:
     """Gives a commit of the folder, and the unmerged entries of its index. A rebase that was left open is aborted."""
     repository, issue = checkout.repository, issues.find(ctx.db, worktree.issue_id)
     message = f"{issue.title} ({issue.id})" if issue else worktree.issue_id
     checkout.clear_locks()
     extras, target = await extras_of(ctx, checkout, worktree), await repository.tip(worktree.target)
     if half := await checkout.half_rebased(extras, message, scratch):
+        if may_write:
+            await may_write.wait()
         kept = await history.keep_replaced(repository, worktree.folder, half)
         await (await checkout.git()).run("rebase", "--abort")
         news = f"A rebase was left half done in the worktree, so it was aborted. How far it came is kept as `{kept}`."

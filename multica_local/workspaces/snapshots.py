@@ -85,12 +85,25 @@ class RunSnapshot:
 
     async def capture(self, checked: bool, flush_transcript: Callable[[], Awaitable[None]]) -> None:
         """Stores the run's diff, and commits its worktree. The run's processes must be gone."""
-        try:
-            if self._snapshot:
-                self._snapshot.note_end()
-            await self._store_diff(checked, flush_transcript)
-        finally:
-            await self._save_worktree()
+        is_read, errors = anyio.Event(), list[Exception]()
+
+        async def save() -> None:
+            try:
+                await self._save_worktree(is_read)
+            except Exception as error:
+                errors.append(error)
+
+        async with anyio.create_task_group() as group:  # each looks at every file, and neither may stop the other
+            group.start_soon(save)
+            try:
+                if self._snapshot:
+                    self._snapshot.note_end()
+                await self._store_diff(checked, flush_transcript)
+            except Exception as error:
+                errors.append(error)
+            is_read.set()
+        if errors:
+            raise errors[-1]
 
     async def capture_after_crash(self, last_seen: float) -> None:
         try:
@@ -175,11 +188,11 @@ class RunSnapshot:
                     await remove_folder(str(spare.rename(self._folder)))
         await remove_folder(str(self._folder))
 
-    async def _save_worktree(self) -> None:
+    async def _save_worktree(self, may_write: anyio.Event | None = None) -> None:
         ctx = self._ctx
         if worktree := workspaces.worktree(ctx.db, self._workspace.id):
             checkout = await worktrees.checkout_of(ctx, self._git, worktree)
-            await worktrees.measure(ctx, checkout, await saving.save(ctx, checkout, worktree))
+            await worktrees.measure(ctx, checkout, await saving.save(ctx, checkout, worktree, may_write))
 
 
 async def store_late_diffs(ctx: Context) -> None:

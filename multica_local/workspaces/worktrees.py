@@ -10,7 +10,6 @@ from multica_local.git.layout import layout_at
 from multica_local.git.repository import Repository
 from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict
-from multica_local.model.history import History
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import changesets
@@ -95,8 +94,8 @@ async def workspace_diff(ctx: Context, workspace: Workspace, path: str | None) -
     notes = []
     if worktree := open_worktree(ctx, workspace.id):
         notes = [*filter(None, await _measure_as_it_is(ctx, worktree))]
-        changeset = changesets.of_workspace(ctx.db, workspace.id)
-        notes += history.notes_on(History.decode(changeset.history if changeset else None))
+        if hooks := diffs.history_of(changesets.of_workspace(ctx.db, workspace.id)).hooks:
+            notes.append(f"The commits that multica-local made did not run the repository's hooks: {first_few(hooks)}.")
     return await diffs.of_workspace(ctx, workspace, path, notes)
 
 

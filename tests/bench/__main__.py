@@ -19,6 +19,7 @@ from tests.bench import (
     sandbox,
     scenarios,
     snapshots,
+    worktrees,
 )
 from tests.bench.peers import Paperclip, Pueue
 from tests.bench.seed_data import stock
@@ -45,7 +46,7 @@ ALONE = (
         own_figures.cron,
         own_figures.watch,
     ),
-    *(snapshots.snapshots, snapshots.unignored_files, merges.merges, browser.transcript),
+    *(snapshots.snapshots, worktrees.worktrees, snapshots.unignored_files, merges.merges, browser.transcript),
 )
 
 

@@ -74,6 +74,19 @@ def test_a_pull_request_is_opened_for_the_workspace_that_is_shown(work, page):
     expect(page.locator("#workspaces li").first).to_contain_text("https://github.example/o/r/pull/1")
 
 
+def test_the_commits_are_listed_and_unpushed_ones_are_published_only_on_a_yes(work, visit):
+    work.sh("git init -q --bare ../remote; git remote add origin ../remote; cp ../bin/git .git/hooks/pre-commit")
+    work.stand_in_for_gh()
+    page = visit(work.server, expected=["409"])
+    page.goto(OLD)
+    expect(page.locator(".commits li")).to_contain_text(["An issue (MUL-1) Without hooks"])
+    decide(page, "Open a pull request")
+    expect(page.locator("#unpushed_commits")).to_contain_text("1 commit that origin lacks")
+    assert work.sh("git ls-remote origin") == ""
+    press(page, "Publish those too")
+    expect(page.locator("#workspaces li").first).to_contain_text("https://github.example/o/r/pull/1")
+
+
 @pytest.mark.parametrize(
     ("path", "button"), [(OLD, "Send to the agent in T-1's workspace"), ("/tasks/T-1/diff", "Send to the agent")]
 )

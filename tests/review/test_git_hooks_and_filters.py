@@ -46,7 +46,7 @@ def test_worktrees_merges_and_pushes_run_nothing(user_repo):
     user_repo.merge(other)
     user_repo.server.post(f"issues/{first}/resolve")
     user_repo.play("echo both >b")
-    user_repo.server.post(f"issues/{first}/pr")
+    user_repo.server.post(f"issues/{first}/pr", include_unpushed=True)
     user_repo.merge(first)
     user_repo.merge(later, squash=True)
     assert user_repo.sh("head -n 1 a; cat b c") == "one\nboth\nc\nmore"

@@ -108,6 +108,7 @@ def test_what_a_predecessor_took_out_of_its_history_does_not_return_with_later_w
     second = user_repo.in_worktree("echo y >y", after=first)
     follow_up(user_repo, first, f"{DETACH}; git rm -q secret; git commit -q --amend -m clean")
     assert "has rewritten its commits" in review(user_repo, second)["note"] and list(user_repo.diff(second)) == ["y"]
+    assert "1 commit, which a merge squashes" in user_repo.server.cli("issue", "diff", second).stdout
     user_repo.merge(first)
     user_repo.merge(second)
     assert "hunter2" not in user_repo.sh("git log -p -m") and user_repo.sh("cat x y") == "x\ny"
@@ -186,3 +187,14 @@ def test_our_commits_are_marked_where_the_repository_has_commit_hooks(user_repo,
     assert [commit["without_hooks"] for commit in found["commits"]] == [False, is_marked]
     assert ("hooks" in (found["note"] or "")) == is_marked
     assert ("without hooks" in user_repo.server.cli("issue", "diff", issue, "--stat").stdout) == is_marked
+
+
+def test_new_files_of_the_check_are_in_no_commit(user_repo):
+    user_repo.project(mode="worktree", check="echo more >>report; test -f mended")
+    run = user_repo.puppets.next(issue := user_repo.create(project="p"))
+    user_repo.sh("echo x >x", run.cwd)
+    run.complete()
+    assert user_repo.play("touch mended; git add -A; git commit -qm all")["status"] == "completed"
+    assert set(user_repo.diff(issue)) == {"x", "mended"}
+    merge_as_listed(user_repo, issue)
+    assert "report" not in user_repo.sh("git log --format= --name-only")

@@ -1,9 +1,13 @@
 """What a worktree starts with: its folder, its branch's name, its project and its variables."""
 
+import os
+
 import pytest
 
+from multica_local.workspaces.copy_files import copy_files
 from multica_local.workspaces.environment import without_checkout
 from tests.review.test_diffs import SUBMODULE
+from tests.review.user_repo import files_in
 
 
 @pytest.mark.parametrize(
@@ -109,3 +113,23 @@ def test_every_way_into_the_checkout_is_dropped_and_nothing_else(tmp_path):
         "CFLAGS": f"-O2 -I{tmp_path}/link/include",
     }
     assert without_checkout(stays | goes, repo, repo / "home") == stays
+
+
+def test_copy_keeps_modes_times_and_links_and_writes_only_what_the_worktree_lacks(tmp_path):
+    source, target, outside = (tmp_path / name for name in ("source", "target", "outside"))
+    for path in ("all/deep/tool", "all/there", "all/.git/HEAD", "all/linked/f", "some/a.json", "some/b.log", "other"):
+        (source / path).parent.mkdir(parents=True, exist_ok=True)
+        (source / path).write_text(path * 100_000)
+    (source / "all/deep/tool").chmod(0o750)
+    (source / "all/link").symlink_to("deep")
+    os.mkfifo(source / "all/pipe")
+    for folder in (target / "all", outside):
+        folder.mkdir(parents=True)
+    (target / "all/linked").symlink_to(outside)
+    (target / "all/there").symlink_to(outside / "there")
+    before, copied = files_in(target), ["all/deep/tool", "all/link", "some/a.json"]
+    matches = copy_files(["all", "some", "!**/x", "!some/*.log"], source, target)
+    assert sorted(matches) == [f"{target}/{path}" for path in sorted([*copied, "all/there"])]
+    assert sorted(copy_files(["all"], source, target)) == [match for match in sorted(matches) if "/all/" in match]
+    assert files_in(target) == before | {path: files_in(source)[path] for path in copied} and not files_in(outside)
+    assert all((target / path).lstat().st_mtime_ns == (source / path).lstat().st_mtime_ns for path in copied)

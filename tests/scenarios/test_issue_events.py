@@ -102,12 +102,13 @@ def test_each_wrong_expectation_of_an_issue_fails(user_folder):
         current = true
         task = "T-2"
         check = "passed"
+        commits = []
         changed = []
         """
     failures = user_folder.play(CONFIG, TWICE + expected)["failures"]
     assert [failure["place"].removeprefix("expect.issues.MUL-1.") for failure in failures] == [
         *("priority", "waiting_for", "workspaces"),
-        *(f"workspaces[0].{key}" for key in ("kind", "state", "current", "task", "check", "changed")),
+        *(f"workspaces[0].{key}" for key in ("kind", "state", "current", "task", "check", "commits", "changed")),
     ]
 
 

@@ -54,7 +54,7 @@ def _one_line(text: str) -> str:
 def _print_commits(diff: Json) -> None:
     """Lists a worktree's commits. `git apply` skips these lines."""
     if commits := diff.get("commits"):
-        say(f"{count(len(commits), 'commit')}:", bold=True)
+        say(f"{count(len(commits), 'commit')}{', which a merge squashes' * diff['must_squash']}:", bold=True)
         for commit in commits:
             maker = "multica-local" if commit["ours"] else commit["author"]
             say(f"  {commit['id'][:12]} {commit['subject']} [{maker}{', without hooks' * commit['without_hooks']}]")

@@ -177,8 +177,13 @@ class Checker:
             ):
                 if expected is not None:
                     yield same(f"{place}[{number}].{key}", expected, actual)
+            if workspace.changed is UNSET and workspace.commits is UNSET:
+                continue
+            diff = self._server.get(f"issues/{issue_id}/diff" + (f"?task={found.task_id}" if found.task_id else ""))
+            if workspace.commits is not UNSET:
+                subjects = [commit["subject"] for commit in diff["commits"]]
+                yield same(f"{place}[{number}].commits", list(workspace.commits), subjects)
             if workspace.changed is not UNSET:
-                diff = self._server.get(f"issues/{issue_id}/diff" + (f"?task={found.task_id}" if found.task_id else ""))
                 paths = sorted(file["path"] for file in diff["files"])
                 yield same(f"{place}[{number}].changed", sorted(workspace.changed), paths, self._denials())
 

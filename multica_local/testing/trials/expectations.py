@@ -56,6 +56,7 @@ class ExpectedWorkspace(Schema, frozen=True, omit_defaults=True):
     task: str | None = None  # the last that worked in it
     check: CheckResult | None = None
     changed: Texts | UnsetType = UNSET  # the paths in its diff
+    commits: Texts | UnsetType = UNSET  # the subjects of those that a merge would bring, oldest first
 
 
 class ExpectedIssue(Schema, frozen=True, omit_defaults=True):
