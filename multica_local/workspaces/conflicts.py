@@ -24,11 +24,11 @@ async def resolve(ctx: Context, workspace: Workspace) -> Task:
     worktree_records.resolver(ctx, workspace.issue_id)
     async with held_and_saved(ctx, workspace, LeasePurpose.RESOLVE) as (checkout, worktree):
         repository = checkout.repository
-        target = (await merge_target.find(ctx, repository, worktree)).branch
+        target, tip, *_ = await merge_target.find(ctx, repository, worktree)
         marked = await conflicts.with_markers(repository.git, worktree.head, json.loads(worktree.conflicts))
         unmarked, details = conflicts.decode(worktree.unmarked), ""
         if not (marked or unmarked):
-            theirs = (await merge_target.trial(ctx, repository, worktree, target)).theirs
+            theirs = (await merge_target.trial(ctx, repository, worktree, tip)).theirs
             merged = await repository.merge(
                 await repository.label(worktree.branch, worktree.head), await repository.label(target, theirs)
             )

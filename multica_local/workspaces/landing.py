@@ -179,6 +179,6 @@ def _check_failed(issue: Issue, change: Change, target: MergeTarget, failure: Co
     end = output if len(output) <= OUTPUT_SHOWN else f"[...]\n{output[-OUTPUT_SHOWN:]}"
     return CheckFailed(
         f"Nothing was {change.done}: the project's `{failure.name}` fails on {target.branch} with {issue.id} "
-        f"{change.done}.\n$ {failure.result.command}\n{end}\n",
+        f"{change.done}.\n$ {failure.result.command}\n{end}",
         hint="Have that mended and try again, or go ahead without the check: `--no-check`.",
     )

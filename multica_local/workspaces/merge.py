@@ -77,13 +77,7 @@ class _Merge:
         return checkout.repository, worktree
 
     async def plan(self, target: MergeTarget) -> Candidate:
-        ctx, repository, worktree, issue = self.ctx, self._repository, self.worktree, self.issue
-        trial = await merge_target.trial(ctx, repository, worktree, target.branch)
-        if conflicts := trial.merged.conflicts:
-            cause = f"Nothing was merged: {issue.id} conflicts with {target.branch}"
-            raise conflict_error(ctx, worktree, cause, conflicts)
-        target = target._replace(tip=trial.tip)
-        candidate = await self._candidate(target, trial.merged.tree, self.squash or trial.must_squash)
+        ctx, worktree, issue, candidate = self.ctx, self.worktree, self.issue, await self._candidate(target)
         is_empty = candidate.commit == target.tip and _changed_nothing(ctx, worktree)
         if is_empty and (elsewhere := _work_elsewhere(ctx, worktree)):
             raise NothingToMerge(f"Nothing was merged: this worktree of {issue.id} changed no file.", hint=elsewhere)
@@ -106,9 +100,18 @@ class _Merge:
     async def conclude(self, candidate: Candidate) -> str:
         return await transactions.record(self.ctx, _conclude, self.worktree, candidate.tree)
 
-    async def _candidate(self, target: MergeTarget, tree: str, squash: bool) -> Candidate:
-        repository, issue, tip, head = self._repository, self.issue, target.tip, self.worktree.head
-        fork = await repository.fork_point(tip, head)
+    async def _candidate(self, target: MergeTarget) -> Candidate:
+        ctx, repository, issue, worktree = self.ctx, self._repository, self.issue, self.worktree
+        tip, head = target.tip, worktree.head
+        fork, squash = await repository.fork_point(tip, head), self.squash
+        if fork == tip == worktree.base and not worktree.builds_on:
+            tree = await repository.tree_of(head)  # the target has not moved, so there is nothing to work out
+        else:
+            trial = await merge_target.trial(ctx, repository, worktree, tip)
+            if conflicts := trial.merged.conflicts:
+                cause = f"Nothing was merged: {issue.id} conflicts with {target.branch}"
+                raise conflict_error(ctx, worktree, cause, conflicts)
+            tree, squash = trial.merged.tree, squash or trial.must_squash
         if fork == head or (squash and tree == await repository.tree_of(tip)):
             return Candidate(target, tip, tree)
         if squash:

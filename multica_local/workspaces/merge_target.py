@@ -1,11 +1,12 @@
 """The branch that a worktree goes into: which it is, holding it, and what a merge with it would give."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from multica_local.git.layout import Layout
-from multica_local.git.repository import Merged, Repository, branch_of, refuse_if_busy
+from multica_local.git.repository import HEADS, Merged, Repository, branch_of, refuse_if_busy
 from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict
 from multica_local.model.workspaces import Worktree
@@ -38,10 +39,10 @@ class TrialMerge(NamedTuple):
 
 async def find(ctx: Context, repository: Repository, worktree: Worktree) -> MergeTarget:
     branch, tip = await _branch(repository, workspaces.worktree(ctx.db, worktree.workspace_id) or worktree)
-    place = await repository.checkout_of(branch)
-    if parents := workspaces.worktree_on_branch(
-        ctx.db, worktree.checkout, branch
-    ):  # its HEAD is detached during a confined run
+    is_here = (repository.layout.own / "HEAD").read_bytes() == os.fsencode(f"ref: {HEADS}{branch}\n")  # saves a process
+    place = repository.layout if is_here else await repository.checkout_of(branch)
+    # A parent's worktree is not found by its branch during a confined run, which detaches its HEAD.
+    if parents := workspaces.worktree_on_branch(ctx.db, worktree.checkout, branch):
         return MergeTarget(branch, tip, place, own_lock(ctx.home, parents.folder))
     return MergeTarget(branch, tip, place, lock_of(str(place.top)) if place else own_lock(ctx.home, NOT_CHECKED_OUT))
 
@@ -57,9 +58,9 @@ async def held(ctx: Context, repository: Repository, worktree: Worktree) -> Asyn
                 return
 
 
-async def trial(ctx: Context, repository: Repository, worktree: Worktree, branch: str) -> TrialMerge:
+async def trial(ctx: Context, repository: Repository, worktree: Worktree, tip: str) -> TrialMerge:
     """Merges in memory, without the commits that the worktree started from and that must not land."""
-    tip = theirs = await repository.tip(branch) or ""
+    theirs = tip
     if excluded := await left_behind(ctx, repository, worktree, worktree.head, tip):
         theirs = await repository.graft(tip, excluded)
     return TrialMerge(tip, theirs, await repository.merge(worktree.head, theirs))

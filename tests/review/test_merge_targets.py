@@ -78,7 +78,7 @@ def test_a_sub_issues_merge_outdates_its_parents_diffstat_and_check(user_repo):
     parent, child = family(user_repo)
     assert user_repo.issue(parent)["check"] == "passed"
     user_repo.merge(child)
-    assert (user_repo.issue(parent)["diffstat"]["files"], user_repo.issue(parent)["check"]) == (3, None)
+    assert (user_repo.issue(parent)["diffstat"]["files"], user_repo.issue(parent)["check"]) == (3, "outdated")
 
 
 def test_a_discarded_parents_work_does_not_come_with_its_sub_issue(user_repo):

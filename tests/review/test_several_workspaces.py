@@ -47,7 +47,13 @@ def test_an_issues_worktrees_are_listed_oldest_first(user_repo):
         ("worktree", True, "T-3", str(folder(user_repo, "T-2")), {"files": 1, "added": 2, "removed": 0}, "passed"),
     ]
     assert all(old[key] != new[key] for key in ("id", "path", "branch"))
-    assert old["worktree"] == {"state": "open", "path": old["path"], "target": "main", "pull_request": None}
+    assert old["worktree"] == {
+        "state": "open",
+        "path": old["path"],
+        "target": "main",
+        "pull_request": None,
+        "landing": False,
+    }
     assert (new["worktree"], new["branch"]) == (user_repo.issue(ISSUE)["worktree"], user_repo.issue(ISSUE)["branch"])
     assert user_repo.server.cli_json("issue", "workspaces", ISSUE) == listed
     printed = user_repo.server.cli("issue", "workspaces", ISSUE).stdout
