@@ -29,7 +29,7 @@ from multica_local.server.api import (
     usage,
 )
 from multica_local.server.errors import Internal, WrongMethod, refusal
-from multica_local.server.guard import Caller, Guard, check_source
+from multica_local.server.guard import Guard, check_source
 from multica_local.server.pages.rendering import page, render
 from multica_local.server.routing import Call, Endpoint, Routes
 from multica_local.store import database_file
@@ -84,8 +84,8 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str, banner: 
             try:
                 if not any_host:
                     check_source(request.headers)
-                caller = Caller() if public else guard.identify(request, dispatcher.runs.values())
-                call = Call(ctx, dispatcher, request, guard, disk, banner, *caller)
+                run = None if public else guard.identify(request, dispatcher.runs.values())
+                call = Call(ctx, dispatcher, request, guard, disk, banner, run)
                 if request.method not in methods:
                     return _wrong_route(request, list(methods))
                 config_edits.refresh(ctx)
@@ -98,10 +98,14 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str, banner: 
                 log.exception("%s %r failed", request.method, next(iter(methods.values())).path)
                 problem = _explained(ctx, error)
             if not _wants_page(request):
-                return refusal(problem)
-            if call and not (public or call.run or problem.status >= 500):
-                return page(call, "problem", problem.status, problem=problem)
-            return render(request, "refusal", problem.status, problem=problem)
+                response = refusal(problem)
+            elif call and not (public or call.run or problem.status >= 500):
+                response = page(call, "problem", problem.status, problem=problem)
+            else:
+                response = render(request, "refusal", problem.status, problem=problem)
+            if problem.status == 401 and not public:
+                response.headers["www-authenticate"] = 'Bearer realm="multica-local"'  # worker.js answers this
+            return response
 
         return respond
 

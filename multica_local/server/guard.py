@@ -1,10 +1,9 @@
-"""Who may ask: only this computer's own pages and programs, and only with a token or the browser's cookie."""
+"""Who may ask: only this computer's own pages and programs, and only with a token or the browser's key."""
 
 import hmac
 import re
 from collections.abc import Iterable
 from secrets import compare_digest, token_urlsafe
-from typing import NamedTuple
 
 from starlette.datastructures import Headers
 from starlette.requests import Request
@@ -19,11 +18,6 @@ LINK_LIFE = 15 * 60
 HOW_TO_SIGN_IN = "Run `multica-local open` for a new sign-in link."
 
 
-class Caller(NamedTuple):
-    run: Run | None = None  # whose token signed the request; None for the owner
-    by_cookie: bool = False
-
-
 def check_source(headers: Headers) -> None:
     host = headers.get("host", "")
     if not LOOPBACK.fullmatch(host):
@@ -34,29 +28,26 @@ def check_source(headers: Headers) -> None:
 
 
 class Guard:
-    """Tells who sent a request, from its token, cookie or key.
+    """Tells who sent a request, from its token or the browser's key.
 
-    A browser sends its cookies to every port of a host, and so to any server that a run starts.
-    The cookie therefore only reads. To act, pages send a key from their own origin's storage.
+    No cookie opens anything: a browser sends cookies to every port of a host, and so to any server that a run starts.
     """
 
     def __init__(self, owner_token: str, clock: Clock) -> None:
         self.owner_token = owner_token
-        self.cookie_name = "multica_" + self._derived("name")[:8]  # so that two homes can be open at once
-        self.cookie, self.key = self._derived("cookie"), self._derived("key")
+        self.key = hmac.new(owner_token.encode(), b"browser key", "sha256").hexdigest()
         self._clock = clock
         self._codes: dict[str, float] = {}
 
-    def identify(self, request: Request, runs: Iterable[Run]) -> Caller:
+    def identify(self, request: Request, runs: Iterable[Run]) -> Run | None:
+        """Returns the run whose token signed the request, or None for the owner."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             if _same(token.strip(), self.owner_token) or _same(token.strip(), self.key):
-                return Caller()
+                return None
             for run in runs:
                 if _same(token.strip(), run.token) and not run.over:
-                    return Caller(run)
-        elif request.method == "GET" and _same(request.cookies.get(self.cookie_name, ""), self.cookie):
-            return Caller(by_cookie=True)
+                    return run
         if "sec-fetch-site" in request.headers:
             raise Unauthorized("This browser is not signed in.", hint=HOW_TO_SIGN_IN)
         raise Unauthorized(
@@ -71,9 +62,6 @@ class Guard:
 
     def spend_code(self, code: str) -> bool:
         return self._codes.pop(code, 0) > self._clock.now()
-
-    def _derived(self, purpose: str) -> str:
-        return hmac.new(self.owner_token.encode(), f"browser {purpose}".encode(), "sha256").hexdigest()
 
 
 def _same(given: str, secret: str) -> bool:

@@ -38,7 +38,6 @@ class Call(NamedTuple):
     disk: DiskMeter
     banner: str | None
     run: Run | None = None  # whose token signed the request; None for the owner's
-    by_cookie: bool = False
 
     async def commit_as_caller(self, operation: Callable[..., T], *args: object) -> T:
         """Commits an operation that takes `by`, unless the calling run has ended while its request was on the way."""

@@ -1,4 +1,6 @@
+import hmac
 import os
+import re
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -39,16 +41,20 @@ def test_a_link_expires_and_leads_only_to_our_pages(server):
     assert server.cli_json("open", "t1")["url"].endswith("&to=/tasks/T-1")
 
 
-def test_the_cookie_alone_reads_but_cannot_act(server, puppets):
-    server.post("autopilots", name="auto", assignee="a", prompt="Go.", webhook=True)
-    cookie = fetch(server, server.post("sign-in-links")["url"])[1]["set-cookie"].partition(";")[0]
-    assert fetch(server, "/")[0] == fetch(server, "/", Cookie=f"{cookie}0")[0] == 401
-    status, headers, _ = fetch(server, "/", Cookie=cookie)
+def test_pages_need_the_key_and_the_cookie_of_0_1_0_opens_nothing(server, puppets):
+    _, headers, text = fetch(server, server.post("sign-in-links")["url"])
+    assert headers["set-cookie"] is None
+    key = "Bearer " + re.search(r'data-key="(\w+)"', text)[1]
+    name, value = (
+        hmac.new(server.home.token.read_text().strip().encode(), purpose, "sha256").hexdigest()
+        for purpose in (b"browser name", b"browser cookie")
+    )
+    for refused in ({}, {"Cookie": f"multica_{name[:8]}={value}"}, {"Authorization": f"Bearer {value}"}):
+        assert fetch(server, "/", **refused)[0] == fetch(server, "/api/issues", **refused)[0] == 401
+    status, headers, _ = fetch(server, "/", Authorization=key)
     assert status == 200
     assert {"default-src 'none'", "frame-ancestors 'none'"} < set(headers["content-security-policy"].split("; "))
-    assert fetch(server, "/api/sign-in-links", "POST", Cookie=cookie, Origin=server.url)[0] == 401
-    assert '"webhook_url":null' in fetch(server, "/api/autopilots/auto", Cookie=cookie)[2]
-    assert fetch(server, "/", Cookie=cookie, Host="other.example")[0] == 403
+    assert fetch(server, "/", Authorization=key, Host="other.example")[0] == 403
     as_run = {"Authorization": f"Bearer {puppets.next(server.create()).token}"}
     assert fetch(server, "/queue", **as_run)[0] == fetch(server, "/api/sign-in-links", "POST", **as_run)[0] == 403
 

@@ -1,8 +1,9 @@
 import json
+import re
 import signal
 from pathlib import Path
 from urllib.parse import urljoin
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
@@ -55,8 +56,10 @@ def test_it_is_labelled_and_can_be_left_in_the_middle_of_a_run(demo, number):
     process = demo()
     assert "scripted demo" in process.stdout.readline()
     link = process.stdout.readline().split()[-1]
-    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor)
-    with browser.open(link), browser.open(urljoin(link, "/")) as page:
+    browser = build_opener(ProxyHandler({}))
+    with browser.open(link) as page:
+        key = re.search(r'data-key="(\w+)"', page.read().decode())[1]
+    with browser.open(Request(urljoin(link, "/"), headers={"Authorization": f"Bearer {key}"})) as page:
         assert b"scripted demo" in page.read()
     next(line for line in process.stdout if line.startswith("> shell"))
     process.send_signal(number)

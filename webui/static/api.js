@@ -1,10 +1,12 @@
+export const signed = (headers) => ({ authorization: `Bearer ${localStorage.getItem("key")}`, ...headers });
+
 /** `route` is a method and a path. A refusal is thrown, with the server's message, code, field and hint. */
 export async function api(route, body, headers = {}) {
   const [method, path] = route.split(" ");
   const response = await fetch(path, {
     method,
     body: method === "GET" ? undefined : JSON.stringify(body ?? {}),
-    headers: { authorization: `Bearer ${localStorage.getItem("key")}`, ...headers },
+    headers: signed(headers),
     keepalive: path === "/api/inbox/read", // sent while the page is being left
   }).catch(() => {
     throw new Error("The server is not answering. What you typed is kept: try again once it is up.");
@@ -15,6 +17,6 @@ export async function api(route, body, headers = {}) {
 }
 
 export async function fetchPage(url) {
-  const response = await fetch(url, { headers: { accept: "text/html" } });
+  const response = await fetch(url, { headers: signed({ accept: "text/html" }) });
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }

@@ -1,11 +1,11 @@
 // A browser allows six connections a host. So one tab, which holds a lock, reads the stream and tells the others.
+import { signed } from "./api.js";
 import { $ } from "./dom.js";
 import { refresh } from "./refresh.js";
 
-const KINDS = `task task_updated messages issue issue_deleted comment inbox inbox_updated autopilot autopilot_run
-  runtime limit lease looked config reset`.split(/\s+/);
 const tabs = new BroadcastChannel("events");
 let last = Number(document.body.dataset.lastEvent);
+let trouble = null; // the id of the notice that says why no events come
 let leading = false;
 let leaving = false; // Firefox breaks the stream as a page is left
 addEventListener("beforeunload", () => (leaving = true));
@@ -19,22 +19,33 @@ export function connect() {
   navigator.locks.request("events", () => new Promise(lead));
 }
 
-function lead() {
+async function lead() {
   leading = true;
-  const stream = new EventSource(`/api/events?brief=true&after=${last}`);
-  stream.onopen = () => share({ type: "connection", online: true, id: last });
-  stream.onerror = () => {
-    stream.close(); // it would give up for good after an answer that is no stream
-    if (!leaving) share({ type: "connection", online: false, id: last });
-    leaving = false;
-    setTimeout(lead, 1000);
-  };
-  for (const kind of KINDS) {
-    stream.addEventListener(kind, (event) => share({ ...JSON.parse(event.data), id: Number(event.lastEventId) }));
+  const response = await fetch(`/api/events?brief=true&after=${last}`, { headers: signed() }).catch(() => null);
+  if (response?.ok) {
+    share({ type: "connection", trouble: null, id: last });
+    await readEvents(response.body).catch(() => {});
+  }
+  if (!leaving) share({ type: "connection", trouble: response?.status === 401 ? "signed-out" : "offline", id: last });
+  leaving = false;
+  setTimeout(lead, 1000);
+}
+
+/** EventSource would do this, but cannot send the key. */
+async function readEvents(body) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const frames = (rest + chunk.value).split("\n\n");
+    rest = frames.pop();
+    for (const frame of frames) {
+      const [, id, data] = frame.match(/^id: (\d+)\nevent: .*?\ndata: (.*)$/s) ?? [];
+      if (data) share({ ...JSON.parse(data), id: Number(id) });
+    }
   }
 }
 
-const greet = () => tabs.postMessage({ type: "connection", online: $("#offline").hidden, id: last });
+const greet = () => tabs.postMessage({ type: "connection", trouble, id: last });
 
 function share(event) {
   tabs.postMessage(event);
@@ -43,9 +54,10 @@ function share(event) {
 
 function take(event) {
   if (event.type === "connection") {
-    const missed = event.id > last || !$("#offline").hidden;
-    $("#offline").hidden = event.online;
-    if (event.online && missed) refresh();
+    const missed = event.id > last || trouble;
+    trouble = event.trouble;
+    for (const id of ["offline", "signed-out"]) $(`#${id}`).hidden = id !== trouble;
+    if (!trouble && missed) refresh();
   } else if (event.type === "messages") {
     if ($("[data-shows-activity]")) refresh.soon();
   } else {

@@ -86,7 +86,7 @@ def _view(call: Call, name: str) -> AutopilotView:
         next_times=[moment(at) for at in islice(schedule.after(ctx.clock.now()), TIMES_SHOWN)] if schedule else [],
         watch=autopilot.patterns,
         watching=bool(state.watching and not state.problem),
-        webhook_url=address if autopilot.webhook and not call.by_cookie else None,
+        webhook_url=address if autopilot.webhook else None,
         problem=state.problem,
         waiting=stored.count(ctx.db, name, FiringStatus.WAITING),
         last_run=run_view(ctx, last[0]) if last else None,

@@ -29,4 +29,6 @@ async def asset(call: Call, version: str, name: str) -> Response:
     if name not in _files():
         raise NotFound("There is no such file.", hint="Reload the page.")
     headers = {"cache-control": "max-age=31536000, immutable", "x-content-type-options": "nosniff"}
+    if name == "worker.js":
+        headers["service-worker-allowed"] = "/"
     return Response(_files()[name], media_type=TYPES[PurePath(name).suffix], headers=headers)

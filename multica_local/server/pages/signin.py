@@ -12,7 +12,6 @@ from multica_local.server.pages.rendering import render
 from multica_local.server.routing import Call, Routes
 
 route = Routes()
-LONGEST_COOKIE = 400 * 86400  # that browsers keep
 OwnPath = Annotated[str, Meta(pattern=r"^/([a-z]+(/[A-Za-z0-9-]+)*)?$", max_length=100)]
 
 
@@ -40,6 +39,4 @@ async def sign_in(call: Call, query: Visit) -> Response:
     guard = call.guard
     if not guard.spend_code(query.code):
         raise Unauthorized("This link has been used, or has expired.", hint=HOW_TO_SIGN_IN)
-    response = render(call.request, "sign_in", key=guard.key, to=query.to)
-    response.set_cookie(guard.cookie_name, guard.cookie, LONGEST_COOKIE, httponly=True, samesite="strict")
-    return response
+    return render(call.request, "sign_in", key=guard.key, to=query.to)
