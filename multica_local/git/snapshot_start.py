@@ -2,12 +2,14 @@
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct, convert, to_builtins
 from msgspec.json import encode
 
 from multica_local.git.incoming import Refs
+from multica_local.git.layout import Layout
 from multica_local.git.scratch_repository import Entry
 from multica_local.git.stamps import Inventory, Stamp
 
@@ -25,6 +27,13 @@ class Start(Struct):
     nested: list[str]  # the untracked repositories
     has_unwatched: bool  # tracked files that git does not look at
     refs: Refs
+
+    @classmethod
+    def empty(cls, layout: Layout, directory: Path, skipped: Iterable[Path]) -> "Start":
+        top, places = layout.top, (str(layout.top), str(layout.own), str(layout.common))
+        scope = "" if directory == top else f"{directory.relative_to(top)}/"
+        inside = [f"{path.relative_to(top)}/" for path in skipped if top in path.parents]
+        return cls(places, layout.id_length(), scope, inside, 0, Inventory(), {}, [], False, Refs(None, None, {}, []))
 
     def settled_stamp(self, path: str) -> Stamp | None:
         """Gives a file's stamp, unless it was so new that another write could have left it the same."""

@@ -16,7 +16,7 @@ from anyio.to_thread import run_sync
 from multica_local.git import incoming, index, stamps
 from multica_local.git.command import Git, split
 from multica_local.git.ignores import literal
-from multica_local.git.layout import Layout
+from multica_local.git.layout import Layout, layout_of
 from multica_local.git.not_shown import not_shown
 from multica_local.git.scratch_repository import (
     EXECUTABLE,
@@ -61,9 +61,21 @@ class Snapshot:
         self._history = git.at(folder).given(GIT_DIR=self.layout.own)
 
     @classmethod
-    async def load(cls, git: Git, folder: Path, store: Path) -> "Snapshot | None":
-        start = await run_sync(read_start, folder / TAKEN)
-        return cls(git, folder, store, start) if start else None
+    async def load(cls, git: Git, folder: Path, store: Path, directory: Path) -> "Snapshot | None":
+        if start := await run_sync(read_start, folder / TAKEN):
+            return cls(git, folder, store, start)
+        layout = is_taken(folder) and (folder / "nested").exists() and layout_of(directory)
+        return await cls(git, folder, store, Start.empty(layout, directory, ()))._adopt() if layout else None
+
+    async def _adopt(self) -> "Snapshot":
+        """Goes on with a snapshot that 0.1.0 left in a crash. Its index holds its copies, and it has no stamps."""
+        start, folder = self._start, self._folder
+        start.at_ns, start.nested = (folder / TAKEN).stat().st_mtime_ns, split((folder / "nested").read_bytes())
+        start.refs = await incoming.refs_of(self._history)
+        listed = await run_sync(stamps.of_paths, self._top, await index.touched(self._before))
+        start.inventory = Inventory({path: stamp for path, stamp in listed.items() if stamp[3] < start.at_ns})
+        await run_sync(write_start, folder / TAKEN, start)
+        return self
 
     @classmethod
     async def take(
@@ -80,12 +92,7 @@ class Snapshot:
 
         With `only`, no other file that git ignores or finds unchanged is stamped: quicker, but too little for undo.
         """
-        top = layout.top
-        scope = "" if directory == top else f"{directory.relative_to(top)}/"
-        skipped = [f"{path.relative_to(top)}/" for path in (ours, layout.own, layout.common) if top in path.parents]
-        places, no_refs = (str(top), str(layout.own), str(layout.common)), incoming.Refs(None, None, {}, [])
-        start = Start(places, layout.id_length(), scope, skipped, 0, Inventory(), {}, [], False, no_refs)
-        snapshot = cls(git, folder, store, start)
+        snapshot = cls(git, folder, store, Start.empty(layout, directory, [ours, layout.own, layout.common]))
         await snapshot._fill(only)
         return snapshot
 

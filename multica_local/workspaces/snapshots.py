@@ -115,7 +115,7 @@ class RunSnapshot:
         """Stores the diff from the snapshot on the disk, and marks the files that changed after the run's end."""
         known = stored.of_task(self._ctx.db, self._task.id)
         if not (known and known.diffstat) and (self._in_place or self._directory.exists()):
-            self._snapshot = await Snapshot.load(self._git, self._folder, self._store)
+            self._snapshot = await Snapshot.load(self._git, self._folder, self._store, self._directory)
         if self._snapshot:
             self._snapshot.note_end(last_seen)
         await self._store_diff(checked=False, flush_transcript=None)
