@@ -27,7 +27,9 @@ def rows(path, sql):
 
 
 def stored_part(item, like):
-    return {key: item[key] for key in like if key not in NOT_STORED}
+    if not (isinstance(item, dict) and isinstance(like, dict)):
+        return item
+    return {key: stored_part(item[key], like[key]) for key in like if key not in NOT_STORED}
 
 
 @pytest.fixture
