@@ -32,7 +32,7 @@ FILES = {
 }
 REPOSITORIES = """mkdir cwd; git init -qb main repo; git init -q --bare remote; cd repo
     for n in $(seq 20); do seq 100 >$n.py; done; git add .; git commit -qm Start
-    git remote add origin ../remote; git clone -q . ../desk"""
+    git remote add origin ../remote; git push -q origin main; git clone -q . ../desk"""
 COMMANDS = {
     "builder": ["true"],
     "reviewer": ["true"],
