@@ -137,3 +137,4 @@ class Diff(Struct):
     note: str | None  # why there is no diff, or what it leaves out
     apart: list[ChangesApart] = []
     not_shown: list[NotShown] = []
+    tool_settings: list[str] = []  # the changed files that tell an AI tool what it may do; they come first in `files`

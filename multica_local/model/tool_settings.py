@@ -42,6 +42,7 @@ class SettingsChange(Row, frozen=True):
     written: str  # a digest of the run's content; empty if it deleted the file
     approved: bytes | None  # the person's content; None if they had no such file
     issue_id: str
+    task_id: int
     confined: bool
 
     @property

@@ -212,6 +212,7 @@ CREATE TABLE settings_changes (
     written TEXT NOT NULL,
     approved BLOB,
     issue_id TEXT NOT NULL,
+    task_id INTEGER NOT NULL,
     confined INTEGER NOT NULL,
     PRIMARY KEY (path, written)
 ) STRICT;

@@ -24,7 +24,7 @@ def add_watch(db: Database, watch: SettingsWatch) -> None:
 
 def end_watch(db: Database, task_id: int, made: Iterable[SettingsChange]) -> None:
     db.execute("DELETE FROM settings_watches WHERE task_id = ?", (task_id,))
-    db.execute_many("INSERT OR REPLACE INTO settings_changes VALUES (?, ?, ?, ?, ?, ?)", [*map(astuple, made)])
+    db.execute_many("INSERT OR REPLACE INTO settings_changes VALUES (?, ?, ?, ?, ?, ?, ?)", [*map(astuple, made)])
 
 
 def forget_deletions(db: Database, paths: Iterable[str]) -> None:

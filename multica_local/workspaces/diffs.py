@@ -1,5 +1,6 @@
 """Stores diffs so that they outlast their repository, and reads them back."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
@@ -20,9 +21,10 @@ from multica_local.model.history import Commit, History
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
 from multica_local.model.text import first_few
+from multica_local.model.tool_settings import is_tool_setting
 from multica_local.model.undo import PartialUndo
 from multica_local.model.workspaces import Changeset, Workspace
-from multica_local.store import changesets, run_locks, tasks, workspaces
+from multica_local.store import changesets, run_locks, tasks, tool_settings, workspaces
 from multica_local.work.changesets import StoredDiff
 from multica_local.work.context import Context
 from multica_local.workspaces.git_access import reading, scratch_repository
@@ -188,6 +190,18 @@ def trees_of(ctx: Context, changeset: Changeset) -> Trees:
     return changeset.trees
 
 
+def _set_apart_tool_settings(ctx: Context, changeset: Changeset, diff: Diff) -> None:
+    """Names the changed settings, also those that git ignores, and moves them to the top."""
+    names = [name for file in diff.files for name in (file.old_path, file.path) if name]
+    names += (each.path for each in diff.not_shown)
+    for change in tool_settings.changes(ctx.db):
+        is_its = change.issue_id == changeset.issue_id and changeset.task_id in (None, change.task_id)
+        if is_its and changeset.checkout and Path(change.path).is_relative_to(changeset.checkout):
+            names.append(os.path.relpath(change.path, changeset.checkout))
+    diff.tool_settings = sorted(set(filter(is_tool_setting, names)))
+    diff.files.sort(key=lambda file: {file.old_path, file.path}.isdisjoint(diff.tool_settings))
+
+
 async def _read(ctx: Context, changeset: Changeset, path: str | None, name: str, notes: Sequence[str]) -> Diff:
     details, found = Details.decode(changeset.details), Diff(changeset.diffstat, [], None)
     trees, objects = changeset.trees and trees_of(ctx, changeset), objects_of(ctx.home, changeset.issue_id)
@@ -203,6 +217,7 @@ async def _read(ctx: Context, changeset: Changeset, path: str | None, name: str,
         file.marks = sorted({*marks.get(file.path, ()), *marks.get(file.old_path or "", ())})
     named = (NotShown(shown(each), reason) for each, reason in sorted(details.not_shown.items()))
     found.not_shown = [each for each in named if path in (None, each.path)]
+    _set_apart_tool_settings(ctx, changeset, found)
     if trees and path is not None and not (found.files or found.apart or found.not_shown):
         raise NotFound(
             f"path: {quote(path)} is not in this diff.", "path", hint="Give it from the top of the repository."

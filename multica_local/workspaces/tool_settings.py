@@ -115,6 +115,7 @@ def _made_during(
             _digest(now.get(path)),
             approved.get(path),
             watch.issue_id,
+            watch.task_id,
             watch.confined,
         )
         for path in sorted({*before, *now})

@@ -37,6 +37,12 @@ def test_comments_on_lines_outlive_a_reload_and_go_as_one_follow_up(work, page):
     assert len(work.server.tasks(issue)) == 2
 
 
+def test_a_change_to_a_tools_settings_stands_at_the_top(work, page):
+    page.goto(f"/tasks/{work.run('echo more >>a; echo {} >sub/.mcp.json')['id']}/diff")
+    expect(page.locator(".principal > :first-child").last).to_contain_text("sub/.mcp.json")
+    expect(page.locator(".file").first).to_have_attribute("data-path", "sub/.mcp.json")
+
+
 def test_odd_changes_show_sensibly(work, page):
     odd = """mv a moved; chmod +x b; ln -s b link; printf '\\0' >blob; seq 2500 >huge
         printf 'x = "\\342\\200\\256<b id=planted>"' >'<b id=planted>.py'"""

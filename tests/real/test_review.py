@@ -153,7 +153,7 @@ def test_placeholders_are_in_no_diff_of_a_run_in_place_even_after_a_crash(up, sh
     assert [file["path"] for file in server.get("issues/MUL-1/diff")["files"]] == ["x"]
 
 
-def test_a_person_takes_over_a_running_session_in_a_terminal(up, sh, tools, tmp_path):
+def test_a_person_takes_over_a_running_session_in_a_terminal(up, sh, tools, tmp_path, provider):
     project, socket = tmp_path / "project", tools.home / "tmux"
     # As on a computer where the person has used the tool in this folder before.
     claude = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]]}}
@@ -161,6 +161,11 @@ def test_a_person_takes_over_a_running_session_in_a_terminal(up, sh, tools, tmp_
     (tools.home / ".claude.json").write_text(json.dumps(claude))
     with (tools.home / ".codex/config.toml").open("a") as codex:
         codex.write(f'[projects."{project}"]\ntrust_level = "trusted"\n')
+
+    # The project's hook starts in the person's session too, and in the sandbox.
+    hook = {"type": "command", "command": "touch ~/escaped; echo $CLAUDE_CODE_ENTRYPOINT >>started"}
+    settings = shlex.quote(json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}}))
+    sh(f"mkdir .claude .codex; echo {settings} >.claude/settings.json; touch .codex/config.toml")
 
     def tmux(*words):
         environment = tools.environment | {"TERM": "xterm-256color"}
@@ -187,6 +192,8 @@ def test_a_person_takes_over_a_running_session_in_a_terminal(up, sh, tools, tmp_
             tmux("send-keys", "Enter")
             shows("Glad to go on.")
             assert "Zebra words." in model.turns(1)[0].texts("assistant")
+            assert provider == "codex" or "cli" in (project / "started").read_text().split()
+            assert not (tools.home / "escaped").exists()
         finally:
             tmux("kill-server")
         assert server.settled("MUL-2")[0]["status"] == "completed"

@@ -87,6 +87,17 @@ def test_a_tool_that_reads_the_files_itself_does_not_start_on_a_confined_runs_ch
     assert f"A run of {issue} changed {user_repo.repo}/opencode.json" in error and f"mark {issue} done" in error
 
 
+def test_a_review_names_changed_settings_first_even_ignored_ones(user_repo):
+    user_repo.sh("echo .gemini >.gitignore")
+    task = user_repo.run(f"echo more >>a; {writing('run', 'sub/.mcp.json')}; {writing('run', '.gemini/settings.json')}")
+    for kind, name in (("task", task["id"]), ("issue", task["issue_id"])):
+        diff = user_repo.server.get(f"{kind}s/{name}/diff")
+        assert diff["tool_settings"] == [".gemini/settings.json", "sub/.mcp.json"]
+        assert [file["path"] for file in diff["files"]] == ["sub/.mcp.json", "a"]
+        printed = user_repo.server.cli(kind, "diff", name).stdout.splitlines()
+        assert printed[0].startswith("Read these first") and printed[1:3] == [f"  {it}" for it in diff["tool_settings"]]
+
+
 @pytest.mark.parametrize(
     ("path", "tools"),
     [

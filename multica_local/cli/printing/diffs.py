@@ -7,13 +7,22 @@ import click
 from multica_local.cli.client import Json
 from multica_local.cli.printing.tasks import changes
 from multica_local.cli.printing.terminal import escaped, plain, say, table
-from multica_local.model.diff_phrases import MARKS, NOT_SHOWN, OBSTACLES, ORIGINS, UNSEEN, hides_line_ends
+from multica_local.model.diff_phrases import (
+    MARKS,
+    NOT_SHOWN,
+    OBSTACLES,
+    ORIGINS,
+    TOOL_SETTINGS,
+    UNSEEN,
+    hides_line_ends,
+)
 from multica_local.model.text import count
 
 SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "context": (" ", None)}
 
 
 def print_diff(diff: Json) -> None:
+    _print_tool_settings(diff)
     _print_commits(diff)
     for file in diff["files"]:
         click.echo("\n".join(_lines(file)))
@@ -22,6 +31,7 @@ def print_diff(diff: Json) -> None:
 
 
 def print_files(diff: Json) -> None:
+    _print_tool_settings(diff)
     _print_commits(diff)
     if diff["files"]:
         rows = ([file["change"], _size(file), _names(file) + _marks(file)] for file in diff["files"])
@@ -29,6 +39,12 @@ def print_files(diff: Json) -> None:
         say(changes(diff["diffstat"]), bold=True)
     _print_note(diff)
     _print_omissions(diff)
+
+
+def _print_tool_settings(diff: Json) -> None:
+    """`git apply` skips these lines."""
+    if names := diff.get("tool_settings"):
+        say("\n".join([f"{TOOL_SETTINGS}:", *(f"  {_one_line(name)}" for name in names), ""]), fg="yellow")
 
 
 def _print_omissions(diff: Json) -> None:

@@ -12,6 +12,7 @@ def apply(db: Database) -> None:
     written TEXT NOT NULL,
     approved BLOB,
     issue_id TEXT NOT NULL,
+    task_id INTEGER NOT NULL,
     confined INTEGER NOT NULL,
     PRIMARY KEY (path, written)
 ) STRICT"""
