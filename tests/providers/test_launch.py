@@ -122,6 +122,12 @@ def test_an_agents_settings_are_merged_and_cannot_turn_the_sandbox_off(root, mon
         call("launch", root, ProviderName.CLAUDE, args=("--settings", "settings.json"))
 
 
+def test_a_link_in_place_of_codexs_folder_reveals_no_key(root):
+    (root / ".ssh").mkdir()
+    (root / "project/.codex").symlink_to(root / ".ssh")
+    assert f'"{root}/.ssh"="deny"' in " ".join(call("launch", root, ProviderName.CODEX).argv)
+
+
 def test_the_users_git_settings_are_kept(root):
     (root / "ignored").write_text("*.private")
     theirs = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.excludesFile", "GIT_CONFIG_VALUE_0": "~/ignored"}

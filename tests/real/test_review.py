@@ -183,6 +183,9 @@ def test_a_person_takes_over_a_running_session_in_a_terminal(up, sh, tools, tmp_
         server.until(lambda: "sleep 605" in str(server.messages("T-1")))
         tmux("new-session", "-d", "-x", "120", "-y", "50", shlex.join([*CLI, "task", "takeover", "T-1"]) + "; cat")
         try:
+            if provider == "codex":
+                shows("Open restricted")
+                tmux("send-keys", "Enter")
             shows("Zebra words.")
             assert (server.task("T-1")["status"], server.holders()) == ("cancelled", [])
             assert server.statuses(server.create(project="p")) == ["waiting_local_directory"]

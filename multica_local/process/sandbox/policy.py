@@ -35,6 +35,11 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         """This sandbox, with more paths that are writable, only readable, or hidden."""
         return replace(self, rules=self.rules.plus(access, paths))
 
+    def guarding(self, paths: Iterable[Path]) -> "Sandbox":
+        """This sandbox, unable to write these. It reveals nothing, even if one is a link to a hidden path."""
+        real = (Path(os.path.realpath(path)) for path in paths)
+        return self.allowing(Access.READ, [path for path in real if self.rules.access(path) is Access.WRITE])
+
     @property
     def back_end(self) -> str | None:
         """The program that enforces it, if that is installed."""

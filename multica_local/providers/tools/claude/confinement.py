@@ -114,8 +114,7 @@ def _narrowed(sandbox: Sandbox, setup: Setup, request: LaunchRequest) -> Sandbox
         found = _matches(named if everywhere else outside, setup.directory, home)
         return [path for path in found if not setup.directory.is_relative_to(path)]
 
-    guarded = [*_matches([HOOK_SCRIPTS], setup.directory, home), *denied("Edit", "denyWrite")]
-    sandbox = sandbox.allowing(Access.READ, [path for path in guarded if sandbox.rules.access(path) is Access.WRITE])
+    sandbox = sandbox.guarding([*_matches([HOOK_SCRIPTS], setup.directory, home), *denied("Edit", "denyWrite")])
     sandbox = sandbox.allowing(Access.HIDDEN, [setup.config / ".credentials.json", *denied("Read", "denyRead")])
     skills = [setup.folder / SKILLS, *request.skills.values()] if request.skills else []
     return setup.with_copy(replace(sandbox.allowing(Access.READ, skills), folders=[*sandbox.folders, *skills[:1]]))

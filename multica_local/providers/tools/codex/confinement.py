@@ -38,8 +38,7 @@ async def check(request: LaunchRequest) -> None:
 async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> tuple[Launch, dict[str, object]]:
     """Gives the launch with what the sandbox needs, and the settings that confine it."""
     directory, repository = Path(request.directory).resolve(), request.place.repository
-    guarded = [directory / ".codex"] if sandbox.rules.access(directory) is Access.WRITE else []
-    sandbox = _able_to_lock_refs(sandbox.allowing(Access.READ, guarded), repository)
+    sandbox = _able_to_lock_refs(sandbox.guarding([directory / ".codex"]), repository)
     if sys.platform != "darwin":
         sockets = bubblewrap.users_sockets(sandbox.rules)
         sandbox = sandbox.allowing(Access.HIDDEN, (path for path in sockets if os.access(path, os.W_OK)))
@@ -84,7 +83,7 @@ def _able_to_lock_refs(sandbox: Sandbox, repository: Layout | None) -> Sandbox:
     if not (sandbox.lockable and repository):
         return sandbox
     folders = [entry for entry in repository.common.iterdir() if entry.is_dir() and entry not in sandbox.rules]
-    return sandbox.allowing(Access.WRITE, [repository.common]).allowing(Access.READ, [*folders, sandbox.lockable])
+    return sandbox.allowing(Access.WRITE, [repository.common]).guarding([*folders, sandbox.lockable])
 
 
 def _roots(request: LaunchRequest, paths: SandboxPaths) -> list[Path]:
