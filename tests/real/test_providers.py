@@ -71,7 +71,7 @@ def test_workspace_does_ordinary_work_and_leaves_nothing(launcher, place):
         "new.txt",
         "notes.txt",
     }
-    assert len(list(launcher.home.glob("cache/*/uv"))) == 1
+    assert len(list(launcher.home.glob("cache/*/shared/uv"))) == 1
     assert "b'reached'" in last.texts("result")[-1]
     assert run.reader.denied == []
 
