@@ -31,6 +31,10 @@ def main() -> None:
         from multica_local.process.sandbox.write_guard import guard
 
         guard(*sys.argv[2:])
+    elif sys.argv[1:2] == ["_in_terminal"]:
+        from multica_local.process.sandbox.terminal import become
+
+        become(*sys.argv[2:])
     elif sys.argv[1:2] == ["_sweep"]:
         from multica_local.testing.exit_cleanup import clean_up
 

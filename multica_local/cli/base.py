@@ -76,9 +76,7 @@ def connect(or_offline: bool = False) -> Client:
     `or_offline` is for a command that needs no stored work, and so no running server.
     """
     if inside_run():
-        # Claude Code's sandbox has a loopback of its own, and reaches ours only through its proxy.
-        proxy = os.environ.get("HTTP_PROXY") if "SANDBOX_RUNTIME" in os.environ else None
-        return Client(os.environ["MULTICA_SERVER_URL"], os.environ["MULTICA_TOKEN"], proxy)
+        return Client(os.environ["MULTICA_SERVER_URL"], os.environ["MULTICA_TOKEN"])
     here = home()
     address = here.address()
     if address is None and or_offline:

@@ -1,12 +1,11 @@
 """The HTTP client. `http.client` loads in a fraction of the time of its rivals."""
 
 import json
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException
 from typing import IO, Any, TypeVar
-from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 from multica_local import __version__
 from multica_local.model.errors import Problem
@@ -28,9 +27,8 @@ def reported_problem(text: str) -> Problem | None:
 
 
 class Client:
-    def __init__(self, url: str, token: str, proxy: str | None = None) -> None:
+    def __init__(self, url: str, token: str) -> None:
         self.url = url
-        self._proxy = proxy
         self._headers = {
             "Authorization": f"Bearer {token}",
             "Content-Type": "application/json",
@@ -77,21 +75,10 @@ class Client:
 
     @contextmanager
     def _exchange(self, method: str, target: str, payload: bytes | None) -> Iterator[tuple[int, IO[bytes]]]:
-        with closing(self._connection()) as connection:
+        with closing(HTTPConnection(self.url.removeprefix("http://"))) as connection:
             self._guarded(lambda: connection.request(method, target, payload, self._headers))
             with self._guarded(connection.getresponse) as response:
                 yield response.status, response
-
-    def _connection(self) -> HTTPConnection:
-        server = self.url.removeprefix("http://")
-        if not self._proxy:
-            return HTTPConnection(server)
-        login, _, address = urlsplit(self._proxy).netloc.rpartition("@")
-        connection = HTTPConnection(address)
-        connection.set_tunnel(
-            server, headers={"Proxy-Authorization": f"Basic {b64encode(unquote(login).encode()).decode()}"}
-        )
-        return connection
 
     def _accepted(self, status: int, response: IO[bytes]) -> IO[bytes]:
         if status < 400:

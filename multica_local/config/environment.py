@@ -22,6 +22,7 @@ NOT_INHERITED = re.compile(
     | COPILOT_CLI | CURSOR_AGENT | GEMINI_CLI | OPENCODE""",
     re.VERBOSE,
 )
+NO_PROXY, LOOPBACK = ("no_proxy", "NO_PROXY"), ("127.0.0.1", "localhost")
 REFERENCE = re.compile(r"\$(\$?)\{(\w+)\}")
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIAL|AUTH|AUTHORIZATION|_PAT)S?(_|$)", re.I)
 # In any value: what follows an HTTP scheme, a URL's password, and a token that stands as a URL's user.
@@ -46,6 +47,17 @@ def agent_environment(
     for name in agent.unset_env:
         environment.pop(name, None)
     return environment | {name: expand(value, named or inherited) for name, value in agent.env.items()}
+
+
+def past_any_proxy(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that keep requests to loopback, which carry a run's token, away from a proxy.
+
+    They are set even with no proxy in sight, since a tool's own settings may name one.
+    """
+    hosts = [host for name in NO_PROXY for host in environment.get(name, "").replace(",", " ").split()]
+    return dict.fromkeys(
+        NO_PROXY, "*" if hosts and set(hosts) == {"*"} else ",".join(dict.fromkeys([*hosts, *LOOPBACK]))
+    )
 
 
 def mcp_servers(agent: Agent, inherited: Mapping[str, str]) -> dict[str, McpServer]:

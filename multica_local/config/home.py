@@ -28,6 +28,7 @@ class Home:
         self.server = self.root / "server.json"
         self.work = self.root / "work"
         self.cache = self.root / "cache"
+        self.versions = self.cache / "versions"
         self.skills = self.root / "skills"
         self.diffs = self.root / "diffs"
         self.kept = self.root / "kept"

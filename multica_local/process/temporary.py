@@ -17,7 +17,7 @@ def new_temporary_path(name: str | None = None) -> str:
 
 async def remove_folder(path: str) -> None:
     """Removes a folder with all that is in it, if it is there. Even an empty one can take a millisecond."""
-    await anyio.to_thread.run_sync(_remove_tree, path)
+    await anyio.to_thread.run_sync(remove_tree, path)
 
 
 def open_folders(top: str) -> None:
@@ -31,7 +31,7 @@ def open_folders(top: str) -> None:
                 folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
 
 
-def _remove_tree(path: str) -> None:
+def remove_tree(path: str) -> None:
     with suppress(OSError):
         os.rmdir(path)
         return

@@ -71,8 +71,9 @@ class Launch(Struct, frozen=True, kw_only=True):
     argv: Sequence[str]
     stdin: str
     env: Mapping[str, str] = field(default_factory=dict)
-    removed: Sequence[str] = ()  # folders of an earlier launch's, removed first
+    removed: Sequence[str] = ()  # what an earlier launch left, removed first
     folders: Sequence[str] = ()  # made before the launch
+    copies: Mapping[str, str] = field(default_factory=dict)  # of a session's files, made before it, and their sources
     files: Mapping[str, str] = field(default_factory=dict)  # written before it
     programs: Mapping[str, str] = field(default_factory=dict)  # likewise, and made executable
     links: Mapping[str, str] = field(default_factory=dict)  # symbolic links made before it, and their targets
@@ -207,6 +208,7 @@ class Provider(ABC):
     program: ClassVar[str | None] = None  # found on PATH, it becomes an agent by itself
     install: ClassVar[str] = ""  # the command that installs it
     tested_with: ClassVar[str | None] = None  # the version of the real tool that the tests run
+    least_version: ClassVar[str | None] = None  # an older one is refused
     honours: ClassVar[frozenset[str]]  # which of an agent's optional settings it acts on
     needs: ClassVar[frozenset[str]] = frozenset()
     thinking_levels: ClassVar[Sequence[str]] = ()  # empty if it passes on any
@@ -241,7 +243,7 @@ class Provider(ABC):
         if self.sandboxed or permissions is Permissions.FULL:
             return None
         return (
-            f'The {agent.provider} provider has no sandbox, so it cannot keep to permissions = "{permissions}". '
+            f'The {agent.provider} provider is confined only on Linux, so it cannot keep to permissions = "{permissions}". '
             f"To let it run with all your rights: `multica-local agent update {name} --permissions full`"
         )
 
@@ -264,6 +266,10 @@ class Provider(ABC):
         The person's own settings apply, since they can be asked.
         """
         return Launch(argv=[session.program, *(self.reopens_with or ()), session.session_id], stdin="")
+
+    def has_confined_session(self, state: Path) -> bool:
+        """Whether the latest session is in a private home, which the tool may use only in the sandbox."""
+        return False
 
     def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
         return self.reader(request.resume)

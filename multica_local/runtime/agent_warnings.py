@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping
 
 from multica_local.config.environment import agent_environment
+from multica_local.config.home import Home
 from multica_local.config.schema import Agent
 from multica_local.model.records import RunFailed
-from multica_local.providers import registry
+from multica_local.providers import registry, versions
 
 
 def overriding_keys(agent: Agent, inherited: Mapping[str, str]) -> list[str]:
@@ -23,7 +24,7 @@ def key_warnings(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[
     ]
 
 
-def warnings_for(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[str]:
+def warnings_for(name: str, agent: Agent, inherited: Mapping[str, str], home: Home) -> list[str]:
     provider = registry.provider_of(agent.provider)
     found = key_warnings(name, agent, inherited)
     if fault := provider.missing_sandbox(name, agent):
@@ -31,7 +32,9 @@ def warnings_for(name: str, agent: Agent, inherited: Mapping[str, str]) -> list[
     program = os.path.expanduser(provider.program_of(agent))
     if os.path.isabs(program) or "/" not in program:  # a relative path depends on the issue
         try:
-            registry.locate(agent, agent_environment(agent, inherited), "/")
+            path = registry.locate(agent, agent_environment(agent, inherited), "/")
+            if fault := versions.too_old(provider, path, versions.known(home, path)):
+                found.append(f"{name} cannot run: {fault}")
         except RunFailed as failure:
             found.append(f"{name} cannot run: {failure}")
     return found

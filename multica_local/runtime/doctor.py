@@ -1,8 +1,5 @@
 """Whether each tool can run here, and what to do if it cannot."""
 
-import re
-from collections.abc import Iterator
-
 import anyio
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -11,7 +8,9 @@ from multica_local.clock import Clock
 from multica_local.config.schema import Agent
 from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.records import RunFailed
+from multica_local.providers import versions
 from multica_local.providers.base import LaunchRequest, Provider
+from multica_local.providers.launch.tool_logins import NeedsFull
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.agent_warnings import key_warnings, overriding_keys
 from multica_local.runtime.request_helpers import for_request
@@ -20,7 +19,6 @@ from multica_local.runtime.run.prompt import PromptInput
 from multica_local.work.context import Context
 
 PATIENCE = 45.0
-VERSION = re.compile(r"\d+(?:\.\d+)+")
 
 
 class Finding(Struct):
@@ -35,6 +33,7 @@ class ToolReport(Struct):
     agent: str | None
     install: str
     tested_with: str | None
+    least_version: str | None
     path: str | None = None
     version: str | None = None
     support: str = "not installed"
@@ -51,7 +50,9 @@ async def examine(ctx: Context, server_env: ServerEnv) -> list[ToolReport]:
     async with for_request(ctx, "checked the tools") as helpers, anyio.create_task_group() as group:
         for name, agent in (*agents.items(), *unused):
             provider = provider_of(agent.provider)
-            checkups.append(ToolReport(agent.provider, name, provider.install, provider.tested_with))
+            checkups.append(
+                ToolReport(agent.provider, name, provider.install, provider.tested_with, provider.least_version)
+            )
             group.start_soon(_examine, checkups[-1], server_env, helpers.run_env(), agent, ctx.clock)
     return checkups
 
@@ -86,7 +87,9 @@ async def _check_sandbox(checkup: ToolReport, agent: Agent, request: LaunchReque
         await provider.check(request)
         checkup.sandbox = "works" if provider.sandboxed else "none"
     except RunFailed as failure:
-        checkup.sandbox = "broken" if provider.sandboxed else "none"
+        checkup.sandbox = (
+            "needs a key" if isinstance(failure, NeedsFull) else "broken" if provider.sandboxed else "none"
+        )
         if checkup.agent and provider.permissions_of(agent) is not Permissions.FULL:
             checkup.problems.append(Finding(str(failure), True))
 
@@ -95,9 +98,8 @@ async def _check_version(checkup: ToolReport, provider: Provider, request: Launc
     if provider.program is None:  # the user's own program, which might take `--version` for work
         checkup.support = "supported"
         return
-    code, output = await request.execute([request.program, "--version"])
-    found = None if code else VERSION.search(output)
-    checkup.version = found[0] if found else None
+    code, output = await versions.ask(request)
+    checkup.version = found = None if code else versions.version_in(output) or None
     fix = f"`{provider.install}`" if provider.install else "its installer"
     if found is None:
         checkup.support = "broken" if code else "unknown version"
@@ -105,15 +107,10 @@ async def _check_version(checkup: ToolReport, provider: Provider, request: Launc
         checkup.problems.append(
             Finding(f"`{request.program} --version` gave: {said}\nReinstall it with {fix}.", bool(code))
         )
+    elif fault := versions.too_old(provider, request.program, found):
+        checkup.support = "too old"
+        checkup.problems.append(Finding(fault, checkup.agent is not None))
     elif provider.tested_with is None:
         checkup.support = "not yet run against the real tool"
-    elif tuple(_numbers(found[0])) < tuple(_numbers(provider.tested_with)):
-        checkup.support = "older than tested"
-        text = f"Version {found[0]} may lack options that {provider.tested_with} has. Upgrade it with {fix}."
-        checkup.problems.append(Finding(text, False))
     else:
         checkup.support = "supported"
-
-
-def _numbers(version: str) -> Iterator[int]:
-    return map(int, version.split("."))

@@ -9,7 +9,7 @@ from multica_local.model.enums import Mode
 from multica_local.model.errors import Conflict
 from multica_local.model.records import RunFailed
 from multica_local.model.redaction import Redactor
-from multica_local.providers import registry
+from multica_local.providers import registry, versions
 from multica_local.runtime.agent_warnings import warnings_for
 from multica_local.runtime.request_helpers import for_request
 from multica_local.runtime.run.launch_request import ServerEnv, make_launch_request, secrets_of
@@ -57,11 +57,12 @@ async def preview(ctx: Context, server_env: ServerEnv, new: NewIssue) -> Preview
                 given = await with_skills(given, server_env, run_env, clock)
             with clock.move_on_after(PATIENCE):
                 request = make_launch_request(server_env, run_env, given, earlier_runs=0)
+                await versions.require(provider, request)
                 await provider.check(request)
                 launch = await provider.launch(request)
                 redactor = Redactor(secrets_of(request))
                 command, prompt = [redactor.text(word) for word in launch.argv], redactor.text(request.prompt)
-                warnings = warnings_for(name, agent, server_env.environ)
+                warnings = warnings_for(name, agent, server_env.environ, ctx.home)
                 return Preview(name, agent.provider, confinement(agent), directory, mode, warnings, command, prompt)
             raise Conflict(f"The sandbox of {name} did not answer.", hint=f"Try `{provider.program}` by itself.")
         except RunFailed as failure:

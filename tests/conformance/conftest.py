@@ -9,7 +9,7 @@ from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.tool_configs import tool_config_for
 from tests.conformance.profile import profile_of
-from tests.real.tools import isolate, tools_folder
+from tests.real.tools import isolate, share_versions, tools_folder
 from tests.support.servers import ServerInProcess
 
 
@@ -22,6 +22,7 @@ class ToolHarness:
         programs = [self.profile.real] if self.profile.real else []
         self.environment = isolate(tools_folder(programs), root, programs).environment
         self.server = ServerInProcess(root / "home", self.environment)
+        share_versions(self.server.home)
         self.project = root / "project"
         self.project.mkdir()
         self.git("init", "-q")
@@ -49,10 +50,15 @@ class ToolHarness:
             agent["script"] = plain_data(script)
         if not self.provider.sandboxed:
             agent["permissions"] = "full"
+        self.agent = agent
         self.server.configure(runtime={"attempts": {"provider_network": 1}}, agents={"a": agent})
         self.server.up()
         self._stack.callback(lambda: self.server.running and self.server.down())
         return self.server.create(**{"title": "Do the work", "directory": self.project, **issue})
+
+    def change_agent(self, **settings):
+        self.server.configure(agents={"a": self.agent | settings})
+        self.server.post("config/reload")
 
     def completed(self, issue):
         task = self.server.settled(issue)[-1]

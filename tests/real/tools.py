@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from multica_local.config.home import Home
+
 NAMES = ("claude", "codex")
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 HELPERS = ("node", "git", "bwrap")
@@ -64,3 +66,11 @@ def isolate(folder: Path, root: Path, names: Sequence[str] = NAMES) -> Tools:
         f'openai_base_url = "{NOWHERE}"\n[analytics]\nenabled = false\n[features]\nplugins = false\n'
     )
     return Tools(home, programs, environment)
+
+
+def share_versions(home: Home) -> None:
+    """Lets a test's home know what the tools have told other tests, since some take seconds to tell their version."""
+    (CACHE / "versions").mkdir(parents=True, exist_ok=True)
+    home.root.mkdir(0o700, exist_ok=True)
+    home.cache.mkdir(exist_ok=True)
+    home.versions.symlink_to(CACHE / "versions")

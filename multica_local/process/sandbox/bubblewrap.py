@@ -35,10 +35,12 @@ def arguments(
         rules |= {lockable.parent: Access.HIDDEN, lockable: Access.HIDDEN}
         scratch.append(lockable.parent)
     # A folder that is a mount cannot be renamed.
-    mounts = sorted([*rules.outermost_first(), *((folder, Access.WRITE) for folder in rules.pinned())])
+    changes = dict(rules.outermost_first()) | dict.fromkeys(rules.pinned(), Access.WRITE)
+    shown = (path for path in rules.paths(Access.READ) if path.parent in stand_ins)  # the user's, in a folder of ours
+    mounts = sorted((dict.fromkeys([*stand_ins, *shown], Access.READ) | changes).items())
     words, emptied = [*SYSTEM, *(OWN_PROCESSES if own_processes else ())], []
     for path, access in mounts:
-        if not (os.path.exists(path) or path in coming):
+        if not (os.path.exists(path) or path in coming or path in stand_ins):
             continue
         if path in stand_ins:  # in its turn, since paths under it may be opened
             words += ["--bind", str(stand_ins[path]), str(path)]
@@ -51,7 +53,6 @@ def arguments(
             emptied += [path] if path not in scratch else []
         else:
             words += [*HIDE_FILE, str(path)]
-    words += binds({theirs: ours for theirs, ours in stand_ins.items() if theirs not in dict(mounts)})
     words += _links_beside(lockable) if lockable else []
     return [*words, *(word for path in emptied for word in ("--remount-ro", str(path)))]
 

@@ -65,6 +65,10 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         arguments = bubblewrap.arguments(self.rules, self.stand_ins, self.lockable, coming, self.own_processes)
         return _in_bubblewrap(self.back_end, self.with_variables[1:], arguments, argv)
 
+    def wrap_for_terminal(self, argv: Sequence[str]) -> list[str]:
+        """Like `wrap`, but the keys that interrupt reach the command alone. `terminal.become` must start it."""
+        return [ENV, "--ignore-signal=INT,QUIT", *self.wrap([ENV, "--default-signal=INT,QUIT,PIPE,XFSZ", *argv])]
+
     def confine(self, command: Command) -> Command:
         environment = dict(command.environment or {})
         loader = [f"{name}={environment.pop(name)}" for name in LOADER_VARIABLES if name in environment]

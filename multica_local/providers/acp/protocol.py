@@ -11,8 +11,9 @@ from multica_local.config.schema import McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome, RunFailed
 from multica_local.providers.acp.updates import Json, UpdateReader
-from multica_local.providers.base import MISREAD, Launch, LaunchRequest, Provider, Reader
+from multica_local.providers.base import MISREAD, Launch, LaunchRequest, Reader
 from multica_local.providers.launch.mcp_servers import literal_servers
+from multica_local.providers.launch.wrapped_tool import WrappedTool
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, unfinished
 
@@ -243,7 +244,7 @@ class AcpReader(UpdateReader):
         self.outgoing.append(json.dumps({"jsonrpc": "2.0", **message}) + "\n")
 
 
-class AcpProvider(Provider):
+class AcpProvider(WrappedTool):
     dialogue: ClassVar[type[AcpReader]] = AcpReader
 
     def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:

@@ -13,7 +13,7 @@ from multica_local.model.enums import Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.process.sandbox import probe
-from multica_local.providers.base import Launch, LaunchRequest, Provider
+from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest
 
 
 class WrappedProvider(Provider):
@@ -55,7 +55,7 @@ def wrapped(launch: Launch, request: LaunchRequest) -> Launch:
     return replace(launch, sandbox=sandbox, placeholders=placeholders)
 
 
-def with_sandbox_files(launch: Launch, request: LaunchRequest) -> Launch:
+def with_sandbox_files(launch: Launch, request: LaunchRequest | ReopenRequest) -> Launch:
     """Adds the folders and files that the run's sandbox needs before any command starts in it."""
     assert request.sandbox
     files = {str(path): text for path, text in request.sandbox.files.items()}

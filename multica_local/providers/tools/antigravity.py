@@ -1,11 +1,15 @@
 """Google's Antigravity CLI, with JSON on stdin and stdout."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
+from multica_local.config.environment import users_home
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, flags
+from multica_local.providers.base import JsonReader, Launch, LaunchRequest, flags
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, unfinished
 from multica_local.providers.output.token_counts import usage_of
@@ -103,15 +107,21 @@ class AntigravityReader(JsonReader):
         return last_words if last_words and response.endswith(last_words) else response or last_words
 
 
-class Antigravity(Provider):
+class Antigravity(WrappedTool):
     reader = AntigravityReader
     program = "agy"
     install = "curl -fsSL https://antigravity.google/cli/install.sh | bash"
+    least_version = "1.2.3"
+    key_variable = "GEMINI_API_KEY"
     honours = frozenset({"model", "thinking", "executable", "args"})
     reopens_with = ("--conversation",)
     reports = reports_live = frozenset({"tokens"})
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        home = users_home(request.environment) / ".gemini/antigravity-cli"
+        return [ToolFolder(home, sessions="conversations/{id}* brain/{id}", unshown="*token*")]
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         argv = [request.program, "--input-format", "stream-json", "--output-format", "stream-json"]
         argv += ["--dangerously-skip-permissions", "--print-timeout", NO_TIMEOUT, "--add-dir", request.directory]
         argv += flags(

@@ -1,7 +1,9 @@
 """GitHub Copilot CLI, with JSON output. Its ACP mode words a failure as an ordinary answer."""
 
 import json
+import re
 import uuid
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,12 @@ from typing import Any
 from multica_local.config.schema import McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import MISREAD, JsonReader, Launch, LaunchRequest, Provider, Reader, flags
+from multica_local.providers.base import MISREAD, JsonReader, Launch, LaunchRequest, Reader, flags
+from multica_local.providers.launch import tool_logins
 from multica_local.providers.launch.mcp_servers import escaped_servers
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.tool_logins import NeedsFull
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, folder_named
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, unfinished
 from multica_local.providers.output.token_counts import usage_of, without_cached_tokens
@@ -19,6 +25,8 @@ UNKNOWN_SESSION = "No session, task, or name matched"
 NO_REPLY = "No response was returned"
 DOLLAR = "MULTICA_DOLLAR"
 USAGE_FILE = "copilot-usage.json"
+UNPACKED = "COPILOT_PKG_CACHE_HOME"
+PLAIN_LOGIN = re.compile(r'"copilot_?tokens"\s*:\s*{\s*"', re.IGNORECASE)  # kept there if there is no keyring
 COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 SIGNS_OF_WORK = (
     "assistant.message_delta",
@@ -62,7 +70,7 @@ class CopilotReader(JsonReader):
     def wrap_up(self) -> None:
         # A run that is killed leaves no file, or half of one.
         with suppress(OSError, *MISREAD):
-            if self._usage_file:
+            if self._usage_file and self._usage_file.is_file():
                 self.usage = _usage_of(json.loads(self._usage_file.read_bytes()))
 
     def judge(self, code: int) -> Outcome:
@@ -100,12 +108,12 @@ def _usage_of(report: dict[str, Any]) -> Usage | None:
     return without_cached_tokens(sum(models, Usage())) if models else None
 
 
-class Copilot(Provider):
+class Copilot(WrappedTool):
     reader = CopilotReader
     edit_tools = ("create", "edit", "apply_patch")
     program = "copilot"
     install = "npm install -g @github/copilot"
-    tested_with = "1.0.102"
+    least_version = tested_with = "1.0.102"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
     reopens_with = ("--resume",)
     thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -115,7 +123,21 @@ class Copilot(Provider):
     reports = frozenset({"tokens"})
     usage_covers_session = True
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        return [ToolFolder(_home(request), sessions="session-state/{id}", unshown="ide run mcp-secrets")]
+
+    def check_login(self, request: LaunchRequest) -> None:
+        in_file = PLAIN_LOGIN.search(tool_logins.text_of(_home(request) / "config.json"))
+        if not (in_file or any(map(request.environment.get, self.login_overrides))):
+            cause = "Copilot takes your login from the keyring or from `gh`, and a confined run can reach neither."
+            raise NeedsFull(request.name, cause, "set COPILOT_GITHUB_TOKEN")
+
+    def confined_variables(self, request: Request) -> Mapping[str, str]:
+        """Has it read its program where it was unpacked when asked for its version, since that is over 200 MB."""
+        unpacked = folder_named(request, "XDG_CACHE_HOME", ".cache") / "copilot"
+        return {UNPACKED: str(unpacked)} if UNPACKED not in request.environment and (unpacked / "pkg").is_dir() else {}
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         servers, extras = f"{request.scratch}/copilot-mcp.json", f"{request.scratch}/copilot-skills"
         argv = [request.program, "--output-format", "json", "--allow-all", "--no-ask-user", "--no-auto-update"]
         options = {
@@ -140,6 +162,10 @@ class Copilot(Provider):
         reader = CopilotReader(request.resume, Path(request.scratch, USAGE_FILE))
         reader.session_id = request.resume or launch.argv[launch.argv.index("--session-id") + 1]
         return reader
+
+
+def _home(request: Request) -> Path:
+    return folder_named(request, "COPILOT_HOME", ".copilot")
 
 
 def _servers(request: LaunchRequest) -> str:

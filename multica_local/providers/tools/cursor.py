@@ -1,7 +1,7 @@
 """Cursor's command-line agent, in print mode."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,9 @@ from msgspec import convert
 
 from multica_local.config.environment import users_home
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, Reader, flags
+from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Reader, flags
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, unfinished
 
@@ -109,15 +111,21 @@ def _usage_of(fields: dict[str, Any]) -> Usage | None:
     return convert(counts, Usage) if counts else None
 
 
-class Cursor(Provider):
+class Cursor(WrappedTool):
     reader = CursorReader
     program = "cursor-agent"
     install = "curl https://cursor.com/install -fsS | bash"
+    least_version = "2026.07.20"
+    key_variable = "CURSOR_API_KEY"
     honours = frozenset({"model", "executable", "args"})
     reopens_with = ("--resume",)
     reports = frozenset({"tokens"})
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        paths = (_folder(request.environment), users_home(request.environment) / ".cursor")
+        return [ToolFolder(path, sessions="chats/*/{id}", caches="projects") for path in dict.fromkeys(paths)]
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         argv = [request.program, "-p", "--output-format", "stream-json", "--yolo", "--workspace", request.directory]
         argv += flags({"--model": request.agent.model, "--resume": request.resume})
         return Launch(argv=[*argv, *request.agent.args], stdin=request.prompt)
@@ -127,7 +135,7 @@ class Cursor(Provider):
 
         Given an id that it does not know, Cursor starts an empty chat under that id and says nothing.
         """
-        reader, chats = CursorReader(request.resume), _folder(request.environment) / "chats"
+        reader, chats = CursorReader(request.resume), self.on_disk(request, _folder(request.environment) / "chats")
         if request.resume and chats.is_dir():
             reader.refused = not any((folder / request.resume).exists() for folder in (chats, *chats.iterdir()))
         return reader

@@ -1,7 +1,9 @@
 """Hermes Agent, through `hermes acp`. It ends a failed turn like a good one, and tells why in its log on stderr."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from multica_local.model.enums import MessageType
 from multica_local.model.reasons import Reason
@@ -9,6 +11,9 @@ from multica_local.model.records import Outcome
 from multica_local.providers.acp.protocol import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import MISREAD, Launch, LaunchRequest
+from multica_local.providers.launch import tool_logins
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.wrapped_tool import Request, folder_named
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.token_counts import usage_of, without_cached_tokens
 
@@ -18,6 +23,9 @@ CUT_SHORT = re.compile(r"\W+(Stream interrupted|Response truncated)\b")
 # What it says in place of an answer.
 ERROR_TEXT = re.compile(r"HTTP \d{3}\b|API call failed|Error: |Error code|Context length exceeded|Billing or credits")
 NO_REPLY = re.compile("^\N{WARNING SIGN}\\W+No reply: .*", re.MULTILINE)
+LOGINS, LOGIN_GROUPS = "auth.json", ("providers", "credential_pool")
+OWN_SERVICE = re.compile(r"""(?:^|[{,] ?)"?model"?:(?:.|\n[ \t])*?\bprovider"?: *["']?([\w-]+)""", re.MULTILINE)
+UNSHOWN = "*_cache sandboxes checkpoints cron pairing pastes pending state shared profiles"
 BAD_ENDINGS = {
     "max_iterations_reached": Reason.ITERATION_LIMIT,
     "budget_exhausted": Reason.ITERATION_LIMIT,
@@ -108,18 +116,36 @@ def _provenance(message: Json) -> Json:
     return {}
 
 
+def _home(request: Request) -> Path:
+    """Its home, or that of the profile that the user has chosen."""
+    home = folder_named(request, "HERMES_HOME", ".hermes")
+    profile = home / "profiles" / Path(tool_logins.text_of(home / "active_profile").strip() or "default").name
+    return profile if profile.is_dir() else home
+
+
 class Hermes(AcpProvider):
     dialogue = HermesReader
     program = "hermes"
     edit_tools = ("write", "patch (replace)", "patch (patch)")
     install = "pipx install 'hermes-agent[acp,mcp]'"
-    tested_with = "0.19.0"
+    least_version = tested_with = "0.19.0"
     honours = frozenset({"model", "executable", "args", "mcp"})
     reopens_with = ("--resume",)
     reports = frozenset({"tokens"})
     calls_back_by_mcp = True
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        keys = {LOGINS: tool_logins.keys_only(_home(request) / LOGINS, LOGIN_GROUPS)[0]}
+        return [ToolFolder(_home(request), sessions="state.db", caches="state.db-*", unshown=UNSHOWN, replaced=keys)]
+
+    def check_login(self, request: LaunchRequest) -> None:
+        service, has_service, _ = (request.agent.model or "").partition(":")
+        if not has_service:
+            named = OWN_SERVICE.search(tool_logins.text_of(_home(request) / "config.yaml"))
+            service = named[1] if named and named[1] != "auto" else ""
+        tool_logins.require_key(request.name, _home(request) / LOGINS, service, LOGIN_GROUPS)
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         return Launch(argv=[request.program, "acp", *request.agent.args], stdin="")
 
 

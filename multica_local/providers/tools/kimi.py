@@ -2,27 +2,29 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from multica_local.config.environment import users_home
 from multica_local.model.records import Outcome
 from multica_local.providers.acp.protocol import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import Launch, LaunchRequest
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.wrapped_tool import Request, folder_named
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished
 from multica_local.providers.output.token_counts import usage_of
 
+INDEX = "session_index.jsonl"
+UNSHOWN = "server user-history updates"
 COUNTS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
 
 
 class KimiReader(AcpReader):
     def __init__(self, request: LaunchRequest) -> None:
         super().__init__(request)
-        own_home = users_home(request.environment) / ".kimi-code"
-        self._home = Path(request.directory, request.environment.get("KIMI_CODE_HOME") or own_home)
+        self._home = _home(request)
         self._folder: Path | None = None
         self._offsets: dict[Path, int] = {}
         self._counts: Counter[str] = Counter()
@@ -51,9 +53,9 @@ class KimiReader(AcpReader):
     def _logs(self) -> list[Path]:
         """Lists the session's logs: one for the main agent, and one for each sub-agent."""
         if self._folder is None:
-            for entry in self._records(self._home / "session_index.jsonl", str(self.session_id)):
+            for entry in self._records(PROVIDER.on_disk(self.request, self._home / INDEX), str(self.session_id)):
                 if entry.get("sessionId") == self.session_id and entry.get("sessionDir"):
-                    self._folder = self._home / entry["sessionDir"]
+                    self._folder = PROVIDER.on_disk(self.request, self._home / entry["sessionDir"])
         return list(self._folder.glob("agents/*/wire.jsonl")) if self._folder else []
 
     def _read_logs(self) -> None:
@@ -68,6 +70,8 @@ class KimiReader(AcpReader):
 
     def _records(self, path: Path, *words: str) -> Iterator[Json]:
         """Reads the log's records that are new, whole, and hold one of the words."""
+        if not path.is_file():  # to open a pipe that a run left there would hold up the server
+            return
         with suppress(OSError), path.open("rb") as file:
             file.seek(self._offsets.setdefault(path, 0))
             while (line := file.readline()).endswith(b"\n"):
@@ -75,6 +79,10 @@ class KimiReader(AcpReader):
                 if any(word.encode() in line for word in words):
                     with suppress(TypeError, ValueError):
                         yield dict(json.loads(line))
+
+
+def _home(request: Request) -> Path:
+    return folder_named(request, "KIMI_CODE_HOME", ".kimi-code")
 
 
 def _failure(error: Json) -> Outcome:
@@ -91,14 +99,19 @@ class Kimi(AcpProvider):
     program = "kimi"
     edit_tools = ("Write", "Edit")
     install = "npm install -g @moonshot-ai/kimi-code"
-    tested_with = "2.1.0"
+    least_version = tested_with = "2.1.0"
     honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})
     reopens_with = ("--session",)
     reports = reports_live = frozenset({"tokens"})
     calls_back_by_mcp = True
     login_overrides = ("KIMI_MODEL_API_KEY",)
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        # It saves a refreshed login by renaming a file in the first of these, under a lock in the second.
+        shared = "credentials oauth" if any(_home(request).glob("credentials/*.json")) else ""
+        return [ToolFolder(_home(request), sessions=f"{INDEX} sessions/*/{{id}}", unshown=UNSHOWN, shared=shared)]
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         env = {"KIMI_LOOP_MAX_STEPS_PER_TURN": str(request.agent.max_turns)} if request.agent.max_turns else {}
         return Launch(argv=[request.program, "acp", *request.agent.args], stdin="", env=env)
 

@@ -1,10 +1,13 @@
 """Kiro CLI, through `kiro-cli acp`."""
 
 import re
+from collections.abc import Sequence
 
 from multica_local.providers.acp.protocol import AcpProvider, AcpReader, Steps
 from multica_local.providers.acp.updates import Json
 from multica_local.providers.base import Launch, LaunchRequest, flags
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.wrapped_tool import Request, folder_named, xdg_folders
 
 # The other form of an update, in a notification of its own.
 FIELDS = {"name": "title", "parameters": "rawInput", "output": "rawOutput"}
@@ -44,11 +47,20 @@ class Kiro(AcpProvider):
     dialogue = KiroReader
     program = "kiro-cli"
     install = "curl -fsSL https://cli.kiro.dev/install | bash"
+    least_version = "2.1.1"
+    key_variable = "KIRO_API_KEY"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
     reopens_with = ("chat", "--resume-id")
     thinking_levels = ("low", "medium", "high", "xhigh", "max")
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        _, data, _ = xdg_folders(request, "kiro-cli")  # its login is in a database there, which is not shown
+        return [
+            ToolFolder(folder_named(request, "KIRO_HOME", ".kiro"), sessions="sessions/cli/{id}*"),
+            ToolFolder(data),
+        ]
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         effort = flags({"--effort": request.agent.thinking})
         return Launch(argv=[request.program, "acp", "--trust-all-tools", *effort, *request.agent.args], stdin="")
 

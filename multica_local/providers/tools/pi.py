@@ -2,18 +2,25 @@
 
 import json
 import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Outcome, Usage
-from multica_local.providers.base import JsonReader, Launch, LaunchRequest, Provider, flags
+from multica_local.providers.base import JsonReader, Launch, LaunchRequest, flags
+from multica_local.providers.launch import tool_logins
+from multica_local.providers.launch.json_settings import parse
 from multica_local.providers.launch.mcp_servers import escaped_servers
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, folder_named
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, lacks_session, unfinished
 from multica_local.providers.output.token_counts import usage_of
 
 UNKNOWN_SESSION = "No session found|Session found in different project|session working directory does not"
 LEADING_STATUS = re.compile(r"[45]\d\d\b")
+LOGINS = "auth.json"
 COUNTS = ("input", "output", "cacheRead", "cacheWrite")
 
 
@@ -75,12 +82,12 @@ class PiReader(JsonReader):
         self.usage = (self.usage or Usage()) + usage_of(usage, *COUNTS, cost=usage.get("cost", {}).get("total"))
 
 
-class Pi(Provider):
+class Pi(WrappedTool):
     reader = PiReader
     edit_tools = ("write", "edit")
     program = "pi"
     install = "npm install -g @earendil-works/pi-coding-agent"
-    tested_with = "1.11.0"
+    least_version = tested_with = "1.11.0"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
     reopens_with = ("--session",)
     thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -88,7 +95,18 @@ class Pi(Provider):
     loads_skills = True
     reports = reports_live = frozenset({"tokens", "dollars"})
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        keys = {LOGINS: tool_logins.keys_only(_home(request) / LOGINS)[0]}
+        return [ToolFolder(_home(request), sessions="sessions/*/*{id}.jsonl", replaced=keys)]
+
+    def check_login(self, request: LaunchRequest) -> None:
+        service, has_service, _ = (request.agent.model or "").partition("/")
+        if not request.agent.model:
+            settings = _home(request) / "settings.json"
+            service = has_service = parse(tool_logins.text_of(settings), settings).get("defaultProvider", "")
+        tool_logins.require_key(request.name, _home(request) / LOGINS, service if has_service else None)
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         extension = f"{request.scratch}/multica-mcp.js"
         argv = [request.program, "-p", "--mode", "json", "--extension", extension]
         argv += flags(
@@ -96,6 +114,10 @@ class Pi(Provider):
         )
         argv += [word for folder in request.skills.values() for word in ("--skill", str(folder))]
         return Launch(argv=[*argv, *request.agent.args], stdin=request.prompt, files={extension: _extension(request)})
+
+
+def _home(request: Request) -> Path:
+    return folder_named(request, "PI_CODING_AGENT_DIR", ".pi/agent")
 
 
 def _extension(request: LaunchRequest) -> str:

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from multica_local.model.enums import Permissions, WorkspaceKind
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Placeholders, RunFailed, Session
+from multica_local.providers import versions
 from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.runtime.run import placeholders, prompt
 from multica_local.runtime.run.launch_files import write_files
-from multica_local.runtime.run.launch_request import make_launch_request, secrets_of
+from multica_local.runtime.run.launch_request import make_launch_request, secrets_of, tool_home
+from multica_local.runtime.run.session_copies import copy_sessions
 from multica_local.runtime.run.state import Run, not_ready
 from multica_local.runtime.run.tool_process import ToolProcess
 from multica_local.runtime.run.watchdog import Watchdog
@@ -23,6 +25,10 @@ from multica_local.workspaces import tool_settings
 
 async def run_tool(run: Run, resumed: Session | None) -> None:
     """Runs the tool, and sets the run's result. If the tool refuses the session, it is launched once more without."""
+    state = tool_home(run.ctx.home, run.agent, run.env.tool_homes, run.task.agent)
+    if resumed and confinement(run.agent) is Permissions.FULL and run.provider.has_confined_session(state):
+        run.recorder.remark(f"Session {resumed.id} opens only in the sandbox, so this run starts a new one.")
+        resumed = None
     tool = await _launch(run, resumed)
     if resumed and tool.reader.refused:
         run.recorder.remark(f"The tool no longer has session {resumed.id}, so this run starts a new one.")
@@ -43,6 +49,7 @@ async def _launch(run: Run, resumed: Session | None) -> ToolProcess:
                 run.recorder.add(run_records.expect_placeholders, run.task.id, expected)
             if request.sandbox:
                 await run.recorder.flush()
+            await copy_sessions(launch.copies)
             write_files(launch)
             await anyio.lowlevel.checkpoint_if_cancelled()
         tool = ToolProcess(run.processes, request, launch, run.provider.reader_for(request, launch), run.redactor)
@@ -62,6 +69,7 @@ async def _plan(run: Run, given: prompt.PromptInput) -> tuple[LaunchRequest, Lau
     request = make_launch_request(run.server_env, run.env, given, earlier_runs)
     request = await _with_tool_settings(run, request)
     run.redactor.learn(secrets_of(request))
+    await versions.require(run.provider, request)
     await run.provider.check(request)
     return request, await run.provider.launch(request)
 

@@ -2,16 +2,16 @@
 
 import errno
 import os
-import shutil
 from contextlib import suppress
 
 from multica_local.config.atomic_files import write_anew
+from multica_local.process.temporary import remove_tree
 from multica_local.providers.base import Launch
 
 
 def write_files(launch: Launch) -> None:
-    for folder in launch.removed:
-        shutil.rmtree(folder, ignore_errors=True)
+    for path in launch.removed:
+        _remove(path)
     write_anew(launch.folders, {**launch.files, **launch.programs})
     for path in launch.programs:
         os.chmod(path, 0o700)
@@ -22,3 +22,14 @@ def write_files(launch: Launch) -> None:
         with suppress(FileNotFoundError):
             os.unlink(path)
         os.symlink(target, path)
+
+
+def _remove(path: str) -> None:
+    """Raises if anything stays, since the tool might obey it."""
+    with suppress(FileNotFoundError):
+        if os.path.islink(path) or not os.path.isdir(path):
+            os.unlink(path)
+        else:
+            os.chmod(path, 0o700)
+            remove_tree(path)
+            os.rmdir(path)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from multica_local.config.environment import agent_environment, mcp_servers, secrets_in
+from multica_local.config.environment import agent_environment, mcp_servers, past_any_proxy, secrets_in
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Project
 from multica_local.confinement.policy import Place, path_without, sandbox_for
@@ -55,6 +55,7 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
         "MULTICA_TASK_ID": run_env.task_id,
         "MULTICA_AGENT_NAME": given.name,
     }
+    environment |= past_any_proxy(environment)
     if given.kind is IssueKind.ISSUE:
         environment["MULTICA_ISSUE_ID"] = given.issue_id
     place, permissions = place_of(server_env, run_env), confinement(given.agent)

@@ -84,7 +84,7 @@ async def get_diagnosis(call: Call) -> Diagnosis:
 
 def _agent(call: Call, name: str) -> AgentView:
     agent = call.ctx.config.agents[name]
-    warnings = warnings_for(name, agent, call.ctx.environ)
+    warnings = warnings_for(name, agent, call.ctx.environ, call.ctx.home)
     settings, version = plain_data(agent.without_secrets()), config_edits.version(call.ctx, AGENTS, name)
     return AgentView(name, agent.provider, confinement(agent), warnings, settings, version)
 

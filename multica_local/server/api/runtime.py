@@ -84,7 +84,9 @@ def _limit_view(run_lock: Cooldown) -> LimitView:
 
 
 def _notices(ctx: Context) -> list[str]:
-    found = [text for name, agent in ctx.config.agents.items() for text in warnings_for(name, agent, ctx.environ)]
+    found = [
+        text for name, agent in ctx.config.agents.items() for text in warnings_for(name, agent, ctx.environ, ctx.home)
+    ]
     found += filter(None, (budgets.why_held(ctx, name) for name in ctx.config.agents))
     found += (
         f"Autopilot {name}: {state.problem}" for name, state in autopilots.states(ctx.db).items() if state.problem

@@ -15,6 +15,7 @@ from agent_loop import Agent, Call, Error, Result, Text, Usage
 CONVERSATIONS = Path.home() / ".gemini/antigravity-cli/conversations"
 
 parser = argparse.ArgumentParser(allow_abbrev=False)
+parser.add_argument("--version", action="version", version="1.5.0")
 parser.add_argument("--dangerously-skip-permissions", action="store_true", required=True)
 for flag in ("--input-format", "--output-format"):
     parser.add_argument(flag, choices=["stream-json"], required=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from agent_loop import Agent, Call, Error, Result, Text, Thinking, Usage
 
 parser = argparse.ArgumentParser(allow_abbrev=False)
+parser.add_argument("--version", action="version", version="2026.07.20-1a2b3c4")
 parser.add_argument("-p", action="store_true", required=True)
 parser.add_argument("--yolo", action="store_true", required=True)
 parser.add_argument("--output-format", choices=["stream-json"], required=True)

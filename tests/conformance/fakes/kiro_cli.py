@@ -12,6 +12,7 @@ from pathlib import Path
 from agent_loop import Agent, Call, Error, Result, Text
 
 parser = argparse.ArgumentParser(allow_abbrev=False)
+parser.add_argument("--version", action="version", version="2.16.0")
 parser.add_argument("command", choices=["acp"])
 parser.add_argument("--trust-all-tools", action="store_true", required=True)
 parser.add_argument("--effort", choices=["low", "medium", "high", "xhigh", "max"])

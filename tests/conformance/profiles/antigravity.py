@@ -1,7 +1,10 @@
 from tests.conformance.profile import FAKES, Profile
 
 PROFILE = Profile(
-    fake=lambda url, _: {"executable": str(FAKES / "agy.py"), "env": {"SCRIPTED_MODEL_URL": url}},
+    fake=lambda url, _: {
+        "executable": str(FAKES / "agy.py"),
+        "env": {"SCRIPTED_MODEL_URL": url, "GEMINI_API_KEY": "dummy"},
+    },
     tells_exit_codes=False,
     settings={"model": "a-model", "thinking": "low"},
     sent_settings=lambda body: (body["model"], body["reasoning_effort"]) == ("a-model", "low"),

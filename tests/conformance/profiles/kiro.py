@@ -1,7 +1,10 @@
 from tests.conformance.profile import FAKES, Profile
 
 PROFILE = Profile(
-    fake=lambda url, _: {"executable": str(FAKES / "kiro_cli.py"), "env": {"SCRIPTED_MODEL_URL": url}},
+    fake=lambda url, _: {
+        "executable": str(FAKES / "kiro_cli.py"),
+        "env": {"SCRIPTED_MODEL_URL": url, "KIRO_API_KEY": "dummy"},
+    },
     resumes_after_kill=False,
     tells_exit_codes=False,
     settings={"model": "a-model", "thinking": "high"},

@@ -26,6 +26,7 @@ class Claude(Provider):
     honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})
     reopens_with = ("--resume",)
     thinking_levels = ("low", "medium", "high", "xhigh", "max")
+    least_version = "2.1.340"
     tested_with = "2.1.358"
     reports = frozenset({"tokens", "dollars"})
     reports_live = reports  # it keeps to `dollars_per_run` itself

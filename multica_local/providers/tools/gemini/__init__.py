@@ -1,7 +1,7 @@
 """Gemini CLI. It takes MCP servers, skills and limits only from its home, so it gets one that mirrors the user's."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +11,30 @@ from multica_local.config.environment import users_home
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Placeholders
 from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
+from multica_local.providers.launch import tool_logins
 from multica_local.providers.launch.json_settings import Variables, merged, parse
 from multica_local.providers.launch.mcp_servers import literal_servers
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.tool_logins import NeedsFull
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, folder_named, xdg_folders
 from multica_local.providers.tools.gemini.events import GeminiReader
 
 SETTINGS = ".gemini/settings.json"
 SKILLS = ".agents/skills"
 SHARED = (".env", ".gemini/*", f"{SKILLS}/*")
 SESSION_DATA = ("tmp", "history", "projects.json")
+SESSIONS = ".gemini/projects.json .gemini/*/*/.project_root .gemini/tmp/*/chats"
+GOOGLE_LOGIN = "GOOGLE_GENAI_USE_GCA"
 DEFAULTS = {"tools": {"shell": {"inactivityTimeout": 0}}}  # a silent command has our limit, not five minutes
 THINKING_MODELS = "chat-base-3"  # what every chat model with a thinking level extends
 
 
-class Gemini(Provider):
+class Gemini(WrappedTool):
     reader = GeminiReader
     edit_tools = ("write_file", "replace")
     program = "gemini"
     install = "npm install -g @google/gemini-cli"
-    tested_with = "0.72.0"
+    least_version = tested_with = "0.72.0"
     honours = frozenset({"model", "thinking", "executable", "args", "max_turns", "mcp"})
     reopens_with = ("--resume",)
     thinking_levels = ("minimal", "low", "medium", "high")
@@ -36,7 +42,16 @@ class Gemini(Provider):
     calls_back_by_mcp = True
     loads_skills = True
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        return [ToolFolder(request.state, sessions=SESSIONS, unshown="*")]
+
+    def check_login(self, request: LaunchRequest) -> None:
+        own = _own_home(request.environment)
+        chosen = (_users_settings(own / SETTINGS).get("security") or {}).get("auth") or {}
+        if chosen.get("selectedType") == "oauth-personal" or (not chosen and request.environment.get(GOOGLE_LOGIN)):
+            raise NeedsFull.to_refresh(request.name, own / ".gemini", "choose an API key with its `/auth`")
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         argv = [request.program, "--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
         argv += flags({"--model": request.agent.model, "--resume": request.resume})
         home = _own_home(request.environment)
@@ -55,9 +70,9 @@ class Gemini(Provider):
             placeholders=Placeholders(always=tuple(links)),  # saving a login can turn its link into a copy
         )
 
-    def reopen(self, session: ReopenRequest) -> Launch:
+    def plain_reopen(self, session: ReopenRequest) -> Launch:
         links = {str(session.state / name): str(path) for name, path in _shared(_own_home(session.environment)).items()}
-        return replace(super().reopen(session), env={"GEMINI_CLI_HOME": str(session.state)}, links=links)
+        return replace(super().plain_reopen(session), env={"GEMINI_CLI_HOME": str(session.state)}, links=links)
 
 
 def _own_home(environment: Mapping[str, str]) -> Path:
@@ -70,9 +85,12 @@ def _shared(home: Path) -> dict[str, Path]:
     return {name: path for path in found if not (name := str(path.relative_to(home))).startswith(own)}
 
 
+def _users_settings(path: Path) -> dict[str, Any]:
+    return parse(path.read_text("utf-8-sig", errors="replace") if path.exists() else "", path)
+
+
 def _settings(request: LaunchRequest, path: Path, variables: Variables) -> dict[str, Any]:
-    text = path.read_text("utf-8-sig", errors="replace") if path.exists() else ""
-    settings: dict[str, Any] = merged(DEFAULTS, parse(text, path))
+    settings: dict[str, Any] = merged(DEFAULTS, _users_settings(path))
     servers = {name: _server(server, variables) for name, server in literal_servers(request).items()}
     settings["mcpServers"] = (settings.get("mcpServers") or {}) | servers
     if (settings.get("mcp") or {}).get("allowed"):

@@ -7,21 +7,30 @@ their logins and cannot resume. An agent whose own `env` names a state folder ru
 
 import json
 import re
+import sqlite3
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from multica_local.config.environment import users_home
 from multica_local.config.schema import McpServer
 from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader, ReopenRequest, flags
+from multica_local.providers.launch import tool_logins
 from multica_local.providers.launch.mcp_servers import escaped_servers
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.tool_logins import NeedsFull
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, folder_named, xdg_folders
 from multica_local.providers.tools.openclaw.events import OpenClawReader
 
 STATE, CONFIG, ROOTS = "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_INCLUDE_ROOTS"
 KEPT_IN_STATE = (".env", "skills", "agents/main/agent/settings.json")  # the user's settings outside the config file
 STORED_LOGIN = re.compile(r"\bprovider\W+[\w.-]+\W+mode\W+(api_key|token|oauth)\b")  # under `auth.profiles`, in JSON5
 SESSIONS = "multica-sessions"
+DATABASES = "state/openclaw.sqlite agents/*/agent/openclaw-agent.sqlite"
+LOGIN_TABLES = ("config_machine_state", "auth_profile_store")
+COMPILED = "NODE_COMPILE_CACHE"
 REFERENCE = re.compile(r"\$\{[A-Z_][A-Z0-9_]*\}")
 
 
@@ -55,12 +64,22 @@ class Install(NamedTuple):
     def has_stored_login(self) -> bool:
         return self.config.exists() and bool(STORED_LOGIN.search(self.config.read_text(errors="replace")))
 
+    def refreshing_login(self) -> Path | None:
+        """Finds a database with a stored login that refreshes itself."""
+        for path in (path for pattern in DATABASES.split() for path in self.state.glob(pattern)):
+            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+                for table in LOGIN_TABLES:
+                    with suppress(sqlite3.OperationalError):  # each database has only one of them
+                        if tool_logins.REFRESH_TOKEN.search(str(database.execute(f"SELECT * FROM {table}").fetchall())):
+                            return path
+        return self.config if "oauth" in STORED_LOGIN.findall(tool_logins.text_of(self.config)) else None
 
-class OpenClaw(Provider):
+
+class OpenClaw(WrappedTool):
     reader = OpenClawReader
     program = "openclaw"
     install = "npm install -g openclaw"
-    tested_with = "2026.9.6"
+    least_version = tested_with = "2026.9.6"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
     thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra")
     calls_back_by_mcp = True
@@ -69,7 +88,28 @@ class OpenClaw(Provider):
     may_be_quiet = True
     reports = frozenset({"tokens", "dollars"})
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        return [
+            ToolFolder(
+                request.state, sessions=DATABASES, caches=f"{DATABASES.replace('.sqlite', '.sqlite-*')}", unshown="*"
+            )
+        ]
+
+    def check_login(self, request: LaunchRequest) -> None:
+        users = Install.of(request.environment)
+        if request.agent.env.get(STATE):
+            cause = f"The agent's {STATE} names a folder whose logins a confined run could not save."
+            raise NeedsFull(request.name, cause, "remove that variable")
+        if users.has_stored_login() and (database := users.refreshing_login()):
+            raise NeedsFull.to_refresh(request.name, database, "keep only API keys in OpenClaw")
+
+    def confined_variables(self, request: Request) -> Mapping[str, str]:
+        """Moves its compiled code to the run's caches, since a `full` run would load what is in the usual place."""
+        assert request.sandbox
+        caches = request.sandbox.variables.get("XDG_CACHE_HOME", request.scratch)
+        return {} if COMPILED in request.environment else {COMPILED: f"{caches}/openclaw-compiled"}
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         users = Install.of(request.environment)
         config, prompt = f"{request.scratch}/openclaw.json", f"{request.scratch}/prompt.md"
         files = {config: json.dumps(_config(request, users)), prompt: request.prompt}
@@ -77,8 +117,7 @@ class OpenClaw(Provider):
             CONFIG: config,
             ROOTS: users.roots(request.environment),
             # By default it lies in TMPDIR, which is new for each run.
-            "NODE_COMPILE_CACHE": request.environment.get("NODE_COMPILE_CACHE")
-            or str(request.place.home.cache / "openclaw"),
+            COMPILED: request.environment.get(COMPILED) or str(request.place.home.cache / "openclaw"),
         }
         links = {}
         if users.has_stored_login() and not request.agent.env.get(STATE):
@@ -99,8 +138,8 @@ class OpenClaw(Provider):
         argv += flags({"--model": request.agent.model, "--thinking": request.agent.thinking})
         return Launch(argv=[*argv, *request.agent.args], stdin="", env=env, files=files, links=links)
 
-    def reopen(self, session: ReopenRequest) -> Launch:
-        users, config = Install.of(session.environment), str(session.state / "takeover.json")
+    def plain_reopen(self, session: ReopenRequest) -> Launch:
+        users, config = Install.of(session.environment), f"{session.scratch}/openclaw.json"
         env = {CONFIG: config, ROOTS: users.roots(session.environment)}
         return Launch(
             argv=[session.program, *self.reopens_with, f"agent:main:explicit:{session.session_id}"],

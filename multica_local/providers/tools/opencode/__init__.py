@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,20 +12,29 @@ from multica_local.config.schema import NO_BUDGET, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.providers.base import Launch, LaunchRequest, Provider, flags
+from multica_local.providers.launch import tool_logins
 from multica_local.providers.launch.json_settings import Variables, merged, parse
 from multica_local.providers.launch.mcp_servers import literal_servers
+from multica_local.providers.launch.private_home import ToolFolder
+from multica_local.providers.launch.tool_logins import NeedsFull
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, folder_named, xdg_folders
 from multica_local.providers.tools.opencode.events import OpenCodeReader
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"  # laid over the user's and the project's files
-MODEL_FLAG, OWN_MODEL = re.compile(r"(-m|--model)\b"), re.compile(r'^  "model": "\w', re.MULTILINE)
+MODEL_FLAG, OWN_MODEL = (
+    re.compile(r"(?:^| )(?:-m|--model)[ =](\S+)"),
+    re.compile(r'^  "model": "(\w[^"]*)', re.MULTILINE),
+)
+LOGINS = "auth.json"
+UNSHOWN = "repos storage tool-output worktree plans"
 
 
-class OpenCode(Provider):
+class OpenCode(WrappedTool):
     reader = OpenCodeReader
     edit_tools = ("write", "edit", "apply_patch")
     program = "opencode"
     install = "npm install -g opencode-ai"
-    tested_with = "1.19.5"
+    least_version = tested_with = "1.19.5"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})  # its `steps` only asks the model to stop
     reopens_with = ("--session",)
     reports = reports_live = frozenset({"tokens", "dollars"})
@@ -36,15 +47,23 @@ class OpenCode(Provider):
         OpenCode might send the work to its vendor's hosted model, which needs no login.
         """
         await super().check(request)
-        in_args = any(MODEL_FLAG.match(word) for word in request.agent.args)
-        if request.agent.model or in_args or parse(request.environment.get(CONFIG, ""), CONFIG).get("model"):
-            return
-        _, settings = await request.execute([request.program, "debug", "config"])
-        if not OWN_MODEL.search(settings):
+        model = await _model(request)
+        if not model:
             fix = f"Choose one of `opencode models`: `multica-local agent update {request.name} --model PROVIDER/MODEL`"
             raise RunFailed(Reason.MISSING_CONFIG, f"Neither the agent nor OpenCode's settings name a model. {fix}")
+        if request.sandbox:
+            tool_logins.require_key(request.name, xdg_folders(request, "opencode")[1] / LOGINS, model.partition("/")[0])
 
-    async def launch(self, request: LaunchRequest) -> Launch:
+    def folders(self, request: Request) -> Sequence[ToolFolder]:
+        settings, data, state = xdg_folders(request, "opencode")
+        keys = {LOGINS: tool_logins.keys_only(data / LOGINS)[0]}
+        return [
+            ToolFolder(settings),
+            ToolFolder(data, sessions="opencode*.db", caches="opencode*.db-* snapshot", unshown=UNSHOWN, replaced=keys),
+            ToolFolder(state),
+        ]
+
+    async def plain_launch(self, request: LaunchRequest) -> Launch:
         argv = [request.program, "run", "--format", "json", "--auto", "--thinking", "--dir", request.directory]
         argv += ["--print-logs", "--log-level", "INFO"]
         argv += ["--title", f"multica-local: {request.name}"]  # or the model is asked for one
@@ -61,6 +80,21 @@ class OpenCode(Provider):
             config = merged(config, {"tools": {"task": False}})
         env = {CONFIG: json.dumps(config), **variables.env}
         return Launch(argv=[*argv, *request.agent.args], stdin=request.prompt, env=env)
+
+
+async def _model(request: LaunchRequest) -> str | None:
+    """Finds the model that the agent names, or else OpenCode's settings."""
+    in_args = MODEL_FLAG.search(" ".join(request.agent.args))
+    inline = parse(request.environment.get(CONFIG, ""), CONFIG).get("model")
+    if model := (in_args and in_args[1]) or request.agent.model or inline:
+        return str(model)
+    argv = [request.program, "debug", "config"]
+    if request.sandbox:  # this loads the project's plugins
+        moved = ["DATA", "STATE", "CACHE", *([] if xdg_folders(request, "opencode")[0].is_dir() else ["CONFIG"])]
+        variables = {f"XDG_{kind}_HOME": f"{request.scratch}/opencode-{kind.lower()}" for kind in moved}
+        argv = replace(request.sandbox, variables={**request.sandbox.variables, **variables}, stand_ins={}).wrap(argv)
+    found = OWN_MODEL.search((await request.execute(argv))[1])
+    return found[1] if found else None
 
 
 def _server(server: McpServer, variables: Variables) -> dict[str, Any]:
