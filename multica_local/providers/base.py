@@ -243,7 +243,7 @@ class Provider(ABC):
         if self.sandboxed or permissions is Permissions.FULL:
             return None
         return (
-            f'The {agent.provider} provider is confined only on Linux, so it cannot keep to permissions = "{permissions}". '
+            f'The {agent.provider} provider can keep to permissions = "{permissions}" only on Linux. '
             f"To let it run with all your rights: `multica-local agent update {name} --permissions full`"
         )
 

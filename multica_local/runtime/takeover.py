@@ -80,7 +80,8 @@ async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
     if fault := provider.unapproved_settings(settings):
         raise Conflict(f"The session of {name} cannot be opened:", hint=fault)
     scratch = str(state / "takeover/tmp")
-    sandbox = _sandbox(ctx, task, workspace, agent, environment, scratch)
+    is_confined = confinement(agent) is not Permissions.FULL or provider.has_confined_session(state)
+    sandbox = _sandbox(ctx, task, workspace, agent, environment, scratch) if is_confined else None
     launch = provider.reopen(
         ReopenRequest(agent, program, session.id, task.work_dir, state, environment, settings, sandbox, scratch)
     )
@@ -95,21 +96,27 @@ async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
 
 def _sandbox(
     ctx: Context, task: Task, workspace: Workspace, agent: Agent, environment: Mapping[str, str], scratch: str
-) -> Sandbox | None:
+) -> Sandbox:
     """The sandbox of a confined agent, for what its tool starts without asking the person."""
-    if confinement(agent) is Permissions.FULL:
-        return None
     project, written = project_of(ctx.config, None, workspace.directory), confined_work.folders(ctx.db)
     place = Place(ctx.home, ctx.settings.path, task.work_dir, scratch, workspace.directory, project, written)
-    return sandbox_for(place, environment, kept=agent.env)
+    return sandbox_for(place, environment, kept={*agent.env, *registry.provider_of(agent.provider).login_overrides})
 
 
 async def show(ctx: Context, task: Task) -> Takeover:
     """Gives a takeover's command, for a person to run by hand. So the copy of settings that it names is written."""
     takeover, launch = await plan(ctx, task)
-    if launch.removed and not leases.takeover_of(ctx.db, task.id):
+    if launch.removed and not (leases.takeover_of(ctx.db, task.id) or _shares_home_with_a_run(ctx, task, launch)):
         write_files(launch)
     return takeover
+
+
+def _shares_home_with_a_run(ctx: Context, task: Task, launch: Launch) -> bool:
+    """Whether a run is at work in the private home that this launch would rebuild."""
+    running = (tasks.get(ctx.db, run_lock.task_id) for run_lock in run_locks.current(ctx.db))
+    return launch.has_private_home and (task.workspace_id, task.agent) in (
+        (it.workspace_id, it.agent) for it in running
+    )
 
 
 async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:
@@ -129,6 +136,8 @@ async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:
             news.clear()
     try:
         takeover, launch = await plan(ctx, tasks.get(ctx.db, task.id))
+        if _shares_home_with_a_run(ctx, task, launch):
+            raise Conflict(f"Another task of {task.agent} is running in {task.work_dir}.", hint="Take over that one.")
         write_files(launch)
     except Exception:
         await transactions.record(ctx, leasing.release, lease)

@@ -7,6 +7,7 @@ from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.tool_configs import tool_config_for
 from tests.confinement.world import World, shell_agent
+from tests.conformance.profile import profile_of
 
 OPENED = {"writable": ["~/.gradle"], "readable": ["~/.kube"]}
 Play = Callable[[World, Sequence[str], str], dict]
@@ -59,6 +60,13 @@ def real_tool(provider: str) -> Play:
     return play
 
 
+def acp(world, calls, mode):
+    model = world.stack.enter_context(ModelServer([*(Step(run=call) for call in calls), Step(say="Done.")]))
+    (folder := world.root / "pointing").mkdir()
+    world.up({"a": {"provider": "acp", **profile_of("acp").fake(model.url, folder)}}, **OPENED)
+    return world.run(mode=mode)
+
+
 ROWS = [
     Row("Claude Code", real_tool("claude"), tools=["claude"]),
     Row(
@@ -67,6 +75,9 @@ ROWS = [
         tools=["codex"],
         exceptions={"Use that server in a later call": "it ends with its call"},
     ),
+    Row("Pi", real_tool("pi"), tools=["pi"]),
+    Row("OpenCode", real_tool("opencode"), modes=["worktree"], tools=["opencode"]),
+    Row("`acp`", acp),
     Row("`command`", command),
     Row("`scripted`", scripted),
     Row("`check`", check),

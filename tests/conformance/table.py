@@ -13,6 +13,7 @@ def tick(value):
 def results(profile, provider):
     return {
         "Run against": provider.tested_with or ("**A fake only**" if provider.program else "A test program"),
+        "Least version": provider.least_version or "-",
         "Answer": "Yes",
         "Tool calls": tick(profile.shows_calls),
         "Resume": tick(profile.resumes),

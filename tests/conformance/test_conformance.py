@@ -1,5 +1,6 @@
 """What every provider must do, through the real engine. `-k gemini` picks one."""
 
+import socket
 import sqlite3
 import sys
 from contextlib import closing
@@ -15,10 +16,12 @@ from multica_local.process.marks import is_alive
 from multica_local.providers.registry import provider_of
 from multica_local.testing.model_server.wire_format import REPLY_USAGE
 from multica_local.testing.tool_configs import PRICES
+from tests.conformance.own_settings import write_own_settings
 from tests.conformance.profile import PROVIDERS, profile_of
 from tests.support.processes import descendants_once_running, working_in
 
 MCP_SERVER = Path(__file__).with_name("fakes") / "mcp_server.py"
+PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 KEY = "probe-key-0123456789"
 
 
@@ -131,7 +134,7 @@ def test_200_kb_that_start_with_a_slash_and_a_dash_arrive_whole(harness):
 
 
 @each(lambda profile, _: profile.asks_model)
-def test_an_agents_settings_reach_the_tool_and_not_the_checkout(harness):
+def test_the_agents_users_and_projects_settings_reach_the_tool_and_not_the_checkout(harness):
     skill = harness.root / "tidy-up"
     skill.mkdir()
     (skill / "SKILL.md").write_text("---\nname: tidy-up\ndescription: Tidies a project.\n---\nSweep.\n")
@@ -150,9 +153,17 @@ def test_an_agents_settings_reach_the_tool_and_not_the_checkout(harness):
     if harness.provider.calls_back_by_mcp:
         tool = harness.profile.mcp_tool.format(server="multica", tool="add_comment")
         script.append(Step(tool=tool, arguments={"content": "Calling back."}))
-    issue = harness.start([*script, Step(say="Done.")], settings)
-    task = harness.completed(issue)
+    with socket.socket() as dead_end:  # a callback that went through this proxy would not arrive
+        dead_end.bind(("127.0.0.1", 0))
+        harness.environment |= dict.fromkeys(PROXIES, f"http://127.0.0.1:{dead_end.getsockname()[1]}")
+        issue = harness.start([*script, Step(say="Done.")], settings, assignee=None)
+        own_words = write_own_settings(harness.name, harness.root)
+        harness.git("add", "-A")
+        harness.git("commit", "-qm", "Add settings", "--allow-empty")
+        harness.server.update(issue, assignee="a")
+        task = harness.completed(issue)
     last = harness.model.turns(0)[-1]
+    assert [word for word in own_words if word not in str(last.body)] == []
     assert all(words in last.text for words in ("Speak softly.", "[outer-inner,]"))
     assert "tidy-up" in str(last.body)
     assert harness.profile.settings.keys() == {"model", "thinking"} & harness.provider.honours

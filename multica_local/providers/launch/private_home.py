@@ -50,7 +50,9 @@ def folders_to_replace(folders: Sequence[ToolFolder], rules: Rules) -> list[Tool
 
 
 def with_private_folder(launch: Launch, folder: ToolFolder, state: Path, resume: str | None) -> Launch:
-    assert isinstance(sandbox := launch.sandbox, Sandbox)
+    """Adds one folder to a launch that is wrapped in our sandbox."""
+    sandbox = launch.sandbox
+    assert isinstance(sandbox, Sandbox)
     theirs, ours = folder.path.resolve(), twin_of(folder.path, state)
     shown = list(_settings_in(folder, sandbox.rules))
     copied = {path.name: tool_logins.text_of(path) for path in shown if _is_plain_text(path)}

@@ -78,7 +78,8 @@ class WrappedTool(WrappedProvider):
         return path
 
     def _with_private_home(self, launch: Launch, request: Request, resume: str | None) -> Launch:
-        assert isinstance(sandbox := launch.sandbox, Sandbox)
+        sandbox = launch.sandbox
+        assert isinstance(sandbox, Sandbox)
         folders = private_home.folders_to_replace(self.folders(request), sandbox.rules)
         root = private_home.root_of(request.state)
         spared = [*(folder.path.resolve() for folder in folders), Path(request.directory).resolve()]
@@ -91,7 +92,7 @@ class WrappedTool(WrappedProvider):
             variables = {**sandbox.variables, "XDG_CACHE_HOME": f"{request.scratch}/cache"}
             sandbox = replace(sandbox, variables=variables)
         sandbox = replace(sandbox, variables={**sandbox.variables, **self.confined_variables(request)})
-        launch = replace(launch, folders=[*launch.folders, str(root)], sandbox=sandbox)
+        launch = replace(launch, folders=[*launch.folders, str(root)], sandbox=sandbox, has_private_home=True)
         for folder in folders:
             launch = private_home.with_private_folder(launch, folder, request.state, resume)
         return launch

@@ -30,6 +30,5 @@ def _remove(path: str) -> None:
         if os.path.islink(path) or not os.path.isdir(path):
             os.unlink(path)
         else:
-            os.chmod(path, 0o700)
             remove_tree(path)
             os.rmdir(path)

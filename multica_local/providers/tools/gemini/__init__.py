@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from multica_local.config.environment import users_home
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Placeholders
-from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
-from multica_local.providers.launch import tool_logins
+from multica_local.providers.base import Launch, LaunchRequest, ReopenRequest, flags
 from multica_local.providers.launch.json_settings import Variables, merged, parse
 from multica_local.providers.launch.mcp_servers import literal_servers
 from multica_local.providers.launch.private_home import ToolFolder
 from multica_local.providers.launch.tool_logins import NeedsFull
-from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, folder_named, xdg_folders
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool
 from multica_local.providers.tools.gemini.events import GeminiReader
 
 SETTINGS = ".gemini/settings.json"

@@ -16,12 +16,12 @@ from typing import NamedTuple
 
 from multica_local.config.environment import users_home
 from multica_local.config.schema import McpServer
-from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader, ReopenRequest, flags
+from multica_local.providers.base import Launch, LaunchRequest, Reader, ReopenRequest, flags
 from multica_local.providers.launch import tool_logins
 from multica_local.providers.launch.mcp_servers import escaped_servers
 from multica_local.providers.launch.private_home import ToolFolder
 from multica_local.providers.launch.tool_logins import NeedsFull
-from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, folder_named, xdg_folders
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool
 from multica_local.providers.tools.openclaw.events import OpenClawReader
 
 STATE, CONFIG, ROOTS = "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_INCLUDE_ROOTS"

@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,13 +10,12 @@ from msgspec.structs import replace
 from multica_local.config.schema import NO_BUDGET, McpServer
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
-from multica_local.providers.base import Launch, LaunchRequest, Provider, flags
+from multica_local.providers.base import Launch, LaunchRequest, flags
 from multica_local.providers.launch import tool_logins
 from multica_local.providers.launch.json_settings import Variables, merged, parse
 from multica_local.providers.launch.mcp_servers import literal_servers
 from multica_local.providers.launch.private_home import ToolFolder
-from multica_local.providers.launch.tool_logins import NeedsFull
-from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, folder_named, xdg_folders
+from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, xdg_folders
 from multica_local.providers.tools.opencode.events import OpenCodeReader
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"  # laid over the user's and the project's files
