@@ -78,6 +78,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     programs: Mapping[str, str] = field(default_factory=dict)  # likewise, and made executable
     links: Mapping[str, str] = field(default_factory=dict)  # symbolic links made before it, and their targets
     placeholders: Placeholders = Placeholders()
+    has_private_home: bool = False  # which these files rebuild, so no other launch may be using it
     sandbox: Policy | None = None  # ours, around the whole process
 
 

@@ -96,7 +96,6 @@ def test_doctor_gives_each_tools_state_and_each_problems_fix(stopped, tmp_path, 
     versions = {"claude": "2.0.1 (Claude Code)", "codex": "codex-cli 99.0.0", "cursor-agent": "2026.07.20-abc"}
     for name, version in versions.items():
         program(tmp_path / "bin" / name, f"echo '{version}'")
-    program(tmp_path / "bin/bwrap", "true")
     server = stopped.up() if running else stopped
     done = server.cli("doctor", "--output", "json")
     tools = {tool["provider"]: tool for tool in json.loads(done.stdout)["tools"]}
@@ -105,11 +104,11 @@ def test_doctor_gives_each_tools_state_and_each_problems_fix(stopped, tmp_path, 
         tuple(tools[name][key] for key in ("version", "support", "sandbox")) for name in ("codex", "cursor", "pi")
     ] == [
         ("99.0.0", "supported", "works"),
-        ("2026.07.20", "not yet run against the real tool", "none"),
+        ("2026.07.20", "not yet run against the real tool", "needs a key"),
         (None, "not installed", None),
     ]
     assert (tools["claude"]["support"], tools["claude"]["overriding_keys"]) == (
-        "older than tested",
+        "too old",
         ["ANTHROPIC_API_KEY"],
     )
     shown = server.cli("doctor").stdout
@@ -121,8 +120,8 @@ def test_doctor_gives_each_tools_state_and_each_problems_fix(stopped, tmp_path, 
     assert server.cli("doctor").returncode == 0
 
 
-def test_a_tool_with_no_sandbox_starts_only_with_full_permissions(server, puppets):
-    server.configure(agents={"a": puppets.agent("pi", permissions="workspace")})
+def test_a_tool_whose_login_cannot_be_confined_starts_only_with_full_permissions(server, puppets):
+    server.configure(agents={"a": puppets.agent("cursor", permissions="workspace")})
     (task,) = server.settled(server.create())
     assert (task["failure_reason"], task["started_at"]) == ("agent_error.missing_config", None)
     assert "agent update a --permissions full" in task["error"]

@@ -54,6 +54,8 @@ def write_own_settings(name: str, root: Path) -> list[str]:
             listed = SERVER_LISTS.get(name, lambda name: {"mcpServers": {name: USUAL}})(server)
             path = root / folder / servers
             write(path, json.dumps(merged(json.loads(path.read_text()) if path.exists() else {}, listed)))
+    if name == "gemini":  # it reads a project's settings only if the user trusts the folder
+        write(root / "pointing/.gemini/trustedFolders.json", json.dumps({str(root / "project"): "TRUST_FOLDER"}))
     return expected
 
 

@@ -1,5 +1,7 @@
 """The real tools whose settings we join with the user's."""
 
+import json
+import socket
 import sys
 from dataclasses import replace
 
@@ -7,6 +9,7 @@ import pytest
 
 from multica_local.model.script import Step
 from multica_local.testing.tool_configs import DUMMY_KEY
+from tests.conformance.own_settings import write
 from tests.conformance.test_conformance import MCP_SERVER
 
 AWKWARD = "a$HOME'b{env:HOME}{file:c}"
@@ -42,3 +45,14 @@ def test_the_users_key_and_files_apply_in_the_private_home(harness):
     assert (request.model, request.headers["x-goog-api-key"]) == ("gemini-3.5-flash-lite", f"own-{DUMMY_KEY}")
     assert ("Always rhyme." in request.text, "own-skill" in request.text) == (True, True)
     assert {str(path.relative_to(user)): path.read_text() for path in user.rglob("*") if path.is_file()} == files
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_a_proxy_in_the_users_settings_gets_no_callback(harness):
+    with socket.socket() as dead_end:
+        dead_end.bind(("127.0.0.1", 0))
+        env = {"HTTP_PROXY": f"http://127.0.0.1:{dead_end.getsockname()[1]}", "NO_PROXY": "wiki", "no_proxy": "wiki"}
+        write(harness.root / "user/.claude/settings.json", json.dumps({"env": env}))
+        issue = harness.start([Step(tool="mcp__multica__add_comment", arguments={"content": "Hi."}), Step(say="Done.")])
+        harness.completed(issue)
+    assert harness.server.comments(issue)[0] == ("a", "Hi.")

@@ -13,6 +13,7 @@ import pytest
 import tomlkit
 
 from multica_local.config.executable import own_command
+from multica_local.config.home import HOME_VARIABLE
 from multica_local.model.script import Step
 from multica_local.providers.launch.wrapped_tool import WrappedTool
 from multica_local.testing.servers import PATIENCE
@@ -34,7 +35,7 @@ def users_files(harness):
 
 def screen_of_takeover(harness, task, awaited):
     def tmux(*words):
-        environment = harness.environment | {"TERM": "xterm-256color", "MULTICA_HOME": str(harness.server.home.root)}
+        environment = harness.environment | {"TERM": "xterm-256color", HOME_VARIABLE: str(harness.server.home.root)}
         argv = ["tmux", "-S", harness.root / "tmux", *words]
         return subprocess.run(argv, env=environment, capture_output=True, text=True).stdout
 

@@ -42,11 +42,8 @@ def fill_with_sample_data(server, puppets, code):
     commit = "git init -q -b main && git add -A && git -c user.name=A -c user.email=a@example.com commit -qm Start"
     subprocess.run(commit, shell=True, cwd=code / "api", env=server.environ, check=True)
     (code / "review/SKILL.md").write_text("---\nname: review\ndescription: Reads a change for faults.\n---\nRead it.")
-    tool = code / "tool"  # it also answers the doctor
-    tool.write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo 9.0.0 || exec "{puppets.program}" "$@"\n')
-    tool.chmod(0o755)
     server.configure(
-        agents={name: puppets.agent(executable=str(tool)) for name in ("claude", "reviewer", "tester")},
+        agents={name: puppets.agent() for name in ("claude", "reviewer", "tester")},
         squads={"core": {"leader": "claude", "members": {"reviewer": "Reads each change"}}},
         projects={name: {"path": str(code / name)} for name in ("web", "docs")}
         | {"api": {"path": str(code / "api"), "check": "true"}},

@@ -5,7 +5,7 @@ import anyio
 import pytest
 
 from multica_local.config.schema import Agent, McpServer
-from multica_local.model.enums import ProviderName
+from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Usage
 from multica_local.providers.tools.copilot import PROVIDER, USAGE_FILE
@@ -26,7 +26,12 @@ def read(*events):
 
 def started(folder, **changes):
     request = make_launch_request(
-        Agent(ProviderName.COPILOT), folder, folder, {"PATH": ""}, scratch=str(folder), **changes
+        Agent(ProviderName.COPILOT, permissions=Permissions.FULL),
+        folder,
+        folder,
+        {"PATH": ""},
+        scratch=str(folder),
+        **changes,
     )
     launch = anyio.run(PROVIDER.launch, request)
     return launch.argv, PROVIDER.reader_for(request, launch)
@@ -78,7 +83,9 @@ def test_the_session_is_known_before_the_launch(tmp_path):
 
 def test_a_servers_values_are_not_filled_in_again(tmp_path):
     servers = {"docs": McpServer("serve", env={"KEY": "a$HOME"})}
-    request = make_launch_request(Agent(ProviderName.COPILOT), tmp_path, tmp_path, {"PATH": ""}, mcp=servers)
+    request = make_launch_request(
+        Agent(ProviderName.COPILOT, permissions=Permissions.FULL), tmp_path, tmp_path, {"PATH": ""}, mcp=servers
+    )
     launch = anyio.run(PROVIDER.launch, request)
     (config,) = launch.files.values()
     assert Template(json.loads(config)["mcpServers"]["docs"]["env"]["KEY"]).substitute(launch.env) == "a$HOME"

@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 from multica_local.config.schema import Agent
+from multica_local.model.enums import Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, Usage
 from multica_local.providers.tools.cursor import PROVIDER
@@ -104,6 +105,10 @@ def test_another_session_is_a_refusal(asked, refused):
 def test_a_chat_that_is_gone_is_a_refusal(tmp_path, variable, existing, refused):
     (tmp_path / existing).mkdir(parents=True)
     request = make_launch_request(
-        Agent(provider="cursor"), tmp_path, tmp_path, {"PATH": "", variable: str(tmp_path)}, resume="s"
+        Agent(provider="cursor", permissions=Permissions.FULL),
+        tmp_path,
+        tmp_path,
+        {"PATH": "", variable: str(tmp_path)},
+        resume="s",
     )
     assert PROVIDER.reader_for(request, anyio.run(PROVIDER.launch, request)).refused is refused

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from multica_local.config.schema import Agent, McpServer
-from multica_local.model.enums import ProviderName
+from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, RunFailed, Usage
 from multica_local.providers.tools.gemini import PROVIDER
@@ -28,7 +28,11 @@ def launch_with(tmp_path, settings, **changes):
     (tmp_path / ".gemini/settings.json").write_text(settings)
     environment = {"HOME": str(tmp_path), "PATH": ""}
     request = make_launch_request(
-        Agent(provider=ProviderName.GEMINI), tmp_path, tmp_path / "server", environment, **changes
+        Agent(provider=ProviderName.GEMINI, permissions=Permissions.FULL),
+        tmp_path,
+        tmp_path / "server",
+        environment,
+        **changes,
     )
     return request, anyio.run(PROVIDER.launch, request)
 

@@ -5,7 +5,7 @@ import anyio
 import pytest
 
 from multica_local.config.schema import Agent, McpServer
-from multica_local.model.enums import ProviderName
+from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Usage
 from multica_local.providers.tools.openclaw import PROVIDER
@@ -35,7 +35,7 @@ def users(tmp_path):
 @pytest.fixture
 def start(tmp_path):
     def start(env=None, **changes):
-        agent = Agent(ProviderName.OPENCLAW, env=env or {})
+        agent = Agent(ProviderName.OPENCLAW, permissions=Permissions.FULL, env=env or {})
         request = make_launch_request(agent, tmp_path, tmp_path, {"PATH": "", "HOME": str(tmp_path)}, **changes)
         launch = anyio.run(PROVIDER.launch, request)
         write_files(launch)

@@ -84,7 +84,11 @@ def test_a_run_that_a_refusal_stops_has_failed():
 def test_the_users_own_inline_configuration_is_kept(tmp_path):
     environment = {"PATH": "", CONFIG: '{"model": "a/b", "skills": {"paths": ["/own"]}}'}
     request = make_launch_request(
-        Agent(provider=ProviderName.OPENCODE), tmp_path, tmp_path, environment, skills={"ours": tmp_path}
+        Agent(provider=ProviderName.OPENCODE, permissions=Permissions.FULL),
+        tmp_path,
+        tmp_path,
+        environment,
+        skills={"ours": tmp_path},
     )
     launch = anyio.run(PROVIDER.launch, request)
     config = json.loads(launch.env[CONFIG])

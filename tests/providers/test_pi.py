@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from multica_local.config.schema import Agent, McpServer
-from multica_local.model.enums import ProviderName
+from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Usage
 from multica_local.providers.tools.pi import PROVIDER
@@ -68,7 +68,9 @@ def test_a_session_of_another_folder_is_refused():
 
 def test_a_servers_values_are_neither_filled_in_nor_run(tmp_path):
     servers = {"docs": McpServer(url="http://127.0.0.1:9/docs", headers={"Key": "!pa$word"})}
-    request = make_launch_request(Agent(ProviderName.PI), tmp_path, tmp_path, {"PATH": ""}, mcp=servers)
+    request = make_launch_request(
+        Agent(ProviderName.PI, permissions=Permissions.FULL), tmp_path, tmp_path, {"PATH": ""}, mcp=servers
+    )
     (extension,) = anyio.run(PROVIDER.launch, request).files.values()
     assert '"Key": "$!pa$$word"' in extension
     assert RUN_TOKEN not in extension

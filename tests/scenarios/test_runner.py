@@ -255,7 +255,6 @@ def test_a_failure_shows_expected_against_actual_with_the_timeline(user_folder):
         (ONE, RUNS + 'events = [{ advance = "never" }]', "events[0] `advance` cannot let"),
         (ONE + HOOK, RUNS + 'events = [{ webhook = "p", headers.X = "a\\nb" }]', "cannot carry the header 'X'"),
         (ONE + 'skils = ["x"]', ISSUE + RUNS + SAYS, "agents.a: unknown key 'skils'"),
-        ('[agents.a]\nprovider = "gemini"', ISSUE + RUNS + SAYS, "The gemini provider has no sandbox"),
     ],
     ids=lambda _: "",
 )

@@ -106,7 +106,8 @@ class Puppets:
         self.program = folder / "puppet"
         script = Path(__file__).with_name("puppet_tool.py")
         port = self._listener.getsockname()[1]
-        self.program.write_text(f'#!/bin/sh\nPUPPET_PORT={port} exec "{sys.executable}" -IS "{script}" "$@"\n')
+        start = f'PUPPET_PORT={port} exec "{sys.executable}" -IS "{script}" "$@"'
+        self.program.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec echo 9999.0.0\n{start}\n')
         self.program.chmod(0o755)
 
     def agent(self, provider="claude", **settings):

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Every agent of a torture run. With arguments, it stands in for Claude Code. It logs what it was told and did.
+[[ $1 == --version ]] && exec echo 9999.0.0
 task=${MULTICA_TASK_ID#T-}
 note() { echo "$1 $task $MULTICA_AGENT_NAME ${*:2}" >>"$EVIDENCE/tools.log"; }
 

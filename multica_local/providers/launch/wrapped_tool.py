@@ -35,6 +35,10 @@ class WrappedTool(WrappedProvider):
             cause = f"The login of `{self.program}` refreshes itself, so a confined run cannot use it."
             raise tool_logins.NeedsFull(request.name, cause, f"set {self.key_variable}")
 
+    def guarded_settings(self, request: LaunchRequest) -> Sequence[Path]:
+        """Lists the project's settings that stay read-only. In place, the user's tool would obey a change at once."""
+        return [] if request.place.is_ours else [*request.settings.present]
+
     def confined_variables(self, request: Request) -> Mapping[str, str]:
         return {}
 
@@ -52,6 +56,9 @@ class WrappedTool(WrappedProvider):
         launch = await self.plain_launch(request)
         if request.sandbox is None:
             return replace(launch, removed=[*launch.removed, str(private_home.root_of(request.state))])
+        guarded = (path.resolve() for path in self.guarded_settings(request))
+        writable = [path for path in guarded if request.sandbox.rules.access(path) is Access.WRITE]
+        request = replace(request, sandbox=request.sandbox.allowing(Access.READ, writable))
         return self._with_private_home(wrapped(launch, request), request, request.resume)
 
     def reopen(self, session: ReopenRequest) -> Launch:

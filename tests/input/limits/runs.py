@@ -19,7 +19,9 @@ def run_claude(server, *events, before="", **result):
     start = {"type": "system", "subtype": "init", "session_id": "s"}
     end = {"type": "result", "subtype": "success", "is_error": False, "result": "Done.", **result}
     (server.folder / "output").write_text("".join(json.dumps(event) + "\n" for event in (start, *events, end)))
-    (server.folder / "tool").write_text(f"#!/bin/sh\n{before}\ncat '{server.folder}/output'\n")
+    (server.folder / "tool").write_text(
+        f"#!/bin/sh\n[ $1 = --version ] && exit\n{before}\ncat '{server.folder}/output'\n"
+    )
     (server.folder / "tool").chmod(0o755)
     server.start({"provider": "claude", "permissions": "full", "executable": str(server.folder / "tool")})
     return server.settled(server.create())[0]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from multica_local.config.environment import past_any_proxy
 from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
@@ -58,6 +59,7 @@ class Setup:
     def _finished(self, launch: Launch, ours: Settings) -> Launch:
         launch = self.starters.with_prefix(launch, self.copy.folder)
         pinned = {name: value for name, value in launch.env.items() if name in PINNED}
+        pinned |= past_any_proxy({**self.environment, **self.copy.variables})
         ours = merged({"env": pinned, "permissions": self.copy.refusals}, ours)
         return replace(launch, argv=[*launch.argv, *self._args, "--settings", json.dumps(merged(self._agents, ours))])
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ MODEL_FLAG, OWN_MODEL = (
     re.compile(r"(?:^| )(?:-m|--model)[ =](\S+)"),
     re.compile(r'^  "model": "(\w[^"]*)', re.MULTILINE),
 )
+WITH_USERS_SETTINGS = 'to=$XDG_CONFIG_HOME/opencode; mkdir -p "$to"; ln -s "$0"/*.json* "$to"; exec "$@"'
 LOGINS = "auth.json"
 UNSHOWN = "repos storage tool-output worktree plans"
 
@@ -61,6 +63,12 @@ class OpenCode(WrappedTool):
             ToolFolder(state),
         ]
 
+    def guarded_settings(self, request: LaunchRequest) -> Sequence[Path]:
+        """OpenCode would add a `$schema` to its settings, which would count as the run's change and stop the next."""
+        present = request.settings.present.items()
+        bare = [path for path, content in present if path.stem == "opencode" and b'"$schema"' not in content]
+        return [*super().guarded_settings(request), *bare]
+
     async def plain_launch(self, request: LaunchRequest) -> Launch:
         argv = [request.program, "run", "--format", "json", "--auto", "--thinking", "--dir", request.directory]
         argv += ["--print-logs", "--log-level", "INFO"]
@@ -88,8 +96,9 @@ async def _model(request: LaunchRequest) -> str | None:
         return str(model)
     argv = [request.program, "debug", "config"]
     if request.sandbox:  # this loads the project's plugins
-        moved = ["DATA", "STATE", "CACHE", *([] if xdg_folders(request, "opencode")[0].is_dir() else ["CONFIG"])]
+        moved = ("CONFIG", "DATA", "STATE", "CACHE")
         variables = {f"XDG_{kind}_HOME": f"{request.scratch}/opencode-{kind.lower()}" for kind in moved}
+        argv = ["/bin/sh", "-c", WITH_USERS_SETTINGS, str(xdg_folders(request, "opencode")[0]), *argv]
         argv = replace(request.sandbox, variables={**request.sandbox.variables, **variables}, stand_ins={}).wrap(argv)
     found = OWN_MODEL.search((await request.execute(argv))[1])
     return found[1] if found else None
