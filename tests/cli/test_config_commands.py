@@ -96,6 +96,7 @@ def test_doctor_gives_each_tools_state_and_each_problems_fix(stopped, tmp_path, 
     versions = {"claude": "2.0.1 (Claude Code)", "codex": "codex-cli 99.0.0", "cursor-agent": "2026.07.20-abc"}
     for name, version in versions.items():
         program(tmp_path / "bin" / name, f"echo '{version}'")
+    program(tmp_path / "bin/bwrap", "true")
     server = stopped.up() if running else stopped
     done = server.cli("doctor", "--output", "json")
     tools = {tool["provider"]: tool for tool in json.loads(done.stdout)["tools"]}
@@ -104,7 +105,7 @@ def test_doctor_gives_each_tools_state_and_each_problems_fix(stopped, tmp_path, 
         tuple(tools[name][key] for key in ("version", "support", "sandbox")) for name in ("codex", "cursor", "pi")
     ] == [
         ("99.0.0", "supported", "works"),
-        ("2026.07.20", "not yet run against the real tool", "needs a key"),
+        ("2026.07.20", "not yet run against the real tool", "broken"),
         (None, "not installed", None),
     ]
     assert (tools["claude"]["support"], tools["claude"]["overriding_keys"]) == (
@@ -125,3 +126,4 @@ def test_a_tool_whose_login_cannot_be_confined_starts_only_with_full_permissions
     (task,) = server.settled(server.create())
     assert (task["failure_reason"], task["started_at"]) == ("agent_error.missing_config", None)
     assert "agent update a --permissions full" in task["error"]
+    assert server.get("doctor")["tools"][0]["sandbox"] == "needs a key"
