@@ -74,4 +74,4 @@ def _save_for_workspace(ctx: Context, workspace_id: int, **values: object) -> No
     issue_id = workspaces.get(ctx.db, workspace_id).issue_id
     changesets.save(ctx.db, issue_id, workspace_id, None, **values)
     if issue := issues.find(ctx.db, issue_id):
-        issues.update(ctx.db, issue)
+        issues.announce(ctx.db, issue)  # with no new `updated_at`, since a look at a worktree's diff stores it too

@@ -239,3 +239,11 @@ def test_a_locked_database_refuses_no_diff_no_checkup_and_no_dry_run(user_repo):
         assert "supported" in user_repo.server.cli("doctor").stdout
         assert user_repo.server.cli_json("run", "Look", "--dry-run", cwd=user_repo.repo)["agent"] == "a"
     assert list(user_repo.server.home.helper_marks.iterdir()) == []
+
+
+def test_a_look_at_a_worktrees_diff_does_not_count_as_a_change_to_its_issue(user_repo):
+    issue = user_repo.in_worktree("echo run >by-run")
+    before = user_repo.issue(issue)["updated_at"]
+    user_repo.sh("echo hand >by-hand", user_repo.worktree(issue))
+    assert user_repo.changed_lines(issue) == {"by-hand": ["+hand"], "by-run": ["+run"]}
+    assert user_repo.issue(issue)["updated_at"] == before

@@ -5,6 +5,7 @@ Most tests share one home, since its rows hold absolute paths and cannot be copi
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing
@@ -103,11 +104,13 @@ def read_everything(server, last_event):
     tasks = [f"tasks/{task['id']}" for task in server.get("tasks")["tasks"] if task["started_at"]]
     with server.events(headers={"Last-Event-ID": "1"}) as stream:
         events = list(islice(stream, last_event - 1))
+    diffs = get(*(f"{owner}/diff" for owner in issues + tasks))
     return {
         "issues": get("issues", *(f"{issue}/{part}" for issue in issues for part in ("comments", "task-runs"))),
         "chats": get("chats", *(f"{chat}/messages" for chat in chats)),
         "tasks": get("tasks", *(f"{task}/{part}" for task in tasks for part in ("messages", "launch"))),
-        "diffs": get(*(f"{owner}/diff" for owner in issues + tasks)),
+        "diff ids": {path: diff.pop("id", None) for path, diff in diffs.items()},  # which now cover commits too
+        "diffs": diffs,
         "worktrees": get("worktrees"),
         "autopilots": get("autopilots", *(f"autopilots/{name}/runs" for name in ("bare", "filing", "hook"))),
         "inbox": get("inbox", "inbox?archived=true", "inbox?unread=true"),
@@ -400,7 +403,10 @@ def test_an_open_worktree_merges(home):
     user_repo = home.branched
     path = user_repo.worktree(home.open)
     assert user_repo.changed_lines(home.open) == {"open": ["+open"]}
-    assert user_repo.merge(home.open)["status"] == "done"
+    old_id, new_id = (read["diff ids"][f"issues/{home.open}/diff"] for read in (home.then, home.now))
+    status, refusal = home.server.request("POST", f"issues/{home.open}/merge", {"diff": old_id})
+    assert (status, refusal["code"], (user_repo.repo / "open").exists()) == (409, "diff_changed", False)
+    assert user_repo.merge(home.open, diff=new_id)["status"] == "done"
     assert (user_repo.sh("git show HEAD:open; git status --porcelain"), path.exists()) == ("open", False)
 
 
@@ -561,6 +567,26 @@ def test_a_home_whose_old_server_was_killed_in_mid_run_recovers(old, process, pu
     finish(process, puppets.next(waiter))
     user_repo.merge(runs[0].issue)
     assert user_repo.sh(f"cat {runs[0].issue}") == "before\nafter"
+
+
+def test_a_worktree_keeps_its_repository_though_its_issue_had_moved(old, process, puppets, tmp_path):
+    (tmp_path / "user/.gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.com\n")
+    user_repo, other = UserRepo(old, puppets, tmp_path), tmp_path / "my repo 2"
+    user_repo.sh(f"git clone -q . '{other}'")
+    first = user_repo.run("echo first >first", mode="worktree", directory=user_repo.repo)
+    issue = first["issue_id"]
+    old.post(f"issues/{issue}/rerun")
+    user_repo.play("echo second >second", issue)
+    old.post(f"issues/{issue}/merge")
+    old.update(issue, directory=str(other))
+    old.down()
+
+    user_repo.server = process.up()
+    with closing(sqlite3.connect(process.home.database)) as db:
+        directories = [row[0] for row in db.execute("SELECT directory FROM workspaces ORDER BY id")]
+    assert directories == [str(user_repo.repo), str(user_repo.repo), str(other)]
+    user_repo.merge(issue, task=first["id"])
+    assert (user_repo.sh("cat first"), (other / "first").exists()) == ("first", False)
 
 
 def test_an_old_backup_restores_over_an_upgraded_home_and_runs(old, process, puppets, tmp_path):

@@ -20,7 +20,7 @@ def apply(db: Database) -> None:
     _copy_issues(db)
     _copy_tasks(db)
     _copy_changes(db)
-    _copy_news(db)
+    _copy_inbox_firings_and_events(db)
     for table in ("holds", "reviews", "spare_folders", "places"):
         db.execute(f"DROP TABLE {table}")
     for table in REBUILT.split():
@@ -81,7 +81,10 @@ def _find_workspaces(db: Database) -> None:
     ) STRICT;
     INSERT INTO workspaces SELECT workspace_id, {_id("issue_id")}, kind,
         CASE kind WHEN 'in_place' THEN name WHEN 'worktree' THEN coalesce(
-            (SELECT directory FROM issues WHERE id = places.issue_id AND mode = 'worktree'),
+            -- The issue may since have moved to another repository.
+            (SELECT directory FROM issues LEFT JOIN worktrees ON worktrees.name = places.name
+                WHERE id = places.issue_id AND mode = 'worktree'
+                    AND (checkout IS NULL OR instr(directory || '/', checkout || '/') = 1)),
             (SELECT checkout FROM worktrees WHERE worktrees.name = places.name)
         ) END,
         iif(kind = 'in_place', NULL, name), {_id("issue_id")}
@@ -313,7 +316,7 @@ def _copy_changes(db: Database) -> None:
         db.execute("UPDATE new_worktrees SET builds_on = ? WHERE workspace_id = ?", (others, own))
 
 
-def _copy_news(db: Database) -> None:
+def _copy_inbox_firings_and_events(db: Database) -> None:
     db.executescript(f"""
     CREATE TABLE new_inbox (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
