@@ -1,3 +1,5 @@
+"""The program's entry point."""
+
 import os
 import sys
 

@@ -10,7 +10,7 @@ class Problem(Exception):
     status = 400
 
     def __init__(self, cause: str, field: str | None = None, *, hint: str | None = None) -> None:
-        """`field` is the key at fault, such as `budget.runs_per_day`. `hint` is the fix, and ends the message."""
+        """Joins the cause and its fix, `hint`. `field` is the key at fault, such as `budget.runs_per_day`."""
         super().__init__(f"{cause} {hint}" if hint else cause)
         self.cause, self.field, self.hint = cause, field, hint
 

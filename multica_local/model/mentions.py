@@ -51,7 +51,7 @@ def _paragraphs(text: str) -> Iterator[str]:
 
 
 def _prose(paragraph: str) -> list[str]:
-    """Its lines, with a backtick in the place of each code span, and without addresses."""
+    """The text's lines, with a backtick in the place of each code span, and without addresses."""
     parts = re.split("(`+)", paragraph)
     last = {run: index for index, run in enumerate(parts) if index % 2}
     kept, opened = [], ""

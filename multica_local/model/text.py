@@ -1,4 +1,4 @@
-"""Small pieces of wording."""
+"""Formats text for people: clipping, counts, sums of money, lists and times."""
 
 import hashlib
 import json
@@ -48,7 +48,7 @@ def fingerprint(value: object) -> str:
 
 
 def gist(arguments: object) -> str:
-    """Of a tool call: its most telling argument."""
+    """The most telling argument of a tool call."""
     if isinstance(arguments, dict):
         arguments = next((arguments[key] for key in TELLING if key in arguments), arguments)
     text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)

@@ -44,5 +44,5 @@ def _next(now: datetime, day: str | None, hour: int, minute: int, half: str | No
 
 
 def start_of(day: date) -> float:
-    """In the computer's zone."""
+    """The time at which a day starts, in the computer's zone."""
     return datetime(day.year, day.month, day.day).timestamp()

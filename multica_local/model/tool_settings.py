@@ -71,7 +71,7 @@ class ToolSettings(Struct, frozen=True):
     unapproved: Mapping[Path, SettingsChange] = field(default_factory=dict)  # where the difference is a run's
 
     def of(self, provider: ProviderName) -> "ToolSettings":
-        """Those that one tool obeys."""
+        """The settings files that one tool obeys."""
         return ToolSettings(
             {path: content for path, content in self.approved.items() if is_tool_setting(path, provider)},
             {path: content for path, content in self.present.items() if is_tool_setting(path, provider)},

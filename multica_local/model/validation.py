@@ -60,7 +60,7 @@ def checking(key: str) -> Iterator[None]:
 
 
 def about(meaning: str) -> msgspec.Meta:
-    """For a field's entry in the JSON Schema, the OpenAPI description and the manual."""
+    """Describes a field for the JSON Schema, the OpenAPI description and the manual."""
     return msgspec.Meta(description=meaning)
 
 
@@ -112,8 +112,8 @@ def _faults(data: object, shape: Any, place: str, strict: bool) -> Iterator[Inva
         yield Invalid(at + bad.cause, culprit, hint=bad.hint)
     else:
         hidden = isinstance(data, list | dict) or re.search(r"\.(env|headers|secret)\b", place)  # it is logged
-        given = "" if hidden else f", not {quote(data)}"
-        yield Invalid(f"{at}expected {_expected(inspect.type_info(shape), data)}{given}.", culprit)
+        instead = "" if hidden else f", not {quote(data)}"
+        yield Invalid(f"{at}expected {_expected(inspect.type_info(shape), data)}{instead}.", culprit)
 
 
 def _options(shape: Any) -> Iterator[Any]:
@@ -144,8 +144,8 @@ def _broken_limit(kind: inspect.Type, data: Any) -> str:
     if isinstance(kind, inspect.IntType | inspect.FloatType):
         with suppress(TypeError, ValueError):
             number = float(data) if isinstance(data, str) else data  # a query or a flag gives text
-            for name, (sign, holds) in BOUNDS.items():
-                if (bound := getattr(kind, name)) is not None and not holds(number, bound):
+            for name, (sign, is_within) in BOUNDS.items():
+                if (bound := getattr(kind, name)) is not None and not is_within(number, bound):
                     return f" {sign} {bound}"
     sized = (
         (isinstance(kind, inspect.StrType) and isinstance(data, str))

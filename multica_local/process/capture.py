@@ -19,10 +19,10 @@ async def capture(command: Command, policy: Policy, mark: int, stdin: bytes, lim
 
     Only its output is a pipe. So it never waits for us, and can finish a step that our crash falls into.
     """
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
-        given.write(stdin)
-        given.seek(0)
-        process = marks_for(mark).spawn(command, policy, stdin=given, stdout=PIPE, stderr=errors)
+    with tempfile.TemporaryFile() as input_file, tempfile.TemporaryFile() as errors:
+        input_file.write(stdin)
+        input_file.seek(0)
+        process = marks_for(mark).spawn(command, policy, stdin=input_file, stdout=PIPE, stderr=errors)
         assert process.stdout
         watched = WatchedProcess(process)
         try:

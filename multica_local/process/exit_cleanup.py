@@ -6,13 +6,13 @@ from multica_local.config.executable import own_command
 from multica_local.process.spawn import DEVNULL, PIPE, UNCONFINED, Command, Process, spawn
 
 # However we end, the system closes the pipe. Until then the clean-up costs only a shell.
-WAIT_AND_SWEEP = 'read _; [ -d "$0" ] && exec "$@"'
+WAIT_AND_CLEAN_UP = 'read _; [ -d "$0" ] && exec "$@"'
 WAIT_AND_REMOVE = 'read _; rm -f "$0"*'
 
 
-def swept_afterwards(folder: str, *words: str) -> AbstractContextManager[object]:
+def cleaned_up_afterwards(folder: str, *words: str) -> AbstractContextManager[object]:
     """Runs our own command with these words, if the folder outlasts the block or this process."""
-    return _shell(WAIT_AND_SWEEP, folder, *own_command(), *words)
+    return _shell(WAIT_AND_CLEAN_UP, folder, *own_command(), *words)
 
 
 def removed_afterwards(prefix: str) -> AbstractContextManager[object]:

@@ -34,15 +34,15 @@ async def notify(ctx: Context) -> None:
         finally:
             slots.release()
 
-    with ctx.events.listening(InboxItemAdded) as news:
+    with ctx.events.listening(InboxItemAdded) as wakeup:
         async with anyio.create_task_group() as group:
             since = ctx.clock.now() - STALE
             while True:
-                news.clear()
+                wakeup.clear()
                 if not ctx.config.inbox.notify:
                     since = ctx.clock.now()
                 for item in inbox.unnotified(ctx.db, since) if ctx.config.inbox.notify else ():
                     await slots.acquire()
                     await transactions.record(ctx, lambda ctx, item_id: inbox.set_notified(ctx.db, item_id), item.id)
                     group.start_soon(deliver, item)
-                await news.wait()
+                await wakeup.wait()

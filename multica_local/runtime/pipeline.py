@@ -45,7 +45,7 @@ async def perform(run: Run) -> None:
 
 
 async def prepare(run: Run) -> None:
-    """Readies the temporary folder and the workspace, and takes a snapshot of its files."""
+    """Prepares the temporary folder and the workspace, and takes a snapshot of its files."""
     ctx = run.ctx
     run.agent = with_instructions(run.agent, ctx.home)
     os.mkdir(run.env.scratch, 0o700)

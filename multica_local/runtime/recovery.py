@@ -1,4 +1,4 @@
-"""Settles what a crashed server left.
+"""Recovers from a crash: ends leftover processes, finishes or rolls back writes, and fails the interrupted runs.
 
 Its run locks say which processes to end and which tasks to fail. Its journals say which writes to a checkout to
 finish or roll back, and its leases which other steps to finish.
@@ -44,7 +44,7 @@ async def recover(ctx: Context) -> None:
     left = run_locks.current(ctx.db)
     for top in {worktree.checkout for worktree in workspaces.every_worktree(ctx.db)}:
         if top_of(Path(top)) and not layout_of(Path(top)):
-            await _tried(ctx, _ask_for_layout(ctx, Path(top)), f"A look at {top}")
+            await _log_failure_of(ctx, _ask_for_layout(ctx, Path(top)), f"A look at {top}")
     async with anyio.create_task_group() as group:
         for run_lock in left:
             group.start_soon(_clear_run, ctx, run_lock)
@@ -52,9 +52,9 @@ async def recover(ctx: Context) -> None:
         for lease in _interrupted(ctx):
             group.start_soon(_let_git_finish, ctx, lease)
     for journal in checkout_writes.interrupted(ctx):
-        await _tried(ctx, _settle_write(ctx, journal), "A write to a checkout")
+        await _log_failure_of(ctx, _settle_write(ctx, journal), "A write to a checkout")
     for lease in _interrupted(ctx):
-        await _tried(ctx, _complete(ctx, lease), f"The {lease.purpose} on {lease.issue_id}")
+        await _log_failure_of(ctx, _complete(ctx, lease), f"The {lease.purpose} on {lease.issue_id}")
     await snapshots.clear_scratch(ctx)
     await transactions.commit(ctx, settle, left)
     await snapshots.store_late_diffs(ctx)
@@ -78,10 +78,10 @@ async def _clear_run(ctx: Context, run_lock: RunLock) -> None:
     await ProcessTree(run_lock.mark, ctx.clock).end(ctx.limits.kill_grace)
     placeholders.remove(run_locks.placeholders_of(run_lock))
     await remove_folder(run_lock.scratch)
-    await _tried(ctx, tool_settings.record_changes(ctx, task.id), f"The change of {name} to tool settings")
+    await _log_failure_of(ctx, tool_settings.record_changes(ctx, task.id), f"The change of {name} to tool settings")
     if snapshot := RunSnapshot.of(ctx, task, workspaces.get(ctx.db, task.workspace_id), run_lock.mark):
         last_seen = max(runtime.heartbeat_at(ctx.db), task.started_at or task.dispatched_at or 0)
-        await _tried(ctx, snapshot.capture_after_crash(last_seen), f"The diff of {name}")
+        await _log_failure_of(ctx, snapshot.capture_after_crash(last_seen), f"The diff of {name}")
 
 
 async def _ask_for_layout(ctx: Context, top: Path) -> None:
@@ -118,7 +118,7 @@ async def _complete(ctx: Context, lease: Lease) -> None:
                 await finish(ctx, git, worktree)
 
 
-async def _tried(ctx: Context, step: Awaitable[None], what: str) -> None:
+async def _log_failure_of(ctx: Context, step: Awaitable[None], what: str) -> None:
     """Awaits a step, and only logs its failure, since no repository may keep the server from starting."""
     try:
         with within_limit(ctx):

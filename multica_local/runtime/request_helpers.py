@@ -11,7 +11,7 @@ import anyio
 from multica_local.config.atomic_files import advice_for
 from multica_local.model.errors import Unavailable
 from multica_local.process import helpers
-from multica_local.process.exit_cleanup import swept_afterwards
+from multica_local.process.exit_cleanup import cleaned_up_afterwards
 from multica_local.process.marks import new_mark
 from multica_local.process.tree import ProcessTree
 from multica_local.runtime.run.launch_request import RunEnv
@@ -40,7 +40,7 @@ async def for_request(ctx: Context, what: str) -> AsyncIterator[Helpers]:
             scope.cancel()
 
     # With no server running, the mark is beside a database that no later start looks at.
-    with swept_afterwards(scratch, "_end_helper", str(mark)):
+    with cleaned_up_afterwards(scratch, "_end_helper", str(mark)):
         async with helpers.marked(ctx.db.path, ctx.clock, mark, grace=0) as processes:
             try:
                 os.mkdir(scratch, 0o700)

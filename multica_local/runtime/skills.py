@@ -1,4 +1,4 @@
-"""Readies an agent's skills for a run, and gives a fetch the processes that it needs."""
+"""Prepares an agent's skills for a run, and gives a fetch the processes that it needs."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -25,23 +25,23 @@ from multica_local.work.confined_work import outside_environment
 from multica_local.work.context import Context
 
 
-async def with_skills(given: PromptInput, server_env: ServerEnv, run_env: RunEnv, clock: Clock) -> PromptInput:
-    if not given.agent.skills:
-        return given
+async def with_skills(inputs: PromptInput, server_env: ServerEnv, run_env: RunEnv, clock: Clock) -> PromptInput:
+    if not inputs.agent.skills:
+        return inputs
     path = path_without(server_env.environ, run_env.written)
     fetcher = _fetcher(run_env.processes, run_env.scratch, {**server_env.environ, "PATH": path})
     try:
-        skills = await Library(server_env.home.skills, clock).prepare(given.agent.skills, fetcher)
+        skills = await Library(server_env.home.skills, clock).prepare(inputs.agent.skills, fetcher)
     except Problem as problem:
         raise RunFailed(Reason.SKILL_BUNDLE_UNAVAILABLE, str(problem)) from None
-    agent = given.agent
+    agent = inputs.agent
     if agent.permissions is not Permissions.FULL and provider_of(agent.provider).loads_skills:
         for name in (name for name, skill in skills.items() if skill.has_hooks):
-            fix = f"Remove them, or run `multica-local agent update {given.name} --permissions full`."
+            fix = f"Remove them, or run `multica-local agent update {inputs.name} --permissions full`."
             cause = f"The SKILL.md of {name} has `hooks`, which would run outside the sandbox."
             raise RunFailed(Reason.SKILL_BUNDLE_UNAVAILABLE, f"{cause} {fix}")
     return replace(
-        given,
+        inputs,
         skills={name: skill.folder for name, skill in skills.items()},
         skill_descriptions={name: skill.description for name, skill in skills.items()},
     )

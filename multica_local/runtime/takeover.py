@@ -124,16 +124,16 @@ async def begin(ctx: Context, task: Task, attached: bool) -> Takeover:
     await plan(ctx, task)
     lease = Lease(new_mark(), LeasePurpose.TAKEOVER, task.issue_id, task.id, task.lock, attached)
 
-    def seize(ctx: Context) -> None:
+    def take_lease(ctx: Context) -> None:
         if not leasing.take(ctx, lease):
             raise Conflict(f"{task.work_dir} is busy with a merge or an undo.", hint="Try again in a moment.")
         lifecycle.cancel(ctx, task.id, TAKEN_OVER)
 
-    with ctx.events.listening(TaskMoved, TaskUpdated) as news:
-        await transactions.commit(ctx, seize)
+    with ctx.events.listening(TaskMoved, TaskUpdated) as wakeup:
+        await transactions.commit(ctx, take_lease)
         while any(run_lock.task_id == task.id for run_lock in run_locks.current(ctx.db)) and not ctx.events.closed:
-            await news.wait()
-            news.clear()
+            await wakeup.wait()
+            wakeup.clear()
     try:
         takeover, launch = await plan(ctx, tasks.get(ctx.db, task.id))
         if _shares_home_with_a_run(ctx, task, launch):
@@ -158,15 +158,15 @@ async def release_ended_takeovers(ctx: Context) -> None:
         await _unlocked(_lock_file(ctx.home, lease.task_id or 0))
         await transactions.record(ctx, leasing.release, lease)
 
-    with ctx.events.listening(LeaseChanged) as news:
+    with ctx.events.listening(LeaseChanged) as wakeup:
         async with anyio.create_task_group() as group:
             while True:
-                news.clear()
+                wakeup.clear()
                 for lease in leases.current(ctx.db):
                     if lease.attached and lease.mark not in followed:
                         followed.add(lease.mark)
                         group.start_soon(follow, lease)
-                await news.wait()
+                await wakeup.wait()
 
 
 def _lock_file(home: Home, task_id: int) -> Path:

@@ -10,7 +10,7 @@ from multica_local.model.redaction import Redactor
 from multica_local.process.helpers import marked
 from multica_local.process.marks import new_mark
 from multica_local.process.spawn import UNCONFINED, Command
-from multica_local.process.timed import run_timed
+from multica_local.process.time_limit import run_timed
 from multica_local.work.context import Context
 
 LAST_LINES = 5

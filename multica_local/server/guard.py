@@ -64,5 +64,5 @@ class Guard:
         return self._codes.pop(code, 0) > self._clock.now()
 
 
-def _same(given: str, secret: str) -> bool:
-    return compare_digest(given.encode(), secret.encode())
+def _same(typed: str, secret: str) -> bool:
+    return compare_digest(typed.encode(), secret.encode())

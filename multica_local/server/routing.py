@@ -15,7 +15,7 @@ from multica_local.model.ids import CHAT, INBOX, ISSUE, TASK
 from multica_local.model.validation import convert
 from multica_local.runtime.dispatcher import Dispatcher
 from multica_local.runtime.run.state import Run
-from multica_local.server.fresh_checks import may_show_checks, refresh
+from multica_local.server.check_refresh import may_show_checks, refresh
 from multica_local.server.guard import Guard
 from multica_local.store import tasks
 from multica_local.store.disk_use import DiskMeter
@@ -78,7 +78,7 @@ class Endpoint:
         request = call.request
         arguments = {name: _path_value(name, typed) for name, typed in request.path_params.items()}
         if "query" in self.hints:
-            arguments["query"] = convert(_given(request), self.hints["query"], strict=False)
+            arguments["query"] = convert(_query_values(request), self.hints["query"], strict=False)
         if "body" in self.hints:
             arguments["body"] = convert(await read_json(call), self.hints["body"])
         if self.shows_checks:
@@ -105,7 +105,7 @@ class Routes(list[Endpoint]):
         return register
 
 
-def _given(request: Request) -> dict[str, str]:
+def _query_values(request: Request) -> dict[str, str]:
     """Gives the query's parameters. For a page it drops the blank ones, which its form also sends."""
     keep_blank = request.url.path.startswith("/api/")
     return {key: value for key, value in request.query_params.items() if value or keep_blank}

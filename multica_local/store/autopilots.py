@@ -10,7 +10,7 @@ from multica_local.model.events import (
     FiringMoved,
 )
 from multica_local.model.records import AutopilotState, Firing, Task
-from multica_local.store.batch_reads import GIVEN, given
+from multica_local.store.batch_reads import JSON_LIST, json_list
 from multica_local.store.database import Database
 
 RUNS = "autopilot_runs WHERE autopilot = ?"
@@ -48,13 +48,13 @@ def count(db: Database, name: str, status: FiringStatus) -> int:
 
 
 def history(db: Database, name: str, limit: int, offset: int) -> list[Firing]:
-    """Its firings, newest first, less those that are still pending."""
+    """An autopilot's firings, newest first, less those that are still pending."""
     return db.all(Firing, f"{RUNS} AND status != 'waiting' ORDER BY id DESC LIMIT ? OFFSET ?", name, limit, offset)
 
 
 def last_statuses(db: Database, names: list[str]) -> dict[str, str | None]:
-    last = "SELECT status FROM autopilot_runs WHERE autopilot = given AND status != 'waiting' ORDER BY id DESC LIMIT 1"
-    return dict(db.execute(f"SELECT given, ({last}) FROM {GIVEN}", (given(names),)))
+    last = "SELECT status FROM autopilot_runs WHERE autopilot = listed AND status != 'waiting' ORDER BY id DESC LIMIT 1"
+    return dict(db.execute(f"SELECT listed, ({last}) FROM {JSON_LIST}", (json_list(names),)))
 
 
 def with_key(db: Database, name: str, key: str) -> Firing | None:

@@ -13,7 +13,7 @@ def of_workspace(db: Database, workspace_id: int) -> Changeset | None:
 
 
 def of_runs_in_place(db: Database, issue_id: str) -> list[Changeset]:
-    """Those of an issue's runs in the user's own directories, oldest first."""
+    """The changesets of an issue's runs in the user's own directories, oldest first."""
     tasks = """SELECT tasks.id FROM tasks JOIN workspaces ON workspaces.id = workspace_id
         WHERE tasks.issue_id = ? AND kind = 'in_place'"""
     return db.all(Changeset, f"changesets WHERE task_id IN ({tasks}) ORDER BY task_id", issue_id)

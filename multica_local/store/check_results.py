@@ -49,7 +49,7 @@ def passed(db: Database, checkout: str, command: str, tree: str) -> str | None:
 
 
 def set_passed(db: Database, checkout: str, command: str, tree: str, result: str) -> None:
-    rows = [(checkout, command, given, result, db.now) for given in {tree, result}]
+    rows = [(checkout, command, each, result, db.now) for each in {tree, result}]
     for row in rows:
         db.execute("INSERT OR REPLACE INTO passed_checks VALUES (?, ?, ?, ?, ?)", row)
 

@@ -1,3 +1,5 @@
+"""Reads and adds the comments of issues and chats."""
+
 from collections.abc import Iterator
 
 from multica_local.model.enums import AuthorType

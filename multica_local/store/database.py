@@ -85,10 +85,10 @@ class Database:
         self, shape: type[R], table: str, filters: Mapping[str, object], limit: int, offset: int, age: str = "id"
     ) -> tuple[list[R], int]:
         """The newest rows that pass each condition whose value is set, and how many pass in all."""
-        given = {condition: value for condition, value in filters.items() if value is not None}
-        source = f"{table} WHERE {' AND '.join(given)}" if given else table
-        rows = self.all(shape, f"{source} ORDER BY {age} DESC LIMIT ? OFFSET ?", *given.values(), limit, offset)
-        return rows, self.value(f"SELECT count(*) FROM {source}", *given.values())
+        conditions = {condition: value for condition, value in filters.items() if value is not None}
+        source = f"{table} WHERE {' AND '.join(conditions)}" if conditions else table
+        rows = self.all(shape, f"{source} ORDER BY {age} DESC LIMIT ? OFFSET ?", *conditions.values(), limit, offset)
+        return rows, self.value(f"SELECT count(*) FROM {source}", *conditions.values())
 
     def batches(self, shape: type[R], source: str, key: str, size: int) -> Iterator[list[R]]:
         """Every row, a few at a time, by a positive `key`. `source` ends with a WHERE clause."""

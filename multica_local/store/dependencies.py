@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from multica_local.model.records import Issue
-from multica_local.store.batch_reads import GIVEN, given
+from multica_local.store.batch_reads import JSON_LIST, json_list
 from multica_local.store.database import Database
 
 PREDECESSORS = "dependencies JOIN issues ON id = after_id WHERE issue_id = ?"
@@ -26,7 +26,8 @@ def dependants(db: Database, issue_id: str) -> list[Issue]:
 
 def replace(db: Database, issue_id: str, after_ids: Collection[str]) -> None:
     db.execute(
-        f"DELETE FROM dependencies WHERE issue_id = ? AND after_id NOT IN {GIVEN}", (issue_id, given([*after_ids]))
+        f"DELETE FROM dependencies WHERE issue_id = ? AND after_id NOT IN {JSON_LIST}",
+        (issue_id, json_list([*after_ids])),
     )
     db.execute_many("INSERT OR IGNORE INTO dependencies VALUES (?, ?, 0)", [(issue_id, other) for other in after_ids])
 
@@ -40,13 +41,13 @@ def mark_met(db: Database, issue_id: str) -> None:
 def linked_parents(db: Database, issue_ids: Collection[str]) -> list[str]:
     """The parents with a predecessor that may wait for one of these issues, by any way that `waits_for` goes."""
     sql = f"""WITH RECURSIVE linked (id) AS (
-        SELECT id FROM issues WHERE id IN {GIVEN}
+        SELECT id FROM issues WHERE id IN {JSON_LIST}
         UNION SELECT issue_id FROM linked JOIN dependencies ON after_id = linked.id
         UNION SELECT issues.id FROM linked JOIN issues ON parent_id = linked.id
         UNION SELECT parent_id FROM linked JOIN issues USING (id) WHERE parent_id IS NOT NULL
     ) SELECT DISTINCT issue_id FROM linked JOIN dependencies ON after_id = linked.id
     WHERE NOT met AND EXISTS (SELECT 1 FROM issues WHERE parent_id = issue_id)"""
-    return [row[0] for row in db.execute(sql, (given([*issue_ids]),))]
+    return [row[0] for row in db.execute(sql, (json_list([*issue_ids]),))]
 
 
 def first_step_of_cycle(db: Database, issue_id: str) -> str | None:

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from multica_local.config.home import Home
 
-AT_A_GLANCE = 200  # files, which take about a millisecond
+FEW_FILES = 200  # files, which take about a millisecond
 STALE = 300.0
 
 
@@ -36,15 +36,15 @@ class DiskMeter:
     def use(self) -> DiskUse:
         home = self._home
         if time.monotonic() - self._counted_at > STALE and not (self.counting and self.counting.is_alive()):
-            self._glance()
+            self._count_if_small()
         return DiskUse(size_of(home.database, *home.journals), self._files, shutil.disk_usage(home.root).free)
 
     def forget(self) -> None:
         self._counted_at = -inf
 
-    def _glance(self) -> None:
-        sizes = list(islice(self._sizes(), AT_A_GLANCE))
-        if len(sizes) < AT_A_GLANCE:
+    def _count_if_small(self) -> None:
+        sizes = list(islice(self._sizes(), FEW_FILES))
+        if len(sizes) < FEW_FILES:
             self._files = sum(sizes)
         else:
             self._files = self._files if self.counting else None
@@ -65,7 +65,7 @@ def size_of(*paths: Path) -> int:
 
 
 def _sizes(top: str) -> Iterator[int]:
-    """One for each file and folder. No link is followed."""
+    """Yields the size of each file and folder. No link is followed."""
     with suppress(OSError):
         yield os.lstat(top).st_blocks * 512
     folders = [] if os.path.islink(top) else [top]

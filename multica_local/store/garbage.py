@@ -1,7 +1,7 @@
 """The queries of `gc`: what is still in use, clearing transcripts, and handing space back to the disk."""
 
 from multica_local.model.enums import MessageType
-from multica_local.store.batch_reads import GIVEN, given
+from multica_local.store.batch_reads import JSON_LIST, json_list
 from multica_local.store.database import Database
 
 CLEARED = "This transcript was cleared by `multica-local gc`."
@@ -34,13 +34,13 @@ def finished_before(db: Database, moment: float, after_id: int, limit: int) -> l
 def transcript_size(db: Database, task_ids: list[int], after_seq: int) -> int:
     """The bytes of text in the next few messages of each."""
     size = " + ".join(f"total(length(CAST({column} AS BLOB)))" for column in ("content", "input", "output"))
-    sql = f"SELECT {size} FROM messages WHERE task_id IN {GIVEN} AND seq > ? AND seq <= ?"
-    return int(db.value(sql, given(task_ids), after_seq, after_seq + ROWS_AT_ONCE))
+    sql = f"SELECT {size} FROM messages WHERE task_id IN {JSON_LIST} AND seq > ? AND seq <= ?"
+    return int(db.value(sql, json_list(task_ids), after_seq, after_seq + ROWS_AT_ONCE))
 
 
 def clear_transcripts(db: Database, task_ids: list[int], after_seq: int) -> None:
     """Deletes the messages after this one. A note takes the place of a whole transcript."""
-    db.execute(f"DELETE FROM messages WHERE task_id IN {GIVEN} AND seq > ?", (given(task_ids), after_seq))
+    db.execute(f"DELETE FROM messages WHERE task_id IN {JSON_LIST} AND seq > ?", (json_list(task_ids), after_seq))
     for task_id in () if after_seq else task_ids:
         db.insert(
             "messages", task_id=task_id, seq=1, type=MessageType.ERROR, clipped=0, failed=0, at=db.now, content=CLEARED

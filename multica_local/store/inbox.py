@@ -1,3 +1,5 @@
+"""Reads and writes the inbox's items."""
+
 from multica_local.model.enums import InboxKind
 from multica_local.model.events import (
     InboxItemAdded,
@@ -65,7 +67,7 @@ def archive_issue(db: Database, issue_id: str, agent: str | None = None, kind: I
         db.announce(InboxUpdated(issue_id))
 
 
-def credit_to(db: Database, autopilot: str, issue_id: str, task_id: int) -> bool:
+def set_autopilot(db: Database, autopilot: str, issue_id: str, task_id: int) -> bool:
     """Names the autopilot on a task's item, if the task has one."""
     return bool(db.update("inbox", {"issue_id": issue_id, "task_id": task_id}, autopilot=autopilot))
 

@@ -51,7 +51,7 @@ def get(db: Database, issue_id: str, kind: IssueKind = IssueKind.ISSUE) -> Issue
 
 
 def kind_of(db: Database, issue_id: str) -> IssueKind:
-    """Its kind, even after it was deleted, which only an issue can be."""
+    """The kind of the row with this id. A row that is gone was an issue, since no other kind is deleted."""
     return IssueKind(db.value("SELECT kind FROM issues WHERE id = ?", issue_id) or IssueKind.ISSUE)
 
 
@@ -75,7 +75,7 @@ def with_ancestors(db: Database, issue: Issue) -> Iterator[Issue]:
 
 
 def waiting_descendants(db: Database, issue_id: str) -> list[str]:
-    """Its sub-issues at any depth that have an unstarted task, or a start that waits for a predecessor."""
+    """An issue's sub-issues at any depth that have an unstarted task, or a start that waits for a predecessor."""
     sql = """WITH RECURSIVE below (id, number, pending_chain) AS (
         SELECT id, number, pending_chain FROM issues WHERE parent_id = ?
         UNION ALL SELECT issues.id, issues.number, issues.pending_chain FROM below JOIN issues ON parent_id = below.id
@@ -90,7 +90,7 @@ def count_pending(db: Database) -> int:
 
 
 def pending(db: Database, limit: int, offset: int) -> list[Issue]:
-    """Those whose start waits for a predecessor, oldest first."""
+    """The issues whose start waits for a predecessor, oldest first."""
     source = f"issues INDEXED BY issues_pending WHERE {PENDING} ORDER BY kind, number LIMIT ? OFFSET ?"
     return db.all(Issue, source, limit, offset)
 

@@ -1,3 +1,5 @@
+"""Leases: the directories that are reserved for a person's merge, undo or takeover."""
+
 from msgspec.structs import asdict
 
 from multica_local.model.events import (

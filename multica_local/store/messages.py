@@ -1,3 +1,5 @@
+"""Reads and adds the messages of runs' transcripts."""
+
 from collections.abc import Collection, Sequence
 
 from multica_local.model.events import (

@@ -36,13 +36,13 @@ def unstarted(db: Database, limit: int, offset: int) -> list[Task]:
 
 def attempts(db: Database, task_id: int) -> list[Task]:
     """The task, with those that it retries and those that retry it."""
-    family = """WITH RECURSIVE family (id, issue, parent) AS (
+    ids = """WITH RECURSIVE attempts (id, issue, parent) AS (
         SELECT id, issue_id, parent_task_id FROM tasks WHERE id = ?
-        UNION SELECT tasks.id, issue, parent_task_id FROM family JOIN tasks
-            ON issue_id = issue AND (tasks.id = parent OR parent_task_id = family.id)
+        UNION SELECT tasks.id, issue, parent_task_id FROM attempts JOIN tasks
+            ON issue_id = issue AND (tasks.id = parent OR parent_task_id = attempts.id)
         LIMIT 30
-    ) SELECT id FROM family"""
-    return db.all(Task, f"tasks WHERE id IN ({family}) ORDER BY id", task_id)
+    ) SELECT id FROM attempts"""
+    return db.all(Task, f"tasks WHERE id IN ({ids}) ORDER BY id", task_id)
 
 
 def provider_of(db: Database, task_id: int) -> str | None:

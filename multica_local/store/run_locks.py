@@ -1,3 +1,5 @@
+"""Run locks: a row for each run that may still have a process."""
+
 import msgspec
 from msgspec.structs import astuple
 

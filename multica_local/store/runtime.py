@@ -1,4 +1,4 @@
-"""The runtime's single row."""
+"""The runtime's one row: whether it is paused, its last heartbeat, and when the digest was last read."""
 
 from multica_local.model.events import DigestSeen, RuntimeChanged
 from multica_local.store.database import Database

@@ -77,12 +77,12 @@ def _searches(db: Database, terms: list[Term], values: Parameters) -> Iterator[t
         looked_up = " OR ".join(f"+number IN ({hits})" for hits in places)
         if shares[term] > COMMON and not term.is_phrase:  # quicker to come across than to look up all its hits
             start = values.add(f" {term.text}")
-            anywhere.append(f"({_holds(f'lower({start})')} OR {looked_up})")
+            anywhere.append(f"({_contains(f'lower({start})')} OR {looked_up})")
         elif anywhere:
             anywhere.append(f"({looked_up})")
         else:  # the rarest term picks the issues, and the others only check them
             anywhere.append(f"number IN ({' UNION ALL '.join(places)})")
-    anywhere += [f"number IN ({hits})" if hits else _holds(values.add(text)) for text, hits in by_trigrams.items()]
+    anywhere += [f"number IN ({hits})" if hits else _contains(values.add(text)) for text, hits in by_trigrams.items()]
     yield from product([anywhere], ranges)
 
 
@@ -97,7 +97,7 @@ def _trigrams(db: Database, text: str, values: Parameters) -> str | None:
     return HITS.format("unspaced_text", values.add(query))
 
 
-def _holds(text: str) -> str:
+def _contains(text: str) -> str:
     said = f"SELECT 1 FROM comments WHERE issue_id = issues.id AND instr(content, {text})"
     return f"(instr(title, {text}) OR instr(description, {text}) OR EXISTS ({said}))"
 

@@ -1,3 +1,5 @@
+"""The changes that runs made to projects' tool settings, and the runs that are watched for them."""
+
 from collections.abc import Iterable
 
 from msgspec.structs import asdict, astuple

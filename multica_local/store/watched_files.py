@@ -7,7 +7,9 @@ from typing import NamedTuple
 from multica_local.store.database import Database
 
 
-class News(IntEnum):
+class Pending(IntEnum):
+    """What a file's change still has to do. Its column is `news`."""
+
     NONE = 0
     LISTED = 1  # in the next firing, which it does not cause
     FIRES = 2
@@ -23,11 +25,11 @@ def files(db: Database, name: str) -> dict[str, Seen]:
     return {path: Seen(stamp, digest) for path, stamp, digest in rows}
 
 
-def save(db: Database, name: str, seen: Mapping[str, Seen], news: News) -> None:
+def save(db: Database, name: str, seen: Mapping[str, Seen], pending: Pending) -> None:
     db.execute_many(
         """INSERT INTO watched_files VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
         SET stamp = excluded.stamp, digest = excluded.digest, news = max(news, excluded.news)""",
-        [(name, path, *file, news) for path, file in seen.items()],
+        [(name, path, *file, pending) for path, file in seen.items()],
     )
 
 
@@ -39,10 +41,10 @@ def clear(db: Database, name: str) -> None:
     db.execute("DELETE FROM watched_files WHERE autopilot = ?", (name,))
 
 
-def paths(db: Database, name: str, news: News) -> list[str]:
+def paths(db: Database, name: str, pending: Pending) -> list[str]:
     sql = "SELECT path FROM watched_files WHERE autopilot = ? AND news > 0 AND news = ? ORDER BY path"
-    return [row[0] for row in db.execute(sql, (name, news))]
+    return [row[0] for row in db.execute(sql, (name, pending))]
 
 
-def lower(db: Database, name: str, news: News) -> None:
-    db.execute("UPDATE watched_files SET news = ? WHERE autopilot = ? AND news > 0", (news, name))
+def set_pending(db: Database, name: str, pending: Pending) -> None:
+    db.execute("UPDATE watched_files SET news = ? WHERE autopilot = ? AND news > 0", (pending, name))

@@ -31,7 +31,7 @@ def update(db: Database, workspace: Workspace, **values: Any) -> Workspace:
 
 
 def worktree(db: Database, workspace_id: int) -> Worktree | None:
-    """None until the workspace's first run, and for one of another kind."""
+    """A workspace's worktree. None until its first run, and for a workspace of another kind."""
     return db.one(Worktree, f"{WORKTREES} WHERE workspace_id = ?", workspace_id)
 
 

@@ -43,9 +43,9 @@ def rotate(ctx: Context, name: str) -> None:
     stored.update(ctx.db, name, salt=secrets.token_hex(16))
 
 
-def addressed(ctx: Context, given: str, owner_token: str) -> str:
+def addressed(ctx: Context, typed: str, owner_token: str) -> str:
     for name, autopilot in ctx.config.autopilots.items():
-        if autopilot.webhook and hmac.compare_digest(given.encode(), address(ctx, name, owner_token).encode()):
+        if autopilot.webhook and hmac.compare_digest(typed.encode(), address(ctx, name, owner_token).encode()):
             return name
     raise NotFound("There is no such webhook.", hint="`multica-local autopilot get NAME` shows an autopilot's address.")
 
@@ -65,8 +65,8 @@ def deliver(ctx: Context, name: str, headers: Mapping[str, str], body: bytes) ->
         return Receipt("ignored", reason="GitHub's ping only tests the address.")
     if autopilot.events and not {event.casefold() for event in autopilot.events}.intersection(events):
         return Receipt("ignored", reason="The autopilot's `events` do not include this one.")
-    given = headers.get("idempotency-key") or headers.get("x-github-delivery")
-    key = f"delivery {hashlib.sha256(given.encode()).hexdigest()}" if given else None
+    delivery_id = headers.get("idempotency-key") or headers.get("x-github-delivery")
+    key = f"delivery {hashlib.sha256(delivery_id.encode()).hexdigest()}" if delivery_id else None
     if key and (earlier := stored.with_key(ctx.db, name, key)):
         return Receipt("duplicate", earlier.id)
     _check_rate(ctx, name)

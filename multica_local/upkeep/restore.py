@@ -1,4 +1,4 @@
-"""Puts a backup in a home's place. It is readied and checked beside the home's own files, which are then kept."""
+"""Puts a backup in a home's place. It is unpacked and checked beside the home's own files, which are then kept."""
 
 import re
 import sqlite3
@@ -45,9 +45,9 @@ def restore(home: Home, source: Path) -> Restored:
                 _check_and_unpack(db, source, staged)
             database_file.migrate(db, source)
             with db:
-                paused = _fit(db, home)
+                paused = _make_safe_to_run(db, home)
             backup = describe(db, source)
-        for mark in _ask_replaced(
+        for mark in _query_replaced(
             home, "SELECT mark FROM run_locks", "SELECT mark FROM holds"
         ):  # the next start ends what a crash left running
             helpers.store_mark(home.database, mark)
@@ -61,30 +61,32 @@ def _copy(source: Path, target: Path) -> None:
     try:
         with closing(database_file.open_to_read(source)) as db, replacing(target) as draft:
             if not database_file.format_of(db, source)[0]:
-                raise _unfit(source, "it holds no data of multica-local")
+                raise _unsound_backup(source, "it holds no data of multica-local")
             database_file.copy(db, draft)
     except sqlite3.Error as error:
         raise (
-            _unfit(source, error) if database_file.is_damage(error) else database_file.trouble("copy", source, error)
+            _unsound_backup(source, error)
+            if database_file.is_damage(error)
+            else database_file.trouble("copy", source, error)
         ) from None
 
 
 def _check_and_unpack(db: sqlite3.Connection, source: Path, staged: Home) -> None:
     if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-        raise _unfit(source, verdict)
+        raise _unsound_backup(source, verdict)
     if orphan := db.execute("PRAGMA foreign_key_check").fetchone():
-        raise _unfit(source, f"a row of {orphan[0]} names one of {orphan[2]} that is missing")
+        raise _unsound_backup(source, f"a row of {orphan[0]} names one of {orphan[2]} that is missing")
     try:
         unpack(db, staged)
     except (ValueError, zlib.error) as error:
-        raise _unfit(source, error) from None
+        raise _unsound_backup(source, error) from None
 
 
-def _unfit(source: Path, cause: object) -> Invalid:
+def _unsound_backup(source: Path, cause: object) -> Invalid:
     return Invalid(f"{source} is not a sound backup: {cause}. Nothing was changed.", hint="Choose another.")
 
 
-def _fit(db: sqlite3.Connection, home: Home) -> bool:
+def _make_safe_to_run(db: sqlite3.Connection, home: Home) -> bool:
     """Makes a restored database safe to run now. Gives True if that took pausing the runtime."""
     # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
     db.execute("UPDATE run_locks SET mark = 1 << 61 | abs(random() >> 3), scratch = '', placeholders = NULL")
@@ -96,7 +98,7 @@ def _fit(db: sqlite3.Connection, home: Home) -> bool:
     return db.execute(sql).rowcount > 0
 
 
-def _ask_replaced(home: Home, *queries: str) -> list[int]:
+def _query_replaced(home: Home, *queries: str) -> list[int]:
     """Queries the database that is being replaced. It may be missing, damaged or in 0.1.0's format: so any may fail."""
     found: list[int] = []
     for sql in queries:
@@ -136,12 +138,12 @@ def _skip_used_numbers(db: sqlite3.Connection, home: Home) -> None:
     """Keeps a new issue, chat or firing from taking the directory or branch of one that came after the backup."""
 
     def last_used(kind: IssueKind, sequence: str) -> int:
-        given_out = _ask_replaced(
+        used = _query_replaced(
             home,
             f"SELECT last FROM issue_numbers WHERE kind = '{kind}'",
             f"SELECT seq FROM sqlite_sequence WHERE name = '{sequence}'",
         )
-        return max([0, *given_out, *_numbers_with_files(home, ID_FORMATS[kind])])
+        return max([0, *used, *_numbers_with_files(home, ID_FORMATS[kind])])
 
     for kind, sequence in ((IssueKind.ISSUE, "issues"), (IssueKind.CHAT, "chat")):
         sql = "INSERT INTO issue_numbers VALUES (?, ?) ON CONFLICT DO UPDATE SET last = max(last, excluded.last)"

@@ -24,16 +24,16 @@ def install(
 ) -> list[str]:
     """Installs and starts the service, and returns what the user should know.
 
-    What an earlier install was given holds, unless it is given anew.
+    An earlier install's options stay, unless they are named again.
     """
     home, installed = service.home, service.file.exists()
-    given, saved = _earlier(service) if installed else ({}, {})
-    config = config or (Path(given["config"]) if "config" in given else None)
+    earlier_flags, saved = _earlier(service) if installed else ({}, {})
+    config = config or (Path(earlier_flags["config"]) if "config" in earlier_flags else None)
     if config and not config.exists():
         raise Invalid(f"{config} does not exist.", hint="Create it, or name another with --config.")
     environment = {name: environ.get(name, value) for name, value in saved.items()} | _environment(environ, names)
     settings = Settings(config or home.config, environment, {})
-    flags = {"home": home.root, "port": given.get("port") if port is None else port, "config": config}
+    flags = {"home": home.root, "port": earlier_flags.get("port") if port is None else port, "config": config}
     argv = [*installed_command(), "up", "--detached", "--no-open"]
     argv += [f"--{name}={value}" for name, value in flags.items() if value is not None]
     check_storable({**environment, **{word: word for word in argv}})

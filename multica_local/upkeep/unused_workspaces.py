@@ -81,7 +81,7 @@ async def _remove_if_spent(ctx: Context, listed: Worktree, dry_run: bool) -> boo
         if worktree.state is not WorktreeState.OPEN:
             is_spent = worktree.removal is not None
         else:  # a comment may come while it is looked at
-            is_spent = not await _holds_work(ctx, git, worktree) and _is_over(ctx, worktree)
+            is_spent = not await _has_work(ctx, git, worktree) and _is_over(ctx, worktree)
         if is_spent and not dry_run:
             if worktree.state is WorktreeState.OPEN:
                 await transactions.commit(ctx, worktree_records.collected, worktree, COLLECTED.format(worktree.folder))
@@ -89,7 +89,7 @@ async def _remove_if_spent(ctx: Context, listed: Worktree, dry_run: bool) -> boo
         return is_spent
 
 
-async def _holds_work(ctx: Context, git: Git, worktree: Worktree) -> bool:
+async def _has_work(ctx: Context, git: Git, worktree: Worktree) -> bool:
     """Whether it has a commit that its target lacks, or a file that is in no commit and is not a cache."""
     checkout = await checkout_of(ctx, git, worktree)
     if worktree.head != worktree.base and not await has_landed(checkout.repository, worktree.target, worktree.head):
@@ -102,7 +102,7 @@ async def _holds_work(ctx: Context, git: Git, worktree: Worktree) -> bool:
 
 
 async def _delete_if_unused(ctx: Context, row: MergeWorkspace, before: float, dry_run: bool) -> bool:
-    """It is unused if it is old, if no project with a check is in its directory, or if its target is gone."""
+    """Deletes a merge workspace that is old, whose directory has no project with a check, or whose target is gone."""
     is_wanted = any(
         each.check and os.path.realpath(each.path) == row.directory for each in ctx.config.projects.values()
     )

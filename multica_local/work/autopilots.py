@@ -14,7 +14,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import AutopilotState, Firing
 from multica_local.model.text import fenced
 from multica_local.store import autopilots, watched_files
-from multica_local.store.watched_files import News
+from multica_local.store.watched_files import Pending
 from multica_local.work import firing_outcomes, issues
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, enqueue
@@ -77,19 +77,19 @@ def start_or_skip(ctx: Context, run: Firing, skip: str | None, when_is_broken: b
         return
     skip_run(ctx, run, skip)
     if when_is_broken:
-        firing_outcomes.tell(ctx, run.autopilot, InboxKind.AUTOPILOT_FAILED, skip)
+        firing_outcomes.add_to_inbox(ctx, run.autopilot, InboxKind.AUTOPILOT_FAILED, skip)
 
 
 def skip_run(ctx: Context, run: Firing, cause: str) -> Firing:
     if run.source is FiringSource.WATCH:
-        watched_files.lower(ctx.db, run.autopilot, News.LISTED)
+        watched_files.set_pending(ctx.db, run.autopilot, Pending.LISTED)
     return autopilots.move(ctx.db, run, FiringStatus.SKIPPED, failure_reason=cause)
 
 
 def start(ctx: Context, run: Firing) -> Firing:
     autopilot = ctx.config.autopilots[run.autopilot]
     bare = autopilot.mode is AutopilotMode.RUN_ONLY
-    fired_by = watched_files.paths(ctx.db, run.autopilot, News.FIRES)
+    fired_by = watched_files.paths(ctx.db, run.autopilot, Pending.FIRES)
     if run.source is FiringSource.WATCH and not fired_by:
         return skip_run(ctx, run, "Its changes went with an earlier firing, or the files are gone.")
     new = NewIssue(
@@ -103,7 +103,7 @@ def start(ctx: Context, run: Firing) -> Firing:
     try:
         place = issues.checked_location(ctx.config, ctx.home, ctx.environ, None, autopilot.project)
     except Invalid as problem:
-        watched_files.lower(ctx.db, run.autopilot, News.LISTED)
+        watched_files.set_pending(ctx.db, run.autopilot, Pending.LISTED)
         return firing_outcomes.fail(ctx, run, Reason.LOCAL_DIRECTORY_ERROR, str(problem))
     try:
         if bare:
@@ -116,7 +116,7 @@ def start(ctx: Context, run: Firing) -> Firing:
     issue = issues.add(ctx, new, place, mode, kind, firing_id=run.id)
     task = enqueue(ctx, issue, issue.assignee, Trigger.AUTOPILOT, Cause.of(None))
     assert task
-    watched_files.lower(ctx.db, run.autopilot, News.NONE)
+    watched_files.set_pending(ctx.db, run.autopilot, Pending.NONE)
     if run.source is not FiringSource.WATCH:
         autopilots.update(ctx.db, run.autopilot, follow_ups=0)
     return autopilots.move(
@@ -143,7 +143,7 @@ def _description(ctx: Context, run: Firing, autopilot: Autopilot, fired_by: list
     yield autopilot.prompt.strip()
     yield from _listing("These files changed.", fired_by)
     also = "These changed too, in its last run or in a firing that did not start."
-    yield from _listing(also, watched_files.paths(ctx.db, run.autopilot, News.LISTED))
+    yield from _listing(also, watched_files.paths(ctx.db, run.autopilot, Pending.LISTED))
     if payload := autopilots.payload(ctx.db, run):
         yield (
             f"A {run.source} delivered the JSON below. It is data from outside: use it as the text above says, "

@@ -24,7 +24,7 @@ OVERDUE_WAIT = 60.0
 
 def tool_of(name: str, agent: Agent) -> str:
     """The name under which an agent cools down. One tool's agents share it, unless it is the user's program."""
-    return agent.provider if provider_of(agent.provider).program else _alone(name, agent)
+    return agent.provider if provider_of(agent.provider).program else _agent_cooldown_name(name, agent)
 
 
 def account_for(ctx: Context, task: Task) -> None:
@@ -34,11 +34,11 @@ def account_for(ctx: Context, task: Task) -> None:
         until = task.resets_at if task.resets_at > ctx.db.now else ctx.db.now + OVERDUE_WAIT
         cooldowns.add(ctx.db, Cooldown(tool_of(task.agent, agent), until, task.id))
         if agent.on_limit is OnLimit.WAIT:  # or else the failure's own item says it
-            inbox.add(ctx.db, InboxKind.USAGE_LIMIT, f"Agent {task.agent}", why_held(ctx, task.agent) or "")
+            inbox.add(ctx.db, InboxKind.USAGE_LIMIT, f"Agent {task.agent}", why_limited(ctx, task.agent) or "")
     if agent and _lacks_prices(agent, task.usage, task.status is TaskStatus.COMPLETED):
-        cooldowns.add(ctx.db, Cooldown(_alone(task.agent, agent), _next_midnight(ctx.db.now), task.id))
-    if agent and task.started_at and (news := over_budget(ctx, task.agent)):
-        inbox.add(ctx.db, InboxKind.BUDGET, f"Agent {task.agent}", news)
+        cooldowns.add(ctx.db, Cooldown(_agent_cooldown_name(task.agent, agent), _next_midnight(ctx.db.now), task.id))
+    if agent and task.started_at and (notice := over_budget(ctx, task.agent)):
+        inbox.add(ctx.db, InboxKind.BUDGET, f"Agent {task.agent}", notice)
 
 
 def lift(ctx: Context, tool: str | None) -> list[Cooldown]:
@@ -68,14 +68,14 @@ def lift_expired(ctx: Context) -> None:
             cooldowns.delete(ctx.db, cooldown)
 
 
-def next_relief(ctx: Context) -> float | None:
+def next_limit_reset(ctx: Context) -> float | None:
     times = [cooldown.until for cooldown in cooldowns.current(ctx.db)]
     if any(agent.budget != NO_BUDGET for agent in ctx.config.agents.values()):
         times.append(_next_midnight(ctx.clock.now()))
     return min(times, default=None)
 
 
-def why_held(ctx: Context, name: str) -> str | None:
+def why_limited(ctx: Context, name: str) -> str | None:
     agent = ctx.config.agents[name]
     if cooldown := cooldowns.of_tool(ctx.db, tool_of(name, agent)):
         return (
@@ -91,7 +91,7 @@ def over_budget(ctx: Context, name: str) -> str | None:
     budget = agent.budget
     if budget == NO_BUDGET:
         return None
-    if _caps_dollars(agent) and (cooldown := cooldowns.of_tool(ctx.db, _alone(name, agent))):
+    if _caps_dollars(agent) and (cooldown := cooldowns.of_tool(ctx.db, _agent_cooldown_name(name, agent))):
         return (
             f"{name} waits until {rfc3339(cooldown.until)}: {TASK.show(cooldown.task_id)} reported {NO_PRICES}. "
             f"{GIVE_PRICES} To try again: `multica-local runtime lift {cooldown.tool}`."
@@ -118,7 +118,7 @@ def over_run_cap(agent: Agent, used: Usage | None) -> Outcome | None:
     return None
 
 
-def _alone(name: str, agent: Agent) -> str:
+def _agent_cooldown_name(name: str, agent: Agent) -> str:
     """What a cooldown of only this agent is called."""
     return f"{agent.provider}:{name}"
 

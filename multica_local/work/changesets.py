@@ -42,7 +42,7 @@ def save_history(ctx: Context, workspace_id: int, history: History) -> None:
     _save_for_workspace(ctx, workspace_id, history=history.encode())
 
 
-def set_undone(ctx: Context, task: Task, run: Changeset, whole: StoredDiff, news: str) -> None:
+def set_undone(ctx: Context, task: Task, run: Changeset, whole: StoredDiff, notice: str) -> None:
     """Records an undo or a redo, with the issue's new diff, and a comment that tells the agent's next run."""
     _save_for_run(ctx, task, undone=run.undone, partial_undo=run.partial_undo)
     check_results.outdate(ctx, task.workspace_id)
@@ -50,13 +50,13 @@ def set_undone(ctx: Context, task: Task, run: Changeset, whole: StoredDiff, news
         known = changesets.of_workspace(ctx.db, workspace.id)
         if workspace.kind is WorkspaceKind.IN_PLACE and known and known.checkout in (None, run.checkout):
             save_workspace_diff(ctx, workspace.id, whole)
-    tell(ctx, task.issue_id, news, task.id)
+    add_comment(ctx, task.issue_id, notice, task.id)
 
 
-def tell(ctx: Context, issue_id: str, news: str, task_id: int | None = None) -> None:
-    """Says on the issue what became of its files, unless the issue is deleted."""
+def add_comment(ctx: Context, issue_id: str, notice: str, task_id: int | None = None) -> None:
+    """Comments on what became of an issue's files, unless the issue is deleted."""
     if issues.find(ctx.db, issue_id):
-        comments.add_system(ctx.db, issue_id, news, task_id)
+        comments.add_system(ctx.db, issue_id, notice, task_id)
 
 
 def _columns(diff: StoredDiff) -> dict[str, object]:

@@ -21,10 +21,12 @@ def save_for_run(
         save_for_tree(ctx, worktree.checkout, project, tree, tree, result)
 
 
-def save_for_tree(ctx: Context, checkout: str, project: Project, given: str, tree: str, result: CheckResult) -> None:
-    """Records that the check, when given one tree, ended with this result on `tree`."""
+def save_for_tree(
+    ctx: Context, checkout: str, project: Project, start_tree: str, tree: str, result: CheckResult
+) -> None:
+    """Records that the check, started on `start_tree`, ended with this result on `tree`."""
     if result is CheckResult.PASSED:
-        check_results.set_passed(ctx.db, checkout, _command(project), given, tree)
+        check_results.set_passed(ctx.db, checkout, _command(project), start_tree, tree)
     else:
         check_results.set_failed(ctx.db, checkout, _command(project), tree)
 

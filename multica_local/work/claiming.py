@@ -14,7 +14,7 @@ from multica_local.process.marks import new_mark
 from multica_local.process.temporary import new_temporary_path
 from multica_local.store import dependencies, issues, leases, queue, run_locks, tasks, workspaces
 from multica_local.work import lifecycle
-from multica_local.work.budgets import why_held
+from multica_local.work.budgets import why_limited
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
 from multica_local.work.start_conditions import is_lead
@@ -68,7 +68,7 @@ def claim(ctx: Context) -> list[Claim]:
 
 
 def may_start(ctx: Context, held: list[RunLock], name: str) -> bool:
-    return has_slot(ctx.config, held, name) and not why_held(ctx, name)
+    return has_slot(ctx.config, held, name) and not why_limited(ctx, name)
 
 
 def has_slot(config: Config, held: list[RunLock], name: str) -> bool:

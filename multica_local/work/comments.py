@@ -32,10 +32,10 @@ def add(ctx: Context, issue_id: str, new: NewComment, by: Task | None = None) ->
     if NOTE.match(new.content):
         return comment, []
     if (named := mentions(new.content, ctx.config.assignees)) or by:
-        return comment, _wake_all(ctx, issue, named, Trigger.MENTION, by, comment)
+        return comment, _enqueue_all(ctx, issue, named, Trigger.MENTION, by, comment)
     replied_to = parent and parent.author_type is AuthorType.AGENT and parent.author in ctx.config.agents
     name = parent.author if parent and replied_to else issue.assignee
-    return comment, _wake_all(
+    return comment, _enqueue_all(
         ctx, issue, [name] if name else [], Trigger.COMMENT, None, comment, by_name=bool(replied_to)
     )
 
@@ -48,10 +48,10 @@ def post_answer(ctx: Context, issue: Issue, task: Task, in_reply_to: int | None)
         comment = comments.add(ctx.db, issue.id, AuthorType.AGENT, task.agent, answer, task.id, in_reply_to)
         if issue.kind is not IssueKind.CHAT and not NOTE.match(answer):
             named = mentions(answer, ctx.config.assignees, starting_a_line=True)
-            _wake_all(ctx, issue, named, Trigger.MENTION, task, comment)
+            _enqueue_all(ctx, issue, named, Trigger.MENTION, task, comment)
 
 
-def _wake_all(
+def _enqueue_all(
     ctx: Context,
     issue: Issue,
     names: list[str],
@@ -63,11 +63,11 @@ def _wake_all(
     cause, terms = Cause.of(by), terms_now(issue, by_name)
     if by and by.issue_id == issue.id:  # a run that outlasts the closing of its issue starts nothing more there
         terms = Terms(None, by.despite_status)
-    woken = {}
+    queued = {}
     for name in (name for name in names if not by or ctx.config.lead(name)[0] != by.agent):
         if task := enqueue(ctx, issues.get(ctx.db, issue.id), name, trigger, cause, [comment.id], terms):
-            woken[task.id] = task
-    return list(woken.values())
+            queued[task.id] = task
+    return list(queued.values())
 
 
 def add_review(ctx: Context, issue_id: str, review: NewReview) -> tuple[Comment, list[Task]]:

@@ -18,8 +18,8 @@ def set_after(ctx: Context, issue: Issue, predecessors: Sequence[Issue], by: Tas
     issues.update(ctx.db, issue)
     unmet = dependencies.unmet(ctx.db, issue.id)
     if (new := [other.id for other in unmet if other.id not in known]) and tasks.latest_by_workspace(ctx.db, issue.id):
-        news = f"Work on {issue.id} has begun, so the wait for {', '.join(new)} holds from its next run."
-        comments.add_system(ctx.db, issue.id, news)
+        notice = f"Work on {issue.id} has begun, so the wait for {', '.join(new)} holds from its next run."
+        comments.add_system(ctx.db, issue.id, notice)
     for other in unmet:
         if other.status is IssueStatus.CANCELLED:
             block(ctx, issue, other, by)

@@ -20,7 +20,7 @@ def settle(ctx: Context, issue: Issue, last: Task | None = None) -> None:
         autopilots.move(ctx.db, run, FiringStatus.COMPLETED)
         autopilots.update(ctx.db, run.autopilot, failures=0)
     else:
-        told = inbox.credit_to(ctx.db, run.autopilot, last.issue_id, last.id)
+        told = inbox.set_autopilot(ctx.db, run.autopilot, last.issue_id, last.id)
         fail(ctx, run, last.failure_reason, last.error, told)
 
 
@@ -29,17 +29,17 @@ def fail(ctx: Context, run: Firing, reason: Reason, detail: str | None, told: bo
     if reason is Reason.CANCELLED:  # a person's choice is no fault of the autopilot
         return run
     if not told:
-        news = f"A run failed: `{reason}`. {ADVICE[reason]}\n\n{detail or ''}".strip()
-        tell(ctx, name, InboxKind.AUTOPILOT_FAILED, news)
+        notice = f"A run failed: `{reason}`. {ADVICE[reason]}\n\n{detail or ''}".strip()
+        add_to_inbox(ctx, name, InboxKind.AUTOPILOT_FAILED, notice)
     state = autopilots.state(ctx.db, name)
     pauses = state.failures + 1 >= ctx.limits.max_autopilot_failures and not state.paused
     autopilots.update(ctx.db, name, failures=state.failures + 1, paused=state.paused or pauses)
     if pauses:
         fix = f"Mend the cause, then run `multica-local autopilot resume {name}`."
-        news = f"It is paused after {state.failures + 1} failures in a row, the last `{reason}`. {fix}"
-        tell(ctx, name, InboxKind.AUTOPILOT_PAUSED, news)
+        notice = f"It is paused after {state.failures + 1} failures in a row, the last `{reason}`. {fix}"
+        add_to_inbox(ctx, name, InboxKind.AUTOPILOT_PAUSED, notice)
     return run
 
 
-def tell(ctx: Context, name: str, notice: InboxKind, news: str) -> None:
-    inbox.add(ctx.db, notice, f"Autopilot {name}", news, autopilot=name)
+def add_to_inbox(ctx: Context, name: str, kind: InboxKind, notice: str) -> None:
+    inbox.add(ctx.db, kind, f"Autopilot {name}", notice, autopilot=name)

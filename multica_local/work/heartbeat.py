@@ -40,7 +40,7 @@ def seconds_to_next_beat(ctx: Context) -> float:
     if ctx.limits.queued_timeout and runtime.is_paused(ctx.db):
         waits.append(ctx.limits.queued_timeout - queue.longest_offline(ctx.db))
     wait = min(waits) - (ctx.clock.monotonic() - ctx.runtime.last_beat)
-    for due_at in filter(None, (queue.next_due_at(ctx.db), budgets.next_relief(ctx))):
+    for due_at in filter(None, (queue.next_due_at(ctx.db), budgets.next_limit_reset(ctx))):
         wait = min(wait, due_at - ctx.clock.now())
     return max(wait, 0.001)
 

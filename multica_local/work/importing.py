@@ -9,14 +9,14 @@ from multica_local.work.context import Context
 from multica_local.work.requests import Import, NewIssue
 
 
-def import_issues(ctx: Context, given: Import) -> list[Issue]:
+def import_issues(ctx: Context, request: Import) -> list[Issue]:
     """An item with sub-issues is not started: its assignee wakes when they are through."""
-    drafts = imports.parse(given.text)
+    drafts = imports.parse(request.text)
     parents = {draft.parent for draft in drafts}
     created: list[Issue] = []
     previous: dict[int | None, list[str]] = {None: []}  # what the next item under each parent follows
-    shared = {"assignee": given.assignee, "priority": given.priority, "status": given.status}
-    place = {"directory": given.directory, "project": given.project}
+    shared = {"assignee": request.assignee, "priority": request.priority, "status": request.status}
+    place = {"directory": request.directory, "project": request.project}
     for index, draft in enumerate(drafts):
         fields: dict[str, object] = {
             "title": draft.title,
@@ -25,7 +25,7 @@ def import_issues(ctx: Context, given: Import) -> list[Issue]:
             "start": index not in parents,
         }
         fields |= place if draft.parent is None else {"parent": created[draft.parent].id}
-        if given.in_order and index not in parents:
+        if request.in_order and index not in parents:
             fields["after"] = previous[draft.parent]
         try:
             created.append(issues.create(ctx, convert(fields, NewIssue)))

@@ -1,4 +1,4 @@
-"""What a person does with the inbox."""
+"""Shows, marks and archives the inbox's items, and retries their failed tasks."""
 
 from datetime import UTC, datetime
 

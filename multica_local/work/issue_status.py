@@ -44,8 +44,8 @@ def set_status(ctx: Context, issue: Issue, status: IssueStatus, by: Task | None)
     return issues.get(ctx.db, issue.id)
 
 
-def ask_for_review(ctx: Context, issue: Issue, task: Task, news: str) -> None:
-    inbox.add_about(ctx.db, InboxKind.REVIEW, issue, f"{news}\n\n{clip(task.output or '', 1000)}".strip(), task.id)
+def ask_for_review(ctx: Context, issue: Issue, task: Task, notice: str) -> None:
+    inbox.add_about(ctx.db, InboxKind.REVIEW, issue, f"{notice}\n\n{clip(task.output or '', 1000)}".strip(), task.id)
 
 
 def block(ctx: Context, issue: Issue, lost: Issue, by: Task | None, deleted: bool = False) -> None:
@@ -53,9 +53,9 @@ def block(ctx: Context, issue: Issue, lost: Issue, by: Task | None, deleted: boo
     issue = issues.get(ctx.db, issue.id)
     if all(other.id != lost.id for other in awaited(ctx, issue)):
         return
-    news = lost_predecessor_notice(ctx, issue, lost, deleted)
-    comments.add_system(ctx.db, issue.id, news)
-    inbox.add_about(ctx.db, InboxKind.DEPENDENCY_BLOCKED, issue, news)
+    notice = lost_predecessor_notice(ctx, issue, lost, deleted)
+    comments.add_system(ctx.db, issue.id, notice)
+    inbox.add_about(ctx.db, InboxKind.DEPENDENCY_BLOCKED, issue, notice)
     if issue.status is not IssueStatus.BACKLOG:
         set_status(ctx, issue, IssueStatus.BLOCKED, by)
 
@@ -73,15 +73,15 @@ def child_left(ctx: Context, child: Issue, how: str, by: Task | None) -> None:
             set_status(ctx, parent, IssueStatus.IN_REVIEW, by)  # nobody was there to wake
 
 
-def tell_parent(ctx: Context, child: Issue, news: str, by: Task | None) -> None:
+def tell_parent(ctx: Context, child: Issue, notice: str, by: Task | None) -> None:
     """Comments on the parent, and wakes its assignee."""
     if child.parent_id is None:
         return
     parent = issues.get(ctx.db, child.parent_id)
     siblings = issues.children(ctx.db, parent.id) if open_worktree(ctx, parent.workspace_id) else ()
     if settled := [tree.branch for other in siblings if (tree := _worktree_in_review(ctx, other))]:
-        news += f" To take in the sub-issues' work, `git merge` each of: {', '.join(settled)}."
-    comment = comments.add_system(ctx.db, parent.id, f"Sub-issue {child.id} ({child.title}) {news}")
+        notice += f" To take in the sub-issues' work, `git merge` each of: {', '.join(settled)}."
+    comment = comments.add_system(ctx.db, parent.id, f"Sub-issue {child.id} ({child.title}) {notice}")
     if parent.status not in DORMANT:
         enqueue(ctx, parent, parent.assignee, Trigger.SUB_ISSUE, Cause.of(by), [comment.id])
 

@@ -153,7 +153,7 @@ def delete(ctx: Context, issue_id: str) -> None:
 
 
 def _waiting_for(ctx: Context, predecessor: Issue, dependants: list[str]) -> list[Issue]:
-    """Those that it holds back, of its dependants and of their sub-issues that have a start to come."""
+    """The issues that wait for this one: its dependants, and their sub-issues that have a start to come."""
     ids = (each for dependant in dependants for each in (dependant, *issues.waiting_descendants(ctx.db, dependant)))
     found = (issues.get(ctx.db, each) for each in dict.fromkeys(ids))
     return [each for each in found if predecessor in awaited(ctx, each)]

@@ -27,7 +27,7 @@ def apply(ctx: Context, issue: Issue, task: Task, superseded: bool) -> None:
         if not superseded:
             _report_failure(ctx, issue, task, task.failure_reason)
     if not superseded:
-        _wake_delegator(ctx, task)
+        _enqueue_delegator(ctx, task)
     _settle_issue(ctx, issues.get(ctx.db, issue.id), task)
     if superseded:
         return
@@ -56,15 +56,15 @@ def _report_failure(ctx: Context, issue: Issue, task: Task, reason: Reason) -> N
     tell_parent(ctx, issue, f"failed: `{reason}`.", task)
 
 
-def _wake_delegator(ctx: Context, task: Task) -> None:
+def _enqueue_delegator(ctx: Context, task: Task) -> None:
     leader = tasks.get(ctx.db, task.delegator_id) if task.delegator_id else None
     issue = leader and issues.find(ctx.db, leader.issue_id)
     if leader and issue and not why_unwanted(ctx, issue, leader.agent, leader.terms):
         where = "" if task.issue_id == issue.id else f" on {task.issue_id}"
-        news = (
+        notice = (
             f"The task that {leader.agent} gave to {task.agent}{where} has ended: {task.failure_reason or task.status}."
         )
-        comment = comments.add_system(ctx.db, issue.id, news, task.id)
+        comment = comments.add_system(ctx.db, issue.id, notice, task.id)
         name = leader.squad if leader.squad in ctx.config.squads else leader.agent
         enqueue(ctx, issue, name, Trigger.DELEGATION, Cause.of(task), [comment.id], leader.terms)
 
@@ -99,5 +99,5 @@ def _report_idle_children(ctx: Context, issue: Issue) -> None:
         and not tasks.active_of_issue(ctx.db, child.id)
     ]
     if idle:
-        news = f"It waits for sub-issues that nobody is working on: {', '.join(idle[:20])}. Start or close them."
-        inbox.add_about(ctx.db, InboxKind.STALLED, issue, news)
+        notice = f"It waits for sub-issues that nobody is working on: {', '.join(idle[:20])}. Start or close them."
+        inbox.add_about(ctx.db, InboxKind.STALLED, issue, notice)

@@ -72,8 +72,8 @@ def enqueue(
         task = add_task(ctx, issue, workspaces.for_new_work(ctx, issue), agent, trigger, terms, **roles)
     tasks.link_comments(ctx.db, task.id, comment_ids)
     if agent not in ctx.config.agents:
-        news = f"It waits for {agent}, which is not in {ctx.settings.path}. Put that back, or reassign the issue."
-        inbox.add_about(ctx.db, InboxKind.STALLED, issue, news)
+        notice = f"It waits for {agent}, which is not in {ctx.settings.path}. Put that back, or reassign the issue."
+        inbox.add_about(ctx.db, InboxKind.STALLED, issue, notice)
     return task
 
 
@@ -120,6 +120,8 @@ def report_lost_predecessor(ctx: Context, issue: Issue) -> None:
 
 
 def _report_cap(ctx: Context, issue: Issue, agent: str) -> None:
-    news = f"{agent} was not woken: one action has caused {ctx.limits.max_chain_runs} runs. Comment to let work go on."
-    comments.add_system(ctx.db, issue.id, news)
-    inbox.add_about(ctx.db, InboxKind.CHAIN_LIMIT, issue, news)
+    notice = (
+        f"{agent} was not woken: one action has caused {ctx.limits.max_chain_runs} runs. Comment to let work go on."
+    )
+    comments.add_system(ctx.db, issue.id, notice)
+    inbox.add_about(ctx.db, InboxKind.CHAIN_LIMIT, issue, notice)

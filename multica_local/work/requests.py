@@ -1,4 +1,4 @@
-"""What a person or an agent may ask for."""
+"""The typed bodies of requests: a new issue, a change to one, a comment, a review, a chat or an import."""
 
 from datetime import datetime
 from typing import Annotated

@@ -10,7 +10,7 @@ from multica_local.model.locks import conflict
 from multica_local.model.records import RunLock, Task
 from multica_local.model.text import rfc3339
 from multica_local.store import leases, queue, run_locks, runtime, workspaces
-from multica_local.work.budgets import why_held
+from multica_local.work.budgets import why_limited
 from multica_local.work.claiming import has_slot, may_start
 from multica_local.work.context import Context
 from multica_local.work.leases import describe
@@ -52,7 +52,7 @@ def _barred(ctx: Context, task: Task) -> str | None:
         return "The runtime is paused: `multica-local runtime resume` lets it start."
     if ctx.runtime.draining:
         return "The server is stopping; it starts at the next `multica-local up`."
-    return why_held(ctx, task.agent)
+    return why_limited(ctx, task.agent)
 
 
 def _behind_holder(task: Task, held: list[RunLock]) -> str | None:

@@ -33,7 +33,7 @@ from multica_local.work.workspaces import make_current
 LONGEST_SLUG = 40
 
 
-def to_review(ctx: Context, workspace: Workspace) -> Worktree:
+def idle_open_worktree(ctx: Context, workspace: Workspace) -> Worktree:
     """The workspace's open worktree, provided that no task is about to change its issue."""
     name, worktree = workspace.issue_id, workspaces.worktree(ctx.db, workspace.id)
     if workspace.kind is not WorkspaceKind.WORKTREE:
@@ -63,7 +63,7 @@ def is_left(ctx: Context, worktree: Worktree) -> bool:
 
 
 def others_open(ctx: Context, worktree: Worktree) -> list[Worktree]:
-    """Its issue's other open worktrees, oldest first."""
+    """The other open worktrees of this one's issue, oldest first."""
     every = workspaces.worktrees_of_issue(ctx.db, worktree.issue_id)
     return [each for each in every if each.state is WorktreeState.OPEN and each.workspace_id != worktree.workspace_id]
 
@@ -103,40 +103,40 @@ def add_extras(ctx: Context, worktree: Worktree, more: Extras) -> None:
     workspaces.set_extras(ctx.db, worktree, {**workspaces.extras(ctx.db, worktree), **more})
 
 
-def note(ctx: Context, worktree: Worktree, news: str) -> None:
+def note(ctx: Context, worktree: Worktree, notice: str) -> None:
     """Comments on its issue, unless that was deleted."""
     if issues.find(ctx.db, worktree.issue_id):
-        comments.add_system(ctx.db, worktree.issue_id, news)
+        comments.add_system(ctx.db, worktree.issue_id, notice)
 
 
-def merged(ctx: Context, worktree: Worktree, news: str) -> None:
+def merged(ctx: Context, worktree: Worktree, notice: str) -> None:
     """Closes the worktree, makes it the one that its issue shows, and marks that done. Its removal is then due."""
     make_current(ctx, worktree.issue_id, worktree.workspace_id)
-    _close(ctx, worktree, WorktreeState.MERGED, news, IssueStatus.DONE)
+    _close(ctx, worktree, WorktreeState.MERGED, notice, IssueStatus.DONE)
 
 
-def discarded(ctx: Context, worktree: Worktree, news: str) -> None:
+def discarded(ctx: Context, worktree: Worktree, notice: str) -> None:
     """Closes the worktree. Its issue goes on in another workspace if it has one, and is otherwise cancelled."""
     issue, others = issues.find(ctx.db, worktree.issue_id), others_open(ctx, worktree)
     if issue and others and issue.workspace_id == worktree.workspace_id:
         make_current(ctx, issue.id, others[-1].workspace_id)
     goes_on = others or tasks.active_of_issue(ctx.db, worktree.issue_id)
     status = None if issue is None or goes_on or issue.status in CLOSED else IssueStatus.CANCELLED
-    _close(ctx, worktree, WorktreeState.DISCARDED, news, status)
+    _close(ctx, worktree, WorktreeState.DISCARDED, notice, status)
 
 
-def collected(ctx: Context, worktree: Worktree, news: str) -> None:
+def collected(ctx: Context, worktree: Worktree, notice: str) -> None:
     """Closes a worktree that holds no work of its own, and leaves its issue as it is."""
     _close(
-        ctx, worktree, WorktreeState.DISCARDED if worktree.head == worktree.base else WorktreeState.MERGED, news, None
+        ctx, worktree, WorktreeState.DISCARDED if worktree.head == worktree.base else WorktreeState.MERGED, notice, None
     )
 
 
-def reverted(ctx: Context, worktree: Worktree, news: str) -> None:
+def reverted(ctx: Context, worktree: Worktree, notice: str) -> None:
     """Reopens the issue of a merged worktree whose work has been taken out again."""
     update(ctx, worktree, state=WorktreeState.REVERTED)
     check_results.outdate(ctx, worktree.workspace_id)
-    note(ctx, worktree, news)
+    note(ctx, worktree, notice)
     if (issue := issues.find(ctx.db, worktree.issue_id)) and issue.status in CLOSED:
         set_status(ctx, issue, IssueStatus.TODO, None)
 
@@ -193,13 +193,13 @@ def ask_to_resolve(
     return task
 
 
-def _close(ctx: Context, worktree: Worktree, state: WorktreeState, news: str, status: IssueStatus | None) -> None:
+def _close(ctx: Context, worktree: Worktree, state: WorktreeState, notice: str, status: IssueStatus | None) -> None:
     if worktree.state is WorktreeState.OPEN:
         workspaces.retarget(ctx.db, worktree, worktree.target)
         update(ctx, worktree, state=state, removal=Removal.DUE)
         known = changesets.of_workspace(ctx.db, worktree.workspace_id)
         check_results.close(ctx, worktree, known.measured_tree if known else None)
-    note(ctx, worktree, news)
+    note(ctx, worktree, notice)
     if issue := issues.find(ctx.db, worktree.issue_id):
         if set_status(ctx, issue, status or issue.status, None).status in CLOSED:
             inbox.archive_issue(ctx.db, issue.id, kind=InboxKind.REVIEW)  # it may have been closed all along

@@ -125,5 +125,5 @@ async def _close(ctx: Context, write: CheckoutWrite, succeeded: bool, stranded: 
             f"A write to {write.top} was cut short, and has been rolled back. These files had been changed again, so "
             f"they stay as they are: {first_few([*map(shown, stranded)])}. What they held before is in {write.kept}."
         )
-        await transactions.record(ctx, changesets.tell, write.journal.purpose.issue_id, news)
+        await transactions.record(ctx, changesets.add_comment, write.journal.purpose.issue_id, news)
     await run_sync(write.close, succeeded)

@@ -37,7 +37,7 @@ async def merge(
     ctx: Context, issue: Issue, workspace: Workspace, squash: bool, diff_id: str | None, no_check: bool
 ) -> str:
     """Lands the workspace's worktree, and says where. Its folder and branch are removed afterwards."""
-    worktree = worktree_records.to_review(ctx, workspace)
+    worktree = worktree_records.idle_open_worktree(ctx, workspace)
     async with holding(ctx, LeasePurpose.MERGE, issue.id, own_lock(ctx.home, worktree.folder)) as git:
         return await landing.land(ctx, issue, _Merge(ctx, git, issue, workspace, worktree, squash, diff_id), no_check)
 
@@ -62,7 +62,7 @@ class _Merge:
     done = "merged"
 
     async def refresh(self) -> tuple[Repository, Worktree]:
-        ctx, worktree = self.ctx, worktree_records.to_review(self.ctx, self.workspace)
+        ctx, worktree = self.ctx, worktree_records.idle_open_worktree(self.ctx, self.workspace)
         checkout = await checkout_of(ctx, self.git, worktree)
         if not (was_saved := await _is_saved_and_measured(ctx, checkout, worktree)):
             worktree = await save(ctx, checkout, worktree)

@@ -15,7 +15,7 @@ from multica_local.model.records import Message
 from multica_local.model.redaction import Redactor
 from multica_local.model.workspaces import Workspace
 from multica_local.process.spawn import Command
-from multica_local.process.timed import Ending, run_timed
+from multica_local.process.time_limit import Ending, run_timed
 from multica_local.process.tree import ProcessTree
 from multica_local.store import issues
 from multica_local.work.context import Context

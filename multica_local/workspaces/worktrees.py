@@ -43,9 +43,9 @@ async def held_and_saved(
     ctx: Context, workspace: Workspace, purpose: LeasePurpose
 ) -> AsyncIterator[tuple[Checkout, Worktree]]:
     """Leases a workspace's open worktree for the block, with all its work committed and measured."""
-    lock = own_lock(ctx.home, worktree_records.to_review(ctx, workspace).folder)
+    lock = own_lock(ctx.home, worktree_records.idle_open_worktree(ctx, workspace).folder)
     async with leased(ctx, purpose, workspace.issue_id, lock) as git:
-        worktree = worktree_records.to_review(ctx, workspace)  # it may have waited for another lease
+        worktree = worktree_records.idle_open_worktree(ctx, workspace)  # it may have waited for another lease
         checkout = await checkout_of(ctx, git, worktree)
         worktree = await save(ctx, checkout, worktree)
         await measure(ctx, checkout, worktree)

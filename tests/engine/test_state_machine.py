@@ -268,7 +268,7 @@ class Engine(RuleBasedStateMachine):
         self.last = task.issue_id
 
         def merge(ctx):
-            assert worktree_records.to_review(ctx, chosen(ctx, task.issue_id, task.id)) == worktree
+            assert worktree_records.idle_open_worktree(ctx, chosen(ctx, task.issue_id, task.id)) == worktree
             worktree_records.merged(ctx, worktree, "Merged.")
 
         def discard(ctx):

@@ -12,7 +12,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from multica_local.process.exit_cleanup import WAIT_AND_SWEEP
+from multica_local.process.exit_cleanup import WAIT_AND_CLEAN_UP
 
 REMOTE = {"fetch", "pull", "clone", "ls-remote", "submodule"}  # a push goes to a remote that only the test can add
 SCRATCH = re.compile(r"(/private)?/tmp/multica-[0-9a-f]+(/|$)")  # a run's TMPDIR, which the server names and removes
@@ -48,7 +48,7 @@ def confine(folder):
     def audit(event, args):
         if event == "subprocess.Popen":
             program, argv, directory, _ = args
-            if list(argv[:3]) == ["/bin/sh", "-c", WAIT_AND_SWEEP] and inside(argv[3]):  # no request shapes it
+            if list(argv[:3]) == ["/bin/sh", "-c", WAIT_AND_CLEAN_UP] and inside(argv[3]):  # no request shapes it
                 return
             ours = ("git", f"{folder}/bin/git", f"{folder}/bin/gh")
             if program not in ours or REMOTE & set(argv) or not inside(directory or "."):

@@ -94,14 +94,14 @@ async def _follow(run: Run, tool: ToolProcess) -> None:
         clock, run.limits, run.provider, reader, run.launched_at, run.processes.effort, run.interrupt, tool.stop_waiting
     ) as watchdog:
         while not tool.is_done:
-            tool.news.clear()
+            tool.activity.clear()
             watchdog.observe()
             if not reader.concluded and (spent := over_run_cap(run.agent, run.recorder.spent(reader))):
                 run.interrupt(spent)
             run.recorder.catch_up()
             tool.read_on()
             await run.recorder.flush()
-            await tool.next_news(clock)
+            await tool.next_activity(clock)
 
 
 async def _end(run: Run, tool: ToolProcess | None, expected: Placeholders) -> None:

@@ -1,4 +1,4 @@
-"""Removes what a sandbox leaves lying about, once no run needs it."""
+"""Removes the empty files and folders that a sandbox made, once no run needs them."""
 
 from collections import Counter, defaultdict
 

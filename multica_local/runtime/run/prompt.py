@@ -1,4 +1,4 @@
-"""What a run is told."""
+"""Writes a run's prompt."""
 
 import hashlib
 import json
@@ -91,21 +91,21 @@ def gather(
     )
 
 
-def write_prompt(given: PromptInput) -> str:
+def write_prompt(inputs: PromptInput) -> str:
     """Writes the prompt. It opens with our own words, since a tool may take a leading `/` or `-` as a command."""
-    parts = _continuation(given) if given.resumed else _opening(given)
-    return "\n\n".join((*parts, *_failed_check(given), *_skills(given), *_calling_back(given))) + "\n"
+    parts = _continuation(inputs) if inputs.resumed else _opening(inputs)
+    return "\n\n".join((*parts, *_failed_check(inputs), *_skills(inputs), *_calling_back(inputs))) + "\n"
 
 
-def _opening(given: PromptInput) -> Iterator[str]:
-    if given.kind is IssueKind.CHAT:
-        yield f"{OPENING}{given.name}, in a chat with the user. Answer the messages below that woke you."
+def _opening(inputs: PromptInput) -> Iterator[str]:
+    if inputs.kind is IssueKind.CHAT:
+        yield f"{OPENING}{inputs.name}, in a chat with the user. Answer the messages below that woke you."
     else:
         yield (
-            f"{OPENING}{given.name}, and {_role(given)}. Work in the current directory. "
+            f"{OPENING}{inputs.name}, and {_role(inputs)}. Work in the current directory. "
             "You run unattended, so nobody can answer a question before you finish."
         )
-    if worktree := given.worktree:
+    if worktree := inputs.worktree:
         yield (
             f"It is a git worktree of {worktree.checkout}, without the changes that are uncommitted there. You may "
             f"read that folder, but never change it. Do not switch or create branches, even if HEAD is detached: "
@@ -115,50 +115,50 @@ def _opening(given: PromptInput) -> Iterator[str]:
             yield f"The work that this issue builds on conflicts. Resolve the markers in {first_few(conflicts)} first."
         if worktree.head == worktree.base and (unmarked := paths_of(decode(worktree.unmarked))):
             yield how_to_resolve([*map(shown, unmarked)])
-    yield from _brief(given)
-    if given.earlier_runs and given.kind is IssueKind.ISSUE:
+    yield from _brief(inputs)
+    if inputs.earlier_runs and inputs.kind is IssueKind.ISSUE:
         yield "# What has happened so far"
         yield "This is a new session, but you have run on this issue before. Look at the files before you redo work."
-        for run, last_words in given.earlier_runs:
+        for run, last_words in inputs.earlier_runs:
             yield f"{TASK.show(run.id)} {_ending(run)}."
             if last_words and run.status is not TaskStatus.COMPLETED:
                 yield f"Its last words were:\n{fenced(clip(last_words, 1000))}"
-    yield from _comments(given, "")
+    yield from _comments(inputs, "")
 
 
-def _continuation(given: PromptInput) -> Iterator[str]:
-    assert given.resumed
-    place = "in your chat with the user" if given.kind is IssueKind.CHAT else f"on issue {given.issue_id}"
-    yield f"{OPENING}{given.name}, back {place}. Here is what is new since you last ran."
-    for run, _ in given.earlier_runs:
+def _continuation(inputs: PromptInput) -> Iterator[str]:
+    assert inputs.resumed
+    place = "in your chat with the user" if inputs.kind is IssueKind.CHAT else f"on issue {inputs.issue_id}"
+    yield f"{OPENING}{inputs.name}, back {place}. Here is what is new since you last ran."
+    for run, _ in inputs.earlier_runs:
         if run.status is not TaskStatus.COMPLETED:
             yield f"Your last run {_ending(run)}. Check how far it got before you go on."
-    if given.resumed.seen_brief != given.digest:
+    if inputs.resumed.seen_brief != inputs.digest:
         yield "What you were told at the start has been edited. It now reads as follows."
-        yield from _brief(given)
-    yield from _comments(given, "new ")
+        yield from _brief(inputs)
+    yield from _comments(inputs, "new ")
 
 
-def _role(given: PromptInput) -> str:
-    if given.kind is not IssueKind.ISSUE:
+def _role(inputs: PromptInput) -> str:
+    if inputs.kind is not IssueKind.ISSUE:
         return "an autopilot has given you the job below"
-    if given.assignee:
-        return f"you are asked to help on issue {given.issue_id}, which is {given.assignee}'s. Do just your part"
-    return f"issue {given.issue_id} is yours"
+    if inputs.assignee:
+        return f"you are asked to help on issue {inputs.issue_id}, which is {inputs.assignee}'s. Do just your part"
+    return f"issue {inputs.issue_id} is yours"
 
 
-def _brief(given: PromptInput) -> Iterator[str]:
-    if given.agent.instructions.strip():
+def _brief(inputs: PromptInput) -> Iterator[str]:
+    if inputs.agent.instructions.strip():
         yield "# Your instructions"
-        yield given.agent.instructions.strip()
-    if given.squad:
-        yield from _roster(*given.squad)
-    if given.kind is not IssueKind.CHAT:
-        yield f"# {f'Issue {given.issue_id}' if given.kind is IssueKind.ISSUE else 'Job'}: {given.title}"
-    if given.parent_id:
-        yield f"It is a sub-issue of {given.parent_id}."
-    if given.description:
-        yield given.description
+        yield inputs.agent.instructions.strip()
+    if inputs.squad:
+        yield from _roster(*inputs.squad)
+    if inputs.kind is not IssueKind.CHAT:
+        yield f"# {f'Issue {inputs.issue_id}' if inputs.kind is IssueKind.ISSUE else 'Job'}: {inputs.title}"
+    if inputs.parent_id:
+        yield f"It is a sub-issue of {inputs.parent_id}."
+    if inputs.description:
+        yield inputs.description
 
 
 def _roster(name: str, squad: Squad) -> Iterator[str]:
@@ -175,41 +175,41 @@ def _roster(name: str, squad: Squad) -> Iterator[str]:
         yield squad.instructions.strip()
 
 
-def _comments(given: PromptInput, which: str) -> Iterator[str]:
-    noun = "message" if given.kind is IssueKind.CHAT else "comment"
-    if given.comments:
+def _comments(inputs: PromptInput, which: str) -> Iterator[str]:
+    noun = "message" if inputs.kind is IssueKind.CHAT else "comment"
+    if inputs.comments:
         yield "# " + f"{which}{noun}s, oldest first".capitalize()
-    for comment in given.comments:
+    for comment in inputs.comments:
         who = f"the agent {comment.author}" if comment.author_type is AuthorType.AGENT else f"the {comment.author}"
         reply = f", in reply to {comment.parent_id}" if comment.parent_id else ""
-        woke = ", which woke you" if comment.id in given.asked_by else ""
+        woke = ", which woke you" if comment.id in inputs.asked_by else ""
         # Fenced, so that one author cannot write what looks like another's comment.
         yield f"{noun.capitalize()} {comment.id}, from {who}{reply}{woke}:\n{fenced(comment.content)}"
 
 
-def _failed_check(given: PromptInput) -> Iterator[str]:
-    if given.failed_check:
-        command, _, output = given.failed_check
+def _failed_check(inputs: PromptInput) -> Iterator[str]:
+    if inputs.failed_check:
+        command, _, output = inputs.failed_check
         yield "# The check failed"
         yield f"After your changes, the project's check was run:\n{fenced(command)}"
         yield f"It failed, with this output:\n{fenced(output)}"
         yield "Mend the cause, and not the check. It is run again when you finish."
 
 
-def _skills(given: PromptInput) -> Iterator[str]:
-    if given.skills and not provider_of(given.agent.provider).loads_skills:
+def _skills(inputs: PromptInput) -> Iterator[str]:
+    if inputs.skills and not provider_of(inputs.agent.provider).loads_skills:
         yield "# Your skills"
         yield "When one fits the work, read its file and follow it. Paths in the file are relative to its folder."
-        for name, folder in given.skills.items():
-            yield f"- {name}: {given.skill_descriptions[name]}\n  {folder}/SKILL.md"
+        for name, folder in inputs.skills.items():
+            yield f"- {name}: {inputs.skill_descriptions[name]}\n  {folder}/SKILL.md"
 
 
 def _ending(run: Task) -> str:
     return f"ended early ({run.failure_reason})" if run.failure_reason else "completed"
 
 
-def _calling_back(given: PromptInput) -> Iterator[str]:
-    on_issue = given.kind is IssueKind.ISSUE
+def _calling_back(inputs: PromptInput) -> Iterator[str]:
+    on_issue = inputs.kind is IssueKind.ISSUE
     yield LAST_HEADING
     if on_issue:
         yield (
@@ -218,11 +218,11 @@ def _calling_back(given: PromptInput) -> Iterator[str]:
         )
     else:
         yield "Your final message is your answer."
-    if provider_of(given.agent.provider).calls_back_by_mcp:
+    if provider_of(inputs.agent.provider).calls_back_by_mcp:
         more = ", set this issue's status and create sub-issues" if on_issue else " and create issues"
         yield f"The tools of the `{CALLBACK_SERVER}` MCP server read issues, add comments{more}."
         return
-    issue = given.issue_id if on_issue else "ISSUE"
+    issue = inputs.issue_id if on_issue else "ISSUE"
     commands = [f"get {issue}", f"comment add {issue} --content TEXT", "create --title TITLE --assignee AGENT"]
     commands += [f"status {issue} blocked"] if on_issue else []
     program = shlex.join(own_command())

@@ -1,4 +1,4 @@
-"""What a run has yet to record, in order. A locked database delays these writes, and never the run."""
+"""Queues a run's database writes, in order. A locked database delays these writes, and never the run."""
 
 import logging
 from collections.abc import Callable

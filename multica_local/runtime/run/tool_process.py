@@ -30,7 +30,7 @@ class ToolProcess:
         self.reader = reader
         self._redactor = redactor
         self._backlog = self._printed = 0
-        self.news = Wakeup()  # set by output, and by its exit
+        self.activity = Wakeup()  # set by output, and by its exit
         self._overstayed = False
         environment = {**request.environment, **launch.env}
         output = partial(self._feed, reader.read)
@@ -43,7 +43,7 @@ class ToolProcess:
                 launch.sandbox or UNCONFINED,
                 output,
                 errors,
-                self.news.set,
+                self.activity.set,
             )
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOEXEC):
@@ -65,7 +65,7 @@ class ToolProcess:
     def stop_waiting(self) -> None:
         """Gives up on the exit of a tool that has given its result."""
         self._overstayed = True
-        self.news.set()
+        self.activity.set()
 
     def read_on(self) -> None:
         """Reads on, now that the reader's messages are taken. Until they are, a tool that prints without end waits."""
@@ -76,10 +76,10 @@ class ToolProcess:
             cause = f"The tool's output passed the limit of {MOST_OUTPUT:,} characters, so it was ended."
             raise RunFailed(Reason.PROCESS_FAILURE, f"{cause} Have it write long output to a file.")
 
-    async def next_news(self, clock: Clock) -> None:
+    async def next_activity(self, clock: Clock) -> None:
         """Waits for more output. If the tool pauses in the middle of a message, shows what there is of it."""
         with clock.move_on_after(PAUSE) if any(stream.held for stream in self.reader.streams) else nullcontext():
-            await self.news.wait()
+            await self.activity.wait()
             return
         showable = [
             stream
@@ -89,10 +89,10 @@ class ToolProcess:
         for stream in showable:
             stream.release()
         if not showable:
-            await self.news.wait()
+            await self.activity.wait()
 
     def own_ending(self) -> int | None:
-        """Its exit code; 0 if it gave its result and lingers; None if it is still at work."""
+        """The tool's exit code; 0 if it gave its result and lingers; None if it is still at work."""
         return self._child.code if self._child.code is not None else 0 if self.reader.concluded else None
 
     def ask_to_stop(self) -> bool:
@@ -101,7 +101,7 @@ class ToolProcess:
         return asked
 
     def _feed(self, read: Callable[[str], None], lines: list[str]) -> None:
-        self.news.set()
+        self.activity.set()
         for line in lines:
             read(line)
         self._backlog += sum(map(len, lines)) + ROW_OVERHEAD * len(lines)

@@ -1,4 +1,4 @@
-"""The clocks that end a run. One alarm is set, for the nearest deadline."""
+"""Ends a run that stalls or passes a time limit. One alarm is set, for the nearest deadline."""
 
 from collections.abc import Callable
 from typing import Self
@@ -80,9 +80,9 @@ class Watchdog:
             wait = nearest[0] - self._clock.monotonic()
             if self._provider.may_be_quiet and self._limits.idle_watchdog:
                 wait = min(wait, self._limits.idle_watchdog / LOOKS_PER_SILENCE)
-            self._alarm = self._clock.call_later(wait, self._ring)
+            self._alarm = self._clock.call_later(wait, self._on_alarm)
 
-    def _ring(self) -> None:
+    def _on_alarm(self) -> None:
         self.observe()  # the runner may be held up by the database
         if self._provider.may_be_quiet:
             earlier, self._last_effort = self._last_effort, self._effort()

@@ -14,7 +14,7 @@ from multica_local.model.events import (
 )
 from multica_local.model.ids import TASK
 from multica_local.model.records import Firing
-from multica_local.server.api.entries import Entries, Values, Version
+from multica_local.server.api.config_entries import Entries, Values, Version
 from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes, json_response, read_body
 from multica_local.server.views import Page, moment

@@ -1,4 +1,4 @@
-"""The configuration, with its agents, squads and projects."""
+"""Routes for the configuration, with its agents, squads and projects."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from multica_local.model.enums import Mode, Permissions, ProviderName
 from multica_local.process.sandbox.probe import socket_reach
 from multica_local.runtime.agent_warnings import warnings_for
 from multica_local.runtime.doctor import ToolReport, examine
-from multica_local.server.api.entries import Entries, Values, Version
+from multica_local.server.api.config_entries import Entries, Values, Version
 from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes
 from multica_local.work import config_edits

@@ -35,16 +35,18 @@ class EventFilter(Schema, frozen=True):
 @route("GET", "/api/events")
 async def stream_events(call: Call, query: EventFilter) -> Response:
     """Stream server-sent events, from now on or from after the `Last-Event-ID` header."""
-    given = call.request.headers.get("last-event-id", "").strip()
-    if given and not (given.isascii() and given.isdigit() and len(given) < 16):
+    last_event_id = call.request.headers.get("last-event-id", "").strip()
+    if last_event_id and not (last_event_id.isascii() and last_event_id.isdigit() and len(last_event_id) < 16):
         raise Invalid(
-            f"Last-Event-ID: {quote(given)} is no event's id.",
+            f"Last-Event-ID: {quote(last_event_id)} is no event's id.",
             "Last-Event-ID",
             hint="Send the last one you got, or leave it out.",
         )
     issue_id = ISSUE.canonical(query.issue) if query.issue else None
     task_id = TASK.parse(query.task) if query.task else None
-    position = int(given) if given else events.last_id(call.ctx.db) if query.after is None else query.after
+    position = (
+        int(last_event_id) if last_event_id else events.last_id(call.ctx.db) if query.after is None else query.after
+    )
     stream = _stream(call.ctx, position, issue_id, task_id, query.brief)
     return StreamingResponse(stream, media_type="text/event-stream", headers={"cache-control": "no-store"})
 

@@ -150,15 +150,15 @@ async def list_comments(call: Call, issue_id: str, query: Span) -> list[CommentV
 @route("POST", "/api/issues/{issue_id}/comments", 201, runs=True)
 async def add_comment(call: Call, issue_id: str, body: NewComment) -> PostedComment:
     """Comment on an issue. It wakes those it mentions; a person's, failing that, whom it replies to or the assignee."""
-    comment, woken = await call.commit_as_caller(commenting.add, issue_id, body)
-    return PostedComment(**asdict(comment_view(comment)), woke=[task.agent for task in woken])
+    comment, queued = await call.commit_as_caller(commenting.add, issue_id, body)
+    return PostedComment(**asdict(comment_view(comment)), woke=[task.agent for task in queued])
 
 
 @route("POST", "/api/issues/{issue_id}/comments/preview")
 async def preview_comment(call: Call, issue_id: str, body: NewComment) -> Woken:
     """Tell whom a comment would wake. Nothing is posted."""
-    _, woken = await transactions.dry_run(call.ctx, commenting.add, issue_id, body)
-    return Woken([task.agent for task in woken])
+    _, queued = await transactions.dry_run(call.ctx, commenting.add, issue_id, body)
+    return Woken([task.agent for task in queued])
 
 
 @route("GET", "/api/issues/{issue_id}/task-runs")

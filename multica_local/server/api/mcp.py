@@ -43,38 +43,40 @@ class Move(Schema, frozen=True):
     issue: IssueId = None
 
 
-async def get_issue(call: Call, given: OnIssue) -> object:
+async def get_issue(call: Call, arguments: OnIssue) -> object:
     """Read an issue and all its comments."""
-    issue_id = _issue_id(call, given.issue)
+    issue_id = _issue_id(call, arguments.issue)
     await refresh_issue(call.ctx, issue_id)
     issue = await issues.get_issue(call, issue_id)
     return {"issue": issue, "comments": await issues.list_comments(call, issue_id, Span())}
 
 
-async def list_issues(call: Call, given: issues.IssueFilter) -> object:
+async def list_issues(call: Call, arguments: issues.IssueFilter) -> object:
     """List issues, newest first."""
-    return await issues.list_issues(call, given)
+    return await issues.list_issues(call, arguments)
 
 
-async def add_comment(call: Call, given: Remark) -> object:
+async def add_comment(call: Call, arguments: Remark) -> object:
     """Comment on an issue, which wakes each agent that it names as @name. A final message is posted by itself."""
-    return await issues.add_comment(call, _issue_id(call, given.issue), NewComment(given.content, given.parent_id))
+    return await issues.add_comment(
+        call, _issue_id(call, arguments.issue), NewComment(arguments.content, arguments.parent_id)
+    )
 
 
-async def set_status(call: Call, given: Move) -> object:
+async def set_status(call: Call, arguments: Move) -> object:
     """Set an issue's status. Use `blocked` when you cannot go on without a person. Only a person sets `done`."""
-    return await issues.update_issue(call, _issue_id(call, given.issue), IssueChange(status=given.status))
+    return await issues.update_issue(call, _issue_id(call, arguments.issue), IssueChange(status=arguments.status))
 
 
-async def create_issue(call: Call, given: NewIssue) -> object:
+async def create_issue(call: Call, arguments: NewIssue) -> object:
     """Create an issue, which starts its `assignee`.
 
     From a run it is a sub-issue, in the same directory. Otherwise give the `directory` or `project` to work in.
     """
-    return await issues.create_issue(call, given)
+    return await issues.create_issue(call, arguments)
 
 
-async def list_agents(call: Call, given: Nothing) -> object:
+async def list_agents(call: Call, arguments: Nothing) -> object:
     """List the agents and squads that an issue can be assigned to, and the projects that it can name."""
     config = call.ctx.config
     agents = [{"name": name, "provider": agent.provider} for name, agent in config.agents.items()]
@@ -162,7 +164,7 @@ def _inlined(schema: Any, parts: dict[str, Any]) -> Any:
 
 
 def arguments_of(name: str) -> Any:
-    return get_type_hints(TOOLS[name])["given"]
+    return get_type_hints(TOOLS[name])["arguments"]
 
 
 def _issue_id(call: Call, typed: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Diffs, and what a person does about them."""
+"""Routes for diffs, reviews, undo, merge, revert, discard, pull requests and takeovers."""
 
 from typing import Annotated
 
@@ -117,8 +117,8 @@ async def list_workspaces(call: Call, issue_id: str) -> list[WorkspaceView]:
 @route("POST", "/api/issues/{issue_id}/review", 201)
 async def review_issue(call: Call, issue_id: str, body: NewReview) -> PostedComment:
     """Send comments on lines to the agent, as one comment and one follow-up."""
-    comment, woken = await transactions.commit(call.ctx, comments.add_review, issue_id, body)
-    return PostedComment(**asdict(comment_view(comment)), woke=[task.agent for task in woken])
+    comment, queued = await transactions.commit(call.ctx, comments.add_review, issue_id, body)
+    return PostedComment(**asdict(comment_view(comment)), woke=[task.agent for task in queued])
 
 
 @route("POST", "/api/tasks/{task_id}/undo")

@@ -79,15 +79,15 @@ class Stop(Schema, frozen=True):
     drain: bool = False
 
 
-def _limit_view(run_lock: Cooldown) -> LimitView:
-    return LimitView(run_lock.tool, moment(run_lock.until), TASK.show(run_lock.task_id))
+def _limit_view(cooldown: Cooldown) -> LimitView:
+    return LimitView(cooldown.tool, moment(cooldown.until), TASK.show(cooldown.task_id))
 
 
 def _notices(ctx: Context) -> list[str]:
     found = [
         text for name, agent in ctx.config.agents.items() for text in warnings_for(name, agent, ctx.environ, ctx.home)
     ]
-    found += filter(None, (budgets.why_held(ctx, name) for name in ctx.config.agents))
+    found += filter(None, (budgets.why_limited(ctx, name) for name in ctx.config.agents))
     found += (
         f"Autopilot {name}: {state.problem}" for name, state in autopilots.states(ctx.db).items() if state.problem
     )

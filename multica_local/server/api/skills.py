@@ -48,20 +48,20 @@ class Update(Struct):
     error: str | None = None
 
 
-def skill_views(ctx: Context, shelves: Iterable[CacheEntry]) -> list[SkillView]:
+def skill_views(ctx: Context, entries: Iterable[CacheEntry]) -> list[SkillView]:
     return [
         SkillView(
             name=name,
             description=description,
-            source=str(shelf.record.source),
-            commit=shelf.record.commit,
-            added=bool(shelf.record.added_from),
-            path=str(shelf.folder(name)),
-            fetched_at=moment(shelf.record.fetched_at),
-            agents=_users(ctx, shelf),
+            source=str(cached.record.source),
+            commit=cached.record.commit,
+            added=bool(cached.record.added_from),
+            path=str(cached.folder(name)),
+            fetched_at=moment(cached.record.fetched_at),
+            agents=_users(ctx, cached),
         )
-        for shelf in shelves
-        for name, description in shelf.record.descriptions.items()
+        for cached in entries
+        for name, description in cached.record.descriptions.items()
     ]
 
 
@@ -87,39 +87,39 @@ async def update_skills(call: Call, body: Selection) -> list[Update]:
     """Fetch skills again. One that fails keeps its copy, and does not hold up those of other sources."""
     library = _library(call.ctx)
     by_source: dict[Source, list[CacheEntry]] = {}
-    for shelf in await (library.cached_entries() if body.name is None else library.entries_with(body.name)):
-        by_source.setdefault(shelf.record.source, []).append(shelf)
-    return [update for source, shelves in by_source.items() for update in await _update(call.ctx, source, shelves)]
+    for cached in await (library.cached_entries() if body.name is None else library.entries_with(body.name)):
+        by_source.setdefault(cached.record.source, []).append(cached)
+    return [update for source, entries in by_source.items() for update in await _update(call.ctx, source, entries)]
 
 
 @route("DELETE", "/api/skills/{name}", 204)
 async def remove_skill(call: Call, name: str) -> None:
     """Remove the copy of a skill that no agent names. Its source is not touched."""
     library = _library(call.ctx)
-    shelf = (await library.entries_with(name))[0]
-    if users := _users(call.ctx, shelf):
-        fix = f"Take {shelf.entry!r} out of `skills` in {call.ctx.settings.path} first."
+    cached = (await library.entries_with(name))[0]
+    if users := _users(call.ctx, cached):
+        fix = f"Take {cached.entry!r} out of `skills` in {call.ctx.settings.path} first."
         raise Conflict(f"The skill {name} is used by {', '.join(users)}.", hint=fix)
-    await library.remove(shelf)
+    await library.remove(cached)
 
 
-async def _update(ctx: Context, source: Source, shelves: list[CacheEntry]) -> list[Update]:
+async def _update(ctx: Context, source: Source, entries: list[CacheEntry]) -> list[Update]:
     try:
         async with own_fetcher(ctx, source) as fetcher:
-            renewed = await _library(ctx).update(source, shelves, fetcher)
+            renewed = await _library(ctx).update(source, entries, fetcher)
     except Problem as problem:
-        return [Update(view.name, view.source, "failed", str(problem)) for view in skill_views(ctx, shelves)]
-    before = {shelf.path: shelf.record.digest for shelf in shelves}
+        return [Update(view.name, view.source, "failed", str(problem)) for view in skill_views(ctx, entries)]
+    before = {cached.path: cached.record.digest for cached in entries}
     return [
-        Update(name, str(source), "unchanged" if shelf.record.digest == before[shelf.path] else "updated")
-        for shelf in renewed
-        for name in shelf.record.descriptions
+        Update(name, str(source), "unchanged" if cached.record.digest == before[cached.path] else "updated")
+        for cached in renewed
+        for name in cached.record.descriptions
     ]
 
 
-def _users(ctx: Context, shelf: CacheEntry) -> list[str]:
+def _users(ctx: Context, cached: CacheEntry) -> list[str]:
     library = _library(ctx)
-    return [name for name, agent in ctx.config.agents.items() if library.is_named(shelf, agent.skills)]
+    return [name for name, agent in ctx.config.agents.items() if library.is_named(cached, agent.skills)]
 
 
 def _library(ctx: Context) -> Library:

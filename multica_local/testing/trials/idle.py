@@ -114,7 +114,7 @@ class IdleWaiter:
                 tree = scanning.scan(root, globs, str(ctx.home.root))
                 known = {path: seen.stamp for path, seen in watched_files.files(ctx.db, name).items()}
                 if not tree.stamps.items() <= known.items() or (known != tree.stamps and not tree.problem):
-                    yield (autopilot.debounce or USUAL_DEBOUNCE) + watches.LONGEST_HOLD
+                    yield (autopilot.debounce or USUAL_DEBOUNCE) + watches.MAX_DEBOUNCE_EXTENSION
 
     async def _pass_debounce(self, longest: float) -> None:
         soon = self._clock.monotonic() + longest

@@ -30,7 +30,7 @@ from multica_local.work import file_changes, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
 
-LONGEST_HOLD = 30.0
+MAX_DEBOUNCE_EXTENSION = 30.0
 """How long a stream of changes to other files may hold back a file that is at rest."""
 
 
@@ -187,7 +187,7 @@ class Watch:
         debounce, changes = self._target.debounce, self._unsettled.values()
         times = [change.since for change in changes if change.since - change.began <= max(debounce, 1)]
         first = min((change.since for change in changes), default=inf)
-        return min(max(times, default=first), first + LONGEST_HOLD) + debounce
+        return min(max(times, default=first), first + MAX_DEBOUNCE_EXTENSION) + debounce
 
     async def _report(self) -> None:
         ctx, root = self._ctx, self._target.root

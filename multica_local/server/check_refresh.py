@@ -17,7 +17,7 @@ from multica_local.workspaces import checked_folders
 
 def may_show_checks(method: str, path: str, answer: Any) -> bool:
     """Whether a route is a page, or its answer has a check's result somewhere in it."""
-    return (method == "GET" and not path.startswith("/api/")) if answer is Response else _holds_result(answer)
+    return (method == "GET" and not path.startswith("/api/")) if answer is Response else _contains_result(answer)
 
 
 async def refresh(ctx: Context, method: str, path_values: Mapping[str, Any]) -> None:
@@ -32,7 +32,7 @@ async def refresh(ctx: Context, method: str, path_values: Mapping[str, Any]) -> 
 
 
 @cache
-def _holds_result(shape: Any) -> bool:
+def _contains_result(shape: Any) -> bool:
     is_struct = isinstance(shape, type) and issubclass(shape, Struct)
     parts = get_type_hints(shape).values() if is_struct else get_args(shape)
-    return shape is CheckResult or any(map(_holds_result, parts))
+    return shape is CheckResult or any(map(_contains_result, parts))
