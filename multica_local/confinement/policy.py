@@ -34,7 +34,7 @@ class Place(NamedTuple):
     home: Home
     config_path: Path
     directory: str
-    scratch: str  # its private TMPDIR
+    temp_dir: str  # its private TMPDIR
     origin: str | None = None  # the user's directory, if the work is in it or in a worktree that stands in for it
     project: Project | None = None
     written: Sequence[str] = ()  # the folders that confined work has been able to write before
@@ -73,7 +73,7 @@ def sandbox_for(
     users, opened = users_home(environment), [*readable, *writable]
     mixed = [found for found in logins.mixed_settings(users, environment) if found[1].resolve() not in opened]
     secret = [*logins.paths(users, inherited), *(file for _, file, _ in mixed)]
-    copies = {variable: Path(place.scratch, f".{variable.lower()}") for variable, _, _ in mixed}
+    copies = {variable: Path(place.temp_dir, f".{variable.lower()}") for variable, _, _ in mixed}
 
     rules = Rules().plus(Access.READ, _parts_of_tmp([*_in_use(place, environment), *needed]))
     rules = rules.plus(Access.HIDDEN, [place.home.root, *_hideable(secret, directory)])
@@ -81,9 +81,9 @@ def sandbox_for(
     rules = rules.plus(Access.READ, (path for path in ours if not _is_linked(path, place.home.work)))
     rules = rules.plus(Access.READ, [repository.top if repository else directory, *opened])
     sandbox = Sandbox(
-        rules=rules.plus(Access.WRITE, [place.scratch]),
+        rules=rules.plus(Access.WRITE, [place.temp_dir]),
         variables=settings_variables(UNSIGNED | NO_UPKEEP, environment)
-        | {"TMPDIR": place.scratch, **{variable: str(copy) for variable, copy in copies.items()}},
+        | {"TMPDIR": place.temp_dir, **{variable: str(copy) for variable, copy in copies.items()}},
         unset=logins.variables(inherited),
         outside_path=path_without(environment, [*place.written, *([] if read_only else [directory, *writable])]),
         files={copies[variable]: text for variable, _, text in mixed},

@@ -131,7 +131,7 @@ class RunLock(Row, frozen=True):
     agent: str
     lock: str
     mark: int  # carried by each of its processes
-    scratch: str  # its TMPDIR
+    temp_dir: str  # its TMPDIR
     placeholders: str | None  # JSON
 
 

@@ -35,7 +35,7 @@ class LaunchRequest(Struct, frozen=True, kw_only=True):
     agent: Agent
     program: str  # an absolute path
     directory: str
-    scratch: str  # the run's private TMPDIR, removed afterwards
+    temp_dir: str  # the run's private TMPDIR, removed afterwards
     environment: Mapping[str, str]
     prompt: str
     resume: str | None
@@ -62,7 +62,7 @@ class ReopenRequest(Struct, frozen=True):
     environment: Mapping[str, str]
     settings: ToolSettings = ToolSettings()
     sandbox: Sandbox | None = None  # for the project's hooks and servers, whose code a confined run may have written
-    scratch: str = ""  # that sandbox's TMPDIR, which is not yet made
+    temp_dir: str = ""  # that sandbox's TMPDIR, which is not yet made
 
 
 class Launch(Struct, frozen=True, kw_only=True):

@@ -64,12 +64,12 @@ async def _examine(checkup: ToolReport, server_env: ServerEnv, run_env: RunEnv, 
         return
     try:
         with clock.move_on_after(PATIENCE):
-            given = PromptInput(name, agent, "MUL-0", "", "")
-            request = make_launch_request(server_env, run_env, given, 0)
+            inputs = PromptInput(name, agent, "MUL-0", "", "")
+            request = make_launch_request(server_env, run_env, inputs, 0)
             checkup.path = request.program
             checkup.overriding_keys = overriding_keys(agent, server_env.environ)
             checkup.problems += (Finding(text, False) for text in key_warnings(name, agent, server_env.environ))
-            confined = replace(given, agent=replace(agent, permissions=Permissions.WORKSPACE))
+            confined = replace(inputs, agent=replace(agent, permissions=Permissions.WORKSPACE))
             await _check_sandbox(checkup, agent, make_launch_request(server_env, run_env, confined, 0))
             await _check_version(checkup, provider, request)
             return

@@ -48,7 +48,7 @@ async def prepare(run: Run) -> None:
     """Prepares the temporary folder and the workspace, and takes a snapshot of its files."""
     ctx = run.ctx
     run.agent = with_instructions(run.agent, ctx.home)
-    os.mkdir(run.env.scratch, 0o700)
+    os.mkdir(run.env.temp_dir, 0o700)
     confined = confinement(run.agent) is not Permissions.FULL
     if confinement(run.agent) is Permissions.WORKSPACE:  # first, since our git's PATH is worked out from these
         await transactions.record(ctx, confined_work.note_folders, place_of(run.server_env, run.env))
@@ -107,7 +107,7 @@ async def capture(run: Run) -> None:
     try:
         if run.workspace.kind is WorkspaceKind.WORKTREE:  # a filter may have left a process
             await run.processes.end(run.limits.kill_grace)
-        await remove_folder(run.env.scratch)
+        await remove_folder(run.env.temp_dir)
     except Exception:
         log.exception("%s could not be cleared up after", run.env.task_id)
 

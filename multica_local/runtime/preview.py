@@ -45,7 +45,7 @@ async def preview(ctx: Context, server_env: ServerEnv, new: NewIssue) -> Preview
     async with for_request(ctx, "the preview") as helpers:
         run_env = helpers.run_env(directory)._replace(project=project_of(config, place["project"], directory))
         try:
-            given = PromptInput(
+            inputs = PromptInput(
                 name,
                 with_instructions(agent, server_env.home),
                 "MUL-0",
@@ -54,9 +54,9 @@ async def preview(ctx: Context, server_env: ServerEnv, new: NewIssue) -> Preview
                 squad=(squad, config.squads[squad]) if squad else None,
             )
             with clock.within(config.runtime.dispatch_timeout, partial(not_fetched, f"A skill of {name}")):
-                given = await with_skills(given, server_env, run_env, clock)
+                inputs = await with_skills(inputs, server_env, run_env, clock)
             with clock.move_on_after(PATIENCE):
-                request = make_launch_request(server_env, run_env, given, earlier_runs=0)
+                request = make_launch_request(server_env, run_env, inputs, earlier_runs=0)
                 await versions.require(provider, request)
                 await provider.check(request)
                 launch = await provider.launch(request)

@@ -77,7 +77,7 @@ async def _clear_run(ctx: Context, run_lock: RunLock) -> None:
     log.warning("Ending what is left of %s, which the last server did not finish.", name)
     await ProcessTree(run_lock.mark, ctx.clock).end(ctx.limits.kill_grace)
     placeholders.remove(run_locks.placeholders_of(run_lock))
-    await remove_folder(run_lock.scratch)
+    await remove_folder(run_lock.temp_dir)
     await _log_failure_of(ctx, tool_settings.record_changes(ctx, task.id), f"The change of {name} to tool settings")
     if snapshot := RunSnapshot.of(ctx, task, workspaces.get(ctx.db, task.workspace_id), run_lock.mark):
         last_seen = max(runtime.heartbeat_at(ctx.db), task.started_at or task.dispatched_at or 0)

@@ -21,32 +21,32 @@ from multica_local.work.context import Context
 
 class Helpers(NamedTuple):
     processes: ProcessTree
-    scratch: str
+    temp_dir: str
     written: list[str]  # the folders that confined work has been able to write
 
     def run_env(self, directory: str | None = None) -> RunEnv:
         """An environment in which to try a tool: of no task, and with no token."""
-        own = tempfile.mkdtemp(prefix="", dir=self.scratch)
+        own = tempfile.mkdtemp(prefix="", dir=self.temp_dir)
         return RunEnv("T-0", "", directory or own, own, self.processes, tool_homes="MUL-0", written=self.written)
 
 
 @asynccontextmanager
 async def for_request(ctx: Context, what: str) -> AsyncIterator[Helpers]:
     """Gives helpers that last until the block ends or the server stops. `what` is what the block has then done."""
-    scope, scratch = anyio.CancelScope(), helpers.temporary_folder_of(mark := new_mark())
+    scope, temp_dir = anyio.CancelScope(), helpers.temporary_folder_of(mark := new_mark())
 
     def cancel_on_stop(_: object) -> None:
         if ctx.events.closed:
             scope.cancel()
 
     # With no server running, the mark is beside a database that no later start looks at.
-    with cleaned_up_afterwards(scratch, "_end_helper", str(mark)):
+    with cleaned_up_afterwards(temp_dir, "_end_helper", str(mark)):
         async with helpers.marked(ctx.db.path, ctx.clock, mark, grace=0) as processes:
             try:
-                os.mkdir(scratch, 0o700)
+                os.mkdir(temp_dir, 0o700)
             except OSError as error:
-                raise Unavailable(f"Cannot make {scratch}: {error.strerror}.", hint=advice_for(error)) from None
+                raise Unavailable(f"Cannot make {temp_dir}: {error.strerror}.", hint=advice_for(error)) from None
             with scope, ctx.events.subscribed(cancel_on_stop):
-                yield Helpers(processes, scratch, confined_work.folders(ctx.db))
+                yield Helpers(processes, temp_dir, confined_work.folders(ctx.db))
                 return
     raise Unavailable(f"The server stopped before it had {what}.", hint="Start it, and try again.")

@@ -29,7 +29,7 @@ async def with_skills(inputs: PromptInput, server_env: ServerEnv, run_env: RunEn
     if not inputs.agent.skills:
         return inputs
     path = path_without(server_env.environ, run_env.written)
-    fetcher = _fetcher(run_env.processes, run_env.scratch, {**server_env.environ, "PATH": path})
+    fetcher = _fetcher(run_env.processes, run_env.temp_dir, {**server_env.environ, "PATH": path})
     try:
         skills = await Library(server_env.home.skills, clock).prepare(inputs.agent.skills, fetcher)
     except Problem as problem:
@@ -52,7 +52,7 @@ async def own_fetcher(ctx: Context, source: Source) -> AsyncIterator[Fetcher]:
     """Gives a fetcher for use outside any run, with the same time limit."""
     async with request_helpers.for_request(ctx, str(source)) as helpers:
         with ctx.clock.within(ctx.limits.dispatch_timeout, partial(not_fetched, source)):
-            yield _fetcher(helpers.processes, helpers.scratch, outside_environment(ctx))
+            yield _fetcher(helpers.processes, helpers.temp_dir, outside_environment(ctx))
 
 
 def not_fetched(what: object, limit: str) -> Unavailable:
@@ -61,5 +61,5 @@ def not_fetched(what: object, limit: str) -> Unavailable:
     )
 
 
-def _fetcher(processes: ProcessTree, scratch: str, environ: Mapping[str, str]) -> Fetcher:
-    return Fetcher(partial(processes.execute, scratch, unattended(environ)), scratch)
+def _fetcher(processes: ProcessTree, temp_dir: str, environ: Mapping[str, str]) -> Fetcher:
+    return Fetcher(partial(processes.execute, temp_dir, unattended(environ)), temp_dir)

@@ -79,11 +79,11 @@ async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
     settings = (await tool_settings.current(ctx, tool_settings.Folders.of(task, workspace))).of(agent.provider)
     if fault := provider.unapproved_settings(settings):
         raise Conflict(f"The session of {name} cannot be opened:", hint=fault)
-    scratch = str(state / "takeover/tmp")
+    temp_dir = str(state / "takeover/tmp")
     is_confined = confinement(agent) is not Permissions.FULL or provider.has_confined_session(state)
-    sandbox = _sandbox(ctx, task, workspace, agent, environment, scratch) if is_confined else None
+    sandbox = _sandbox(ctx, task, workspace, agent, environment, temp_dir) if is_confined else None
     launch = provider.reopen(
-        ReopenRequest(agent, program, session.id, task.work_dir, state, environment, settings, sandbox, scratch)
+        ReopenRequest(agent, program, session.id, task.work_dir, state, environment, settings, sandbox, temp_dir)
     )
     changed = [name for name, value in ctx.environ.items() if inherited.get(name) != value]
     unset = [*agent.unset_env, *(name for name in changed if name not in environment)]
@@ -95,11 +95,11 @@ async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
 
 
 def _sandbox(
-    ctx: Context, task: Task, workspace: Workspace, agent: Agent, environment: Mapping[str, str], scratch: str
+    ctx: Context, task: Task, workspace: Workspace, agent: Agent, environment: Mapping[str, str], temp_dir: str
 ) -> Sandbox:
     """The sandbox of a confined agent, for what its tool starts without asking the person."""
     project, written = project_of(ctx.config, None, workspace.directory), confined_work.folders(ctx.db)
-    place = Place(ctx.home, ctx.settings.path, task.work_dir, scratch, workspace.directory, project, written)
+    place = Place(ctx.home, ctx.settings.path, task.work_dir, temp_dir, workspace.directory, project, written)
     return sandbox_for(place, environment, kept={*agent.env, *registry.provider_of(agent.provider).login_overrides})
 
 

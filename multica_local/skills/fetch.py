@@ -28,14 +28,14 @@ class Fetched(NamedTuple):
 
 class Fetcher(NamedTuple):
     execute: Execute
-    scratch: str  # its owner ends what `execute` started, and then removes it
+    temp_dir: str  # its owner ends what `execute` started, and then removes it
 
     @asynccontextmanager
     async def fetch(self, source: Source) -> AsyncIterator[Fetched]:
         if source.kind == "path":
             yield Fetched(source, Path(source.location))
             return
-        folder = Path(tempfile.mkdtemp(prefix="skill-", dir=self.scratch))
+        folder = Path(tempfile.mkdtemp(prefix="skill-", dir=self.temp_dir))
         if source.kind == "git":
             yield await self._check_out(source, folder)
         else:

@@ -179,7 +179,7 @@ CREATE TABLE run_locks (
         agent TEXT NOT NULL,
         lock TEXT NOT NULL,
         mark INTEGER NOT NULL,
-        scratch TEXT NOT NULL,
+        temp_dir TEXT NOT NULL,
         placeholders TEXT
     ) STRICT;
 

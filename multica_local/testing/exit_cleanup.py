@@ -35,5 +35,5 @@ async def _clean_up(root: Path) -> None:
         for mark in (*helpers.marks(db.path), *(run_lock.mark for run_lock in held)):
             await ProcessTree(mark, Clock()).end(GRACE)
         for run_lock in held:
-            await remove_folder(run_lock.scratch)
+            await remove_folder(run_lock.temp_dir)
     await remove_folder(str(root))

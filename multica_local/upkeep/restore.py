@@ -89,7 +89,7 @@ def _unsound_backup(source: Path, cause: object) -> Invalid:
 def _make_safe_to_run(db: sqlite3.Connection, home: Home) -> bool:
     """Makes a restored database safe to run now. Gives True if that took pausing the runtime."""
     # Its runs' processes and files are long gone, or else belong to the home that it was copied from.
-    db.execute("UPDATE run_locks SET mark = 1 << 61 | abs(random() >> 3), scratch = '', placeholders = NULL")
+    db.execute("UPDATE run_locks SET mark = 1 << 61 | abs(random() >> 3), temp_dir = '', placeholders = NULL")
     db.execute("DELETE FROM leases")
     db.execute("DELETE FROM settings_watches")
     _skip_used_numbers(db, home)

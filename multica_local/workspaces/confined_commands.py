@@ -66,18 +66,18 @@ async def confinement_of(
     needed = [word for line in lines for part in argv_of(line) for word in (part, *part.split())]
     sandbox, expected = placeholders.with_placeholders(sandbox_for(place, environment, needed=needed), place)
     await transactions.record(ctx, _note, place, shared)
-    os.mkdir(place.scratch, 0o700)
+    os.mkdir(place.temp_dir, 0o700)
     try:
         write_anew(sandbox.folders, sandbox.files)
         execute = partial(processes.execute, directory, {**environment, "PATH": sandbox.outside_path})
-        if fault := await probe.fault_of(sandbox, place.scratch, execute):
+        if fault := await probe.fault_of(sandbox, place.temp_dir, execute):
             cause = f"The project's command runs a confined agent's work, but the sandbox does not work here: {fault}"
             raise CannotConfine(cause, hint=WAY_OUT)
         yield Confinement(sandbox, place)
     finally:
         placeholders.remove(expected)
         with anyio.CancelScope(shield=True):
-            await remove_folder(place.scratch)
+            await remove_folder(place.temp_dir)
 
 
 def _shared_folder(ctx: Context, work: Sequence[Workspace], directory: str) -> str | None:

@@ -40,9 +40,8 @@ async def discard(ctx: Context, issue_id: str, only: Workspace | None) -> list[s
         each for each in every if worktree_records.is_left(ctx, each) and (not only or each.workspace_id == only.id)
     ]
     news = []
-    for listed in left or [
-        worktree_records.idle_open_worktree(ctx, only or chosen(ctx, issue_id, None))
-    ]:  # which says why not
+    # With none left, `idle_open_worktree` says why.
+    for listed in left or [worktree_records.idle_open_worktree(ctx, only or chosen(ctx, issue_id, None))]:
         async with leased(ctx, LeasePurpose.DISCARD, issue_id, own_lock(ctx.home, listed.folder)) as git:
             worktree = workspaces.worktree(ctx.db, listed.workspace_id)  # it may have waited for a merge
             if worktree and worktree_records.is_left(ctx, worktree):

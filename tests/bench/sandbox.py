@@ -19,12 +19,12 @@ START = (
 
 def added_ms(root):
     """Gives the median milliseconds of `true`, bare and then confined, in place and in a worktree."""
-    for name in ("project", "user/.ssh", "user/.config/gh", "scratch"):
+    for name in ("project", "user/.ssh", "user/.config/gh", "temp_dir"):
         (root / name).mkdir(parents=True)
     environment, home = {"HOME": str(root / "user"), "PATH": os.defpath}, Home(root / "home")
     subprocess.run(START, shell=True, cwd=root / "project", env=environment, check=True)
     for label, directory in (("in place", root / "project"), ("in a worktree", home.work / "1")):
-        place = Place(home, home.config, str(directory), str(root / "scratch"), str(root / "project"))
+        place = Place(home, home.config, str(directory), str(root / "temp_dir"), str(root / "project"))
         sandbox, _ = with_placeholders(sandbox_for(place, environment), place)
         write_anew(sandbox.folders, sandbox.files)
         command = Command(["true"], directory, environment)

@@ -70,7 +70,7 @@ def test_the_apparmor_profile_is_given_only_where_apparmor_restricts_namespaces(
 def test_the_advice_names_the_narrowest_folder_that_serves_and_never_a_guarded_one(tmp_path, output, opened):
     for name in (".config", ".local/share", ".ssh", "data", "project/.claude", "ours"):
         (tmp_path / name).mkdir(parents=True)
-    place = Place(Home(tmp_path / "ours"), tmp_path / "ours/multica.toml", str(tmp_path / "project"), "/tmp/scratch")
+    place = Place(Home(tmp_path / "ours"), tmp_path / "ours/multica.toml", str(tmp_path / "project"), "/tmp/temp_dir")
     environment = {"HOME": str(tmp_path), "PATH": ""}
     found = refused_writes(
         output.replace("U/", f"{tmp_path}/"), sandbox_for(place, environment).rules, place, environment

@@ -202,7 +202,7 @@ def test_a_report_that_cannot_be_stored_still_frees_the_slot(server, puppets, ca
 
 
 def test_a_fault_in_clearing_up_still_ends_the_task(server, puppets, repo, monkeypatch, caplog):
-    def broken(scratch):
+    def broken(temp_dir):
         raise OSError("The disk is gone.")
 
     server.create(directory=repo)

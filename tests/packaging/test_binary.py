@@ -72,12 +72,12 @@ def test_what_a_killed_command_started_is_swept_with_no_server(bare, tmp_path, c
     bare.configure(agents={"a": {"provider": "gemini", "executable": str(program), "permissions": "full"}})
     with bare.start_cli(*command) as launcher:
         started = descendants_once_running(launcher.pid, ["sleep", "605"])
-        (sweeper,) = [process for process in started if is_alive(process) and "_end_helper" in process.cmdline()]
-        scratch = Path(sweeper.cmdline()[3])
-        assert scratch.is_dir()
+        (cleaner,) = [process for process in started if is_alive(process) and "_end_helper" in process.cmdline()]
+        temp_dir = Path(cleaner.cmdline()[3])
+        assert temp_dir.is_dir()
         launcher.kill()
     wait_until_gone(started)
-    assert not scratch.exists()
+    assert not temp_dir.exists()
 
 
 def test_the_examples(bare, tmp_path):

@@ -48,16 +48,16 @@ def make_launch_request(
     agent: Agent, directory: Path, home: Path, environment: Mapping[str, str], **changes
 ) -> LaunchRequest:
     """`home` stands for the server's own."""
-    scratch = changes.setdefault("scratch", str(home / "scratch"))
+    temp_dir = changes.setdefault("temp_dir", str(home / "temp_dir"))
     environment = {
         **environment,
         **agent.env,
-        "TMPDIR": scratch,
+        "TMPDIR": temp_dir,
         "PWD": str(directory),
         TOKEN_VARIABLE: RUN_TOKEN,
     }
 
-    place = changes.get("place") or Place(Home(home), home / "multica.toml", str(directory), scratch)
+    place = changes.get("place") or Place(Home(home), home / "multica.toml", str(directory), temp_dir)
     permissions = provider_of(agent.provider).permissions_of(agent)
     read_only, skills = permissions is Permissions.READ_ONLY, [*changes.get("skills", {}).values()]
     sandbox = sandbox_for(place, environment, read_only=read_only, kept=agent.env, needed=skills)

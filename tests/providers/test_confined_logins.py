@@ -35,7 +35,7 @@ def hermes(service):
 
 def check(tmp_path, provider, settings, permissions=Permissions.WORKSPACE):
     agent = Agent(ProviderName(provider), permissions=permissions, **settings)
-    for folder in ("project", "home/scratch"):
+    for folder in ("project", "home/temp_dir"):
         (tmp_path / folder).mkdir(parents=True, exist_ok=True)
     environment = {"HOME": str(tmp_path / "user"), "PATH": "/usr/bin:/bin"}
     request = make_launch_request(agent, tmp_path / "project", tmp_path / "home", environment)

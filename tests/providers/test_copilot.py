@@ -30,7 +30,7 @@ def started(folder, **changes):
         folder,
         folder,
         {"PATH": ""},
-        scratch=str(folder),
+        temp_dir=str(folder),
         **changes,
     )
     launch = anyio.run(PROVIDER.launch, request)

@@ -21,7 +21,7 @@ both = pytest.mark.parametrize("provider", [ProviderName.CLAUDE, ProviderName.CO
 @pytest.fixture
 def root(tmp_path):
     (tmp_path / "bin").mkdir()
-    (tmp_path / "home/scratch").mkdir(parents=True)
+    (tmp_path / "home/temp_dir").mkdir(parents=True)
     git(tmp_path, "init", "project")
     git(tmp_path / "project", "commit", "--allow-empty", "-m", "Start")
     return tmp_path.resolve()

@@ -84,8 +84,8 @@ class Launcher:
         settings = tool_config_for(model.url, self.provider, self.root) | (agent or {})
         request.setdefault("callback_url", f"{self.url}/mcp")
         # Not under pytest's folder, which leaves too little of a socket's path.
-        with tempfile.TemporaryDirectory(prefix="ml-") as scratch:
-            request.setdefault("scratch", scratch)
+        with tempfile.TemporaryDirectory(prefix="ml-") as temp_dir:
+            request.setdefault("temp_dir", temp_dir)
             agent = Agent(provider=self.provider, permissions=Permissions(permissions), **settings)
             return drive(
                 make_launch_request(agent, self.directory, self.home, self.tools.environment, **request), meanwhile

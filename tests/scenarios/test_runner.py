@@ -296,10 +296,10 @@ def test_a_signal_ends_the_runs_and_leaves_no_files(user_folder, number, code):
     (temporary := user_folder.folder / "tmp").mkdir()
     with user_folder.server.start_cli("test", scenario, env={"TMPDIR": str(temporary)}) as process:
         started = descendants_once_running(process.pid, ["sleep", "600"])
-        scratch = Path(next(p for p in started if p.name() == "sleep").environ()["TMPDIR"])
+        temp_dir = Path(next(p for p in started if p.name() == "sleep").environ()["TMPDIR"])
         process.send_signal(number)
         process.communicate()
     if number == signal.SIGKILL:
         wait_until_gone(started)  # the sweeper is one of them
-    left = [*filter(is_alive, started), *temporary.iterdir(), *filter(Path.exists, [scratch])]
+    left = [*filter(is_alive, started), *temporary.iterdir(), *filter(Path.exists, [temp_dir])]
     assert (process.returncode, left) == (code, [])

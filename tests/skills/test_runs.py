@@ -155,7 +155,7 @@ def test_a_crash_during_a_fetch_leaves_no_process_and_no_half_skill(process, rem
 def test_a_crash_during_skill_add_leaves_no_process_and_no_folder(process, remote, gate):
     with process.up().start_cli("skill", "add", remote.url):
         fetch = gate.next()
-        scratch = Path(fetch.cwd())
+        temp_dir = Path(fetch.cwd())
         process.crash()
     process.up()
-    assert (is_alive(fetch), scratch.exists(), process.get("skills")) == (False, False, [])
+    assert (is_alive(fetch), temp_dir.exists(), process.get("skills")) == (False, False, [])

@@ -22,18 +22,18 @@ LINKS_THAT_GIT_FOLLOWS = 5  # from a file, to the place beside which it makes th
 
 
 def arguments(
-    given: Rules, stand_ins: StandIns, lockable: Path | None, coming: Collection[Path], own_processes: bool
+    wanted: Rules, stand_ins: StandIns, lockable: Path | None, coming: Collection[Path], own_processes: bool
 ) -> list[str]:
-    """`coming` lists the paths that are missing now, and are made before anything starts."""
+    """The arguments that enforce the rules. The paths in `coming` are missing now, and made before anything starts."""
     needed = {Path(os.path.realpath(path) if path.startswith("/etc") else path): Access.READ for path in NEEDED}
-    rules = Rules({TMP: Access.HIDDEN, RUN: Access.HIDDEN} | needed | given)
+    rules = Rules({TMP: Access.HIDDEN, RUN: Access.HIDDEN} | needed | wanted)
     rules |= dict.fromkeys(users_sockets(rules), Access.HIDDEN)
-    scratch = [TMP]  # emptied, but writable
+    writable_tmpfs = [TMP]  # emptied, but writable
     if lockable:
         entries = (entry for entry in lockable.parent.iterdir() if entry != lockable and entry.suffix != ".lock")
         rules |= {entry: rules.access(entry) for entry in entries if not entry.is_symlink()}
         rules |= {lockable.parent: Access.HIDDEN, lockable: Access.HIDDEN}
-        scratch.append(lockable.parent)
+        writable_tmpfs.append(lockable.parent)
     # A folder that is a mount cannot be renamed.
     changes = dict(rules.outermost_first()) | dict.fromkeys(rules.pinned(), Access.WRITE)
     shown = (path for path in rules.paths(Access.READ) if path.parent in stand_ins)  # the user's, in a folder of ours
@@ -50,7 +50,7 @@ def arguments(
             words += ["--dev-bind-try" if path.is_relative_to("/dev") else "--bind-try", str(path), str(path)]
         elif path.is_dir():
             words += ["--tmpfs", str(path)]
-            emptied += [path] if path not in scratch else []
+            emptied += [path] if path not in writable_tmpfs else []
         else:
             words += [*HIDE_FILE, str(path)]
     words += _links_beside(lockable) if lockable else []

@@ -25,13 +25,13 @@ _proven: set[str] = set()
 _proven_nested: set[str] = set()
 
 
-async def fault_of(sandbox: Sandbox, scratch: str, execute: Execute) -> str | None:
+async def fault_of(sandbox: Sandbox, temp_dir: str, execute: Execute) -> str | None:
     """Why the sandbox does not work here, and the fix. Only a success is remembered: a fault may be mended."""
     program = sandbox.back_end
     if program is None:
         return "`bwrap` is not on PATH.\nInstall it, as with `sudo apt install bubblewrap`."
     if program not in _proven:
-        if cause := await _try(sandbox, scratch, execute):
+        if cause := await _try(sandbox, temp_dir, execute):
             return f"`{Path(program).name}` {cause}\n{fix_for(program)}"
         _proven.add(program)
     return None
@@ -59,8 +59,8 @@ def fix_for(program: str) -> str:
     return "It needs user namespaces, which a container or `sysctl user.max_user_namespaces` may forbid."
 
 
-async def _try(sandbox: Sandbox, scratch: str, execute: Execute) -> str | None:
-    with tempfile.TemporaryDirectory(dir=scratch) as folder, socket.create_server(("127.0.0.1", 0)) as listener:
+async def _try(sandbox: Sandbox, temp_dir: str, execute: Execute) -> str | None:
+    with tempfile.TemporaryDirectory(dir=temp_dir) as folder, socket.create_server(("127.0.0.1", 0)) as listener:
         inside, outside = Path(folder, "inside"), Path(folder, "outside")
         inside.mkdir()
         narrowed = sandbox.allowing(Access.READ, [folder]).allowing(Access.WRITE, [inside])

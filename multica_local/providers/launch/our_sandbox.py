@@ -34,7 +34,7 @@ class WrappedProvider(Provider):
 
 async def require(request: LaunchRequest) -> None:
     """Raises `RunFailed` if the run is confined and our sandbox does not work here."""
-    if request.sandbox and (fault := await probe.fault_of(request.sandbox, request.scratch, request.execute)):
+    if request.sandbox and (fault := await probe.fault_of(request.sandbox, request.temp_dir, request.execute)):
         raise unavailable(request, fault)
 
 

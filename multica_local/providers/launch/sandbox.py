@@ -17,7 +17,7 @@ class SandboxPaths(NamedTuple):
 
 def sandbox_paths(sandbox: Sandbox, place: Place) -> SandboxPaths:
     rules = sandbox.rules.unnested()
-    writable = [path for path in rules.paths(Access.WRITE) if path != Path(place.scratch).resolve()]
+    writable = [path for path in rules.paths(Access.WRITE) if path != Path(place.temp_dir).resolve()]
     ours = [*place.home.private_files, *place.home.own_files]  # which may be missing, and so not hidden
     read_only = rules.plus(Access.READ, ours).paths(Access.READ)
     protected = [path for path in read_only if any(map(path.is_relative_to, writable))]

@@ -70,7 +70,7 @@ class WrappedTool(WrappedProvider):
         launch = self._with_private_home(launch, session, None)
         assert isinstance(launch.sandbox, Sandbox)
         argv = [*own_command(), "_in_terminal", *launch.sandbox.wrap_for_terminal(launch.argv)]
-        return replace(launch, argv=argv, folders=[session.scratch, *launch.folders], sandbox=None)
+        return replace(launch, argv=argv, folders=[session.temp_dir, *launch.folders], sandbox=None)
 
     def has_confined_session(self, state: Path) -> bool:
         return private_home.root_of(state).exists()
@@ -96,7 +96,7 @@ class WrappedTool(WrappedProvider):
             Access.HIDDEN, [path for path in closed if not any(map(path.is_relative_to, spared))]
         )
         if "XDG_CACHE_HOME" not in {*sandbox.variables, *request.agent.env}:  # a run that only reads has no caches
-            variables = {**sandbox.variables, "XDG_CACHE_HOME": f"{request.scratch}/cache"}
+            variables = {**sandbox.variables, "XDG_CACHE_HOME": f"{request.temp_dir}/cache"}
             sandbox = replace(sandbox, variables=variables)
         sandbox = replace(sandbox, variables={**sandbox.variables, **self.confined_variables(request)})
         launch = replace(launch, folders=[*launch.folders, str(root)], sandbox=sandbox, has_private_home=True)

@@ -138,11 +138,11 @@ class Copilot(WrappedTool):
         return {UNPACKED: str(unpacked)} if UNPACKED not in request.environment and (unpacked / "pkg").is_dir() else {}
 
     async def plain_launch(self, request: LaunchRequest) -> Launch:
-        servers, extras = f"{request.scratch}/copilot-mcp.json", f"{request.scratch}/copilot-skills"
+        servers, extras = f"{request.temp_dir}/copilot-mcp.json", f"{request.temp_dir}/copilot-skills"
         argv = [request.program, "--output-format", "json", "--allow-all", "--no-ask-user", "--no-auto-update"]
         options = {
             "-C": request.directory,
-            "--usage-output-file": f"{request.scratch}/{USAGE_FILE}",
+            "--usage-output-file": f"{request.temp_dir}/{USAGE_FILE}",
             "--additional-mcp-config": f"@{servers}",
             "--add-dir": extras if request.skills else None,
             "--model": request.agent.model,
@@ -159,7 +159,7 @@ class Copilot(WrappedTool):
         )
 
     def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
-        reader = CopilotReader(request.resume, Path(request.scratch, USAGE_FILE))
+        reader = CopilotReader(request.resume, Path(request.temp_dir, USAGE_FILE))
         reader.session_id = request.resume or launch.argv[launch.argv.index("--session-id") + 1]
         return reader
 

@@ -107,7 +107,7 @@ class Pi(WrappedTool):
         tool_logins.require_key(request.name, _home(request) / LOGINS, service if has_service else None)
 
     async def plain_launch(self, request: LaunchRequest) -> Launch:
-        extension = f"{request.scratch}/multica-mcp.js"
+        extension = f"{request.temp_dir}/multica-mcp.js"
         argv = [request.program, "-p", "--mode", "json", "--extension", extension]
         argv += flags(
             {"--model": request.agent.model, "--thinking": request.agent.thinking, "--session": request.resume}

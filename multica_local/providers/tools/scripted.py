@@ -103,7 +103,7 @@ class Scripted(WrappedProvider):
 
     async def plain_launch(self, request: LaunchRequest) -> Launch:
         steps = steps_for(request.agent.script or DEFAULT_SCRIPT, request.earlier_runs)
-        path = os.path.join(request.scratch, "script.json")
+        path = os.path.join(request.temp_dir, "script.json")
         return Launch(
             argv=[*own_command(), "_play", path, *([request.resume] if request.resume else [])],
             stdin=request.prompt,

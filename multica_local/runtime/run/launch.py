@@ -37,11 +37,11 @@ async def run_tool(run: Run, resumed: Session | None) -> None:
 
 async def _launch(run: Run, resumed: Session | None) -> ToolProcess:
     ctx, run.result = run.ctx, None
-    given = prompt.gather(ctx.db, ctx.config, run.task, run.agent, resumed, run.checks[-1] if run.checks else None)
+    inputs = prompt.gather(ctx.db, ctx.config, run.task, run.agent, resumed, run.checks[-1] if run.checks else None)
     tool, expected = None, Placeholders()
     try:
         with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
-            request, launch = await _plan(run, given)
+            request, launch = await _plan(run, inputs)
             if confinement(run.agent) is Permissions.WORKSPACE:
                 run.recorder.add(confined_work.note_workspace, run.workspace.id)
             if launch.placeholders != expected:
@@ -54,7 +54,7 @@ async def _launch(run: Run, resumed: Session | None) -> ToolProcess:
             await anyio.lowlevel.checkpoint_if_cancelled()
         tool = ToolProcess(run.processes, request, launch, run.provider.reader_for(request, launch), run.redactor)
         run.recorder.launched(
-            request, launch, tool.reader, run_records.Conversation(run.agent.provider, given.digest, resumed)
+            request, launch, tool.reader, run_records.Conversation(run.agent.provider, inputs.digest, resumed)
         )
         await _follow(run, tool)
         return tool
@@ -63,10 +63,10 @@ async def _launch(run: Run, resumed: Session | None) -> ToolProcess:
             await _end(run, tool, expected)
 
 
-async def _plan(run: Run, given: prompt.PromptInput) -> tuple[LaunchRequest, Launch]:
-    earlier_runs = given.run_count + max(0, len(run.checks) - 1)
-    given = await with_skills(given, run.server_env, run.env, run.ctx.clock)
-    request = make_launch_request(run.server_env, run.env, given, earlier_runs)
+async def _plan(run: Run, inputs: prompt.PromptInput) -> tuple[LaunchRequest, Launch]:
+    earlier_runs = inputs.run_count + max(0, len(run.checks) - 1)
+    inputs = await with_skills(inputs, run.server_env, run.env, run.ctx.clock)
+    request = make_launch_request(run.server_env, run.env, inputs, earlier_runs)
     request = await _with_tool_settings(run, request)
     run.redactor.learn(secrets_of(request))
     await versions.require(run.provider, request)

@@ -35,7 +35,7 @@ class RunEnv(NamedTuple):
     task_id: str
     token: str
     directory: str
-    scratch: str
+    temp_dir: str
     processes: ProcessTree
     tool_homes: str  # its workspace's
     inherited: Mapping[str, str] | None = None  # the server's variables that it gets, if not all
@@ -44,46 +44,53 @@ class RunEnv(NamedTuple):
     written: Sequence[str] = ()  # the folders that confined work has been able to write
 
 
-def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInput, earlier_runs: int) -> LaunchRequest:
+def make_launch_request(
+    server_env: ServerEnv, run_env: RunEnv, inputs: PromptInput, earlier_runs: int
+) -> LaunchRequest:
     inherited = server_env.environ if run_env.inherited is None else run_env.inherited
     named = {**server_env.environ, **inherited}  # the agent's settings may ask for one that it does not inherit
-    environment = agent_environment(given.agent, inherited, named) | {
+    environment = agent_environment(inputs.agent, inherited, named) | {
         "PWD": run_env.directory,
-        "TMPDIR": run_env.scratch,
+        "TMPDIR": run_env.temp_dir,
         "MULTICA_SERVER_URL": server_env.url,
         TOKEN_VARIABLE: run_env.token,
         "MULTICA_TASK_ID": run_env.task_id,
-        "MULTICA_AGENT_NAME": given.name,
+        "MULTICA_AGENT_NAME": inputs.name,
     }
     environment |= past_any_proxy(environment)
-    if given.kind is IssueKind.ISSUE:
-        environment["MULTICA_ISSUE_ID"] = given.issue_id
-    place, permissions = place_of(server_env, run_env), confinement(given.agent)
-    provider = registry.provider_of(given.agent.provider)
+    if inputs.kind is IssueKind.ISSUE:
+        environment["MULTICA_ISSUE_ID"] = inputs.issue_id
+    place, permissions = place_of(server_env, run_env), confinement(inputs.agent)
+    provider = registry.provider_of(inputs.agent.provider)
     sandbox = None
     if permissions is not Permissions.FULL:
         sandbox = sandbox_for(
             place,
             environment,
             read_only=permissions is Permissions.READ_ONLY,
-            kept={*given.agent.env, *provider.login_overrides},
-            needed=[*given.skills.values(), provider.program_of(given.agent), *given.agent.command, *given.agent.args],
+            kept={*inputs.agent.env, *provider.login_overrides},
+            needed=[
+                *inputs.skills.values(),
+                provider.program_of(inputs.agent),
+                *inputs.agent.command,
+                *inputs.agent.args,
+            ],
         )
     outside = environment | {"PATH": sandbox.outside_path if sandbox else path_without(environment, place.written)}
     return LaunchRequest(
-        name=given.name,
-        agent=given.agent,
-        program=_program(given.agent, environment, server_env, run_env),
+        name=inputs.name,
+        agent=inputs.agent,
+        program=_program(inputs.agent, environment, server_env, run_env),
         directory=run_env.directory,
-        scratch=run_env.scratch,
+        temp_dir=run_env.temp_dir,
         environment=environment,
-        prompt=write_prompt(given),
-        resume=given.resumed.id if given.resumed else None,
+        prompt=write_prompt(inputs),
+        resume=inputs.resumed.id if inputs.resumed else None,
         earlier_runs=earlier_runs,
         callback_url=f"{server_env.url}/mcp",
-        mcp=mcp_servers(given.agent, named),
-        skills=given.skills,
-        state=tool_home(server_env.home, given.agent, run_env.tool_homes, given.name),
+        mcp=mcp_servers(inputs.agent, named),
+        skills=inputs.skills,
+        state=tool_home(server_env.home, inputs.agent, run_env.tool_homes, inputs.name),
         place=place,
         sandbox=sandbox,
         execute=partial(run_env.processes.execute, run_env.directory, outside),
@@ -93,7 +100,7 @@ def make_launch_request(server_env: ServerEnv, run_env: RunEnv, given: PromptInp
 def place_of(server_env: ServerEnv, run_env: RunEnv) -> Place:
     home, config_path, *_ = server_env
     return Place(
-        home, config_path, run_env.directory, run_env.scratch, run_env.origin, run_env.project, run_env.written
+        home, config_path, run_env.directory, run_env.temp_dir, run_env.origin, run_env.project, run_env.written
     )
 
 

@@ -38,7 +38,7 @@ class Run:
             TASK.show(self.task.id),
             self.token,
             directory,
-            self.lock.scratch,
+            self.lock.temp_dir,
             self.processes,
             tool_homes,
             inherited,

@@ -119,7 +119,7 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
             Holder(TASK.show(run_lock.task_id), run_lock.issue_id, run_lock.agent, run_lock.lock[:-1])
             for run_lock in run_locks.current(ctx.db)
         ],
-        limits=[_limit_view(run_lock) for run_lock in cooldowns.current(ctx.db)],
+        limits=[_limit_view(cooldown) for cooldown in cooldowns.current(ctx.db)],
         tasks=tasks.count_active(ctx.db),
         waiting_issues=issues.count_pending(ctx.db),
         unread=inbox.count_unread(ctx.db),
@@ -174,7 +174,7 @@ async def stop_runtime(call: Call, body: Stop) -> StatusView:
 @route("POST", "/api/runtime/lift")
 async def lift_limits(call: Call, body: Lift) -> list[LimitView]:
     """Let a tool that hit a usage limit be launched before its reset time: one `tool`, or all."""
-    return [_limit_view(run_lock) for run_lock in await transactions.commit(call.ctx, budgets.lift, body.tool)]
+    return [_limit_view(cooldown) for cooldown in await transactions.commit(call.ctx, budgets.lift, body.tool)]
 
 
 @route("POST", "/api/preview")

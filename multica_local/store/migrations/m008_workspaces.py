@@ -230,7 +230,7 @@ def _copy_tasks(db: Database) -> None:
         agent TEXT NOT NULL,
         lock TEXT NOT NULL,
         mark INTEGER NOT NULL,
-        scratch TEXT NOT NULL,
+        temp_dir TEXT NOT NULL,
         placeholders TEXT
     ) STRICT;
     INSERT INTO run_locks

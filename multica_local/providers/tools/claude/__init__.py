@@ -56,8 +56,8 @@ class Claude(Provider):
         folder = session.state / "takeover"
         launch, settings = replace(super().reopen(session), removed=[str(folder)]), session.settings
         if session.sandbox and (settings.approved or settings.present):
-            launch = replace(launch, folders=[session.scratch])
-            return Setup(session, folder).with_confined_project(launch, session.sandbox, session.scratch, {})
+            launch = replace(launch, folders=[session.temp_dir])
+            return Setup(session, folder).with_confined_project(launch, session.sandbox, session.temp_dir, {})
         return Setup(session, folder).unconfined(launch) if settings.unapproved else launch
 
 

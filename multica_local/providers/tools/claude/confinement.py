@@ -75,8 +75,8 @@ def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> Launch
         launch, sandbox = _with_own_processes(launch, sandbox, setup, request)
         shell, ours["sandbox"] = sandbox.wrap([]), {"enabled": False}
     left_out = [entry for entry in path.split(os.pathsep) if entry and entry not in safe_path.split(os.pathsep)]
-    launch = setup.starters.with_shell(launch, shell, left_out, request.scratch)
-    return setup.with_confined_project(launch, sandbox, request.scratch, ours)
+    launch = setup.starters.with_shell(launch, shell, left_out, request.temp_dir)
+    return setup.with_confined_project(launch, sandbox, request.temp_dir, ours)
 
 
 def _with_own_processes(
@@ -87,7 +87,7 @@ def _with_own_processes(
     sandbox = replace(
         sandbox.allowing(Access.WRITE, [setup.config / SNAPSHOTS]),
         own_processes=False,
-        stand_ins={**sandbox.stand_ins, bubblewrap.TMP: Path(request.scratch)},
+        stand_ins={**sandbox.stand_ins, bubblewrap.TMP: Path(request.temp_dir)},
         folders=[*sandbox.folders, *private, *private.values()],
     )
     return replace(launch, sandbox=OwnProcesses(sandbox.back_end, private)), sandbox
@@ -132,7 +132,7 @@ def _matches(names: Iterable[str], directory: Path, home: Path) -> Iterator[Path
 def _file_tool_settings(paths: SandboxPaths, setup: Setup, request: LaunchRequest) -> Settings:
     """Builds the settings that bind the file tools, and `@path` in a prompt."""
     servers = [CALLBACK_SERVER, *request.mcp, *setup.copy.server_names]
-    repository, writable = request.place.repository, [*paths.writable, Path(request.scratch).resolve()]
+    repository, writable = request.place.repository, [*paths.writable, Path(request.temp_dir).resolve()]
     secrets = f"{literal(setup.folder.parents[1])}/*/{LAUNCH}/{SERVERS_FILE}"
     hidden = [*map(literal, [*paths.hidden, setup.folder / SERVERS_FILE]), secrets]
     allowed = ["Bash", "Read", "WebFetch", "WebSearch", "Skill", *(f"mcp__{name}" for name in servers)]
@@ -171,13 +171,13 @@ def _own_sandbox(sandbox: Sandbox, paths: SandboxPaths, setup: Setup, request: L
         "allowUnsandboxedCommands": False,
         "filesystem": {
             "disabled": False,
-            "allowWrite": [*map(str, paths.writable), request.scratch],
+            "allowWrite": [*map(str, paths.writable), request.temp_dir],
             "denyWrite": [*map(str, dict.fromkeys(read_only))],
             "denyRead": [*map(str, paths.hidden), str(setup.folder / SERVERS_FILE)],
         },
         "network": {
             "allowedDomains": ["*"],
             "allowLocalBinding": True,
-            "allowUnixSockets": [*map(str, paths.writable), request.scratch],
+            "allowUnixSockets": [*map(str, paths.writable), request.temp_dir],
         },
     }

@@ -40,10 +40,10 @@ class Setup:
     def unconfined(self, launch: Launch) -> Launch:
         return self._finished(self.copy.add_to(launch, None, self.config), {})
 
-    def with_confined_project(self, launch: Launch, sandbox: Sandbox, scratch: str, ours: Settings) -> Launch:
+    def with_confined_project(self, launch: Launch, sandbox: Sandbox, temp_dir: str, ours: Settings) -> Launch:
         """Filters the copy, and puts its hooks and servers in the sandbox. `ours` beats all other settings."""
         sandbox = self.with_copy(sandbox)
-        launch = self.starters.with_project(launch, sandbox.wrap([]), self.copy.variables, scratch)
+        launch = self.starters.with_project(launch, sandbox.wrap([]), self.copy.variables, temp_dir)
         launch = replace(
             launch,
             folders=[*launch.folders, *map(str, dict.fromkeys(sandbox.folders))],

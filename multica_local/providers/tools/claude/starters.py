@@ -46,21 +46,24 @@ class Starters:
         )
         return _with(launch, {prefix: script}, CLAUDE_CODE_SHELL_PREFIX=prefix)
 
-    def with_project(self, launch: Launch, words: Sequence[str], variables: Mapping[str, str], scratch: str) -> Launch:
+    def with_project(self, launch: Launch, words: Sequence[str], variables: Mapping[str, str], temp_dir: str) -> Launch:
         """Adds `for_project`, which puts these words before a command. The variables are set only after them."""
         exports = [f"export {name}={shlex.quote(value)}" for name, value in variables.items() if name.isidentifier()]
         starter = _script(
             f"cd {self._directory} || exit",
-            f"export CLAUDE_PROJECT_DIR={self._directory} CLAUDE_ENV_FILE={_hook_variables(scratch)}",
+            f"export CLAUDE_PROJECT_DIR={self._directory} CLAUDE_ENV_FILE={_hook_variables(temp_dir)}",
             *bubblewrap.script([*words, self._inside]),
         )
         return _with(launch, {self._inside: _script(*exports, 'exec "$@"'), self.for_project: starter})
 
-    def with_shell(self, launch: Launch, words: Sequence[str], first_on_path: Sequence[str], scratch: str) -> Launch:
+    def with_shell(self, launch: Launch, words: Sequence[str], first_on_path: Sequence[str], temp_dir: str) -> Launch:
         """Adds the shell for every call: the user's, with these words before it."""
         shell, before = str(self.folder / os.path.basename(self._shell)), str(self.folder / "before-each-call")
         # Claude Code reads this last, and outside the sandbox. So it is ours, and only names what hooks have written.
-        loaded = [*map(shlex.quote, filter(None, [self._environment.get("CLAUDE_ENV_FILE")])), _hook_variables(scratch)]
+        loaded = [
+            *map(shlex.quote, filter(None, [self._environment.get("CLAUDE_ENV_FILE")])),
+            _hook_variables(temp_dir),
+        ]
         lines = [f'export PATH={shlex.quote(os.pathsep.join(first_on_path))}:"$PATH"'] if first_on_path else []
         lines += [f"if [ -f {file} ]; then . {file}; fi" for file in loaded]
         programs = {shell: _script(*bubblewrap.script([*words, self._inside, self._shell])), before: "\n".join(lines)}
@@ -71,8 +74,8 @@ class Starters:
         return str(self.folder / "inside")
 
 
-def _hook_variables(scratch: str) -> str:
-    return shlex.quote(os.path.join(scratch, ".hook-variables"))
+def _hook_variables(temp_dir: str) -> str:
+    return shlex.quote(os.path.join(temp_dir, ".hook-variables"))
 
 
 def _with(launch: Launch, programs: Mapping[str, str], **env: str) -> Launch:

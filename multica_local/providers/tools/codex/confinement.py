@@ -29,7 +29,7 @@ async def check(request: LaunchRequest) -> None:
     """Codex carries a bwrap of its own, which only Codex can try. It is asked if ours does not work."""
     if request.sandbox is None or sys.platform == "darwin":
         return
-    if fault := await probe.fault_of(request.sandbox, request.scratch, request.execute):
+    if fault := await probe.fault_of(request.sandbox, request.temp_dir, request.execute):
         code, _ = await request.execute([request.program, "sandbox", "--", "/bin/sh", "-c", ":"])
         if code:
             raise our_sandbox.unavailable(request, fault)
@@ -57,18 +57,18 @@ async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> 
     env = {**launch.env, **sandbox.variables, "PATH": sandbox.outside_path}
     env["RUST_LOG"] = f"{LOG_FILTER},{request.environment.get('RUST_LOG', '')}".rstrip(",")
     if repository and shutil.which("git", path=sandbox.outside_path):  # or else `git add -A` fails on them
-        top, excludes = repository.top, os.path.join(request.scratch, "git-excludes")
+        top, excludes = repository.top, os.path.join(request.temp_dir, "git-excludes")
         inside = sorted(path for path in {*mounted.intersection(absent), *paths.hidden} if path.is_relative_to(top))
         lines = [f"/{ignores.literal(path.relative_to(top))}" for path in inside]
         users = await ignores.user_excludes(request.execute, request.environment, top)
         files[excludes] = "\n".join([users, *lines, ""])
         env |= settings_variables({"core.excludesFile": excludes}, env)
-    name = f"multica-{digest(request.scratch)}"  # a configuration file could add to a profile whose name it knew
+    name = f"multica-{digest(request.temp_dir)}"  # a configuration file could add to a profile whose name it knew
     # Codex's own process keeps the logins, for the user's servers, and a PATH in which no run has written.
     for_commands = dict.fromkeys(sandbox.unset, "") | {"PATH": request.environment.get("PATH", os.defpath)}
     settings: dict[str, object] = {
         "default_permissions": name,
-        f"permissions.{name}": _profile(directory, [Path(request.scratch).resolve(), *roots], paths),
+        f"permissions.{name}": _profile(directory, [Path(request.temp_dir).resolve(), *roots], paths),
         "shell_environment_policy.set": for_commands,
         "features.shell_snapshot": False,  # it reads the shell's start-up files outside the sandbox
     }

@@ -54,7 +54,7 @@ class Gemini(WrappedTool):
         argv = [request.program, "--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo"]
         argv += flags({"--model": request.agent.model, "--resume": request.resume})
         home = _own_home(request.environment)
-        variables, settings = Variables(), Path(request.scratch, "gemini-settings.json")
+        variables, settings = Variables(), Path(request.temp_dir, "gemini-settings.json")
         text = json.dumps(_settings(request, home / SETTINGS, variables))
         targets = _shared(home) | {f"{SKILLS}/{name}": folder for name, folder in request.skills.items()}
         links = {str(request.state / name): str(target) for name, target in (targets | {SETTINGS: settings}).items()}

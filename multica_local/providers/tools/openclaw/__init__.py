@@ -106,12 +106,12 @@ class OpenClaw(WrappedTool):
     def confined_variables(self, request: Request) -> Mapping[str, str]:
         """Moves its compiled code to the run's caches, since a `full` run would load what is in the usual place."""
         assert request.sandbox
-        caches = request.sandbox.variables.get("XDG_CACHE_HOME", request.scratch)
+        caches = request.sandbox.variables.get("XDG_CACHE_HOME", request.temp_dir)
         return {} if COMPILED in request.environment else {COMPILED: f"{caches}/openclaw-compiled"}
 
     async def plain_launch(self, request: LaunchRequest) -> Launch:
         users = Install.of(request.environment)
-        config, prompt = f"{request.scratch}/openclaw.json", f"{request.scratch}/prompt.md"
+        config, prompt = f"{request.temp_dir}/openclaw.json", f"{request.temp_dir}/prompt.md"
         files = {config: json.dumps(_config(request, users)), prompt: request.prompt}
         env = {
             CONFIG: config,
@@ -139,7 +139,7 @@ class OpenClaw(WrappedTool):
         return Launch(argv=[*argv, *request.agent.args], stdin="", env=env, files=files, links=links)
 
     def plain_reopen(self, session: ReopenRequest) -> Launch:
-        users, config = Install.of(session.environment), f"{session.scratch}/openclaw.json"
+        users, config = Install.of(session.environment), f"{session.temp_dir}/openclaw.json"
         env = {CONFIG: config, ROOTS: users.roots(session.environment)}
         return Launch(
             argv=[session.program, *self.reopens_with, f"agent:main:explicit:{session.session_id}"],

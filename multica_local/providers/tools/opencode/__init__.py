@@ -97,7 +97,7 @@ async def _model(request: LaunchRequest) -> str | None:
     argv = [request.program, "debug", "config"]
     if request.sandbox:  # this loads the project's plugins
         moved = ("CONFIG", "DATA", "STATE", "CACHE")
-        variables = {f"XDG_{kind}_HOME": f"{request.scratch}/opencode-{kind.lower()}" for kind in moved}
+        variables = {f"XDG_{kind}_HOME": f"{request.temp_dir}/opencode-{kind.lower()}" for kind in moved}
         argv = ["/bin/sh", "-c", WITH_USERS_SETTINGS, str(xdg_folders(request, "opencode")[0]), *argv]
         argv = replace(request.sandbox, variables={**request.sandbox.variables, **variables}, stand_ins={}).wrap(argv)
     found = OWN_MODEL.search((await request.execute(argv))[1])
