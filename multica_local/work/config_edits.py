@@ -2,9 +2,11 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
+from multica_local.config import saving
 from multica_local.config.autopilots import Autopilot
 from multica_local.config.schema import Agent, Config
 from multica_local.model.errors import Conflict, Invalid, NotFound, about_field
@@ -77,15 +79,31 @@ async def create(ctx: Context, table: Table, values: Mapping[str, Any]) -> str:
     name = values.get("name")
     if not isinstance(name, str):
         raise Invalid.at("name", "it is missing.", hint=f"Give the {table.noun}'s name as text.")
-    if name in getattr(ctx.config, table.key):
-        fix = f"Change it with `multica-local {table.noun} update {name}`."
-        raise Conflict(f"The {table.noun} {name} exists.", "name", hint=fix)
-    await update(ctx, table, name, {key: value for key, value in values.items() if key != "name"})
+    async with _editing(ctx):
+        if name in getattr(ctx.config, table.key):
+            fix = f"Change it with `multica-local {table.noun} update {name}`."
+            raise Conflict(f"The {table.noun} {name} exists.", "name", hint=fix)
+        _set(ctx, table, name, {key: value for key, value in values.items() if key != "name"})
+    await _announce(ctx)
     return name
 
 
 async def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> None:
-    from multica_local.config import edit  # its library is slow to load
+    async with _editing(ctx):
+        _set(ctx, table, known(ctx, table, name), values)
+    await _announce(ctx)
+
+
+@asynccontextmanager
+async def _editing(ctx: Context) -> AsyncIterator[None]:
+    """Locks the file, and takes up what another process saved while we waited."""
+    async with saving.locked(ctx.settings.path):
+        refresh(ctx)
+        yield
+
+
+def _set(ctx: Context, table: Table, name: str, values: Mapping[str, Any]) -> None:
+    from multica_local.config import edit  # only an edit needs it
 
     if table is PROJECTS and isinstance(values.get("path"), str):
         with about_field("path"):
@@ -96,7 +114,6 @@ async def update(ctx: Context, table: Table, name: str, values: Mapping[str, Any
         if problem.field != "name":  # the others start at the top of the file, and a request's at the entry
             problem.field = (problem.field or "").partition(f"{table.key}.{name}.")[2] or None
         raise
-    await _announce(ctx)
 
 
 async def remove(ctx: Context, table: Table, typed: str) -> None:
@@ -111,8 +128,9 @@ async def remove(ctx: Context, table: Table, typed: str) -> None:
     users += issues.open_for(ctx.db, name) if table is SQUADS else ()
     if users:
         raise Conflict(f"The {table.noun} {name} is named by {' and '.join(users)}.", hint="Change that first.")
-    if name in getattr(ctx.config, table.key):
-        _save(ctx, edit.without_entry(_text(ctx, table), table.key, name))
+    async with _editing(ctx):
+        if name in getattr(ctx.config, table.key):
+            _save(ctx, edit.without_entry(_text(ctx, table), table.key, name))
     await transactions.record(ctx, _forget, table, name)
     await _announce(ctx)
 

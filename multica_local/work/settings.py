@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from multica_local.config import load
-from multica_local.config.atomic_files import replace_file
+from multica_local.config import load, saving
 from multica_local.config.schema import Config
 from multica_local.model.errors import Invalid
 from multica_local.providers import registry
@@ -54,7 +53,7 @@ class Settings:
 
     def text_with_agents(self) -> str:
         """The file's text with the tools found on PATH written out, which its first agent would otherwise replace."""
-        from multica_local.config import edit  # its library is slow to load
+        from multica_local.config import edit  # only an edit needs it
 
         text = self.text
         for name, agent in self.config.agents.items() if self._discovered else ():
@@ -62,12 +61,8 @@ class Settings:
         return text
 
     def save(self, text: str) -> None:
-        load.check_size(f"With this change, {self.path}", text.encode())
         self._parse(text)
-        try:
-            replace_file(self.path.resolve(), text)
-        except OSError as error:
-            raise Invalid(f"Cannot write {self.path}: {error.strerror}.", hint="Make it writable.") from None
+        saving.save(self.path, text)
         self.reload()
 
     def _parse(self, text: str) -> tuple[Config, bool]:

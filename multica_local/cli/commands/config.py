@@ -74,6 +74,9 @@ def edit() -> None:
     Examples:
         multica-local config edit
     """
+    import anyio
+
+    from multica_local.config import saving
     from multica_local.config.load import read_text
 
     if not (is_interactive() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
@@ -87,14 +90,24 @@ def edit() -> None:
         warn([f"{path} has changed since your unfinished edit, which is now {_keep_draft_copy(draft)}."])
     if not draft.exists():
         replace_file(draft, original)
-    try:
-        _edit_until_valid(draft, path.parent)
-    finally:
+
+    def refuse_if_changed() -> None:
         if read_text(path) != original:
             raise Conflict(
                 f"{path} changed while you were editing.", hint=f"Yours is {_keep_draft_copy(draft)}: merge the two."
             )
-    replace_file(path.resolve(), read_text(draft))
+
+    async def save() -> None:
+        async with saving.locked(path):
+            refuse_if_changed()
+            saving.save(path, read_text(draft))
+
+    try:
+        _edit_until_valid(draft, path.parent)
+    except BaseException:
+        refuse_if_changed()
+        raise
+    anyio.run(save)
     draft.unlink()
     _reload(f"Saved {path}.")
 
