@@ -61,6 +61,7 @@ def work(server, puppets):
     server.create("team", title="In a worktree", project="p", mode="worktree", priority="high")
     run = puppets.next()
     (run.cwd / "notes.md").write_text("Notes")
+    (run.cwd / ".mcp.json").write_text("{}")
     finish(run)
     server.create(title="Merged", project="p", mode="worktree")
     run = puppets.next()

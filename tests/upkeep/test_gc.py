@@ -110,12 +110,12 @@ def test_a_small_home_is_measured_at_once_and_a_large_one_meanwhile(tmp_path):
     small = disk_use.DiskMeter(home).use()
     assert (small.database, 10_000 < small.files < 100_000, small.free > 0) == (1 << 20, True, True)
 
-    for number in range(disk_use.AT_A_GLANCE):
+    for number in range(disk_use.FEW_FILES):
         plant(home.work / str(number))
     meter = disk_use.DiskMeter(home)
     meter.use()
     (counting := meter.counting).join()
-    assert (meter.use().files > 10_000 * disk_use.AT_A_GLANCE, meter.counting) == (True, counting)
+    assert (meter.use().files > 10_000 * disk_use.FEW_FILES, meter.counting) == (True, counting)
 
 
 def test_a_deleted_issues_run_can_be_undone_until_its_diffs_are_asked_to_go(server, repo):
