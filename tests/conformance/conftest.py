@@ -51,14 +51,19 @@ class ToolHarness:
         if not self.provider.sandboxed:
             agent["permissions"] = "full"
         self.agent = agent
-        self.server.configure(runtime={"attempts": {"provider_network": 1}}, agents={"a": agent})
+        self._configure(agent)
         self.server.up()
         self._stack.callback(lambda: self.server.running and self.server.down())
         return self.server.create(**{"title": "Do the work", "directory": self.project, **issue})
 
     def change_agent(self, **settings):
-        self.server.configure(agents={"a": self.agent | settings})
+        self._configure(self.agent | settings)
         self.server.post("config/reload")
+
+    def _configure(self, agent):
+        project = {"path": str(self.project), "writable": [self.environment["NODE_COMPILE_CACHE"]]}
+        runtime = {"attempts": {"provider_network": 1}}
+        self.server.configure(runtime=runtime, agents={"a": agent}, projects={"p": project})
 
     def completed(self, issue):
         task = self.server.settled(issue)[-1]

@@ -21,7 +21,7 @@ class Codex(Provider):
     install = "npm install -g @openai/codex"
     honours = frozenset({"model", "thinking", "executable", "args", "mcp"})
     reopens_with = ("resume",)
-    least_version = "0.165.0"
+    least_version = "0.162.0"
     tested_with = "0.177.4"
     reports = frozenset({"tokens"})
     sandboxed = True
