@@ -36,7 +36,7 @@ class FileReader:
     async def in_checkout(self, git: Git, layout: Layout, scratch: Path) -> PresentFiles:
         """Gives the files that git does not ignore. It runs no filter, so an uncommitted file counts as its bytes."""
         repository = ScratchRepository(git, scratch, layout.id_length(), [layout.common / "objects"])
-        repository.lay_out(settings_from=layout.common / "config")
+        await repository.lay_out_like(layout.common)
         if (excludes := layout.common / "info/exclude").is_file():
             (scratch / "info/exclude").write_bytes(excludes.read_bytes())
         await copy_index(layout, scratch)

@@ -1,6 +1,7 @@
 """A git directory of our own, for one piece of work. Its indexes and new objects never reach the user's."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ LARGEST_FILE = 32 << 20
 LINK, SUBMODULE, EXECUTABLE, REGULAR = "120000", "160000", "100755", "100644"
 WORTH_REPACKING = 1 << 20
 NOT_KEPT = "f" * 16
+CORE_SETTING = re.compile(r"core\.[\w-]+(\n|$)")
 # It outranks every .gitattributes: no filter runs, and each file is stored byte for byte.
 ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !diff\n"
 SETTINGS = {
@@ -71,6 +73,21 @@ class ScratchRepository:
         (self.folder / "HEAD").write_text("ref: refs/heads/none\n")
         (self.folder / "info/attributes").write_text(ATTRIBUTES)
         return self
+
+    async def lay_out_like(self, common: Path) -> None:
+        """Lays it out with the settings of the user's repository, whose data is in `common`.
+
+        A partial clone gives only its `core` settings. With its remotes, git would try to fetch each object it lacks.
+        """
+        settings = common / "config"
+        if any(common.glob("objects/pack/*.promisor")):
+            self.lay_out()
+            listed = await self.alone.fields("config", "-z", "--includes", "--file", str(settings), "--list")
+            pairs = (each.removeprefix("core.").partition("\n") for each in listed if CORE_SETTING.match(each))
+            lines = [f"{key} = {quoted(value)}" if has_value else key for key, has_value, value in pairs]
+            settings = self.folder / "settings"
+            settings.write_bytes(os.fsencode("\n".join(["[core]", *lines, ""])))
+        self.lay_out(settings_from=settings)
 
     def index(self, name: str) -> Git:
         """Gives a git with an empty index.
@@ -222,5 +239,5 @@ def lstat_inside(top: str, path: str) -> os.stat_result | None:
         return None
 
 
-def quoted(path: Path) -> str:
+def quoted(path: Path | str) -> str:
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -98,7 +98,7 @@ class Snapshot:
 
     async def _fill(self, only: Collection[str] | None) -> None:
         start, layout, folder = self._start, self.layout, self._folder
-        self.scratch_repo.lay_out(settings_from=layout.common / "config")
+        await self.scratch_repo.lay_out_like(layout.common)
         theirs, ours = layout.common / "info/exclude", [f"/{literal(Path(path))}" for path in start.skipped]
         patterns = [theirs.read_bytes() if theirs.is_file() else b"", *map(os.fsencode, ours)]
         (folder / "info/exclude").write_bytes(b"\n".join(patterns))

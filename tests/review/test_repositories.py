@@ -97,3 +97,18 @@ def test_its_branch_is_not_moved_under_a_user_who_has_checked_it_out(user_repo):
     assert user_repo.sh("git status --porcelain; git switch -q main") == ""
     user_repo.merge(issue)
     assert user_repo.sh("cat x y") == "x\ny"
+
+
+def test_a_run_in_a_partial_clone_that_lacks_files_has_a_diff_and_fetches_nothing(user_repo):
+    clone, lacking = user_repo.folder / "clone", "git rev-list --objects --missing=print HEAD | grep '^?'"
+    user_repo.sh(
+        "echo '*.bat eol=crlf' >.gitattributes; git add -A; git commit -qm 2; git config uploadpack.allowFilter true;"
+        'git clone -q --filter=blob:none --sparse "file://$PWD" ../clone;'
+        "echo '*.log' >../excludes; git -C ../clone config core.excludesFile \"$PWD/../excludes\""
+    )
+    before = files_in(clone), user_repo.sh(lacking, clone)
+    user_repo.run("echo 11 >>a; echo x >x.log", directory=clone)
+    assert user_repo.changed_lines("T-1") == {"a": ["+11"]}
+    user_repo.server.post("tasks/T-1/undo")
+    user_repo.sh("rm x.log", clone)
+    assert (files_in(clone), user_repo.sh(lacking, clone)) == before
