@@ -48,10 +48,8 @@ async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> boo
     if worktree.is_accounted_for and checkout.folder.exists():
         checkout.whole()
         return False
-    if worktree.preparation is Preparation.SETTING_UP and (
-        kept := await remove.keep_leftovers(ctx, checkout, worktree)
-    ):
-        news = f"The worktree is made afresh, since `setup` was cut short.{kept}"
+    if worktree.preparation is Preparation.SETTING_UP and await remove.keep_leftovers(ctx, checkout, worktree):
+        news = "The worktree is made afresh, since `setup` was cut short."
         await transactions.record(ctx, worktree_records.note, worktree, news)
     await _forget_sessions(ctx, worktree.workspace_id)
     await transactions.record(ctx, set_preparation, worktree, Preparation.UNMADE, {})

@@ -89,12 +89,12 @@ async def _discard(ctx: Context, git: Git, worktree: Worktree) -> str:
     is_spent = worktree.head in (worktree.base, merged_head)
     if not is_spent and layout_at(worktree.checkout):
         news += f" Its work stays on `{worktree.branch}`, which `git branch -D` deletes."
-    news += await _keep(ctx, checkout, worktree)
+    kept = await _keep(ctx, checkout, worktree)
     await transactions.commit(ctx, worktree_records.discarded, worktree, news)
     with _failure_told(worktree) as failure:
         await _delete(ctx, checkout, worktree, with_branch=is_spent)
     await transactions.record(ctx, worktree_records.removal_ended, worktree, failure.news)
-    return f"{news} {failure.news}".strip()
+    return " ".join(filter(None, [news, kept, failure.news]))
 
 
 async def try_removal(ctx: Context, git: Git, worktree: Worktree) -> None:
@@ -102,9 +102,10 @@ async def try_removal(ctx: Context, git: Git, worktree: Worktree) -> None:
     with _failure_told(worktree) as failure, limited(ctx):
         checkout, is_merged = await _checkout_if_ours(ctx, git, worktree), worktree.state is not WorktreeState.DISCARDED
         stays = await _why_it_stays(ctx, checkout, worktree) if checkout and is_merged else ""
-        if news := stays or (await _keep(ctx, checkout, worktree)).strip():
-            await transactions.record(ctx, worktree_records.note, worktree, news)
-        if not stays:
+        if stays:
+            await _tell(ctx, worktree, stays)
+        else:
+            await _keep(ctx, checkout, worktree)
             await _delete(ctx, checkout, worktree, with_branch=is_merged or worktree.head == worktree.base)
     await transactions.record(ctx, worktree_records.removal_ended, worktree, failure.news)
 
@@ -127,10 +128,10 @@ async def _why_it_stays(ctx: Context, checkout: Checkout, worktree: Worktree) ->
 
 
 async def _keep(ctx: Context, checkout: Checkout | None, worktree: Worktree) -> str:
-    """Puts whatever must outlive the folder out of harm's way, and says so."""
+    """Puts whatever must outlive the folder out of harm's way. Gives the comment that says so."""
     if own_folder.is_replaced(folder := ctx.home.work / worktree.folder):
-        return f" {own_folder.let_go(folder)}"
-    return await (keep_leftovers(ctx, checkout, worktree) if checkout else keep_whole(ctx.home, worktree))
+        return await _tell(ctx, worktree, own_folder.let_go(folder))
+    return await (keep_leftovers(ctx, checkout, worktree) if checkout else _keep_whole(ctx, worktree))
 
 
 async def _delete(ctx: Context, checkout: Checkout | None, worktree: Worktree, with_branch: bool) -> None:
@@ -155,30 +156,40 @@ def _failure_told(worktree: Worktree) -> Iterator[_Failure]:
 
 
 async def keep_leftovers(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
-    """Moves the files that no commit holds to `kept/`, and says so. The worktree must be saved."""
+    """Moves the files that no commit holds to `kept/`, and gives the comment that says so. The worktree must be saved.
+
+    The comment comes first, or after a crash nobody would know where the files went.
+    """
     if (layout := checkout.layout()) is None:
-        return await keep_whole(ctx.home, worktree)
+        return await _keep_whole(ctx, worktree)
     paths = await checkout.leftovers(await extras_of(ctx, checkout, worktree))
     if not paths:
         return ""
     place = _free_place(ctx.home, worktree)
-    news = f" Files that no commit holds were moved to {place}: {first_few([*map(shown, paths)])}."
+    news = f"Files that no commit holds are moved to {place}: {first_few([*map(shown, paths)])}."
     folders = {folder for path in paths for folder in Path(path).parents[:-1]}
     if layout.has_submodules() and any((checkout.folder / folder / ".git").is_file() for folder in folders):
         await run_sync(layout.copy_submodules, place / "submodules.git")
         news += " The commits of its submodules are in submodules.git there."
+    await _tell(ctx, worktree, news)
     await run_sync(_move, paths, checkout.folder, place)
     return news
 
 
-async def keep_whole(home: Home, worktree: Worktree) -> str:
+async def _keep_whole(ctx: Context, worktree: Worktree) -> str:
     """Moves the whole folder to `kept/`, since without git there is no telling which files are the only copy."""
-    folder = home.work / worktree.folder
+    folder = ctx.home.work / worktree.folder
     if not folder.exists():
         return ""
-    place = _free_place(home, worktree)
+    place = _free_place(ctx.home, worktree)
+    news = await _tell(ctx, worktree, f"Git no longer knows the worktree's folder, so that is moved whole to {place}.")
     await run_sync(shutil.move, folder, place)
-    return f" Git no longer knows its folder, so that was moved whole to {place}."
+    return news
+
+
+async def _tell(ctx: Context, worktree: Worktree, news: str) -> str:
+    await transactions.record(ctx, worktree_records.note, worktree, news)
+    return news
 
 
 def _free_place(home: Home, worktree: Worktree) -> Path:

@@ -119,3 +119,21 @@ def test_gc_clears_a_merge_workspace_that_is_not_in_use(user_repo, cause):
         user_repo.project()
     assert cleared(user_repo, older_than="0" if cause == "old" else "30d") == ([folder.name], [])
     assert not folder.exists() and user_repo.sh("git worktree list | wc -l").strip() == "1"
+
+
+@pytest.mark.parametrize("action", ["merge", "discard"])
+def test_a_crash_just_after_a_file_moved_to_kept_leaves_a_comment_that_says_where(crashable, action):
+    server, plain = crashable.server, crashable.server.environ
+    (hook := crashable.folder / "hook").mkdir()
+    (hook / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "sys.addaudithook(lambda name, args: name == 'os.rename' and str(args[0]).endswith('2.log') and os._exit(9))\n"
+    )
+    server.environ = {**plain, "PYTHONPATH": str(hook)}
+    server.up()
+    issue = crashable.in_worktree("echo '*.log' >.gitignore; echo one >1.log; echo two >2.log")
+    server.post_and_maybe_crash(f"issues/{issue}/{action}")
+    assert server.wait()[0] == 9 and (server.home.kept / issue / "1.log").read_text() == "one\n"
+    server.environ = plain
+    server.up()
+    assert f"{server.home.kept / issue}: 1.log" in str(server.comments(issue))

@@ -140,7 +140,7 @@ def test_after_a_crash_in_setup_all_that_may_be_an_edit_is_kept(crashable):
     halted_setup(user_repo, "crashes")
     user_repo.play("grep -q key .env; echo x >x")
     assert set(files_in(user_repo.server.home.kept / "MUL-1")) == {"b", "new", "local.txt", "built", "local.log"}
-    assert f"were moved to {user_repo.server.home.kept}/MUL-1" in str(user_repo.server.comments("MUL-1"))
+    assert f"are moved to {user_repo.server.home.kept}/MUL-1" in str(user_repo.server.comments("MUL-1"))
     assert set(user_repo.diff("MUL-1")) == {"x"}
 
 
