@@ -11,7 +11,19 @@ FOLDERS = ["", "", "sub/", "sub/", "sub/deep/", "docs/", "build/", "new/er/"]
 NAMES = ["a", "b", "c.txt", "notes.log", ".env", "big.bin", "run.bat", "é *[x]", "-rf", "deep", "build"]
 FIXED = {"sub", "sub/anchor", ".gitattributes"}  # so that an issue's sub-folder is always there
 IGNORED = ["*.log", ".env", "build/", "c.txt", "docs/", "a"]
-FILE_ACTS = {"create": 5, "edit": 6, "remove": 2, "move": 2, "chmod": 2, "link": 2, "swap_kind": 1, "other": 2}
+ACTS = {
+    "create": 5,
+    "edit": 6,
+    "remove": 2,
+    "move": 2,
+    "chmod": 2,
+    "link": 2,
+    "hard_link": 1,
+    "swap_kind": 1,
+    "empty_folder": 1,
+    "ignore": 2,
+    "use_git": 6,
+}
 GIT_ON_A_FILE = [
     "add",
     "add",
@@ -29,12 +41,11 @@ class Actor:
         self.random, self.git, self.outside, self.log = random, git, outside, log
         self._serial = count(1)
 
-    def act(self, who, top, times, within="", with_git=True):
+    def act(self, who, top, times, within=""):
         for _ in range(times):
             self.top, self.within = top, within if self.random.random() < 0.85 else ""
             self.present = {path: each for path, each in scan(top).items() if path not in FIXED}
-            acts = FILE_ACTS | ({"use_git": 6} if with_git else {})
-            [name] = self.random.choices(list(acts), list(acts.values()))
+            [name] = self.random.choices(list(ACTS), list(ACTS.values()))
             with suppress(IndexError, FileExistsError, IsADirectoryError, NotADirectoryError):  # it does not fit here
                 self.log(f"  {who}: {name} {getattr(self, name)()}")
 
@@ -88,18 +99,19 @@ class Actor:
         self.write(self.top / path if self.present[path].kind == "folder" else self.top / path / "a")
         return path
 
-    def other(self):
-        match self.random.choice(["empty folder", "hard link", "ignore"]):
-            case "empty folder":
-                self._with_folder(path := self._free()).mkdir(0o700)
-                return "empty folder", path
-            case "hard link":
-                self._with_folder(path := self._free()).hardlink_to(self.top / (source := self._existing("file")))
-                return "hard link", path, source
+    def empty_folder(self):
+        self._with_folder(path := self._free()).mkdir(0o700)
+        return path
+
+    def hard_link(self):
+        self._with_folder(path := self._free()).hardlink_to(self.top / (source := self._existing("file")))
+        return path, source
+
+    def ignore(self):
         rules = self.random.sample(IGNORED, 3)
         self._remove(".gitignore")
         (self.top / ".gitignore").write_text("".join(f"{rule}\n" for rule in rules))
-        return "ignore", rules
+        return rules
 
     def use_git(self):
         if self.random.random() < 0.5:

@@ -1,6 +1,7 @@
 """The test's side of `hook/sitecustomize.py`: it orders a kill or a full disk for one of the server's next steps."""
 
 import mmap
+import os
 import struct
 from pathlib import Path
 
@@ -25,9 +26,9 @@ class Faults:
 
     def lift(self):
         """Cancels the order and frees the disk. Tells whether the fault had struck."""
-        struck = ORDER.unpack(self._order)[0] <= 0
+        struck = ORDER.unpack(self._order)[0] == 0
         self._order[:] = bytes(ORDER.size)
-        if self._filler:
-            self._filler.unlink(missing_ok=True)
-        self._filler = None
+        if self._filler and self._filler.exists():
+            os.truncate(self._filler, 0)  # the server has it open
+            self._filler.unlink()
         return struck

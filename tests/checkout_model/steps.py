@@ -45,12 +45,12 @@ class Steps:
         self.world, self.random, self.server = world, world.random, world.server
         self.git, self.top, self.actor, self.told = world.git, world.top, world.actor, world.told
         self.runs, self.undone, self.worktrees, self.open = [], set(), {}, []
-        self.owed, self.breaches = [], []
+        self.tried, self.owed, self.breaches = set(), [], []
 
     def take_one(self):
         weights = {self.user_works: 3, self.run_in_place: 2, self.run_in_worktree: 2, self.gc: 0.5}
         if self.runs:
-            weights |= {self.undo: 1 if self.runs[-1].task in self.undone else 8, self.redo: 2 if self.undone else 0}
+            weights |= {self.undo: 1 if self.runs[-1].task in self.tried else 8, self.redo: 2 if self.undone else 0}
         if self.open:
             weights |= {self.merge: 5, self.discard: 1.5, self.close: 0.7}
         [step] = self.random.choices(list(weights), list(weights.values()))
@@ -198,21 +198,24 @@ class Steps:
         start, goal = (run.after, run.before) if action == "undo" else (run.before, run.after)
         named = self.random.sample(sorted(run.listed), self.random.randint(0, len(run.listed)))
         body = {"paths": named} if named and self.random.random() < 0.35 else {}
-        status, plan = self.server.request("POST", path, {**body, "dry_run": True})
-        has_plan = status == 200 and plan.get("dry_run")
-        listed = set(plan["restored"]) if has_plan else run.listed
-        self.world.log(f"  plan: {[(each['path'], each['reason'] or each['action']) for each in plan.get('files', ())]}")
+        if self.world.old_code:  # it has no paths and no plan, and its only way back is the opposite command
+            body, plan, listed, redoable = {}, {}, run.listed, start.items()
+        else:
+            plan = self.server.request("POST", path, {**body, "dry_run": True})[1]
+            listed, redoable = set(plan.get("restored", ())), ()
+        self.world.log(
+            f"  plan: {[(each['path'], each['reason'] or each['action']) for each in plan.get('files', ())]}"
+        )
         was_undone = self._undo_state(run)
+        self.tried.add(run.task)
         words = ["task", action, run.task, *["--yes"] * (action == "undo")]
         with self.world.fault(action, lambda: self._work_while_down(before)) as met:
             answer = self.world.ask(path, body, words + [f"--path={each}" for each in body.get("paths", ())])
         after, recorded = self.look(), self._undo_state(run) != was_undone
-        # 0.1.0 lists no plan, and keeps nothing: its way back is the opposite command.
-        self.compare(before, after, listed, redoable=() if has_plan else start.items())
+        self.compare(before, after, listed, redoable=redoable)
 
-        untouched = all(before.checkout.get(each) == start.get(each) for each in run.before.keys() | run.after.keys())
-        if untouched and listed and not met.fault and before.checkout.keys() == start.keys():
-            self.expect("refused", answer or action == "redo" or run.task in self.undone, f"{run.task} was not undone")
+        if before.checkout == run.after and run.listed and run.task not in self.undone and not met.fault:
+            self.expect("refused", answer, f"{run.task} was not undone")
         if not (answer or recorded):
             touched = changed(before.checkout, after.checkout)
             self.expect("half done", not touched, f"the {action} did not happen, but {touched} changed")
@@ -220,12 +223,13 @@ class Steps:
         self.expect("half done", recorded or not listed, f"the {action} of {run.task} is not recorded")
         self.world.counts[f"{action}ne"] += recorded
         self.undone.add(run.task)
-        for each in (listed if has_plan or not answer else set(answer["restored"])) - self._written_while_down:
+        for each in set(answer["restored"] if answer else listed) - self._written_while_down:
             now, wanted = files(after.checkout).get(each), files(goal).get(each)
             if now and wanted and before.checkout.get(each) != start.get(each):  # the user has set its permissions
                 now = now._replace(mode=wanted.mode)
             if now and wanted and start.get(each) and start[each].content == wanted.content:  # or its content
                 now = now._replace(content=wanted.content)
+            self.expect("lost", now or not wanted, f"{each} was there before, and the {action} removed it")
             self.expect("wrong", now == wanted, f"{each} is {now}, and not {wanted}")
         if action == "undo":
             folders = {each for each, version in run.before.items() if version.kind == "folder"}

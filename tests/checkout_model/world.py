@@ -35,9 +35,9 @@ REMOVING = "SELECT 1 FROM worktrees WHERE removal = 'due' UNION SELECT 1 FROM le
 
 
 class World(ExitStack):
-    def __init__(self, seed, root, code=None):
+    def __init__(self, seed, root, old_code=None):
         super().__init__()
-        self.random, self.root, self._code = Random(seed), root, code
+        self.random, self.root, self.old_code = Random(seed), root, old_code
         self.lines, self.counts, self.issues = [], Counter(), []
         self.log = self.lines.append
 
@@ -63,7 +63,7 @@ class World(ExitStack):
         self.top = repositories.make(self.random, self.git, self.actor, self.place)
 
         self.faults, self.puppets = Faults(root / "order"), self.enter_context(closing(Puppets(root)))
-        path = os.pathsep.join(str(each) for each in (HOOK, self._code) if each)
+        path = os.pathsep.join(str(each) for each in (HOOK, self.old_code) if each)
         self.server = ServerInProcess(home / "home", {**environ, **self.faults.environ, "PYTHONPATH": path})
         self.server.prefix = [shutil.which("unshare"), "--map-user=1000", "--map-group=1000"]
         project = {"path": str(self.top), "copy": [".env"]} | self.random.choice([{}, {"check": "true"}])

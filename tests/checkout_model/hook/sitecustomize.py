@@ -11,7 +11,7 @@ import sys
 import threading
 from contextlib import suppress
 
-STEPS = {"subprocess.Popen", *(f"os.{name}" for name in "chmod link mkdir remove rename rmdir symlink".split())}
+STEPS = {"subprocess.Popen", *(f"os.{name}" for name in ["chmod", "link", "mkdir", "remove", "rename", "rmdir", "symlink"])}
 FULL_SECONDS = 2  # a run's outcome waits for room, so room has to come back by itself
 
 
@@ -27,7 +27,8 @@ def fill(filler, spare):
 def count(event, arguments):
     if event in STEPS or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
         left, spare, filler = struct.unpack("qq200s", order)
-        order[:8] = struct.pack("q", left - 1)
+        if left:
+            order[:8] = struct.pack("q", left - 1)
         if left == 1 and any(filler):
             fill(filler.rstrip(b"\0"), spare)
         elif left == 1:
