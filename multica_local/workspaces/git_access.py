@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import anyio
 
+from multica_local.config.atomic_files import advice_for
 from multica_local.config.home import Home
 from multica_local.git.command import Git
 from multica_local.git.scratch_repository import ScratchRepository
@@ -113,4 +114,5 @@ def limited(ctx: Context) -> Iterator[None]:
         with within_limit(ctx):
             yield
     except OSError as error:
-        raise Conflict(f"{error.filename}: {error.strerror or error}.", hint="Mend that, and try again.") from None
+        place = error.filename or ctx.home.root  # a failed write names no file
+        raise Conflict(f"{place}: {error.strerror or error}.", hint=advice_for(error)) from None

@@ -17,7 +17,7 @@ from tests.torture.environment import enter
 
 
 def play(seed, root, options):
-    with World(seed, root / str(seed), options.old_code) as world:
+    with World(seed, root / str(seed), options.old_code, not options.no_faults) as world:
         try:
             world.open()
             steps = Steps(world)
@@ -39,6 +39,7 @@ def main():
     parser.add_argument("--seeds", type=int, nargs=2, default=(1, 20), metavar=("FIRST", "LAST"))
     parser.add_argument("--steps", type=int, default=16, help="for each seed")
     parser.add_argument("--old-code", metavar="FOLDER", help="run 0.1.0, whose wheel is unpacked there")
+    parser.add_argument("--no-faults", action="store_true", help="a seed then plays the same on every computer")
     parser.add_argument("--until", metavar="RULE", help="go on after a breach of any other rule")
     parser.add_argument("--verbose", action="store_true", help="print the steps of every seed")
     options = parser.parse_args()

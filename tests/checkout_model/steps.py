@@ -87,7 +87,9 @@ class Steps:
         unnamed = {path for path in unnamed if path in before.checkout or not self._is_ignored(path)}
         self.world.log(f"  {run.task} lists {sorted(listed)}, {diff.get('not_shown')}, {diff['note']}")
         self.expect("hidden", not unnamed, f"{run.task}'s diff lacks {sorted(unnamed)}, after {fault}")
-        self.expect("hidden", not (extra := listed - touched - set(folders)), f"{run.task} did not change {extra}")
+        # There is no copy of an LFS file, so one that was written again counts as changed.
+        extra = {path for path in listed - touched - set(folders) if not path.endswith(".bin")}
+        self.expect("hidden", not extra, f"{run.task} did not change {extra}")
         self.runs.append(Run(run.task, before.checkout, after.checkout, listed))
 
     def run_in_worktree(self):
@@ -222,7 +224,7 @@ class Steps:
             return
         self.expect("half done", recorded or not listed, f"the {action} of {run.task} is not recorded")
         self.world.counts[f"{action}ne"] += recorded
-        self.undone.add(run.task)
+        self.undone |= {run.task} if recorded else set()
         for each in set(answer["restored"] if answer else listed) - self._written_while_down:
             now, wanted = files(after.checkout).get(each), files(goal).get(each)
             if now and wanted and before.checkout.get(each) != start.get(each):  # the user has set its permissions

@@ -35,9 +35,10 @@ REMOVING = "SELECT 1 FROM worktrees WHERE removal = 'due' UNION SELECT 1 FROM le
 
 
 class World(ExitStack):
-    def __init__(self, seed, root, old_code=None):
+    def __init__(self, seed, root, old_code, with_faults):
         super().__init__()
         self.random, self.root, self.old_code = Random(seed), root, old_code
+        self._kinds = FAULTS if with_faults else [None]
         self.lines, self.counts, self.issues = [], Counter(), []
         self.log = self.lines.append
 
@@ -97,7 +98,7 @@ class World(ExitStack):
     def fault(self, operation, while_down=lambda: None):
         """Has the block meet a random fault, or none. Afterwards the server is up, and has nothing left to do."""
         random, met = self.random, SimpleNamespace(fault=None)
-        kind, step, disk = random.choice(FAULTS), random.randint(1, STEPS[operation]), random.choice(self.disks)
+        kind, step, disk = random.choice(self._kinds), random.randint(1, STEPS[operation]), random.choice(self.disks)
         folders = [self.top / path for path, each in scan(self.top).items() if each.kind == "folder"]
         folder, spare_pages = random.choice([self.top, *folders]), random.choice([0, 0, 1, 3, 10])
         mode = folder.stat().st_mode

@@ -11,7 +11,7 @@ import sys
 import threading
 from contextlib import suppress
 
-STEPS = {"subprocess.Popen", *(f"os.{name}" for name in ["chmod", "link", "mkdir", "remove", "rename", "rmdir", "symlink"])}
+STEPS = {"subprocess.Popen", "os.chmod", "os.link", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink"}
 FULL_SECONDS = 2  # a run's outcome waits for room, so room has to come back by itself
 
 
