@@ -293,7 +293,8 @@ class Snapshot:
             return []
         listed = await self._in_checkout(self.scratch_repo.git, self.layout.own / "index").attempt("ls-files", "-z")
         folders = tuple(path for path in ignored if path[-1] == "/")
-        return [path for path in split(listed.output) if path in ignored or path.startswith(folders)]
+        staged = [path for path in split(listed.output) if path in ignored or path.startswith(folders)]
+        return await self._present(staged)  # in a sparse checkout, a new folder has entries that were never on the disk
 
     async def _as_they_were(self, paths: Sequence[str]) -> dict[str, Entry]:
         """Gives the entries of the files that git knew before the run.

@@ -32,6 +32,7 @@ class Run(NamedTuple):
     before: dict
     after: dict
     listed: set
+    left_out: set  # tracked, but not on the disk, as in a sparse checkout
 
 
 class Worktree(NamedTuple):
@@ -90,7 +91,9 @@ class Steps:
         # There is no copy of an LFS file, so one that was written again counts as changed.
         extra = {path for path in listed - touched - set(folders) if not path.endswith(".bin")}
         self.expect("hidden", not extra, f"{run.task} did not change {extra}")
-        self.runs.append(Run(run.task, before.checkout, after.checkout, listed))
+        skipped = {path for path, entries in before.index.items() if entries[0][0] in "Ssh"}
+        left_out = skipped - files(before.checkout).keys()
+        self.runs.append(Run(run.task, before.checkout, after.checkout, listed, left_out))
 
     def run_in_worktree(self):
         before, within = self.look(), self.random.choice(["", "", "sub/"])
@@ -227,6 +230,9 @@ class Steps:
         self.undone |= {run.task} if recorded else set()
         for each in set(answer["restored"] if answer else listed) - self._written_while_down:
             now, wanted = files(after.checkout).get(each), files(goal).get(each)
+            if action == "undo" and now and each in run.left_out:  # it goes back to what git has
+                self.expect("wrong", History(self.git, self.top, self.told).holds(each, now), f"{each} is {now}")
+                continue
             if now and wanted and before.checkout.get(each) != start.get(each):  # the user has set its permissions
                 now = now._replace(mode=wanted.mode)
             if now and wanted and start.get(each) and start[each].content == wanted.content:  # or its content

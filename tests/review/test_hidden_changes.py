@@ -136,3 +136,9 @@ def test_a_file_that_the_user_had_deleted_and_the_run_checks_out_is_added(user_r
     user_repo.sh("rm b")
     user_repo.run("git checkout -q b")
     assert user_repo.changed_lines("T-1") == {"b": ["+b"]}
+
+
+def test_a_new_file_in_a_folder_that_a_sparse_checkout_leaves_out_deletes_none_of_the_others(user_repo):
+    user_repo.sh("git sparse-checkout set other")
+    user_repo.run("mkdir sub; echo x >sub/x")
+    assert user_repo.changed_lines("T-1") == {"sub/x": ["+x"]}
