@@ -108,10 +108,11 @@ class Actor:
         return path, source
 
     def ignore(self):
+        path = self.random.choice([".gitignore", *(path for path in self.present if path.endswith("/.gitignore"))])
         rules = self.random.sample(IGNORED, 3)
-        self._remove(".gitignore")
-        (self.top / ".gitignore").write_text("".join(f"{rule}\n" for rule in rules))
-        return rules
+        self._remove(path)
+        (self.top / path).write_text("".join(f"{rule}\n" for rule in rules))
+        return path, rules
 
     def use_git(self):
         if self.random.random() < 0.5:

@@ -48,7 +48,8 @@ def make(random, git, actor, place):
         actor.write(top / "vendor/a")
         for words in ("init -q", "add a", "commit -qm start"):
             git(top / "vendor", *words.split())
-    for path in (".env", "sub/notes.log", "build/a", "sub/b"):
+    for path in (".env", "sub/notes.log", "build/a", "sub/b", "sub/data/b"):
         actor.write(top / path)
+    (top / "sub/data/.gitignore").write_text("*\n")
     actor.act("user", top, random.randrange(8))
     return top
