@@ -29,6 +29,7 @@ from multica_local.store.database import Database
 from multica_local.triggers.cron import fire_schedules
 from multica_local.triggers.watch.watches import run_watches
 from multica_local.upkeep.home_lock import locked_home, refuse_emptied_database, refuse_second_server
+from multica_local.upkeep.restore_swap import finish_interrupted_restore
 from multica_local.upkeep.sleep_inhibitor import keep_awake
 from multica_local.work.context import Context
 from multica_local.work.settings import Settings
@@ -86,6 +87,7 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
     home = options.home
     with ExitStack() as stack:
         refuse_second_server(home)
+        finish_interrupted_restore(home)
         if options.config and not options.config.exists():
             raise Invalid(f"{options.config} does not exist.", hint="Create it, or leave out --config.")
         settings = Settings(options.config or home.config, options.environ, options.limits)
@@ -113,6 +115,7 @@ async def answer_offline(
     """Answers one request, with the home's `stored` work or none. Nothing listens, and nothing is dispatched."""
     if method != "GET":
         home.check_ours()
+    finish_interrupted_restore(home)
     with ExitStack() as stack:
         if stored:
             stack.enter_context(locked_home(home))

@@ -1,5 +1,7 @@
 """An `[autopilots.NAME]` table."""
 
+import os
+import re
 from functools import lru_cache
 from typing import Annotated
 
@@ -8,7 +10,7 @@ from msgspec.structs import replace
 
 from multica_local.model.durations import Duration
 from multica_local.model.enums import AutopilotMode, OnMissedTick, Priority
-from multica_local.model.errors import BadValue
+from multica_local.model.errors import BadValue, quote
 from multica_local.model.globs import Globs
 from multica_local.model.schedule import Schedule
 from multica_local.model.validation import HIDDEN, BadKey, Schema, about, checking
@@ -17,6 +19,7 @@ CommandLine = str | tuple[str, ...]
 """A line for `sh`, or a program and its arguments."""
 
 USUAL_DEBOUNCE = Duration(2)
+WHOLE_HOURS = re.compile(r"(?:[A-Za-z]{3,}|<[^>]+>)([+-]?[0-9]{1,2})(?::00){0,2}")  # a POSIX zone, such as JST-9
 _schedule = lru_cache(maxsize=1024)(Schedule)
 
 
@@ -77,11 +80,18 @@ def argv_of(command: CommandLine) -> tuple[str, ...]:
 
 
 def _local_zone() -> str:
+    """Names the computer's zone. tzlocal passes over a TZ that it does not know, though the clock obeys it."""
     import tzlocal
 
+    fix = 'Set `timezone`, such as "Europe/Paris".'
+    variable = os.environ.get("TZ", "/").removeprefix(":") or "UTC"
+    if not variable.startswith("/"):
+        fixed = WHOLE_HOURS.fullmatch(variable)
+        try:
+            return _schedule("@daily", f"Etc/GMT{int(fixed[1]):+}" if fixed else variable).zone.key
+        except BadValue:
+            raise BadValue(f"this computer's time zone, TZ={quote(variable)}, has no IANA name.", hint=fix) from None
     try:
         return tzlocal.get_localzone_name() or "UTC"
     except (LookupError, ValueError, OSError):
-        raise BadValue(
-            "this computer's time zone has no IANA name.", hint='Set `timezone`, such as "Europe/Paris".'
-        ) from None
+        raise BadValue("this computer's time zone has no IANA name.", hint=fix) from None

@@ -193,6 +193,7 @@ class Firing(Row, frozen=True):
     detail: str | None
     scheduled_at: float | None
     paths: str | None  # JSON: the changes that fired it
+    event: str | None  # a delivery's, such as `issues.opened`
     created_at: float
     completed_at: float | None
 

@@ -20,6 +20,15 @@ ALIASES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+# For each field: its lowest value, how many there are, and their names.
+FIELDS = (
+    (0, 60, ""),
+    (0, 24, ""),
+    (1, 31, ""),
+    (1, 12, "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"),
+    (0, 7, "SUN MON TUE WED THU FRI SAT"),
+)
+TERM = re.compile(r"(?:(\w+)-(\w+)|[^/]*)(?:/([0-9]+))?", re.ASCII)
 FORM = 'Write five fields, "minute hour day month weekday", such as "0 9 * * 1-5", or "@daily".'
 
 
@@ -31,6 +40,10 @@ class Schedule:
         self.zone = _zone(zone)
         if len(self.line.split()) != 5:
             raise BadValue(f"{quote(cron)} is not a cron line.", hint=FORM)
+        self.line = " ".join(
+            ",".join(_plain_term(term, *field) for term in text.split(","))
+            for text, field in zip(self.line.split(), FIELDS, strict=True)
+        )
         try:
             next(CronSim(self.line, datetime(2001, 1, 1, tzinfo=UTC)))
         except (CronSimError, ValueError) as error:
@@ -55,6 +68,22 @@ class Schedule:
         for tick in CronSim(self.line, datetime.fromtimestamp(moment, self.zone)):
             if tick.timestamp() > moment:  # in the repeated hour, cronsim offers a tick that has passed
                 yield (moment := tick.timestamp())
+
+
+def _plain_term(term: str, lowest: int, size: int, names: str) -> str:
+    """Spells out a range that wraps around, such as FRI-SUN. Refuses a step that cron would silently shorten."""
+    if not (found := TERM.fullmatch(term.upper())):
+        return term
+    step = int(found[3] or 1)
+    if step > size:
+        cause = f"{quote(term)} cannot mean every {step}: a step starts again each time that its field has run through."
+        raise BadValue(cause, hint=f"Use a step of up to {size}, or list the times, in two autopilots if need be.")
+    numbers = {name: number for number, name in enumerate(names.split(), lowest)}
+    first, last = (int(end) if end.isdigit() else numbers.get(end, -1) for end in (found[1] or "", found[2] or ""))
+    is_sunday = first == size == 7
+    if not (step and lowest <= last < first and (first < lowest + size or is_sunday)):
+        return term
+    return ",".join(str((value - lowest) % size + lowest) for value in range(first, last + size + 1, step))
 
 
 def _zone(name: str) -> ZoneInfo:

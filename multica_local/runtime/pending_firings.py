@@ -43,4 +43,5 @@ async def _ask_when(ctx: Context, run: Firing) -> CommandFailure | None:
         return None
     directory = ctx.config.projects[autopilot.project].path if autopilot.project else str(ctx.settings.path.parent)
     env = {"PWD": directory, "MULTICA_AUTOPILOT": run.autopilot, "MULTICA_SOURCE": run.source}
+    env["MULTICA_EVENT"] = run.event or ""
     return await run_user_command(ctx, autopilot.when, directory, env, stored.payload(ctx.db, run) or "")

@@ -22,7 +22,7 @@ CREATE TABLE "autopilot_runs" (
         detail TEXT,
         paths TEXT,
         payload TEXT
-    ) STRICT;
+    , event TEXT) STRICT;
 
 CREATE TABLE autopilots (
         name TEXT PRIMARY KEY,
@@ -473,4 +473,5 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm011_merges', datetime()),
     ('multica_local', 'm012_history', datetime()),
     ('multica_local', 'm013_confined_work', datetime()),
-    ('multica_local', 'm014_tool_settings', datetime());
+    ('multica_local', 'm014_tool_settings', datetime()),
+    ('multica_local', 'm018_delivery_events', datetime());

@@ -6,6 +6,7 @@ import json
 import secrets
 from collections.abc import Mapping
 from typing import Literal
+from urllib.parse import unquote_plus
 
 from msgspec import Struct
 
@@ -18,7 +19,8 @@ from multica_local.store import autopilots as stored
 from multica_local.work import autopilots
 from multica_local.work.context import Context
 
-MAX_PAYLOAD = 256 << 10
+MAX_PAYLOAD = 25 << 20  # the most that GitHub sends
+LONGEST_EVENT = 200
 MOST_A_MINUTE = 120
 MOST_WAITING = 100
 
@@ -57,6 +59,8 @@ def deliver(ctx: Context, name: str, headers: Mapping[str, str], body: bytes) ->
     _check_signature(ctx, autopilot, headers, body)
     try:
         text = body.decode("utf-8-sig")
+        if text.startswith("payload="):  # GitHub's default content type is a form
+            text = unquote_plus(text.removeprefix("payload="), errors="strict")
         payload = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise Invalid(f"The payload is not JSON ({str(error)[:200]}).", hint="Send it as application/json.") from None
@@ -70,7 +74,8 @@ def deliver(ctx: Context, name: str, headers: Mapping[str, str], body: bytes) ->
     if key and (earlier := stored.with_key(ctx.db, name, key)):
         return Receipt("duplicate", earlier.id)
     _check_rate(ctx, name)
-    run = autopilots.offer(ctx, name, FiringSource.WEBHOOK, key=key, payload=text.strip())
+    event = "".join(filter(str.isprintable, events[-1][:LONGEST_EVENT])) if events else None
+    run = autopilots.offer(ctx, name, FiringSource.WEBHOOK, key=key, event=event, payload=text.strip())
     if run.status is FiringStatus.SKIPPED:
         return Receipt("skipped", run.id, run.failure_reason)
     return Receipt("accepted", run.id)

@@ -16,8 +16,9 @@ from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import ID_FORMATS, IdFormat
 from multica_local.process import helpers
 from multica_local.store import database_file
-from multica_local.upkeep.backups import Backup, back_up, describe, saved_with_database, unpack
+from multica_local.upkeep.backups import Backup, back_up, describe, unpack
 from multica_local.upkeep.home_lock import locked_home
+from multica_local.upkeep.restore_swap import finish_interrupted_restore, swap
 
 STAGING = ".restoring-"
 
@@ -37,6 +38,7 @@ def restore(home: Home, source: Path) -> Restored:
         raise Conflict(
             f"The server is running (pid {address.pid}).", hint="Stop it with `multica-local down`, then restore."
         )
+    finish_interrupted_restore(home)
     with locked_home(home), tempfile.TemporaryDirectory(prefix=STAGING, dir=home.backups) as folder:
         staged = Home(folder)
         _copy(source, staged.database)
@@ -51,7 +53,7 @@ def restore(home: Home, source: Path) -> Restored:
             home, "SELECT mark FROM run_locks", "SELECT mark FROM holds"
         ):  # the next start ends what a crash left running
             helpers.store_mark(home.database, mark)
-        return Restored(backup, _swap(home, staged), paused)
+        return Restored(backup, swap(home, staged), paused)
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -113,25 +115,6 @@ def _numbers_with_files(home: Home, kind: IdFormat) -> Iterator[int]:
     for path in home.work.glob("*"):
         if found := re.match(rf"{kind.prefix}-([0-9]{{1,15}})", path.name):
             yield int(found[1])
-
-
-def _swap(home: Home, staged: Home) -> Path | None:
-    """Moves the staged files into the home, and returns the folder that keeps the old ones.
-
-    It only renames, so whenever it stops, each file is in the home or in that folder.
-    """
-    names = [path.name for path in saved_with_database(staged) if path.exists()]
-    names += [path.name for path in (*home.journals, home.database)]  # SQLite deletes a log that it finds alone
-    replaced = [name for name in names if (home.root / name).exists() or (home.root / name).is_symlink()]
-    kept = database_file.new_backup_path(home.backups, "replaced") if replaced else None
-    if kept:
-        kept.mkdir(0o700)
-        for name in replaced:
-            (home.root / name).rename(kept / name)
-    for name in names:
-        if (staged.root / name).exists():
-            (staged.root / name).rename(home.root / name)
-    return kept
 
 
 def _skip_used_numbers(db: sqlite3.Connection, home: Home) -> None:

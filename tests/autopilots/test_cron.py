@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import tomlkit
 
+from multica_local.config.autopilots import Autopilot
 from multica_local.config.home import Home
 from multica_local.model.schedule import Schedule
 from multica_local.store import autopilots
@@ -15,7 +16,7 @@ from multica_local.triggers import cron
 from multica_local.work import lifecycle
 from multica_local.work.context import Context
 from multica_local.work.settings import Settings
-from tests.engine.test_state_machine import StillClock
+from tests.support.played_engine import StillClock
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -163,3 +164,30 @@ def test_in_a_year_of_restarts_and_sleeps_each_tick_is_taken_exactly_once(tmp_pa
         assert sorted(taken)[: len(expected)] == expected
         assert len(taken) - len(expected) <= 1  # the clock may have ended on a step back
         assert 100 < sum(run.task_id is not None for run in history[name]) < len(taken)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("0 9 * * FRI-SUN", "0 9 * * 5,6,0"),
+        ("0 9 * * wed,sat-mon", "0 9 * * wed,6,0,1"),
+        ("0 9 * * 7-2", "0 9 * * 0,1,2"),
+        ("50-10/10 22-2/2 30-1 NOV-FEB *", "50,0,10 22,0,2 30,31,1 11,12,1,2 *"),
+        ("*/60 */24 L * 5-7", "*/60 */24 L * 5-7"),
+    ],
+)
+def test_a_range_may_wrap_around(typed, meant):
+    assert Schedule(typed, "UTC").line == meant
+
+
+@pytest.mark.parametrize(("variable", "hour"), [("JST-9", 0), ("<-03>3", 12), (":Asia/Tokyo", 0), ("UTC0", 9), ("", 9)])
+def test_the_zone_follows_tz(monkeypatch, variable, hour):
+    monkeypatch.setenv("TZ", variable)
+    assert next(Autopilot(assignee="a", prompt="Go.", cron="0 9 * * *").schedule().after(-1)) == hour * 3600
+
+
+@pytest.mark.parametrize("variable", ["IST-5:30", "CET-1CEST,M3.5.0,M10.5.0/3"])
+def test_a_tz_with_no_name_asks_for_one(monkeypatch, variable):
+    monkeypatch.setenv("TZ", variable)
+    with pytest.raises(ValueError, match="Set `timezone`"):
+        Autopilot(assignee="a", prompt="Go.", cron="@daily")

@@ -1,5 +1,6 @@
 import hmac
 import json
+from urllib.parse import urlencode
 
 import pytest
 
@@ -78,7 +79,7 @@ def test_the_address_is_secret_and_can_be_rotated(with_autopilot):
 def test_what_is_malformed_too_large_too_much_or_paused_does_not_fire(with_autopilot, monkeypatch):
     monkeypatch.setattr(webhook, "MOST_A_MINUTE", 3)
     server = with_autopilot(webhook=True)
-    assert [deliver(server, body) for body in (b"", b"a=1", b"[" * 100_000, b" " * (256 << 10) + b"1")] == [
+    assert [deliver(server, body) for body in (b"", b"a=1", b"[" * 100_000, b" " * (25 << 20) + b"1")] == [
         400,
         400,
         400,
@@ -102,3 +103,13 @@ def test_an_autopilot_of_the_same_name_has_another_address(with_autopilot):
     old = address(server)
     server.call("DELETE", "autopilots/auto")
     assert deliver(with_autopilot(webhook=True), path=old) == 404
+
+
+def test_a_large_delivery_names_its_event_and_reaches_when_whole(with_autopilot, puppets, repo):
+    server = with_autopilot(webhook=True, when='cat > "$MULTICA_EVENT"')
+    text = json.dumps({"action": "opened", "body": "x +" * 100_000, "sender": "Zoë"}, ensure_ascii=False)
+    assert deliver(server, urlencode({"payload": text}).encode(), X_GitHub_Event="issues") == "accepted"
+    prompt = puppets.next().prompt
+    assert 'for the event "issues.opened"' in prompt
+    assert f"[clipped {len(text) - (256 << 10):,} characters]" in prompt
+    assert (text[:99] in prompt, text[-99:] in prompt, (repo / "issues.opened").read_text()) == (True, True, text)

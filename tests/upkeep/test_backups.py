@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import stat
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from multica_local.config.home import Home
 from multica_local.upkeep import backups
 from tests.support.processes import wait_until_gone
 from tests.support.servers import ServerInProcess
@@ -243,3 +245,29 @@ def test_a_killed_backup_leaves_no_draft(process, tmp_path, with_its_sweeper):
     assert any(archive.iterdir()) == with_its_sweeper
     shutil.rmtree(process.home.kept)
     assert [Path(process.cli_json("backup", archive)["path"])] == list(archive.iterdir())
+
+
+KILLED_RESTORE = """
+import itertools, os, pathlib, sys
+from multica_local.config.home import Home
+from multica_local.upkeep.restore import restore
+
+renames, rename = itertools.count(1), pathlib.Path.rename
+pathlib.Path.rename = lambda *paths: (rename(*paths), next(renames) == int(sys.argv[3]) and os.kill(os.getpid(), 9))
+restore(Home(sys.argv[1]), pathlib.Path(sys.argv[2]))
+"""
+
+
+@pytest.mark.parametrize("renames", range(1, 6))
+def test_a_restore_that_is_killed_between_its_renames_is_finished_by_the_next_start(stopped, renames, caplog):
+    stopped.up().create(None, "Saved")
+    saved, config = backups.back_up(stopped.home).path, stopped.home.config.read_text()
+    stopped.create(None, "Later")
+    stopped.down()
+    stopped.home.config.write_text("agents = [")
+    argv = [sys.executable, "-c", KILLED_RESTORE, stopped.home.root, saved, str(renames)]
+    assert subprocess.run(argv, check=False).returncode == -9
+    assert (titles(stopped.up()), stopped.home.config.read_text()) == (["Saved"], config)
+    (kept,) = stopped.home.backups.glob("replaced-*")
+    assert f"is now finished. What it replaced is in {kept}." in caplog.text
+    assert (backups.back_up(Home(kept)).issues, (kept / "multica.toml").read_text()) == (2, "agents = [")

@@ -22,7 +22,9 @@ def backup(target: str | None) -> None:
         multica-local backup /mnt/archive
     """
     from multica_local.upkeep.backups import back_up
+    from multica_local.upkeep.restore_swap import finish_interrupted_restore
 
+    finish_interrupted_restore(home())
     made = back_up(home(), user_input.place(target) if target else None)
     size = made.path.stat().st_size
     show(

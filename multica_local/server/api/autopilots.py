@@ -142,6 +142,6 @@ async def list_autopilot_runs(call: Call, name: str, query: Page) -> list[RunVie
 @route("POST", "/webhooks/{name}", public=True)
 async def receive_webhook(call: Call, name: str) -> Annotated[Response, webhook.Receipt]:
     """Deliver any JSON to an autopilot. `name` is the secret end of its `webhook_url`, and no token is needed."""
+    autopilot = webhook.addressed(call.ctx, name, call.guard.owner_token)  # first, so that no stranger's body is kept
     body = await read_body(call.request, webhook.MAX_PAYLOAD)
-    autopilot = webhook.addressed(call.ctx, name, call.guard.owner_token)
     return json_response(await transactions.commit(call.ctx, webhook.deliver, autopilot, call.request.headers, body))

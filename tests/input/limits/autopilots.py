@@ -38,7 +38,7 @@ def _(server, size):
 
 @limit("A webhook's payload", webhook.MAX_PAYLOAD)
 def _(server, size):
-    return server.takes("256 KiB", "POST", with_webhook(server), b'"' + b"`" * (size - 2) + b'"', status=413)
+    return server.takes("25 MiB", "POST", with_webhook(server), b'"' + b"`" * (size - 2) + b'"', status=413)
 
 
 @limit("Its deliveries in a minute", webhook.MOST_A_MINUTE)
