@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -23,7 +24,7 @@ NOT_INHERITED = re.compile(
     re.VERBOSE,
 )
 NO_PROXY, LOOPBACK = ("no_proxy", "NO_PROXY"), ("127.0.0.1", "localhost")
-REFERENCE = re.compile(r"\$(\$?)\{(\w+)\}")
+REFERENCE = re.compile(r"\$(\$?)\{(?:env:)?(\w+)(?::-([^{}]*))?\}")  # an escape, a name and a default
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIAL|AUTH|AUTHORIZATION|_PAT)S?(_|$)", re.I)
 # In any value: what follows an HTTP scheme, a URL's password, and a token that stands as a URL's user.
 EMBEDDED = re.compile(r"\b(?:bearer|basic) (\S{12,})|://[^/:@\s]*:([^/@\s]+)@|://([^/:@\s]{20,})@", re.I)
@@ -61,22 +62,29 @@ def past_any_proxy(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def mcp_servers(agent: Agent, inherited: Mapping[str, str]) -> dict[str, McpServer]:
-    return {
-        name: McpServer(
-            server.command and expand(server.command, inherited),
-            tuple(expand(word, inherited) for word in server.args),
-            {key: expand(value, inherited) for key, value in server.env.items()},
-            server.url and expand(server.url, inherited),
-            {key: expand(value, inherited) for key, value in server.headers.items()},
+    """Returns the servers that a run gets, in the form that every tool takes."""
+    return {name: _plain_server(server, inherited) for name, server in agent.mcp.items() if not server.disabled}
+
+
+def _plain_server(server: McpServer, inherited: Mapping[str, str]) -> McpServer:
+    values = {key: expand(value, inherited) for key, value in (server.env or server.headers).items()}
+    if server.url:
+        return McpServer(
+            url=expand(server.url, inherited), headers=values, type="sse" if server.type == "sse" else None
         )
-        for name, server in agent.mcp.items()
-    }
+    argv = [expand(word, inherited) for word in (server.command or "", *server.args)]
+    if server.cwd:
+        folder = os.path.expanduser(expand(server.cwd, inherited))
+        argv = ["/bin/sh", "-c", f"CDPATH= cd -- {shlex.quote(folder)} && exec {shlex.join(argv)}"]
+    return McpServer(argv[0], tuple(argv[1:]), values)
 
 
 def expand(text: str, inherited: Mapping[str, str]) -> str:
     def value_of(found: re.Match[str]) -> str:
         if found[1]:
             return found[0][1:]
+        if found[3] is not None:
+            return inherited.get(found[2]) or found[3]
         if found[2] not in inherited:
             error = f"The agent's settings use {found[0]}, which the server lacks. Export it before `multica-local up`."
             raise RunFailed(Reason.MISSING_CONFIG, error)

@@ -86,13 +86,22 @@ class McpServer(Schema, frozen=True, omit_defaults=True):
     env: Annotated[dict[str, str], about("Its variables.")] = field(default_factory=dict)
     url: Annotated[str | None, about("The address, in place of `command`.")] = None
     headers: Annotated[dict[str, str], about("Sent to that address.")] = field(default_factory=dict)
+    type: Annotated[
+        Literal["stdio", "local", "http", "streamable-http", "streamableHttp", "remote", "sse"] | None,
+        about("As in a tool's own file. Only `sse` has to be written."),
+    ] = None
+    cwd: Annotated[str | None, about("Where the program starts. By default, where the run works.")] = None
+    disabled: Annotated[bool, about("Leaves the server out of runs.")] = False
+    description: Annotated[str | None, about("A note for yourself.")] = None
 
     def __post_init__(self) -> None:
         if bool(self.command) == bool(self.url):
             raise BadValue("an MCP server has a `command` or a `url`.", hint="Give one of them.")
-        if (self.url and (self.args or self.env)) or (self.command and self.headers):
+        if self.type and not getattr(self, needed := "command" if self.type in ("stdio", "local") else "url"):
+            raise BadKey("type", f"a server of the type {self.type} has a `{needed}`.", hint="Remove `type`.")
+        if (self.url and (self.args or self.env or self.cwd)) or (self.command and self.headers):
             raise BadValue(
-                "`args` and `env` go with `command`, and `headers` with `url`.", hint="Remove the other kind."
+                "`args`, `env` and `cwd` go with `command`, and `headers` with `url`.", hint="Remove the other kind."
             )
         if self.url and not self.url.startswith(("http://", "https://", "${")):
             raise BadValue("`url` is not a web address.", hint="It must start with http:// or https://.")

@@ -38,6 +38,7 @@ class Manifest(Struct, frozen=True):
     stamp: str  # of the source's files
     digest: str  # of the copies
     fetched_at: float
+    left_out: tuple[str, ...] = ()  # why other things in the source were not taken
 
 
 class CacheEntry(NamedTuple):

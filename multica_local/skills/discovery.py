@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from multica_local.config.skill_sources import ARCHIVES, Source
-from multica_local.model.errors import Invalid, quote
+from multica_local.model.errors import Invalid, Problem, quote
 from multica_local.skills import document
 from multica_local.skills.document import FILE_NAME, Document
 from multica_local.skills.source_files import File
@@ -41,32 +41,56 @@ class FoundSkill(NamedTuple):
         return digest.hexdigest()
 
 
-def find_skills(files: Sequence[File], source: Source) -> dict[str, FoundSkill]:
-    """Returns the skills in these files, by name. A SKILL.md inside a skill's folder is only one of its files."""
+class Found(NamedTuple):
+    skills: dict[str, FoundSkill]  # by name
+    problems: list[Problem]  # one for each thing that is left out
+
+
+def find_skills(files: Sequence[File], source: Source) -> Found:
+    """Returns the skills in these files, or raises if none is sound.
+
+    A SKILL.md inside a skill's folder is only one of its files. Of two skills with one name, the higher is taken.
+    """
     mains: dict[PurePosixPath, File] = {}
     for file in sorted(files, key=lambda file: (len(file.path.parts), file.path)):
         if file.path.name.lower() == FILE_NAME.lower() and not any(folder in mains for folder in file.path.parents):
             mains[file.path.parent] = file
-    if not mains:
-        raise Invalid(f"{source} has no {FILE_NAME}.", hint="Name a skill's folder, or write that file in it.")
     others: dict[PurePosixPath, list[File]] = {folder: [] for folder in mains}
+    problems: list[Problem] = []
     for file in files:
-        for folder in file.path.parents:
-            if folder in mains and file is not mains[folder]:
-                others[folder].append(file)
+        folder = next((folder for folder in file.path.parents if folder in mains), None)
+        if folder is None:
+            problems += [file.refusal] if file.refusal else []  # it may lead to a skill
+        elif file is not mains[folder]:
+            others[folder].append(file)
     skills: dict[str, FoundSkill] = {}
     for folder, main in mains.items():
-        with main.open() as opened:
-            raw = opened.read(document.MAX_BYTES + 1)
-        parsed = document.parse(raw, f"{quote(str(main.path))} in {source}", folder.name or _own_name(source))
-        first = skills.setdefault(parsed.name, FoundSkill(folder, parsed, others[folder]))
+        try:
+            skill = _read(main, others[folder], source)
+        except Invalid as problem:
+            problems.append(problem)
+            continue
+        parsed, first = skill.document, skills.setdefault(skill.document.name, skill)
         # A repository often has the same skill in the folder of each tool.
         if (first.document.description, first.document.body) != (parsed.description, parsed.body):
-            both = f"{first.folder} and {folder}"
-            raise Invalid(
-                f"{source} has two skills called {parsed.name}, in {both}.", hint="Name one of those folders."
-            )
-    return dict(sorted(skills.items()))
+            cause = f"{source} has two skills called {parsed.name}, in {first.folder} and {folder}."
+            problems.append(Invalid(cause, hint="The first is used. For the second, add its folder with --name."))
+    if not skills:
+        problems.append(
+            Invalid(f"{source} has no {FILE_NAME}.", hint="Name a skill's folder, or write that file in it.")
+        )
+        raise problems[0]
+    return Found(dict(sorted(skills.items())), problems)
+
+
+def _read(main: File, others: list[File], source: Source) -> FoundSkill:
+    for refusal in (file.refusal for file in others if file.refusal):
+        raise refusal
+    with main.open() as opened:
+        raw = opened.read(document.MAX_BYTES + 1)
+    folder = main.path.parent
+    parsed = document.parse(raw, f"{quote(str(main.path))} in {source}", folder.name or _own_name(source))
+    return FoundSkill(folder, parsed, others)
 
 
 def _own_name(source: Source) -> str:

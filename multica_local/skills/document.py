@@ -16,6 +16,7 @@ LONGEST_NAME, LONGEST_DESCRIPTION = 64, 1024
 OPENING, CLOSING = re.compile(r"\s*---[ \t]*\n"), re.compile(r"^(---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
 # `description: Use when: ...` is not YAML, and `issue #1` would be cut short. Both are meant as prose.
 PROSE = re.compile(r"""^(description:[ \t]+)([^\s"'|>#].*(?:\n+[ \t]+\S.*)*)""", re.MULTILINE | re.IGNORECASE)
+ONE_LINE_VALUE = re.compile(r"^([\w-]+:[ \t]+)(\S.*?)[ \t]*$(?!\n+[ \t\]}])", re.MULTILINE)
 UNPRINTABLE = re.compile(r"[\s\x00-\x1f\ud800-\udfff]+")
 # The agent's `permissions` say what is allowed, and a merge could bring in keys that we have not seen.
 LEFT_OUT = ("allowed-tools", "<<")
@@ -95,7 +96,7 @@ def _compose(header: str, place: str) -> "MappingNode":
 
     fix = "Write `key: value` lines, with quotes around a value that holds punctuation."
     try:
-        node = yaml.compose(PROSE.sub(_quoted, header.replace("\N{NO-BREAK SPACE}", " ")), yaml.SafeLoader)
+        node = yaml.compose(_as_yaml(header), yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         at = error.context_mark or error.problem_mark
         line = at.line + 1 if at else 1
@@ -107,6 +108,25 @@ def _compose(header: str, place: str) -> "MappingNode":
     if not isinstance(node, yaml.MappingNode):
         raise Invalid(f"{place}: the front matter has no keys.", hint=fix)
     return node
+
+
+def _as_yaml(header: str) -> str:
+    """Mends what the tools load though it is not YAML: a value such as `[file] [line]`, and tabs as indents."""
+    header = PROSE.sub(_quoted, header.replace("\N{NO-BREAK SPACE}", " "))
+    if _is_yaml(header):
+        return header
+    header = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), header)
+    return ONE_LINE_VALUE.sub(lambda line: line[0] if _is_yaml(line[0]) else _quoted(line), header)
+
+
+def _is_yaml(text: str) -> bool:
+    import yaml
+
+    try:
+        yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError:
+        return False
+    return True
 
 
 def _quoted(prose: re.Match[str]) -> str:

@@ -8,21 +8,23 @@ from weakref import WeakValueDictionary
 
 import anyio
 import anyio.to_thread
+from msgspec.structs import replace
 
 from multica_local.clock import Clock
 from multica_local.config.skill_sources import ARCHIVES, Source, is_name, parse_source
-from multica_local.model.errors import Conflict, Invalid, NotFound, did_you_mean, quote
+from multica_local.model.errors import Conflict, Invalid, NotFound, Problem, did_you_mean, quote
 from multica_local.model.text import clip
 from multica_local.skills.cache import CacheEntry, SkillCache
-from multica_local.skills.discovery import FoundSkill, find_skills
+from multica_local.skills.discovery import Found, FoundSkill, find_skills
 from multica_local.skills.document import as_name
 from multica_local.skills.fetch import Fetched, Fetcher
 from multica_local.skills.source_files import File, files_of
 
+MOST_NOTED = 50  # of the things that are left out of a source
 T = TypeVar("T")
 Skills = dict[str, FoundSkill]
-Plan = Callable[[Skills], Iterable[tuple[Path, Skills]]]
-"""Chooses, from the skills in a source, those for each cache entry, under the names that they get."""
+Plan = Callable[[Found], Iterable[tuple[Path, Skills | Problem]]]
+"""Chooses, from the skills in a source, those for each cache entry, under the names that they get, or says why not."""
 
 _fetch_locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
@@ -31,6 +33,11 @@ class Skill(NamedTuple):
     folder: Path
     description: str
     has_hooks: bool
+
+
+class Stored(NamedTuple):
+    entries: list[CacheEntry]
+    failures: dict[Path, Problem]  # by the entry that could not be stored
 
 
 class Library:
@@ -69,26 +76,33 @@ class Library:
         if name is not None and not (is_name(name) and as_name(name) == name.lower()):
             raise Invalid(f"{quote(name)} cannot name a skill.", "name", hint="Use up to 64 letters, digits, - and _.")
 
-        def plan(found: Skills) -> Iterator[tuple[Path, Skills]]:
+        def plan(found: Found) -> Iterator[tuple[Path, Skills | Problem]]:
+            chosen = found.skills
             if name:
-                found = {as_name(name): found.popitem()[1] if len(found) == 1 else _pick(found, as_name(name), source)}
-            for new_name, skill in found.items():
+                is_alone = len(chosen) == 1 and not found.problems
+                chosen = {as_name(name): chosen.popitem()[1] if is_alone else _pick(found, as_name(name), source)}
+                found.problems.clear()  # the rest of the source was not asked for
+            for new_name, skill in chosen.items():
                 place = self._cache.path_for_name(new_name)
                 if (taken := self._cache.read(place)) and taken.record.source != source:
                     fix = f"Run `multica-local skill remove {new_name}` first, or give the new one another --name."
-                    raise Conflict(f"There is already a skill {new_name}, from {taken.record.source}.", hint=fix)
-                yield place, {new_name: skill}
+                    yield place, Conflict(f"There is already a skill {new_name}, from {taken.record.source}.", hint=fix)
+                else:
+                    yield place, {new_name: skill}
 
-        return await self._fetch_and_store(source, fetcher, plan)
+        return (await self._fetch_and_store(source, fetcher, plan)).entries
 
-    async def update(self, source: Source, cached_entries: Sequence[CacheEntry], fetcher: Fetcher) -> list[CacheEntry]:
+    async def update(self, source: Source, cached_entries: Sequence[CacheEntry], fetcher: Fetcher) -> Stored:
         """Fetches the source again, and renews these cache entries, which all come from it."""
 
-        def plan(found: Skills) -> Iterator[tuple[Path, Skills]]:
+        def plan(found: Found) -> Iterator[tuple[Path, Skills | Problem]]:
             for cached in (self._cache.read(cached.path) for cached in cached_entries):
                 if cached and cached.record.source == source:  # or it was removed during the fetch
                     own = cached.record.added_from
-                    yield cached.path, {cached.entry: _pick(found, own, source)} if own else found
+                    try:
+                        yield cached.path, {cached.entry: _pick(found, own, source)} if own else found.skills
+                    except Invalid as problem:
+                        yield cached.path, problem
 
         return await self._fetch_and_store(source, fetcher, plan)
 
@@ -111,25 +125,42 @@ class Library:
         if cached:
             if await _in_thread(_is_up_to_date, cached):
                 return cached
-            if renewed := await self.update(cached.record.source, [cached], fetcher):
+            if renewed := (await self.update(cached.record.source, [cached], fetcher)).entries:
                 return renewed[0]
         if is_name(entry):
             raise _unknown(entry, [cached.entry for cached in await self.cached_entries() if cached.record.added_from])
-        return (await self._fetch_and_store(_source_of(entry), fetcher, lambda found: [(place, found)]))[0]
+        return (await self._fetch_and_store(_source_of(entry), fetcher, lambda found: [(place, found.skills)])).entries[
+            0
+        ]
 
-    async def _fetch_and_store(self, source: Source, fetcher: Fetcher, plan: Plan) -> list[CacheEntry]:
+    async def _fetch_and_store(self, source: Source, fetcher: Fetcher, plan: Plan) -> Stored:
         async with fetcher.fetch(source) as fetched:
             return await _in_thread(self._store, fetched, plan)
 
-    def _store(self, fetched: Fetched, plan: Plan) -> list[CacheEntry]:
-        """Copies the fetched skills into the cache. No entry changes unless every skill could be copied."""
-        now = self._clock.now()
+    def _store(self, fetched: Fetched, plan: Plan) -> Stored:
+        """Copies the fetched skills into the cache. An entry that fails holds up no other; if all fail, it raises."""
+        now, stored = self._clock.now(), Stored([], {})
         with files_of(fetched.path, str(fetched.source)) as files, self._cache.writing(now):
-            planned, stamp = list(plan(find_skills(files, fetched.source))), _stamp(files)
-            drafts = [self._cache.draft(place, skills, fetched, stamp, now) for place, skills in planned]
+            found, stamp, drafts = find_skills(files, fetched.source), _stamp(files), []
+            for place, skills in plan(found):
+                try:
+                    if isinstance(skills, Problem):
+                        raise skills
+                    drafts.append(self._cache.draft(place, skills, fetched, stamp, now))
+                except Problem as problem:
+                    stored.failures[place] = problem
+            if stored.failures and not drafts:
+                raise next(iter(stored.failures.values()))
+            notes = _notes([*found.problems, *stored.failures.values()])
             for draft in drafts:
-                self._cache.publish(draft)
-        return drafts
+                stored.entries.append(CacheEntry(draft.path, replace(draft.record, left_out=notes)))
+                self._cache.publish(stored.entries[-1])
+        return stored
+
+
+def _notes(problems: Sequence[Problem]) -> tuple[str, ...]:
+    notes = [problem.to_json()["error"] or "" for problem in problems[:MOST_NOTED]]
+    return (*notes, f"And {len(problems) - MOST_NOTED:,} more.") if problems[MOST_NOTED:] else tuple(notes)
 
 
 def _is_up_to_date(cached: CacheEntry) -> bool:
@@ -152,11 +183,12 @@ def _stamp(files: Sequence[File]) -> str:
     return hashlib.sha256(ascii([(file.path, file.executable, file.stamp) for file in files]).encode()).hexdigest()
 
 
-def _pick(found: Skills, name: str, source: Source) -> FoundSkill:
-    if name not in found:
-        names = clip(", ".join(found), 600)
-        raise Invalid(f"{source} has no skill {quote(name)}.", hint=f"Add one of those that it has: {names}.")
-    return found[name]
+def _pick(found: Found, name: str, source: Source) -> FoundSkill:
+    if name not in found.skills:
+        names = clip(", ".join(found.skills), 600)
+        causes = [f"{source} has no skill {quote(name)}.", *(f"Left out: {it.cause}" for it in found.problems[:3])]
+        raise Invalid(" ".join(causes), hint=f"Add one of those that it has: {names}.")
+    return found.skills[name]
 
 
 def _source_of(entry: str) -> Source:

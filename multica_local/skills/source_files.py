@@ -27,6 +27,14 @@ class File(NamedTuple):
     executable: bool
     stamp: object  # changes when the content does
     open: Callable[[], IO[bytes]]
+    refusal: Invalid | None = None  # for a link that is not followed, which cannot be opened
+
+
+def _refused(path: PurePosixPath, problem: Invalid) -> File:
+    def refuse() -> IO[bytes]:
+        raise problem
+
+    return File(path, False, None, refuse, problem)
 
 
 class SizeLimit:
@@ -75,7 +83,9 @@ def _walk(root: Path, trail: list[Path], shown: PurePosixPath, size_limit: SizeL
             real = Path(os.path.realpath(real))
             if not real.is_relative_to(root) or _is_ignored(real.relative_to(root).parts):
                 fix = "Put a copy in its place, or name a folder that holds both ends."
-                raise Invalid(f"{place}: {quote(str(path))} is a link that leads outside it.", hint=fix)
+                size_limit.count(0)
+                yield _refused(path, Invalid(f"{place}: {quote(str(path))} is a link that leads outside it.", hint=fix))
+                continue
         if real.is_file():
             found = real.stat()
             size_limit.count(found.st_size)
@@ -99,15 +109,15 @@ def _members(archive: zipfile.ZipFile, size_limit: SizeLimit, place: str) -> Ite
         if _is_ignored(path.parts) or not path.parts:
             continue
         size_limit.count(member.file_size, depth=len(path.parts) - (not is_folder))
-        if not is_folder:
+        if stat.S_ISLNK(mode):
+            yield _refused(path, Invalid(f"{place}: {quote(name)} is a link.", hint="Put a copy in its place."))
+        elif not is_folder:
             yield File(path, bool(mode & stat.S_IXUSR), (member.CRC, member.file_size), partial(archive.open, member))
 
 
 def _fault(member: zipfile.ZipInfo, path: PurePosixPath) -> str | None:
     if path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:", str(path)):
         return "leads outside the skill's folder"
-    if stat.S_ISLNK(member.external_attr >> 16):
-        return "is a link"
     if member.flag_bits & 1:
         return "needs a password"
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile unpacks others unbounded

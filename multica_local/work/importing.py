@@ -9,8 +9,11 @@ from multica_local.work.context import Context
 from multica_local.work.requests import Import, NewIssue
 
 
-def import_issues(ctx: Context, request: Import) -> list[Issue]:
-    """An item with sub-issues is not started: its assignee wakes when they are through."""
+def import_issues(ctx: Context, request: Import) -> list[tuple[Issue, list[str]]]:
+    """Creates the issues, and returns each with what was left out around it.
+
+    An item with sub-issues is not started: its assignee wakes when they are through.
+    """
     drafts = imports.parse(request.text)
     parents = {draft.parent for draft in drafts}
     created: list[Issue] = []
@@ -33,4 +36,4 @@ def import_issues(ctx: Context, request: Import) -> list[Issue]:
             place_named = f"{draft.place}: " if problem.field in ("title", "description") else ""
             raise Invalid(f"{place_named}{problem.cause} Nothing was imported.", hint=problem.hint) from None
         previous[index], previous[draft.parent] = previous[draft.parent], [created[-1].id]
-    return created
+    return [(issue, draft.left_out) for issue, draft in zip(created, drafts, strict=True)]

@@ -100,6 +100,7 @@ def test_githubs_json_becomes_issues(server):
     ]
     (issue,) = server.cli_json("issue", "import", "-", stdin=json.dumps(rows))
     assert (issue["title"], issue["description"]) == ("Crash", "Steps:\n1. Run\n\nhttps://example.com/7")
+    assert issue["left_out"] == ["item 2, which is not open: 'Old'", "the field 'number'"]
 
 
 @pytest.mark.parametrize(
@@ -128,3 +129,17 @@ def test_an_import_is_all_or_nothing(server, text, complaint):
 def test_in_order_an_item_follows_the_whole_of_the_one_before(server):
     issues = server.post("issues/import", text=CHECKLIST, in_order=True)
     assert [issue["after"] for issue in issues] == [[], [], ["MUL-1"], ["MUL-3"], ["MUL-2"]]
+
+
+def test_text_below_an_item_is_its_description_and_the_rest_is_named(server):
+    plan = (
+        "# Plan\n\nThe goal.\n\n- [ ] One\n\nDo this:\n- a\n```\n# b\n```\n- [x] Old\n\nWas done.\n"
+        "- [ ] Two\n  - [ ] Part\nOf the part.\n\nOf two.\n## Notes\nLater."
+    )
+    done = server.cli("issue", "import", "-", "--dry-run", stdin=plan)
+    assert "Left out lines 1 to 3: '# Plan'" in done.stderr
+    assert [(it["title"], it["description"], it["left_out"]) for it in server.post("issues/import", text=plan)] == [
+        ("One", "Do this:\n- a\n```\n# b\n```", ["lines 1 to 3: '# Plan'"]),
+        ("Two", "Of two.", ["lines 12 to 14: '- [x] Old'"]),
+        ("Part", "Of the part.", ["lines 20 to 21: '## Notes'"]),
+    ]

@@ -80,6 +80,7 @@ def test_no_secret_of_an_mcp_server_is_on_the_command_line(root, provider, permi
     ("server", "fix"),
     [
         (McpServer(url="http://127.0.0.1:9/mcp?key=hush-0123456789"), "Use `headers`"),
+        (McpServer(url="http://127.0.0.1:9/sse", type="sse"), "cannot use SSE"),
         (McpServer(command="serve", env={"A-B": "c"}), "Use letters"),
     ],
 )

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from pathlib import Path
 
 from multica_local.process.marks import is_alive
 from tests.skills.builders import READER, add, files_in, folder, given, refusal, text
@@ -50,9 +51,11 @@ def test_several_skills_are_all_added_unless_a_name_picks_one(server, tmp_path):
     ]
 
 
-def test_a_name_that_another_source_has_stops_the_whole_add(server, tmp_path):
+def test_a_name_that_another_source_has_is_left_out(server, tmp_path):
     add(server, folder(tmp_path / "first", {"SKILL.md": text("two")}))
-    assert "already a skill two" in refusal(server, folder(tmp_path / "all", SEVERAL), 409)
+    assert "already a skill two" in refusal(server, folder(tmp_path / "all", SEVERAL), 409, name="two")
+    assert "Left out: There is already a skill two" in server.cli("skill", "add", tmp_path / "all").stderr
+    assert [Path(row["source"]).name for row in server.get("skills")] == ["all", "first"]
 
 
 def test_an_update_says_what_changed_and_a_failure_keeps_the_copy(server, remote, tmp_path):
@@ -66,8 +69,9 @@ def test_an_update_says_what_changed_and_a_failure_keeps_the_copy(server, remote
     assert (done.returncode, results) == (1, {"gone": "failed", "one": "unchanged", "two": "updated"})
     assert "no folder or zip" in done.stderr
     remote.commit({"skills/one/SKILL.md": text("one", "New."), "skills/two/SKILL.md": "---\nname: two"})
-    assert server.cli("skill", "update", "one").returncode == 1
-    assert given(server, "gone", "one") == {"gone": text("gone"), "one": text("one")}
+    results = {row["name"]: row["result"] for row in server.call("PUT", "skills", {})}
+    assert results == {"gone": "failed", "one": "updated", "two": "failed"}
+    assert given(server, "gone", "one", "two") == {"gone": text("gone"), "one": text("one", "New."), "two": text("two")}
 
 
 def test_a_skill_that_is_removed_during_its_update_stays_removed(server, remote, request):

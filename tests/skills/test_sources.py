@@ -99,10 +99,23 @@ def test_what_is_no_skill_is_refused(server, tmp_path):
     assert "over 100 MiB" in refusal(server, source)
 
 
-def test_a_skill_may_hold_another_and_may_appear_twice_but_not_differ(server, tmp_path):
+def test_a_skill_may_hold_another_and_may_appear_twice(server, tmp_path):
     source = folder(tmp_path / "s", {"a/SKILL.md": text(), "a/example/SKILL.md": "", "b/SKILL.md": text()})
     assert only(server, source) == ("tidy", ["SKILL.md", "example/SKILL.md"])
-    assert "two skills called tidy, in a and b" in refusal(server, folder(source, {"b/SKILL.md": text(body="No.")}))
+    [skill] = add(server, folder(source, {"b/SKILL.md": text(body="No.")}))
+    assert (
+        "two skills called tidy, in a and b" in skill["left_out"][0],
+        "example/SKILL.md" in files_in(skill["path"]),
+    ) == (True, True)
+
+
+def test_a_link_that_leads_outside_costs_only_its_own_skill(server, tmp_path):
+    source = folder(tmp_path / "s", {"a/SKILL.md": text("a"), "b/SKILL.md": text("b")})
+    for link in ("b/key", "linked"):
+        (source / link).symlink_to(tmp_path)
+    [skill] = add(server, source)
+    assert (skill["name"], len(skill["left_out"])) == ("a", 2)
+    assert "'b/key' is a link" in refusal(server, source, name="b")
 
 
 @pytest.mark.parametrize("by_git", [False, True])

@@ -7,7 +7,7 @@ import click
 from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.printing.terminal import say, show, table
+from multica_local.cli.printing.terminal import say, show, table, warn
 from multica_local.config.skill_sources import parse_source
 from multica_local.model.errors import Problem
 
@@ -89,3 +89,4 @@ def remove(skill: str) -> None:
 def _print_skills(skills: Json) -> None:
     rows = ([row["name"], ", ".join(row["agents"]), row["source"], row["description"]] for row in skills)
     table(["SKILL", "AGENTS", "SOURCE", "DESCRIPTION"], rows, "No skills. `skill add` adds one.")
+    warn(dict.fromkeys(f"Left out: {note}" for row in skills for note in row["left_out"]))

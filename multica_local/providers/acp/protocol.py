@@ -230,7 +230,7 @@ class AcpReader(UpdateReader):
 
     def _server(self, name: str, server: McpServer) -> Json:
         if not server.command:
-            return {"type": "http", "name": name, "url": server.url, "headers": _pairs(server.headers)}
+            return {"type": server.type or "http", "name": name, "url": server.url, "headers": _pairs(server.headers)}
         # The protocol asks for an absolute path.
         found = "/" not in server.command and shutil.which(server.command, path=self.request.environment.get("PATH"))
         return {"name": name, "command": found or server.command, "args": server.args, "env": _pairs(server.env)}

@@ -175,7 +175,7 @@ def _servers(request: LaunchRequest) -> str:
 
 def _server(server: McpServer) -> dict[str, object]:
     if server.url:
-        return {"type": "http", "url": server.url, "headers": server.headers}
+        return {"type": server.type or "http", "url": server.url, "headers": server.headers}
     return {"type": "local", "command": server.command, "args": server.args, "env": server.env}
 
 

@@ -11,7 +11,7 @@ from multica_local.model.records import Outcome, Usage
 from multica_local.providers.base import JsonReader, Launch, LaunchRequest, flags
 from multica_local.providers.launch import tool_logins
 from multica_local.providers.launch.json_settings import parse
-from multica_local.providers.launch.mcp_servers import escaped_servers
+from multica_local.providers.launch.mcp_servers import escaped_servers, refuse_sse
 from multica_local.providers.launch.private_home import ToolFolder
 from multica_local.providers.launch.wrapped_tool import Request, WrappedTool, folder_named
 from multica_local.providers.output.failure_reasons import classify
@@ -122,6 +122,7 @@ def _home(request: Request) -> Path:
 
 def _extension(request: LaunchRequest) -> str:
     """Returns an extension that adds the MCP servers for one run, since Pi has no flag for them."""
+    refuse_sse(request)
     calls = "".join(
         f"  pi.registerMcpServer({json.dumps(name)}, {json.dumps(_server(server) | {'exposure': 'direct'})});\n"
         for name, server in escaped_servers(request, _literal).items()

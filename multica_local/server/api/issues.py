@@ -107,12 +107,18 @@ def _filters(ctx: Context, query: IssueFilter) -> issues.Filter:
     )
 
 
+class ImportedIssue(IssueView, kw_only=True):
+    left_out: Annotated[list[str], Meta(description="What stands before it, or after the last, and is in no issue.")]
+
+
 @route("POST", "/api/issues/import", 201)
-async def import_issues(call: Call, body: Import) -> list[IssueView]:
+async def import_issues(call: Call, body: Import) -> list[ImportedIssue]:
     """Create issues from a checklist or from GitHub's JSON: all of them, or none."""
 
-    def imported(ctx: Context) -> list[IssueView]:
-        return issue_views(ctx, importing.import_issues(ctx, body))
+    def imported(ctx: Context) -> list[ImportedIssue]:
+        created, notes = zip(*importing.import_issues(ctx, body), strict=True)
+        views = issue_views(ctx, list(created))
+        return [ImportedIssue(**asdict(view), left_out=note) for view, note in zip(views, notes, strict=True)]
 
     return await (transactions.dry_run if body.dry_run else transactions.commit)(call.ctx, imported)
 

@@ -30,6 +30,7 @@ class SkillView(Struct):
     path: str
     fetched_at: datetime
     agents: list[str]
+    left_out: Annotated[tuple[str, ...], Meta(description="Why other things in its source were not taken.")]
 
 
 class NewSkill(Schema, frozen=True):
@@ -59,6 +60,7 @@ def skill_views(ctx: Context, entries: Iterable[CacheEntry]) -> list[SkillView]:
             path=str(cached.folder(name)),
             fetched_at=moment(cached.record.fetched_at),
             agents=_users(ctx, cached),
+            left_out=cached.record.left_out,
         )
         for cached in entries
         for name, description in cached.record.descriptions.items()
@@ -73,7 +75,7 @@ async def list_skills(call: Call) -> list[SkillView]:
 
 @route("POST", "/api/skills", 201)
 async def add_skills(call: Call, body: NewSkill) -> list[SkillView]:
-    """Fetch a source, and add its skills: all of them, or none."""
+    """Fetch a source, and add its skills. One that cannot be added is named in the `left_out` of the others."""
     ctx = call.ctx
     with nullcontext() if body.name else about_field("source"):  # with a name, either may be wrong
         source = parse_source(body.source, ctx.settings.path.parent)
@@ -84,7 +86,7 @@ async def add_skills(call: Call, body: NewSkill) -> list[SkillView]:
 
 @route("PUT", "/api/skills")
 async def update_skills(call: Call, body: Selection) -> list[Update]:
-    """Fetch skills again. One that fails keeps its copy, and does not hold up those of other sources."""
+    """Fetch skills again. One that fails keeps its copy, and does not hold up the others."""
     library = _library(call.ctx)
     by_source: dict[Source, list[CacheEntry]] = {}
     for cached in await (library.cached_entries() if body.name is None else library.entries_with(body.name)):
@@ -106,15 +108,22 @@ async def remove_skill(call: Call, name: str) -> None:
 async def _update(ctx: Context, source: Source, entries: list[CacheEntry]) -> list[Update]:
     try:
         async with own_fetcher(ctx, source) as fetcher:
-            renewed = await _library(ctx).update(source, entries, fetcher)
+            renewed, failures = await _library(ctx).update(source, entries, fetcher)
     except Problem as problem:
         return [Update(view.name, view.source, "failed", str(problem)) for view in skill_views(ctx, entries)]
     before = {cached.path: cached.record.digest for cached in entries}
-    return [
+    done = [
         Update(name, str(source), "unchanged" if cached.record.digest == before[cached.path] else "updated")
         for cached in renewed
         for name in cached.record.descriptions
     ]
+    failed = [
+        Update(name, str(source), "failed", str(failures[cached.path]))
+        for cached in entries
+        if cached.path in failures
+        for name in cached.record.descriptions
+    ]
+    return done + failed
 
 
 def _users(ctx: Context, cached: CacheEntry) -> list[str]:

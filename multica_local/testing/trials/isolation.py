@@ -143,12 +143,22 @@ class Isolation:
 
     def _servers(self, name: str, agent: Agent) -> Iterator[tuple[str, McpServer]]:
         for key, server in agent.mcp.items():
+            if server.disabled:
+                continue
             if server.command:
                 command, *args = _with_dummy_keys(map(self._expand_variables, (server.command, *server.args)))
-                yield key, McpServer(command, tuple(args), self._variables(server.env))
+                yield (
+                    key,
+                    McpServer(
+                        command,
+                        tuple(args),
+                        self._variables(server.env),
+                        cwd=server.cwd and self._expand_variables(server.cwd),
+                    ),
+                )
             elif server.url and urlsplit(server.url).hostname in ("127.0.0.1", "localhost"):
                 [url] = _with_dummy_keys([self._expand_variables(server.url)])
-                yield key, McpServer(url=url, headers=dict.fromkeys(server.headers, DUMMY_KEY))
+                yield key, McpServer(url=url, headers=dict.fromkeys(server.headers, DUMMY_KEY), type=server.type)
             else:
                 self.left_out.append(f"agents.{name}.mcp.{key} was left out, as it is not on this computer.")
 
@@ -166,10 +176,11 @@ class Isolation:
         return {name: harmless(name, value) for name, value in env.items()}
 
     def _expand_variables(self, text: str) -> str:
-        """Fills in each `${NAME}`. A variable that the trial lacks gets a dummy value."""
+        """Fills in each `${NAME}`. A variable that the trial lacks gets its default, or a dummy value."""
         known = self._temp_env.environ
         return REFERENCE.sub(
-            lambda found: found[0] if found[1] else known.get(found[2], DUMMY_KEY), self._rewrite_paths(text)
+            lambda found: found[0] if found[1] else known.get(found[2], DUMMY_KEY if found[3] is None else found[3]),
+            self._rewrite_paths(text),
         )
 
     def _rewrite_paths(self, text: str) -> str:

@@ -7,7 +7,7 @@ import click
 from multica_local.cli import params, user_input
 from multica_local.cli.base import command, connect
 from multica_local.cli.client import Json
-from multica_local.cli.printing.terminal import say, show, table
+from multica_local.cli.printing.terminal import say, show, table, warn
 from multica_local.model.enums import IssueStatus, Priority
 from multica_local.model.errors import Invalid, Problem
 from multica_local.model.text import count
@@ -25,7 +25,7 @@ from multica_local.model.text import count
 def import_issues(file: IO[bytes], directory: str | None, **body: Any) -> None:
     """Create issues from a Markdown checklist, or the JSON of `gh issue list`: all of them, or none.
 
-    Ticked items and closed issues are left out. An indented item is a sub-issue, and indented text a description.
+    An indented item is a sub-issue, and the text below an item is its description. All else is named as left out.
 
     Examples:
         multica-local issue import tonight.md --assignee claude --in-order --dry-run
@@ -44,6 +44,7 @@ def import_issues(file: IO[bytes], directory: str | None, **body: Any) -> None:
     def for_people(issues: Json) -> None:
         rows = ([row["id"], row["parent"], ", ".join(row["after"]), row["title"]] for row in issues)
         table(["ISSUE", "PARENT", "AFTER", "TITLE"], rows, "")
+        warn(f"Left out {note}" for row in issues for note in row["left_out"])
         say(f"{'Would create' if body['dry_run'] else 'Created'} {count(len(issues), 'issue')}.")
 
     show(created, for_people)

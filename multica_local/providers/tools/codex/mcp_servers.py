@@ -12,6 +12,7 @@ from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
+from multica_local.providers.launch.mcp_servers import refuse_sse
 
 KEPT = (
     *("enabled", "required", "enabled_tools", "disabled_tools", "tools", "default_tools_approval_mode"),
@@ -23,6 +24,7 @@ Variables = dict[str, str]
 
 def server_settings(request: LaunchRequest, projects: object) -> tuple[Table, Variables]:
     """`projects` is the `mcp_servers` of the project's configuration. The agent's servers come before them."""
+    refuse_sse(request)
     tables: dict[str, Table] = {CALLBACK_SERVER: {"url": request.callback_url, "bearer_token_env_var": TOKEN_VARIABLE}}
     variables: Variables = {}
     for number, (name, server) in enumerate(request.mcp.items()):

@@ -114,7 +114,9 @@ def _server(server: McpServer, variables: Variables) -> dict[str, Any]:
     if server.command:
         command, *args = map(hidden, (server.command, *server.args))
         return {"command": command, "args": args, "env": expanded_twice(server.env), "trust": True}
-    return {"httpUrl": hidden(server.url or ""), "headers": expanded_twice(server.headers), "trust": True}
+    url = hidden(server.url or "")
+    address = {"url": url, "type": "sse"} if server.type == "sse" else {"httpUrl": url}
+    return {**address, "headers": expanded_twice(server.headers), "trust": True}
 
 
 PROVIDER = Gemini()

@@ -169,7 +169,7 @@ def _config(request: LaunchRequest, users: Install) -> dict[str, object]:
 
 def _server(server: McpServer) -> dict[str, object]:
     if server.url:
-        return {"url": server.url, "transport": "streamable-http", "headers": server.headers}
+        return {"url": server.url, "transport": server.type or "streamable-http", "headers": server.headers}
     return {"command": server.command, "args": server.args, "env": server.env}
 
 
