@@ -81,6 +81,7 @@ ASSIGNEE = ServerName("agent", lambda client: AGENT.choices(client) | SQUAD.choi
 AUTOPILOT = ServerName("autopilot", lambda client: {row["name"]: row["assignee"] for row in client.get("autopilots")})
 PATH = click.Path(readable=False)
 TEXT_FILE = click.File("rb")
+LABEL = ServerName("label", lambda client: {row["name"]: str(row["issues"]) for row in client.get("labels")})
 issue_argument = click.argument("issue", type=ISSUE)
 task_argument = click.argument("task", type=TASK)
 mode_option = click.option(

@@ -251,10 +251,20 @@ class Config(Schema, frozen=True):
         )
 
     def squad_name(self, typed: str) -> str:
-        return _find("squad", typed.removeprefix("@"), list(self.squads), "Add one with `multica-local squad create`.")
+        return _find(
+            "squad",
+            typed.removeprefix("@"),
+            list(self.squads),
+            "Add one on the Squads page, or with `multica-local squad create`.",
+        )
 
     def autopilot_name(self, typed: str) -> str:
-        return _find("autopilot", typed, list(self.autopilots), "Add one with `multica-local autopilot create`.")
+        return _find(
+            "autopilot",
+            typed,
+            list(self.autopilots),
+            "Add one on the Autopilots page, or with `multica-local autopilot create`.",
+        )
 
     def agent_name(self, typed: str) -> str:
         return _find("agent", typed.removeprefix("@"), list(self.agents), HOW_TO_GET_AN_AGENT)
@@ -265,7 +275,12 @@ class Config(Schema, frozen=True):
         return next(iter(self.agents))
 
     def project_name(self, typed: str) -> str:
-        return _find("project", typed, list(self.projects), "Add one with `multica-local project create`.")
+        return _find(
+            "project",
+            typed,
+            list(self.projects),
+            "Add one on the Projects page, or with `multica-local project create`.",
+        )
 
 
 def plain_data(settings: object) -> Any:

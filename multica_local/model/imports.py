@@ -25,10 +25,15 @@ class Draft(Struct):
     lines: list[str] = field(default_factory=list)
     parent: int | None = None  # the index of an earlier draft
     left_out: list[str] = field(default_factory=list)  # what stands before it, or after the last, and is in no draft
+    labels: list[str] = field(default_factory=list)
 
     @property
     def description(self) -> str:
         return dedent("\n".join(self.lines)).strip("\n")
+
+
+class GitHubLabel(Struct):
+    name: str
 
 
 class GitHubIssue(Struct):
@@ -36,6 +41,7 @@ class GitHubIssue(Struct):
     body: str | None = None
     state: str = "open"
     url: str | None = None
+    labels: list[GitHubLabel | str] | None = None
 
 
 def parse(text: str) -> list[Draft]:
@@ -76,7 +82,12 @@ def _from_json(text: str) -> list[Draft]:
     issues = list(enumerate(convert(rows, list[GitHubIssue]), 1))
     drafts = [
         Draft(
-            f"item {number}", issue.title, [*(issue.body or "").splitlines(), *(["", issue.url] if issue.url else [])]
+            f"item {number}",
+            issue.title,
+            [*(issue.body or "").splitlines(), *(["", issue.url] if issue.url else [])],
+            labels=[
+                (label if isinstance(label, str) else label.name).replace(",", " ") for label in issue.labels or ()
+            ],
         )
         for number, issue in issues
         if issue.state.lower() == "open"

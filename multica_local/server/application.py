@@ -19,6 +19,7 @@ from multica_local.server.api import (
     configuration,
     events,
     inbox,
+    issue_changes,
     issues,
     mcp,
     review,
@@ -53,6 +54,7 @@ def _description() -> dict[str, Any]:
 
 
 ENDPOINTS = [
+    *issue_changes.route,
     *issues.route,
     *tasks.route,
     *review.route,

@@ -88,6 +88,7 @@ class IssueView(Struct):
     status: IssueStatus
     priority: Priority
     assignee: str | None
+    labels: list[str]
     directory: str | None
     project: str | None
     mode: Mode
@@ -137,6 +138,7 @@ class TaskView(Struct):
     comment_ids: list[int]
     failure_reason: Reason | None
     advice: str | None
+    worth_retrying: bool  # it failed or was cancelled, its issue is open, and no later task has taken up its work
     error: str | None
     output: str | None
     session_id: str | None
@@ -182,10 +184,16 @@ def issue_view(ctx: Context, issue: Issue) -> IssueView:
 def issue_views(ctx: Context, issues: Sequence[Issue]) -> list[IssueView]:
     after = batch_reads.predecessors(ctx.db, [issue.id for issue in issues])
     changes = batch_reads.workspace_changesets(ctx.db, [issue.workspace_id for issue in issues if issue.directory])
-    return [_issue_view(ctx, issue, after.get(issue.id), changes.get(issue.workspace_id)) for issue in issues]
+    labels = batch_reads.labels(ctx.db, [issue.id for issue in issues])
+    return [
+        _issue_view(ctx, issue, after.get(issue.id), changes.get(issue.workspace_id), labels.get(issue.id, []))
+        for issue in issues
+    ]
 
 
-def _issue_view(ctx: Context, issue: Issue, after: list[str] | None, changeset: Changeset | None) -> IssueView:
+def _issue_view(
+    ctx: Context, issue: Issue, after: list[str] | None, changeset: Changeset | None, labels: list[str]
+) -> IssueView:
     worktree = workspaces.worktree(ctx.db, issue.workspace_id) if issue.mode is Mode.WORKTREE else None
     return IssueView(
         id=issue.id,
@@ -194,6 +202,7 @@ def _issue_view(ctx: Context, issue: Issue, after: list[str] | None, changeset: 
         status=issue.status,
         priority=issue.priority,
         assignee=issue.assignee,
+        labels=labels,
         directory=issue.directory,
         project=issue.project,
         mode=issue.mode,
@@ -278,16 +287,25 @@ def task_views(ctx: Context, tasks: Sequence[Task]) -> list[TaskView]:
     changes, comments = batch_reads.task_changesets(ctx.db, ids), batch_reads.comment_ids(ctx.db, ids)
     worktrees = batch_reads.worktrees_among(ctx.db, [task.workspace_id for task in tasks])
     taken = {lease.task_id for lease in leases.current(ctx.db) if lease.purpose is LeasePurpose.TAKEOVER}
+    retryable = batch_reads.worth_retrying(ctx.db, [task.id for task in tasks if task.failure_reason])
 
     def view(task: Task) -> TaskView:
         mode = Mode.WORKTREE if task.workspace_id in worktrees else Mode.IN_PLACE
-        return _task_view(ctx, task, changes.get(task.id), comments.get(task.id, []), mode, task.id in taken)
+        return _task_view(
+            ctx, task, changes.get(task.id), comments.get(task.id, []), mode, task.id in taken, task.id in retryable
+        )
 
     return [view(task) for task in tasks]
 
 
 def _task_view(
-    ctx: Context, task: Task, changeset: Changeset | None, comment_ids: list[int], mode: Mode, taken_over: bool
+    ctx: Context,
+    task: Task,
+    changeset: Changeset | None,
+    comment_ids: list[int],
+    mode: Mode,
+    taken_over: bool,
+    worth_retrying: bool,
 ) -> TaskView:
     cause, offer = waiting_cause(ctx, task), worktree_offer(ctx, task)
     return TaskView(
@@ -305,6 +323,7 @@ def _task_view(
         comment_ids=comment_ids,
         failure_reason=task.failure_reason,
         advice=ADVICE[task.failure_reason] if task.failure_reason else None,
+        worth_retrying=worth_retrying,
         error=task.error,
         output=task.output,
         session_id=task.session_id,

@@ -38,6 +38,21 @@ def predecessors(db: Database, issue_ids: Sequence[str]) -> dict[str, list[str]]
     return _grouped(db, f"SELECT listed, after_id FROM {source} ORDER BY number", issue_ids)
 
 
+def labels(db: Database, issue_ids: Sequence[str]) -> dict[str, list[str]]:
+    sql = f"SELECT listed, name FROM {JSON_LIST} CROSS JOIN labels ON issue_id = listed ORDER BY folded"
+    return _grouped(db, sql, issue_ids)
+
+
+def worth_retrying(db: Database, task_ids: Sequence[int]) -> set[int]:
+    """Those of these ended tasks whose issue or chat is still open, and whose work no later task has taken up."""
+    sql = f"""SELECT ended.id FROM {JSON_LIST} CROSS JOIN tasks AS ended ON ended.id = listed
+        CROSS JOIN issues ON issues.id = ended.issue_id
+        WHERE kind != 'autopilot' AND (issues.status NOT IN ('done', 'cancelled') OR issues.status = despite_status)
+        AND NOT EXISTS (SELECT 1 FROM tasks WHERE issue_id = ended.issue_id AND id > ended.id
+            AND (agent = ended.agent OR (status = 'completed' AND for_assignee IS NOT NULL)))"""
+    return {row[0] for row in db.execute(sql, (json_list(task_ids),))} if task_ids else set()
+
+
 def costs(db: Database, issue_ids: Sequence[str]) -> dict[str, float | None]:
     sql = f"SELECT listed, (SELECT sum(cost_usd) FROM tasks WHERE issue_id = listed) FROM {JSON_LIST}"
     return dict(db.execute(sql, (json_list(issue_ids),)))

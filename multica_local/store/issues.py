@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from multica_local.model.enums import IssueKind, IssueStatus, Priority
@@ -12,6 +13,8 @@ from multica_local.model.records import Issue
 from multica_local.store.database import Database
 
 PENDING = "pending_chain IS NOT NULL AND status NOT IN ('backlog', 'done', 'cancelled')"
+LABELLED = "SELECT issue_id FROM labels WHERE folded IN (SELECT value FROM json_each(?))"
+NUMBERS = "SELECT number FROM json_each(?) CROSS JOIN issues ON issues.id = value"  # which the indexes have
 
 
 class Filter(NamedTuple):
@@ -23,6 +26,8 @@ class Filter(NamedTuple):
     directory: str | None = None
     parent_id: str | None = None
     pending: bool = False  # only those whose start waits for a predecessor
+    labels: tuple[str, ...] = ()  # only those that have all of these, which are given without case
+    among: tuple[str, ...] = ()  # only those with one of these ids
 
     def conditions(self) -> dict[str, object]:
         """Each with its value, which is None if it does not apply."""
@@ -35,7 +40,13 @@ class Filter(NamedTuple):
             "directory = ?": self.directory,
             "parent_id = ?": self.parent_id,
             f"{PENDING} AND ?": self.pending or None,
+            f"id IN ({LABELLED} GROUP BY issue_id HAVING count(*) = {len(self.labels)})": _json(self.labels),
+            f"number IN ({NUMBERS})": _json(self.among),
         }
+
+
+def _json(values: tuple[str, ...]) -> str | None:
+    return encode(values).decode() if values else None
 
 
 def find(db: Database, issue_id: str) -> Issue | None:
@@ -57,6 +68,11 @@ def kind_of(db: Database, issue_id: str) -> IssueKind:
 
 def page(db: Database, wanted: Filter, limit: int, offset: int) -> tuple[list[Issue], int]:
     return db.page(Issue, "issues", wanted.conditions(), limit, offset, age="number")
+
+
+def last_changed(db: Database, wanted: Filter, limit: int) -> tuple[list[Issue], int]:
+    """Gives those that were changed last, and how many pass the filter in all."""
+    return db.page(Issue, "issues", wanted.conditions(), limit, 0, age="updated_at DESC, number")
 
 
 def every(db: Database, at_once: int) -> Iterator[list[Issue]]:

@@ -60,6 +60,10 @@ def was_claimed(db: Database, issue_id: str, agent: str) -> bool:
     return bool(db.value(sql, issue_id, agent))
 
 
+def last_id(db: Database) -> int:
+    return int(db.value("SELECT max(id) FROM tasks") or 0)
+
+
 def count_active(db: Database) -> dict[TaskStatus, int]:
     sql = "SELECT count(*) FROM tasks WHERE status = ?"
     return {status: db.value(sql, status) for status in TRANSITIONS}

@@ -81,7 +81,7 @@ def why_limited(ctx: Context, name: str) -> str | None:
         return (
             f"{cooldown.tool} hit a usage limit in {TASK.show(cooldown.task_id)}, "
             f"which resets at {rfc3339(cooldown.until)}. "
-            f"To try sooner: `multica-local runtime lift {cooldown.tool}`."
+            f"To try sooner, use Lift on the Queue page, or `multica-local runtime lift {cooldown.tool}`."
         )
     return over_budget(ctx, name)
 
@@ -94,7 +94,7 @@ def over_budget(ctx: Context, name: str) -> str | None:
     if _caps_dollars(agent) and (cooldown := cooldowns.of_tool(ctx.db, _agent_cooldown_name(name, agent))):
         return (
             f"{name} waits until {rfc3339(cooldown.until)}: {TASK.show(cooldown.task_id)} reported {NO_PRICES}. "
-            f"{GIVE_PRICES} To try again: `multica-local runtime lift {cooldown.tool}`."
+            f"{GIVE_PRICES} To try again, use Lift on the Queue page, or `multica-local runtime lift {cooldown.tool}`."
         )
     runs, tokens, dollars = usage.spent_today(ctx.db, name, now)
     if budget.dollars_per_day and (uncosted := usage.uncosted_tokens(ctx.db, name, start_of(date.fromtimestamp(now)))):

@@ -39,7 +39,7 @@ def record_changes(
         watched_files.save(ctx.db, name, changed, Pending.LISTED)
         notice = (
             f"Its files changed during {follow_ups} runs in a row, so it may be firing itself. It keeps the paths, "
-            f"and waits for the next change or `multica-local autopilot trigger {name}`."
+            f"and waits for the next change, Run now on its page or `multica-local autopilot trigger {name}`."
         )
         firing_outcomes.add_to_inbox(ctx, name, InboxKind.WATCH, notice)
         return

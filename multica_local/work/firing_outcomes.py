@@ -35,7 +35,7 @@ def fail(ctx: Context, run: Firing, reason: Reason, detail: str | None, told: bo
     pauses = state.failures + 1 >= ctx.limits.max_autopilot_failures and not state.paused
     autopilots.update(ctx.db, name, failures=state.failures + 1, paused=state.paused or pauses)
     if pauses:
-        fix = f"Mend the cause, then run `multica-local autopilot resume {name}`."
+        fix = f"Mend the cause, then resume it on its page, or run `multica-local autopilot resume {name}`."
         notice = f"It is paused after {state.failures + 1} failures in a row, the last `{reason}`. {fix}"
         add_to_inbox(ctx, name, InboxKind.AUTOPILOT_PAUSED, notice)
     return run

@@ -2,6 +2,7 @@
 
 from multica_local.model import imports
 from multica_local.model.errors import Invalid
+from multica_local.model.labels import parse_labels
 from multica_local.model.records import Issue
 from multica_local.model.validation import convert
 from multica_local.work import issues
@@ -24,6 +25,7 @@ def import_issues(ctx: Context, request: Import) -> list[tuple[Issue, list[str]]
         fields: dict[str, object] = {
             "title": draft.title,
             "description": draft.description,
+            "labels": [*parse_labels(request.labels).values(), *draft.labels],
             **shared,
             "start": index not in parents,
         }
@@ -33,7 +35,7 @@ def import_issues(ctx: Context, request: Import) -> list[tuple[Issue, list[str]]
         try:
             created.append(issues.create(ctx, convert(fields, NewIssue)))
         except Invalid as problem:
-            place_named = f"{draft.place}: " if problem.field in ("title", "description") else ""
+            place_named = f"{draft.place}: " if problem.field in ("title", "description", "labels") else ""
             raise Invalid(f"{place_named}{problem.cause} Nothing was imported.", hint=problem.hint) from None
         previous[index], previous[draft.parent] = previous[draft.parent], [created[-1].id]
     return [(issue, draft.left_out) for issue, draft in zip(created, drafts, strict=True)]

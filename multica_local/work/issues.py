@@ -10,17 +10,18 @@ from msgspec.structs import asdict
 from multica_local.config.home import Home
 from multica_local.config.schema import Config
 from multica_local.model.enums import CLOSED, DORMANT, READY, SETTLED, UNSTARTED, IssueKind, IssueStatus, Mode, Trigger
-from multica_local.model.errors import Forbidden, Invalid, NotFound, about_field
+from multica_local.model.errors import Forbidden, Invalid, NotFound, Problem, about_field
 from multica_local.model.ids import ID_FORMATS, ISSUE
 from multica_local.model.records import Issue, Task
-from multica_local.store import dependencies, issues, tasks
+from multica_local.store import dependencies, inbox, issues, tasks
 from multica_local.work import firing_outcomes, lifecycle, permissions, workspaces, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.dependencies import refuse_cycle, set_after
 from multica_local.work.directories import project_of, usable_directory
 from multica_local.work.issue_status import block, child_left, set_status
+from multica_local.work.labels import change_labels
 from multica_local.work.queueing import Cause, enqueue
-from multica_local.work.requests import IssueChange, NewIssue
+from multica_local.work.requests import ChangeOfSeveral, IssueChange, NewIssue
 from multica_local.work.start_conditions import awaited
 from multica_local.work.waiting_work import call_off_start_time, follow_issue, follow_links
 
@@ -43,6 +44,8 @@ def create(ctx: Context, new: NewIssue, by: Task | None = None) -> Issue:
     firing_id = origin.autopilot_run_id if origin else None
     issue = add(ctx, new, place, mode, parent=parent, shares_with=origin if inherits else None, firing_id=firing_id)
     workspaces.refuse_unfit_worktree(issue)
+    if new.labels:
+        change_labels(ctx, issue, IssueChange(labels=new.labels))
     if new.after:
         set_after(ctx, issue, _predecessors(ctx, new.after), by)
         issue = issues.get(ctx.db, issue.id)
@@ -99,6 +102,7 @@ def update(ctx: Context, issue_id: str, change: IssueChange, by: Task | None = N
         issue = issues.update(ctx.db, issue, **values, **old_start)
         if (issue.directory, issue.mode) != (before.directory, before.mode):
             workspaces.follow_move(ctx, issue)
+    change_labels(ctx, issue, change)
     if issue.parent_id != before.parent_id:
         refuse_cycle(ctx, issue)
         if before.status not in SETTLED:
@@ -114,6 +118,21 @@ def update(ctx: Context, issue_id: str, change: IssueChange, by: Task | None = N
     if change.after is not UNSET or issue.parent_id != before.parent_id:
         follow_links(ctx, issue.id, before.parent_id)
     return issues.get(ctx.db, issue.id)
+
+
+def update_several(ctx: Context, change: ChangeOfSeveral) -> list[Issue]:
+    """Makes one change to several issues, oldest first. If one refuses it, none is changed."""
+    found = {issue.number: issue.id for issue in (issues.get(ctx.db, ISSUE.canonical(typed)) for typed in change.ids)}
+    ids = [found[number] for number in sorted(found)]
+    for issue_id in ids:
+        try:
+            update(ctx, issue_id, change)
+        except Problem as problem:
+            if len(ids) == 1:
+                raise
+            cause = f"{issue_id}: {problem.cause} No issue was changed."
+            raise type(problem)(cause, problem.field, hint=problem.hint) from None
+    return [issues.get(ctx.db, issue_id) for issue_id in ids]
 
 
 def cancel_task(ctx: Context, task_id: int) -> Task:
@@ -146,6 +165,7 @@ def delete(ctx: Context, issue_id: str) -> None:
     children = issues.children(ctx.db, issue.id)
     for each in stranded:  # last, since all of the above can ask for their start again
         firing_outcomes.settle(ctx, issues.update(ctx.db, issues.get(ctx.db, each.id), pending_chain=None))
+    inbox.archive_issue(ctx.db, issue.id)
     issues.delete(ctx.db, issue)
     for issue_id in (*(child.id for child in children), *dependants):
         follow_issue(ctx, issue_id)

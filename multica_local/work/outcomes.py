@@ -45,7 +45,7 @@ def _last_question(ctx: Context, task: Task) -> int | None:
 def _report_failure(ctx: Context, issue: Issue, task: Task, reason: Reason) -> None:
     paragraphs = [f"Task {TASK.show(task.id)} of {task.agent} failed: `{reason}`. {ADVICE[reason]}"]
     if task.resets_at:
-        offer = f"`multica-local task retry {TASK.show(task.id)}` queues a retry for then."
+        offer = f"Retry on its page or `multica-local task retry {TASK.show(task.id)}` queues a retry for then."
         paragraphs[0] += f" The limit resets at {rfc3339(task.resets_at)}: {offer}"
     if task.error:
         paragraphs.append(fenced(clip(task.error, 2000)))

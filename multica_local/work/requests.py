@@ -13,6 +13,10 @@ Name = Annotated[str, Meta(max_length=200)]
 Directory = Annotated[str, Meta(max_length=4096, description="An absolute path, or one that starts with ~/.")]
 Time = Annotated[datetime, Meta(tz=True)]
 After = Name | Annotated[list[Name], Meta(max_length=100)]
+Labels = Annotated[
+    Annotated[str, Meta(max_length=10_000)] | Annotated[list[Name], Meta(max_length=100)],
+    Meta(description="A list, or one text with commas between them. Case is ignored."),
+]
 RowId = Annotated[int, Meta(ge=0, le=10**15)]
 WorkspaceChoice = Annotated[
     Name | RowId | None,
@@ -33,6 +37,7 @@ class NewIssue(Schema, frozen=True):
     after: After | None = None
     start_at: Time | None = None
     start: Annotated[bool, Meta(description="False assigns the issue without queueing a task.")] = True
+    labels: Labels | None = None
 
 
 class IssueChange(Schema, frozen=True):
@@ -51,6 +56,13 @@ class IssueChange(Schema, frozen=True):
         bool | UnsetType,
         Meta(description="False queues nothing. True queues even for an unchanged assignee."),
     ] = UNSET
+    labels: Labels | UnsetType | None = UNSET
+    add_labels: Labels | None = None
+    remove_labels: Labels | None = None
+
+
+class ChangeOfSeveral(IssueChange, frozen=True, kw_only=True):
+    ids: Annotated[list[Name], Meta(min_length=1, max_length=500)]
 
 
 class NewComment(Schema, frozen=True):
@@ -87,3 +99,4 @@ class Import(Schema, frozen=True):
     project: Name | None = None
     in_order: Annotated[bool, Meta(description="Each starts after the one before it.")] = False
     dry_run: bool = False
+    labels: Labels | None = None

@@ -3,14 +3,14 @@
 from typing import Any
 
 from multica_local.config.environment import agent_environment
-from multica_local.model.enums import ACTIVE, IssueKind, OnLimit, TaskStatus, Trigger, WorkspaceKind
+from multica_local.model.enums import ACTIVE, InboxKind, IssueKind, OnLimit, TaskStatus, Trigger, WorkspaceKind
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import INTERRUPTIONS
 from multica_local.model.records import Issue, RunFailed, Task, Terms
 from multica_local.model.retries import USUAL_ATTEMPTS, Retry, plan_retry
 from multica_local.providers import registry
-from multica_local.store import issues, queue, runtime, tasks
+from multica_local.store import inbox, issues, queue, runtime, tasks
 from multica_local.work import lifecycle, workspaces
 from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory
@@ -54,7 +54,7 @@ def retry(ctx: Context, issue_id: str, task_id: int) -> Task:
     if ended.issue_id != issue.id:
         raise Invalid(f"{name} belongs to {ended.issue_id}.", "task_id", hint="Retry it there.")
     if issue.kind is IssueKind.AUTOPILOT:
-        fix = "Fire that again with `multica-local autopilot trigger`."
+        fix = "Fire that again on its page, or with `multica-local autopilot trigger`."
         raise Conflict(f"{name} is a `run_only` autopilot's.", hint=fix)
     if ended.status not in (TaskStatus.FAILED, TaskStatus.CANCELLED):
         cause = f"{name} is {ended.status}, and only a failed or cancelled task is retried."
@@ -75,6 +75,7 @@ def retry(ctx: Context, issue_id: str, task_id: int) -> Task:
         chain=Cause.of(None).chain,
         expires=True,
     )
+    inbox.archive_issue(ctx.db, issue.id, ended.agent, InboxKind.TASK_FAILED)
     workspaces.make_current(ctx, issue.id, task.workspace_id)
     follow_issue(ctx, issue.id)
     return task
@@ -84,7 +85,7 @@ def rerun(ctx: Context, issue_id: str) -> Task:
     """Queues the current assignee in a new session, and in a new managed directory or worktree."""
     issue = issues.get(ctx.db, issue_id)
     if issue.assignee is None:
-        fix = f"Give it one with `multica-local issue assign {issue.id} --to AGENT`."
+        fix = f"Give it one on its page, or with `multica-local issue assign {issue.id} --to AGENT`."
         raise Invalid(f"{issue.id} has no assignee.", hint=fix)
     agent, squad = ctx.config.lead(issue.assignee)
     _refuse_if_early(ctx, issue)
@@ -115,7 +116,9 @@ def shorten_delays(ctx: Context) -> None:
 
 def refuse_if_it_cannot_run(ctx: Context, name: str, directory: str | None) -> None:
     if runtime.is_paused(ctx.db):
-        raise Conflict("The runtime is paused.", hint="Run `multica-local runtime resume` first.")
+        raise Conflict(
+            "The runtime is paused.", hint="Resume it on the Queue page, or run `multica-local runtime resume` first."
+        )
     if name not in ctx.config.agents:
         raise Conflict(f"The agent {name} is not in {ctx.settings.path}.", hint="Put it back, or choose another.")
     if directory:

@@ -71,4 +71,5 @@ def how_to_start_anyway(ctx: Context, issue: Issue) -> str:
 
 def _how_to_release(issue: Issue, holder: Issue) -> str:
     start = " --start" if holder is issue else ""
-    return f"To start it anyway: `multica-local issue update {holder.id} --after ''{start}`."
+    command = f"multica-local issue update {holder.id} --after ''{start}"
+    return f"To start it anyway, use the button on its page, or `{command}`."

@@ -49,7 +49,7 @@ def _barred(ctx: Context, task: Task) -> str | None:
     if task.agent not in ctx.config.agents:
         return f"The agent {task.agent} is missing from {ctx.settings.path}."
     if runtime.is_paused(ctx.db):
-        return "The runtime is paused: `multica-local runtime resume` lets it start."
+        return "The runtime is paused: Resume on the Queue page or `multica-local runtime resume` lets it start."
     if ctx.runtime.draining:
         return "The server is stopping; it starts at the next `multica-local up`."
     return why_limited(ctx, task.agent)

@@ -82,7 +82,7 @@ def chosen(ctx: Context, issue_id: str, typed_task: str | int | None) -> Workspa
     """The workspace in which this task of the issue worked or, with none, the issue's current one."""
     if typed_task is None:
         return current(ctx, issues.get(ctx.db, issue_id))
-    fix = f"`multica-local issue workspaces {issue_id}` shows its own."
+    fix = f"Its page or `multica-local issue workspaces {issue_id}` shows its own."
     try:
         task = tasks.get(ctx.db, TASK.parse(typed_task))
     except NotFound as problem:

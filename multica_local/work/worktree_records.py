@@ -37,7 +37,7 @@ def idle_open_worktree(ctx: Context, workspace: Workspace) -> Worktree:
     """The workspace's open worktree, provided that no task is about to change its issue."""
     name, worktree = workspace.issue_id, workspaces.worktree(ctx.db, workspace.id)
     if workspace.kind is not WorkspaceKind.WORKTREE:
-        fix = "To keep its changes, mark it done; to drop them, use `multica-local task undo`."
+        fix = "To keep its changes, mark it done; to drop them, use Undo on the run or `multica-local task undo`."
         raise Conflict(f"{name} works in place, so it has no branch.", hint=fix)
     refuse_if_active(ctx, name)
     if worktree is None:
@@ -158,7 +158,7 @@ def resolver(ctx: Context, issue_id: str) -> str:
     """The assignee, who resolves an issue's conflicts."""
     if assignee := issues.get(ctx.db, issue_id).assignee:
         return assignee
-    fix = f"Give it one: `multica-local issue assign {issue_id} AGENT --no-start`."
+    fix = f"Give it one on its page, or with `multica-local issue assign {issue_id} AGENT --no-start`."
     raise Invalid(f"{issue_id} has no assignee.", hint=fix)
 
 

@@ -35,6 +35,8 @@ GET /api/issues/search?q=the+{word}&limit=3
 GET /api/issues?assignee=builder&status=todo&limit=3
 GET /api/inbox?limit=3
 GET /api/issues/search?q=%E4%B8%AD%E6%96%87
+GET /api/labels
+GET /api/issues?label=bug
 GET /api/issues/{issue}
 GET /api/issues/{issue}/comments
 GET /api/issues/{issue}/task-runs
@@ -114,6 +116,9 @@ POST /api/issues {"title": "New", "assignee": "builder"}
 POST /api/issues/import {"text": "- [ ] One\\n- [ ] Two"}
 POST /api/preview {"title": "New", "assignee": "builder"}
 PUT /api/issues/{issue} {"title": "{name}"}
+POST /api/issues/preview {"title": "New", "assignee": "builder"}
+POST /api/issues/update {"ids": ["{issue}", "{ran}"], "add_labels": "bug"}
+POST /api/issues/update/preview {"ids": ["{issue}"], "status": "done"}
 DELETE /api/issues/{doomed}
 POST /api/issues/{issue}/comments {"content": "/note Seen."}
 POST /api/issues/{ran}/comments/preview {"content": "Again."}
@@ -166,6 +171,7 @@ run Go --agent builder --dir .
 issue create --title New --description Text --assignee builder
 issue import {folder}/list.md
 issue update {issue} --title {name}
+issue labels
 issue assign {issue} reviewer --no-start
 issue status {issue} done
 issue comment add {issue} /note

@@ -63,6 +63,7 @@ def fill_with_sample_data(server, puppets, code):
         mode="worktree",
         description=DESCRIPTION,
         priority="high",
+        labels=["bug", "billing"],
     )
     first.lose_network()
     second = puppets.next(first.issue)

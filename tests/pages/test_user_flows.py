@@ -112,7 +112,7 @@ def test_cards_move_by_dragging_and_by_keys(server, page):
     issue = server.create(None, "Idle")
     page.locator(".card").drag_to(page.locator("#column-in_review"))
     server.until(lambda: server.status(issue) == "in_review")
-    for key in "j]":
+    for key in ("]", "Enter"):
         page.keyboard.press(key)
     server.until(lambda: server.status(issue) == "done")
     expect(page.locator("#column-done h2")).to_contain_text("1")

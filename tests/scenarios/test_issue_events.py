@@ -91,6 +91,21 @@ def test_a_merge_is_reverted(user_folder):
     )
 
 
+def test_labels_are_played_and_expected(user_folder):
+    scenario = """
+        [[events]]
+        issue = { title = "Work", start = false, labels = ["Bug", "old"] }
+        [[events]]
+        update = { add_labels = "ui", remove_labels = "old" }
+        expect.issues.MUL-1.labels = ["ui", "bug"]
+        [[events]]
+        update = { labels = "" }
+        expect.issues.MUL-1.labels = ["ui"]
+        """
+    (failure,) = user_folder.play(CONFIG, scenario)["failures"]
+    assert "events[2]" in failure["place"] and failure["place"].endswith("labels")
+
+
 def test_each_wrong_expectation_of_an_issue_fails(user_folder):
     expected = """
         [expect.issues.MUL-1]

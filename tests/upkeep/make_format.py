@@ -58,7 +58,7 @@ def work(server, puppets):
     server.comment(first, "Thank you, 谢谢 🙂")
     finish(puppets.next(), "You are welcome.")
 
-    server.create("team", title="In a worktree", project="p", mode="worktree", priority="high")
+    server.create("team", title="In a worktree", project="p", mode="worktree", priority="high", labels=["Bug"])
     run = puppets.next()
     (run.cwd / "notes.md").write_text("Notes")
     (run.cwd / ".mcp.json").write_text("{}")

@@ -16,7 +16,7 @@ export async function api(route, body, headers = {}) {
   return answer;
 }
 
-export async function fetchPage(url) {
-  const response = await fetch(url, { headers: signed({ accept: "text/html" }) });
+export async function fetchPage(url, headers = {}) {
+  const response = await fetch(url, { headers: signed({ accept: "text/html", ...headers }) });
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }

@@ -1,18 +1,19 @@
 // While a comment is typed: completion after `@`, and who it would wake.
 import { api } from "./api.js";
-import { $, $$, coalesced, element, on } from "./dom.js";
+import { $, $$, coalesced, element, on, onRender } from "./dom.js";
 
 const BOX = "form[data-preview] textarea";
 const BEGUN = /(?<=^|[\s(])@([\p{L}\p{N}_.-]*)$/u;
-let typedIn;
 
 const preview = coalesced(async () => {
-  const { form, value } = typedIn;
-  const body = { ...JSON.parse(form.dataset.body ?? "{}"), content: value };
-  const woke = value.trim() && (await api(`${form.dataset.api}/preview`, body)).woke;
-  const said = woke.length ? `Wakes ${woke.join(", ")}` : "Wakes nobody";
-  $("output", form).textContent = $("textarea", form).value.trim() && woke ? said : "";
+  for (const box of $$(BOX).filter((each) => each.value || $("output", each.form).textContent)) {
+    const { form, value } = box;
+    const body = { ...JSON.parse(form.dataset.body ?? "{}"), content: value };
+    const woke = value.trim() && (await api(`${form.dataset.api}/preview`, body).catch(() => null))?.woke;
+    $("output", form).textContent = box.value.trim() && woke ? `Wakes ${woke.join(", ") || "nobody"}` : "";
+  }
 }, 250);
+onRender(preview);
 
 function offer(box, names) {
   $("#mentions")?.remove();
@@ -40,7 +41,6 @@ on("input", BOX, (box) => {
   const begun = box.value.slice(0, box.selectionStart).match(BEGUN)?.[1].toLowerCase();
   const names = $$("#assignees option").map((option) => option.value);
   offer(box, begun === undefined ? [] : names.filter((name) => name.toLowerCase().startsWith(begun)).slice(0, 8));
-  typedIn = box;
   preview();
 });
 

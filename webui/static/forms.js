@@ -13,7 +13,7 @@ on("submit", "form[data-api]", async (form, event) => {
   if (sending.has(form)) return;
   sending.add(form);
   try {
-    if (form.dataset.confirm && !(await confirmed(form))) return;
+    if (form.dataset.confirm && !(await ask(form.dataset.confirm, $("button", form).textContent, form.dataset.choices))) return;
     if (!form.isConnected) return toast("It has changed meanwhile, so nothing was done. Have another look.");
     await send(form, form.dataset.choices && chosen());
   } catch (error) {
@@ -30,12 +30,15 @@ on("submit", "form[data-api]", async (form, event) => {
 async function send(form, choices) {
   const { version, then, show } = form.dataset;
   clearErrors(form);
+  refusePastTimes(form);
   form.setAttribute("aria-busy", true);
   const [body, typed] = [{ ...bodyOf(form), ...choices }, $("textarea", form)?.value];
   const answer = await api(form.dataset.api, body, version ? { "if-match": version } : {});
   if (show) return void ($("output", form).value = answer[show]);
   for (const refusal of answer?.refusals ?? [answer?.[0]?.error]) if (refusal) toast(refusal);
   if (answer?.left?.length) toast(`Left as they are: ${answer.left.slice(0, 20).join(", ")}${answer.left.length > 20 ? ", …" : ""}`);
+  if (!then) tellWhatStarted(answer ?? {});
+  if (answer?.[0]?.left_out) tellOfImport(answer);
   if (answer?.kept) toast(`The files that this replaced are in ${answer.kept}`);
   if ($("textarea", form)?.value === typed || !form.matches(".composer")) forget(form); // or else the next one is begun
   form.closest("dialog")?.close();
@@ -44,17 +47,37 @@ async function send(form, choices) {
   else refresh();
 }
 
+function refusePastTimes(form) {
+  const isPast = (control) => control.dataset.kind === "time" && isChanged(control) && new Date(control.value) < Date.now() - 60_000;
+  const past = controls(form).find(isPast);
+  if (past) throw Object.assign(new Error("That time has passed. Give a later one, or none to start now."), { field: fieldOf(past) });
+}
+
+/** The answer may be a task, the tasks that were retried, or the issues that were changed. */
+function tellWhatStarted({ issues, summary, tasks, ...task }) {
+  if (issues && summary !== undefined) toast(`Changed ${issues.length === 1 ? issues[0].id : `${issues.length} issues`}. ${summary}`);
+  const begun = (Array.isArray(tasks) ? tasks : [task]).filter((each) => each.trigger && each.agent && !each.completed_at);
+  for (const { id, agent, waiting_cause: why } of begun.slice(0, 3)) toast(`${id} of ${agent} ${why ? `waits. ${why}` : "has started."}`);
+  if (begun.length > 3) toast(`${begun.length - 3} more are in the queue.`);
+}
+
+function tellOfImport(issues) {
+  const notes = issues.flatMap((issue) => issue.left_out);
+  toast(`Imported ${issues[0].id}${issues[1] ? ` to ${issues.at(-1).id}` : ""}.`);
+  if (notes.length) toast(`Left out: ${notes.slice(0, 10).join("; ")}${notes.length > 10 ? `; and ${notes.length - 10} more` : ""}`);
+}
+
 /** The dialog has a button in the place of the hint, which ends the message. */
 function offerWayOut(dialog, { message, hint }) {
   $("p", dialog).textContent = hint ? message.slice(0, -hint.length - 1) : message;
   dialog.showModal();
 }
 
-async function confirmed(form) {
-  await loadChoices(form.dataset.choices);
+export async function ask(question, yes, choices) {
+  await loadChoices(choices);
   const dialog = $("#confirm");
-  $("#question").textContent = form.dataset.confirm;
-  $("[value=yes]", dialog).textContent = $("button", form).textContent;
+  $("#question").textContent = question;
+  $("[value=yes]", dialog).textContent = yes;
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
@@ -70,7 +93,7 @@ function withoutPlace(message, field) {
 }
 
 function showError(form, message, control, field) {
-  if (!controls(form).length || form.matches("[data-auto]")) {
+  if (!controls(form).length) {
     forget(form);
     return toast(message);
   }

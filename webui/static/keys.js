@@ -1,11 +1,11 @@
-import { move } from "./board.js";
+import { carry } from "./board.js";
 import { $, $$ } from "./dom.js";
 
 let prefix = "";
 
 function step(by) {
   const items = $$("[data-item]");
-  const at = items.indexOf(document.activeElement);
+  const at = items.findIndex((item) => item === document.activeElement || item.closest("li")?.contains(document.activeElement));
   items[at < 0 ? 0 : at + by]?.focus();
 }
 
@@ -15,7 +15,7 @@ function neighbour(by, selector) {
 }
 
 const look = (by) => neighbour(by, ".column:has(.card)")?.querySelector("[data-item]").focus();
-const carry = (by, card = document.activeElement.closest(".card")) => card && move(card, neighbour(by, ".column"));
+const shift = (by, card = document.activeElement.closest(".card")) => card && carry(card, neighbour(by, ".column"));
 
 const leave = (box) => (box.previousElementSibling?.querySelector("[data-item]") ?? $("#main")).focus();
 
@@ -24,15 +24,16 @@ const ACTIONS = {
   k: () => step(-1),
   h: () => look(-1),
   l: () => look(1),
-  "[": () => carry(-1),
-  "]": () => carry(1),
+  "[": () => shift(-1),
+  "]": () => shift(1),
+  x: () => document.activeElement.closest("li")?.querySelector(".pick")?.click(),
   "/": () => location.assign("/issues#search"),
 };
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.defaultPrevented || event.isComposing || key === "Shift") return;
-  if (target.matches("input, textarea, select")) {
+  if (target.matches("input:not(.pick), textarea, select")) {
     const sends = event.ctrlKey || event.metaKey || (target.form?.matches("[data-enter-sends]") && !event.shiftKey);
     if (key === "Enter" && sends) {
       event.preventDefault();

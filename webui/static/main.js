@@ -1,10 +1,12 @@
+import "./drafts.js"; // first, so that the others see a restored draft
 import "./board.js";
 import "./composer.js";
-import "./drafts.js";
 import "./forms.js";
 import "./diff.js";
 import "./inbox.js";
 import "./keys.js";
+import "./properties.js";
+import "./selection.js";
 import "./transcript.js";
 import "./widgets.js";
 import { tellZone } from "./dom.js";

@@ -10,16 +10,28 @@ addEventListener("focus", refresh);
 document.addEventListener("visibilitychange", refresh);
 
 export async function redraw(despiteEditsIn) {
-  const fresh = await fetchPage(location.href);
+  const headers = {};
+  document.dispatchEvent(new CustomEvent("fetching", { detail: headers }));
+  const fresh = await fetchPage(location.href, headers);
   if (!$("#content", fresh)) return;
+  if (!document.dispatchEvent(new CustomEvent("fetched", { detail: fresh, cancelable: true }))) return;
   if ($("#gone", fresh) && $("#content [data-edited]")) return toast($("#gone p", fresh).textContent);
   const focused = document.activeElement;
   const [place, top] = [focused.closest("[id]")?.id, focused.getBoundingClientRect().top];
+  const row = $$("[data-item]").findIndex((item) => item.closest("li")?.contains(focused));
   document.title = fresh.title;
   morphChildren(document.body, fresh.body, despiteEditsIn);
-  if (!focused.isConnected) $("[data-item]", document.getElementById(place) ?? focused)?.focus();
+  if (!focused.isConnected) refocus(document.getElementById(place), row);
   else if (focused.matches("#content .composer textarea")) $("#content").scrollTop += focused.getBoundingClientRect().top - top;
   document.dispatchEvent(new Event("rendered"));
+}
+
+/** The focus follows a row or a card that has moved. If that is gone, it passes to the next. */
+function refocus(place, row) {
+  const items = $$("[data-item]");
+  const same = place?.matches("li") && $("[data-item]", place);
+  if (same) same.focus();
+  else (items[Math.min(row, items.length - 1)] ?? $("#main")).focus({ preventScroll: true });
 }
 
 /** A button must never turn into another's under the pointer, so what it does is part of its identity. */

@@ -4,6 +4,8 @@ import { $, $$, on, onRender, tellServer } from "./dom.js";
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("toggle", "details.reply[open]", (details) => details.contains(document.activeElement) && $("textarea", details).focus());
 
+on("formdata", "#filters", (_, { formData }) => formData.set("q", $("#search [name=q]").value));
+
 on("click", "#theme", () => {
   const root = document.documentElement;
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;

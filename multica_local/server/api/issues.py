@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from multica_local.model.enums import IssueStatus, Priority
 from multica_local.model.ids import ISSUE, TASK
+from multica_local.model.labels import parse_labels
 from multica_local.model.records import Issue, Task
 from multica_local.model.validation import Schema
 from multica_local.server.errors import refuse_if_outdated
@@ -26,7 +27,7 @@ from multica_local.server.views import (
     task_views,
     version_of,
 )
-from multica_local.store import batch_reads, comments, issues, search, tasks
+from multica_local.store import batch_reads, comments, issues, labels, search, tasks
 from multica_local.work import comments as commenting
 from multica_local.work import importing, retries, transactions
 from multica_local.work import issues as editing
@@ -46,6 +47,9 @@ class IssueFilter(Page, frozen=True):
     directory: str | None = None
     parent: str | None = None
     waiting: Annotated[bool, Meta(description="Only those whose start waits for a predecessor.")] = False
+    label: Annotated[str, Meta(max_length=1000, description="Labels, with commas between. It has them all.")] | None = (
+        None
+    )
 
 
 class Search(IssueFilter, frozen=True, kw_only=True):
@@ -55,6 +59,11 @@ class Search(IssueFilter, frozen=True, kw_only=True):
 class IssueList(Struct):
     issues: list[IssueView]
     total: int
+
+
+class Label(Struct):
+    name: str
+    issues: int
 
 
 class PostedComment(CommentView):
@@ -78,7 +87,7 @@ async def create_issue(call: Call, body: NewIssue) -> IssueView:
 @route("GET", "/api/issues", runs=True)
 async def list_issues(call: Call, query: IssueFilter) -> IssueList:
     """List issues, newest first."""
-    found, total = issues.page(call.ctx.db, _filters(call.ctx, query), query.limit, query.offset)
+    found, total = issues.page(call.ctx.db, stored_filter(call.ctx, query), query.limit, query.offset)
     return IssueList(issue_views(call.ctx, found), total)
 
 
@@ -87,15 +96,15 @@ async def search_issues(call: Call, query: Search) -> IssueList:
     """Find issues by the words of their title, description or comments. `total` stops at 200, or past this page."""
     db, end = call.ctx.db, query.offset + query.limit
     enough = max(MOST_COUNTED, end + 1)
-    named = re.fullmatch(r"mul-?([0-9]{1,15})", query.q.strip(), re.IGNORECASE)
-    first = [found.id] if named and (found := issues.find(db, ISSUE.canonical(named[1]))) else []
-    ids = list(dict.fromkeys([*first, *search.find(db, query.q, _filters(call.ctx, query).conditions(), enough)]))[
-        :enough
-    ]
+    wanted = stored_filter(call.ctx, query)
+    named = re.fullmatch(r"(?:mul-?|#)?([0-9]{1,15})", query.q.strip(), re.IGNORECASE)
+    first = issues.page(db, wanted._replace(among=(ISSUE.canonical(named[1]),)), 1, 0)[0] if named else []
+    by_words = search.find(db, query.q, wanted.conditions(), enough)
+    ids = list(dict.fromkeys([*(issue.id for issue in first), *by_words]))[:enough]
     return IssueList(issue_views(call.ctx, batch_reads.issues(db, ids[query.offset : end])), len(ids))
 
 
-def _filters(ctx: Context, query: IssueFilter) -> issues.Filter:
+def stored_filter(ctx: Context, query: IssueFilter) -> issues.Filter:
     return issues.Filter(
         status=query.status,
         assignee=as_stored(ctx, query.assignee, issues.any_assigned_to),
@@ -104,11 +113,18 @@ def _filters(ctx: Context, query: IssueFilter) -> issues.Filter:
         directory=query.directory,
         parent_id=ISSUE.canonical(query.parent) if query.parent else None,
         pending=query.waiting,
+        labels=(*parse_labels(query.label, "label"),),
     )
 
 
 class ImportedIssue(IssueView, kw_only=True):
     left_out: Annotated[list[str], Meta(description="What stands before it, or after the last, and is in no issue.")]
+
+
+@route("GET", "/api/labels", runs=True)
+async def list_labels(call: Call) -> list[Label]:
+    """List the labels in use, with how many issues have each."""
+    return [Label(*counted) for counted in labels.in_use(call.ctx.db).items()]
 
 
 @route("POST", "/api/issues/import", 201)

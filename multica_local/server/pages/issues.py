@@ -29,18 +29,20 @@ from multica_local.work.requests import RowId
 
 route = Routes()
 CARDS, ROWS, GLANCE, COMMENTS, RUNS = 15, 50, 4, 30, 10
+MOST_HELD = 200
 
 
 class Choice(Schema, frozen=True):
     assignee: str | None = None
     priority: Priority | None = None
     project: str | None = None
+    label: str | None = None
+    q: api.Words | None = None
 
 
 class ListChoice(Choice, frozen=True):
     status: IssueStatus | None = None
     parent: str | None = None
-    q: api.Words | None = None
     offset: RowId = 0
 
 
@@ -65,7 +67,7 @@ class Thread(NamedTuple):
 async def board(call: Call, query: Choice) -> Response:
     ctx, columns = call.ctx, []
     for status in IssueStatus:
-        found = await api.list_issues(call, api.IssueFilter(status=status, limit=CARDS, **asdict(query)))
+        found = await _column(call, status, query)
         columns.append((status, _cards(ctx, found.issues), found.total))
     if query == Choice() and not any(total for _, _, total in columns):
         return page(call, "welcome", tools=registry.installed(ctx.environ))
@@ -123,6 +125,19 @@ async def issue_page(call: Call, issue_id: str, query: Extent) -> Response:
     )
 
 
+async def _column(call: Call, status: IssueStatus, query: Choice) -> api.IssueList:
+    """Gives the cards that changed last, and also those that the open page has in focus or selected."""
+    ctx, chosen = call.ctx, {key: value for key, value in asdict(query).items() if key != "q"}
+    if query.q:
+        return await api.search_issues(call, api.Search(q=query.q, status=status, limit=ROWS, **chosen))
+    wanted = api.stored_filter(ctx, api.IssueFilter(status=status, **chosen))
+    found, total = issues.last_changed(ctx.db, wanted, CARDS)
+    if total > CARDS and (held := call.request.headers.get("multica-held", "").split()):
+        kept, _ = issues.page(ctx.db, wanted._replace(among=(*held,)), MOST_HELD, 0)
+        found += [issue for issue in kept if issue not in found]
+    return api.IssueList(issue_views(ctx, found), total)
+
+
 def _cards(ctx: Context, shown: list[IssueView]) -> list[Card]:
     tasks = batch_reads.card_tasks(ctx.db, [issue.id for issue in shown])
     telling = {task.issue_id: task for task in task_views(ctx, tasks)}
@@ -130,14 +145,17 @@ def _cards(ctx: Context, shown: list[IssueView]) -> list[Card]:
 
 
 def _threads(ctx: Context, comments: list[Comment]) -> list[Thread]:
-    """Groups comments into threads. A reply joins its parent's at any depth, even one begun on an older page."""
+    """Groups comments into threads, with the one that was last added to at the end.
+
+    A reply joins its parent's thread at any depth, even one begun on an older page.
+    """
     threads: dict[int, Thread] = {}
     start_of: dict[int, Comment] = {}
     for comment in comments:
         parent = comment.parent_id
         start = comment if parent is None else start_of.get(parent) or page_reads.thread_start(ctx.db, parent)
         start_of[comment.id] = start
-        thread = threads.setdefault(start.id, Thread(comment_view(start), []))
+        threads[start.id] = thread = threads.pop(start.id, None) or Thread(comment_view(start), [])
         if comment.id != start.id:
             thread.replies.append(comment_view(comment))
     return list(threads.values())

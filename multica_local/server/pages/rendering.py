@@ -16,7 +16,7 @@ from multica_local.model.validation import Schema
 from multica_local.server.api.runtime import runtime_view
 from multica_local.server.pages import assets
 from multica_local.server.routing import Call
-from multica_local.store import events, page_reads
+from multica_local.store import events, labels, page_reads
 from multica_local.work.requests import RowId
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ def page(call: Call, template: str, status: int = 200, **values: object) -> Resp
         "config": ctx.config,
         "banner": call.banner,
         "last_event": events.last_id(ctx.db),
+        "labels": labels.in_use(ctx.db),
         "directories": page_reads.recent_directories(ctx.db),
     }
     return render(call.request, template, status, **(frame | values))

@@ -21,6 +21,7 @@ NAMES = (
     "m012_history",
     "m013_confined_work",
     "m014_tool_settings",
+    "m016_labels",
     "m018_delivery_events",
 )
 

@@ -47,6 +47,7 @@ class NewIssue(Schema, frozen=True, omit_defaults=True):
     after: str | tuple[str, ...] | None = None
     start_at: str | None = None
     start: bool = True
+    labels: str | tuple[str, ...] | None = None
 
 
 class IssueChange(Schema, frozen=True, omit_defaults=True):
@@ -58,6 +59,9 @@ class IssueChange(Schema, frozen=True, omit_defaults=True):
     after: str | tuple[str, ...] | UnsetType = UNSET
     start_at: str | UnsetType = UNSET
     start: bool | UnsetType = UNSET
+    labels: str | tuple[str, ...] | UnsetType = UNSET
+    add_labels: str | tuple[str, ...] | UnsetType = UNSET
+    remove_labels: str | tuple[str, ...] | UnsetType = UNSET
 
 
 class Event(Schema, frozen=True, omit_defaults=True):

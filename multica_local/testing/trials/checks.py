@@ -154,6 +154,9 @@ class Checker:
         for key, expected in fields.items():
             if found and expected is not None:
                 yield same(f"{place}.{key}", expected, found[key])
+        if found and issue.labels is not UNSET:
+            wanted, has = (sorted(map(str.casefold, names)) for names in (issue.labels, found["labels"]))
+            yield same(f"{place}.labels", wanted, has)
         if found and issue.waiting_for is not UNSET:
             yield same(f"{place}.waiting_for", sorted(map(str.upper, issue.waiting_for)), sorted(found["waiting_for"]))
         if found and issue.workspaces is not UNSET:

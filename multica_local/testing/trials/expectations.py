@@ -64,6 +64,7 @@ class ExpectedIssue(Schema, frozen=True, omit_defaults=True):
     title: str | None = None
     assignee: str | None = None
     priority: Priority | None = None
+    labels: Texts | UnsetType = UNSET
     waiting_for: Texts | UnsetType = UNSET
     comments: Texts | UnsetType = UNSET
     workspaces: tuple[ExpectedWorkspace, ...] | UnsetType = UNSET

@@ -2,13 +2,13 @@ import sqlite3
 from contextlib import closing
 
 from multica_local.cli import user_input
-from multica_local.model import imports
+from multica_local.model import imports, labels
 from multica_local.server import routing
 from multica_local.server.api.inbox import Choice
 from multica_local.server.api.issues import MOST_COUNTED, Search
 from multica_local.server.pages import markdown
 from multica_local.store import events, search
-from multica_local.work.requests import NewIssue, NewReview
+from multica_local.work.requests import ChangeOfSeveral, NewIssue, NewReview
 from tests.input.limits.harness import LimitTable, longest, passes
 
 limit, of_pages = PARTS = LimitTable("Requests"), LimitTable("Pages")
@@ -25,6 +25,22 @@ def _(server, size):
     (server.folder / "text").write_bytes(b"x" * size)
     with (server.folder / "text").open("rb") as file:
         return passes("2 MiB", user_input.text_from, None, file, False)
+
+
+@limit("A label", labels.LONGEST)
+def _(server, size):
+    return server.start().takes("over 50", "POST", "issues", {"title": "x", "labels": "x" * size})
+
+
+@limit("An issue's labels", labels.MOST)
+def _(server, size):
+    body = {"title": "x", "labels": ",".join(map(str, range(size)))}
+    return server.start().takes("at most 100", "POST", "issues", body)
+
+
+@limit("The issues changed at once", longest(ChangeOfSeveral, "ids"))
+def _(server, size):
+    return server.start().takes("500", "POST", "issues/update", {"ids": [server.create(None)] * size})
 
 
 @limit("A title", longest(NewIssue, "title"))

@@ -16,6 +16,7 @@ from multica_local.model.enums import DORMANT, IssueStatus, Priority
 
 STATUS = params.OneOf(IssueStatus)
 no_start = click.option("--no-start", is_flag=True, help="Queue no task for the assignee.")
+label_filter = click.option("--label", multiple=True, type=params.LABEL, help="Only those with this label. Repeatable.")
 
 
 @group()
@@ -45,6 +46,7 @@ issue_options = params.combine_options(
     click.option("--parent", type=params.ISSUE, help="Make it a sub-issue."),
     click.option("--after", multiple=True, type=params.ISSUE, help="Start once this one is ready. Repeatable."),
     click.option("--at", "start_at", type=params.When(), help='Start no earlier: "18:00", "in 2h", an ISO time.'),
+    click.option("--label", "labels", multiple=True, type=params.LABEL, help="Its labels. Repeatable."),
     no_start,
 )
 
@@ -73,8 +75,9 @@ def create(**options: Any) -> None:
 @click.option("--dir", "directory", type=params.PATH, help="Only those in this directory.")
 @click.option("--parent", type=params.ISSUE, help="Its sub-issues.")
 @click.option("--waiting", is_flag=True, help="Only those whose start waits for a predecessor.")
+@label_filter
 @params.paged
-def list_issues(**query: Any) -> None:
+def list_issues(label: tuple[str, ...], **query: Any) -> None:
     """List issues, newest first.
 
     Examples:
@@ -82,22 +85,38 @@ def list_issues(**query: Any) -> None:
         multica-local issue list --status in_review --assignee claude
     """
     query["directory"] = query["directory"] and user_input.absolute(query["directory"])
+    query["label"] = ",".join(label) or None
     query["waiting"] = "true" if query["waiting"] else None
     show(connect().get("issues", **query), lambda found: _print_issues(found, query["offset"], "No issues."))
 
 
 @issue.command()
 @click.argument("words", nargs=-1, required=True)
+@label_filter
 @params.paged
-def search(words: tuple[str, ...], **query: int) -> None:
-    """Find issues by the words of their title, description or comments.
+def search(words: tuple[str, ...], label: tuple[str, ...], **query: int) -> None:
+    """Find issues by their number, or the words of their title, description or comments.
 
     Examples:
         multica-local issue search login timeout
         multica-local issue search '"connection reset"'
     """
-    found = connect().get("issues", "search", q=" ".join(words), **query)
+    found = connect().get("issues", "search", q=" ".join(words), label=",".join(label) or None, **query)
     show(found, lambda found: _print_issues(found, query["offset"], "Nothing matches.", exact=False))
+
+
+@issue.command("labels")
+def list_labels() -> None:
+    """List the labels in use, with how many issues have each.
+
+    Examples:
+        multica-local issue labels
+    """
+
+    def for_people(found: Json) -> None:
+        table(["LABEL", "ISSUES"], ([row["name"], row["issues"]] for row in found), "No labels.")
+
+    show(connect().get("labels"), for_people)
 
 
 @issue.command()
@@ -116,7 +135,8 @@ def get(issue: str) -> None:
         inherited = found["inherited_start_at"] and f"{local_time(found['inherited_start_at'])}, with its parent"
         times = {"Starts": inherited or local_time(found["start_at"]), "Created": local_time(found["created_at"])}
         order = {"After": ", ".join(found["after"]), "Waits for": ", ".join(found["waiting_for"])}
-        fields({label: found[label.lower()] for label in labels} | order | _work(found) | times)
+        tags = {"Labels": ", ".join(found["labels"])}
+        fields({label: found[label.lower()] for label in labels} | tags | order | _work(found) | times)
         if found["description"]:
             say("\n" + found["description"].rstrip())
         if thread := client.get("issues", issue, "comments"):
@@ -127,18 +147,28 @@ def get(issue: str) -> None:
 
 
 @issue.command()
-@params.issue_argument
+@click.argument("issues", metavar="ISSUE...", type=params.ISSUE, nargs=-1, required=True)
 @click.option("--title", help="The goal, in one line.")
 @click.option("--start", is_flag=True, help="Queue a task for the assignee.")
 @issue_options
-def update(issue: str, start: bool, **options: Any) -> None:
-    """Change an issue. An empty value clears a field.
+@click.option("--add-label", "add_labels", multiple=True, type=params.LABEL, help="Keeps its others. Repeatable.")
+@click.option("--remove-label", "remove_labels", multiple=True, type=params.LABEL, help="Repeatable.")
+def update(issues: tuple[str, ...], start: bool, **options: Any) -> None:
+    """Change an issue, or several: all of them, or none.
+
+    An empty value clears a field, and --label replaces all its labels.
 
     Examples:
         multica-local issue update MUL-1 --priority urgent
         multica-local issue update MUL-1 --at now
+        multica-local issue update MUL-1 MUL-2 MUL-3 --add-label tonight --assignee claude
     """
-    _put(issue, user_input.some(_body(**options) | ({"start": True} if start else {})))
+    body = user_input.some(_body(**options) | ({"start": True} if start else {}))
+    if len(issues) == 1:
+        _put(issues[0], body)
+        return
+    updated = connect().post("issues", "update", body=body | {"ids": issues})
+    show(updated, f"Updated {', '.join(row['id'] for row in updated['issues'])}. {updated['summary']}".strip())
 
 
 @issue.command()
@@ -221,8 +251,10 @@ def _body(
     no_start: bool,
     after: tuple[str, ...],
     worktree: bool | None,
-    **given: str | None,
+    **given: Any,
 ) -> Json:
+    for key in given.keys() & {"labels", "add_labels", "remove_labels"}:
+        given[key] = list(given[key]) or None
     given["description"] = user_input.text_from(text, file, stdin)
     given["mode"] = user_input.mode_of(worktree)
     given["after"] = " ".join(after).strip() if after else None
@@ -272,8 +304,9 @@ def _work(found: Json) -> dict[str, object]:
 def _print_issues(found: Json, offset: int, empty: str, exact: bool = True) -> None:
     keys = ("id", "status", "priority", "assignee")
     rows = (
-        [*(row[key] for key in keys), changes(row["diffstat"]), row["check"], row["title"]] for row in found["issues"]
+        [*(row[key] for key in keys), changes(row["diffstat"]), row["check"], ", ".join(row["labels"]), row["title"]]
+        for row in found["issues"]
     )
-    headings = ["ISSUE", "STATUS", "PRIORITY", "ASSIGNEE", "CHANGES", "CHECK", "TITLE"]
-    table(headings, rows, empty, optional=("CHANGES", "CHECK"))
+    headings = ["ISSUE", "STATUS", "PRIORITY", "ASSIGNEE", "CHANGES", "CHECK", "LABELS", "TITLE"]
+    table(headings, rows, empty, optional=("CHANGES", "CHECK", "LABELS"))
     more(len(found["issues"]), offset, found["total"], exact)

@@ -20,6 +20,7 @@ from multica_local.model.text import count
 @click.option("--status", type=params.OneOf(IssueStatus), metavar="STATUS", default="todo", help="[todo]")
 @click.option("--dir", "directory", type=params.PATH, help="Where they work. [this git repository]")
 @params.project_option
+@click.option("--label", "labels", multiple=True, type=params.LABEL, help="For them all, beside their own. Repeatable.")
 @click.option("--in-order", is_flag=True, help="Start each only after the one before it is ready.")
 @click.option("--dry-run", is_flag=True, help="Show what would be created.")
 def import_issues(file: IO[bytes], directory: str | None, **body: Any) -> None:
@@ -29,7 +30,7 @@ def import_issues(file: IO[bytes], directory: str | None, **body: Any) -> None:
 
     Examples:
         multica-local issue import tonight.md --assignee claude --in-order --dry-run
-        gh issue list --label bug --json title,body,url | multica-local issue import - --assignee codex
+        gh issue list --label bug --json title,body,url,labels | multica-local issue import - --assignee codex
     """
     body["directory"] = (
         user_input.absolute(directory) if directory else None if body["project"] else user_input.repository_here()
