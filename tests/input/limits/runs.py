@@ -1,6 +1,7 @@
 import json
 import sys
 
+from multica_local.model import redaction
 from multica_local.process import child
 from multica_local.providers.tools import command
 from multica_local.runtime.run import recorder, tool_process, transcript
@@ -43,7 +44,7 @@ def _(server, size):
     return not message["clipped"]
 
 
-@limit("The nesting of a tool call's input", transcript.DEEPEST)
+@limit("The nesting of a tool call's input", redaction.DEEPEST)
 def _(server, size):
     given = json.loads('{"a":' * size + "{}" + "}" * size)
     call = {"type": "tool_use", "id": "1", "name": "Bash", "input": given}
