@@ -8,6 +8,7 @@ from msgspec import UNSET, Meta, UnsetType
 from multica_local.model.enums import DiffSide, IssueStatus, Mode, Priority
 from multica_local.model.validation import Schema
 
+MOST_CHANGED_AT_ONCE = 500
 Title = Annotated[str, Meta(max_length=500)]
 Name = Annotated[str, Meta(max_length=200)]
 Directory = Annotated[str, Meta(max_length=4096, description="An absolute path, or one that starts with ~/.")]
@@ -62,7 +63,7 @@ class IssueChange(Schema, frozen=True):
 
 
 class ChangeOfSeveral(IssueChange, frozen=True, kw_only=True):
-    ids: Annotated[list[Name], Meta(min_length=1, max_length=500)]
+    ids: Annotated[list[Name], Meta(min_length=1, max_length=MOST_CHANGED_AT_ONCE)]
 
 
 class NewComment(Schema, frozen=True):

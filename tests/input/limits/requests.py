@@ -8,7 +8,7 @@ from multica_local.server.api.inbox import Choice
 from multica_local.server.api.issues import MOST_COUNTED, Search
 from multica_local.server.pages import markdown
 from multica_local.store import events, search
-from multica_local.work.requests import ChangeOfSeveral, NewIssue, NewReview
+from multica_local.work.requests import MOST_CHANGED_AT_ONCE, NewIssue, NewReview
 from tests.input.limits.harness import LimitTable, longest, passes
 
 limit, of_pages = PARTS = LimitTable("Requests"), LimitTable("Pages")
@@ -38,7 +38,7 @@ def _(server, size):
     return server.start().takes("at most 100", "POST", "issues", body)
 
 
-@limit("The issues changed at once", longest(ChangeOfSeveral, "ids"))
+@limit("The issues changed at once", MOST_CHANGED_AT_ONCE)
 def _(server, size):
     return server.start().takes("500", "POST", "issues/update", {"ids": [server.create(None)] * size})
 
