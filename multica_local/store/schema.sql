@@ -120,6 +120,13 @@ CREATE TABLE "issues" (
 
 CREATE VIRTUAL TABLE issues_text USING fts5(title, description, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2');
 
+CREATE TABLE labels (
+        issue_id TEXT NOT NULL REFERENCES issues ON DELETE CASCADE,
+        folded TEXT NOT NULL, -- the name without its case, by which labels are compared
+        name TEXT NOT NULL,
+        PRIMARY KEY (issue_id, folded)
+    ) STRICT, WITHOUT ROWID;
+
 CREATE TABLE launches (
         task_id INTEGER PRIMARY KEY REFERENCES tasks,
         settings TEXT NOT NULL,
@@ -384,6 +391,8 @@ CREATE INDEX issues_by_run ON issues (autopilot_run_id) WHERE autopilot_run_id I
 
 CREATE INDEX issues_by_status ON issues (kind, status, number, assignee, priority, project);
 
+CREATE INDEX issues_changed ON issues (status, updated_at, number) WHERE kind = 'issue';
+
 CREATE INDEX issues_pending ON issues (kind, number, status) WHERE pending_chain IS NOT NULL;
 
 CREATE TRIGGER comments_go_first BEFORE DELETE ON issues BEGIN DELETE FROM comments WHERE issue_id = old.id; END;
@@ -397,6 +406,8 @@ CREATE TRIGGER issues_reindexed AFTER UPDATE OF title, description ON issues WHE
 
 CREATE TRIGGER issues_unindexed AFTER DELETE ON issues WHEN iif(old.kind = 'issue', old.number, NULL) BEGIN INSERT INTO issues_text (issues_text, rowid, title, description) VALUES ('delete', iif(old.kind = 'issue', old.number, NULL) << 32 | 0, old.title, old.description);
         INSERT INTO unspaced_text (unspaced_text, rowid, text) SELECT 'delete', iif(old.kind = 'issue', old.number, NULL) << 32 | 0, old.title || '  ' || old.description || '  ' WHERE old.title || '  ' || old.description || '  ' GLOB '*[฀-๿぀-鿿]*'; END;
+
+CREATE INDEX labels_folded ON labels (folded, name);
 
 CREATE TRIGGER one_holder BEFORE INSERT ON run_locks
         WHEN EXISTS (
@@ -474,4 +485,5 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm012_history', datetime()),
     ('multica_local', 'm013_confined_work', datetime()),
     ('multica_local', 'm014_tool_settings', datetime()),
+    ('multica_local', 'm016_labels', datetime()),
     ('multica_local', 'm018_delivery_events', datetime());
