@@ -227,8 +227,10 @@ def test_an_engine_in_a_thread_leaves_no_mark_on_its_hosts_processes(server, pup
     server.create()
     puppets.next().complete()
     server.ended("T-1")
-    with bystanders[0] as bystander:
-        assert bystander.poll() is None
+    codes = [bystander.poll() for bystander in bystanders]
+    for bystander in bystanders:
+        bystander.communicate()
+    assert set(codes) == {None}
 
 
 @linux_only
