@@ -11,12 +11,21 @@ from typing import NamedTuple
 from anyio.to_thread import run_sync
 
 from multica_local.git import history_filter
+from multica_local.git.checkout_write import folders_above
 from multica_local.git.command import Git, joined
 from multica_local.git.index import copy_index, touched
 from multica_local.git.layout import Layout, layout_of, target_of
 from multica_local.git.repository import HEADS, Repository, branch_of, commit_named, path_of
 from multica_local.git.scratch_repository import lstat_inside, quoted
-from multica_local.git.untracked_files import AS_MADE, GONE, Extras, loose_files, private
+from multica_local.git.untracked_files import (
+    AS_MADE,
+    GONE,
+    Extras,
+    is_duplicate,
+    is_only_a_pointer,
+    loose_files,
+    private,
+)
 from multica_local.model.errors import Conflict
 
 
@@ -84,16 +93,48 @@ class Checkout:
         paths = chain(await touched(await self.git()), loose_files(self.folder, await self._tracked()))
         return await run_sync(lambda: {path: self.stamp(path) for path in paths if path not in but})
 
-    async def leftovers(self, extras: Extras) -> list[str]:
-        """Lists the files that were written in the worktree, and that no commit holds. Call it after `save`."""
-        found = {path: stamp for path, stamp in (await self.uncommitted()).items() if stamp != GONE}
+    async def known_edits(self, extras: Extras) -> list[str]:
+        """Lists the files that no commit holds, less those that `copy`, `setup` or the check may have written.
 
-        def is_news(path: str) -> bool:  # a copy has its original's time
+        Call it after `save`.
+        """
+        found, top = await self._uncommitted_files(), self.repository.layout.top
+
+        def is_edit(path: str) -> bool:  # a copy has its original's time
+            return path not in extras or (extras[path] or _stamp(top, path)) not in (AS_MADE, found[path])
+
+        return await run_sync(lambda: sorted(filter(is_edit, found)))
+
+    async def leftovers(self, extras: Extras) -> list[str]:
+        """Lists the files that would be lost with the folder. Call it after `save`.
+
+        What seems to be the output of `setup` or the check counts too, since a person may have written it meanwhile.
+        """
+        found, top = await self._uncommitted_files(), self.repository.layout.top
+
+        def is_only_copy(path: str) -> bool:
             if path not in extras:
                 return True
-            return (extras[path] or _stamp(self.repository.layout.top, path)) not in (AS_MADE, found[path])
+            if extras[path] is None:  # a copy has its original's time
+                return _stamp(top, path) != found[path]
+            if extras[path] not in (AS_MADE, found[path]):
+                return True
+            return not (is_only_a_pointer(self.folder / path) or is_duplicate(self.folder / path, top / path))
 
-        return await run_sync(lambda: sorted(filter(is_news, found)))
+        return await run_sync(lambda: sorted(filter(is_only_copy, found)))
+
+    async def leftovers_in_the_way(self, extras: Extras, tree: str) -> list[str]:
+        """Lists the leftovers that a checkout of this tree would overwrite."""
+        changed = set(await (await self.git()).fields("diff-tree", "-r", "-z", "--name-only", "HEAD", tree))
+        taken = changed | folders_above(changed)
+        return [p for p in await self.leftovers(extras) if p in taken or not changed.isdisjoint(folders_above([p]))]
+
+    async def left_off_the_branch(self, extras: Extras) -> list[str]:
+        """Lists the files that git would commit, and that we take for the output of `setup` or the check."""
+        if self.layout() is None or all(stamp is None for stamp in extras.values()):
+            return []
+        paths = await touched(await self.git())
+        return sorted(path for path in paths if extras.get(path) in (AS_MADE, self.stamp(path)))
 
     async def is_clean_at(self, commit: str, extras: Extras) -> bool:
         """Tells whether it is on its branch at this commit, with no merge under way and no change but in `extras`."""
@@ -187,7 +228,7 @@ class Checkout:
         )
 
     async def start_merge(self, other: str, merged_tree: str) -> None:
-        """Checks out the merged tree. Call it after `save`, so that it overwrites only what `setup` changed."""
+        """Checks out the merged tree. Call it after `save`, and once the `leftovers_in_the_way` are kept."""
         await (await self.git()).run("read-tree", "--reset", "-u", "HEAD", merged_tree)
         await self.note_merge(other, merged_tree)
 
@@ -243,6 +284,9 @@ class Checkout:
             raise Conflict(
                 f"{self.branch} is checked out in {other.top}.", hint="Switch to another there, and try again."
             )
+
+    async def _uncommitted_files(self) -> dict[str, int]:
+        return {path: stamp for path, stamp in (await self.uncommitted()).items() if stamp != GONE}
 
     async def _tracked(self) -> set[str]:
         return set(await (await self.git()).fields("ls-files", "-z"))

@@ -1,7 +1,9 @@
 """The files in a worktree that no commit holds: brought by `copy`, made by `setup`, or ignored by git."""
 
+import filecmp
 import os
 from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from multica_local.git.layout import links_among
@@ -20,11 +22,28 @@ def private(extras: Extras) -> set[str]:
     return {path for path, stamp in extras.items() if stamp in (None, AS_MADE)}
 
 
+def is_only_a_pointer(file: Path) -> bool:
+    """Tells whether it only points at a cache or at a submodule's data, and so holds nothing itself."""
+    return file.name == ".git" or (file.is_symlink() and is_cache(file))
+
+
+def is_duplicate(file: Path, other: Path) -> bool:
+    with suppress(OSError):
+        if file.is_symlink():
+            return os.readlink(file) == os.readlink(other)
+        return not other.is_symlink() and filecmp.cmp(file, other, shallow=False)
+    return False
+
+
+def is_cache(folder: Path) -> bool:
+    return folder.name in CACHES or any(os.path.lexists(folder / sign) for sign in CACHE_SIGNS)
+
+
 def loose_files(top: Path, tracked: Container[str]) -> Iterator[str]:
     """Lists the files that git does not track, those of submodules too, less the caches that a tool makes again."""
     for folder, folders, files in os.walk(top):
         above = "" if folder == str(top) else f"{os.path.relpath(folder, top)}/"
-        if above and (os.path.basename(folder) in CACHES or CACHE_SIGNS.intersection(files)):
+        if above and is_cache(Path(folder)):
             folders.clear()
             continue
         paths = (above + name for name in (*files, *links_among(folder, folders)))

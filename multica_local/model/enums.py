@@ -89,6 +89,7 @@ class CheckResult(LenientEnum):
     PASSED = auto()
     FAILED = auto()
     OUTDATED = auto()  # it ran on another tree than the one that is there now
+    UNVERIFIED = auto()  # it passed, and its tree was not compared with the files for this answer
 
 
 class Removal(LenientEnum):

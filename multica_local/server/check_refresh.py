@@ -11,6 +11,7 @@ from starlette.responses import Response
 from multica_local.model.enums import CheckResult
 from multica_local.model.errors import NotFound
 from multica_local.store import tasks
+from multica_local.work.check_results import compared_folders
 from multica_local.work.context import Context
 from multica_local.workspaces import checked_folders
 
@@ -21,14 +22,14 @@ def may_show_checks(method: str, path: str, answer: Any) -> bool:
 
 
 async def refresh(ctx: Context, method: str, path_values: Mapping[str, Any]) -> None:
-    """Looks at the folders of the issue or task that the path names, or else at all that a list may show."""
-    if "issue_id" in path_values:
-        await checked_folders.refresh_issue(ctx, path_values["issue_id"])
-    elif "task_id" in path_values:
+    """Reads the folders of the issue or task that the path names. Any other gets only a quick comparison."""
+    issue_id = path_values.get("issue_id")
+    if not issue_id and "task_id" in path_values:
         with suppress(NotFound):  # the route says so
-            await checked_folders.refresh_issue(ctx, tasks.get(ctx.db, path_values["task_id"]).issue_id)
-    elif method == "GET":
-        await checked_folders.refresh_for_list(ctx)
+            issue_id = tasks.get(ctx.db, path_values["task_id"]).issue_id
+    read = await checked_folders.refresh_issue(ctx, issue_id) if issue_id else set()
+    unchanged = await checked_folders.unchanged_folders(ctx, but=read) if method == "GET" else set()
+    compared_folders.set(frozenset(read | unchanged))
 
 
 @cache

@@ -32,6 +32,7 @@ from multica_local.model.workspaces import Changeset, Workspace, Worktree
 from multica_local.store import batch_reads, changesets, leases, workspaces
 from multica_local.store import tasks as stored_tasks
 from multica_local.store.database import Database
+from multica_local.work import check_results
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.requests import RowId
@@ -209,7 +210,7 @@ def _issue_view(
         branch=worktree.branch if worktree else None,
         worktree=_worktree_view(ctx, worktree),
         diffstat=changeset.diffstat if changeset else None,
-        check=changeset.check if changeset else None,
+        check=check_results.to_show(changeset),
         checked=_checked(changeset),
         parent=issue.parent_id,
         after=after or [],
@@ -248,7 +249,7 @@ def _workspace_view(ctx: Context, workspace: Workspace, current: bool, task_id: 
         branch=worktree.branch if worktree else None,
         worktree=_worktree_view(ctx, worktree),
         diffstat=changeset.diffstat if changeset else None,
-        check=changeset.check if changeset else None,
+        check=check_results.to_show(changeset),
         checked=_checked(changeset),
     )
 
@@ -336,7 +337,7 @@ def _task_view(
         usage=task.usage,
         mode=mode,
         diffstat=changeset.diffstat if changeset else None,
-        check=changeset.check if changeset else None,
+        check=check_results.to_show(changeset),
         checked=_checked(changeset),
         undone=bool(changeset and changeset.undone),
         partly_undone=bool(changeset and changeset.partial_undo),

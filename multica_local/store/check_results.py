@@ -7,8 +7,9 @@ OF_ISSUE = "workspace_id IN (SELECT id FROM workspaces WHERE issue_id = ?)"
 
 
 def folders_with_current_results(db: Database) -> dict[str, int]:
-    """Each folder whose files were a result's tree at the last look, with a workspace that is there."""
-    sql = "SELECT checked_in, workspace_id FROM changesets WHERE checked_in IS NOT NULL AND outdated = 0 GROUP BY 1"
+    """Each folder whose files were a result's tree at the last look, with a workspace there. Newest first."""
+    sql = """SELECT checked_in, max(workspace_id) FROM changesets
+        WHERE checked_in IS NOT NULL AND outdated = 0 GROUP BY 1 ORDER BY 2 DESC"""
     return dict(db.execute(sql).fetchall())
 
 
@@ -25,6 +26,10 @@ def at_odds_with(db: Database, folder: str, tree: str | None) -> list[Changeset]
         *db.all(Changeset, "changesets WHERE outdated = 0 AND checked_in = ? AND checked_tree IS NOT ?", folder, tree),
         *db.all(Changeset, "changesets WHERE outdated = 1 AND checked_in = ? AND checked_tree = ?", folder, tree),
     ]
+
+
+def current_in_folder(db: Database, folder: str) -> list[Changeset]:
+    return db.all(Changeset, "changesets WHERE outdated = 0 AND checked_in = ?", folder)
 
 
 def current_in_workspace(db: Database, issue_id: str, workspace_id: int) -> list[Changeset]:

@@ -90,7 +90,7 @@ async def _remove_if_spent(ctx: Context, listed: Worktree, dry_run: bool) -> boo
 
 
 async def _has_work(ctx: Context, git: Git, worktree: Worktree) -> bool:
-    """Whether it has a commit that its target lacks, or a file that is in no commit and is not a cache."""
+    """Whether it has a commit that its target lacks, or a file that a run or a person wrote and no commit holds."""
     checkout = await checkout_of(ctx, git, worktree)
     if worktree.head != worktree.base and not await has_landed(checkout.repository, worktree.target, worktree.head):
         return True
@@ -98,7 +98,7 @@ async def _has_work(ctx: Context, git: Git, worktree: Worktree) -> bool:
         return True
     if not checkout.folder.exists():
         return False
-    return bool(await left_out(checkout) or await checkout.leftovers(await extras_of(ctx, checkout, worktree)))
+    return bool(await left_out(checkout) or await checkout.known_edits(await extras_of(ctx, checkout, worktree)))
 
 
 async def _delete_if_unused(ctx: Context, row: MergeWorkspace, before: float, dry_run: bool) -> bool:

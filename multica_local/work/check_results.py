@@ -1,6 +1,7 @@
 """Records the results of checks. Each names its tree, and is out of date while its folder holds another."""
 
 import json
+from contextvars import ContextVar
 
 from multica_local.config.schema import Project
 from multica_local.model.enums import CheckResult
@@ -8,6 +9,17 @@ from multica_local.model.records import Task
 from multica_local.model.workspaces import Changeset, Worktree
 from multica_local.store import changesets, check_results, issues, tasks, workspaces
 from multica_local.work.context import Context
+
+compared_folders = ContextVar("compared_folders", default=frozenset[str]())
+"""The folders whose files were compared with their results for the request that is being answered."""
+
+
+def to_show(changeset: Changeset | None) -> CheckResult | None:
+    """Gives the result for an answer. Files change with no event, so a pass counts only if they were just compared."""
+    if changeset is None:
+        return None
+    is_sure = changeset.checked_in is None or changeset.checked_in in compared_folders.get()
+    return CheckResult.UNVERIFIED if changeset.check is CheckResult.PASSED and not is_sure else changeset.check
 
 
 def save_for_run(
@@ -40,6 +52,13 @@ def note_tree(ctx: Context, folder: str, tree: str | None) -> None:
     """Marks the results in a folder by the tree that it holds now. None is for one that cannot be read."""
     for changeset in check_results.at_odds_with(ctx.db, folder, tree):
         _set_outdated(ctx, changeset, not changeset.outdated)
+
+
+def announce(ctx: Context, folder: str) -> None:
+    """Tells the open pages to read the results in a folder again."""
+    for changeset in check_results.current_in_folder(ctx.db, folder):
+        if not changeset.task_id and (issue := issues.find(ctx.db, changeset.issue_id)):
+            issues.announce(ctx.db, issue)
 
 
 def outdate(ctx: Context, workspace_id: int) -> None:

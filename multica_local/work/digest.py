@@ -11,6 +11,7 @@ from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Task
 from multica_local.store import changesets, issues, runtime, tasks
+from multica_local.work import check_results
 from multica_local.work.context import Context
 
 LISTED = 20
@@ -59,7 +60,7 @@ def _finished(ctx: Context, task: Task) -> Finished:
         task.status,
         task.failure_reason,
         changeset.diffstat if changeset else None,
-        changeset.check if changeset else None,
+        check_results.to_show(changeset),
         task.cost_usd,
         datetime.fromtimestamp(task.completed_at or 0, UTC),
     )

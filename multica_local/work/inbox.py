@@ -11,7 +11,7 @@ from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import InboxItem, Task
 from multica_local.store import batch_reads, inbox
-from multica_local.work import retries
+from multica_local.work import check_results, retries
 from multica_local.work.context import Context
 
 FAILURES = (InboxKind.TASK_FAILED, InboxKind.AUTOPILOT_FAILED, InboxKind.AGENT_BLOCKED)
@@ -68,7 +68,7 @@ def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
             archived=item.archived,
             created_at=datetime.fromtimestamp(item.created_at, UTC),
             diffstat=changeset.diffstat if changeset else None,
-            check=changeset.check if changeset else None,
+            check=check_results.to_show(changeset),
             cost_usd=costs.get(item.issue_id or "") if item.task_id else None,
         )
 

@@ -1,13 +1,14 @@
 """Looks at the folders in which checks ran, so that no result is shown for files that have changed since."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Container, Iterable, Mapping
 from contextlib import asynccontextmanager
-from math import inf
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import anyio
+from anyio.to_thread import run_sync
 
+from multica_local.git.folder_stamps import MOST_PATHS, FolderStamps
 from multica_local.git.layout import layout_at, layout_of
 from multica_local.git.present_files import FileReader, PresentFiles
 from multica_local.git.scratch_repository import lstat_inside
@@ -15,15 +16,16 @@ from multica_local.git.untracked_files import AS_MADE
 from multica_local.model.errors import Problem
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import check_results, workspaces
+from multica_local.wakeup import Wakeup
 from multica_local.work import transactions
-from multica_local.work.check_results import note_tree
+from multica_local.work.check_results import announce, note_tree
 from multica_local.work.context import Context
 from multica_local.work.worktree_records import add_extras
 from multica_local.workspaces.git_access import reading, scratch_folder
 from multica_local.workspaces.saving import extras_of
 from multica_local.workspaces.worktrees import checkout_of, present_tree
 
-LIST_PATIENCE = 0.5  # seconds that a list waits for looks
+PAUSE = 1  # seconds between rounds for lists, since a folder may never come to rest
 
 
 class Round:
@@ -39,7 +41,8 @@ class CheckedFolder:
 
     def __init__(self, path: str, workspace_id: int) -> None:
         self.path, self._workspace_id = path, workspace_id
-        self.looked_at = -inf
+        self.stamps: FolderStamps | None = None  # from just before its files were last read
+        self.tree: str | None = None  # what they were then
         self._turn = anyio.Lock()  # or a slow look could be recorded after a later one
         self._reader: FileReader | None = None
         self._outputs: set[str] = set()  # in place: the untracked files that checks write
@@ -47,10 +50,11 @@ class CheckedFolder:
     async def refresh(self, ctx: Context) -> None:
         """Marks each result in this folder as current or out of date."""
         async with self._turn:
-            self.looked_at = ctx.clock.monotonic()
+            stamps = await self._stamps(ctx)
             tree = await self._tree(ctx)
             if check_results.at_odds_with(ctx.db, self.path, tree):
                 await transactions.record(ctx, note_tree, self.path, tree)
+            self.stamps, self.tree = stamps, tree
 
     @asynccontextmanager
     async def checking(self, ctx: Context, is_first: bool) -> AsyncIterator[Round]:
@@ -63,13 +67,17 @@ class CheckedFolder:
             finally:
                 with anyio.CancelScope(shield=True):
                     await _leave_out_new_files(ctx, worktree, before)
-            round_.changed_work = await self._tree(ctx) != round_.tree
+            stamps = await self._stamps(ctx)
+            self.stamps, self.tree = stamps, await self._tree(ctx)
+            round_.changed_work = self.tree != round_.tree
             return
         async with self._turn:
             old = await self._files(ctx)
         yield round_
         async with self._turn:
+            stamps = await self._stamps(ctx)
             new = await self._files(ctx)
+            self.stamps, self.tree = stamps, new.tree if new else None
         if old and new:
             changed = {path for path, entry in old.entries.items() if new.entries.get(path) != entry}
             self._outputs |= new.entries.keys() - old.entries.keys()
@@ -77,6 +85,15 @@ class CheckedFolder:
                 self._outputs |= changed
             round_.changed_work = any(path in old.tracked or path not in self._outputs for path in changed)
             round_.tree = old.tree if round_.changed_work else new.tree
+
+    async def _stamps(self, ctx: Context) -> FolderStamps:
+        if self.stamps and self.stamps.paths and await run_sync(self.stamps.still_hold):
+            return self.stamps
+        try:
+            async with reading(ctx) as git:
+                return await FolderStamps.take(git, Path(self.path), hidden=ctx.home.root)
+        except (Problem, OSError):
+            return FolderStamps(self.path, {})
 
     async def _tree(self, ctx: Context) -> str | None:
         """None if the files cannot be read."""
@@ -101,7 +118,16 @@ class CheckedFolder:
             return None
 
 
-_folders = WeakKeyDictionary[Context, dict[str, CheckedFolder]]()
+class _Folders:
+    """The checked folders of one server."""
+
+    def __init__(self) -> None:
+        self.by_path: dict[str, CheckedFolder] = {}
+        self.to_refresh: dict[str, CheckedFolder] = {}
+        self.asked = Wakeup()
+
+
+_folders = WeakKeyDictionary[Context, _Folders]()
 
 
 def of_workspace(ctx: Context, workspace: Workspace) -> CheckedFolder:
@@ -112,25 +138,56 @@ def of_workspace(ctx: Context, workspace: Workspace) -> CheckedFolder:
     return _folder(ctx, str(layout.top) if layout else workspace.directory, workspace.id)
 
 
-async def refresh_issue(ctx: Context, issue_id: str) -> None:
-    """Brings the results of one issue and of its tasks up to date."""
-    await _refresh(ctx, check_results.folders_of_issue(ctx.db, issue_id), inf)
+async def refresh_issue(ctx: Context, issue_id: str) -> set[str]:
+    """Brings the results of one issue and of its tasks up to date. Gives the folders that it read."""
+    places = check_results.folders_of_issue(ctx.db, issue_id)
+    for place in places.items():
+        await _folder(ctx, *place).refresh(ctx)
+    return set(places)
 
 
-async def refresh_for_list(ctx: Context) -> None:
-    """Looks at the folders of all results that seem current. What does not fit in a moment is first the next time."""
-    await _refresh(ctx, check_results.folders_with_current_results(ctx.db), LIST_PATIENCE)
+async def unchanged_folders(ctx: Context, but: Container[str]) -> set[str]:
+    """Finds the folders with a current result whose stamps still hold. It runs no git, and waits for no reading.
+
+    The newest come first, until `MOST_PATHS` are used up. One that may have changed is left to `refresh_for_lists`.
+    """
+    stamped, room = dict[CheckedFolder, FolderStamps](), MOST_PATHS
+    for folder in _with_current_results(ctx):
+        if folder.stamps is None or check_results.at_odds_with(ctx.db, folder.path, folder.tree):
+            _refresh_later(ctx, folder)
+        elif folder.path not in but and 0 < len(folder.stamps.paths) <= room:
+            stamped[folder], room = folder.stamps, room - len(folder.stamps.paths)
+    same = await run_sync(lambda: {each for each in stamped if stamped[each].still_hold()}) if stamped else set()
+    for folder in stamped.keys() - same:
+        _refresh_later(ctx, folder)
+    return {folder.path for folder in same}
 
 
-async def _refresh(ctx: Context, places: Mapping[str, int], patience: float) -> None:
-    deadline = ctx.clock.monotonic() + patience
-    for folder in sorted((_folder(ctx, *place) for place in places.items()), key=lambda each: each.looked_at):
-        if ctx.clock.monotonic() < deadline:
-            await folder.refresh(ctx)
+async def refresh_for_lists(ctx: Context) -> None:
+    """Reads each folder with a current result at the start, and later those that a list found changed."""
+    for folder in _with_current_results(ctx):
+        _refresh_later(ctx, folder)
+    folders = _folders.setdefault(ctx, _Folders())
+    while True:
+        await folders.asked.wait()
+        folders.asked.clear()
+        for path in list(folders.to_refresh):
+            await folders.to_refresh.pop(path).refresh(ctx)
+            await transactions.record(ctx, announce, path)
+        await anyio.sleep(PAUSE)
+
+
+def _with_current_results(ctx: Context) -> list[CheckedFolder]:
+    return [_folder(ctx, *place) for place in check_results.folders_with_current_results(ctx.db).items()]
+
+
+def _refresh_later(ctx: Context, folder: CheckedFolder) -> None:
+    _folders[ctx].to_refresh[folder.path] = folder
+    _folders[ctx].asked.set()
 
 
 def _folder(ctx: Context, path: str, workspace_id: int) -> CheckedFolder:
-    return _folders.setdefault(ctx, {}).setdefault(path, CheckedFolder(path, workspace_id))
+    return _folders.setdefault(ctx, _Folders()).by_path.setdefault(path, CheckedFolder(path, workspace_id))
 
 
 async def _untracked(ctx: Context, worktree: Worktree, also: Iterable[str] = ()) -> dict[str, int] | None:

@@ -13,9 +13,10 @@ from multica_local.git.write_journal import FastForward
 from multica_local.model.enums import IssueStatus
 from multica_local.model.errors import Conflict, Problem
 from multica_local.model.records import Issue
+from multica_local.model.text import fenced
 from multica_local.model.workspaces import Worktree
 from multica_local.store import issues, workspaces
-from multica_local.work import check_results, transactions
+from multica_local.work import changesets, check_results, transactions
 from multica_local.work.context import Context
 from multica_local.workspaces import merge_target, merge_workspace
 from multica_local.workspaces.check import checked_project
@@ -95,7 +96,7 @@ async def land(ctx: Context, issue: Issue, change: Change, no_check: bool) -> st
             try:
                 await checker.check(candidate.commit, candidate.tree)
             except CommandFailed as failure:
-                raise _check_failed(issue, change, target, failure) from None
+                raise await _report_failure(ctx, issue, change, target, failure) from None
 
 
 async def has_landed(repository: Repository, branch: str | None, commit: str | None) -> bool:
@@ -174,11 +175,17 @@ async def _measure_parent(ctx: Context, repository: Repository, branch: str) -> 
             log.warning("The diff of %s is behind until it is next read: %s", parent.issue_id, problem)
 
 
-def _check_failed(issue: Issue, change: Change, target: MergeTarget, failure: CommandFailed) -> CheckFailed:
+async def _report_failure(
+    ctx: Context, issue: Issue, change: Change, target: MergeTarget, failure: CommandFailed
+) -> CheckFailed:
+    """Puts the failure on the issue, since whoever asked may have left by now, and gives it as the answer."""
     output = failure.result.output
     end = output if len(output) <= OUTPUT_SHOWN else f"[...]\n{output[-OUTPUT_SHOWN:]}"
-    return CheckFailed(
+    printed = str(failure.result._replace(output=end))
+    cause = (
         f"Nothing was {change.done}: the project's `{failure.name}` fails on {target.branch} with {issue.id} "
-        f"{change.done}.\n$ {failure.result.command}\n{end}",
-        hint="Have that mended and try again, or go ahead without the check: `--no-check`.",
+        f"{change.done}."
     )
+    await transactions.record(ctx, changesets.tell, issue.id, f"{cause}\n\n{fenced(printed)}")
+    fix = "Have that mended and try again, or go ahead without the check: `--no-check`."
+    return CheckFailed(f"{cause}\n{printed}", hint=fix)

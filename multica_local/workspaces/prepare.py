@@ -112,7 +112,7 @@ async def _copy_and_set_up(
     theirs = set[str]()
     if not is_new:  # a person may have been at work since an earlier try
         worktree = await save(ctx, checkout, worktree)
-        theirs = set(await checkout.leftovers(await extras_of(ctx, checkout, worktree)))
+        theirs = set(await checkout.known_edits(await extras_of(ctx, checkout, worktree)))
     await transactions.record(ctx, set_preparation, worktree, Preparation.SETTING_UP)
     target = Path(commands.directory).resolve()
     copied = await run_sync(copy_files, project.copy, source, target) if project.copy else []

@@ -107,6 +107,15 @@ async def _measure_as_it_is(ctx: Context, worktree: Worktree) -> list[str]:
         async with reading(ctx) as git:
             checkout = await checkout_of(ctx, git, worktree)
             await measure(ctx, checkout, worktree, unsaved=True)
-            return [await left_out(checkout), *await history.notes_on_its_base(ctx, checkout.repository, worktree)]
+            on_its_base = await history.notes_on_its_base(ctx, checkout.repository, worktree)
+            return [await left_out(checkout), await _note_on_outputs(ctx, checkout, worktree), *on_its_base]
     except Conflict as problem:
         return [f"This is how it stood after its last run. {problem}"]
+
+
+async def _note_on_outputs(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
+    names = first_few([*map(shown, await checkout.left_off_the_branch(await extras_of(ctx, checkout, worktree)))])
+    return names and (
+        f"These were written while `setup` or the check ran, so they are left out: {names}. "
+        "To merge one, edit or `touch` it in the worktree."
+    )

@@ -2,10 +2,12 @@
 
 import pytest
 
+from multica_local.workspaces import checked_folders
 from tests.review.user_repo import files_in
 
 MODES = pytest.mark.parametrize("mode", ["in_place", "worktree"])
 FORMATTER = "echo ran >>$HOME/checks; if grep -q ugly {0}; then sed -i s/ugly/neat/ {0}; exit 1; fi"
+LISTS = ("issues", "inbox", "digest")
 READERS = {
     "issue": lambda server: server.get("issues/MUL-1")["check"],
     "change": lambda server: server.update("MUL-1", priority="high")["check"],
@@ -34,10 +36,48 @@ def test_every_reader_shows_a_result_as_outdated_after_an_edit_by_hand(user_repo
     for name, read in READERS.items():
         assert (user_repo.issue("MUL-1")["check"], read(user_repo.server)) == ("passed", "passed"), name
         user_repo.sh("echo broken >x", folder)
-        assert read(user_repo.server) == "outdated", name
+        assert read(user_repo.server) in ("outdated", "unverified" if name in LISTS else None), name
+        user_repo.server.until(lambda read=read: read(user_repo.server) == "outdated")
         user_repo.sh("echo x >x", folder)
     user_repo.sh("rm a", folder)
+    user_repo.server.until(lambda: READERS["digest"](user_repo.server) == "outdated")
     assert "check outdated" in user_repo.server.cli("status").stdout
+
+
+@MODES
+@pytest.mark.parametrize("edit", ["echo B >b", "rm c", "echo y >empty/inner/y", "chmod +x a", "echo y >node_modules/m"])
+def test_a_list_starts_no_git_and_shows_no_pass_for_changed_files(user_repo, mode, edit):
+    user_repo.sh("mkdir node_modules; echo m >node_modules/m; git add -A; git commit -qm 2")
+    user_repo.project(check="true", mode=mode)
+    user_repo.run("echo x >x; mkdir -p empty/inner", project="p")
+    folder, hold = folder_of(user_repo), user_repo.folder / "hold"
+    user_repo.sh(f"mkfifo '{hold}'")
+    user_repo.intercept("ls-files", before=f"cat '{hold}'")
+    assert READERS["issues"](user_repo.server) == "passed"
+    user_repo.sh(edit, folder)
+    assert READERS["issues"](user_repo.server) == "unverified"
+    hold.write_text("")
+    user_repo.server.until(lambda: READERS["issues"](user_repo.server) == "outdated")
+
+
+def test_a_list_shows_a_pass_again_after_a_harmless_change_or_a_restart(crashable):
+    crashable.project(check="true", mode="worktree")
+    crashable.server.up()
+    crashable.run("echo x >x", project="p")
+    crashable.sh("touch a", folder_of(crashable))
+    crashable.server.until(lambda: READERS["issues"](crashable.server) == "passed")
+    crashable.server.down()
+    crashable.server.up()
+    crashable.server.until(lambda: READERS["issues"](crashable.server) == "passed")
+
+
+def test_a_list_calls_unverified_what_it_has_no_room_to_compare(user_repo, monkeypatch):
+    monkeypatch.setattr(checked_folders, "MOST_PATHS", 10)
+    user_repo.project(check="true", mode="worktree")
+    for _ in range(2):
+        user_repo.run("echo x >x", project="p")
+    listed = {each["id"]: each["check"] for each in user_repo.server.get("issues")["issues"]}
+    assert listed == {"MUL-2": "passed", "MUL-1": "unverified"} and user_repo.issue("MUL-1")["check"] == "passed"
 
 
 @MODES

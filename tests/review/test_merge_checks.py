@@ -59,9 +59,11 @@ def calls(user_repo):
 def test_two_changes_that_break_each_other_do_not_both_land(calls):
     renames, calls_old = work(calls, "echo new >names"), work(calls, "echo old >calls")
     assert "had passed" in calls.merge(renames)["news"] and times(calls) == 2 and not ready(calls)
-    before = files_in(calls.repo), calls.sh(STATE), calls.issue(calls_old)
+    before = files_in(calls.repo), calls.sh(STATE), calls.server.status(calls_old)
     assert "no old\n[check exited with 1]" in calls.refused(f"issues/{calls_old}/merge", "check_failed")
-    assert (files_in(calls.repo), calls.sh(STATE), calls.issue(calls_old)) == before
+    assert (files_in(calls.repo), calls.sh(STATE), calls.server.status(calls_old)) == before
+    assert "no old\n[check exited with 1]\n```" in calls.server.comments(calls_old)[-1][1]
+    assert calls.server.statuses(calls_old) == ["completed"]
     done = calls.server.cli("issue", "merge", calls_old)
     assert done.returncode == 1 and "no old\n" in done.stderr and "--no-check" in done.stderr
     merged = calls.server.cli_json("issue", "merge", calls_old, "--no-check")

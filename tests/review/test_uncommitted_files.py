@@ -80,13 +80,45 @@ def test_ignored_files_that_a_run_wrote_outlast_the_worktree(user_repo, action):
     kept = user_repo.server.home.root / "kept/MUL-1"
     user_repo.server.cli_json("issue", action, "MUL-1")
     user_repo.await_removals()
-    assert f"{kept}: out/report.md." in user_repo.server.comments("MUL-1")[-1][1]
-    assert list(files_in(kept)) == ["out/report.md"] and not user_repo.worktree("MUL-1").exists()
+    assert f"{kept}: out/built, out/report.md." in user_repo.server.comments("MUL-1")[-1][1]
+    assert sorted(files_in(kept)) == ["out/built", "out/report.md"] and not user_repo.worktree("MUL-1").exists()
     user_repo.server.comment("MUL-1")
     user_repo.play("echo later >out/report.md")
     user_repo.server.post(f"issues/MUL-1/{action}")
     user_repo.await_removals()
     assert user_repo.sh("cat MUL-1/out/report.md MUL-1.2/out/report.md", kept.parent) == "findings\nlater"
+
+
+@pytest.mark.parametrize("action", ["merge", "discard"])
+@pytest.mark.parametrize("command", ["setup", "check"])
+def test_what_a_person_writes_while_a_command_runs_is_named_and_kept(user_repo, command, action):
+    user_repo.sh("echo same >.gitignore; git add -A; git commit -qm 2; echo same >same; mkfifo ../hold")
+    hold = user_repo.folder / "hold"
+    wait = f"test -e $HOME/waited || {{ echo >$HOME/waited; cat '{hold}'; }}"
+    user_repo.project(mode="worktree", **{command: f"echo same >same; ln -s $HOME node_modules; {wait}"})
+    issue = user_repo.create(project="p")
+    if command == "check":
+        run = user_repo.puppets.next(issue)
+        user_repo.sh("echo x >x", run.cwd)
+        run.complete()
+    with hold.open("w"):
+        user_repo.sh("echo mine >notes; echo mine >>b", user_repo.server.home.work / issue)
+    user_repo.play("echo x >x") if command == "setup" else user_repo.server.ended("T-1")
+    assert "node_modules, notes." in user_repo.server.get(f"issues/{issue}/diff")["note"]
+    user_repo.server.post(f"issues/{issue}/{action}")
+    user_repo.await_removals()
+    kept = {path: content for path, (content, *_) in files_in(user_repo.server.home.kept / issue).items()}
+    assert kept == {"notes": b"mine\n", **({"b": b"b\nmine\n"} if command == "setup" else {})}
+
+
+def test_a_resolve_keeps_the_uncommitted_files_that_it_overwrites(user_repo):
+    user_repo.sh("echo 'local*' >.gitignore; git add -A; git commit -qm 2")
+    user_repo.project(mode="worktree", setup="echo mine >>c")
+    user_repo.run("echo agent >b; mkdir local; echo mine | tee local/a local.1 >local.2", project="p")
+    user_repo.sh("echo user | tee b c local >local.1; git add -Af; git commit -qm moved")
+    user_repo.server.post("issues/MUL-1/resolve")
+    assert set(files_in(user_repo.server.home.kept / "MUL-1")) == {"c", "local/a", "local.1"}
+    assert user_repo.sh("cat c local local.1 local.2", user_repo.worktree("MUL-1")) == "user\nuser\nuser\nmine"
 
 
 def test_what_setup_changed_is_in_the_way_of_no_resolve(user_repo):
@@ -132,7 +164,7 @@ def test_edits_between_a_setup_and_its_retry_are_work(crashable, ending):
     assert set(user_repo.diff("MUL-1")) == {"b", "new", "x"}
     user_repo.merge("MUL-1")
     assert user_repo.sh("cat b new; test ! -f built") == "by hand\nby hand" and ".env" not in history(user_repo)
-    assert list(files_in(user_repo.server.home.kept)) == ["MUL-1/local.txt"]
+    assert set(files_in(user_repo.server.home.kept / "MUL-1")) == {"local.txt", "built", "local.log"}
 
 
 def test_after_a_crash_in_setup_all_that_may_be_an_edit_is_kept(crashable):

@@ -42,7 +42,8 @@ def changes(diffstat: Json) -> str | None:
 
 def reviewed(found: Json) -> str:
     """Summarises an inbox item's changes, check and cost, as far as it has them."""
-    check = found["check"] and f"check {found['check']}"
+    result = "passed earlier, unverified now" if found["check"] == "unverified" else found["check"]
+    check = result and f"check {result}"
     changed = found["diffstat"] and (changes(found["diffstat"]) if found["diffstat"]["files"] else "no changes")
     return ", ".join(filter(None, (changed, check, dollars(found["cost_usd"]))))
 
