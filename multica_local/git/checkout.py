@@ -90,7 +90,8 @@ class Checkout:
 
     async def uncommitted(self, but: Container[str] = ()) -> dict[str, int]:
         """Lists the files that differ from the index, ignored and deleted ones too, each with its stamp."""
-        paths = chain(await touched(await self.git()), loose_files(self.folder, await self._tracked()))
+        git = await self.git()
+        paths = chain(await touched(git), await self._unwatched(git), loose_files(self.folder, await self._tracked()))
         return await run_sync(lambda: {path: self.stamp(path) for path in paths if path not in but})
 
     async def known_edits(self, extras: Extras) -> list[str]:
@@ -265,7 +266,12 @@ class Checkout:
     async def _write_tree(self, git: Git, extras: Extras, scratch: Path) -> str:
         """Writes the worktree's tree through a copy of its index, which stays in `scratch`."""
         await copy_index(self.whole(), scratch)
-        git = git.given(GIT_INDEX_FILE=scratch / "index").setting({"core.splitIndex": "false"})
+        git = git.given(GIT_INDEX_FILE=scratch / "index").setting(
+            {"core.splitIndex": "false", "core.ignoreStat": "false"}
+        )
+        if unwatched := await self._unwatched(git):
+            for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+                await git.run("update-index", flag, "-z", "--stdin", stdin=joined(unwatched))
         paths = {p for p in await touched(git) if p not in extras or extras[p] not in (None, self.stamp(p))}
         gone = await run_sync(lambda: {path for path in paths if self.stamp(path) == GONE}) | private(extras)
         for flags, chosen in (["--force-remove"], gone), (["--add", "--remove", "--replace"], paths - gone):
@@ -284,6 +290,11 @@ class Checkout:
             raise Conflict(
                 f"{self.branch} is checked out in {other.top}.", hint="Switch to another there, and try again."
             )
+
+    async def _unwatched(self, git: Git) -> list[str]:
+        """Lists the tracked files whose edits git would not see, less those that a sparse checkout leaves out."""
+        listed = await git.fields("ls-files", "-z", "-v")
+        return [ln[2:] for ln in listed if ln[0] == "h" or (ln[0] in "Ss" and self.stamp(ln[2:]) != GONE)]
 
     async def _uncommitted_files(self) -> dict[str, int]:
         return {path: stamp for path, stamp in (await self.uncommitted()).items() if stamp != GONE}

@@ -13,10 +13,18 @@ from anyio.to_thread import run_sync
 from multica_local.git.command import Git
 from multica_local.git.index import copy_index
 from multica_local.git.layout import Layout
-from multica_local.git.scratch_repository import EXECUTABLE, LARGEST_FILE, LINK, Entry, ScratchRepository, lstat_inside
+from multica_local.git.scratch_repository import (
+    EXECUTABLE,
+    LARGEST_FILE,
+    LINK,
+    REGULAR,
+    Entry,
+    ScratchRepository,
+    lstat_inside,
+)
 from multica_local.git.untracked_files import loose_files
 
-PLAIN, FOLDER = "100644", "40000"
+FOLDER = "40000"
 
 
 class PresentFiles(NamedTuple):
@@ -89,7 +97,7 @@ def _entry(file: Path, found: os.stat_result, algorithm: str, largest: int) -> E
         return Entry(LINK, _object_id("blob", os.fsencode(os.readlink(file)), algorithm))
     fits = found.st_size <= largest and os.access(file, os.R_OK)
     content = file.read_bytes() if fits else f"{found.st_size} {found.st_mtime_ns}".encode()
-    return Entry(EXECUTABLE if found.st_mode & stat.S_IXUSR else PLAIN, _object_id("blob", content, algorithm))
+    return Entry(EXECUTABLE if found.st_mode & stat.S_IXUSR else REGULAR, _object_id("blob", content, algorithm))
 
 
 def _tree_id(entries: Mapping[str, Entry], algorithm: str) -> str:

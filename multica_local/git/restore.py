@@ -9,13 +9,20 @@ from anyio.to_thread import run_sync
 
 from multica_local.git.checkout_write import CheckoutWrite, stamp_of
 from multica_local.git.index import entries
-from multica_local.git.scratch_repository import EXECUTABLE, LINK, Entry, ScratchRepository
+from multica_local.git.scratch_repository import EXECUTABLE, LINK, SUBMODULE, Entry, ScratchRepository
 from multica_local.git.write_journal import FOLDER, Stamp
 
 
 class Version(NamedTuple):
-    entry: Entry
-    permissions: int | None  # None for a link, and in a diff that 0.1.0 stored
+    """A file as it was before a run, or after it."""
+
+    entry: Entry  # its blob holds the bytes that were on the disk, or a link's target
+    permissions: int | None  # None for a link or a submodule, and in a diff that 0.1.0 stored
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether there is a copy to restore it from."""
+        return self.entry.mode != SUBMODULE
 
 
 class Restore(NamedTuple):

@@ -24,6 +24,7 @@ from multica_local.model.text import fenced
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import changesets, comments, inbox, issues, tasks, workspaces
 from multica_local.work import check_results
+from multica_local.work.changesets import add_comment
 from multica_local.work.context import Context
 from multica_local.work.issue_status import set_status
 from multica_local.work.queueing import Cause, enqueue
@@ -105,8 +106,7 @@ def add_extras(ctx: Context, worktree: Worktree, more: Extras) -> None:
 
 def note(ctx: Context, worktree: Worktree, notice: str) -> None:
     """Comments on its issue, unless that was deleted."""
-    if issues.find(ctx.db, worktree.issue_id):
-        comments.add_system(ctx.db, worktree.issue_id, notice)
+    add_comment(ctx, worktree.issue_id, notice)
 
 
 def merged(ctx: Context, worktree: Worktree, notice: str) -> None:

@@ -87,8 +87,8 @@ class CheckedFolder:
             round_.tree = old.tree if round_.changed_work else new.tree
 
     async def _stamps(self, ctx: Context) -> FolderStamps:
-        if self.stamps and self.stamps.paths and await run_sync(self.stamps.still_hold):
-            return self.stamps
+        if (last := self.stamps) is not None and len(last.paths) > 0 and await run_sync(last.still_hold):
+            return last
         try:
             async with reading(ctx) as git:
                 return await FolderStamps.take(git, Path(self.path), hidden=ctx.home.root)

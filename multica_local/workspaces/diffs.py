@@ -36,6 +36,10 @@ NOT_STORED = (
 )
 
 
+class DiffChanged(Conflict):
+    code = "diff_changed"
+
+
 class IssueDiff(Diff):
     id: str | None = None  # a merge that is given this goes ahead only if the diff is still the same
     commits: tuple[Commit, ...] = ()  # those that a merge of its worktree would bring, oldest first
@@ -46,6 +50,13 @@ def id_of(changeset: Changeset | None) -> str:
     """Names the changes and the commits. Ours do not count, since a merge commits the edits that were made by hand."""
     commits = [commit.id for commit in history_of(changeset).commits if not commit.ours]
     return sha256(repr((changeset and changeset.trees, commits)).encode()).hexdigest()[:16]
+
+
+def refuse_if_changed(ctx: Context, workspace: Workspace, diff_id: str | None, done: str) -> None:
+    """Raises if the caller has named the diff that it saw, and the workspace has another now."""
+    if diff_id and diff_id != id_of(changesets.of_workspace(ctx.db, workspace.id)):
+        cause = f"Nothing was {done}: {workspace.issue_id} has changed since you saw its diff."
+        raise DiffChanged(cause, "diff", hint="Look at it again.")
 
 
 def history_of(changeset: Changeset | None) -> History:

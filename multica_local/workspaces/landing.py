@@ -16,7 +16,7 @@ from multica_local.model.records import Issue
 from multica_local.model.text import fenced
 from multica_local.model.workspaces import Worktree
 from multica_local.store import issues, workspaces
-from multica_local.work import changesets, check_results, transactions
+from multica_local.work import changesets, check_results, transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.workspaces import merge_target, merge_workspace
 from multica_local.workspaces.check import checked_project
@@ -50,14 +50,16 @@ class Change(Protocol):
     """A merge or a revert, whose caller holds its worktree's lease."""
 
     done: str  # as in "Nothing was merged"
+    commit_column: str  # of the worktree, for the commit that is about to land
+    worktree: Worktree
 
     async def refresh(self) -> tuple[Repository, Worktree]:
         """Looks at the work anew, and raises if it can no longer land."""
 
     async def plan(self, target: MergeTarget) -> Candidate: ...
 
-    async def announce(self, candidate: Candidate | None) -> None:
-        """Stores what is about to land, for recovery to find. None takes that back."""
+    def columns_for(self, candidate: Candidate) -> dict[str, str]:
+        """Gives what else to store on the worktree before the branch moves, for recovery to conclude from."""
 
     async def conclude(self, candidate: Candidate) -> str:
         """Records that it has landed, and gives the news."""
@@ -141,7 +143,8 @@ async def _move_target(
 ) -> str | None:
     """Moves the branch, and gives the news. None if someone moved it first."""
     target = candidate.target
-    await change.announce(candidate)
+    values = {"target": target.branch, change.commit_column: candidate.commit, **change.columns_for(candidate)}
+    change.worktree = await transactions.commit(ctx, worktree_records.update, change.worktree, **values)
     try:
         if candidate.commit != target.tip and target.place:
             move = FastForward(issue.id, target.branch, target.tip, candidate.commit)
@@ -152,7 +155,7 @@ async def _move_target(
     except BaseException as error:  # once the branch has moved, not even a stop makes it a failure
         with anyio.CancelScope(shield=True):
             if not await has_landed(repository, target.branch, candidate.commit):
-                await change.announce(None)
+                await transactions.record(ctx, worktree_records.update, change.worktree, **{change.commit_column: None})
                 if isinstance(error, Conflict) and await repository.tip(target.branch) != target.tip:
                     return None
                 raise
@@ -186,6 +189,6 @@ async def _report_failure(
         f"Nothing was {change.done}: the project's `{failure.name}` fails on {target.branch} with {issue.id} "
         f"{change.done}."
     )
-    await transactions.record(ctx, changesets.tell, issue.id, f"{cause}\n\n{fenced(printed)}")
+    await transactions.record(ctx, changesets.add_comment, issue.id, f"{cause}\n\n{fenced(printed)}")
     fix = "Have that mended and try again, or go ahead without the check: `--no-check`."
     return CheckFailed(f"{cause}\n{printed}", hint=fix)

@@ -25,10 +25,6 @@ from multica_local.workspaces.saving import save
 from multica_local.workspaces.worktrees import checkout_of, left_out, measure
 
 
-class DiffChanged(Conflict):
-    code = "diff_changed"
-
-
 class NothingToMerge(Conflict):
     code = "nothing_to_merge"
 
@@ -59,7 +55,7 @@ class _Merge:
     worktree: Worktree
     squash: bool
     diff_id: str | None
-    done = "merged"
+    done, commit_column = "merged", "landing"
 
     async def refresh(self) -> tuple[Repository, Worktree]:
         ctx, worktree = self.ctx, worktree_records.idle_open_worktree(self.ctx, self.workspace)
@@ -67,9 +63,7 @@ class _Merge:
         if not (was_saved := await _is_saved_and_measured(ctx, checkout, worktree)):
             worktree = await save(ctx, checkout, worktree)
             await measure(ctx, checkout, worktree)
-        if self.diff_id and self.diff_id != diffs.id_of(changesets.of_workspace(ctx.db, worktree.workspace_id)):
-            cause = f"Nothing was merged: {self.issue.id} has changed since you saw its diff."
-            raise DiffChanged(cause, "diff", hint="Look at it again.")
+        diffs.refuse_if_changed(ctx, self.workspace, self.diff_id, "merged")
         await refuse_markers(ctx, checkout.repository, worktree, "merged")
         # A repository in a worktree that is clean is a submodule, or else is in the diff.
         self._left_out = await left_out(checkout) if not was_saved or (checkout.folder / ".gitmodules").exists() else ""
@@ -83,19 +77,8 @@ class _Merge:
             raise NothingToMerge(f"Nothing was merged: this worktree of {issue.id} changed no file.", hint=elsewhere)
         return candidate
 
-    async def announce(self, candidate: Candidate | None) -> None:
-        if candidate is None:
-            await transactions.record(self.ctx, worktree_records.update, self.worktree, landing=None)
-            return
-        self.worktree = await transactions.commit(
-            self.ctx,
-            worktree_records.update,
-            self.worktree,
-            target=candidate.target.branch,
-            landing=candidate.commit,
-            landed_on=candidate.target.tip,
-            landing_note=f"{candidate.note} {self._left_out}".rstrip(),
-        )
+    def columns_for(self, candidate: Candidate) -> dict[str, str]:
+        return {"landed_on": candidate.target.tip, "landing_note": f"{candidate.note} {self._left_out}".rstrip()}
 
     async def conclude(self, candidate: Candidate) -> str:
         return await transactions.record(self.ctx, _conclude, self.worktree, candidate.tree)

@@ -19,7 +19,6 @@ from multica_local.work.workspaces import make_current
 from multica_local.workspaces import diffs
 from multica_local.workspaces.conflicts import refuse_markers
 from multica_local.workspaces.history import target_tip
-from multica_local.workspaces.merge import DiffChanged
 from multica_local.workspaces.worktrees import held_and_saved, left_out
 
 
@@ -35,9 +34,7 @@ async def pull_request(
         repository = checkout.repository
         pull_requests.find_gh(repository)
         changeset = changesets.of_workspace(ctx.db, workspace.id)
-        if diff_id and diff_id != diffs.id_of(changeset):
-            cause = f"Nothing was pushed: {issue.id} has changed since you saw its diff."
-            raise DiffChanged(cause, "diff", hint="Look at it again.")
+        diffs.refuse_if_changed(ctx, workspace, diff_id, "pushed")
         if not (listed := diffs.history_of(changeset).commits):
             cause = f"{issue.id} changed no file, so there is nothing to ask for."
             raise Conflict(cause, hint="Comment to get it going.")

@@ -14,6 +14,7 @@ from multica_local.work import transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.workspaces import landing
+from multica_local.workspaces.diffs import history_of
 from multica_local.workspaces.git_access import holding
 from multica_local.workspaces.landing import Candidate
 from multica_local.workspaces.merge_target import MergeTarget
@@ -45,7 +46,7 @@ class _Revert:
     git: Git
     issue: Issue
     worktree: Worktree
-    done = "reverted"
+    done, commit_column = "reverted", "reverting"
 
     async def refresh(self) -> tuple[Repository, Worktree]:
         self.worktree = _to_revert(self.ctx, self.issue, self.worktree.workspace_id)
@@ -74,18 +75,8 @@ class _Revert:
         message = f'Revert "{issue.title}" ({issue.id})\n\nThis takes out what was merged as {landed}.'
         return Candidate(target, await repository.commit(merged.tree, [target.tip], message), merged.tree, message)
 
-    async def announce(self, candidate: Candidate | None) -> None:
-        if candidate is None:
-            await transactions.record(self.ctx, worktree_records.update, self.worktree, reverting=None)
-            return
-        self.worktree = await transactions.commit(
-            self.ctx,
-            worktree_records.update,
-            self.worktree,
-            target=candidate.target.branch,
-            reverting=candidate.commit,
-            landing_note=candidate.note,
-        )
+    def columns_for(self, candidate: Candidate) -> dict[str, str]:
+        return {"landing_note": candidate.note}
 
     async def conclude(self, candidate: Candidate) -> str:
         return await transactions.record(self.ctx, _conclude, self.worktree)
@@ -94,7 +85,8 @@ class _Revert:
         """The target's files from before the merge, with the work of other issues that came along with this one."""
         repository, worktree = self._repository, self.worktree
         before = worktree.landed_on or self._start_of_old_merge(landed)
-        if worktree.builds_on and await repository.contains(landed, worktree.base):
+        left_them_out = history_of(changesets.of_workspace(self.ctx.db, worktree.workspace_id)).must_squash
+        if worktree.builds_on and (not left_them_out or await repository.contains(landed, worktree.base)):
             with_others = await repository.merge(before, worktree.base)
             if not with_others.conflicts:
                 return with_others.tree

@@ -2,26 +2,15 @@
 
 from typing import NamedTuple
 
-from multica_local.git.scratch_repository import SUBMODULE, Entry, ScratchRepository
+from multica_local.git.restore import Version
+from multica_local.git.scratch_repository import ScratchRepository
 from multica_local.model.diffs import Details, Mark, Obstacle, Origin
 from multica_local.model.workspaces import Changeset
 
 
-class Side(NamedTuple):
-    """A file as it was before a run, or after it."""
-
-    entry: Entry  # its blob holds the bytes that were on the disk, or a link's target
-    permissions: int | None  # None for a link or a submodule, and in a diff that 0.1.0 stored
-
-    @property
-    def is_kept(self) -> bool:
-        """Whether there is a copy to restore it from."""
-        return self.entry.mode != SUBMODULE
-
-
 class ChangedFile(NamedTuple):
-    old: Side | None  # None only if nothing was at this path
-    new: Side | None
+    old: Version | None  # None only if nothing was at this path
+    new: Version | None
     marks: list[Mark]
 
 
@@ -37,7 +26,7 @@ async def changes_of(scratch: ScratchRepository, changeset: Changeset) -> RunCha
     details, files = Details.decode(changeset.details), {}
     for path, pair in (await scratch.changes(*changeset.trees) if changeset.trees else {}).items():
         sides = zip(pair, details.permissions.get(path, (None, None)), strict=True)
-        old, new = (Side(entry, permissions) if entry else None for entry, permissions in sides)
+        old, new = (Version(entry, permissions) if entry else None for entry, permissions in sides)
         files[path] = ChangedFile(old, new, details.marks.get(path, []))
     apart = {path: group.origin for group in details.apart for path in await scratch.changes(*group.trees)}
     return RunChanges(files, apart, details.not_shown, details.permissions)

@@ -17,7 +17,7 @@ from multica_local.model.errors import NotFound, quote
 from multica_local.model.text import first_few
 from multica_local.model.undo import MARK_NOTES, REASON_NOTES, FileAction, LeaveReason, PartialUndo, PlannedFile
 from multica_local.model.workspaces import Changeset
-from multica_local.workspaces.run_changes import ChangedFile, RunChanges, Side, changes_of
+from multica_local.workspaces.run_changes import ChangedFile, RunChanges, changes_of
 
 
 class Plan(NamedTuple):
@@ -72,7 +72,7 @@ async def plan(scratch: ScratchRepository, changeset: Changeset, undo: bool, pat
         if undo and (reason := _reason_to_leave(files[path], path in remains, path in named)):
             left[path] = reason
         else:
-            old, new = (side and Version(side.entry, side.permissions) for side in (files[path].old, files[path].new))
+            old, new, _ = files[path]
             restores[path] = Restore(new, old) if undo else Restore(old, new)
 
     found = await restore.survey(scratch, top, restores)
@@ -93,7 +93,7 @@ async def _with_permission_changes(scratch: ScratchRepository, top: Path, change
     for path, found in (await restore.survey(scratch, top, paths) if paths else {}).items():
         if found.entry and found.entry.mode != LINK:
             before, after = changes.permissions[path]
-            changes.files[path] = ChangedFile(Side(found.entry, before), Side(found.entry, after), [])
+            changes.files[path] = ChangedFile(Version(found.entry, before), Version(found.entry, after), [])
     return changes
 
 
@@ -144,7 +144,8 @@ def _possible_remains(changes: RunChanges, top: Path) -> dict[str, list[str]]:
         if obstacle is not Obstacle.PERMISSIONS:
             (changed if os.path.lexists(top / path) else gone).append(path)
     stems = {path: PurePosixPath(path).stem for path in changed}
-    added = (path for path, file in changes.files.items() if file.old is None)
+    kept = {old.entry.id for old, _, _ in changes.files.values() if old}  # a renamed file holds nothing else
+    added = (path for path, (old, new, _) in changes.files.items() if not old and new and new.entry.id not in kept)
     found = {path: gone or [lost for lost in stems if stems[lost] in os.path.basename(path)] for path in added}
     return {path: lost for path, lost in found.items() if lost}
 

@@ -225,10 +225,11 @@ def test_a_revert_is_checked_and_refuses_a_conflict(calls):
     assert calls.sh("cat names") == "old"
 
 
-def test_a_revert_leaves_a_predecessors_work_and_follows_a_rebase(user_repo):
+@pytest.mark.parametrize("squash", [False, True])
+def test_a_revert_leaves_a_predecessors_work_and_follows_a_rebase(user_repo, squash):
     first = user_repo.in_worktree("echo x >x")
     second = user_repo.in_worktree("echo y >y", after=first)
-    user_repo.merge(second)
+    user_repo.merge(second, squash=squash)
     user_repo.sh("git commit -q --amend -m reworded")
     user_repo.server.post(f"issues/{second}/revert")
     assert user_repo.sh("git ls-files x y") == "x"

@@ -92,7 +92,7 @@ def test_ignored_files_that_a_run_wrote_outlast_the_worktree(user_repo, action):
 @pytest.mark.parametrize("action", ["merge", "discard"])
 @pytest.mark.parametrize("command", ["setup", "check"])
 def test_what_a_person_writes_while_a_command_runs_is_named_and_kept(user_repo, command, action):
-    user_repo.sh("echo same >.gitignore; git add -A; git commit -qm 2; echo same >same; mkfifo ../hold")
+    user_repo.sh("echo same >same; mkfifo ../hold")
     hold = user_repo.folder / "hold"
     wait = f"test -e $HOME/waited || {{ echo >$HOME/waited; cat '{hold}'; }}"
     user_repo.project(mode="worktree", **{command: f"echo same >same; ln -s $HOME node_modules; {wait}"})
@@ -104,7 +104,7 @@ def test_what_a_person_writes_while_a_command_runs_is_named_and_kept(user_repo, 
     with hold.open("w"):
         user_repo.sh("echo mine >notes; echo mine >>b", user_repo.server.home.work / issue)
     user_repo.play("echo x >x") if command == "setup" else user_repo.server.ended("T-1")
-    assert "node_modules, notes." in user_repo.server.get(f"issues/{issue}/diff")["note"]
+    assert "node_modules, notes, same." in user_repo.server.get(f"issues/{issue}/diff")["note"]
     user_repo.server.post(f"issues/{issue}/{action}")
     user_repo.await_removals()
     kept = {path: content for path, (content, *_) in files_in(user_repo.server.home.kept / issue).items()}
@@ -200,3 +200,14 @@ def test_work_in_a_submodule_outlasts_a_discard(user_repo, worked_there):
     if worked_there:
         fetch = f"git -C lib fetch -q {kept}/submodules.git/lib HEAD; git submodule update -q --no-fetch"
         assert user_repo.sh(f"{fetch}; cat lib/one {kept}/lib/two") == "1\n2"
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_an_edit_that_git_is_told_to_overlook_is_work_unless_setup_made_it(user_repo, flag):
+    user_repo.project(mode="worktree", setup=f"git update-index {flag} c; echo local >>c", check="grep -q hidden b")
+    user_repo.run(f"git update-index {flag} b; echo hidden >>b", project="p")
+    assert list(user_repo.diff("MUL-1")) == ["b"]
+    user_repo.sh(f"git update-index {flag} a; echo by hand >a", user_repo.worktree("MUL-1"))
+    assert user_repo.issue("MUL-1")["check"] == "outdated" and list(user_repo.diff("MUL-1")) == ["a", "b"]
+    user_repo.merge("MUL-1")
+    assert user_repo.sh("cat a b c") == "by hand\nb\nhidden\nc"

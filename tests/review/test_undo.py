@@ -203,3 +203,10 @@ def test_what_changed_after_a_crash_is_undone_only_by_name(crashable):
     assert server.post("tasks/T-1/undo", paths=["sub"])["restored"] == [] and crashable.sh("cat sub/notes") == "mine"
     done = server.post("tasks/T-1/undo", paths=["sub/notes"])
     assert (crashable.sh("git status -s"), Path(done["files"][0]["kept"]).read_text()) == ("", "mine\n")
+
+
+def test_a_renamed_file_is_not_taken_for_the_remains_of_a_lost_one(user_repo):
+    user_repo.sh("echo data >.git/info/exclude; echo rows >data")
+    user_repo.run("mv data packed; mv a renamed")
+    assert user_repo.server.post("tasks/T-1/undo")["status"] == "completed"
+    assert user_repo.sh("git status --porcelain") == "?? packed"

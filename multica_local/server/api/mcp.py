@@ -14,7 +14,7 @@ from multica_local.model.enums import IssueKind, IssueStatus
 from multica_local.model.errors import Invalid, Problem, did_you_mean
 from multica_local.model.ids import ISSUE
 from multica_local.model.validation import Schema, convert
-from multica_local.server import fresh_checks
+from multica_local.server import check_refresh
 from multica_local.server.api import issues
 from multica_local.server.routing import Call, Routes, encode, json_response, read_json
 from multica_local.server.views import Span
@@ -46,14 +46,14 @@ class Move(Schema, frozen=True):
 async def get_issue(call: Call, arguments: OnIssue) -> object:
     """Read an issue and all its comments."""
     issue_id = _issue_id(call, arguments.issue)
-    await fresh_checks.refresh(call.ctx, "GET", {"issue_id": issue_id})
+    await check_refresh.refresh(call.ctx, "GET", {"issue_id": issue_id})
     issue = await issues.get_issue(call, issue_id)
     return {"issue": issue, "comments": await issues.list_comments(call, issue_id, Span())}
 
 
 async def list_issues(call: Call, arguments: issues.IssueFilter) -> object:
     """List issues, newest first."""
-    await fresh_checks.refresh(call.ctx, "GET", {})
+    await check_refresh.refresh(call.ctx, "GET", {})
     return await issues.list_issues(call, arguments)
 
 
