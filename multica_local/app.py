@@ -33,7 +33,7 @@ from multica_local.upkeep.restore_swap import finish_interrupted_restore
 from multica_local.upkeep.sleep_inhibitor import keep_awake
 from multica_local.work.context import Context
 from multica_local.work.settings import Settings
-from multica_local.workspaces.checked_folders import refresh_for_lists
+from multica_local.workspaces.listed_checks import refresh_for_lists
 from multica_local.workspaces.remove import remove_when_due
 
 LOOP = {"use_uvloop": True}  # anyio's options for the loop that an engine runs on

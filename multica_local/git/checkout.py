@@ -11,7 +11,6 @@ from typing import NamedTuple
 from anyio.to_thread import run_sync
 
 from multica_local.git import history_filter
-from multica_local.git.checkout_write import folders_above
 from multica_local.git.command import Git, joined
 from multica_local.git.index import copy_index, touched
 from multica_local.git.layout import Layout, layout_of, target_of
@@ -21,8 +20,6 @@ from multica_local.git.untracked_files import (
     AS_MADE,
     GONE,
     Extras,
-    is_duplicate,
-    is_only_a_pointer,
     loose_files,
     private,
 )
@@ -93,49 +90,6 @@ class Checkout:
         git = await self.git()
         paths = chain(await touched(git), await self._unwatched(git), loose_files(self.folder, await self._tracked()))
         return await run_sync(lambda: {path: self.stamp(path) for path in paths if path not in but})
-
-    async def known_edits(self, extras: Extras) -> list[str]:
-        """Lists the files that no commit holds, less those that `copy`, `setup` or the check may have written.
-
-        Call it after `save`.
-        """
-        found, top = await self._uncommitted_files(), self.repository.layout.top
-
-        def is_edit(path: str) -> bool:  # a copy has its original's time
-            return path not in extras or (extras[path] or _stamp(top, path)) not in (AS_MADE, found[path])
-
-        return await run_sync(lambda: sorted(filter(is_edit, found)))
-
-    async def leftovers(self, extras: Extras) -> list[str]:
-        """Lists the files that would be lost with the folder. Call it after `save`.
-
-        What seems to be the output of `setup` or the check counts too, since a person may have written it meanwhile.
-        """
-        found, top = await self._uncommitted_files(), self.repository.layout.top
-
-        def is_only_copy(path: str) -> bool:
-            if path not in extras:
-                return True
-            if extras[path] is None:  # a copy has its original's time
-                return _stamp(top, path) != found[path]
-            if extras[path] not in (AS_MADE, found[path]):
-                return True
-            return not (is_only_a_pointer(self.folder / path) or is_duplicate(self.folder / path, top / path))
-
-        return await run_sync(lambda: sorted(filter(is_only_copy, found)))
-
-    async def leftovers_in_the_way(self, extras: Extras, tree: str) -> list[str]:
-        """Lists the leftovers that a checkout of this tree would overwrite."""
-        changed = set(await (await self.git()).fields("diff-tree", "-r", "-z", "--name-only", "HEAD", tree))
-        taken = changed | folders_above(changed)
-        return [p for p in await self.leftovers(extras) if p in taken or not changed.isdisjoint(folders_above([p]))]
-
-    async def left_off_the_branch(self, extras: Extras) -> list[str]:
-        """Lists the files that git would commit, and that we take for the output of `setup` or the check."""
-        if self.layout() is None or all(stamp is None for stamp in extras.values()):
-            return []
-        paths = await touched(await self.git())
-        return sorted(path for path in paths if extras.get(path) in (AS_MADE, self.stamp(path)))
 
     async def is_clean_at(self, commit: str, extras: Extras) -> bool:
         """Tells whether it is on its branch at this commit, with no merge under way and no change but in `extras`."""
@@ -229,7 +183,7 @@ class Checkout:
         )
 
     async def start_merge(self, other: str, merged_tree: str) -> None:
-        """Checks out the merged tree. Call it after `save`, and once the `leftovers_in_the_way` are kept."""
+        """Checks out the merged tree. Call it after `save`, and once the files in its way are kept."""
         await (await self.git()).run("read-tree", "--reset", "-u", "HEAD", merged_tree)
         await self.note_merge(other, merged_tree)
 
@@ -296,20 +250,17 @@ class Checkout:
         listed = await git.fields("ls-files", "-z", "-v")
         return [ln[2:] for ln in listed if ln[0] == "h" or (ln[0] in "Ss" and self.stamp(ln[2:]) != GONE)]
 
-    async def _uncommitted_files(self) -> dict[str, int]:
-        return {path: stamp for path, stamp in (await self.uncommitted()).items() if stamp != GONE}
-
     async def _tracked(self) -> set[str]:
         return set(await (await self.git()).fields("ls-files", "-z"))
 
     def stamp(self, path: str) -> int:
-        return _stamp(self.folder, path)
+        return time_of(self.folder, path)
 
     async def git(self) -> Git:
         return await self.repository.inside(self.whole())
 
 
-def _stamp(top: Path, path: str) -> int:
+def time_of(top: Path, path: str) -> int:
     found = lstat_inside(str(top), path)
     return found.st_mtime_ns if found else GONE
 

@@ -1,9 +1,7 @@
 """The files in a worktree that no commit holds: brought by `copy`, made by `setup`, or ignored by git."""
 
-import filecmp
 import os
 from collections.abc import Container, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from multica_local.git.layout import links_among
@@ -20,19 +18,6 @@ CACHE_SIGNS = {"CACHEDIR.TAG", "pyvenv.cfg"}
 def private(extras: Extras) -> set[str]:
     """The files that no commit may hold."""
     return {path for path, stamp in extras.items() if stamp in (None, AS_MADE)}
-
-
-def is_only_a_pointer(file: Path) -> bool:
-    """Tells whether it only points at a cache or at a submodule's data, and so holds nothing itself."""
-    return file.name == ".git" or (file.is_symlink() and is_cache(file))
-
-
-def is_duplicate(file: Path, other: Path) -> bool:
-    with suppress(OSError):
-        if file.is_symlink():
-            return os.readlink(file) == os.readlink(other)
-        return not other.is_symlink() and filecmp.cmp(file, other, shallow=False)
-    return False
 
 
 def is_cache(folder: Path) -> bool:

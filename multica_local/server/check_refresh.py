@@ -13,7 +13,7 @@ from multica_local.model.errors import NotFound
 from multica_local.store import tasks
 from multica_local.work.check_results import compared_folders
 from multica_local.work.context import Context
-from multica_local.workspaces import checked_folders
+from multica_local.workspaces import checked_folders, listed_checks
 
 
 def may_show_checks(method: str, path: str, answer: Any) -> bool:
@@ -28,7 +28,7 @@ async def refresh(ctx: Context, method: str, path_values: Mapping[str, Any]) -> 
         with suppress(NotFound):  # the route says so
             issue_id = tasks.get(ctx.db, path_values["task_id"]).issue_id
     read = await checked_folders.refresh_issue(ctx, issue_id) if issue_id else set()
-    unchanged = await checked_folders.unchanged_folders(ctx, but=read) if method == "GET" else set()
+    unchanged = await listed_checks.unchanged_folders(ctx, but=read) if method == "GET" else set()
     compared_folders.set(frozenset(read | unchanged))
 
 

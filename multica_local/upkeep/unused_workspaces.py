@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 
+from multica_local.git import leftovers
 from multica_local.git.command import Git
 from multica_local.git.layout import layout_at
 from multica_local.git.repository import Repository
@@ -98,7 +99,9 @@ async def _has_work(ctx: Context, git: Git, worktree: Worktree) -> bool:
         return True
     if not checkout.folder.exists():
         return False
-    return bool(await left_out(checkout) or await checkout.known_edits(await extras_of(ctx, checkout, worktree)))
+    return bool(
+        await left_out(checkout) or await leftovers.known_edits(checkout, await extras_of(ctx, checkout, worktree))
+    )
 
 
 async def _delete_if_unused(ctx: Context, row: MergeWorkspace, before: float, dry_run: bool) -> bool:

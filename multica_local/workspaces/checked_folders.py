@@ -1,6 +1,6 @@
 """Looks at the folders in which checks ran, so that no result is shown for files that have changed since."""
 
-from collections.abc import AsyncIterator, Container, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import anyio
 from anyio.to_thread import run_sync
 
-from multica_local.git.folder_stamps import MOST_PATHS, FolderStamps
+from multica_local.git.folder_stamps import FolderStamps
 from multica_local.git.layout import layout_at, layout_of
 from multica_local.git.present_files import FileReader, PresentFiles
 from multica_local.git.scratch_repository import lstat_inside
@@ -16,16 +16,13 @@ from multica_local.git.untracked_files import AS_MADE
 from multica_local.model.errors import Problem
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import check_results, workspaces
-from multica_local.wakeup import Wakeup
 from multica_local.work import transactions
-from multica_local.work.check_results import announce, note_tree
+from multica_local.work.check_results import note_tree
 from multica_local.work.context import Context
 from multica_local.work.worktree_records import add_extras
 from multica_local.workspaces.git_access import reading, scratch_folder
 from multica_local.workspaces.saving import extras_of
 from multica_local.workspaces.worktrees import checkout_of, present_tree
-
-PAUSE = 1  # seconds between rounds for lists, since a folder may never come to rest
 
 
 class Round:
@@ -118,76 +115,27 @@ class CheckedFolder:
             return None
 
 
-class _Folders:
-    """The checked folders of one server."""
-
-    def __init__(self) -> None:
-        self.by_path: dict[str, CheckedFolder] = {}
-        self.to_refresh: dict[str, CheckedFolder] = {}
-        self.asked = Wakeup()
-
-
-_folders = WeakKeyDictionary[Context, _Folders]()
+_folders = WeakKeyDictionary[Context, dict[str, CheckedFolder]]()
 
 
 def of_workspace(ctx: Context, workspace: Workspace) -> CheckedFolder:
     if workspace.folder:
-        return _folder(ctx, str(ctx.home.work / workspace.folder), workspace.id)
+        return folder_at(ctx, str(ctx.home.work / workspace.folder), workspace.id)
     assert workspace.directory
     layout = layout_of(Path(workspace.directory))
-    return _folder(ctx, str(layout.top) if layout else workspace.directory, workspace.id)
+    return folder_at(ctx, str(layout.top) if layout else workspace.directory, workspace.id)
 
 
 async def refresh_issue(ctx: Context, issue_id: str) -> set[str]:
     """Brings the results of one issue and of its tasks up to date. Gives the folders that it read."""
     places = check_results.folders_of_issue(ctx.db, issue_id)
     for place in places.items():
-        await _folder(ctx, *place).refresh(ctx)
+        await folder_at(ctx, *place).refresh(ctx)
     return set(places)
 
 
-async def unchanged_folders(ctx: Context, but: Container[str]) -> set[str]:
-    """Finds the folders with a current result whose stamps still hold. It runs no git, and waits for no reading.
-
-    The newest come first, until `MOST_PATHS` are used up. One that may have changed is left to `refresh_for_lists`.
-    """
-    stamped, room = dict[CheckedFolder, FolderStamps](), MOST_PATHS
-    for folder in _with_current_results(ctx):
-        if folder.stamps is None or check_results.at_odds_with(ctx.db, folder.path, folder.tree):
-            _refresh_later(ctx, folder)
-        elif folder.path not in but and 0 < len(folder.stamps.paths) <= room:
-            stamped[folder], room = folder.stamps, room - len(folder.stamps.paths)
-    same = await run_sync(lambda: {each for each in stamped if stamped[each].still_hold()}) if stamped else set()
-    for folder in stamped.keys() - same:
-        _refresh_later(ctx, folder)
-    return {folder.path for folder in same}
-
-
-async def refresh_for_lists(ctx: Context) -> None:
-    """Reads each folder with a current result at the start, and later those that a list found changed."""
-    for folder in _with_current_results(ctx):
-        _refresh_later(ctx, folder)
-    folders = _folders.setdefault(ctx, _Folders())
-    while True:
-        await folders.asked.wait()
-        folders.asked.clear()
-        for path in list(folders.to_refresh):
-            await folders.to_refresh.pop(path).refresh(ctx)
-            await transactions.record(ctx, announce, path)
-        await anyio.sleep(PAUSE)
-
-
-def _with_current_results(ctx: Context) -> list[CheckedFolder]:
-    return [_folder(ctx, *place) for place in check_results.folders_with_current_results(ctx.db).items()]
-
-
-def _refresh_later(ctx: Context, folder: CheckedFolder) -> None:
-    _folders[ctx].to_refresh[folder.path] = folder
-    _folders[ctx].asked.set()
-
-
-def _folder(ctx: Context, path: str, workspace_id: int) -> CheckedFolder:
-    return _folders.setdefault(ctx, _Folders()).by_path.setdefault(path, CheckedFolder(path, workspace_id))
+def folder_at(ctx: Context, path: str, workspace_id: int) -> CheckedFolder:
+    return _folders.setdefault(ctx, {}).setdefault(path, CheckedFolder(path, workspace_id))
 
 
 async def _untracked(ctx: Context, worktree: Worktree, also: Iterable[str] = ()) -> dict[str, int] | None:

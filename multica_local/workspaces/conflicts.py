@@ -2,7 +2,7 @@
 
 import json
 
-from multica_local.git import conflicts
+from multica_local.git import conflicts, leftovers
 from multica_local.git.command import Git, shown
 from multica_local.git.repository import Repository
 from multica_local.model.enums import LeasePurpose
@@ -14,8 +14,8 @@ from multica_local.work import transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.workspaces import task_option
 from multica_local.workspaces import merge_target
+from multica_local.workspaces.kept_files import keep_leftovers
 from multica_local.workspaces.prepare import check_out
-from multica_local.workspaces.remove import keep_leftovers
 from multica_local.workspaces.saving import extras_of, show_conflicts
 from multica_local.workspaces.worktrees import checkout_of, held_and_saved
 
@@ -39,9 +39,8 @@ async def resolve(ctx: Context, workspace: Workspace) -> Task:
             marked, unmarked = await conflicts.of_merge(repository.git, merged, theirs)
             details = clip(merged.details, 4000)
             await check_out(ctx, checkout, worktree)
-            in_the_way = await checkout.leftovers_in_the_way(await extras_of(ctx, checkout, worktree), merged.tree)
-            if news := await keep_leftovers(ctx, checkout, worktree, only=in_the_way):
-                await transactions.record(ctx, worktree_records.note, worktree, news.strip())
+            in_the_way = await leftovers.in_the_way(checkout, await extras_of(ctx, checkout, worktree), merged.tree)
+            await keep_leftovers(ctx, checkout, worktree, only=in_the_way)
             values = {"conflicts": json.dumps(marked), "unmarked": conflicts.encode(unmarked)}
             worktree = await transactions.commit(
                 ctx, worktree_records.update, worktree, merging=f"{theirs} {merged.tree}", **values

@@ -7,6 +7,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from multica_local.config.schema import Project
+from multica_local.git import leftovers
 from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git
 from multica_local.git.pointers import find_layout
@@ -22,9 +23,10 @@ from multica_local.work import transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of, usable_directory
 from multica_local.work.worktree_records import set_preparation
-from multica_local.workspaces import remove, start_point
+from multica_local.workspaces import start_point
 from multica_local.workspaces.copy_files import copy_files
 from multica_local.workspaces.git_access import git_for, registering, within_limit
+from multica_local.workspaces.kept_files import keep_leftovers
 from multica_local.workspaces.project_commands import ProjectCommands, project_folder
 from multica_local.workspaces.saving import extras_of, save, show_conflicts
 from multica_local.workspaces.worktrees import checkout_of
@@ -48,7 +50,7 @@ async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> boo
     if worktree.is_accounted_for and checkout.folder.exists():
         checkout.whole()
         return False
-    if worktree.preparation is Preparation.SETTING_UP and await remove.keep_leftovers(ctx, checkout, worktree):
+    if worktree.preparation is Preparation.SETTING_UP and await keep_leftovers(ctx, checkout, worktree):
         news = "The worktree is made afresh, since `setup` was cut short."
         await transactions.record(ctx, worktree_records.note, worktree, news)
     await _forget_sessions(ctx, worktree.workspace_id)
@@ -112,7 +114,7 @@ async def _copy_and_set_up(
     theirs = set[str]()
     if not is_new:  # a person may have been at work since an earlier try
         worktree = await save(ctx, checkout, worktree)
-        theirs = set(await checkout.known_edits(await extras_of(ctx, checkout, worktree)))
+        theirs = set(await leftovers.known_edits(checkout, await extras_of(ctx, checkout, worktree)))
     await transactions.record(ctx, set_preparation, worktree, Preparation.SETTING_UP)
     target = Path(commands.directory).resolve()
     copied = await run_sync(copy_files, project.copy, source, target) if project.copy else []

@@ -3,22 +3,17 @@
 A removal follows the record that closes its worktree, and can be cut short and done again.
 """
 
-import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
-from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from multica_local.config.home import Home
 from multica_local.git.checkout import Checkout
-from multica_local.git.command import Git, shown
+from multica_local.git.command import Git
 from multica_local.git.layout import layout_at
 from multica_local.model.enums import LeasePurpose, Removal, WorktreeState
 from multica_local.model.errors import Problem
 from multica_local.model.events import LeaseChanged
-from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.process.temporary import open_folders
 from multica_local.store import workspaces
@@ -28,7 +23,8 @@ from multica_local.work.directories import own_lock
 from multica_local.work.workspaces import chosen
 from multica_local.workspaces import own_folder
 from multica_local.workspaces.git_access import holding, leased, limited, scratch_folder
-from multica_local.workspaces.saving import extras_of, save
+from multica_local.workspaces.kept_files import comment, keep_leftovers, keep_whole
+from multica_local.workspaces.saving import save
 from multica_local.workspaces.worktrees import checkout_of, left_out, present_tree
 
 
@@ -103,7 +99,7 @@ async def try_removal(ctx: Context, git: Git, worktree: Worktree) -> None:
         checkout, is_merged = await _checkout_if_ours(ctx, git, worktree), worktree.state is not WorktreeState.DISCARDED
         stays = await _why_it_stays(ctx, checkout, worktree) if checkout and is_merged else ""
         if stays:
-            await _tell(ctx, worktree, stays)
+            await comment(ctx, worktree, stays)
         else:
             await _keep(ctx, checkout, worktree)
             await _delete(ctx, checkout, worktree, with_branch=is_merged or worktree.head == worktree.base)
@@ -130,8 +126,8 @@ async def _why_it_stays(ctx: Context, checkout: Checkout, worktree: Worktree) ->
 async def _keep(ctx: Context, checkout: Checkout | None, worktree: Worktree) -> str:
     """Puts whatever must outlive the folder out of harm's way. Gives the comment that says so."""
     if own_folder.is_replaced(folder := ctx.home.work / worktree.folder):
-        return await _tell(ctx, worktree, own_folder.let_go(folder))
-    return await (keep_leftovers(ctx, checkout, worktree) if checkout else _keep_whole(ctx, worktree))
+        return await comment(ctx, worktree, own_folder.let_go(folder))
+    return await (keep_leftovers(ctx, checkout, worktree) if checkout else keep_whole(ctx, worktree))
 
 
 async def _delete(ctx: Context, checkout: Checkout | None, worktree: Worktree, with_branch: bool) -> None:
@@ -153,51 +149,3 @@ def _failure_told(worktree: Worktree) -> Iterator[_Failure]:
         yield failure
     except (Problem, OSError) as problem:
         failure.news = f"The worktree {worktree.folder} is not removed yet. {problem} `multica-local gc` tries again."
-
-
-async def keep_leftovers(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
-    """Moves the files that no commit holds to `kept/`, and gives the comment that says so. The worktree must be saved.
-
-    The comment comes first, or after a crash nobody would know where the files went.
-    """
-    if (layout := checkout.layout()) is None:
-        return await _keep_whole(ctx, worktree)
-    paths = await checkout.leftovers(await extras_of(ctx, checkout, worktree))
-    if not paths:
-        return ""
-    place = _free_place(ctx.home, worktree)
-    news = f"Files that no commit holds are moved to {place}: {first_few([*map(shown, paths)])}."
-    folders = {folder for path in paths for folder in Path(path).parents[:-1]}
-    if layout.has_submodules() and any((checkout.folder / folder / ".git").is_file() for folder in folders):
-        await run_sync(layout.copy_submodules, place / "submodules.git")
-        news += " The commits of its submodules are in submodules.git there."
-    await _tell(ctx, worktree, news)
-    await run_sync(_move, paths, checkout.folder, place)
-    return news
-
-
-async def _keep_whole(ctx: Context, worktree: Worktree) -> str:
-    """Moves the whole folder to `kept/`, since without git there is no telling which files are the only copy."""
-    folder = ctx.home.work / worktree.folder
-    if not folder.exists():
-        return ""
-    place = _free_place(ctx.home, worktree)
-    news = await _tell(ctx, worktree, f"Git no longer knows the worktree's folder, so that is moved whole to {place}.")
-    await run_sync(shutil.move, folder, place)
-    return news
-
-
-async def _tell(ctx: Context, worktree: Worktree, news: str) -> str:
-    await transactions.record(ctx, worktree_records.note, worktree, news)
-    return news
-
-
-def _free_place(home: Home, worktree: Worktree) -> Path:
-    places = (home.kept / (f"{worktree.folder}-{number}" if number > 1 else worktree.folder) for number in count(1))
-    return next(place for place in places if not place.exists())
-
-
-def _move(paths: Sequence[str], source: Path, target: Path) -> None:
-    for path in paths:
-        (target / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(source / path, target / path)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from multica_local.git import leftovers
 from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git, shown
 from multica_local.git.layout import layout_at
@@ -114,7 +115,9 @@ async def _measure_as_it_is(ctx: Context, worktree: Worktree) -> list[str]:
 
 
 async def _note_on_outputs(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
-    names = first_few([*map(shown, await checkout.left_off_the_branch(await extras_of(ctx, checkout, worktree)))])
+    names = first_few(
+        [*map(shown, await leftovers.taken_for_output(checkout, await extras_of(ctx, checkout, worktree)))]
+    )
     return names and (
         f"These were written while `setup` or the check ran, so they are left out: {names}. "
         "To merge one, edit or `touch` it in the worktree."

@@ -2,7 +2,7 @@
 
 import pytest
 
-from multica_local.workspaces import checked_folders
+from multica_local.workspaces import listed_checks
 from tests.review.user_repo import files_in
 
 MODES = pytest.mark.parametrize("mode", ["in_place", "worktree"])
@@ -72,7 +72,7 @@ def test_a_list_shows_a_pass_again_after_a_harmless_change_or_a_restart(crashabl
 
 
 def test_a_list_calls_unverified_what_it_has_no_room_to_compare(user_repo, monkeypatch):
-    monkeypatch.setattr(checked_folders, "MOST_PATHS", 10)
+    monkeypatch.setattr(listed_checks, "MOST_PATHS", 10)
     user_repo.project(check="true", mode="worktree")
     for _ in range(2):
         user_repo.run("echo x >x", project="p")
