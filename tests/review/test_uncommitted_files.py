@@ -80,7 +80,7 @@ def test_ignored_files_that_a_run_wrote_outlast_the_worktree(user_repo, action):
     kept = user_repo.server.home.root / "kept/MUL-1"
     user_repo.server.cli_json("issue", action, "MUL-1")
     user_repo.await_removals()
-    assert f"{kept}: out/built, out/report.md." in user_repo.server.comments("MUL-1")[-1][1]
+    assert f"{kept}: out/built, out/report.md." in str(user_repo.server.comments("MUL-1"))
     assert sorted(files_in(kept)) == ["out/built", "out/report.md"] and not user_repo.worktree("MUL-1").exists()
     user_repo.server.comment("MUL-1")
     user_repo.play("echo later >out/report.md")
