@@ -144,7 +144,7 @@ class Steps:
     def discard(self):
         issue, before = self.random.choice(self.open), self.look()
         with self.world.fault("discard"):
-            if self.world.ask(f"issues/{issue}/discard", {}, ["issue", "discard", issue, "--yes"]):
+            if self.world.ask(f"issues/{issue}/discard", {}, ["issue", "discard", issue]):
                 self.open.remove(issue)
         self.compare(before, self.look(), set(), issue)
 
@@ -213,7 +213,7 @@ class Steps:
         )
         was_undone = self._undo_state(run)
         self.tried.add(run.task)
-        words = ["task", action, run.task, *["--yes"] * (action == "undo")]
+        words = ["task", action, run.task]
         with self.world.fault(action, lambda: self._work_while_down(before)) as met:
             answer = self.world.ask(path, body, words + [f"--path={each}" for each in body.get("paths", ())])
         after, recorded = self.look(), self._undo_state(run) != was_undone
