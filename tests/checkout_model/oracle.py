@@ -64,11 +64,14 @@ def listed_in(file_diffs):
 
 
 class Git:
-    def __init__(self, environ):
+    def __init__(self, environ, prefix):
+        """It must run as the server's user. An index records owners, so a second id can hide a quick edit."""
+        self._git = [*prefix, "git"]
         self._environ = {**environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
 
     def __call__(self, folder, *words, check=True):
-        done = subprocess.run(["git", *map(str, words)], cwd=folder, env=self._environ, capture_output=True, text=True)
+        argv = [*self._git, *map(str, words)]
+        done = subprocess.run(argv, cwd=folder, env=self._environ, capture_output=True, text=True)
         assert done.returncode == 0 or not check, (words, done.stderr)
         return done.stdout
 

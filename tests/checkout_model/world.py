@@ -29,6 +29,7 @@ defaultBranch = main
 [protocol "file"]
 allow = always
 """
+NOT_ROOT = [shutil.which("unshare"), "--map-user=1000", "--map-group=1000"]
 FAULTS = [None, None, None, "kill", "kill", "full disk", "full disk", "read-only folder"]
 STEPS = {"run": 60, "undo": 90, "redo": 90, "merge": 150, "discard": 70, "gc": 30}  # about how many each takes
 REMOVING = "SELECT 1 FROM worktrees WHERE removal = 'due' UNION SELECT 1 FROM leases"
@@ -57,7 +58,7 @@ class World(ExitStack):
         (root / "user/.gitconfig").write_text(GIT_SETTINGS)
         environ = {"HOME": str(root / "user"), "PATH": str(root / "bin"), "LANG": "C.UTF-8"}
 
-        self.git, self.place = Git(environ), self.disks[-1] / "code"
+        self.git, self.place = Git(environ, NOT_ROOT), self.disks[-1] / "code"
         self.actor = Actor(self.random, self.git, self.place / "outside", self.log)
         for name in ("a", "b", "deep/b"):
             self.actor.write(self.place / "outside" / name)
@@ -66,7 +67,7 @@ class World(ExitStack):
         self.faults, self.puppets = Faults(root / "order"), self.enter_context(closing(Puppets(root)))
         path = os.pathsep.join(str(each) for each in (HOOK, self.old_code) if each)
         self.server = ServerInProcess(home / "home", {**environ, **self.faults.environ, "PYTHONPATH": path})
-        self.server.prefix = [shutil.which("unshare"), "--map-user=1000", "--map-group=1000"]
+        self.server.prefix = NOT_ROOT
         project = {"path": str(self.top), "copy": [".env"]} | self.random.choice([{}, {"check": "true"}])
         runtime = {"attempts": {"runtime_recovery": 1}}
         self.server.configure(agents={"a": self.puppets.agent()}, projects={"p": project}, runtime=runtime)
