@@ -16,7 +16,8 @@ async function previewForm(form) {
 export const showEffects = coalesced(async () => {
   for (const form of $$("form[data-effects]").filter((each) => each.checkVisibility())) {
     const preview = await previewForm(form).catch(() => null);
-    $(".effects", form).textContent = preview && !$(".error", form) ? inWords(preview) : "";
+    const isSaidAlready = preview?.refusal && $(".error", form);
+    $(".effects", form).textContent = preview && !isSaidAlready ? inWords(preview) : "";
   }
 }, 250);
 

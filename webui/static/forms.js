@@ -4,6 +4,7 @@ import { chosen, loadChoices } from "./choices.js";
 import { $, $$, element, on, toast } from "./dom.js";
 import { redraw, refresh } from "./refresh.js";
 import { forgetDraft } from "./drafts.js";
+import { tellOfImport, tellWhatStarted } from "./outcomes.js";
 import { asSent, bodyOf, controls, fieldOf, isChanged } from "./values.js";
 
 const sending = new WeakSet();
@@ -53,20 +54,6 @@ function refusePastTimes(form) {
   if (past) throw Object.assign(new Error("That time has passed. Give a later one, or none to start now."), { field: fieldOf(past) });
 }
 
-/** The answer may be a task, the tasks that were retried, or the issues that were changed. */
-function tellWhatStarted({ issues, summary, tasks, ...task }) {
-  if (issues && summary !== undefined) toast(`Changed ${issues.length === 1 ? issues[0].id : `${issues.length} issues`}. ${summary}`);
-  const begun = (Array.isArray(tasks) ? tasks : [task]).filter((each) => each.trigger && each.agent && !each.completed_at);
-  for (const { id, agent, waiting_cause: why } of begun.slice(0, 3)) toast(`${id} of ${agent} ${why ? `waits. ${why}` : "has started."}`);
-  if (begun.length > 3) toast(`${begun.length - 3} more are in the queue.`);
-}
-
-function tellOfImport(issues) {
-  const notes = issues.flatMap((issue) => issue.left_out);
-  toast(`Imported ${issues[0].id}${issues[1] ? ` to ${issues.at(-1).id}` : ""}.`);
-  if (notes.length) toast(`Left out: ${notes.slice(0, 10).join("; ")}${notes.length > 10 ? `; and ${notes.length - 10} more` : ""}`);
-}
-
 /** The dialog has a button in the place of the hint, which ends the message. */
 function offerWayOut(dialog, { message, hint }) {
   $("p", dialog).textContent = hint ? message.slice(0, -hint.length - 1) : message;
@@ -101,7 +88,7 @@ function showError(form, message, control, field) {
   const note = element("span", { className: "error", role: "alert", textContent: text[0].toUpperCase() + text.slice(1) });
   note.toggleAttribute("data-added");
   form.toggleAttribute("data-edited", true);
-  if (!control) return form.append(note);
+  if (!control) return form.appendChild(note).scrollIntoView({ block: "nearest" });
   note.id = `${form.getAttribute("id")}-${control.name}-error`;
   control.after(note);
   control.setAttribute("aria-invalid", true);
