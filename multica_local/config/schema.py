@@ -92,6 +92,7 @@ class McpServer(Schema, frozen=True, omit_defaults=True):
     ] = None
     cwd: Annotated[str | None, about("Where the program starts. By default, where the run works.")] = None
     disabled: Annotated[bool, about("Leaves the server out of runs.")] = False
+    name: Annotated[str | None, about("A label for yourself. The tools call the server by its key.")] = None
     description: Annotated[str | None, about("A note for yourself.")] = None
 
     def __post_init__(self) -> None:

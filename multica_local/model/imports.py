@@ -126,7 +126,9 @@ def _from_checklist(text: str) -> list[Draft]:
                     above.pop()
         fence, after_gap = fence_after(line, fence), not line.strip()
         if item and not item[2]:
-            drafts.append(Draft(f"line {number}", item[3], [], above[-1][1] if above else None, _named(unused)))
+            drafts.append(
+                Draft(f"line {number}", item[3].rstrip(), [], above[-1][1] if above else None, _named(unused))
+            )
             unused = []
         elif not item and above and above[-1][1] is not None:
             drafts[above[-1][1]].lines.append(line.rstrip())

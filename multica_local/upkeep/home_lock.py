@@ -1,6 +1,7 @@
 """One process at a time may change a home: the server, or a command that works while it is down."""
 
 import fcntl
+import logging
 import os
 import time
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from multica_local.store.database_file import IF_DAMAGED
 
 RIVAL_PATIENCE = 15.0
 
+log = logging.getLogger(__name__)
+
 
 def refuse_second_server(home: Home) -> None:
     if address := home.address():
@@ -26,8 +29,10 @@ def refuse_second_server(home: Home) -> None:
 def refuse_emptied_database(home: Home) -> None:
     """Raises if a used home's database is empty: SQLite would take it for a new one, and delete its log.
 
-    The token shows that the home was used, since it is made after the first migration.
+    The token shows that the home was used, since it is made after the first migration. A missing database may be meant.
     """
+    if home.token.exists() and not home.database.exists():
+        log.warning("%s is gone, so this home starts empty. `multica-local restore` brings a backup in.", home.database)
     if home.token.exists() and home.database.exists() and not home.database.stat().st_size:
         raise Invalid(f"Cannot open the database {home.database}: the file is empty.", hint=IF_DAMAGED)
 

@@ -18,7 +18,7 @@ def given(**entry):
 def test_a_copied_entry_is_taken():
     words = ["${SET:-no}", "${UNSET:-a b}", "${EMPTY:-c}", "${UNSET:-}", "${env:SET}", "$${SET:-no}"]
     filled = ("yes", "a b", "c", "", "yes", "${SET:-no}")
-    assert given(type="stdio", command="x", args=words, env={}, description="Mine.") == McpServer("x", filled)
+    assert given(type="stdio", command="x", args=words, env={}, name="X", description="Mine.") == McpServer("x", filled)
     assert given(type="streamable-http", url="${BASE:-http://h:1}/mcp") == McpServer(url="http://h:1/mcp")
     assert given(type="sse", url="http://h/sse").type == "sse"
     assert given(command="${UNSET}", disabled=True) is None

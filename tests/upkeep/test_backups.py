@@ -271,3 +271,10 @@ def test_a_restore_that_is_killed_between_its_renames_is_finished_by_the_next_st
     (kept,) = stopped.home.backups.glob("replaced-*")
     assert f"is now finished. What it replaced is in {kept}." in caplog.text
     assert (backups.back_up(Home(kept)).issues, (kept / "multica.toml").read_text()) == (2, "agents = [")
+
+
+def test_a_home_that_lost_its_database_says_so(stopped, caplog):
+    stopped.up().down()
+    assert "starts empty" not in caplog.text
+    stopped.home.database.unlink()
+    assert (titles(stopped.up()), "starts empty" in caplog.text) == ([], True)
