@@ -74,7 +74,9 @@ def find_skills(files: Sequence[File], source: Source) -> Found:
         # A repository often has the same skill in the folder of each tool.
         if (first.document.description, first.document.body) != (parsed.description, parsed.body):
             cause = f"{source} has two skills called {parsed.name}, in {first.folder} and {folder}."
-            problems.append(Invalid(cause, hint="The first is used. For the second, add its folder with --name."))
+            problems.append(
+                Invalid(cause, hint="The first is used. For the second, add its folder under another name.")
+            )
     if not skills:
         problems.append(
             Invalid(f"{source} has no {FILE_NAME}.", hint="Name a skill's folder, or write that file in it.")

@@ -12,7 +12,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Outcome, RunFailed
 from multica_local.providers.acp.updates import Json, UpdateReader
 from multica_local.providers.base import MISREAD, Launch, LaunchRequest, Reader
-from multica_local.providers.launch.mcp_servers import literal_servers
+from multica_local.providers.launch.mcp_servers import literal_servers, refuse_sse
 from multica_local.providers.launch.wrapped_tool import WrappedTool
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, unfinished
@@ -221,6 +221,8 @@ class AcpReader(UpdateReader):
         self.session |= yield "session/set_config_option", choice
 
     def _setting(self) -> Json:
+        if not (self.capabilities.get("mcpCapabilities") or {}).get("sse"):
+            refuse_sse(self.request)
         over_http = self.takes_http_servers()
         servers = literal_servers(self.request) if over_http else self.request.mcp
         if not over_http and (names := [name for name, server in servers.items() if server.url]):
