@@ -89,7 +89,7 @@ class Steps:
         self.world.log(f"  {run.task} lists {sorted(listed)}, {diff.get('not_shown')}, {diff['note']}")
         self.expect("hidden", not unnamed, f"{run.task}'s diff lacks {sorted(unnamed)}, after {fault}")
         # There is no copy of an LFS file, so one that was written again counts as changed.
-        extra = {path for path in listed - touched - set(folders) if not path.endswith(".bin")}
+        extra = {path for path in listed - touched - above(touched) - set(folders) if not path.endswith(".bin")}
         self.expect("hidden", not extra, f"{run.task} did not change {extra}")
         skipped = {path for path, entries in before.index.items() if entries[0][0] in "Ssh"}
         left_out = skipped - files(before.checkout).keys()
