@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from multica_local.workspaces import listed_checks
 from tests.pages.browser_helpers import confirm, press
 from tests.review.conftest import git_environment, user_repo  # noqa: F401
 from tests.review.test_merge_checks import WAITS
@@ -44,3 +45,12 @@ def test_a_failed_check_is_shown_and_can_be_overridden_and_the_merge_reverted(wo
     confirm(page, "Revert")
     expect(page.locator("#changes")).to_contain_text("Reverted")
     assert (work.server.status("MUL-1"), (work.repo / "x").exists()) == ("todo", False)
+
+
+def test_the_board_shows_no_pass_for_a_worktree_that_is_too_large_to_compare(work, page, monkeypatch):
+    monkeypatch.setattr(listed_checks, "MOST_PATHS", 1)
+    page.goto("/")
+    expect(page.get_by_text("Passed earlier")).to_be_visible()
+    expect(page.get_by_role("img", name="Check passed")).to_have_count(0)
+    page.goto("/issues/MUL-1")
+    expect(page.get_by_role("img", name="Check passed").first).to_be_visible()
