@@ -13,7 +13,7 @@ from multica_local.git.layout import layout_at
 from multica_local.git.stamps import Stamp, folders_of, stamp_of
 from multica_local.git.untracked_files import is_cache, loose_files
 
-MOST_PATHS = 10_000  # about 30 ms of comparing
+MOST_PATHS = 10_000  # each costs a list one `lstat`
 
 
 class FolderStamps(NamedTuple):

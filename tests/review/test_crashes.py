@@ -85,7 +85,7 @@ def test_a_crash_while_a_worktree_is_made_or_saved(user_repo, word):
 @pytest.mark.parametrize(
     ("word", "when", "landed"),
     [
-        ("merge-tree", "after", False),
+        ("commit-tree", "after", False),
         ("checkout-index", "after", False),
         ("add", "after", False),
         ("update-ref", "before", True),
