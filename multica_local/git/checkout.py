@@ -12,7 +12,7 @@ from anyio.to_thread import run_sync
 
 from multica_local.git import history_filter
 from multica_local.git.command import Git, joined
-from multica_local.git.index import copy_index, touched
+from multica_local.git.index import copy_index, touched, trust_untouched
 from multica_local.git.layout import Layout, layout_of, target_of
 from multica_local.git.repository import HEADS, Repository, branch_of, commit_named, path_of
 from multica_local.git.scratch_repository import lstat_inside, quoted
@@ -24,6 +24,9 @@ from multica_local.git.untracked_files import (
     private,
 )
 from multica_local.model.errors import Conflict
+
+# The values under which a checkout converts no line ends, and no two names share a file.
+VERBATIM = {"core.autocrlf": ("false", "input"), "core.eol": ("lf", "native"), "core.ignorecase": ("false",)}
 
 
 class Draft(NamedTuple):
@@ -77,6 +80,14 @@ class Checkout:
         assert layout
         git = (await self.repository.inside(layout)).setting({"checkout.workers": "0"})  # one for each core
         await git.run("read-tree", "--reset", "-u", HEADS + self.branch)
+
+    async def is_written_verbatim(self) -> bool:
+        """Tells whether `check_out` surely gave each entry a file of its own, with the very bytes that git stores."""
+        git = await self.git()
+        values = {each.key: each.value.lower() for each in self.repository.settings[self.whole()]}
+        if any(values.get(key, harmless[0]) not in harmless for key, harmless in VERBATIM.items()):
+            return False
+        return not await git.run("ls-files", "-z", "--", ":(exclude,attr:!filter !ident !eol !working-tree-encoding)")
 
     async def detach(self) -> None:
         """Detaches HEAD, for a run that may write no ref. `save` moves the branch to where the run has left HEAD."""
@@ -145,7 +156,8 @@ class Checkout:
         head = (await commit_named(git, "HEAD") if is_astray else tip) or tip or last_seen
         has_moved, removed = {head, tip} != {last_seen}, set[str]()
         if has_moved and (kept_out := private(extras)):
-            spare, settled = git.given(GIT_INDEX_FILE=scratch / "spare"), [*filter(None, [last_seen, target])]
+            spare = git.given(GIT_INDEX_FILE=scratch / "spare")
+            settled = [*filter(None, [last_seen, await repository.tip(target)])]
             head, removed = await history_filter.without(spare, kept_out, head, settled)
             tip = tip and (await history_filter.without(spare, kept_out, tip, settled))[0]
         merging = await commit_named(git, "MERGE_HEAD") if (own / "MERGE_HEAD").exists() else None
@@ -226,7 +238,9 @@ class Checkout:
         if unwatched := await self._unwatched(git):
             for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
                 await git.run("update-index", flag, "-z", "--stdin", stdin=joined(unwatched))
-        paths = {p for p in await touched(git) if p not in extras or extras[p] not in (None, self.stamp(p))}
+        found = await touched(git)
+        await run_sync(trust_untouched, self.folder, scratch / "index", found)
+        paths = {p for p in found if p not in extras or extras[p] not in (None, self.stamp(p))}
         gone = await run_sync(lambda: {path for path in paths if self.stamp(path) == GONE}) | private(extras)
         for flags, chosen in (["--force-remove"], gone), (["--add", "--remove", "--replace"], paths - gone):
             if chosen:

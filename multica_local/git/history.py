@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from multica_local.git.command import shown
 from multica_local.git.repository import OUR_TRAILER, Repository
-from multica_local.git.settings import settings_of
 from multica_local.model.history import Commit
 from multica_local.model.text import clip
 
@@ -26,10 +25,11 @@ async def commits(repository: Repository, head: str, known: Sequence[str]) -> li
     ]
 
 
-async def commit_hooks(repository: Repository) -> tuple[str, ...]:
+def commit_hooks(repository: Repository) -> tuple[str, ...]:
     """Names the hooks that `git commit` would run in the user's checkout."""
     layout, git = repository.layout, repository.git
-    named = [each.value for each in await settings_of(git) if each.key == "core.hookspath" and each.scope != "command"]
+    settings = repository.settings[layout]
+    named = [each.value for each in settings if each.key == "core.hookspath" and each.scope != "command"]
     typed = named[-1] if named else str(layout.common / "hooks")
     folder = layout.top / (git.environment.get("HOME", "") + typed[1:] if typed.startswith("~/") else typed)
     return tuple(name for name in COMMIT_HOOKS if os.path.isfile(folder / name) and os.access(folder / name, os.X_OK))

@@ -3,13 +3,14 @@
 import os
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 
+from multica_local.git import stamps
 from multica_local.git.command import Git
 from multica_local.git.layout import Layout
 from multica_local.git.scratch_repository import Entry
@@ -28,6 +29,20 @@ class Indexed(NamedTuple):
 async def touched(git: Git) -> list[str]:
     """Lists the files that differ from the index, or are missing from it."""
     return (await survey(git, "."))[0]
+
+
+def trust_untouched(top: Path, copy: Path, touched_paths: Iterable[str]) -> None:
+    """Dates a copy of the index to when it was made, once `touched` has compared it with the files.
+
+    Git reads each file that is as new as the index, again and again, since an edit in that second may have left its
+    time the same. This ends that, unless a touched file is such an edit: git would then no longer see it.
+    """
+    own = copy.stat()
+    second = own.st_mtime_ns // 10**9
+    for _, _, modified, changed in stamps.of_paths(str(top), touched_paths).values():
+        if min(modified, changed) // 10**9 <= second <= modified // 10**9:
+            return
+    os.utime(copy, ns=(own.st_atime_ns, own.st_ctime_ns))
 
 
 async def survey(git: Git, scope: str) -> tuple[list[str], list[str]]:

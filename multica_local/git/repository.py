@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from multica_local.git.command import Git, GitFailed, failure, shown, split
 from multica_local.git.layout import Layout, layout_at
-from multica_local.git.settings import overrides, settings_of
+from multica_local.git.settings import Setting, overrides, settings_of
 from multica_local.model.errors import Conflict
 
 WRONG_USAGE = 129  # git's exit code for an option that it does not know
@@ -44,17 +44,32 @@ class MergeNote(NamedTuple):
 
 
 class Repository:
-    def __init__(self, unplaced: Git, layout: Layout, git: Git) -> None:
-        self.layout, self.git, self.unplaced = layout, git, unplaced
-        self._entered = {layout: git}
+    def __init__(self, unplaced: Git, layout: Layout) -> None:
+        self.layout, self.unplaced = layout, unplaced
+        self.settings: dict[Layout, list[Setting]] = {}  # of each checkout that `inside` was given
+        self._entered: dict[Layout, Git] = {}
+        self._trees: dict[str, str] = {}  # by commit
 
     @classmethod
     async def open(cls, git: Git, layout: Layout) -> "Repository":
-        return cls(git, layout, await _placed(git, layout, layout))
+        repository = cls(git, layout)
+        await repository.inside(layout)
+        return repository
+
+    @property
+    def git(self) -> Git:
+        return self._entered[self.layout]
 
     async def inside(self, checkout: Layout) -> Git:
+        """Sets git up for one checkout, with that checkout's settings.
+
+        Git is told each place, so that it follows no pointer that a run could have written.
+        """
         if checkout not in self._entered:
-            self._entered[checkout] = await _placed(self.unplaced, checkout, self.layout)
+            top, own, common = checkout
+            git = self.unplaced.at(top).given(GIT_DIR=own, GIT_COMMON_DIR=common, GIT_WORK_TREE=top)
+            self.settings[checkout] = found = await settings_of(git)
+            self._entered[checkout] = git.setting(overrides(found, git.environment, (checkout, self.layout)))
         return self._entered[checkout]
 
     async def tip(self, branch: str | None) -> str | None:
@@ -67,7 +82,10 @@ class Repository:
         return (await self.git.attempt("merge-base", one, other)).output.decode().strip() or None
 
     async def tree_of(self, commit: str) -> str:
-        return await self.git.line("rev-parse", "--verify", f"{commit}^{{tree}}")
+        """Gives the tree of the commit that has this id."""
+        if commit not in self._trees:
+            self._trees[commit] = await self.git.line("rev-parse", "--verify", f"{commit}^{{tree}}")
+        return self._trees[commit]
 
     async def files_of(self, commit: str) -> set[str]:
         return set(await self.git.fields("ls-tree", "-r", "-z", "--name-only", commit))
@@ -83,7 +101,9 @@ class Repository:
     async def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
         text = message.replace("\0", "").encode(errors="replace") + f"\n\n{OUR_TRAILER}\n".encode()
-        return await self.git.line("commit-tree", "--no-gpg-sign", *flags, tree, stdin=text)
+        commit = await self.git.line("commit-tree", "--no-gpg-sign", *flags, tree, stdin=text)
+        self._trees[commit] = tree
+        return commit
 
     async def set_branch(self, branch: str, commit: str, expected: str | None) -> None:
         await self.git.run("update-ref", "--no-deref", "-m", "multica-local", HEADS + branch, commit, expected or "")
@@ -153,15 +173,6 @@ def refuse_if_busy(checkout: Layout) -> None:
     for name, what in UNDER_WAY.items():
         if (checkout.own / name).exists():
             raise Conflict(f"{checkout.top} is in the middle of {what}.", hint="Finish or abort it, and try again.")
-
-
-async def _placed(git: Git, checkout: Layout, users: Layout) -> Git:
-    """Sets git up for one checkout, with that checkout's settings.
-
-    Git is told each place, so that it follows no pointer that a run could have written.
-    """
-    git = git.at(checkout.top).given(GIT_DIR=checkout.own, GIT_COMMON_DIR=checkout.common, GIT_WORK_TREE=checkout.top)
-    return git.setting(overrides(await settings_of(git), git.environment, (checkout, users)))
 
 
 def _merge_notes(fields: Iterator[str]) -> Iterator[MergeNote]:

@@ -87,16 +87,18 @@ class Snapshot:
         directory: Path,
         ours: Path,
         only: Collection[str] | None,
+        is_clean: bool,
     ) -> "Snapshot":
         """Takes a snapshot of `directory`, less our own folder. If `folder` holds a retired one, its copies are reused.
 
         With `only`, no other file that git ignores or finds unchanged is stamped: quicker, but too little for undo.
+        `is_clean` vouches that the files are exactly the index's, so that none is looked at.
         """
         snapshot = cls(git, folder, store, Start.empty(layout, directory, [ours, layout.own, layout.common]))
-        await snapshot._fill(only)
+        await snapshot._fill(only, is_clean)
         return snapshot
 
-    async def _fill(self, only: Collection[str] | None) -> None:
+    async def _fill(self, only: Collection[str] | None, is_clean: bool) -> None:
         start, layout, folder = self._start, self.layout, self._folder
         await self.scratch_repo.lay_out_like(layout.common)
         theirs, ours = layout.common / "info/exclude", [f"/{literal(Path(path))}" for path in start.skipped]
@@ -109,7 +111,8 @@ class Snapshot:
         unwatched: list[str] = []
 
         async def list_touched() -> None:
-            paths[:], start.nested = await index.survey(self._before, self._pathspec)
+            if not is_clean:
+                paths[:], start.nested = await index.survey(self._before, self._pathspec)
 
         async def list_tracked() -> None:
             tracked[:], unwatched[:] = await index.tracked(self._before)

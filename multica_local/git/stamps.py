@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 
 from msgspec import Struct
@@ -33,8 +34,23 @@ def is_alike(one: Stamp | None, other: Stamp | None) -> bool:
 
 
 def of_paths(top: str, paths: Iterable[str]) -> dict[str, Stamp]:
-    found = ((path, lstat_inside(top, path)) for path in paths)
-    return {path: stamp_of(status) for path, status in found if status and not stat.S_ISDIR(status.st_mode)}
+    """Stamps the files among these paths, but none beyond a link. Each folder is looked at once."""
+
+    @cache
+    def is_folder(folder: str) -> bool:
+        status = lstat_inside(top, folder[:-1])
+        return bool(status and stat.S_ISDIR(status.st_mode))
+
+    found = {}
+    for path in paths:
+        if not (folder := folder_of(path)) or is_folder(folder):
+            try:
+                status = os.lstat(f"{top}/{path}")
+            except OSError:
+                continue
+            if not stat.S_ISDIR(status.st_mode):
+                found[path] = stamp_of(status)
+    return found
 
 
 def of_checkout(top: str, known: Iterable[str], skipped: Collection[str]) -> Inventory:

@@ -54,13 +54,13 @@ async def prepare(run: Run) -> None:
         await transactions.record(ctx, confined_work.note_folders, place_of(run.server_env, run.env))
     with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
         try:
-            await prepare_workspace(ctx, run.task, run.workspace, run.lock.mark, confined, run.commands)
+            is_clean = await prepare_workspace(ctx, run.task, run.workspace, run.lock.mark, confined, run.commands)
         except (Problem, OSError) as problem:
             raise RunFailed(Reason.LOCAL_DIRECTORY_ERROR, str(problem)) from None
         try:
             if snapshot := RunSnapshot.of(ctx, run.task, run.workspace, run.lock.mark):
                 run.snapshot = snapshot
-                await snapshot.take()
+                await snapshot.take(is_clean)
         except (Problem, OSError) as problem:
             run.recorder.add(save_diff_failure, run.task, f"No snapshot could be taken before the run. {problem}")
             if shutil.which("git", path=ctx.environ.get("PATH")):

@@ -51,7 +51,7 @@ async def to_land(ctx: Context, repository: Repository, worktree: Worktree, head
     if bases in ([], [head]):  # the target has it all by now, so show what it was
         tip, bases = worktree.base, [worktree.base]
     commits = await history.commits(repository, head, [tip, *excluded])
-    hooks = await history.commit_hooks(repository) if any(commit.ours for commit in commits) else ()
+    hooks = history.commit_hooks(repository) if any(commit.ours for commit in commits) else ()
     marked = tuple(replace(commit, without_hooks=commit.ours and bool(hooks)) for commit in commits)
     return Range(await repository.join(bases), History(marked, hooks, must_squash=bool(excluded)))
 

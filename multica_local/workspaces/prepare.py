@@ -34,15 +34,19 @@ from multica_local.workspaces.worktrees import checkout_of
 
 async def prepare(
     ctx: Context, task: Task, workspace: Workspace, mark: int, confined: bool, commands: ProjectCommands
-) -> None:
-    """Readies the task's directory. One of ours is made if it is missing, and one of the user's never is."""
+) -> bool:
+    """Readies the task's directory. One of ours is made if it is missing, and one of the user's never is.
+
+    Tells whether it is a worktree that was checked out just now, and holds exactly what its index does.
+    """
     if workspace.kind is WorkspaceKind.WORKTREE:
-        await _prepare_worktree(ctx, git_for(ctx, mark), task, workspace, confined, commands)
-    elif workspace.kind is WorkspaceKind.IN_PLACE:
+        return await _prepare_worktree(ctx, git_for(ctx, mark), task, workspace, confined, commands)
+    if workspace.kind is WorkspaceKind.IN_PLACE:
         usable_directory(ctx.home, ctx.environ, task.work_dir)
     elif not os.path.isdir(task.work_dir):
         await _forget_sessions(ctx, workspace.id)
         os.makedirs(task.work_dir)
+    return False
 
 
 async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> bool:
@@ -68,23 +72,26 @@ async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> boo
 
 async def _prepare_worktree(
     ctx: Context, git: Git, task: Task, workspace: Workspace, confined: bool, commands: ProjectCommands
-) -> None:
+) -> bool:
     issue = issues.get(ctx.db, task.issue_id)
     directory = Path(usable_directory(ctx.home, ctx.environ, workspace.directory or ""))
     worktree = workspaces.worktree(ctx.db, workspace.id) or await _add_worktree(ctx, git, directory, issue, workspace)
     checkout = await checkout_of(ctx, git, worktree)
     made = await check_out(ctx, checkout, worktree)
+    is_untouched = made and worktree.unmarked == "[]"
     Path(task.work_dir).mkdir(parents=True, exist_ok=True)
     if made or worktree.preparation is not Preparation.READY:
         project = project_of(ctx.config, issue.project, issue.directory)
         if project and (project.copy or project.setup):
             source = Path(project_folder(ctx, workspace, str(directory)))
             await _copy_and_set_up(ctx, checkout, worktree, project, source, commands, made)
+            is_untouched = False
         await transactions.record(ctx, set_preparation, worktree, Preparation.READY)
     if not made and await checkout.repository.tip(worktree.branch) != worktree.head:
         await save(ctx, checkout, worktree)  # so that the run may rewrite these commits too
     if confined:
         await checkout.detach()
+    return is_untouched and await checkout.is_written_verbatim()
 
 
 async def _add_worktree(ctx: Context, git: Git, directory: Path, issue: Issue, workspace: Workspace) -> Worktree:

@@ -89,7 +89,7 @@ async def _draft(
     repository, issue = checkout.repository, issues.find(ctx.db, worktree.issue_id)
     message = f"{issue.title} ({issue.id})" if issue else worktree.issue_id
     checkout.clear_locks()
-    extras, target = await extras_of(ctx, checkout, worktree), await repository.tip(worktree.target)
+    extras = await extras_of(ctx, checkout, worktree)
     if half := await checkout.half_rebased(extras, message, scratch):
         if may_write:
             await may_write.wait()
@@ -97,7 +97,7 @@ async def _draft(
         await (await checkout.git()).run("rebase", "--abort")
         news = f"A rebase was left half done in the worktree, so it was aborted. How far it came is kept as `{kept}`."
         await transactions.record(ctx, worktree_records.note, worktree, news)
-    return await checkout.draft(extras, worktree.head, target, message, scratch), await checkout.unmerged()
+    return await checkout.draft(extras, worktree.head, worktree.target, message, scratch), await checkout.unmerged()
 
 
 async def _note_conflicts(

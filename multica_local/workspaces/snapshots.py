@@ -17,7 +17,7 @@ from anyio.to_thread import run_sync
 from multica_local.git.command import Git
 from multica_local.git.layout import top_of
 from multica_local.git.pointers import find_layout
-from multica_local.git.scratch_repository import Pair
+from multica_local.git.scratch_repository import Changes, Pair
 from multica_local.git.snapshots import Snapshot, is_taken
 from multica_local.git.untracked_files import private
 from multica_local.model.diffs import Apart, Details, Mark, Origin
@@ -53,6 +53,7 @@ class RunSnapshot:
         self._in_place = workspace.kind is WorkspaceKind.IN_PLACE
         self._directory = _directory_of(ctx, task, workspace)
         self._snapshot: Snapshot | None = None
+        self._stored: tuple[Changes, changesets.StoredDiff] | None = None
 
     @classmethod
     def of(cls, ctx: Context, task: Task, workspace: Workspace, mark: int) -> "RunSnapshot | None":
@@ -63,7 +64,7 @@ class RunSnapshot:
             return cls(ctx, task, workspace, git_for(ctx, mark))
         return None
 
-    async def take(self) -> None:
+    async def take(self, is_clean: bool) -> None:
         ctx, directory = self._ctx, self._directory
         await store_late_diffs(ctx)  # before this run changes their files
         layout, worktree = await find_layout(self._git, directory), workspaces.worktree(ctx.db, self._workspace.id)
@@ -75,7 +76,7 @@ class RunSnapshot:
             self._spare.rename(self._folder)
         copied = private(workspaces.extras(ctx.db, worktree)) if worktree else None
         self._snapshot = await Snapshot.take(
-            self._git, self._folder, self._store, layout, directory, ctx.home.root, copied
+            self._git, self._folder, self._store, layout, directory, ctx.home.root, copied, is_clean
         )
 
     async def may_differ(self) -> bool:
@@ -139,6 +140,7 @@ class RunSnapshot:
                     await flush_transcript()
             details.marks = await self._marks(snapshot, own, is_late=not flush_transcript)
         run = await diffs.store(ctx, snapshot.scratch_repo, task.issue_id, str(snapshot.layout.top), own, details)
+        self._stored = own, run._replace(details=Details())
         await self._record(run, checked)
         await self._let_go(snapshot, found.changes)
 
@@ -192,7 +194,8 @@ class RunSnapshot:
         ctx = self._ctx
         if worktree := workspaces.worktree(ctx.db, self._workspace.id):
             checkout = await worktrees.checkout_of(ctx, self._git, worktree)
-            await worktrees.measure(ctx, checkout, await saving.save(ctx, checkout, worktree, may_write))
+            worktree = await saving.save(ctx, checkout, worktree, may_write)
+            await worktrees.measure(ctx, checkout, worktree, stored=self._stored)
 
 
 async def store_late_diffs(ctx: Context) -> None:

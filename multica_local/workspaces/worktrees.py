@@ -9,13 +9,14 @@ from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git, shown
 from multica_local.git.layout import layout_at
 from multica_local.git.repository import Repository
+from multica_local.git.scratch_repository import Changes
 from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import changesets
 from multica_local.work import leases, transactions, worktree_records
-from multica_local.work.changesets import save_history, save_workspace_diff
+from multica_local.work.changesets import StoredDiff, save_history, save_workspace_diff
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.workspaces import open_worktree
@@ -53,8 +54,17 @@ async def held_and_saved(
         yield checkout, worktree
 
 
-async def measure(ctx: Context, checkout: Checkout, worktree: Worktree, unsaved: bool = False) -> None:
-    """Stores the worktree's diff: all that a merge would bring, with its commits."""
+async def measure(
+    ctx: Context,
+    checkout: Checkout,
+    worktree: Worktree,
+    unsaved: bool = False,
+    stored: tuple[Changes, StoredDiff] | None = None,
+) -> None:
+    """Stores the worktree's diff: all that a merge would bring, with its commits.
+
+    `stored` has changes whose files the issue has just kept. After a first run, the worktree's are mostly the same.
+    """
     repository = checkout.repository
     head = await repository.tip(worktree.branch) or worktree.head
     base, listed = await history.to_land(ctx, repository, worktree, head)
@@ -71,8 +81,12 @@ async def measure(ctx: Context, checkout: Checkout, worktree: Worktree, unsaved:
         is_same = known and (known.checkout, known.made_from) == (worktree.checkout, made_from)
         if known and is_same and diffs.has_its_files(ctx, known):
             return
-        changes = await scratch.without_huge(await scratch.changes(base, tree))
-        diff = await diffs.store(ctx, scratch, worktree.issue_id, worktree.checkout, changes)
+        changes = await scratch.changes(base, tree)
+        if stored and stored[0] == changes:
+            diff = stored[1]._replace(checkout=worktree.checkout)
+        else:
+            changes = await scratch.without_huge(changes)
+            diff = await diffs.store(ctx, scratch, worktree.issue_id, worktree.checkout, changes)
     if not (unsaved and known and diffs.stored_diff(known) == diff):  # a look need not wait for a locked database
         await transactions.record(ctx, save_workspace_diff, worktree.workspace_id, diff, made_from, listed)
 
