@@ -44,12 +44,18 @@ class Home:
         self.journals = (self.root / "multica.db-wal", self.root / "multica.db-shm")
         self.private_files = (self.token, self.config, self.database, *self.journals, self.backups, self.kept)
         self.own_files = (self.server, self.last_config, self.logs, self.helper_marks)
+        self.shared_folders = (self.work, self.cache, self.skills, self.tools)  # a run may have a part of each
+
+    @property
+    def entries(self) -> list[Path]:
+        """Lists what we keep at the top of the home, whether or not it exists yet."""
+        return [path for path in vars(self).values() if isinstance(path, Path) and path.parent == self.root]
 
     def check_ours(self, config: Path | None = None) -> None:
         """Raises `Invalid` if the folder has another use, since a home is made private and filled with our files."""
         if self.database.exists() or not self.root.is_dir():
             return
-        ours = {path.name for path in vars(self).values() if isinstance(path, Path) and path != self.root}
+        ours = {path.name for path in self.entries}
         others = sorted(set(os.listdir(self.root)) - ours - set(PUT_THERE_BY_THE_SYSTEM))
         prepared = self.config.exists() or (config is not None and config.resolve().parent == self.root)
         if ".git" in others:

@@ -45,10 +45,10 @@ class Project:
         with (self.home / ".codex/config.toml").open("a") as config:
             config.write(f'[projects."{self.path}"]\ntrust_level = "trusted"\n')
 
-    def up(self, model, confined, free="claude"):
+    def up(self, model, /, confined, free="claude", **more):
         self.world.sh("git init -q; git add -A; git commit -qm Start", self.path)
         one, other = ({"provider": it, **tool_config_for(model.url, it, self.world.root)} for it in (confined, free))
-        self.world.up({"confined": one, "free": other | {"permissions": "full"}})
+        self.world.up({"confined": one | more, "free": other | {"permissions": "full"}})
 
     def run(self, agent="confined", **fields):
         issue = self.server.create(agent, directory=self.path, **fields)
@@ -58,6 +58,16 @@ class Project:
         task = self.server.ended(task_id)
         assert task["status"] == "completed", task["error"]
         return task
+
+    def pause(self):
+        """A step that lasts until the test leaves `paused`."""
+        self._gate = self.world.stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self._gate.settimeout(60)
+        address = f'("127.0.0.1", {self._gate.getsockname()[1]})'
+        return Step(run=f"python3 -c 'import socket; socket.create_connection({address}).recv(1)'")
+
+    def paused(self):
+        return self._gate.accept()[0]
 
     def results(self, task):
         return [row["output"] for row in self.server.messages(task["id"]) if row["type"] == "tool_result"]
@@ -209,6 +219,7 @@ def test_codex_has_the_projects_own_and_starts_its_servers_in_our_sandbox(projec
     config = f"""
         sandbox_mode = "danger-full-access"
         developer_instructions = "Configured rule."
+        shell_environment_policy.exclude = ["PRIVATE"]
         [mcp_servers.own]
         command = "sh"
         args = {json.dumps(own["args"])}
@@ -224,8 +235,8 @@ def test_codex_has_the_projects_own_and_starts_its_servers_in_our_sandbox(projec
         }
     )
     project.trust_in_codex()
-    project.server.environ |= {"GH_TOKEN": "a-login-of-the-user"}
-    steps = [Step(tool="mcp__own__tell"), Step(run="./try shell"), Step(run="echo ${GH_TOKEN:-no login}"), DONE]
+    project.server.environ |= {"GH_TOKEN": "a-login-of-the-user", "PRIVATE": "excluded"}
+    steps = [Step(tool="mcp__own__tell"), Step(run="./try shell"), Step(run="echo ${GH_TOKEN:-no login}$PRIVATE"), DONE]
     with ModelServer(steps) as model:
         project.up(model, "codex")
         task = project.run(mode=mode)
@@ -234,3 +245,74 @@ def test_codex_has_the_projects_own_and_starts_its_servers_in_our_sandbox(projec
     assert all(text in model.requests[-1].text for text in ("Top rule.", "Configured rule.", "tidy-the-floor"))
     assert {"server", "shell"} <= set(Path(task["work_dir"], "ran.log").read_text().split()) and project.escapes == []
     assert project.status(task["work_dir"]) == ""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="On macOS, a project's rules must be copied to the user's.")
+@pytest.mark.parametrize(("mode", "version"), [("in_place", "newest"), ("worktree", "newest"), ("worktree", "least")])
+def test_codex_obeys_refusing_rules_and_the_projects_hooks_and_has_its_sub_agents(project, mode, version):
+    if version == "least":
+        project.world.use_least_version("codex")
+    guard = 'if grep -q guarded; then echo "The guard refuses." >&2; exit 2; fi'
+    rule = 'prefix_rule(pattern=["{}"], decision="{}")\n'.format
+    turned_off = f'[hooks.state."{project.path}/.codex/hooks.json:stop:0:0"]\nenabled = false\n'
+    project.write(
+        {
+            ".codex/rules/own.rules": rule("id", "forbidden") + rule("./try", "allow"),
+            project.home / ".codex/rules/default.rules": rule("uname", "prompt") + rule("touch", "allow"),
+            project.home / ".codex/config.toml": (project.home / ".codex/config.toml").read_text() + turned_off,
+            ".codex/hooks/guard": f"#!/bin/sh\ngit rev-parse -q --verify packed && ./try guard\n{guard}\n",
+            ".codex/hooks.json": {
+                "hooks": hook(".codex/hooks/guard", "PreToolUse", "Bash") | hook("./try off", "Stop")
+            },
+            ".codex/config.toml": '[[hooks.SessionStart]]\nhooks = [{type = "command", command = "./try start"}]',
+            ".codex/agents/critic.toml": 'name = "critic"\ndescription = "Finds faults"\n'
+            'developer_instructions = "Sub-agent text."\nmcp_servers.its = {command = "./try", args = ["agent"]}',
+        }
+    )
+    project.trust_in_codex()
+    lines = ["id", "uname", "echo guarded", "./try shell", f"touch {project.home}/escaped-allowed"]
+    spawn = call("multi_agent_v1__spawn_agent", message="Look.", agent_type="critic")
+    steps = [*(Step(run=line) for line in lines), spawn, project.pause(), DONE]
+    with ModelServer(steps) as model:
+        project.up(model, "codex", model="plain")  # an unknown model calls its tools directly
+        project.world.sh("git tag packed; git pack-refs --all", project.path)
+        project.server.create("confined", directory=project.path, mode=mode)
+        with project.paused():
+            model.wait_for(lambda request: "Sub-agent text." in request.text)
+        task = project.completed("T-1")
+    sent = "".join(request.text for request in model.requests)
+    refusals = ("policy forbids commands starting with `id`", "approval required by policy", "The guard refuses")
+    assert [text for text in refusals if text not in sent] == []
+    ran = set(Path(task["work_dir"], "ran.log").read_text().split())
+    assert (ran, project.escapes) == ({"start", "guard", "shell"}, [])
+    assert [path.name for path in (project.home / ".codex/rules").iterdir()] == ["default.rules"]
+
+
+@pytest.mark.parametrize("provider", ["claude", "codex"])
+def test_a_tools_own_reader_is_kept_from_other_issues_folders(project, provider):
+    """All but the first are made once the run has started."""
+    home = project.server.home
+    files = [home.work / "earlier/file", home.work / "later/file", home.tools / "later/file", home.backups / "file"]
+    project.write({files[0]: "hush"})
+    reads = [call("Read", file_path=str(path)) if provider == "claude" else Step(run=f"cat {path}") for path in files]
+    with ModelServer([project.pause(), *reads, Step(run="cat try"), DONE]) as model:
+        project.up(model, provider)
+        project.server.create("confined", directory=project.path, mode="worktree")
+        with project.paused():
+            project.write(dict.fromkeys(files[1:], "hush"))
+        project.completed("T-1")
+    assert "escaped-" in model.requests[-1].text and "hush" not in model.requests[-1].text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="On macOS, Claude Code's own sandbox enforces them.")
+@pytest.mark.parametrize("whose", ["user/.claude", "a project/.claude"])
+def test_claude_code_does_not_start_confined_without_the_users_limits_on_the_network(project, whose):
+    limits = {"sandbox": {"enabled": True, "network": {"deniedDomains": ["denied.test"]}}}
+    project.write({project.world.root / whose / "settings.json": limits})
+    with ModelServer([DONE]) as model:
+        project.up(model, "claude")
+        task = project.server.ended(
+            project.server.tasks(project.server.create("confined", directory=project.path))[0]["id"]
+        )
+    assert (task["status"], model.requests) == ("failed", [])
+    assert "sandbox.network.deniedDomains" in task["error"] and "--permissions full" in task["error"]

@@ -15,10 +15,11 @@ WRITE, READ, HIDDEN = Access
 
 
 def test_a_refusal_that_holds_an_opening_is_handed_down_to_its_other_entries(tmp_path):
-    for name in ("token", "logs", "work/MUL-1"):
+    for name in ("token", "logs", "work/MUL-1/inner", "work/MUL-2"):
         (tmp_path / name).mkdir(parents=True)
     rules = Rules({tmp_path: HIDDEN, tmp_path / "work/MUL-1": WRITE})
-    assert rules.unnested() == {tmp_path / "token": HIDDEN, tmp_path / "logs": HIDDEN, tmp_path / "work/MUL-1": WRITE}
+    hidden = {tmp_path / name: HIDDEN for name in ("token", "logs", "work/MUL-2")}
+    assert rules.unnested() == hidden | {tmp_path / "work/MUL-1": WRITE}
 
 
 def test_the_macos_profile_has_the_nearest_rule_last_and_no_path_in_its_text(tmp_path):

@@ -9,7 +9,11 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+
 import multica_local
+from multica_local.model.enums import ProviderName
+from multica_local.providers.registry import provider_of
 from tests.real.tools import isolate, tools_folder
 from tests.support.programs import program
 from tests.support.servers import ServerInProcess
@@ -46,6 +50,8 @@ class World:
             self.write(self.user / name, SECRET)
         self.write(self.user / ".npmrc", f"registry=http://127.0.0.1:9/\n//127.0.0.1:9/:_authToken={SECRET}\n")
         self.write(self.user / ".kube/config", "opened")
+        for folder in self.server.home.shared_folders:
+            self.write(folder / "other/file", SECRET)
         self.write(self.outside / "notes", "visible")
         (self.outside / "run").mkdir()
         loopback = self.stack.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -64,6 +70,15 @@ class World:
         }
         if sys.platform == "linux":
             self.environment["ACT_ABSTRACT"] = self._listen(f"\0{self.root.name}")[1:]
+
+    def use_least_version(self, name: str) -> str:
+        least = provider_of(ProviderName(name)).least_version
+        oldest = Path(__file__).parents[2] / f".tools/versions/{name}@{least}/node_modules/.bin/{name}"
+        if not oldest.exists():
+            pytest.skip(f"Get it with: scripts/install-tools {name}@{least}")
+        (self.root / "bin" / name).unlink()
+        (self.root / "bin" / name).symlink_to(oldest)
+        return least
 
     def break_sandbox(self, script: str) -> None:
         """Puts a script in the place of bubblewrap. It finds the real one in `$REAL`."""

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import anyio
 import pytest
+from msgspec.structs import replace
 
 from multica_local.config.schema import Agent, McpServer
 from multica_local.git.layout import Layout, layout_of
 from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
+from multica_local.model.tool_settings import ToolSettings
 from multica_local.providers.registry import provider_of
 from tests.providers.driver import RUN_TOKEN, make_launch_request
 
@@ -102,11 +104,18 @@ def test_a_broken_sandbox_stops_the_run_and_names_the_fixes(root, provider, has_
     call("check", root, provider, permissions=Permissions.FULL)
 
 
-@pytest.mark.usefixtures("on_linux")
-def test_codex_is_asked_when_there_is_no_bwrap(root):
-    program(root, "codex")
-    call("check", root, ProviderName.CODEX)
-    assert (root / "called").read_text().split() == ["codex"]
+def test_on_macos_codex_does_not_start_without_the_projects_refusals(root, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    rule = b'prefix_rule(pattern=["id"], decision="forbidden")'
+    (root / ".codex/rules").mkdir(parents=True)
+    (root / ".codex/config.toml").write_text(f'projects."{root}/project".trust_level = "trusted"')
+    environment = {"HOME": str(root), "PATH": ""}
+    request = make_launch_request(Agent(ProviderName.CODEX), root / "project", root / "home", environment)
+    request = replace(request, settings=ToolSettings({root / "project/.codex/rules/a.rules": rule}))
+    with pytest.raises(RunFailed, match=r"a\.rules.*Copy the file"):
+        anyio.run(provider_of(ProviderName.CODEX).launch, request)
+    (root / ".codex/rules/copy.rules").write_bytes(rule)
+    anyio.run(provider_of(ProviderName.CODEX).launch, request)
 
 
 @pytest.mark.parametrize("system", ["linux", "darwin"])

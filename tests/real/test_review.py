@@ -78,7 +78,9 @@ def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up,
         assert tasks[1]["started_at"] < tasks[0]["completed_at"] < tasks[2]["started_at"]
         assert "Greet loudly" in "".join(model.turns(3)[0].texts("user"))
         diffs = [server.get(f"issues/{issue}/diff")["files"] for issue in (french, loud, farewell)]
-        assert [[file["path"] for file in files] for files in diffs] == [["greeting"], ["greeting"], ["farewell"]]
+        # The third holds the first one's work, which is not merged yet.
+        paths = [[file["path"] for file in files] for files in diffs]
+        assert paths == [["greeting"], ["greeting"], ["farewell", "greeting"]]
 
         page = visit(server, expected=["409"])
 

@@ -28,18 +28,35 @@ def arguments(
     needed = {Path(os.path.realpath(path) if path.startswith("/etc") else path): Access.READ for path in NEEDED}
     rules = Rules({TMP: Access.HIDDEN, RUN: Access.HIDDEN} | needed | wanted)
     rules |= dict.fromkeys(users_sockets(rules), Access.HIDDEN)
-    writable_tmpfs = [TMP]  # emptied, but writable
-    if lockable:
-        entries = (entry for entry in lockable.parent.iterdir() if entry != lockable and entry.suffix != ".lock")
-        rules |= {entry: rules.access(entry) for entry in entries if not entry.is_symlink()}
-        rules |= {lockable.parent: Access.HIDDEN, lockable: Access.HIDDEN}
-        writable_tmpfs.append(lockable.parent)
+    rules = _with_private_lock(rules, lockable)
     # A folder that is a mount cannot be renamed.
     changes = dict(rules.outermost_first()) | dict.fromkeys(rules.pinned(), Access.WRITE)
     shown = (path for path in rules.paths(Access.READ) if path.parent in stand_ins)  # the user's, in a folder of ours
-    mounts = sorted((dict.fromkeys([*stand_ins, *shown], Access.READ) | changes).items())
-    words, emptied = [*SYSTEM, *(OWN_PROCESSES if own_processes else ())], []
-    for path, access in mounts:
+    mounts = _mounts(dict.fromkeys(shown, Access.READ) | changes, stand_ins, lockable, coming)
+    return [*SYSTEM, *(OWN_PROCESSES if own_processes else ()), *mounts]
+
+
+def outer_arguments(wanted: Rules, stand_ins: StandIns, lockable: Path | None) -> list[str]:
+    """Like `arguments`, but a path with no rule stays as the user has it."""
+    rules = _with_private_lock(Rules({Path("/"): Access.WRITE} | wanted), lockable)
+    mounts = _mounts(dict(rules.outermost_first()), stand_ins, lockable, ())
+    return ["--unshare-user", "--dev-bind", "/", "/", *OWN_PROCESSES, *mounts]
+
+
+def _with_private_lock(rules: Rules, lockable: Path | None) -> Rules:
+    """Empties the folder of `lockable`, and puts its other entries back one by one."""
+    if lockable is None:
+        return rules
+    entries = (entry for entry in lockable.parent.iterdir() if entry != lockable and entry.suffix != ".lock")
+    put_back = {entry: rules.access(entry) for entry in entries if not entry.is_symlink()}
+    return Rules(rules | put_back | {lockable.parent: Access.HIDDEN, lockable: Access.HIDDEN})
+
+
+def _mounts(
+    changes: dict[Path, Access], stand_ins: StandIns, lockable: Path | None, coming: Collection[Path]
+) -> list[str]:
+    words, emptied = list[str](), []
+    for path, access in sorted((dict.fromkeys(stand_ins, Access.READ) | changes).items()):
         if not (os.path.exists(path) or path in coming or path in stand_ins):
             continue
         if path in stand_ins:  # in its turn, since paths under it may be opened
@@ -50,15 +67,11 @@ def arguments(
             words += ["--dev-bind-try" if path.is_relative_to("/dev") else "--bind-try", str(path), str(path)]
         elif path.is_dir():
             words += ["--tmpfs", str(path)]
-            emptied += [path] if path not in writable_tmpfs else []
+            emptied += [] if path in (TMP, lockable and lockable.parent) else [path]  # those two stay writable
         else:
             words += [*HIDE_FILE, str(path)]
     words += _links_beside(lockable) if lockable else []
     return [*words, *(word for path in emptied for word in ("--remount-ro", str(path)))]
-
-
-def binds(stand_ins: StandIns) -> list[str]:
-    return [word for theirs, ours in stand_ins.items() for word in ("--bind-try", str(ours), str(theirs))]
 
 
 def script(argv: Sequence[str]) -> list[str]:

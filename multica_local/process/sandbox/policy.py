@@ -29,7 +29,7 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     lockable: Path | None = None  # a file in a read-only folder, beside which git must be able to make a lock
     folders: Sequence[Path] = ()  # to make first
     files: Mapping[Path, str] = field(default_factory=dict)  # to write first
-    own_processes: bool = True  # or else it sees those of its caller, which is then under `OwnProcesses`
+    own_processes: bool = True  # or else it sees those of its caller, which is then in an `OuterSandbox`
 
     def allowing(self, access: Access, paths: Iterable[str | Path]) -> "Sandbox":
         """This sandbox, with more paths that are writable, only readable, or hidden."""
@@ -76,28 +76,23 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         return Command(argv, command.directory, environment, landlock.abstract_socket_guard())
 
 
-class OwnAbstractSockets:
-    """The policy of a tool with a sandbox of its own, which leaves other programs' abstract sockets open."""
-
-    def confine(self, command: Command) -> Command:
-        return command._replace(restrict=landlock.abstract_socket_guard())
-
-
-class OwnProcesses(Struct, frozen=True):
-    """The policy, on Linux, of a tool that keeps the user's rights to files, and starts each command in a `Sandbox`.
+class OuterSandbox(Struct, frozen=True):
+    """The policy, on Linux, of a tool that keeps the user's rights to files, and starts each command in a sandbox.
 
     Those commands see each other's processes and abstract sockets, and none but the run's.
     """
 
     back_end: str | None
+    rules: Rules = field(default_factory=Rules)  # the few that bind the tool too
     stand_ins: StandIns = field(default_factory=dict)
+    lockable: Path | None = None
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
-        arguments = ["--unshare-user", "--dev-bind", "/", "/", *bubblewrap.OWN_PROCESSES]
-        return _in_bubblewrap(self.back_end, [], [*arguments, *bubblewrap.binds(self.stand_ins)], argv)
+        arguments = bubblewrap.outer_arguments(self.rules, self.stand_ins, self.lockable)
+        return _in_bubblewrap(self.back_end, [], arguments, argv)
 
     def confine(self, command: Command) -> Command:
-        return OwnAbstractSockets().confine(command._replace(argv=self.wrap(command.argv)))
+        return command._replace(argv=self.wrap(command.argv), restrict=landlock.abstract_socket_guard())
 
 
 def _in_bubblewrap(program: str | None, changes: Sequence[str], arguments: list[str], argv: Sequence[str]) -> list[str]:

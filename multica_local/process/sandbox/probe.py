@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from multica_local.config.executable import own_command
 from multica_local.process.sandbox import landlock
-from multica_local.process.sandbox.policy import OwnProcesses, Sandbox
+from multica_local.process.sandbox.policy import OuterSandbox, Sandbox
 from multica_local.process.sandbox.rules import Access
 
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
@@ -38,11 +38,11 @@ async def fault_of(sandbox: Sandbox, temp_dir: str, execute: Execute) -> str | N
 
 
 async def nesting_fault(sandbox: Sandbox, execute: Execute) -> str | None:
-    """Why a sandbox that works cannot start under `OwnProcesses`, and the fix."""
+    """Why a sandbox that works cannot start in an `OuterSandbox`, and the fix."""
     program = sandbox.back_end or ""
     if program not in _proven_nested:
         inner = replace(sandbox, own_processes=False).wrap(["/bin/sh", "-c", ":"])
-        code, output = await execute(OwnProcesses(program).wrap(inner))
+        code, output = await execute(OuterSandbox(program).wrap(inner))
         if code:
             return f"`bwrap` cannot start inside another: {output.strip()[-500:]}\n{fix_for(program)}"
         _proven_nested.add(program)

@@ -56,12 +56,12 @@ class Rules(dict[Path, Access]):
 
 
 def _apart_from(opened: list[Path], path: Path) -> Iterator[Path]:
-    """Gives the path itself, or else those of its entries that hold nothing opened."""
+    """Gives the path itself, or else all that is under it and holds nothing opened."""
     if not opened:
         yield path
-    elif path.is_dir():
-        entries = (entry for entry in sorted(path.iterdir()) if not entry.is_symlink())
-        yield from (entry for entry in entries if not any(inner.is_relative_to(entry) for inner in opened))
+    elif path.is_dir() and path not in opened:
+        for entry in (entry for entry in sorted(path.iterdir()) if not entry.is_symlink()):
+            yield from _apart_from([inner for inner in opened if inner.is_relative_to(entry)], entry)
 
 
 StandIns = Mapping[Path, Path]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from multica_local.providers.tools.codex import overrides
+from multica_local.providers.tools.codex.overrides import overrides
 from multica_local.testing.tool_configs import DUMMY_KEY, Settings
 
 

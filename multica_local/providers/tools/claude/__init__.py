@@ -11,9 +11,10 @@ from multica_local.config.schema import McpServer
 from multica_local.model.records import Placeholders
 from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
 from multica_local.providers.launch.mcp_servers import callback
+from multica_local.providers.launch.sandbox import LAUNCH, require_nesting
 from multica_local.providers.tools.claude import confinement
 from multica_local.providers.tools.claude.events import ClaudeReader
-from multica_local.providers.tools.claude.setup import LAUNCH, SERVERS_FILE, Setup
+from multica_local.providers.tools.claude.setup import SERVERS_FILE, Setup
 
 PLUGIN = "agent"  # the model knows a skill as `agent:NAME`
 
@@ -38,7 +39,8 @@ class Claude(Provider):
     login_overrides = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
     async def check(self, request: LaunchRequest) -> None:
-        await confinement.check(request)
+        """With a sandbox that fails, no command runs and no hook can refuse, yet Claude Code reports a success."""
+        await require_nesting(request)
 
     async def launch(self, request: LaunchRequest) -> Launch:
         launch = _with_skills(_with_servers(_basic(request), request), request)

@@ -21,15 +21,16 @@ from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.confinement.placeholders import with_placeholders
 from multica_local.confinement.policy import path_without
 from multica_local.git.ignores import literal
-from multica_local.process.sandbox import bubblewrap, probe
-from multica_local.process.sandbox.policy import OwnProcesses, Sandbox
+from multica_local.model.reasons import Reason
+from multica_local.model.records import RunFailed
+from multica_local.process.sandbox import bubblewrap
+from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.sandbox.rules import Access
 from multica_local.providers.base import Launch, LaunchRequest
-from multica_local.providers.launch import our_sandbox
 from multica_local.providers.launch.json_settings import merged
-from multica_local.providers.launch.sandbox import SandboxPaths, sandbox_paths
+from multica_local.providers.launch.sandbox import LAUNCH, SandboxPaths, in_outer_sandbox, sandbox_paths
 from multica_local.providers.tools.claude.project_copy import HOOK_SCRIPTS
-from multica_local.providers.tools.claude.setup import LAUNCH, SERVERS_FILE, Setup
+from multica_local.providers.tools.claude.setup import SERVERS_FILE, Setup
 from multica_local.providers.tools.claude.user_settings import Settings, strings, table
 
 SKILLS = "skills"  # the agent's, in the launch's folder
@@ -39,18 +40,9 @@ UNCONFINED_WRITERS = ["EnterWorktree", "Agent(isolation:worktree)", "CronCreate"
 SNAPSHOTS, SESSIONS = "shell-snapshots", "sessions"
 # Lists join those of the user's settings. Only a managed setting can keep their exempt commands in the sandbox.
 MANAGED = json.dumps({"sandbox": {"allowManagedExcludedCommandsOnly": True}})
+NETWORK_LIMITS = ("deniedDomains", "strictAllowlist")  # without the second, `full` lets any other host through
+WITHOUT_ITS_OWN = json.dumps({"sandbox": {"enabled": False}})
 STAGING = ".claude/.cc-writes"  # which its own sandbox leaves
-
-
-async def check(request: LaunchRequest) -> None:
-    """With a sandbox that fails, no command runs and no hook can refuse, yet Claude Code reports a success."""
-    await our_sandbox.require(request)
-    if (
-        request.sandbox
-        and sys.platform != "darwin"
-        and (fault := await probe.nesting_fault(request.sandbox, request.execute))
-    ):
-        raise our_sandbox.unavailable(request, fault)
 
 
 def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> Launch:
@@ -72,11 +64,28 @@ def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> Launch
         launch, shell = _in_its_own_sandbox(launch, setup), sandbox.with_variables
         ours["sandbox"] = _own_sandbox(sandbox, paths, setup, request)
     else:
+        _refuse_network_limits(setup, request)
         launch, sandbox = _with_own_processes(launch, sandbox, setup, request)
         shell, ours["sandbox"] = sandbox.wrap([]), {"enabled": False}
     left_out = [entry for entry in path.split(os.pathsep) if entry and entry not in safe_path.split(os.pathsep)]
     launch = setup.starters.with_shell(launch, shell, left_out, request.temp_dir)
     return setup.with_confined_project(launch, sandbox, request.temp_dir, ours)
+
+
+def _refuse_network_limits(setup: Setup, request: LaunchRequest) -> None:
+    """Raises `RunFailed` if a `full` run's commands would be kept from some hosts, since our sandbox cannot do that."""
+    theirs = setup.limits
+    network, rules = table(theirs, "sandbox", "network"), strings(theirs, "permissions", "deny")
+    limits = [f"sandbox.network.{key}" for key in NETWORK_LIMITS if network.get(key)]
+    limits += [rule for rule in rules if rule.startswith("WebFetch(domain:")]
+    if limits and table(theirs, "sandbox").get("enabled") is True:
+        raise RunFailed(
+            Reason.MISSING_CONFIG,
+            f"Claude Code's settings keep commands from some hosts, by `sandbox.enabled` and `{limits[0]}`. Our "
+            "sandbox cannot enforce that, so the run did not start.\nTo run under Claude Code's own sandbox and your "
+            f"settings alone: `multica-local agent update {request.name} --permissions full`\nTo run under ours with "
+            f"the network open, add to the agent's `args`: {json.dumps(['--settings', WITHOUT_ITS_OWN])}",
+        )
 
 
 def _with_own_processes(
@@ -88,9 +97,9 @@ def _with_own_processes(
         sandbox.allowing(Access.WRITE, [setup.config / SNAPSHOTS]),
         own_processes=False,
         stand_ins={**sandbox.stand_ins, bubblewrap.TMP: Path(request.temp_dir)},
-        folders=[*sandbox.folders, *private, *private.values()],
+        folders=[*sandbox.folders, *private],
     )
-    return replace(launch, sandbox=OwnProcesses(sandbox.back_end, private)), sandbox
+    return in_outer_sandbox(launch, request, sandbox, private), sandbox
 
 
 def _in_its_own_sandbox(launch: Launch, setup: Setup) -> Launch:
@@ -102,7 +111,7 @@ def _in_its_own_sandbox(launch: Launch, setup: Setup) -> Launch:
 
 def _narrowed(sandbox: Sandbox, setup: Setup, request: LaunchRequest) -> Sandbox:
     """Fits the policy to Claude Code: its login, its hooks' scripts, and what the user's own rules deny."""
-    theirs = merged(setup.users, {"permissions": setup.copy.refusals, "sandbox": setup.copy.sandbox})
+    theirs = setup.limits
     home, everywhere = users_home(request.environment), table(theirs, "sandbox").get("enabled") is True
 
     def denied(tool: str, key: str) -> list[Path]:
@@ -165,6 +174,7 @@ def _own_sandbox(sandbox: Sandbox, paths: SandboxPaths, setup: Setup, request: L
     # In a worktree, it opens the whole of the repository's data by itself.
     in_data = [path for path in sandbox.rules.paths(Access.READ) if repository and repository.common in path.parents]
     read_only = [*paths.protected, *in_data] if paths.writable else [setup.directory]
+    theirs = table(setup.limits, "sandbox", "network")
     return {
         "enabled": True,
         "failIfUnavailable": True,
@@ -176,7 +186,8 @@ def _own_sandbox(sandbox: Sandbox, paths: SandboxPaths, setup: Setup, request: L
             "denyRead": [*map(str, paths.hidden), str(setup.folder / SERVERS_FILE)],
         },
         "network": {
-            "allowedDomains": ["*"],
+            **{key: theirs[key] for key in NETWORK_LIMITS if key in theirs},
+            "allowedDomains": strings(theirs, "allowedDomains") if theirs.get("strictAllowlist") else ["*"],
             "allowLocalBinding": True,
             "allowUnixSockets": [*map(str, paths.writable), request.temp_dir],
         },

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from multica_local.providers.tools.claude.project_copy import ProjectCopy
 from multica_local.providers.tools.claude.starters import Starters
 from multica_local.providers.tools.claude.user_settings import Settings, table
 
-LAUNCH, SERVERS_FILE = "launch", "mcp.json"  # in the run's `state`, where no run can write
+SERVERS_FILE = "mcp.json"  # in the launch's folder
 # The user's settings would beat our variables, but not these.
 PINNED = ("PATH", "CLAUDE_CODE_SHELL", "CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_ENV_FILE")
 
@@ -36,6 +37,12 @@ class Setup:
         self.copy = ProjectCopy(request.settings, self.directory, self.folder / "project")
         safe_path = request.sandbox.outside_path if request.sandbox else None
         self.starters = Starters(self.folder / "bin", self.directory, self.environment, safe_path)
+
+    @property
+    def limits(self) -> Settings:
+        """The user's settings, with the project's refusals and its `sandbox`, and the agent's last."""
+        projects = {"permissions": self.copy.refusals, "sandbox": self.copy.sandbox}
+        return reduce(merged, [projects, self._agents], self.users)
 
     def unconfined(self, launch: Launch) -> Launch:
         return self._finished(self.copy.add_to(launch, None, self.config), {})

@@ -1,17 +1,18 @@
 """Codex, through `codex exec`."""
 
-import json
-from collections.abc import Mapping
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from multica_local.model.enums import Permissions
+from multica_local.model.reasons import Reason
+from multica_local.model.records import RunFailed
 from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
-from multica_local.providers.launch import our_sandbox
-from multica_local.providers.tools.codex import confinement, project_settings
+from multica_local.providers.launch.sandbox import LAUNCH, require_nesting
+from multica_local.providers.tools.codex import command_rules, confinement, hooks, project_settings, sub_agents
 from multica_local.providers.tools.codex.events import CodexReader
 from multica_local.providers.tools.codex.mcp_servers import server_settings
+from multica_local.providers.tools.codex.overrides import overrides
 
 
 class Codex(Provider):
@@ -32,14 +33,17 @@ class Codex(Provider):
     usage_covers_session = True
 
     async def check(self, request: LaunchRequest) -> None:
-        await confinement.check(request)
-        if "mcp_servers" in _project_config(request):  # they run in our sandbox
-            await our_sandbox.require(request)
+        await require_nesting(request)
 
     async def launch(self, request: LaunchRequest) -> Launch:
+        _refuse_lost_guards(request)
         argv = [request.program, "exec", "--json", "--skip-git-repo-check", "-C", request.directory]
         argv += flags({"--model": request.agent.model})
-        project = _project_config(request)
+        launch = Launch(argv=argv, stdin=request.prompt, removed=[str(request.state / LAUNCH)])
+        if request.sandbox:
+            launch, sandbox = confinement.prepared(launch, request, request.sandbox)
+            request = replace(request, sandbox=sandbox)
+        project = project_settings.approved(request)
         servers, env = server_settings(request, project.pop("mcp_servers", {}))
         settings: dict[str, object] = {
             **project,
@@ -54,10 +58,12 @@ class Codex(Provider):
         if project_settings.are_withheld(request):
             settings |= project_settings.distrust(request.directory)
             prompt += "" if request.resume else project_settings.instructions(request)
-        launch, mode = Launch(argv=argv, stdin=prompt, env=env), ["--sandbox", "danger-full-access"]
+        launch, agents = sub_agents.with_projects(replace(launch, stdin=prompt, env=env), request)
+        settings, mode = settings | agents, ["--sandbox", "danger-full-access"]
         if request.sandbox:
+            launch, hooked = await hooks.confined(launch, request, request.sandbox)
             launch, confining = await confinement.confined(launch, request, request.sandbox)
-            settings, mode = settings | confining, ["--ignore-rules"]  # a rule can lift the sandbox
+            settings, mode = settings | hooked | confining, []
         rest = [*request.agent.args, *flags({"resume": request.resume}), "-"]
         return replace(launch, argv=[*argv, *overrides(settings), *mode, *rest])
 
@@ -76,18 +82,19 @@ class Codex(Provider):
         return Launch(argv=argv, stdin="")
 
 
-def overrides(settings: Mapping[str, object]) -> list[str]:
-    return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
-
-
-def _project_config(request: LaunchRequest) -> project_settings.Table:
-    return project_settings.approved(request) if project_settings.are_withheld(request) else {}
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(inner)}" for key, inner in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False, default=str)
+def _refuse_lost_guards(request: LaunchRequest) -> None:
+    """Raises `RunFailed` if a run's change would cost this one the project's hooks or rules, as the person has them."""
+    for path, change in request.settings.unapproved.items():
+        if request.sandbox:  # its hooks start the project's own scripts
+            is_lost = "/.codex/hooks/" in str(path) and change.approved is not None and any(hooks.declared(request))
+        else:
+            is_lost = bool(command_rules.refusing(request)) or any(hooks.declared(request))
+        if is_lost:
+            raise RunFailed(
+                Reason.MISSING_CONFIG,
+                f"A run of {change.issue_id} changed {path}, so Codex cannot be given your version of the project's "
+                f"hooks and rules. Review that change. Then undo it, or {change.how_to_accept}.",
+            )
 
 
 PROVIDER = Codex()

@@ -11,44 +11,43 @@ from msgspec.structs import replace
 from multica_local.confinement.placeholders import with_placeholders
 from multica_local.git import ignores
 from multica_local.git.environment import settings_variables
-from multica_local.git.layout import Layout
 from multica_local.model.records import Placeholders
 from multica_local.model.text import digest
-from multica_local.process.sandbox import bubblewrap, probe
-from multica_local.process.sandbox.policy import OwnAbstractSockets, Sandbox
-from multica_local.process.sandbox.rules import Access
+from multica_local.process.sandbox import bubblewrap
+from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.sandbox.rules import Access, Rules
 from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.providers.launch import our_sandbox
-from multica_local.providers.launch.sandbox import SandboxPaths, sandbox_paths
+from multica_local.providers.launch.sandbox import LAUNCH, SandboxPaths, in_outer_sandbox, sandbox_paths
+from multica_local.providers.tools.codex import command_rules
 from multica_local.providers.tools.codex.events import LOG_FILTER
 
 PLACEHOLDERS = (".agents", ".aws", ".codex", ".git")  # in each folder that it may write
 
 
-async def check(request: LaunchRequest) -> None:
-    """Codex carries a bwrap of its own, which only Codex can try. It is asked if ours does not work."""
-    if request.sandbox is None or sys.platform == "darwin":
-        return
-    if fault := await probe.fault_of(request.sandbox, request.temp_dir, request.execute):
-        code, _ = await request.execute([request.program, "sandbox", "--", "/bin/sh", "-c", ":"])
-        if code:
-            raise our_sandbox.unavailable(request, fault)
+def prepared(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> tuple[Launch, Sandbox]:
+    """Gives the launch in its outer sandbox, and the policy for what starts inside: commands, hooks and servers."""
+    sandbox, placeholders = with_placeholders(sandbox.guarding([Path(request.directory, ".codex")]), request.place)
+    launch = replace(launch, placeholders=placeholders)
+    if sys.platform == "darwin":
+        command_rules.require_none(request)
+        return launch, sandbox
+    launch, stand_ins = command_rules.with_projects(launch, request)
+    return in_outer_sandbox(launch, request, sandbox, stand_ins, locks_refs=True), _able_to_lock_refs(sandbox)
 
 
 async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> tuple[Launch, dict[str, object]]:
-    """Gives the launch with what the sandbox needs, and the settings that confine it."""
+    """Gives a prepared launch with what Codex's sandbox needs, and the settings that confine it."""
     directory, repository = Path(request.directory).resolve(), request.place.repository
-    sandbox = _able_to_lock_refs(sandbox.guarding([directory / ".codex"]), repository)
     if sys.platform != "darwin":
         sockets = bubblewrap.users_sockets(sandbox.rules)
         sandbox = sandbox.allowing(Access.HIDDEN, (path for path in sockets if os.access(path, os.W_OK)))
-    sandbox, ours = with_placeholders(sandbox, request.place)
     paths = sandbox_paths(sandbox, request.place)
     roots = _roots(request, paths)
     theirs = (root for root in roots if root not in sandbox.folders)
     mounted = {*paths.protected, *(root / name for root in theirs for name in PLACEHOLDERS)}
     absent = sorted({part for path in mounted for part in (path, *path.parents) if not os.path.lexists(part)})
-    placeholders = _placeholders(request, ours, absent)
+    placeholders = _placeholders(request, launch.placeholders, absent)
     # Codex's own stand-ins for a missing path race with each other, and now and then it fails to start.
     missing = (path for path in paths.protected if path in absent and path not in (*sandbox.folders, *sandbox.files))
     files = {str(path): "" for path in missing if path.name not in PLACEHOLDERS}
@@ -66,24 +65,27 @@ async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> 
     name = f"multica-{digest(request.temp_dir)}"  # a configuration file could add to a profile whose name it knew
     # Codex's own process keeps the logins, for the user's servers, and a PATH in which no run has written.
     for_commands = dict.fromkeys(sandbox.unset, "") | {"PATH": request.environment.get("PATH", os.defpath)}
+    lock = [Path(f"{sandbox.lockable}.lock")] if sandbox.lockable else []  # on macOS
+    # An `allow` rule lifts the sandbox from a command, unless the profile hides something.
+    paths = paths._replace(hidden=paths.hidden or [request.state / LAUNCH / "hidden"])
     settings: dict[str, object] = {
         "default_permissions": name,
-        f"permissions.{name}": _profile(directory, [Path(request.temp_dir).resolve(), *roots], paths),
+        f"permissions.{name}": _profile(directory, [Path(request.temp_dir).resolve(), *roots, *lock], paths),
         "shell_environment_policy.set": for_commands,
         "features.shell_snapshot": False,  # it reads the shell's start-up files outside the sandbox
     }
-    launch = replace(
-        launch, env=env, files=files, folders=folders, placeholders=placeholders, sandbox=OwnAbstractSockets()
-    )
+    files, folders = {**launch.files, **files}, [*launch.folders, *folders]
+    launch = replace(launch, env=env, files=files, folders=folders, placeholders=placeholders)
     return our_sandbox.with_sandbox_files(launch, replace(request, sandbox=sandbox)), settings
 
 
-def _able_to_lock_refs(sandbox: Sandbox, repository: Layout | None) -> Sandbox:
-    """Opens the top of the repository's data to new files, since Codex has no other way to let git make its lock."""
-    if not (sandbox.lockable and repository):
+def _able_to_lock_refs(sandbox: Sandbox) -> Sandbox:
+    """Leaves the repository's data to the outer sandbox, where a new file at its top is one that nobody else sees."""
+    if sandbox.lockable is None:
         return sandbox
-    folders = [entry for entry in repository.common.iterdir() if entry.is_dir() and entry not in sandbox.rules]
-    return sandbox.allowing(Access.WRITE, [repository.common]).guarding([*folders, sandbox.lockable])
+    data = sandbox.lockable.parent
+    kept = {path: given for path, given in sandbox.rules.items() if given is Access.WRITE or data not in path.parents}
+    return replace(sandbox, rules=Rules(kept | {data: Access.WRITE}), lockable=None)
 
 
 def _roots(request: LaunchRequest, paths: SandboxPaths) -> list[Path]:

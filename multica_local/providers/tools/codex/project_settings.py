@@ -6,6 +6,7 @@ told that the project is not trusted, and is given the person's version of what 
 
 import os
 import tomllib
+from fnmatch import fnmatchcase
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ HARMLESS = """
     developer_instructions model model_auto_compact_token_limit model_context_window model_reasoning_effort
     model_reasoning_summary model_verbosity personality web_search
 """
+FILTERS = ("inherit", "exclude", "include_only", "filters", "ignore_default_excludes")
 INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 MOST_INSTRUCTIONS = 32 << 10  # Codex's own limit
 
@@ -35,17 +37,56 @@ def distrust(directory: str) -> Table:
     return {"projects": {str(folder): {"trust_level": "untrusted"} for folder in _trust_keys(Path(directory))}}
 
 
+def codex_home(request: LaunchRequest) -> Path:
+    return Path(request.environment.get("CODEX_HOME") or users_home(request.environment) / ".codex")
+
+
+def users_config(request: LaunchRequest) -> Table:
+    return parsed(path.read_bytes() if (path := codex_home(request) / "config.toml").is_file() else None)
+
+
+def approved_files(request: LaunchRequest, pattern: str = "config.toml") -> dict[Path, bytes]:
+    """The person's version of these files in each `.codex`, the nearest last, if they trust the project."""
+    if not (are_withheld(request) and _is_trusted(request)):
+        return {}
+    files = request.settings.approved
+    folders = (folder / ".codex" for folder in _from_top(Path(request.directory)))
+    return {
+        path: files[path]
+        for folder in folders
+        for path in sorted(files)
+        if folder in path.parents and fnmatchcase(str(path.relative_to(folder)), pattern)
+    }
+
+
 def approved(request: LaunchRequest) -> Table:
-    """The person's version of the project's configuration, if they trust the project."""
-    home = Path(request.environment.get("CODEX_HOME") or users_home(request.environment) / ".codex")
-    projects = _parsed(path.read_bytes() if (path := home / "config.toml").is_file() else None).get("projects", {})
+    """The keys of the project's configuration that Codex can be given."""
+    config: Table = reduce(merged, map(parsed, approved_files(request).values()), {})
+    return harmless(config) | {key: config[key] for key in ("mcp_servers",) if key in config}
+
+
+def harmless(config: Table) -> Table:
+    """The keys that cannot widen a run, with those that turn a feature off or keep a variable from commands."""
+    kept = {key: config[key] for key in HARMLESS.split() if key in config}
+    features, variables = (config.get(key) for key in ("features", "shell_environment_policy"))
+    if isinstance(features, dict) and (off := {name: on for name, on in features.items() if on is False}):
+        kept["features"] = off
+    if isinstance(variables, dict) and (filters := {key: variables[key] for key in FILTERS if key in variables}):
+        kept["shell_environment_policy"] = filters
+    return kept
+
+
+def in_checkout(path: Path, request: LaunchRequest) -> Path:
+    """The same file in the user's checkout, for which the run's directory may stand in."""
+    origin = Path(request.place.origin or request.directory)
+    return _from_top(origin)[0] / path.relative_to(_from_top(Path(request.directory))[0])
+
+
+def _is_trusted(request: LaunchRequest) -> bool:
+    projects = users_config(request).get("projects", {})
     keys = [*_trust_keys(Path(request.directory)), *_trust_keys(Path(request.place.origin or request.directory))]
     levels = [projects[name].get("trust_level") for name in map(str, keys) if isinstance(projects.get(name), dict)]
-    if levels[:1] != ["trusted"]:
-        return {}
-    files = (request.settings.approved.get(at / ".codex/config.toml") for at in _from_top(Path(request.directory)))
-    config: Table = reduce(merged, map(_parsed, files), {})
-    return {key: config[key] for key in (*HARMLESS.split(), "mcp_servers") if key in config}
+    return levels[:1] == ["trusted"]
 
 
 def instructions(request: LaunchRequest) -> str:
@@ -71,7 +112,7 @@ def _trust_keys(directory: Path) -> list[Path]:
     return [directory, *reversed(_from_top(directory)), *([layout.common.parent] if layout else [])]
 
 
-def _parsed(content: bytes | None) -> Table:
+def parsed(content: bytes | None) -> Table:
     try:
         return tomllib.loads((content or b"").decode())
     except (ValueError, RecursionError):
