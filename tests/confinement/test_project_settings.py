@@ -290,18 +290,20 @@ def test_codex_obeys_refusing_rules_and_the_projects_hooks_and_has_its_sub_agent
 
 @pytest.mark.parametrize("provider", ["claude", "codex"])
 def test_a_tools_own_reader_is_kept_from_other_issues_folders(project, provider):
-    """All but the first are made once the run has started."""
+    """All but the first are made once the run has started. The user's git then replaces files that are mounted."""
     home = project.server.home
     files = [home.work / "earlier/file", home.work / "later/file", home.tools / "later/file", home.backups / "file"]
     project.write({files[0]: "hush"})
     reads = [call("Read", file_path=str(path)) if provider == "claude" else Step(run=f"cat {path}") for path in files]
-    with ModelServer([project.pause(), *reads, Step(run="cat try"), DONE]) as model:
+    commit = Step(run="git commit -q --allow-empty -m Own && git log --format=%s -1 --branches")
+    with ModelServer([project.pause(), *reads, commit, DONE]) as model:
         project.up(model, provider)
         project.server.create("confined", directory=project.path, mode="worktree")
         with project.paused():
             project.write(dict.fromkeys(files[1:], "hush"))
-        project.completed("T-1")
-    assert "escaped-" in model.requests[-1].text and "hush" not in model.requests[-1].text
+            project.world.sh("git commit -q --allow-empty -m More; git config a.b c; git gc -q", project.path)
+        results = project.results(project.completed("T-1"))
+    assert results[-1].strip() == "More" and "hush" not in model.requests[-1].text
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="On macOS, Claude Code's own sandbox enforces them.")
