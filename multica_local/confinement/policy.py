@@ -98,12 +98,11 @@ def _with_work(sandbox: Sandbox, place: Place, granted: Sequence[Path]) -> Sandb
     rules = sandbox.rules.plus(Access.WRITE, [work, *granted])
     rules = _with_git(rules, repository, place.is_ours) if repository else rules
     settings = () if place.is_ours else (directory / name for name in TOOL_SETTINGS)
-    guarded = map(Path.resolve, [place.config_path, *filter(os.path.exists, settings)])
-    rules = rules.plus(Access.READ, [path for path in guarded if rules.access(path) is Access.WRITE])
     # Git locks this file to delete any ref, even a worktree's own. Without the lock, a rebase never quite ends.
     is_shut = repository and rules.access(repository.common) is Access.READ
     lockable = repository.common / "packed-refs" if repository and is_shut else None
-    return replace(sandbox, rules=rules, lockable=lockable, folders=[path for path in granted if _can_be_made(path)])
+    sandbox = replace(sandbox, rules=rules, lockable=lockable, folders=[*filter(_can_be_made, granted)])
+    return sandbox.guarding([place.config_path, *filter(os.path.exists, settings)])
 
 
 def _with_caches(sandbox: Sandbox, place: Place, environment: Mapping[str, str], kept: Collection[str]) -> Sandbox:

@@ -56,9 +56,7 @@ class WrappedTool(WrappedProvider):
         launch = await self.plain_launch(request)
         if request.sandbox is None:
             return replace(launch, removed=[*launch.removed, str(private_home.root_of(request.state))])
-        guarded = (path.resolve() for path in self.guarded_settings(request))
-        writable = [path for path in guarded if request.sandbox.rules.access(path) is Access.WRITE]
-        request = replace(request, sandbox=request.sandbox.allowing(Access.READ, writable))
+        request = replace(request, sandbox=request.sandbox.guarding(self.guarded_settings(request)))
         return self._with_private_home(wrapped(launch, request), request, request.resume)
 
     def reopen(self, session: ReopenRequest) -> Launch:
