@@ -1,6 +1,5 @@
 """The oldest Claude Code and Codex that may run keep to the same table as the newest."""
 
-
 import pytest
 
 from tests.confinement.acts import ACTS

@@ -313,8 +313,11 @@ def test_claude_code_does_not_start_confined_without_the_users_limits_on_the_net
     project.write({project.world.root / whose / "settings.json": limits})
     with ModelServer([DONE]) as model:
         project.up(model, "claude")
-        task = project.server.ended(
-            project.server.tasks(project.server.create("confined", directory=project.path))[0]["id"]
-        )
-    assert (task["status"], model.requests) == ("failed", [])
-    assert "sandbox.network.deniedDomains" in task["error"] and "--permissions full" in task["error"]
+        project.server.create("confined", directory=project.path)
+        task = project.server.ended("T-1")
+        assert (task["status"], model.requests) == ("failed", [])
+        assert "sandbox.network.deniedDomains" in task["error"] and "--permissions full" in task["error"]
+        args = json.loads(task["error"].partition("`args`: ")[2])
+        agent = {"provider": "claude", **tool_config_for(model.url, "claude", project.world.root), "args": args}
+        project.world.up({"confined": agent})
+        project.run()

@@ -13,7 +13,7 @@ from multica_local.git.layout import Layout, layout_of
 from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
-from multica_local.model.tool_settings import ToolSettings
+from multica_local.model.tool_settings import SettingsChange, ToolSettings
 from multica_local.providers.registry import provider_of
 from tests.providers.driver import RUN_TOKEN, make_launch_request
 
@@ -116,6 +116,21 @@ def test_on_macos_codex_does_not_start_without_the_projects_refusals(root, monke
         anyio.run(provider_of(ProviderName.CODEX).launch, request)
     (root / ".codex/rules/copy.rules").write_bytes(rule)
     anyio.run(provider_of(ProviderName.CODEX).launch, request)
+
+
+@pytest.mark.parametrize(
+    ("permissions", "changed"), [(Permissions.WORKSPACE, "hooks/guard"), (Permissions.FULL, "config.toml")]
+)
+def test_codex_does_not_start_where_a_runs_change_would_cost_it_the_projects_hooks(root, permissions, changed):
+    folder, hooks = root / "project/.codex", {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
+    (root / ".codex").mkdir()
+    (root / ".codex/config.toml").write_text(f'projects."{root}/project".trust_level = "trusted"')
+    change = SettingsChange(str(folder / changed), str(folder / changed), "new", b"old", "MUL-7", 1, True)
+    settings = ToolSettings({folder / "hooks.json": json.dumps(hooks).encode()}, {}, {folder / changed: change})
+    agent, environment = Agent(ProviderName.CODEX, permissions=permissions), {"HOME": str(root), "PATH": ""}
+    request = replace(make_launch_request(agent, root / "project", root / "home", environment), settings=settings)
+    with pytest.raises(RunFailed, match=f"A run of MUL-7 changed .*{changed}.*mark MUL-7 done"):
+        anyio.run(provider_of(ProviderName.CODEX).launch, request)
 
 
 @pytest.mark.parametrize("system", ["linux", "darwin"])

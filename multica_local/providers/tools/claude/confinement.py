@@ -83,8 +83,8 @@ def _refuse_network_limits(setup: Setup, request: LaunchRequest) -> None:
             Reason.MISSING_CONFIG,
             f"Claude Code's settings keep commands from some hosts, by `sandbox.enabled` and `{limits[0]}`. Our "
             "sandbox cannot enforce that, so the run did not start.\nTo run under Claude Code's own sandbox and your "
-            f"settings alone: `multica-local agent update {request.name} --permissions full`\nTo run under ours with "
-            f"the network open, add to the agent's `args`: {json.dumps(['--settings', WITHOUT_ITS_OWN])}",
+            f"settings alone: `multica-local agent update {request.name} --permissions full`\nTo run under ours, "
+            f"without your `sandbox` limits, add to the agent's `args`: {json.dumps(['--settings', WITHOUT_ITS_OWN])}",
         )
 
 
