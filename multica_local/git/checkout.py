@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +12,8 @@ from typing import NamedTuple
 from anyio.to_thread import run_sync
 
 from multica_local.git import history_filter
-from multica_local.git.command import Git, joined
-from multica_local.git.index import copy_index, touched, trust_untouched
+from multica_local.git.command import Git, GitFailed, joined
+from multica_local.git.index import Edits, copy_index, touched, trust_untouched
 from multica_local.git.layout import Layout, layout_of, target_of
 from multica_local.git.repository import HEADS, Repository, branch_of, commit_named, path_of
 from multica_local.git.scratch_repository import lstat_inside, quoted
@@ -144,7 +145,9 @@ class Checkout:
         git = git.given(GIT_OBJECT_DIRECTORY=scratch / "objects", GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
         return await self._write_tree(git, extras, scratch)
 
-    async def draft(self, extras: Extras, last_seen: str, target: str | None, message: str, scratch: Path) -> Draft:
+    async def draft(
+        self, extras: Extras, last_seen: str, target: str | None, message: str, scratch: Path, edits: Edits | None
+    ) -> Draft:
         """Makes a commit of all that is in the folder, wherever a run left HEAD. Nothing else may be at work in it.
 
         The branch and the index stay as they are until `adopt`.
@@ -161,7 +164,7 @@ class Checkout:
             head, removed = await history_filter.without(spare, kept_out, head, settled)
             tip = tip and (await history_filter.without(spare, kept_out, tip, settled))[0]
         merging = await commit_named(git, "MERGE_HEAD") if (own / "MERGE_HEAD").exists() else None
-        tree = await self._write_tree(git, extras, scratch)
+        tree = await self._write_tree(git, extras, scratch, edits)
         commit = await self._commit(tree, head, tip if tip != last_seen else None, merging, message)
         return Draft(commit, found, has_moved, merging, sorted(removed), scratch / "index", is_astray)
 
@@ -229,7 +232,7 @@ class Checkout:
         unchanged = parents == [head] and tree == await repository.tree_of(head)
         return head if unchanged else await repository.commit(tree, parents, message)
 
-    async def _write_tree(self, git: Git, extras: Extras, scratch: Path) -> str:
+    async def _write_tree(self, git: Git, extras: Extras, scratch: Path, edits: Edits | None = None) -> str:
         """Writes the worktree's tree through a copy of its index, which stays in `scratch`."""
         await copy_index(self.whole(), scratch)
         git = git.given(GIT_INDEX_FILE=scratch / "index").setting(
@@ -238,8 +241,7 @@ class Checkout:
         if unwatched := await self._unwatched(git):
             for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
                 await git.run("update-index", flag, "-z", "--stdin", stdin=joined(unwatched))
-        found = await touched(git)
-        await run_sync(trust_untouched, self.folder, scratch / "index", found)
+        found = await self._touched(git, scratch / "index", edits)
         paths = {p for p in found if p not in extras or extras[p] not in (None, self.stamp(p))}
         gone = await run_sync(lambda: {path for path in paths if self.stamp(path) == GONE}) | private(extras)
         for flags, chosen in (["--force-remove"], gone), (["--add", "--remove", "--replace"], paths - gone):
@@ -251,6 +253,19 @@ class Checkout:
         unmerged = joined({path_of(line) for line in await git.fields("ls-files", "-z", "--unmerged")})
         await git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=unmerged)
         return await git.line("write-tree")
+
+    async def _touched(self, git: Git, copy: Path, edits: Edits | None) -> list[str]:
+        """Lists the files that may differ from this copy of the index, and has git trust the others.
+
+        `edits` save a search, unless the index has changed since, or the worktree has settings of its own.
+        """
+        found, began_ns = None, copy.stat().st_ctime_ns
+        if edits and not (self.whole().own / "config.worktree").exists() and await run_sync(edits.hold_for, copy):
+            with suppress(GitFailed, OSError):  # what is wrong with a snapshot must not keep work off the branch
+                found, began_ns = await touched(git, edits), edits.began_ns
+        found = await touched(git) if found is None else found
+        await run_sync(trust_untouched, self.folder, copy, found, began_ns)
+        return found
 
     async def _refuse_if_borrowed(self) -> None:
         """Raises if another checkout is on the branch, since moving it would leave that checkout's files behind."""

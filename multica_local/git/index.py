@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import anyio
 from anyio.to_thread import run_sync
 
 from multica_local.git import stamps
@@ -26,13 +27,39 @@ class Indexed(NamedTuple):
     modified_ns: int
 
 
-async def touched(git: Git) -> list[str]:
+class Edits:
+    """The tracked files that differ from a copy of an index. Git looks for them once, however many ask."""
+
+    def __init__(self, git: Git, copy: Path, scope: str) -> None:
+        self._git, self._copy, self._scope = git, copy, scope
+        self._lock = anyio.Lock()
+        self._paths: list[str] | None = None
+        self.began_ns = 0  # by the file system's clock
+
+    async def paths(self) -> list[str]:
+        async with self._lock:
+            if self._paths is None:
+                found = self._copy.stat()
+                os.utime(self._copy, ns=(found.st_atime_ns, found.st_mtime_ns))  # only to learn the time
+                self.began_ns = self._copy.stat().st_ctime_ns
+                self._paths = await self._git.fields("ls-files", "-z", "--modified", "--", self._scope)
+            return self._paths
+
+    def hold_for(self, other: Path) -> bool:
+        """Tells whether they are also all the edits against this other copy."""
+        with suppress(OSError):
+            is_as_old = self._copy.stat().st_mtime_ns == other.stat().st_mtime_ns
+            return self._scope == "." and is_as_old and self._copy.read_bytes() == other.read_bytes()
+        return False
+
+
+async def touched(git: Git, edits: Edits | None = None) -> list[str]:
     """Lists the files that differ from the index, or are missing from it."""
-    return (await survey(git, "."))[0]
+    return (await survey(git, ".", edits))[0]
 
 
-def trust_untouched(top: Path, copy: Path, touched_paths: Iterable[str]) -> None:
-    """Dates a copy of the index to when it was made, once `touched` has compared it with the files.
+def trust_untouched(top: Path, copy: Path, touched_paths: Iterable[str], searched_ns: int) -> None:
+    """Dates a copy of the index to when `touched` began to compare it with the files.
 
     Git reads each file that is as new as the index, again and again, since an edit in that second may have left its
     time the same. This ends that, unless a touched file is such an edit: git would then no longer see it.
@@ -42,13 +69,14 @@ def trust_untouched(top: Path, copy: Path, touched_paths: Iterable[str]) -> None
     for _, _, modified, changed in stamps.of_paths(str(top), touched_paths).values():
         if min(modified, changed) // 10**9 <= second <= modified // 10**9:
             return
-    os.utime(copy, ns=(own.st_atime_ns, own.st_ctime_ns))
+    os.utime(copy, ns=(own.st_atime_ns, searched_ns))
 
 
-async def survey(git: Git, scope: str) -> tuple[list[str], list[str]]:
+async def survey(git: Git, scope: str, edits: Edits | None = None) -> tuple[list[str], list[str]]:
     """Lists the touched files, and the untracked repositories. `git status` would start a git in each submodule."""
-    listed = await git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", scope)
-    paths = dict.fromkeys(listed)
+    kinds = ["--others"] if edits else ["--modified", "--others"]
+    listed = await git.fields("ls-files", "-z", *kinds, "--exclude-standard", "--", scope)
+    paths = dict.fromkeys([*listed, *(await edits.paths() if edits else ())])
     return [path for path in paths if not path.endswith("/")], [path for path in paths if path.endswith("/")]
 
 

@@ -139,7 +139,11 @@ class Snapshot:
         start.copies |= await self._copy(fresh, submodules, {})
         await run_sync(write_start, folder / TAKEN, start)
 
-    async def changes(self) -> Found:
+    def edits(self) -> index.Edits:
+        """Gives a search for the tracked files that have changed. It runs no filter, so it finds all that one would."""
+        return index.Edits(self._before, self._folder / "index", self._pathspec)
+
+    async def changes(self, edits: index.Edits | None = None) -> Found:
         """Finds what has changed since. A nested repository is in the diff only when it comes or goes."""
         start, before = self._start, self._start.inventory.stamps
         touched: list[str] = []
@@ -147,12 +151,12 @@ class Snapshot:
         now: dict[str, Stamp | None] = {}
 
         async def list_touched() -> None:
-            touched[:], nested[:] = await index.survey(self._before, self._pathspec)
+            touched[:], nested[:] = await index.survey(self._before, self._pathspec, edits)
 
         async def compare_stamps() -> None:
             now.update(await run_sync(stamps.changed, self._top, start.inventory, start.skipped) if before else {})
 
-        await _side_by_side(list_touched, compare_stamps)
+        await _side_by_side(*([edits.paths] if edits else []), list_touched, compare_stamps)
         if start.has_unwatched:
             touched += await self._present((await index.tracked(self._before))[1])
         inside = [path for path in now if path.startswith(start.scope)]
@@ -373,7 +377,7 @@ def is_taken(folder: Path) -> bool:
     return (folder / TAKEN).exists()
 
 
-async def _side_by_side(*steps: Callable[[], Coroutine[Any, Any, None]]) -> None:
+async def _side_by_side(*steps: Callable[[], Coroutine[Any, Any, object]]) -> None:
     """Runs the steps at once, and raises the first error as it is."""
     try:
         async with anyio.create_task_group() as group:

@@ -9,6 +9,7 @@ from multica_local.git import conflicts, history
 from multica_local.git.checkout import Checkout, Draft
 from multica_local.git.command import shown
 from multica_local.git.conflicts import Unmarked
+from multica_local.git.index import Edits
 from multica_local.git.repository import path_of
 from multica_local.git.untracked_files import AS_MADE, Extras
 from multica_local.model.enums import WorktreeState
@@ -21,16 +22,23 @@ from multica_local.workspaces.git_access import scratch_folder
 from multica_local.workspaces.history import target_tip
 
 
-async def save(ctx: Context, checkout: Checkout, worktree: Worktree, may_write: anyio.Event | None = None) -> Worktree:
+async def save(
+    ctx: Context,
+    checkout: Checkout,
+    worktree: Worktree,
+    may_write: anyio.Event | None = None,
+    edits: Edits | None = None,
+) -> Worktree:
     """Puts all its work on its branch. The caller holds its lock.
 
     Until `may_write` is set, it changes no file, index or ref, so that the run's diff can be read meanwhile.
+    `edits` are those that are being looked for, for that diff.
     """
     worktree = workspaces.worktree(ctx.db, worktree.workspace_id) or worktree
     repository = checkout.repository
     async with scratch_folder(ctx.home) as scratch:
         if worktree.is_accounted_for and checkout.folder.exists():
-            draft, stages = await _draft(ctx, checkout, worktree, scratch, may_write)
+            draft, stages = await _draft(ctx, checkout, worktree, scratch, may_write, edits)
         elif tip := await repository.tip(worktree.branch):
             draft, stages = Draft(tip, tip, has_moved=tip != worktree.head), []
         else:
@@ -83,7 +91,12 @@ async def show_conflicts(ctx: Context, checkout: Checkout, worktree: Worktree) -
 
 
 async def _draft(
-    ctx: Context, checkout: Checkout, worktree: Worktree, scratch: Path, may_write: anyio.Event | None
+    ctx: Context,
+    checkout: Checkout,
+    worktree: Worktree,
+    scratch: Path,
+    may_write: anyio.Event | None,
+    edits: Edits | None,
 ) -> tuple[Draft, list[str]]:
     """Gives a commit of the folder, and the unmerged entries of its index. A rebase that was left open is aborted."""
     repository, issue = checkout.repository, issues.find(ctx.db, worktree.issue_id)
@@ -97,7 +110,8 @@ async def _draft(
         await (await checkout.git()).run("rebase", "--abort")
         news = f"A rebase was left half done in the worktree, so it was aborted. How far it came is kept as `{kept}`."
         await transactions.record(ctx, worktree_records.note, worktree, news)
-    return await checkout.draft(extras, worktree.head, worktree.target, message, scratch), await checkout.unmerged()
+    draft = await checkout.draft(extras, worktree.head, worktree.target, message, scratch, edits)
+    return draft, await checkout.unmerged()
 
 
 async def _note_conflicts(

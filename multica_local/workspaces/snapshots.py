@@ -15,6 +15,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from multica_local.git.command import Git
+from multica_local.git.index import Edits
 from multica_local.git.layout import top_of
 from multica_local.git.pointers import find_layout
 from multica_local.git.scratch_repository import Changes, Pair
@@ -87,19 +88,20 @@ class RunSnapshot:
     async def capture(self, checked: bool, flush_transcript: Callable[[], Awaitable[None]]) -> None:
         """Stores the run's diff, and commits its worktree. The run's processes must be gone."""
         is_read, errors = anyio.Event(), list[Exception]()
+        edits = self._snapshot.edits() if self._snapshot and not self._in_place else None
 
         async def save() -> None:
             try:
-                await self._save_worktree(is_read)
+                await self._save_worktree(is_read, edits)
             except Exception as error:
                 errors.append(error)
 
-        async with anyio.create_task_group() as group:  # each looks at every file, and neither may stop the other
+        async with anyio.create_task_group() as group:  # neither may stop the other
             group.start_soon(save)
             try:
                 if self._snapshot:
                     self._snapshot.note_end()
-                await self._store_diff(checked, flush_transcript)
+                await self._store_diff(checked, flush_transcript, edits)
             except Exception as error:
                 errors.append(error)
             is_read.set()
@@ -121,13 +123,15 @@ class RunSnapshot:
             self._snapshot.note_end(last_seen)
         await self._store_diff(checked=False, flush_transcript=None)
 
-    async def _store_diff(self, checked: bool, flush_transcript: Callable[[], Awaitable[None]] | None) -> None:
+    async def _store_diff(
+        self, checked: bool, flush_transcript: Callable[[], Awaitable[None]] | None, edits: Edits | None = None
+    ) -> None:
         """Stores the diff, and only then lets the snapshot go. A late one has no transcript to flush."""
         ctx, task, snapshot = self._ctx, self._task, self._snapshot
         if snapshot is None:
             await remove_folder(str(self._folder))
             return
-        found = await snapshot.changes()
+        found = await snapshot.changes(edits)
         own, details = await snapshot.own_part(found.changes), Details(not_shown=found.not_shown)
         reached = {path: Pair(old, own[path].old if path in own else new) for path, (old, new) in found.changes.items()}
         if brought := {path: pair for path, pair in reached.items() if pair.old != pair.new}:
@@ -190,11 +194,11 @@ class RunSnapshot:
                     await remove_folder(str(spare.rename(self._folder)))
         await remove_folder(str(self._folder))
 
-    async def _save_worktree(self, may_write: anyio.Event | None = None) -> None:
+    async def _save_worktree(self, may_write: anyio.Event | None = None, edits: Edits | None = None) -> None:
         ctx = self._ctx
         if worktree := workspaces.worktree(ctx.db, self._workspace.id):
             checkout = await worktrees.checkout_of(ctx, self._git, worktree)
-            worktree = await saving.save(ctx, checkout, worktree, may_write)
+            worktree = await saving.save(ctx, checkout, worktree, may_write, edits)
             await worktrees.measure(ctx, checkout, worktree, stored=self._stored)
 
 

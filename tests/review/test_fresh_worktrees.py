@@ -30,7 +30,7 @@ def test_an_index_is_dated_anew_unless_a_touched_file_is_of_its_second(tmp_path,
     now = int(file.stat().st_mtime)
     os.utime(index, (now - 100, now - 99.5))
     os.utime(file, (now - age, now - age))
-    trust_untouched(tmp_path, index, ["file", "gone"])
+    trust_untouched(tmp_path, index, ["file", "gone"], now * 10**9)
     assert (index.stat().st_mtime >= now) is is_trusted
 
 
@@ -51,7 +51,23 @@ def test_a_file_that_the_checkout_converted_is_no_change_of_the_run(user_repo, l
     assert [*user_repo.diff("T-1")] == [*user_repo.diff(issue)] == ["new"]
 
 
-def test_the_files_of_a_new_worktree_are_not_searched_before_its_run(user_repo):
+@pytest.mark.parametrize(
+    ("line", "changed"),
+    [
+        ("echo B >b; git add b; echo b >b; echo C >c", ["c"]),
+        ("echo x >x; echo y >y; echo y >>$(git rev-parse --git-path info/exclude)", ["x"]),
+        (
+            "git config core.fileMode false; git config extensions.worktreeConfig true; "
+            "git config --worktree core.fileMode true; chmod +x b",
+            ["b"],
+        ),
+    ],
+)
+def test_what_is_committed_goes_by_the_worktrees_own_index_and_settings(user_repo, line, changed):
+    assert [*user_repo.diff(user_repo.in_worktree(line))] == changed
+
+
+def test_the_files_of_a_new_worktree_are_searched_once_and_after_its_run(user_repo):
     log, git = user_repo.folder / "calls", user_repo.folder / "bin/git"
     program(git, f'echo "$*" >>"{log}"; exec {git.resolve()} "$@"')
     issue = user_repo.create(mode="worktree")
@@ -60,4 +76,5 @@ def test_the_files_of_a_new_worktree_are_not_searched_before_its_run(user_repo):
     user_repo.sh("echo B >b; rm c", run.cwd)
     run.complete()
     user_repo.server.ended(run.task)
+    assert log.read_text().count("--modified") == 1
     assert user_repo.changed_lines("T-1") == user_repo.changed_lines(issue) == {"b": ["-b", "+B"], "c": ["-c"]}
