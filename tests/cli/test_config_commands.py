@@ -1,6 +1,7 @@
 """`agent`, `project`, `config` and `doctor`, with a server and without."""
 
 import json
+import shutil
 import tomllib
 
 import jsonschema
@@ -104,7 +105,7 @@ def test_doctor_gives_each_tools_state_and_each_problems_fix(stopped, tmp_path, 
     assert [
         tuple(tools[name][key] for key in ("version", "support", "sandbox")) for name in ("codex", "cursor", "pi")
     ] == [
-        ("99.0.0", "supported", "works"),
+        ("99.0.0", "supported", "broken"),
         ("2026.07.20", "not yet run against the real tool", "broken"),
         (None, "not installed", None),
     ]
@@ -118,7 +119,9 @@ def test_doctor_gives_each_tools_state_and_each_problems_fix(stopped, tmp_path, 
         for fix in ("--unset-env ANTHROPIC_API_KEY", "agent update cursor --permissions full", "npm install")
     )
     server.configure(agents={"codex": {"provider": "codex"}})
-    assert server.cli("doctor").returncode == 0
+    program(tmp_path / "bin/bwrap", f'exec {shutil.which("bwrap")} "$@"')
+    done = server.cli("doctor", "--output", "json")
+    assert (done.returncode, json.loads(done.stdout)["tools"][0]["sandbox"]) == (0, "works")
 
 
 def test_a_tool_whose_login_cannot_be_confined_starts_only_with_full_permissions(server, puppets):
