@@ -28,6 +28,7 @@ def is_private(name):
 
 
 def private_names(tree):
+    own = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
     for node in ast.walk(tree):
         match node:
             case ast.Import(names=names):
@@ -36,7 +37,7 @@ def private_names(tree):
                 paths = (f"{module}.{each.name}" for each in names)
                 yield from (path for path in paths if any(map(is_private, path.split("."))))
             case ast.Attribute(value=owner, attr=name) if is_private(name) or name == "server_state":
-                if ast.unparse(owner) not in ("self", "cls"):
+                if ast.unparse(owner) not in ("self", "cls") and name not in own:
                     yield name
 
 

@@ -157,6 +157,17 @@ class SeededServer(Ours):
         return issue
 
     @property
+    def merged(self):
+        self.call("POST", f"/api/issues/{(issue := self.branch)}/merge")
+        return issue
+
+    @property
+    def pushable(self):
+        """Builds on no commit that the remote lacks."""
+        self.shell("git -C repo push -q origin main")
+        return self.branch
+
+    @property
     def undone(self):
         return self.call("POST", f"/api/tasks/{self.edit}/undo")["id"]
 

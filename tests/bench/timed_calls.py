@@ -128,7 +128,8 @@ POST /api/tasks/{failed}/retry
 POST /api/issues/{reviewed}/review {"summary": "Nearly."}
 POST /api/issues/{branch}/merge
 POST /api/issues/{branch}/discard
-POST /api/issues/{branch}/pr
+POST /api/issues/{merged}/revert
+POST /api/issues/{pushable}/pr
 POST /api/issues/{conflict}/resolve
 POST /api/tasks/{edit}/undo
 POST /api/tasks/{undone}/redo
@@ -183,7 +184,8 @@ issue workspaces {reviewed}
 issue worktrees
 issue merge {branch}
 issue discard {branch} --yes
-issue pr {branch}
+issue revert {merged}
+issue pr {pushable}
 issue resolve {conflict}
 task diff {reviewed_task}
 task wait {reviewed_task}
