@@ -64,7 +64,8 @@ def test_a_file_that_the_checkout_converted_is_no_change_of_the_run(user_repo, l
     ],
 )
 def test_what_is_committed_goes_by_the_worktrees_own_index_and_settings(user_repo, line, changed):
-    assert [*user_repo.diff(user_repo.in_worktree(line))] == changed
+    branch = user_repo.issue(user_repo.in_worktree(line))["branch"]
+    assert user_repo.sh(f"git diff --name-only main {branch}").split() == changed
 
 
 def test_the_files_of_a_new_worktree_are_searched_once_and_after_its_run(user_repo):
