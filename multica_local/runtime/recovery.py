@@ -23,6 +23,7 @@ from multica_local.process.marks import marks_for
 from multica_local.process.temporary import remove_folder
 from multica_local.process.tree import ProcessTree
 from multica_local.store import leases, queue, run_locks, runtime, tasks, workspaces
+from multica_local.store.database_file import DatabaseTrouble
 from multica_local.work import heartbeat, run_records, transactions
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
@@ -41,16 +42,19 @@ log = logging.getLogger(__name__)
 
 
 async def recover(ctx: Context) -> None:
-    left = run_locks.current(ctx.db)
+    """Raises if the database cannot be written, once the processes are gone. The next start does the rest."""
+    left, ctx.runtime.recovering = run_locks.current(ctx.db), True
     for top in {worktree.checkout for worktree in workspaces.every_worktree(ctx.db)}:
         if top_of(Path(top)) and not layout_of(Path(top)):
             await _log_failure_of(ctx, _ask_for_layout(ctx, Path(top)), f"A look at {top}")
     async with anyio.create_task_group() as group:
         for run_lock in left:
-            group.start_soon(_clear_run, ctx, run_lock)
+            group.start_soon(_end_run, ctx, run_lock)
         group.start_soon(helpers.end_interrupted, ctx.db.path, ctx.clock, ctx.limits.kill_grace)
         for lease in _interrupted(ctx):
             group.start_soon(_let_git_finish, ctx, lease)
+    for run_lock in left:
+        await _record_changes(ctx, run_lock)
     for journal in checkout_writes.interrupted(ctx):
         await _log_failure_of(ctx, _settle_write(ctx, journal), "A write to a checkout")
     for lease in _interrupted(ctx):
@@ -59,6 +63,7 @@ async def recover(ctx: Context) -> None:
     await transactions.commit(ctx, settle, left)
     await snapshots.store_late_diffs(ctx)
     await remove.remove_closed(ctx, *Removal)
+    ctx.runtime.recovering = False
 
 
 def settle(ctx: Context, left: list[RunLock]) -> None:
@@ -72,12 +77,15 @@ def settle(ctx: Context, left: list[RunLock]) -> None:
     heartbeat.come_online(ctx)  # after the retries, so that a follow-up that merged with one does not expire
 
 
-async def _clear_run(ctx: Context, run_lock: RunLock) -> None:
-    name, task = TASK.show(run_lock.task_id), tasks.get(ctx.db, run_lock.task_id)
-    log.warning("Ending what is left of %s, which the last server did not finish.", name)
+async def _end_run(ctx: Context, run_lock: RunLock) -> None:
+    log.warning("Ending what is left of %s, which the last server did not finish.", TASK.show(run_lock.task_id))
     await ProcessTree(run_lock.mark, ctx.clock).end(ctx.limits.kill_grace)
     placeholders.remove(run_locks.placeholders_of(run_lock))
     await remove_folder(run_lock.temp_dir)
+
+
+async def _record_changes(ctx: Context, run_lock: RunLock) -> None:
+    name, task = TASK.show(run_lock.task_id), tasks.get(ctx.db, run_lock.task_id)
     await _log_failure_of(ctx, tool_settings.record_changes(ctx, task.id), f"The change of {name} to tool settings")
     if snapshot := RunSnapshot.of(ctx, task, workspaces.get(ctx.db, task.workspace_id), run_lock.mark):
         last_seen = max(runtime.heartbeat_at(ctx.db), task.started_at or task.dispatched_at or 0)
@@ -123,5 +131,7 @@ async def _log_failure_of(ctx: Context, step: Awaitable[None], what: str) -> Non
     try:
         with within_limit(ctx):
             await step
+    except DatabaseTrouble:
+        raise
     except Exception as problem:
         log.warning("%s was cut short, and cannot be finished: %s", what, problem)

@@ -128,11 +128,15 @@ def explaining(verb: str, path: Path) -> Iterator[None]:
         raise trouble(verb, path, error) from None
 
 
+class DatabaseTrouble(Unavailable):
+    """The file cannot be opened, read or written."""
+
+
 def trouble(verb: str, path: Path, error: BaseException) -> Problem:
     if isinstance(error, OSError):
-        return Unavailable(f"Cannot {verb} the database {path}: {error.strerror}.", hint=advice_for(error))
+        return DatabaseTrouble(f"Cannot {verb} the database {path}: {error.strerror}.", hint=advice_for(error))
     advice = ADVICE.get(_code(error), "Mend it, or move it away to start anew.")
-    return Unavailable(f"Cannot {verb} the database {path}: {error}.", hint=advice)
+    return DatabaseTrouble(f"Cannot {verb} the database {path}: {error}.", hint=advice)
 
 
 def may_pass(error: Exception) -> TypeGuard[sqlite3.OperationalError]:

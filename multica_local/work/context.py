@@ -18,6 +18,7 @@ class RuntimeState:
     """What the queue must know of the running server, and need not store."""
 
     last_beat: float = 0.0  # on the monotonic clock
+    recovering: bool = False  # it is starting, and a person waits for `up`
     draining: bool = False  # it is stopping, and claims nothing more
     late_diffs: anyio.Lock = field(default_factory=anyio.Lock)  # held while one is stored after its run
 

@@ -35,8 +35,12 @@ async def commit(ctx: Context, operation: "Operation[P, T]", /, *args: P.args, *
 
 
 async def record(ctx: Context, operation: "Operation[P, T]", /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """Runs the operation, and waits out a locked database or a full disk, however long. It does not flush."""
-    return await _transact(ctx, lambda: operation(ctx, *args, **kwargs), inf)
+    """Runs the operation, and waits out a locked database or a full disk, however long. It does not flush.
+
+    Only a server that is starting gives up, so that `up` says why it cannot start.
+    """
+    patience = BUSY_TIMEOUT if ctx.runtime.recovering else inf
+    return await _transact(ctx, lambda: operation(ctx, *args, **kwargs), patience)
 
 
 async def dry_run(ctx: Context, operation: "Operation[P, T]", /, *args: P.args, **kwargs: P.kwargs) -> T:

@@ -128,7 +128,7 @@ FAULTS = {
     "cut": (lambda path: path.write_bytes(path.read_bytes()[:-9000]), "not a sound backup"),
     "damaged": (lambda path: damage(path, "issues"), "not a sound backup"),
     "newer": (edited("UPDATE _sqlite_migrations SET name = 'm999' WHERE id = 2"), "newer version"),
-    "orphan": (edited("DELETE FROM issues"), "a row of comments"),
+    "orphan": (edited("UPDATE comments SET issue_id = 'MUL-9'"), "a row of comments"),
     "bad file": (edited("UPDATE sqlar SET data = x'00'"), "not a sound backup"),
     "outside": (edited("UPDATE sqlar SET name = 'skills/../../../token' WHERE rowid = 1"), "no file of a home"),
     "links": (

@@ -160,7 +160,6 @@ def test_a_snapshot_outlasts_a_full_disk_and_a_crash(small_disk, tmp_path):
     server.cli_json("issue", "create", "--title", "Fill it", "--assignee", "a", "--dir", project)
     assert any("Cannot write the database" in line for line in server.process.stderr)
     server.crash()
-    server.cli("up", "--port", 0, "--detach")
-    server.cli("down")
+    assert "The disk is full" in complaint(server.cli("up", "--port", 0, "--detach"))
     server.shell("rm $D/filler")
     assert "-the only copy\n+overwritten" in server.up().cli("task", "diff", "T-1").stdout

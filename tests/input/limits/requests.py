@@ -114,7 +114,8 @@ def _(server, size):
     server.start().down()
     with closing(sqlite3.connect(server.home.database)) as db, db:
         (last,) = db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()
-        db.executemany("INSERT INTO events (at, kind) VALUES (?, 'config')", [(server.clock.now(),)] * size)
+        rows = [(server.clock.now(), '{"type": "config"}')] * size
+        db.executemany("INSERT INTO events (at, data) VALUES (?, ?)", rows)
     with server.up().events(f"events?after={last}") as stream:
         return next(stream)["type"] != "reset"
 
