@@ -168,7 +168,8 @@ def test_new_files_of_setup_are_in_no_commit(user_repo, line):
     assert set(user_repo.diff(issue)) == {"x", "edited"} and (user_repo.worktree(issue) / "node_modules").is_symlink()
     merge_as_listed(user_repo, issue)
     assert set(user_repo.sh("git log --format= --name-only").split()).isdisjoint({"made", "node_modules"})
-    assert not any(user_repo.server.home.kept.iterdir())
+    kept = [path.name for path in user_repo.server.home.kept.glob("*/*")]
+    assert kept == ([] if "git rm" in line else ["made"])
 
 
 @pytest.mark.parametrize(
