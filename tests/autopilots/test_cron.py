@@ -138,7 +138,7 @@ def test_in_a_year_of_restarts_and_sleeps_each_tick_is_taken_exactly_once(tmp_pa
     }
     home, clock, chance = Home(tmp_path), StillClock(), random.Random(zone)
     home.config.write_text(tomlkit.dumps({"agents": {"a": {"provider": "scripted"}}, "autopilots": pilots}))
-    start = clock.seconds = at("2027-01-01T00:00:30Z")
+    clock.advance((start := at("2027-01-01T00:00:30Z")) - clock.now())
     while True:
         with closing(Database(home.database)) as db:
             ctx = Context(home, db, Settings(home.config, {}, {}), clock, {})
@@ -148,8 +148,8 @@ def test_in_a_year_of_restarts_and_sleeps_each_tick_is_taken_exactly_once(tmp_pa
                     for name in times:
                         if run := autopilots.first(db, name, "running"):
                             lifecycle.cancel(ctx, run.task_id)
-                end = clock.seconds
-                clock.seconds = due_at + chance.choice([0, 0, 0, 0.4, 15, -20 * MINUTE, 5 * HOUR, 3 * DAY])
+                end = clock.now()
+                clock.advance(due_at - end + chance.choice([0, 0, 0, 0.4, 15, -20 * MINUTE, 5 * HOUR, 3 * DAY]))
             history = {name: autopilots.history(db, name, -1, 0) for name in times}
         if end > start + 366 * DAY:
             break
