@@ -141,8 +141,9 @@ def test_paths_conflict_when_one_contains_the_other(server, puppets, repo, tmp_p
     holder, waiter = server.create(directory=tmp_path / held), server.create("b", directory=tmp_path / wanted)
     assert server.statuses(waiter) == WAITING
     assert holder in server.tasks(waiter)[0]["waiting_reason"]
+    running = puppets.next(holder).begin()
     server.advance(600)
-    puppets.next(holder).complete()
+    running.complete()
     assert puppets.next().issue == waiter
 
 

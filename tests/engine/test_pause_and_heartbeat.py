@@ -61,6 +61,7 @@ def test_only_time_offline_counts_and_it_adds_up(stopped, puppets):
 def test_a_wait_for_a_directory_or_an_earlier_run_never_expires(stopped, puppets, repo):
     server = stopped.up(idle_watchdog="0")
     holder, waiter = server.create(directory=repo), server.create(directory=repo)
+    server.has_read(puppets.next(holder).begin())
     server.comment(holder)
     server.advance(100 * HOUR)
     assert server.statuses(holder) == ["running", "queued"]
