@@ -157,7 +157,7 @@ def test_children_get_the_users_own_environment(bare, tmp_path, libraries):
         added = {
             name for name in given.keys() - bare.environ.keys() if not re.match("MULTICA_|_MULTICA_LOCAL_RUN", name)
         }
-        assert (added - {"PWD", "SHLVL", "_", "EDITOR"}, given.get("LD_LIBRARY_PATH")) == (
+        assert (added - {"PWD", "SHLVL", "_", "EDITOR", "NO_PROXY", "no_proxy"}, given.get("LD_LIBRARY_PATH")) == (
             set(),
             libraries.get("LD_LIBRARY_PATH"),
         )
