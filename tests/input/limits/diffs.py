@@ -1,5 +1,7 @@
 import sys
 
+import anyio
+
 from multica_local.git import command, diff_lines, diffs, scratch_repository, snapshots
 from multica_local.git.command import Git
 from multica_local.process.marks import new_mark
@@ -93,7 +95,7 @@ def _(server, size):
     async def read():
         assert len(await git.run("flood")) == size
 
-    return passes("printed over 256 MiB", server.portal.call, read)
+    return passes("printed over 256 MiB", anyio.run, read)
 
 
 @of_pages("The lines of a diff", LINES_A_PAGE)
