@@ -15,6 +15,7 @@ from pathlib import Path
 from multica_local.process.exit_cleanup import WAIT_AND_CLEAN_UP
 
 REMOTE = {"fetch", "pull", "clone", "ls-remote", "submodule"}  # a push goes to a remote that only the test can add
+TESTS_REMOTE = "../remote"
 SCRATCH = re.compile(r"(/private)?/tmp/multica-[0-9a-f]+(/|$)")  # a run's TMPDIR, which the server names and removes
 NEVER = {"os.exec", "os.fork", "os.forkpty", "os.system", "socket.gethostbyname", "socket.sendto"}
 # Each event's arguments that are a path, with the one that is the folder which it is relative to.
@@ -51,7 +52,8 @@ def confine(folder):
             if list(argv[:3]) == ["/bin/sh", "-c", WAIT_AND_CLEAN_UP] and inside(argv[3]):  # no request shapes it
                 return
             ours = ("git", f"{folder}/bin/git", f"{folder}/bin/gh")
-            if program not in ours or REMOTE & set(argv) or not inside(directory or "."):
+            is_online = REMOTE & set(argv) and argv[-1] != TESTS_REMOTE
+            if program not in ours or is_online or not inside(directory or "."):
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), program)
         elif not is_allowed(event, args):
             with open(f"{folder}/refused", "a") as refused:

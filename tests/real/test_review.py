@@ -74,7 +74,7 @@ def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up,
         loud = server.create(title="Greet loudly", project="p")
         farewell = server.create(title="Add a farewell", project="p", after=french)
         tasks = [task for issue in (french, loud, farewell) for task in server.settled(issue)]
-        assert [(task["status"], task["check"]) for task in tasks] == [("completed", "passed")] * 3, tasks
+        assert [(task["status"], task["check"]) for task in tasks] == [("completed", "passed")] * 3, [task["error"] for task in tasks]
         assert tasks[1]["started_at"] < tasks[0]["completed_at"] < tasks[2]["started_at"]
         assert "Greet loudly" in "".join(model.turns(3)[0].texts("user"))
         diffs = [server.get(f"issues/{issue}/diff")["files"] for issue in (french, loud, farewell)]

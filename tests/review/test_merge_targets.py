@@ -110,6 +110,7 @@ def test_a_sub_issue_is_never_merged_into_a_worktree_that_was_left_behind(user_r
 
 def test_a_parent_and_its_sub_issue_are_merged_at_once(user_repo):
     parent, child = family(user_repo)
+    user_repo.sh("git commit -qm 'Moved on' --allow-empty")  # or the first would need no merge-tree
     entered, go = user_repo.folder / "entered", user_repo.folder / "go"
     os.mkfifo(entered)
     user_repo.intercept("merge-tree", before=f": >'{entered}'; until test -e '{go}'; do sleep 0.02; done")

@@ -36,7 +36,7 @@ def hanging(process, tmp_path):
         def wait():
             with listener.accept()[0] as connection:
                 found.append(psutil.Process(int(connection.recv(20))))
-            return found[-1], Path(found[-1].cwd())
+            return found[-1], Path(found[-1].environ().get("TMPDIR") or found[-1].cwd())
 
         yield wait
         for stray in filter(is_alive, found):

@@ -31,7 +31,7 @@ async def fault_of(sandbox: Sandbox, temp_dir: str, execute: Execute) -> str | N
     if program is None:
         return "`bwrap` is not on PATH.\nInstall it, as with `sudo apt install bubblewrap`."
     if program not in _proven:
-        if cause := await _try(sandbox, temp_dir, execute):
+        if cause := await _try(_before_launch(sandbox), temp_dir, execute):
             return f"`{Path(program).name}` {cause}\n{fix_for(program)}"
         _proven.add(program)
     return None
@@ -41,7 +41,7 @@ async def nesting_fault(sandbox: Sandbox, execute: Execute) -> str | None:
     """Why a sandbox that works cannot start in an `OuterSandbox`, and the fix."""
     program = sandbox.back_end or ""
     if program not in _proven_nested:
-        inner = replace(sandbox, own_processes=False).wrap(["/bin/sh", "-c", ":"])
+        inner = replace(_before_launch(sandbox), own_processes=False).wrap(["/bin/sh", "-c", ":"])
         code, output = await execute(OuterSandbox(program).wrap(inner))
         if code:
             return f"`bwrap` cannot start inside another: {output.strip()[-500:]}\n{fix_for(program)}"
@@ -57,6 +57,11 @@ def fix_for(program: str) -> str:
         if APPARMOR_SWITCH.read_text().strip() == "1":
             return APPARMOR_FIX.format(os.path.realpath(program))
     return "It needs user namespaces, which a container or `sysctl user.max_user_namespaces` may forbid."
+
+
+def _before_launch(sandbox: Sandbox) -> Sandbox:
+    """The sandbox, less the folders that only a launch makes."""
+    return replace(sandbox, stand_ins={}, folders=(), files={})
 
 
 async def _try(sandbox: Sandbox, temp_dir: str, execute: Execute) -> str | None:
