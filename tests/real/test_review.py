@@ -60,6 +60,16 @@ def up(tools, provider, tmp_path):
         server.down()
 
 
+def test_runs_that_start_together_share_the_projects_caches_and_writable_folders(up, sh, tmp_path):
+    (tmp_path / "opened").mkdir()
+    with Keyed({"Greet": [Step(run="echo bonjour >greeting && git commit -am French"), DONE]}) as model:
+        server = up(model, mode="worktree", writable=[str(tmp_path / "opened")])
+        issues = [server.create(title="Greet", project="p") for _ in range(6)]
+        assert [task["error"] for issue in issues for task in server.settled(issue)] == [None] * 6
+    server.down()
+    assert not any((tmp_path / "opened").iterdir())
+
+
 def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up, sh, visit):
     runs = {
         "Greet in French": [Step(run="echo bonjour >greeting && git add -A && git commit -m French"), DONE],
@@ -74,7 +84,7 @@ def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up,
         loud = server.create(title="Greet loudly", project="p")
         farewell = server.create(title="Add a farewell", project="p", after=french)
         tasks = [task for issue in (french, loud, farewell) for task in server.settled(issue)]
-        assert [(task["status"], task["check"]) for task in tasks] == [("completed", "passed")] * 3, [task["error"] for task in tasks]
+        assert [(task["error"], task["check"]) for task in tasks] == [(None, "passed")] * 3
         assert tasks[1]["started_at"] < tasks[0]["completed_at"] < tasks[2]["started_at"]
         assert "Greet loudly" in "".join(model.turns(3)[0].texts("user"))
         diffs = [server.get(f"issues/{issue}/diff")["files"] for issue in (french, loud, farewell)]

@@ -51,8 +51,10 @@ async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> 
     # Codex's own stand-ins for a missing path race with each other, and now and then it fails to start.
     missing = (path for path in paths.protected if path in absent and path not in (*sandbox.folders, *sandbox.files))
     files = {str(path): "" for path in missing if path.name not in PLACEHOLDERS}
-    # So do those of two runs, in the data of a repository that they share.
+    # So do those of two runs, in any folder that they share. In our caches they can stay for good.
     folders = [path for path in placeholders.shared if os.path.basename(path) in PLACEHOLDERS]
+    caches = (root for root in roots if root.is_relative_to(request.place.home.cache.resolve()))
+    folders += [str(root / name) for root in caches for name in PLACEHOLDERS if not os.path.lexists(root / name)]
     env = {**launch.env, **sandbox.variables, "PATH": sandbox.outside_path}
     env["RUST_LOG"] = f"{LOG_FILTER},{request.environment.get('RUST_LOG', '')}".rstrip(",")
     if repository and shutil.which("git", path=sandbox.outside_path):  # or else `git add -A` fails on them
@@ -103,8 +105,9 @@ def _placeholders(request: LaunchRequest, planted: Placeholders, absent: Sequenc
     """Lists the empty files and folders that the sandbox mounts over missing paths, and may leave behind."""
     if request.place.repository is None:
         return replace(planted, if_empty=tuple(map(str, absent)))
-    common = request.place.repository.common
-    shared = [path for path in absent if path.is_relative_to(common) and not path.is_relative_to(common / "worktrees")]
+    top, common = request.place.repository.top, request.place.repository.common
+    beyond = (path for path in absent if path.is_relative_to(common) or not path.is_relative_to(top))
+    shared = [path for path in beyond if not path.is_relative_to(common / "worktrees")]
     own = tuple(str(path) for path in absent if path not in shared)
     return replace(planted, if_empty=own, shared=tuple(map(str, shared)), repository=str(common))
 
