@@ -129,6 +129,7 @@ def test_a_retry_keeps_the_agent_files_and_session_even_after_a_reassignment_and
 
 def test_only_a_failed_or_cancelled_task_of_that_issue_is_retried(server, puppets):
     issue, other = server.create(), server.create(None)
+    server.has_read(puppets.next().begin())
     assert "is running" in server.refusal(409, "POST", f"issues/{issue}/rerun", {"task_id": "T-1"})
     assert f"belongs to {issue}" in server.refusal(400, "POST", f"issues/{other}/rerun", {"task_id": "T-1"})
     assert "no assignee" in server.refusal(400, "POST", f"issues/{other}/rerun")

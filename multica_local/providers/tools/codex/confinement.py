@@ -14,7 +14,7 @@ from multica_local.git.environment import settings_variables
 from multica_local.model.records import Placeholders
 from multica_local.model.text import digest
 from multica_local.process.sandbox import bubblewrap
-from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.sandbox.policy import OuterSandbox, Sandbox
 from multica_local.process.sandbox.rules import Access, Rules
 from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.providers.launch import our_sandbox
@@ -40,8 +40,7 @@ async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> 
     """Gives a prepared launch with what Codex's sandbox needs, and the settings that confine it."""
     directory, repository = Path(request.directory).resolve(), request.place.repository
     if sys.platform != "darwin":
-        sockets = bubblewrap.users_sockets(sandbox.rules)
-        sandbox = sandbox.allowing(Access.HIDDEN, (path for path in sockets if os.access(path, os.W_OK)))
+        launch, sandbox = _without_sockets(launch, request, sandbox)
     paths = sandbox_paths(sandbox, request.place)
     roots = _roots(request, paths)
     theirs = (root for root in roots if root not in sandbox.folders)
@@ -79,6 +78,21 @@ async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> 
     files, folders = {**launch.files, **files}, [*launch.folders, *folders]
     launch = replace(launch, env=env, files=files, folders=folders, placeholders=placeholders)
     return our_sandbox.with_sandbox_files(launch, replace(request, sandbox=sandbox)), settings
+
+
+def _without_sockets(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> tuple[Launch, Sandbox]:
+    """Hides the sockets of the user's programs from commands.
+
+    Codex fails once a path that it must hide has gone. So the outer sandbox hides those that come and go: any in a
+    folder of /tmp, such as another run's or a browser's, but for the display's and those that a variable names.
+    """
+    assert isinstance(launch.sandbox, OuterSandbox)
+    sockets = {path for path in bubblewrap.users_sockets(sandbox.rules) if os.access(path, os.W_OK)}
+    named = "\n".join(request.environment.values())
+    in_folders = (path for path in sockets if bubblewrap.TMP in path.parent.parents)
+    passing = {path for path in in_folders if path.parent.name != ".X11-unix" and str(path) not in named}
+    outer = replace(launch.sandbox, rules=launch.sandbox.rules.plus(Access.HIDDEN, passing))
+    return replace(launch, sandbox=outer), sandbox.allowing(Access.HIDDEN, sockets - passing)
 
 
 def _able_to_lock_refs(sandbox: Sandbox) -> Sandbox:
