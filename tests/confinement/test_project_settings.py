@@ -1,7 +1,6 @@
 """A project's own settings in a confined run of a real tool, through the engine. Each run holds many acts."""
 
 import json
-import os
 import socket
 import sys
 import tempfile
@@ -290,18 +289,15 @@ def test_codex_obeys_refusing_rules_and_the_projects_hooks_and_has_its_sub_agent
     assert [path.name for path in (project.home / ".codex/rules").iterdir()] == ["default.rules"]
 
 
-def test_codex_goes_on_when_a_socket_that_it_cannot_reach_is_removed(project):
+def test_a_socket_that_may_go_is_hidden_without_being_named_to_codex(project):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as listener:
         listener.bind(path := f"{folder}/socket")
         listener.listen()
-        steps = [Step(run=f"test -S {path} || touch hidden"), project.pause(), Step(run="touch later"), DONE]
-        with ModelServer(steps) as model:
+        with ModelServer([Step(run=f"test -S {path} || touch hidden"), DONE]) as model:
             project.up(model, "codex")
-            project.server.create("confined", directory=project.path)
-            with project.paused():
-                os.unlink(path)
-            project.completed("T-1")
-    assert (project.path / "hidden").exists() and (project.path / "later").exists()
+            project.run()
+    launch = json.dumps(project.server.get("tasks/T-1/launch"))
+    assert ((project.path / "hidden").exists(), "permissions.multica" in launch, path in launch) == (True, True, False)
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex"])

@@ -83,8 +83,8 @@ async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> 
 def _without_sockets(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> tuple[Launch, Sandbox]:
     """Hides the sockets of the user's programs from commands.
 
-    Codex fails once a path that it must hide has gone. So the outer sandbox hides those that come and go: any in a
-    folder of /tmp, such as another run's or a browser's, but for the display's and those that a variable names.
+    Codex can fail to start if a path that it must hide goes meanwhile. So the outer sandbox hides those that come and
+    go: any in a folder of /tmp, such as another run's, but for the display's and those that a variable names.
     """
     assert isinstance(launch.sandbox, OuterSandbox)
     sockets = {path for path in bubblewrap.users_sockets(sandbox.rules) if os.access(path, os.W_OK)}
