@@ -1,6 +1,7 @@
 """A project's own settings in a confined run of a real tool, through the engine. Each run holds many acts."""
 
 import json
+import os
 import socket
 import sys
 import tempfile
@@ -293,6 +294,8 @@ def test_a_socket_that_may_go_is_hidden_without_being_named_to_codex(project):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as listener:
         listener.bind(path := f"{folder}/socket")
         listener.listen()
+        for each in (folder, path):
+            os.chown(each, project.home.stat().st_uid, -1)
         with ModelServer([Step(run=f"test -S {path} || touch hidden"), DONE]) as model:
             project.up(model, "codex")
             project.run()
