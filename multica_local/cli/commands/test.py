@@ -64,7 +64,8 @@ def test(
     """
     import msgspec
 
-    from multica_local.testing.scenarios.junit import junit
+    from multica_local.model.junit import junit
+    from multica_local.testing.scenarios.junit import junit_cases
     from multica_local.testing.scenarios.runner import Options, play
     from multica_local.testing.scenarios.schema import find
 
@@ -76,7 +77,7 @@ def test(
             _print_result(results[-1], timeline)
     if report:
         report.parent.mkdir(parents=True, exist_ok=True)
-        report.write_text(junit(results), "utf-8")
+        report.write_text(junit({"multica-local": [*junit_cases(results)]}), "utf-8")
     if wants_json():
         click.echo(json.dumps(msgspec.to_builtins(results), indent=2))
     else:

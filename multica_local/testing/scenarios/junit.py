@@ -1,29 +1,20 @@
-"""Writes results as JUnit XML."""
+"""Turns the results of scenarios into JUnit's test cases."""
 
-import re
-from collections.abc import Sequence
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from collections.abc import Iterator, Sequence
 
+from multica_local.model.junit import JUnitCase
 from multica_local.testing.scenarios.runner import Result
 
-NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
-
-def junit(results: Sequence[Result]) -> str:
-    """Renders the results. An expectation that was not checked is a skipped case of its own."""
-    root = Element("testsuites")
-    suite = SubElement(root, "testsuite", name="multica-local", time=f"{sum(r.seconds for r in results):.3f}")
+def junit_cases(results: Sequence[Result]) -> Iterator[JUnitCase]:
+    """Yields a case for each scenario. An expectation that was not checked is a skipped case of its own."""
     for result in results:
-        case = SubElement(suite, "testcase", classname=result.file, name=result.name, time=f"{result.seconds:.3f}")
+        case = JUnitCase(result.file, result.name, result.seconds)
         if result.failures:
-            failure = SubElement(case, "failure", message=result.failures[0].place)
-            failure.text = "\n".join([*map(str, result.failures), "", *result.timeline])
+            detail = "\n".join([*map(str, result.failures), "", *result.timeline])
+            case = case._replace(problem="failure", message=result.failures[0].place, detail=detail)
         elif result.status == "not_checked":
-            SubElement(case, "skipped", message="Nothing in it could be checked.")
+            case = case._replace(problem="skipped", message="Nothing in it could be checked.")
+        yield case
         for finding in result.not_checked:
-            case = SubElement(suite, "testcase", classname=result.file, name=f"{result.name}: {finding.place}")
-            SubElement(case, "skipped", message=finding.detail)
-    for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
-        suite.set(total, str(len(suite.findall(f".//{tag}"))))
-    indent(root)
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + NOT_XML.sub("?", tostring(root, "unicode")) + "\n"
+            yield JUnitCase(result.file, f"{result.name}: {finding.place}", None, "skipped", finding.detail)
