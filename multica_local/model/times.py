@@ -1,7 +1,8 @@
 """A start time, as people type it."""
 
 import re
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from typing import overload
 
 from multica_local.model.durations import Duration
 from multica_local.model.errors import BadValue, quote
@@ -46,3 +47,15 @@ def _next(now: datetime, day: str | None, hour: int, minute: int, half: str | No
 def start_of(day: date) -> float:
     """The time at which a day starts, in the computer's zone."""
     return datetime(day.year, day.month, day.day).timestamp()
+
+
+@overload
+def as_datetime(timestamp: float) -> datetime: ...
+
+
+@overload
+def as_datetime(timestamp: None) -> None: ...
+
+
+def as_datetime(timestamp: float | None) -> datetime | None:
+    return None if timestamp is None else datetime.fromtimestamp(timestamp, UTC)

@@ -7,9 +7,12 @@ import msgspec
 from multica_local import __version__
 from multica_local.model.attachments import Attachment
 from multica_local.model.ids import TASK
-from multica_local.server.attachment_views import attachment_view
+from multica_local.model.times import as_datetime
 from multica_local.server.routing import encode
-from multica_local.server.views import comment_views, issue_views, message_view, moment, task_views
+from multica_local.server.views.attachments import attachment_view
+from multica_local.server.views.comments import comment_views
+from multica_local.server.views.issues import issue_views
+from multica_local.server.views.tasks import message_view, task_views
 from multica_local.store import attachments, comments, issues, messages, tasks
 from multica_local.store.database import Database
 from multica_local.work.context import Context
@@ -28,7 +31,7 @@ def export(ctx: Context, transcripts: bool) -> Iterator[bytes]:
     if transcripts:
         every_task = (row for rows in tasks.every(db, AT_ONCE) for row in rows)
         lists["messages"] = (message for task in every_task for message in _transcript(db, task.id))
-    yield b'{"version": %s, "exported_at": %s' % (encode(__version__), encode(moment(ctx.clock.now())))
+    yield b'{"version": %s, "exported_at": %s' % (encode(__version__), encode(as_datetime(ctx.clock.now())))
     for name, items in lists.items():
         yield b",\n%s: [" % encode(name)
         for number, item in enumerate(items):

@@ -1,6 +1,6 @@
 """What has finished since a person last looked."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -10,6 +10,7 @@ from multica_local.model.errors import Conflict
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Task
+from multica_local.model.times import as_datetime
 from multica_local.store import changesets, issues, runtime, tasks
 from multica_local.work import check_results
 from multica_local.work.context import Context
@@ -62,5 +63,5 @@ def _finished(ctx: Context, task: Task) -> Finished:
         changeset.diffstat if changeset else None,
         check_results.to_show(changeset),
         task.cost_usd,
-        datetime.fromtimestamp(task.completed_at or 0, UTC),
+        as_datetime(task.completed_at or 0),
     )

@@ -1,6 +1,6 @@
 """Shows, marks and archives the inbox's items, and retries their failed tasks."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from multica_local.model.ids import TASK, path_of
 from multica_local.model.questions import QuestionView
 from multica_local.model.reasons import Reason
 from multica_local.model.records import InboxItem, Task
+from multica_local.model.times import as_datetime
 from multica_local.store import batch_reads, inbox, questions
 from multica_local.work import check_results, retries, verdicts
 from multica_local.work.context import Context
@@ -84,7 +85,7 @@ def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
             question=asked.get(item.id),
             read=item.read,
             archived=item.archived,
-            created_at=datetime.fromtimestamp(item.created_at, UTC),
+            created_at=as_datetime(item.created_at),
             verdict=judged.get(changeset.workspace_id) if changeset else None,
             diffstat=changeset.diffstat if changeset else None,
             check=check_results.to_show(changeset),

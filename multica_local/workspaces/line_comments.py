@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from multica_local.git import line_numbers
 from multica_local.git.scratch_repository import ScratchRepository
 from multica_local.model.diffs import FileDiff, PlacedComment
 from multica_local.model.enums import DiffSide
+from multica_local.model.times import as_datetime
 from multica_local.store import reviews
 from multica_local.work.context import Context
 
@@ -34,6 +34,6 @@ async def attach(ctx: Context, scratch: ScratchRepository, workspace_id: int, fi
                     end_line=line_numbers.follow(row.end_line, edits or ()),
                     outdated=edits is None or line_numbers.touches(edits, row.line, row.end_line),
                     text=row.text,
-                    created_at=datetime.fromtimestamp(row.created_at, UTC),
+                    created_at=as_datetime(row.created_at),
                 )
             )

@@ -8,8 +8,8 @@ from starlette.responses import FileResponse, Response
 from multica_local.model.attachments import LARGEST, UNKNOWN, Attachment, too_large
 from multica_local.model.errors import NotFound, TooLarge, quote
 from multica_local.model.validation import Schema
-from multica_local.server.attachment_views import AttachmentView, attachment_view
 from multica_local.server.routing import Call, Routes, read_body
+from multica_local.server.views.attachments import AttachmentView, attachment_view
 from multica_local.store import attachments as stored
 from multica_local.store import issues
 from multica_local.work import attachments

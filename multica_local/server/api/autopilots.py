@@ -14,10 +14,11 @@ from multica_local.model.events import (
 )
 from multica_local.model.ids import TASK
 from multica_local.model.records import Firing
+from multica_local.model.times import as_datetime
 from multica_local.server.api.config_entries import Entries, Values, Version
+from multica_local.server.list_queries import Page
 from multica_local.server.openapi import like
 from multica_local.server.routing import Call, Routes, json_response, read_body
-from multica_local.server.views import Page, moment
 from multica_local.store import autopilots as stored
 from multica_local.store import issues
 from multica_local.triggers import webhook
@@ -66,7 +67,7 @@ class AutopilotView(Struct):
 def run_view(ctx: Context, run: Firing) -> RunView:
     is_issue = run.issue_id and issues.kind_of(ctx.db, run.issue_id) is IssueKind.ISSUE
     ids = (run.issue_id if is_issue else None, TASK.show_if_any(run.task_id))
-    times = (moment(run.scheduled_at), moment(run.created_at), moment(run.completed_at))
+    times = (as_datetime(run.scheduled_at), as_datetime(run.created_at), as_datetime(run.completed_at))
     outcome = (run.failure_reason, run.detail)
     return RunView(*(run.id, run.autopilot, run.source, run.status, *ids, *outcome, *times))
 
@@ -83,7 +84,7 @@ def _view(call: Call, name: str) -> AutopilotView:
         mode=autopilot.mode,
         paused=state.paused,
         schedule=schedule.in_words if schedule else None,
-        next_times=[moment(at) for at in islice(schedule.after(ctx.clock.now()), TIMES_SHOWN)] if schedule else [],
+        next_times=[as_datetime(at) for at in islice(schedule.after(ctx.clock.now()), TIMES_SHOWN)] if schedule else [],
         watch=autopilot.patterns,
         watching=bool(state.watching and not state.problem),
         webhook_url=address if autopilot.webhook else None,

@@ -11,7 +11,9 @@ from multica_local.model.validation import Schema, about
 from multica_local.model.verdicts import VerdictResult
 from multica_local.model.workspaces import Workspace
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import IssueView, TaskView, WorkspaceView, issue_view, task_view, workspace_view
+from multica_local.server.views.issues import IssueView, issue_view
+from multica_local.server.views.tasks import TaskView, task_view
+from multica_local.server.views.workspaces import WorkspaceView, workspace_view
 from multica_local.store import issues, questions, tasks
 from multica_local.work import candidates, transactions
 from multica_local.work.context import Context

@@ -8,10 +8,13 @@ from multica_local.model.enums import AuthorType, IssueKind
 from multica_local.model.ids import TASK
 from multica_local.model.questions import QuestionView
 from multica_local.model.records import Comment, Issue
+from multica_local.model.times import as_datetime
 from multica_local.model.validation import Schema
-from multica_local.server.attachment_views import AttachmentView
+from multica_local.server.list_queries import Page, Span
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import Page, Span, TaskView, comment_views, moment, task_view
+from multica_local.server.views.attachments import AttachmentView
+from multica_local.server.views.comments import comment_views
+from multica_local.server.views.tasks import TaskView, task_view
 from multica_local.store import comments, issues, questions, tasks
 from multica_local.work import chats, transactions
 from multica_local.work.context import Context
@@ -102,7 +105,7 @@ async def send_chat_message(call: Call, chat_id: str, body: NewMessage) -> Sent:
 
 def _view(ctx: Context, chat: Issue) -> ChatView:
     active = next((TASK.show(task.id) for task in tasks.active_of_issue(ctx.db, chat.id)), None)
-    times = moment(chat.created_at), moment(chat.updated_at)
+    times = as_datetime(chat.created_at), as_datetime(chat.updated_at)
     asked = [question.view() for question in questions.open_on(ctx.db, chat.id)]
     return ChatView(chat.id, chat.assignee, chat.title, chat.directory, active, asked, *times)
 

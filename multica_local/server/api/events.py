@@ -15,9 +15,10 @@ from multica_local.model.errors import Invalid, quote
 from multica_local.model.events import Event, MessagesAdded
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.sign_ins import SignIn
+from multica_local.model.times import as_datetime
 from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes, encode
-from multica_local.server.views import message_view, moment
+from multica_local.server.views.tasks import message_view
 from multica_local.store import events, issues, messages
 from multica_local.store.database import Database
 from multica_local.store.events import StoredEvent
@@ -73,7 +74,7 @@ async def _stream(
                 yield _frame(position, {"type": "reset"})
             if edits != ctx.settings.outside_edits and not (issue_id or task_id):  # reads notice these, and store none
                 edits = ctx.settings.outside_edits
-                yield _frame(position, {"type": "config", "at": moment(ctx.clock.now())})
+                yield _frame(position, {"type": "config", "at": as_datetime(ctx.clock.now())})
             batch = events.after(ctx.db, position, EVENTS_AT_ONCE)
             for stored in takewhile(lambda _: time_left(), batch):
                 position, fields = stored.id, msgspec.to_builtins(stored.event)
@@ -99,7 +100,7 @@ def _frame(event_id: int, fields: dict[str, Any]) -> bytes:
 
 def _as_shown(db: Database, stored: StoredEvent, fields: dict[str, Any], brief: bool) -> dict[str, Any]:
     """Turns an event's fields into the stream's: with its time, ids as people see them, and messages in full."""
-    fields["at"] = moment(stored.at)
+    fields["at"] = as_datetime(stored.at)
     if (issue_id := fields.pop("issue_id", None)) and (kind := issues.kind_of(db, issue_id)) is not IssueKind.AUTOPILOT:
         fields[f"{kind}_id"] = issue_id
     if "task_id" in fields:

@@ -1,17 +1,19 @@
 """Routes for pull requests, and for what has come from GitHub."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from multica_local.model.github import LONGEST_BODY, ChecksState, ItemKind, ItemState, PullState
+from multica_local.model.times import as_datetime
 from multica_local.model.validation import Schema, about
 from multica_local.server.api.issues import get_issue
 from multica_local.server.api.review import OfWorkspace
 from multica_local.server.api.tasks import get_task
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import IssueView, TaskView
+from multica_local.server.views.issues import IssueView
+from multica_local.server.views.tasks import TaskView
 from multica_local.store import changesets, github, issues, workspaces
 from multica_local.work import github_items, transactions
 from multica_local.work.context import Context
@@ -117,7 +119,7 @@ def github_view(ctx: Context, issue_id: str, workspace_id: int) -> GitHubView:
             each.text,
             each.url,
             (each.held_because or WHY_HELD[each.kind]) if row.state is ItemState.HELD else None,
-            datetime.fromtimestamp(row.created_at, UTC),
+            as_datetime(row.created_at),
         )
         for row, each in github.unsent(ctx.db, issue_id)
     ]
@@ -139,5 +141,5 @@ def _pull_request_view(ctx: Context, workspace_id: int) -> PullRequestView | Non
         bool(is_followed and changeset and changeset.measured_tree != row.shared_tree),
         row.problem if is_followed else None,
         row.problem_code if is_followed else None,
-        datetime.fromtimestamp(row.poll_at, UTC) if is_followed else None,
+        as_datetime(row.poll_at) if is_followed else None,
     )

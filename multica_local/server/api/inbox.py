@@ -5,8 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from multica_local.model.validation import Schema
+from multica_local.server.list_queries import Page
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import Page, TaskView, task_view
+from multica_local.server.views.tasks import TaskView, task_view
 from multica_local.store import inbox as stored
 from multica_local.store import tasks
 from multica_local.work import inbox, transactions

@@ -9,7 +9,7 @@ from multica_local.model.errors import Problem
 from multica_local.model.records import Issue
 from multica_local.model.validation import about
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import IssueView, issue_views
+from multica_local.server.views.issues import IssueView, issue_views
 from multica_local.work import issues, transactions
 from multica_local.work.context import Context
 from multica_local.work.effects import Effect, in_words, with_effects

@@ -15,22 +15,11 @@ from multica_local.model.labels import parse_labels
 from multica_local.model.records import Issue, Task
 from multica_local.model.validation import Schema
 from multica_local.server.errors import refuse_if_outdated
+from multica_local.server.list_queries import Page, Span, as_stored
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import (
-    CommentView,
-    IssueView,
-    Page,
-    Span,
-    TaskView,
-    as_stored,
-    comment_view,
-    comment_views,
-    issue_view,
-    issue_views,
-    task_view,
-    task_views,
-    version_of,
-)
+from multica_local.server.views.comments import CommentView, comment_view, comment_views
+from multica_local.server.views.issues import IssueView, issue_view, issue_views, version_of
+from multica_local.server.views.tasks import TaskView, task_view, task_views
 from multica_local.store import batch_reads, comments, issues, labels, search, tasks
 from multica_local.work import comments as commenting
 from multica_local.work import importing, retries, transactions

@@ -21,8 +21,10 @@ from multica_local.model.ids import ISSUE
 from multica_local.model.validation import Schema, convert
 from multica_local.server import check_refresh
 from multica_local.server.api import issues
+from multica_local.server.list_queries import Span
 from multica_local.server.routing import Call, Routes, encode, json_response, read_json
-from multica_local.server.views import IssueView, Span, comment_view
+from multica_local.server.views.comments import comment_view
+from multica_local.server.views.issues import IssueView
 from multica_local.store import github
 from multica_local.work import attachments, chats, questions, verdicts
 from multica_local.work.github_items import NO_ORDERS

@@ -11,9 +11,10 @@ from multica_local.model.validation import Schema, about
 from multica_local.server.api.issues import get_issue
 from multica_local.server.api.review import OfWorkspace
 from multica_local.server.api.tasks import get_task
-from multica_local.server.merge_views import MergeEntryView, entry_views, whole_queue
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import IssueView, TaskView
+from multica_local.server.views.issues import IssueView
+from multica_local.server.views.merge_queue import MergeEntryView, entry_views, whole_queue
+from multica_local.server.views.tasks import TaskView
 from multica_local.store import issues
 from multica_local.work import candidates, merge_queue, transactions
 from multica_local.work.requests import MOST_CHANGED_AT_ONCE, Name

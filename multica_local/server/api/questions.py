@@ -10,7 +10,7 @@ from multica_local.model.records import Comment, Task
 from multica_local.model.validation import Schema
 from multica_local.server.api.issues import PostedComment
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import comment_view
+from multica_local.server.views.comments import comment_view
 from multica_local.work import plans, questions, transactions
 from multica_local.work.requests import NewQuestion, RowId
 

@@ -14,7 +14,10 @@ from multica_local.runtime.takeover import Takeover
 from multica_local.server.api.issues import PostedComment, get_issue
 from multica_local.server.api.tasks import get_task
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import IssueView, TaskView, WorkspaceView, comment_view, workspace_views
+from multica_local.server.views.comments import comment_view
+from multica_local.server.views.issues import IssueView
+from multica_local.server.views.tasks import TaskView
+from multica_local.server.views.workspaces import WorkspaceView, workspace_views
 from multica_local.store import issues, tasks, workspaces
 from multica_local.work import reviews, transactions
 from multica_local.work.requests import FilePath, NewReview, ViewedFiles, WorkspaceChoice

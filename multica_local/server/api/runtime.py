@@ -10,12 +10,12 @@ from msgspec.structs import asdict
 from multica_local import __version__
 from multica_local.model.enums import TaskStatus
 from multica_local.model.ids import TASK
+from multica_local.model.times import as_datetime
 from multica_local.model.validation import Schema
 from multica_local.runtime.agent_warnings import warnings_for
 from multica_local.runtime.preview import Preview, preview
 from multica_local.server.api.usage_limits import LimitView, WindowView, limit_views, window_views
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import moment
 from multica_local.store import autopilots, inbox, issues, leases, run_locks, runtime, tasks
 from multica_local.store.database_file import trouble
 from multica_local.store.disk_use import DiskMeter, DiskUse
@@ -104,7 +104,7 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
         pid=os.getpid(),
         home=str(ctx.home.root),
         config=str(ctx.settings.path),
-        heartbeat_at=moment(runtime.heartbeat_at(ctx.db) or None),
+        heartbeat_at=as_datetime(runtime.heartbeat_at(ctx.db) or None),
         slots=ctx.limits.max_concurrent_tasks,
         holders=[
             Holder(TASK.show(run_lock.task_id), run_lock.issue_id, run_lock.agent, run_lock.lock[:-1])

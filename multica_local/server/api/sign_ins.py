@@ -9,9 +9,9 @@ from multica_local.config.server import Server
 from multica_local.model.errors import Forbidden, Invalid, did_you_mean, quote
 from multica_local.model.ids import SIGN_IN
 from multica_local.model.sign_ins import SignIn
+from multica_local.model.times import as_datetime
 from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import moment
 from multica_local.store import sign_ins as stored
 from multica_local.work import sign_ins, transactions
 
@@ -79,5 +79,5 @@ def _qr_rows(url: str) -> list[str]:
 
 
 def _view(call: Call, sign_in: SignIn) -> SignInView:
-    created, expires = moment(sign_in.created_at), moment(sign_in.expires_at)
+    created, expires = as_datetime(sign_in.created_at), as_datetime(sign_in.expires_at)
     return SignInView(SIGN_IN.show(sign_in.id), sign_in.host, sign_in.device, sign_in == call.sign_in, created, expires)

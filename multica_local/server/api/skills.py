@@ -10,10 +10,10 @@ from msgspec import Meta, Struct
 from multica_local.config.skill_sources import Source, parse_source
 from multica_local.model.errors import Conflict, Problem, about_field
 from multica_local.model.events import SkillsChanged
+from multica_local.model.times import as_datetime
 from multica_local.model.validation import Schema
 from multica_local.runtime.skills import own_fetcher
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import moment
 from multica_local.skills.cache import CacheEntry
 from multica_local.skills.library import Library
 from multica_local.work import transactions
@@ -60,7 +60,7 @@ def skill_views(ctx: Context, entries: Iterable[CacheEntry]) -> list[SkillView]:
             commit=cached.record.commit,
             added=bool(cached.record.added_from),
             path=str(cached.folder(name)),
-            fetched_at=moment(cached.record.fetched_at),
+            fetched_at=as_datetime(cached.record.fetched_at),
             agents=_users(ctx, cached),
             left_out=cached.record.left_out,
         )

@@ -12,19 +12,10 @@ from multica_local.model.enums import TaskStatus
 from multica_local.model.errors import NotFound
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.validation import Schema
+from multica_local.server.list_queries import Limit, Page, as_stored
 from multica_local.server.routing import Call, Routes, encode
-from multica_local.server.views import (
-    CommentView,
-    Limit,
-    MessageView,
-    Page,
-    TaskView,
-    as_stored,
-    comment_view,
-    message_view,
-    task_view,
-    task_views,
-)
+from multica_local.server.views.comments import CommentView, comment_view
+from multica_local.server.views.tasks import MessageView, TaskView, message_view, task_view, task_views
 from multica_local.store import messages, tasks
 from multica_local.store.database import Database
 from multica_local.work import retries, steering, transactions

@@ -8,8 +8,8 @@ from multica_local.config.editor import EditorLinks
 from multica_local.model.validation import Schema
 from multica_local.process.ports import free_port
 from multica_local.server.api.review import OfWorkspace
-from multica_local.server.dev_views import DevView, dev_view, editor_links
 from multica_local.server.routing import Call, Routes
+from multica_local.server.views.dev_servers import DevView, dev_view, editor_links
 from multica_local.store import issues
 from multica_local.work.workspaces import chosen, present_directory
 from multica_local.workspaces import dev_servers

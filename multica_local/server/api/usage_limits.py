@@ -6,10 +6,10 @@ from datetime import datetime
 from msgspec import Struct
 
 from multica_local.model.ids import TASK
+from multica_local.model.times import as_datetime
 from multica_local.model.usage_limits import Cooldown, CooldownCause
 from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import moment
 from multica_local.store import cooldowns
 from multica_local.work import transactions, usage_limits
 from multica_local.work.context import Context
@@ -58,7 +58,7 @@ def limit_views(limits: Mapping[Cooldown, list[str]]) -> list[LimitView]:
             label=usage_limits.label(limit),
             cause=limit.cause,
             agents=agents,
-            resets_at=moment(limit.until),
+            resets_at=as_datetime(limit.until),
             task_id=TASK.show(limit.task_id),
         )
         for limit, agents in limits.items()
@@ -74,8 +74,8 @@ def window_views(ctx: Context) -> list[WindowView]:
             label=usage_limits.label(window),
             name=window.name,
             used_percent=window.percent,
-            resets_at=moment(window.resets_at),
-            seen_at=moment(window.seen_at),
+            resets_at=as_datetime(window.resets_at),
+            seen_at=as_datetime(window.seen_at),
             task_id=TASK.show(window.task_id),
             agents={
                 name: agent.budget.window_percent

@@ -5,10 +5,11 @@ from starlette.responses import Response
 from multica_local.config.autopilots import Autopilot
 from multica_local.model.records import AutopilotState
 from multica_local.model.text import fingerprint
+from multica_local.model.times import as_datetime
 from multica_local.server.api import autopilots as api
+from multica_local.server.list_queries import Page
 from multica_local.server.pages.rendering import Rows, page
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import Page, moment
 from multica_local.store import autopilots as stored
 from multica_local.work.autopilots import why_waiting
 
@@ -24,7 +25,7 @@ async def autopilot_list(call: Call) -> Response:
     rows, waiting = [], stored.waiting_counts(db, list(configured))
     for name, autopilot in configured.items():
         state = states.get(name) or AutopilotState(name)
-        rows.append((name, autopilot, state, statuses[name], moment(state.next_tick_at), _triggers(autopilot)))
+        rows.append((name, autopilot, state, statuses[name], as_datetime(state.next_tick_at), _triggers(autopilot)))
     return page(call, "autopilots", rows=rows, waiting=waiting)
 
 

@@ -11,7 +11,7 @@ from multica_local.server.api import chats as api
 from multica_local.server.pages.rendering import Rows, fitting, page
 from multica_local.server.pages.tasks import window
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import TaskView, task_view
+from multica_local.server.views.tasks import TaskView, task_view
 from multica_local.store import page_reads, tasks
 from multica_local.work.context import Context
 

@@ -7,7 +7,7 @@ from multica_local.model.ids import TASK
 from multica_local.server.api import inbox as api
 from multica_local.server.pages.rendering import Rows, page
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import task_views
+from multica_local.server.views.tasks import task_views
 from multica_local.store import tasks
 from multica_local.work import digest
 

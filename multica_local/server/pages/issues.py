@@ -15,15 +15,10 @@ from multica_local.server.api.github import github_view
 from multica_local.server.pages.queue import running, waiting
 from multica_local.server.pages.rendering import fitting, page
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import (
-    CommentView,
-    IssueView,
-    TaskView,
-    comment_view,
-    issue_views,
-    task_views,
-    workspace_views,
-)
+from multica_local.server.views.comments import CommentView, comment_view
+from multica_local.server.views.issues import IssueView, issue_views
+from multica_local.server.views.tasks import TaskView, task_views
+from multica_local.server.views.workspaces import workspace_views
 from multica_local.store import batch_reads, dependencies, issues, page_reads
 from multica_local.work.agent_offers import offers
 from multica_local.work.context import Context

@@ -5,11 +5,12 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from multica_local.model.enums import UNSTARTED
-from multica_local.server.merge_views import whole_queue
 from multica_local.server.pages.rendering import Rows, page
 from multica_local.server.pages.tasks import Entry, entry_of
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import IssueView, MessageView, issue_views, message_view
+from multica_local.server.views.issues import IssueView, issue_views
+from multica_local.server.views.merge_queue import whole_queue
+from multica_local.server.views.tasks import MessageView, message_view
 from multica_local.store import issues, page_reads, run_locks, tasks
 from multica_local.work.context import Context
 

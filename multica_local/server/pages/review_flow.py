@@ -6,12 +6,13 @@ from starlette.responses import RedirectResponse, Response
 from multica_local.model.enums import AuthorType
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.validation import Schema
-from multica_local.server.attachment_views import attachment_view
-from multica_local.server.merge_views import whole_queue
 from multica_local.server.pages.diffs import Shown, about_workspace
 from multica_local.server.pages.rendering import page
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import comment_views, task_views
+from multica_local.server.views.attachments import attachment_view
+from multica_local.server.views.comments import comment_views
+from multica_local.server.views.merge_queue import whole_queue
+from multica_local.server.views.tasks import task_views
 from multica_local.store import attachments, issues, page_reads, reviews
 from multica_local.workspaces.check import checked_project
 

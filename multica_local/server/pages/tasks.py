@@ -11,7 +11,8 @@ from multica_local.model.validation import Schema
 from multica_local.server.api import tasks as api
 from multica_local.server.pages.rendering import fitting, page, render
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views import MessageView, TaskView, comment_views, message_view, task_view
+from multica_local.server.views.comments import comment_views
+from multica_local.server.views.tasks import MessageView, TaskView, message_view, task_view
 from multica_local.store import comments, issues, messages, page_reads, tasks
 from multica_local.work.context import Context
 from multica_local.work.requests import RowId

@@ -12,7 +12,8 @@ from multica_local.model.errors import quote
 from multica_local.model.reasons import Reason
 from multica_local.providers.registry import provider_of
 from multica_local.providers.tools.scripted import NOT_MADE
-from multica_local.server.views import TaskView, WorkspaceView
+from multica_local.server.views.tasks import TaskView
+from multica_local.server.views.workspaces import WorkspaceView
 from multica_local.testing.servers import PATIENCE
 from multica_local.testing.trials.expectations import (
     Expect,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from multica_local.config.schema import CALLBACK_SERVER
 from multica_local.model.errors import quote
 from multica_local.providers.registry import provider_of
-from multica_local.server.views import TaskView
+from multica_local.server.views.tasks import TaskView
 from multica_local.store import attachments
 from multica_local.testing.model_server.wire_format import bare_name
 from multica_local.testing.trials.expectations import Finding, Sent, compared, excerpt

@@ -23,7 +23,10 @@ from multica_local.model.events import AnyEvent, TaskMoved
 from multica_local.model.ids import TASK
 from multica_local.model.times import parse_time
 from multica_local.model.validation import convert
-from multica_local.server.views import CommentView, IssueView, MessageView, TaskView, WorkspaceView
+from multica_local.server.views.comments import CommentView
+from multica_local.server.views.issues import IssueView
+from multica_local.server.views.tasks import MessageView, TaskView
+from multica_local.server.views.workspaces import WorkspaceView
 from multica_local.store import events, tasks
 from multica_local.testing.temp_environment import write_files
 from multica_local.testing.tool_configs import DUMMY_KEY

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 
 from msgspec import Struct
 
 from multica_local.model.attachments import Attachment
 from multica_local.model.ids import TASK
+from multica_local.model.times import as_datetime
 
 
 class AttachmentView(Struct):
@@ -24,7 +25,7 @@ class AttachmentView(Struct):
 
 def attachment_view(row: Attachment) -> AttachmentView:
     url, task_id = f"/api/attachments/{row.id}/content", TASK.show_if_any(row.task_id)
-    created_at = datetime.fromtimestamp(row.created_at, UTC)
+    created_at = as_datetime(row.created_at)
     return AttachmentView(
         row.id, row.name, row.media_type, row.size, url, row.issue_id, row.comment_id, task_id, created_at
     )

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from msgspec import Struct
 
 from multica_local.model.merge_queue import MergeState, QueuedMerge
+from multica_local.model.times import as_datetime
 from multica_local.store import issues, merge_queue
 from multica_local.work.context import Context
 
@@ -70,6 +71,6 @@ def _entry_view(ctx: Context, entry: QueuedMerge, place: Queued | None) -> Merge
         output=entry.output,
         hint=entry.hint,
         code=entry.code,
-        queued_at=datetime.fromtimestamp(entry.queued_at, UTC),
-        ended_at=datetime.fromtimestamp(entry.ended_at, UTC) if entry.ended_at else None,
+        queued_at=as_datetime(entry.queued_at),
+        ended_at=as_datetime(entry.ended_at),
     )
