@@ -24,7 +24,7 @@ from multica_local.runtime.run.launch_request import ServerEnv
 from multica_local.runtime.run.state import Run
 from multica_local.runtime.takeover import release_ended_takeovers
 from multica_local.wakeup import Wakeup
-from multica_local.work import claiming, config_edits, heartbeat, issues, transactions
+from multica_local.work import claiming, config_edits, heartbeat, transactions, waiting_work
 from multica_local.work.context import Context
 from multica_local.work.lifecycle import CANCELLED_BY_A_PERSON
 from multica_local.work.transactions import BUSY_TIMEOUT
@@ -73,7 +73,7 @@ class Dispatcher:
         """Cancels a task for a person. Its run is told first, so that this works even while the database is locked."""
         if run := self.runs.get(task_id):
             run.interrupt(CANCELLED)
-        return await transactions.commit(self._ctx, issues.cancel_task, task_id)
+        return await transactions.commit(self._ctx, waiting_work.cancel_task, task_id)
 
     async def _claim_tasks(self, group: TaskGroup) -> None:
         """Makes a claim pass whenever a task may have become able to start, and starts a run for each claim."""

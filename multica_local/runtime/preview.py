@@ -18,7 +18,7 @@ from multica_local.runtime.skills import not_fetched, with_skills
 from multica_local.work import plans
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
-from multica_local.work.issues import checked_location, checked_title, usual_mode
+from multica_local.work.issue_fields import checked_location, checked_title, usual_mode
 from multica_local.work.permissions import confinement, read_only
 from multica_local.work.requests import NewIssue
 

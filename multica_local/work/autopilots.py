@@ -15,7 +15,7 @@ from multica_local.model.records import AutopilotState, Firing
 from multica_local.model.text import clip, fenced
 from multica_local.store import autopilots, watched_files
 from multica_local.store.watched_files import Pending
-from multica_local.work import firing_outcomes, issues
+from multica_local.work import firing_outcomes, issue_creation, issue_fields
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, enqueue
 from multica_local.work.requests import NewIssue
@@ -113,7 +113,7 @@ def start(ctx: Context, run: Firing) -> Firing:
         start=False,
     )
     try:
-        place = issues.checked_location(ctx.config, ctx.home, ctx.environ, None, autopilot.project)
+        place = issue_fields.checked_location(ctx.config, ctx.home, ctx.environ, None, autopilot.project)
     except Invalid as problem:
         watched_files.set_pending(ctx.db, run.autopilot, Pending.LISTED)
         return firing_outcomes.fail(ctx, run, Reason.LOCAL_DIRECTORY_ERROR, str(problem))
@@ -123,9 +123,9 @@ def start(ctx: Context, run: Firing) -> Firing:
     except Problem as problem:
         return skip_run(ctx, run, str(problem))
     kind, mode = (
-        (IssueKind.AUTOPILOT, Mode.IN_PLACE) if bare else (IssueKind.ISSUE, issues.usual_mode(ctx.config, place))
+        (IssueKind.AUTOPILOT, Mode.IN_PLACE) if bare else (IssueKind.ISSUE, issue_fields.usual_mode(ctx.config, place))
     )
-    issue = issues.add(ctx, new, place, mode, kind, firing_id=run.id)
+    issue = issue_creation.add(ctx, new, place, mode, kind, firing_id=run.id)
     task = enqueue(ctx, issue, issue.assignee, Trigger.AUTOPILOT, Cause.of(None))
     assert task
     watched_files.set_pending(ctx.db, run.autopilot, Pending.NONE)

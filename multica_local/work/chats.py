@@ -7,7 +7,7 @@ from multica_local.model.errors import Invalid
 from multica_local.model.records import Comment, Issue, Task
 from multica_local.store import comments
 from multica_local.store import issues as stored
-from multica_local.work import issues, steering
+from multica_local.work import issue_creation, issue_fields, steering
 from multica_local.work.attachments import attach
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, enqueue
@@ -19,9 +19,9 @@ TITLE_LENGTH = 60
 
 def create(ctx: Context, new: NewChat) -> Issue:
     agent = ctx.config.agent_name(new.agent) if new.agent else ctx.config.default_agent()
-    place = issues.checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project)
+    place = issue_fields.checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project)
     row = NewIssue(f"Chat with {agent}", assignee=agent, priority=Priority.MEDIUM)
-    return issues.add(ctx, row, place, Mode.IN_PLACE, IssueKind.CHAT)
+    return issue_creation.add(ctx, row, place, Mode.IN_PLACE, IssueKind.CHAT)
 
 
 def send(

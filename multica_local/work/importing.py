@@ -10,7 +10,7 @@ from multica_local.model.records import Issue
 from multica_local.model.validation import convert
 from multica_local.store import github
 from multica_local.store import issues as stored
-from multica_local.work import github_items, issues
+from multica_local.work import github_items, issue_creation
 from multica_local.work.context import Context
 from multica_local.work.labels import change_labels
 from multica_local.work.requests import Import, IssueChange, NewIssue
@@ -49,7 +49,9 @@ def import_issues(ctx: Context, request: Import, drafts: Sequence[Draft]) -> lis
         try:
             new = convert(fields, NewIssue)
             created.append(
-                stored.get(ctx.db, known) if known else stored.update(ctx.db, issues.create(ctx, new), imported=True)
+                stored.get(ctx.db, known)
+                if known
+                else stored.update(ctx.db, issue_creation.create(ctx, new), imported=True)
             )
             if known:
                 change_labels(ctx, created[-1], IssueChange(add_labels=new.labels))

@@ -3,7 +3,10 @@
 from msgspec.structs import replace
 
 from multica_local.config.schema import Agent
-from multica_local.model.enums import Permissions
+from multica_local.model.enums import (
+    IssueStatus,
+    Permissions,
+)
 from multica_local.model.errors import Forbidden
 from multica_local.model.records import Issue, Task
 from multica_local.providers.registry import provider_of
@@ -55,3 +58,13 @@ def objection(ctx: Context, by: Task, name: str, issue: Issue) -> Forbidden | No
         return None
     cause = f"{by.agent} ({confinement(caller)}) cannot start {name}, which has more rights."
     return Forbidden(cause, "assignee", hint="A person can, or can put both in a squad.")
+
+
+def refuse_candidate(own: Issue) -> None:
+    if own.candidates:
+        raise Forbidden("A candidate sets no status and creates no issues.", hint="Say it in your final message.")
+
+
+def refuse_done(status: IssueStatus) -> None:
+    if status is IssueStatus.DONE:
+        raise Forbidden("Only a person marks an issue done.", "status", hint="Finish your run, and it goes to review.")

@@ -3,10 +3,20 @@
 It reads only what the issue says now, and not what was changed, so there is no order of edits that it can miss.
 """
 
-from multica_local.model.enums import CLOSED, UNSTARTED, IssueStatus, Trigger
+from multica_local.model.enums import (
+    CLOSED,
+    DORMANT,
+    UNSTARTED,
+    IssueStatus,
+    Trigger,
+)
 from multica_local.model.records import Issue, Task
 from multica_local.store import dependencies, issues, tasks
-from multica_local.work import firing_outcomes, lifecycle, workspaces
+from multica_local.work import (
+    firing_outcomes,
+    lifecycle,
+    workspaces,
+)
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, enqueue_start, merge_into, report_lost_predecessor
 from multica_local.work.start_conditions import (
@@ -108,3 +118,14 @@ def _follow_pending_start(ctx: Context, issue: Issue) -> None:
     elif issue.status not in CLOSED:
         cause = Cause(issue.pending_chain, tasks.get(ctx.db, issue.pending_by) if issue.pending_by else None)
         enqueue_start(ctx, issues.update(ctx.db, issue, pending_chain=None), Trigger.DEPENDENCY, cause)
+
+
+def cancel_task(ctx: Context, task_id: int) -> Task:
+    """Cancels a task for a person. If nothing else waits for its issue's start time, that is called off too."""
+    was_waiting = tasks.get(ctx.db, task_id).status in UNSTARTED
+    task = lifecycle.cancel(ctx, task_id)
+    if was_waiting and not tasks.unstarted_of_issue(ctx.db, task.issue_id):
+        issue = issues.get(ctx.db, task.issue_id)
+        if issue.pending_chain is None or issue.status in DORMANT:
+            call_off_start_time(ctx, issue)
+    return task

@@ -26,7 +26,9 @@ from multica_local.work import (
     chats,
     comments,
     heartbeat,
-    issues,
+    issue_creation,
+    issue_deletion,
+    issue_updates,
     plans,
     questions,
     retries,
@@ -164,7 +166,8 @@ class Engine(RuleBasedStateMachine):
         links = {"parent": self.id_of(parent), "after": self.id_of(after)}
         where = {"directory": self.path(place[0]), "mode": place[1]} if place[0] else {}
         self.request(
-            issues.create, NewIssue("x", None, agent, priority=priority, start_at=self.time_in(delay), **links, **where)
+            issue_creation.create,
+            NewIssue("x", None, agent, priority=priority, start_at=self.time_in(delay), **links, **where),
         )
 
     @precondition(has_issues)
@@ -211,7 +214,7 @@ class Engine(RuleBasedStateMachine):
     def change(self, pick, **values):
         """An edit stops no run, and loses no waiting work that its issue still wants."""
         old, before = self.subject(pick), self.rows
-        if not (new := self.request(issues.update, old.id, IssueChange(**values))):
+        if not (new := self.request(issue_updates.update, old.id, IssueChange(**values))):
             return
         if values.get("start") or (new.assignee != old.assignee and new.status is old.status):
             self.ask(new.id)
@@ -259,7 +262,7 @@ class Engine(RuleBasedStateMachine):
         assert question not in self.rows.questions and (issue.status == "backlog" or self.rows.has_work(issue))
 
     @precondition(has_issues)
-    @rule(pick=PICK, operation=st.sampled_from([retries.rerun, retries.rerun, issues.delete]))
+    @rule(pick=PICK, operation=st.sampled_from([retries.rerun, retries.rerun, issue_deletion.delete]))
     def rerun_or_delete(self, pick, operation):
         if task := self.request(operation, self.subject(pick).id):
             self.ask(task.issue_id)
@@ -369,13 +372,15 @@ class Engine(RuleBasedStateMachine):
     def delegate(self, pick, agent, in_order, delay):
         if (by := self.running(pick)).status == "running":
             after = [sibling.id for sibling in self.rows.children(self.rows.issues[by.issue_id])[-1:] if in_order]
-            self.request(issues.create, NewIssue("Part", assignee=agent, after=after, start_at=self.time_in(delay)), by)
+            self.request(
+                issue_creation.create, NewIssue("Part", assignee=agent, after=after, start_at=self.time_in(delay)), by
+            )
 
     @precondition(has_runs)
     @rule(pick=PICK, status=st.sampled_from([None, IssueStatus.BLOCKED, IssueStatus.IN_REVIEW, IssueStatus.CANCELLED]))
     def work(self, pick, status):
         if (by := self.running(pick)).status == "running" and status and by.issue_kind == "issue":
-            self.request(issues.update, by.issue_id, IssueChange(status=status), by)
+            self.request(issue_updates.update, by.issue_id, IssueChange(status=status), by)
 
     @precondition(has_runs)
     @rule(pick=PICK, words=st.sampled_from(["Which?", "Why?"]))

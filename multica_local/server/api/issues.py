@@ -22,8 +22,7 @@ from multica_local.server.views.issues import IssueView, issue_view, issue_views
 from multica_local.server.views.tasks import TaskView, task_view, task_views
 from multica_local.store import batch_reads, comments, issues, labels, search, tasks
 from multica_local.work import comments as commenting
-from multica_local.work import importing, retries, transactions
-from multica_local.work import issues as editing
+from multica_local.work import importing, issue_creation, issue_deletion, issue_updates, retries, transactions
 from multica_local.work.context import Context
 from multica_local.work.requests import Import, IssueChange, NewComment, NewIssue, RowId
 from multica_local.workspaces.git_access import reading
@@ -75,7 +74,7 @@ class Rerun(Schema, frozen=True):
 @route("POST", "/api/issues", 201, runs=True)
 async def create_issue(call: Call, body: NewIssue) -> IssueView:
     """Create an issue, and queue a task for its assignee."""
-    return issue_view(call.ctx, await call.commit_as_caller(editing.create, body))
+    return issue_view(call.ctx, await call.commit_as_caller(issue_creation.create, body))
 
 
 @route("GET", "/api/issues", runs=True)
@@ -153,7 +152,7 @@ async def update_issue(call: Call, issue_id: str, body: IssueChange) -> IssueVie
 
     def update(ctx: Context, by: Task | None) -> Issue:
         refuse_if_outdated(call, issue_id, version_of(issues.get(ctx.db, issue_id)))
-        return editing.update(ctx, issue_id, body, by)
+        return issue_updates.update(ctx, issue_id, body, by)
 
     return issue_view(call.ctx, await call.commit_as_caller(update), call.workspace_id)
 
@@ -161,7 +160,7 @@ async def update_issue(call: Call, issue_id: str, body: IssueChange) -> IssueVie
 @route("DELETE", "/api/issues/{issue_id}", 204)
 async def delete_issue(call: Call, issue_id: str) -> None:
     """Delete an issue and its comments, and cancel its active tasks."""
-    await transactions.commit(call.ctx, editing.delete, issue_id)
+    await transactions.commit(call.ctx, issue_deletion.delete, issue_id)
 
 
 @route("GET", "/api/issues/{issue_id}/comments", runs=True)
