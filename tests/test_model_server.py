@@ -13,7 +13,8 @@ from multica_local.model.enums import ProviderName
 from multica_local.model.errors import Invalid
 from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
-from multica_local.runtime.run.prompt import PromptInput, write_prompt
+from multica_local.runtime.run.prompt import write_prompt
+from multica_local.runtime.run.prompt_input import PromptInput
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.tool_configs import tool_config_for
 

@@ -16,7 +16,7 @@ from multica_local.providers.registry import provider_of
 from multica_local.runtime.agent_warnings import key_warnings, mcp_warnings, overriding_keys
 from multica_local.runtime.request_helpers import for_request
 from multica_local.runtime.run.launch_request import RunEnv, ServerEnv, make_launch_request
-from multica_local.runtime.run.prompt import PromptInput
+from multica_local.runtime.run.prompt_input import PromptInput
 from multica_local.runtime.skills import hooks_fault
 from multica_local.skills.library import Library
 from multica_local.work.agent_offers import is_in_use

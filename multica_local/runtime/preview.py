@@ -13,7 +13,7 @@ from multica_local.providers import registry, versions
 from multica_local.runtime.agent_warnings import warnings_for
 from multica_local.runtime.request_helpers import for_request
 from multica_local.runtime.run.launch_request import ServerEnv, make_launch_request, secrets_of
-from multica_local.runtime.run.prompt import PromptInput
+from multica_local.runtime.run.prompt_input import PromptInput
 from multica_local.runtime.skills import not_fetched, with_skills
 from multica_local.work import plans
 from multica_local.work.context import Context

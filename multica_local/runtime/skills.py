@@ -19,7 +19,7 @@ from multica_local.process.tree import ProcessTree
 from multica_local.providers.registry import provider_of
 from multica_local.runtime import request_helpers
 from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
-from multica_local.runtime.run.prompt import PromptInput
+from multica_local.runtime.run.prompt_input import PromptInput
 from multica_local.skills.fetch import Fetcher
 from multica_local.skills.library import Library
 from multica_local.work.confined_work import outside_environment

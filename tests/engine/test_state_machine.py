@@ -18,7 +18,7 @@ from multica_local.model.events import TaskMoved
 from multica_local.model.reasons import SESSION_BREAKING, Reason
 from multica_local.model.records import Outcome
 from multica_local.model.workspaces import Worktree
-from multica_local.runtime.run import prompt
+from multica_local.runtime.run import prompt_input
 from multica_local.store import comments as thread
 from multica_local.store import dependencies, tasks
 from multica_local.work import (
@@ -357,7 +357,7 @@ class Engine(RuleBasedStateMachine):
         if directory == task.work_dir and latest not in self.poisoned and not (task.fresh or task.parent_task_id):
             assert session == latest
         self.sessions[key] = session, task.work_dir
-        briefing = prompt.gather(self.db, ctx.config, task, ctx.config.agents[task.agent], resumed)
+        briefing = prompt_input.gather(self.db, ctx.config, task, ctx.config.agents[task.agent], resumed)
         given = {comment.id for comment in briefing.comments}
         thread_so_far = (each for each in thread.of_issue(self.db, task.issue_id) if each.id <= task.last_comment_id)
         said = {comment.id for comment in thread_so_far if comment.author != task.agent}

@@ -9,7 +9,7 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Placeholders, RunFailed, Session
 from multica_local.providers import versions
 from multica_local.providers.base import Launch, LaunchRequest
-from multica_local.runtime.run import attached_files, placeholders, prompt
+from multica_local.runtime.run import attached_files, placeholders, prompt_input
 from multica_local.runtime.run.launch_files import files_of, write_files
 from multica_local.runtime.run.launch_request import make_launch_request, secrets_of, tool_home
 from multica_local.runtime.run.session_copies import copy_sessions
@@ -61,7 +61,7 @@ async def _take_turn(run: Run, resumed: Session | None, steered: bool) -> None:
 async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProcess:
     ctx, run.result = run.ctx, None
     failed_check = run.checks[-1] if run.checks else None
-    inputs = prompt.gather(ctx.db, ctx.config, run.task, run.agent, resumed, failed_check, steered)
+    inputs = prompt_input.gather(ctx.db, ctx.config, run.task, run.agent, resumed, failed_check, steered)
     inputs = replace(inputs, under_review=run.under_review)
     tool, expected = None, Placeholders()
     try:
@@ -92,7 +92,7 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
             await _end(run, tool, expected)
 
 
-async def _plan(run: Run, inputs: prompt.PromptInput) -> tuple[LaunchRequest, Launch]:
+async def _plan(run: Run, inputs: prompt_input.PromptInput) -> tuple[LaunchRequest, Launch]:
     earlier_runs = inputs.run_count + max(0, run.recorder.turns - 1)
     new_comments = {comment.id for comment in inputs.comments}
     files = attached_files.of_launch(run.ctx.db, run.ctx.home, inputs.issue_id, new_comments, bool(inputs.resumed))

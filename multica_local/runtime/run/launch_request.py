@@ -15,7 +15,8 @@ from multica_local.process.tree import ProcessTree
 from multica_local.providers import registry
 from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
 from multica_local.runtime.run.attached_files import images_among
-from multica_local.runtime.run.prompt import PromptInput, write_prompt
+from multica_local.runtime.run.prompt import write_prompt
+from multica_local.runtime.run.prompt_input import PromptInput
 from multica_local.work.permissions import confinement
 
 NEW_EACH_RUN = {"PWD", "TMPDIR", TOKEN_VARIABLE, "MULTICA_TASK_ID", "MULTICA_ISSUE_ID"}

@@ -1,34 +1,24 @@
 """Writes a run's prompt."""
 
-import hashlib
 import json
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
-from msgspec import Struct
-
-from multica_local.config.executable import own_command
-from multica_local.config.schema import CALLBACK_SERVER, Agent, Config, Squad
+from multica_local.config.schema import Squad
 from multica_local.git.command import shown
 from multica_local.git.conflicts import decode, paths_of
 from multica_local.model.enums import AuthorType, IssueKind, TaskStatus
 from multica_local.model.ids import TASK
-from multica_local.model.records import Comment, Issue, Session, Task
-from multica_local.model.slash_commands import SlashCommand, slash_command
+from multica_local.model.records import Comment, Task
 from multica_local.model.text import clip, fenced, first_few
-from multica_local.model.workspaces import Worktree
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.run import handover, review_prompt
-from multica_local.runtime.run.attached_files import AttachedFile, listing
-from multica_local.store import comments, github, issues, messages, questions, tasks, workspaces
-from multica_local.store.database import Database
+from multica_local.runtime.run.attached_files import listing
+from multica_local.runtime.run.prompt_input import PromptInput
+from multica_local.runtime.run.reporting_prompt import how_to_report
 from multica_local.work.github_items import AS_DATA
 from multica_local.work.worktree_records import how_to_resolve
 from multica_local.workspaces.diff_reading import IssueDiff
-from multica_local.workspaces.project_commands import CommandResult
 
-RUNS_RECALLED = 10
 OPENING, LAST_HEADING = "You are ", "# Reporting"  # the scripted model tells a run's prompt from other text by these
 STEERING = "# The user has written while you were working"  # and it plays its next steps after this
 HOW_TO_GO_ON = (
@@ -37,113 +27,13 @@ HOW_TO_GO_ON = (
 )
 
 
-class PromptInput(Struct, frozen=True):
-    name: str
-    agent: Agent
-    issue_id: str
-    title: str
-    description: str
-    parent_id: str | None = None
-    comments: Sequence[Comment] = ()
-    earlier_runs: Sequence[tuple[Task, str | None]] = ()  # each with its last words
-    resumed: Session | None = None
-    others_runs: Sequence[handover.OthersRun] = ()
-    skills: Mapping[str, Path] = {}
-    skill_descriptions: Mapping[str, str] = {}
-    kind: IssueKind = IssueKind.ISSUE
-    assignee: str | None = None  # if that is somebody else
-    squad: tuple[str, Squad] | None = None  # that it leads
-    asked_by: Sequence[int] = ()  # the comments that woke it
-    worktree: Worktree | None = None
-    failed_check: CommandResult | None = None
-    plans: bool = False
-    is_candidate: bool = False  # and none is picked yet
-    under_review: IssueDiff | None = None
-    unanswered: bool = False  # a question of this agent's is still open
-    run_count: int = 0  # of this agent on this issue, so far
-    files: Sequence[AttachedFile] = ()
-    typed_by_person: bool = False  # the issue's text
-    from_github: bool = False  # the issue's text
-    steered: bool = False  # the task's tool is launched again, for a person's message
-    lost_result: str | None = None  # of the call after which it was stopped
-
-    @property
-    def slash_command(self) -> SlashCommand | None:
-        """The command that the person's own text starts with, if this launch is the one that answers that text."""
-        if self.failed_check or self.steered or self.under_review:
-            return None
-        asking = [it for it in self.comments if it.id in self.asked_by and not it.steers]
-        if self.kind is IssueKind.CHAT:
-            own = (it for it in asking if it.author_type is AuthorType.PERSON)
-            return next(filter(None, (slash_command(it.content) for it in own)), None)
-        starts_issue = self.typed_by_person and not (self.resumed or asking or self.assignee)
-        return slash_command(self.description or self.title) if starts_issue else None
-
-    @property
-    def digest(self) -> str:
-        brief = (
-            self.title if self.kind is IssueKind.ISSUE else "",
-            self.description,
-            self.agent.instructions,
-            repr(self.squad),
-        )
-        return hashlib.sha256("\0".join(brief).encode()).hexdigest()
-
-
-def gather(
-    db: Database,
-    config: Config,
-    task: Task,
-    agent: Agent,
-    resumed: Session | None,
-    failed_check: CommandResult | None = None,
-    steered: bool = False,
-) -> PromptInput:
-    issue: Issue = issues.get(db, task.issue_id)
-    seen, session_id = (resumed.seen_comment_id, resumed.id) if resumed else (0, None)
-    run_count = tasks.count_runs(db, task.issue_id, task.agent)
-    recalls = run_count and not (task.fresh or (resumed and (failed_check or steered)))
-    earlier = tasks.earlier_runs(db, task, 1 if resumed else RUNS_RECALLED, bool(resumed)) if recalls else []
-    has_past = not task.fresh and (task.parent_task_id or task.last_comment_id)
-    loses_result = steered and provider_of(agent.provider).loses_last_result
-    given = comments.unseen(db, task, seen, session_id)
-    return PromptInput(
-        task.agent,
-        agent,
-        issue.id,
-        issue.title,
-        issue.description,
-        issue.parent_id,
-        given,
-        [(run, messages.last_text(db, run.id)) for run in reversed(earlier)],
-        resumed,
-        others_runs=handover.others_runs(db, task, resumed) if has_past else (),
-        kind=issue.kind,
-        assignee=None if issue.assignee in (task.agent, task.asked_agent, task.squad) else issue.assignee,
-        squad=(task.squad, config.squads[task.squad]) if task.squad in config.squads else None,
-        asked_by=tasks.comment_ids(db, task.id) if given else (),
-        worktree=workspaces.worktree(db, task.workspace_id),
-        plans=task.plans,
-        is_candidate=bool(issue.candidates),
-        unanswered=bool(run_count and questions.open_for(db, task)),
-        failed_check=None if steered and resumed else failed_check,
-        steered=steered,
-        lost_result=messages.closing_result(db, task.id) if loses_result else None,
-        run_count=run_count,
-        typed_by_person=issue.typed_by_person,
-        from_github=github.source_of(db, issue.id) is not None,
-    )
-
-
 def write_prompt(inputs: PromptInput) -> str:
     """Writes the prompt. It opens with our own words, since a tool may take a leading `/` or `-` as a command."""
     if inputs.under_review:
         return "\n\n".join(_review(inputs, inputs.under_review)) + "\n"
     parts = _continuation(inputs) if inputs.resumed else _opening(inputs)
-    return (
-        "\n\n".join((*parts, *_failed_check(inputs), *_planning(inputs), *_skills(inputs), *_calling_back(inputs)))
-        + "\n"
-    )
+    ending = (*_failed_check(inputs), *_planning(inputs), *_skills(inputs), LAST_HEADING, *how_to_report(inputs))
+    return "\n\n".join((*parts, *ending)) + "\n"
 
 
 def steering_message(comment: Comment) -> str:
@@ -290,18 +180,6 @@ def _planning(inputs: PromptInput) -> Iterator[str]:
         yield "Planning is over, and you have your usual permissions now. Do the work."
 
 
-def _asking(inputs: PromptInput) -> Iterator[str]:
-    by_mcp = provider_of(inputs.agent.provider).calls_back_by_mcp
-    if inputs.kind is IssueKind.ISSUE or (by_mcp and inputs.kind is IssueKind.CHAT):
-        yield (
-            f"If you need a decision or a fact from the user, use the `ask` {'tool' if by_mcp else 'command'}, with "
-            "options if there are a few likely answers, and then end your turn. The answer wakes you. Do not leave a "
-            "question in your final message, which is taken as finished work. Decide small matters yourself."
-        )
-    if inputs.unanswered:
-        yield "Your last question has not been answered yet. Do only what does not depend on it."
-
-
 def _skills(inputs: PromptInput) -> Iterator[str]:
     if command := inputs.slash_command:
         yield f"The user's text starts with /{command.name}. If you have a skill of that name, follow it."
@@ -314,38 +192,3 @@ def _skills(inputs: PromptInput) -> Iterator[str]:
 
 def _ending(run: Task) -> str:
     return f"ended early ({run.failure_reason})" if run.failure_reason else "completed"
-
-
-def _calling_back(inputs: PromptInput) -> Iterator[str]:
-    on_issue = inputs.kind is IssueKind.ISSUE
-    yield LAST_HEADING
-    if inputs.is_candidate:
-        yield (
-            "Several agents do this issue apart from each other, and the user will pick one result. Do all of it "
-            "yourself, and do not look at the others' folders or branches. You cannot wake agents, set the status or "
-            "create sub-issues. Your final message is the summary by which your work is compared."
-        )
-    elif on_issue:
-        yield (
-            "Your final message is posted on the issue, and a line of it that begins with @ and an agent's name wakes "
-            "that agent. If you are stopped by what no answer could mend, set the status to `blocked` and say why."
-        )
-    else:
-        yield "Your final message is your answer."
-    if unusable := provider_of(inputs.agent.provider).unusable_tools:
-        yield f"That message ends your run, and nothing that you set up wakes you later. So do not use {unusable}."
-    yield from _asking(inputs)
-    if provider_of(inputs.agent.provider).calls_back_by_mcp:
-        more = ", set this issue's status and create sub-issues" if on_issue else " and create issues"
-        more = "" if inputs.is_candidate else more
-        yield f"The tools of the `{CALLBACK_SERVER}` MCP server read issues, add comments, attach files{more}."
-        return
-    issue = inputs.issue_id if on_issue else "ISSUE"
-    commands = [f"get {issue}", f"comment add {issue} --content TEXT", "create --title TITLE --assignee AGENT"]
-    commands += [f"ask {issue} QUESTION --option A --option B", f"status {issue} blocked"] if on_issue else []
-    if inputs.is_candidate:
-        commands = [command for command in commands if not command.startswith(("create", "status"))]
-    program = shlex.join(own_command())
-    listed = "".join(f"\n    {program} issue {command}" for command in commands)
-    yield f"These commands are signed in for this run, by MULTICA_SERVER_URL and MULTICA_TOKEN:{listed}"
-    yield "To show a file, such as a screenshot of your result, add `--attachment FILE` to a comment."
