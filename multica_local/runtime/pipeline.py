@@ -2,32 +2,27 @@
 
 import logging
 import os
-import shutil
 
 import anyio.lowlevel
 
 from multica_local.config.load import with_instructions
 from multica_local.confinement.policy import CannotConfine
-from multica_local.model.enums import Permissions, WorkspaceKind
+from multica_local.model.enums import WorkspaceKind
 from multica_local.model.errors import Problem
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, RunFailed
 from multica_local.process.temporary import remove_folder
 from multica_local.runtime.run.handover import with_asked_instructions
 from multica_local.runtime.run.launch import end_turn, run_tool
-from multica_local.runtime.run.launch_request import place_of
+from multica_local.runtime.run.preparation import prepare_review, prepare_work
+from multica_local.runtime.run.read_only import read_only_if_planning_or_reviewing
 from multica_local.runtime.run.recorder import our_fault
-from multica_local.runtime.run.state import Run, not_ready
+from multica_local.runtime.run.state import Run
 from multica_local.store import questions, tasks
-from multica_local.work import confined_work, run_records, transactions
-from multica_local.work.changesets import save_diff_failure
-from multica_local.work.permissions import confinement, read_only
+from multica_local.work import run_records
 from multica_local.workspaces import check as checks
-from multica_local.workspaces import checked_folders, tool_settings, under_review
+from multica_local.workspaces import checked_folders, tool_settings
 from multica_local.workspaces.git_access import within_limit
-from multica_local.workspaces.loose_objects import pack_loose_objects
-from multica_local.workspaces.prepare import prepare as prepare_workspace
-from multica_local.workspaces.snapshots import RunSnapshot
 
 log = logging.getLogger(__name__)
 
@@ -47,61 +42,17 @@ async def perform(run: Run) -> None:
 
 
 async def prepare(run: Run) -> None:
-    """Prepares the temporary folder and the workspace, and takes a snapshot of its files."""
+    """Reads the agent's instructions, and prepares the temporary folder and the workspace."""
     ctx = run.ctx
     run.agent = with_asked_instructions(with_instructions(run.agent, ctx.home), run.task, ctx.config, ctx.home)
     os.mkdir(run.env.temp_dir, 0o700)
-    if run.task.reviews:
-        await _prepare_review(run)
-        return
-    confined = confinement(run.agent) is not Permissions.FULL
-    if confinement(run.agent) is Permissions.WORKSPACE:  # first, since our git's PATH is worked out from these
-        await transactions.record(ctx, confined_work.note_folders, place_of(run.server_env, run.env))
-    with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
-        try:
-            is_clean = await prepare_workspace(ctx, run.task, run.workspace, run.lock.mark, confined, run.commands)
-            if confinement(run.agent) is Permissions.WORKSPACE:
-                await pack_loose_objects(ctx, place_of(run.server_env, run.env))
-        except (Problem, OSError) as problem:
-            raise RunFailed(Reason.LOCAL_DIRECTORY_ERROR, str(problem)) from None
-        try:
-            if snapshot := RunSnapshot.of(ctx, run.task, run.workspace, run.lock.mark):
-                run.snapshot = snapshot
-                await snapshot.take(is_clean)
-        except (Problem, OSError) as problem:
-            run.recorder.add(save_diff_failure, run.task, f"No snapshot could be taken before the run. {problem}")
-            if shutil.which("git", path=ctx.environ.get("PATH")):
-                run.recorder.remark(f"This run has no diff and cannot be undone. {problem}")
-    if run.workspace.kind is not WorkspaceKind.MANAGED:
-        run.check_due = checks.checked_project(ctx, run.task.issue_id)
-
-
-async def _prepare_review(run: Run) -> None:
-    """Reads the work. It takes no snapshot, so nothing is committed or put down to the reviewer afterwards."""
-    with run.ctx.clock.within(run.limits.dispatch_timeout, not_ready):
-        try:
-            await prepare_workspace(run.ctx, run.task, run.workspace, run.lock.mark, False, run.commands)
-            run.under_review = await under_review.read(run.ctx, run.task, run.workspace, run.lock.mark)
-        except (Problem, OSError) as problem:
-            raise RunFailed(Reason.LOCAL_DIRECTORY_ERROR, str(problem)) from None
+    await (prepare_review if run.task.reviews else prepare_work)(run)
 
 
 async def agent(run: Run) -> None:
     """Runs the tool, in its last session if that can be resumed."""
-    usual = confinement(run.agent)
-    if run.task.plans or run.task.reviews:
-        run.agent, run.check_due = read_only(run.agent), None
-    try:
+    with read_only_if_planning_or_reviewing(run):
         await run_tool(run, run_records.session_to_resume(run.ctx, run.task, run.agent.provider))
-    except RunFailed as failure:
-        if run.task.plans and usual is Permissions.FULL and failure.outcome.reason is Reason.MISSING_CONFIG:
-            command = f"multica-local issue update {run.task.issue_id} --no-plan --start"
-            way_out = f"To do without a plan, use Edit on its page, or `{command}`"
-            error = f"{failure}\nA run that plans is confined even under `full`. {way_out}"
-            raise RunFailed(Reason.MISSING_CONFIG, error) from None
-        if run.task.reviews and usual is Permissions.FULL and failure.outcome.reason is Reason.MISSING_CONFIG:
-            raise RunFailed(Reason.MISSING_CONFIG, f"{failure}\nA reviewer is confined even under `full`.") from None
-        raise
 
 
 async def check(run: Run) -> None:
