@@ -1,4 +1,4 @@
-"""A start time, as people type it."""
+"""Times as people type them, and as the API shows them."""
 
 import re
 from datetime import UTC, date, datetime, timedelta
