@@ -126,6 +126,12 @@ class FiringMoved(Event, frozen=True, tag="autopilot_run"):
     status: FiringStatus
 
 
+class EvalChanged(Event, frozen=True, tag="eval"):
+    """A suite's run has started or ended, or one of its results has changed."""
+
+    suite_id: int
+
+
 AnyEvent = (
     IssueChanged
     | IssueDeleted
@@ -148,4 +154,5 @@ AnyEvent = (
     | InboxUpdated
     | AutopilotChanged
     | FiringMoved
+    | EvalChanged
 )

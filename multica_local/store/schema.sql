@@ -94,6 +94,71 @@ CREATE TABLE "dependencies" (
         PRIMARY KEY (issue_id, after_id)
     ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE eval_agents (
+        suite_id INTEGER NOT NULL REFERENCES eval_suites,
+        agent TEXT NOT NULL,
+        position INTEGER,
+        settings_digest TEXT NOT NULL REFERENCES eval_settings,
+        PRIMARY KEY (suite_id, agent)
+    ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE eval_cases (
+        digest TEXT PRIMARY KEY,
+        statement TEXT NOT NULL,
+        definition TEXT NOT NULL
+    ) STRICT;
+
+CREATE TABLE eval_results (
+        issue_id TEXT NOT NULL PRIMARY KEY REFERENCES issues,
+        case_digest TEXT NOT NULL REFERENCES eval_cases,
+        settings_digest TEXT NOT NULL REFERENCES eval_settings,
+        repeat INTEGER NOT NULL,
+        suite_id INTEGER NOT NULL REFERENCES eval_suites,
+        agent TEXT NOT NULL,
+        state TEXT NOT NULL,
+        task_id INTEGER REFERENCES tasks,
+        reason TEXT,
+        unconfined TEXT,
+        cost_usd REAL,
+        tokens INTEGER NOT NULL DEFAULT 0,
+        seconds REAL NOT NULL DEFAULT 0,
+        ended_at REAL,
+        detail TEXT,
+        UNIQUE (settings_digest, case_digest, repeat),
+        CHECK ((ended_at IS NULL) = (state IN ('waiting', 'working', 'grading')))
+    ) STRICT;
+
+CREATE TABLE eval_settings (
+        digest TEXT PRIMARY KEY,
+        tool_version TEXT,
+        settings TEXT NOT NULL
+    ) STRICT;
+
+CREATE TABLE eval_suite_cases (
+        suite_id INTEGER NOT NULL REFERENCES eval_suites,
+        position INTEGER NOT NULL,
+        digest TEXT NOT NULL REFERENCES eval_cases,
+        name TEXT NOT NULL,
+        flags TEXT NOT NULL,
+        PRIMARY KEY (suite_id, position)
+    ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE eval_suites (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        path TEXT NOT NULL UNIQUE,
+        name TEXT NOT NULL,
+        project TEXT NOT NULL,
+        directory TEXT NOT NULL,
+        state TEXT NOT NULL,
+        stop_cause TEXT,
+        repeats INTEGER NOT NULL,
+        max_dollars REAL,
+        spent_usd REAL NOT NULL,
+        next_round INTEGER NOT NULL,
+        started_at REAL NOT NULL,
+        ended_at REAL
+    ) STRICT;
+
 CREATE TABLE "events" (id INTEGER PRIMARY KEY, at REAL NOT NULL, data TEXT NOT NULL) STRICT;
 
 CREATE TABLE github_issues (
@@ -529,6 +594,10 @@ CREATE TRIGGER comments_unindexed AFTER DELETE ON comments WHEN (SELECT number F
 
 CREATE INDEX dependants ON dependencies (after_id);
 
+CREATE INDEX eval_results_by_end ON eval_results (agent, ended_at);
+
+CREATE INDEX eval_results_open ON eval_results (suite_id) WHERE ended_at IS NULL;
+
 CREATE INDEX inbox_by_issue ON inbox (issue_id, archived);
 
 CREATE INDEX inbox_by_state ON inbox (archived, id, read);
@@ -596,6 +665,8 @@ CREATE INDEX tasks_by_status ON tasks (status);
 
 CREATE INDEX tasks_deferred ON tasks (due_at) WHERE status = 'deferred';
 
+CREATE INDEX tasks_of_cases ON tasks (id) WHERE issue_kind = 'case';
+
 CREATE INDEX tasks_queued ON tasks (agent, rank, coalesce(kept_place, id)) WHERE status = 'queued';
 
 CREATE INDEX tasks_waiting ON tasks (agent, lock, rank, coalesce(kept_place, id))
@@ -614,7 +685,7 @@ CREATE TRIGGER usage_arrived AFTER UPDATE OF cost_usd, input_tokens, output_toke
         ) ON CONFLICT DO UPDATE SET input_tokens = input_tokens + excluded.input_tokens, output_tokens = output_tokens + excluded.output_tokens, cache_read_tokens = cache_read_tokens + excluded.cache_read_tokens, cache_write_tokens = cache_write_tokens + excluded.cache_write_tokens, cost_usd = cost_usd + excluded.cost_usd, runs_with_cost = runs_with_cost + excluded.runs_with_cost;
     END;
 
-CREATE TRIGGER usage_counted AFTER UPDATE OF completed_at ON tasks WHEN new.completed_at IS NOT NULL BEGIN
+CREATE TRIGGER usage_counted AFTER UPDATE OF completed_at ON tasks WHEN new.completed_at IS NOT NULL AND new.issue_kind != 'case' BEGIN
         INSERT INTO usage_days VALUES (
             date(coalesce(new.dispatched_at, new.completed_at), 'unixepoch', 'localtime'), new.agent, coalesce(new.project, ''),
             new.started_at IS NOT NULL, new.status = 'completed', new.status = 'failed', new.status = 'cancelled',
@@ -625,6 +696,17 @@ CREATE TRIGGER usage_counted AFTER UPDATE OF completed_at ON tasks WHEN new.comp
             coalesce(failures, '{}'),
             json_object(new.failure_reason, 1 + coalesce(json_extract(failures, '$."' || new.failure_reason || '"'), 0))
         ), failures);
+    END;
+
+CREATE TRIGGER usage_of_case_counted AFTER UPDATE OF completed_at ON tasks
+    WHEN new.completed_at IS NOT NULL AND new.issue_kind = 'case' BEGIN
+        INSERT INTO usage_days (day, agent, project, runs, run_seconds, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, runs_with_cost) VALUES (
+            date(coalesce(new.dispatched_at, new.completed_at), 'unixepoch', 'localtime'),
+            new.agent, coalesce(new.project, ''),
+            new.started_at IS NOT NULL, coalesce(max(0, new.completed_at - new.started_at), 0),
+            new.input_tokens, new.output_tokens, new.cache_read_tokens, new.cache_write_tokens,
+            coalesce(new.cost_usd, 0), new.cost_usd IS NOT NULL
+        ) ON CONFLICT DO UPDATE SET runs = runs + excluded.runs, run_seconds = run_seconds + excluded.run_seconds, input_tokens = input_tokens + excluded.input_tokens, output_tokens = output_tokens + excluded.output_tokens, cache_read_tokens = cache_read_tokens + excluded.cache_read_tokens, cache_write_tokens = cache_write_tokens + excluded.cache_write_tokens, cost_usd = cost_usd + excluded.cost_usd, runs_with_cost = runs_with_cost + excluded.runs_with_cost;
     END;
 
 CREATE INDEX verdicts_by_tree ON verdicts (workspace_id, tree);
@@ -669,4 +751,5 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm025_candidates', datetime()),
     ('multica_local', 'm026_github', datetime()),
     ('multica_local', 'm027_retry_places', datetime()),
-    ('multica_local', 'm028_verdicts', datetime());
+    ('multica_local', 'm028_verdicts', datetime()),
+    ('multica_local', 'm029_evals', datetime());

@@ -35,6 +35,7 @@ NAMES = (
     "m026_github",
     "m027_retry_places",
     "m028_verdicts",
+    "m029_evals",
 )
 
 
