@@ -78,7 +78,9 @@ def test_what_cannot_be_played_is_refused_up_front():
 
 
 def prompt(title="Tidy up"):
-    briefing = PromptInput("a", Agent(provider=ProviderName.CLAUDE), "I-1", title, "")
+    briefing = PromptInput(
+        name="a", agent=Agent(provider=ProviderName.CLAUDE), issue_id="I-1", title=title, description=""
+    )
     return {"role": "user", "content": write_prompt(briefing)}
 
 

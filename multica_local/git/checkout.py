@@ -166,7 +166,15 @@ class Checkout:
         merging = await commit_named(git, "MERGE_HEAD") if (own / "MERGE_HEAD").exists() else None
         tree = await self._write_tree(git, extras, scratch, edits)
         commit = await self._commit(tree, head, tip if tip != last_seen else None, merging, message)
-        return Draft(commit, found, has_moved, merging, sorted(removed), scratch / "index", is_astray)
+        return Draft(
+            commit=commit,
+            tip=found,
+            has_moved=has_moved,
+            merging=merging,
+            removed=sorted(removed),
+            index_file=scratch / "index",
+            is_astray=is_astray,
+        )
 
     async def adopt(self, draft: Draft) -> None:
         """Puts the draft's commit on the branch, and its index in the folder."""

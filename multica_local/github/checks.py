@@ -30,7 +30,7 @@ class Suite(Struct):
     id: int
 
 
-class CheckRun(Struct):
+class CheckRun(Struct, kw_only=True):
     id: int
     name: str
     status: str
@@ -72,11 +72,19 @@ async def of_commit(client: Client, commit: str, known: Container[str]) -> Check
         if key not in known:
             said = "\n".join(filter(None, [run.output.title, run.output.summary, run.output.text]))
             text = await _log(client, commit, run) or clip(said, LONGEST_LOG)
-            new.append(Feedback(key, ItemKind.CHECK, run.name, text, run.html_url))
+            new.append(Feedback(key=key, kind=ItemKind.CHECK, author=run.name, text=text, url=run.html_url))
     for status in (status for status in statuses if status.state in FAILED):
         failing.add(key := f"status {commit} {status.context}")
         if key not in known:
-            new.append(Feedback(key, ItemKind.CHECK, status.context, status.description or "", status.target_url))
+            new.append(
+                Feedback(
+                    key=key,
+                    kind=ItemKind.CHECK,
+                    author=status.context,
+                    text=status.description or "",
+                    url=status.target_url,
+                )
+            )
     if any(run.status != "completed" for run in runs) or any(status.state == "pending" for status in statuses):
         return Checks(ChecksState.RUNNING, failing, new)
     return Checks(ChecksState.FAILED if failing else ChecksState.PASSED if runs or statuses else None, failing, new)

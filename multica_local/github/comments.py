@@ -19,7 +19,7 @@ class User(Struct):
     type: str = "User"
 
 
-class Remark(Struct):
+class Remark(Struct, kw_only=True):
     """A comment in the conversation, a review, or a comment on lines. Each has the fields that it needs."""
 
     id: int
@@ -75,11 +75,11 @@ async def _judged(client: Client, remarks: Iterable[tuple[str, Remark]], known: 
         hunk = (remark.diff_hunk or "").splitlines()[1:]  # it ends at the comment's last line
         found.append(
             Feedback(
-                key,
-                ItemKind.COMMENT,
-                login,
-                clip(text, LONGEST),
-                remark.html_url,
+                key=key,
+                kind=ItemKind.COMMENT,
+                author=login,
+                text=clip(text, LONGEST),
+                url=remark.html_url,
                 held_because=reasons[login] or asks_nothing,
                 path=remark.path,
                 side=DiffSide.OLD if remark.side == "LEFT" else DiffSide.NEW,

@@ -103,7 +103,7 @@ class Hunk(Struct):
     lines: list[Line]
 
 
-class PlacedComment(Struct):
+class PlacedComment(Struct, kw_only=True):
     """A comment on lines, with the numbers that those have in this diff."""
 
     comment_id: int
@@ -117,7 +117,7 @@ class PlacedComment(Struct):
     created_at: datetime
 
 
-class FileDiff(Struct):
+class FileDiff(Struct, kw_only=True):
     path: str  # from the top of the repository
     old_path: str | None  # if it was renamed
     change: FileChange

@@ -54,7 +54,7 @@ class ItemState(LenientEnum):
     SENT = auto()
 
 
-class Feedback(Struct, frozen=True, omit_defaults=True):
+class Feedback(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """A comment or a failed check, as it was when we first read it."""
 
     key: str  # the same each time that it is read
@@ -85,7 +85,7 @@ class GitHubItem(Row, frozen=True):
     feedback: str  # an encoded `Feedback`
 
 
-class PullRequest(Row, frozen=True):
+class PullRequest(Row, frozen=True, kw_only=True):
     """What we know of a worktree's pull request. Its address is the worktree's `pull_request`."""
 
     workspace_id: int

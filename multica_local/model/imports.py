@@ -21,7 +21,7 @@ BULLET = re.compile(r"\s*+(?:[-*+]|\d{1,9}[.)])\s")
 NEW_SECTION = re.compile(r"#{1,6}(\s|$)|([-*_=])( *+\2){2,}+\s*+$")  # a heading or a rule
 
 
-class Draft(Struct):
+class Draft(Struct, kw_only=True):
     place: str  # in the file, for an error to name
     title: str
     lines: list[str] = field(default_factory=list)
@@ -61,9 +61,9 @@ def parse(text: str) -> list[Draft]:
 
 def draft_of(place: str, issue: GitHubIssue) -> Draft:
     return Draft(
-        place,
-        issue.title,
-        [*(issue.body or "").splitlines(), *(["", issue.url] if issue.url else [])],
+        place=place,
+        title=issue.title,
+        lines=[*(issue.body or "").splitlines(), *(["", issue.url] if issue.url else [])],
         labels=[(label if isinstance(label, str) else label.name).replace(",", " ") for label in issue.labels or ()],
         source=source if (source := Address.parse(issue.url or "")) and not source.is_pull else None,
     )
@@ -130,7 +130,13 @@ def _from_checklist(text: str) -> list[Draft]:
         fence, after_gap = fence_after(line, fence), not line.strip()
         if item and not item[2]:
             drafts.append(
-                Draft(f"line {number}", item[3].rstrip(), [], above[-1][1] if above else None, _named(unused))
+                Draft(
+                    place=f"line {number}",
+                    title=item[3].rstrip(),
+                    lines=[],
+                    parent=above[-1][1] if above else None,
+                    left_out=_named(unused),
+                )
             )
             unused = []
         elif not item and above and above[-1][1] is not None:

@@ -34,7 +34,7 @@ OBEYED = {
 Files = Mapping[Path, bytes]
 
 
-class SettingsChange(Row, frozen=True):
+class SettingsChange(Row, frozen=True, kw_only=True):
     """What a run made of one such file, until a person accepts it."""
 
     path: str

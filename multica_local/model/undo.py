@@ -49,7 +49,7 @@ class PlannedFile(Struct):
     kept: str | None = None  # where the file that was replaced or removed is now
 
 
-class Restoration(Struct):
+class Restoration(Struct, kw_only=True):
     files: list[PlannedFile]
     restored: list[str]  # in a dry run, those that would be
     left: list[str]

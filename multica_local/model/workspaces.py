@@ -112,7 +112,7 @@ class Worktree(Row, frozen=True):
         return self.preparation in (Preparation.CHECKED_OUT, Preparation.READY)
 
 
-class MergeWorkspace(Row, frozen=True):
+class MergeWorkspace(Row, frozen=True, kw_only=True):
     """Where the merged results for one project and target are checked. It stays ready between merges."""
 
     folder: str  # its name in the home's work/

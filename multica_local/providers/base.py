@@ -64,7 +64,7 @@ class LaunchRequest(Struct, frozen=True, kw_only=True):
         return self.state / LAUNCH
 
 
-class ReopenRequest(Struct, frozen=True):
+class ReopenRequest(Struct, frozen=True, kw_only=True):
     """What a provider is told of a session that a person is to go on with."""
 
     agent: Agent

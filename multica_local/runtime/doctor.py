@@ -30,7 +30,7 @@ class Finding(Struct):
     stops_runs: bool
 
 
-class ToolReport(Struct):
+class ToolReport(Struct, kw_only=True):
     """What was found of one agent, or of a tool that no agent uses."""
 
     provider: ProviderName
@@ -56,7 +56,13 @@ async def examine(ctx: Context, server_env: ServerEnv) -> list[ToolReport]:
         for name, agent in (*agents.items(), *unused):
             provider = provider_of(agent.provider)
             checkups.append(
-                ToolReport(agent.provider, name, provider.install, provider.tested_with, provider.least_version)
+                ToolReport(
+                    provider=agent.provider,
+                    agent=name,
+                    install=provider.install,
+                    tested_with=provider.tested_with,
+                    least_version=provider.least_version,
+                )
             )
             if name:
                 checkups[-1].in_use = is_in_use(ctx, name)
@@ -83,7 +89,7 @@ async def _examine(checkup: ToolReport, server_env: ServerEnv, run_env: RunEnv, 
         return
     try:
         with clock.move_on_after(PATIENCE):
-            inputs = PromptInput(name, agent, "MUL-0", "", "")
+            inputs = PromptInput(name=name, agent=agent, issue_id="MUL-0", title="", description="")
             request = make_launch_request(server_env, run_env, inputs, 0)
             checkup.path = request.program
             checkup.overriding_keys = overriding_keys(agent, server_env.environ)

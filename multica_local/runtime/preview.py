@@ -25,7 +25,7 @@ from multica_local.work.requests import NewIssue
 PATIENCE = 30.0
 
 
-class Preview(Struct):
+class Preview(Struct, kw_only=True):
     agent: str
     provider: str
     permissions: str
@@ -49,11 +49,11 @@ async def preview(ctx: Context, server_env: ServerEnv, new: NewIssue) -> Preview
         run_env = helpers.run_env(directory)._replace(project=project_of(config, place["project"], directory))
         try:
             inputs = PromptInput(
-                name,
-                with_instructions(agent, server_env.home),
-                "MUL-0",
-                title,
-                new.description or "",
+                name=name,
+                agent=with_instructions(agent, server_env.home),
+                issue_id="MUL-0",
+                title=title,
+                description=new.description or "",
                 squad=(squad, config.squads[squad]) if squad else None,
                 typed_by_person=new.typed_by_person,
                 plans=is_planning,
@@ -68,7 +68,16 @@ async def preview(ctx: Context, server_env: ServerEnv, new: NewIssue) -> Preview
                 redactor = Redactor(secrets_of(request))
                 command, prompt = [redactor.text(word) for word in launch.argv], redactor.text(request.prompt)
                 warnings = warnings_for(ctx, name)
-                return Preview(name, agent.provider, confinement(agent), directory, mode, warnings, command, prompt)
+                return Preview(
+                    agent=name,
+                    provider=agent.provider,
+                    permissions=confinement(agent),
+                    directory=directory,
+                    mode=mode,
+                    notices=warnings,
+                    command=command,
+                    prompt=prompt,
+                )
             raise Conflict(f"The sandbox of {name} did not answer.", hint=f"Try `{provider.program}` by itself.")
         except RunFailed as failure:
             raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}):", hint=str(failure)) from None

@@ -27,7 +27,15 @@ class Helpers(NamedTuple):
     def run_env(self, directory: str | None = None) -> RunEnv:
         """An environment in which to try a tool: of no task, and with no token."""
         own = tempfile.mkdtemp(prefix="", dir=self.temp_dir)
-        return RunEnv("T-0", "", directory or own, own, self.processes, tool_homes="MUL-0", written=self.written)
+        return RunEnv(
+            task_id="T-0",
+            token="",
+            directory=directory or own,
+            temp_dir=own,
+            processes=self.processes,
+            tool_homes="MUL-0",
+            written=self.written,
+        )
 
 
 @asynccontextmanager

@@ -83,9 +83,20 @@ async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
     attached = [(ctx.home.attachments / row.file).parent for row in attachments.of_issue(ctx.db, task.issue_id)]
     kept = {*agent.env, *provider.login_overrides}
     sandbox = sandbox_for(place, environment, kept=kept, needed=attached) if is_confined else None
-    facts = (agent, program, session.id, task.work_dir, state, environment, settings, place, sandbox, temp_dir)
+    request = ReopenRequest(
+        agent=agent,
+        program=program,
+        session_id=session.id,
+        directory=task.work_dir,
+        state=state,
+        environment=environment,
+        settings=settings,
+        place=place,
+        sandbox=sandbox,
+        temp_dir=temp_dir,
+    )
     try:
-        launch = provider.reopen(ReopenRequest(*facts))
+        launch = provider.reopen(request)
     except RunFailed as failure:
         raise Conflict(f"The session of {name} cannot be opened:", hint=str(failure)) from None
     changed = [name for name, value in ctx.environ.items() if inherited.get(name) != value]

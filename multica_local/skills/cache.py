@@ -27,7 +27,7 @@ RECORD = "record.json"
 KEEP_REPLACED = 24 * 3600  # for the runs that started with it
 
 
-class Manifest(Struct, frozen=True):
+class Manifest(Struct, frozen=True, kw_only=True):
     source: Source
     added_from: str | None  # an added skill's name in its source
     descriptions: dict[str, str]  # by name

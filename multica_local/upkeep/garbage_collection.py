@@ -43,7 +43,7 @@ class Leftover(Struct):
     bytes: int
 
 
-class Cleaned(Struct):
+class Cleaned(Struct, kw_only=True):
     dry_run: bool
     transcripts: int
     transcript_bytes: int
@@ -76,8 +76,15 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
         while await transactions.commit(ctx, lambda ctx: garbage.release_pages(ctx.db)):
             pass
         ctx.db.empty_log()
-    staying = [await anyio.to_thread.run_sync(size_of, *paths) for paths in (kept, ctx.home.kept.glob("*"))]
-    return Cleaned(asked.dry_run, count, size, leftovers, [*map(str, with_work)], *staying)
+    return Cleaned(
+        dry_run=asked.dry_run,
+        transcripts=count,
+        transcript_bytes=size,
+        leftovers=leftovers,
+        worktrees_with_work=[*map(str, with_work)],
+        kept_diff_bytes=await anyio.to_thread.run_sync(size_of, *kept),
+        kept_file_bytes=await anyio.to_thread.run_sync(size_of, *ctx.home.kept.glob("*")),
+    )
 
 
 def _age(typed: str) -> float:

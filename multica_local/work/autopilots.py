@@ -105,8 +105,8 @@ def start(ctx: Context, run: Firing) -> Firing:
     if run.source is FiringSource.WATCH and not fired_by:
         return skip_run(ctx, run, "Its changes went with an earlier firing, or the files are gone.")
     new = NewIssue(
-        _title(ctx, run.autopilot, autopilot),
-        "\n\n".join(_description(ctx, run, autopilot, fired_by)),
+        title=_title(ctx, run.autopilot, autopilot),
+        description="\n\n".join(_description(ctx, run, autopilot, fired_by)),
         assignee=autopilot.assignee,
         priority=autopilot.priority,
         project=autopilot.project,

@@ -20,7 +20,7 @@ TITLE_LENGTH = 60
 def create(ctx: Context, new: NewChat) -> Issue:
     agent = ctx.config.agent_name(new.agent) if new.agent else ctx.config.default_agent()
     place = issue_fields.checked_location(ctx.config, ctx.home, ctx.environ, new.directory, new.project)
-    row = NewIssue(f"Chat with {agent}", assignee=agent, priority=Priority.MEDIUM)
+    row = NewIssue(title=f"Chat with {agent}", assignee=agent, priority=Priority.MEDIUM)
     return issue_creation.add(ctx, row, place, Mode.IN_PLACE, IssueKind.CHAT)
 
 

@@ -19,7 +19,7 @@ LISTED = 20
 COUNTED = 1000
 
 
-class Finished(Struct):
+class Finished(Struct, kw_only=True):
     task_id: str
     issue_id: str | None
     title: str
@@ -54,14 +54,14 @@ def look(ctx: Context, through: int | None) -> None:
 def _finished(ctx: Context, task: Task) -> Finished:
     issue, changeset = issues.find(ctx.db, task.issue_id), changesets.of_task(ctx.db, task.id)
     return Finished(
-        TASK.show(task.id),
-        task.issue_id if task.issue_kind is IssueKind.ISSUE else None,
-        issue.title if issue else f"({task.issue_id} was deleted)",
-        task.agent,
-        task.status,
-        task.failure_reason,
-        changeset.diffstat if changeset else None,
-        check_results.to_show(changeset),
-        task.cost_usd,
-        as_datetime(task.completed_at or 0),
+        task_id=TASK.show(task.id),
+        issue_id=task.issue_id if task.issue_kind is IssueKind.ISSUE else None,
+        title=issue.title if issue else f"({task.issue_id} was deleted)",
+        agent=task.agent,
+        status=task.status,
+        failure_reason=task.failure_reason,
+        diffstat=changeset.diffstat if changeset else None,
+        check=check_results.to_show(changeset),
+        cost_usd=task.cost_usd,
+        completed_at=as_datetime(task.completed_at or 0),
     )

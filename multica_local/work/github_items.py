@@ -109,7 +109,9 @@ def _post(ctx: Context, issue: Issue, items: Sequence[Item]) -> tuple[Comment, l
         if row.workspace_id and each.path and each.line:
             trees, text = github.diff_at(ctx.db, row.workspace_id, each.commit), f"{each.author} on GitHub: {each.text}"
             tree = trees.on(each.side) if trees else each.commit  # no diff has that, so it is shown as outdated
-            remark = LineComment(each.path, each.line, text, each.side, end_line=each.end_line, tree=tree)
+            remark = LineComment(
+                path=each.path, line=each.line, text=text, side=each.side, end_line=each.end_line, tree=tree
+            )
             reviews.place_on_lines(ctx, comment, row.workspace_id, (remark,))
     github.set_state(ctx.db, (row for row, _ in posted), ItemState.SENT)
     return comment, [*items[len(parts) :]]

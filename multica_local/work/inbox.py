@@ -21,7 +21,7 @@ from multica_local.work.verdicts import VerdictView
 FAILURES = (InboxKind.TASK_FAILED, InboxKind.AUTOPILOT_FAILED, InboxKind.AGENT_BLOCKED)
 
 
-class ItemView(Struct):
+class ItemView(Struct, kw_only=True):
     """An item as the API gives it, and the `notify` command gets it."""
 
     id: int

@@ -58,7 +58,13 @@ def pushed(ctx: Context, worktree: Worktree, url: str, remote: str, tree: str, n
     worktree_records.update(ctx, worktree, pull_request=url)
     if Address.parse(url):
         known = github.if_followed(ctx.db, worktree.workspace_id)
-        row = PullRequest(worktree.workspace_id, remote, worktree.head, tree, ctx.db.now + INTERVAL)
+        row = PullRequest(
+            workspace_id=worktree.workspace_id,
+            remote=remote,
+            shared_commit=worktree.head,
+            shared_tree=tree,
+            poll_at=ctx.db.now + INTERVAL,
+        )
         github.put_pull_request(ctx.db, row)
         update(ctx, worktree, tries=known.failed_tries if known else 0)
         share(ctx, worktree, worktree.head, tree)

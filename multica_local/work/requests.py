@@ -40,7 +40,7 @@ WorkspaceChoice = Annotated[
 ]
 
 
-class NewIssue(Schema, frozen=True):
+class NewIssue(Schema, frozen=True, kw_only=True):
     title: Title
     description: str | None = None
     assignee: Name | None = None
@@ -67,7 +67,7 @@ class NewIssue(Schema, frozen=True):
     ] = False
 
 
-class IssueChange(Schema, frozen=True):
+class IssueChange(Schema, frozen=True, kw_only=True):
     title: Title | UnsetType = UNSET
     description: str | UnsetType | None = UNSET
     assignee: Name | UnsetType | None = UNSET
@@ -108,7 +108,7 @@ class NewComment(Schema, frozen=True):
     stop: Stop = False
 
 
-class LineComment(Schema, frozen=True):
+class LineComment(Schema, frozen=True, kw_only=True):
     path: FilePath
     line: LineNumber
     text: str
@@ -156,7 +156,7 @@ class NewChat(Schema, frozen=True):
     project: Name | None = None
 
 
-class Import(Schema, frozen=True):
+class Import(Schema, frozen=True, kw_only=True):
     text: Annotated[str, Meta(description="A checklist, the JSON of `gh issue list`, or a GitHub issue's address.")]
     assignee: Name | None = None
     priority: Priority = Priority.NONE

@@ -15,7 +15,7 @@ from multica_local.work.context import Context
 USUAL_DAYS = 30
 
 
-class Totals(Struct):
+class Totals(Struct, kw_only=True):
     """Sums over tasks. `cost_usd` sums the runs that reported a cost, and is null if none did."""
 
     tasks: int = 0
@@ -53,7 +53,7 @@ class Totals(Struct):
                 self.failures[reason] = self.failures.get(reason, 0) + count
 
 
-class Line(Totals):
+class Line(Totals, kw_only=True):
     """One group's sums. `project` is a project's name, else the directory, and null for a managed one."""
 
     day: str | None = None

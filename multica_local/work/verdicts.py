@@ -18,7 +18,7 @@ from multica_local.work.requests import NewVerdict
 from multica_local.work.reviews import refuse_unfit
 
 
-class VerdictView(Struct):
+class VerdictView(Struct, kw_only=True):
     result: VerdictResult
     given: VerdictResult  # what the reviewer said, even if that is out of date
     reviewer: str
@@ -82,5 +82,11 @@ def _view(given: Sequence[Verdict], changeset: Changeset | None) -> VerdictView:
         result = VerdictResult.UNVERIFIED
     task_id = TASK.show(verdict.task_id)
     return VerdictView(
-        result, verdict.result, verdict.reviewer, task_id, verdict.tree, verdict.findings, verdict.comment_id
+        result=result,
+        given=verdict.result,
+        reviewer=verdict.reviewer,
+        task_id=task_id,
+        tree=verdict.tree,
+        findings=verdict.findings,
+        comment_id=verdict.comment_id,
     )

@@ -58,7 +58,7 @@ class Wanted:
     first: int | None = None  # only so many files, and no totals, so that git need not read the others
 
 
-class IssueDiff(Diff):
+class IssueDiff(Diff, kw_only=True):
     id: str | None = None  # a merge that is given this goes ahead only if the diff is still the same
     commits: tuple[Commit, ...] = ()  # those that a merge of its worktree would bring, oldest first
     must_squash: bool = False  # they land as one, to leave out commits that they build on
@@ -94,7 +94,7 @@ async def of_workspace(ctx: Context, workspace: Workspace, wanted: Wanted, notes
     if late and workspace.kind is WorkspaceKind.IN_PLACE:
         notes = [f"The diff of {first_few(late)} {NOT_STORED}", *notes]
         if not (changeset and changeset.diffstat):
-            return IssueDiff(None, [], " ".join(notes))
+            return IssueDiff(diffstat=None, files=[], note=" ".join(notes))
     if changeset and changeset.diffstat:
         listed = history_of(changeset)
         return IssueDiff(
@@ -107,7 +107,7 @@ async def of_workspace(ctx: Context, workspace: Workspace, wanted: Wanted, notes
     runs = changesets.of_runs_in_place(ctx.db, workspace.issue_id)
     failure = Details.decode(runs[-1].details).failure if runs and runs[-1].workspace_id == workspace.id else None
     cause = "There is no diff. " + (failure or f"{ONLY_IN_GIT} No such run of {workspace.issue_id} has ended here.")
-    return IssueDiff(None, [], " ".join([cause, *notes]))
+    return IssueDiff(diffstat=None, files=[], note=" ".join([cause, *notes]))
 
 
 async def _read(ctx: Context, changeset: Changeset, wanted: Wanted, name: str, notes: Sequence[str]) -> Diff:

@@ -158,14 +158,14 @@ class MergeChecker:
         ctx = self._ctx
         async with marked(ctx.db.path, ctx.clock, new_mark()) as processes:
             commands = ProjectCommands(
-                ctx,
-                str(self._directory),
-                environment_for(ctx, self._work[0]),
-                processes,
-                Redactor([]),
-                lambda _: None,
-                anyio.lowlevel.checkpoint,
-                self._work,
+                ctx=ctx,
+                directory=str(self._directory),
+                environ=environment_for(ctx, self._work[0]),
+                processes=processes,
+                redactor=Redactor([]),
+                show=lambda _: None,
+                flush=anyio.lowlevel.checkpoint,
+                work=self._work,
             )
             return await commands.run(name, line, limit)
 
@@ -180,7 +180,9 @@ async def held(ctx: Context, project: Project, target: str, worktree: Worktree) 
     checkout, directory = worktree.checkout, real_folder(project.path)
     folder = "merge-" + sha256(json.dumps([checkout, directory, target]).encode()).hexdigest()[:12]
     async with holding(ctx, LeasePurpose.MERGE, worktree.issue_id, own_lock(ctx.home, folder)) as git:
-        row = merge_workspaces.find(ctx.db, folder) or MergeWorkspace(folder, checkout, directory, target, 0)
+        row = merge_workspaces.find(ctx.db, folder) or MergeWorkspace(
+            folder=folder, checkout=checkout, directory=directory, target=target, used_at=0
+        )
         with limited(ctx):
             repository = (await checkout_of(ctx, git, worktree)).repository
         yield MergeChecker(ctx, repository, project, row)

@@ -41,7 +41,7 @@ async def save(
         if worktree.is_accounted_for and checkout.folder.exists():
             draft, stages = await _draft(ctx, checkout, worktree, scratch, may_write, edits, message)
         elif tip := await repository.tip(worktree.branch):
-            draft, stages = Draft(tip, tip, has_moved=tip != worktree.head), []
+            draft, stages = Draft(commit=tip, tip=tip, has_moved=tip != worktree.head), []
         else:
             return worktree
         was_rewritten = draft.has_moved and not await repository.contains(draft.commit, worktree.head)

@@ -110,13 +110,13 @@ def _made_during(
     approved = dict(_approved(before, changes, directory))
     return [
         SettingsChange(
-            str(path),
-            str(_moved(path, directory, origin)),
-            _digest(now.get(path)),
-            approved.get(path),
-            watch.issue_id,
-            watch.task_id,
-            watch.confined,
+            path=str(path),
+            origin=str(_moved(path, directory, origin)),
+            written=_digest(now.get(path)),
+            approved=approved.get(path),
+            issue_id=watch.issue_id,
+            task_id=watch.task_id,
+            confined=watch.confined,
         )
         for path in sorted({*before, *now})
         if _is_near(path, directory)

@@ -146,7 +146,15 @@ def _report(task: Task, plan: Plan, undo: bool, kept: Path | None) -> Restoratio
         opposite = f"multica-local task {'redo' if undo else 'undo'} {TASK.show(task.id)}"
         news += f" To reverse that: `{opposite}`, with `--path PATH` for one file."
     left = [file.path for file in files if file.reason]
-    return Restoration(files, restored, left, str(kept) if kept else None, news, dry_run=False, refusal=None)
+    return Restoration(
+        files=files,
+        restored=restored,
+        left=left,
+        kept=str(kept) if kept else None,
+        news=news,
+        dry_run=False,
+        refusal=None,
+    )
 
 
 def _comment(task: Task, report: Restoration, undo: bool) -> str:

@@ -82,7 +82,16 @@ async def plan(scratch: ScratchRepository, changeset: Changeset, undo: bool, pat
     left |= await run_sync(_obstructed, top, restores, found, files.keys())
     restores = {path: each for path, each in restores.items() if path not in left}
     done = {*restores, *as_wanted}
-    return Plan(changes, restores, found, as_wanted, left, remains, undone, undone | done if undo else undone - done)
+    return Plan(
+        changes=changes,
+        restores=restores,
+        found=found,
+        as_wanted=as_wanted,
+        left=left,
+        remains=remains,
+        undone_before=undone,
+        undone_after=undone | done if undo else undone - done,
+    )
 
 
 async def _with_permission_changes(scratch: ScratchRepository, top: Path, changes: RunChanges) -> RunChanges:

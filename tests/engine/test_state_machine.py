@@ -167,7 +167,15 @@ class Engine(RuleBasedStateMachine):
         where = {"directory": self.path(place[0]), "mode": place[1]} if place[0] else {}
         self.request(
             issue_creation.create,
-            NewIssue("x", None, agent, priority=priority, start_at=self.time_in(delay), **links, **where),
+            NewIssue(
+                title="x",
+                description=None,
+                assignee=agent,
+                priority=priority,
+                start_at=self.time_in(delay),
+                **links,
+                **where,
+            ),
         )
 
     @precondition(has_issues)
@@ -373,7 +381,9 @@ class Engine(RuleBasedStateMachine):
         if (by := self.running(pick)).status == "running":
             after = [sibling.id for sibling in self.rows.children(self.rows.issues[by.issue_id])[-1:] if in_order]
             self.request(
-                issue_creation.create, NewIssue("Part", assignee=agent, after=after, start_at=self.time_in(delay)), by
+                issue_creation.create,
+                NewIssue(title="Part", assignee=agent, after=after, start_at=self.time_in(delay)),
+                by,
             )
 
     @precondition(has_runs)

@@ -187,7 +187,7 @@ def test_an_automatic_retry_does_not_take_a_follow_up_out_of_another_workspace(s
 def test_a_persons_retry_cuts_short_the_delay_of_a_rerun_that_has_no_session_yet():
     with closing(PlayedEngine()) as engine:
         engine.up({"agents": {"a": {"provider": "scripted"}}}, lambda events: None)
-        issue = engine.commit(issue_creation.create, NewIssue("x", assignee="a", start=False))
+        issue = engine.commit(issue_creation.create, NewIssue(title="x", assignee="a", start=False))
         engine.commit(retries.rerun, issue.id)
         for task_id in (1, 2):
             engine.end(task_id, Outcome(Reason.PROVIDER_NETWORK))

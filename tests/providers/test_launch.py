@@ -132,7 +132,15 @@ def test_codex_does_not_start_where_a_runs_change_would_cost_it_the_projects_hoo
     folder, hooks = root / "project/.codex", {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
     (root / ".codex").mkdir()
     (root / ".codex/config.toml").write_text(f'projects."{root}/project".trust_level = "trusted"')
-    change = SettingsChange(str(folder / changed), str(folder / changed), "new", b"old", "MUL-7", 1, True)
+    change = SettingsChange(
+        path=str(folder / changed),
+        origin=str(folder / changed),
+        written="new",
+        approved=b"old",
+        issue_id="MUL-7",
+        task_id=1,
+        confined=True,
+    )
     settings = ToolSettings({folder / "hooks.json": json.dumps(hooks).encode()}, {}, {folder / changed: change})
     agent, environment = Agent(ProviderName.CODEX, permissions=permissions), {"HOME": str(root), "PATH": ""}
     request = replace(make_launch_request(agent, root / "project", root / "home", environment), settings=settings)

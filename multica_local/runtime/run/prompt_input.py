@@ -22,7 +22,7 @@ from multica_local.workspaces.project_commands import CommandResult
 RUNS_RECALLED = 10
 
 
-class PromptInput(Struct, frozen=True):
+class PromptInput(Struct, frozen=True, kw_only=True):
     name: str
     agent: Agent
     issue_id: str

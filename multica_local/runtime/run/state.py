@@ -41,26 +41,26 @@ class Run:
         inherited = environment_for(ctx, self.workspace)
         issue = issues.find(ctx.db, self.task.issue_id) if ctx.config.projects else None
         self.env = RunEnv(
-            TASK.show(self.task.id),
-            self.token,
-            directory,
-            self.lock.temp_dir,
-            self.processes,
-            tool_homes,
-            {**inherited, "PORT": str(free_port())},
+            task_id=TASK.show(self.task.id),
+            token=self.token,
+            directory=directory,
+            temp_dir=self.lock.temp_dir,
+            processes=self.processes,
+            tool_homes=tool_homes,
+            inherited={**inherited, "PORT": str(free_port())},
             origin=self.workspace.directory,
             project=project_of(ctx.config, issue.project, issue.directory) if issue else None,
             written=confined_work.folders(ctx.db),
         )
         self.commands = ProjectCommands(
-            ctx,
-            project_folder(ctx, self.workspace, directory),
-            inherited,
-            self.processes,
-            self.redactor,
-            self.recorder.show,
-            self.recorder.flush,
-            [self.workspace],
+            ctx=ctx,
+            directory=project_folder(ctx, self.workspace, directory),
+            environ=inherited,
+            processes=self.processes,
+            redactor=self.redactor,
+            show=self.recorder.show,
+            flush=self.recorder.flush,
+            work=[self.workspace],
         )
 
         self.scope = anyio.CancelScope()

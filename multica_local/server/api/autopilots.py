@@ -30,7 +30,7 @@ route = Routes()
 TIMES_SHOWN = 3
 
 
-class RunView(Struct):
+class RunView(Struct, kw_only=True):
     """One firing of an autopilot. For a skipped one, `failure_reason` is the cause in words."""
 
     id: int
@@ -46,7 +46,7 @@ class RunView(Struct):
     completed_at: datetime | None
 
 
-class AutopilotView(Struct):
+class AutopilotView(Struct, kw_only=True):
     name: str
     assignee: str
     project: str | None
@@ -66,10 +66,19 @@ class AutopilotView(Struct):
 
 def run_view(ctx: Context, run: Firing) -> RunView:
     is_issue = run.issue_id and issues.kind_of(ctx.db, run.issue_id) is IssueKind.ISSUE
-    ids = (run.issue_id if is_issue else None, TASK.show_if_any(run.task_id))
-    times = (as_datetime(run.scheduled_at), as_datetime(run.created_at), as_datetime(run.completed_at))
-    outcome = (run.failure_reason, run.detail)
-    return RunView(*(run.id, run.autopilot, run.source, run.status, *ids, *outcome, *times))
+    return RunView(
+        id=run.id,
+        autopilot=run.autopilot,
+        source=run.source,
+        status=run.status,
+        issue_id=run.issue_id if is_issue else None,
+        task_id=TASK.show_if_any(run.task_id),
+        failure_reason=run.failure_reason,
+        error=run.detail,
+        scheduled_at=as_datetime(run.scheduled_at),
+        created_at=as_datetime(run.created_at),
+        completed_at=as_datetime(run.completed_at),
+    )
 
 
 def _view(call: Call, name: str) -> AutopilotView:

@@ -35,7 +35,7 @@ class ChangedFile(Struct):
     removed: int
 
 
-class CandidateView(Struct):
+class CandidateView(Struct, kw_only=True):
     agent: str
     picked: bool
     dropped: bool  # its worktree was discarded, so it cannot be picked

@@ -23,7 +23,7 @@ from multica_local.work.requests import Attachments, NewChat, Now, Stop
 route = Routes()
 
 
-class ChatView(Struct):
+class ChatView(Struct, kw_only=True):
     id: str
     agent: str | None
     title: str
@@ -43,7 +43,7 @@ class ChatFilter(Page, frozen=True):
     agent: str | None = None
 
 
-class ChatMessage(Struct):
+class ChatMessage(Struct, kw_only=True):
     id: int
     author: str
     author_type: AuthorType
@@ -104,12 +104,18 @@ async def send_chat_message(call: Call, chat_id: str, body: NewMessage) -> Sent:
 
 
 def _view(ctx: Context, chat: Issue) -> ChatView:
-    active = next((TASK.show(task.id) for task in tasks.active_of_issue(ctx.db, chat.id)), None)
-    times = as_datetime(chat.created_at), as_datetime(chat.updated_at)
-    asked = [question.view() for question in questions.open_on(ctx.db, chat.id)]
-    return ChatView(chat.id, chat.assignee, chat.title, chat.directory, active, asked, *times)
+    return ChatView(
+        id=chat.id,
+        agent=chat.assignee,
+        title=chat.title,
+        directory=chat.directory,
+        active_task_id=next((TASK.show(task.id) for task in tasks.active_of_issue(ctx.db, chat.id)), None),
+        questions=[question.view() for question in questions.open_on(ctx.db, chat.id)],
+        created_at=as_datetime(chat.created_at),
+        updated_at=as_datetime(chat.updated_at),
+    )
 
 
 def message_views(ctx: Context, rows: list[Comment]) -> list[ChatMessage]:
     fields = ChatMessage.__struct_fields__
-    return [ChatMessage(*(getattr(view, field) for field in fields)) for view in comment_views(ctx, rows)]
+    return [ChatMessage(**{field: getattr(view, field) for field in fields}) for view in comment_views(ctx, rows)]

@@ -43,7 +43,7 @@ class ChosenItems(Schema, frozen=True):
     items: Annotated[list[RowId], Meta(min_length=1, max_length=1000, description="By default, all.")] | None = None
 
 
-class PullRequestView(Struct):
+class PullRequestView(Struct, kw_only=True):
     url: str
     state: PullState
     checks: ChecksState | None
@@ -54,7 +54,7 @@ class PullRequestView(Struct):
     next_poll_at: datetime | None  # None if it is not followed
 
 
-class UnsentItem(Struct):
+class UnsentItem(Struct, kw_only=True):
     id: int
     kind: ItemKind
     author: str  # or the check's name
@@ -111,15 +111,15 @@ async def send_github_items(call: Call, issue_id: str, body: ChosenItems) -> Tas
 def github_view(ctx: Context, issue_id: str, workspace_id: int) -> GitHubView:
     unsent = [
         UnsentItem(
-            row.id,
-            each.kind,
-            each.author,
-            each.place,
-            each.code,
-            each.text,
-            each.url,
-            (each.held_because or WHY_HELD[each.kind]) if row.state is ItemState.HELD else None,
-            as_datetime(row.created_at),
+            id=row.id,
+            kind=each.kind,
+            author=each.author,
+            place=each.place,
+            code=each.code,
+            text=each.text,
+            url=each.url,
+            held_because=(each.held_because or WHY_HELD[each.kind]) if row.state is ItemState.HELD else None,
+            created_at=as_datetime(row.created_at),
         )
         for row, each in github.unsent(ctx.db, issue_id)
     ]
@@ -134,12 +134,12 @@ def _pull_request_view(ctx: Context, workspace_id: int) -> PullRequestView | Non
         return None
     changeset, is_followed = changesets.of_workspace(ctx.db, workspace_id), github.if_followed(ctx.db, workspace_id)
     return PullRequestView(
-        worktree.pull_request,
-        row.state,
-        row.checks,
-        row.failed_tries,
-        bool(is_followed and changeset and changeset.measured_tree != row.shared_tree),
-        row.problem if is_followed else None,
-        row.problem_code if is_followed else None,
-        as_datetime(row.poll_at) if is_followed else None,
+        url=worktree.pull_request,
+        state=row.state,
+        checks=row.checks,
+        tries=row.failed_tries,
+        unpushed=bool(is_followed and changeset and changeset.measured_tree != row.shared_tree),
+        problem=row.problem if is_followed else None,
+        problem_code=row.problem_code if is_followed else None,
+        next_poll_at=as_datetime(row.poll_at) if is_followed else None,
     )

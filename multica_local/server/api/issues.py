@@ -32,7 +32,7 @@ MOST_COUNTED = 200
 Words = Annotated[str, Meta(max_length=1000, description='Words, and "phrases" in double quotes.')]
 
 
-class IssueFilter(Page, frozen=True):
+class IssueFilter(Page, frozen=True, kw_only=True):
     status: IssueStatus | None = None
     assignee: str | None = None
     priority: Priority | None = None
@@ -59,7 +59,7 @@ class Label(Struct):
     issues: int
 
 
-class PostedComment(CommentView):
+class PostedComment(CommentView, kw_only=True):
     woke: list[str]
 
 

@@ -44,11 +44,11 @@ class MergeSeveral(Schema, frozen=True):
     wait: Annotated[bool, about("With false it answers once they are queued.")] = True
 
 
-class Merged(IssueView):
+class Merged(IssueView, kw_only=True):
     news: str  # where the target is now and how it was checked, or else its place in the queue
 
 
-class Synced(IssueView):
+class Synced(IssueView, kw_only=True):
     news: str
     task_id: str | None  # the task that is to resolve a conflict
 

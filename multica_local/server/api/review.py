@@ -56,7 +56,7 @@ class Drop(OfWorkspace, frozen=True, kw_only=True):
     diff: Annotated[str | None, Meta(description="The `id` of the diff that was reviewed.")] = None
 
 
-class Dropped(IssueView):
+class Dropped(IssueView, kw_only=True):
     news: str  # what was taken out, and where it is kept
 
 
@@ -87,7 +87,7 @@ class Restore(Schema, frozen=True):
     dry_run: Annotated[bool, Meta(description="Only list what would be done.")] = False
 
 
-class Undone(TaskView):
+class Undone(TaskView, kw_only=True):
     """A task, with the fields of a `Restoration`."""
 
     files: list[PlannedFile]

@@ -37,7 +37,7 @@ class Holder(Struct):
     directory: str
 
 
-class RuntimeView(Struct):
+class RuntimeView(Struct, kw_only=True):
     state: Literal["online", "paused", "stopping"]
     version: str
     url: str
@@ -56,7 +56,7 @@ class RuntimeView(Struct):
     notices: list[str]
 
 
-class StatusView(RuntimeView):
+class StatusView(RuntimeView, kw_only=True):
     disk: DiskUse
     finished: list[digest.Finished]  # since the last look: the newest 20
     finished_total: int  # counted up to 1,000

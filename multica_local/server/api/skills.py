@@ -23,7 +23,7 @@ from multica_local.work.requests import Name
 route = Routes()
 
 
-class SkillView(Struct):
+class SkillView(Struct, kw_only=True):
     name: str
     description: str
     source: str

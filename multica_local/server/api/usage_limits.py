@@ -17,7 +17,7 @@ from multica_local.work.context import Context
 route = Routes()
 
 
-class LimitView(Struct):
+class LimitView(Struct, kw_only=True):
     tool: str
     account: str | None
     model: str | None
@@ -28,7 +28,7 @@ class LimitView(Struct):
     task_id: str
 
 
-class WindowView(Struct):
+class WindowView(Struct, kw_only=True):
     """How much of a subscription's window was used at `seen_at`, when the run `task_id` told."""
 
     tool: str

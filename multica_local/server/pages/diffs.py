@@ -41,7 +41,7 @@ class Shown(api.WorkspaceFile, frozen=True):
     offset: RowId = 0
 
 
-class Listing(Shown, frozen=True):
+class Listing(Shown, frozen=True, kw_only=True):
     split: bool = False
     first: bool = False  # only the first files, as they are stored, to show while the rest is read
     column: bool = False  # only to be read, beside other workspaces' diffs

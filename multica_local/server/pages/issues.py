@@ -37,7 +37,7 @@ class Choice(Schema, frozen=True):
     q: api.Words | None = None
 
 
-class ListChoice(Choice, frozen=True):
+class ListChoice(Choice, frozen=True, kw_only=True):
     status: IssueStatus | None = None
     parent: str | None = None
     offset: RowId = 0

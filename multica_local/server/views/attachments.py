@@ -11,7 +11,7 @@ from multica_local.model.ids import TASK
 from multica_local.model.times import as_datetime
 
 
-class AttachmentView(Struct):
+class AttachmentView(Struct, kw_only=True):
     id: int
     name: str
     media_type: str
@@ -27,7 +27,15 @@ def attachment_view(row: Attachment) -> AttachmentView:
     url, task_id = f"/api/attachments/{row.id}/content", TASK.show_if_any(row.task_id)
     created_at = as_datetime(row.created_at)
     return AttachmentView(
-        row.id, row.name, row.media_type, row.size, url, row.issue_id, row.comment_id, task_id, created_at
+        id=row.id,
+        name=row.name,
+        media_type=row.media_type,
+        size=row.size,
+        url=url,
+        issue_id=row.issue_id,
+        comment_id=row.comment_id,
+        task_id=task_id,
+        created_at=created_at,
     )
 
 

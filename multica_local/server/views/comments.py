@@ -16,7 +16,7 @@ from multica_local.store import attachments
 from multica_local.work.context import Context
 
 
-class CommentView(Struct):
+class CommentView(Struct, kw_only=True):
     id: int
     issue_id: str
     parent_id: int | None

@@ -17,7 +17,7 @@ from multica_local.work.context import Context
 from multica_local.workspaces import dev_servers
 
 
-class DevView(Struct):
+class DevView(Struct, kw_only=True):
     status: DevStatus
     command: str | None  # the project's, as it is now
     url: str | None = None  # while it is starting or running
@@ -32,8 +32,10 @@ def dev_view(ctx: Context, issue: Issue, workspace: Workspace) -> DevView:
     line, server = dev_servers.command_of(ctx, issue, workspace), dev_servers.latest(ctx, workspace.id)
     command = line if line is None or isinstance(line, str) else shlex.join(line)
     if server is None:
-        return DevView(DevStatus.STOPPED, command)
-    view = DevView(server.status, command, confined=bool(server.is_confined), output=uncoloured(str(server.output)))
+        return DevView(status=DevStatus.STOPPED, command=command)
+    view = DevView(
+        status=server.status, command=command, confined=bool(server.is_confined), output=uncoloured(str(server.output))
+    )
     if server.ended.is_set():
         view.ending = server.ending
     else:  # by name, since some servers listen only on ::1

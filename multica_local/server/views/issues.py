@@ -17,10 +17,9 @@ from multica_local.model.questions import QuestionView
 from multica_local.model.records import Issue
 from multica_local.model.text import fingerprint
 from multica_local.model.times import as_datetime
-from multica_local.model.workspaces import Changeset
 from multica_local.server.views.attachments import AttachmentView, by_owner
 from multica_local.server.views.checks import Checked, checked_view
-from multica_local.server.views.merge_queue import Queued, places
+from multica_local.server.views.merge_queue import places
 from multica_local.server.views.workspaces import WorktreeView, worktree_view
 from multica_local.store import attachments, batch_reads, questions, workspaces
 from multica_local.work import check_results, verdicts
@@ -29,7 +28,7 @@ from multica_local.work.start_conditions import awaited, start_time
 from multica_local.work.verdicts import VerdictView
 
 
-class IssueView(Struct):
+class IssueView(Struct, kw_only=True):
     id: str
     title: str
     description: str
@@ -67,7 +66,7 @@ def issue_view(ctx: Context, issue: Issue, reader: int | None = None) -> IssueVi
 
 def issue_views(ctx: Context, issues: Sequence[Issue], reader: int | None = None) -> list[IssueView]:
     """`reader` is the workspace of the run that asks, which is not shown another candidate's question."""
-    after = batch_reads.predecessors(ctx.db, [issue.id for issue in issues])
+    predecessors = batch_reads.predecessors(ctx.db, [issue.id for issue in issues])
     workspace_ids = [issue.workspace_id for issue in issues]
     changes = batch_reads.workspace_changesets(ctx.db, workspace_ids)
     judged = verdicts.views(ctx, changes, workspace_ids)
@@ -75,65 +74,43 @@ def issue_views(ctx: Context, issues: Sequence[Issue], reader: int | None = None
     files = by_owner(attachments.on_issues(ctx.db, [issue.id for issue in issues]))
     queued = places(ctx)
     asked = questions.open_among(ctx.db, [issue.id for issue in issues], reader)
-    return [
-        _issue_view(
-            ctx,
-            issue,
-            [it.view() for it in asked if it.issue_id == issue.id],
-            after.get(issue.id),
-            changes.get(issue.workspace_id),
-            judged.get(issue.workspace_id),
-            labels.get(issue.id, []),
-            files[issue.id],
-            queued,
+
+    def view(issue: Issue) -> IssueView:
+        after, changeset = predecessors.get(issue.id), changes.get(issue.workspace_id)
+        worktree = workspaces.worktree(ctx.db, issue.workspace_id) if issue.mode is Mode.WORKTREE else None
+        return IssueView(
+            id=issue.id,
+            title=issue.title,
+            description=issue.description,
+            status=issue.status,
+            priority=issue.priority,
+            assignee=issue.assignee,
+            candidates=issue.candidates.split(),
+            labels=labels.get(issue.id, []),
+            attachments=files[issue.id],
+            directory=issue.directory,
+            project=issue.project,
+            mode=issue.mode,
+            branch=worktree.branch if worktree else None,
+            worktree=worktree_view(ctx, worktree, queued),
+            diffstat=changeset.diffstat if changeset else None,
+            check=check_results.to_show(changeset),
+            checked=checked_view(changeset),
+            reviewer=issue.reviewer,
+            verdict=judged.get(issue.workspace_id),
+            parent=issue.parent_id,
+            after=after or [],
+            waiting_for=[other.id for other in awaited(ctx, issue)] if after or issue.parent_id else [],
+            plan=issue.plan,
+            questions=[it.view() for it in asked if it.issue_id == issue.id],
+            start_at=as_datetime(issue.start_at),
+            inherited_start_at=as_datetime(start_time(ctx, issue)) if issue.parent_id and not issue.start_at else None,
+            version=version_of(issue),
+            created_at=as_datetime(issue.created_at),
+            updated_at=as_datetime(issue.updated_at),
         )
-        for issue in issues
-    ]
 
-
-def _issue_view(
-    ctx: Context,
-    issue: Issue,
-    asked: list[QuestionView],
-    after: list[str] | None,
-    changeset: Changeset | None,
-    verdict: VerdictView | None,
-    labels: list[str],
-    files: list[AttachmentView],
-    queued: dict[int, Queued],
-) -> IssueView:
-    worktree = workspaces.worktree(ctx.db, issue.workspace_id) if issue.mode is Mode.WORKTREE else None
-    return IssueView(
-        id=issue.id,
-        title=issue.title,
-        description=issue.description,
-        status=issue.status,
-        priority=issue.priority,
-        assignee=issue.assignee,
-        candidates=issue.candidates.split(),
-        labels=labels,
-        attachments=files,
-        directory=issue.directory,
-        project=issue.project,
-        mode=issue.mode,
-        branch=worktree.branch if worktree else None,
-        worktree=worktree_view(ctx, worktree, queued),
-        diffstat=changeset.diffstat if changeset else None,
-        check=check_results.to_show(changeset),
-        checked=checked_view(changeset),
-        reviewer=issue.reviewer,
-        verdict=verdict,
-        parent=issue.parent_id,
-        after=after or [],
-        waiting_for=[other.id for other in awaited(ctx, issue)] if after or issue.parent_id else [],
-        plan=issue.plan,
-        questions=asked,
-        start_at=as_datetime(issue.start_at),
-        inherited_start_at=as_datetime(start_time(ctx, issue)) if issue.parent_id and not issue.start_at else None,
-        version=version_of(issue),
-        created_at=as_datetime(issue.created_at),
-        updated_at=as_datetime(issue.updated_at),
-    )
+    return [view(issue) for issue in issues]
 
 
 def version_of(issue: Issue) -> str:

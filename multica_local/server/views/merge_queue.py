@@ -19,7 +19,7 @@ class Queued(Struct):
     position: int  # among those for the same target, from 1
 
 
-class MergeEntryView(Struct):
+class MergeEntryView(Struct, kw_only=True):
     id: int
     issue_id: str
     title: str | None  # None if its issue is deleted

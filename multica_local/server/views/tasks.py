@@ -24,7 +24,6 @@ from multica_local.model.ids import TASK
 from multica_local.model.reasons import ADVICE, LIMITS, Reason
 from multica_local.model.records import StoredMessage, Task, Usage
 from multica_local.model.times import as_datetime
-from multica_local.model.workspaces import Changeset
 from multica_local.server.views.checks import Checked, checked_view
 from multica_local.store import batch_reads, leases, questions
 from multica_local.work import check_results
@@ -37,7 +36,7 @@ class Step(Struct):
     at: datetime
 
 
-class TaskView(Struct):
+class TaskView(Struct, kw_only=True):
     id: str
     issue_id: str | None
     chat_id: str | None
@@ -81,7 +80,7 @@ class TaskView(Struct):
     completed_at: datetime | None
 
 
-class MessageView(Struct, gc=False):
+class MessageView(Struct, gc=False, kw_only=True):
     seq: int
     type: MessageType
     tool: str | None
@@ -107,9 +106,51 @@ def task_views(ctx: Context, tasks: Sequence[Task]) -> list[TaskView]:
     advice = _advice(ctx, [task for task in tasks if task.failure_reason])
 
     def view(task: Task) -> TaskView:
-        mode = Mode.WORKTREE if task.workspace_id in worktrees else Mode.IN_PLACE
-        facts = (mode, task.id in taken, task.id in retryable, advice.get(task.id))
-        return _task_view(ctx, task, changes.get(task.id), comments.get(task.id, []), *facts)
+        changeset = changes.get(task.id)
+        cause, offer = waiting_cause(ctx, task), worktree_offer(ctx, task)
+        return TaskView(
+            id=TASK.show(task.id),
+            issue_id=task.issue_id if task.issue_kind is IssueKind.ISSUE else None,
+            chat_id=task.issue_id if task.issue_kind is IssueKind.CHAT else None,
+            agent=task.agent,
+            stands_in_for=task.stands_in_for,
+            squad=task.squad,
+            trigger=task.trigger,
+            plans=task.plans,
+            reviews=task.reviews,
+            status=task.status,
+            priority=PRIORITIES[task.rank],
+            attempt=task.attempt,
+            max_attempts=task.max_attempts,
+            parent_task_id=TASK.show_if_any(task.parent_task_id),
+            comment_ids=comments.get(task.id, []),
+            failure_reason=task.failure_reason,
+            advice=advice.get(task.id),
+            worth_retrying=task.id in retryable,
+            error=task.error,
+            output=task.output,
+            session_id=task.session_id,
+            work_dir=task.work_dir,
+            waiting_reason=f"{cause} {offer}" if offer else cause,
+            waiting_cause=cause,
+            worktree_offer=offer,
+            due_at=as_datetime(task.due_at),
+            resets_at=as_datetime(task.resets_at),
+            usage=task.usage,
+            mode=Mode.WORKTREE if task.workspace_id in worktrees else Mode.IN_PLACE,
+            diffstat=changeset.diffstat if changeset else None,
+            check=check_results.to_show(changeset),
+            checked=checked_view(changeset),
+            undone=bool(changeset and changeset.undone),
+            partly_undone=bool(changeset and changeset.partial_undo),
+            taken_over=task.id in taken,
+            denied=json.loads(task.denied) if task.denied else [],
+            history=[Step(status, as_datetime(at)) for status, at in task.steps],
+            created_at=as_datetime(task.created_at),
+            dispatched_at=as_datetime(task.dispatched_at),
+            started_at=as_datetime(task.started_at),
+            completed_at=as_datetime(task.completed_at),
+        )
 
     return [view(task) for task in tasks]
 
@@ -126,62 +167,6 @@ def _advice(ctx: Context, ended: Sequence[Task]) -> dict[int, str]:
         if question.task_id in advice and question.kind is InboxKind.QUESTION:
             advice[question.task_id] = "No retry is needed: your answer to its question resumes the work."
     return advice
-
-
-def _task_view(
-    ctx: Context,
-    task: Task,
-    changeset: Changeset | None,
-    comment_ids: list[int],
-    mode: Mode,
-    taken_over: bool,
-    worth_retrying: bool,
-    advice: str | None,
-) -> TaskView:
-    cause, offer = waiting_cause(ctx, task), worktree_offer(ctx, task)
-    return TaskView(
-        id=TASK.show(task.id),
-        issue_id=task.issue_id if task.issue_kind is IssueKind.ISSUE else None,
-        chat_id=task.issue_id if task.issue_kind is IssueKind.CHAT else None,
-        agent=task.agent,
-        stands_in_for=task.stands_in_for,
-        squad=task.squad,
-        trigger=task.trigger,
-        plans=task.plans,
-        reviews=task.reviews,
-        status=task.status,
-        priority=PRIORITIES[task.rank],
-        attempt=task.attempt,
-        max_attempts=task.max_attempts,
-        parent_task_id=TASK.show_if_any(task.parent_task_id),
-        comment_ids=comment_ids,
-        failure_reason=task.failure_reason,
-        advice=advice,
-        worth_retrying=worth_retrying,
-        error=task.error,
-        output=task.output,
-        session_id=task.session_id,
-        work_dir=task.work_dir,
-        waiting_reason=f"{cause} {offer}" if offer else cause,
-        waiting_cause=cause,
-        worktree_offer=offer,
-        due_at=as_datetime(task.due_at),
-        resets_at=as_datetime(task.resets_at),
-        usage=task.usage,
-        mode=mode,
-        diffstat=changeset.diffstat if changeset else None,
-        check=check_results.to_show(changeset),
-        checked=checked_view(changeset),
-        undone=bool(changeset and changeset.undone),
-        partly_undone=bool(changeset and changeset.partial_undo),
-        taken_over=taken_over,
-        denied=json.loads(task.denied) if task.denied else [],
-        history=[Step(status, as_datetime(at)) for status, at in task.steps],
-        created_at=as_datetime(task.created_at),
-        dispatched_at=as_datetime(task.dispatched_at),
-        started_at=as_datetime(task.started_at),
-        completed_at=as_datetime(task.completed_at),
-    )
 
 
 def message_view(message: StoredMessage) -> MessageView:

@@ -25,7 +25,7 @@ from multica_local.work.verdicts import VerdictView
 from multica_local.workspaces.standings import Standing, standing_of
 
 
-class WorktreeView(Struct):
+class WorktreeView(Struct, kw_only=True):
     state: WorktreeState
     path: str
     target: str | None  # the branch that a merge goes into; None from a detached HEAD
@@ -35,7 +35,7 @@ class WorktreeView(Struct):
     standing: Standing | None  # with its target; None unless it awaits a decision, and has been compared
 
 
-class WorkspaceView(Struct):
+class WorkspaceView(Struct, kw_only=True):
     id: int
     kind: WorkspaceKind
     current: bool  # new tasks work in it, unless it is merged or discarded
@@ -92,5 +92,11 @@ def worktree_view(ctx: Context, worktree: Worktree | None, queued: dict[int, Que
     place = queued.get(worktree.workspace_id)
     is_landing = bool(place) or any((lease.purpose, lease.lock) == held for lease in leases.current(ctx.db))
     return WorktreeView(
-        worktree.state, path, worktree.target, worktree.pull_request, is_landing, place, standing_of(ctx, worktree)
+        state=worktree.state,
+        path=path,
+        target=worktree.target,
+        pull_request=worktree.pull_request,
+        landing=is_landing,
+        queued=place,
+        standing=standing_of(ctx, worktree),
     )

@@ -22,7 +22,7 @@ class Options(Struct, frozen=True):
     run_recorded: bool = False
 
 
-class Result(Struct):
+class Result(Struct, kw_only=True):
     file: str
     name: str
     config: str | None  # None if the scenario could not be read
@@ -61,7 +61,17 @@ def play(path: Path, options: Options) -> Result:
     passed, failed, unchecked = ([f for f in findings if f.verdict == v] for v in ("passed", "failed", "not_checked"))
     status: Verdict = "failed" if failed else "passed" if passed else "not_checked"
     seconds, used = time.perf_counter() - began, str(config) if config else None
-    return Result(str(path), name, used, status, seconds, len(passed), failed, unchecked, timeline)
+    return Result(
+        file=str(path),
+        name=name,
+        config=used,
+        status=status,
+        seconds=seconds,
+        checks_passed=len(passed),
+        failures=failed,
+        not_checked=unchecked,
+        timeline=timeline,
+    )
 
 
 def _apply_event(trial: Trial, event: Event, attachments: list[Path]) -> None:

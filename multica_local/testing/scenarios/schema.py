@@ -40,7 +40,7 @@ GOES_WITH = {
 }
 
 
-class NewIssue(Schema, frozen=True, omit_defaults=True):
+class NewIssue(Schema, frozen=True, omit_defaults=True, kw_only=True):
     title: str
     description: str | None = None
     assignee: str | None = None
@@ -58,7 +58,7 @@ class NewIssue(Schema, frozen=True, omit_defaults=True):
     labels: str | tuple[str, ...] | None = None
 
 
-class IssueChange(Schema, frozen=True, omit_defaults=True):
+class IssueChange(Schema, frozen=True, omit_defaults=True, kw_only=True):
     """An empty value clears its field."""
 
     status: IssueStatus | UnsetType = UNSET
@@ -74,7 +74,7 @@ class IssueChange(Schema, frozen=True, omit_defaults=True):
     remove_labels: str | tuple[str, ...] | UnsetType = UNSET
 
 
-class Event(Schema, frozen=True, omit_defaults=True):
+class Event(Schema, frozen=True, omit_defaults=True, kw_only=True):
     issue: NewIssue | None = None
     update: IssueChange | None = None
     comment: str | None = None
@@ -123,7 +123,7 @@ class Event(Schema, frozen=True, omit_defaults=True):
             raise ValueError("`task` chooses a workspace of one issue. Give `merge` that issue, and no list.")
 
 
-class Scenario(Setup, frozen=True, omit_defaults=True):
+class Scenario(Setup, frozen=True, omit_defaults=True, kw_only=True):
     name: str | None = None
     events: tuple[Event, ...] = ()
     expect: Expect = field(default_factory=Expect)

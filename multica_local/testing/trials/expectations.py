@@ -38,7 +38,7 @@ class Sent(Schema, frozen=True, omit_defaults=True):
     text: Texts = ()  # anywhere in its requests: the project's own instructions, a call's result
 
 
-class ExpectedRun(Schema, frozen=True, omit_defaults=True):
+class ExpectedRun(Schema, frozen=True, omit_defaults=True, kw_only=True):
     agent: str
     status: TaskStatus | None = None  # `failed` if there is a reason, else `completed`
     reason: Reason | None = None
@@ -58,7 +58,7 @@ class ExpectedRun(Schema, frozen=True, omit_defaults=True):
     not_sent: Sent = Sent()
 
 
-class ExpectedWorkspace(Schema, frozen=True, omit_defaults=True):
+class ExpectedWorkspace(Schema, frozen=True, omit_defaults=True, kw_only=True):
     kind: WorkspaceKind | None = None
     state: WorktreeState | None = None
     current: bool | None = None
@@ -77,7 +77,7 @@ class ExpectedWorkspace(Schema, frozen=True, omit_defaults=True):
     overlaps: Texts | UnsetType = UNSET  # the issues that change the same files
 
 
-class ExpectedIssue(Schema, frozen=True, omit_defaults=True):
+class ExpectedIssue(Schema, frozen=True, omit_defaults=True, kw_only=True):
     status: IssueStatus | None = None
     title: str | None = None
     assignee: str | None = None
