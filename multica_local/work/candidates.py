@@ -11,7 +11,7 @@ from multica_local.model.records import Issue, Task
 from multica_local.model.workspaces import Workspace
 from multica_local.store import candidates, comments, dependencies, inbox, issues, questions, tasks
 from multica_local.store import workspaces as stored
-from multica_local.work import lifecycle, merge_entries, reviewer, workspaces
+from multica_local.work import agent_reviews, lifecycle, merge_entries, workspaces
 from multica_local.work.context import Context
 from multica_local.work.issue_status import child_left, set_status
 from multica_local.work.requests import MOST_CANDIDATES, NewIssue
@@ -50,7 +50,7 @@ def pick(ctx: Context, issue_id: str, typed: str) -> Issue:
     """Makes a candidate the issue's work, and its agent the assignee. `typed` is that agent, or one of its tasks."""
     issue = issues.get(ctx.db, issue_id)
     if _pick(ctx, issue, _named(ctx, issue, typed)) is not issue:
-        reviewer.act_on_pick(ctx, issue.id)
+        agent_reviews.act_on_pick(ctx, issue.id)
     return issues.get(ctx.db, issue.id)
 
 

@@ -8,7 +8,7 @@ from multica_local.model.github import Feedback, GitHubItem, ItemKind, ItemState
 from multica_local.model.records import Comment, Issue, Task
 from multica_local.model.text import count, fenced
 from multica_local.store import changesets, comments, github, inbox, issues, tasks, workspaces
-from multica_local.work import reviews
+from multica_local.work import person_reviews
 from multica_local.work.context import Context
 from multica_local.work.queueing import Cause, enqueue
 from multica_local.work.requests import LineComment
@@ -75,7 +75,7 @@ def send(ctx: Context, issue: Issue, workspace_id: int, items: Sequence[Item]) -
         make_current(ctx, issue.id, workspace_id)
     issue = issues.get(ctx.db, issue.id)
     comment, left = _post(ctx, issue, items)
-    name, terms = reviews.recipient(ctx, issue, workspace_id), terms_now(issue, by_name=not issue.assignee)
+    name, terms = person_reviews.recipient(ctx, issue, workspace_id), terms_now(issue, by_name=not issue.assignee)
     is_all_fixes = has_only_fixes(ctx, issue.id, workspace_id)
     if task := enqueue(ctx, issue, name, Trigger.COMMENT, Cause.of(None), [comment.id], terms):
         github.update_pull_request(ctx.db, workspace_id, fix_chain=task.chain if is_all_fixes else None)
@@ -112,7 +112,7 @@ def _post(ctx: Context, issue: Issue, items: Sequence[Item]) -> tuple[Comment, l
             remark = LineComment(
                 path=each.path, line=each.line, text=text, side=each.side, end_line=each.end_line, tree=tree
             )
-            reviews.place_on_lines(ctx, comment, row.workspace_id, (remark,))
+            person_reviews.place_on_lines(ctx, comment, row.workspace_id, (remark,))
     github.set_state(ctx.db, (row for row, _ in posted), ItemState.SENT)
     return comment, [*items[len(parts) :]]
 

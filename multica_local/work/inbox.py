@@ -14,9 +14,9 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import InboxItem, Task
 from multica_local.model.times import as_datetime
 from multica_local.store import batch_reads, inbox, questions
-from multica_local.work import check_results, retries, verdicts
+from multica_local.work import check_results, retries, verdict_records
 from multica_local.work.context import Context
-from multica_local.work.verdicts import VerdictView
+from multica_local.work.verdict_records import VerdictView
 
 FAILURES = (InboxKind.TASK_FAILED, InboxKind.AUTOPILOT_FAILED, InboxKind.AGENT_BLOCKED)
 
@@ -56,7 +56,7 @@ def item_views(ctx: Context, items: list[InboxItem]) -> list[ItemView]:
     about = batch_reads.kinds_and_workspaces(ctx.db, [item.issue_id for item in items if item.issue_id])
     of_runs = [item.issue_id for item in items if item.issue_id and item.task_id]
     changesets = batch_reads.workspace_changesets(ctx.db, [about[issue_id][1] for issue_id in of_runs])
-    judged = verdicts.views(ctx, changesets, [*changesets])
+    judged = verdict_records.views(ctx, changesets, [*changesets])
     costs = batch_reads.costs(ctx.db, of_runs)
     reasons = batch_reads.failure_reasons(ctx.db, [item.task_id for item in items if item.task_id])
     asked = {question.inbox_id: question.view() for question in questions.open_among(ctx.db, [*{*of_runs}])}

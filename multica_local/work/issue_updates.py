@@ -19,11 +19,7 @@ from multica_local.model.errors import Conflict, Forbidden, Problem
 from multica_local.model.ids import ISSUE
 from multica_local.model.records import Issue, Task
 from multica_local.store import issues, questions, tasks
-from multica_local.work import (
-    permissions,
-    reviewer,
-    workspaces,
-)
+from multica_local.work import agent_reviews, permissions, workspaces
 from multica_local.work.context import Context
 from multica_local.work.dependencies import refuse_cycle, set_after
 from multica_local.work.issue_fields import (
@@ -86,7 +82,7 @@ def update(ctx: Context, issue_id: str, change: IssueChange, by: Task | None = N
     follow_issue(ctx, issue.id)
     if change.reviewer and issue.status is IssueStatus.IN_REVIEW and issue.reviewer != before.reviewer:
         for workspace_id in workspaces.in_use(ctx, issue):
-            reviewer.request(ctx, issue, workspace_id, Cause.of(None))
+            agent_reviews.request(ctx, issue, workspace_id, Cause.of(None))
     if change.after is not UNSET or issue.parent_id != before.parent_id:
         follow_links(ctx, issue.id, before.parent_id)
     return issues.get(ctx.db, issue.id)

@@ -7,7 +7,7 @@ from multica_local.model.reasons import ADVICE, SESSION_BREAKING, Reason
 from multica_local.model.records import Issue, Task
 from multica_local.model.text import clip, fenced, rfc3339
 from multica_local.store import comments, inbox, issues, questions, sessions, tasks
-from multica_local.work import budgets, fallbacks, firing_outcomes, plans, reviewer, steering
+from multica_local.work import agent_reviews, budgets, fallbacks, firing_outcomes, plans, steering
 from multica_local.work.comments import post_answer
 from multica_local.work.context import Context
 from multica_local.work.issue_status import ask_for_review, is_busy, is_idle_in_progress, set_status, tell_parent
@@ -61,16 +61,16 @@ def apply(ctx: Context, issue: Issue, task: Task, superseded: bool, asked: Quest
 
 def _request_review(ctx: Context, issue: Issue, task: Task) -> None:
     if issue.status is IssueStatus.IN_PROGRESS and (issue.candidates or _may_finish(ctx, issue, task)):
-        reviewer.request(ctx, issue, task.workspace_id, Cause.of(task))
+        agent_reviews.request(ctx, issue, task.workspace_id, Cause.of(task))
 
 
 def _end_review(ctx: Context, issue: Issue, task: Task) -> None:
     """Retries a review that failed, unless other work has come meanwhile, and otherwise concludes it."""
-    may_retry = task.status is TaskStatus.FAILED and reviewer.is_at_rest(ctx, issue, task.workspace_id)
+    may_retry = task.status is TaskStatus.FAILED and agent_reviews.is_at_rest(ctx, issue, task.workspace_id)
     if may_retry and retry_automatically(ctx, issue, task):
         return
     steering.pass_on(ctx, issue, task)
-    reviewer.conclude(ctx, issues.get(ctx.db, issue.id), task)
+    agent_reviews.conclude(ctx, issues.get(ctx.db, issue.id), task)
     firing_outcomes.settle(ctx, issues.get(ctx.db, issue.id), task)
 
 

@@ -8,7 +8,7 @@ from multica_local.model.records import Issue
 from multica_local.model.text import clip, count
 from multica_local.model.verdicts import VerdictResult
 from multica_local.store import changesets, github, tasks
-from multica_local.work import verdicts
+from multica_local.work import verdict_records
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
 
@@ -42,7 +42,7 @@ def _evidence(ctx: Context, issue: Issue, workspace_id: int) -> list[str]:
         name = f" `{command}`" if len(command) < 200 and not {"`", "\n", "="} & {*command} else ""  # `=` may set a key
         is_current = changeset.verdict and changeset.checked_tree == changeset.measured_tree
         lines.append(f"The check{name} {changeset.verdict if is_current else 'has not run'} on these changes.")
-    verdict = verdicts.on_present_tree(ctx, workspace_id)
+    verdict = verdict_records.on_present_tree(ctx, workspace_id)
     if verdict and verdict.result is not VerdictResult.NO_VERDICT:
         said = "approved these changes" if verdict.result is VerdictResult.APPROVED else "still asks for changes"
         lines.append(f"The reviewing agent `{verdict.reviewer}` {said}.")

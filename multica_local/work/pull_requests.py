@@ -9,7 +9,7 @@ from multica_local.model.events import PullRequestChanged
 from multica_local.model.github import Address, ChecksState, Feedback, ItemKind, ItemState, PullRequest, PullState
 from multica_local.model.workspaces import Worktree
 from multica_local.store import changesets, github, inbox, issues, merge_queue, workspaces
-from multica_local.work import github_items, reviews, worktree_records
+from multica_local.work import github_items, person_reviews, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.issue_status import is_busy, set_status
 
@@ -38,7 +38,7 @@ def is_idle(ctx: Context, worktree: Worktree) -> bool:
 
 def takes_follow_up(ctx: Context, worktree: Worktree) -> bool:
     issue = issues.get(ctx.db, worktree.issue_id)
-    has_agent = reviews.recipient(ctx, issue, worktree.workspace_id) is not None
+    has_agent = person_reviews.recipient(ctx, issue, worktree.workspace_id) is not None
     return has_agent and issue.status not in DORMANT and is_idle(ctx, worktree)
 
 

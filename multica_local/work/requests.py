@@ -166,3 +166,7 @@ class Import(Schema, frozen=True, kw_only=True):
     in_order: Annotated[bool, Meta(description="Each starts after the one before it.")] = False
     dry_run: bool = False
     labels: Labels | None = None
+
+
+class OfWorkspace(Schema, frozen=True):
+    task: WorkspaceChoice = None

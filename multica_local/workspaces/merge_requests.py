@@ -9,7 +9,7 @@ from multica_local.model.merge_queue import MergeOptions, QueuedMerge
 from multica_local.model.workspaces import Workspace
 from multica_local.store import leases
 from multica_local.store import merge_queue as stored
-from multica_local.work import merge_queue, reviews, transactions, worktree_records
+from multica_local.work import merge_queue, person_reviews, transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.workspaces import diffs
@@ -29,7 +29,7 @@ async def queue(
     def add(ctx: Context, workspace: Workspace) -> QueuedMerge:
         entry = merge_queue.add(ctx, workspace, options, as_shown=bool(diff_id) or not is_next)
         diffs.refuse_if_changed(ctx, workspace, diff_id, "merged")
-        reviews.note_reviewed(ctx, workspace.id, diff_id)
+        person_reviews.note_reviewed(ctx, workspace.id, diff_id)
         return entry
 
     return await transactions.commit(ctx, lambda ctx: [add(ctx, workspace) for workspace in chosen])

@@ -13,7 +13,7 @@ from multica_local.model.github import Feedback, PullRequest, PullState
 from multica_local.model.verdicts import VerdictResult
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import changesets, github, issues, tasks, workspaces
-from multica_local.work import github_items, leases, transactions, verdicts, worktree_records
+from multica_local.work import github_items, leases, transactions, verdict_records, worktree_records
 from multica_local.work import pull_requests as records
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock, project_of
@@ -126,7 +126,7 @@ async def _push_fix(ctx: Context, workspace: Workspace, worktree: Worktree) -> N
         is_new = changeset.measured_tree != row.shared_tree
         if is_new and project.check and changeset.check is not CheckResult.PASSED:
             raise pushing.WaitsForPerson("The project's check has not passed on it.")
-        verdict = verdicts.on_present_tree(ctx, workspace.id)
+        verdict = verdict_records.on_present_tree(ctx, workspace.id)
         if is_new and reviewer_of(ctx, issue) and not (verdict and verdict.result is VerdictResult.APPROVED):
             raise pushing.WaitsForPerson("Its reviewer has not approved it.")
         await pushing.push_fix(ctx, workspace, row)

@@ -9,7 +9,7 @@ from multica_local.model.records import Task
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Changeset, Workspace
 from multica_local.store import changesets
-from multica_local.work import transactions, verdicts
+from multica_local.work import transactions, verdict_records
 from multica_local.work.context import Context
 from multica_local.work.workspaces import open_worktree
 from multica_local.workspaces import checked_folders, diff_reading, diffs
@@ -31,7 +31,7 @@ async def read(ctx: Context, task: Task, workspace: Workspace, mark: int) -> Iss
     paths = await _changed_paths(ctx, whole) if whole else []
     guarded = sorted({*diff.tool_settings, *(shown(path) for path in paths if is_guarded(path, hooks))})
     tree = whole.measured_tree if worktree and whole else folder.tree
-    await transactions.record(ctx, verdicts.begin, task, folder.path, tree, first_few(guarded))
+    await transactions.record(ctx, verdict_records.begin, task, folder.path, tree, first_few(guarded))
     return diff
 
 

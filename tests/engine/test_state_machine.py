@@ -29,10 +29,10 @@ from multica_local.work import (
     issue_creation,
     issue_deletion,
     issue_updates,
+    person_reviews,
     plans,
     questions,
     retries,
-    reviews,
     run_records,
     worktree_records,
 )
@@ -322,7 +322,7 @@ class Engine(RuleBasedStateMachine):
 
         if verdict != "review":
             self.request(merge if verdict == "merge" else discard)
-        elif posted := self.request(reviews.add, task.issue_id, NewReview(summary="Again.", task=task.id)):
+        elif posted := self.request(person_reviews.add, task.issue_id, NewReview(summary="Again.", task=task.id)):
             has_assignee = self.rows.issues[task.issue_id].assignee
             self.ask(task.issue_id, posted[1][0].agent if posted[1] and not has_assignee else None)
 

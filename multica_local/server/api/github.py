@@ -9,7 +9,6 @@ from multica_local.model.github import LONGEST_BODY, ChecksState, ItemKind, Item
 from multica_local.model.times import as_datetime
 from multica_local.model.validation import Schema, about
 from multica_local.server.api.issues import get_issue
-from multica_local.server.api.review import OfWorkspace
 from multica_local.server.api.tasks import get_task
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.issues import IssueView
@@ -17,7 +16,7 @@ from multica_local.server.views.tasks import TaskView
 from multica_local.store import changesets, github, issues, workspaces
 from multica_local.work import github_items, transactions
 from multica_local.work.context import Context
-from multica_local.work.requests import RowId
+from multica_local.work.requests import OfWorkspace, RowId
 from multica_local.work.workspaces import chosen
 from multica_local.workspaces import pull_request_polls, pull_requests
 

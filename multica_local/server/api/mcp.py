@@ -26,7 +26,7 @@ from multica_local.server.routing import Call, Routes, encode, json_response, re
 from multica_local.server.views.comments import comment_view
 from multica_local.server.views.issues import IssueView
 from multica_local.store import github
-from multica_local.work import attachments, chats, questions, verdicts
+from multica_local.work import attachments, chats, questions, verdict_records
 from multica_local.work.github_items import NO_ORDERS
 from multica_local.work.requests import IssueChange, NewComment, NewIssue, NewQuestion, NewVerdict
 
@@ -104,7 +104,7 @@ async def submit_review(call: Call, arguments: NewVerdict) -> object:
 
     Each comment needs `path`, from the top of the repository, `line`, in the new file, and `text`.
     """
-    await call.commit_as_caller(verdicts.submit, None, arguments)
+    await call.commit_as_caller(verdict_records.submit, None, arguments)
     return {"submitted": True, "next": "End your turn now. The verdict counts once you have."}
 
 

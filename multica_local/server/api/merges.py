@@ -9,7 +9,6 @@ from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.merge_queue import MergeOptions, MergeState
 from multica_local.model.validation import Schema, about
 from multica_local.server.api.issues import get_issue
-from multica_local.server.api.review import OfWorkspace
 from multica_local.server.api.tasks import get_task
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.issues import IssueView
@@ -17,7 +16,7 @@ from multica_local.server.views.merge_queue import MergeEntryView, entry_views, 
 from multica_local.server.views.tasks import TaskView
 from multica_local.store import issues
 from multica_local.work import candidates, merge_queue, transactions
-from multica_local.work.requests import MOST_CHANGED_AT_ONCE, Name
+from multica_local.work.requests import MOST_CHANGED_AT_ONCE, Name, OfWorkspace
 from multica_local.work.workspaces import chosen
 from multica_local.workspaces import merge_requests, revert, sync
 

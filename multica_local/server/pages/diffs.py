@@ -14,8 +14,10 @@ from multica_local.model.diffs import Diff, FileDiff
 from multica_local.model.enums import WorkspaceKind
 from multica_local.model.errors import NotFound
 from multica_local.model.workspaces import Workspace
-from multica_local.server.api import review as api
+from multica_local.server.api import diffs as api
 from multica_local.server.api.issues import get_issue
+from multica_local.server.api.undo import Restore, undo_task
+from multica_local.server.api.workspaces import list_workspaces
 from multica_local.server.pages import diff_parts
 from multica_local.server.pages.rendering import page, render
 from multica_local.server.pages.tasks import entry_of
@@ -23,10 +25,10 @@ from multica_local.server.routing import Call, Routes
 from multica_local.store import changesets, issues, reviews, tasks
 from multica_local.work.changesets import diff_id_of
 from multica_local.work.context import Context
+from multica_local.work.person_reviews import recipient
 from multica_local.work.pull_request_text import body_for
 from multica_local.work.pull_requests import open_url
 from multica_local.work.requests import RowId
-from multica_local.work.reviews import recipient
 from multica_local.work.workspaces import can_serve, chosen, open_worktree
 from multica_local.workspaces import diff_reading, snapshots, worktrees
 from multica_local.workspaces.diff_reading import Wanted
@@ -67,7 +69,7 @@ async def about_workspace(call: Call, issue_id: str, query: Shown) -> dict[str, 
 
     With several workspaces, every action names a task, so that it reaches only the one that is shown.
     """
-    ctx, issue, every = call.ctx, await get_issue(call, issue_id), await api.list_workspaces(call, issue_id)
+    ctx, issue, every = call.ctx, await get_issue(call, issue_id), await list_workspaces(call, issue_id)
     stored, row = chosen(ctx, issue_id, query.task), issues.get(ctx.db, issue_id)
     workspace = next((each for each in every if each.id == stored.id), None)
     if workspace is None:
@@ -137,7 +139,7 @@ async def task_diff_files(call: Call, task_id: int, query: Listing) -> Response:
 
 @route("GET", "/tasks/{task_id}/undo")
 async def undo_choices(call: Call, task_id: int) -> Response:
-    return render(call.request, "undo", plan=await api.undo_task(call, task_id, api.Restore(dry_run=True)))
+    return render(call.request, "undo", plan=await undo_task(call, task_id, Restore(dry_run=True)))
 
 
 def _can_drop(call: Call, workspace: Workspace) -> bool:

@@ -22,10 +22,10 @@ from multica_local.server.views.checks import Checked, checked_view
 from multica_local.server.views.merge_queue import places
 from multica_local.server.views.workspaces import WorktreeView, worktree_view
 from multica_local.store import attachments, batch_reads, questions, workspaces
-from multica_local.work import check_results, verdicts
+from multica_local.work import check_results, verdict_records
 from multica_local.work.context import Context
 from multica_local.work.start_conditions import awaited, start_time
-from multica_local.work.verdicts import VerdictView
+from multica_local.work.verdict_records import VerdictView
 
 
 class IssueView(Struct, kw_only=True):
@@ -69,7 +69,7 @@ def issue_views(ctx: Context, issues: Sequence[Issue], reader: int | None = None
     predecessors = batch_reads.predecessors(ctx.db, [issue.id for issue in issues])
     workspace_ids = [issue.workspace_id for issue in issues]
     changes = batch_reads.workspace_changesets(ctx.db, workspace_ids)
-    judged = verdicts.views(ctx, changes, workspace_ids)
+    judged = verdict_records.views(ctx, changes, workspace_ids)
     labels = batch_reads.labels(ctx.db, [issue.id for issue in issues])
     files = by_owner(attachments.on_issues(ctx.db, [issue.id for issue in issues]))
     queued = places(ctx)

@@ -18,10 +18,10 @@ from multica_local.server.views.dev_servers import DevView, dev_view, editor_lin
 from multica_local.server.views.merge_queue import Queued, places
 from multica_local.store import changesets, leases, workspaces
 from multica_local.store import tasks as stored_tasks
-from multica_local.work import check_results, verdicts
+from multica_local.work import check_results, verdict_records
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
-from multica_local.work.verdicts import VerdictView
+from multica_local.work.verdict_records import VerdictView
 from multica_local.workspaces.standings import Standing, standing_of
 
 
@@ -66,6 +66,7 @@ def workspace_views(ctx: Context, issue: Issue) -> list[WorkspaceView]:
 
 def workspace_view(ctx: Context, issue: Issue, workspace: Workspace, task_id: int | None) -> WorkspaceView:
     worktree, changeset = workspaces.worktree(ctx.db, workspace.id), changesets.of_workspace(ctx.db, workspace.id)
+    verdicts = verdict_records.views(ctx, {workspace.id: changeset} if changeset else {}, [workspace.id])
     return WorkspaceView(
         id=workspace.id,
         kind=workspace.kind,
@@ -79,7 +80,7 @@ def workspace_view(ctx: Context, issue: Issue, workspace: Workspace, task_id: in
         diffstat=changeset.diffstat if changeset else None,
         check=check_results.to_show(changeset),
         checked=checked_view(changeset),
-        verdict=verdicts.views(ctx, {workspace.id: changeset} if changeset else {}, [workspace.id]).get(workspace.id),
+        verdict=verdicts.get(workspace.id),
         dev=dev_view(ctx, issue, workspace),
         editor=editor_links(ctx, workspace),
     )

@@ -14,8 +14,8 @@ from multica_local.model.workspaces import Changeset
 from multica_local.store import changesets, verdicts
 from multica_local.work import check_results
 from multica_local.work.context import Context
+from multica_local.work.person_reviews import refuse_unfit
 from multica_local.work.requests import NewVerdict
-from multica_local.work.reviews import refuse_unfit
 
 
 class VerdictView(Struct, kw_only=True):

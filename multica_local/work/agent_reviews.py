@@ -16,7 +16,7 @@ from multica_local.store import changesets, comments, inbox, issues, questions, 
 from multica_local.store import verdicts as stored
 from multica_local.store.merge_queue import of_workspace as queued_merge
 from multica_local.store.workspaces import get as get_workspace
-from multica_local.work import auto_merge, merge_queue, reviews, verdicts, workspaces
+from multica_local.work import auto_merge, merge_queue, person_reviews, verdict_records, workspaces
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
 from multica_local.work.issue_status import ask_for_review, is_busy, set_status
@@ -33,7 +33,7 @@ def request(ctx: Context, issue: Issue, workspace_id: int, cause: Cause) -> None
     name = reviewer_of(ctx, issue)
     if name is None or not _is_ready(ctx, issue, workspace_id):
         return
-    last = verdicts.on_present_tree(ctx, workspace_id)
+    last = verdict_records.on_present_tree(ctx, workspace_id)
     # Work that came back unchanged is read again, since its author may have given a reason.
     stands = last and last.result is not VerdictResult.NO_VERDICT and last.sent_to is not SentTo.AUTHOR
     if last and stands and last.reviewer == name:
@@ -76,7 +76,7 @@ def act_on_pick(ctx: Context, issue_id: str) -> None:
     issue = issues.get(ctx.db, issue_id)
     if issue.candidates or issue.status is not IssueStatus.IN_REVIEW or not auto_merge.is_on(ctx, issue):
         return
-    verdict = verdicts.on_present_tree(ctx, issue.workspace_id)
+    verdict = verdict_records.on_present_tree(ctx, issue.workspace_id)
     if verdict and verdict.result is VerdictResult.APPROVED and not (verdict.sent_to or is_busy(ctx, issue)):
         review = tasks.get(ctx.db, verdict.task_id)
         _hand_over(ctx, issue, review, _act_on_approval(ctx, issue, review))
@@ -114,9 +114,9 @@ def _post(ctx: Context, issue: Issue, review: Task, new: NewVerdict) -> Comment:
     """Posts a verdict as one comment. An `@` in it mentions nobody."""
     approves = new.verdict is Decision.APPROVE
     parts = ["**Approved.**" if approves else "**Changes requested.**", new.summary.strip()]
-    content = "\n\n".join(filter(None, [*parts, *map(reviews.in_words, new.comments)]))
+    content = "\n\n".join(filter(None, [*parts, *map(person_reviews.in_words, new.comments)]))
     comment = comments.add(ctx.db, issue.id, AuthorType.AGENT, review.agent, content, review.id)
-    reviews.place_on_lines(ctx, comment, review.workspace_id, new.comments)
+    person_reviews.place_on_lines(ctx, comment, review.workspace_id, new.comments)
     result = VerdictResult.APPROVED if approves else VerdictResult.CHANGES_REQUESTED
     stored.save(ctx.db, review, result=result, submitted=None, findings=len(new.comments), comment_id=comment.id)
     issues.announce(ctx.db, issue)
@@ -138,7 +138,10 @@ def _post_lack(ctx: Context, issue: Issue, review: Task) -> Comment:
 def _send_back(ctx: Context, issue: Issue, review: Task, findings: Comment) -> bool:
     if stored.count_sent(ctx.db, review, SentTo.AUTHOR) >= MOST_RETURNS:
         return False
-    author, terms = reviews.recipient(ctx, issue, review.workspace_id), terms_now(issue, by_name=not issue.assignee)
+    author, terms = (
+        person_reviews.recipient(ctx, issue, review.workspace_id),
+        terms_now(issue, by_name=not issue.assignee),
+    )
     if not enqueue(ctx, issue, author, Trigger.COMMENT, Cause.of(review), [findings.id], terms):
         return False
     stored.save(ctx.db, review, sent_to=SentTo.AUTHOR)
@@ -147,7 +150,7 @@ def _send_back(ctx: Context, issue: Issue, review: Task, findings: Comment) -> b
 
 def _act_on_approval(ctx: Context, issue: Issue, review: Task) -> str | None:
     """Puts the work in the merge queue if it may go there, and otherwise gives the news for the person."""
-    verdict = verdicts.on_present_tree(ctx, review.workspace_id)
+    verdict = verdict_records.on_present_tree(ctx, review.workspace_id)
     if verdict is None or verdict.task_id != review.id:
         return f"{review.agent} approved it, but its files have changed since it was finished."
     if not auto_merge.is_on(ctx, issue):

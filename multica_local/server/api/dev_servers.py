@@ -1,4 +1,4 @@
-"""Routes for trying a workspace: where it is, and its dev server."""
+"""Routes for a workspace's dev server, and the one that says where the workspace is."""
 
 from typing import Annotated
 
@@ -7,10 +7,10 @@ from msgspec import Meta, Struct
 from multica_local.config.editor import EditorLinks
 from multica_local.model.validation import Schema
 from multica_local.process.ports import free_port
-from multica_local.server.api.review import OfWorkspace
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.dev_servers import DevView, dev_view, editor_links
 from multica_local.store import issues
+from multica_local.work.requests import OfWorkspace
 from multica_local.work.workspaces import chosen, present_directory
 from multica_local.workspaces import dev_servers
 from multica_local.workspaces.environment import users_checkout
