@@ -74,8 +74,8 @@ class Client:
         self, method: str, path: tuple[str, ...], query: dict[str, object], body: Json
     ) -> Iterator[IO[bytes]]:
         target = "/api/" + "/".join(quote(part, safe="", errors="replace") for part in path)
-        if given := {key: value for key, value in query.items() if value is not None}:
-            target += "?" + urlencode(given, errors="replace")
+        if parameters := {key: value for key, value in query.items() if value is not None}:
+            target += "?" + urlencode(parameters, errors="replace")
         payload = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
         with self._exchange(method, target, payload) as (status, response):
             yield self._accepted(status, response)

@@ -13,9 +13,9 @@ from multica_local.model.errors import Invalid
 LONGEST_TEXT = 2 << 20
 
 
-def settings(**given: object) -> Json:
+def settings(**options: object) -> Json:
     """Turns options into a merge patch: one that was not given is left out, and an empty one removes its key."""
-    typed = {key: value for key, value in given.items() if value not in (None, ())}
+    typed = {key: value for key, value in options.items() if value not in (None, ())}
     typed |= {key: [*filter(None, value)] for key, value in typed.items() if isinstance(value, tuple)}
     return {key: None if value in ("", []) or value is False else value for key, value in typed.items()}
 

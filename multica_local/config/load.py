@@ -160,7 +160,7 @@ def with_instructions(agent: Agent, home: Home) -> Agent:
 
 def overrides(environ: Mapping[str, str], flags: Mapping[str, str]) -> dict[str, Any]:
     """Returns the limits that override the file's. A flag beats a variable."""
-    given = {key: (name, environ[name]) for key, name in VARIABLES.items() if environ.get(name)}
-    given |= {key: ("--" + key.replace("_", "-"), value) for key, value in flags.items()}
+    overrides = {key: (name, environ[name]) for key, name in VARIABLES.items() if environ.get(name)}
+    overrides |= {key: ("--" + key.replace("_", "-"), value) for key, value in flags.items()}
     types = {field.name: field.type for field in fields(Limits)}
-    return {key: convert(value, types[key], strict=False, place=source) for key, (source, value) in given.items()}
+    return {key: convert(value, types[key], strict=False, place=source) for key, (source, value) in overrides.items()}

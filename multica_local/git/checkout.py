@@ -79,7 +79,7 @@ class Checkout:
     async def check_out(self) -> None:
         layout = layout_of(self.folder)
         assert layout
-        git = (await self.repository.inside(layout)).setting({"checkout.workers": "0"})  # one for each core
+        git = (await self.repository.inside(layout)).with_settings({"checkout.workers": "0"})  # one for each core
         await git.run("read-tree", "--reset", "-u", HEADS + self.branch)
 
     async def is_written_verbatim(self) -> bool:
@@ -142,7 +142,7 @@ class Checkout:
         """
         theirs = quoted(self.repository.layout.common / "objects")
         git = await self.git()
-        git = git.given(GIT_OBJECT_DIRECTORY=scratch / "objects", GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
+        git = git.with_variables(GIT_OBJECT_DIRECTORY=scratch / "objects", GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
         return await self._write_tree(git, extras, scratch)
 
     async def draft(
@@ -159,7 +159,7 @@ class Checkout:
         head = (await commit_named(git, "HEAD") if is_astray else tip) or tip or last_seen
         has_moved, removed = {head, tip} != {last_seen}, set[str]()
         if has_moved and (kept_out := private(extras)):
-            spare = git.given(GIT_INDEX_FILE=scratch / "spare")
+            spare = git.with_variables(GIT_INDEX_FILE=scratch / "spare")
             settled = [*filter(None, [last_seen, await repository.tip(target)])]
             head, removed = await history_filter.without(spare, kept_out, head, settled)
             tip = tip and (await history_filter.without(spare, kept_out, tip, settled))[0]
@@ -243,7 +243,7 @@ class Checkout:
     async def _write_tree(self, git: Git, extras: Extras, scratch: Path, edits: Edits | None = None) -> str:
         """Writes the worktree's tree through a copy of its index, which stays in `scratch`."""
         await copy_index(self.whole(), scratch)
-        git = git.given(GIT_INDEX_FILE=scratch / "index").setting(
+        git = git.with_variables(GIT_INDEX_FILE=scratch / "index").with_settings(
             {"core.splitIndex": "false", "core.ignoreStat": "false"}
         )
         if unwatched := await self._unwatched(git):

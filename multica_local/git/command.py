@@ -40,17 +40,17 @@ class Git(NamedTuple):
     @classmethod
     def of(cls, mark: int, environ: Mapping[str, str], leaders: Path | None = None) -> "Git":
         inherited = {name: value for name, value in unattended(environ).items() if not name.endswith("_PATHSPECS")}
-        return cls(mark, inherited | QUIET, leaders=leaders).setting(INERT)
+        return cls(mark, inherited | QUIET, leaders=leaders).with_settings(INERT)
 
     def at(self, directory: str | os.PathLike[str]) -> "Git":
         return self._replace(directory=os.fspath(directory))
 
-    def given(self, **variables: str | os.PathLike[str]) -> "Git":
+    def with_variables(self, **variables: str | os.PathLike[str]) -> "Git":
         return self._replace(environment={**self.environment, **{k: os.fspath(v) for k, v in variables.items()}})
 
-    def setting(self, settings: Mapping[str, str]) -> "Git":
+    def with_settings(self, settings: Mapping[str, str]) -> "Git":
         """Adds settings that beat every configuration file, also in the programs that git starts."""
-        return self.given(**settings_variables(settings, self.environment))
+        return self.with_variables(**settings_variables(settings, self.environment))
 
     async def start(self, argv: Sequence[str], stdin: bytes, limit: int) -> Finished:
         """Runs any program where, and with the settings with which, git would run."""

@@ -44,13 +44,13 @@ async def carry_out(repository: Repository, checkout: Layout, write: CheckoutWri
         raise Conflict(f"Nothing was merged, because {checkout.top} has left {move.branch}.", hint="Merge again.")
     changes, new_folders = await _changes(git, move)
     if len(changes) <= MOST_NAMED:  # threads to look at every file would cost more than these few
-        git = git.setting({"core.preloadIndex": "false"})
+        git = git.with_settings({"core.preloadIndex": "false"})
     replaced = await run_sync(_files_at, checkout.top, changes)
     listed = await _listed(git, [*changes, *new_folders])
     _refuse(checkout, await _uncommitted(git, changes, new_folders, listed, replaced))
 
     await run_sync(_copy_index, checkout, write)
-    git = git.given(GIT_INDEX_FILE=index)
+    git = git.with_variables(GIT_INDEX_FILE=index)
     if (checkout.own / "info/sparse-checkout").exists() or any(tag != PLAIN for tag, _ in listed.values()):
         await _check_out_sparsely(git, write, move)
     else:
@@ -180,7 +180,7 @@ async def _check_out(git: Git, write: CheckoutWrite, changes: Changes, id_length
     await git.run("update-index", "-z", "--index-info", stdin=joined(lines))
     await (
         git.at(write.files)
-        .given(GIT_WORK_TREE=write.files)
+        .with_variables(GIT_WORK_TREE=write.files)
         .run("checkout-index", "-z", "--stdin", stdin=joined(coming))
     )
 
@@ -192,7 +192,7 @@ async def _check_out_sparsely(git: Git, write: CheckoutWrite, move: FastForward)
     """
     index = write.stage / "index"
     before = index.stat() if index.exists() else None
-    await git.at(write.files).given(GIT_WORK_TREE=write.files).run("read-tree", "-m", "-u", move.old, move.new)
+    await git.at(write.files).with_variables(GIT_WORK_TREE=write.files).run("read-tree", "-m", "-u", move.old, move.new)
     if before:
         os.utime(index, ns=(before.st_atime_ns, before.st_mtime_ns))
 

@@ -27,7 +27,7 @@ class FolderStamps(NamedTuple):
         paths = await run_sync(_stamps, str(top), _folders_in(top, hidden))
         files: Iterable[str] = loose_files(top, ())
         if layout := layout_at(top):
-            git = git.at(top).given(GIT_DIR=layout.own, GIT_COMMON_DIR=layout.common, GIT_WORK_TREE=top)
+            git = git.at(top).with_variables(GIT_DIR=layout.own, GIT_COMMON_DIR=layout.common, GIT_WORK_TREE=top)
             listed = await git.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
             files = {*listed, *folders_of(listed)} - paths.keys()
         paths |= await run_sync(_stamps, str(top), files)

@@ -18,7 +18,7 @@ async def generated(scratch: ScratchRepository, paths: Sequence[str], checkout: 
     """Picks by name, unless the checkout's `linguist-generated` attribute says otherwise."""
     said: dict[str, str] = {}
     if paths and checkout and Path(checkout).is_dir():
-        git = scratch.alone.at(checkout).given(GIT_WORK_TREE=checkout)
+        git = scratch.alone.at(checkout).with_variables(GIT_WORK_TREE=checkout)
         found = await git.attempt("check-attr", "-z", "--stdin", "linguist-generated", stdin=joined(paths))
         fields = split(found.output)
         said = {path: value for path, value in zip(fields[::3], fields[2::3], strict=False) if value != "unspecified"}

@@ -41,7 +41,7 @@ async def _as_in(scratch: ScratchRepository, commit: str, known: Mapping[str, En
 
 
 async def _carried(scratch: ScratchRepository, change: Trees, onto: str) -> str:
-    git, commit = scratch.git.setting(SETTINGS), ("commit-tree", "--no-gpg-sign", "-m", "Compare")
+    git, commit = scratch.git.with_settings(SETTINGS), ("commit-tree", "--no-gpg-sign", "-m", "Compare")
     root = await git.line(*commit, change.before)
     sides = {"target": onto, "reviewed": change.after}  # these names stand on the markers
     for name, tree in sides.items():

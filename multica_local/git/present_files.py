@@ -48,7 +48,7 @@ class FileReader:
         if (excludes := layout.common / "info/exclude").is_file():
             (scratch / "info/exclude").write_bytes(excludes.read_bytes())
         await copy_index(layout, scratch)
-        git = repository.git.at(layout.top).given(GIT_WORK_TREE=layout.top, GIT_INDEX_FILE=scratch / "index")
+        git = repository.git.at(layout.top).with_variables(GIT_WORK_TREE=layout.top, GIT_INDEX_FILE=scratch / "index")
         listed = await git.fields("ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard")
         return await run_sync(self._from_listing, listed, "sha256" if layout.id_length() == 64 else "sha1")
 

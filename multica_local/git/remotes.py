@@ -40,7 +40,7 @@ async def addresses(repository: Repository, target: str | None) -> dict[str, lis
 
 async def ask(repository: Repository, remote: str, to_push: bool = True) -> Remote:
     """Asks a remote what it has, at its address for a push, or else at that for a fetch."""
-    git = repository.git.given(**ONLINE)
+    git = repository.git.with_variables(**ONLINE)
     await _refuse_planted_settings(repository)
     url = await git.line("remote", "get-url", *(["--push"] if to_push else []), "--", remote)
     listed = (line.split("\t") for line in (await git.line("ls-remote", "--heads", "--tags", "--", url)).splitlines())
@@ -59,10 +59,10 @@ async def ask(repository: Repository, remote: str, to_push: bool = True) -> Remo
 
 async def push(repository: Repository, remote: str, branch: str, commit: str) -> None:
     """Pushes the commit as this branch, and never by force."""
-    git = repository.git.given(**ONLINE)
+    git = repository.git.with_variables(**ONLINE)
     if any((repository.layout.common / (await _setting(git, "lfs.storage") or "lfs")).glob("objects/*/*/*")):
         # As its hook would. Given a GIT_DIR, it would apply our settings to a remote that is on this computer.
-        await repository.unplaced.at(git.directory).given(**ONLINE).run("lfs", "push", "--", remote, commit)
+        await repository.unplaced.at(git.directory).with_variables(**ONLINE).run("lfs", "push", "--", remote, commit)
     flags = ("--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules")
     await git.run("push", *flags, "--", remote, f"{commit}:{HEADS}{branch}")
 
@@ -70,7 +70,7 @@ async def push(repository: Repository, remote: str, branch: str, commit: str) ->
 async def fetch(repository: Repository, remote: Remote, branch: str) -> None:
     """Fetches a branch's commits, and changes no ref."""
     flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance")
-    await repository.git.given(**ONLINE).run("fetch", *flags, "--", remote.url, HEADS + branch)
+    await repository.git.with_variables(**ONLINE).run("fetch", *flags, "--", remote.url, HEADS + branch)
 
 
 async def _setting(git: Git, key: str) -> str:

@@ -75,9 +75,9 @@ class Repository:
         """
         if checkout not in self._entered:
             top, own, common = checkout
-            git = self.unplaced.at(top).given(GIT_DIR=own, GIT_COMMON_DIR=common, GIT_WORK_TREE=top)
+            git = self.unplaced.at(top).with_variables(GIT_DIR=own, GIT_COMMON_DIR=common, GIT_WORK_TREE=top)
             self.settings[checkout] = found = await settings_of(git)
-            self._entered[checkout] = git.setting(overrides(found, git.environment, (checkout, self.layout)))
+            self._entered[checkout] = git.with_settings(overrides(found, git.environment, (checkout, self.layout)))
         return self._entered[checkout]
 
     async def tip(self, branch: str | None) -> str | None:

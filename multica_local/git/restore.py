@@ -48,7 +48,7 @@ async def survey(scratch_repo: ScratchRepository, top: Path, paths: Collection[s
     absent = await run_sync(misspelled, top, paths)
     stamps = await run_sync(lambda: {path: stamp_of(top, path) for path in paths if path not in absent})
     present = {path: stamp for path, stamp in stamps.items() if stamp and stamp != FOLDER}
-    git = scratch_repo.index("found").at(top).given(GIT_WORK_TREE=top)
+    git = scratch_repo.index("found").at(top).with_variables(GIT_WORK_TREE=top)
     await scratch_repo.record(git, present)
     read = {path: each.entry for path, each in (await entries(git)).items()}
     return {path: Found(read.get(path), stamp) for path, stamp in present.items()}
@@ -68,9 +68,9 @@ async def stage(
     scratch_repo: ScratchRepository, write: CheckoutWrite, restores: Mapping[str, Restore], found: Mapping[str, Found]
 ) -> None:
     """Writes the wanted versions, byte for byte and with their permissions, for `write` to bring in."""
-    git = scratch_repo.git.given(GIT_WORK_TREE=write.files, GIT_INDEX_FILE=scratch_repo.folder / "wanted")
+    git = scratch_repo.git.with_variables(GIT_WORK_TREE=write.files, GIT_INDEX_FILE=scratch_repo.folder / "wanted")
     await scratch_repo.put(git, {path: restore.wanted.entry for path, restore in restores.items() if restore.wanted})
-    await git.setting({"core.symlinks": "true"}).run("checkout-index", "--all")
+    await git.with_settings({"core.symlinks": "true"}).run("checkout-index", "--all")
 
     def set_permissions() -> None:
         for path, restore in restores.items():

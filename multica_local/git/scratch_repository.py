@@ -60,8 +60,8 @@ class ScratchRepository:
     def __init__(self, git: Git, folder: Path, id_length: int, stores: Iterable[Path] = ()) -> None:
         """Sets up a repository in `folder` that reads the object folders in `stores`, and writes to none of them."""
         self.folder, self._id_length = folder, id_length
-        self.alone = git.at(folder).given(GIT_DIR=folder).setting(SETTINGS)
-        self.git = self.alone.given(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, stores)))
+        self.alone = git.at(folder).with_variables(GIT_DIR=folder).with_settings(SETTINGS)
+        self.git = self.alone.with_variables(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, stores)))
 
     def lay_out(self, settings_from: Path | None = None) -> "ScratchRepository":
         for name in ("objects", "refs", "info"):
@@ -96,7 +96,7 @@ class ScratchRepository:
         """
         (self.folder / name).unlink(missing_ok=True)
         (self.folder / f"{name}.lock").unlink(missing_ok=True)
-        return self.alone.given(GIT_INDEX_FILE=self.folder / name)
+        return self.alone.with_variables(GIT_INDEX_FILE=self.folder / name)
 
     def stand_in(self, identity: object) -> Entry:
         return Entry(SUBMODULE, (NOT_KEPT + sha256(repr(identity).encode()).hexdigest())[: self._id_length])
@@ -184,7 +184,7 @@ class ScratchRepository:
         if not earlier:
             await self.git.run("pack-objects", "--quiet", "--revs", str(packs / "pack"), stdin=wanted)
             return
-        in_store = self.alone.given(GIT_OBJECT_DIRECTORY=store)
+        in_store = self.alone.with_variables(GIT_OBJECT_DIRECTORY=store)
         ids = await self.git.run("rev-list", "--objects", "--no-object-names", "--stdin", stdin=wanted)
         listing = (await in_store.run("cat-file", "--batch-check", "--buffer", stdin=ids)).splitlines()
         if missing := b"".join(words[0] + b"\n" for line in listing if len(words := line.split()) == 2):
@@ -197,7 +197,10 @@ class ScratchRepository:
         packs = [index.with_suffix(".pack") for index in newest.parent.glob("pack-*.idx")]
         if newest.stat().st_size < max(WORTH_REPACKING, sum(pack.stat().st_size for pack in packs) / 10):
             return
-        git, names = self.alone.given(GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(store)), [pack.name for pack in packs]
+        git, names = (
+            self.alone.with_variables(GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(store)),
+            [pack.name for pack in packs],
+        )
         words = ("pack-objects", "--quiet", "--stdin-packs", "--delta-base-offset", str(newest.parent / "pack"))
         joint = await git.line(*words, stdin="".join(f"{name}\n" for name in names).encode())
         for pack in packs:

@@ -58,7 +58,7 @@ class Snapshot:
         self._top = start.layout[0]
         self.scratch_repo = ScratchRepository(git, folder, start.id_length, [self.layout.common / "objects", store])
         self._before = self._in_checkout(self.scratch_repo.git, folder / "index")
-        self._history = git.at(folder).given(GIT_DIR=self.layout.own)
+        self._history = git.at(folder).with_variables(GIT_DIR=self.layout.own)
 
     @classmethod
     async def load(cls, git: Git, folder: Path, store: Path, directory: Path) -> "Snapshot | None":
@@ -247,7 +247,7 @@ class Snapshot:
         return f":(literal){self._start.scope[:-1]}" if self._start.scope else "."
 
     def _in_checkout(self, git: Git, index_file: Path) -> Git:
-        return git.at(self._top).given(GIT_WORK_TREE=self._top, GIT_INDEX_FILE=index_file)
+        return git.at(self._top).with_variables(GIT_WORK_TREE=self._top, GIT_INDEX_FILE=index_file)
 
     async def _present(self, paths: Sequence[str]) -> list[str]:
         def present() -> list[str]:

@@ -64,7 +64,7 @@ def find_gh(git: Git) -> str:
 
 
 async def run_gh(git: Git, *words: str, stdin: bytes = b"") -> Finished:
-    return await git.given(**PLAIN).start([find_gh(git), *words], stdin, MOST_OUTPUT)
+    return await git.with_variables(**PLAIN).start([find_gh(git), *words], stdin, MOST_OUTPUT)
 
 
 async def refuse_unknown_host(git: Git, host: str) -> None:

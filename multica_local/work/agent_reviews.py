@@ -149,7 +149,7 @@ def _send_back(ctx: Context, issue: Issue, review: Task, findings: Comment) -> b
 
 
 def _act_on_approval(ctx: Context, issue: Issue, review: Task) -> str | None:
-    """Puts the work in the merge queue if it may go there, and otherwise gives the news for the person."""
+    """Puts the work in the merge queue if it may go there, and otherwise gives the message for the person."""
     verdict = verdict_records.on_present_tree(ctx, review.workspace_id)
     if verdict is None or verdict.task_id != review.id:
         return f"{review.agent} approved it, but its files have changed since it was finished."
@@ -166,10 +166,10 @@ def _act_on_approval(ctx: Context, issue: Issue, review: Task) -> str | None:
     return None
 
 
-def _hand_over(ctx: Context, issue: Issue, review: Task, news: str | None) -> None:
-    """Moves an idle issue on. The inbox gets the `news` with the author's summary, or nothing for None."""
+def _hand_over(ctx: Context, issue: Issue, review: Task, message: str | None) -> None:
+    """Moves an idle issue on. The inbox gets the `message` with the author's summary, or nothing for None."""
     author = tasks.last_author(ctx.db, issue.id, review.workspace_id if issue.candidates else issue.workspace_id)
-    notice = None if news is None else f"Ready for review. {news}".strip()
+    notice = None if message is None else f"Ready for review. {message}".strip()
     if issue.status is IssueStatus.IN_PROGRESS:
         is_finished = author and author.status is TaskStatus.COMPLETED and not author.plans
         is_finished = is_finished or workspaces.has_finished_candidate(ctx, issue)

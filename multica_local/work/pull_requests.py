@@ -79,7 +79,7 @@ def share(ctx: Context, worktree: Worktree, commit: str, tree: str) -> None:
         github.set_diff_at(ctx.db, worktree.workspace_id, commit, changeset.trees)
 
 
-def note_news(
+def record_feedback(
     ctx: Context, worktree: Worktree, state: ChecksState | None, failing: Container[str], found: Sequence[Feedback]
 ) -> None:
     """Stores what a poll read. A failure that was not sent is dropped once it passes, or its commit is replaced."""
@@ -134,7 +134,7 @@ def merged(ctx: Context, worktree: Worktree, has_unpushed: bool) -> None:
 
 def _end(ctx: Context, worktree: Worktree, state: PullState) -> None:
     """Drops its unsent failures, and holds its unsent comments."""
-    note_news(ctx, worktree, None, (), ())
+    record_feedback(ctx, worktree, None, (), ())
     left = github_items.waiting(ctx, worktree.issue_id, worktree.workspace_id)
     github.set_state(ctx.db, (item for item, _ in left), ItemState.HELD)
     update(ctx, worktree, state=state)

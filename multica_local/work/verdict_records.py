@@ -61,19 +61,19 @@ def on_present_tree(ctx: Context, workspace_id: int) -> Verdict | None:
 
 def views(ctx: Context, whole: Mapping[int, Changeset], workspace_ids: Sequence[int]) -> dict[int, VerdictView]:
     """The verdict to show for each of these workspaces that has had a review. `whole` has their changesets."""
-    given = defaultdict(list)
+    history = defaultdict(list)
     for verdict in verdicts.given_in(ctx.db, workspace_ids):
-        given[verdict.workspace_id].append(verdict)
-    return {workspace_id: _view(every, whole.get(workspace_id)) for workspace_id, every in given.items()}
+        history[verdict.workspace_id].append(verdict)
+    return {workspace_id: _view(every, whole.get(workspace_id)) for workspace_id, every in history.items()}
 
 
-def _on_tree(given: Sequence[Verdict], tree: str | None) -> Verdict | None:
-    return next((verdict for verdict in reversed(given) if tree and verdict.tree == tree), None)
+def _on_tree(history: Sequence[Verdict], tree: str | None) -> Verdict | None:
+    return next((verdict for verdict in reversed(history) if tree and verdict.tree == tree), None)
 
 
-def _view(given: Sequence[Verdict], changeset: Changeset | None) -> VerdictView:
-    current = _on_tree(given, present_tree(changeset))
-    verdict = current or given[-1]
+def _view(history: Sequence[Verdict], changeset: Changeset | None) -> VerdictView:
+    current = _on_tree(history, present_tree(changeset))
+    verdict = current or history[-1]
     result = verdict.result
     assert result and verdict.result
     if current is None and result is not VerdictResult.NO_VERDICT:

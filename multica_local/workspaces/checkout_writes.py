@@ -121,9 +121,9 @@ async def _settle_merge(
 
 async def _close(ctx: Context, write: CheckoutWrite, succeeded: bool, stranded: list[str]) -> None:
     if stranded:
-        news = (
+        message = (
             f"A write to {write.top} was cut short, and has been rolled back. These files had been changed again, so "
             f"they stay as they are: {first_few([*map(shown, stranded)])}. What they held before is in {write.kept}."
         )
-        await transactions.record(ctx, changesets.add_comment, write.journal.purpose.issue_id, news)
+        await transactions.record(ctx, changesets.add_comment, write.journal.purpose.issue_id, message)
     await run_sync(write.close, succeeded)

@@ -69,7 +69,9 @@ async def _commit_without(ctx: Context, checkout: Checkout, worktree: Worktree, 
     async with scratch_repository(ctx.home, repository.unplaced, worktree.head, objects) as scratch:
         changes = await scratch.changes(changeset.base, worktree.head)
         dropped = {path: pair for path, pair in changes.items() if shown(path) in names}
-        git = repository.git.given(GIT_INDEX_FILE=scratch.folder / "index").setting({"core.splitIndex": "false"})
+        git = repository.git.with_variables(GIT_INDEX_FILE=scratch.folder / "index").with_settings(
+            {"core.splitIndex": "false"}
+        )
         await git.run("read-tree", worktree.head)
         await scratch.put(git, {path: pair.old for path, pair in dropped.items()})
         tree = await git.line("write-tree")

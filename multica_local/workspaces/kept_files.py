@@ -31,14 +31,14 @@ async def keep_leftovers(ctx: Context, checkout: Checkout, worktree: Worktree, o
     if not paths:
         return ""
     place = _free_place(ctx.home, worktree)
-    news = f"Files that no commit holds are moved to {place}: {first_few([*map(shown, paths)])}."
+    message = f"Files that no commit holds are moved to {place}: {first_few([*map(shown, paths)])}."
     folders = {folder for path in paths for folder in Path(path).parents[:-1]}
     if layout.has_submodules() and any((checkout.folder / folder / ".git").is_file() for folder in folders):
         await run_sync(layout.copy_submodules, place / "submodules.git")
-        news += " The commits of its submodules are in submodules.git there."
-    await comment(ctx, worktree, news)
+        message += " The commits of its submodules are in submodules.git there."
+    await comment(ctx, worktree, message)
     await run_sync(_move, paths, checkout.folder, place)
-    return news
+    return message
 
 
 async def keep_copies(ctx: Context, worktree: Worktree, paths: Sequence[str]) -> Path | None:
@@ -61,16 +61,16 @@ async def keep_whole(ctx: Context, worktree: Worktree) -> str:
     if not folder.exists():
         return ""
     place = _free_place(ctx.home, worktree)
-    news = await comment(
+    message = await comment(
         ctx, worktree, f"Git no longer knows the worktree's folder, so that is moved whole to {place}."
     )
     await run_sync(shutil.move, folder, place)
-    return news
+    return message
 
 
-async def comment(ctx: Context, worktree: Worktree, news: str) -> str:
-    await transactions.record(ctx, worktree_records.note, worktree, news)
-    return news
+async def comment(ctx: Context, worktree: Worktree, message: str) -> str:
+    await transactions.record(ctx, worktree_records.note, worktree, message)
+    return message
 
 
 def _free_place(home: Home, worktree: Worktree) -> Path:

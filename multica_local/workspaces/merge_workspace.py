@@ -80,18 +80,18 @@ class MergeChecker:
         """
         assert self.project.check
         self._work = [workspaces.get(self._ctx.db, worktree.workspace_id) for worktree in merged]
-        ctx, given, changed_by_setup = self._ctx, tree, await self._prepare(commit, tree)
+        ctx, merged_tree, changed_by_setup = self._ctx, tree, await self._prepare(commit, tree)
         for rounds_left in reversed(range(MOST_ROUNDS)):
             result = await self._run("check", self.project.check, ctx.limits.check_timeout)
             with limited(ctx):
                 changed = await self._worktree.modified(commit) - changed_by_setup
-                left = await self._worktree.tree_with(changed) if changed else given
+                left = await self._worktree.tree_with(changed) if changed else merged_tree
             if left == tree or not rounds_left:
                 break
             tree = left
-        facts = (self._row.checkout, self.project, given, tree, verdict_of(result))
+        facts = (self._row.checkout, self.project, merged_tree, tree, verdict_of(result))
         await transactions.record(ctx, check_results.save_for_tree, *facts)
-        await self._save(failed_tree=None if result.passed else given)
+        await self._save(failed_tree=None if result.passed else merged_tree)
         if not result.passed:
             raise CommandFailed("check", result)
 
@@ -191,7 +191,7 @@ async def held(ctx: Context, project: Project, target: str, worktree: Worktree) 
 async def delete_folder(ctx: Context, row: MergeWorkspace) -> None:
     """Deletes a merge workspace's folder, which holds no work. The caller holds its lock."""
     if own_folder.is_replaced(folder := ctx.home.work / row.folder):
-        news = own_folder.let_go(folder)
+        message = own_folder.let_go(folder)
         if folder.exists():
-            raise Conflict(news, hint="Move it away, and try again.")
+            raise Conflict(message, hint="Move it away, and try again.")
     await own_folder.delete(folder, layout_at(row.checkout))

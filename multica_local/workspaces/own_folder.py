@@ -35,10 +35,10 @@ def refuse_if_replaced(home: Home, worktree: Worktree) -> None:
 
 def let_go(folder: Path) -> str:
     """Gives up a folder that was replaced, and says so. Only a link is removed, and never what it leads to."""
-    news = f"{folder} had been replaced by {_stand_in(folder)}, whose files stay as they are."
+    message = f"{folder} had been replaced by {_stand_in(folder)}, whose files stay as they are."
     if folder.is_symlink():
         folder.unlink()
-    return news
+    return message
 
 
 async def delete(folder: Path, repository: Layout | None) -> None:

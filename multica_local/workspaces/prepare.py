@@ -56,8 +56,8 @@ async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> boo
         checkout.whole()
         return False
     if worktree.preparation is Preparation.SETTING_UP and await keep_leftovers(ctx, checkout, worktree):
-        news = "The worktree is made afresh, since `setup` was cut short."
-        await transactions.record(ctx, worktree_records.note, worktree, news)
+        message = "The worktree is made afresh, since `setup` was cut short."
+        await transactions.record(ctx, worktree_records.note, worktree, message)
     await _forget_sessions(ctx, worktree.workspace_id)
     await transactions.record(ctx, set_preparation, worktree, Preparation.UNMADE, {})
     await remove_folder(str(checkout.folder))

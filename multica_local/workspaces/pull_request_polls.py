@@ -89,7 +89,7 @@ async def _go_on(
         return
     if head != now.shared_commit:  # these checks are about other files than the agent would see
         found = checks.Checks(None, set(), [])
-    await transactions.record(ctx, records.note_news, worktree, found.state, found.failing, [*found.new, *said])
+    await transactions.record(ctx, records.record_feedback, worktree, found.state, found.failing, [*found.new, *said])
     if _is_free(ctx, worktree) and github_items.waiting(ctx, worktree.issue_id, workspace.id):
         await measure_as_it_is(ctx, worktree_records.idle_open_worktree(ctx, workspace))  # to see edits by hand
     if _is_free(ctx, worktree):

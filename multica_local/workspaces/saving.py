@@ -60,12 +60,12 @@ async def save(
 
     def record(ctx: Context) -> Worktree:
         if kept and was_rewritten:
-            news = f"The history of `{worktree.branch}` was rewritten. Its old tip is kept as `{kept}`."
-            worktree_records.note(ctx, worktree, news)
+            message = f"The history of `{worktree.branch}` was rewritten. Its old tip is kept as `{kept}`."
+            worktree_records.note(ctx, worktree, message)
         if draft.removed:
             names = first_few([*map(shown, draft.removed)])
-            news = f"Files from `copy`, `setup` or the check were taken out of the branch's commits: {names}."
-            worktree_records.note(ctx, worktree, news)
+            message = f"Files from `copy`, `setup` or the check were taken out of the branch's commits: {names}."
+            worktree_records.note(ctx, worktree, message)
         landing = None if worktree.state is WorktreeState.OPEN else worktree.landing  # a revert needs a merged one's
         return worktree_records.update(ctx, worktree, head=draft.commit, landing=landing, **values)
 
@@ -110,8 +110,10 @@ async def _draft(
             await may_write.wait()
         kept = await history.keep_replaced(repository, worktree.folder, half)
         await (await checkout.git()).run("rebase", "--abort")
-        news = f"A rebase was left half done in the worktree, so it was aborted. How far it came is kept as `{kept}`."
-        await transactions.record(ctx, worktree_records.note, worktree, news)
+        message = (
+            f"A rebase was left half done in the worktree, so it was aborted. How far it came is kept as `{kept}`."
+        )
+        await transactions.record(ctx, worktree_records.note, worktree, message)
     draft = await checkout.draft(extras, worktree.head, worktree.target, message, scratch, edits)
     return draft, await checkout.unmerged()
 
@@ -130,7 +132,9 @@ async def _note_conflicts(
         own, ours = await checkout.git(), {line for conflict in known for line in conflict.stages}
         unmarked = await conflicts.untouched(own, unmarked, stages, checkout.stamp)
         unmarked += await conflicts.of_index(git, [s for s in stages if s not in ours], draft.commit, draft.merging)
-        unmarked = await conflicts.put_in_index(own.given(GIT_INDEX_FILE=draft.index_file), unmarked, checkout.stamp)
+        unmarked = await conflicts.put_in_index(
+            own.with_variables(GIT_INDEX_FILE=draft.index_file), unmarked, checkout.stamp
+        )
     values = {"conflicts": json.dumps(sorted(marked)), "unmarked": conflicts.encode(unmarked)}
     if all(getattr(worktree, key) == value for key, value in values.items()):
         return worktree
@@ -139,7 +143,10 @@ async def _note_conflicts(
 
 async def _clear_markers(checkout: Checkout, worktree: Worktree, commit: str, scratch: Path) -> dict[str, str] | None:
     """Once no marker is left, takes them out of the earlier commits too. Gives the new ids by the old, or else None."""
-    git, paths = checkout.repository.git.given(GIT_INDEX_FILE=scratch / "spare"), json.loads(worktree.conflicts)
+    git, paths = (
+        checkout.repository.git.with_variables(GIT_INDEX_FILE=scratch / "spare"),
+        json.loads(worktree.conflicts),
+    )
     if not paths or await conflicts.with_markers(git, commit, paths):
         return None
     return await conflicts.without_markers(git, paths, commit, [await target_tip(checkout.repository, worktree)])

@@ -152,10 +152,10 @@ async def _compare(ctx: Context, worktree: Worktree) -> _Comparison | None:
         return None
     try:
         async with reading(ctx) as git, scratch_folder(ctx.home) as scratch:
-            git = git.given(
+            git = git.with_variables(
                 GIT_OBJECT_DIRECTORY=scratch, GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(layout.common / "objects")
             )
-            git = git.given(GIT_ALLOW_PROTOCOL="none")  # or a partial clone would download files for a list
+            git = git.with_variables(GIT_ALLOW_PROTOCOL="none")  # or a partial clone would download files for a list
             repository = await Repository.open(git, layout)
             if not (tip := await repository.tip(worktree.target)):
                 return None

@@ -66,5 +66,5 @@ function take(event) {
     refresh();
   }
   last = event.type === "connection" ? Math.max(last, event.id) : event.id;
-  document.dispatchEvent(new CustomEvent("news", { detail: { ...event, leading } }));
+  document.dispatchEvent(new CustomEvent("server-event", { detail: { ...event, leading } }));
 }

@@ -10,7 +10,7 @@ on("click", "[data-unread]", (link) => {
   api("POST /api/inbox/read", { ids: [Number(link.dataset.unread)] }).catch(() => {});
 });
 
-document.addEventListener("news", async ({ detail: event }) => {
+document.addEventListener("server-event", async ({ detail: event }) => {
   if (event.type !== "inbox" || !event.leading || permission() !== "granted") return;
   const item = await api(`GET /api/inbox/items/${event.inbox_id}`).catch(() => null);
   if (!item || item.archived) return;

@@ -20,4 +20,4 @@ on("click", "[data-qr]", async (button) => {
   expiry = setTimeout(hide, 15 * 60_000);
 });
 
-document.addEventListener("news", ({ detail }) => detail.type === "sign_ins" && hide());
+document.addEventListener("server-event", ({ detail }) => detail.type === "sign_ins" && hide());

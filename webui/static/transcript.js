@@ -101,7 +101,7 @@ function jumpTo(end) {
 }
 
 onRender(() => $$(".transcript").forEach(lookAgain));
-document.addEventListener("news", ({ detail: { type, task_id } }) => {
+document.addEventListener("server-event", ({ detail: { type, task_id } }) => {
   const box = type === "messages" && !document.hidden && document.getElementById(`transcript-${task_id}`);
   if (!box) return;
   lookAgain(box);

@@ -129,20 +129,20 @@ def remove(agent: str, yes: bool) -> None:
     remove_entry(connect(), "agent", agent, yes, ", and cancel its active tasks")
 
 
-def _body(command: str | None, env: tuple[str, ...], budget: tuple[str, ...], **given: Any) -> Json:
+def _body(command: str | None, env: tuple[str, ...], budget: tuple[str, ...], **options: Any) -> Json:
     try:
-        given["command"] = command and shlex.split(command)
+        options["command"] = command and shlex.split(command)
     except ValueError as error:
         raise click.BadParameter(f"{error}. Quote it as for a shell.", param_hint="--command") from None
-    given["skills"] = tuple(
-        skill and anchored_entry(skill, Path(user_input.absolute("."))) for skill in given["skills"]
+    options["skills"] = tuple(
+        skill and anchored_entry(skill, Path(user_input.absolute("."))) for skill in options["skills"]
     )
-    if "/" in (given["executable"] or ""):
-        given["executable"] = os.path.abspath(os.path.expanduser(given["executable"]))
-    given["instructions_file"] = given["instructions_file"] and user_input.absolute(given["instructions_file"])
-    given["env"] = _pairs("--env", env, str) or None
-    given["budget"] = _pairs("--budget", budget, lambda text: json.loads(text.strip("$%"))) or None
-    body = user_input.settings(**given)
+    if "/" in (options["executable"] or ""):
+        options["executable"] = os.path.abspath(os.path.expanduser(options["executable"]))
+    options["instructions_file"] = options["instructions_file"] and user_input.absolute(options["instructions_file"])
+    options["env"] = _pairs("--env", env, str) or None
+    options["budget"] = _pairs("--budget", budget, lambda text: json.loads(text.strip("$%"))) or None
+    body = user_input.settings(**options)
     if body.get("instructions") or body.get("instructions_file"):  # either takes the other's place
         body = {"instructions": None, "instructions_file": None} | body
     return body

@@ -179,8 +179,8 @@ def runs(autopilot: str, **query: int) -> None:
     show(connect().get("autopilots", autopilot, "runs", **query), for_people)
 
 
-def _body(text: str | None, file: IO[bytes] | None, stdin: bool, **given: Any) -> Json:
-    return user_input.settings(prompt=user_input.text_from(text, file, stdin), **given)
+def _body(text: str | None, file: IO[bytes] | None, stdin: bool, **options: Any) -> Json:
+    return user_input.settings(prompt=user_input.text_from(text, file, stdin), **options)
 
 
 def _summary(found: Json) -> dict[str, object]:

@@ -41,10 +41,10 @@ def check(file: Path | None, named: Path | None) -> None:
         multica-local config check
         multica-local config check team.toml
     """
-    given = file or named
-    if given and not given.exists():
-        raise Invalid(f"{given} does not exist.", hint="Check its name.")
-    path = given.absolute() if given else _path_in_use()
+    chosen = file or named
+    if chosen and not chosen.exists():
+        raise Invalid(f"{chosen} does not exist.", hint="Check its name.")
+    path = chosen.absolute() if chosen else _path_in_use()
     settings = _load(path)
     loaded, notices = settings.config, [omission.text for omission in settings.omissions]
     state = "is valid" if path.exists() else "does not exist, so the defaults apply"

@@ -70,13 +70,13 @@ def create(name: str, leader: str, members: tuple[str, ...], instructions: str |
 @click.option("--leader", type=params.AGENT, help="Who is woken for the squad.")
 @click.option("--drop", multiple=True, type=params.AGENT, help="A member to take out. Repeatable.")
 @squad_options
-def update(squad: str, drop: tuple[str, ...], members: tuple[str, ...], **given: str | None) -> None:
+def update(squad: str, drop: tuple[str, ...], members: tuple[str, ...], **options: str | None) -> None:
     """Change a squad.
 
     Examples:
         multica-local squad update core --member "lint=Checks style" --drop codex
     """
-    body, client = user_input.settings(**given), connect(or_offline=True)
+    body, client = user_input.settings(**options), connect(or_offline=True)
     if members or drop:
         changes = _roles(members) | dict.fromkeys(drop)
         body["members"] = {client.get("agents", name)["name"]: role for name, role in changes.items()}

@@ -42,10 +42,10 @@ def changes(diffstat: Json) -> str | None:
 
 def verdict(found: Json) -> str | None:
     """The reviewer's verdict on an issue, a workspace or an inbox item."""
-    given = found.get("verdict")
-    if not given:
+    verdict = found.get("verdict")
+    if not verdict:
         return None
-    return str(given["result"]) + (f" ({count(given['findings'], 'finding')})" if given["findings"] else "")
+    return str(verdict["result"]) + (f" ({count(verdict['findings'], 'finding')})" if verdict["findings"] else "")
 
 
 def reviewed(found: Json) -> str:

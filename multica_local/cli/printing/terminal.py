@@ -49,9 +49,9 @@ def show(value: Json, for_people: Callable[[Json], None] | str) -> None:
 
 
 def fields(values: Mapping[str, object]) -> None:
-    given = {label: value for label, value in values.items() if value not in (None, "", [])}
-    width = max(map(len, given)) + 2
-    for label, value in given.items():
+    filled = {label: value for label, value in values.items() if value not in (None, "", [])}
+    width = max(map(len, filled)) + 2
+    for label, value in filled.items():
         text = plain(value).replace("\n", "\n" + " " * width)
         click.echo(click.style(label.ljust(width), dim=True) + click.style(text, fg=COLOURS.get(text)))
 

@@ -296,5 +296,5 @@ def _each_contains(place: str, expected: Sequence[str], actual: Sequence[str]) -
 
 
 def _call(denial: dict[str, object]) -> str:
-    given = denial["input"]
-    return f"{denial['tool']} {json.dumps(given, ensure_ascii=False)[:300]}" if given else str(denial["tool"])
+    arguments = denial["input"]
+    return f"{denial['tool']} {json.dumps(arguments, ensure_ascii=False)[:300]}" if arguments else str(denial["tool"])

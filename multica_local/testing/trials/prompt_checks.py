@@ -99,9 +99,9 @@ class PromptChecker:
         return Evidence(False, ", ".join(squad.members) or "no members", cause)
 
     def _skill(self, name: str) -> Evidence:
-        given = self._harness.skills_of(self._task.agent)
-        if name not in given:
-            return Evidence(False, ", ".join(given) or "no skills", f"agents.{self._task.agent}.skills lacks {name}.")
+        skills = self._harness.skills_of(self._task.agent)
+        if name not in skills:
+            return Evidence(False, ", ".join(skills) or "no skills", f"agents.{self._task.agent}.skills lacks {name}.")
         if not provider_of(self._agent.provider).loads_skills:
             return self._in_prompt(f"\n- {name}: ")
         if not self._is_real:

@@ -89,7 +89,7 @@ def _(server, size):
 
 @limit("All that a git command prints", command.MOST_OUTPUT)
 def _(server, size):
-    git = Git.of(new_mark(), server.environ).setting({"alias.flood": f"!head -c {size} /dev/zero"})
+    git = Git.of(new_mark(), server.environ).with_settings({"alias.flood": f"!head -c {size} /dev/zero"})
 
     async def read():
         assert len(await git.run("flood")) == size

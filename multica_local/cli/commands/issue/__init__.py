@@ -261,10 +261,10 @@ def delete(issue: str, yes: bool) -> None:
     found = client.get("issues", issue)
     confirm(f"Delete {found['id']} ({found['title']})?", yes)
     client.call("DELETE", "issues", issue)
-    news = f"Deleted {found['id']}."
+    message = f"Deleted {found['id']}."
     if any(row["issue_id"] == found["id"] for row in client.get("worktrees")):
-        news += f" Its worktree and branch stay. To remove the worktree: multica-local issue discard {found['id']}"
-    show({"deleted": found["id"]}, news)
+        message += f" Its worktree and branch stay. To remove the worktree: multica-local issue discard {found['id']}"
+    show({"deleted": found["id"]}, message)
 
 
 def _body(
@@ -275,18 +275,18 @@ def _body(
     no_start: bool,
     after: tuple[str, ...],
     worktree: bool | None,
-    **given: Any,
+    **options: Any,
 ) -> Json:
-    for key in given.keys() & {"labels", "add_labels", "remove_labels"}:
-        given[key] = list(given[key]) or None
-    given["description"] = user_input.text_from(text, file, stdin)
-    given["mode"] = user_input.mode_of(worktree)
-    given["after"] = " ".join(after).strip() if after else None
-    if no_dir and (given["directory"] or given["project"] or given["parent"]):
+    for key in options.keys() & {"labels", "add_labels", "remove_labels"}:
+        options[key] = list(options[key]) or None
+    options["description"] = user_input.text_from(text, file, stdin)
+    options["mode"] = user_input.mode_of(worktree)
+    options["after"] = " ".join(after).strip() if after else None
+    if no_dir and (options["directory"] or options["project"] or options["parent"]):
         raise click.UsageError("--no-dir cannot go with --dir, --project or --parent. Keep one.")
-    given["directory"] = "" if no_dir else given["directory"] and user_input.absolute(given["directory"])
+    options["directory"] = "" if no_dir else options["directory"] and user_input.absolute(options["directory"])
     body: Json = {
-        key: value if value or key in ("title", "plan") else None for key, value in given.items() if value is not None
+        key: value if value or key in ("title", "plan") else None for key, value in options.items() if value is not None
     }
     return body | ({"start": False} if no_start else {})
 

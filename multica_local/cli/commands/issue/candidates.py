@@ -42,10 +42,10 @@ def pick(issue: str, candidate: str) -> None:
         multica-local issue pick MUL-1 T-2
     """
     found = connect().post("issues", issue, "pick", body={"candidate": candidate})
-    news = f"Picked the work of {found['assignee']} for {found['id']} ({found['status']})."
+    message = f"Picked the work of {found['assignee']} for {found['id']} ({found['status']})."
     if found["worktree"] and found["worktree"]["queued"]:
-        news += " It is approved, so `auto_merge` has put it in the merge queue."
-    show(found, f"{news} The others are kept until it closes.")
+        message += " It is approved, so `auto_merge` has put it in the merge queue."
+    show(found, f"{message} The others are kept until it closes.")
 
 
 def _print_comparison(found: Json) -> None:

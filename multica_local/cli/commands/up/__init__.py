@@ -32,14 +32,14 @@ def up(port: int | None, config: str | None, detach: bool, detached: bool, no_op
         multica-local up
         multica-local up --detach --max-concurrent-tasks 2
     """
-    given = {key: value for key, value in limits.items() if value is not None}
+    overrides = {key: value for key, value in limits.items() if value is not None}
     config = config and os.path.abspath(os.path.expanduser(config))
     if detach:
-        flags = {"port": port, "config": config, **given}
+        flags = {"port": port, "config": config, **overrides}
         start_detached([f"--{key.replace('_', '-')}={value}" for key, value in flags.items() if value is not None])
         show(connect().get("status"), print_status)
         open_pages(connect(), launch=not no_open)
     else:
         with gc_paused():
             from multica_local.cli.commands.up.foreground import serve
-        serve(home(), config, port, given, detached, not no_open)
+        serve(home(), config, port, overrides, detached, not no_open)

@@ -169,8 +169,8 @@ class ProjectCopy:
             return command
         return HOOK_SCRIPT.sub(lambda found: f"{copy}{found[2] or ''}/{HOOK_SCRIPTS}/", command)
 
-    def _server(self, given: object) -> Settings:
-        text = json.dumps(given)
+    def _server(self, definition: object) -> Settings:
+        text = json.dumps(definition)
         for name, value in {**self.variables, "CLAUDE_PROJECT_DIR": str(self._directory)}.items():
             escaped = json.dumps(value)[1:-1].replace("\\", "\\\\")
             text = re.sub(rf"\$\{{{re.escape(name)}(:-[^}}]*)?\}}", escaped, text)
@@ -213,14 +213,16 @@ class ProjectCopy:
 
     def _definition(self, document: Document) -> Settings:
         """A sub-agent as `--agents` takes it."""
-        given = {
+        definition = {
             key: document.value(key) for key in ("model", "maxTurns", "effort", "permissionMode") if key in document
         }
         for key in ("tools", "disallowedTools", "skills"):
             if names := key in document and document.value(key):
-                given[key] = names if isinstance(names, list) else re.split(r"\s*,\s*(?![^(]*\))", str(names))
-        given |= {"description": str(document.value("description")), "prompt": document.body or " "}
-        return {key: value for key, value in (given | self._filtered_entries(document)).items() if value is not None}
+                definition[key] = names if isinstance(names, list) else re.split(r"\s*,\s*(?![^(]*\))", str(names))
+        definition |= {"description": str(document.value("description")), "prompt": document.body or " "}
+        return {
+            key: value for key, value in (definition | self._filtered_entries(document)).items() if value is not None
+        }
 
 
 def _beside(skill: Path) -> list[Path]:

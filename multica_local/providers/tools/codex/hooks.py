@@ -47,8 +47,8 @@ def declared(request: Request) -> Iterator[tuple[str, str | None, Table]]:
     files = {**project_settings.approved_files(request, "hooks.json"), **project_settings.approved_files(request)}
     for path, content in files.items():
         try:
-            given = decode(content, type=Table) if path.suffix == ".json" else project_settings.parsed(content)
-            events = convert(given.get("hooks", {}), Table)
+            table = decode(content, type=Table) if path.suffix == ".json" else project_settings.parsed(content)
+            events = convert(table.get("hooks", {}), Table)
             groups = convert({event: events[event] for event in events if event[:1].isupper()}, dict[str, list[Group]])
         except DecodeError as error:
             raise RunFailed(
@@ -64,8 +64,8 @@ def declared(request: Request) -> Iterator[tuple[str, str | None, Table]]:
 def confined(launch: Launch, request: Request, sandbox: Sandbox) -> tuple[Launch, Table]:
     """Gives the launch with the script that starts the hooks, and the settings that declare them."""
     starter, settings = str(request.launch_folder / "confined"), Table()
-    for event, matcher, given in declared(request):
-        handler = {key: value for key, value in given.items() if value is not None}
+    for event, matcher, table in declared(request):
+        handler = {key: value for key, value in table.items() if value is not None}
         if "command" in handler:
             handler["command"] = shlex.join([starter, str(handler["command"])])
         group = {"hooks": [handler]} | ({"matcher": matcher} if matcher else {})

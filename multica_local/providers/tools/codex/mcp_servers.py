@@ -68,17 +68,17 @@ def with_users_servers(launch: Launch, request: LaunchRequest) -> tuple[Launch, 
     return launch, request, {f"mcp_servers.{name}": changes[name] for name in changes if "." not in name}
 
 
-def _projects_server(name: str, given: Any, variable: str, request: Request) -> tuple[Table, Variables]:
+def _projects_server(name: str, entry: Any, variable: str, request: Request) -> tuple[Table, Variables]:
     """Keeps the keys that limit a server's tools. In a confined run, its program starts in our sandbox."""
     try:
-        fields = {key: given[key] for key in ("command", "args", "env", "url") if key in given}
-        server = convert(fields | {"headers": given.get("http_headers", {})}, McpServer)
-        kept: Table = {key: given[key] for key in KEPT if key in given}
+        fields = {key: entry[key] for key in ("command", "args", "env", "url") if key in entry}
+        server = convert(fields | {"headers": entry.get("http_headers", {})}, McpServer)
+        kept: Table = {key: entry[key] for key in KEPT if key in entry}
         table, variables = (_address if server.url else _program)(server, variable)
         if server.url:
-            table["env_http_headers"] |= given.get("env_http_headers", {})
+            table["env_http_headers"] |= entry.get("env_http_headers", {})
             return kept | table, variables
-        table["env_vars"] = [variable, *given.get("env_vars", ())]
+        table["env_vars"] = [variable, *entry.get("env_vars", ())]
     except (ValidationError, AttributeError, TypeError) as error:
         fault = f"The server {quote(name)} in the project's .codex/config.toml is not valid ({error}). Correct it."
         raise RunFailed(Reason.MISSING_CONFIG, fault) from None
