@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import signal
 import zlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -69,3 +70,8 @@ def uncoloured(text: str) -> str:
 def digest(text: str) -> str:
     """A short name for a folder or a profile, which is always the same for this text."""
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+
+
+def how_it_ended(exit_code: int) -> str:
+    """Says how a process ended, to follow its name. A negative code is the signal that killed it."""
+    return f"exited with code {exit_code}" if exit_code >= 0 else f"was killed: {signal.strsignal(-exit_code)}"

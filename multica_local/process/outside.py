@@ -10,6 +10,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
+from multica_local.model.text import how_it_ended
 from multica_local.process.child import WatchedProcess
 from multica_local.process.spawn import Process
 
@@ -74,7 +75,7 @@ class OutsideCommand:
 
 
 def _fault_of(code: int | None) -> str | None:
-    return None if not code else f"exited with code {code}" if code > 0 else f"was killed: {signal.strsignal(-code)}"
+    return how_it_ended(code) if code else None
 
 
 def _listen(path: str) -> socket.socket:

@@ -1,7 +1,6 @@
 """What a provider is: how to launch a tool, how to read it, and how to judge its end."""
 
 import json
-import signal
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from multica_local.model.enums import MessageType, Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Denial, Message, Outcome, Placeholders, RunFailed, Usage
 from multica_local.model.slash_commands import SlashCommand
+from multica_local.model.text import how_it_ended
 from multica_local.model.tool_settings import ToolSettings
 from multica_local.model.usage_limits import WindowReport
 from multica_local.process.sandbox.policy import Sandbox
@@ -110,6 +110,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     has_private_home: bool = False  # which these files rebuild, so no other launch may be using it
     sandbox: Policy | None = None  # ours, around the whole process
     outside: Mapping[str, OutsideServer] = field(default_factory=dict)  # by the socket at which each is asked for
+    mcp: Mapping[str, McpServer] | None = None  # the request's servers as the tool must start them, if that differs
 
 
 class Steer(NamedTuple):
@@ -246,8 +247,7 @@ class Reader(ABC):
         self.messages.append(Message(MessageType.ERROR, text))
 
     def exit_report(self, code: int) -> str:
-        ending = f"exited with code {code}" if code >= 0 else f"was killed: {signal.strsignal(-code)}"
-        return f"The tool {ending}.\n{self.error_tail}".strip()
+        return f"The tool {how_it_ended(code)}.\n{self.error_tail}".strip()
 
     def _add(self, message: Message) -> None:
         self.begin()

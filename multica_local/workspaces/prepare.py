@@ -137,7 +137,7 @@ async def _copy_and_set_up(
         return
     try:
         if not (result := await commands.run("setup", project.setup, limit=0)).passed:
-            raise Conflict(f"Mend the project's `setup`, and retry.\n{result}")
+            raise Conflict(f"The project's `setup` failed:\n{result}", hint="Mend it, and retry.")
     finally:
         with anyio.CancelScope(shield=True), within_limit(ctx):
             written = await checkout.uncommitted(but=theirs | private(extras))

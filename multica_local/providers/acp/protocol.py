@@ -6,8 +6,9 @@ import shutil
 from base64 import b64encode
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import ClassVar
+
+from msgspec.structs import replace
 
 from multica_local import __version__
 from multica_local.config.schema import McpServer
@@ -16,7 +17,6 @@ from multica_local.model.records import Denial, Outcome, RunFailed
 from multica_local.providers.acp.updates import Json, UpdateReader
 from multica_local.providers.base import MISREAD, Launch, LaunchRequest, Reader
 from multica_local.providers.launch.mcp_servers import literal_servers, refuse_sse
-from multica_local.providers.launch.users_servers import with_agents_servers
 from multica_local.providers.launch.wrapped_tool import WrappedTool
 from multica_local.providers.output.failure_reasons import classify
 from multica_local.providers.output.outcomes import finished, unfinished
@@ -266,7 +266,7 @@ class AcpProvider(WrappedTool):
     dialogue: ClassVar[type[AcpReader]] = AcpReader
 
     def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
-        return self.dialogue(with_agents_servers(request, Path(request.temp_dir))[0] if request.sandbox else request)
+        return self.dialogue(request if launch.mcp is None else replace(request, mcp=launch.mcp))
 
 
 def _pairs(values: Mapping[str, str]) -> list[Json]:

@@ -63,7 +63,7 @@ class WrappedTool(WrappedProvider):
             return replace(launch, removed=[*launch.removed, str(private_home.root_of(request.state))])
         request = replace(request, sandbox=request.sandbox.guarding(self.guarded_settings(request)))
         request, servers = users_servers.with_agents_servers(request, Path(request.temp_dir))
-        launch = users_servers.with_scripts(await self.plain_launch(request), servers)
+        launch = users_servers.with_scripts(replace(await self.plain_launch(request), mcp=request.mcp), servers)
         launch = self._with_private_home(wrapped(launch, request), request, request.resume)
         return self.with_users_servers(launch, request)
 
