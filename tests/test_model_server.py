@@ -1,3 +1,5 @@
+"""The scripted model server, in each of its wire formats."""
+
 import json
 import subprocess
 import time

@@ -1,3 +1,5 @@
+"""The event stream: what it tells, and how a client resumes it."""
+
 from itertools import islice
 
 from multica_local.store import events as stored

@@ -1,3 +1,5 @@
+"""A server with one autopilot."""
+
 import pytest
 
 

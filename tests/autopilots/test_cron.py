@@ -1,3 +1,5 @@
+"""Schedules, and the autopilots that fire on them."""
+
 import random
 from contextlib import closing
 from datetime import UTC, datetime, timedelta

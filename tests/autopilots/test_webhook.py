@@ -1,3 +1,5 @@
+"""Autopilots that fire on a delivery to their address."""
+
 import hmac
 import json
 from urllib.parse import urlencode

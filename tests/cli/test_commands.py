@@ -1,3 +1,5 @@
+"""The commands, run as a person types them."""
+
 import fcntl
 import json
 import os

@@ -1,3 +1,5 @@
+"""`run`, which creates an issue and follows it to its end."""
+
 import json
 import signal
 

@@ -1,3 +1,5 @@
+"""The files and programs that confined work is tried on."""
+
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path

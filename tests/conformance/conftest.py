@@ -1,3 +1,5 @@
+"""The engine with one provider's tool, against the scripted model."""
+
 import subprocess
 from contextlib import ExitStack
 

@@ -1,3 +1,5 @@
+"""Chats: their turns, their session, and the terminal."""
+
 import os
 import pty
 import subprocess

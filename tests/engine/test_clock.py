@@ -1,3 +1,5 @@
+"""Alarms on the real clock."""
+
 import asyncio
 import time
 

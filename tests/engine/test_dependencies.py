@@ -1,3 +1,5 @@
+"""Issues that start only after others."""
+
 import pytest
 
 

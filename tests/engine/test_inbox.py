@@ -1,3 +1,5 @@
+"""The inbox, and the `notify` command."""
+
 import json
 
 

@@ -1,3 +1,5 @@
+"""A mock of GitHub, and a repository that is cloned from it."""
+
 import shutil
 from contextlib import closing
 

@@ -1,3 +1,5 @@
+"""The built program, installed as a user would have it."""
+
 import os
 import shlex
 import shutil

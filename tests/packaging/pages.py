@@ -1,3 +1,5 @@
+"""Checks that a built program can run a task and serve its pages."""
+
 import re
 import subprocess
 from pathlib import Path

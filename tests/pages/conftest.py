@@ -1,3 +1,5 @@
+"""A browser page for each test."""
+
 import pytest
 
 

@@ -1,3 +1,5 @@
+"""The page that lists autopilots."""
+
 from playwright.sync_api import expect
 
 

@@ -1,3 +1,5 @@
+"""The pages of a chat and of the usage report."""
+
 import pytest
 from playwright.sync_api import expect
 

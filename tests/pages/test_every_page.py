@@ -1,3 +1,5 @@
+"""What holds for every page: it is accessible, fits the screen, and loads little."""
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 

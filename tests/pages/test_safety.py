@@ -1,3 +1,5 @@
+"""Signing in, and what a page may load or run."""
+
 import hmac
 import os
 import re

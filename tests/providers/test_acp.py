@@ -1,3 +1,5 @@
+"""The reader of the Agent Client Protocol."""
+
 import pytest
 
 from multica_local.config.schema import McpServer

@@ -1,3 +1,5 @@
+"""What is particular to the provider for GitHub Copilot CLI."""
+
 import json
 from string import Template
 

@@ -1,3 +1,5 @@
+"""What is particular to the provider for Cursor."""
+
 import json
 
 import anyio

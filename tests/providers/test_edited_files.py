@@ -1,3 +1,5 @@
+"""Which files a tool's call is taken to have edited."""
+
 import pytest
 
 from multica_local.providers.output.edited_files import edited_files

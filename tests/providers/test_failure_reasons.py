@@ -1,3 +1,5 @@
+"""How a tool's error is given its reason."""
+
 import time
 
 import pytest

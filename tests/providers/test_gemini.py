@@ -1,3 +1,5 @@
+"""What is particular to the provider for Gemini CLI."""
+
 import json
 import subprocess
 

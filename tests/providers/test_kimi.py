@@ -1,3 +1,5 @@
+"""What is particular to the provider for Kimi Code."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""What is particular to the provider for Kiro."""
+
 import pytest
 
 from multica_local.model.reasons import Reason

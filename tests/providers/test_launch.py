@@ -1,3 +1,5 @@
+"""The command lines, variables and files with which tools are launched."""
+
 import json
 import os
 import subprocess

@@ -1,3 +1,5 @@
+"""What is particular to the provider for OpenClaw."""
+
 import json
 from pathlib import Path
 

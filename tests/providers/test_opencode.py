@@ -1,3 +1,5 @@
+"""What is particular to the provider for OpenCode."""
+
 import json
 from contextlib import nullcontext
 

@@ -1,3 +1,5 @@
+"""The readers, on recordings of the real tools."""
+
 import copy
 import json
 

@@ -1,3 +1,5 @@
+"""Reading the reset time out of a usage limit's message."""
+
 from datetime import datetime
 from zoneinfo import ZoneInfo
 

@@ -1,3 +1,5 @@
+"""A server that runs the real tools against the scripted model."""
+
 import pytest
 
 from multica_local.testing.tool_configs import tool_config_for

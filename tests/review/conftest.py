@@ -1,3 +1,5 @@
+"""A user's repository, and servers that work in it."""
+
 import shutil
 
 import pytest

@@ -1,3 +1,5 @@
+"""A project's `check` after a run, and the repairs that a failure asks for."""
+
 import pytest
 
 from tests.support.processes import working_in

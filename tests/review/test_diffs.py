@@ -1,3 +1,5 @@
+"""What the diff of a run or an issue holds."""
+
 import os
 import shutil
 import sqlite3

@@ -1,3 +1,5 @@
+"""Merging an issue's worktree into its target."""
+
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor

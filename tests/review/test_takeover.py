@@ -1,3 +1,5 @@
+"""A person takes over a task's session."""
+
 import os
 import pty
 import subprocess

@@ -1,3 +1,5 @@
+"""Undoing and redoing a run that worked in place."""
+
 import os
 import pty
 import shutil

@@ -1,3 +1,5 @@
+"""Making and preparing an issue's worktree."""
+
 import shutil
 
 import pytest

@@ -1,3 +1,5 @@
+"""A user's folder, with a configuration and scenarios in it."""
+
 import json
 import shutil
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""The demo, and its tour."""
+
 import json
 import re
 import signal

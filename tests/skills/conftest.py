@@ -1,3 +1,5 @@
+"""Remote repositories that skills are fetched from."""
+
 import shutil
 import socket
 import sys

@@ -1,3 +1,5 @@
+"""A wall clock that is set back."""
+
 from multica_local.model.text import rfc3339
 
 

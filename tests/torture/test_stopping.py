@@ -1,3 +1,5 @@
+"""Stopping the server while a request is under way."""
+
 import asyncio
 
 import anyio

@@ -1,3 +1,5 @@
+"""Stand-in programs, and a disk that can be filled."""
+
 import shutil
 import subprocess
 import sys

@@ -1,3 +1,5 @@
+"""How the conformance suite runs any tool that speaks ACP, and what it expects."""
+
 import sys
 
 from multica_local.testing.model_server.faults import CAUSABLE

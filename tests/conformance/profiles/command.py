@@ -1,3 +1,5 @@
+"""How the conformance suite runs the `command` provider, and what it expects."""
+
 import sys
 
 from tests.conformance.profile import AT_TURNS_END, FAKES, Profile

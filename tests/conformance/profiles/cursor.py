@@ -1,3 +1,5 @@
+"""How the conformance suite runs Cursor, and what it expects."""
+
 from tests.conformance.profile import FAKES, Profile
 
 PROFILE = Profile(

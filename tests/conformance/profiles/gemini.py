@@ -1,3 +1,5 @@
+"""How the conformance suite runs Gemini CLI, and what it expects."""
+
 from multica_local.testing.model_server.faults import CAUSABLE
 from tests.conformance.profile import Profile
 

@@ -1,3 +1,5 @@
+"""How the conformance suite runs Hermes Agent, and what it expects."""
+
 from multica_local.model.script import Step
 from multica_local.testing.model_server.faults import CAUSABLE
 from tests.conformance.profile import Profile

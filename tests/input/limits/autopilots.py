@@ -1,3 +1,5 @@
+"""The limits on autopilots and their triggers."""
+
 import os
 
 from multica_local.config.autopilots import Autopilot

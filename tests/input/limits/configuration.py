@@ -1,3 +1,5 @@
+"""The limits on `multica.toml`."""
+
 from multica_local.config import edit, load, schema
 from multica_local.config.server import MOST_HOSTS
 from multica_local.model import durations, globs

@@ -1,3 +1,5 @@
+"""The limits on diffs and their pages."""
+
 import sys
 
 import anyio

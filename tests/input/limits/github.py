@@ -1,3 +1,5 @@
+"""The limits on what comes from GitHub."""
+
 from multica_local.model.github import LONGEST_BODY
 from multica_local.server.api.github import ChosenItems, Push
 from tests.input.limits.harness import LimitTable, longest

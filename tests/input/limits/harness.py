@@ -1,3 +1,5 @@
+"""What a check of a limit is, and the server that it runs against."""
+
 from collections.abc import Callable
 from typing import NamedTuple, get_args, get_type_hints
 

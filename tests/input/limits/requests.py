@@ -1,3 +1,5 @@
+"""The limits on requests to the API."""
+
 import sqlite3
 from contextlib import closing
 

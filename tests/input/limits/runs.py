@@ -1,3 +1,5 @@
+"""The limits on what a run is given and what it prints."""
+
 import json
 import sys
 

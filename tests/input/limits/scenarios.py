@@ -1,3 +1,5 @@
+"""The limits on scenario files."""
+
 import tomlkit
 
 from multica_local.testing.scenarios import from_recording

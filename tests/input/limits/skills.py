@@ -1,3 +1,5 @@
+"""The limits on skills and their archives."""
+
 import zipfile
 
 from multica_local.config import skill_sources
