@@ -3,6 +3,7 @@
 A record is the name of an empty file: it needs no write to a database that may be locked, and cannot be half written.
 """
 
+import os
 import re
 import sys
 from contextlib import suppress
@@ -21,23 +22,24 @@ class Leaders:
 
     def __init__(self, folder: Path | None, mark: int) -> None:
         self._folder, self._mark = folder, f"{mark:x}"
-        self._records: list[Path] = []
+        self._records: list[str] = []
         self.sessions: set[int] = set()
 
     def add(self, process: psutil.Process) -> None:
         self.sessions.add(process.pid)
         if self._folder:
-            self._records.append(record := self._folder / self._name_of(process))
+            self._records.append(record := f"{self._folder}/{self._name_of(process)}")
             with suppress(OSError):  # a full disk must not refuse a run, which still has its mark
-                self._folder.mkdir(exist_ok=True)
-                record.touch(exist_ok=False)
+                if not os.access(self._folder, os.F_OK):
+                    self._folder.mkdir(exist_ok=True)
+                os.close(os.open(record, os.O_CREAT | os.O_EXCL, 0o600))
 
     def survivors(self) -> list[psutil.Process]:
         """Reads what a crashed server recorded. A process that has only been given a leader's id is left out."""
         found = []
         for record in self._folder.glob(f"{self._mark}-*") if self._folder else ():
             if parts := RECORD.fullmatch(record.name):
-                self._records.append(record)
+                self._records.append(str(record))
                 self.sessions.add(pid := int(parts[2]))
                 with suppress(*UNREADABLE):
                     if self._name_of(process := psutil.Process(pid)) == record.name:
@@ -48,7 +50,7 @@ class Leaders:
         self.sessions.clear()
         while self._records:
             with suppress(OSError):
-                self._records.pop().unlink()
+                os.unlink(self._records.pop())
 
     def _name_of(self, process: psutil.Process) -> str:
         # psutil hashes the id and the kernel's own start time. `create_time` would shift whenever the clock is set.

@@ -41,8 +41,9 @@ async def end_turn(run: Run) -> Session | None:
 
 
 async def _has_waiting_message(run: Run) -> bool:
-    if run.steering.is_waiting:  # its receipt may be among the pending writes
-        await run.recorder.flush()
+    if not run.steering.is_waiting:
+        return False
+    await run.recorder.flush()  # its receipt may be among the pending writes
     return run.steering.is_waiting
 
 
