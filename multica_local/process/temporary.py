@@ -5,23 +5,34 @@ import secrets
 import shutil
 import tempfile
 from contextlib import suppress
+from functools import cache
 
 import anyio.to_thread
 
 
 def new_temporary_path(name: str | None = None) -> str:
-    """A path that nobody can guess. It is short, since tools put sockets there, whose paths may have 100 bytes.
+    """A path that nobody can guess."""
+    return f"{_short_real_path(tempfile.gettempdir())}/multica-{name or secrets.token_hex(6)}"
+
+
+@cache
+def _short_real_path(temporary_folder: str) -> str:
+    """The folder, or /tmp if its path is long, since tools put sockets there, whose paths may have 100 bytes.
 
     It is a real path, as a sandbox's rules are: on macOS both /tmp and /var are links.
     """
-    folder = os.path.realpath(tempfile.gettempdir())
-    folder = folder if len(os.fsencode(folder)) <= 20 else os.path.realpath("/tmp")
-    return f"{folder}/multica-{name or secrets.token_hex(6)}"
+    folder = os.path.realpath(temporary_folder)
+    return folder if len(os.fsencode(folder)) <= 20 else os.path.realpath("/tmp")
 
 
 async def remove_folder(path: str) -> None:
-    """Removes a folder with all that is in it, if it is there. Even an empty one can take a millisecond."""
-    await anyio.to_thread.run_sync(remove_tree, path)
+    """Removes a folder with all that is in it, if it is there."""
+    try:
+        os.rmdir(path)  # most are empty, and a thread costs more than this
+    except FileNotFoundError:
+        pass
+    except OSError:
+        await anyio.to_thread.run_sync(remove_tree, path)
 
 
 def open_folders(top: str) -> None:
@@ -36,9 +47,6 @@ def open_folders(top: str) -> None:
 
 
 def remove_tree(path: str) -> None:
-    with suppress(OSError):
-        os.rmdir(path)
-        return
     if os.path.islink(path):
         return
     open_folders(path)

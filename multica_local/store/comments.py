@@ -54,9 +54,8 @@ def unseen(db: Database, task: Task, after: int, session_id: str | None) -> list
 
 def waiting_for(db: Database, task_id: int) -> list[Comment]:
     """The comments that steer a task, and that its tool has yet to take."""
-    return db.all(
-        Comment, f"comments WHERE {OF_TASK} AND steers IS NOT NULL AND delivered_to IS NULL ORDER BY id", task_id
-    )
+    source = "(SELECT comment_id FROM task_comments WHERE task_id = ?) CROSS JOIN comments ON id = comment_id"
+    return db.all(Comment, f"{source} WHERE steers IS NOT NULL AND delivered_to IS NULL ORDER BY comment_id", task_id)
 
 
 def make_steer(db: Database, comment: Comment, agent: str, stops: bool) -> Comment:

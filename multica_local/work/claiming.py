@@ -40,19 +40,27 @@ def claim(ctx: Context) -> list[Claim]:
     held = run_locks.current(ctx.db)
     leased = [lease.lock for lease in leases.current(ctx.db)]
     taken = [*(run_lock.lock for run_lock in held), *leased]  # held, or reserved by a better waiter
-    names = [name for name in ctx.config.agents if runner_for(ctx, held, name)]
-    waiters = {name: sorted(queue.first_waiters(ctx.db, name, taken), key=_order) for name in names}
+    runners = {name: runner for name in ctx.config.agents if (runner := runner_for(ctx, held, name))}
+
+    def can_start(name: str) -> bool:
+        return has_slot(ctx.config, held, runners[name])
+
+    def candidates(name: str) -> Iterator[Task]:
+        """An agent's tasks, best first, for as long as it may start one."""
+        return takewhile(lambda _: can_start(name), heapq.merge(waiters[name], queue.queued(ctx.db, name), key=_order))
+
+    waiters = {name: sorted(queue.first_waiters(ctx.db, name, taken), key=_order) for name in runners}
     unvisited = {task.id: task for line in waiters.values() for task in line}
     claims = []
-    for task in heapq.merge(*(_candidates(ctx, held, name, waiters[name]) for name in names), key=_order):
-        if (runner := runner_for(ctx, held, task.agent)) is None:  # a stand-in's task has just taken the slot
+    for task in heapq.merge(*map(candidates, runners), key=_order):
+        if not can_start(task.agent):  # a stand-in's task has just taken the slot
             continue
         unvisited.pop(task.id, None)
         workspace = workspaces.get(ctx.db, task.workspace_id)
         if workspace.folder is None and (lock := lock_of(task.work_dir)) != task.lock:
             task = tasks.update(ctx.db, task, lock=lock)
         if not any(conflict(task.lock, lock) for lock in taken):
-            claims.append(_dispatch(ctx, task, workspace, runner))
+            claims.append(_dispatch(ctx, task, workspace, runners[task.agent]))
             held.append(claims[-1].run_lock)
         elif task.status is TaskStatus.QUEUED:
             lifecycle.wait_for_directory(ctx, task)
@@ -78,12 +86,6 @@ def runner_for(ctx: Context, held: list[RunLock], name: str) -> str | None:
 
 def has_slot(config: Config, held: list[RunLock], name: str) -> bool:
     return sum(run_lock.agent == name for run_lock in held) < config.agents[name].max_concurrent_tasks
-
-
-def _candidates(ctx: Context, held: list[RunLock], name: str, waiters: list[Task]) -> Iterator[Task]:
-    """An agent's candidates, best first, for as long as it may start one."""
-    candidates = heapq.merge(waiters, queue.queued(ctx.db, name), key=_order)
-    return takewhile(lambda _: runner_for(ctx, held, name), candidates)
 
 
 def _order(task: Task) -> tuple[int, int]:

@@ -49,14 +49,15 @@ def apply(ctx: Context, issue: Issue, task: Task, superseded: bool, asked: Quest
     if not (superseded or (asked and task.status is not TaskStatus.CANCELLED)):
         steering.pass_on(ctx, issue, task)
         _enqueue_delegator(ctx, task)
+    issue = issues.get(ctx.db, issue.id)
     if task.status is TaskStatus.COMPLETED:
-        _request_review(ctx, issues.get(ctx.db, issue.id), task)
-    _settle_issue(ctx, issues.get(ctx.db, issue.id), task)
+        _request_review(ctx, issue, task)
+    _settle_issue(ctx, issue, task)
     if superseded:
         return
     if issue.parent_id and task.status is TaskStatus.CANCELLED:  # any other ending has woken the parent, if need be
         _report_idle_children(ctx, issues.get(ctx.db, issue.parent_id))
-    firing_outcomes.settle(ctx, issues.get(ctx.db, issue.id), task)
+    firing_outcomes.settle(ctx, issue, task)
 
 
 def _request_review(ctx: Context, issue: Issue, task: Task) -> None:
