@@ -7,11 +7,19 @@ from pathlib import Path
 import pytest
 
 from multica_local.config.schema import Config, json_schema
+from multica_local.model import events
 from multica_local.model.enums import TRANSITIONS, ProviderName, TaskStatus
-from multica_local.model.reasons import ADVICE
+from multica_local.model.reasons import Reason
 from multica_local.model.script import Step
 from multica_local.testing.scenarios.schema import Event, Scenario
-from multica_local.testing.trials.expectations import Expect, ExpectedFile, ExpectedIssue, ExpectedRun, Sent
+from multica_local.testing.trials.expectations import (
+    Expect,
+    ExpectedFile,
+    ExpectedIssue,
+    ExpectedRun,
+    ExpectedWorkspace,
+    Sent,
+)
 from multica_local.work.settings import Settings
 from tests.conformance.profile import PROVIDERS
 from tests.conformance.table import abilities, results, table
@@ -30,9 +38,8 @@ def test_the_state_diagram_is_the_table_of_transitions():
     assert drawn == {(a, b) for a, targets in TRANSITIONS.items() for b in targets if b is not TaskStatus.CANCELLED}
 
 
-def test_each_reason_is_listed_with_its_advice():
-    listed = dict(re.findall(r"^\| `([\w.]+)` \|.*\| (.*\.) \|$", PAGES["failures.md"], re.MULTILINE))
-    assert listed == ADVICE
+def test_each_reason_is_listed():
+    assert sorted(re.findall(r"^\| `([\w.]+)` \|", PAGES["failures.md"], re.MULTILINE)) == sorted(Reason)
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -46,20 +53,26 @@ def test_each_table_of_the_configuration_has_a_reference():
     assert sorted(re.findall(r"<!-- generated: (\w+)", str(PAGES))) == sorted({*tables, "commands"})
 
 
-def test_each_link_leads_to_a_page_and_a_heading():
-    def anchors(page):
-        headings = re.findall(r"^#+ (.*)", PAGES[page], re.MULTILINE)
-        return {"", *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings)}
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", re.sub(r"```.*?```", "", page.read_text(), flags=re.S), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
-    link = re.compile(r"\]\((\w+\.md)?(?:#([\w-]+))?\)")
-    links = {(page or own, anchor) for own, text in PAGES.items() for page, anchor in link.findall(text)}
-    assert [(page, anchor) for page, anchor in links if page not in PAGES or anchor not in anchors(page)] == []
+
+def test_each_link_leads_to_a_file_and_a_heading():
+    pages = [*DOCS.rglob("*.md"), *(DOCS.parent / name for name in ("README.md", "CHANGELOG.md", "examples/README.md"))]
+    broken = []
+    for page in pages:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.relative_to(DOCS.parent)}: {path}#{anchor}")
+    assert broken == []
 
 
 def test_each_kind_of_event_is_listed():
-    source = "".join(path.read_text() for path in (DOCS.parent / "multica_local").rglob("*.py"))
-    kinds = set(re.findall(r'\bChange\("(\w+)"', source))
-    assert {kind for kind in kinds if f"`{kind}`" not in PAGES["interfaces.md"].partition("## Events")[2]} == set()
+    listed = re.findall(r"^\| (`.*?) \|", PAGES["interfaces.md"].partition("## Events")[2], re.MULTILINE)
+    kinds = {kind.__struct_config__.tag for kind in events.Event.__subclasses__()}
+    assert set(re.findall(r"\w+", " ".join(listed))) == {*kinds, "reset"}
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda _: "")
@@ -76,7 +89,7 @@ def test_each_scenario_passes(scenario, tmp_path, process):
 
 
 def test_each_key_of_a_scenario_is_listed():
-    shapes = (Scenario, Event, Step, Expect, ExpectedRun, ExpectedIssue, ExpectedFile, Sent)
+    shapes = (Scenario, Event, Step, Expect, ExpectedRun, ExpectedIssue, ExpectedWorkspace, ExpectedFile, Sent)
     assert [key for shape in shapes for key in shape.__struct_fields__ if f"`{key}`" not in TESTING] == []
 
 

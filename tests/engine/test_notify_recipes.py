@@ -1,12 +1,10 @@
-"""Each item's links, and the recipes of docs/away.md, with stand-ins for the programs that show or send."""
+"""Each item's links, and the recipes of examples/notify, with stand-ins for the programs that show or send."""
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +12,7 @@ import pytest
 
 from tests.support.programs import program
 
-BLOCKS = re.findall(r"```toml\n(\[inbox\].*?)```", (Path(__file__).parents[2] / "docs/away.md").read_text(), re.S)
+RECIPES = Path(__file__).parents[2] / "examples/notify"
 TITLE = """-u $(touch made) `touch made` <b>&"'"""
 RECORD = "import json, os, sys; print(json.dumps([sys.argv[1:], sys.stdin.read(), os.environ.get('TOAST')]))"
 
@@ -46,12 +44,12 @@ def test_each_recipe_passes_on_the_link_and_keeps_words_as_text(server, tmp_path
     for name in ("curl", "notify-send", "terminal-notifier", "powershell.exe"):
         program(folder / name, f'exec "{sys.executable}" -c "{RECORD}" "$@"')
 
-    def run(block):
+    def run(name):
         variables = {"PATH": f"{folder}:{os.environ['PATH']}", "NTFY_TOPIC": "topic"}
-        argv = ["/bin/sh", "-c", tomllib.loads(block)["inbox"]["notify"]]
+        argv = [RECIPES / name]
         return json.loads(subprocess.check_output(argv, input=json.dumps(item), text=True, env=variables, cwd=folder))
 
-    phone, linux, macos, windows = map(run, BLOCKS)
+    phone, linux, macos, windows = map(run, ("ntfy", "linux", "macos", "wsl"))
     title, body, here = item["title"], item["body"], item["local_url"]
     assert TITLE in title and TITLE in body
     assert json.loads(phone[1]) == {

@@ -16,7 +16,11 @@ from tests.support.servers import PATIENCE
 
 ROOT = Path(__file__).parents[2]
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "days": 86400}
-ROWS = re.findall(r"^\| (\w+) \| (.+?) \| ([\d,]+) ?(\w*) \|", (ROOT / "docs/limits.md").read_text(), re.MULTILINE)
+ROWS = [
+    (part, *row)
+    for part, text in re.findall(r"^## (\w+)\n([^#]*)", (ROOT / "docs/limits.md").read_text(), re.MULTILINE)
+    for row in re.findall(r"^- (.+?): ([\d,]+) ?(\w*)", text, re.MULTILINE)
+]
 
 
 def test_the_table_has_the_constants():

@@ -1,4 +1,4 @@
-"""A phone's browser, through a real nginx with TLS on loopback. Its settings are those of docs/away.md."""
+"""A phone's browser, through a real nginx with TLS on loopback. Its settings are those of docs/pages.md."""
 
 import re
 import shutil
@@ -15,7 +15,7 @@ from tests.pages.browser_helpers import chromium, confirm, press, signed_in
 from tests.pages.test_sign_in import free_port
 
 HOST = "laptop.example.test"
-DOCUMENTED = re.search(r"```nginx\n(.*?)```", (Path(__file__).parents[2] / "docs/away.md").read_text(), re.S)[1]
+DOCUMENTED = re.search(r"```nginx\n(.*?)```", (Path(__file__).parents[2] / "docs/pages.md").read_text(), re.S)[1]
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 LOCATIONS = {
     "documented": DOCUMENTED,

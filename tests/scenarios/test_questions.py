@@ -1,11 +1,8 @@
-"""The manual's scenario of a plan and a question, with the stand-in and with the real tool."""
+"""The example of a plan and a question, with the stand-in and with the real tool."""
 
-import re
-from pathlib import Path
+from tests.scenarios.conftest import EXAMPLES, format_findings
 
-from tests.scenarios.conftest import format_findings
-
-(SCENARIO,) = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/questions.md").read_text(), re.DOTALL)
+SCENARIO = (EXAMPLES / "conversation/scenarios/plan.scenario.toml").read_text()
 CONFIG = '[agents.builder]\nprovider = "claude"\n'
 
 

@@ -1,13 +1,10 @@
-"""The manual's scenario of two steers, with the stand-in and with real tools."""
-
-import re
-from pathlib import Path
+"""The example of two steers, with the stand-in and with real tools."""
 
 import pytest
 
-from tests.scenarios.conftest import format_findings
+from tests.scenarios.conftest import EXAMPLES, format_findings
 
-(SCENARIO,) = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/steering.md").read_text(), re.DOTALL)
+SCENARIO = (EXAMPLES / "conversation/scenarios/steer.scenario.toml").read_text()
 CONFIG = '[agents.builder]\nprovider = "{}"\n'
 
 

@@ -1,6 +1,7 @@
 """`python -m tests.upkeep.make_format` writes schema.sql, and stores this version's database and its export.
 
-The real engine fills every table, and it is copied in mid-work, as a crash would leave it.
+The real engine fills every table, and it is copied in mid-work, as a crash would leave it. Once a version is released,
+its pair of files and its migrations never change.
 """
 
 import os

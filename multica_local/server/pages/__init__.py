@@ -1,4 +1,11 @@
-"""The web pages. Each reads through the API's own functions, and its forms call the API."""
+"""The web pages. Each reads through the API's own functions, and its forms call the API.
+
+A page is a function under `@route` in a module named below, and a template in webui/templates that extends frame.html.
+`places` in frame.html puts it in the menu. List its path in `EVERYWHERE` of tests/pages/sample_data.py, which checks
+its accessibility, and in tests/bench/timed_calls.py.
+
+On an event, a page fetches itself again and changes only the nodes that differ, so each page has one renderer.
+"""
 
 from multica_local.server.pages import (
     assets,
