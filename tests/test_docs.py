@@ -96,3 +96,8 @@ def test_each_key_of_a_scenario_is_listed():
 def test_every_provider_is_in_the_conformance_suite_and_its_tables():
     assert list(ProviderName) == PROVIDERS
     assert all(table(columns) in PAGES["tools.md"] for columns in (abilities, results))
+
+
+def test_the_manual_is_no_longer_than_in_the_first_release():
+    written = [DOCS.parent / "README.md", *(page for page in DOCS.rglob("*.md") if page != DOCS / "cli.md")]
+    assert sum(len(page.read_text().split()) for page in written) <= 23_704, "Leave something out to make room."
