@@ -15,7 +15,7 @@ from multica_local.cli.printing.terminal import plain
 from multica_local.model.errors import Problem, did_you_mean
 
 COMMANDS = str.split(  # in the order of `--help`
-    "up down status open demo test run issue task chat autopilot agent squad project skill "
+    "up down status open demo test eval run issue task chat autopilot agent squad project skill "
     "attachment inbox usage doctor mcp runtime sign-in config service logs backup restore export gc completion"
 )
 FAILURE, NO_SERVER = 1, 3

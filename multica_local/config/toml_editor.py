@@ -57,6 +57,13 @@ class Editor:
         else:
             self._add_section(f"[{key_text(path)}]", values, self._sections_under(path[:-1]))
 
+    def append_table(self, path: KeyPath, values: Mapping[str, Any]) -> None:
+        """Adds a table to the end of a list of tables. A new list starts after the keys at the top."""
+        if span := self._value_at(path):
+            self._add_items(path, len(span.children), [dict(values)])
+        else:
+            self._add_section(f"[[{key_text(path)}]]", values, self._sections_under(path) or scan(self._text)[:1])
+
     def remove(self, path: KeyPath) -> None:
         """Removes a value. A section takes with it the comments among its keys, and none above or below them."""
         while span := next((span for span in scan(self._text) if span.is_under(path)), None):

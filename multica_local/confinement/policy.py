@@ -39,6 +39,7 @@ class Place(NamedTuple):
     origin: str | None = None  # the user's directory, if the work is in it or in a worktree that stands in for it
     project: Project | None = None
     written: Sequence[str] = ()  # the folders that confined work has been able to write before
+    cache_key: str | None = None  # a path that names its caches, if they are not to be the project's
 
     @property
     def repository(self) -> Layout | None:
@@ -134,9 +135,8 @@ def _with_work(sandbox: Sandbox, place: Place, granted: Sequence[Path]) -> Sandb
 
 
 def _with_caches(sandbox: Sandbox, place: Place, environment: Mapping[str, str], kept: Collection[str]) -> Sandbox:
-    ours = caches.caches_for(
-        place.home, place.project.path if place.project else place.origin or place.directory, environment
-    )
+    usual = place.project.path if place.project else place.origin or place.directory
+    ours = caches.caches_for(place.home, place.cache_key or usual, environment)
     variables = {name: value for name, value in ours.variables.items() if name not in kept}
     # One that the project has opened is used as it is.
     closed = (theirs for theirs in ours.stand_ins if sandbox.rules.access(theirs.resolve()) is Access.READ)

@@ -12,6 +12,13 @@ CI = r"""\.github/workflows \.github/actions \.gitlab-ci.* \.gitlab/ci \.forgejo
 # The reviewer's tool loads these from the very work that it judges.
 INSTRUCTIONS = r"(AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md copilot-instructions\.md \.cursorrules \.cursor/rules"
 NAMED = re.compile(rf"(^|/)({'|'.join(f'{HOOKS} {CI} {INSTRUCTIONS}'.split())}|multica\.toml)(/|\Z)", re.IGNORECASE)
+AGENT_FOLDERS = r"\.(claude|agents|codex|gemini|cursor|kiro|github)/(skills|rules|instructions|steering)"
+INSTRUCTING = re.compile(rf"(^|/)({'|'.join(f'{INSTRUCTIONS} {AGENT_FOLDERS}'.split())})(/|\Z)")
+
+
+def is_instruction_file(path: str) -> bool:
+    """Whether a tool loads this file of a project by itself: as instructions, a skill or a setting."""
+    return bool(INSTRUCTING.search(path)) or is_tool_setting(path)
 
 
 def is_guarded(path: str, hooks_folder: str | None = None) -> bool:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import anyio
 
 from multica_local.config.atomic_files import write_anew
-from multica_local.config.autopilots import argv_of
+from multica_local.config.autopilots import CommandLine, argv_of
 from multica_local.confinement import placeholders
 from multica_local.confinement.policy import CannotConfine, Place, sandbox_for
 from multica_local.confinement.refused_writes import refused_writes
 from multica_local.model.workspaces import Workspace
 from multica_local.process.sandbox import probe
 from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.sandbox.rules import Access
 from multica_local.process.spawn import UNCONFINED, Policy
 from multica_local.process.temporary import new_temporary_path, remove_folder
 from multica_local.process.tree import ProcessTree
@@ -64,15 +65,36 @@ async def confinement_of(
     project = project_of(ctx.config, issue.project if issue else None, work[0].directory)
     written, shared = confined_work.folders(ctx.db), _shared_folder(ctx, work, directory)
     is_needed = shared in written or any(confined_work.is_in(ctx.db, workspace.id) for workspace in work)
-    if not is_needed or (project and project.command_permissions == "full"):
+    if not is_needed:
         yield Confinement()
         return
     place = Place(
         ctx.home, ctx.settings.path, directory, temp_dir or new_temporary_path(), work[0].directory, project, written
     )
-    lines = filter(None, (project.setup, project.check, project.dev)) if project else ()
+    async with confined(ctx, place, environment, processes, shared=shared) as confinement:
+        yield confinement
+
+
+@asynccontextmanager
+async def confined(
+    ctx: Context,
+    place: Place,
+    environment: Mapping[str, str],
+    processes: ProcessTree,
+    commands: Sequence[CommandLine] = (),
+    hidden: Sequence[Path] = (),
+    shared: str | None = None,
+) -> AsyncIterator[Confinement]:
+    """Readies the sandbox for the project's commands and these others, unless the project has turned it off."""
+    project, directory = place.project, place.directory
+    if project and project.command_permissions == "full":
+        yield Confinement()
+        return
+    lines = filter(None, (project.setup, project.check, project.dev, *commands) if project else commands)
     needed = [word for line in lines for part in argv_of(line) for word in (part, *part.split())]
-    sandbox, expected = placeholders.with_placeholders(sandbox_for(place, environment, needed=needed), place)
+    sandbox, expected = placeholders.with_placeholders(
+        sandbox_for(place, environment, needed=needed).allowing(Access.HIDDEN, hidden), place
+    )
     await transactions.record(ctx, _note, place, shared)
     if shared:  # in any other directory, the run before it has done so
         await pack_loose_objects(ctx, place)

@@ -48,9 +48,9 @@ class ProjectCommands(NamedTuple):
     async def run(self, name: str, line: CommandLine, limit: float) -> CommandResult:
         """Runs the command, and ends all that it leaves running."""
         async with confinement_of(self.ctx, self.work, self.directory, self.environ, self.processes) as confinement:
-            return await self._run(name, line, limit, confinement)
+            return await self.run_in(confinement, name, line, limit)
 
-    async def _run(self, name: str, line: CommandLine, limit: float, confinement: Confinement) -> CommandResult:
+    async def run_in(self, confinement: Confinement, name: str, line: CommandLine, limit: float) -> CommandResult:
         ctx = self.ctx
         self.redactor.learn(secrets_in(ctx.environ))
         typed = line if isinstance(line, str) else shlex.join(line)

@@ -1,0 +1,12 @@
+"""The `eval` group. Each of its commands has a module here."""
+
+from multica_local.cli.base import group
+
+
+@group()
+def eval() -> None:
+    """Measure agents on past changes of your own repository.
+
+    Examples:
+        multica-local eval mine suite.toml --project api --test 'pytest {files}'
+    """

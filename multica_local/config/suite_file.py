@@ -1,0 +1,54 @@
+"""Reads an eval suite's file, and changes it in a way that keeps what a person has written there."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from multica_local.config.atomic_files import advice_for, replace_file
+from multica_local.config.load import check_size, parse_toml, read_text
+from multica_local.config.toml_editor import Editor
+from multica_local.model.errors import Conflict, Invalid, NotFound
+from multica_local.model.eval_suites import Suite
+from multica_local.model.validation import convert
+
+HEADER = "# An eval suite of multica-local. Edit, delete or add cases: a new one needs only `solution`, a commit.\n"
+
+
+def read_suite(path: Path) -> Suite:
+    """Gives the suite as it is written."""
+    if not path.is_file():
+        raise NotFound(f"There is no suite file at {path}.", hint="Make one with `multica-local eval mine`.")
+    return _parsed(path, read_text(path))
+
+
+@contextmanager
+def editing_suite(path: Path) -> Iterator[Editor]:
+    """Edits the file as it is now, or a new one. The result is written only if it is a valid suite."""
+    old = read_text(path)
+    with _naming(path):
+        parse_toml(old)
+    editor = Editor(old or HEADER)
+    yield editor
+    if editor.text == old:
+        return
+    check_size(str(path), editor.text.encode())
+    _parsed(path, editor.text)
+    try:
+        has_mark = bool(old) and path.read_bytes().startswith(BOM_UTF8)
+        replace_file(path, BOM_UTF8.decode() * has_mark + editor.text)
+    except OSError as error:
+        raise Conflict(f"Cannot write {path}: {error.strerror}.", hint=advice_for(error)) from None
+
+
+def _parsed(path: Path, text: str) -> Suite:
+    with _naming(path):
+        return convert(parse_toml(text), Suite)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as problem:
+        raise Invalid(f"{path}: {problem.cause}", problem.field, hint=problem.hint) from None
