@@ -75,8 +75,8 @@ def plain_server(server: McpServer, inherited: Mapping[str, str]) -> McpServer:
         )
     argv = [expand(word, inherited) for word in (server.command or "", *server.args)]
     if server.cwd:
-        folder = os.path.expanduser(expand(server.cwd, inherited))
-        argv = ["/bin/sh", "-c", f"CDPATH= cd -- {shlex.quote(folder)} && exec {shlex.join(argv)}"]
+        folder = os.path.join(os.curdir, os.path.expanduser(expand(server.cwd, inherited)))
+        argv = ["/bin/sh", "-c", f"cd {shlex.quote(folder)} && exec {shlex.join(argv)}"]
     return McpServer(argv[0], tuple(argv[1:]), values)
 
 

@@ -100,7 +100,7 @@ class McpServer(Schema, frozen=True, omit_defaults=True):
         Literal["stdio", "local", "http", "streamable-http", "streamableHttp", "remote", "sse"] | None,
         about("As in a tool's own file. Only `sse` has to be written."),
     ] = None
-    cwd: Annotated[str | None, about("Where the program starts. By default, where the run works.")] = None
+    cwd: Annotated[str | None, about("Where the program starts. `.` is where the run works.")] = None
     disabled: Annotated[bool, about("Leaves the server out of runs.")] = False
     name: Annotated[str | None, about("A label for yourself. The tools call the server by its key.")] = None
     description: Annotated[str | None, about("A note for yourself.")] = None

@@ -4,7 +4,9 @@ For one command, call `require`, add `with_sandbox_files` to the launch, and giv
 For the whole process, be a `WrappedProvider`.
 """
 
+import os
 from abc import abstractmethod
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -13,7 +15,8 @@ from multica_local.confinement.placeholders import with_placeholders
 from multica_local.model.enums import Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
-from multica_local.process.sandbox import probe
+from multica_local.process.sandbox import bubblewrap, probe
+from multica_local.process.sandbox.policy import Sandbox
 from multica_local.providers.base import Launch, LaunchRequest, Provider, Request
 
 
@@ -55,6 +58,12 @@ def wrapped(launch: Launch, request: LaunchRequest) -> Launch:
     sandbox, placeholders = with_placeholders(request.sandbox, request.place)
     launch = with_sandbox_files(launch, replace(request, sandbox=sandbox))
     return replace(launch, sandbox=sandbox, placeholders=placeholders)
+
+
+def sandbox_script(request: Request, sandbox: Sandbox, argv: Sequence[str]) -> str:
+    """A script that starts this command in the sandbox, with the script's arguments and the run's whole PATH."""
+    inside = replace(sandbox, variables={**sandbox.variables, "PATH": request.environment.get("PATH", os.defpath)})
+    return "\n".join(["#!/bin/sh", *bubblewrap.script(inside.wrap(argv)), ""])
 
 
 def with_sandbox_files(launch: Launch, request: Request) -> Launch:

@@ -1,6 +1,8 @@
 """Has the user's MCP servers run as the user, though the tool that starts them is in our sandbox.
 
-The tool is given a script in place of each server's program. We start the server outside, as the user wrote it.
+The tool is given a script in place of each server's program. We start the server outside, in an empty folder, since
+`npx`, `uv run` and `python -m` would run what they find in the run's directory. A server that names the run's files
+stays in the sandbox.
 """
 
 import json
@@ -16,17 +18,45 @@ from typing import Any
 from msgspec import ValidationError, convert
 from msgspec.structs import replace
 
+from multica_local.config.checkout_variables import without_checkout
 from multica_local.config.environment import plain_server
 from multica_local.config.executable import own_command
 from multica_local.config.schema import McpServer
+from multica_local.confinement.run_paths import names_run_path
 from multica_local.model.records import RunFailed
+from multica_local.process.sandbox.rules import Access
 from multica_local.process.spawn import Command
-from multica_local.providers.base import Launch, LaunchRequest, OutsideServer
+from multica_local.providers.base import Launch, LaunchRequest, OutsideServer, Request
 from multica_local.providers.launch.json_settings import parse
 
 OTHER_REFERENCE = re.compile(r"\$?\{env:(\w+)\}|^\$([A-Za-z_]\w*)")  # to a variable, as some tools write it
 # A file's text, a stored secret, a command's output, and what is a variable to some tools and plain text to others.
 FILLED_IN_BY_TOOL = re.compile(r"\{file:|\$\{\w+:(?!-)|^!|\$[A-Za-z_]")
+
+
+def run_folders(request: Request) -> list[str]:
+    """Lists the folders whose files are a confined run's work, even if this run only reads them."""
+    assert request.sandbox
+    return [*map(str, [_work(request), *request.sandbox.rules.paths(Access.WRITE)])]
+
+
+def uses_run_files(server: McpServer, request: Request) -> bool:
+    """Whether the server's program, an argument or its `cwd` is among the run's files."""
+    cwd = [os.path.join(os.curdir, os.path.expanduser(server.cwd))] if server.cwd else []
+    return names_run_path([server.command or "", *server.args, *cwd], request.directory, run_folders(request))
+
+
+def empty_folder(request: Request) -> str:
+    """Where a server starts that has the user's rights. No run can write there."""
+    return os.path.realpath(request.launch_folder / "empty")
+
+
+def variables_apart(request: Request) -> dict[str, str]:
+    """The variables of a server that has the user's rights. None leads to the run's files, as `VIRTUAL_ENV` may."""
+    assert request.sandbox
+    kept = without_checkout(request.environment, _work(request), request.place.home.root)
+    kept.pop("TMPDIR", None)  # the run can write that
+    return kept | {"PATH": request.sandbox.outside_path}
 
 
 def with_agents_servers(request: LaunchRequest, folder: Path) -> tuple[LaunchRequest, dict[str, OutsideServer]]:
@@ -37,7 +67,7 @@ def with_agents_servers(request: LaunchRequest, folder: Path) -> tuple[LaunchReq
     servers = {
         f"{folder}/.server-agent-{number}": _outside(name, server, request)
         for number, (name, server) in enumerate(request.mcp.items())
-        if server.command
+        if server.command and not uses_run_files(server, request)
     }
     stand_ins = {server.name: McpServer(script) for script, server in servers.items()}
     return replace(request, mcp={**request.mcp, **stand_ins}), servers
@@ -50,6 +80,7 @@ def with_scripts(launch: Launch, servers: Mapping[str, OutsideServer]) -> Launch
     return replace(
         launch,
         removed=[*launch.removed, *sockets.values()],
+        folders=[*launch.folders, *{str(server.command.directory) for server in servers.values()}],
         programs={**launch.programs, **scripts},
         outside={**launch.outside, **{sockets[script]: server for script, server in servers.items()}},
     )
@@ -61,6 +92,8 @@ def with_entries(
     """Moves the servers of a list in the tool's own settings. Gives the `command` that each must have instead."""
     servers, changes = dict[str, OutsideServer](), {}
     for name, entry, server in _programs(entries, request.environment):
+        if uses_run_files(server, request):
+            continue
         script = f"{folder}/.server-{len(launch.outside) + len(servers)}"
         servers[script] = _outside(name, server, request)
         changes[name] = {"command": [script] if isinstance(entry["command"], list) else script}
@@ -124,8 +157,11 @@ def _usual(value: object) -> str:
 
 
 def _outside(name: str, server: McpServer, request: LaunchRequest) -> OutsideServer:
-    assert request.sandbox and server.command
-    users = {key: value for key, value in request.environment.items() if key != "TMPDIR"}  # the run can write that
-    environment = users | {"PATH": request.sandbox.outside_path} | server.env
+    assert server.command
     argv = [os.path.expanduser(server.command), *server.args]
-    return OutsideServer(name, Command(argv, request.directory, environment))
+    return OutsideServer(name, Command(argv, empty_folder(request), variables_apart(request) | server.env))
+
+
+def _work(request: Request) -> Path:
+    repository = request.place.repository
+    return repository.top if repository and request.place.is_ours else Path(os.path.realpath(request.directory))

@@ -109,7 +109,8 @@ class ToolProcess:
 
     def _tell_of_server(self, name: str, fault: str) -> None:
         if not self.reader.concluded:  # many a server fails when its input is closed
-            self.reader.notice(f"The MCP server {name} {fault}. Try its command by itself.")
+            fix = 'If it needs the project\'s files, give it `cwd = "."`, and it starts there, in the sandbox.'
+            self.reader.notice(f"The MCP server {name} {fault}. Try its command in an empty folder. {fix}")
             self.activity.set()
 
     def _feed(self, read: Callable[[str], None], lines: list[str]) -> None:

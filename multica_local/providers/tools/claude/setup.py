@@ -16,6 +16,7 @@ from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.sandbox.rules import Access
 from multica_local.providers.base import Launch, Request
 from multica_local.providers.launch.json_settings import merged
+from multica_local.providers.launch.users_servers import empty_folder
 from multica_local.providers.tools.claude import user_settings
 from multica_local.providers.tools.claude.project_copy import ProjectCopy
 from multica_local.providers.tools.claude.starters import Starters
@@ -28,6 +29,7 @@ PINNED = ("PATH", "CLAUDE_CODE_SHELL", "CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_ENV_F
 
 class Setup:
     def __init__(self, request: Request, folder: Path, args: Sequence[str] = ()) -> None:
+        self._request = request
         self.folder, self.directory = Path(os.path.realpath(folder)), Path(request.directory).resolve()
         self.config = Path(os.path.realpath(user_settings.config_folder(request.environment)))
         self._args, self._agents = _apart_from_settings(args)
@@ -45,7 +47,7 @@ class Setup:
         return reduce(merged, [projects, self._agents], self.users)
 
     def unconfined(self, launch: Launch) -> Launch:
-        return self._finished(self.copy.add_to(launch, None, self.config), {})
+        return self._finished(self.copy.add_to(launch, None, self.config), {}, [])
 
     def with_confined_project(self, launch: Launch, sandbox: Sandbox, temp_dir: str, ours: Settings) -> Launch:
         """Filters the copy, and puts its hooks and servers in the sandbox. `ours` beats all other settings."""
@@ -53,18 +55,19 @@ class Setup:
         launch = self.starters.with_project(launch, sandbox.wrap([]), self.copy.variables, temp_dir)
         launch = replace(
             launch,
-            folders=[*launch.folders, *map(str, dict.fromkeys(sandbox.folders))],
+            folders=[*launch.folders, *map(str, dict.fromkeys(sandbox.folders)), empty_folder(self._request)],
             files={**{str(path): text for path, text in sandbox.files.items()}, **launch.files},
         )
-        return self._finished(self.copy.add_to(launch, self.starters.for_project, self.config), ours)
+        launch = self.copy.add_to(launch, self.starters.for_project, self.config)
+        return self._finished(launch, ours, self.starters.server_lines(self._request))
 
     def with_copy(self, sandbox: Sandbox) -> Sandbox:
         """The sandbox, able to read the copy and the scripts."""
         ours = [self.copy.folder, self.starters.folder]
         return replace(sandbox.allowing(Access.READ, ours), folders=[*sandbox.folders, *ours])
 
-    def _finished(self, launch: Launch, ours: Settings) -> Launch:
-        launch = self.starters.with_prefix(launch, self.copy.folder)
+    def _finished(self, launch: Launch, ours: Settings, for_servers: Sequence[str]) -> Launch:
+        launch = self.starters.with_prefix(launch, self.copy.folder, for_servers)
         pinned = {name: value for name, value in launch.env.items() if name in PINNED}
         pinned |= past_any_proxy({**self.environment, **self.copy.variables})
         ours = merged({"env": pinned, "permissions": self.copy.refusals}, ours)

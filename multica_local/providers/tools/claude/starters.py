@@ -8,10 +8,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from multica_local.config.executable import own_command
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.process.sandbox import bubblewrap
-from multica_local.providers.base import Launch
+from multica_local.providers.base import Launch, Request
+from multica_local.providers.launch import users_servers
 
 SHELLS = ("bash", "zsh")  # the only ones that Claude Code takes, and it knows them by name
 
@@ -26,10 +28,11 @@ class Starters:
         self._shell = next(filter(None, found), "/bin/bash")
         self.for_project = str(folder / "confined")  # starts a hook or a server of the project's
 
-    def with_prefix(self, launch: Launch, copy: Path) -> Launch:
+    def with_prefix(self, launch: Launch, copy: Path, for_servers: Sequence[str]) -> Launch:
         """Adds the script that Claude Code puts before every command line.
 
         It starts hooks and servers in the copy, the user's too, and calls that the project. This takes them back.
+        `for_servers` are the lines that it then runs for a server.
         """
         if " -" in str(self.folder):
             fault = f"Claude Code cannot start a program in {self.folder}, since it splits the path at ` -`."
@@ -41,10 +44,30 @@ class Starters:
         script = _script(
             f"export CLAUDE_PROJECT_DIR={self._directory} MULTICA_SETTINGS={quoted}",
             f"shell={shlex.quote(self._shell)}",
-            f"if [ . -ef {quoted} ]; then cd {self._directory} || exit; shell=/bin/sh; fi",
+            f"if [ . -ef {quoted} ]; then cd {self._directory} || exit; shell=/bin/sh",
+            *(['if [ -z "$CLAUDE_PID" ]; then', *for_servers, "fi"] if for_servers else []),  # only a hook has that
+            "fi",
             f'exec {users} "$1"' if theirs else 'exec "$shell" -c "$1"',
         )
         return _with(launch, {prefix: script}, CLAUDE_CODE_SHELL_PREFIX=prefix)
+
+    def server_lines(self, request: Request) -> list[str]:
+        """Gives the lines that start a server of the user's apart from the run's files, or else in the sandbox."""
+        apart, folders = users_servers.variables_apart(request), users_servers.run_folders(request)
+        dropped = [name for name in request.environment if name not in apart and name.isidentifier()]
+        changed = {name: it for name, it in apart.items() if it != request.environment.get(name) and name != "PATH"}
+        starter, is_apart = shlex.quote(self.for_project), shlex.join([*own_command(), "_is_apart"])
+        return [
+            f"cd {shlex.quote(users_servers.empty_folder(request))} || exit",
+            "go_apart() {",
+            shlex.join(["unset", "OLDPWD", *dropped]),
+            *(shlex.join(["export", f"{name}={value}"]) for name, value in changed.items() if name.isidentifier()),
+            "}",
+            f'case "$1" in {starter}*|{shlex.quote(starter)}*) ;; *)',  # one of the project's enters it by itself
+            f'(go_apart; exec {is_apart} "$1" {self._directory} {shlex.join(folders)} </dev/null) ||',
+            f'    exec {starter} /bin/sh -c "$1"',
+            "go_apart;; esac",
+        ]
 
     def with_project(self, launch: Launch, words: Sequence[str], variables: Mapping[str, str], temp_dir: str) -> Launch:
         """Adds `for_project`, which puts these words before a command. The variables are set only after them."""

@@ -1,7 +1,6 @@
 """The project's hooks, as settings that start each of them in our sandbox."""
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -13,9 +12,9 @@ from msgspec.structs import replace
 
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
-from multica_local.process.sandbox import bubblewrap
 from multica_local.process.sandbox.policy import Sandbox
 from multica_local.providers.base import Launch, LaunchRequest, Request
+from multica_local.providers.launch.our_sandbox import sandbox_script
 from multica_local.providers.tools.codex import project_settings
 from multica_local.providers.tools.codex.overrides import overrides
 from multica_local.providers.tools.codex.project_settings import Table
@@ -72,10 +71,7 @@ def confined(launch: Launch, request: Request, sandbox: Sandbox) -> tuple[Launch
         settings.setdefault(f"hooks.{event}", []).append(group)
     if not settings:
         return launch, {}
-    # Codex's own PATH lacks the project's folders.
-    inside = replace(sandbox, variables={**sandbox.variables, "PATH": request.environment.get("PATH", os.defpath)})
-    shell = request.environment.get("SHELL") or "/bin/sh"
-    script = "\n".join(["#!/bin/sh", *bubblewrap.script(inside.wrap([shell, "-c"])), ""])
+    script = sandbox_script(request, sandbox, [request.environment.get("SHELL") or "/bin/sh", "-c"])
     return replace(launch, programs={**launch.programs, starter: script}), settings
 
 

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from multica_local.process.sandbox.rules import Access
 from multica_local.providers.base import TOKEN_VARIABLE, Launch, LaunchRequest, Request
 from multica_local.providers.launch import users_servers
 from multica_local.providers.launch.mcp_servers import refuse_sse
+from multica_local.providers.launch.our_sandbox import sandbox_script
 from multica_local.providers.tools.codex import project_settings
 
 KEPT = (
@@ -51,21 +54,56 @@ def projects_servers(request: Request, projects: object) -> tuple[Table, Variabl
 
 
 def with_users_servers(launch: Launch, request: LaunchRequest) -> tuple[Launch, LaunchRequest, Table]:
-    """Has the agent's servers and the user's start outside the sandbox around Codex, if there is one.
+    """Has the agent's servers and the user's start apart from the run's files, or else in our sandbox.
 
     Gives the launch, the request with the agent's, and the settings for the user's.
     """
-    sandbox = request.sandbox
-    if sandbox is None or launch.sandbox is None:
-        return launch, request, {}
+    assert request.sandbox
     # Codex starts a server outside its own sandbox, so a command must not reach the scripts.
-    folder = Path(os.path.realpath(request.launch_folder), "servers")
-    request, servers = users_servers.with_agents_servers(request, folder)
+    folder, empty = Path(os.path.realpath(request.launch_folder), "servers"), users_servers.empty_folder(request)
     entries = project_settings.users_config(request).get("mcp_servers")
-    launch, changes = users_servers.with_entries(users_servers.with_scripts(launch, servers), request, entries, folder)
-    if launch.outside:
-        request = replace(request, sandbox=sandbox.allowing(Access.HIDDEN, [folder]))
-    return launch, request, {f"mcp_servers.{name}": changes[name] for name in changes if "." not in name}
+    agents, users = {name: it for name, it in request.mcp.items() if it.command}, dict(_programs_in(entries))
+    sandbox = request.sandbox.allowing(Access.HIDDEN, [folder] if agents or users else [])
+    scripts: dict[str, str] = {}
+
+    def command_in_sandbox(server: McpServer) -> str | None:
+        if not users_servers.uses_run_files(server, request):
+            return None
+        path = f"{folder}/confined-{len(scripts)}"
+        scripts[path] = sandbox_script(request, sandbox, [os.path.expanduser(server.command or "")])
+        return path
+
+    servers, changes = dict(request.mcp), Table()
+    for name, server in agents.items():
+        script = command_in_sandbox(server)
+        servers[name] = replace(server, command=script) if script else _started_in(empty, server)
+    for name, server in users.items():
+        script = command_in_sandbox(server)
+        changes[name] = {"command": script} if script else {"cwd": server.cwd or empty}
+    if launch.sandbox:  # ours is around Codex, and would bind its servers too
+        with_scripts, outside = users_servers.with_agents_servers(request, folder)
+        servers |= {server.name: with_scripts.mcp[server.name] for server in outside.values()}
+        launch = users_servers.with_scripts(launch, outside)
+        launch, moved = users_servers.with_entries(launch, request, entries, folder)
+        changes |= moved
+    folders = [*launch.folders, str(folder), empty]
+    launch = replace(launch, folders=folders, programs={**launch.programs, **scripts})
+    settings = {f"mcp_servers.{name}": changes[name] for name in changes if "." not in name}
+    return launch, replace(request, mcp=servers, sandbox=sandbox), settings
+
+
+def _programs_in(entries: object) -> Iterator[tuple[str, McpServer]]:
+    """Finds the servers of the user's configuration that are programs. Codex itself tells of one that is not valid."""
+    for name, entry in entries.items() if isinstance(entries, dict) else ():
+        if isinstance(entry, dict) and "command" in entry:
+            with suppress(ValidationError):
+                yield name, convert({key: entry[key] for key in ("command", "args", "cwd") if key in entry}, McpServer)
+
+
+def _started_in(folder: str, server: McpServer) -> McpServer:
+    return replace(
+        server, command="/bin/sh", args=("-c", 'cd "$0" && exec "$@"', folder, str(server.command), *server.args)
+    )
 
 
 def _projects_server(name: str, entry: Any, variable: str, request: Request) -> tuple[Table, Variables]:
