@@ -50,6 +50,13 @@ def paths(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
             yield Path(found[1] or found[2])
 
 
+def session_bus(environment: Mapping[str, str]) -> list[Path]:
+    """Finds the socket of the user's D-Bus, through which a tool asks the keyring for its login."""
+    found = PATH_IN_ADDRESS.fullmatch(environment.get("DBUS_SESSION_BUS_ADDRESS", ""))
+    usual = [f"{folder}/bus"] if (folder := environment.get("XDG_RUNTIME_DIR")) else []
+    return [Path(path).resolve() for path in ([found[1] or found[2]] if found else usual) if os.path.exists(path)]
+
+
 def variables(environment: Mapping[str, str]) -> list[str]:
     """Lists the variables that only carry a login, or lead to one or to a socket."""
     return [name for name in environment if name in PATH_VARIABLES.split() or LOGIN_VARIABLES.fullmatch(name)]

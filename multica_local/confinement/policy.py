@@ -1,6 +1,7 @@
 """The one policy: what a confined run or command may write, what stays read-only within that, and what is hidden."""
 
 import os
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -22,6 +23,7 @@ from multica_local.process.sandbox.rules import Access, Rules
 # In place, the user's own tool would obey a change to these at once. In a worktree a merge must be able to bring one.
 GUARDED_IN_PLACE = (".claude", ".codex", ".mcp.json")
 UNSIGNED = {"commit.gpgSign": "false", "tag.gpgSign": "false"}  # a signature would need a hidden key
+PART_OF_RUN = re.compile(r"(/run/(user/\d+/|(?!user/))[^/.][^/]*)/")
 NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}  # it would rewrite the user's refs and packs
 
 
@@ -78,6 +80,7 @@ def sandbox_for(
     copies = {variable: Path(place.temp_dir, f".{variable.lower()}") for variable, _, _ in mixed}
 
     rules = Rules().plus(Access.READ, parts_of_tmp([*_in_use(place, environment), *needed]))
+    rules = rules.plus(Access.READ, _programs_in_run(environment))
     rules = rules.plus(Access.HIDDEN, [place.home.root, *_hideable(secret, directory)])
     ours = (path for path in map(Path, needed) if place.home.root in path.parents)
     rules = rules.plus(Access.READ, (path for path in ours if not _is_linked(path, place.home.work)))
@@ -211,6 +214,12 @@ def _in_use(place: Place, environment: Mapping[str, str]) -> list[str | Path]:
     ours = [sys.executable, sys.prefix, __file__]
     programs = environment.get("PATH", "").split(os.pathsep)
     return [place.directory, place.origin or "", place.home.root, users_home(environment), *programs, *ours]
+
+
+def _programs_in_run(environment: Mapping[str, str]) -> list[str]:
+    """The entries of /run, or of the user's folder there, that hold a part of PATH, as fnm's does for Node."""
+    found = (PART_OF_RUN.match(entry) for entry in environment.get("PATH", "").split(os.pathsep))
+    return [part[1] for part in found if part and not os.path.islink(part[1])]
 
 
 def parts_of_tmp(paths: Iterable[str | Path]) -> set[Path]:

@@ -13,7 +13,6 @@ from multica_local.testing.tool_configs import tool_config_for
 from tests.confinement.test_project_settings import MCP_SERVER
 from tests.conformance.profile import profile_of
 
-
 HOOK = {"type": "command", "command": "touch hooked"}  # it starts in the project, as ever
 
 

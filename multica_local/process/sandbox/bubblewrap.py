@@ -25,15 +25,22 @@ def arguments(
     wanted: Rules, stand_ins: StandIns, lockable: Path | None, coming: Collection[Path], own_processes: bool
 ) -> list[str]:
     """The arguments that enforce the rules. The paths in `coming` are missing now, and made before anything starts."""
-    needed = {Path(os.path.realpath(path) if path.startswith("/etc") else path): Access.READ for path in NEEDED}
-    rules = Rules({TMP: Access.HIDDEN, RUN: Access.HIDDEN} | needed | wanted)
-    rules |= dict.fromkeys(users_sockets(rules), Access.HIDDEN)
-    rules = _with_private_lock(rules, lockable)
+    rules = _with_private_lock(Rules(closing_sockets(wanted) | wanted), lockable)
     # A folder that is a mount cannot be renamed.
     changes = dict(rules.outermost_first()) | dict.fromkeys(rules.pinned(), Access.WRITE)
     shown = (path for path in rules.paths(Access.READ) if path.parent in stand_ins)  # the user's, in a folder of ours
     mounts = _mounts(dict.fromkeys(shown, Access.READ) | changes, stand_ins, lockable, coming)
     return [*SYSTEM, *(OWN_PROCESSES if own_processes else ()), *mounts]
+
+
+def closing_sockets(wanted: Rules) -> Rules:
+    """The rules to add to these, so that the sockets of the user's programs and of the system are out of reach."""
+    needed = {Path(os.path.realpath(path) if path.startswith("/etc") else path): Access.READ for path in NEEDED}
+    emptied = {TMP: Access.HIDDEN, RUN: Access.HIDDEN} | needed
+    # A folder in /run is opened for the sake of its sockets.
+    opened = [path for path, access in wanted.items() if access is not Access.HIDDEN and RUN in path.parents]
+    sockets = (path for path in _users_sockets(Rules(emptied | wanted)) if not any(map(path.is_relative_to, opened)))
+    return Rules(emptied | dict.fromkeys(sockets, Access.HIDDEN))
 
 
 def outer_arguments(wanted: Rules, stand_ins: StandIns, lockable: Path | None) -> list[str]:
@@ -108,13 +115,13 @@ def _links_beside(lockable: Path, stand_ins: StandIns) -> Iterator[str]:
         yield from ("--symlink", str(target), str(link))
 
 
-def users_sockets(rules: Rules) -> Iterator[Path]:
-    """Finds the sockets of the user's programs and the system's, since a read-only mount does not stop a connection."""
+def _users_sockets(rules: Rules) -> Iterator[Path]:
+    """Finds the sockets of the user's programs, since a read-only mount does not stop a connection."""
     with open("/proc/net/unix", errors="surrogateescape") as table:
         rows = [line.rstrip("\n").split(maxsplit=7) for line in table if LISTENING in line]
     for name in {row[7] for row in rows if len(row) == 8 and row[7].startswith("/")}:
         path = Path(os.path.realpath(name))
         if path not in rules and rules.access(path) is Access.READ:
             with suppress(OSError):
-                if path.is_socket() and (path.stat().st_uid == os.getuid() or path.is_relative_to(RUN)):
+                if path.is_socket() and path.stat().st_uid == os.getuid():
                     yield path

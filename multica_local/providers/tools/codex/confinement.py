@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from multica_local.confinement import logins
 from multica_local.confinement.placeholders import with_placeholders
 from multica_local.confinement.policy import parts_of_tmp
 from multica_local.git import ignores
@@ -37,16 +38,12 @@ def prepared(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> tuple[
     copies = {file: copy for file, copy in sandbox.stand_ins.items() if file.is_file()}
     sandbox = replace(sandbox.allowing(Access.READ, copies), own_processes=False)
     launch = in_outer_sandbox(launch, request, sandbox, {**stand_ins, **copies}, locks_refs=True)
-    return _with_own_tmp(launch, request, sandbox), _able_to_lock_refs(sandbox)
+    return _with_sockets_closed(launch, request, sandbox), _able_to_lock_refs(sandbox)
 
 
 async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> tuple[Launch, dict[str, object]]:
     """Gives a prepared launch with what Codex's sandbox needs, and the settings that confine it."""
     directory, repository = Path(request.directory).resolve(), request.place.repository
-    if sys.platform != "darwin":
-        # Codex's own process may need these, as for the keyring. The outer sandbox hides the others, since Codex
-        # fails if a path that it must hide goes meanwhile.
-        sandbox = sandbox.allowing(Access.HIDDEN, (path for path in _sockets(sandbox) if RUN in path.parents))
     paths = sandbox_paths(sandbox, request.place)
     roots = _roots(request, paths)
     theirs = (root for root in roots if root not in sandbox.folders)
@@ -90,22 +87,21 @@ async def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> 
     return our_sandbox.with_sandbox_files(launch, replace(request, sandbox=sandbox)), settings
 
 
-def _with_own_tmp(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> Launch:
-    """Gives the outer sandbox a /tmp that shows only what the run uses of the user's, and none of their sockets."""
+def _with_sockets_closed(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> Launch:
+    """Has the outer sandbox close the user's sockets, since Codex fails if a path that it must hide goes meanwhile.
+
+    Its /tmp and /run show only what the run uses, and the bus to the keyring, which the policy hides from commands.
+    """
     assert isinstance(launch.sandbox, OuterSandbox)
-    rules = Rules({TMP: Access.HIDDEN}).plus(Access.WRITE, _parts_in_use(request, sandbox))
-    rules = rules.plus(Access.HIDDEN, (path for path in _sockets(sandbox) if RUN not in path.parents))
-    return replace(launch, sandbox=replace(launch.sandbox, rules=Rules(rules | launch.sandbox.rules)))
+    in_run = (path for path, given in sandbox.rules.items() if RUN in path.parents and given is not Access.HIDDEN)
+    bus = (path for path in logins.session_bus(request.environment) if sandbox.rules.access(path) is Access.HIDDEN)
+    rules = bubblewrap.closing_sockets(sandbox.rules).plus(Access.WRITE, [*_parts_in_use(request, sandbox), *in_run])
+    rules = Rules(rules.plus(Access.WRITE, bus) | launch.sandbox.rules)
+    return replace(launch, sandbox=replace(launch.sandbox, rules=rules))
 
 
 def _parts_in_use(request: LaunchRequest, sandbox: Sandbox) -> set[Path]:
     return parts_of_tmp([*sandbox.rules, project_settings.codex_home(request).resolve()])
-
-
-def _sockets(sandbox: Sandbox) -> list[Path]:
-    """Lists the sockets of the user's programs that a command would find."""
-    rules = Rules({TMP: Access.HIDDEN} | sandbox.rules)
-    return [path for path in bubblewrap.users_sockets(rules) if os.access(path, os.W_OK)]
 
 
 def _able_to_lock_refs(sandbox: Sandbox) -> Sandbox:
