@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 
 TELLING = ("command", "file_path", "path", "pattern", "url", "query")
 COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
+UTC_TIME = re.compile(r"(?<= )[2-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\dZ")  # as `rfc3339` writes one
 
 
 def clip(text: str, limit: int) -> str:

@@ -142,3 +142,10 @@ def test_an_error_is_json_on_request_even_for_wrong_usage(server):
     assert refusal("issue", "create", "--title", "x", "--priority", "hihg") == (2, "usage", None)
     assert refusal("issue", "create", "--title", "x", "--assignee", "c") == (1, "invalid", "assignee")
     assert refusal("chat", "a", "-m", "") == (1, "invalid", "content")
+
+
+def test_a_start_time_is_shown_as_it_was_typed_in_any_zone(server):
+    create = ("issue", "create", "--title", "Later", "--no-dir", "--assignee", "a", "--at", "2099-01-02T03:00")
+    for command in (create, ("task", "get", "T-1"), ("task", "list")):
+        assert "due at 2099-01-02 03:00." in server.cli(*command, env={"TZ": "EST5"}).stdout
+    assert server.task("T-1")["waiting_reason"] == "It is due at 2099-01-02T08:00:00Z."

@@ -89,3 +89,11 @@ def test_work_of_an_earlier_attempt_is_offered_for_review(server, repo):
     server.configure(agents={"a": {"provider": "scripted", "script": script}})
     shown = server.cli("run", "Go", cwd=repo).stdout
     assert ("To review: multica-local issue diff MUL-1\n" in shown, "shell failed." in shown) == (True, True)
+
+
+def test_a_failure_shows_its_error_and_the_way_to_retry(server, puppets, repo):
+    with server.start_cli("run", "Fix it.", cwd=repo) as cli:
+        puppets.next().fail("Not logged in\nA second line")
+        assert "To try again: multica-local task retry T-1" in cli.stdout.read()
+    listed = server.cli("inbox", "list").stdout
+    assert "Error: Not logged in\n" in listed and "A second line" not in listed

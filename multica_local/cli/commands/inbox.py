@@ -10,9 +10,9 @@ from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
 from multica_local.cli.printing.questions import how_to_answer
 from multica_local.cli.printing.status import print_finished
-from multica_local.cli.printing.tasks import local_time, reviewed
+from multica_local.cli.printing.tasks import local_time, reviewed, with_local_times
 from multica_local.cli.printing.terminal import more, say, show, warn
-from multica_local.model.text import count
+from multica_local.model.text import count, gist
 
 
 @group()
@@ -46,8 +46,7 @@ def list_items(**query: Any) -> None:
         if not found["items"]:
             say("Nothing needs you.")
         for item in found["items"]:
-            is_asking = item["question"] and item["kind"] != "plan"
-            _print_item(item, item["body"] if is_asking else item["body"].partition("\n")[0])
+            _print_item(item, _excerpt(item))
         more(len(found["items"]), query["offset"], found["total"])
         if not query["archived"]:
             print_finished(client, client.get("status"))
@@ -107,6 +106,14 @@ def _choice(ids: tuple[int, ...], everything: bool) -> Json:
     if bool(ids) == everything:
         raise click.UsageError("Name some items by their numbers, or give --all.")
     return {"ids": None if everything else ids}
+
+
+def _excerpt(item: Json) -> str:
+    """Gives a question whole, and the first line of any other item. A failure also gets that of its error."""
+    if item["question"] and item["kind"] != "plan":
+        return str(item["body"])
+    error = (item["error"] or "").strip().partition("\n")[0]
+    return with_local_times(item["body"].partition("\n")[0]) + (f"\nError: {gist(error)}" if error else "")
 
 
 def _print_item(item: Json, body: str) -> None:

@@ -136,6 +136,8 @@ def _print_next_steps(issue: Json, last: Json) -> None:
         then = f"issue merge {issue['id']}" if issue["worktree"] else changed(last) and f"task undo {last['id']}"
         perhaps = f", then perhaps multica-local {then}" if then else ""
         say(f"To review: multica-local issue diff {issue['id']}{perhaps}", dim=True)
+    if last["failure_reason"]:
+        say(f"To try again: multica-local task retry {last['id']}", dim=True)
     say(f"To follow up: multica-local issue comment add {issue['id']} TEXT", dim=True)
 
 

@@ -1,7 +1,7 @@
 """Prints the server's state."""
 
 from multica_local.cli.client import Client, Json
-from multica_local.cli.printing.tasks import local_time, reviewed
+from multica_local.cli.printing.tasks import local_time, reviewed, with_local_times
 from multica_local.cli.printing.terminal import fields, say, warn
 
 
@@ -43,7 +43,7 @@ def print_status(state: Json) -> None:
             "Inbox": (state["unread"] and f"{state['unread']:,} unread") or None,
         }
     )
-    warn(state["notices"])
+    warn(map(with_local_times, state["notices"]))
 
 
 def print_offers(offers: Json) -> None:

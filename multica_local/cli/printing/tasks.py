@@ -1,13 +1,14 @@
 """Formats and prints tasks, messages and times."""
 
 import json
+import re
 import time
 from datetime import datetime
 
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import fields, say, table
 from multica_local.model.durations import show_duration
-from multica_local.model.text import cost_sum, count, dollars, gist
+from multica_local.model.text import UTC_TIME, cost_sum, count, dollars, gist
 
 RESULT_LINES = 6
 
@@ -17,6 +18,22 @@ def local_time(stamp: str | None) -> str | None:
         return None
     moment = datetime.fromisoformat(stamp).astimezone()
     return moment.strftime("%H:%M:%S" if moment.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
+
+
+def with_local_times(sentence: str) -> str:
+    """Rewrites the times in one of the server's sentences, which are in UTC, as the user's own clock shows them."""
+
+    def local(found: re.Match[str]) -> str:
+        try:
+            return str(local_time(found[0]))
+        except ValueError:  # a name or a path that only looks like a time
+            return found[0]
+
+    return UTC_TIME.sub(local, sentence)
+
+
+def why_waiting(task: Json) -> str | None:
+    return task["waiting_reason"] and with_local_times(task["waiting_reason"])
 
 
 def took(task: Json) -> str | None:
@@ -69,7 +86,7 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
             took(task),
             _undone(task) or changes(task["diffstat"]),
             task["check"],
-            task["waiting_reason"] or (task["failure_reason"] or "").removeprefix("agent_error."),
+            why_waiting(task) or (task["failure_reason"] or "").removeprefix("agent_error."),
         ]
         for task in tasks
     ]
@@ -83,7 +100,7 @@ def print_task(task: Json) -> None:
         {
             "Task": f"{task['id']}, of {task['issue_id'] or task['chat_id'] or 'an autopilot'}",
             "Status": task["status"],
-            "Waiting": task["waiting_reason"],
+            "Waiting": why_waiting(task),
             "Agent": task["agent"] + (f", for {task['stands_in_for']}" if task["stands_in_for"] else ""),
             "Trigger": task["trigger"] + (f", after {task['parent_task_id']}" if task["parent_task_id"] else ""),
             "Attempt": f"{task['attempt']} of {task['max_attempts']}",
@@ -116,7 +133,7 @@ def print_ending(task: Json) -> None:
 
 
 def print_wait(why: str, err: bool = True) -> None:
-    say(f"Waiting. {why}", fg="yellow", err=err)
+    say(f"Waiting. {with_local_times(why)}", fg="yellow", err=err)
 
 
 def print_message(message: Json, whole: bool = False) -> None:

@@ -15,13 +15,12 @@ from multica_local.model.durations import show_duration
 from multica_local.model.enums import InboxKind
 from multica_local.model.ids import path_of
 from multica_local.model.reasons import ADVICE
-from multica_local.model.text import cost_sum, count, dollars, fenced, gist, uncoloured
+from multica_local.model.text import UTC_TIME, cost_sum, count, dollars, fenced, gist, uncoloured
 from multica_local.server.pages.markdown import link_ids, linked, markdown
 from multica_local.server.pages.rendering import ZONE
 from multica_local.work.inbox import ItemView
 
 HOLDS = (InboxKind.USAGE_LIMIT, InboxKind.BUDGET)
-UTC_TIME = re.compile(r"(?<= )[2-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\dZ")  # as `rfc3339` writes one
 WORDS = {
     "waiting_local_directory": "Waiting for directory",
     "dispatched": "Starting",
@@ -94,7 +93,7 @@ def decoded(value: Any) -> Any:
 
 
 FILTERS: dict[str, Any] = {
-    "command_line": shlex.join,
+    "command_line": lambda command: command if isinstance(command, str) else shlex.join(command or ()),
     "compact": compact,
     "cost": lambda sums: cost_sum(sums.cost_usd, sums.runs_without_cost),
     "counted": count,

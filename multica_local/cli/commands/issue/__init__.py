@@ -15,7 +15,7 @@ from multica_local.cli.commands.issue.comments import comment, print_comments
 from multica_local.cli.commands.issue.merge_commands import standing
 from multica_local.cli.commands.issue.questions import approve, ask
 from multica_local.cli.printing.questions import print_question
-from multica_local.cli.printing.tasks import changes, local_time, print_queued, print_tasks, verdict
+from multica_local.cli.printing.tasks import changes, local_time, print_queued, print_tasks, verdict, why_waiting
 from multica_local.cli.printing.terminal import confirm, fields, more, say, show, table
 from multica_local.model.enums import DORMANT, IssueStatus, Priority
 
@@ -302,7 +302,7 @@ def _report(client: Client, verb: str, found: Json) -> None:
         tasks = () if inside_run() else client.get("issues", found["id"], "task-runs")
         active = [task for task in tasks if not task["completed_at"]]
         for task in active:
-            doing = f"waits. {task['waiting_reason']}" if task["waiting_reason"] else f"runs in {task['work_dir']}"
+            doing = f"waits. {why_waiting(task)}" if task["waiting_reason"] else f"runs in {task['work_dir']}"
             say(f"{task['id']} of {task['agent']} {doing}", dim=True)
         if found["waiting_for"]:
             say(f"It waits for {', '.join(found['waiting_for'])}.", dim=True)

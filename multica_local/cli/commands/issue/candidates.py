@@ -7,7 +7,7 @@ from multica_local.cli.base import command, connect
 from multica_local.cli.client import Json
 from multica_local.cli.printing.diffs import print_diff
 from multica_local.cli.printing.questions import print_question
-from multica_local.cli.printing.tasks import changes, verdict
+from multica_local.cli.printing.tasks import changes, verdict, why_waiting
 from multica_local.cli.printing.terminal import say, show, table
 from multica_local.model.durations import show_duration
 from multica_local.model.text import cost_sum
@@ -61,7 +61,7 @@ def _print_comparison(found: Json) -> None:
         task = each["task"]
         say(f"\n{each['agent']} ({task['id']})", bold=True)
         say((each["summary"] or "It has given no answer.").strip())
-        if why := task["waiting_reason"] or task["advice"]:
+        if why := why_waiting(task) or task["advice"]:
             say(why, dim=True)
         if each["question"]:
             print_question(each["question"], issue["id"])
