@@ -14,7 +14,7 @@ pytest_plugins = ["tests.pages.fixtures"]
 # These take minutes. CI runs them, and so does naming one, as in `scripts/test tests/torture`.
 LONG = [
     *("bench", "checkout_model", "confinement", "conformance", "github", "input", "packaging", "pages", "real"),
-    *("evals", "review", "torture", "upkeep/test_upgrade.py"),
+    *("evals", "manual", "review", "torture", "upkeep/test_upgrade.py"),
 ]
 LONG += ["pages/test_every_page.py", "pages/test_morning_review.py", "review/test_crashes.py"]
 collect_ignore = [] if os.environ.get("CI") else LONG

@@ -1,4 +1,4 @@
-"""`python -m tests.pages.screenshots` remakes the README's picture. Given a folder, it puts every page there."""
+"""`python -m tests.pages.screenshots FOLDER` puts a picture of every page there."""
 
 import os
 import sys
@@ -29,20 +29,15 @@ def shoot(browser, server, paths, folder, state):
         page.context.close()
 
 
-def main(folder=None):
+def main(folder):
     with tempfile.TemporaryDirectory() as top, closing(Puppets(Path(top))) as puppets, chromium() as browser:
         server = ServerInProcess(Path(top, ".multica-local"), {"HOME": top, "PATH": os.defpath})
         server.configure(agents={})
         server.up()
         try:
-            if folder:
-                shoot(browser, server, EVERYWHERE, Path(folder), "empty")
+            shoot(browser, server, EVERYWHERE, Path(folder), "empty")
             paths = fill_with_sample_data(server, puppets, Path(top, "code"))
-            if folder:
-                shoot(browser, server, paths, Path(folder), "full")
-            else:
-                page = signed_in(browser, server.post("sign-in-links")["url"], viewport={"width": 1360, "height": 720})
-                page.screenshot(path=Path(__file__).parents[2] / "docs/board.png")
+            shoot(browser, server, paths, Path(folder), "full")
         finally:
             server.down()
 
