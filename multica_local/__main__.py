@@ -5,7 +5,7 @@ import sys
 
 
 def _fill_closed_streams() -> None:
-    """Or a file of ours would take a closed stream's place, here or in a child."""
+    """Opens each standard stream that is closed. A file of ours would otherwise take its place, here or in a child."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)

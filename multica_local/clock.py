@@ -23,16 +23,16 @@ class Alarm:
 
     def __init__(self, clock: "Clock", seconds: float, callback: Callable[[], object]) -> None:
         self._clock, self.deadline, self._callback = clock, clock.monotonic() + seconds, callback
-        self._timer = asyncio.get_running_loop().call_later(seconds, self._ring)
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._fire)
 
     def cancel(self) -> None:
         self._timer.cancel()
 
     def set_again(self) -> None:
         self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(self.deadline - self._clock.monotonic(), self._ring)
+        self._timer = asyncio.get_running_loop().call_later(self.deadline - self._clock.monotonic(), self._fire)
 
-    def _ring(self) -> None:
+    def _fire(self) -> None:
         if self.deadline - self._clock.monotonic() > TIMER_SLACK:
             self.set_again()
         else:

@@ -34,7 +34,7 @@ class Editor(Schema, frozen=True, omit_defaults=True):
             raise BadKey("link", f"{quote(self.link)} is neither an editor nor an address.", hint=fix)
 
     def links(self, folder: str, top: str) -> EditorLinks:
-        """`top` is the folder from which a diff names its files."""
+        """Gives the links that open this folder. `top` is the folder from which a diff names its files."""
         link = KNOWN.get(self.link, self.link)
         return EditorLinks(
             LINE_PART.sub("", link).replace("{path}", escaped(folder)),

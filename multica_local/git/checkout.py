@@ -72,7 +72,7 @@ class Checkout:
 
         The force is for a folder that was deleted by hand. `git worktree prune` would take the user's too.
         """
-        await self._refuse_if_borrowed()
+        await self._refuse_if_checked_out_elsewhere()
         words = ("--quiet", "--force", "--force", "--no-checkout", "--", str(self.folder), self.branch)
         await self.repository.git.run("worktree", "add", *words)
 
@@ -154,7 +154,7 @@ class Checkout:
         """
         repository, git, own = self.repository, await self.git(), self.whole().own
         if is_astray := await branch_of(git) != self.branch:
-            await self._refuse_if_borrowed()
+            await self._refuse_if_checked_out_elsewhere()
         tip = found = await repository.tip(self.branch)
         head = (await commit_named(git, "HEAD") if is_astray else tip) or tip or last_seen
         has_moved, removed = {head, tip} != {last_seen}, set[str]()
@@ -180,7 +180,7 @@ class Checkout:
         """Puts the draft's commit on the branch, and its index in the folder."""
         if draft.commit != draft.tip:
             if draft.index_file is None:
-                await self._refuse_if_borrowed()
+                await self._refuse_if_checked_out_elsewhere()
             await self.repository.set_branch(self.branch, draft.commit, draft.tip)
         if draft.is_astray:
             await (await self.git()).run("symbolic-ref", "HEAD", HEADS + self.branch)
@@ -275,7 +275,7 @@ class Checkout:
         await run_sync(trust_untouched, self.folder, copy, found, began_ns)
         return found
 
-    async def _refuse_if_borrowed(self) -> None:
+    async def _refuse_if_checked_out_elsewhere(self) -> None:
         """Raises if another checkout is on the branch, since moving it would leave that checkout's files behind."""
         if other := await self.repository.checkout_of(self.branch, but=self.folder):
             raise Conflict(

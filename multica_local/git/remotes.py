@@ -24,7 +24,7 @@ class Remote(NamedTuple):
 async def addresses(repository: Repository, target: str | None) -> dict[str, list[str]]:
     """Each remote's address for a push, as it is written and as git rewrites it. The target's own remote is first."""
     git = repository.git
-    await _refuse_planted_settings(repository)
+    await _refuse_settings_from_working_files(repository)
     remotes = (await git.line("remote")).split()
     keys = (f"branch.{target}.pushRemote", "remote.pushDefault", f"branch.{target}.remote")
     chosen = [await _setting(git, key) for key in keys]
@@ -41,7 +41,7 @@ async def addresses(repository: Repository, target: str | None) -> dict[str, lis
 async def ask(repository: Repository, remote: str, to_push: bool = True) -> Remote:
     """Asks a remote what it has, at its address for a push, or else at that for a fetch."""
     git = repository.git.with_variables(**ONLINE)
-    await _refuse_planted_settings(repository)
+    await _refuse_settings_from_working_files(repository)
     url = await git.line("remote", "get-url", *(["--push"] if to_push else []), "--", remote)
     listed = (line.split("\t") for line in (await git.line("ls-remote", "--heads", "--tags", "--", url)).splitlines())
     tips = {ref: commit for commit, ref in listed}
@@ -77,7 +77,7 @@ async def _setting(git: Git, key: str) -> str:
     return os.fsdecode((await git.attempt("config", "--get", key)).output).strip()
 
 
-async def _refuse_planted_settings(repository: Repository) -> None:
+async def _refuse_settings_from_working_files(repository: Repository) -> None:
     for setting in await settings_of(repository.git):
         if STEERS_A_PUSH.fullmatch(setting.key) and setting.is_in_working_file(repository.layout):
             raise Conflict(

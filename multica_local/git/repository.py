@@ -142,7 +142,7 @@ class Repository:
         return name if await commit_named(self.git, name) == commit else f"{name}-g{commit[:12]}"
 
     async def join(self, commits: Sequence[str]) -> str:
-        """One commit that holds them all, with markers where they conflict."""
+        """Makes one commit that holds all of these commits, with markers where they conflict."""
         joined = commits[0]
         for commit in commits[1:]:
             joined = await self.commit((await self.merge(joined, commit)).tree, [joined, commit], "Join")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def misspelled(top: str | Path, paths: Collection[str]) -> set[str]:
-    """Of the paths that differ only in case from another of them, finds those that the disk does not spell so."""
+    """Finds the paths that differ from another only in case, and that the disk spells the other way."""
     counts = Counter(path.casefold() for path in paths)
     return {path for path in paths if counts[path.casefold()] > 1 and not _is_spelled_so(Path(top), path)}
 

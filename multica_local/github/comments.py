@@ -93,7 +93,7 @@ async def _judged(client: Client, remarks: Iterable[tuple[str, Remark]], known: 
 
 
 async def _why_not_trusted(client: Client, remark: Remark) -> str | None:
-    """None if its author has write access. A member or a collaborator may have less, so GitHub is asked."""
+    """Says why an author is not trusted, or None. GitHub is asked, since even a member may lack write access."""
     if remark.user is None or remark.user.type == "Bot":
         return "Its author is a bot." if remark.user else "Its author's account is deleted."
     if remark.author_association == "OWNER":

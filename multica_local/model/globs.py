@@ -34,16 +34,16 @@ class Globs:
 
     def matches_all_in(self, folder: Parts) -> bool:
         is_wanted = any(p[-1] == "**" and len(p) - 1 in _positions(p, folder) for p in self._wanted)
-        return is_wanted and not any(_goes_on(pattern, folder) for pattern in self._unwanted)
+        return is_wanted and not any(_can_match_below(pattern, folder) for pattern in self._unwanted)
 
     def may_match_in(self, folder: Parts) -> bool:
         if any(p[-1] == "**" and len(p) - 1 in _positions(p, folder) for p in self._unwanted):
             return False
-        return any(_goes_on(pattern, folder) for pattern in self._wanted)
+        return any(_can_match_below(pattern, folder) for pattern in self._wanted)
 
     def names(self, folder: Parts) -> bool:
         """Whether a glob spells this folder's name out, and does not only reach it by a wildcard."""
-        return any(folder[-1] in pattern and _goes_on(pattern, folder) for pattern in self._wanted)
+        return any(folder[-1] in pattern and _can_match_below(pattern, folder) for pattern in self._wanted)
 
     def bases(self) -> list[str]:
         """The folders that the globs start with."""
@@ -51,7 +51,7 @@ class Globs:
         return list(dict.fromkeys(fixed))
 
 
-def _goes_on(pattern: Parts, folder: Parts) -> bool:
+def _can_match_below(pattern: Parts, folder: Parts) -> bool:
     return any(position < len(pattern) for position in _positions(pattern, folder))
 
 

@@ -21,7 +21,7 @@ def other_processes() -> Iterator[psutil.Process]:
 
 
 def in_session(leader: int) -> Iterator[psutil.Process]:
-    return (process for process, _, session in _family_table() if session == leader)
+    return (process for process, _, session in _process_table() if session == leader)
 
 
 def with_relatives(known: Iterable[psutil.Process], started: Collection[int]) -> set[psutil.Process]:
@@ -31,7 +31,7 @@ def with_relatives(known: Iterable[psutil.Process], started: Collection[int]) ->
     An id alone proves nothing, since it is given out again once its session is empty.
     """
     ours = set(filter(is_alive, known))
-    table, count = list(_family_table()) if ours else [], 0
+    table, count = list(_process_table()) if ours else [], 0
     while count < len(ours):
         count = len(ours)
         ids = {process.pid for process, _, _ in table if process in ours}
@@ -48,7 +48,7 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _family_table() -> Iterator[tuple[psutil.Process, int, int]]:
+def _process_table() -> Iterator[tuple[psutil.Process, int, int]]:
     """Each process, with its parent's id and its session's."""
     for process in other_processes():
         with suppress(*UNREADABLE):
@@ -56,7 +56,7 @@ def _family_table() -> Iterator[tuple[psutil.Process, int, int]]:
 
 
 def _may_signal(process: psutil.Process) -> bool:
-    """One that has become another user's, as through `sudo`, cannot be ended, and so must not be waited for."""
+    """Whether we can end a process. One that has become another user's, as by `sudo`, must not be waited for."""
     try:
         os.kill(process.pid, 0)
     except OSError:

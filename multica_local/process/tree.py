@@ -54,7 +54,7 @@ class ProcessTree:
         return child
 
     def offer(self, path: str, command: Command, on_fault: Callable[[str], None]) -> None:
-        """Until the end, starts the command outside any sandbox for each process that asks at this socket."""
+        """Starts the command outside any sandbox, each time that a process of this tree asks at this socket."""
         self._offered.append(OutsideCommand(path, partial(self._marks.spawn, command, UNCONFINED), on_fault))
 
     async def execute(self, directory: str, environment: Mapping[str, str], argv: Sequence[str]) -> tuple[int, str]:
@@ -128,7 +128,7 @@ class ProcessTree:
             await child.exited.wait()
 
     async def _strays(self) -> list[psutil.Process]:
-        """The marked processes. To look takes a file descriptor, and until one is free nothing may count as gone."""
+        """Lists the marked processes. That takes a file descriptor, and until one is free no process counts as gone."""
         while True:
             try:
                 return self._marks.find()

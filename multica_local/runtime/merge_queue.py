@@ -75,11 +75,11 @@ async def _land(ctx: Context, batch: Sequence[QueuedMerge]) -> None:
         with scope, ctx.events.subscribed(stop_if_all_are_withdrawn):
             await landing.land(ctx, [Merge(ctx, entry) for entry in batch], batch[0].no_check)
     except (DirectoryHeld, CheckoutBusy) as obstacle:
-        await transactions.record(ctx, _turn_down, [entry.id for entry in batch if entry.attended], obstacle)
+        await transactions.record(ctx, _reject, [entry.id for entry in batch if entry.attended], obstacle)
         await transactions.record(ctx, merge_entries.back_to_waiting, ids, obstacle.to_json()["error"])
         await _wait_out(ctx, obstacle, batch[0].lane)
     except Exception as error:
-        await transactions.record(ctx, _turn_down, ids, _as_problem(ctx, error))
+        await transactions.record(ctx, _reject, ids, _as_problem(ctx, error))
     if is_any_left():
         await transactions.record(ctx, merge_entries.back_to_waiting, ids)
 
@@ -106,9 +106,9 @@ async def _send_back(ctx: Context, entry: QueuedMerge) -> None:
         await transactions.record(ctx, merge_entries.refuse, entry.id, why)
 
 
-def _turn_down(ctx: Context, ids: Sequence[int], problem: Problem) -> None:
+def _reject(ctx: Context, ids: Sequence[int], problem: Problem) -> None:
     for entry_id in ids:
-        merge_entries.turn_down(ctx, entry_id, problem)
+        merge_entries.reject(ctx, entry_id, problem)
 
 
 def _as_problem(ctx: Context, error: Exception) -> Problem:

@@ -26,7 +26,7 @@ def like(name: str) -> msgspec.Meta:
 
 def describe(endpoints: Sequence[Endpoint]) -> Json:
     described = [endpoint for endpoint in endpoints if endpoint.path.startswith(("/api/", WEBHOOKS))]
-    shapes = [_shapes(endpoint) for endpoint in described]
+    shapes = [_types_of(endpoint) for endpoint in described]
     # All at once, so that two records of one name are told apart.
     (error, _, *rest), components = msgspec.json.schema_components(
         [Error, Config, *(shape for own in shapes for shape in own.values())],
@@ -50,7 +50,7 @@ def describe(endpoints: Sequence[Endpoint]) -> Json:
     }
 
 
-def _shapes(endpoint: Endpoint) -> dict[str, Any]:
+def _types_of(endpoint: Endpoint) -> dict[str, Any]:
     hints = get_type_hints(endpoint.handler, include_extras=True)
     if get_origin(hints["return"]) is Annotated:  # a response that is made by hand names what it holds
         hints["return"] = get_args(hints["return"])[1]

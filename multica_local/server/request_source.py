@@ -44,7 +44,7 @@ def _over_https(request: Request, server: Server, named: str) -> str:
 
 
 def _was_forwarded(request: Request) -> bool:
-    """By default nginx adds no header at all, but speaks HTTP/1.0, which no browser and no tool of ours does."""
+    """Whether a proxy sent this. By default nginx adds no header, but speaks HTTP/1.0, which no client of ours does."""
     return request.scope.get("http_version") == "1.0" or any(map(ADDED_BY_PROXIES.fullmatch, request.headers))
 
 

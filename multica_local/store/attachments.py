@@ -12,12 +12,12 @@ def find(db: Database, attachment_id: int) -> Attachment | None:
 
 
 def of_issue(db: Database, issue_id: str) -> list[Attachment]:
-    """Those of an issue or a chat, and of its comments, oldest first."""
+    """The attachments of an issue or a chat, and of its comments, oldest first."""
     return db.all(Attachment, "attachments WHERE issue_id = ? ORDER BY id", issue_id)
 
 
 def on_issues(db: Database, issue_ids: Sequence[str]) -> list[Attachment]:
-    """Those that are on these issues themselves."""
+    """The attachments on these issues themselves, and not on their comments."""
     where = f"issue_id IN {JSON_LIST} AND comment_id IS NULL"
     return db.all(Attachment, f"attachments WHERE {where} ORDER BY id", json_list(issue_ids))
 
@@ -27,7 +27,7 @@ def on_comments(db: Database, comment_ids: Sequence[int]) -> list[Attachment]:
 
 
 def by_runs_in(db: Database, issue_id: str, workspace_id: int) -> list[Attachment]:
-    """Those that the runs of one workspace attached, newest first."""
+    """The files that the runs of one workspace attached, newest first."""
     is_its = "EXISTS (SELECT 1 FROM tasks WHERE tasks.id = attachments.task_id AND workspace_id = ?)"
     return db.all(Attachment, f"attachments WHERE issue_id = ? AND {is_its} ORDER BY id DESC", issue_id, workspace_id)
 

@@ -45,7 +45,7 @@ def labels(db: Database, issue_ids: Sequence[str]) -> dict[str, list[str]]:
 
 
 def worth_retrying(db: Database, task_ids: Sequence[int]) -> set[int]:
-    """Those of these ended tasks whose issue or chat is still open, and whose work no later task has taken up."""
+    """Finds the ended tasks whose issue or chat is still open, and whose work no later task has taken up."""
     sql = f"""SELECT ended.id FROM {JSON_LIST} CROSS JOIN tasks AS ended ON ended.id = listed
         CROSS JOIN issues ON issues.id = ended.issue_id CROSS JOIN workspaces ON workspaces.id = ended.workspace_id
         WHERE issues.kind != 'autopilot'

@@ -20,7 +20,7 @@ def folders_of_issue(db: Database, issue_id: str) -> dict[str, int]:
     return dict(db.execute(sql, (issue_id,)).fetchall())
 
 
-def at_odds_with(db: Database, folder: str, tree: str | None) -> list[Changeset]:
+def wrongly_marked(db: Database, folder: str, tree: str | None) -> list[Changeset]:
     """The results that are marked wrongly, if this is the folder's tree."""
     return [
         *db.all(Changeset, "changesets WHERE outdated = 0 AND checked_in = ? AND checked_tree IS NOT ?", folder, tree),

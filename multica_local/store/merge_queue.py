@@ -14,7 +14,7 @@ def get(db: Database, entry_id: int) -> QueuedMerge:
 
 
 def active(db: Database) -> list[QueuedMerge]:
-    """Those that are in the queue, in its order."""
+    """The entries that are in the queue, in its order."""
     # With an ORDER BY, SQLite would read the ended ones too.
     return sorted(db.all(QueuedMerge, f"{ENTRIES} WHERE ended_at IS NULL"), key=lambda entry: entry.id)
 

@@ -12,7 +12,7 @@ def of_task(db: Database, task_id: int) -> Verdict | None:
     return db.one(Verdict, "verdicts WHERE task_id = ?", task_id)
 
 
-def given_in(db: Database, workspace_ids: Sequence[int]) -> list[Verdict]:
+def ended_in(db: Database, workspace_ids: Sequence[int]) -> list[Verdict]:
     """The reviews that have ended in these workspaces, oldest first."""
     source = f"{JSON_LIST} CROSS JOIN verdicts ON workspace_id = listed WHERE result IS NOT NULL ORDER BY task_id"
     return db.all(Verdict, source, json_list(workspace_ids)) if workspace_ids else []

@@ -48,7 +48,7 @@ def every_worktree(db: Database) -> list[Worktree]:
 
 
 def unmerged_worktrees_at(db: Database, commits: Sequence[str]) -> list[Worktree]:
-    """Those that have work of their own, which ends in one of these commits."""
+    """The unmerged worktrees that have work of their own, which ends in one of these commits."""
     source = f"{WORKTREES} WHERE state != 'merged' AND head != base AND instr(?, head)"
     return db.all(Worktree, source, " ".join(commits))
 

@@ -65,11 +65,11 @@ def _copy(source: Path, target: Path) -> None:
     try:
         with closing(database_file.open_to_read(source)) as db, replacing(target) as draft:
             if not database_file.format_of(db, source)[0]:
-                raise _unsound_backup(source, "it holds no data of multica-local")
+                raise _invalid_backup(source, "it holds no data of multica-local")
             database_file.copy(db, draft)
     except sqlite3.Error as error:
         raise (
-            _unsound_backup(source, error)
+            _invalid_backup(source, error)
             if database_file.is_damage(error)
             else database_file.trouble("copy", source, error)
         ) from None
@@ -77,16 +77,16 @@ def _copy(source: Path, target: Path) -> None:
 
 def _check_and_unpack(db: sqlite3.Connection, source: Path, staged: Home) -> None:
     if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-        raise _unsound_backup(source, verdict)
+        raise _invalid_backup(source, verdict)
     if orphan := db.execute("PRAGMA foreign_key_check").fetchone():
-        raise _unsound_backup(source, f"a row of {orphan[0]} names one of {orphan[2]} that is missing")
+        raise _invalid_backup(source, f"a row of {orphan[0]} names one of {orphan[2]} that is missing")
     try:
         unpack(db, staged)
     except (ValueError, zlib.error) as error:
-        raise _unsound_backup(source, error) from None
+        raise _invalid_backup(source, error) from None
 
 
-def _unsound_backup(source: Path, cause: object) -> Invalid:
+def _invalid_backup(source: Path, cause: object) -> Invalid:
     return Invalid(f"{source} is not a sound backup: {cause}. Nothing was changed.", hint="Choose another.")
 
 

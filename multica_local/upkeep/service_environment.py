@@ -37,7 +37,9 @@ def kept_variables(shell: Mapping[str, str], names: Sequence[str]) -> dict[str, 
             )
     kept = {name: shell[name] for name in (*ALWAYS_KEPT, *names) if name in shell}
     if "PATH" in kept:
-        entries = (_lasting(Path(entry), shell) for entry in kept["PATH"].split(os.pathsep) if os.path.isabs(entry))
+        entries = (
+            _without_login_links(Path(entry), shell) for entry in kept["PATH"].split(os.pathsep) if os.path.isabs(entry)
+        )
         kept["PATH"] = os.pathsep.join(dict.fromkeys(map(str, entries))) or os.defpath
     return kept
 
@@ -59,7 +61,7 @@ def notices(config: str, shell: Mapping[str, str], kept: Mapping[str, str]) -> l
     return found
 
 
-def _lasting(entry: Path, shell: Mapping[str, str]) -> Path:
+def _without_login_links(entry: Path, shell: Mapping[str, str]) -> Path:
     """Follows the links that last for one login. Others stay, since Homebrew's or Nix's outlive what they lead to."""
     for _ in range(MOST_LINKS):
         links = (part for part in (*reversed(entry.parents), entry) if os.path.islink(part))

@@ -42,7 +42,7 @@ async def _inhibit_until_idle(ctx: Context) -> None:
     try:
         with suppress(OSError):  # not every system offers it
             argv = [*INHIBITORS.get(sys.platform, ()), UNTIL_OUR_END]
-            processes.spawn(Command(argv, "/", outside_environment(ctx)), UNCONFINED, _complain, _complain)
+            processes.spawn(Command(argv, "/", outside_environment(ctx)), UNCONFINED, _log_failure, _log_failure)
         with ctx.events.listening(TaskMoved, TaskUpdated) as changed:
             while run_locks.current(ctx.db):
                 await changed.wait()
@@ -53,5 +53,5 @@ async def _inhibit_until_idle(ctx: Context) -> None:
             await processes.end(GRACE)
 
 
-def _complain(lines: list[str]) -> None:
+def _log_failure(lines: list[str]) -> None:
     log.debug("Cannot keep the computer awake: %s", " ".join(lines))

@@ -41,7 +41,11 @@ async def clear(ctx: Context, before: float, dry_run: bool) -> Cleared:
     sizes, with_work = {}, []
     for worktree in workspaces.every_worktree(ctx.db):
         folder = ctx.home.work / worktree.folder
-        if worktree_records.is_left(ctx, worktree) and _is_free(ctx, worktree.folder) and _is_over(ctx, worktree):
+        if (
+            worktree_records.is_left(ctx, worktree)
+            and not leases.is_folder_held(ctx, worktree.folder)
+            and _is_over(ctx, worktree)
+        ):
             size = await run_sync(size_of, folder)
             if not await _or_false(_remove_if_spent(ctx, worktree, dry_run), folder):
                 with_work.append(folder)
@@ -49,15 +53,11 @@ async def clear(ctx: Context, before: float, dry_run: bool) -> Cleared:
                 sizes[folder] = size
     for row in merge_workspaces.every(ctx.db):
         folder = ctx.home.work / row.folder
-        if _is_free(ctx, row.folder):
+        if not leases.is_folder_held(ctx, row.folder):
             size = await run_sync(size_of, folder)
             if await _or_false(_delete_if_unused(ctx, row, before, dry_run), folder):
                 sizes[folder] = size
     return Cleared(sizes, with_work)
-
-
-def _is_free(ctx: Context, folder: str) -> bool:
-    return not leases.is_held(ctx, own_lock(ctx.home, folder))
 
 
 def _is_over(ctx: Context, worktree: Worktree) -> bool:

@@ -49,40 +49,40 @@ def conclude(ctx: Context, issue: Issue, review: Task) -> None:
     """Posts the verdict of a review that has ended for good, and sends the work on."""
     if reviewer_of(ctx, issue) not in (None, review.asked_agent):  # another was appointed while it ran
         request(ctx, issue, review.workspace_id, Cause.of(review))
-        if not is_at_rest(ctx, issue, review.workspace_id):
+        if not is_idle(ctx, issue, review.workspace_id):
             return
     begun, is_wanted = stored.of_task(ctx.db, review.id), _is_wanted(ctx, issue, review.workspace_id)
     submitted = begun.submitted if begun and review.status is TaskStatus.COMPLETED else None
     new = msgspec.json.decode(submitted, type=NewVerdict) if submitted else None
-    if review.dispatched_at or (is_wanted and is_at_rest(ctx, issue, review.workspace_id)):
+    if review.dispatched_at or (is_wanted and is_idle(ctx, issue, review.workspace_id)):
         comment = _post(ctx, issue, review, new) if new else _post_lack(ctx, issue, review)
         if is_wanted and new and new.verdict is Decision.REQUEST_CHANGES and _send_back(ctx, issue, review, comment):
             return
     if is_busy(ctx, issue) or issues.has_open_child(ctx.db, issue.id):  # whatever ends last moves it on
         return
     if issue.candidates or not is_wanted:
-        _hand_over(ctx, issue, review, "")
+        _pass_to_person(ctx, issue, review, "")
     elif new is None:
-        _hand_over(ctx, issue, review, f"{review.agent} gave no verdict, so it is not approved.")
+        _pass_to_person(ctx, issue, review, f"{review.agent} gave no verdict, so it is not approved.")
     elif new.verdict is Decision.APPROVE:
-        _hand_over(ctx, issue, review, _act_on_approval(ctx, issue, review))
+        _pass_to_person(ctx, issue, review, _act_on_approval(ctx, issue, review))
     else:
         findings = f", with {count(len(new.comments), 'open finding')}" if new.comments else ""
-        _hand_over(ctx, issue, review, f"{review.agent} still asks for changes{findings}.")
+        _pass_to_person(ctx, issue, review, f"{review.agent} still asks for changes{findings}.")
 
 
 def act_on_pick(ctx: Context, issue_id: str) -> None:
-    """Under `auto_merge`, sends a picked candidate on that was approved before the pick."""
+    """Under `auto_merge`, queues the merge of a picked candidate that was approved before the pick."""
     issue = issues.get(ctx.db, issue_id)
     if issue.candidates or issue.status is not IssueStatus.IN_REVIEW or not auto_merge.is_on(ctx, issue):
         return
     verdict = verdict_records.on_present_tree(ctx, issue.workspace_id)
     if verdict and verdict.result is VerdictResult.APPROVED and not (verdict.sent_to or is_busy(ctx, issue)):
         review = tasks.get(ctx.db, verdict.task_id)
-        _hand_over(ctx, issue, review, _act_on_approval(ctx, issue, review))
+        _pass_to_person(ctx, issue, review, _act_on_approval(ctx, issue, review))
 
 
-def is_at_rest(ctx: Context, issue: Issue, workspace_id: int) -> bool:
+def is_idle(ctx: Context, issue: Issue, workspace_id: int) -> bool:
     """Whether no task is to come in this workspace, and no question waits there."""
     has_task = any(task.workspace_id == workspace_id for task in tasks.active_of_issue(ctx.db, issue.id))
     return not (has_task or questions.open_on(ctx.db, issue.id, workspace_id=workspace_id))
@@ -97,7 +97,7 @@ def _is_ready(ctx: Context, issue: Issue, workspace_id: int) -> bool:
     if (
         issue.kind is not IssueKind.ISSUE
         or not (author and author.status is TaskStatus.COMPLETED and not author.plans)
-        or not (_is_wanted(ctx, issue, workspace_id) and is_at_rest(ctx, issue, workspace_id))
+        or not (_is_wanted(ctx, issue, workspace_id) and is_idle(ctx, issue, workspace_id))
         or issues.has_open_child(ctx.db, issue.id)
         or not workspaces.can_serve(ctx, get_workspace(ctx.db, workspace_id), issue)
     ):
@@ -166,7 +166,7 @@ def _act_on_approval(ctx: Context, issue: Issue, review: Task) -> str | None:
     return None
 
 
-def _hand_over(ctx: Context, issue: Issue, review: Task, message: str | None) -> None:
+def _pass_to_person(ctx: Context, issue: Issue, review: Task, message: str | None) -> None:
     """Moves an idle issue on. The inbox gets the `message` with the author's summary, or nothing for None."""
     author = tasks.last_author(ctx.db, issue.id, review.workspace_id if issue.candidates else issue.workspace_id)
     notice = None if message is None else f"Ready for review. {message}".strip()

@@ -64,7 +64,7 @@ def passed_tree(ctx: Context, checkout: str, project: Project, tree: str) -> str
 
 def note_tree(ctx: Context, folder: str, tree: str | None) -> None:
     """Marks the results in a folder by the tree that it holds now. None is for one that cannot be read."""
-    for changeset in check_results.at_odds_with(ctx.db, folder, tree):
+    for changeset in check_results.wrongly_marked(ctx.db, folder, tree):
         _set_outdated(ctx, changeset, not changeset.outdated)
 
 

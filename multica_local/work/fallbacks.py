@@ -85,8 +85,8 @@ def why_passed_over(ctx: Context, name: str) -> str | None:
     return None
 
 
-def goes_on(ctx: Context, failed: Task) -> bool:
-    """Whether a task that met a limit, or could not be stood in for, is queued again at no attempt."""
+def is_queued_again(ctx: Context, failed: Task) -> bool:
+    """Whether a task that met a limit, or that a stand-in could not run, is queued again without using an attempt."""
     name = failed.asked_agent
     met_limit = failed.resets_at and failed.failure_reason is not Reason.AGENT_BLOCKED
     if name not in ctx.config.agents or not (met_limit or _shows_unusable(ctx, failed)):

@@ -92,7 +92,7 @@ def has_only_fixes(ctx: Context, issue_id: str, workspace_id: int) -> bool:
 
 
 def _post(ctx: Context, issue: Issue, items: Sequence[Item]) -> tuple[Comment, list[Item]]:
-    """Not through `work.comments`, where an `@` would be a mention."""
+    """Posts items as a comment. It avoids `work.comments`, where an `@` would be a mention."""
     parts: list[str] = []
     for _, feedback in items:
         part = _in_words(feedback)
@@ -118,7 +118,7 @@ def _post(ctx: Context, issue: Issue, items: Sequence[Item]) -> tuple[Comment, l
 
 
 def _in_words(feedback: Feedback) -> str:
-    """Even a name and a path are inside the block, since somebody else chose them."""
+    """Writes an item as a fenced block. Even its author and path are inside, since somebody else chose them."""
     if feedback.kind is ItemKind.CHECK:
         lines = [feedback.author, feedback.url, "", feedback.text or "(It has no log to read.)"]
         return "A check failed:\n\n" + fenced("\n".join(line for line in lines if line is not None))

@@ -7,6 +7,7 @@ from multica_local.model.locks import conflict
 from multica_local.model.workspaces import Lease
 from multica_local.store import leases, run_locks
 from multica_local.work.context import Context
+from multica_local.work.directories import own_lock
 
 
 class DirectoryHeld(Conflict):
@@ -57,3 +58,8 @@ def is_held(ctx: Context, lock: str) -> bool:
 def describe(lease: Lease) -> str:
     task = f"{TASK.show(lease.task_id)} on " if lease.task_id else ""
     return f"your {lease.purpose} of {task}{lease.issue_id}"
+
+
+def is_folder_held(ctx: Context, folder: str) -> bool:
+    """Whether a run or a lease holds this folder of the home's `work/`."""
+    return is_held(ctx, own_lock(ctx.home, folder))

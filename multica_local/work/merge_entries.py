@@ -29,8 +29,8 @@ def back_to_waiting(ctx: Context, entry_ids: Iterable[int], news: str | None = N
             move(ctx, entry_id, MergeState.WAITING, news=news)
 
 
-def turn_down(ctx: Context, entry_id: int, problem: Problem) -> None:
-    """Records why an entry cannot land. It is to go back to its agent if its work is the cause, and nobody waits."""
+def reject(ctx: Context, entry_id: int, problem: Problem) -> None:
+    """Records why an entry cannot land. It goes back to its agent if its work is the cause and no request waits."""
     entry = merge_queue.get(ctx.db, entry_id)
     if entry.ended_at is not None or entry.state is MergeState.RETURNING:
         return

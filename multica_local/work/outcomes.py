@@ -67,7 +67,7 @@ def _request_review(ctx: Context, issue: Issue, task: Task) -> None:
 
 def _end_review(ctx: Context, issue: Issue, task: Task) -> None:
     """Retries a review that failed, unless other work has come meanwhile, and otherwise concludes it."""
-    may_retry = task.status is TaskStatus.FAILED and agent_reviews.is_at_rest(ctx, issue, task.workspace_id)
+    may_retry = task.status is TaskStatus.FAILED and agent_reviews.is_idle(ctx, issue, task.workspace_id)
     if may_retry and retry_automatically(ctx, issue, task):
         return
     steering.pass_on(ctx, issue, task)

@@ -32,7 +32,7 @@ def _summary(ctx: Context, issue: Issue, workspace_id: int) -> str:
 
 
 def _evidence(ctx: Context, issue: Issue, workspace_id: int) -> list[str]:
-    """Only what is about the tree that is pushed."""
+    """Lists the diff's size, and the check's result and the verdict if they are about the tree that is pushed."""
     changeset, lines = changesets.of_workspace(ctx.db, workspace_id), []
     if changeset is None or not changeset.files:
         return []

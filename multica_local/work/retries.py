@@ -24,7 +24,7 @@ def retry_automatically(ctx: Context, issue: Issue, failed: Task) -> bool:
     assert failed.failure_reason
     just_woke = ctx.clock.awake_for() < ctx.limits.wake_grace
     plan = plan_retry(failed.failure_reason, failed.attempt, ctx.limits.attempts, just_woke)
-    if waits := fallbacks.goes_on(ctx, failed):
+    if waits := fallbacks.is_queued_again(ctx, failed):
         plan = Retry(failed.attempt, failed.max_attempts, delayed=False)  # the cooldown is the delay
     if plan is None or issue.kind is IssueKind.AUTOPILOT or why_unwanted(ctx, issue, failed.asked_agent, failed.terms):
         return False

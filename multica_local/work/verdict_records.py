@@ -56,13 +56,13 @@ def present_tree(changeset: Changeset | None) -> str | None:
 
 def on_present_tree(ctx: Context, workspace_id: int) -> Verdict | None:
     tree = present_tree(changesets.of_workspace(ctx.db, workspace_id))
-    return _on_tree(verdicts.given_in(ctx.db, [workspace_id]), tree)
+    return _on_tree(verdicts.ended_in(ctx.db, [workspace_id]), tree)
 
 
 def views(ctx: Context, whole: Mapping[int, Changeset], workspace_ids: Sequence[int]) -> dict[int, VerdictView]:
     """The verdict to show for each of these workspaces that has had a review. `whole` has their changesets."""
     history = defaultdict(list)
-    for verdict in verdicts.given_in(ctx.db, workspace_ids):
+    for verdict in verdicts.ended_in(ctx.db, workspace_ids):
         history[verdict.workspace_id].append(verdict)
     return {workspace_id: _view(every, whole.get(workspace_id)) for workspace_id, every in history.items()}
 

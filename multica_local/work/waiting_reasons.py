@@ -23,7 +23,7 @@ def waiting_cause(ctx: Context, task: Task) -> str | None:
         return f"It is due at {rfc3339(task.due_at)}."
     held = run_locks.current(ctx.db)
     causes = [
-        _barred(ctx, task),
+        _why_unable(ctx, task),
         _behind_holder(task, held) or _behind_lease(ctx, task) or _without_slot(ctx, task, held),
     ]
     return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or "It is next to start."
@@ -45,7 +45,7 @@ def worktree_offer(ctx: Context, task: Task) -> str | None:
     return f"In a worktree it could start now: `multica-local issue update {task.issue_id} --worktree`."
 
 
-def _barred(ctx: Context, task: Task) -> str | None:
+def _why_unable(ctx: Context, task: Task) -> str | None:
     if task.agent not in ctx.config.agents:
         return f"The agent {task.agent} is missing from {ctx.settings.path}."
     if runtime.is_paused(ctx.db):

@@ -49,7 +49,7 @@ class CheckedFolder:
         async with self._turn:
             stamps = await self._stamps(ctx)
             tree = await self._tree(ctx)
-            if check_results.at_odds_with(ctx.db, self.path, tree):
+            if check_results.wrongly_marked(ctx.db, self.path, tree):
                 await transactions.record(ctx, note_tree, self.path, tree)
             self.stamps, self.tree = stamps, tree
 
@@ -93,7 +93,7 @@ class CheckedFolder:
             return FolderStamps(self.path, {})
 
     async def _tree(self, ctx: Context) -> str | None:
-        """None if the files cannot be read."""
+        """Gives the id of a folder's files, or None if they cannot be read."""
         if (worktree := workspaces.worktree(ctx.db, self._workspace_id)) is None:
             files = await self._files(ctx)
             return files.tree if files else None

@@ -34,7 +34,7 @@ def registering(ctx: Context) -> anyio.Lock:
 
 
 def git_for(ctx: Context, mark: int) -> Git:
-    """Our git, which no run can have replaced through PATH."""
+    """Gives a git that no run can have replaced through PATH."""
     return Git.of(mark, outside_environment(ctx), folder_of_marks(ctx.db.path))
 
 

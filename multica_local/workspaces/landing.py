@@ -57,7 +57,7 @@ class _Batch:
                     await self._move(part, result)
                     continue
             if not part:
-                await self._blame(project, stack[0])
+                await self._reject_failing_change(project, stack[0])
                 return
             assert project
             await self._check(project, part)
@@ -72,7 +72,7 @@ class _Batch:
             try:
                 self._repository = await held.enter_async_context(change.held())
             except Problem as problem:
-                await self._turn_down(change, problem)
+                await self._reject(change, problem)
                 continue
             target = stack[-1].target._replace(tip=stack[-1].commit) if stack else await self._target_of(change)
             try:
@@ -80,7 +80,7 @@ class _Batch:
                     stack.append(await change.plan(target, stack))
             except Problem as problem:
                 if not stack:
-                    await self._turn_down(change, problem)
+                    await self._reject(change, problem)
             if next_size(stack, self._failures) < len(stack):
                 break
         return stack
@@ -146,7 +146,7 @@ class _Batch:
 
     def _note_checking(self, ctx: Context, checked: list[Change]) -> None:
         for change in self._changes:
-            change.reach(ctx, MergeState.CHECKING if change in checked else MergeState.WAITING)
+            change.advance_to(ctx, MergeState.CHECKING if change in checked else MergeState.WAITING)
 
     async def _checker_for(self, project: Project, candidate: Candidate) -> MergeChecker:
         """Takes the merge workspace, and keeps it for the rest of the batch."""
@@ -157,11 +157,11 @@ class _Batch:
             self._checker = await self._turn.enter_async_context(held)
         return self._checker
 
-    async def _blame(self, project: Project | None, first: Candidate) -> None:
-        """Turns down the change that fails. No agent is troubled with a failure that the target has without it."""
+    async def _reject_failing_change(self, project: Project | None, first: Candidate) -> None:
+        """Rejects the change that fails. No agent is troubled with a failure that the target has without it."""
         change, branch, failure = first.change, first.target.branch, self._failures[first.tree]
         if isinstance(failure, InTheWay):
-            await self._turn_down(change, failure)
+            await self._reject(change, failure)
             return
         start = f"Nothing was {change.done}: the project's `{failure.name}` fails on {branch}"
         if project and not change.is_attended:
@@ -170,11 +170,11 @@ class _Batch:
             except CommandFailed as own:
                 raise TargetFails(f"{start} by itself.", own.printed) from None
         summary = f"{start} with {change.worktree.issue_id} {change.done}."
-        await self._turn_down(change, CheckFailed(summary, failure.printed))
+        await self._reject(change, CheckFailed(summary, failure.printed))
 
-    async def _turn_down(self, change: Change, problem: Problem) -> None:
+    async def _reject(self, change: Change, problem: Problem) -> None:
         self._changes.remove(change)
-        await change.turn_down(problem)
+        await change.reject(problem)
 
 
 def _names(part: Sequence[Candidate]) -> str:

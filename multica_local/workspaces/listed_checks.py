@@ -35,7 +35,7 @@ async def unchanged_folders(ctx: Context, but: Container[str]) -> set[str]:
     """
     stamped, room = dict[CheckedFolder, FolderStamps](), MOST_PATHS
     for folder in _with_current_results(ctx):
-        if folder.stamps is None or check_results.at_odds_with(ctx.db, folder.path, folder.tree):
+        if folder.stamps is None or check_results.wrongly_marked(ctx.db, folder.path, folder.tree):
             _refresh_later(ctx, folder)
         elif folder.path not in but and 0 < len(folder.stamps.paths) <= room:
             stamped[folder], room = folder.stamps, room - len(folder.stamps.paths)

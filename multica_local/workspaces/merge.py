@@ -74,7 +74,7 @@ class Merge:
             raise NothingToMerge(cause, hint=elsewhere)
         return candidate
 
-    def reach(self, ctx: Context, state: MergeState) -> bool:
+    def advance_to(self, ctx: Context, state: MergeState) -> bool:
         merge_entries.move(ctx, self._entry.id, state)
         return stored.get(ctx.db, self._entry.id).state is state
 
@@ -84,8 +84,8 @@ class Merge:
     def conclude(self, ctx: Context, result: Result) -> None:
         _conclude(ctx, self.worktree, result)
 
-    async def turn_down(self, problem: Problem) -> None:
-        await transactions.record(self._ctx, merge_entries.turn_down, self._entry.id, problem)
+    async def reject(self, problem: Problem) -> None:
+        await transactions.record(self._ctx, merge_entries.reject, self._entry.id, problem)
 
     async def _refresh(self, git: Git) -> None:
         ctx = self._ctx

@@ -191,7 +191,7 @@ async def held(ctx: Context, project: Project, target: str, worktree: Worktree) 
 async def delete_folder(ctx: Context, row: MergeWorkspace) -> None:
     """Deletes a merge workspace's folder, which holds no work. The caller holds its lock."""
     if own_folder.is_replaced(folder := ctx.home.work / row.folder):
-        message = own_folder.let_go(folder)
+        message = own_folder.forget_replaced(folder)
         if folder.exists():
             raise Conflict(message, hint="Move it away, and try again.")
     await own_folder.delete(folder, layout_at(row.checkout))

@@ -28,14 +28,14 @@ def is_replaced(folder: Path) -> bool:
 def refuse_if_replaced(home: Home, worktree: Worktree) -> None:
     if is_replaced(folder := home.work / worktree.folder):
         raise Conflict(
-            f"{folder} is no longer the worktree of {worktree.issue_id}: it is {_stand_in(folder)}.",
+            f"{folder} is no longer the worktree of {worktree.issue_id}: it is {_describe_replacement(folder)}.",
             hint=f"Move that away. The worktree is then made again from {worktree.branch}.",
         )
 
 
-def let_go(folder: Path) -> str:
+def forget_replaced(folder: Path) -> str:
     """Gives up a folder that was replaced, and says so. Only a link is removed, and never what it leads to."""
-    message = f"{folder} had been replaced by {_stand_in(folder)}, whose files stay as they are."
+    message = f"{folder} had been replaced by {_describe_replacement(folder)}, whose files stay as they are."
     if folder.is_symlink():
         folder.unlink()
     return message
@@ -58,5 +58,5 @@ async def _delete_tree(path: Path) -> None:
         raise Conflict(f"Some files in {path} cannot be deleted.", hint="Delete them as their owner.")
 
 
-def _stand_in(folder: Path) -> str:
+def _describe_replacement(folder: Path) -> str:
     return f"a link to {os.readlink(folder)}" if folder.is_symlink() else "another worktree"

@@ -16,7 +16,7 @@ from multica_local.store import changesets, github, issues, tasks, workspaces
 from multica_local.work import github_items, leases, transactions, verdict_records, worktree_records
 from multica_local.work import pull_requests as records
 from multica_local.work.context import Context
-from multica_local.work.directories import own_lock, project_of
+from multica_local.work.directories import project_of
 from multica_local.work.start_conditions import reviewer_of
 from multica_local.workspaces import pull_requests as pushing
 from multica_local.workspaces import sync
@@ -97,13 +97,13 @@ async def _go_on(
 
 
 def _is_free(ctx: Context, worktree: Worktree) -> bool:
-    is_held = leases.is_held(ctx, own_lock(ctx.home, worktree.folder))
+    is_held = leases.is_folder_held(ctx, worktree.folder)
     return bool(github.if_followed(ctx.db, worktree.workspace_id)) and not is_held and records.is_idle(ctx, worktree)
 
 
 async def _finish(ctx: Context, row: PullRequest, workspace: Workspace, worktree: Worktree, merged: str) -> None:
     """Closes the worktree of a merged pull request. A run that is under way ends first."""
-    if tasks.active_of_issue(ctx.db, worktree.issue_id) or leases.is_held(ctx, own_lock(ctx.home, worktree.folder)):
+    if tasks.active_of_issue(ctx.db, worktree.issue_id) or leases.is_folder_held(ctx, worktree.folder):
         return
     async with held_and_saved(ctx, workspace, LeasePurpose.DISCARD) as (checkout, worktree):
         repository = checkout.repository

@@ -127,7 +127,7 @@ async def _why_it_stays(ctx: Context, checkout: Checkout, worktree: Worktree) ->
 async def _keep(ctx: Context, checkout: Checkout | None, worktree: Worktree) -> str:
     """Puts whatever must outlive the folder out of harm's way. Gives the comment that says so."""
     if own_folder.is_replaced(folder := ctx.home.work / worktree.folder):
-        return await comment(ctx, worktree, own_folder.let_go(folder))
+        return await comment(ctx, worktree, own_folder.forget_replaced(folder))
     return await (keep_leftovers(ctx, checkout, worktree) if checkout else keep_whole(ctx, worktree))
 
 

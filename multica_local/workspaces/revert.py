@@ -89,7 +89,7 @@ class _Revert:
         commit = await repository.commit(merged.tree, [target.tip], message)
         return Candidate(self, target, commit, merged.tree, message)
 
-    def reach(self, ctx: Context, state: MergeState) -> bool:
+    def advance_to(self, ctx: Context, state: MergeState) -> bool:
         return True
 
     def columns_for(self, candidate: Candidate, result: Result) -> dict[str, str]:
@@ -98,7 +98,7 @@ class _Revert:
     def conclude(self, ctx: Context, result: Result) -> None:
         self.news = _conclude(ctx, self.worktree)
 
-    async def turn_down(self, problem: Problem) -> None:
+    async def reject(self, problem: Problem) -> None:
         """Puts a failed check on the issue too, since whoever asked may have left by now."""
         if isinstance(problem, CheckFailed):
             report = f"{problem.summary}\n\n{fenced(problem.output)}"

@@ -142,7 +142,7 @@ async def _note_conflicts(
 
 
 async def _clear_markers(checkout: Checkout, worktree: Worktree, commit: str, scratch: Path) -> dict[str, str] | None:
-    """Once no marker is left, takes them out of the earlier commits too. Gives the new ids by the old, or else None."""
+    """Takes resolved conflicts' markers out of the earlier commits. Gives the new ids by the old, or else None."""
     git, paths = (
         checkout.repository.git.with_variables(GIT_INDEX_FILE=scratch / "spare"),
         json.loads(worktree.conflicts),

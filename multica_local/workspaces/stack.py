@@ -46,7 +46,7 @@ class Change(Protocol):
 
     async def plan(self, target: MergeTarget, ahead: Sequence[Candidate]) -> Candidate: ...
 
-    def reach(self, ctx: Context, state: MergeState) -> bool:
+    def advance_to(self, ctx: Context, state: MergeState) -> bool:
         """Notes how far it has come. False if it has been called off."""
 
     def columns_for(self, candidate: Candidate, result: Result) -> dict[str, str]:
@@ -55,7 +55,7 @@ class Change(Protocol):
     def conclude(self, ctx: Context, result: Result) -> None:
         """Records that it has landed."""
 
-    async def turn_down(self, problem: Problem) -> None: ...
+    async def reject(self, problem: Problem) -> None: ...
 
 
 def next_size(stack: Sequence[Candidate], failed: Container[str]) -> int:

@@ -76,7 +76,7 @@ def standing_of(ctx: Context, worktree: Worktree) -> Standing | None:
     overlaps = [
         other.worktree.issue_id
         for _, (other, theirs) in sorted(cache.known.items())
-        if theirs and _are_rivals(worktree, other.worktree) and not found.paths.isdisjoint(theirs.paths)
+        if theirs and _could_conflict(worktree, other.worktree) and not found.paths.isdisjoint(theirs.paths)
     ]
     is_current = cache.wanted.get(worktree.workspace_id) == subject
     return Standing(found.behind, found.conflicts, [*dict.fromkeys(overlaps)], is_current)
@@ -124,7 +124,7 @@ def _badges(ctx: Context, worktree: Worktree) -> object:
     return facts if facts and any(facts) else None
 
 
-def _are_rivals(one: Worktree, other: Worktree) -> bool:
+def _could_conflict(one: Worktree, other: Worktree) -> bool:
     """Whether two issues go to the same target, and neither holds the other's work."""
     is_built_on = str(one.workspace_id) in other.builds_on.split() or str(other.workspace_id) in one.builds_on.split()
     same_target = (one.checkout, one.target) == (other.checkout, other.target)
@@ -147,7 +147,7 @@ def _file_stamp(path: Path) -> tuple[int, int] | None:
 
 
 async def _compare(ctx: Context, worktree: Worktree) -> _Comparison | None:
-    """None if its target or its repository is gone. It writes nothing to the repository, and fetches nothing."""
+    """Compares a worktree with its target, and neither writes nor fetches. None if the target is gone."""
     if not (layout := layout_at(worktree.checkout)):
         return None
     try:

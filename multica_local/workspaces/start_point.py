@@ -64,7 +64,7 @@ async def plan(ctx: Context, repository: Repository, issue: Issue, workspace: Wo
 async def _join(
     repository: Repository, starts: list[Start], message: str
 ) -> tuple[str, list[str], list[conflicts.Unmarked]]:
-    """One commit that holds them all, the files that have conflict markers in it, and its other conflicts."""
+    """Joins commits into one. Gives it, the files that have conflict markers, and its other conflicts."""
     ours, marked, unmarked = starts[0], list[str](), list[conflicts.Unmarked]()
     for theirs in starts[1:]:
         if await repository.contains(theirs.commit, ours.commit):

@@ -66,7 +66,7 @@ async def sync(ctx: Context, workspace: Workspace) -> Synced:
             news, worktree = [taken.news], worktree_records.idle_open_worktree(ctx, workspace)
         incoming = await _incoming(ctx, checkout, worktree)
         if incoming.has_conflicts:
-            task = await _hand_over(ctx, checkout, worktree, incoming)
+            task = await _ask_agent_to_resolve(ctx, checkout, worktree, incoming)
             news.append(f"{name} conflicts with `{incoming.target}`, so {task.agent} is to resolve that.")
             return Synced(" ".join(news), task)
         if incoming.commit is None:
@@ -92,7 +92,7 @@ async def resolve(ctx: Context, workspace: Workspace) -> Task:
         if not incoming.has_conflicts:
             cause = f"{workspace.issue_id} has no conflict with {incoming.target}."
             raise Conflict(cause, hint="It can be merged as it is.")
-        return await _hand_over(ctx, checkout, worktree, incoming)
+        return await _ask_agent_to_resolve(ctx, checkout, worktree, incoming)
 
 
 async def send_back(ctx: Context, entry: QueuedMerge) -> None:
@@ -181,7 +181,7 @@ async def _take_in(ctx: Context, checkout: Checkout, worktree: Worktree, by_pers
     return await transactions.commit(ctx, record)
 
 
-async def _hand_over(ctx: Context, checkout: Checkout, worktree: Worktree, incoming: _Incoming) -> Task:
+async def _ask_agent_to_resolve(ctx: Context, checkout: Checkout, worktree: Worktree, incoming: _Incoming) -> Task:
     worktree_records.refuse_unpicked(ctx, worktree.workspace_id)
     worktree_records.resolver(ctx, worktree.issue_id)
     await _bring_in(ctx, checkout, worktree, incoming)

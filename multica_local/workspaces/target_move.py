@@ -71,7 +71,7 @@ async def _move(ctx: Context, repository: Repository, target: MergeTarget, move:
 
 def _begin(ctx: Context, stack: Sequence[Candidate], result: Result) -> bool:
     """Stores what recovery needs to conclude each change, if all of them still stand."""
-    if not all(candidate.change.reach(ctx, MergeState.LANDING) for candidate in stack):
+    if not all(candidate.change.advance_to(ctx, MergeState.LANDING) for candidate in stack):
         _take_back(ctx, stack)
         return False
     for candidate in stack:
@@ -86,7 +86,7 @@ def _begin(ctx: Context, stack: Sequence[Candidate], result: Result) -> bool:
 def _take_back(ctx: Context, stack: Sequence[Candidate]) -> None:
     for change in (candidate.change for candidate in stack):
         worktree_records.update(ctx, change.worktree, **{change.commit_column: None})
-        change.reach(ctx, MergeState.WAITING)
+        change.advance_to(ctx, MergeState.WAITING)
 
 
 def _conclude(ctx: Context, stack: Sequence[Candidate], result: Result) -> None:

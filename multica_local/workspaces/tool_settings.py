@@ -57,6 +57,7 @@ async def for_run(ctx: Context, task: Task, workspace: Workspace, permissions: P
 
 
 async def current(ctx: Context, folders: Folders) -> ToolSettings:
+    """Reads the settings that the tool would find, and those to obey. For a worktree these are two folders."""
     directory, origin = folders
     present = await run_sync(_read, directory, ctx.home)
     theirs = present if origin == directory else await run_sync(_read, origin, ctx.home)
@@ -92,7 +93,7 @@ def _begin(ctx: Context, watch: SettingsWatch, settings: ToolSettings) -> None:
 
 
 def _approved(files: Files, changes: Iterable[SettingsChange], directory: Path) -> Iterator[tuple[Path, bytes]]:
-    """These files of a directory, with the person's content in place of any that a run wrote."""
+    """Gives a directory's files, with the person's content in place of any that a run wrote."""
     theirs = {
         path: change.approved
         for change in changes

@@ -56,7 +56,7 @@ def languages_in(folder: Folder) -> list[Toolchain]:
 
 
 def make_in(folder: Folder) -> Toolchain:
-    """`install` is never its set-up, since that often writes to the system."""
+    """Reads a Makefile's targets. `install` is never proposed as `setup`, since it often writes to the system."""
     name = next(filter(folder.has, ("GNUmakefile", "makefile", "Makefile")), "Makefile")
     targets = " ".join(re.findall(r"(?m)^([\w .-]+)::?(?![:=])", folder.text(name))).split()
 

@@ -9,7 +9,6 @@ from multica_local.model.workspaces import Worktree
 from multica_local.store import candidates, tasks, workspaces
 from multica_local.work import leases
 from multica_local.work.context import Context
-from multica_local.work.directories import own_lock
 from multica_local.workspaces import remove
 
 log = logging.getLogger(__name__)
@@ -44,4 +43,4 @@ def _is_free(ctx: Context, worktree: Worktree) -> bool:
     is_at_work = any(
         it.workspace_id == worktree.workspace_id for it in tasks.active_of_issue(ctx.db, worktree.issue_id)
     )
-    return not (is_at_work or leases.is_held(ctx, own_lock(ctx.home, worktree.folder)))
+    return not (is_at_work or leases.is_folder_held(ctx, worktree.folder))

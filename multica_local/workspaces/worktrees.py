@@ -117,7 +117,7 @@ async def workspace_diff(ctx: Context, workspace: Workspace, wanted: Wanted) -> 
 
 async def measure_as_it_is(ctx: Context, worktree: Worktree) -> list[str]:
     """Brings the stored diff up to date if it can. Gives notes on what the diff lacks, and on what it builds on."""
-    if leases.is_held(ctx, own_lock(ctx.home, worktree.folder)):
+    if leases.is_folder_held(ctx, worktree.folder):
         return ["Work is under way, and this is how it stood before."]
     try:
         async with reading(ctx) as git:

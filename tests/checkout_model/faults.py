@@ -15,20 +15,20 @@ class Faults:
         with file.open("r+b") as opened:
             self._order = mmap.mmap(opened.fileno(), 0)
         self.environ = {"FAULT_ORDER": str(file)}
-        self._filler = None
+        self._placeholder_value = None
 
     def kill_at(self, step):
         self._order[:] = ORDER.pack(step, 0, b"")
 
     def fill_at(self, step, disk, spare_pages):
-        self._filler = disk / "filler"
-        self._order[:] = ORDER.pack(step, spare_pages, bytes(self._filler))
+        self._placeholder_value = disk / "filler"
+        self._order[:] = ORDER.pack(step, spare_pages, bytes(self._placeholder_value))
 
     def lift(self):
         """Cancels the order and frees the disk. Tells whether the fault had struck."""
         struck = ORDER.unpack(self._order)[0] == 0
         self._order[:] = bytes(ORDER.size)
-        if self._filler and self._filler.exists():
-            os.truncate(self._filler, 0)  # the server has it open
-            self._filler.unlink()
+        if self._placeholder_value and self._placeholder_value.exists():
+            os.truncate(self._placeholder_value, 0)  # the server has it open
+            self._placeholder_value.unlink()
         return struck

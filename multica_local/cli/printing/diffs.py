@@ -12,7 +12,7 @@ from multica_local.model.diff_phrases import (
     NOT_SHOWN,
     OBSTACLES,
     ORIGINS,
-    TOOL_SETTINGS,
+    TOOL_SETTINGS_HEADING,
     hides_line_ends,
     visible,
 )
@@ -42,9 +42,9 @@ def print_files(diff: Json) -> None:
 
 
 def _print_tool_settings(diff: Json) -> None:
-    """`git apply` skips these lines."""
+    """Lists the changed tool settings above a diff, in lines that `git apply` skips."""
     if names := diff.get("tool_settings"):
-        say("\n".join([f"{TOOL_SETTINGS}:", *(f"  {visible(name)}" for name in names), ""]), fg="yellow")
+        say("\n".join([f"{TOOL_SETTINGS_HEADING}:", *(f"  {visible(name)}" for name in names), ""]), fg="yellow")
 
 
 def _print_omissions(diff: Json) -> None:

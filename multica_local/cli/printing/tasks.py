@@ -110,7 +110,7 @@ def print_task(task: Json) -> None:
             "Took": took(task),
             "Usage": spent(task["usage"]),
             **_work(task),
-            **_trouble(task),
+            **_failure_fields(task),
             "Answer": task["output"],
         }
     )
@@ -128,7 +128,7 @@ def print_ending(task: Json) -> None:
         fg="red" if task["failure_reason"] else "green",
         bold=True,
     )
-    if any((details := _work(task) | _trouble(task)).values()):
+    if any((details := _work(task) | _failure_fields(task)).values()):
         fields(details)
 
 
@@ -164,7 +164,7 @@ def _work(task: Json) -> dict[str, object]:
     return {"Changes": f"{changed} ({_undone(task)})" if _undone(task) else changed, "Check": task["check"]}
 
 
-def _trouble(task: Json) -> dict[str, object]:
+def _failure_fields(task: Json) -> dict[str, object]:
     return {
         "Denied": "\n".join(_denial(call) for call in task["denied"]),
         "Reason": task["failure_reason"],

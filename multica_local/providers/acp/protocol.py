@@ -155,7 +155,7 @@ class AcpReader(UpdateReader):
         """Tells a question, or a plan to approve, from leave to use a tool, which the agent's `permissions` give."""
         return call.get("kind") == "switch_mode" or sum(option.get("kind") == "allow_once" for option in options) > 1
 
-    def hangs_up(self) -> bool:
+    def closes_stdin_when_done(self) -> bool:
         """Tells whether to close stdin as soon as the dialogue is over, which asks the tool to exit."""
         return True
 
@@ -207,7 +207,7 @@ class AcpReader(UpdateReader):
         self.close_calls()
         self.flush_text()
         self.concluded = True
-        self.in_dialogue = not (self._stopping or self.failure or self.hangs_up())
+        self.in_dialogue = not (self._stopping or self.failure or self.closes_stdin_when_done())
 
     def _cause(self, error: RpcError) -> Reason:
         if error.code != LOGIN_REQUIRED:

@@ -41,7 +41,7 @@ def root_of(state: Path) -> Path:
     return state / "confined"
 
 
-def twin_of(folder: Path, state: Path) -> Path:
+def private_copy_of(folder: Path, state: Path) -> Path:
     """The folder of ours that stands in for this one."""
     return root_of(state).joinpath("-".join(folder.parts[-2:]))
 
@@ -55,7 +55,7 @@ def with_private_folder(launch: Launch, folder: ToolFolder, state: Path, resume:
     """Adds one folder to a launch that is wrapped in our sandbox."""
     sandbox = launch.sandbox
     assert isinstance(sandbox, Sandbox)
-    theirs, ours = folder.path.resolve(), twin_of(folder.path, state)
+    theirs, ours = folder.path.resolve(), private_copy_of(folder.path, state)
     shown = list(_settings_in(folder, sandbox.rules))
     copied = {path.name: tool_logins.text_of(path) for path in shown if _is_plain_text(path)}
     copied |= {name: text for name, text in folder.replaced.items() if (theirs / name).exists()}

@@ -87,7 +87,7 @@ class WrappedTool(WrappedProvider):
             private_home.folders_to_replace(self.folders(request), request.sandbox.rules) if request.sandbox else ()
         ):
             for name in filter(path.is_relative_to, (folder.path, folder.path.resolve())):
-                return private_home.twin_of(folder.path, request.state) / path.relative_to(name)
+                return private_home.private_copy_of(folder.path, request.state) / path.relative_to(name)
         return path
 
     def _with_private_home(self, launch: Launch, request: Request, resume: str | None) -> Launch:

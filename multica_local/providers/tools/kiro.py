@@ -49,7 +49,7 @@ class KiroReader(AcpReader):
             method, params = "session/update", params | {"update": update | {"sessionUpdate": kind}}
         super().notified(method, params)
 
-    def hangs_up(self) -> bool:
+    def closes_stdin_when_done(self) -> bool:
         return False  # text can trail the prompt's reply, so it gets `exit_grace` first
 
     def wrap_up(self) -> None:

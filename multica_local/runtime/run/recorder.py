@@ -120,7 +120,7 @@ class Recorder:
     async def close(self, outcome: Outcome) -> None:
         """Records the run's end, with all that is still pending."""
         report = self._report() if self._launched else None
-        self.add(run_records.end, self._task.id, self._presentable(outcome), report)
+        self.add(run_records.end, self._task.id, self._ready_to_store(outcome), report)
         try:
             await self.flush()
         except Exception as error:  # or else the task would keep its slot and directory until a restart
@@ -144,7 +144,7 @@ class Recorder:
     def _data(self, value: object) -> object:
         return self._redactor.data(value, ANSWER_CHARACTERS)
 
-    def _presentable(self, outcome: Outcome) -> Outcome:
+    def _ready_to_store(self, outcome: Outcome) -> Outcome:
         now = self._ctx.clock.now()
         if not (outcome.resets_at and abs(outcome.resets_at - now) < FURTHEST):
             named = reset_time(outcome.error or "", now) if outcome.reason in LIMITS else None

@@ -18,7 +18,7 @@ async def copy_sessions(copies: Mapping[str, str]) -> None:
 
 
 def _copy(source: Path, target: Path) -> None:
-    """If a copy fails, the tool does not find its session, and the run starts a new one."""
+    """Copies a session's files. If that fails, the tool does not find its session, and the run starts a new one."""
     with suppress(OSError):
         target.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():

@@ -92,7 +92,7 @@ async def _view(ctx: Context, issue: Issue, candidate: Workspace) -> CandidateVi
 
 
 def _rank_of_verdict(view: CandidateView) -> int:
-    """Approved comes first, and a request for changes last."""
+    """Orders verdicts: an approval first, and a request for changes last."""
     result = view.workspace.verdict and view.workspace.verdict.result
     if result in (VerdictResult.APPROVED, VerdictResult.UNVERIFIED):
         return 0
@@ -100,7 +100,7 @@ def _rank_of_verdict(view: CandidateView) -> int:
 
 
 def _rank(view: CandidateView) -> tuple[int, ...]:
-    """Passed comes first, then finished with no result, then a failed check, and last whatever has not finished."""
+    """Orders candidates: passed, finished with no result, failed its check, and last not finished."""
     check, is_finished = view.workspace.check, view.task and view.task.status is TaskStatus.COMPLETED
     if check in (CheckResult.PASSED, CheckResult.UNVERIFIED):
         return (0,)

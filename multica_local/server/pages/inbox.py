@@ -15,12 +15,12 @@ route = Routes()
 ITEMS = 50
 
 
-class Tray(Rows, frozen=True):
+class InboxQuery(Rows, frozen=True):
     archived: bool = False
 
 
 @route("GET", "/inbox")
-async def inbox_page(call: Call, query: Tray) -> Response:
+async def inbox_page(call: Call, query: InboxQuery) -> Response:
     found = await api.list_inbox(call, api.ItemFilter(limit=ITEMS, offset=query.offset, archived=query.archived))
     finished, total = digest.finished(call.ctx), digest.count_finished(call.ctx)
     failed = {item.task_id for item in found.items if item.kind is InboxKind.TASK_FAILED and item.task_id}

@@ -45,7 +45,7 @@ def dev_view(ctx: Context, issue: Issue, workspace: Workspace) -> DevView:
 
 
 def editor_links(ctx: Context, workspace: Workspace) -> EditorLinks | None:
-    """None unless the workspace is open, and its folder is there."""
+    """Gives the links that open a workspace in the editor. None unless it is open, and its folder is there."""
     worktree = workspaces.worktree(ctx.db, workspace.id)
     folder = str(ctx.home.work / workspace.folder) if workspace.folder else workspace.directory or ""
     if (worktree and worktree.state is not WorktreeState.OPEN) or not os.path.isdir(folder):

@@ -65,7 +65,7 @@ def issue_view(ctx: Context, issue: Issue, reader: int | None = None) -> IssueVi
 
 
 def issue_views(ctx: Context, issues: Sequence[Issue], reader: int | None = None) -> list[IssueView]:
-    """`reader` is the workspace of the run that asks, which is not shown another candidate's question."""
+    """Shows issues. `reader` is the workspace of the run that asks, which sees no other candidate's question."""
     predecessors = batch_reads.predecessors(ctx.db, [issue.id for issue in issues])
     workspace_ids = [issue.workspace_id for issue in issues]
     changes = batch_reads.workspace_changesets(ctx.db, workspace_ids)

@@ -37,9 +37,9 @@ def _tool(names: tuple[str, ...], offered: Mapping[str, Json]) -> str | None:
 def _arguments(schema: Json, names: tuple[str, ...], value: str) -> Json:
     """Puts `value` under whichever of `names` the tool knows, and fills in all else that it requires."""
     known = schema.get("properties", {})
-    fillers = {name: _filler(known.get(name, {})) for name in schema.get("required", ())}
+    fillers = {name: _placeholder_value(known.get(name, {})) for name in schema.get("required", ())}
     return fillers | {next((name for name in names if name in known), names[0]): value}
 
 
-def _filler(schema: Json) -> object:
+def _placeholder_value(schema: Json) -> object:
     return schema.get("default", schema["enum"][0] if "enum" in schema else FILLERS.get(str(schema.get("type"))))

@@ -25,7 +25,7 @@ TOO_MANY_FOLDERS = NO_ROOM.format("Raise the `fs.inotify.max_user_*` limits, or 
 TOO_MANY_PROJECTS = NO_ROOM.format("Raise `ulimit -n`, or watch fewer projects.")
 
 
-class Interest(NamedTuple):
+class WatchedFolders(NamedTuple):
     folders: frozenset[str]
     on_change: Callable[[Collection[str] | None], None]
     """Gets the paths that changed, or None if any may have."""
@@ -34,24 +34,24 @@ class Interest(NamedTuple):
 class Folders:
     def __init__(self, group: TaskGroup) -> None:
         self._group = group
-        self._interests: dict[str, Interest] = {}
+        self._by_autopilot: dict[str, WatchedFolders] = {}
         self._watched: frozenset[str] | None = frozenset()  # None when the watcher cannot be trusted
         self._rebuilding = anyio.Lock()
         self._stop, self._stopped = threading.Event(), anyio.Event()
         self._stopped.set()
 
-    async def follow(self, name: str, interest: Interest | None) -> str | None:
+    async def follow(self, name: str, watch: WatchedFolders | None) -> str | None:
         """Sets which folders an autopilot watches. Gives the reason if they cannot be watched."""
-        earlier = self._interests[name].folders if name in self._interests else frozenset()
-        self._interests = {key: value for key, value in (self._interests | {name: interest}).items() if value}
+        earlier = self._by_autopilot[name].folders if name in self._by_autopilot else frozenset()
+        self._by_autopilot = {key: value for key, value in (self._by_autopilot | {name: watch}).items() if value}
         async with self._rebuilding:
-            named = frozenset[str]().union(*(each.folders for each in self._interests.values()))
+            named = frozenset[str]().union(*(each.folders for each in self._by_autopilot.values()))
             present = await anyio.to_thread.run_sync(lambda: frozenset(f for f in named if os.access(f, os.R_OK)))
             wanted = await anyio.to_thread.run_sync(_outermost, present) if sys.platform == "darwin" else present
-            if interest and not interest.folders <= present:
-                interest.on_change(None)  # one went after its scan, and no watcher will tell of that
-            elif interest and wanted == self._watched and not interest.folders <= earlier:
-                interest.on_change(None)  # events in a new folder were passed over until its scan had ended
+            if watch and not watch.folders <= present:
+                watch.on_change(None)  # one went after its scan, and no watcher will tell of that
+            elif watch and wanted == self._watched and not watch.folders <= earlier:
+                watch.on_change(None)  # events in a new folder were passed over until its scan had ended
             if wanted == self._watched:
                 return None
             self._watched = None
@@ -88,8 +88,8 @@ class Folders:
             stopped.set()
 
     def _report_change(self, paths: Collection[str] | None) -> None:
-        for interest in self._interests.values():
-            interest.on_change(paths)
+        for watch in self._by_autopilot.values():
+            watch.on_change(paths)
 
 
 def _outermost(folders: frozenset[str]) -> frozenset[str]:
@@ -98,7 +98,10 @@ def _outermost(folders: frozenset[str]) -> frozenset[str]:
 
 
 def _most_fsevents_paths() -> int:
-    """Past a tenth of the limit on descriptors FSEvents closes one of ours, and past 4,096 it fails in silence."""
+    """How many paths FSEvents can take. Past 4,096 it fails silently.
+
+    Past a tenth of the limit on file descriptors, it closes one of ours.
+    """
     return min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 12, 4096)
 
 

@@ -24,7 +24,7 @@ from multica_local.model.records import AutopilotState, Firing
 from multica_local.store import autopilots, watched_files
 from multica_local.store.watched_files import Seen
 from multica_local.triggers.watch import scanning
-from multica_local.triggers.watch.folders import Folders, Interest
+from multica_local.triggers.watch.folders import Folders, WatchedFolders
 from multica_local.triggers.watch.own_changes import later_changes, own_changes
 from multica_local.wakeup import Wakeup
 from multica_local.work import file_changes, transactions
@@ -168,7 +168,9 @@ class Watch:
         if ended_runs and not self._is_running():
             await self._record_own_changes(ended_runs, tree)
         self._watched = tree.folders
-        problem = await self._folders.follow(name, Interest(frozenset(tree.folders), self._on_events)) or tree.problem
+        problem = (
+            await self._folders.follow(name, WatchedFolders(frozenset(tree.folders), self._on_events)) or tree.problem
+        )
         self._has_problem = problem is not None
         if problem != state.problem:
             await transactions.record(ctx, file_changes.set_problem, name, problem)

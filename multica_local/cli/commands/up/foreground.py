@@ -63,7 +63,7 @@ async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
                 await anyio.to_thread.run_sync(open_pages, client, browse)
             if detached or sys.stderr.isatty():  # a pipe that nobody reads would fill up, and halt the server
                 log.setLevel(logging.INFO)
-                engine.ctx.events.subscribers.append(_narrate)
+                engine.ctx.events.subscribers.append(_log_task_moves)
             gc.freeze()  # what start-up made lives for ever, and need not be searched for garbage
             gc.set_threshold(YOUNG_OBJECTS)
             group.start_soon(_stop_on, signals, engine)
@@ -100,7 +100,7 @@ def _print_startup(engine: app.Engine) -> None:
         )
 
 
-def _narrate(events: Sequence[AnyEvent]) -> None:
+def _log_task_moves(events: Sequence[AnyEvent]) -> None:
     for event in events:
         if isinstance(event, TaskMoved) and event.status is not TaskStatus.DISPATCHED:
             log.info("%s %s %s", event.issue_id, TASK.show(event.task_id), event.status)

@@ -45,7 +45,7 @@ class Claude(Provider):
     login_overrides = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
     async def check(self, request: LaunchRequest) -> None:
-        """With a sandbox that fails, no command runs and no hook can refuse, yet Claude Code reports a success."""
+        """Proves the sandbox first. If it fails, no command or hook runs, yet Claude Code reports a success."""
         await require_nesting(request)
 
     async def launch(self, request: LaunchRequest) -> Launch:

@@ -48,7 +48,7 @@ class GeminiReader(JsonReader):
                 self.session_id = session_id
                 self.progress += 1
             case {"type": "message", "role": "assistant", "content": str(text)}:
-                self._hear(text)
+                self._add_fragment(text)
             case {"type": "tool_use", "tool_id": str(call_id), "tool_name": str(tool)}:
                 self._mark_unfinished()
                 self.open_call(call_id, tool, event.get("parameters"))
@@ -114,7 +114,7 @@ class GeminiReader(JsonReader):
         )
         return Outcome(reason, message)
 
-    def _hear(self, fragment: str) -> None:
+    def _add_fragment(self, fragment: str) -> None:
         self._answer.append(fragment)
         self._speech.add(fragment)
         self._trouble = ""

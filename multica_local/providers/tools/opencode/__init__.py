@@ -69,7 +69,7 @@ class OpenCode(WrappedTool):
         ]
 
     def guarded_settings(self, request: LaunchRequest) -> Sequence[Path]:
-        """OpenCode would add a `$schema` to its settings, which would count as the run's change and stop the next."""
+        """Also guards settings with no `$schema`. OpenCode would add one, which would count as the run's change."""
         present = request.settings.present.items()
         bare = [path for path, content in present if path.stem == "opencode" and b'"$schema"' not in content]
         return [*super().guarded_settings(request), *bare]
