@@ -109,6 +109,7 @@ class Snapshot:
         paths: list[str] = []
         tracked: list[str] = []
         unwatched: list[str] = []
+        walk = stamps.Walk(self._top, start.skipped)
 
         async def list_touched() -> None:
             if not is_clean:
@@ -116,6 +117,8 @@ class Snapshot:
 
         async def list_tracked() -> None:
             tracked[:], unwatched[:] = await index.tracked(self._before)
+            if only is None:
+                await run_sync(walk.enter_folders_of, tracked)
 
         async def read_refs() -> None:
             start.refs = await incoming.refs_of(self._history)
@@ -128,8 +131,7 @@ class Snapshot:
         start.has_unwatched = bool(unwatched)
         paths += await self._present(unwatched)
         if only is None:
-            known = [*tracked, *paths, f"{start.scope}."]
-            start.inventory = await run_sync(stamps.of_checkout, self._top, known, start.skipped)
+            start.inventory = await run_sync(walk.finish, [*paths, f"{start.scope}."])
             paths += await self._converted(tracked)
         elif paths or only:
             start.inventory = Inventory(await run_sync(stamps.of_paths, self._top, [*paths, *only]))

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
 
@@ -53,25 +53,38 @@ def of_paths(top: str, paths: Iterable[str]) -> dict[str, FileStamp]:
     return found
 
 
-def of_checkout(top: str, known: Iterable[str], skipped: Collection[str]) -> Inventory:
-    """Stamps everything in the folders that hold `known` files, and the other folders within the limits."""
-    inventory, others = Inventory({"": stamp_of(os.stat(top))}), list[str]()
-    folders, pending = folders_of(known), [""]
-    while pending:
-        for path, stamp in _children(top, pending.pop(), skipped):
-            inventory.stamps[path] = stamp
-            if path[-1] == "/":
-                (pending if path in folders else others).append(path)
-    room = MOST_IN_ALL
-    for folder in sorted(others, key=lambda path: (path.count("/"), path)):
-        most = max(0, min(MOST_IN_A_FOLDER, room))
-        inside = dict(islice(_descendants(top, folder, skipped), most + 1))
-        room -= len(inside)
-        if len(inside) > most or not os.access(f"{top}/{folder}", os.R_OK | os.X_OK):
-            inventory.unlisted.append(folder)
-        else:
-            inventory.stamps |= inside
-    return inventory
+class Walk:
+    """Takes a checkout's inventory in steps, so that it can begin before git has listed the untracked files."""
+
+    def __init__(self, top: str, skipped: Collection[str]) -> None:
+        self._top, self._skipped = top, skipped
+        self._inventory = Inventory({"": stamp_of(os.stat(top))})
+        self._unentered = [""]
+
+    def enter_folders_of(self, known: Iterable[str]) -> None:
+        """Stamps everything in the folders that hold these files."""
+        folders, pending, self._unentered = {"", *folders_of(known)}, self._unentered, []
+        while pending:
+            if (folder := pending.pop()) in folders:
+                inside = dict(_children(self._top, folder, self._skipped))
+                self._inventory.stamps |= inside
+                pending += [path for path in inside if path[-1] == "/"]
+            else:
+                self._unentered.append(folder)
+
+    def finish(self, known: Iterable[str]) -> Inventory:
+        """Enters the folders of these files too, and then stamps the other folders within the limits."""
+        self.enter_folders_of(known)
+        room = MOST_IN_ALL
+        for folder in sorted(self._unentered, key=lambda path: (path.count("/"), path)):
+            most = max(0, min(MOST_IN_A_FOLDER, room))
+            inside = dict(islice(_descendants(self._top, folder, self._skipped), most + 1))
+            room -= len(inside)
+            if len(inside) > most or not os.access(f"{self._top}/{folder}", os.R_OK | os.X_OK):
+                self._inventory.unlisted.append(folder)
+            else:
+                self._inventory.stamps |= inside
+        return self._inventory
 
 
 def changed(top: str, inventory: Inventory, skipped: Collection[str]) -> dict[str, FileStamp | None]:
@@ -121,7 +134,7 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 
 
 def _children(top: str, folder: str, skipped: Collection[str]) -> Iterator[tuple[str, FileStamp]]:
-    with suppress(OSError), os.scandir(f"{top}/{folder}") as entries:
+    with suppress(OSError), _entries(f"{top}/{folder}") as entries:
         for entry in entries:
             try:
                 status = entry.stat(follow_symlinks=False)
@@ -130,6 +143,17 @@ def _children(top: str, folder: str, skipped: Collection[str]) -> Iterator[tuple
             path = f"{folder}{entry.name}/" if stat.S_ISDIR(status.st_mode) else folder + entry.name
             if entry.name != ".git" and path not in skipped:
                 yield path, stamp_of(status)
+
+
+@contextmanager
+def _entries(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Lists a folder by its descriptor, so that the system need not follow the whole path for each `stat`."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with os.scandir(descriptor) as entries:
+            yield entries
+    finally:
+        os.close(descriptor)
 
 
 def _descendants(top: str, folder: str, skipped: Collection[str]) -> Iterator[tuple[str, FileStamp]]:

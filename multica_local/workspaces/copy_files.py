@@ -68,16 +68,17 @@ async def copy_included(repository: Repository, worktree: Path, our_home: Path) 
 
 
 def _copy(wanted: Globs | _Listed, source: Path, target: Path) -> list[str]:
-    copier, matches = _Copier(str(target)), []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
-        copies = []
-        for folder, files in _matching(wanted, str(source), str(target), ()):
-            matches += [f"{target}/{folder}{file.name}" for file in files]
-            for start in range(0, len(files), FILES_A_BATCH):
-                copies.append(pool.submit(copier.copy, folder, files[start : start + FILES_A_BATCH]))
-        for copy in copies:
-            copy.result()
-    return matches
+    matches = list(_matching(wanted, str(source), str(target), ()))  # first: beside the copying, both would be slower
+    batches = [
+        (folder, files[start : start + FILES_A_BATCH])
+        for folder, files in matches
+        for start in range(0, len(files), FILES_A_BATCH)
+    ]
+    copier, threads = _Copier(str(target)), min(os.cpu_count() or 1, MOST_THREADS)
+    share = len(batches) // threads + 1  # neighbours, so that no two threads wait for one part of the disk
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(copier.copy, (batches[start : start + share] for start in range(0, len(batches), share))))
+    return [f"{target}/{folder}{file.name}" for folder, files in matches for file in files]
 
 
 def _matching(wanted: Globs | _Listed, source: str, target: str, above: tuple[str, ...]) -> Iterator[Batch]:
@@ -104,7 +105,11 @@ class _Copier:
     def __init__(self, target: str) -> None:
         self._target, self._can_clone = target, True
 
-    def copy(self, folder: str, files: Sequence[os.DirEntry[str]]) -> None:
+    def copy(self, batches: Sequence[Batch]) -> None:
+        for folder, files in batches:
+            self._copy_batch(folder, files)
+
+    def _copy_batch(self, folder: str, files: Sequence[os.DirEntry[str]]) -> None:
         os.makedirs(f"{self._target}/{folder}", exist_ok=True)
         for file in files:
             copy = f"{self._target}/{folder}{file.name}"

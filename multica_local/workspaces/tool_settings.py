@@ -27,6 +27,7 @@ from multica_local.work import transactions
 from multica_local.work.context import Context
 
 FIRST_NAMES = frozenset(pattern.partition("/")[0] for pattern in patterns())
+PATTERNS_BY_FIRST_NAME = {name: [it for it in patterns() if it.partition("/")[0] == name] for name in FIRST_NAMES}
 DEEPEST = 4  # levels of sub-folders to look in
 DEPENDENCIES = frozenset({"node_modules", "__pycache__", "target", "vendor"})
 LARGEST_FILE, MOST_FILES = 4 << 20, 1000  # for each pattern in a folder
@@ -155,17 +156,17 @@ def _folders_above(directory: Path) -> list[Path]:
 def _read(directory: Path, home: Home) -> Files:
     """Reads the settings in a directory, in its sub-folders, and in the folders above it in its checkout."""
     files: dict[Path, bytes] = {}
-    above = [(folder, DEEPEST) for folder in _folders_above(directory)]
-    waiting = [*above, (directory, 0)]
+    waiting = [*((str(folder), DEEPEST) for folder in _folders_above(directory)), (str(directory), 0)]
+    ours = str(home.root)
     while waiting:
         folder, depth = waiting.pop()
-        with suppress(OSError), os.scandir(folder) as listing:
-            entries = list(listing)
-            for name in FIRST_NAMES.intersection(entry.name.lower() for entry in entries):
-                for pattern in (pattern for pattern in patterns() if pattern.partition("/")[0] == name):
-                    files |= dict(_contents(islice(folder.glob(pattern), MOST_FILES), home))
-            inner = (entry for entry in entries if depth < DEEPEST and entry.is_dir(follow_symlinks=False))
-            waiting += ((Path(e.path), depth + 1) for e in inner if _is_searched(e.name) and e.path != str(home.root))
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                for pattern in PATTERNS_BY_FIRST_NAME.get(entry.name.lower(), ()):
+                    files |= dict(_contents(islice(Path(folder).glob(pattern), MOST_FILES), home))
+                is_inner = depth < DEEPEST and entry.is_dir(follow_symlinks=False)
+                if is_inner and _is_searched(entry.name) and entry.path != ours:
+                    waiting.append((entry.path, depth + 1))
     return files
 
 
