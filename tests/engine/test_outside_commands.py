@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from functools import partial
 
 import anyio
 import pytest
@@ -16,7 +15,11 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux wrap
 def played(tmp_path, argv, act):
     """Gives what `act` made of the stand-in, and the faults that were told."""
     (folder := tmp_path / ("long" * 30)).mkdir()
-    faults = []
+    faults, started = [], []
+
+    def start(**streams):
+        started.append(subprocess.Popen(argv, start_new_session=True, **streams))
+        return started[-1]
 
     def stand_in():
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -24,11 +27,13 @@ def played(tmp_path, argv, act):
             return act(process)
 
     async def serve():
-        offer = OutsideCommand(f"{folder}/s", partial(subprocess.Popen, argv, start_new_session=True), faults.append)
+        offer = OutsideCommand(f"{folder}/s", start, faults.append)
         try:
             return await anyio.to_thread.run_sync(stand_in)
         finally:
             offer.close()
+            for process in started:  # its output closes a moment before it can be reaped
+                process.wait()
 
     return anyio.run(serve), faults
 
