@@ -1,4 +1,4 @@
-"""The tables of docs/tools.md: `python -m tests.conformance.table`."""
+"""The tables of docs/tools.md, which scripts/write-references puts there."""
 
 from multica_local.model.enums import ProviderName
 from multica_local.providers.registry import provider_of
@@ -27,7 +27,3 @@ def table(columns):
     rows = [{"Provider": f"`{name}`", **columns(profile_of(name), provider)} for name, provider in tools.items()]
     head, *body = (f"| {' | '.join(line)} |\n" for line in (rows[0], *(row.values() for row in rows)))
     return "".join([head, "|---" * len(rows[0]) + "|\n", *body])
-
-
-if __name__ == "__main__":
-    print(table(abilities), table(results), sep="\n")

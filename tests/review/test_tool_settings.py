@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from multica_local.model.enums import ProviderName
-from multica_local.model.tool_settings import is_tool_setting
+from multica_local.model.tool_settings import OBEYED, is_tool_setting
+from multica_local.providers.registry import provider_of
 
 FILE = ".claude/settings.json"
 
@@ -112,3 +113,7 @@ def test_a_review_names_changed_settings_first_even_ignored_ones(user_repo):
 )
 def test_each_tool_has_its_own_files(path, tools):
     assert {name for name in ProviderName if is_tool_setting(path, name)} == set(tools.split())
+
+
+def test_every_tool_lists_the_project_files_that_it_obeys():
+    assert OBEYED.keys() == {name for name in ProviderName if provider_of(name).program}
