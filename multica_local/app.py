@@ -1,4 +1,8 @@
-"""Puts the parts together: one process for one home."""
+"""Puts the parts together: one process for one home.
+
+The code uses anyio, on uvloop. Only a child's pipes, alarms, the flush and uvicorn use asyncio directly, where a task
+or a pool of threads would cost as much as the work.
+"""
 
 import json
 import logging

@@ -1,4 +1,7 @@
-"""Ids as people see them: issue `MUL-1`, chat `C-1`, autopilot run `A-1`, task `T-1`, inbox item `I-1`."""
+"""Ids as people see them: issue `MUL-1`, chat `C-1`, autopilot run `A-1`, task `T-1`, inbox item `I-1`.
+
+An issue's id is stored as that text, so a task can name an issue that was deleted.
+"""
 
 import re
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Full-text search of titles, descriptions and comments."""
+"""Full-text search of titles, descriptions and comments.
+
+It looks at the newest issues first, and stops once it has a page. Hits are ordered by title and age, since a relevance
+score would have to read every match.
+"""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,8 @@
-"""Decides which tasks start now, and takes their run locks."""
+"""Decides which tasks start now, and takes their run locks.
+
+A pass does not grow with the queue. It parks a blocked task as a waiter, looks at only the best waiter for each
+directory, and skips everything inside a held directory at once.
+"""
 
 import heapq
 from collections.abc import Iterator

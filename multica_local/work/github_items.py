@@ -1,4 +1,8 @@
-"""Comments and failed checks from GitHub: each is stored once, and goes to the agent once, marked as data."""
+"""Comments and failed checks from GitHub: each is stored once, and goes to the agent once, marked as data.
+
+One transaction posts the waiting items, queues the follow-up and marks them as sent. An item that is held is in no
+comment, so no run can read it.
+"""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,7 @@
-"""A run asks a person and ends. The answer is a comment, which resumes its session."""
+"""A run asks a person and ends. The answer is a comment, which resumes its session.
+
+A plan and a blocked run's words are questions too. An issue with an open one is not idle, so it stays out of review.
+"""
 
 from multica_local.model.enums import AuthorType, InboxKind, IssueKind, IssueStatus, Trigger
 from multica_local.model.errors import Conflict, Forbidden, Invalid

@@ -1,4 +1,7 @@
-"""The configuration in force: the last good reading of the file."""
+"""The configuration in force: the last good reading of the file.
+
+Each request and each claim costs one `stat` of the file. A watcher would wake the idle server four times a second.
+"""
 
 import os
 from collections.abc import Mapping

@@ -1,4 +1,7 @@
-"""Sees each write to a checkout through to its end: finished or rolled back, at once or at the next start."""
+"""Sees each write to a checkout through to its end: finished or rolled back, at once or at the next start.
+
+After a crash, one outside fact decides which: the branch's ref for a merge, and the task's row for an undo.
+"""
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable

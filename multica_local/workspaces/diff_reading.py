@@ -1,4 +1,8 @@
-"""Reads a stored diff back: all of it, one commit of it, or what is new since it was last reviewed."""
+"""Reads a stored diff back: all of it, one commit of it, or what is new since it was last reviewed.
+
+Viewed marks, comments on lines and reviews name the content that they are about. They are compared with the diff here,
+so nothing has to update them when the work changes.
+"""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Puts merges or a revert on a target: stack them, check the result, bisect a failure, and move the branch."""
+"""Puts merges or a revert on a target: stack them, check the result, bisect a failure, and move the branch.
+
+A batch holds its worktrees only to plan and to land. It plans again after each check, and lands only a tree that has
+passed, so a bisection needs no state but the trees that failed.
+"""
 
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
