@@ -50,7 +50,8 @@ def test_the_generated_references_are_current(page):
 def test_each_table_of_the_configuration_has_a_reference():
     tables = {name for name, schema in json_schema()["$defs"].items() if "properties" in schema}
     tables -= {"Config", "Step", "Finding"}  # a script's are in testing.md
-    assert sorted(re.findall(r"<!-- generated: (\w+)", str(PAGES))) == sorted({*tables, "commands"})
+    others = ("commands", "abilities", "results")
+    assert sorted(re.findall(r"<!-- generated: (\w+)", str(PAGES))) == sorted({*tables, *others})
 
 
 def anchors(page):
