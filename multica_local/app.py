@@ -125,7 +125,13 @@ async def engine(options: Options, clock: Clock) -> AsyncIterator[Engine]:
 
 
 async def answer_offline(
-    home: Home, environ: Mapping[str, str], method: str, target: str, body: bytes, stored: bool
+    home: Home,
+    environ: Mapping[str, str],
+    method: str,
+    target: str,
+    body: bytes,
+    stored: bool,
+    on_part: Callable[[bytes], None] | None = None,
 ) -> tuple[int, bytes]:
     """Answers one request, with the home's `stored` work or none. Nothing listens, and nothing is dispatched."""
     if method != "GET":
@@ -138,7 +144,9 @@ async def answer_offline(
         path = home.database if stored else Path(stack.enter_context(tempfile.TemporaryDirectory()), "empty.db")
         ctx = stack.enter_context(offline_context(home, environ, Database(path), needs_config=not stored))
         dispatcher = Dispatcher(ctx, ServerEnv(home, home.config, ctx.environ, f"http://127.0.0.1:{http.USUAL_PORT}"))
-        return await http.call_directly(application(ctx, dispatcher, "offline"), "offline", method, target, body)
+        return await http.call_directly(
+            application(ctx, dispatcher, "offline"), "offline", method, target, body, on_part
+        )
 
 
 @contextmanager

@@ -70,10 +70,10 @@ def inside_run() -> bool:
     return not _chosen_home() and all(f"MULTICA_{name}" in os.environ for name in ("SERVER_URL", "TOKEN", "TASK_ID"))
 
 
-def connect(or_offline: bool = False) -> Client:
+def connect(or_offline: bool = False, stored: bool = False) -> Client:
     """Returns a client of the server.
 
-    `or_offline` is for a command that needs no stored work, and so no running server.
+    `or_offline` is for a command that needs no running server. Without one, it sees stored work only if `stored`.
     """
     if inside_run():
         return Client(os.environ["MULTICA_SERVER_URL"], os.environ["MULTICA_TOKEN"])
@@ -82,7 +82,7 @@ def connect(or_offline: bool = False) -> Client:
     if address is None and or_offline:
         from multica_local.cli.offline import OfflineClient
 
-        return OfflineClient(here)
+        return OfflineClient(here, stored)
     if address is None:
         raise NoServer(f"No server is running for {here.root}.", hint="Start one with `multica-local up`.")
     try:

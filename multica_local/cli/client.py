@@ -50,13 +50,22 @@ class Client:
         """Streams every event from the moment that the block is entered."""
 
         def parsed(response: IO[bytes]) -> Iterator[Json]:
-            while (line := self._guarded(response.readline)).endswith(b"\n"):
-                if line.startswith(b"data:"):
-                    yield json.loads(line[5:])
+            yield from self._events_in(response)
             raise self._gone()
 
         with self._response("GET", ("events",), query, None) as response:
             yield parsed(response)
+
+    def stream(self, *path: str, body: Json, on_event: Callable[[Json], None]) -> None:
+        """Posts to a route that answers with events, and hands over each as it comes."""
+        with self._response("POST", path, {}, body) as response:
+            for event in self._events_in(response):
+                on_event(event)
+
+    def _events_in(self, response: IO[bytes]) -> Iterator[Json]:
+        while (line := self._guarded(response.readline)).endswith(b"\n"):
+            if line.startswith(b"data:"):
+                yield json.loads(line[5:])
 
     def upload(self, name: str, content: bytes) -> Json:
         return json.loads(self.relay(f"/api/attachments?{urlencode({'name': name}, errors='replace')}", content))

@@ -46,7 +46,7 @@ class GradingFolder:
     def __init__(
         self, ctx: Context, suite: Suite, source: Source, git: Git, processes: ProcessTree, root: Path
     ) -> None:
-        self._ctx, self._suite, self._source, self._git, self._processes = ctx, suite, source, git, processes
+        self._ctx, self._suite, self.source, self._git, self._processes = ctx, suite, source, git, processes
         self._top, self._stub = root / "files", root / "stub"
         layout = source.repository.layout
         self.roles = FileRoles(suite, source.prefix)
@@ -61,7 +61,7 @@ class GradingFolder:
 
     async def tests_of(self, case: Case) -> CaseTests:
         with limited(self._ctx):
-            paths = await self._source.repository.files_of(case.solution)
+            paths = await self.source.repository.files_of(case.solution)
         named = {file for file in case.tests if self.roles.prefix + file in paths}
         files = {*await run_sync(self.roles.runnable, paths), *named}
         groups = [group for group in self.roles.groups(sorted(files)) if set(group).isdisjoint(case.failing)]
@@ -74,8 +74,8 @@ class GradingFolder:
         """Leaves only the files of this tree or commit, under the real tests. Then runs `copy`, and gives `setup`'s."""
         with limited(self._ctx):
             await self._switch(await with_real_tests(self.scratch, self.roles, case, work))
-            await copy_from(self._ctx, self._source, self._top)
-        if not (setup := self._source.project.setup):
+            await copy_from(self._ctx, self.source, self._top)
+        if not (setup := self.source.project.setup):
             return PASSED
         result = await self._run("setup", setup, self._ctx.limits.dispatch_timeout)
         with limited(self._ctx):  # it may have run the agent's code
@@ -126,8 +126,8 @@ class GradingFolder:
         shutil.copyfile(index, self._top / ".git/index")
 
     async def _run(self, name: str, line: CommandLine, limit: float) -> CommandResult:
-        ctx, project = self._ctx, self._source.project
-        directory = str(project_directory(self._source, self._top))
+        ctx, project = self._ctx, self.source.project
+        directory = str(project_directory(self.source, self._top))
         # Caches of its own, since an agent could read a build of the real change from the project's.
         place = Place(
             ctx.home,

@@ -80,17 +80,20 @@ async def filled_in(source: Source, suite: Suite) -> Suite:
     solutions = await _commits(git, "solution", [case.solution for case in suite.cases])
     bases = await _commits(git, "base", [case.base or f"{case.solution}^" for case in suite.cases])
     for number, (case, base, solution) in enumerate(zip(suite.cases, bases, solutions, strict=True)):
-        name, statement, tests = case.id or solution[:ID_LENGTH], case.statement, case.tests
+        name, statement = case.id or solution[:ID_LENGTH], case.statement
         if name in cases:
             raise Invalid.at(f"cases[{number}]", f"another case has the id {quote(name)}.", hint="Give it an `id`.")
         if not statement.strip():
             message = await git.run("rev-list", "-1", "--no-commit-header", "--format=%B", solution)
             statement = as_statement(message.decode(errors="replace"))
-        if not tests:
-            words = ("-r", "-z", "--name-only", "--no-renames", "--diff-filter=d", base, solution)
-            tests = tuple(roles.runnable(await git.fields("diff-tree", *words)))
-        cases[name] = replace(case, id=name, statement=statement, base=base, solution=solution, tests=tests)
+        filled = replace(case, id=name, statement=statement, base=base, solution=solution)
+        cases[name] = filled if case.tests else replace(filled, tests=await changed_tests(git, roles, filled))
     return replace(suite, cases=tuple(cases.values()))
+
+
+async def changed_tests(git: Git, roles: FileRoles, case: Case) -> tuple[str, ...]:
+    words = ("-r", "-z", "--name-only", "--no-renames", "--diff-filter=d", case.base, case.solution)
+    return tuple(file for file in roles.runnable(await git.fields("diff-tree", *words)) if file not in case.failing)
 
 
 def as_statement(message: str) -> str:

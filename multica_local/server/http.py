@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from urllib.parse import unquote
 
@@ -77,7 +77,10 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
             await asyncio.wait(answering, timeout=CLEAN_UP)
 
 
-async def call_directly(app: ASGIApp, token: str, method: str, target: str, body: bytes) -> tuple[int, bytes]:
+async def call_directly(
+    app: ASGIApp, token: str, method: str, target: str, body: bytes, on_part: Callable[[bytes], None] | None = None
+) -> tuple[int, bytes]:
+    """Gives the status and the body. `on_part` gets each part of a successful body as it is sent."""
     path, _, query = target.partition("?")
     headers = [(b"host", b"localhost"), (b"authorization", f"Bearer {token}".encode())]
     scope = {
@@ -88,12 +91,17 @@ async def call_directly(app: ASGIApp, token: str, method: str, target: str, body
         "headers": headers,
     }
     sent: list[Message] = []
+    unread = [body]
 
     async def receive() -> Message:
-        return {"type": "http.request", "body": body}
+        if not unread:
+            await anyio.sleep_forever()  # a stream asks again, to learn when its client leaves
+        return {"type": "http.request", "body": unread.pop()}
 
     async def send(message: Message) -> None:
         sent.append(message)
+        if on_part and message.get("body") and sent[0]["status"] < 400:
+            on_part(message["body"])
 
     await app(scope, receive, send)
     return sent[0]["status"], b"".join(message["body"] for message in sent[1:])

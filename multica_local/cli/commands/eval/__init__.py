@@ -1,6 +1,7 @@
 """The `eval` group. Each of its commands has a module here."""
 
 from multica_local.cli.base import group
+from multica_local.cli.commands.eval.mine_command import mine
 
 
 @group()
@@ -10,3 +11,6 @@ def eval() -> None:
     Examples:
         multica-local eval mine suite.toml --project api --test 'pytest {files}'
     """
+
+
+eval.add_command(mine)

@@ -1,0 +1,88 @@
+"""Proves that a change makes a case: its tests fail twice before it, and pass twice after it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from multica_local.evals.file_roles import Group
+from multica_local.evals.grading_folder import GradingFolder
+from multica_local.model.eval_mining import Dropped
+from multica_local.model.eval_suites import Case
+from multica_local.workspaces.project_commands import CommandResult
+
+TIMES = 2
+SUMMARY = 2000  # characters at the end of a runner's output, where it tends to list what failed
+
+
+class NoCase(Exception):
+    def __init__(self, why: Dropped, output: str = "") -> None:
+        self.why, self.output = why, output
+
+
+async def validated(folder: GradingFolder, case: Case, suspects: set[Group]) -> Case:
+    """Gives the case, with the test files that fail even with its solution. Raises NoCase if it is none.
+
+    `suspects` holds the tests that have failed at other commits. They are tried alone first, and this adds to them.
+    """
+    if not (tests := await folder.tests_of(case)).own:
+        raise NoCase(Dropped.NO_TESTS)
+    await _prepare(folder, case, case.base)
+    for earlier in range(TIMES):
+        if (await folder.test(tests.own)).passed:
+            raise NoCase(Dropped.FLAKY if earlier else Dropped.PASSES_BEFORE)
+    await _prepare(folder, case, case.solution)
+    if not (result := await folder.test(tests.own)).passed:
+        failing = await _failing_among(folder, tests.own, result)
+        if len(failing) in (0, len(tests.own)):
+            raise NoCase(Dropped.FAILS_AFTER, result.output)
+        try:
+            return await validated(folder, _without(case, failing), suspects)
+        except NoCase:
+            raise NoCase(Dropped.FAILS_AFTER, result.output) from None
+    failing = await _failing_others(folder, tests.others, suspects)
+    if not (result := await folder.test(tests.own)).passed:
+        raise NoCase(Dropped.FLAKY, result.output)
+    return _without(case, failing)
+
+
+async def _prepare(folder: GradingFolder, case: Case, commit: str) -> None:
+    if not (result := await folder.prepare(case, commit)).passed:
+        raise NoCase(Dropped.SETUP_FAILS, result.output)
+
+
+async def _failing_others(folder: GradingFolder, others: Sequence[Group], suspects: set[Group]) -> list[Group]:
+    """Leaves out tests until the rest have passed twice in a row, and gives those that it left out."""
+    failing = [group for group in others if group in suspects and not (await folder.test([group])).passed]
+    passes = unexplained = 0
+    while passes < TIMES:
+        rest = [group for group in others if group not in failing]
+        if (result := await folder.test(rest)).passed:
+            passes += 1
+            continue
+        found = await _failing_among(folder, rest, result)
+        passes, unexplained, failing = 0, unexplained + (not found), failing + found
+        if unexplained == TIMES:
+            raise NoCase(Dropped.FLAKY, result.output)
+    suspects.difference_update(others)
+    suspects.update(failing)
+    return failing
+
+
+async def _failing_among(folder: GradingFolder, groups: Sequence[Group], failure: CommandResult) -> list[Group]:
+    """Finds some of the tests that fail alone, given that these have failed together. Only exit codes decide."""
+    if len(groups) == 1:
+        return list(groups)
+    named = [group for group in groups if any(file in failure.output[-SUMMARY:] for file in group)]
+    if len(named) <= len(groups) // 2 and (found := [g for g in named if not (await folder.test([g])).passed]):
+        return found
+    found = []
+    for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :]):
+        if not (result := await folder.test(half)).passed:
+            found += await _failing_among(folder, half, result)
+    return found
+
+
+def _without(case: Case, groups: Sequence[Group]) -> Case:
+    failing = {*case.failing, *(file for group in groups for file in group)}
+    tests = tuple(file for file in case.tests if file not in failing)
+    return replace(case, tests=tests, failing=tuple(sorted(failing)))

@@ -1,0 +1,58 @@
+"""The routes that mine a project's history for an eval suite's cases."""
+
+from math import inf
+
+import anyio
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from multica_local.evals.mining import Mining
+from multica_local.model.errors import Problem
+from multica_local.model.eval_mining import MiningRequest, SuitePath
+from multica_local.model.validation import Schema
+from multica_local.server.routing import Call, Routes, encode
+
+route = Routes()
+
+
+class MinedSuite(Schema, frozen=True):
+    path: SuitePath
+
+
+@route("POST", "/api/evals/mine")
+async def mine_suite(call: Call, body: MiningRequest) -> Response:
+    """Mine cases until the client leaves. Streams a `plan`, a `finding` for each commit tested, and the `result`."""
+    return _Progress(await Mining(call.ctx, body).plan())
+
+
+@route("POST", "/api/evals/mine/stop", status=204)
+async def stop_mining(call: Call, body: MinedSuite) -> None:
+    """Stop mining a suite, and answer once its processes are gone. What was found is kept."""
+    await Mining.stop(call.ctx, body.path)
+
+
+class _Progress(StreamingResponse):
+    """Mines for as long as it is being sent. A slow reader holds up no test."""
+
+    def __init__(self, mining: Mining) -> None:
+        self._mining = mining
+        self._sender, self._frames = anyio.create_memory_object_stream[bytes](inf)
+        headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
+        super().__init__(self._frames, media_type="text/event-stream", headers=headers)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._frames:
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._mine)
+                await super().__call__(scope, receive, send)
+                group.cancel_scope.cancel()
+
+    async def _mine(self) -> None:
+        with self._sender:
+            try:
+                await self._mining.run(self._tell)
+            except Problem as problem:
+                self._tell({"type": "error", **problem.to_json()})
+
+    def _tell(self, progress: object) -> None:
+        self._sender.send_nowait(b"data: %s\n\n" % encode(progress))
