@@ -16,6 +16,8 @@ class Edit(NamedTuple):
 
 async def edits(scratch: ScratchRepository, old: str, new: str) -> list[Edit] | None:
     """Lists the lines that differ between two blobs, in order. None if git cannot read one of them."""
+    if old == new:
+        return []
     flags = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=0", "--inter-hunk-context=0")
     found = await scratch.git.attempt("diff", *flags, old, new, "--")
     if found.code:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 
-from multica_local.git.command import Git, GitFailed, joined
+from multica_local.git.command import Git, GitFailed, joined, split
 from multica_local.model.diffs import Trees
 
 LARGEST_FILE = 32 << 20
@@ -158,6 +158,11 @@ class ScratchRepository:
 
     async def has(self, name: str) -> bool:
         return (await self.git.attempt("cat-file", "-e", name)).code == 0
+
+    async def ids_in(self, tree: str) -> dict[str, str]:
+        """Gives the id of each file in a tree, by its path. A tree that is gone has none."""
+        lines = split((await self.git.attempt("ls-tree", "-r", "-z", tree)).output)
+        return {path: entry.split()[2] for entry, _, path in (line.partition("\t") for line in lines)}
 
     async def sizes(self, entries: Iterable[Entry | None]) -> dict[str, int]:
         """Gives the size of each entry that has an object, by id."""

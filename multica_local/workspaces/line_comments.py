@@ -16,14 +16,16 @@ async def attach(ctx: Context, scratch: ScratchRepository, workspace_id: int, fi
     by_path = defaultdict(list)
     for row in reviews.line_comments(ctx.db, workspace_id):
         by_path[row.path].append(row)
+    trees = {row.tree for file in files for path in (file.old_path, file.path) for row in by_path.get(path or "", ())}
+    ids = {tree: await scratch.ids_in(tree) for tree in trees if tree}
     known: dict[tuple[str, str], list[line_numbers.Edit] | None] = {}
     for file in files:
         for row in (*by_path.get(file.old_path or "", ()), *by_path.get(file.path, ())):
             blob, edits = file.old_id if row.side is DiffSide.OLD else file.new_id, None
-            if blob and row.tree and "\0" not in row.path:
-                if (versions := (f"{row.tree}:{row.path}", blob)) not in known:
-                    known[versions] = await line_numbers.edits(scratch, *versions)
-                edits = known[versions]
+            if blob and row.tree and (commented := ids[row.tree].get(row.path)):
+                if (commented, blob) not in known:
+                    known[commented, blob] = await line_numbers.edits(scratch, commented, blob)
+                edits = known[commented, blob]
             file.comments.append(
                 PlacedComment(
                     comment_id=row.comment_id,
