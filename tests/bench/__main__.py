@@ -22,6 +22,7 @@ from tests.bench import (
     snapshots,
     worktrees,
 )
+from tests.bench.growth import growth
 from tests.bench.peers import Paperclip, Pueue
 from tests.bench.seed_data import stock
 from tests.bench.seeded_server import SeededServer
@@ -48,7 +49,14 @@ ALONE = (
         own_figures.watch,
         own_figures.watch_of_a_large_tree,
     ),
-    *(snapshots.snapshots, worktrees.worktrees, snapshots.unignored_files, merges.merges, merges.merge_queue),
+    *(
+        snapshots.snapshots,
+        worktrees.worktrees,
+        worktrees.disk_for_follow_ups,
+        snapshots.unignored_files,
+        merges.merges,
+        merges.merge_queue,
+    ),
     browser.transcript,
     large_review.large_review,
 )
@@ -97,8 +105,6 @@ def stored():
     programs = [Ours.program, BINARY] if BINARY.exists() else [Ours.program]
     with ExitStack() as stack:
         stocks = [stock(Path(root, str(size)), size, seed) for seed, size in enumerate(interfaces.SIZES, 7)]
-        with running(SeededServer, stocks[0]) as ours:
-            growth = list(interfaces.growth(ours))
         subjects = [
             stack.enter_context(running(SeededServer, each, program)) for program in programs for each in stocks
         ]
@@ -116,7 +122,11 @@ def stored():
     for title, shown in (parts | {"These miss a target": [each for each in timings if each.misses]}).items():
         rows = ((each.label, each.figures) for each in shown)
         table([*headings, *["Ratio", "Binary, ratio"][: len(programs)]], rows, interfaces.ratios, title)
-    table(["ms", "Ten times, ms", "Ratio"], growth, interfaces.ratios)
+
+
+def ten_times():
+    with running(SeededServer, stock(Path(root, "stock"), interfaces.SIZES[0], 7)) as ours:
+        table(["ms", "Ten times, ms", "Ratio"], growth(ours, BINARY if BINARY.exists() else None), interfaces.ratios)
 
 
 def one_file():
@@ -128,7 +138,14 @@ def confined():
     table(["Bare", "Confined", "Added"], sandbox.added_ms(Path(root).resolve()), lambda bare, ours: [ours - bare])
 
 
-PARTS = {"peers": peers, "alone": by_itself, "stored": stored, "binary": one_file, "sandbox": confined}
+PARTS = {
+    "peers": peers,
+    "alone": by_itself,
+    "stored": stored,
+    "growth": ten_times,
+    "binary": one_file,
+    "sandbox": confined,
+}
 parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}. By default, all.")
 parser.add_argument("--every", action="store_true", help="Show every page, route and command, and not the slowest.")

@@ -64,34 +64,3 @@ def timings(subjects, most_times=15):
         yield timed(line, most_times, settles=interface_of(line) in (WRITES, COMMANDS))
     for line in timed_calls.lines(timed_calls.ONCE):
         yield timed(line, 1, settles=False)
-
-
-def growth(ours):
-    """Pairs of figures, for a size and for ten times that."""
-    ours.configure({"autopilots": {}}, job=ours.job, holder=["sleep", "600"])
-    (held := ours.folder / "held").mkdir()
-    thread, streams = ours.submit(None), []
-    ours.submit("holder", directory=str(held))
-
-    def add_autopilot(number):
-        pilot = {"name": f"p{number}", "assignee": "job", "prompt": "Go", "cron": f"{number} 0 * * *"}
-        ours.call("POST", "/api/autopilots", pilot)
-
-    def add_comment(number):
-        ours.call("POST", f"/api/issues/{thread}/comments", {"content": f"/note The **thread** grows, to {number}."})
-
-    def page(path):
-        return lambda _: ours.line_ms(f"GET {path}")
-
-    for label, size, grow, measure in (
-        ("`/queue`, {} waiting", 300, lambda _: ours.submit(directory=str(held)), page("/queue")),
-        ("An issue's page, {} comments", 100, add_comment, page(f"/issues/{thread}")),
-        ("`/autopilots`, {} of them", 5, add_autopilot, page("/autopilots")),
-        ("Submit to start, {} event streams", 5, lambda _: streams.append(ours.events()), SeededServer.claim_ms),
-    ):
-        figures = []
-        for numbers in (range(size), range(size, size * 10)):
-            for number in numbers:
-                grow(number)
-            figures += in_turns([ours], measure)
-        yield label.format(f"{size:,} and {size * 10:,}"), figures

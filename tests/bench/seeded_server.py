@@ -79,7 +79,7 @@ class SeededServer(Ours):
         }
         super().configure(usual | (tables or {}))
 
-    def line_ms(self, line):
+    def line_ms(self, line, program=None):
         line = PLACEHOLDER.sub(lambda found: str(getattr(self, found[1])), line)
         request, began = REQUEST.fullmatch(line), time.perf_counter()
         if request:
@@ -89,7 +89,7 @@ class SeededServer(Ours):
         else:
             self.connection.close()  # or the server would, during a long row of commands
             given = {"cwd": self.folder / "cwd", "env": self.environ, "input": MCP_CALL, "text": True}
-            done = subprocess.run([self.program, *line.split()], capture_output=True, **given)
+            done = subprocess.run([program or self.program, *line.split()], capture_output=True, **given)
             said, worked = done.stdout + done.stderr, done.returncode == 0
         took = time.perf_counter() - began
         assert worked, f"{line}: {said}"

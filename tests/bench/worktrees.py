@@ -4,6 +4,7 @@ import subprocess
 import time
 from statistics import median
 
+from multica_local.store.disk_use import size_of
 from tests.bench.snapshots import idle, repository, timed
 
 ROUNDS = 5
@@ -54,3 +55,17 @@ def worktrees(ours, files=20_000, copied=30_000):
     ):
         yield f"{label}, median ms", median(own for own, _ in samples) * 1000
         yield f"  ÷ `{command}`", median(own / theirs for own, theirs in samples)
+
+
+def disk_for_follow_ups(ours, follow_ups=10):
+    """Gives what the home keeps for a run in place that writes a 20 MB file, and for runs that each add a line to it."""
+    script = "if [ -e data ]; then echo $MULTICA_TASK_ID >>data; else head -c 15000000 /dev/urandom | base64 >data; fi"
+    ours.configure(job=ours.job, writer=["sh", "-c", f"{script}; {ours.job[-1]}"])
+    path, before = repository(ours, "growing", 100), size_of(ours.home)
+    issue = ours.submit("writer", directory=str(path))
+    for number in range(follow_ups + 1):
+        if number:
+            ours.call("POST", f"/api/issues/{issue}/comments", {"content": "One more line."})
+        ours.next_stamp()
+        idle(ours)
+    yield f"Disk for a 20 MB file and {follow_ups} one-line follow-ups, MiB", (size_of(ours.home) - before) / 2**20
