@@ -17,6 +17,7 @@ LONG = [
     *("evals", "manual", "review", "torture", "upkeep/test_upgrade.py"),
 ]
 LONG += ["pages/test_every_page.py", "pages/test_morning_review.py", "review/test_crashes.py"]
+LONG += ["scenarios/test_examples.py"]
 collect_ignore = [] if os.environ.get("CI") else LONG
 PROGRAMS = "bash bwrap cat chmod env git grep head ls mkdir nohup printf pwd rm seq setsid sh sleep touch tr true yes"
 
