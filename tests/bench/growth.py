@@ -94,9 +94,18 @@ def event_streams(ours, size):
 
 
 USUAL_SIZES = {
-    **{waiting_tasks: 300, comments: 100, autopilots: 5, attachments: 20, plans_that_wait: 20, changed_files: 200},
-    **{changed_lines_of_a_file: 190, comments_on_lines: 50, files_of_two_candidates: 50, worktrees_in_review: 10},
-    **{issues_merged_together: 5, event_streams: 5},
+    waiting_tasks: 300,
+    comments: 100,
+    autopilots: 5,
+    attachments: 20,
+    plans_that_wait: 20,
+    changed_files: 200,
+    changed_lines_of_a_file: 190,
+    comments_on_lines: 50,
+    files_of_two_candidates: 50,
+    worktrees_in_review: 10,
+    issues_merged_together: 5,
+    event_streams: 5,
 }
 
 

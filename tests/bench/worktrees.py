@@ -58,7 +58,7 @@ def worktrees(ours, files=20_000, copied=30_000):
 
 
 def disk_for_follow_ups(ours, follow_ups=10):
-    """Gives what the home keeps for a run in place that writes a 20 MB file, and for runs that each add a line to it."""
+    """Gives what the home keeps of a run that writes a 20 MB file, and of runs that each add a line to it."""
     script = "if [ -e data ]; then echo $MULTICA_TASK_ID >>data; else head -c 15000000 /dev/urandom | base64 >data; fi"
     ours.configure(job=ours.job, writer=["sh", "-c", f"{script}; {ours.job[-1]}"])
     path, before = repository(ours, "growing", 100), size_of(ours.home)
