@@ -52,6 +52,20 @@ def unseen(db: Database, task: Task, after: int, session_id: str | None) -> list
     )
 
 
+def perhaps_given(db: Database, task: Task, after: int) -> set[int]:
+    """The ids of the comments that a failed run of this agent may have got to its session, less any up to `after`.
+
+    It asks what a run was to be given, and not what its tool took: a crash can lose the record of that.
+    """
+    sql = """SELECT comments.id FROM tasks JOIN comments USING (issue_id)
+        WHERE issue_id = ? AND workspace_id = ? AND agent = ? AND dispatched_at IS NOT NULL AND NOT reviews
+        AND failure_reason IS NOT NULL AND (
+            comments.id > ? AND comments.id <= last_comment_id
+            OR steers IS NOT NULL AND comments.id IN (SELECT comment_id FROM task_comments WHERE task_id = tasks.id)
+        )"""
+    return {row[0] for row in db.execute(sql, (task.issue_id, task.workspace_id, task.agent, after))}
+
+
 def waiting_for(db: Database, task_id: int) -> list[Comment]:
     """The comments that steer a task, and that its tool has yet to take."""
     source = "(SELECT comment_id FROM task_comments WHERE task_id = ?) CROSS JOIN comments ON id = comment_id"

@@ -1,10 +1,11 @@
-"""A message that steers is never lost, and no session gets it twice."""
+"""A message that steers is never lost, and no session gets it as new twice."""
 
 from contextlib import suppress
 
 import pytest
 
 WORDS = "Use the blue paint."
+REPEATS = "# Comments that you may have already"
 
 
 def steer(server, task="T-1", content=WORDS, **more):
@@ -78,6 +79,32 @@ def test_after_a_crash_the_retry_gets_it_unless_the_session_has_it(server, puppe
     assert (retry.resumed, retry.prompt.count(WORDS)) == (run.session, 0 if taken else 1)
     retry.complete()
     assert (len(server.settled("MUL-1")), deliveries(server)) == (2, ["T-1" if taken else "T-2"])
+
+
+def test_what_a_session_may_have_had_is_not_given_as_new(server, puppets, run):
+    """A steer with no receipt, in the same task and after a crash, and then a comment that woke a run which failed."""
+    steer(server, content="Two coats.", stop=True)
+    run.hear()
+    run.emit(type="command_lifecycle", command_uuid=run.hear()["uuid"], state="cancelled")
+    run.complete()
+    again = puppets.next()
+    assert (again.task, "Two coats." in again.prompt.partition(REPEATS)[2]) == ("T-1", True)
+    again.open_call()
+    steer(server)
+    again.hear()
+    server.comment("MUL-1", "Sweep up.")
+    server.crash()
+    server.up()
+    retry = puppets.next()
+    repeated, new = retry.prompt.partition(REPEATS)[2].split("# New comments")
+    assert (WORDS in repeated, WORDS in new, "Sweep up." in repeated, "Sweep up." in new) == (True, False, False, True)
+    retry.lose_network()
+    last = puppets.next()
+    assert ("Sweep up." in last.prompt.partition(REPEATS)[2], "# New comments" in last.prompt) == (True, False)
+    last.complete()
+    server.settled("MUL-1")
+    server.comment("MUL-1", "Lock the door.")
+    assert REPEATS not in puppets.next().prompt
 
 
 def test_a_failure_queues_one_follow_up_and_a_cancel_none(server, puppets, run):

@@ -62,7 +62,9 @@ async def _take_turn(run: Run, resumed: Session | None, steered: bool) -> None:
 async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProcess:
     ctx, run.result = run.ctx, None
     failed_check = run.checks[-1] if run.checks else None
-    inputs = prompt_input.gather(ctx.db, ctx.config, run.task, run.agent, resumed, failed_check, steered)
+    inputs = prompt_input.gather(
+        ctx.db, ctx.config, run.task, run.agent, resumed, failed_check, steered, run.steering.given
+    )
     inputs = replace(inputs, under_review=run.under_review)
     tool, expected = None, Placeholders()
     try:

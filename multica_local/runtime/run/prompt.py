@@ -144,17 +144,28 @@ def _roster(name: str, squad: Squad) -> Iterator[str]:
 
 def _comments(inputs: PromptInput, which: str) -> Iterator[str]:
     noun = "message" if inputs.kind is IssueKind.CHAT else "comment"
-    if inputs.comments:
+    if repeated := [comment for comment in inputs.comments if comment.id in inputs.repeated]:
+        yield f"# {noun.capitalize()}s that you may have already"
+        yield (
+            "You were cut short, so it is not known whether these reached you. Act on each unless you have done so. "
+            "One that you have seen before is the same one, and does not ask for the work a second time."
+        )
+        yield from _quoted(inputs, repeated, noun)
+    if new := [comment for comment in inputs.comments if comment.id not in inputs.repeated]:
         yield "# " + f"{which}{noun}s, oldest first".capitalize()
-    for comment in inputs.comments:
+        yield from _quoted(inputs, new, noun)
+    if inputs.steered:
+        yield f"The user wrote that while you were working, and your last step may have been cut short. {HOW_TO_GO_ON}"
+
+
+def _quoted(inputs: PromptInput, comments: list[Comment], noun: str) -> Iterator[str]:
+    for comment in comments:
         who = f"the agent {comment.author}" if comment.author_type is AuthorType.AGENT else f"the {comment.author}"
         reply = f", in reply to {comment.parent_id}" if comment.parent_id else ""
         woke = ", which woke you" if comment.id in inputs.asked_by else ""
         # Fenced, so that one author cannot write what looks like another's comment.
         yield f"{noun.capitalize()} {comment.id}, from {who}{reply}{woke}:\n{fenced(comment.content)}"
         yield from listing(inputs.files, comment.id)
-    if inputs.steered:
-        yield f"The user wrote that while you were working, and your last step may have been cut short. {HOW_TO_GO_ON}"
 
 
 def _failed_check(inputs: PromptInput) -> Iterator[str]:

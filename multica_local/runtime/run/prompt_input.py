@@ -1,7 +1,7 @@
 """Gathers what a run's prompt is written from."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -30,6 +30,7 @@ class PromptInput(Struct, frozen=True, kw_only=True):
     description: str
     parent_id: str | None = None
     comments: Sequence[Comment] = ()
+    repeated: Collection[int] = ()  # the ids of those that the resumed session may have already
     earlier_runs: Sequence[tuple[Task, str | None]] = ()  # each with its last words
     resumed: Session | None = None
     others_runs: Sequence[handover.OthersRun] = ()
@@ -83,7 +84,9 @@ def gather(
     resumed: Session | None,
     failed_check: CommandResult | None = None,
     steered: bool = False,
+    given: Collection[int] = (),
 ) -> PromptInput:
+    """`given` has the ids of the comments that went to this task's earlier launches."""
     issue: Issue = issues.get(db, task.issue_id)
     seen, session_id = (resumed.seen_comment_id, resumed.id) if resumed else (0, None)
     run_count = tasks.count_runs(db, task.issue_id, task.agent)
@@ -100,6 +103,7 @@ def gather(
         description=issue.description,
         parent_id=issue.parent_id,
         comments=unseen,
+        repeated={*given, *comments.perhaps_given(db, task, seen)} if resumed and unseen else (),
         earlier_runs=[(run, messages.last_text(db, run.id)) for run in reversed(earlier)],
         resumed=resumed,
         others_runs=handover.others_runs(db, task, resumed) if has_past else (),

@@ -1,6 +1,6 @@
 """Gets the person's messages to a run's tool: in the tool's own way, or by stopping it to launch it again."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from multica_local.model.records import Comment, Task
 from multica_local.providers.base import Provider, Steer
@@ -16,6 +16,7 @@ class Steering:
         self._tool: ToolProcess | None = None
         self._has_news = False
         self._passed: set[int] = set()  # to this launch, in its prompt or since
+        self.given: set[int] = set()  # the comments that went to any launch, with a receipt or without
         self._unsent: list[Steer] = []
         self.interrupts = False  # for the latest message, the tool is stopped or its command is cut
 
@@ -34,8 +35,9 @@ class Steering:
         if self._tool:
             self._tool.activity.set()
 
-    def launched(self, tool: ToolProcess, in_prompt: Iterable[Comment]) -> None:
+    def launched(self, tool: ToolProcess, in_prompt: Sequence[Comment]) -> None:
         """Follows a new launch. The messages in its prompt count as delivered once the model is at work."""
+        self.given.update(comment.id for comment in in_prompt)
         waiting = [comment for comment in in_prompt if comment.is_waiting]
         linked = tasks.comment_ids(self._db, self._task.id) if waiting else ()
         own = [comment for comment in waiting if comment.steers == self._task.asked_agent or comment.id in linked]
@@ -59,6 +61,8 @@ class Steering:
         has_files = attachments.on_comments(self._db, [steer.comment_id])  # which only a new launch can be given
         if has_files or self._unsent or not tool.send(steer):  # none overtakes another
             self._unsent.append(steer)
+        else:
+            self.given.add(steer.comment_id)
 
     def _can_stop(self, tool: ToolProcess) -> bool:
         """A tool that is stopped before it has begun may lose its prompt. One that shows no steps never seems to."""
