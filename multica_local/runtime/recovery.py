@@ -30,6 +30,7 @@ from multica_local.work.directories import own_lock
 from multica_local.work.waiting_work import follow_issue
 from multica_local.workspaces import (
     checkout_writes,
+    command_leftovers,
     merge,
     remove,
     revert,
@@ -63,6 +64,7 @@ async def recover(ctx: Context) -> None:
         group.start_soon(helpers.end_interrupted, ctx.db.path, ctx.clock, ctx.limits.kill_grace, held)
         for lease in _interrupted(ctx):
             group.start_soon(_let_git_finish, ctx, lease)
+    await _log_failure_of(ctx, command_leftovers.remove_interrupted(ctx.home), "The clean-up after a command")
     for run_lock in left:
         await _record_changes(ctx, run_lock)
     for journal in checkout_writes.interrupted(ctx):

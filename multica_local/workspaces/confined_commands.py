@@ -26,6 +26,7 @@ from multica_local.work import transactions
 from multica_local.work.confined_work import note_folders
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
+from multica_local.workspaces import command_leftovers
 from multica_local.workspaces.loose_objects import pack_loose_objects
 
 WAY_OUT = 'To run it with all your rights, set `command_permissions = "full"` on the project.'
@@ -98,19 +99,20 @@ async def confined(
     await transactions.record(ctx, _note, place, shared)
     if shared:  # in any other directory, the run before it has done so
         await pack_loose_objects(ctx, place)
-    os.mkdir(place.temp_dir, 0o700)
-    placeholders.hold(expected)
-    try:
-        write_anew(sandbox.folders, sandbox.files)
-        execute = partial(processes.execute, directory, {**environment, "PATH": sandbox.outside_path})
-        if fault := await probe.fault_of(sandbox, place.temp_dir, execute):
-            cause = f"The project's command runs a confined agent's work, but the sandbox does not work here: {fault}"
-            raise CannotConfine(cause, hint=WAY_OUT)
-        yield Confinement(sandbox, place)
-    finally:
-        placeholders.release(expected)
-        with anyio.CancelScope(shield=True):
-            await remove_folder(place.temp_dir)
+    with command_leftovers.recorded(ctx.home, place.temp_dir, expected):
+        os.mkdir(place.temp_dir, 0o700)
+        placeholders.hold(expected)
+        try:
+            write_anew(sandbox.folders, sandbox.files)
+            execute = partial(processes.execute, directory, {**environment, "PATH": sandbox.outside_path})
+            if fault := await probe.fault_of(sandbox, place.temp_dir, execute):
+                cause = "The project's command runs a confined agent's work, but the sandbox does not work here"
+                raise CannotConfine(f"{cause}: {fault}", hint=WAY_OUT)
+            yield Confinement(sandbox, place)
+        finally:
+            placeholders.release(expected)
+            with anyio.CancelScope(shield=True):
+                await remove_folder(place.temp_dir)
 
 
 def _shared_folder(ctx: Context, work: Sequence[Workspace], directory: str) -> str | None:

@@ -76,6 +76,19 @@ def test_the_next_start_ends_what_a_crash_left_and_clears_up(world):
     assert sorted(os.listdir(world.project / ".git")) == before
 
 
+def test_the_next_start_clears_up_after_a_check_too(world):
+    world.sh("rm -r .git/hooks")
+    before = sorted(os.listdir(world.project / ".git"))
+    os.mkfifo(began := world.project / ".git/objects/began")
+    check = f"test -e once && exit; touch once; echo $TMPDIR >{began}; sleep 600"
+    issue = world.up({"a": shell_agent("touch new")}, check=check).create(project="p")
+    temp_dir = world.sh(f"cat {began}")
+    world.server.down(signal.SIGKILL)
+    assert os.path.isdir(temp_dir)
+    world.server.up().settled(issue)
+    assert (sorted(os.listdir(world.project / ".git")), os.path.exists(temp_dir)) == (before, False)
+
+
 def test_what_the_user_replaces_in_git_during_a_worktrees_run_stays_guarded_and_current(world):
     os.mkfifo(go := world.outside / "go")
     line = f"echo ready; cat {go}; git rev-parse -q --verify later; echo '#x' >>$HOME/project/.git/config || true"
