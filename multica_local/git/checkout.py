@@ -1,7 +1,6 @@
 """A worktree of ours: made, committed and looked over. Each step can be cut short and done again."""
 
 import os
-import shutil
 import stat
 from collections.abc import Container, Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ from anyio.to_thread import run_sync
 
 from multica_local.git import history_filter
 from multica_local.git.command import Git, GitFailed, joined
-from multica_local.git.index import Edits, copy_index, touched, trust_untouched
+from multica_local.git.index import Edits, copy_index, replace_index, touched, trust_untouched
 from multica_local.git.layout import Layout, layout_of, target_of
 from multica_local.git.repository import HEADS, Repository, branch_of, commit_named, path_of
 from multica_local.git.scratch_repository import lstat_inside, quoted
@@ -186,7 +185,7 @@ class Checkout:
             await (await self.git()).run("symbolic-ref", "HEAD", HEADS + self.branch)
         if draft.index_file:
             own = self.whole().own
-            await run_sync(_move_in, draft.index_file, own / "index")
+            await run_sync(replace_index, draft.index_file, own / "index")
             for name in ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE"):
                 (own / name).unlink(missing_ok=True)
 
@@ -300,11 +299,3 @@ class Checkout:
 def time_of(top: Path, path: str) -> int:
     found = lstat_inside(str(top), path)
     return found.st_mtime_ns if found else GONE
-
-
-def _move_in(source: Path, target: Path) -> None:
-    draft = target.with_suffix(".lock")
-    with open(source, "rb") as original, open(draft, "xb") as copy:
-        shutil.copyfileobj(original, copy)
-    shutil.copystat(source, draft)
-    draft.replace(target)

@@ -1,5 +1,6 @@
-"""Copies a checkout's index, and reads it."""
+"""Copies a checkout's index, reads it, and replaces it."""
 
+import errno
 import os
 import re
 import shutil
@@ -110,3 +111,15 @@ async def copy_index(layout: Layout, folder: Path) -> None:
             else:
                 shutil.copyfile(source, folder / source.name)
             os.utime(folder / source.name, ns=(found.st_atime_ns, found.st_mtime_ns))
+
+
+def replace_index(source: Path, target: Path) -> None:
+    """Replaces an index. It gives way to git's lock but takes none, which a crash or a full disk would leave behind."""
+    draft, lock = target.with_suffix(".multica"), target.with_suffix(".lock")
+    draft.unlink(missing_ok=True)
+    with open(source, "rb") as original, open(draft, "xb") as copy:
+        shutil.copyfileobj(original, copy)
+    shutil.copystat(source, draft)
+    if os.path.lexists(lock):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(lock))
+    draft.replace(target)

@@ -1,11 +1,14 @@
 """Git on a full disk, and what it leaves in a crash."""
 
+import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from multica_local.git.index import replace_index
 from tests.upkeep.conftest import small_disk  # noqa: F401
 
 AGENT = '[agents.a]\nprovider = "command"\ncommand = ["touch", "new"]'
@@ -44,3 +47,19 @@ def test_a_full_disk_that_silences_git_is_named(small_disk, repo, before_git, tm
     small_disk.home.config.write_text(AGENT)
     small_disk.up().create(directory=repo, mode="worktree")
     assert "The disk is full" in small_disk.ended("T-1")["error"]
+
+
+def test_no_lock_stands_while_a_worktrees_index_is_copied_and_one_of_gits_is_obeyed(tmp_path):
+    """A crash or a full disk at that point would leave the lock, and the user's git would refuse to work there."""
+    source, index, lock = tmp_path / "source", tmp_path / "index", tmp_path / "index.lock"
+    os.mkfifo(source)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(replace_index, source, index)
+        with source.open("wb") as pipe:
+            pipe.write(content := bytes(1 << 20))  # more than a pipe holds, so the copy has begun
+            assert not lock.exists()
+    assert index.read_bytes() == content
+    lock.touch()
+    with pytest.raises(FileExistsError):
+        replace_index(lock, index)
+    assert (index.read_bytes(), lock.exists()) == (content, True)
