@@ -3,6 +3,7 @@
 import json
 import mmap
 import os
+import shlex
 import shutil
 import signal
 import struct
@@ -10,16 +11,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psutil
 
 from tests.support.servers import PATIENCE, Server
+from tests.torture.hosting import WatchedGitHub
+from tests.torture.witness import Witness
 
 HERE = Path(__file__).parent
+STAND_INS = HERE / "stand_ins"
+DEV_SERVER = "torture-dev"  # in the command line of each of its processes
 INSIDE = "MULTICA_TORTURE_ROOT"
 PORT = 7717
-PROGRAMS = "bash cat env flock git grep seq setsid sh sleep tr yes"
+PROGRAMS = "bash bwrap cat env flock git mkdir rm seq setsid sh sleep tee tr yes"
 UNSHARE = "unshare --map-root-user --mount --net --pid --fork --kill-child --mount-proc"
 
 
@@ -33,6 +39,13 @@ def enter(module, disk_mib):
         init = f'ip link set lo up && {disk} && "$@"; exit $?'  # the shell stays, to reap orphans
         argv = [*UNSHARE.split(), "sh", "-c", init, root, sys.executable, "-m", module, *sys.argv[1:]]
         sys.exit(subprocess.run(argv, env={**os.environ, INSIDE: root}).returncode)
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class TortureEnvironment(Server):
@@ -52,6 +65,17 @@ class TortureEnvironment(Server):
             self._lead = mmap.mmap(file.fileno(), 8)
         self.process = None
 
+    @contextmanager
+    def watched(self):
+        """Adds the witness and the mock of GitHub."""
+        self.witness = Witness(self.evidence / "reports.jsonl")
+        with closing(WatchedGitHub(self.disk.parent, self.witness)) as self.github:
+            self.github.set_up(self.environ)
+            (pushes := self.evidence / "pushes").mkdir()
+            self.environ |= {"HOSTED": str(self.github.folder / "hosted"), "PUSHES": str(pushes)}
+            self.environ["GIT_SSH_COMMAND"] = shlex.quote(str(STAND_INS / "ssh.sh"))
+            yield self
+
     @property
     def url(self):
         return f"http://127.0.0.1:{PORT}"
@@ -69,9 +93,11 @@ class TortureEnvironment(Server):
         (path / "src").mkdir(parents=True)
         (path / "src" / "kept.txt").write_text("kept\n")
         who = "git config user.name Torture && git config user.email torture@example.invalid"
-        script = f"git init -q && {who} && git add -A && git commit -qm First"
-        subprocess.run(["sh", "-c", script], cwd=path, env=self.environ, check=True)
+        self.sh(f"git init -qb main && {who} && git add -A && git commit -qm First", path)
         return path
+
+    def sh(self, script, folder):
+        subprocess.run(["sh", "-c", script], cwd=folder, env=self.environ, check=True)
 
     def launch(self):
         argv = [sys.executable, HERE / "patched_server.py", self._lead_file, self._without or ""]
@@ -98,6 +124,10 @@ class TortureEnvironment(Server):
         ours = (1, os.getpid(), self.process.pid)
         everyone = psutil.process_iter(["status", "cmdline", "name"])
         return [p for p in everyone if p.pid not in ours and p.info["status"] != psutil.STATUS_ZOMBIE]
+
+    def processes_of(self, word):
+        """The processes that have this in their command line."""
+        return [process for process in self.others() if word in " ".join(process.info["cmdline"] or ())]
 
     def _named_pid(self):
         """Not `Home.address`, which takes the home's lock for a moment."""

@@ -93,7 +93,7 @@ def stalled_readers(torture_env, rng):
 
 
 def _some_tools(torture_env, rng):
-    tools, place = [p for p in torture_env.others() if "tool.sh" in " ".join(p.info["cmdline"] or ())], rng.random()
+    tools, place = torture_env.processes_of("tool.sh"), rng.random()
     return tools[int(place * len(tools)) :][:2]
 
 

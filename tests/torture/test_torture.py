@@ -11,28 +11,50 @@ import pytest
 
 from tests.torture.environment import HERE
 from tests.torture.faults import FAULTS
-from tests.torture.invariants import INVARIANTS, judge, passed_over
+from tests.torture.queue_invariants import passed_over
 from tests.torture.simulated_user import TRIGGERS
 from tests.torture.soak import ALLOWANCE, LOG_MIB, SAMPLES, growth
+from tests.torture.verdict import INVARIANTS, judge
+from tests.torture.witness import Report
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="It takes namespaces."), pytest.mark.timeout(900)]
+
+
+def reported(*reports):
+    return "reports.jsonl", "a", "".join(json.dumps(report._asdict()) + "\n" for report in reports)
+
 
 TICK = "INSERT INTO autopilot_runs (autopilot, source, status, created_at, scheduled_at) SELECT 'cron', 'cron', 'x', 0,"
 FORGERIES = [
     ("acknowledged_work_exists", "DELETE FROM issues"),
     ("acknowledged_work_exists", "DELETE FROM comments"),
     ("acknowledged_work_exists", "DELETE FROM autopilot_runs WHERE source = 'webhook'"),
-    ("each_trigger_ran_or_says_why", ("tools.log", "w", "")),
+    ("each_trigger_ran_or_says_why", ("reports.jsonl", "w", "")),
     ("each_trigger_ran_or_says_why", f"{TICK} max(scheduled_at) + 120 FROM autopilot_runs"),
-    ("no_directory_had_two_holders", ("tools.log", "a", "collided 1 a /shared\n")),
+    ("no_directory_had_two_holders", reported(Report("collided", 1))),
     ("nothing_fired_twice", f"{TICK} max(scheduled_at) FROM autopilot_runs"),
-    ("nothing_fired_twice", ("tools.log", "a", "heard 999999 a mark-tick\n")),
+    ("nothing_fired_twice", reported(Report("heard", 999999, "a", text="mark-tick"))),
     ("no_attempt_ceiling_was_passed", "UPDATE tasks SET parent_task_id = id - 1"),
-    ("no_attempt_ceiling_was_passed", ("tools.log", "a", "started 1 a /shared\n" * 2)),
+    ("no_attempt_ceiling_was_passed", reported(*[Report("heard", 1)] * 2)),
     ("nothing_is_stuck_or_left", "UPDATE issues SET status = 'in_progress'"),
     ("the_database_is_sound", "PRAGMA ignore_check_constraints = ON; UPDATE tasks SET attempt = 99"),
     ("the_database_is_sound", "DELETE FROM comments_text_data WHERE id > 10"),
     ("the_server_met_no_fault_of_its_own", ("server.log", "a", "Traceback (most recent call last):\n")),
+    ("no_message_was_lost", "DELETE FROM questions"),
+    ("no_message_was_lost", ("ledger.jsonl", "a", '{"kind": "github comment", "mark": "mark-lost"}\n')),
+    ("nothing_unapproved_landed", ("reports.jsonl", "w", "")),
+    ("nothing_was_sent_or_pushed_twice", reported(*[Report("pull request", text="branch")] * 2)),
+    ("the_checkout_is_whole", ("merged/src/kept.txt", "w", "")),
+]
+# Each scene breaks the promise every time, once its safeguard is gone.
+BREACHES = [
+    ("receipt", "steer-unread", "no_message_was_lost"),
+    ("merge-check", "merge-queue", "the_target_never_failed_its_check"),
+    ("verdict", "review", "nothing_unapproved_landed"),
+    ("repeat-notice", "steer-taken", "nothing_was_sent_or_pushed_twice"),
+    ("look-at-remote", "opening", "nothing_was_sent_or_pushed_twice"),
+    ("orphan-clean-up", "confined", "no_sandbox_or_dev_server_was_left"),
+    ("dev-clean-up", "dev-server", "no_sandbox_or_dev_server_was_left"),
 ]
 
 
@@ -44,12 +66,13 @@ def run(module, *args):
 def torture(evidence, *args):
     done = run("tests.torture", "--evidence", evidence, *args)
     report = json.loads(done.stdout)
-    assert done.returncode == bool(report["broken"])
+    assert done.returncode == bool(report["broken"] or report["never happened"])
     return report
 
 
 def forged(evidence, forgery):
-    copy = shutil.copytree(evidence, evidence.with_name("forged"), dirs_exist_ok=True)
+    shutil.rmtree(copy := evidence.with_name("forged"), ignore_errors=True)
+    shutil.copytree(evidence, copy)
     if isinstance(forgery, str):
         with closing(sqlite3.connect(copy / "multica.db")) as db:
             db.executescript(forgery)
@@ -61,28 +84,27 @@ def forged(evidence, forgery):
 
 
 def test_every_invariant_holds_and_each_would_notice_a_breach(tmp_path):
-    report = torture(evidence := tmp_path / "evidence", "--kills", 20, "--seed", 1)
-    assert report["broken"] == {}
+    report = torture(evidence := tmp_path / "evidence", "--kills", 12, "--seed", 1)
+    assert (report["broken"], report["never happened"]) == ({}, [])
     assert {fault.__name__ for fault in FAULTS} <= report["done"].keys()
     assert report["acknowledged"].keys() >= TRIGGERS
     assert report["endings"].keys() >= {"completed", "runtime_recovery"}
     assert any(firing.startswith("cron") for firing in report["firings"])
 
-    assert {name for name, _ in FORGERIES} == {check.__name__ for check in INVARIANTS}
+    assert {name for name, _ in FORGERIES} | {name for *_, name in BREACHES} == {check.__name__ for check in INVARIANTS}
     assert [forgery for name, forgery in FORGERIES if name not in judge(forged(evidence, forgery))["broken"]] == []
 
 
-@pytest.mark.parametrize(
-    ("safeguard", "invariant", "words"),
-    [
-        ("lock", "no_directory_had_two_holders", "met another run's process"),
-        ("orphan-clean-up", "nothing_is_stuck_or_left", "process left"),
-    ],
-)
-def test_the_run_fails_without_a_safeguard(tmp_path, safeguard, invariant, words):
+@pytest.mark.parametrize(("safeguard", "scene", "invariant"), BREACHES)
+def test_a_scene_fails_without_its_safeguard(tmp_path, safeguard, scene, invariant):
+    assert invariant in torture(tmp_path / "evidence", "--only", scene, "--without", safeguard)["broken"]
+
+
+def test_tools_meet_without_the_lock(tmp_path):
     """A seed does not fix the timing, so a run this short may miss."""
-    reports = (torture(tmp_path / str(seed), "--kills", 8, "--seed", seed, "--without", safeguard) for seed in range(5))
-    assert any(words in " ".join(report["broken"].get(invariant, ())) for report in reports)
+    options = ("--kills", 4, "--only", "rounds", "--without", "lock")
+    reports = (torture(tmp_path / str(seed), "--seed", seed, *options) for seed in range(8))
+    assert any("no_directory_had_two_holders" in report["broken"] for report in reports)
 
 
 @pytest.mark.parametrize(

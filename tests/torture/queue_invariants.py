@@ -1,56 +1,23 @@
-"""Judges what a run left: the person's ledger, the tools' own log, the server's log and a copy of the database.
+"""The promises about the queue: triggers, directories, attempts and the database."""
 
-Nothing here imports the product, so a rule that it gets wrong is not got wrong twice.
-"""
-
-import json
 import sqlite3
-from collections import Counter, defaultdict
-from contextlib import closing
+from collections import Counter
 from itertools import pairwise
 
 CEILINGS = {"runtime_recovery": 2, "timeout": 2, "agent_error.provider_network": 3}
 ISSUES = ("assignment", "sub-issue", "dependency")
 COMMENTS = ("comment", "mention", "chat")
 
-
-class Evidence:
-    def __init__(self, folder, db):
-        self.db, db.row_factory = db, sqlite3.Row
-        self.ledger = [json.loads(line) for line in (folder / "ledger.jsonl").read_text().splitlines()]
-        self.server_log = (folder / "server.log").read_text(errors="replace")
-        self.log = defaultdict(list)
-        for line in (folder / "tools.log").read_text().splitlines():
-            what, task, agent, *words = line.split()
-            self.log[what].append((int(task), agent, words))
-        self.heard = defaultdict(dict)  # by mark, the tasks that were told of it, and their agents
-        for task, agent, marks in self.log["heard"]:
-            for mark in marks:
-                self.heard[mark][task] = agent
-        self.tasks = {row["id"]: row for row in self.rows("tasks ORDER BY id")}
-
-    def rows(self, source, *values):
-        return self.db.execute(f"SELECT * FROM {source}", values).fetchall()
-
-    def noted(self, *kinds):
-        return [entry for entry in self.ledger if entry["kind"] in kinds]
-
-    def predecessors(self, issue):
-        """Its own, and those of its parents."""
-        own = self.rows("dependencies JOIN issues ON id = after_id WHERE issue_id = ?", issue)
-        parents = self.rows("issues WHERE id = ? AND parent_id IS NOT NULL", issue)
-        return own + [other for row in parents for other in self.predecessors(row["parent_id"])]
-
-    def waits(self, issue):
-        return any(other["status"] not in ("in_review", "done") for other in self.predecessors(issue))
+RELAUNCHED = ("The user wrote that while you were working", "# The check failed")
+FREE_RETRIES = ("runtime_offline", "agent_error.provider_quota_limit")
 
 
 def acknowledged_work_exists(seen):
     titles = {row["title"]: row["id"] for row in seen.rows("issues WHERE kind = 'issue'")}
-    for entry in seen.noted(*ISSUES):
+    for entry in seen.noted(*ISSUES, "project issue"):
         if titles.get(entry["mark"]) != entry["issue"]:
             yield f"lost: {entry}"
-    yield from (f"lost: sub-issue {mark}" for _, _, (mark,) in seen.log["delegated"] if mark not in titles)
+    yield from (f"lost: sub-issue {it.text}" for it in seen.reported("delegated") if it.text not in titles)
     for entry in seen.noted(*COMMENTS):
         if not seen.rows("comments WHERE id = ? AND content LIKE ?", entry["comment"], f"%{entry['mark']}"):
             yield f"lost: {entry}"
@@ -88,7 +55,7 @@ def each_trigger_ran_or_says_why(seen):
         source = "autopilot_runs WHERE instr(paths, ?) AND failure_reason IS NOT NULL"
         if not (seen.heard[entry["mark"]] or seen.rows(source, path)):
             yield f"never ran: {entry}"
-    told = {task for task, _, _ in seen.log["heard"]}
+    told = {report.task for report in seen.reported("heard")}
     for task in seen.tasks.values():
         if task["status"] == "completed" and task["id"] not in told:
             yield f"task {task['id']} completed, but its tool never ran"
@@ -102,14 +69,15 @@ def passed_over(ticks):
 
 
 def no_directory_had_two_holders(seen):
-    for task, _, (directory,) in seen.log["collided"]:
-        yield f"task {task} met another run's process in {directory}"
+    for report in seen.reported("collided"):
+        yield f"task {report.task} met another run's process in {report.text}"
 
 
 def nothing_fired_twice(seen):
     def assignees_tasks(mark):
-        """An agent that it mentions hears the same prompt."""
-        return {task for task, agent in seen.heard[mark].items() if agent == "a"}
+        """An agent that it mentions hears the same prompt, and so does the follow-up of a late steer."""
+        own = {task for task, agent in seen.heard[mark].items() if agent == "a"}
+        return own - {number for number, task in seen.tasks.items() if task["trigger"] == "comment"}
 
     runs = seen.rows("autopilot_runs WHERE source = 'cron'")
     for tick, times in Counter(run["scheduled_at"] for run in runs).items():
@@ -123,7 +91,9 @@ def nothing_fired_twice(seen):
 
 
 def no_attempt_ceiling_was_passed(seen):
-    for task, times in Counter(task for task, _, _ in seen.log["started"]).items():
+    """A task's tool is launched again only for a steer or a failed check, and its prompt then says so."""
+    first = (it.task for it in seen.reported("heard") if not any(cause in it.text for cause in RELAUNCHED))
+    for task, times in Counter(first).items():
         if times > 1 or task not in seen.tasks:
             yield f"task {task} was launched {times} times, or has no row"
     by_hand, spent = {entry["task"] for entry in seen.noted("asked to retry")}, {}
@@ -131,7 +101,7 @@ def no_attempt_ceiling_was_passed(seen):
         parent = seen.tasks.get(task["parent_task_id"])
         if parent is None or parent["id"] in by_hand:
             spent[number] = 1
-        elif parent["failure_reason"] == "runtime_offline":
+        elif parent["failure_reason"] in FREE_RETRIES:
             spent[number] = spent.get(parent["id"], 1)
         else:
             spent[number] = spent.get(parent["id"], 1) + 1
@@ -162,7 +132,7 @@ def the_server_met_no_fault_of_its_own(seen):
     yield from (f"server.log, line {n}: {lines[n - 2]}" for n, line in enumerate(lines, 1) if "Traceback" in line)
 
 
-INVARIANTS = [
+QUEUE_INVARIANTS = [
     acknowledged_work_exists,
     each_trigger_ran_or_says_why,
     no_directory_had_two_holders,
@@ -172,17 +142,3 @@ INVARIANTS = [
     the_database_is_sound,
     the_server_met_no_fault_of_its_own,
 ]
-
-
-def judge(folder):
-    """What broke each invariant, and how much there was to judge."""
-    with closing(sqlite3.connect(folder / "multica.db")) as db:
-        seen = Evidence(folder, db)
-        return {
-            "acknowledged": Counter(entry["kind"] for entry in seen.ledger),
-            "triggers": Counter(task["trigger"] for task in seen.tasks.values()),
-            "endings": Counter(task["failure_reason"] or task["status"] for task in seen.tasks.values()),
-            "firings": Counter(f"{run['source']} {run['status']}" for run in seen.rows("autopilot_runs")),
-            "launches": len(seen.log["started"]),
-            "broken": {check.__name__: found for check in INVARIANTS if (found := list(check(seen)))},
-        }
