@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from math import sqrt
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 SIGNIFICANCE = 0.05
 Z = 1.959963984540054  # leaves half of SIGNIFICANCE in each tail of the normal distribution
 
+Verdict = Literal["better", "worse", "not_enough_to_tell"]
 Scores = Mapping[str, Sequence[bool]]
 """One agent's results: for each case, whether each graded run solved it, in the order of the repeats."""
 
@@ -36,20 +37,16 @@ def consistency(scores: Scores) -> tuple[int, int]:
     return sum(len(set(runs)) == 1 for runs in repeated), len(repeated)
 
 
-def per_solved(amounts: Mapping[str, Sequence[float | None]], solved: float) -> float | None:
-    """Divides what one run of every case takes, solved or not, by the cases solved.
-
-    It is None if an amount is unknown, or nothing was solved.
-    """
-    total = one_pass(amounts)
-    return total / solved if solved and total is not None else None
-
-
-def one_pass(amounts: Mapping[str, Sequence[float | None]]) -> float | None:
-    """Adds up each case's mean cost or time. It is None if an amount is unknown."""
-    if any(None in runs for runs in amounts.values()):
+def one_pass(amounts: Sequence[Sequence[float | None]]) -> float | None:
+    """Gives the cost or the time of one run of every case, from each case's runs. It is None if any is unknown."""
+    if any(None in runs for runs in amounts):
         return None
-    return sum(sum(filter(None, runs)) / len(runs) for runs in amounts.values())
+    return sum(sum(filter(None, runs)) / len(runs) for runs in amounts)
+
+
+def per(total: float | None, cases: float) -> float | None:
+    """Shares a total among cases. It is None if the total is unknown, or there are no cases."""
+    return total / cases if cases and total is not None else None
 
 
 def tally(ours: Scores, theirs: Scores) -> Tally:
@@ -82,3 +79,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, (len(p_values) - rank) * p_values[index])
         corrected[index] = min(1.0, highest)
     return corrected
+
+
+def verdict(found: Tally, p_value: float) -> Verdict:
+    if p_value >= SIGNIFICANCE:
+        return "not_enough_to_tell"
+    return "better" if found.wins > found.losses else "worse"

@@ -67,6 +67,6 @@ def test_the_interval_holds_the_true_share_when_repeats_of_a_case_are_alike():
 def test_cost_is_for_each_solved_case_and_an_unknown_one_is_not_zero():
     scores = {"a": [True, False], "b": [True], "c": [False, False]}
     assert (ours.cases_solved(scores), ours.consistency(scores)) == (1.5, (1, 2))
-    assert ours.per_solved({"a": [1, 3], "b": [4], "c": [0, 0]}, 1.5) == 4
-    assert ours.per_solved({"a": [1, None]}, 1) is None
-    assert ours.per_solved({"a": [1]}, 0) is None
+    assert ours.per(ours.one_pass([[1, 3], [4], [0, 0]]), 1.5) == 4
+    assert ours.per(ours.one_pass([[1, None]]), 1) is None
+    assert ours.per(ours.one_pass([[1]]), 0) is None
