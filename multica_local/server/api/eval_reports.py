@@ -1,0 +1,71 @@
+"""The routes that list eval suites and report on them."""
+
+import os
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from multica_local.evals.report import build_report
+from multica_local.model.eval_reports import EvalReport
+from multica_local.model.evals import SuiteState
+from multica_local.model.times import as_datetime
+from multica_local.model.validation import Schema
+from multica_local.runtime.evals.staleness import file_change, outdated_agents
+from multica_local.server.routing import Call, Routes
+from multica_local.store import evals
+
+route = Routes()
+
+
+class SuiteFilter(Schema, frozen=True):
+    path: Annotated[str, Meta(pattern=r"^/[^\x00]*$", description="Only the suite in this file.")] | None = None
+
+
+class ReportOptions(Schema, frozen=True):
+    agents: Annotated[str, Meta(description="Only these, with commas between.")] = ""
+    baseline: Annotated[str, Meta(min_length=1, description="Compare the others with this agent.")] | None = None
+    outputs: Annotated[bool, Meta(description="Give each run's test output.")] = False
+
+
+class SuiteView(Struct, kw_only=True):
+    id: int
+    name: str
+    path: str
+    project: str
+    state: SuiteState
+    agents: list[str]
+    started_at: datetime | None
+
+
+@route("GET", "/api/evals")
+async def list_suites(call: Call, query: SuiteFilter) -> list[SuiteView]:
+    """List the eval suites that were run, the latest first."""
+    db = call.ctx.db
+    suites = [evals.suite_at(db, os.path.realpath(query.path))] if query.path else evals.suites(db)
+    return [
+        SuiteView(
+            id=suite.id,
+            name=suite.name,
+            path=suite.path,
+            project=suite.project,
+            state=suite.state,
+            agents=[agent.agent for agent in evals.agents(db, suite.id)],
+            started_at=as_datetime(suite.started_at),
+        )
+        for suite in suites
+        if suite
+    ]
+
+
+@route("GET", "/api/evals/{suite_id}/report")
+async def get_report(call: Call, suite_id: int, query: ReportOptions) -> EvalReport:
+    """Report each agent's share of solved cases, its cost and time, and whether the agents really differ."""
+    ctx = call.ctx
+    suite = evals.get_suite(ctx.db, suite_id)
+    outdated = await outdated_agents(ctx, suite)
+    change = await file_change(ctx, suite) if query.baseline else None
+    only = query.agents.split(",") if query.agents else ()
+    return build_report(
+        ctx.db, suite, outdated, only=only, baseline=query.baseline, outputs=query.outputs, file_change=change
+    )

@@ -1,0 +1,43 @@
+"""The list of eval suites, and a suite's page."""
+
+from typing import Literal
+
+from starlette.responses import Response
+
+from multica_local.model import eval_phrases
+from multica_local.model.eval_reports import CaseReport
+from multica_local.model.evals import COUNTED, ResultState
+from multica_local.server.api import eval_reports as api
+from multica_local.server.pages.eval_plot import plot_of
+from multica_local.server.pages.rendering import Rows, page
+from multica_local.server.routing import Call, Routes
+
+route = Routes()
+CASES_AT_ONCE = 50
+
+
+class Grid(Rows, frozen=True):
+    show: Literal["mixed", "left_out", "flagged"] | None = None
+
+
+@route("GET", "/evals")
+async def suite_list(call: Call) -> Response:
+    return page(call, "evals", suites=await api.list_suites(call, api.SuiteFilter()))
+
+
+@route("GET", "/evals/{suite_id}")
+async def suite_page(call: Call, suite_id: int, query: Grid) -> Response:
+    report = await api.get_report(call, suite_id, api.ReportOptions())
+    cases = [case for case in report.cases if _is_shown(case, query)]
+    grid = {"cases": cases[query.offset : query.offset + CASES_AT_ONCE], "total": len(cases), "size": CASES_AT_ONCE}
+    return page(call, "eval", 200, report=report, query=query, plot=plot_of(report.agents), phrases=eval_phrases, **grid)
+
+
+def _is_shown(case: CaseReport, query: Grid) -> bool:
+    states = {run.state for runs in case.runs.values() for run in runs}
+    return {
+        None: True,
+        "mixed": states >= COUNTED,
+        "left_out": ResultState.LEFT_OUT in states,
+        "flagged": bool(case.flags),
+    }[query.show]
