@@ -68,15 +68,15 @@ class TempEnvironment:
             raise Invalid(f"The starting files are not in {source}.", hint="Name a folder.")
         shutil.copytree(source, self.project(name), symlinks=True, ignore=left_out)
 
-    def commit(self, name: str) -> None:
+    def commit(self, name: str, message: str = "Start") -> None:
         folder = self.project(name)
         folder.mkdir(parents=True, exist_ok=True)
         if not shutil.which("git", path=self.environ.get("PATH")):
             raise Invalid("`git` is not on PATH, and the temporary repository needs it.", hint="Install git.")
-        for words in (["init"], ["add", "--all"], ["commit", "--allow-empty", "--message", "Start"]):
+        for words in (["init"], ["add", "--all"], ["commit", "--allow-empty", "--message", message]):
             done = run_blocking(Command(["git", *words], folder, self.environ), UNCONFINED)
             if done.code:
-                raise Invalid(f"git cannot take the starting files: {done.errors.strip()}")
+                raise Invalid(f"git cannot commit the files of {name}: {done.errors.strip()}")
 
 
 @contextmanager

@@ -91,6 +91,10 @@ def _apply_event(trial: Trial, event: Event, attachments: list[Path]) -> None:
         trial.chat(event.chat, event.agent, attachments=attachments)
     elif event.save is not None:
         trial.save(event.save)
+    elif event.commit is not None:
+        trial.commit(event.commit)
+    elif event.eval is not None:
+        trial.eval(event.eval.suite, event.eval.agents, event.eval.repeat)
     elif event.webhook is not None:
         trial.webhook(event.webhook, event.payload, event.headers)
     elif event.trigger is not None:

@@ -23,7 +23,7 @@ ACTIONS = (
     *("cancel", "retry", "rerun", "merge", "sync", "revert", "discard", "undo", "redo", "advance", "crash"),
     *("review", "drop"),
     *("dev", "stop_dev"),
-    "pick",
+    *("pick", "commit", "eval"),
 )
 GOES_WITH = {
     "on": ("comment", "update", "review", "pick"),
@@ -74,6 +74,12 @@ class IssueChange(Schema, frozen=True, omit_defaults=True, kw_only=True):
     remove_labels: str | tuple[str, ...] | UnsetType = UNSET
 
 
+class EvalRun(Schema, frozen=True, omit_defaults=True):
+    suite: str  # a file in the repository
+    agents: tuple[str, ...] = ()
+    repeat: int = 1
+
+
 class Event(Schema, frozen=True, omit_defaults=True, kw_only=True):
     issue: NewIssue | None = None
     update: IssueChange | None = None
@@ -87,6 +93,8 @@ class Event(Schema, frozen=True, omit_defaults=True, kw_only=True):
     agent: str | None = None
     attachments: tuple[str, ...] | None = None  # files, from the scenario's folder
     save: dict[str, str] | None = None
+    commit: str | None = None
+    eval: EvalRun | None = None
     webhook: str | None = None
     payload: Any = None
     headers: dict[str, str] | None = None

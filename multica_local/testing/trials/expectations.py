@@ -108,12 +108,25 @@ class ExpectedAgent(Schema, frozen=True, omit_defaults=True):
     windows: dict[str, float] | UnsetType = UNSET  # the percent that is used of each
 
 
+class ExpectedResults(Schema, frozen=True, omit_defaults=True):
+    """An agent's results in an eval. Each is a list of cases, in the suite's order and once for each such run."""
+
+    solved: Texts | UnsetType = UNSET
+    failed: Texts | UnsetType = UNSET
+    left_out: Texts | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if self.solved is self.failed is self.left_out is UNSET:
+            raise ValueError("this table expects nothing. Give it `solved`, `failed` or `left_out`.")
+
+
 class Expect(Schema, frozen=True, omit_defaults=True):
     runs: tuple[ExpectedRun, ...] | UnsetType = UNSET
     issues: dict[str, ExpectedIssue] = field(default_factory=dict)
     files: dict[str, Text | bool | ExpectedFile] = field(default_factory=dict)
     firings: dict[str, tuple[FiringStatus, ...]] = field(default_factory=dict)
     agents: dict[str, ExpectedAgent] = field(default_factory=dict)
+    evals: dict[str, dict[str, ExpectedResults]] = field(default_factory=dict)  # by suite, then by agent
     inbox: tuple[InboxKind, ...] | UnsetType = UNSET
 
 

@@ -122,6 +122,17 @@ class Trial:
         with self._action(f"save {', '.join(files)}"):
             write_files({self._harness.file(path): text for path, text in files.items()})
 
+    def commit(self, message: str) -> None:
+        """Commits all changes in the first project's checkout."""
+        with self._action(f"commit {message!r}"):
+            self._harness.temp_env.commit(self._harness.projects[0], message)
+
+    def eval(self, suite: str, agents: Sequence[str] = (), repeat: int = 1) -> None:
+        """Runs the suite in this file of the repository. It is for the first agent, unless others are named."""
+        agents = [*agents] or [self._harness.config.default_agent()]
+        with self._action(f"eval {suite} for {', '.join(agents)}"):
+            self.server.post("evals", suite=str(self._harness.file(suite)), agents=agents, repeat=repeat)
+
     def webhook(self, autopilot: str, payload: object = None, headers: Mapping[str, str] | None = None) -> None:
         """Delivers a webhook. It is signed, for an autopilot that has a `secret`."""
         name = self._harness.config.autopilot_name(autopilot)
