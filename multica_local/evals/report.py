@@ -159,4 +159,6 @@ def _case_report(case: StoredCase, results: dict[str, Results], outputs: bool) -
         return RunReport(run.repeat, run.state, task, run.reason, run.cost_usd, run.seconds, output)
 
     runs = {agent: [*map(run_report, found.get(case.digest, ()))] for agent, found in results.items()}
-    return CaseReport(case.name, case.statement.strip().partition("\n")[0][:TITLE_LENGTH], case.flags.splitlines(), runs)
+    return CaseReport(
+        case.name, case.statement.strip().partition("\n")[0][:TITLE_LENGTH], case.flags.splitlines(), runs
+    )

@@ -9,11 +9,11 @@ STATES = {"+": "solved", "-": "failed", "x": "left_out", "w": "working"}
 REASONS = {"failed": "The hidden tests failed.", "left_out": "agent_error.provider_network"}
 
 
-def store_eval(database, path, played, costs=None, digests=None, repeats=1, statements=(), flags=(), **result):
+def store_eval(database, path, played, costs=None, earlier=(), repeats=1, statements=(), flags=(), **result):
     """Stores a finished suite, and gives its id.
 
     `played` has a text for each agent: a word for each case, with a letter of STATES for each run, or a dot for none.
-    `result` has further columns for every result.
+    `earlier` names the agents that were not in its last run, and `result` has further columns for every result.
     """
     now, size = time.time(), max(len(text.split()) for text in played.values())
 
@@ -28,16 +28,26 @@ def store_eval(database, path, played, costs=None, digests=None, repeats=1, stat
         for number in range(size):
             statement = dict(enumerate(statements)).get(number, f"Fix fault {number} of the parser")
             insert("eval_cases", digest=f"{suite}.{number}", statement=statement, definition="{}")
-            case = {"digest": f"{suite}.{number}", "name": f"c{number}", "flags": dict(enumerate(flags)).get(number, "")}
+            case = {
+                "digest": f"{suite}.{number}",
+                "name": f"c{number}",
+                "flags": dict(enumerate(flags)).get(number, ""),
+            }
             insert("eval_suite_cases", suite_id=suite, position=number, **case)
         for position, (agent, text) in enumerate(played.items()):
-            digest, settings = (digests or {}).get(agent, agent), json.dumps({"provider": "claude", "model": agent})
-            insert("eval_settings", digest=digest, tool_version="2.1.0", settings=settings)
-            insert("eval_agents", suite_id=suite, agent=agent, position=position, settings_digest=digest)
+            settings = json.dumps({"provider": "claude", "model": agent})
+            insert("eval_settings", digest=agent, tool_version="2.1.0", settings=settings)
+            insert(
+                "eval_agents",
+                suite_id=suite,
+                agent=agent,
+                position=None if agent in earlier else position,
+                settings_digest=agent,
+            )
             runs = ((case, *run) for case, word in enumerate(text.split()) for run in enumerate(word.strip("."), 1))
             for case, repeat, letter in runs:
                 state = STATES[letter]
-                key = {"case_digest": f"{suite}.{case}", "settings_digest": digest, "repeat": repeat}
+                key = {"case_digest": f"{suite}.{case}", "settings_digest": agent, "repeat": repeat}
                 taken = {"cost_usd": (costs or {}).get(agent), "seconds": 60 * (position + 1)}
                 ending = {"state": state, "reason": REASONS.get(state), "ended_at": None if letter == "w" else now}
                 whose = {"issue_id": f"{suite}.{case}.{agent}.{repeat}", "suite_id": suite, "agent": agent}

@@ -34,7 +34,9 @@ class Plot(NamedTuple):
 
 def plot_of(agents: Sequence[AgentSummary]) -> Plot | None:
     """Plots the agents that have a result. If no tool reported a cost, it plots them against time."""
-    if not (agents := sorted((agent for agent in agents if agent.cases), key=lambda agent: -agent.solved / agent.cases)):
+    if not (
+        agents := sorted((agent for agent in agents if agent.cases), key=lambda agent: -agent.solved / agent.cases)
+    ):
         return None
     show: Callable[[float], str] = dollars
     measure, amounts = "cost", [agent.cost_per_case_usd for agent in agents]

@@ -30,7 +30,9 @@ async def suite_page(call: Call, suite_id: int, query: Grid) -> Response:
     report = await api.get_report(call, suite_id, api.ReportOptions())
     cases = [case for case in report.cases if _is_shown(case, query)]
     grid = {"cases": cases[query.offset : query.offset + CASES_AT_ONCE], "total": len(cases), "size": CASES_AT_ONCE}
-    return page(call, "eval", 200, report=report, query=query, plot=plot_of(report.agents), phrases=eval_phrases, **grid)
+    return page(
+        call, "eval", 200, report=report, query=query, plot=plot_of(report.agents), phrases=eval_phrases, **grid
+    )
 
 
 def _is_shown(case: CaseReport, query: Grid) -> bool:

@@ -16,7 +16,9 @@ EXIT_CODES = {"passed": 0, "worse": 4, "incomplete": 5}
 @click.command(cls=Command)
 @click.argument("suite", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--agent", "agents", type=AGENT, multiple=True, help="Only this agent. Repeatable. [all that ran it]")
-@click.option("--baseline", type=AGENT, help="Exit with 4 if an agent is worse than this one, 5 if results are missing.")
+@click.option(
+    "--baseline", type=AGENT, help="Exit with 4 if an agent is worse than this one, 5 if results are missing."
+)
 @click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML here.")
 def report(suite: Path, agents: tuple[str, ...], baseline: str | None, junit: Path | None) -> None:
     """Report how many cases each agent solved, at what cost, and whether they really differ.
