@@ -40,11 +40,11 @@ def build_report(
         known = [agent for agent in known if agent.agent in wanted]
     dropped = [agent.agent for agent in known if agent.position is None and agent.agent in outdated]
     agents = [agent for agent in known if agent.agent not in dropped]
-    results = {agent.agent: _results_of(db, suite, agent) for agent in agents}
+    results = {agent.agent: _results_of(db, suite, agent, outputs) for agent in agents}
     scores = {name: _scores(found) for name, found in results.items()}
     summaries = [_summary(suite, cases, agent, results[agent.agent], agent.agent in outdated) for agent in agents]
     comparisons = _comparisons(scores, baseline)
-    case_reports = [_case_report(case, results, outputs) for case in cases]
+    case_reports = [_case_report(case, results) for case in cases]
     gaps = [file_change] if file_change else []
     gaps += (f"{name} has no results with its present settings." for name in dropped if only or name == baseline)
     return EvalReport(
@@ -68,9 +68,9 @@ def _agent_among(known: Sequence[SuiteAgent], typed: str, field: str) -> str:
     raise Invalid(f"{quote(typed)} has not run this suite.", field, hint=did_you_mean(typed, names))
 
 
-def _results_of(db: Database, suite: StoredSuite, agent: SuiteAgent) -> Results:
+def _results_of(db: Database, suite: StoredSuite, agent: SuiteAgent, outputs: bool) -> Results:
     found: Results = {}
-    for result in evals.results(db, suite.id, agent.settings_digest):
+    for result in evals.results(db, suite.id, agent.settings_digest, details=outputs):
         found.setdefault(result.case_digest, []).append(result)
     return found
 
@@ -153,10 +153,10 @@ def _check_baseline(
     return BaselineCheck(baseline, "passed", f"No agent is shown to be worse than {baseline}.")
 
 
-def _case_report(case: StoredCase, results: dict[str, Results], outputs: bool) -> CaseReport:
+def _case_report(case: StoredCase, results: dict[str, Results]) -> CaseReport:
     def run_report(run: CaseResult) -> RunReport:
-        task, output = TASK.show_if_any(run.task_id), run.detail if outputs else None
-        return RunReport(run.repeat, run.state, task, run.reason, run.cost_usd, run.seconds, output)
+        task = TASK.show_if_any(run.task_id)
+        return RunReport(run.repeat, run.state, task, run.reason, run.cost_usd, run.seconds, run.detail)
 
     runs = {agent: [*map(run_report, found.get(case.digest, ()))] for agent, found in results.items()}
     return CaseReport(

@@ -5,6 +5,8 @@ from multica_local.model.evals import CaseResult, StoredCase, StoredSuite, Suite
 from multica_local.store.database import Database
 
 CASES = "eval_suite_cases JOIN eval_cases USING (digest) WHERE suite_id = ?"
+BRIEF_COLUMNS = ", ".join(name for name in CaseResult.__struct_fields__ if name != "detail")
+WITHOUT_DETAILS = f"(SELECT {BRIEF_COLUMNS}, NULL AS detail FROM eval_results)"  # a detail is most of its row
 
 
 def suites(db: Database) -> list[StoredSuite]:
@@ -35,9 +37,9 @@ def agents(db: Database, suite_id: int) -> list[SuiteAgent]:
     return db.all(SuiteAgent, source, suite_id)
 
 
-def results(db: Database, suite_id: int, settings_digest: str) -> list[CaseResult]:
+def results(db: Database, suite_id: int, settings_digest: str, details: bool = True) -> list[CaseResult]:
     """The results under these settings for a suite's present cases. One that is not queued yet has no row."""
-    source = """eval_results WHERE settings_digest = ?
+    source = f"""{"eval_results" if details else WITHOUT_DETAILS} WHERE settings_digest = ?
         AND case_digest IN (SELECT digest FROM eval_suite_cases WHERE suite_id = ?) ORDER BY case_digest, repeat"""
     return db.all(CaseResult, source, settings_digest, suite_id)
 

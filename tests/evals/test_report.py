@@ -86,7 +86,7 @@ def test_results_of_older_settings_are_marked_or_not_shown_and_decide_nothing(re
         ("old", [], "incomplete"),
     ]:
         assert report_of(played, **state, options={"baseline": baseline, "only": only}).baseline.verdict == gate
-    with pytest.raises(Invalid, match='"kep" has not run this suite'):
+    with pytest.raises(Invalid, match="Did you mean 'kept'"):
         report_of(played, options={"baseline": "kep"})
 
 
@@ -109,6 +109,6 @@ def test_the_plot_sets_an_unknown_cost_apart_and_no_label_covers_another(report_
     played = {"a": "- -", "b": "- -", "c": "- -", "d": ". ."}
     plot = plot_of(report_of(played, costs={"a": 0, "b": 0.3}).agents)
     labels = {label: x for x, label in plot.x_ticks}
-    assert [point.x for point in plot.points] == [labels["$0.00"], labels["$0.30"], labels["?"]]
+    assert [point.x for point in plot.points] == [labels["$0.00"], labels["$0.30"], labels["unknown"]]
     assert [point.label_y for point in plot.points] == [plot.bottom - LINE_HEIGHT * above for above in (2, 1, 0)]
     assert plot_of(report_of(played).agents).measure == "time"

@@ -143,7 +143,7 @@ EVERYWHERE = (
         "/squads",
         "/projects",
     ),
-    *("/skills", "/sign-ins", "/new/agents", "/new/squads", "/new/projects", "/new/autopilots"),
+    *("/evals", "/skills", "/sign-ins", "/new/agents", "/new/squads", "/new/projects", "/new/autopilots"),
 )
 
 

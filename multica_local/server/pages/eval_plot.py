@@ -12,7 +12,8 @@ from multica_local.model.eval_reports import AgentSummary
 from multica_local.model.text import dollars
 
 TOP, LEAST_HEIGHT, LINE_HEIGHT = 14, 220, 16
-UNKNOWN_AT, KNOWN_UNTIL = 94, 78  # with some costs unknown, the scale ends early and those agents stand beyond it
+UNKNOWN_AT, KNOWN_UNTIL = 94, 72  # with some costs unknown, the scale ends early and those agents stand beyond it
+NEAR = 12  # a label starts beyond the points that are this near to its own
 
 
 class Point(NamedTuple):
@@ -21,6 +22,7 @@ class Point(NamedTuple):
     y: float
     low: float
     high: float
+    label_x: float
     label_y: float
 
 
@@ -48,14 +50,15 @@ def plot_of(agents: Sequence[AgentSummary]) -> Plot | None:
     def y_of(share: float) -> float:
         return round(TOP + height * (1 - share), 1)
 
+    places = [UNKNOWN_AT if amount is None else round(width * amount / end, 2) for amount in amounts]
     points: list[Point] = []
-    for rank, (agent, amount) in enumerate(zip(agents, amounts, strict=True)):
+    for rank, (agent, x) in enumerate(zip(agents, places, strict=True)):
         y, (low, high) = y_of(agent.solved / agent.cases), agent.interval or (0, 1)
         below_others = max(y, points[-1].label_y + LINE_HEIGHT) if points else y
         label_y = min(below_others, TOP + height - LINE_HEIGHT * (len(agents) - 1 - rank))
-        x = UNKNOWN_AT if amount is None else round(width * amount / end, 2)
-        points.append(Point(agent, x, y, y_of(low), y_of(high), label_y))
-    x_ticks = [(width * part, show(end * part)) for part in (0, 0.5, 1)] + [(UNKNOWN_AT, "?")] * (None in amounts)
+        near = [other for other in places if abs(other - x) < NEAR]
+        points.append(Point(agent, x, y, y_of(low), y_of(high), min(near) if x > 50 else max(near), label_y))
+    x_ticks = [(width * part, show(end * part)) for part in (0, 0.5, 1)] + [(UNKNOWN_AT, "unknown")] * (None in amounts)
     return Plot(measure, TOP + height, points, x_ticks, [(y_of(part / 4), f"{part / 4:.0%}") for part in range(5)])
 
 

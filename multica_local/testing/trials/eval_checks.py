@@ -7,6 +7,7 @@ from msgspec import UNSET, convert
 from msgspec.structs import asdict
 
 from multica_local.model.eval_reports import EvalReport
+from multica_local.model.evals import ResultState
 from multica_local.testing.trials.expectations import ExpectedResults, Finding, compared, excerpt, same
 from multica_local.testing.trials.harness import Harness
 
@@ -22,7 +23,8 @@ def check_eval(harness: Harness, place: str, suite: str, agents: Mapping[str, Ex
             yield compared(f"{place}.{agent}", False, "an agent that ran the suite", "it has no results")
             continue
         runs = [(case.name, run) for case in report.cases for run in case.runs[agent]]
-        causes = "\n".join(f"{name}: {run.reason} {excerpt(run.output)}" for name, run in runs if run.reason)
+        unsolved = ((name, run) for name, run in runs if run.state is not ResultState.SOLVED)
+        causes = "\n".join(f"{name}: {run.reason} {excerpt(run.output)}" for name, run in unsolved)
         for state, cases in asdict(expected).items():
             if cases is not UNSET:
                 actual = [name for name, run in runs if run.state == state]
