@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from tests.scenarios.conftest import EXAMPLES, format_findings
-from tests.support.programs import write_program
+from tests.support.programs import program
 
 CONFIG = """
 agents = { builder.provider = "claude", idle.provider = "claude" }
@@ -41,8 +41,8 @@ def test_a_scenario_runs_a_suite_and_says_why_a_case_was_not_solved(user_folder)
 
 
 def test_the_example_suite_runs_offline(tmp_path, environ):
-    write_program(tmp_path / "own/multica-local", f'exec {sys.executable} -P -m multica_local "$@"')
-    path = os.pathsep.join([str(tmp_path / "own"), os.defpath])
+    program(tmp_path / "bin/multica-local", f'exec {sys.executable} -P -m multica_local "$@"')
+    path = os.pathsep.join([environ["PATH"], os.defpath])
     given = {"env": environ | {"PATH": path, "TMPDIR": str(tmp_path)}, "stdin": subprocess.DEVNULL, "text": True}
     done = subprocess.run(["sh", EXAMPLES / "eval/try.sh"], capture_output=True, **given)
     assert done.returncode == 0, done.stderr
