@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from multica_local.store.database import Database
+from tests.support.eval_results import store_eval
 
 DAYS = 180
 AGENTS = ("job", "builder", "reviewer")
@@ -98,6 +99,9 @@ def stock(path, issues, seed, tasks_each=10, messages_each=20):
             about = {"issue_id": issue, "task_id": tasks[-1], "title": text(7), "body": text(30)}
             insert("inbox", kind="review", archived=status != "in_review", created_at=at, **about)
         insert("issue_numbers", kind="issue", last=issues)
+    cases = min(issues, 500)
+    played = {name: " ".join("".join(chance.choices("+-", k=3)) for _ in range(cases)) for name in (*AGENTS, "editor")}
+    store_eval(path, Path("/code/api.toml"), played, dict.fromkeys(played, 0.5), repeats=3, detail=text(600), task_id=1)
     return Stock(path, issues, words)
 
 

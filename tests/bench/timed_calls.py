@@ -18,6 +18,8 @@ GET /review/{issue}
 GET /queue
 GET /inbox
 GET /usage
+GET /evals
+GET /evals/1
 GET /chats
 GET /autopilots
 GET /agents
@@ -51,6 +53,8 @@ GET /api/tasks/{task}/messages
 GET /api/inbox
 GET /api/inbox/items/{item}
 GET /api/usage
+GET /api/evals
+GET /api/evals/1/report
 GET /api/config
 GET /api/agents
 GET /api/agents/builder
@@ -75,6 +79,7 @@ task prompt {task}
 task export {task}
 inbox list
 usage
+eval report /code/api.toml
 mcp
 agent list
 agent get builder

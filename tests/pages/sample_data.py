@@ -3,6 +3,8 @@
 import subprocess
 import time
 
+from tests.support.eval_results import store_eval
+
 USAGE = {"input_tokens": 18_400, "output_tokens": 2_150, "cache_read_input_tokens": 96_000}
 SPENT = {"usage": USAGE, "total_cost_usd": 0.37}
 DESCRIPTION = """Requests to the billing service fail for good on the first `503`.
@@ -112,9 +114,12 @@ def fill_with_sample_data(server, puppets, code):
     later = time.strftime("%Y-%m-%dT%H:00:00Z", time.gmtime(time.time() + 7200))
     server.create("tester", "Run the full browser suite", project="web", start_at=later)
     server.create(None, "Move sessions out of Redis", status="backlog", priority="low")
+    played, flags = {"claude": "++ +- ++", "tester": "+- -x -w"}, ["needs_name: retry_after"]
+    suite = store_eval(server.home.database, code / "api.toml", played, {"claude": 0.37}, repeats=2, flags=flags)
 
     return [
         *EVERYWHERE,
+        f"/evals/{suite}",
         *(
             "/issues?q=retry",
             f"/issues/{first.issue}",

@@ -2,6 +2,7 @@
 
 from multica_local.cli.base import group
 from multica_local.cli.commands.eval.mine_command import mine
+from multica_local.cli.commands.eval.report_command import report
 
 
 @group()
@@ -14,3 +15,4 @@ def eval() -> None:
 
 
 eval.add_command(mine)
+eval.add_command(report)

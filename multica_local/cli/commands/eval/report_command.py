@@ -5,22 +5,23 @@ from pathlib import Path
 
 import click
 
-from multica_local.cli.base import Command, connect, wants_json
-from multica_local.cli.params import AGENT
+from multica_local.cli.base import command, connect, wants_json
+from multica_local.cli.params import AGENT, PATH
 from multica_local.cli.printing.terminal import show
+from multica_local.cli.user_input import absolute
 from multica_local.model.errors import NotFound
 
 EXIT_CODES = {"passed": 0, "worse": 4, "incomplete": 5}
 
 
-@click.command(cls=Command)
-@click.argument("suite", type=click.Path(dir_okay=False, path_type=Path))
+@command()
+@click.argument("suite", type=PATH)
 @click.option("--agent", "agents", type=AGENT, multiple=True, help="Only this agent. Repeatable. [all that ran it]")
 @click.option(
     "--baseline", type=AGENT, help="Exit with 4 if an agent is worse than this one, 5 if results are missing."
 )
 @click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML here.")
-def report(suite: Path, agents: tuple[str, ...], baseline: str | None, junit: Path | None) -> None:
+def report(suite: str, agents: tuple[str, ...], baseline: str | None, junit: Path | None) -> None:
     """Report how many cases each agent solved, at what cost, and whether they really differ.
 
     Examples:
@@ -30,7 +31,7 @@ def report(suite: Path, agents: tuple[str, ...], baseline: str | None, junit: Pa
     from multica_local.cli.printing.eval_report import print_report, report_as_junit
 
     client = connect()
-    if not (found := client.get("evals", path=suite.absolute())):
+    if not (found := client.get("evals", path=absolute(suite))):
         raise NotFound(f"{suite} has not been run.", hint="Run it with `multica-local eval run`.")
     query = {"agents": ",".join(agents) or None, "baseline": baseline, "outputs": bool(junit or wants_json())}
     answer = client.get("evals", str(found[0]["id"]), "report", **query)
