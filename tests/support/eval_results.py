@@ -18,8 +18,22 @@ def store_eval(database, path, played, costs=None, earlier=(), repeats=1, statem
     now, size = time.time(), max(len(text.split()) for text in played.values())
 
     def insert(table, **values):
-        sql = f"INSERT OR IGNORE INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
+        sql = (
+            f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))}) ON CONFLICT DO NOTHING"
+        )
         return db.execute(sql, tuple(values.values())).lastrowid
+
+    def add_issue(agent):
+        counted = (
+            "INSERT INTO issue_numbers VALUES ('case', 1) ON CONFLICT DO UPDATE SET last = last + 1 RETURNING last"
+        )
+        [(number,)] = db.execute(counted)
+        issue = f"E-{number}"
+        workspace = insert("workspaces", issue_id=issue, kind="managed", tool_homes=issue)
+        text = {"title": "A case", "description": "", "status": "done", "priority": "none", "mode": "in_place"}
+        times = {"created_at": now, "updated_at": now}
+        insert("issues", id=issue, kind="case", number=number, workspace_id=workspace, assignee=agent, **text, **times)
+        return issue
 
     with closing(sqlite3.connect(database, timeout=30)) as db, db:
         place = {"path": str(path), "name": path.stem, "project": "repo", "directory": str(path.parent / "repo")}
@@ -50,6 +64,6 @@ def store_eval(database, path, played, costs=None, earlier=(), repeats=1, statem
                 key = {"case_digest": f"{suite}.{case}", "settings_digest": agent, "repeat": repeat}
                 taken = {"cost_usd": (costs or {}).get(agent), "seconds": 60 * (position + 1)}
                 ending = {"state": state, "reason": REASONS.get(state), "ended_at": None if letter == "w" else now}
-                whose = {"issue_id": f"{suite}.{case}.{agent}.{repeat}", "suite_id": suite, "agent": agent}
+                whose = {"issue_id": add_issue(agent), "suite_id": suite, "agent": agent}
                 insert("eval_results", **(whose | key | taken | ending | result))
     return suite

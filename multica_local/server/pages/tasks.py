@@ -5,6 +5,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from multica_local.model.enums import IssueKind, ProviderName
+from multica_local.model.evals import CaseResult
 from multica_local.model.ids import TASK
 from multica_local.model.records import StoredMessage, Task
 from multica_local.model.validation import Schema
@@ -13,7 +14,7 @@ from multica_local.server.pages.rendering import fitting, page, render
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.comments import comment_views
 from multica_local.server.views.tasks import MessageView, TaskView, message_view, task_view
-from multica_local.store import comments, issues, messages, page_reads, tasks
+from multica_local.store import comments, evals, issues, messages, page_reads, tasks
 from multica_local.work.context import Context
 from multica_local.work.requests import RowId
 
@@ -35,6 +36,7 @@ class Entry(NamedTuple):
     owner: str | None
     title: str
     latest: MessageView | None = None
+    result: CaseResult | None = None  # that it works on, in an eval
 
 
 class Window(NamedTuple):
@@ -85,4 +87,5 @@ def _fitting(rows: list[StoredMessage]) -> list[StoredMessage]:
 def entry_of(ctx: Context, task: Task) -> Entry:
     issue = issues.find(ctx.db, task.issue_id)
     owner = issue.id if issue and issue.kind is not IssueKind.AUTOPILOT else None
-    return Entry(task_view(ctx, task), owner, issue.title if issue else f"{task.issue_id}, which was deleted")
+    title = issue.title if issue else f"{task.issue_id}, which was deleted"
+    return Entry(task_view(ctx, task), owner, title, result=None if owner else evals.result_of(ctx.db, task.issue_id))
