@@ -29,7 +29,7 @@ def store_eval(database, path, played, costs=None, earlier=(), repeats=1, statem
         )
         [(number,)] = db.execute(counted)
         issue = f"E-{number}"
-        workspace = insert("workspaces", issue_id=issue, kind="managed", tool_homes=issue)
+        workspace = insert("workspaces", issue_id=issue, kind="managed", folder=issue, tool_homes=issue)
         text = {"title": "A case", "description": "", "status": "done", "priority": "none", "mode": "in_place"}
         times = {"created_at": now, "updated_at": now}
         insert("issues", id=issue, kind="case", number=number, workspace_id=workspace, assignee=agent, **text, **times)
