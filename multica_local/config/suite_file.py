@@ -26,7 +26,7 @@ def read_suite(path: Path) -> Suite:
 def editing_suite(path: Path) -> Iterator[Editor]:
     """Edits the file as it is now, or a new one. The result is written only if it is a valid suite."""
     old = read_text(path)
-    with _naming(path):
+    with naming_file(path):
         parse_toml(old)
     editor = Editor(old or HEADER)
     yield editor
@@ -42,12 +42,13 @@ def editing_suite(path: Path) -> Iterator[Editor]:
 
 
 def _parsed(path: Path, text: str) -> Suite:
-    with _naming(path):
+    with naming_file(path):
         return convert(parse_toml(text), Suite)
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming_file(path: Path) -> Iterator[None]:
+    """Puts the file's name before the place in any `Invalid` that the block raises."""
     try:
         yield
     except Invalid as problem:

@@ -12,7 +12,7 @@ import msgspec
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
-from multica_local.config.suite_file import read_suite
+from multica_local.config.suite_file import naming_file, read_suite
 from multica_local.confinement.policy import CannotConfine
 from multica_local.evals import mined_file
 from multica_local.evals.candidates import Candidate, Survey, survey
@@ -62,7 +62,8 @@ class Mining:
         asked = _with_request(written, request)
         async with reading(ctx) as git:
             source = await open_source(git, project_for(ctx, asked))
-            self._suite = await filled_in(source, asked)
+            with naming_file(self.path):
+                self._suite = await filled_in(source, asked)
             found = await survey(ctx, source.repository.git, FileRoles(self._suite, source.prefix), request)
         mined_file.save_settings(
             self.path, written, self._suite, settings_digest(source.project, self._suite), request.again

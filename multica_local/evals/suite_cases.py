@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from multica_local.config.schema import Project
-from multica_local.config.suite_file import read_suite
+from multica_local.config.suite_file import naming_file, read_suite
 from multica_local.evals.file_roles import FileRoles
 from multica_local.git.command import Git
 from multica_local.git.layout import layout_of, target_of
@@ -63,19 +64,17 @@ def repository_paths(project: Project) -> list[Path]:
 async def load_suite(ctx: Context, path: Path) -> Suite:
     """Reads a suite, and gives it with every key filled in and each commit as its full id."""
     suite = read_suite(path)
-    try:
-        async with reading(ctx) as git:
+    async with reading(ctx) as git:
+        with naming_file(path):
             return await filled_in(await open_source(git, project_for(ctx, suite)), suite)
-    except Invalid as problem:
-        raise Invalid(f"{path}: {problem.cause}", problem.field, hint=problem.hint) from None
 
 
 async def filled_in(source: Source, suite: Suite) -> Suite:
     git = source.repository.git
     if not suite.test_files:
         paths = await source.repository.files_of("HEAD") if await commit_named(git, "HEAD") else ()
-        inside = [path for path in paths if path.startswith(source.prefix)]
-        suite = replace(suite, test_files=usual_test_files(suite.test, inside))
+        inside = [path.removeprefix(source.prefix) for path in paths if path.startswith(source.prefix)]
+        suite = replace(suite, test_files=await run_sync(usual_test_files, suite.test, inside))
     roles, cases = FileRoles(suite, source.prefix), dict[str, Case]()
     solutions = await _commits(git, "solution", [case.solution for case in suite.cases])
     bases = await _commits(git, "base", [case.base or f"{case.solution}^" for case in suite.cases])

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from multica_local.model.globs import Globs
+
 SCRIPT = "{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
 
 
@@ -48,15 +50,20 @@ RUNNER_FILE = re.compile(rf"(^|/)({'|'.join(f'{RUNNER_FILES} {INSTALLED}'.split(
 
 
 def usual_test_files(command: str, paths: Sequence[str]) -> tuple[str, ...]:
-    """The globs for the runner that the command names, or else for the language of most of these files."""
-    for word in re.findall(r"\w+", command):
-        for language in LANGUAGES:
-            if word in language.runners.split():
-                return language.test_files
+    """Gives the first globs that find a test among these files: of a runner that the command names, or of a language.
+
+    The commoner language comes first.
+    """
 
     def files_in(language: Language) -> int:
         suffixes = tuple(f".{suffix}" for suffix in language.suffixes.split())
         return sum(path.endswith(suffixes) for path in paths)
 
-    commonest = max(LANGUAGES, key=files_in)
-    return commonest.test_files if files_in(commonest) else ANY_LANGUAGE
+    programs = [word.rpartition("/")[2].partition(".")[0] for word in re.findall(r"[\w./-]+", command)]
+    named = [language for program in programs for language in LANGUAGES if program in language.runners.split()]
+    present = sorted(filter(files_in, LANGUAGES), key=files_in, reverse=True)
+    choices = dict.fromkeys([*(language.test_files for language in (*named, *present)), ANY_LANGUAGE])
+    for choice, globs in ((choice, Globs(choice)) for choice in choices):
+        if any(globs.matches(path.split("/")) for path in paths):
+            return choice
+    return next(iter(choices))

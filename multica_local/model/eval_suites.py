@@ -7,7 +7,7 @@ from msgspec import Meta, field
 
 from multica_local.model.durations import Duration
 from multica_local.model.errors import quote
-from multica_local.model.eval_patterns import USUAL_SUPPORT, usual_test_files
+from multica_local.model.eval_patterns import USUAL_SUPPORT
 from multica_local.model.globs import Globs
 from multica_local.model.validation import BadKey, Schema, about, checking
 
@@ -53,8 +53,9 @@ class Suite(Schema, frozen=True, kw_only=True, omit_defaults=True):
         if "\0" in self.test or not self.test.strip():
             raise BadKey("test", f"{quote(self.test)} is no command.", hint='Write it like "pytest {files}".')
         for key, globs in (("test_files", self.test_files), ("test_support", self.test_support)):
-            with checking(key):
-                Globs(globs or usual_test_files(self.test, ()))
+            if globs:
+                with checking(key):
+                    Globs(globs)
         for name, times in Counter(case.id for case in self.cases if case.id).items():
             if times > 1:
                 raise BadKey("cases", f"{times} cases have the id {quote(name)}.", hint="Rename or delete one.")

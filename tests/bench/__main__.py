@@ -13,6 +13,7 @@ from tests.bench import (
     binary,
     browser,
     compared_figures,
+    evals,
     interfaces,
     large_review,
     merges,
@@ -138,6 +139,12 @@ def confined():
     table(["Bare", "Confined", "Added"], sandbox.added_ms(Path(root).resolve()), lambda bare, ours: [ours - bare])
 
 
+def mining():
+    table(
+        ["Bare tests", "Mining", "Ratio"], evals.mining_seconds(Path(root).resolve()), lambda bare, ours: [ours / bare]
+    )
+
+
 PARTS = {
     "peers": peers,
     "alone": by_itself,
@@ -145,6 +152,7 @@ PARTS = {
     "growth": ten_times,
     "binary": one_file,
     "sandbox": confined,
+    "mining": mining,
 }
 parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}. By default, all.")

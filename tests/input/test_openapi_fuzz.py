@@ -18,7 +18,8 @@ from tests.review.user_repo import UserRepo
 HERE = Path(__file__).parent
 EXAMPLES, SEED = os.environ.get("FUZZ_EXAMPLES"), os.environ.get("FUZZ_SEED", "1")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-BY_HAND = ("/api/events", "/api/runtime/stop")  # one never ends, and the other ends the server
+# One never ends, one ends the server, and one writes a file wherever it is told to.
+BY_HAND = ("/api/events", "/api/runtime/stop", "/api/evals/mine$")
 STEPS_OF_REVIEW = ("/review", "/merge", "/sync", "/pr", "/resolve", "/discard", "/undo", "/redo", "/takeover")
 SCRIPT = [{"think": "Hm."}, {"run": "seq 3 >>$MULTICA_TASK_ID"}, {"comment": "Half way."}, {"say": "Done."}]
 

@@ -1,0 +1,53 @@
+"""How long `eval mine` takes, beside the bare time of the test commands that it runs, on all cores."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+COMMITS, TIMES = 12, 2
+GIT = "git -c user.name=B -c user.email=b@example.com -c gc.auto=0"
+TEST = f"{sys.executable} -m pytest -q {{files}}"
+
+
+def mining_seconds(root, sizes=(100, 20_000)):
+    """Gives the seconds that the commands take alone, and that mining takes, with the command's own start."""
+    for files in sizes:
+        repo, home = root / f"repo{files}", root / f"home{files}"
+        environment = {"HOME": str(root), "PATH": os.defpath, "MULTICA_LOCAL_HOME": str(home)}
+        run = partial(subprocess.run, cwd=repo, env=environment, shell=True, capture_output=True)
+        _make_history(repo, files, run)
+        home.mkdir()
+        (home / "multica.toml").write_text(f'[projects.p]\npath = "{repo}"\n')
+        # Each commit's own test runs twice before it and twice after it, and the older tests run twice.
+        lines = [
+            TEST.format(files=names)
+            for number in range(1, COMMITS + 1)
+            for names in (*[f"test_{number}.py"] * 2, " ".join(f"test_{older}.py" for older in range(number))) * TIMES
+        ]
+        began = time.perf_counter()
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(run, lines))
+        bare = time.perf_counter() - began
+        done = run(
+            f"{sys.executable} -m multica_local eval mine {home}/s.toml --project p --test '{TEST}' --output json"
+        )
+        assert json.loads(done.stdout)["cases"] == COMMITS, done.stderr
+        yield f"{COMMITS} commits mined, {files:,} files, s", [bare, time.perf_counter() - began - bare]
+
+
+def _make_history(repo, files, run):
+    for number in range(files):
+        (folder := repo / str(number // 100)).mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}.txt").write_text(f"{number}\n" * 100)
+    run("git init -q", check=True)
+    for number in range(COMMITS + 1):
+        (repo / f"part{number}.py").write_text("READY = True\n")
+        (repo / f"test_{number}.py").write_text(
+            f"def test_it():\n    import part{number}\n    assert part{number}.READY\n"
+        )
+        run(f"git add -A && {GIT} commit -qm 'Add part{number}'", check=True)
+    run("git repack -adq", check=True)

@@ -1,0 +1,29 @@
+"""The limits on an eval suite's file."""
+
+from multica_local.config import load
+from multica_local.config.suite_file import read_suite
+from multica_local.model import eval_suites
+from tests.input.limits.harness import LimitTable, passes
+
+(limit,) = PARTS = (LimitTable("Suites"),)
+START = "project = 'p'\ntest = 'true'\n"
+
+
+def reads(server, complaint, text):
+    (server.folder / "suite.toml").write_text(text)
+    return passes(complaint, read_suite, server.folder / "suite.toml")
+
+
+@limit("An eval suite's file", load.MAX_BYTES)
+def _(server, size):
+    return reads(server, "over 1 MiB", START.ljust(size, "#"))
+
+
+@limit("Its cases", eval_suites.MOST_CASES)
+def _(server, size):
+    return reads(server, "<= 1000", START + "[[cases]]\nsolution = 'main'\n" * size)
+
+
+@limit("A statement", eval_suites.LONGEST_STATEMENT)
+def _(server, size):
+    return reads(server, "<= 100000", f"{START}[[cases]]\nsolution = 'main'\nstatement = '{'x' * size}'")
