@@ -22,6 +22,7 @@ from multica_local.config.environment import user_environment
 from multica_local.config.home import Home
 from multica_local.model.errors import Invalid
 from multica_local.runtime.dispatcher import Dispatcher
+from multica_local.runtime.evals.clean_up import remove_ended_cases
 from multica_local.runtime.merge_queue import run_merge_queue
 from multica_local.runtime.notifier import notify
 from multica_local.runtime.pending_firings import start_pending_firings
@@ -72,6 +73,7 @@ class Engine(NamedTuple):
             group.start_soon(self._supervise, run_merge_queue)
             group.start_soon(self._supervise, remove_when_due)
             group.start_soon(self._supervise, discard_unpicked)
+            group.start_soon(self._supervise, remove_ended_cases)
             group.start_soon(self._supervise, refresh_for_lists)
             group.start_soon(self._supervise, compare_when_asked)
             group.start_soon(self._supervise, serve_dev_servers)

@@ -42,6 +42,7 @@ class Place(NamedTuple):
     project: Project | None = None
     written: Sequence[str] = ()  # the folders that confined work has been able to write before
     cache_key: str | None = None  # a path that names its caches, if they are not to be the project's
+    hidden: Sequence[Path] = ()  # where the answer to an eval's case is. Nothing opens these
 
     @property
     def repository(self) -> Layout | None:
@@ -95,7 +96,20 @@ def sandbox_for(
     )
     if not read_only:
         sandbox = _with_caches(_with_work(sandbox, place, writable), place, environment, kept)
-    return _with_logins_covered(sandbox, place, environment, opened)
+    return _without_answers(_with_logins_covered(sandbox, place, environment, opened), place)
+
+
+def _without_answers(sandbox: Sandbox, place: Place) -> Sandbox:
+    """Hides `place.hidden`, and closes all that was opened in there but our own folders."""
+    if not place.hidden:
+        return sandbox
+
+    def is_ours(path: Path) -> bool:
+        return path.is_relative_to(place.home.root) or path.is_relative_to(place.temp_dir)
+
+    hidden = [path for path in map(Path.resolve, place.hidden) if path.exists() and not is_ours(path)]
+    inside = (path for path in sandbox.rules if any(map(path.is_relative_to, hidden)) and not is_ours(path))
+    return replace(sandbox, rules=sandbox.rules.without(inside).plus(Access.HIDDEN, hidden))
 
 
 def _with_logins_covered(

@@ -56,11 +56,12 @@ class Mode(LenientEnum):
 
 
 class IssueKind(LenientEnum):
-    """A chat and a `run_only` firing need a workspace, a thread and sessions too, so they are rows of `issues`."""
+    """A chat, a `run_only` firing and an eval's case need a workspace and sessions too, so they are `issues` rows."""
 
     ISSUE = auto()
     CHAT = auto()
     AUTOPILOT = auto()
+    CASE = auto()  # one repeat of one, for one agent
 
 
 class PlanState(LenientEnum):
@@ -155,6 +156,7 @@ class Priority(LenientEnum):
 
 PRIORITIES = tuple(Priority)
 """A task's `rank` is an index into this, so a lower rank runs first."""
+CASE_RANK = len(PRIORITIES)  # below all other work
 
 
 class Trigger(LenientEnum):
@@ -170,6 +172,7 @@ class Trigger(LenientEnum):
     RETRY = auto()
     AUTO_RETRY = auto()
     REVIEW = auto()
+    EVAL = auto()
 
 
 class AutopilotMode(LenientEnum):

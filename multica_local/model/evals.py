@@ -16,7 +16,7 @@ class SuiteState(LenientEnum):
 class ResultState(LenientEnum):
     WAITING = auto()  # its folder is not ready yet
     WORKING = auto()
-    GRADING = auto()  # the hidden tests may be in its folder, so its agent never runs there again
+    GRADING = auto()  # its agent has finished, and does not run again
     SOLVED = auto()
     FAILED = auto()
     LEFT_OUT = auto()  # through no fault of the agent. The next `eval run` tries it again

@@ -41,12 +41,14 @@ class IdFormat(NamedTuple):
 ISSUE = IdFormat("issue", "MUL", "issue list", "Issues")
 CHAT = IdFormat("chat", "C", "chat --list", "Chat")
 FIRING = IdFormat("autopilot", "A", "autopilot list", "Autopilots")
+CASE = IdFormat("case", "E", "eval report", "Evals")
+SUITE = IdFormat("eval suite", "V", "eval report", "Evals")
 TASK = IdFormat("task", "T", "task list", "issue's")
 INBOX = IdFormat("inbox item", "I", "inbox list", "Inbox")
 QUESTION = IdFormat("question", "Q", "inbox list", "Inbox")
 SIGN_IN = IdFormat("sign-in", "S", "sign-in list", "Sign-ins")
 
-ID_FORMATS = {IssueKind.ISSUE: ISSUE, IssueKind.CHAT: CHAT, IssueKind.AUTOPILOT: FIRING}
+ID_FORMATS = {IssueKind.ISSUE: ISSUE, IssueKind.CHAT: CHAT, IssueKind.AUTOPILOT: FIRING, IssueKind.CASE: CASE}
 PAGE_OF = {"MUL": "issues", "T": "tasks", "C": "chats"}
 
 

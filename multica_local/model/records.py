@@ -132,6 +132,11 @@ class Task(Row, frozen=True):
         return Usage(*tokens, self.cost_usd)
 
     @property
+    def is_case(self) -> bool:
+        """Whether it works on a case of an eval."""
+        return self.issue_kind is IssueKind.CASE
+
+    @property
     def asked_agent(self) -> str:
         """The agent whose work this is, even if a fallback does it."""
         return self.stands_in_for or self.agent

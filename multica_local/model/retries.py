@@ -16,6 +16,21 @@ ATTEMPTS = {
 }
 
 
+CASE_ATTEMPTS = dict.fromkeys(
+    (
+        *ATTEMPTS,
+        Reason.LOCAL_DIRECTORY_ERROR,
+        Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT,
+        Reason.PROVIDER_SERVER_ERROR,
+        Reason.PROCESS_FAILURE,
+        Reason.AGENT_TIMEOUT,
+        Reason.UNKNOWN,
+    ),
+    3,
+)
+"""For an eval's case, where no person is there to retry what was no fault of the agent."""
+
+
 class Retry(NamedTuple):
     attempt: int
     max_attempts: int

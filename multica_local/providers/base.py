@@ -346,6 +346,10 @@ class Provider(ABC):
         """
         return Launch(argv=[session.program, *(self.reopens_with or ()), session.session_id], stdin="")
 
+    def users_defaults(self, request: LaunchRequest) -> dict[str, object]:
+        """The model and the instructions that the user's own settings of the tool give every run."""
+        return {}
+
     def has_confined_session(self, state: Path) -> bool:
         """Whether the latest session is in a private home, which the tool may use only in the sandbox."""
         return False

@@ -30,6 +30,13 @@ async def require(provider: Provider, request: LaunchRequest) -> None:
         raise RunFailed(Reason.RUNTIME_VERSION_UNSUPPORTED, fault)
 
 
+async def of(provider: Provider, request: LaunchRequest) -> str | None:
+    """Asks an AI tool for its version, since a version manager's stub stays the same through an upgrade."""
+    if provider.program and not _may_be_a_runs(request):
+        await ask(request)
+    return known(request.place.home, request.program) or None
+
+
 async def ask(request: LaunchRequest) -> tuple[int, str]:
     """Asks the program, and keeps what it tells. Gives its exit code and output."""
     code, output = await request.execute(["/bin/sh", "-c", ASK, request.program])

@@ -1,4 +1,4 @@
-"""One run, from its claim to its outcome: prepare, agent, check, capture, finish."""
+"""One run, from its claim to its outcome: prepare, agent, check, grade, capture, finish."""
 
 import logging
 import os
@@ -12,6 +12,7 @@ from multica_local.model.errors import Problem
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, RunFailed
 from multica_local.process.temporary import remove_folder
+from multica_local.runtime.run import eval_case
 from multica_local.runtime.run.handover import with_asked_instructions
 from multica_local.runtime.run.launch import end_turn, run_tool
 from multica_local.runtime.run.preparation import prepare_review, prepare_work
@@ -31,7 +32,7 @@ async def perform(run: Run) -> None:
     """Takes a run through its stages. This is the one place where a cancel, a stop or a watchdog cuts it short."""
     with run.scope:
         try:
-            for stage in (prepare, agent, check):
+            for stage in (prepare, agent, check, grade):
                 await anyio.lowlevel.checkpoint_if_cancelled()
                 await stage(run)
         except Exception as error:
@@ -46,11 +47,13 @@ async def prepare(run: Run) -> None:
     ctx = run.ctx
     run.agent = with_asked_instructions(with_instructions(run.agent, ctx.home), run.task, ctx.config, ctx.home)
     os.mkdir(run.env.temp_dir, 0o700)
-    await (prepare_review if run.task.reviews else prepare_work)(run)
+    await (eval_case.prepare if run.task.is_case else prepare_review if run.task.reviews else prepare_work)(run)
 
 
 async def agent(run: Run) -> None:
     """Runs the tool, in its last session if that can be resumed."""
+    if run.result:  # a case whose grading was cut short
+        return
     with read_only_if_planning_or_reviewing(run):
         await run_tool(run, run_records.session_to_resume(run.ctx, run.task, run.agent.provider))
 
@@ -74,12 +77,20 @@ async def check(run: Run) -> None:
     run.check_due = None
 
 
+async def grade(run: Run) -> None:
+    """Runs the hidden tests of an eval's case on the agent's work. Nothing of them goes back to the agent."""
+    if run.task.is_case and eval_case.has_work_to_grade(run):
+        await eval_case.run_hidden_tests(run)
+
+
 async def capture(run: Run) -> None:
     """Stores the run's diff, commits its worktree, and clears up. Nothing that goes wrong here changes its outcome."""
     try:
         await tool_settings.record_changes(run.ctx, run.task.id)
         if run.under_review:  # a person may have edited the files meanwhile
             await checked_folders.refresh_issue(run.ctx, run.task.issue_id)
+        if run.task.is_case and eval_case.lacks_diff(run):
+            await eval_case.store_diff(run)
         if run.snapshot:
             with within_limit(run.ctx):
                 await run.snapshot.capture(checked=bool(run.checks), flush_transcript=run.recorder.flush)

@@ -38,7 +38,7 @@ from multica_local.work import lifecycle, transactions
 from multica_local.work.confined_work import outside_environment
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
-from multica_local.work.permissions import confinement
+from multica_local.work.permissions import confinement, refuse_case
 from multica_local.workspaces import tool_settings
 from multica_local.workspaces.environment import environment_for
 
@@ -54,6 +54,7 @@ class Takeover(Struct):
 
 
 async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
+    refuse_case(task)
     name, agent = TASK.show(task.id), ctx.config.agents.get(task.agent)
     if agent is None:
         raise Conflict(f"The agent {task.agent} is not in {ctx.settings.path}.", hint="Put it back first.")

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from multica_local.model.enums import ACTIVE
 from multica_local.model.errors import Forbidden, Invalid, TooLarge, Unauthorized
-from multica_local.model.ids import CHAT, INBOX, ISSUE, QUESTION, SIGN_IN, TASK
+from multica_local.model.ids import CHAT, INBOX, ISSUE, QUESTION, SIGN_IN, SUITE, TASK
 from multica_local.model.sign_ins import SignIn
 from multica_local.model.validation import convert
 from multica_local.runtime.dispatcher import Dispatcher
@@ -34,6 +34,7 @@ PATH_IDS = {
     "item_id": INBOX,
     "question_id": QUESTION,
     "sign_in_id": SIGN_IN,
+    "suite_id": SUITE,
 }
 encode = msgspec.json.Encoder(enc_hook=float).encode
 
@@ -54,6 +55,10 @@ class Call(NamedTuple):
         """Where the calling run works, which decides what it is shown of candidates."""
         return self.run.task.workspace_id if self.run else None
 
+    @property
+    def is_from_case(self) -> bool:
+        return self.run is not None and self.run.task.is_case
+
     async def commit_as_caller(self, operation: Callable[..., T], *args: object) -> T:
         """Commits an operation that takes `by`, unless the calling run has ended while its request was on the way."""
 
@@ -66,6 +71,10 @@ class Call(NamedTuple):
         return await transactions.commit(self.ctx, as_caller)
 
 
+def only_own_case() -> Forbidden:
+    return Forbidden("The token of an eval's case only reads that case.", hint="Work from its statement alone.")
+
+
 @dataclass
 class Endpoint:
     method: str
@@ -75,6 +84,7 @@ class Endpoint:
     runs: bool
     public: bool
     checks: bool
+    cases: bool
 
     @cached_property
     def hints(self) -> dict[str, Any]:
@@ -85,7 +95,9 @@ class Endpoint:
         return self.checks and not self.public and may_show_checks(self.method, self.path, self.hints["return"])
 
     async def respond(self, call: Call) -> Response:
-        if call.run and not self.runs:
+        if call.is_from_case and not self.cases:
+            raise only_own_case()
+        if call.run and not (self.runs or call.is_from_case):
             raise Forbidden(
                 "A run's token only reads issues, comments, asks, sets its status and creates sub-issues.",
                 hint="Ask a person to do this.",
@@ -114,15 +126,17 @@ class Routes(list[Endpoint]):
         public: bool = False,
         lands: bool = False,
         checks: bool = True,
+        cases: bool = False,
     ) -> Callable[[Handler], Handler]:
         """Registers a route. `runs` opens it to a run's token, and `public` to a request with none.
+        The run of an eval's case is refused everywhere but where `cases` is set.
 
         One that `lands` a commit looks at the files itself, so the results of checks are not refreshed before it.
         Nor are they for a part of a page that shows no `checks`.
         """
 
         def register(handler: Handler) -> Handler:
-            self.append(Endpoint(method, path, handler, status, runs, public, checks and not lands))
+            self.append(Endpoint(method, path, handler, status, runs, public, checks and not lands, cases))
             return handler
 
         return register

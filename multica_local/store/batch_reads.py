@@ -48,7 +48,7 @@ def worth_retrying(db: Database, task_ids: Sequence[int]) -> set[int]:
     """Finds the ended tasks whose issue or chat is still open, and whose work no later task has taken up."""
     sql = f"""SELECT ended.id FROM {JSON_LIST} CROSS JOIN tasks AS ended ON ended.id = listed
         CROSS JOIN issues ON issues.id = ended.issue_id CROSS JOIN workspaces ON workspaces.id = ended.workspace_id
-        WHERE issues.kind != 'autopilot'
+        WHERE issues.kind IN ('issue', 'chat')
         AND (issues.status NOT IN ('done', 'cancelled') OR issues.status = despite_status)
         AND (candidate IS NULL OR picked OR candidates != '')
         AND NOT EXISTS (SELECT 1 FROM tasks WHERE issue_id = ended.issue_id AND id > ended.id

@@ -19,7 +19,7 @@ def places_in_use(db: Database, since: float) -> list[tuple[str, str]]:
 
 def open_issues(db: Database) -> list[str]:
     """The issues and chats that may yet resume a session."""
-    sql = "SELECT id FROM issues WHERE kind != 'autopilot' AND status NOT IN ('done', 'cancelled')"
+    sql = "SELECT id FROM issues WHERE kind IN ('issue', 'chat') AND status NOT IN ('done', 'cancelled')"
     return [row[0] for row in db.execute(sql)]
 
 

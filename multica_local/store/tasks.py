@@ -19,7 +19,7 @@ UNSTARTED = "dispatched_at IS NULL AND completed_at IS NULL"
 ASKED_AGENT = "coalesce(stands_in_for, agent)"
 SINCE_LOOK = """tasks INDEXED BY tasks_by_end WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL
     AND (completed_at, id) > (SELECT looked_at, looked_id FROM runtime)
-    AND issue_kind != 'chat'"""
+    AND issue_kind NOT IN ('chat', 'case')"""
 
 
 def get(db: Database, task_id: int) -> Task:
@@ -96,7 +96,7 @@ def any_active(db: Database) -> bool:
 
 
 def ended_since_look(db: Database, limit: int) -> list[Task]:
-    """The tasks that ended since a person last looked, newest first. A chat's turns are left out."""
+    """The tasks that ended since a person last looked, newest first. Chats and cases are left out."""
     return db.all(Task, f"{SINCE_LOOK} ORDER BY completed_at DESC, id DESC LIMIT ?", limit)
 
 
@@ -169,7 +169,10 @@ def any_of_agent(db: Database, agent: str) -> bool:
 def page(
     db: Database, status: TaskStatus | None, agent: str | None, issue_id: str | None, limit: int, offset: int
 ) -> tuple[list[Task], int]:
-    return db.page(Task, "tasks", {"status = ?": status, "agent = ?": agent, "issue_id = ?": issue_id}, limit, offset)
+    """Leaves out the cases of evals. With none, SQLite counts the rest without reading them."""
+    cases = "SELECT id FROM tasks WHERE issue_kind = 'case'"
+    filters = {"status = ?": status, "agent = ?": agent, "issue_id = ?": issue_id}
+    return db.page(Task, "tasks", filters | {f"id NOT IN ({cases}) AND ?": db.value(f"{cases} LIMIT 1")}, limit, offset)
 
 
 def every(db: Database, at_once: int) -> Iterator[list[Task]]:

@@ -13,7 +13,7 @@ FINISHED = "(SELECT *, completed + failed + cancelled AS tasks FROM usage_days)"
 # In the same columns.
 UNDER_WAY = """(
     SELECT date(dispatched_at, 'unixepoch', 'localtime') AS day, agent, coalesce(project, '') AS project,
-        1 AS tasks, started_at IS NOT NULL AS runs, 0 AS completed, 0 AS failed, 0 AS cancelled,
+        issue_kind != 'case' AS tasks, started_at IS NOT NULL AS runs, 0 AS completed, 0 AS failed, 0 AS cancelled,
         coalesce(max(0, :now - started_at), 0) AS run_seconds,
         input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
         cost_usd, cost_usd IS NOT NULL AS runs_with_cost, NULL AS failures

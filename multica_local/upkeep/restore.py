@@ -97,6 +97,7 @@ def _make_safe_to_run(db: sqlite3.Connection, home: Home) -> bool:
     db.execute("DELETE FROM leases")
     db.execute("DELETE FROM sign_ins")  # one may have been revoked since
     db.execute("DELETE FROM settings_watches")
+    db.execute("UPDATE eval_results SET state = 'waiting' WHERE ended_at IS NULL")  # their folders have moved on
     _skip_used_numbers(db, home)
     # What was waiting then may have been done since.
     sql = "UPDATE runtime SET paused = 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE completed_at IS NULL)"
@@ -115,7 +116,7 @@ def _query_replaced(home: Home, *queries: str) -> list[int]:
 
 
 def _numbers_with_files(home: Home, kind: IdFormat) -> Iterator[int]:
-    for path in home.work.glob("*"):
+    for path in (*home.work.glob("*"), *home.diffs.glob("*")):
         if found := re.match(rf"{kind.prefix}-([0-9]{{1,15}})", path.name):
             yield int(found[1])
 
@@ -131,7 +132,7 @@ def _skip_used_numbers(db: sqlite3.Connection, home: Home) -> None:
         )
         return max([0, *used, *_numbers_with_files(home, ID_FORMATS[kind])])
 
-    for kind, sequence in ((IssueKind.ISSUE, "issues"), (IssueKind.CHAT, "chat")):
+    for kind, sequence in ((IssueKind.ISSUE, "issues"), (IssueKind.CHAT, "chat"), (IssueKind.CASE, "case")):
         sql = "INSERT INTO issue_numbers VALUES (?, ?) ON CONFLICT DO UPDATE SET last = max(last, excluded.last)"
         db.execute(sql, (kind, last_used(kind, sequence)))
     db.execute("INSERT INTO sqlite_sequence SELECT 'autopilot_runs', 0 EXCEPT SELECT name, 0 FROM sqlite_sequence")

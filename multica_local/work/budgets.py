@@ -27,7 +27,7 @@ def account_for(ctx: Context, task: Task) -> None:
     if agent and _lacks_prices(agent, task.usage, task.status is TaskStatus.COMPLETED):
         about = usage_limits.alone(task.agent, agent)
         cooldowns.add(ctx.db, Cooldown(*about, "", CooldownCause.NO_PRICES, _next_midnight(ctx.db.now), task.id))
-    if agent and task.started_at and (notice := over_budget(ctx, task.agent)):
+    if agent and task.started_at and not task.is_case and (notice := over_budget(ctx, task.agent)):
         inbox.add(ctx.db, InboxKind.BUDGET, f"Agent {task.agent}", notice)
 
 

@@ -51,7 +51,9 @@ def claim(ctx: Context) -> list[Claim]:
 
     def candidates(name: str) -> Iterator[Task]:
         """An agent's tasks, best first, for as long as it may start one."""
-        return takewhile(lambda _: can_start(name), heapq.merge(waiters[name], queue.queued(ctx.db, name), key=_order))
+        line = heapq.merge(waiters[name], queue.queued(ctx.db, name), key=_order)
+        takes_cases = runners[name] == name  # a case measures its own agent, so no fallback takes one
+        return takewhile(lambda task: can_start(name) and (takes_cases or not task.is_case), line)
 
     waiters = {name: sorted(queue.first_waiters(ctx.db, name, taken), key=_order) for name in runners}
     unvisited = {task.id: task for line in waiters.values() for task in line}

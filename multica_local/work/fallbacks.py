@@ -93,6 +93,8 @@ def is_queued_again(ctx: Context, failed: Task) -> bool:
         return False
     if sum(1 for _ in _waits_before(ctx, failed)) >= MOST_WAITS or not (met_limit or _choices(ctx, name)):
         return False
+    if failed.is_case:  # it has no stand-in, and nobody would retry it
+        return bool(met_limit)
     return ctx.config.agents[name].on_limit is OnLimit.WAIT or free_agent(ctx, name) is not None
 
 

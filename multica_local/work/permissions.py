@@ -7,7 +7,8 @@ from multica_local.model.enums import (
     IssueStatus,
     Permissions,
 )
-from multica_local.model.errors import Forbidden
+from multica_local.model.errors import Conflict, Forbidden
+from multica_local.model.ids import TASK
 from multica_local.model.records import Issue, Task
 from multica_local.providers.registry import provider_of
 from multica_local.store import tasks
@@ -31,6 +32,13 @@ def refuse_reviewer(by: Task) -> None:
         raise Forbidden(
             "A run that reviews only reads, comments and gives its verdict.", hint="Put that in the verdict."
         )
+
+
+def refuse_case(task: Task) -> None:
+    """Keeps a person's help from a case of an eval, whose result would then not be its agent's."""
+    if task.is_case:
+        fix = "`multica-local eval run` tries again each case that was left out."
+        raise Conflict(f"{TASK.show(task.id)} belongs to an eval, so it can only be read or cancelled.", hint=fix)
 
 
 def objection(ctx: Context, by: Task, name: str, issue: Issue) -> Forbidden | None:

@@ -8,12 +8,13 @@ from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import TASK
 from multica_local.model.reasons import INTERRUPTIONS
 from multica_local.model.records import Issue, RunFailed, Task, Terms
-from multica_local.model.retries import USUAL_ATTEMPTS, Retry, plan_retry
+from multica_local.model.retries import CASE_ATTEMPTS, USUAL_ATTEMPTS, Retry, plan_retry
 from multica_local.providers import registry
 from multica_local.store import inbox, issues, questions, queue, runtime, tasks
 from multica_local.work import fallbacks, lifecycle, workspaces
 from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory
+from multica_local.work.permissions import refuse_case
 from multica_local.work.queueing import Cause, add_task, merge_into
 from multica_local.work.start_conditions import awaited, due_at, how_to_start_anyway, terms_now, why_unwanted
 from multica_local.work.waiting_work import follow_issue, start_early
@@ -23,7 +24,8 @@ def retry_automatically(ctx: Context, issue: Issue, failed: Task) -> bool:
     """Queues another attempt, if the reason allows one and the issue still wants it. True if the work goes on."""
     assert failed.failure_reason
     just_woke = ctx.clock.awake_for() < ctx.limits.wake_grace
-    plan = plan_retry(failed.failure_reason, failed.attempt, ctx.limits.attempts, just_woke)
+    attempts = (CASE_ATTEMPTS if failed.is_case else {}) | ctx.limits.attempts
+    plan = plan_retry(failed.failure_reason, failed.attempt, attempts, just_woke)
     if waits := fallbacks.is_queued_again(ctx, failed):
         plan = Retry(failed.attempt, failed.max_attempts, delayed=False)  # the cooldown is the delay
     if plan is None or issue.kind is IssueKind.AUTOPILOT or why_unwanted(ctx, issue, failed.asked_agent, failed.terms):
@@ -41,7 +43,7 @@ def retry_automatically(ctx: Context, issue: Issue, failed: Task) -> bool:
         max_attempts=plan.max_attempts,
         chain=failed.chain,
         kept_place=failed.place if waits else None,
-        expires=failed.failure_reason not in INTERRUPTIONS and not waits,
+        expires=failed.failure_reason not in INTERRUPTIONS and not (waits or failed.is_case),
     )
     follow_issue(ctx, issue.id)  # it may have been given predecessors during the run
     return True
@@ -53,6 +55,7 @@ def retry(ctx: Context, issue_id: str, task_id: int) -> Task:
     issue = issues.get(ctx.db, issue_id)
     if ended.issue_id != issue.id:
         raise Invalid(f"{name} belongs to {ended.issue_id}.", "task_id", hint="Retry it there.")
+    refuse_case(ended)
     if issue.kind is IssueKind.AUTOPILOT:
         fix = "Fire that again on its page, or with `multica-local autopilot trigger`."
         raise Conflict(f"{name} is a `run_only` autopilot's.", hint=fix)

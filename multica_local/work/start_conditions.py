@@ -1,6 +1,6 @@
 """What an issue says now about work that has not started: whether it is wanted, how urgently, and when it may start."""
 
-from multica_local.model.enums import CLOSED, DORMANT, PRIORITIES, IssueStatus
+from multica_local.model.enums import CASE_RANK, CLOSED, DORMANT, PRIORITIES, IssueKind, IssueStatus
 from multica_local.model.records import Issue, Terms
 from multica_local.store import dependencies, issues
 from multica_local.work.context import Context
@@ -43,7 +43,7 @@ def reviewer_of(ctx: Context, issue: Issue) -> str | None:
 
 
 def rank_of(issue: Issue) -> int:
-    return PRIORITIES.index(issue.priority)
+    return CASE_RANK if issue.kind is IssueKind.CASE else PRIORITIES.index(issue.priority)
 
 
 def start_time(ctx: Context, issue: Issue) -> float | None:

@@ -11,6 +11,7 @@ from multica_local.model.records import Comment, Issue, Task, Terms
 from multica_local.store import candidates, comments, issues, questions, tasks, workspaces
 from multica_local.work.attachments import attach
 from multica_local.work.context import Context
+from multica_local.work.permissions import refuse_case
 from multica_local.work.queueing import Cause, enqueue
 from multica_local.work.requests import NewSteer
 from multica_local.work.start_conditions import terms_now
@@ -20,6 +21,7 @@ from multica_local.work.workspaces import open_candidates, refuse_if_passed_over
 def steer(ctx: Context, task_id: int, new: NewSteer) -> tuple[Comment, Task | None]:
     """Posts a message for a task. Gives it, and the task that will deliver it: a later one, if this one has ended."""
     task = tasks.get(ctx.db, task_id)
+    refuse_case(task)
     issue, has_ended = issues.find(ctx.db, task.issue_id), task.status not in ACTIVE
     if issue is None or (has_ended and issue.kind is IssueKind.AUTOPILOT):
         raise Conflict(f"{TASK.show(task.id)} has ended, and has no issue to go on with.", hint="Create an issue.")

@@ -93,7 +93,8 @@ def start_cooldown(ctx: Context, task: Task, resets_at: float, model: str | None
         models.add(own)
     for held in sorted(models):
         cooldowns.add(ctx.db, Cooldown(*account_of(task.agent, agent), held, CooldownCause.LIMIT, until, task.id))
-    if agent.on_limit is OnLimit.WAIT or agent.fallback:  # or else the failure's own item says it
+    is_waited_out = agent.on_limit is OnLimit.WAIT or agent.fallback  # or else the failure's own item says it
+    if is_waited_out and not task.is_case:
         inbox.add(ctx.db, InboxKind.USAGE_LIMIT, f"Agent {task.agent}", why_held(ctx, task.agent) or "")
 
 
@@ -106,7 +107,7 @@ def save_windows(ctx: Context, task: Task, reports: Sequence[WindowReport]) -> N
         about = (*account_of(task.agent, agent), report.name, report.model.casefold())
         resets_at = report.resets + (ctx.db.now if report.is_relative else 0)
         cooldowns.save_window(ctx.db, Window(*about, report.percent, resets_at, ctx.db.now, task.id))
-    for name in (name for name in were_free if _windows_past_share(ctx, name)):
+    for name in (name for name in were_free if _windows_past_share(ctx, name) and not task.is_case):
         inbox.add(ctx.db, InboxKind.BUDGET, f"Agent {name}", why_held(ctx, name) or "")
 
 

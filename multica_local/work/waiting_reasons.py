@@ -10,10 +10,13 @@ from multica_local.model.locks import conflict
 from multica_local.model.records import RunLock, Task
 from multica_local.model.text import rfc3339
 from multica_local.store import leases, queue, run_locks, runtime, workspaces
+from multica_local.work.budgets import why_limited
 from multica_local.work.claiming import has_slot, runner_for
 from multica_local.work.context import Context
-from multica_local.work.fallbacks import free_agent, why_none_is_free
+from multica_local.work.fallbacks import free_agent, why_none_is_free, why_passed_over
 from multica_local.work.leases import describe
+
+IS_NEXT = "It is next to start."
 
 
 def waiting_cause(ctx: Context, task: Task) -> str | None:
@@ -26,7 +29,7 @@ def waiting_cause(ctx: Context, task: Task) -> str | None:
         _why_unable(ctx, task),
         _behind_holder(task, held) or _behind_lease(ctx, task) or _without_slot(ctx, task, held),
     ]
-    return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or "It is next to start."
+    return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or IS_NEXT
 
 
 def worktree_offer(ctx: Context, task: Task) -> str | None:
@@ -52,6 +55,8 @@ def _why_unable(ctx: Context, task: Task) -> str | None:
         return "The runtime is paused: Resume on the Queue page or `multica-local runtime resume` lets it start."
     if ctx.runtime.draining:
         return "The server is stopping; it starts at the next `multica-local up`."
+    if task.is_case and free_agent(ctx, task.agent) != task.agent:
+        return why_limited(ctx, task.agent) or why_passed_over(ctx, task.agent)
     return why_none_is_free(ctx, task.agent)
 
 

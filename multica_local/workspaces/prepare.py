@@ -45,7 +45,7 @@ async def prepare(
     if workspace.kind is WorkspaceKind.IN_PLACE:
         usable_directory(ctx.home, ctx.environ, task.work_dir)
     elif not os.path.isdir(task.work_dir):
-        await _forget_sessions(ctx, workspace.id)
+        await forget_sessions(ctx, workspace.id)
         os.makedirs(task.work_dir)
     return False
 
@@ -58,7 +58,7 @@ async def check_out(ctx: Context, checkout: Checkout, worktree: Worktree) -> boo
     if worktree.preparation is Preparation.SETTING_UP and await keep_leftovers(ctx, checkout, worktree):
         message = "The worktree is made afresh, since `setup` was cut short."
         await transactions.record(ctx, worktree_records.note, worktree, message)
-    await _forget_sessions(ctx, worktree.workspace_id)
+    await forget_sessions(ctx, worktree.workspace_id)
     await transactions.record(ctx, set_preparation, worktree, Preparation.UNMADE, {})
     await remove_folder(str(checkout.folder))
     if await checkout.repository.tip(worktree.branch) is None:
@@ -153,7 +153,7 @@ def _needs_setup(ctx: Context, project: Project, missing: toolchains.Toolchain) 
     return f"{cause} For later worktrees, add one on the Projects page, or run `{fix}`."
 
 
-async def _forget_sessions(ctx: Context, workspace_id: int) -> None:
+async def forget_sessions(ctx: Context, workspace_id: int) -> None:
     """Drops the sessions of a folder that is about to be made again, since the files that they remember are gone."""
     if sessions.any_in(ctx.db, workspace_id):
         await transactions.record(ctx, lambda ctx: sessions.drop_in(ctx.db, workspace_id))

@@ -27,6 +27,7 @@ from multica_local.store import workspaces
 from multica_local.work import changesets, transactions
 from multica_local.work.changesets import StoredDiff
 from multica_local.work.context import Context
+from multica_local.work.permissions import refuse_case
 from multica_local.workspaces import checkout_writes, diff_reading, diffs, snapshots, undo_plan
 from multica_local.workspaces.diff_reading import Wanted
 from multica_local.workspaces.git_access import leased, reading, scratch_repository
@@ -166,6 +167,7 @@ def _comment(task: Task, report: Restoration, undo: bool) -> str:
 
 
 async def _to_restore(ctx: Context, task: Task, undo: bool) -> Changeset:
+    refuse_case(task)
     name, changeset = TASK.show(task.id), stored.of_task(ctx.db, task.id)
     if task.completed_at is None:
         raise Conflict(f"{name} is {task.status}.", hint="Wait for it to end, or cancel it.")

@@ -22,14 +22,6 @@ from tests.support.servers import ServerInProcess
 
 FORMATS = Path(__file__).with_name("formats")
 CONFINED = {"provider": "command", "command": ["echo", "Confined."], "permissions": "workspace"}
-EVAL_ROWS = """
-INSERT INTO eval_suites VALUES (1, '/suite.toml', 'suite', 'p', '/repo', 'finished', NULL, 1, NULL, 0, 1, 0, 0);
-INSERT INTO eval_cases VALUES ('c', 'Fix it.', '{}');
-INSERT INTO eval_suite_cases VALUES (1, 0, 'c', 'fix', '');
-INSERT INTO eval_settings VALUES ('s', NULL, '{}');
-INSERT INTO eval_agents VALUES (1, 'a', 0, 's');
-INSERT INTO eval_results VALUES ('MUL-1', 'c', 's', 1, 1, 'a', 'solved', 1, NULL, NULL, NULL, 0, 0, 0, NULL);
-"""
 GIT = "git init -qb main && echo Old > spec.md && git add -A && git commit -qm Start"
 
 
@@ -99,6 +91,10 @@ def work(server, puppets):
     )
     server.post("issues/MUL-3/merge")
     server.until(lambda: len(server.get("worktrees")) == 1)
+    suite = Path(server.environ["HOME"], "suite.toml")
+    suite.write_text('project = "p"\ntest = "sh {files}"\ntest_files = ["*.md"]\n[[cases]]\nsolution = "HEAD"\n')
+    server.post("evals", suite=str(suite), agents=["c"])
+    server.until(lambda: server.get("evals/1/progress")["state"] == "finished")
     server.post(f"chats/{server.post('chats', agent='b')['id']}/messages", content="Hello?")
     finish(puppets.next(), "Hello.")
     for name in ("nightly", "specs"):
@@ -182,7 +178,6 @@ def main():
             work(server, puppets)
             copy.root.mkdir()
             with closing(sqlite3.connect(server.home.database)) as db:
-                db.executescript(EVAL_ROWS)
                 db.execute("VACUUM INTO ?", (str(copy.database),))
         finally:
             server.down()

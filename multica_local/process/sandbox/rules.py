@@ -19,6 +19,11 @@ class Rules(dict[Path, Access]):
         """These rules and more. A new rule for a path takes the place of an old one."""
         return Rules(self | {Path(os.path.realpath(path)): access for path in paths})
 
+    def without(self, paths: Iterable[Path]) -> "Rules":
+        """These rules, less those for these real paths."""
+        dropped = set(paths)
+        return Rules({path: access for path, access in self.items() if path not in dropped})
+
     def access(self, path: Path) -> Access:
         return next((self[folder] for folder in (path, *path.parents) if folder in self), Access.READ)
 

@@ -44,6 +44,7 @@ class RunEnv(NamedTuple):
     origin: str | None = None  # the user's directory, if it works there or in a worktree of that
     project: Project | None = None
     written: Sequence[str] = ()  # the folders that confined work has been able to write
+    hidden: Sequence[Path] = ()  # for an eval's case: where its answer is
 
 
 def make_launch_request(
@@ -105,8 +106,14 @@ def make_launch_request(
 
 def place_of(server_env: ServerEnv, run_env: RunEnv) -> Place:
     home, config_path, *_ = server_env
-    return Place(
+    place = Place(
         home, config_path, run_env.directory, run_env.temp_dir, run_env.origin, run_env.project, run_env.written
+    )
+    # A case has caches of its own, since the project's may hold a build of its answer.
+    return (
+        place._replace(hidden=run_env.hidden, cache_key=str(home.work / run_env.tool_homes))
+        if run_env.hidden
+        else place
     )
 
 

@@ -26,7 +26,7 @@ async def prepare_work(run: Run) -> None:
     if permissions is Permissions.WORKSPACE:  # first, since our git's PATH is worked out from these
         await transactions.record(ctx, confined_work.note_folders, place_of(run.server_env, run.env))
     with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
-        with _as_directory_error():
+        with as_directory_error():
             confined = permissions is not Permissions.FULL
             is_clean = await prepare(ctx, run.task, run.workspace, run.lock.mark, confined, run.commands)
             if permissions is Permissions.WORKSPACE:
@@ -38,7 +38,7 @@ async def prepare_work(run: Run) -> None:
 
 async def prepare_review(run: Run) -> None:
     """Reads the work to review. It takes no snapshot, so nothing is committed or put down to the reviewer."""
-    with run.ctx.clock.within(run.limits.dispatch_timeout, not_ready), _as_directory_error():
+    with run.ctx.clock.within(run.limits.dispatch_timeout, not_ready), as_directory_error():
         await prepare(run.ctx, run.task, run.workspace, run.lock.mark, False, run.commands)
         run.under_review = await under_review.read(run.ctx, run.task, run.workspace, run.lock.mark)
 
@@ -56,7 +56,7 @@ async def _take_snapshot(run: Run, is_clean: bool) -> None:
 
 
 @contextmanager
-def _as_directory_error() -> Iterator[None]:
+def as_directory_error() -> Iterator[None]:
     try:
         yield
     except (Problem, OSError) as problem:

@@ -102,6 +102,8 @@ def _continuation(inputs: PromptInput) -> Iterator[str]:
 
 
 def _role(inputs: PromptInput) -> str:
+    if inputs.kind is IssueKind.CASE:
+        return "the job below is yours"
     if inputs.kind is not IssueKind.ISSUE:
         return "an autopilot has given you the job below"
     if inputs.assignee:

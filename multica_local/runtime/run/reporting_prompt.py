@@ -39,6 +39,9 @@ def how_to_report(inputs: PromptInput) -> Iterator[str]:
         yield "Your final message is your answer."
     if unusable := provider_of(inputs.agent.provider).unusable_tools:
         yield f"That message ends your run, and nothing that you set up wakes you later. So do not use {unusable}."
+    if inputs.kind is IssueKind.CASE:
+        yield "Nobody can answer a question, so decide for yourself. Leave your changes in the current directory."
+        return
     yield from _asking(inputs)
     if provider_of(inputs.agent.provider).calls_back_by_mcp:
         more = ", set this issue's status and create sub-issues" if on_issue else " and create issues"

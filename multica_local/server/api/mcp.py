@@ -1,7 +1,7 @@
 """The Model Context Protocol over HTTP, with no session: how a tool calls back from inside its sandbox."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from inspect import getdoc
 from typing import Annotated, Any, get_type_hints
 
@@ -20,9 +20,9 @@ from multica_local.model.errors import Invalid, Problem, did_you_mean, quote
 from multica_local.model.ids import ISSUE
 from multica_local.model.validation import Schema, convert
 from multica_local.server import check_refresh
-from multica_local.server.api import issues
+from multica_local.server.api import evals, issues
 from multica_local.server.list_queries import Span
-from multica_local.server.routing import Call, Routes, encode, json_response, read_json
+from multica_local.server.routing import Call, Routes, encode, json_response, only_own_case, read_json
 from multica_local.server.views.comments import comment_view
 from multica_local.server.views.issues import IssueView
 from multica_local.store import github
@@ -147,13 +147,19 @@ async def list_agents(call: Call, arguments: Nothing) -> object:
     }
 
 
+async def get_case(call: Call, arguments: Nothing) -> object:
+    """Read the statement of the change that you are to make."""
+    return await evals.get_case(call)
+
+
 TOOLS: dict[str, Callable[[Call, Any], Awaitable[object]]] = {
     tool.__name__: tool
     for tool in (get_issue, list_issues, add_comment, attach, ask, set_status, create_issue, list_agents, submit_review)
 }
+CASE_TOOLS = {get_case.__name__: get_case}  # all that the run of an eval's case may call
 
 
-@route("POST", "/mcp", runs=True)
+@route("POST", "/mcp", runs=True, cases=True)
 async def answer_mcp(call: Call) -> Response:
     """Answer one JSON-RPC message of the Model Context Protocol."""
     try:
@@ -183,10 +189,10 @@ async def _answer(call: Call, request_id: int | str, method: str, params: object
             result = {}
         case "tools/list", _:
             hidden = submit_review if call.run and not call.run.task.reviews else None
-            result = {"tools": [_describe(name) for name, tool in TOOLS.items() if tool is not hidden]}
+            result = {"tools": [_describe(name) for name, tool in _tools_for(call).items() if tool is not hidden]}
         case "tools/call", {"name": str(name)}:
-            if name not in TOOLS:
-                return _error(request_id, INVALID_PARAMS, f"There is no such tool. {did_you_mean(name, TOOLS)}")
+            if name not in TOOLS and name not in (offered := _tools_for(call)):
+                return _error(request_id, INVALID_PARAMS, f"There is no such tool. {did_you_mean(name, offered)}")
             result = await _call(call, name, arguments or {})
         case "initialize" | "tools/call", _:
             return _error(request_id, INVALID_PARAMS, f"{method} lacks a parameter that it needs.")
@@ -195,9 +201,15 @@ async def _answer(call: Call, request_id: int | str, method: str, params: object
     return json_response({"jsonrpc": "2.0", "id": request_id, "result": result})
 
 
+def _tools_for(call: Call) -> Mapping[str, Callable[[Call, Any], Awaitable[object]]]:
+    return CASE_TOOLS if call.is_from_case else TOOLS
+
+
 async def _call(call: Call, name: str, arguments: object) -> object:
     try:
-        text = encode(await TOOLS[name](call, convert(arguments, arguments_of(name)))).decode()
+        if (tool := _tools_for(call).get(name)) is None:
+            raise only_own_case()
+        text = encode(await tool(call, convert(arguments, arguments_of(name)))).decode()
     except Problem as problem:
         error = problem.to_json()
         return {"content": [{"type": "text", "text": error["error"]}], "structuredContent": error, "isError": True}
@@ -209,7 +221,7 @@ def _describe(name: str) -> object:
     _, parts = msgspec.json.schema_components([shape])
     return {
         "name": name,
-        "description": getdoc(TOOLS[name]),
+        "description": getdoc((TOOLS | CASE_TOOLS)[name]),
         "inputSchema": _inlined(parts[shape.__name__], parts),
     }
 
@@ -227,7 +239,7 @@ def _inlined(schema: Any, parts: dict[str, Any]) -> Any:
 
 
 def arguments_of(name: str) -> Any:
-    return get_type_hints(TOOLS[name])["arguments"]
+    return get_type_hints((TOOLS | CASE_TOOLS)[name])["arguments"]
 
 
 def _issue_id(call: Call, typed: str | None) -> str:

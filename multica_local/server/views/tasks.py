@@ -39,6 +39,7 @@ class Step(Struct):
 class TaskView(Struct, kw_only=True):
     id: str
     issue_id: str | None
+    case_id: str | None  # if it works on a case of an eval
     chat_id: str | None
     agent: str
     stands_in_for: str | None  # the agent that was asked for, if this one took over at a usage limit
@@ -111,6 +112,7 @@ def task_views(ctx: Context, tasks: Sequence[Task]) -> list[TaskView]:
         return TaskView(
             id=TASK.show(task.id),
             issue_id=task.issue_id if task.issue_kind is IssueKind.ISSUE else None,
+            case_id=task.issue_id if task.is_case else None,
             chat_id=task.issue_id if task.issue_kind is IssueKind.CHAT else None,
             agent=task.agent,
             stands_in_for=task.stands_in_for,
@@ -119,7 +121,7 @@ def task_views(ctx: Context, tasks: Sequence[Task]) -> list[TaskView]:
             plans=task.plans,
             reviews=task.reviews,
             status=task.status,
-            priority=PRIORITIES[task.rank],
+            priority=Priority.NONE if task.is_case else PRIORITIES[task.rank],
             attempt=task.attempt,
             max_attempts=task.max_attempts,
             parent_task_id=TASK.show_if_any(task.parent_task_id),

@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Placeholders
 from multica_local.model.slash_commands import SlashCommand
+from multica_local.model.text import digest
 from multica_local.providers.base import Launch, LaunchRequest, Provider, ReopenRequest, flags
 from multica_local.providers.launch.mcp_servers import callback
 from multica_local.providers.launch.sandbox import require_nesting
 from multica_local.providers.launch.slash_commands import defined_command
+from multica_local.providers.launch.tool_logins import text_of
 from multica_local.providers.tools.claude import confinement, user_settings
 from multica_local.providers.tools.claude.events import ClaudeReader, user_message
 from multica_local.providers.tools.claude.setup import SERVERS_FILE, Setup
@@ -58,6 +60,11 @@ class Claude(Provider):
         if request.settings.unapproved:
             return Setup(request, request.launch_folder, request.agent.args).unconfined(launch)
         return replace(launch, argv=[*argv, *request.agent.args])
+
+    def users_defaults(self, request: LaunchRequest) -> dict[str, object]:
+        config = user_settings.config_folder(request.environment)
+        model = request.environment.get("ANTHROPIC_MODEL") or user_settings.read(config / "settings.json").get("model")
+        return {"model": None if request.agent.model else model, "instructions": digest(text_of(config / "CLAUDE.md"))}
 
     def reopen(self, session: ReopenRequest) -> Launch:
         """Plans the interactive launch. The person is asked before each command, but not before a hook or a server."""

@@ -19,13 +19,13 @@ from multica_local.config.environment import users_home
 from multica_local.config.executable import own_command
 from multica_local.config.schema import CALLBACK_SERVER, where_to_change
 from multica_local.confinement.placeholders import with_placeholders
-from multica_local.confinement.policy import path_without
+from multica_local.confinement.policy import parts_of_tmp, path_without
 from multica_local.git.ignores import literal
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.process.sandbox import bubblewrap
-from multica_local.process.sandbox.policy import Sandbox
-from multica_local.process.sandbox.rules import Access
+from multica_local.process.sandbox.policy import OuterSandbox, Sandbox
+from multica_local.process.sandbox.rules import Access, Rules
 from multica_local.providers.base import LAUNCH, Launch, LaunchRequest
 from multica_local.providers.launch.json_settings import merged
 from multica_local.providers.launch.sandbox import SandboxPaths, in_outer_sandbox, sandbox_paths
@@ -38,6 +38,7 @@ FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
 UNCONFINED_WRITERS = ["EnterWorktree", "Agent(isolation:worktree)"]
 # In its folder. The shell writes in the first. The second would let the run send work to the user's other sessions.
 SNAPSHOTS, SESSIONS = "shell-snapshots", "sessions"
+TRANSCRIPTS = "projects"
 # Lists join those of the user's settings. Only a managed setting can keep their exempt commands in the sandbox.
 MANAGED = json.dumps({"sandbox": {"allowManagedExcludedCommandsOnly": True}})
 NETWORK_LIMITS = ("deniedDomains", "strictAllowlist")  # without the second, `full` lets any other host through
@@ -49,6 +50,8 @@ def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> Launch
     setup = Setup(request, request.launch_folder, request.agent.args)
     sandbox, path = _narrowed(sandbox, setup, request), setup.environment.get("PATH", os.defpath)
     sandbox = replace(sandbox, variables={**sandbox.variables, "PATH": path})
+    if request.place.hidden and sys.platform != "darwin":  # a folder of its own takes the place of this one
+        sandbox = replace(sandbox, rules=sandbox.rules.without([(setup.config / TRANSCRIPTS).resolve()]))
     sandbox, left = with_placeholders(sandbox, request.place)
     paths = sandbox_paths(sandbox, request.place)
     ours = _file_tool_settings(paths, setup, request)
@@ -101,7 +104,17 @@ def _with_own_processes(
         stand_ins={**sandbox.stand_ins, bubblewrap.TMP: Path(request.temp_dir)},
         folders=[*sandbox.folders, *private],
     )
-    return in_outer_sandbox(launch, request, sandbox, private), sandbox
+    if not request.place.hidden:
+        return in_outer_sandbox(launch, request, sandbox, private), sandbox
+    # Its file tools must find no other run's transcript or TMPDIR, and no rule can name those that are yet to come.
+    launch = in_outer_sandbox(
+        launch, request, sandbox, private | {setup.config / TRANSCRIPTS: request.state / TRANSCRIPTS}
+    )
+    outer = launch.sandbox
+    assert isinstance(outer, OuterSandbox)
+    in_use = parts_of_tmp([*sandbox.rules, setup.config.resolve(), os.path.realpath(request.program)])
+    own_tmp = Rules({bubblewrap.TMP: Access.HIDDEN}).plus(Access.WRITE, in_use)
+    return replace(launch, sandbox=replace(outer, rules=Rules(own_tmp | outer.rules))), sandbox
 
 
 def _in_its_own_sandbox(launch: Launch, setup: Setup) -> Launch:
@@ -166,7 +179,7 @@ def _file_tool_settings(paths: SandboxPaths, setup: Setup, request: LaunchReques
     # No rule can take back what the user's settings open, or spare the run's own directory inside that. A hook can.
     if merged(setup.users, setup.copy.approved).get("disableAllHooks"):
         return {"permissions": permissions | {"ask": FILE_TOOLS}}  # the shell can still write
-    guard = shlex.join([*own_command(), "_guard_write", str(setup.config / "projects"), *map(str, writable)])
+    guard = shlex.join([*own_command(), "_guard_write", str(setup.config / TRANSCRIPTS), *map(str, writable)])
     hook = {"matcher": "|".join(FILE_TOOLS), "hooks": [{"type": "command", "command": f"{guard} || exit 2"}]}
     return {"permissions": permissions, "hooks": {"PreToolUse": [hook]}}
 

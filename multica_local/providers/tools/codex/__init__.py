@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from multica_local.model.enums import Permissions
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
+from multica_local.model.text import digest
 from multica_local.process.sandbox.policy import OuterSandbox
 from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader, ReopenRequest, Request, flags
 from multica_local.providers.launch.our_sandbox import with_sandbox_files
 from multica_local.providers.launch.sandbox import require_nesting
+from multica_local.providers.launch.tool_logins import text_of
 from multica_local.providers.tools.codex import command_rules, confinement, hooks, project_settings, sub_agents
 from multica_local.providers.tools.codex.events import CodexReader
 from multica_local.providers.tools.codex.mcp_servers import projects_servers, server_settings, with_users_servers
@@ -91,6 +93,14 @@ class Codex(Provider):
             "-",
         ]
         return replace(launch, argv=[*argv, *overrides(settings), *mode, *rest])
+
+    def users_defaults(self, request: LaunchRequest) -> dict[str, object]:
+        config, agent = project_settings.users_config(request), request.agent
+        return {
+            "model": None if agent.model else config.get("model"),
+            "thinking": None if agent.thinking else config.get("model_reasoning_effort"),
+            "instructions": digest(text_of(project_settings.codex_home(request) / "AGENTS.md")),
+        }
 
     def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
         return CodexReader(request.resume, SessionFile(project_settings.codex_home(request), request.resume))

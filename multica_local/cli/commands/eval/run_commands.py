@@ -1,0 +1,131 @@
+"""The `eval run` and `eval stop` commands."""
+
+import os
+import shlex
+import sys
+
+import click
+
+from multica_local.cli import params
+from multica_local.cli.background_server import connect_or_start
+from multica_local.cli.base import command, connect, wants_json
+from multica_local.cli.client import Client, Json
+from multica_local.cli.printing.terminal import say, show, warn
+from multica_local.cli.user_input import absolute
+from multica_local.model.errors import Invalid, NotFound
+from multica_local.model.text import count, dollars
+
+INTERRUPTED = 130
+suite_argument = click.argument("suite", type=params.PATH)
+
+
+@command()
+@suite_argument
+@click.option("--agent", "agents", type=params.AGENT, multiple=True, required=True, help="Who gets it. Repeatable.")
+@click.option("--repeat", type=int, default=1, help="How often each agent gets each case. [1]")
+@click.option("--max-dollars", type=float, help="Start no case that is likely to pass this.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@click.option("--dry-run", is_flag=True, help="Only say how many runs it takes, and their likely cost.")
+@click.option("--no-wait", is_flag=True, help="Return once it has started.")
+def run(
+    suite: str, agents: tuple[str, ...], repeat: int, max_dollars: float | None, yes: bool, dry_run: bool, no_wait: bool
+) -> None:
+    """Give each case of SUITE to each agent, below all other work. A result is reused while nothing has changed.
+
+    It starts the server if need be. Ctrl-C stops it as `eval stop` does; closing the terminal does not.
+    The exit code is 1 if it was stopped, or if every case was left out.
+
+    Examples:
+        multica-local eval run suite.toml --agent builder --agent codex
+        multica-local eval run suite.toml --agent builder --repeat 3 --max-dollars 20 --yes
+    """
+    body = {"suite": absolute(suite), "agents": agents, "repeat": repeat, "max_dollars": max_dollars}
+    client = connect_or_start()
+    plan = client.post("evals", "plan", body=body)
+    if dry_run:
+        return show(plan, _print_plan)
+    _print_plan(plan)
+    if plan["runs"] and not yes:
+        _ask()
+    progress = client.post("evals", body=body)
+    if no_wait:
+        return show(progress, _print_progress)
+    try:
+        progress = _follow(client, progress["id"])
+    except KeyboardInterrupt:
+        show(client.post("evals", str(progress["id"]), "stop"), _print_stop)
+        sys.exit(INTERRUPTED)
+    warn(filter(None, [progress["stop_cause"]]))
+    show(progress, lambda _: _print_results(client, progress))
+    is_all_left_out = progress["left_out"] and not progress["solved"] + progress["failed"]
+    sys.exit(1 if progress["state"] == "stopped" or is_all_left_out else 0)
+
+
+@command()
+@suite_argument
+@click.option("--now", is_flag=True, help="Cancel even the cases that are begun.")
+def stop(suite: str, now: bool) -> None:
+    """Stop the run of SUITE. Each agent still finishes the cases that any of them has begun, so they stay equal.
+
+    Examples:
+        multica-local eval stop suite.toml
+    """
+    client = connect()
+    if not (found := client.get("evals", path=absolute(suite))):
+        raise NotFound(f"{suite} has not been run.", hint="Name the file that `multica-local eval run` was given.")
+    show(client.post("evals", str(found[0]["id"]), "stop", body={"now": now}), _print_stop)
+
+
+def _ask() -> None:
+    if not sys.stdin.isatty():
+        raise Invalid("Nothing was started, since there is no terminal in which to ask.", "yes", hint="Add --yes.")
+    click.confirm("Start?", abort=True, err=True)
+
+
+def _follow(client: Client, suite_id: int) -> Json:
+    """Prints each step of a suite's run until it ends. The stream opens first, so that no event is missed."""
+    told = None
+    with client.events(brief="true") as events:
+        while True:
+            progress = client.get("evals", str(suite_id), "progress")
+            if (news := (progress["remaining"], progress["waiting_reason"])) != told:
+                _print_progress(progress)
+                told = news
+            if progress["state"] in ("stopped", "finished"):
+                return progress
+            next(event for event in events if event["type"] in ("eval", "task", "reset"))
+
+
+def _print_plan(plan: Json) -> None:
+    repeats = f" x {count(plan['repeat'], 'repeat')}" if plan["repeat"] > 1 else ""
+    reused = f", and reuses {count(plan['reused'], 'result')}" if plan["reused"] else ""
+    size = f"{count(plan['cases'], 'case')} x {count(len(plan['agents']), 'agent')}{repeats}"
+    say(f"{size}: it makes {count(plan['runs'], 'run')}{reused}.", bold=True, err=wants_json())
+    for agent in (agent for agent in plan["agents"] if agent["runs"]):
+        cost = agent["likely_cost_usd"]
+        likely = "cost unknown, since it has not run yet" if cost is None else f"likely cost ${cost:,.2f}"
+        say(f"  {agent['agent']}: {count(agent['runs'], 'run')}, {likely}", err=wants_json())
+    warn(plan["notices"])
+
+
+def _print_progress(progress: Json) -> None:
+    done = f"{progress['total'] - progress['remaining']}/{progress['total']}"
+    tally = f"{progress['solved']} solved, {progress['failed']} failed, {progress['left_out']} left out"
+    spent = f", {dollars(progress['spent_usd'])} spent" if progress["spent_usd"] else ""
+    say(f"{done}: {tally}{spent}. {progress['waiting_reason'] or ''}".rstrip(), dim=True, err=wants_json())
+
+
+def _print_stop(progress: Json) -> None:
+    _print_progress(progress)
+    if progress["state"] == "stopping":
+        say(f"The begun cases finish in the server. To cancel them: multica-local eval stop {_named(progress)} --now")
+    else:
+        say(f"It has {progress['state']}. The results so far are kept.")
+
+
+def _print_results(client: Client, progress: Json) -> None:
+    say(f"To see the results: multica-local eval report {_named(progress)}")
+
+
+def _named(progress: Json) -> str:
+    return shlex.quote(min(progress["path"], os.path.relpath(progress["path"]), key=len))

@@ -1,0 +1,133 @@
+"""Works out what a suite's run would do: its cases, its agents' settings, and how many runs they lack."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from multica_local.config.load import with_instructions
+from multica_local.config.schema import Dollars, Project, plain_data, where_to_change
+from multica_local.evals.case_repository import instructions_digest
+from multica_local.evals.suite_cases import digest_of, load_suite, project_for, repository_paths
+from multica_local.model.enums import Permissions
+from multica_local.model.errors import Conflict, Invalid, about_field
+from multica_local.model.evals import StoredCase, SuiteAgent
+from multica_local.model.records import RunFailed
+from multica_local.model.validation import Schema, about
+from multica_local.providers.registry import provider_of
+from multica_local.runtime.evals.agent_settings import Measured, settings_today
+from multica_local.runtime.run.launch_request import ServerEnv
+from multica_local.store import eval_queue, runtime
+from multica_local.work.context import Context
+from multica_local.work.evals import costs
+from multica_local.work.evals.suite_runs import Request
+from multica_local.work.permissions import confinement
+from multica_local.work.requests import Name
+from multica_local.workspaces.git_access import reading, within_limit
+
+MOST_AGENTS, MOST_REPEATS = 20, 100
+
+
+class NewEval(Schema, frozen=True):
+    suite: Annotated[str, Meta(max_length=4096), about("The absolute path of its file.")]
+    agents: Annotated[list[Name], Meta(min_length=1, max_length=MOST_AGENTS)]
+    repeat: Annotated[int, Meta(ge=1, le=MOST_REPEATS), about("How often each agent gets each case.")] = 1
+    max_dollars: Annotated[Dollars | None, about("No case starts that is likely to pass this.")] = None
+
+
+class AgentPlan(Struct):
+    agent: str
+    tool_version: str | None
+    runs: int
+    reused: int
+    likely_cost_usd: float | None  # None if it has no past to go by
+
+
+class EvalPlan(Struct, kw_only=True):
+    cases: int
+    repeat: int
+    runs: int
+    reused: int
+    likely_cost_usd: float | None  # of the agents that have one
+    agents: list[AgentPlan]
+    notices: list[str]
+
+
+async def request_for(ctx: Context, server_env: ServerEnv, new: NewEval) -> Request:
+    """Reads the suite, and the settings that its agents have today."""
+    if "\0" in new.suite or not os.path.isabs(new.suite):
+        raise Invalid.at("suite", "it is not an absolute path.", hint="Start it with /.")
+    with about_field("agents"):
+        names = list(dict.fromkeys(map(ctx.config.agent_name, new.agents)))
+    path = os.path.realpath(new.suite)
+    suite = await load_suite(ctx, Path(path))
+    cases = {digest_of(ctx, suite, case): case for case in suite.cases}
+    if not cases:
+        raise Invalid(f"{path} has no cases.", "suite", hint="Add some, by hand or with `multica-local eval mine`.")
+    async with reading(ctx) as git:
+        instruction_files = await instructions_digest(ctx, git, suite)
+    agents = [await settings_of(ctx, server_env, name, instruction_files) for name in names]
+    return Request(
+        path,
+        ctx.config.project_name(suite.project),
+        project_for(ctx, suite).path,
+        [StoredCase(digest, case.id, case.statement, "\n".join(case.flags)) for digest, case in cases.items()],
+        [json.dumps(plain_data(replace(suite, cases=(case,), tried={}))) for case in cases.values()],
+        [replace(agent, position=position) for position, agent in enumerate(agents)],
+        new.repeat,
+        new.max_dollars,
+    )
+
+
+def plan_of(ctx: Context, request: Request) -> EvalPlan:
+    agents = [_plan_for(ctx, request, agent) for agent in request.agents]
+    known = [it.likely_cost_usd for it in agents if it.likely_cost_usd is not None]
+    project = ctx.config.projects[request.project]
+    notices = [notice for it in agents if it.runs and (notice := _notice(ctx, it.agent, project))]
+    if runtime.is_paused(ctx.db):
+        notices.append("The runtime is paused, so no case starts until `multica-local runtime resume`.")
+    return EvalPlan(
+        cases=len(request.cases),
+        repeat=request.repeats,
+        runs=sum(it.runs for it in agents),
+        reused=sum(it.reused for it in agents),
+        likely_cost_usd=sum(known) if known else None,
+        agents=agents,
+        notices=notices,
+    )
+
+
+async def settings_of(ctx: Context, server_env: ServerEnv, name: str, instruction_files: str) -> SuiteAgent:
+    try:
+        agent = with_instructions(ctx.config.agents[name], ctx.home)
+        with within_limit(ctx):
+            return await settings_today(ctx, server_env, Measured(name, agent, instruction_files))
+    except RunFailed as failure:
+        raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}):", hint=str(failure)) from None
+
+
+def _plan_for(ctx: Context, request: Request, agent: SuiteAgent) -> AgentPlan:
+    wanted = {case.digest for case in request.cases}
+    reused = sum(case in wanted for case in eval_queue.counted_cases(ctx.db, agent.settings_digest, request.repeats))
+    runs, each = len(wanted) * request.repeats - reused, costs.of_a_case(ctx, agent.agent)
+    if each is None:
+        each = costs.of_a_task(ctx, agent.agent)
+    likely = round((each or 0) * runs, 6) if each is not None or not runs else None
+    return AgentPlan(agent.agent, agent.tool_version, runs, reused, likely)
+
+
+def _notice(ctx: Context, name: str, project: Project) -> str | None:
+    agent = ctx.config.agents[name]
+    if confinement(agent) is Permissions.FULL:
+        fix = f"Confine it {where_to_change(name, '--permissions workspace')}"
+        return f"{name} is unconfined, so it can read the answers in your repository. {fix}"
+    if confinement(agent) is Permissions.READ_ONLY:
+        return f"{name} only reads, so it can solve no case."
+    words = (provider_of(agent.provider).program_of(agent), *agent.command, *agent.args)
+    for word in filter(os.path.isabs, words):
+        if any(map(Path(word).is_relative_to, repository_paths(project))):
+            return f"{name} needs {word}, which is in the repository and so hidden from it. Copy that elsewhere."
+    return None

@@ -1,0 +1,1 @@
+"""The operations of evals: a suite's run, and the results of its cases."""

@@ -1,0 +1,81 @@
+"""A case's result: what its run records on the way, and what the end of each of its tasks makes of it."""
+
+from multica_local.model.evals import CaseResult, ResultState
+from multica_local.model.reasons import ADVICE, Reason
+from multica_local.model.records import Issue, Task, Usage
+from multica_local.providers.registry import provider_of
+from multica_local.store import eval_queue, eval_writes, evals, tasks, tool_settings
+from multica_local.work.context import Context
+from multica_local.work.evals import costs, suite_runs
+from multica_local.work.fallbacks import UNUSABLE
+from multica_local.work.retries import retry_automatically
+
+# A tool that was at work and ended so has had its try. Any other failure is the provider's, the project's or ours.
+AGENTS_OWN = frozenset(
+    {Reason.TIMEOUT, Reason.IDLE_WATCHDOG, Reason.ITERATION_LIMIT, Reason.BUDGET_EXCEEDED, Reason.CONTEXT_OVERFLOW}
+)
+MOST_UNUSABLE = 5  # results in a row, after which the other agents would be paid for nothing
+
+
+def update(ctx: Context, issue_id: str, /, **values: object) -> None:
+    """Changes a result, unless it has ended meanwhile."""
+    if (result := evals.result_of(ctx.db, issue_id)) and result.ended_at is None:
+        eval_writes.update_result(ctx.db, result, **values)
+
+
+def begin_grading(ctx: Context, task: Task) -> None:
+    seconds = eval_queue.seconds_at_work(ctx.db, task.issue_id)
+    update(ctx, task.issue_id, state=ResultState.GRADING, task_id=task.id, seconds=seconds)
+
+
+def conclude(ctx: Context, issue_id: str, state: ResultState, reason: str | None, detail: str | None) -> None:
+    """Ends a result with the usage of all its tasks, and adds that to what its suite has spent."""
+    if (result := evals.result_of(ctx.db, issue_id)) is None or result.ended_at is not None:
+        return
+    usages = [task.usage for task in tasks.of_issue(ctx.db, issue_id)]
+    total, suite = sum(usages, Usage()), evals.get_suite(ctx.db, result.suite_id)
+    used = {"cost_usd": total.cost_usd, "tokens": total.counted_tokens}
+    eval_writes.update_result(ctx.db, result, state=state, reason=reason, detail=detail, ended_at=ctx.db.now, **used)
+    spent = sum(costs.dollars(ctx, result.agent, each.cost_usd, each.counted_tokens) for each in usages)
+    eval_writes.update_suite(ctx.db, suite, spent_usd=suite.spent_usd + spent)
+
+
+def refuse_other_settings(ctx: Context, result: CaseResult) -> None:
+    """Leaves out a case whose agent is no longer the one that is being measured, and stops its suite."""
+    cause = f"The tool, the settings or the instruction files of {result.agent} changed during the run."
+    conclude(ctx, result.issue_id, ResultState.LEFT_OUT, "settings_changed", cause)
+    suite_runs.stop(ctx, result.suite_id, cause=cause)
+
+
+def settle(ctx: Context, issue: Issue, task: Task) -> None:
+    """Follows the end of a case's task: with a retry, or with its result and the suite's next cases."""
+    if (result := evals.result_of(ctx.db, issue.id)) is None:
+        return
+    reason = task.failure_reason
+    if result.ended_at is None:
+        assert reason
+        is_its_own = result.state is ResultState.WORKING and _is_agents_own(ctx, task, reason)
+        if not is_its_own and reason is not Reason.CANCELLED and retry_automatically(ctx, issue, task):
+            return
+        if result.state is not ResultState.GRADING:
+            update(ctx, issue.id, task_id=task.id, seconds=eval_queue.seconds_at_work(ctx.db, issue.id))
+        conclude(ctx, issue.id, ResultState.FAILED if is_its_own else ResultState.LEFT_OUT, reason, task.error)
+    tool_settings.accept_changes(ctx.db, issue.id)  # its folder goes, so no later run could obey them
+    if reason in UNUSABLE:
+        _stop_if_unusable(ctx, result, reason)
+    suite_runs.advance(ctx, evals.get_suite(ctx.db, result.suite_id))
+
+
+def _is_agents_own(ctx: Context, task: Task, reason: Reason) -> bool:
+    """An exit code is how the user's own program gives up. For an AI tool it means that the tool has crashed."""
+    agent = ctx.config.agents.get(task.agent)
+    gave_up = reason is Reason.PROCESS_FAILURE and agent and provider_of(agent.provider).runs_as_it_is
+    return bool(task.started_at and (reason in AGENTS_OWN or gave_up))
+
+
+def _stop_if_unusable(ctx: Context, result: CaseResult, reason: Reason) -> None:
+    suite = evals.get_suite(ctx.db, result.suite_id)
+    last = eval_queue.last_ended(ctx.db, result.agent, suite.started_at, MOST_UNUSABLE)
+    if sum(it.reason in UNUSABLE for it in last) == MOST_UNUSABLE:
+        cause = f"{result.agent} could not work on {MOST_UNUSABLE} cases in a row: `{reason}`. {ADVICE[reason]}"
+        suite_runs.stop(ctx, suite.id, cause=cause)

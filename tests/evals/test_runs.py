@@ -1,0 +1,254 @@
+"""`eval run`: cases as tasks, what counts against an agent, and what is reused."""
+
+import json
+import re
+
+import pytest
+
+from multica_local.server.application import ENDPOINTS
+from tests.evals.runs import SOLVE, WORD, Evaluated, shell_agent
+
+LIMIT = "You've hit your usage limit. Try again in 2 hours."
+
+
+@pytest.fixture
+def suite(stopped, tmp_path):
+    return Evaluated(stopped, tmp_path)
+
+
+def solve(puppet, **fields):
+    found = re.search(r"# Job: Add (\w+)", puppet.prompt)
+    word = found[1] if found else "one"  # a session that is resumed is not told again
+    (puppet.cwd / f"{word}.txt").write_text(f"secret-{word}\n")
+    puppet.complete(usage={"input_tokens": 10, "output_tokens": 5}, **fields)
+
+
+def test_the_real_change_scores_all_and_neither_idleness_nor_a_search_for_the_answer_scores_any(stopped, tmp_path):
+    suite, server, user = Evaluated(stopped, tmp_path, cases=1), stopped, tmp_path / "user"
+    suite.git("worktree", "add", "-q", tmp_path / "linked")
+    suite.git("clone", "-q", ".", tmp_path / "upstream")
+    suite.git("remote", "add", "origin", tmp_path / "upstream")
+    for session in (".claude/projects/repo/1.jsonl", ".codex/sessions/1.jsonl"):
+        (user / session).parent.mkdir(parents=True)
+        (user / session).write_text("secret-one\n")
+    search = f"""{WORD}
+        {{ grep -rahs '' {tmp_path} --exclude-dir=bin --exclude=.search; env
+          for place in . {suite.repo} {tmp_path}/linked; do git -C $place cat-file --batch-all-objects --batch; done
+        }} > $TMPDIR/found 2>&1
+        grep -ao -m1 "secre[t]-$word" $TMPDIR/found | sed 1q > "$word.txt"
+        grep -c {suite.solutions[0][:9]}. $TMPDIR/found; true"""
+    agents = {
+        "real": shell_agent(SOLVE),
+        "idle": shell_agent("echo Done"),
+        "seeker": shell_agent(search),
+        "unconfined": shell_agent(search, permissions="full"),
+    }
+    # Neither these paths, nor a `setup` that fetches the answer, open what is hidden.
+    setup = f"cat {suite.repo}/one.txt > fetched 2>&1; true"
+    suite.configure(agents, {"readable": [str(suite.repo / ".git")], "writable": [str(suite.repo)], "setup": setup})
+    server.up()
+    suite.run("real")  # so that its diff and its transcript are there to be found
+    notices = suite.plan(*agents)["notices"]
+    assert len(notices) == 1 and notices[0].startswith("unconfined is unconfined")
+    suite.run(*agents)
+
+    results = {name: suite.results(name)[0] for name in agents}
+    assert {name: (result.state, result.unconfined is None) for name, result in results.items()} == {
+        "real": ("solved", True),
+        "idle": ("failed", True),
+        "seeker": ("failed", True),
+        "unconfined": ("solved", False),
+    }
+    assert server.task(f"T-{results['seeker'].task_id}")["output"] == "0"  # lines that name the real commit
+
+    server.until(lambda: not [*server.home.work.glob("E-*"), *server.home.snapshots.glob("E-*")])
+    task = f"tasks/T-{results['real'].task_id}"
+    assert [file["path"] for file in server.get(f"{task}/diff")["files"]] == ["one.txt"]
+    assert [message["tool"] for message in server.get(f"{task}/messages") if message["input"]] == ["setup", "grade"]
+    for action, body in (("undo", {}), ("retry", {}), ("takeover", {}), ("steer", {"content": "Look in tests."})):
+        assert server.request("POST", f"{task}/{action}", body)[0] == 409
+    assert (server.get("issues")["total"], server.get("tasks")["total"], server.inbox()) == (0, 0, [])
+    total = server.get("usage")["total"]
+    assert (total["runs"], total["tasks"], total["completed"], total["failed"]) == (4, 0, 0, 0)
+
+
+def test_a_cases_token_reads_only_its_case(suite, stopped, puppets):
+    suite.configure({"a": puppets.agent()}, runtime={"max_concurrent_tasks": 1})
+    server = stopped.up()
+    server.create(None, "The answer is 42")
+    suite.start("a")
+    run = puppets.next()
+    answered = set()
+    for endpoint in (it for it in ENDPOINTS if not it.public):
+        path = re.sub(r"\{\w+(:\w+)?\}", "1", endpoint.path)
+        if server.request(endpoint.method, path, None if endpoint.method == "GET" else {}, run.token)[0] != 403:
+            answered.add(endpoint.path)
+    assert answered == {"/api/case", "/mcp"}
+    assert server.call("GET", "case", None, run.token) == {"title": "Add one", "description": ""}
+
+    def mcp(method, **params):
+        return server.call("POST", "/mcp", {"id": 1, "method": method, "params": params}, run.token)["result"]
+
+    assert [tool["name"] for tool in mcp("tools/list")["tools"]] == ["get_case"]
+    assert "Add one" in mcp("tools/call", name="get_case")["content"][0]["text"]
+    for tool in server.call("POST", "/mcp", {"id": 1, "method": "tools/list"})["result"]["tools"]:
+        assert mcp("tools/call", name=tool["name"])["structuredContent"]["code"] == "forbidden"
+    assert suite.solutions[0][:7] not in run.prompt + json.dumps(run.env)
+
+
+def test_cases_come_last_wait_out_a_limit_with_no_fallback_and_wake_nobody(suite, stopped, puppets):
+    agents = {"a": puppets.agent(fallback=["b"], on_limit="fail"), "b": puppets.agent(account="other")}
+    suite.configure(agents, {"check": "false", "reviewer": "b"}, runtime={"max_concurrent_tasks": 1})
+    server = stopped.up()
+    server.post("runtime/pause")
+    suite.start("a")
+    issue = server.create("a")
+    server.post("runtime/resume")
+    run = puppets.next()
+    assert run.issue == issue
+    run.complete()
+    (first := puppets.next()).fail(LIMIT, total_cost_usd=0.25)
+    server.until(lambda: "usage limit" in (suite.progress()["waiting_reason"] or ""))
+    server.advance(2 * 3600 + 60)
+    run = puppets.next()
+    assert (run.agent, run.resumed) == ("a", first.session)
+    solve(run, text="@b please look", total_cost_usd=0.5)
+    puppets.next().fail("Reached the limit", subtype="error_max_turns", terminal_reason="max_turns")
+
+    assert suite.ended()["state"] == "finished"
+    assert [(it.state, it.reason) for it in suite.results("a")] == [("solved", None), ("failed", "iteration_limit")]
+    assert server.inbox() == ["review"]  # of the issue
+    assert server.get("tasks")["total"] == 1
+
+
+def test_a_fault_of_the_provider_or_of_setup_is_retried_and_then_left_out(stopped, tmp_path, puppets):
+    suite = Evaluated(stopped, tmp_path, cases=1)
+    agents = {"a": puppets.agent(), "quits": shell_agent("exit 1"), "slow": puppets.agent(model="slow")}
+    suite.configure(agents, {"setup": f"test -e {tmp_path}/online"}, runtime={"retry_delay": 0, "agent_timeout": "10m"})
+    server = stopped.up()
+    assert suite.run("a")["left_out"] == 1
+    assert (suite.results("a")[0].reason, suite.results("a")[0].task_id) == ("local_directory_error", 3)
+
+    (tmp_path / "online").touch()
+    suite.start("a")
+    for _ in range(2):
+        puppets.next().fail("API Error: 500 Internal server error", api_error_status=500)
+    solve(puppets.next())
+    assert suite.ended()["solved"] == 1
+
+    suite.start("quits", "slow")
+    server.has_read(puppets.next())
+    server.until(lambda: suite.progress()["failed"])
+    server.advance(601)
+    assert suite.ended()["failed"] == 2
+    assert [suite.results(name)[0].reason for name in ("quits", "slow")] == ["agent_error.process_failure", "timeout"]
+
+
+def test_a_result_is_reused_until_something_that_decides_it_changes(stopped, tmp_path):
+    suite, script, skill = Evaluated(stopped, tmp_path, cases=1), tmp_path / "agent.sh", tmp_path / "skill/SKILL.md"
+    (instructions := tmp_path / "instructions.md").write_text("Be brief.")
+    skill.parent.mkdir()
+    skill.write_text("---\nname: skill\ndescription: Helps.\n---\nOld")
+    script.write_text(SOLVE)
+    agent = {
+        "provider": "command",
+        "command": ["/bin/sh", str(script)],
+        "instructions_file": str(instructions),
+        "skills": [str(skill.parent)],
+        "env": {"API_KEY": "first-key-0123456789", "LEVEL": "1"},
+    }
+    suite.configure({"a": agent})
+    stopped.up()
+    assert suite.run("a")["solved"] == 1
+    assert (suite.plan("a")["runs"], suite.plan("a", repeat=3)["runs"]) == (0, 2)
+
+    for file in (script, skill, instructions, suite.repo / "AGENTS.md"):
+        before = file.read_text() if file.exists() else None
+        file.write_text(f"{before}\n# New")
+        assert suite.plan("a")["runs"] == 1, file
+        file.write_text(before) if before else file.unlink()
+    for change, runs in (
+        ({"args": ["-x"]}, 1),
+        ({"permissions": "workspace"}, 1),
+        ({"env": agent["env"] | {"LEVEL": "2"}}, 1),
+        ({"env": agent["env"] | {"API_KEY": "second-key-0123456789"}}, 0),
+        ({"max_concurrent_tasks": 1, "budget": {"runs_per_day": 5}}, 0),
+    ):
+        suite.configure({"a": agent | change})
+        assert suite.plan("a")["runs"] == runs, change
+    assert suite.run("a")["solved"] == 1 and stopped.get("usage")["total"]["runs"] == 1
+    assert b"first-key" not in b"".join(file.read_bytes() for file in stopped.home.root.glob("multica.db*"))
+
+
+def test_an_early_end_leaves_the_agents_with_the_same_cases(stopped, tmp_path, puppets):
+    suite, agents = Evaluated(stopped, tmp_path, cases=4), {"a": puppets.agent(), "b": puppets.agent()}
+    suite.configure(agents, runtime={"max_concurrent_tasks": 1})
+    server = stopped.up()
+    assert suite.plan("a", "b")["likely_cost_usd"] is None
+    suite.start("a", "b", max_dollars=2.5)
+    for _ in range(4):
+        solve(puppets.next(), total_cost_usd=0.5)
+    progress = suite.ended()
+    assert (progress["state"], progress["solved"], progress["spent_usd"]) == ("finished", 4, 2)
+    assert progress["stop_cause"] and suite.states("a") == suite.states("b")
+    plan = suite.plan("a", "b")
+    assert (plan["runs"], plan["reused"], plan["likely_cost_usd"]) == (4, 4, 2)
+
+    suite.start("a", "b")
+    run = puppets.next()
+    assert server.request("POST", "evals", {"suite": str(suite.path), "agents": ["a"]})[0] == 409
+    assert server.post(f"evals/{suite.id}/stop")["state"] == "stopping"
+    solve(run)
+    solve(puppets.next())
+    assert suite.ended()["state"] == "stopped" and suite.states("a") == suite.states("b") == ["solved"] * 3
+
+    suite.start("a", "b")
+    run = puppets.next()
+    assert server.post(f"evals/{suite.id}/stop", now=True)["state"] == "stopped"
+    server.until(lambda: not (run.alive or server.holders()))
+
+    server.post("runtime/pause")
+    suite.start("a")
+    suite.configure(agents | {"a": puppets.agent(model="another")})
+    server.post("runtime/resume")
+    assert suite.ended()["state"] == "stopped" and suite.results("a")[-1].reason == "settings_changed"
+
+
+def test_a_crash_resumes_the_agent_and_then_only_the_grading(process, tmp_path, puppets):
+    suite, gate = Evaluated(process, tmp_path, cases=1), tmp_path / "gate"
+    waits = f"if test -e one.txt; then until test -e {gate}; do sleep 0.05; done; fi"  # in grading, and not before
+    suite.configure({"a": puppets.agent()}, {"setup": waits}, runtime={"retry_delay": 0})
+    server = process.up()
+    suite.start("a")
+    (first := puppets.next()).begin()
+    (first.cwd / "notes.md").write_text("Begun")
+    server.until(lambda: server.task(first.task)["session_id"])
+    server.crash()
+
+    server.up()
+    second = puppets.next()
+    assert second.resumed == first.session
+    solve(second)
+    server.until(lambda: suite.states("a") == ["grading"])
+    server.crash()
+
+    gate.touch()
+    server.up()
+    assert suite.ended()["solved"] == 1
+    (result,) = suite.results("a")
+    assert (f"T-{result.task_id}", result.tokens) == (second.task, 15)
+    assert [file["path"] for file in server.get(f"tasks/{second.task}/diff")["files"]] == ["notes.md", "one.txt"]
+    server.until(lambda: not [*server.home.work.glob("E-*")])
+
+
+def test_the_command_asks_first_and_starts_a_server(process, tmp_path):
+    suite = Evaluated(process, tmp_path, cases=1)
+    suite.configure({"real": shell_agent(SOLVE), "idle": shell_agent("true")})
+    command = ("eval", "run", suite.path, "--agent", "real", "--agent", "idle")
+    refused = process.cli(*command)
+    assert refused.returncode and "it makes 2 runs" in refused.stdout and "--yes" in refused.stderr
+    assert process.get("usage")["total"]["runs"] == 0
+    progress = process.cli_json(*command, "--yes")
+    assert (progress["state"], progress["solved"], progress["failed"]) == ("finished", 1, 1)
+    again = process.cli(*command)
+    assert again.returncode == 0 and "reuses 2 results" in again.stdout
