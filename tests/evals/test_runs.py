@@ -250,5 +250,7 @@ def test_the_command_asks_first_and_starts_a_server(process, tmp_path):
     assert process.get("usage")["total"]["runs"] == 0
     progress = process.cli_json(*command, "--yes")
     assert (progress["state"], progress["solved"], progress["failed"]) == ("finished", 1, 1)
+    assert len(progress["report"]["agents"]) == 2
+    assert process.cli_json("eval", "stop", suite.path)["state"] == "finished"
     again = process.cli(*command)
     assert again.returncode == 0 and "reuses 2 results" in again.stdout

@@ -86,6 +86,6 @@ def _fitting(rows: list[StoredMessage]) -> list[StoredMessage]:
 
 def entry_of(ctx: Context, task: Task) -> Entry:
     issue = issues.find(ctx.db, task.issue_id)
-    owner = issue.id if issue and issue.kind is not IssueKind.AUTOPILOT else None
+    owner = issue.id if issue and issue.kind in (IssueKind.ISSUE, IssueKind.CHAT) else None
     title = issue.title if issue else f"{task.issue_id}, which was deleted"
     return Entry(task_view(ctx, task), owner, title, result=None if owner else evals.result_of(ctx.db, task.issue_id))

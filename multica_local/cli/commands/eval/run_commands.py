@@ -56,7 +56,8 @@ def run(
         show(client.post("evals", str(progress["id"]), "stop"), _print_stop)
         sys.exit(INTERRUPTED)
     warn(filter(None, [progress["stop_cause"]]))
-    show(progress, lambda _: _print_results(client, progress))
+    report = client.get("evals", str(progress["id"]), "report", agents=",".join(progress["agents"]))
+    show(progress | {"report": report}, _print_report)
     is_all_left_out = progress["left_out"] and not progress["solved"] + progress["failed"]
     sys.exit(1 if progress["state"] == "stopped" or is_all_left_out else 0)
 
@@ -123,8 +124,11 @@ def _print_stop(progress: Json) -> None:
         say(f"It has {progress['state']}. The results so far are kept.")
 
 
-def _print_results(client: Client, progress: Json) -> None:
-    say(f"To see the results: multica-local eval report {_named(progress)}")
+def _print_report(ended: Json) -> None:
+    from multica_local.cli.printing.eval_report import print_report
+
+    say()
+    print_report(ended["report"])
 
 
 def _named(progress: Json) -> str:
