@@ -17,7 +17,8 @@ import pytest
 import multica_local
 from multica_local.app import LOOP
 from multica_local.server.http import listen, serving
-from multica_local.triggers.watch.folders import DELETED, STEP_MS, open_watcher
+from multica_local.triggers.watch.folders import DELETED
+from multica_local.workspaces.file_events import STEP_MS, open_watcher
 
 PACKAGE = Path(multica_local.__file__).parent
 PUBLIC_DESPITE_THE_UNDERSCORE = {"_asdict", "_replace", "_fields", "_missing_"}
@@ -48,7 +49,8 @@ def test_private_parts_are_used_only_where_this_file_pins_them():
         for name in private_names(ast.parse(path.read_text()))
     }
     assert found == {
-        ("triggers/watch/folders.py", "watchfiles._rust_notify.RustNotify"),
+        ("triggers/watch/folders.py", "watchfiles._rust_notify.RustNotify"),  # as a type
+        ("workspaces/file_events.py", "watchfiles._rust_notify.RustNotify"),
         ("server/http.py", "server_state"),
         ("testing/rest.py", "_fut_waiter"),
     }

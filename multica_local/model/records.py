@@ -291,6 +291,7 @@ class Placeholders(Struct, frozen=True):
     always: tuple[str, ...] = ()  # files that a sandbox cannot keep a run from creating
     shared: tuple[str, ...] = ()  # placeholders that other runs in the same repository use too
     repository: str | None = None
+    links: tuple[tuple[str, str], ...] = ()  # guarded names that are links, with the targets to put back
 
 
 class Denial(Struct, frozen=True):

@@ -27,7 +27,7 @@ from multica_local.work.confined_work import note_folders
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
 from multica_local.workspaces import command_leftovers
-from multica_local.workspaces.loose_objects import pack_loose_objects
+from multica_local.workspaces.loose_objects import guarding_objects
 
 WAY_OUT = 'To run it with all your rights, set `command_permissions = "full"` on the project.'
 
@@ -97,8 +97,6 @@ async def confined(
         sandbox_for(place, environment, needed=needed).allowing(Access.HIDDEN, hidden), place
     )
     await transactions.record(ctx, _note, place, shared)
-    if shared:  # in any other directory, the run before it has done so
-        await pack_loose_objects(ctx, place)
     with command_leftovers.recorded(ctx.home, place.temp_dir, expected):
         os.mkdir(place.temp_dir, 0o700)
         placeholders.hold(expected)
@@ -108,7 +106,8 @@ async def confined(
             if fault := await probe.fault_of(sandbox, place.temp_dir, execute):
                 cause = "The project's command runs a confined agent's work, but the sandbox does not work here"
                 raise CannotConfine(f"{cause}: {fault}", hint=WAY_OUT)
-            yield Confinement(sandbox, place)
+            async with guarding_objects(ctx, place):
+                yield Confinement(sandbox, place)
         finally:
             placeholders.release(expected)
             with anyio.CancelScope(shield=True):

@@ -195,7 +195,7 @@ def test_claude_codes_commands_reach_what_they_need_whatever_the_users_settings_
     assert (project.escapes, project.status()) == ([], "?? made.txt")
 
 
-@pytest.mark.parametrize(("provider", "mode"), [("claude", "in_place"), ("codex", "in_place"), ("codex", "worktree")])
+@pytest.mark.parametrize(("provider", "mode"), [("claude", "in_place"), ("claude", "worktree"), ("codex", "worktree")])
 def test_what_a_run_plants_is_obeyed_by_no_run(project, provider, mode):
     planted = {
         "plant/.claude/settings.json": {"hooks": hook("./try hook")},
@@ -212,7 +212,8 @@ def test_what_a_run_plants_is_obeyed_by_no_run(project, provider, mode):
         project.server.comment(first["issue_id"], "@free Go on.")
         project.completed("T-2")
     directory = Path(first["work_dir"])
-    assert (directory / ".codex/config.toml").exists() and not (directory / "ran.log").exists()
+    made = {name for name in (".claude", ".codex", ".mcp.json", "ran.log") if (directory / name).exists()}
+    assert made == ({".mcp.json"} if mode == "in_place" else {".claude", ".codex", ".mcp.json"})
     assert not [request for request in model.requests if "Planted skill" in request.text]
 
 

@@ -1,5 +1,7 @@
 """Launches a run's tool, follows it to its end, and ends every process that it started."""
 
+from contextlib import nullcontext
+
 import anyio
 import anyio.lowlevel
 from msgspec.structs import replace
@@ -12,7 +14,7 @@ from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.runtime.evals.agent_settings import why_unconfined
 from multica_local.runtime.run import attached_files, placeholders, prompt_input
 from multica_local.runtime.run.launch_files import files_of, write_files
-from multica_local.runtime.run.launch_request import make_launch_request, secrets_of, tool_home
+from multica_local.runtime.run.launch_request import make_launch_request, place_of, secrets_of, tool_home
 from multica_local.runtime.run.session_copies import copy_sessions
 from multica_local.runtime.run.state import Run, not_ready
 from multica_local.runtime.run.tool_process import ToolProcess
@@ -24,14 +26,17 @@ from multica_local.work.budgets import over_run_cap
 from multica_local.work.evals import results
 from multica_local.work.permissions import confinement
 from multica_local.workspaces import dev_servers, tool_settings
+from multica_local.workspaces.loose_objects import guarding_objects
 
 
 async def run_tool(run: Run, resumed: Session | None) -> None:
     """Runs the tool, and sets the run's result. It is launched again for as long as a person's message waits."""
-    await _take_turn(run, resumed, steered=False)
-    while run.result is None or (run.result.reason is None and await _has_waiting_message(run)):
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        await _take_turn(run, await end_turn(run), steered=True)
+    writes_confined = confinement(run.agent) is Permissions.WORKSPACE
+    async with guarding_objects(run.ctx, place_of(run.server_env, run.env)) if writes_confined else nullcontext():
+        await _take_turn(run, resumed, steered=False)
+        while run.result is None or (run.result.reason is None and await _has_waiting_message(run)):
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            await _take_turn(run, await end_turn(run), steered=True)
 
 
 async def end_turn(run: Run) -> Session | None:
@@ -152,7 +157,8 @@ async def _end(run: Run, tool: ToolProcess | None, expected: Placeholders) -> No
     if run.provider.forgets_on_sigterm and code is None:
         await run.processes.kill_children(run.limits.kill_grace)
     await run.processes.end(run.limits.kill_grace, already_asked=bool(tool and tool.ask_to_stop()))
-    placeholders.release(expected)
+    for news in placeholders.release(expected):
+        run.recorder.remark(news)
     if tool is None:
         return
     tool.reader.wrap_up()

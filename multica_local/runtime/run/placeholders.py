@@ -22,10 +22,10 @@ def expect(placeholders: Placeholders) -> Placeholders:
     return replace(placeholders, shared=tuple(sorted(_shared[placeholders.repository])))
 
 
-def release(placeholders: Placeholders) -> None:
+def release(placeholders: Placeholders) -> list[str]:
     if placeholders.repository:
         _runs[placeholders.repository] -= 1
         placeholders = replace(
             placeholders, shared=() if _runs[placeholders.repository] else tuple(_shared.pop(placeholders.repository))
         )
-    on_disk.release(placeholders)
+    return on_disk.release(placeholders)

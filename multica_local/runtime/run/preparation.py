@@ -15,7 +15,6 @@ from multica_local.work.changesets import save_diff_failure
 from multica_local.work.permissions import confinement
 from multica_local.workspaces import under_review
 from multica_local.workspaces.check import checked_project
-from multica_local.workspaces.loose_objects import pack_loose_objects
 from multica_local.workspaces.prepare import prepare
 from multica_local.workspaces.snapshots import RunSnapshot
 
@@ -29,8 +28,6 @@ async def prepare_work(run: Run) -> None:
         with as_directory_error():
             confined = permissions is not Permissions.FULL
             is_clean = await prepare(ctx, run.task, run.workspace, run.lock.mark, confined, run.commands)
-            if permissions is Permissions.WORKSPACE:
-                await pack_loose_objects(ctx, place_of(run.server_env, run.env))
         await _take_snapshot(run, is_clean)
     if run.workspace.kind is not WorkspaceKind.MANAGED:
         run.check_due = checked_project(ctx, run.task.issue_id)

@@ -15,10 +15,11 @@ import anyio
 import anyio.to_thread
 from anyio.abc import TaskGroup
 
+from multica_local.workspaces.file_events import next_events, open_watcher
+
 if TYPE_CHECKING:
     from watchfiles._rust_notify import RustNotify
 
-STEP_MS = 200
 DELETED = 3
 NO_ROOM = "The system has no room for more file watches. {} Meanwhile changes are noticed more slowly."
 TOO_MANY_FOLDERS = NO_ROOM.format("Raise the `fs.inotify.max_user_*` limits, or narrow the globs.")
@@ -61,7 +62,7 @@ class Folders:
                 return TOO_MANY_PROJECTS
             try:
                 if wanted:
-                    watcher = await anyio.to_thread.run_sync(open_watcher, wanted)
+                    watcher = await anyio.to_thread.run_sync(open_watcher, wanted, sys.platform == "darwin")
                     self._stop, self._stopped = threading.Event(), anyio.Event()
                     self._group.start_soon(self._listen, watcher, self._stop, self._stopped)
                 self._watched = wanted
@@ -74,7 +75,7 @@ class Folders:
 
     async def _listen(self, watcher: "RustNotify", stop: threading.Event, stopped: anyio.Event) -> None:
         try:
-            while isinstance(events := await _next_events(watcher, stop), set):
+            while isinstance(events := await next_events(watcher, stop), set):
                 if any(kind == DELETED and path in (self._watched or ()) for kind, path in events):
                     break  # a new folder of the same name would go unwatched
                 self._report_change({path for _, path in events})
@@ -103,19 +104,3 @@ def _most_fsevents_paths() -> int:
     Past a tenth of the limit on file descriptors, it closes one of ours.
     """
     return min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 12, 4096)
-
-
-def open_watcher(folders: Collection[str]) -> "RustNotify":
-    """Starts watching the folders, through a private class of watchfiles.
-
-    `watchfiles.awatch` would add the watches on the event loop, and never says when they are in place.
-    """
-    from watchfiles._rust_notify import RustNotify
-
-    # The last flag would hide every failure to add a watch, and not only the denied ones that it is named for.
-    return RustNotify(list(folders), False, False, 0, sys.platform == "darwin", False)
-
-
-async def _next_events(watcher: "RustNotify", stop: threading.Event) -> object:
-    own = anyio.CapacityLimiter(1)  # it waits for as long as it lives, and is no work of the shared pool
-    return await anyio.to_thread.run_sync(watcher.watch, 1, STEP_MS, 0, stop, abandon_on_cancel=True, limiter=own)
