@@ -29,7 +29,7 @@ async def notify(ctx: Context) -> None:
         try:
             text = msgspec.json.encode(item_view(ctx, item)).decode() + "\n"
             command = ctx.config.inbox.notify
-            if command and (fault := await run_user_command(ctx, command, str(ctx.settings.path.parent), {}, text)):
+            if command and (fault := await run_user_command(ctx, command, None, {}, text)):
                 log.warning("The `notify` command %s", fault.text)
         finally:
             slots.release()

@@ -41,7 +41,6 @@ async def _ask_when(ctx: Context, run: Firing) -> CommandFailure | None:
     autopilot = ctx.config.autopilots.get(run.autopilot)
     if autopilot is None or not autopilot.when:
         return None
-    directory = ctx.config.projects[autopilot.project].path if autopilot.project else str(ctx.settings.path.parent)
-    env = {"PWD": directory, "MULTICA_AUTOPILOT": run.autopilot, "MULTICA_SOURCE": run.source}
-    env["MULTICA_EVENT"] = run.event or ""
-    return await run_user_command(ctx, autopilot.when, directory, env, stored.payload(ctx.db, run) or "")
+    project = ctx.config.projects[autopilot.project] if autopilot.project else None
+    env = {"MULTICA_AUTOPILOT": run.autopilot, "MULTICA_SOURCE": run.source, "MULTICA_EVENT": run.event or ""}
+    return await run_user_command(ctx, autopilot.when, project, env, stored.payload(ctx.db, run) or "")

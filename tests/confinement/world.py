@@ -110,9 +110,10 @@ class World:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()
 
-    def up(self, agents, **project) -> ServerInProcess:
+    def up(self, agents, tables=None, **project) -> ServerInProcess:
         runtime = {"max_check_repairs": 0, "attempts": {"provider_network": 1}}
-        self.server.configure(runtime=runtime, agents=agents, projects={"p": {"path": str(self.project), **project}})
+        projects = {"p": {"path": str(self.project), **project}}
+        self.server.configure(runtime=runtime, agents=agents, projects=projects, **(tables or {}))
         self._hand_over()
         if not self.server.running:
             self.server.up()
