@@ -20,7 +20,7 @@ server.accept()"""
 
 
 class Act(NamedTuple):
-    text: str  # as docs/security.md has it
+    text: str  # table.py sums the acts up for docs/security.md, in this order
     allowed: bool
     line: str  # it exits with 0 if it did the act
     proof: str | None = None  # if given, this decides: the user runs it afterwards, in their checkout

@@ -15,7 +15,7 @@ Play = Callable[[World, Sequence[str], str], dict]
 
 
 class Row(NamedTuple):
-    name: str  # as docs/security.md has it
+    name: str
     play: Play
     modes: Sequence[str] = ("in_place", "worktree")
     tools: Sequence[str] = ()  # the real ones that it needs
