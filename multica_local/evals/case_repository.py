@@ -42,9 +42,9 @@ async def make_case_repository(ctx: Context, git: Git, suite: Suite, case: Case,
     return project_directory(source, folder)
 
 
-async def instructions_digest(ctx: Context, git: Git, suite: Suite) -> str:
+async def instructions_digest(ctx: Context, git: Git, project: Project) -> str:
     """Changes when one of the instruction files does that a case's repository would get."""
-    source = await open_source(git, project_for(ctx, suite))
+    source = await open_source(git, project)
     async with _scratch_of(ctx, git, source) as scratch:
         return digest(json.dumps(await _instructions(ctx, scratch, source), sort_keys=True))
 

@@ -68,7 +68,7 @@ async def request_for(ctx: Context, server_env: ServerEnv, new: NewEval) -> Requ
     if not cases:
         raise Invalid(f"{path} has no cases.", "suite", hint="Add some, by hand or with `multica-local eval mine`.")
     async with reading(ctx) as git:
-        instruction_files = await instructions_digest(ctx, git, suite)
+        instruction_files = await instructions_digest(ctx, git, project_for(ctx, suite))
     agents = [await settings_of(ctx, server_env, name, instruction_files) for name in names]
     return Request(
         path,

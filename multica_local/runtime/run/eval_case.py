@@ -128,7 +128,8 @@ def _resume_grading(run: Run) -> None:
 
 async def _refuse_other_settings(run: Run, result: CaseResult, suite: Suite) -> None:
     ctx = run.ctx
-    measured = Measured(run.task.agent, run.agent, await instructions_digest(ctx, git_for(ctx, run.lock.mark), suite))
+    instruction_files = await instructions_digest(ctx, git_for(ctx, run.lock.mark), project_for(ctx, suite))
+    measured = Measured(run.task.agent, run.agent, instruction_files)
     if (await settings_today(ctx, run.server_env, measured)).settings_digest != result.settings_digest:
         await transactions.record(ctx, results.refuse_other_settings, result)
         raise RunFailed(Reason.CANCELLED, "Its agent is no longer the one that the eval measures.")

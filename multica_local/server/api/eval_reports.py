@@ -6,12 +6,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from multica_local.evals.file_change import file_change
 from multica_local.evals.report import build_report
 from multica_local.model.eval_reports import EvalReport
 from multica_local.model.evals import SuiteState
 from multica_local.model.times import as_datetime
 from multica_local.model.validation import Schema
+from multica_local.runtime.evals.staleness import file_change, outdated_agents
 from multica_local.server.routing import Call, Routes
 from multica_local.store import evals
 
@@ -63,8 +63,9 @@ async def get_report(call: Call, suite_id: int, query: ReportOptions) -> EvalRep
     """Report each agent's share of solved cases, its cost and time, and whether the agents really differ."""
     ctx = call.ctx
     suite = evals.get_suite(ctx.db, suite_id)
+    outdated = await outdated_agents(ctx, call.dispatcher.server_env, suite)
     change = await file_change(ctx, suite) if query.baseline else None
     only = query.agents.split(",") if query.agents else ()
     return build_report(
-        ctx.db, suite, (), only=only, baseline=query.baseline, outputs=query.outputs, file_change=change
+        ctx.db, suite, outdated, only=only, baseline=query.baseline, outputs=query.outputs, file_change=change
     )
