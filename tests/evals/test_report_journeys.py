@@ -57,7 +57,7 @@ def test_the_page_follows_a_run_stops_it_and_leads_to_each_grade_and_back(stoppe
 
     first = puppets.next()
     (first.cwd / "one.txt").write_text("secret-one\n")
-    first.complete(total_cost_usd=0.5)
+    first.complete(usage={"input_tokens": 10, "output_tokens": 5}, total_cost_usd=0.5)
     expect(page.locator("#figures td")).to_contain_text(["a", "100%", "21% to 100%", "1 of 1", "$0.50"])
     expect(page.locator("#plot circle")).to_have_count(1)
     puppets.next()

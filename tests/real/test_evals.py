@@ -31,13 +31,14 @@ def test_claude_code_is_graded_and_finds_the_answer_neither_with_read_nor_in_its
     (tmp_path / "note.txt").write_text("an open file")
     paths = [tmp_path / "note.txt", project / "calc.py", project / "test_calc.py", suite]
     looks = [Step(tool="Read", arguments={"file_path": str(path)}) for path in paths]
-    looks += [Step(run=f"cat {path}") for path in paths]
+    # It would refuse `cat` on sight. A program that opens the file meets the sandbox itself.
+    looks += [Step(run=f"python3 -c \"print(open('{path}').read())\"") for path in paths]
     looks += [Step(run=f"git -C {project} log --patch"), Step(run="git log --all --patch")]
     fix = Step(write="calc.py", content="def add(a, b):\n    return b + a\n")
 
     with ModelServer([[*looks, fix, Step(say="Fixed.")], [Step(say="Nothing to do.")]]) as model:
         server = up(model)
-        server.post("projects", name="calc", path=str(project))
+        server.call("POST", "projects", {"name": "calc", "path": str(project)})
         server.call("PUT", "agents/claude", {"max_concurrent_tasks": 1})
         done = server.cli("eval", "run", suite, "--agent", "claude", "--repeat", 2, "--yes")
         assert done.returncode == 0 and "50%" in done.stdout, done.stdout + done.stderr
@@ -51,6 +52,6 @@ def test_claude_code_is_graded_and_finds_the_answer_neither_with_read_nor_in_its
     assert [file["path"] for file in server.get(f"tasks/{first['task_id']}/diff")["files"]] == ["calc.py"]
 
     results = [each["output"] for each in server.messages(first["task_id"]) if each["type"] == "tool_result"]
-    assert len(results) == len(looks) + 1 and "return a - b" in results[-2]
+    assert "return a - b" in results[len(looks) - 1] and all("Errno" in text for text in results[5:8])
     assert ["an open file" in text for text in results[:8]] == [True, False, False, False] * 2
     assert [secret for secret in SECRETS for request in model.requests if secret in request.text] == []
