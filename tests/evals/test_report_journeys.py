@@ -68,7 +68,7 @@ def test_the_page_follows_a_run_stops_it_and_leads_to_each_grade_and_back(stoppe
     expect(page.locator("#notes")).to_contain_text("stopped early")
 
     page.get_by_role("link", name=f"{first.task}, Solved").click()
-    expect(page.locator("#grade")).to_contain_text("All tests pass.")
+    expect(page.locator("#grade")).to_contain_text("[tests exited with 0]")
     assert [*faults(page, page.url)] == []
     page.get_by_role("link", name="Changes").click()
     expect(page.locator("#diff")).to_contain_text("secret-one")
