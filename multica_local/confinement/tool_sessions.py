@@ -15,7 +15,11 @@ SESSIONS = {
         "sessions archived_sessions history.jsonl memories *.sqlite *.sqlite-wal",
     ),
     ProviderName.GEMINI: ("", ".gemini", "tmp history"),
-    ProviderName.OPENCODE: ("XDG_DATA_HOME", ".local/share", "opencode"),
+    ProviderName.OPENCODE: (
+        "XDG_DATA_HOME",
+        ".local/share",
+        "opencode/opencode*.db* opencode/storage opencode/snapshot opencode/tool-output",
+    ),
     ProviderName.COPILOT: ("COPILOT_HOME", ".copilot", "session-state"),
     ProviderName.PI: ("PI_CODING_AGENT_DIR", ".pi/agent", "sessions"),
     ProviderName.HERMES: ("HERMES_HOME", ".hermes", "state.db state.db-wal sessions"),

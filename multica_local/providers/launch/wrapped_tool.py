@@ -62,7 +62,6 @@ class WrappedTool(WrappedProvider):
             launch = await self.plain_launch(request)
             return replace(launch, removed=[*launch.removed, str(private_home.root_of(request.state))])
         request = replace(request, sandbox=request.sandbox.guarding(self.guarded_settings(request)))
-        request = self._with_own_sessions(request)
         request, servers = users_servers.with_agents_servers(request, Path(request.temp_dir))
         launch = users_servers.with_scripts(replace(await self.plain_launch(request), mcp=request.mcp), servers)
         launch = self._with_private_home(wrapped(launch, request), request, request.resume)
@@ -91,16 +90,6 @@ class WrappedTool(WrappedProvider):
                 return private_home.private_copy_of(folder.path, request.state) / path.relative_to(name)
         return path
 
-    def _with_own_sessions(self, request: LaunchRequest) -> LaunchRequest:
-        """Lets a case's tool write its sessions. Its private home shows none of the user's anyway."""
-        assert request.sandbox
-        rules = request.sandbox.rules
-        if not request.place.hidden:
-            return request
-        own = [folder.path.resolve() for folder in private_home.folders_to_replace(self.folders(request), rules)]
-        sessions = (path for path in map(Path.resolve, request.place.hidden) if any(map(path.is_relative_to, own)))
-        return replace(request, sandbox=replace(request.sandbox, rules=rules.without(sessions)))
-
     def _with_private_home(self, launch: Launch, request: Request, resume: str | None) -> Launch:
         sandbox = launch.sandbox
         assert isinstance(sandbox, Sandbox)
@@ -119,7 +108,11 @@ class WrappedTool(WrappedProvider):
         launch = replace(launch, folders=[*launch.folders, str(root)], sandbox=sandbox, has_private_home=True)
         for folder in folders:
             launch = private_home.with_private_folder(launch, folder, request.state, resume)
-        return launch
+        assert isinstance(launch.sandbox, Sandbox)
+        # The private folders show none of these, and the tool must be able to make its own in their place.
+        replaced = [folder.path.resolve() for folder in folders]
+        sessions = (path.resolve() for path in request.place.hidden if path.resolve().parent in replaced)
+        return replace(launch, sandbox=replace(launch.sandbox, rules=launch.sandbox.rules.without(sessions)))
 
 
 def folder_named(request: Request, variable: str, usual: str) -> Path:
