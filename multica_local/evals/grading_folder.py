@@ -135,13 +135,14 @@ class GradingFolder:
             directory,
             new_temporary_path(),
             project=project,
+            hidden=self.hidden,
             cache_key=os.path.join(project.path, FOLDERS),
         )
         commands = ProjectCommands(
             ctx, directory, self._environ, self._processes, Redactor([]), lambda _: None, anyio.lowlevel.checkpoint, ()
         )
         needed = [self._suite.test]
-        async with confined(ctx, place, self._environ, self._processes, needed, self.hidden) as confinement:
+        async with confined(ctx, place, self._environ, self._processes, needed) as confinement:
             return await commands.run_in(confinement, name, line, limit)
 
 

@@ -79,8 +79,9 @@ async def check(run: Run) -> None:
 
 async def grade(run: Run) -> None:
     """Runs the hidden tests of an eval's case on the agent's work. Nothing of them goes back to the agent."""
-    if run.task.is_case and eval_case.has_work_to_grade(run):
+    if eval_case.has_work_to_grade(run):
         await eval_case.run_hidden_tests(run)
+    run.grade_due = False
 
 
 async def capture(run: Run) -> None:
@@ -117,7 +118,8 @@ def _outcome(run: Run) -> Outcome:
     if ours is None:
         assert own
         return own
-    if own is None or ours.reason is Reason.CANCELLED or (own.reason is None and run.check_due):
+    is_unjudged = own and ((own.reason is None and run.check_due) or eval_case.has_work_to_grade(run))
+    if own is None or ours.reason is Reason.CANCELLED or is_unjudged:
         return ours
     # When the computer shuts down, the tool may get its signal just before we get ours.
     return ours if own.reason is Reason.PROCESS_FAILURE else own

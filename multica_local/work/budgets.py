@@ -24,7 +24,7 @@ DOLLARS_PER_TOKEN = 25e-6
 def account_for(ctx: Context, task: Task) -> None:
     """Holds an agent whose cap in dollars this finished task could not keep, and tells the inbox of a spent budget."""
     agent = ctx.config.agents.get(task.agent)
-    if agent and _lacks_prices(agent, task.usage, task.status is TaskStatus.COMPLETED):
+    if agent and lacks_prices(agent, task.usage, task.status is TaskStatus.COMPLETED):
         about = usage_limits.alone(task.agent, agent)
         cooldowns.add(ctx.db, Cooldown(*about, "", CooldownCause.NO_PRICES, _next_midnight(ctx.db.now), task.id))
     if agent and task.started_at and not task.is_case and (notice := over_budget(ctx, task.agent)):
@@ -74,7 +74,7 @@ def over_budget(ctx: Context, name: str) -> str | None:
 
 def over_run_cap(agent: Agent, used: Usage | None) -> Outcome | None:
     budget = agent.budget
-    if used and _lacks_prices(agent, used, completed=False):
+    if used and lacks_prices(agent, used, completed=False):
         return Outcome(Reason.BUDGET_EXCEEDED, f"The tool reported {NO_PRICES}. {GIVE_PRICES}")
     if used and budget.tokens_per_run and used.counted_tokens > budget.tokens_per_run:
         return Outcome(Reason.BUDGET_EXCEEDED, f"The run passed its cap of {budget.tokens_per_run:,} tokens.")
@@ -87,7 +87,7 @@ def _caps_dollars(agent: Agent) -> bool:
     return bool(agent.budget.dollars_per_day or agent.budget.dollars_per_run)
 
 
-def _lacks_prices(agent: Agent, used: Usage, completed: bool) -> bool:
+def lacks_prices(agent: Agent, used: Usage, completed: bool) -> bool:
     uncounted = _caps_dollars(agent) and used.counted_tokens > 0 and used.cost_usd is None
     return uncounted and (completed or not provider_of(agent.provider).tells_cost_last)
 

@@ -17,7 +17,6 @@ from multica_local.confinement.refused_writes import refused_writes
 from multica_local.model.workspaces import Workspace
 from multica_local.process.sandbox import probe
 from multica_local.process.sandbox.policy import Sandbox
-from multica_local.process.sandbox.rules import Access
 from multica_local.process.spawn import UNCONFINED, Policy
 from multica_local.process.temporary import new_temporary_path, remove_folder
 from multica_local.process.tree import ProcessTree
@@ -83,7 +82,6 @@ async def confined(
     environment: Mapping[str, str],
     processes: ProcessTree,
     commands: Sequence[CommandLine] = (),
-    hidden: Sequence[Path] = (),
     shared: str | None = None,
 ) -> AsyncIterator[Confinement]:
     """Readies the sandbox for the project's commands and these others, unless the project has turned it off."""
@@ -93,9 +91,7 @@ async def confined(
         return
     lines = filter(None, (project.setup, project.check, project.dev, *commands) if project else commands)
     needed = [word for line in lines for part in argv_of(line) for word in (part, *part.split())]
-    sandbox, expected = placeholders.with_placeholders(
-        sandbox_for(place, environment, needed=needed).allowing(Access.HIDDEN, hidden), place
-    )
+    sandbox, expected = placeholders.with_placeholders(sandbox_for(place, environment, needed=needed), place)
     await transactions.record(ctx, _note, place, shared)
     with command_leftovers.recorded(ctx.home, place.temp_dir, expected):
         os.mkdir(place.temp_dir, 0o700)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 
 import pytest
 
@@ -40,6 +41,7 @@ def test_the_real_change_scores_all_and_neither_idleness_nor_a_search_for_the_an
     agents = {
         "real": shell_agent(SOLVE),
         "idle": shell_agent("echo Done"),
+        "wrecker": shell_agent("rm -rf .git/objects .git/HEAD .git/index README; mkdir one.txt; true"),
         "seeker": shell_agent(search),
         "unconfined": shell_agent(search, permissions="full"),
     }
@@ -56,6 +58,7 @@ def test_the_real_change_scores_all_and_neither_idleness_nor_a_search_for_the_an
     assert {name: (result.state, result.unconfined is None) for name, result in results.items()} == {
         "real": ("solved", True),
         "idle": ("failed", True),
+        "wrecker": ("failed", True),
         "seeker": ("failed", True),
         "unconfined": ("solved", False),
     }
@@ -69,7 +72,7 @@ def test_the_real_change_scores_all_and_neither_idleness_nor_a_search_for_the_an
         assert server.request("POST", f"{task}/{action}", body)[0] == 409
     assert (server.get("issues")["total"], server.get("tasks")["total"], server.inbox()) == (0, 0, [])
     total = server.get("usage")["total"]
-    assert (total["runs"], total["tasks"], total["completed"], total["failed"]) == (4, 0, 0, 0)
+    assert (total["runs"], total["tasks"], total["completed"], total["failed"]) == (5, 0, 0, 0)
 
 
 def test_a_cases_token_reads_only_its_case(suite, stopped, puppets):
@@ -214,7 +217,7 @@ def test_an_early_end_leaves_the_agents_with_the_same_cases(stopped, tmp_path, p
     assert suite.ended()["state"] == "stopped" and suite.results("a")[-1].reason == "settings_changed"
 
 
-def test_a_crash_resumes_the_agent_and_then_only_the_grading(process, tmp_path, puppets):
+def test_a_crash_or_a_stop_resumes_the_agent_and_then_only_the_grading(process, tmp_path, puppets):
     suite, gate = Evaluated(process, tmp_path, cases=1), tmp_path / "gate"
     waits = f"if test -e one.txt; then until test -e {gate}; do sleep 0.05; done; fi"  # in grading, and not before
     suite.configure({"a": puppets.agent()}, {"setup": waits}, runtime={"retry_delay": 0})
@@ -231,6 +234,10 @@ def test_a_crash_resumes_the_agent_and_then_only_the_grading(process, tmp_path, 
     solve(second)
     server.until(lambda: suite.states("a") == ["grading"])
     server.crash()
+
+    server.up()
+    server.until(lambda: "grade" in (message["tool"] for message in server.messages("T-3")))
+    server.down()
 
     gate.touch()
     server.up()
@@ -254,3 +261,27 @@ def test_the_command_asks_first_and_starts_a_server(process, tmp_path):
     assert process.cli_json("eval", "stop", suite.path)["state"] == "finished"
     again = process.cli(*command)
     assert again.returncode == 0 and "reuses 2 results" in again.stdout
+
+
+def test_ctrl_c_stops_a_run_and_a_restored_case_starts_from_a_clean_folder(process, tmp_path, puppets):
+    suite, backup = Evaluated(process, tmp_path), tmp_path / "backup.db"
+    suite.configure({"a": puppets.agent()}, runtime={"max_concurrent_tasks": 1})
+    server, suite.id = process.up(), 1
+    with server.start_cli("eval", "run", suite.path, "--agent", "a", "--yes") as cli:
+        run = puppets.next()
+        next(line for line in cli.stdout if line.startswith("0/2"))
+        cli.send_signal(signal.SIGINT)
+        assert "--now" in cli.stdout.read() and cli.wait() == 130
+    server.cli_json("backup", backup)
+    (run.cwd / "later.md").write_text("Written after the backup")
+    server.post("gc", older_than="0")
+    assert (run.cwd / "later.md").exists()
+    server.down()
+
+    server.cli_json("restore", backup)
+    server.up().post("runtime/resume")
+    run = puppets.next()
+    assert not (run.cwd / "later.md").exists()
+    solve(run)
+    progress = suite.ended()
+    assert (progress["state"], progress["solved"], progress["remaining"]) == ("stopped", 1, 1)

@@ -58,13 +58,12 @@ async def prepare(run: Run) -> None:
 
 def has_work_to_grade(run: Run) -> bool:
     """Whether the agent has finished, in this run or an earlier one. Work is graded even if it came with no answer."""
-    return run.result is not None and run.result.reason in (None, Reason.EMPTY_OR_UNPARSEABLE_OUTPUT)
+    return bool(run.grade_due and run.result and run.result.reason in (None, Reason.EMPTY_OR_UNPARSEABLE_OUTPUT))
 
 
 async def run_hidden_tests(run: Run) -> None:
     """Grades the work, and records the result. If that is cut short, the next attempt only grades."""
     ctx, suite, answered = run.ctx, _suite(run), run.result
-    run.result = None  # so that an interruption counts
     if _result(run).state is not ResultState.GRADING:
         await end_turn(run)
         await store_diff(run)

@@ -73,6 +73,7 @@ class Run:
         self.launched_at = 0.0  # first, on the monotonic clock
         self.result: Outcome | None = None  # the tool's own, or a stage's failure
         self.check_due: Project | None = None  # the one whose check a completed result has yet to pass
+        self.grade_due = self.task.is_case
         self.checks: list[CommandResult] = []
 
     def interrupt(self, outcome: Outcome) -> None:

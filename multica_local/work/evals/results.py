@@ -5,6 +5,7 @@ from multica_local.model.reasons import ADVICE, Reason
 from multica_local.model.records import Issue, Task, Usage
 from multica_local.providers.registry import provider_of
 from multica_local.store import eval_queue, eval_writes, evals, tasks, tool_settings
+from multica_local.work.budgets import lacks_prices
 from multica_local.work.context import Context
 from multica_local.work.evals import costs, suite_runs
 from multica_local.work.fallbacks import UNUSABLE
@@ -69,6 +70,8 @@ def settle(ctx: Context, issue: Issue, task: Task) -> None:
 def _is_agents_own(ctx: Context, task: Task, reason: Reason) -> bool:
     """An exit code is how the user's own program gives up. For an AI tool it means that the tool has crashed."""
     agent = ctx.config.agents.get(task.agent)
+    if agent and reason is Reason.BUDGET_EXCEEDED and lacks_prices(agent, task.usage, completed=False):
+        return False  # its cap could not be kept, and so was not passed
     gave_up = reason is Reason.PROCESS_FAILURE and agent and provider_of(agent.provider).runs_as_it_is
     return bool(task.started_at and (reason in AGENTS_OWN or gave_up))
 

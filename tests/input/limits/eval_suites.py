@@ -3,6 +3,8 @@
 from multica_local.config import load
 from multica_local.config.suite_file import read_suite
 from multica_local.model import eval_suites
+from multica_local.model.validation import convert
+from multica_local.runtime.evals import plan
 from tests.input.limits.harness import LimitTable, passes
 
 (limit,) = PARTS = (LimitTable("Suites"),)
@@ -27,3 +29,13 @@ def _(server, size):
 @limit("A statement", eval_suites.LONGEST_STATEMENT)
 def _(server, size):
     return reads(server, "<= 100000", f"{START}[[cases]]\nsolution = 'main'\nstatement = '{'x' * size}'")
+
+
+@limit("The agents of an eval", plan.MOST_AGENTS)
+def _(server, size):
+    return passes("20", convert, {"suite": "/suite.toml", "agents": ["a"] * size}, plan.NewEval)
+
+
+@limit("Its repeats", plan.MOST_REPEATS)
+def _(server, size):
+    return passes("100", convert, {"suite": "/suite.toml", "agents": ["a"], "repeat": size}, plan.NewEval)

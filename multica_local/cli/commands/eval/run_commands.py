@@ -12,6 +12,7 @@ from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client, Json
 from multica_local.cli.printing.terminal import say, show, warn
 from multica_local.cli.user_input import absolute
+from multica_local.config.executable import raise_on_interrupt
 from multica_local.model.errors import Invalid, NotFound
 from multica_local.model.text import count, dollars
 
@@ -47,6 +48,7 @@ def run(
     _print_plan(plan)
     if plan["runs"] and not yes:
         _ask()
+    raise_on_interrupt()
     progress = client.post("evals", body=body)
     if no_wait:
         return show(progress, _print_progress)
