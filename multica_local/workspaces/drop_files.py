@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 
 from multica_local.git import diffs as git_diffs
+from multica_local.git import history, history_filter
 from multica_local.git.checkout import Checkout
 from multica_local.git.command import shown
+from multica_local.git.repository import Repository
 from multica_local.git.scratch_repository import Changes, ScratchRepository
 from multica_local.git.write_journal import FastForward
 from multica_local.model.enums import LeasePurpose, WorkspaceKind
 from multica_local.model.errors import Conflict, NotFound, quote
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
-from multica_local.store import changesets, tasks
+from multica_local.store import changesets, github, tasks
 from multica_local.work import check_results, transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.workspaces import checkout_writes, diffs, undo
 from multica_local.workspaces.git_access import scratch_repository
+from multica_local.workspaces.history import target_tip
 from multica_local.workspaces.kept_files import keep_copies
 from multica_local.workspaces.worktrees import held_and_saved, measure
 
@@ -36,7 +39,8 @@ async def drop(ctx: Context, workspace: Workspace, paths: Sequence[str], diff_id
             await checkout.repository.set_branch(worktree.branch, commit, worktree.head)
         news = f"Taken out of the change: {first_few(sorted(names))}."
         news += f" What was replaced is in {kept}." if kept else ""
-        news += " The branch's earlier commits still have it, unless the merge squashes them."
+        commit = await _rewrite_without(ctx, checkout.repository, worktree, commit, names)
+        news += " The commits that were pushed stay as they are." if worktree.pull_request else ""
         await measure(ctx, checkout, await transactions.record(ctx, _record, worktree, commit, news))
         return news
 
@@ -77,6 +81,39 @@ async def _commit_without(ctx: Context, checkout: Checkout, worktree: Worktree, 
         tree = await git.line("write-tree")
         await _refuse_if_more_goes(scratch, worktree.head, tree, dropped)
     return await repository.commit(tree, [worktree.head], f"Take out {first_few(sorted(names))}"), dropped
+
+
+async def _rewrite_without(ctx: Context, repository: Repository, worktree: Worktree, tip: str, names: set[str]) -> str:
+    """Takes the files' changes out of the branch's own unpushed commits, which a merge or a push would publish.
+
+    It gives the branch's new tip, which has the same files as this one.
+    """
+    others = worktree_records.built_on(ctx, worktree)
+    starts = [await target_tip(repository, worktree), worktree.base]
+    starts += [other.head for other in others if await repository.fork_point(other.head, tip)]
+    followed = github.pull_request(ctx.db, worktree.workspace_id)
+    settled = [*starts, "--remotes", *([followed.shared_commit] if followed else [])]
+    objects = [repository.layout.common / "objects"]
+    async with scratch_repository(ctx.home, repository.unplaced, tip, objects) as scratch:
+        git = repository.git.with_variables(GIT_INDEX_FILE=scratch.folder / "index").with_settings(
+            {"core.splitIndex": "false"}
+        )
+        edits: dict[str, history_filter.Edits] = {}
+        for commit in await history_filter.since(git, tip, settled):
+            start = (await git.attempt("merge-base", commit, *starts)).output.decode().strip() or worktree.base
+            changes = await scratch.changes(start, commit) if commit != tip else {}
+            edits[commit] = {
+                path: f"{old.mode} {old.id}" if old else ""
+                for path, (old, _) in changes.items()
+                if shown(path) in names
+            }
+        rewritten = (await history_filter.rewrite(git, edits)).get(tip, tip)
+    if rewritten != tip:
+        await history.keep_replaced(
+            repository, worktree.folder, tip
+        )  # by which work that builds on it leaves those out
+        await repository.set_branch(worktree.branch, rewritten, tip)
+    return rewritten
 
 
 async def _refuse_if_more_goes(scratch: ScratchRepository, head: str, tree: str, dropped: Changes) -> None:

@@ -122,6 +122,19 @@ def test_files_are_taken_out_and_kept_and_the_check_lapses(work):
     assert len(work.server.tasks(ISSUE)) == 1
     work.merge(ISSUE)
     assert work.sh("git ls-files").split() == ["a", "b", "c", "moves", "sub/d", "x"]
+    assert work.sh("git log --format= --name-only HEAD@{1}..").split() == ["x"]
+
+
+def test_a_dropped_file_leaves_the_runs_own_commits_and_those_before_a_sync(work):
+    work.run("echo key >.key; echo mine >>b; git add .; git commit -qm first; echo 1 >x", project="p")
+    work.sh("echo theirs >c; git commit -qam theirs")
+    start = work.sh("git rev-parse HEAD")
+    work.server.post(f"issues/{ISSUE}/sync")
+    work.server.post(f"issues/{ISSUE}/drop", paths=[".key"])
+    assert work.sh("git status --porcelain", work.worktree(ISSUE)) == ""
+    work.merge(ISSUE)
+    assert work.sh(f"git log --format= --name-only {start}..").split() == ["x", "b"]
+    assert "first" in work.sh("git log --format=%s") and ".key" not in work.sh("git rev-list --objects HEAD")
 
 
 def test_a_file_does_not_come_back_over_a_folder(work):
