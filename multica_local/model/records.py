@@ -125,11 +125,17 @@ class Task(Row, frozen=True):
     output: str | None
     stands_in_for: str | None  # the agent that was asked for, if a usage limit gave the task to this one
     kept_place: int | None  # the `place` of the task whose usage limit it waits out
+    reserves_directory: bool  # until it starts, since it goes on from half-done work in the user's own files
 
     @property
     def usage(self) -> "Usage":
         tokens = (self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens)
         return Usage(*tokens, self.cost_usd)
+
+    @property
+    def admits_stand_in(self) -> bool:
+        """Whether a fallback may run it. A verdict is its reviewer's own, and a case measures its own agent."""
+        return not (self.reviews or self.is_case)
 
     @property
     def is_case(self) -> bool:

@@ -105,6 +105,7 @@ class Worktree(Row, frozen=True):
     landing_note: str = ""  # what else the issue is told, once that merge or revert has landed
     removal: Removal | None = None
     pull_request: str | None = None
+    had_dev_server: bool = False
 
     @property
     def is_accounted_for(self) -> bool:

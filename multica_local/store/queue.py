@@ -9,6 +9,7 @@ from multica_local.store.database import Database
 NOT_BEHIND_ITS_OWN_RUN = (
     "NOT EXISTS (SELECT 1 FROM run_locks WHERE workspace_id = tasks.workspace_id AND agent = tasks.agent)"
 )
+ADMITTED = "NOT (? AND (reviews OR issue_kind = 'case'))"  # for a stand-in, as in `Task.admits_stand_in`
 PLACE = "coalesce(kept_place, id)"
 QUEUED = "tasks INDEXED BY tasks_queued WHERE status = 'queued'"
 WAITING = "tasks INDEXED BY tasks_waiting WHERE status = 'waiting_local_directory'"
@@ -25,21 +26,22 @@ def has_work_and_room(db: Database, slots: int) -> bool:
     )
 
 
-def queued(db: Database, agent: str) -> Iterator[Task]:
+def queued(db: Database, agent: str, for_stand_in: bool) -> Iterator[Task]:
     """An agent's queued tasks in claiming order. The caller moves each task on before it asks for the next."""
-    source = f"{QUEUED} AND agent = ? AND {NOT_BEHIND_ITS_OWN_RUN} ORDER BY rank, {PLACE}"
-    while task := db.one(Task, source, agent):
+    source = f"{QUEUED} AND agent = ? AND {ADMITTED} AND {NOT_BEHIND_ITS_OWN_RUN} ORDER BY rank, {PLACE}"
+    while task := db.one(Task, source, agent, for_stand_in):
         yield task
 
 
-def first_waiters(db: Database, agent: str, held: Sequence[str]) -> Iterator[Task]:
+def first_waiters(db: Database, agent: str, for_stand_in: bool, held: Sequence[str]) -> Iterator[Task]:
     """The best waiter for each directory that is not inside a held one.
 
     Those inside can neither run nor hold anything back that the hold does not.
     """
-    source = f"{WAITING} AND agent = ? AND lock >= ? AND {NOT_BEHIND_ITS_OWN_RUN} ORDER BY lock, rank, {PLACE}"
+    source = f"""{WAITING} AND agent = ? AND {ADMITTED} AND lock >= ? AND {NOT_BEHIND_ITS_OWN_RUN}
+        ORDER BY lock, rank, {PLACE}"""
     start = ""
-    while task := db.one(Task, source, agent, start):
+    while task := db.one(Task, source, agent, for_stand_in, start):
         if holder := next((lock for lock in held if task.lock.startswith(lock)), None):
             start = locks.past(holder)
         else:
@@ -55,6 +57,11 @@ def waiter_ahead(db: Database, task: Task, agent: str) -> Task | None:
     return db.one(Task, f"{ahead} AND lock IN ({', '.join('?' * len(above))})", *values, *above) or db.one(
         Task, f"{ahead} AND lock > ? AND lock < ?", *values, task.lock, locks.past(task.lock)
     )
+
+
+def reserving(db: Database) -> list[Task]:
+    unstarted = "dispatched_at IS NULL AND completed_at IS NULL"
+    return db.all(Task, f"tasks INDEXED BY tasks_reserving WHERE reserves_directory AND {unstarted}")
 
 
 def due(db: Database, now: float) -> list[Task]:

@@ -462,7 +462,7 @@ CREATE TABLE "tasks" (
         history TEXT NOT NULL,
         denied TEXT,
         error TEXT,
-        output TEXT, plans INTEGER NOT NULL DEFAULT 0, stands_in_for TEXT, kept_place INTEGER, reviews INTEGER NOT NULL DEFAULT 0,
+        output TEXT, plans INTEGER NOT NULL DEFAULT 0, stands_in_for TEXT, kept_place INTEGER, reviews INTEGER NOT NULL DEFAULT 0, reserves_directory INTEGER NOT NULL DEFAULT 0,
         CHECK (attempt BETWEEN 1 AND max_attempts),
         CHECK (status != 'deferred' OR due_at IS NOT NULL),
         CHECK ((failure_reason IS NOT NULL) = (status = 'failed' OR status = 'cancelled')),
@@ -557,7 +557,7 @@ CREATE TABLE "worktrees" (
         landing TEXT,
         pull_request TEXT,
         extras TEXT NOT NULL DEFAULT '{}'
-    , landed_on TEXT, reverting TEXT, landing_note TEXT NOT NULL DEFAULT '', removal TEXT, unmarked TEXT NOT NULL DEFAULT '[]', merging TEXT) STRICT;
+    , landed_on TEXT, reverting TEXT, landing_note TEXT NOT NULL DEFAULT '', removal TEXT, unmarked TEXT NOT NULL DEFAULT '[]', merging TEXT, had_dev_server INTEGER NOT NULL DEFAULT 0) STRICT;
 
 CREATE TABLE written_folders (path TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 
@@ -669,6 +669,9 @@ CREATE INDEX tasks_of_cases ON tasks (id) WHERE issue_kind = 'case';
 
 CREATE INDEX tasks_queued ON tasks (agent, rank, coalesce(kept_place, id)) WHERE status = 'queued';
 
+CREATE INDEX tasks_reserving ON tasks (id)
+        WHERE reserves_directory AND dispatched_at IS NULL AND completed_at IS NULL;
+
 CREATE INDEX tasks_waiting ON tasks (agent, lock, rank, coalesce(kept_place, id))
         WHERE status = 'waiting_local_directory';
 
@@ -752,4 +755,5 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm026_github', datetime()),
     ('multica_local', 'm027_retry_places', datetime()),
     ('multica_local', 'm028_verdicts', datetime()),
-    ('multica_local', 'm029_evals', datetime());
+    ('multica_local', 'm029_evals', datetime()),
+    ('multica_local', 'm031_reservations', datetime());

@@ -17,7 +17,7 @@ from multica_local.model.workspaces import Workspace
 from multica_local.process.marks import new_mark
 from multica_local.process.temporary import new_temporary_path
 from multica_local.store import dependencies, issues, leases, queue, run_locks, tasks, workspaces
-from multica_local.work import fallbacks, lifecycle
+from multica_local.work import fallbacks, lifecycle, reservations
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
 from multica_local.work.start_conditions import is_lead
@@ -43,7 +43,11 @@ def claim(ctx: Context) -> list[Claim]:
         return []
     held = run_locks.current(ctx.db)
     leased = [lease.lock for lease in leases.current(ctx.db)]
-    taken = [*(run_lock.lock for run_lock in held), *leased]  # held, or reserved by a better waiter
+    reserving = reservations.current(ctx)
+    if first := _claim_in_reserved(ctx, reserving, held, leased):
+        return [first, *claim(ctx)]
+    # Held, reserved by a retry, or wanted by a better waiter.
+    taken = [*(run_lock.lock for run_lock in held), *leased, *(task.lock for task in reserving)]
     runners = {name: runner for name in ctx.config.agents if (runner := runner_for(ctx, held, name))}
 
     def can_start(name: str) -> bool:
@@ -51,11 +55,11 @@ def claim(ctx: Context) -> list[Claim]:
 
     def candidates(name: str) -> Iterator[Task]:
         """An agent's tasks, best first, for as long as it may start one."""
-        line = heapq.merge(waiters[name], queue.queued(ctx.db, name), key=_order)
-        takes_cases = runners[name] == name  # a case measures its own agent, so no fallback takes one
-        return takewhile(lambda task: can_start(name) and (takes_cases or not task.is_case), line)
+        queued = queue.queued(ctx.db, name, stands_in[name])
+        return takewhile(lambda _: can_start(name), heapq.merge(waiters[name], queued, key=_order))
 
-    waiters = {name: sorted(queue.first_waiters(ctx.db, name, taken), key=_order) for name in runners}
+    stands_in = {name: runner != name for name, runner in runners.items()}
+    waiters = {name: sorted(queue.first_waiters(ctx.db, name, stands_in[name], taken), key=_order) for name in runners}
     unvisited = {task.id: task for line in waiters.values() for task in line}
     claims = []
     for task in heapq.merge(*map(candidates, runners), key=_order):
@@ -77,9 +81,23 @@ def claim(ctx: Context) -> list[Claim]:
     for task in unvisited.values():
         if not any(conflict(task.lock, lock) for lock in taken):
             lifecycle.requeue(ctx, task)
-    if claims and len(taken) > len(held) + len(leased):
+    if claims and len(taken) > len(held) + len(leased) + len(reserving):
         claims += claim(ctx)  # a waiter whose agent has just run out of slots holds nothing back any more
     return claims
+
+
+def _claim_in_reserved(ctx: Context, reserving: list[Task], held: list[RunLock], leased: list[str]) -> Claim | None:
+    """Dispatches one task of a reserving workspace, if one can start: the retry, or another agent's on that issue."""
+    locks = [*(run_lock.lock for run_lock in held), *leased]
+    for retry in sorted(reserving, key=_order):
+        if any(conflict(retry.lock, lock) for lock in locks):
+            continue
+        for task in sorted(tasks.unstarted_of_issue(ctx.db, retry.issue_id), key=_order):
+            is_due = task.workspace_id == retry.workspace_id and task.status is not TaskStatus.DEFERRED
+            runner = runner_for(ctx, held, task.agent) if is_due and task.agent in ctx.config.agents else None
+            if runner and (runner == task.agent or task.admits_stand_in):
+                return _dispatch(ctx, task, workspaces.get(ctx.db, task.workspace_id), runner)
+    return None
 
 
 def runner_for(ctx: Context, held: list[RunLock], name: str) -> str | None:

@@ -95,7 +95,10 @@ def is_queued_again(ctx: Context, failed: Task) -> bool:
         return False
     if failed.is_case:  # it has no stand-in, and nobody would retry it
         return bool(met_limit)
-    return ctx.config.agents[name].on_limit is OnLimit.WAIT or free_agent(ctx, name) is not None
+    would_wait = ctx.config.agents[name].on_limit is OnLimit.WAIT
+    if not failed.admits_stand_in:
+        return bool(met_limit and would_wait)
+    return would_wait or free_agent(ctx, name) is not None
 
 
 def _choices(ctx: Context, name: str) -> list[str]:

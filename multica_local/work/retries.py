@@ -11,7 +11,7 @@ from multica_local.model.records import Issue, RunFailed, Task, Terms
 from multica_local.model.retries import CASE_ATTEMPTS, USUAL_ATTEMPTS, Retry, plan_retry
 from multica_local.providers import registry
 from multica_local.store import inbox, issues, questions, queue, runtime, tasks
-from multica_local.work import fallbacks, lifecycle, workspaces
+from multica_local.work import fallbacks, lifecycle, reservations, workspaces
 from multica_local.work.context import Context
 from multica_local.work.directories import usable_directory
 from multica_local.work.permissions import refuse_case
@@ -42,6 +42,7 @@ def retry_automatically(ctx: Context, issue: Issue, failed: Task) -> bool:
         attempt=plan.attempt,
         max_attempts=plan.max_attempts,
         chain=failed.chain,
+        reserves_directory=reservations.left_half_done(ctx, failed),
         kept_place=failed.place if waits else None,
         expires=failed.failure_reason not in INTERRUPTIONS and not (waits or failed.is_case),
     )

@@ -10,6 +10,7 @@ from multica_local.model.locks import conflict
 from multica_local.model.records import RunLock, Task
 from multica_local.model.text import rfc3339
 from multica_local.store import leases, queue, run_locks, runtime, workspaces
+from multica_local.work import reservations
 from multica_local.work.budgets import why_limited
 from multica_local.work.claiming import has_slot, runner_for
 from multica_local.work.context import Context
@@ -27,13 +28,16 @@ def waiting_cause(ctx: Context, task: Task) -> str | None:
     held = run_locks.current(ctx.db)
     causes = [
         _why_unable(ctx, task),
-        _behind_holder(task, held) or _behind_lease(ctx, task) or _without_slot(ctx, task, held),
+        _behind_holder(task, held)
+        or _behind_lease(ctx, task)
+        or _behind_retry(ctx, task)
+        or _without_slot(ctx, task, held),
     ]
     return " ".join(filter(None, causes)) or _behind_waiter(ctx, task, held) or IS_NEXT
 
 
 def worktree_offer(ctx: Context, task: Task) -> str | None:
-    """The last sentence of its reason, if only the runs of other issues or agents hold its directory."""
+    """The last sentence of its reason, if only the work of other issues or agents holds its directory."""
     if task.status not in UNSTARTED or task.status is TaskStatus.DEFERRED or task.issue_kind is not IssueKind.ISSUE:
         return None
     if workspaces.get(ctx.db, task.workspace_id).kind is not WorkspaceKind.IN_PLACE:
@@ -43,6 +47,8 @@ def worktree_offer(ctx: Context, task: Task) -> str | None:
         for run_lock in run_locks.current(ctx.db)
         if conflict(run_lock.lock, task.lock)
     }
+    if retry := reservations.in_the_way_of(ctx, task):
+        holders.add((retry.issue_id, retry.agent))
     if not holders or (task.issue_id, task.agent) in holders or not top_of(Path(task.work_dir)):
         return None
     return f"In a worktree it could start now: `multica-local issue update {task.issue_id} --worktree`."
@@ -55,7 +61,7 @@ def _why_unable(ctx: Context, task: Task) -> str | None:
         return "The runtime is paused: Resume on the Queue page or `multica-local runtime resume` lets it start."
     if ctx.runtime.draining:
         return "The server is stopping; it starts at the next `multica-local up`."
-    if task.is_case and free_agent(ctx, task.agent) != task.agent:
+    if not task.admits_stand_in and free_agent(ctx, task.agent) != task.agent:
         return why_limited(ctx, task.agent) or why_passed_over(ctx, task.agent)
     return why_none_is_free(ctx, task.agent)
 
@@ -72,6 +78,16 @@ def _behind_holder(task: Task, held: list[RunLock]) -> str | None:
 def _behind_lease(ctx: Context, task: Task) -> str | None:
     lease = next((lease for lease in leases.current(ctx.db) if conflict(lease.lock, task.lock)), None)
     return f"Its directory {task.work_dir} is held by {describe(lease)}." if lease else None
+
+
+def _behind_retry(ctx: Context, task: Task) -> str | None:
+    if (retry := reservations.in_the_way_of(ctx, task)) is None:
+        return None
+    name = TASK.show(retry.id)
+    return (
+        f"Its directory {task.work_dir} has the half-done work of {retry.issue_id}, which {name} waits to finish. "
+        f"To start on those files anyway, cancel {name}."
+    )
 
 
 def _without_slot(ctx: Context, task: Task, held: list[RunLock]) -> str | None:

@@ -100,6 +100,7 @@ def _update(ctx: Context, issue: Issue, task: Task) -> None:
         return
     wanted: dict[str, object] = {"rank": rank_of(issue), "despite_status": dormant_status(issue)}
     wanted |= workspaces.place_of(ctx.home, issue, workspace)
+    wanted["reserves_directory"] = task.reserves_directory and workspace.id == task.workspace_id
     if issue.assignee and task.for_assignee and is_lead(ctx, issue, task.agent):
         wanted |= {"for_assignee": issue.assignee, "squad": ctx.config.lead(issue.assignee)[1]}
     if changed := {key: value for key, value in wanted.items() if value != getattr(task, key)}:

@@ -111,6 +111,53 @@ def test_work_that_waits_keeps_its_place_ahead_of_later_issues_in_its_directory(
         assert server.until(server.holders) == [retry]
 
 
+def test_half_done_work_reserves_its_directory_for_its_own_issue(server, puppets, repo):
+    server.configure(agents={"a": puppets.agent(account="one"), "b": puppets.agent(account="two")})
+    idle = server.create("a", directory=repo)
+    puppets.next(idle).begin().fail(LIMIT)
+    server.ended("T-1")
+    puppets.next(server.create("b", directory=repo)).complete()  # a run that changed nothing reserves nothing
+    server.ended("T-3")
+    server.cli_json("runtime", "lift")
+    puppet = puppets.next(idle)
+    (repo / "half").write_text("done")
+    (repo / "inner").mkdir()
+    urgent = [server.create("b", directory=place, priority="urgent") for place in (repo, repo / "inner")]
+    puppet.fail(LIMIT)
+    server.ended(puppet.task)
+    server.comment(idle, "@b, look at this meanwhile.")
+    helper = puppets.next(idle)
+    helper.complete()
+    server.ended(helper.task)
+    for issue in urgent:
+        assert f"has the half-done work of {idle}" in server.tasks(issue)[0]["waiting_reason"]
+    server.advance(2 * HOUR)
+    again = puppets.next(idle)
+    again.fail(LIMIT)  # with no change of its own
+    server.ended(again.task)
+    assert "issue update MUL-3 --worktree" in server.tasks(urgent[0])[0]["waiting_reason"]
+    server.post(f"tasks/{server.tasks(idle)[-1]['id']}/cancel")
+    assert puppets.next(urgent[0])
+
+
+@pytest.mark.parametrize("cause", ["network", "restart"])
+def test_any_automatic_retry_of_half_done_work_goes_before_the_waiters(server, puppets, repo, cause):
+    first = server.create(directory=repo)
+    puppet = puppets.next(first).begin()
+    second = server.create(directory=repo, priority="urgent")
+    (repo / "half").write_text("done")
+    if cause == "restart":
+        server.down()
+        server.up()
+    else:
+        puppet.lose_network()
+        server.ended("T-1")
+    server.until(server.holders)
+    assert server.statuses(second) == ["waiting_local_directory"]
+    puppets.next(first).complete()
+    assert puppets.next(second)
+
+
 def test_a_task_that_went_to_a_fallback_or_came_back_is_not_offered_for_a_retry(server, puppets):
     server.configure(agents={"a": puppets.agent(fallback=["b"]), "b": puppets.agent(account="other")})
     issue = server.create("a")

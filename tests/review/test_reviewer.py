@@ -61,6 +61,19 @@ def test_findings_go_to_the_authors_session_twice_even_if_its_own_agent_reviews(
     assert (len(server.tasks(issue)), puppets.next().issue) == (6, later)
 
 
+def test_a_review_waits_for_its_reviewer_and_not_for_a_fallback(user_repo, puppets):
+    server = user_repo.server
+    agents = {"a": puppets.agent(account="one"), "b": puppets.agent(account="two", fallback=["a"])}
+    server.configure(agents=agents, projects={"p": {"path": str(user_repo.repo), "mode": "worktree", "reviewer": "b"}})
+    issue, review = to_review(user_repo)
+    review.fail("You've hit your usage limit. Try again in 2 hours.")
+    server.ended(review.task)
+    assert puppets.next(server.create("b")).agent == "a"  # its other work does go to the fallback
+    assert "hit a usage limit" in server.tasks(issue)[-1]["waiting_reason"]
+    server.cli_json("runtime", "lift")
+    assert puppets.next(issue).agent == "b"
+
+
 def test_only_the_reviewers_run_gives_a_verdict_and_it_does_nothing_else(user_repo, puppets):
     server = project(user_repo)
     issue, other = user_repo.create(project="p"), server.create(None)
