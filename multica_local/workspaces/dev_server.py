@@ -6,8 +6,9 @@ from math import inf
 import anyio
 from anyio.to_thread import run_sync
 
-from multica_local.config.autopilots import CommandLine
+from multica_local.config.autopilots import CommandLine, argv_of
 from multica_local.config.environment import secrets_in
+from multica_local.git.dev_output import with_marking_umask
 from multica_local.model.durations import show_duration
 from multica_local.model.enums import DevStatus
 from multica_local.model.errors import Problem
@@ -19,8 +20,9 @@ from multica_local.process.child import Child
 from multica_local.process.exit_cleanup import cleaned_up_afterwards
 from multica_local.process.marks import new_mark
 from multica_local.process.tree import ProcessTree
+from multica_local.store import workspaces
 from multica_local.wakeup import Wakeup
-from multica_local.work import transactions
+from multica_local.work import transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.workspaces.confined_commands import confinement_of
 from multica_local.workspaces.environment import environment_for
@@ -66,10 +68,11 @@ class DevServer:
     async def _run(self) -> int | None:
         """Gives its exit code, if it ended by itself."""
         ctx, environ = self._ctx, environment_for(self._ctx, self.workspace)
-        folder, command = (
-            helpers.temporary_folder_of(self.mark),
-            command_for(self._line, self.directory, environ, self.port),
-        )
+        argv = argv_of(self._line)
+        if worktree := workspaces.worktree(ctx.db, self.workspace.id):
+            await transactions.record(ctx, worktree_records.update, worktree, had_dev_server=True)
+            argv = with_marking_umask(argv)
+        folder, command = helpers.temporary_folder_of(self.mark), command_for(argv, self.directory, environ, self.port)
         # If we are killed, a shell ends it at once. It would otherwise go on serving until our next start.
         with cleaned_up_afterwards(folder, "_end_helper", str(self.mark)):
             async with helpers.marked(ctx.db.path, ctx.clock, self.mark) as processes:

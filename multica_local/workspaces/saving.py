@@ -5,7 +5,7 @@ from pathlib import Path
 
 import anyio
 
-from multica_local.git import conflicts, history
+from multica_local.git import conflicts, dev_output, history
 from multica_local.git.checkout import Checkout, Draft
 from multica_local.git.command import shown
 from multica_local.git.conflicts import Unmarked
@@ -73,15 +73,15 @@ async def save(
 
 
 async def extras_of(ctx: Context, checkout: Checkout, worktree: Worktree) -> Extras:
-    """The files that `copy`, `setup` and the check brought, less the copied ones that the user has committed since."""
+    """The files of `copy`, `setup`, the check and dev servers, less the copied ones that the user has committed."""
     extras, repository = workspaces.extras(ctx.db, worktree), checkout.repository
     target = await repository.tip(worktree.target) if extras else None
     theirs = await repository.files_of(target) if target else set()
     extras = {path: stamp for path, stamp in extras.items() if stamp is not None or path not in theirs}
     if any(stamp is not None for stamp in extras.values()):
         committed = theirs if worktree.head == target else theirs | await repository.files_of(worktree.head)
-        return extras | dict.fromkeys(await checkout.as_made(extras, committed), AS_MADE)
-    return extras
+        extras |= dict.fromkeys(await checkout.as_made(extras, committed), AS_MADE)
+    return extras | dict.fromkeys(await dev_output.files_in(checkout) if worktree.had_dev_server else (), AS_MADE)
 
 
 async def show_conflicts(ctx: Context, checkout: Checkout, worktree: Worktree) -> None:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from multica_local.git import leftovers
+from multica_local.git import dev_output, leftovers
 from multica_local.git.checkout import Checkout
 from multica_local.git.command import Git, shown
 from multica_local.git.layout import layout_at
@@ -130,10 +130,12 @@ async def measure_as_it_is(ctx: Context, worktree: Worktree) -> list[str]:
 
 
 async def _note_on_outputs(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
-    names = first_few(
-        [*map(shown, await leftovers.taken_for_output(checkout, await extras_of(ctx, checkout, worktree)))]
-    )
-    return names and (
-        f"These were written while `setup` or the check ran, so they are left out: {names}. "
-        "To merge one, edit or `touch` it in the worktree."
-    )
+    outputs = await leftovers.taken_for_output(checkout, await extras_of(ctx, checkout, worktree))
+    served = dict.fromkeys(await dev_output.files_in(checkout) if worktree.had_dev_server else ())
+    notes = []
+    if names := first_few([shown(path) for path in outputs if path not in served]):
+        notes.append(f"These were written while `setup` or the check ran, so they are left out: {names}.")
+        notes.append("To merge one, edit or `touch` it in the worktree.")
+    if names := first_few([*map(shown, served)]):
+        notes.append(f"The dev server made these, so they are left out: {names}. To merge one, `git add` it there.")
+    return " ".join(notes)

@@ -166,3 +166,20 @@ def test_editor_links(link, folder, line):
 def test_a_link_that_opens_no_file_is_refused(link):
     with pytest.raises(BadValue):
         Editor(link=link)
+
+
+def test_what_a_dev_server_makes_is_no_part_of_the_change_but_what_others_make_meanwhile_is(user_repo):
+    server = user_repo.server
+    user_repo.project(dev=f"mkdir data; touch data/rows routes; {DEV} 2>access")
+    issue = user_repo.in_worktree("echo first >new")
+    folder = user_repo.worktree(issue)
+    dev, _ = start(server, issue)
+    user_repo.sh("echo mine >by-hand; git add routes", folder)
+    server.comment(issue)
+    user_repo.play("echo second >by-a-run")
+    assert read(dev, "new") == "first\n"
+    assert "The dev server made these, so they are left out: access" in server.get(f"issues/{issue}/diff")["note"]
+    before = set(user_repo.sh("git ls-files").split())
+    user_repo.merge(issue)
+    assert set(user_repo.sh("git ls-files").split()) - before == {"new", "by-hand", "by-a-run", "routes"}
+    assert (server.home.kept / issue / "data/rows").exists()

@@ -1,0 +1,30 @@
+"""Tells the files that a dev server made in a worktree from those of a person or a run, who work there meanwhile.
+
+The server's umask leaves out the group's permissions, and keeps the others'. No usual umask does, so its files can be
+known by their mode, even after a crash. One whose mode it sets itself is taken for work.
+"""
+
+import stat
+
+from anyio.to_thread import run_sync
+
+from multica_local.git.checkout import Checkout
+from multica_local.git.scratch_repository import lstat_inside
+
+
+def with_marking_umask(argv: tuple[str, ...]) -> tuple[str, ...]:
+    return ("/bin/sh", "-c", 'umask g= && exec "$@"', "sh", *argv)
+
+
+async def files_in(checkout: Checkout) -> list[str]:
+    """Lists the dev servers' files that git neither ignores nor has been given with `git add`."""
+    if checkout.layout() is None:
+        return []
+    paths = await (await checkout.git()).fields("ls-files", "-z", "--others", "--exclude-standard")
+
+    def is_marked(path: str) -> bool:
+        found = lstat_inside(str(checkout.folder), path)
+        mode = found.st_mode if found else 0
+        return stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IROTH) == stat.S_IROTH
+
+    return await run_sync(lambda: [*filter(is_marked, paths)])
