@@ -4,6 +4,7 @@ A snapshot is a copy of the user's index, a copy of each file that the index doe
 """
 
 import os
+import shutil
 import stat
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from functools import cached_property
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import anyio
 from anyio.to_thread import run_sync
 
-from multica_local.git import incoming, index, spellings, stamps
+from multica_local.git import ignored_copies, incoming, index, spellings, stamps
 from multica_local.git.command import Git, split
 from multica_local.git.ignores import literal
 from multica_local.git.layout import Layout, layout_of
@@ -37,7 +38,7 @@ from multica_local.model.errors import TooLarge
 
 MOST_UNCOMMITTED = 20_000
 WORTH_REUSING = 1 << 20  # bytes of copies
-TAKEN, EARLIER = "taken", "earlier"
+TAKEN, EARLIER, IGNORED = "taken", "earlier", "ignored"
 
 
 class Found(NamedTuple):
@@ -132,6 +133,7 @@ class Snapshot:
         paths += await self._present(unwatched)
         if only is None:
             start.inventory = await run_sync(walk.finish, [*paths, f"{start.scope}."])
+            await run_sync(ignored_copies.take, start, [*tracked, *paths], folder / IGNORED)
             paths += await self._converted(tracked)
         elif paths or only:
             start.inventory = Inventory(await run_sync(stamps.of_paths, self._top, [*paths, *only]))
@@ -209,6 +211,12 @@ class Snapshot:
             changes = await incoming.set_apart(scratch, changes, step, committed, if_present=number >= len(commits))
         return changes
 
+    async def keep_ignored(self, found: Found, target: Path) -> list[str]:
+        """Copies the old contents of the ignored files that were overwritten or deleted there, and lists those."""
+        changed = [path for path, obstacle in found.not_shown.items() if obstacle is Obstacle.IGNORED]
+        copies = self._folder / IGNORED
+        return await run_sync(ignored_copies.keep_lost, copies, self._top, changed, target) if changed else []
+
     def note_end(self, last_seen: float | None = None) -> None:
         """Notes that the run ends now, or when it was last seen. It is a file's time, which a full disk takes too."""
         if not self.ended_at:
@@ -238,6 +246,7 @@ class Snapshot:
         await run_sync(self.scratch_repo.keep_only, {entry.id for entry in kept.values()})
         if self._store.is_dir():
             await ScratchRepository(self._git, self._folder, start.id_length, [self._store]).git.run("prune-packed")
+        await run_sync(shutil.rmtree, self._folder / IGNORED, True)
         (self._folder / TAKEN).rename(self._folder / EARLIER)
         for file in self._folder.iterdir():
             if file.is_file() and file.name != EARLIER:

@@ -14,18 +14,19 @@ from pathlib import Path
 import anyio
 from anyio.to_thread import run_sync
 
-from multica_local.git.command import Git
+from multica_local.git.command import Git, shown
 from multica_local.git.index import Edits
 from multica_local.git.layout import top_of
 from multica_local.git.pointers import find_layout
 from multica_local.git.scratch_repository import Changes, Pair
-from multica_local.git.snapshots import Snapshot, is_taken
+from multica_local.git.snapshots import Found, Snapshot, is_taken
 from multica_local.git.untracked_files import private
 from multica_local.model.diffs import Apart, Details, Mark, Origin
 from multica_local.model.enums import ProviderName, WorkspaceKind
 from multica_local.model.errors import Conflict, Problem
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
+from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace
 from multica_local.process.temporary import remove_folder
 from multica_local.providers.output.edited_files import edited_files
@@ -138,6 +139,7 @@ class RunSnapshot:
             details.apart.append(Apart(Origin.COMMITS, await snapshot.scratch_repo.trees(brought)))
         if self._in_place:
             details.permissions = found.permissions
+            await self._keep_ignored(snapshot, found)
         if self._in_place and own:
             if flush_transcript:
                 with anyio.CancelScope(shield=True):
@@ -147,6 +149,13 @@ class RunSnapshot:
         self._stored = own, run._replace(details=Details())
         await self._record(run, checked)
         await self._let_go(snapshot, found.changes)
+
+    async def _keep_ignored(self, snapshot: Snapshot, found: Found) -> None:
+        ctx, task = self._ctx, self._task
+        place = ctx.home.kept / f"{TASK.show(task.id)}-ignored-{task.created_at:.0f}"  # a restore reuses numbers
+        if lost := first_few([*map(shown, await snapshot.keep_ignored(found, place))]):
+            notice = f"Undo leaves the ignored files that this run changed. Their old contents are in {place}: {lost}."
+            await transactions.record(ctx, changesets.add_comment, task.issue_id, notice, task.id)
 
     async def _marks(self, snapshot: Snapshot, paths: Iterable[str], is_late: bool) -> dict[str, list[Mark]]:
         marks: dict[str, list[Mark]] = {}

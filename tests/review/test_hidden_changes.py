@@ -31,6 +31,17 @@ def test_changes_to_ignored_files_and_above_a_sub_folder_are_named(user_repo):
     assert "T-1 changed no file that can be shown." in printed and "sub/.env (ignored by git)" in printed
 
 
+def test_the_old_contents_of_small_ignored_files_are_kept_and_in_no_diff(user_repo):
+    user_repo.sh("printf '.env\\n*.local\\n' >.gitignore; echo key >.env; echo gone >sub/x.local")
+    user_repo.sh("echo 1 | tee same.local grows.local; seq 99999 >large.local; printf 'a\\0' >binary.local")
+    user_repo.run("echo new | tee .env large.local binary.local; rm sub/x.local; echo 2 >>grows.local")
+    (place,) = user_repo.server.home.kept.iterdir()
+    kept = {str(file.relative_to(place)): file.read_text() for file in place.rglob("*") if file.is_file()}
+    assert kept == {".env": "key\n", "sub/x.local": "gone\n"}
+    assert any(f"{place}: .env" in content for _, content in user_repo.server.comments("MUL-1"))
+    assert "key" not in user_repo.server.cli("task", "diff", "T-1").stdout
+
+
 @pytest.mark.parametrize(
     ("rules", "line", "named"),
     [

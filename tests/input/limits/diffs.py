@@ -4,7 +4,7 @@ import sys
 
 import anyio
 
-from multica_local.git import command, diff_lines, diffs, scratch_repository, snapshots
+from multica_local.git import command, diff_lines, diffs, ignored_copies, scratch_repository, snapshots
 from multica_local.git.command import Git
 from multica_local.process.marks import new_mark
 from multica_local.server.pages import diff_parts, highlighting
@@ -54,6 +54,27 @@ def _(server, size):
 def _(server, size):
     (file,) = files_of(server, f"{{1: chr(0) * {size}}}")
     return file["note"] != diffs.NO_COPY
+
+
+def kept_of_ignored(server, texts):
+    """A run deletes ignored files with these texts. Gives how many are kept."""
+    repo = UserRepo(server, None, server.folder).repo
+    (repo / ".git/info/exclude").write_text("*.local")
+    for number, text in enumerate(texts):
+        (repo / f"{number}.local").write_text(text)
+    server.start({"provider": "command", "command": ["sh", "-c", "rm *.local"]})
+    server.settled(server.create(directory=repo))
+    return len([*server.home.kept.rglob("*.local")])
+
+
+@limit("An ignored text file whose old contents are kept", ignored_copies.LARGEST)
+def _(server, size):
+    return kept_of_ignored(server, ["x" * size]) == 1
+
+
+@limit("Such files, in folders that git tracks", ignored_copies.MOST)
+def _(server, size):
+    return kept_of_ignored(server, ["x"] * size) == size
 
 
 @limit("The files listed", diffs.MOST_FILES)
