@@ -1,5 +1,6 @@
 """Each autopilot's state and history."""
 
+from math import inf
 from typing import Any
 
 from msgspec.structs import replace
@@ -114,14 +115,28 @@ def has_active_task(db: Database, run_id: int) -> bool:
     )
 
 
-def tool_inputs(db: Database, run_id: int) -> list[str]:
-    """The input of each tool call that the firing's tasks made, as JSON."""
+def tool_calls(db: Database, run_id: int) -> list[tuple[str | None, float, float]]:
+    """Each tool call that the firing's tasks made: its input as JSON, and when it began and ended."""
     rows = db.execute(
-        """SELECT input FROM issues JOIN tasks ON tasks.issue_id = issues.id JOIN messages ON task_id = tasks.id
-        WHERE autopilot_run_id = ? AND input IS NOT NULL""",
+        """SELECT task_id, type, call_id, input, at, tasks.completed_at
+        FROM issues JOIN tasks ON tasks.issue_id = issues.id JOIN messages ON task_id = tasks.id
+        WHERE autopilot_run_id = ? AND type IN ('tool_use', 'tool_result') ORDER BY task_id DESC, seq DESC""",
         (run_id,),
     )
-    return [row[0] for row in rows]
+    calls, ends = [], dict[tuple[int, str | None], float]()
+    for task_id, kind, call_id, arguments, at, completed_at in rows:
+        if kind == "tool_result":
+            ends[task_id, call_id] = at
+        else:
+            calls.append((arguments, at, ends.pop((task_id, call_id), completed_at or inf)))
+    return calls
+
+
+def last_message_at(db: Database, run_id: int) -> float:
+    """When the firing's tools last said something. Its check comes after that."""
+    sql = """SELECT max(at) FROM issues JOIN tasks ON tasks.issue_id = issues.id JOIN messages ON task_id = tasks.id
+        WHERE autopilot_run_id = ? AND type = 'text'"""
+    return db.value(sql, run_id) or 0.0
 
 
 def awaiting_review(db: Database, name: str) -> int:

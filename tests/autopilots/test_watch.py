@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import threading
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -217,6 +218,50 @@ def test_a_runs_own_changes_fire_nothing_and_are_listed_next_time(watch, puppets
     save(repo / "specs/later.md", "by a person")
     assert listed(puppets.next()) == [["specs/later.md"], ["specs/made.md", "specs/old.md"]]
     assert len(server.runs()) == 2
+
+
+def test_a_second_save_between_the_runs_calls_fires_unless_the_run_reads_it(watch, puppets, repo):
+    server = watch()
+    server.down()
+    for name in ("made", "missed", "seen"):
+        save(repo / f"specs/{name}.md", "first")
+    server.up()
+    run = puppets.next()
+
+    def read(name):
+        call = {"type": "tool_use", "id": name, "name": "Read", "input": {"file_path": f"specs/{name}.md"}}
+        run.emit(type="assistant", message={"content": [call]})
+        run.close_call(name)
+
+    read("missed")
+    run.open_call()
+    save(repo / "specs/made.md", "by `make`")
+    run.close_call()
+    server.has_read(run)
+    time.sleep(0.05)  # files are stamped by a coarser clock
+    for name in ("missed", "seen"):
+        save(repo / f"specs/{name}.md", "second")
+    server.advance(5)
+    read("seen")
+    run.say("Done.")
+    finish(server, run)
+    assert listed(puppets.next()) == [["specs/missed.md"], ["specs/made.md", "specs/seen.md"]]
+
+
+def test_a_flood_in_which_events_were_dropped_is_followed_by_a_scan(watch, puppets, repo, monkeypatch):
+    real = folders._next_events
+
+    async def lossy(watcher, stop):
+        events = await real(watcher, stop)
+        return {(1, f"{repo}/{number}.tmp") for number in range(folders.FLOOD)} if isinstance(events, set) else events
+
+    monkeypatch.setattr(folders, "_next_events", lossy)
+    server = watch()
+    for name in ("first", "second"):  # the first may be found by the scan that follows a new watcher
+        save(repo / f"specs/{name}.md", "x")
+        run = puppets.next()
+        assert listed(run)[0] == [f"specs/{name}.md"]
+        finish(server, run)
 
 
 @pytest.mark.parametrize("restart", [False, True])

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from watchfiles._rust_notify import RustNotify
 
 DELETED = 3
+FLOOD = 1000  # events at once. The system may have dropped others, of which watchfiles says nothing
 NO_ROOM = "The system has no room for more file watches. {} Meanwhile changes are noticed more slowly."
 TOO_MANY_FOLDERS = NO_ROOM.format("Raise the `fs.inotify.max_user_*` limits, or narrow the globs.")
 TOO_MANY_PROJECTS = NO_ROOM.format("Raise `ulimit -n`, or watch fewer projects.")
@@ -78,7 +79,7 @@ class Folders:
             while isinstance(events := await next_events(watcher, stop), set):
                 if any(kind == DELETED and path in (self._watched or ()) for kind, path in events):
                     break  # a new folder of the same name would go unwatched
-                self._report_change({path for _, path in events})
+                self._report_change({path for _, path in events} if len(events) < FLOOD else None)
         except (OSError, RuntimeError):
             pass  # the watcher has failed, as it does at a name that is not UTF-8
         finally:

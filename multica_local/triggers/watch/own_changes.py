@@ -13,19 +13,33 @@ from multica_local.store.watched_files import Seen
 from multica_local.triggers.watch import scanning
 from multica_local.work.context import Context
 
+REPORT_LAG = 0.5  # a tool may act a moment before we read that it does
+
 
 async def own_changes(ctx: Context, root: str, runs: Sequence[Firing], stamps: Mapping[str, str]) -> dict[str, Seen]:
     """Picks the changes that these runs made.
 
-    Those came before the runs ended, to paths that fired them or that their tool calls name.
+    Those came before the runs ended, to paths that fired them or that their tool calls name. A save between two calls
+    is someone else's, and counts as such unless a later call names the file, and so has seen or replaced it.
     """
     runs = [run for run in runs if not (run.task_id and _is_in_worktree(ctx, run.task_id))]
     fired_by = {path for run in runs for path in json.loads(run.paths or "[]")}
-    inputs = [text for run in runs for text in autopilots.tool_inputs(ctx.db, run.id)] if stamps else []
+    calls = [call for run in runs for call in autopilots.tool_calls(ctx.db, run.id)] if stamps else []
+    first_call = min((start for _, start, _ in calls), default=0)  # before which it has read no file
+    last_word = max((autopilots.last_message_at(ctx.db, run.id) for run in runs), default=0) if calls else 0
 
     def read_own() -> dict[str, Seen]:
-        calls = "\n".join(text for arguments in inputs for text in _texts(json.loads(arguments)))
-        return scanning.read(root, {p: s for p, s in stamps.items() if p in fired_by or _names(calls, root, p)})
+        texts = [("\n".join(_texts(json.loads(arguments or "null"))), end) for arguments, _, end in calls]
+        everything = "\n".join(text for text, _ in texts)
+
+        def is_own(path: str, at: float) -> bool:
+            if path not in fired_by and not _names(everything, root, path):
+                return False
+            if not first_call < at < last_word or any(start - REPORT_LAG <= at <= end for _, start, end in calls):
+                return True
+            return any(end >= at and _names(text, root, path) for text, end in texts)
+
+        return scanning.read(root, {p: s for p, s in stamps.items() if is_own(p, scanning.changed_at(s))})
 
     return await run_sync(read_own, abandon_on_cancel=True)
 
