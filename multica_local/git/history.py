@@ -1,7 +1,7 @@
 """Reads a range of commits, and keeps the tips that a rewrite has replaced."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from multica_local.git.command import shown
@@ -52,3 +52,13 @@ async def keep_replaced(repository: Repository, owner: str, tip: str) -> str | N
 
 async def replaced(repository: Repository, owner: str) -> list[str]:
     return (await repository.git.line("for-each-ref", "--format=%(objectname)", f"{REPLACED}{owner}/")).split()
+
+
+async def forget_replaced(repository: Repository, owners: Container[str], dry_run: bool) -> int:
+    """Deletes the refs that keep these owners' replaced tips, and gives their number."""
+    listed = (await repository.git.line("for-each-ref", "--format=%(refname)", REPLACED)).split()
+    refs = [ref for ref in listed if ref.removeprefix(REPLACED).partition("/")[0] in owners]
+    if refs and not dry_run:
+        deletions = "".join(f"delete {ref}\n" for ref in refs)
+        await repository.git.run("update-ref", "--no-deref", "--stdin", stdin=os.fsencode(deletions))
+    return len(refs)

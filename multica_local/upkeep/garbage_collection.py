@@ -18,7 +18,7 @@ from multica_local.model.validation import Schema
 from multica_local.process.temporary import remove_folder
 from multica_local.store import attachments, check_results, garbage, issues, merge_queue
 from multica_local.store.disk_use import size_of
-from multica_local.upkeep import unused_workspaces
+from multica_local.upkeep import replaced_commits, unused_workspaces
 from multica_local.upkeep.restore import STAGING
 from multica_local.work import transactions
 from multica_local.work.context import Context
@@ -48,6 +48,7 @@ class Cleaned(Struct, kw_only=True):
     transcripts: int
     transcript_bytes: int
     leftovers: list[Leftover]
+    replaced_refs: int  # under refs/multica-local/replaced/, in the user's repositories
     worktrees_with_work: list[str]  # the folders of closed issues that stay, since only `issue discard` drops work
     kept_diff_bytes: int  # what `deleted_diffs` would add
     kept_file_bytes: int  # in `kept/`, which may have the only copy of a file, and so is never cleared
@@ -81,6 +82,7 @@ async def clean(ctx: Context, asked: Cleaning) -> Cleaned:
         transcripts=count,
         transcript_bytes=size,
         leftovers=leftovers,
+        replaced_refs=await replaced_commits.clear(ctx, before, asked.dry_run),
         worktrees_with_work=[*map(str, with_work)],
         kept_diff_bytes=await anyio.to_thread.run_sync(size_of, *kept),
         kept_file_bytes=await anyio.to_thread.run_sync(size_of, *ctx.home.kept.glob("*")),

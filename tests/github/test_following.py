@@ -275,3 +275,14 @@ def test_a_crash_repeats_no_pull_request_follow_up_or_push(crashable, github):
     assert not refresh(work)["pull_request"]["unpushed"] and (work.folder / "armed").exists()
     assert len(work.sh(f"git -C '{github.bare()}' reflog {github.pulls[1]['branch']}").splitlines()) == 2
     assert (len(github.pulls), len(server.tasks(ISSUE))) == (1, 2)
+
+
+def test_a_dropped_file_is_in_no_commit_that_is_pushed_later(work, github):
+    opened(work)
+    folder = work.worktree(ISSUE)
+    pushed = work.sh("git rev-parse HEAD", folder)
+    work.server.comment(ISSUE)
+    fix(work, "echo key >.key; echo y >y")
+    work.server.post(f"issues/{ISSUE}/drop", paths=[".key", "x"])
+    work.server.post(f"issues/{ISSUE}/pr")
+    assert work.sh(f"git log --format= --name-status {pushed}..", folder).split() == ["D", "x", "A", "y"]

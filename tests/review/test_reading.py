@@ -132,9 +132,13 @@ def test_a_dropped_file_leaves_the_runs_own_commits_and_those_before_a_sync(work
     work.server.post(f"issues/{ISSUE}/sync")
     work.server.post(f"issues/{ISSUE}/drop", paths=[".key"])
     assert work.sh("git status --porcelain", work.worktree(ISSUE)) == ""
+    assert work.server.post("gc", older_than="0")["replaced_refs"] == 0
     work.merge(ISSUE)
     assert work.sh(f"git log --format= --name-only {start}..").split() == ["x", "b"]
     assert "first" in work.sh("git log --format=%s") and ".key" not in work.sh("git rev-list --objects HEAD")
+    asked = ({}, {"older_than": "0", "dry_run": True}, {"older_than": "0"})
+    assert [work.server.post("gc", **body)["replaced_refs"] for body in asked] == [0, 1, 1]
+    assert ".key" not in work.sh("git rev-list --objects --all")
 
 
 def test_a_file_does_not_come_back_over_a_folder(work):

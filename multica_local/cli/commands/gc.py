@@ -44,6 +44,8 @@ def _print_cleaned(cleaned: Json) -> None:
     rows = [(leftover["bytes"], leftover["path"]) for leftover in cleaned["leftovers"]]
     if cleaned["transcripts"]:
         rows.append((cleaned["transcript_bytes"], count(cleaned["transcripts"], "transcript")))
+    if refs := cleaned["replaced_refs"]:
+        rows.append((0, f"{count(refs, 'ref')} under refs/multica-local/replaced/"))
     for size, what in rows:
         say(f"{show_size(size):>9}  {what}")
     total = f"{'Would clear' if cleaned['dry_run'] else 'Cleared'} {show_size(sum(size for size, _ in rows))}."
