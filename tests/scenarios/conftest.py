@@ -37,7 +37,9 @@ class UserFolder:
         done = self.cli(*args, "--output", "json", **kwargs)
         assert done.stdout, done.stderr
         results = {Path(result["file"]).name.partition(".")[0]: result for result in json.loads(done.stdout)}
-        assert done.returncode == any(result["failures"] for result in results.values())
+        unchecked = [result["not_checked"] for result in results.values() if result["status"] == "not_checked"]
+        is_empty = len(unchecked) == len(results) and any(unchecked)
+        assert done.returncode == (is_empty or any(result["failures"] for result in results.values()))
         return results
 
     def play(self, config, scenario, *args, **kwargs):

@@ -84,6 +84,9 @@ def test(
         _print_totals(results)
     if any(result.failures for result in results):
         sys.exit(1)
+    if all(result.status == "not_checked" for result in results) and any(result.not_checked for result in results):
+        say("No expectation could be checked. Add --real-tools, or expect more.", fg="red", err=True)
+        sys.exit(1)
 
 
 def _print_result(result: "Result", with_timeline: bool) -> None:
