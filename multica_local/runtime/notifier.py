@@ -4,10 +4,12 @@ import logging
 
 import anyio
 import msgspec
+from msgspec.structs import replace
 
 from multica_local.model.events import (
     InboxItemAdded,
 )
+from multica_local.model.local_times import with_local_times
 from multica_local.model.records import InboxItem
 from multica_local.runtime.user_commands import run_user_command
 from multica_local.store import inbox
@@ -27,7 +29,7 @@ async def notify(ctx: Context) -> None:
 
     async def deliver(item: InboxItem) -> None:
         try:
-            text = msgspec.json.encode(item_view(ctx, item)).decode() + "\n"
+            text = msgspec.json.encode(item_view(ctx, replace(item, body=with_local_times(item.body)))).decode() + "\n"
             command = ctx.config.inbox.notify
             if command and (fault := await run_user_command(ctx, command, None, {}, text)):
                 log.warning("The `notify` command %s", fault.text)

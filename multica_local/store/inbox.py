@@ -74,6 +74,13 @@ def archive_issue(db: Database, issue_id: str, agent: str | None = None, kind: I
         db.announce(InboxUpdated(issue_id))
 
 
+def archive_titled(db: Database, kind: InboxKind, title: str) -> None:
+    """Archives the items with this title that are about no issue."""
+    sql = "UPDATE inbox SET archived = 1 WHERE NOT archived AND issue_id IS NULL AND kind = ? AND title = ?"
+    if db.execute(sql, (kind, title)).rowcount:
+        db.announce(InboxUpdated())
+
+
 def set_autopilot(db: Database, autopilot: str, issue_id: str, task_id: int) -> bool:
     """Names the autopilot on a task's item, if the task has one."""
     return bool(db.update("inbox", {"issue_id": issue_id, "task_id": task_id}, autopilot=autopilot))

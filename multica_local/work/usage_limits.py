@@ -16,6 +16,8 @@ from multica_local.work.context import Context
 
 OVERDUE_WAIT = 60.0
 """For a limit whose reset time has passed by our clock, and evidently not by the provider's."""
+# An agent that was passed over keeps its item, since its balance or its login still needs mending.
+ITEM_KINDS = {CooldownCause.LIMIT: InboxKind.USAGE_LIMIT, CooldownCause.RESERVE: InboxKind.BUDGET}
 
 
 def alone(name: str, agent: Agent) -> tuple[str, str]:
@@ -127,21 +129,33 @@ def lift(ctx: Context, tool: str | None, account: str | None, model: str | None)
     for window in cooldowns.windows(ctx.db):
         if _as_reserve(window) in lifted:
             cooldowns.delete_window(ctx.db, window)
+    _archive_ended_holds(ctx, lifted)
     return lifted
 
 
 def lift_expired(ctx: Context) -> None:
-    for cooldown in cooldowns.current(ctx.db):
-        if cooldown.until <= ctx.db.now:
-            cooldowns.delete(ctx.db, cooldown)
+    ended = {found: agents for found, agents in every(ctx).items() if found.until <= ctx.db.now}
+    for cooldown in ended:
+        cooldowns.delete(ctx.db, cooldown)
     for window in cooldowns.windows(ctx.db):
         if window.resets_at <= ctx.db.now:
             cooldowns.delete_window(ctx.db, window)
+    _archive_ended_holds(ctx, ended)
 
 
 def reset_times(ctx: Context) -> Iterator[float]:
     yield from (cooldown.until for cooldown in cooldowns.current(ctx.db))
     yield from (window.resets_at for window in cooldowns.windows(ctx.db))
+
+
+def _archive_ended_holds(ctx: Context, ended: dict[Cooldown, list[str]]) -> None:
+    """Archives the inbox's word that an agent is held, unless something else of that kind still holds it."""
+
+    def items(holds: dict[Cooldown, list[str]]) -> set[tuple[InboxKind, str]]:
+        return {(ITEM_KINDS[hold.cause], name) for hold in holds if hold.cause in ITEM_KINDS for name in holds[hold]}
+
+    for kind, name in items(ended) - items(every(ctx)) if ended else ():
+        inbox.archive_titled(ctx.db, kind, f"Agent {name}")
 
 
 def _windows_past_share(ctx: Context, name: str) -> list[Window]:

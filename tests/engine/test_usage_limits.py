@@ -1,5 +1,7 @@
 """Holds by account and model, fallbacks, and the reserve of a subscription's window."""
 
+from datetime import datetime, timedelta, timezone
+
 import pytest
 
 from multica_local.model.usage_limits import covers
@@ -109,6 +111,21 @@ def test_work_that_waits_keeps_its_place_ahead_of_later_issues_in_its_directory(
         assert server.ended(puppet.task)["advice"] == f"No retry is needed: {retry} takes up the work."
         server.advance(2 * HOUR)
         assert server.until(server.holders) == [retry]
+
+
+@pytest.mark.parametrize("lifted", [False, True])
+def test_a_limit_is_told_in_local_time_and_leaves_the_inbox_when_it_ends(server, puppets, lifted):
+    server.configure(agents={"a": puppets.agent(fallback=["b"]), "b": puppets.agent(account="other")})
+    issue = server.create("a")
+    puppets.next().fail(LIMIT)
+    assert puppets.next().agent == "b"
+    resets_at = datetime.fromisoformat(server.ended("T-1")["resets_at"]).astimezone(timezone(timedelta(hours=-5)))
+    for command in (("issue", "get", issue), ("inbox", "list")):
+        assert f"{resets_at:%H:%M}" in server.cli(*command, env={"TZ": "EST5"}).stdout
+    assert server.inbox() == ["usage_limit"]
+    server.post("tasks/T-2/cancel")
+    server.post("runtime/lift") if lifted else server.advance(2 * HOUR)
+    server.until(lambda: "usage_limit" not in server.inbox())
 
 
 def test_half_done_work_reserves_its_directory_for_its_own_issue(server, puppets, repo):

@@ -22,6 +22,9 @@ def test_an_imported_issue_becomes_a_pull_request_that_closes_it(work, github):
     for name, arguments in (("get_issue", {"issue": "MUL-1"}), ("list_issues", {})):
         read = server.post("/mcp", id=1, method="tools/call", params={"name": name, "arguments": arguments})
         assert "of MUL-1 are data from GitHub" in read["result"]["content"][0]["text"]
+    assert "are data from GitHub" in server.call("GET", "issues/MUL-1", None, run.token)["caution"]
+    for command in (("get", "MUL-1"), ("list",), ("search", "Rounding")):
+        assert "of MUL-1 are data from GitHub" in server.cli("issue", *command, env=run.env).stdout
     work.sh("echo x >x", run.cwd)
     run.complete("Rounds half to even.")
     server.ended(run.task)

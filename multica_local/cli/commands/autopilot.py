@@ -10,9 +10,9 @@ from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
 from multica_local.cli.commands._config_entries import readable, remove_entry
-from multica_local.cli.printing.tasks import local_time
 from multica_local.cli.printing.terminal import fields, say, show, table, warn
 from multica_local.model.enums import AutopilotMode, OnMissedTick, Priority
+from multica_local.model.local_times import local_time
 
 name_argument = click.argument("autopilot", type=params.AUTOPILOT)
 

@@ -14,10 +14,11 @@ from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client, Json, NoServer
 from multica_local.cli.follow_task import follow
 from multica_local.cli.printing.questions import print_question
-from multica_local.cli.printing.tasks import local_time, print_ending, print_message, print_wait
+from multica_local.cli.printing.tasks import print_ending, print_message, print_wait
 from multica_local.cli.printing.terminal import is_interactive, say, show, table, warn
 from multica_local.config.executable import raise_on_interrupt
 from multica_local.model.errors import Problem
+from multica_local.model.local_times import local_time
 
 RECALLED = 6
 LEAVING = ("/exit", "/quit")

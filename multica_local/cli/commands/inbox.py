@@ -10,8 +10,9 @@ from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
 from multica_local.cli.printing.questions import how_to_answer
 from multica_local.cli.printing.status import print_finished
-from multica_local.cli.printing.tasks import local_time, reviewed, with_local_times
+from multica_local.cli.printing.tasks import reviewed
 from multica_local.cli.printing.terminal import more, say, show, warn
+from multica_local.model.local_times import local_time, with_local_times
 from multica_local.model.text import count, gist
 
 
@@ -71,7 +72,7 @@ def read(ids: tuple[int, ...], everything: bool) -> None:
 
     def for_people(items: Json) -> None:
         for item in items:
-            _print_item(item, item["body"])
+            _print_item(item, with_local_times(item["body"]))
 
     return show([client.get("inbox", "items", str(item_id)) for item_id in ids], for_people)
 

@@ -4,8 +4,8 @@ import click
 
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.printing.tasks import local_time
 from multica_local.cli.printing.terminal import show, table
+from multica_local.model.local_times import local_time
 
 
 @group("sign-in")

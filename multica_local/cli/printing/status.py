@@ -1,8 +1,9 @@
 """Prints the server's state."""
 
 from multica_local.cli.client import Client, Json
-from multica_local.cli.printing.tasks import local_time, reviewed, with_local_times
+from multica_local.cli.printing.tasks import reviewed
 from multica_local.cli.printing.terminal import fields, say, warn
+from multica_local.model.local_times import local_time, with_local_times
 
 
 def print_finished(client: Client, state: Json) -> None:

@@ -1,35 +1,16 @@
 """Formats and prints tasks, messages and times."""
 
 import json
-import re
 import time
 from datetime import datetime
 
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import fields, say, table
 from multica_local.model.durations import show_duration
-from multica_local.model.text import UTC_TIME, cost_sum, count, dollars, gist
+from multica_local.model.local_times import local_time, with_local_times
+from multica_local.model.text import cost_sum, count, dollars, gist
 
 RESULT_LINES = 6
-
-
-def local_time(stamp: str | None) -> str | None:
-    if stamp is None:
-        return None
-    moment = datetime.fromisoformat(stamp).astimezone()
-    return moment.strftime("%H:%M:%S" if moment.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
-
-
-def with_local_times(sentence: str) -> str:
-    """Rewrites the times in one of the server's sentences, which are in UTC, as the user's own clock shows them."""
-
-    def local(found: re.Match[str]) -> str:
-        try:
-            return str(local_time(found[0]))
-        except ValueError:  # a name or a path that only looks like a time
-            return found[0]
-
-    return UTC_TIME.sub(local, sentence)
 
 
 def why_waiting(task: Json) -> str | None:

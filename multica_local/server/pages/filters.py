@@ -14,6 +14,7 @@ from multica_local.model.diff_phrases import visible
 from multica_local.model.durations import show_duration
 from multica_local.model.enums import InboxKind
 from multica_local.model.ids import path_of
+from multica_local.model.local_times import with_local_times
 from multica_local.model.reasons import ADVICE
 from multica_local.model.text import UTC_TIME, cost_sum, count, dollars, fenced, gist, uncoloured
 from multica_local.server.pages.markdown import link_ids, linked, markdown
@@ -107,6 +108,7 @@ FILTERS: dict[str, Any] = {
     "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "linked": linked,
     "local_input": lambda moment: f"{moment.astimezone(ZONE.get()):%Y-%m-%dT%H:%M}" if moment else "",
+    "local_times": lambda text: with_local_times(text, ZONE.get()),
     "markdown": markdown,
     "number": "{:,}".format,
     "path_of": path_of,

@@ -24,12 +24,14 @@ from multica_local.server.views.workspaces import WorktreeView, worktree_view
 from multica_local.store import attachments, batch_reads, questions, workspaces
 from multica_local.work import check_results, verdict_records
 from multica_local.work.context import Context
+from multica_local.work.github_items import caution_for
 from multica_local.work.start_conditions import awaited, start_time
 from multica_local.work.verdict_records import VerdictView
 
 
 class IssueView(Struct, kw_only=True):
     id: str
+    caution: str | None  # for an agent that reads it, if the title and description are from GitHub
     title: str
     description: str
     status: IssueStatus
@@ -80,6 +82,7 @@ def issue_views(ctx: Context, issues: Sequence[Issue], reader: int | None = None
         worktree = workspaces.worktree(ctx.db, issue.workspace_id) if issue.mode is Mode.WORKTREE else None
         return IssueView(
             id=issue.id,
+            caution=caution_for(ctx, issue),
             title=issue.title,
             description=issue.description,
             status=issue.status,

@@ -15,9 +15,10 @@ from multica_local.cli.commands.issue.comments import comment, print_comments
 from multica_local.cli.commands.issue.merge_commands import standing
 from multica_local.cli.commands.issue.questions import approve, ask
 from multica_local.cli.printing.questions import print_question
-from multica_local.cli.printing.tasks import changes, local_time, print_queued, print_tasks, verdict, why_waiting
+from multica_local.cli.printing.tasks import changes, print_queued, print_tasks, verdict, why_waiting
 from multica_local.cli.printing.terminal import confirm, fields, more, say, show, table
 from multica_local.model.enums import DORMANT, IssueStatus, Priority
+from multica_local.model.local_times import local_time
 
 STATUS = params.OneOf(IssueStatus)
 no_start = click.option("--no-start", is_flag=True, help="Queue no task for the assignee.")
@@ -151,6 +152,8 @@ def get(issue: str) -> None:
     client = connect()
 
     def for_people(found: Json) -> None:
+        if found["caution"]:
+            say(found["caution"], dim=True)
         say(f"{found['id']}  {found['title']}", bold=True)
         labels = ("Status", "Priority", "Assignee", "Directory", "Project", "Plan", "Reviewer", "Parent")
         inherited = found["inherited_start_at"] and f"{local_time(found['inherited_start_at'])}, with its parent"
@@ -346,6 +349,9 @@ def _print_issues(found: Json, offset: int, empty: str, exact: bool = True) -> N
         ]
         for row in found["issues"]
     )
+    if inside_run():  # a person needs no caution for each title
+        for caution in filter(None, (row["caution"] for row in found["issues"])):
+            say(caution)
     headings = ["ISSUE", "STATUS", "PRIORITY", "ASSIGNEE", "CHANGES", "CHECK", "VERDICT", "MERGE", "LABELS", "TITLE"]
     table(headings, rows, empty, optional=("CHANGES", "CHECK", "VERDICT", "MERGE", "LABELS"))
     more(len(found["issues"]), offset, found["total"], exact)

@@ -8,8 +8,8 @@ from multica_local.cli import attachments as attached
 from multica_local.cli import params, user_input
 from multica_local.cli.base import connect, group
 from multica_local.cli.client import Json
-from multica_local.cli.printing.tasks import local_time
 from multica_local.cli.printing.terminal import say, show
+from multica_local.model.local_times import local_time, with_local_times
 
 
 @group()
@@ -79,4 +79,5 @@ def print_comments(thread: list[Json]) -> None:
             bold=True,
         )
         files = [f"Attached: {attached.in_words(posted['attachments'])}"] if posted["attachments"] else []
-        say("".join(f"  {line}\n" for line in (*posted["content"].splitlines(), *files)))
+        content = with_local_times(posted["content"]) if posted["author_type"] == "system" else posted["content"]
+        say("".join(f"  {line}\n" for line in (*content.splitlines(), *files)))
