@@ -249,13 +249,13 @@ def test_a_second_save_between_the_runs_calls_fires_unless_the_run_reads_it(watc
 
 
 def test_a_flood_in_which_events_were_dropped_is_followed_by_a_scan(watch, puppets, repo, monkeypatch):
-    real = folders._next_events
+    real = folders.next_events
 
     async def lossy(watcher, stop):
         events = await real(watcher, stop)
         return {(1, f"{repo}/{number}.tmp") for number in range(folders.FLOOD)} if isinstance(events, set) else events
 
-    monkeypatch.setattr(folders, "_next_events", lossy)
+    monkeypatch.setattr(folders, "next_events", lossy)
     server = watch()
     for name in ("first", "second"):  # the first may be found by the scan that follows a new watcher
         save(repo / f"specs/{name}.md", "x")

@@ -112,7 +112,8 @@ def test_a_command_that_fails_or_ignores_its_port_says_so(user_repo):
     done = server.cli("issue", "dev", issue)
     assert (done.returncode, done.stdout) == (1, "No such module\nIt exited with 3.\n")
     user_repo.project(dev=["no-such-program"])
-    assert "could not start" in server.post(f"issues/{issue}/dev")["ending"]
+    missing = server.post(f"issues/{issue}/dev")
+    assert (missing["status"], "no-such-program" in missing["output"]) == ("failed", True)
     user_repo.project(dev=f"{SERVE} 0")
     dev = server.post(f"issues/{issue}/dev")
     assert (dev["ignores_port"], read(dev, "new")) == (True, "x\n")
