@@ -117,6 +117,16 @@ def add(
     return comment
 
 
+def add_from_person(
+    db: Database, issue_id: str, content: str, parent_id: int | None = None, candidate_id: int | None = None
+) -> Comment:
+    return add(db, issue_id, AuthorType.PERSON, "user", content, None, parent_id, candidate_id)
+
+
+def add_from_run(db: Database, issue_id: str, content: str, by: Task, parent_id: int | None = None) -> Comment:
+    return add(db, issue_id, AuthorType.AGENT, by.agent, content, by.id, parent_id)
+
+
 def add_system(
     db: Database, issue_id: str, content: str, task_id: int | None = None, candidate_id: int | None = None
 ) -> Comment:

@@ -5,7 +5,7 @@ A review is a task. Its issue stays in progress meanwhile, so successors and the
 
 import msgspec
 
-from multica_local.model.enums import AuthorType, CheckResult, InboxKind, IssueKind, IssueStatus, TaskStatus, Trigger
+from multica_local.model.enums import CheckResult, InboxKind, IssueKind, IssueStatus, TaskStatus, Trigger
 from multica_local.model.ids import TASK
 from multica_local.model.merge_queue import MergeOptions
 from multica_local.model.reasons import ADVICE
@@ -115,7 +115,7 @@ def _post(ctx: Context, issue: Issue, review: Task, new: NewVerdict) -> Comment:
     approves = new.verdict is Decision.APPROVE
     parts = ["**Approved.**" if approves else "**Changes requested.**", new.summary.strip()]
     content = "\n\n".join(filter(None, [*parts, *map(person_reviews.in_words, new.comments)]))
-    comment = comments.add(ctx.db, issue.id, AuthorType.AGENT, review.agent, content, review.id)
+    comment = comments.add_from_run(ctx.db, issue.id, content, review)
     person_reviews.place_on_lines(ctx, comment, review.workspace_id, new.comments)
     result = VerdictResult.APPROVED if approves else VerdictResult.CHANGES_REQUESTED
     stored.save(ctx.db, review, result=result, submitted=None, findings=len(new.comments), comment_id=comment.id)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from multica_local.model.enums import AuthorType, IssueKind, Mode, Priority, Trigger
+from multica_local.model.enums import IssueKind, Mode, Priority, Trigger
 from multica_local.model.errors import Invalid
 from multica_local.model.records import Comment, Issue, Task
 from multica_local.store import comments
@@ -35,7 +35,7 @@ def send(
     refuse_if_it_cannot_run(ctx, chat.assignee, chat.directory)
     title = "" if comments.last_id(ctx.db, chat.id) else " ".join(content[:1000].split())[:TITLE_LENGTH]
     chat = stored.update(ctx.db, chat, **({"title": title} if title else {}))
-    message = comments.add(ctx.db, chat.id, AuthorType.PERSON, "user", content)
+    message = comments.add_from_person(ctx.db, chat.id, content)
     attach(ctx, attachments, chat.id, message.id, None)
     if (now or stop) and (running := steering.running_for(ctx, chat, message)):
         return steering.direct_at(ctx, running, message, stop), running
@@ -46,6 +46,6 @@ def send(
 
 def attach_to_turn(ctx: Context, content: str, attachments: Sequence[int], by: Task) -> Comment:
     """Adds a message with files, from the agent whose turn this is."""
-    message = comments.add(ctx.db, by.issue_id, AuthorType.AGENT, by.agent, content, by.id)
+    message = comments.add_from_run(ctx.db, by.issue_id, content, by)
     attach(ctx, attachments, by.issue_id, message.id, by)
     return message

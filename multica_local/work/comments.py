@@ -29,9 +29,9 @@ def add(ctx: Context, issue_id: str, new: NewComment, by: Task | None = None) ->
     if new.parent_id is not None and (parent is None or parent.issue_id != issue.id):
         raise Invalid.at("parent_id", f"{issue.id} has no comment {new.parent_id}.", hint="Reply to one it has.")
     if by:
-        comment = comments.add(ctx.db, issue.id, AuthorType.AGENT, by.agent, new.content, by.id, new.parent_id)
+        comment = comments.add_from_run(ctx.db, issue.id, new.content, by, new.parent_id)
     else:
-        comment = comments.add(ctx.db, issue.id, AuthorType.PERSON, "user", new.content, parent_id=new.parent_id)
+        comment = comments.add_from_person(ctx.db, issue.id, new.content, parent_id=new.parent_id)
     attach(ctx, new.attachments, issue.id, comment.id, by)
     if (new.now or new.stop) and (running := steering.running_for(ctx, issue, comment, parent)):
         return steering.direct_at(ctx, running, comment, new.stop), [running]
@@ -88,7 +88,7 @@ def post_answer(ctx: Context, issue: Issue, task: Task, in_reply_to: int | None)
     answer = (task.output or "").strip()
     said = comments.by_task(ctx.db, issue.id, task.id, after=task.last_comment_id) if answer else ()
     if answer and all(comment.content.split() != answer.split() for comment in said):
-        comment = comments.add(ctx.db, issue.id, AuthorType.AGENT, task.agent, answer, task.id, in_reply_to)
+        comment = comments.add_from_run(ctx.db, issue.id, answer, task, in_reply_to)
         if issue.kind is not IssueKind.CHAT and not (NOTE.match(answer) or issue.candidates):
             named = mentions(answer, ctx.config.assignees, starting_a_line=True)
             _enqueue_all(ctx, issue, named, Trigger.MENTION, task, comment)

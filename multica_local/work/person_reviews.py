@@ -1,7 +1,7 @@
 """What a person's review records, and whom it wakes."""
 
 from multica_local.model.diffs import Trees
-from multica_local.model.enums import AuthorType, DiffSide, Trigger
+from multica_local.model.enums import DiffSide, Trigger
 from multica_local.model.errors import Invalid
 from multica_local.model.records import Comment, Issue, Task
 from multica_local.model.text import fenced
@@ -30,7 +30,7 @@ def add(ctx: Context, issue_id: str, review: NewReview) -> tuple[Comment, list[T
         workspaces.make_current(ctx, issue_id, workspace.id)
     issue, content = issues.get(ctx.db, issue_id), "\n\n".join(["Review of your changes:", *parts])
     own = workspace.id if workspace.candidate else None
-    comment = comments.add(ctx.db, issue.id, AuthorType.PERSON, "user", content, candidate_id=own)
+    comment = comments.add_from_person(ctx.db, issue.id, content, candidate_id=own)
     attach(ctx, review.attachments, issue.id, comment.id, None)
     place_on_lines(ctx, comment, workspace.id, review.comments)
     note_reviewed(ctx, workspace.id, review.diff)

@@ -38,7 +38,7 @@ def ask(ctx: Context, issue_id: str | None, new: NewQuestion, by: Task | None = 
     if issue.status is IssueStatus.IN_REVIEW and ctx.config.works_on(by.asked_agent, issue.assignee):
         issue = set_status(ctx, issue, IssueStatus.IN_PROGRESS, by)
     content = "\n\n".join(filter(None, (text, "\n".join(f"- {option}" for option in options))))
-    comment = comments.add(ctx.db, issue.id, AuthorType.AGENT, by.agent, content, by.id)
+    comment = comments.add_from_run(ctx.db, issue.id, content, by)
     return questions.add(ctx.db, InboxKind.QUESTION, issue, by, text, comment.id, options)
 
 
@@ -53,7 +53,7 @@ def answer(ctx: Context, question_id: int, content: str) -> tuple[Comment, Task 
     if not content.strip():
         raise Invalid.at("content", "it is empty.", hint="Write the answer.")
     issue = issues.get(ctx.db, question.issue_id)
-    comment = comments.add(ctx.db, issue.id, AuthorType.PERSON, "user", content, parent_id=question.comment_id)
+    comment = comments.add_from_person(ctx.db, issue.id, content, parent_id=question.comment_id)
     trigger = Trigger.CHAT if issue.kind is IssueKind.CHAT else Trigger.COMMENT
     terms = terms_for(ctx, issue, question.agent)
     return comment, enqueue(ctx, issue, question.agent, trigger, Cause.of(None), [comment.id], terms)

@@ -29,7 +29,7 @@ def steer(ctx: Context, task_id: int, new: NewSteer) -> tuple[Comment, Task | No
         raise Invalid.at("content", "it is empty.", hint="Write the message's text.")
     refuse_if_passed_over(ctx, issue, workspaces.get(ctx.db, task.workspace_id))
     own = candidates.id_of_task(ctx.db, task.id)
-    comment = comments.add(ctx.db, issue.id, AuthorType.PERSON, "user", new.content, candidate_id=own)
+    comment = comments.add_from_person(ctx.db, issue.id, new.content, candidate_id=own)
     attach(ctx, new.attachments, issue.id, comment.id, None)
     successors = (other for other in _running(ctx, issue, comment) if other.asked_agent == task.asked_agent)
     if target := next(successors, None) if has_ended else task:

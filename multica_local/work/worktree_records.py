@@ -8,7 +8,6 @@ from typing import Any
 from multica_local.git.untracked_files import Extras
 from multica_local.model.enums import (
     CLOSED,
-    AuthorType,
     InboxKind,
     IssueStatus,
     Preparation,
@@ -195,7 +194,7 @@ def ask_assignee(ctx: Context, worktree: Worktree, request: str, by_person: bool
     make_current(ctx, worktree.issue_id, worktree.workspace_id)
     issue = issues.get(ctx.db, worktree.issue_id)
     if by_person:
-        comment = comments.add(ctx.db, issue.id, AuthorType.PERSON, "user", request)
+        comment = comments.add_from_person(ctx.db, issue.id, request)
     else:
         comment = comments.add_system(ctx.db, issue.id, request)
     task = enqueue(ctx, issue, resolver(ctx, issue.id), Trigger.COMMENT, Cause.of(None), [comment.id])
