@@ -3,6 +3,8 @@
 import msgspec
 from msgspec import Struct
 
+from multica_local.model.workspaces import Changeset
+
 
 class Commit(Struct, frozen=True):
     id: str
@@ -24,5 +26,10 @@ class History(Struct, frozen=True):
         return msgspec.json.encode(self).decode()
 
     @staticmethod
-    def decode(text: str | None) -> "History":
-        return msgspec.json.decode(text, type=History) if text else History()
+    def of(changeset: Changeset | None) -> "History":
+        return msgspec.json.decode(changeset.history, type=History) if changeset and changeset.history else History()
+
+    @property
+    def ids_of_others(self) -> list[str]:
+        """The ids of the commits that an agent or a person made."""
+        return [commit.id for commit in self.commits if not commit.ours]

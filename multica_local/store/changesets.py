@@ -1,6 +1,7 @@
 """The diff and the check of each run, and of each workspace as a whole."""
 
 from multica_local.model.workspaces import Changeset
+from multica_local.store import issues, tasks
 from multica_local.store.database import Database
 
 
@@ -20,10 +21,14 @@ def of_runs_in_place(db: Database, issue_id: str) -> list[Changeset]:
 
 
 def save(db: Database, issue_id: str, workspace_id: int, task_id: int | None, **values: object) -> None:
-    """Sets these columns of a run's row or, with no task, of its workspace's."""
+    """Sets these columns of a run's row or, with no task, of its workspace's, and tells listeners."""
     db.execute(
         f"""INSERT INTO changesets (issue_id, workspace_id, task_id, {", ".join(values)})
         VALUES (?, ?, ?{", ?" * len(values)})
         ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in values)}""",
         (issue_id, workspace_id, task_id, *values.values()),
     )
+    if task_id:
+        tasks.update(db, tasks.get(db, task_id))
+    elif issue := issues.find(db, issue_id):
+        issues.announce(db, issue)  # with no new `updated_at`, since a look at a worktree's diff stores it too

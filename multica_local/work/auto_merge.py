@@ -70,7 +70,7 @@ def _unapproved_commits(ctx: Context, worktree: Worktree, ahead: Container[int])
 def _taken_in(ctx: Context, worktree: Worktree) -> list[Worktree]:
     """The unmerged worktrees whose last commit it would bring, as after an agent's own `git merge`."""
     whole = changesets.of_workspace(ctx.db, worktree.workspace_id)
-    commits = [commit.id for commit in History.decode(whole.history if whole else None).commits]
+    commits = [commit.id for commit in History.of(whole).commits]
     return workspaces.unmerged_worktrees_at(ctx.db, commits)
 
 

@@ -10,7 +10,7 @@ from multica_local.model.enums import WorkspaceKind
 from multica_local.model.history import History
 from multica_local.model.records import Task
 from multica_local.model.workspaces import Changeset
-from multica_local.store import changesets, comments, issues, tasks, workspaces
+from multica_local.store import changesets, comments, issues, workspaces
 from multica_local.work import check_results
 from multica_local.work.context import Context
 
@@ -26,10 +26,7 @@ class StoredDiff(NamedTuple):
 
 def diff_id_of(changeset: Changeset | None) -> str:
     """Names the changes and the commits. Ours do not count, since a merge commits the edits that were made by hand."""
-    commits = [
-        commit.id for commit in History.decode(changeset.history if changeset else None).commits if not commit.ours
-    ]
-    return sha256(repr((changeset and changeset.trees, commits)).encode()).hexdigest()[:16]
+    return sha256(repr((changeset and changeset.trees, History.of(changeset).ids_of_others)).encode()).hexdigest()[:16]
 
 
 def save_run_diff(ctx: Context, task: Task, diff: StoredDiff) -> None:
@@ -78,11 +75,7 @@ def _columns(diff: StoredDiff) -> dict[str, object]:
 
 def _save_for_run(ctx: Context, task: Task, **values: object) -> None:
     changesets.save(ctx.db, task.issue_id, task.workspace_id, task.id, **values)
-    tasks.update(ctx.db, tasks.get(ctx.db, task.id))
 
 
 def _save_for_workspace(ctx: Context, workspace_id: int, **values: object) -> None:
-    issue_id = workspaces.get(ctx.db, workspace_id).issue_id
-    changesets.save(ctx.db, issue_id, workspace_id, None, **values)
-    if issue := issues.find(ctx.db, issue_id):
-        issues.announce(ctx.db, issue)  # with no new `updated_at`, since a look at a worktree's diff stores it too
+    changesets.save(ctx.db, workspaces.get(ctx.db, workspace_id).issue_id, workspace_id, None, **values)

@@ -7,7 +7,7 @@ from multica_local.config.schema import Project
 from multica_local.model.enums import CheckResult
 from multica_local.model.records import Task
 from multica_local.model.workspaces import Changeset, Worktree
-from multica_local.store import changesets, check_results, issues, tasks, workspaces
+from multica_local.store import changesets, check_results, issues, workspaces
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
 
@@ -33,7 +33,7 @@ def watch_unchecked(ctx: Context, task: Task, folder: str, tree: str | None) -> 
     project = issue and project_of(ctx.config, issue.project, issue.directory)
     if not (project and project.check and known and known.verdict):
         values = {"verdict": None, "checked_tree": tree, "checked_in": folder, "outdated": tree is None}
-        _save(ctx, task.issue_id, task.workspace_id, None, **values)
+        changesets.save(ctx.db, task.issue_id, task.workspace_id, None, **values)
 
 
 def save_for_run(
@@ -42,7 +42,7 @@ def save_for_run(
     """Records a run's result as its workspace's too. A merge takes a worktree's pass as proof for that tree."""
     values = {"verdict": result, "checked_tree": tree, "checked_in": folder, "outdated": tree is None}
     for task_id in (task.id, None):
-        _save(ctx, task.issue_id, task.workspace_id, task_id, **values)
+        changesets.save(ctx.db, task.issue_id, task.workspace_id, task_id, **values)
     if tree and (worktree := workspaces.worktree(ctx.db, task.workspace_id)):
         save_for_tree(ctx, worktree.checkout, project, tree, tree, result)
 
@@ -95,7 +95,7 @@ def save_for_landing(ctx: Context, worktree: Worktree, project: Project | None, 
     known = changesets.of_workspace(ctx.db, worktree.workspace_id)
     if project and passed_tree(ctx, worktree.checkout, project, tree) == tree:
         values = {"verdict": CheckResult.PASSED, "checked_tree": tree, "outdated": False}
-        _save(ctx, worktree.issue_id, worktree.workspace_id, None, **values)
+        changesets.save(ctx.db, worktree.issue_id, worktree.workspace_id, None, **values)
     elif known and known.verdict:
         _set_outdated(ctx, known, known.checked_tree != tree)
 
@@ -105,12 +105,4 @@ def _command(project: Project) -> str:
 
 
 def _set_outdated(ctx: Context, changeset: Changeset, outdated: bool) -> None:
-    _save(ctx, changeset.issue_id, changeset.workspace_id, changeset.task_id, outdated=outdated)
-
-
-def _save(ctx: Context, issue_id: str, workspace_id: int, task_id: int | None, **values: object) -> None:
-    changesets.save(ctx.db, issue_id, workspace_id, task_id, **values)
-    if task_id:
-        tasks.update(ctx.db, tasks.get(ctx.db, task_id))
-    elif issue := issues.find(ctx.db, issue_id):
-        issues.announce(ctx.db, issue)
+    changesets.save(ctx.db, changeset.issue_id, changeset.workspace_id, changeset.task_id, outdated=outdated)

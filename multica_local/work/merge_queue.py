@@ -60,5 +60,4 @@ def send_back(ctx: Context, entry_id: int, worktree: Worktree, request: str) -> 
 
 def _shown(ctx: Context, workspace_id: int) -> dict[str, str | None]:
     known = changesets.of_workspace(ctx.db, workspace_id)
-    commits = History.decode(known.history if known else None).commits
-    return {"tree": known.measured_tree if known else None, "commits": " ".join(c.id for c in commits if not c.ours)}
+    return {"tree": known.measured_tree if known else None, "commits": " ".join(History.of(known).ids_of_others)}

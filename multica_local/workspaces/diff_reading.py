@@ -29,7 +29,7 @@ from multica_local.model.diffs import (
 )
 from multica_local.model.enums import WorkspaceKind
 from multica_local.model.errors import NotFound, quote
-from multica_local.model.history import Commit
+from multica_local.model.history import Commit, History
 from multica_local.model.ids import TASK
 from multica_local.model.records import Task
 from multica_local.model.text import first_few
@@ -40,7 +40,7 @@ from multica_local.store import changesets, reviews, tool_settings, workspaces
 from multica_local.work.changesets import diff_id_of
 from multica_local.work.context import Context
 from multica_local.workspaces import line_comments
-from multica_local.workspaces.diffs import history_of, objects_of, opened, snapshot_of, trees_of, with_late_diffs
+from multica_local.workspaces.diffs import objects_of, opened, snapshot_of, trees_of, with_late_diffs
 
 ONLY_IN_GIT = "Only a run in a git repository has one."
 NOT_STORED = (
@@ -100,7 +100,7 @@ async def of_workspace(ctx: Context, workspace: Workspace, wanted: Wanted, notes
         if not (changeset and changeset.diffstat):
             return IssueDiff(diffstat=None, files=[], note=" ".join(notes))
     if changeset and changeset.diffstat:
-        listed = history_of(changeset)
+        listed = History.of(changeset)
         return IssueDiff(
             **asdict(await _read(ctx, changeset, wanted, workspace.issue_id, notes)),
             id=diff_id_of(changeset),
@@ -197,7 +197,7 @@ async def _since(ctx: Context, changeset: Changeset, reviewed: Trees) -> Trees |
 
 async def _of_commit(ctx: Context, changeset: Changeset, typed: str) -> Trees | None:
     """Gives what one of the listed commits changed. For a merge, that is all that it brought."""
-    named = [commit.id for commit in history_of(changeset).commits if commit.id.startswith(typed)]
+    named = [commit.id for commit in History.of(changeset).commits if commit.id.startswith(typed)]
     if len(named) != 1:
         cause = f"commit: {quote(typed)} does not name one of this diff's commits."
         raise NotFound(cause, "commit", hint="The whole diff lists them.")

@@ -11,7 +11,6 @@ from multica_local.git.scratch_repository import Changes, ScratchRepository
 from multica_local.git.snapshots import is_taken
 from multica_local.model.diffs import Apart, Details, Diffstat, Mark, Origin, Trees
 from multica_local.model.errors import Conflict, Problem
-from multica_local.model.history import History
 from multica_local.model.ids import TASK
 from multica_local.model.merge_queue import DiffChanged
 from multica_local.model.records import Task
@@ -27,10 +26,6 @@ def refuse_if_changed(ctx: Context, workspace: Workspace, diff_id: str | None, d
     """Raises if the caller has named the diff that it saw, and the workspace has another now."""
     if diff_id and diff_id != diff_id_of(changesets.of_workspace(ctx.db, workspace.id)):
         raise DiffChanged(workspace.issue_id, done)
-
-
-def history_of(changeset: Changeset | None) -> History:
-    return History.decode(changeset.history if changeset else None)
 
 
 def objects_of(home: Home, issue_id: str) -> Path:

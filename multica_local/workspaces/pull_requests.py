@@ -14,7 +14,7 @@ from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.github import Address, PullRequest
 from multica_local.model.guarded_files import is_guarded
-from multica_local.model.history import Commit
+from multica_local.model.history import Commit, History
 from multica_local.model.records import Issue
 from multica_local.model.text import count, first_few
 from multica_local.model.workspaces import Workspace, Worktree
@@ -120,7 +120,7 @@ async def _edit(repository: Repository, url: str, options: Options) -> None:
 
 async def _push(ctx: Context, repository: Repository, worktree: Worktree, include_unpushed: bool) -> Destination:
     """Pushes the worktree's head, unless the remote has it, as after a crash."""
-    if not (listed := diffs.history_of(changesets.of_workspace(ctx.db, worktree.workspace_id)).commits):
+    if not (listed := History.of(changesets.of_workspace(ctx.db, worktree.workspace_id)).commits):
         cause = f"{worktree.issue_id} changed no file, so there is nothing to ask for."
         raise Conflict(cause, hint="Comment to get it going.")
     await refuse_markers(ctx, repository, worktree, "pushed")

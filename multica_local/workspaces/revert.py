@@ -9,6 +9,7 @@ from multica_local.git.repository import Repository
 from multica_local.model.enums import IssueStatus, LeasePurpose, WorktreeState
 from multica_local.model.errors import Conflict, MergeConflict, Problem
 from multica_local.model.github import PullState
+from multica_local.model.history import History
 from multica_local.model.merge_queue import CheckFailed, MergeState
 from multica_local.model.records import Issue
 from multica_local.model.text import fenced, first_few
@@ -18,7 +19,6 @@ from multica_local.work import transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.workspaces import landing
-from multica_local.workspaces.diffs import history_of
 from multica_local.workspaces.git_access import holding, limited
 from multica_local.workspaces.merge_target import MergeTarget
 from multica_local.workspaces.stack import Candidate, Result
@@ -109,7 +109,7 @@ class _Revert:
         """The target's files from before the merge, with the work of other issues that came along with this one."""
         repository, worktree = self._repository, self.worktree
         before = worktree.landed_on or self._start_of_old_merge(landed)
-        left_them_out = history_of(changesets.of_workspace(self.ctx.db, worktree.workspace_id)).must_squash
+        left_them_out = History.of(changesets.of_workspace(self.ctx.db, worktree.workspace_id)).must_squash
         if worktree.builds_on and (not left_them_out or await repository.contains(landed, worktree.base)):
             with_others = await repository.merge(before, worktree.base)
             if not with_others.conflicts:

@@ -12,6 +12,7 @@ from multica_local.git.repository import Repository
 from multica_local.git.scratch_repository import Changes
 from multica_local.model.enums import LeasePurpose
 from multica_local.model.errors import Conflict
+from multica_local.model.history import History
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import changesets
@@ -110,7 +111,7 @@ async def workspace_diff(ctx: Context, workspace: Workspace, wanted: Wanted) -> 
     notes = []
     if worktree := open_worktree(ctx, workspace.id):
         notes = [*filter(None, await measure_as_it_is(ctx, worktree))]
-        if hooks := diffs.history_of(changesets.of_workspace(ctx.db, workspace.id)).hooks:
+        if hooks := History.of(changesets.of_workspace(ctx.db, workspace.id)).hooks:
             notes.append(f"The commits that multica-local made did not run the repository's hooks: {first_few(hooks)}.")
     return await diff_reading.of_workspace(ctx, workspace, wanted, notes)
 
