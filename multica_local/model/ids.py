@@ -22,12 +22,15 @@ class IdFormat(NamedTuple):
     def show_if_any(self, number: int | None) -> str | None:
         return None if number is None else self.show(number)
 
-    def parse(self, typed: str | int) -> int:
-        """The number in an id as people type it: `T-1`, `t1`, `#1` or `1`."""
+    def number_in(self, typed: str | int) -> int | None:
+        """The number in an id as people type it: `T-1`, `t1`, `#1` or `1`. None for any other text."""
         found = re.fullmatch(rf"(?:{self.prefix}-?|#)?([0-9]{{1,15}})", str(typed).strip(), re.IGNORECASE)
-        if not found:
+        return int(found[1]) if found else None
+
+    def parse(self, typed: str | int) -> int:
+        if (number := self.number_in(typed)) is None:
             raise self.missing(quote(typed))
-        return int(found[1])
+        return number
 
     def canonical(self, typed: str | int) -> str:
         """The id as we write it. That is the key of a row of `issues`."""

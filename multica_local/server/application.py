@@ -109,10 +109,10 @@ ENDPOINTS = [
 def application(ctx: Context, dispatcher: Dispatcher, owner_token: str, banner: str | None = None) -> ASGIApp:
     guard, disk = Guard(ctx, owner_token), DiskMeter(ctx.home)
 
-    def guarded(methods: dict[str, Endpoint]) -> Callable[[Request], Awaitable[Response]]:
+    def guarded(path: str, methods: dict[str, Endpoint]) -> Callable[[Request], Awaitable[Response]]:
         public = any(endpoint.public for endpoint in methods.values())
         # A webhook comes through a tunnel, under the tunnel's name.
-        any_host = any(endpoint.path.startswith(openapi.WEBHOOKS) for endpoint in methods.values())
+        any_host = path.startswith(openapi.WEBHOOKS)
 
         async def respond(request: Request) -> Response:
             call = None
@@ -130,7 +130,7 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str, banner: 
             except Problem as error:
                 problem = error
             except Exception as error:
-                log.exception("%s %r failed", request.method, next(iter(methods.values())).path)
+                log.exception("%s %r failed", request.method, path)
                 problem = _explained(ctx, error)
             if not _wants_page(request):
                 response = refusal(problem)
@@ -147,8 +147,8 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str, banner: 
     by_path: dict[str, dict[str, Endpoint]] = {}
     for endpoint in ENDPOINTS:
         by_path.setdefault(endpoint.path, {})[endpoint.method] = endpoint
-    routes = [Route(path, _AnyMethod(guarded(methods))) for path, methods in by_path.items()]
-    return Router(routes, redirect_slashes=False, default=_AnyMethod(guarded({})))
+    routes = [Route(path, _AnyMethod(guarded(path, methods))) for path, methods in by_path.items()]
+    return Router(routes, redirect_slashes=False, default=_AnyMethod(guarded("", {})))
 
 
 class _AnyMethod:

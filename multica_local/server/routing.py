@@ -12,6 +12,7 @@ from starlette.responses import Response
 from multica_local.model.enums import ACTIVE
 from multica_local.model.errors import Forbidden, Invalid, TooLarge, Unauthorized
 from multica_local.model.ids import CHAT, INBOX, ISSUE, QUESTION, SIGN_IN, SUITE, TASK
+from multica_local.model.records import Task
 from multica_local.model.sign_ins import SignIn
 from multica_local.model.validation import convert
 from multica_local.runtime.dispatcher import Dispatcher
@@ -49,6 +50,11 @@ class Call(NamedTuple):
     run: Run | None = None  # whose token signed the request; None for the owner's
     host: str | None = None  # the one of `[server] hosts` that it came through; None for this computer
     sign_in: SignIn | None = None  # whose key signed it there
+
+    @property
+    def task(self) -> Task | None:
+        """The calling run's task, as it was claimed."""
+        return self.run.task if self.run else None
 
     @property
     def workspace_id(self) -> int | None:
@@ -124,19 +130,18 @@ class Routes(list[Endpoint]):
         status: int = 200,
         runs: bool = False,
         public: bool = False,
-        lands: bool = False,
         checks: bool = True,
         cases: bool = False,
     ) -> Callable[[Handler], Handler]:
         """Registers a route. `runs` opens it to a run's token, and `public` to a request with none.
         The run of an eval's case is refused everywhere but where `cases` is set.
 
-        One that `lands` a commit looks at the files itself, so the results of checks are not refreshed before it.
-        Nor are they for a part of a page that shows no `checks`.
+        With `checks` false, the results of checks are not refreshed first. That is for a route that looks at the files
+        itself, as a merge does, or that shows no result.
         """
 
         def register(handler: Handler) -> Handler:
-            self.append(Endpoint(method, path, handler, status, runs, public, checks and not lands, cases))
+            self.append(Endpoint(method, path, handler, status, runs, public, checks, cases))
             return handler
 
         return register

@@ -8,7 +8,7 @@ from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.browser import launch_browser, sign_in_link
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import say, show
-from multica_local.model.ids import CHAT, ISSUE, TASK
+from multica_local.model.ids import CHAT, ISSUE, TASK, path_of
 
 HALVES = {"00": " ", "10": "▀", "01": "▄", "11": "█"}
 BLACK, WHITE = 16, 231  # no theme changes these two
@@ -29,7 +29,7 @@ def open(what: str | None, no_open: bool, qr: bool, host: str | None) -> None:
         multica-local open --qr
     """
     kind = {"T": TASK, "C": CHAT}.get((what or "").strip()[:1].upper(), ISSUE)
-    to = f"/{kind.noun}s/{kind.show(kind.parse(what))}" if what else "/"
+    to = path_of(kind.canonical(what)) if what else "/"
     if qr or host is not None:
         show(connect().post("sign-in-links", body={"to": to, "qr": True, "host": host}), _print_code)
         return

@@ -35,15 +35,15 @@ async def upload_attachment(call: Call, query: Upload) -> AttachmentView:
         content = await read_body(call.request, LARGEST)
     except TooLarge:
         raise too_large(query.name) from None
-    name, by = (call.run.redactor.text(query.name), call.run.task) if call.run else (query.name, None)
-    return attachment_view(await attachments.upload(call.ctx, name, content, by))
+    name = call.run.redactor.text(query.name) if call.run else query.name
+    return attachment_view(await attachments.upload(call.ctx, name, content, call.task))
 
 
 @route("GET", "/api/issues/{issue_id}/attachments", runs=True)
 async def list_attachments(call: Call, issue_id: str) -> list[AttachmentView]:
     """List the attachments of an issue and of its comments, oldest first."""
-    every, by = stored.of_issue(call.ctx.db, issues.get(call.ctx.db, issue_id).id), call.run.task if call.run else None
-    return [attachment_view(row) for row in every if attachments.is_shown(call.ctx, row, by)]
+    every = stored.of_issue(call.ctx.db, issues.get(call.ctx.db, issue_id).id)
+    return [attachment_view(row) for row in every if attachments.is_shown(call.ctx, row, call.task)]
 
 
 @route("GET", "/api/attachments/{attachment_id}", runs=True)
@@ -71,4 +71,4 @@ async def remove_attachment(call: Call, attachment_id: str) -> None:
 def _named(call: Call, typed: str) -> Attachment:
     if not (typed.isascii() and typed.isdigit() and len(typed) < 16):
         raise NotFound(f"There is no attachment {quote(typed)}.", hint="Its id is a number.")
-    return attachments.get(call.ctx, int(typed), call.run.task if call.run else None)
+    return attachments.get(call.ctx, int(typed), call.task)

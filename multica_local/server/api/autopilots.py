@@ -85,7 +85,7 @@ def _view(call: Call, name: str) -> AutopilotView:
     ctx = call.ctx
     autopilot, state = ctx.config.autopilots[name], stored.state(ctx.db, name)
     schedule, last = autopilot.schedule(), stored.history(ctx.db, name, 1, 0)
-    address = f"{call.dispatcher.server_env.url}/webhooks/{webhook.address(ctx, name, call.guard.owner_token)}"
+    address = f"{ctx.runtime.url}/webhooks/{webhook.address(ctx, name, call.guard.owner_token)}"
     return AutopilotView(
         name=name,
         assignee=autopilot.assignee,

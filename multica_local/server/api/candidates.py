@@ -59,7 +59,8 @@ async def compare_candidates(call: Call, issue_id: str) -> Comparison:
     """Set an issue's candidates side by side, best first."""
     ctx, issue = call.ctx, issues.get(call.ctx.db, issue_id)
     views = [await _view(ctx, issue, each) for each in candidates.of_issue(ctx, issue)]
-    return Comparison(issue_view(ctx, issue), sorted(views, key=lambda view: (_rank(view), _rank_of_verdict(view))))
+    views.sort(key=lambda view: (_rank_of_check(view), _rank_of_verdict(view)))
+    return Comparison(issue_view(ctx, issue), views)
 
 
 @route("POST", "/api/issues/{issue_id}/pick")
@@ -99,9 +100,9 @@ def _rank_of_verdict(view: CandidateView) -> int:
     return 2 if result is VerdictResult.CHANGES_REQUESTED else 1
 
 
-def _rank(view: CandidateView) -> tuple[int, ...]:
+def _rank_of_check(view: CandidateView) -> int:
     """Orders candidates: passed, finished with no result, failed its check, and last not finished."""
     check, is_finished = view.workspace.check, view.task and view.task.status is TaskStatus.COMPLETED
     if check in (CheckResult.PASSED, CheckResult.UNVERIFIED):
-        return (0,)
-    return (2 if check is CheckResult.FAILED else 1 if is_finished else 3,)
+        return 0
+    return 2 if check is CheckResult.FAILED else 1 if is_finished else 3

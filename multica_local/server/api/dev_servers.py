@@ -1,11 +1,8 @@
 """Routes for a workspace's dev server, and the one that says where the workspace is."""
 
-from typing import Annotated
-
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from multica_local.config.editor import EditorLinks
-from multica_local.model.validation import Schema
 from multica_local.process.ports import free_port
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.dev_servers import DevView, dev_view, editor_links
@@ -18,10 +15,6 @@ from multica_local.workspaces.environment import users_checkout
 route = Routes()
 
 
-class WorkspaceQuery(Schema, frozen=True):
-    task: Annotated[str | None, Meta(description="Chooses the workspace in which this task worked.")] = None
-
-
 class Location(Struct):
     path: str
     editor: EditorLinks | None
@@ -30,7 +23,7 @@ class Location(Struct):
 
 
 @route("GET", "/api/issues/{issue_id}/path")
-async def locate_workspace(call: Call, issue_id: str, query: WorkspaceQuery) -> Location:
+async def locate_workspace(call: Call, issue_id: str, query: OfWorkspace) -> Location:
     """Give the directory in which an issue's tasks work. It is a 409 while that is not there."""
     ctx, workspace = call.ctx, chosen(call.ctx, issue_id, query.task)
     path, checkout = present_directory(ctx, issues.get(ctx.db, issue_id), workspace), users_checkout(ctx, workspace)
@@ -38,7 +31,7 @@ async def locate_workspace(call: Call, issue_id: str, query: WorkspaceQuery) -> 
 
 
 @route("GET", "/api/issues/{issue_id}/dev")
-async def get_dev_server(call: Call, issue_id: str, query: WorkspaceQuery) -> DevView:
+async def get_dev_server(call: Call, issue_id: str, query: OfWorkspace) -> DevView:
     """Show a workspace's dev server, with its address and output."""
     return dev_view(call.ctx, issues.get(call.ctx.db, issue_id), chosen(call.ctx, issue_id, query.task))
 

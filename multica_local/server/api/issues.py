@@ -1,6 +1,5 @@
 """Routes for issues, their comments and their tasks."""
 
-import re
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -17,7 +16,7 @@ from multica_local.model.validation import Schema
 from multica_local.server.errors import refuse_if_outdated
 from multica_local.server.list_queries import Page, Span, as_stored
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views.comments import CommentView, comment_view, comment_views
+from multica_local.server.views.comments import CommentView, PostedComment, comment_views, posted_view
 from multica_local.server.views.issues import IssueView, issue_view, issue_views, version_of
 from multica_local.server.views.tasks import TaskView, task_view, task_views
 from multica_local.store import batch_reads, comments, issues, labels, search, tasks
@@ -59,10 +58,6 @@ class Label(Struct):
     issues: int
 
 
-class PostedComment(CommentView, kw_only=True):
-    woke: list[str]
-
-
 class Woken(Struct):
     woke: list[str]
 
@@ -90,8 +85,8 @@ async def search_issues(call: Call, query: Search) -> IssueList:
     db, end = call.ctx.db, query.offset + query.limit
     enough = max(MOST_COUNTED, end + 1)
     wanted = stored_filter(call.ctx, query)
-    named = re.fullmatch(r"(?:mul-?|#)?([0-9]{1,15})", query.q.strip(), re.IGNORECASE)
-    first = issues.page(db, wanted._replace(among=(ISSUE.canonical(named[1]),)), 1, 0)[0] if named else []
+    number = ISSUE.number_in(query.q)
+    first = issues.page(db, wanted._replace(among=(ISSUE.show(number),)), 1, 0)[0] if number else []
     by_words = search.find(db, query.q, wanted.conditions(), enough)
     ids = list(dict.fromkeys([*(issue.id for issue in first), *by_words]))[:enough]
     return IssueList(
@@ -175,7 +170,7 @@ async def list_comments(call: Call, issue_id: str, query: Span) -> list[CommentV
 async def add_comment(call: Call, issue_id: str, body: NewComment) -> PostedComment:
     """Comment on an issue. It wakes those it mentions; a person's, failing that, whom it replies to or the assignee."""
     comment, queued = await call.commit_as_caller(commenting.add, issue_id, body)
-    return PostedComment(**asdict(comment_view(call.ctx, comment)), woke=[task.agent for task in queued])
+    return posted_view(call.ctx, comment, queued)
 
 
 @route("POST", "/api/issues/{issue_id}/comments/preview")

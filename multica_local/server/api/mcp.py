@@ -107,7 +107,7 @@ async def attach(call: Call, arguments: Files) -> object:
         if not (run or os.path.isabs(path)):
             raise Invalid.at("paths", f"{quote(path)} is not an absolute path.", hint="Start it with /.")
         content = await run_sync((run.files if run else RunFiles("/")).read, path)
-        ids.append((await attachments.upload(ctx, path, content, run.task if run else None)).id)
+        ids.append((await attachments.upload(ctx, path, content, call.task)).id)
     if issue_id is None:
         return comment_view(ctx, await call.commit_as_caller(chats.attach_to_turn, arguments.content, ids))
     return await issues.add_comment(call, issue_id, NewComment(arguments.content, attachments=(*ids,)))

@@ -52,7 +52,7 @@ class Synced(IssueView, kw_only=True):
     task_id: str | None  # the task that is to resolve a conflict
 
 
-@route("POST", "/api/issues/merge", lands=True)
+@route("POST", "/api/issues/merge", checks=False)
 async def merge_issues(call: Call, body: MergeSeveral) -> list[MergeEntryView]:
     """Queue several issues for their targets, in this order. One that conflicts or fails goes back to its agent."""
     ctx, ids = call.ctx, dict.fromkeys(map(ISSUE.canonical, body.ids))
@@ -63,7 +63,7 @@ async def merge_issues(call: Call, body: MergeSeveral) -> list[MergeEntryView]:
     return entry_views(ctx, entries)
 
 
-@route("POST", "/api/issues/{issue_id}/merge", lands=True)
+@route("POST", "/api/issues/{issue_id}/merge", checks=False)
 async def merge_issue(call: Call, issue_id: str, body: Merge) -> Merged:
     """Check and merge a worktree, and mark its issue done. It may be a 409 `merge_conflict` or `check_failed`."""
     ctx, options = call.ctx, MergeOptions(body.squash, body.no_check, attended=body.wait)
@@ -91,7 +91,7 @@ async def get_merge_queue(call: Call) -> list[MergeEntryView]:
     return whole_queue(call.ctx)
 
 
-@route("POST", "/api/issues/{issue_id}/revert", lands=True)
+@route("POST", "/api/issues/{issue_id}/revert", checks=False)
 async def revert_issue(call: Call, issue_id: str, body: Revert) -> Merged:
     """Take an issue's merge back out by a new commit, checked as a merge is, and reopen the issue."""
     only = None if body.task is None else chosen(call.ctx, issue_id, body.task)

@@ -3,14 +3,11 @@
 from typing import Annotated
 
 from msgspec import Meta
-from msgspec.structs import asdict
 
 from multica_local.model.questions import QuestionView
-from multica_local.model.records import Comment, Task
 from multica_local.model.validation import Schema
-from multica_local.server.api.issues import PostedComment
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views.comments import comment_view
+from multica_local.server.views.comments import PostedComment, posted_view
 from multica_local.work import plans, questions, transactions
 from multica_local.work.requests import NewQuestion, RowId
 
@@ -34,14 +31,12 @@ async def ask_question(call: Call, issue_id: str, body: NewQuestion) -> Question
 @route("POST", "/api/questions/{question_id}/answer", 201)
 async def answer_question(call: Call, question_id: int, body: Answer) -> PostedComment:
     """Answer one open question, or ask for another plan, with a comment that wakes only its agent."""
-    return _posted(call, *await transactions.commit(call.ctx, questions.answer, question_id, body.content))
+    comment, task = await transactions.commit(call.ctx, questions.answer, question_id, body.content)
+    return posted_view(call.ctx, comment, [task])
 
 
 @route("POST", "/api/issues/{issue_id}/approve", 201)
 async def approve_plan(call: Call, issue_id: str, body: Approval) -> PostedComment:
     """Approve an issue's plan. Its agent goes on, with its usual permissions."""
-    return _posted(call, *await transactions.commit(call.ctx, plans.approve, issue_id, body.plan))
-
-
-def _posted(call: Call, comment: Comment, task: Task | None) -> PostedComment:
-    return PostedComment(**asdict(comment_view(call.ctx, comment)), woke=[task.agent] if task else [])
+    comment, task = await transactions.commit(call.ctx, plans.approve, issue_id, body.plan)
+    return posted_view(call.ctx, comment, [task])

@@ -5,9 +5,9 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from multica_local.server.api.issues import PostedComment, get_issue
+from multica_local.server.api.issues import get_issue
 from multica_local.server.routing import Call, Routes
-from multica_local.server.views.comments import comment_view
+from multica_local.server.views.comments import PostedComment, posted_view
 from multica_local.server.views.issues import IssueView
 from multica_local.work import person_reviews, transactions
 from multica_local.work.requests import FilePath, NewReview, OfWorkspace, ViewedFiles
@@ -32,7 +32,7 @@ class Dropped(IssueView, kw_only=True):
 async def review_issue(call: Call, issue_id: str, body: NewReview) -> PostedComment:
     """Send comments on lines to the agent, as one comment and one follow-up."""
     comment, queued = await transactions.commit(call.ctx, person_reviews.add, issue_id, body)
-    return PostedComment(**asdict(comment_view(call.ctx, comment)), woke=[task.agent for task in queued])
+    return posted_view(call.ctx, comment, queued)
 
 
 @route("POST", "/api/issues/{issue_id}/viewed", 204)

@@ -96,11 +96,11 @@ def _notices(ctx: Context) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def runtime_view(ctx: Context, url: str) -> RuntimeView:
+def runtime_view(ctx: Context) -> RuntimeView:
     return RuntimeView(
         state="stopping" if ctx.runtime.draining else "paused" if runtime.is_paused(ctx.db) else "online",
         version=__version__,
-        url=url,
+        url=ctx.runtime.url,
         pid=os.getpid(),
         home=str(ctx.home.root),
         config=str(ctx.settings.path),
@@ -120,9 +120,9 @@ def runtime_view(ctx: Context, url: str) -> RuntimeView:
     )
 
 
-def status_view(ctx: Context, url: str, disk: DiskMeter) -> StatusView:
+def status_view(ctx: Context, disk: DiskMeter) -> StatusView:
     return StatusView(
-        **asdict(runtime_view(ctx, url)),
+        **asdict(runtime_view(ctx)),
         disk=disk.use(),
         finished=digest.finished(ctx),
         finished_total=digest.count_finished(ctx),
@@ -132,7 +132,7 @@ def status_view(ctx: Context, url: str, disk: DiskMeter) -> StatusView:
 @route("GET", "/api/status")
 async def get_status(call: Call) -> StatusView:
     """Read what is running, how much is waiting, and what is amiss."""
-    return status_view(call.ctx, call.dispatcher.server_env.url, call.disk)
+    return status_view(call.ctx, call.disk)
 
 
 @route("POST", "/api/status/look")

@@ -45,7 +45,7 @@ async def create_sign_in_link(call: Call, body: NewLink) -> Link:
     if call.sign_in:  # or it could renew itself, and outlast its own revocation
         raise Forbidden("A sign-in through a proxy cannot make another.", hint="Make the link on your computer.")
     host = _listed(call.ctx.config.server, body.host) if body.qr or body.host is not None else None
-    origin = f"https://{host}" if host else call.dispatcher.server_env.url
+    origin = f"https://{host}" if host else call.ctx.runtime.url
     url = f"{origin}/sign-in?code={call.guard.new_code(host)}" + ("" if body.to == "/" else f"&to={body.to}")
     return Link(url, _qr_rows(url) if host else None)
 

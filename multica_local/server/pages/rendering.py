@@ -49,7 +49,7 @@ class Rows(Schema, frozen=True):
 def page(call: Call, template: str, status: int = 200, **values: object) -> Response:
     """Renders a template inside the frame: navigation, notices and the form for a new issue."""
     ctx = call.ctx
-    runtime = runtime_view(ctx, call.dispatcher.server_env.url)
+    runtime = runtime_view(ctx)
     frame = {
         "runtime": runtime,
         "waiting_total": sum(runtime.tasks[status] for status in UNSTARTED) + runtime.waiting_issues,

@@ -50,7 +50,7 @@ async def review_page(call: Call, issue_id: str, query: Shown) -> Response:
         "review",
         200,
         **await about_workspace(call, issue_id, query),
-        position=reviews.count_awaiting(db, ISSUE.parse(issue_id)) if reviews.is_awaiting(db, issue_id) else None,
+        position=reviews.count_awaiting(db, issue.number) if reviews.is_awaiting(db, issue_id) else None,
         summary=next((each for each in by_agents if each.task_id not in reviewing), None),
         opinion=next((each for each in by_agents if each.task_id in reviewing), None),
         notes=[each for each in said if each.author_type is not AuthorType.AGENT][:NOTES],

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from multica_local.model.enums import (
     AuthorType,
 )
 from multica_local.model.ids import TASK
-from multica_local.model.records import Comment
+from multica_local.model.records import Comment, Task
 from multica_local.model.times import as_datetime
 from multica_local.server.views.attachments import AttachmentView, by_owner
 from multica_local.store import attachments
@@ -28,6 +29,14 @@ class CommentView(Struct, kw_only=True):
     created_at: datetime
     waiting: bool  # it steers a run, and no tool has taken it yet
     delivered_to: str | None  # the task that it steered
+
+
+class PostedComment(CommentView, kw_only=True):
+    woke: list[str]
+
+
+def posted_view(ctx: Context, comment: Comment, woken: Sequence[Task | None]) -> PostedComment:
+    return PostedComment(**asdict(comment_view(ctx, comment)), woke=[task.agent for task in woken if task])
 
 
 def comment_view(ctx: Context, comment: Comment) -> CommentView:

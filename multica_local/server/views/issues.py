@@ -68,14 +68,15 @@ def issue_view(ctx: Context, issue: Issue, reader: int | None = None) -> IssueVi
 
 def issue_views(ctx: Context, issues: Sequence[Issue], reader: int | None = None) -> list[IssueView]:
     """Shows issues. `reader` is the workspace of the run that asks, which sees no other candidate's question."""
-    predecessors = batch_reads.predecessors(ctx.db, [issue.id for issue in issues])
+    ids = [issue.id for issue in issues]
+    predecessors = batch_reads.predecessors(ctx.db, ids)
     workspace_ids = [issue.workspace_id for issue in issues]
     changes = batch_reads.workspace_changesets(ctx.db, workspace_ids)
     judged = verdict_records.views(ctx, changes, workspace_ids)
-    labels = batch_reads.labels(ctx.db, [issue.id for issue in issues])
-    files = by_owner(attachments.on_issues(ctx.db, [issue.id for issue in issues]))
+    labels = batch_reads.labels(ctx.db, ids)
+    files = by_owner(attachments.on_issues(ctx.db, ids))
     queued = places(ctx)
-    asked = questions.open_among(ctx.db, [issue.id for issue in issues], reader)
+    asked = questions.open_among(ctx.db, ids, reader)
 
     def view(issue: Issue) -> IssueView:
         after, changeset = predecessors.get(issue.id), changes.get(issue.workspace_id)

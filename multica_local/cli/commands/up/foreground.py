@@ -59,7 +59,7 @@ async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
                 logging.root.removeHandler(terminal)
             else:
                 _print_startup(engine)
-                client = Client(engine.dispatcher.server_env.url, options.home.token.read_text().strip())
+                client = Client(engine.ctx.runtime.url, options.home.token.read_text().strip())
                 await anyio.to_thread.run_sync(open_pages, client, browse)
             if detached or sys.stderr.isatty():  # a pipe that nobody reads would fill up, and halt the server
                 log.setLevel(logging.INFO)
@@ -88,16 +88,9 @@ def _log_to_file(home: Home) -> None:
 
 
 def _print_startup(engine: app.Engine) -> None:
-    show(
-        msgspec.to_builtins(status_view(engine.ctx, engine.dispatcher.server_env.url, DiskMeter(engine.ctx.home))),
-        print_status,
-    )
+    show(msgspec.to_builtins(status_view(engine.ctx, DiskMeter(engine.ctx.home))), print_status)
     if sys.stderr.isatty():
-        say(
-            '\nIn another terminal, try: multica-local run "..."    Ctrl-C stops the server.',
-            dim=True,
-            err=True,
-        )
+        say('\nIn another terminal, try: multica-local run "..."    Ctrl-C stops the server.', dim=True, err=True)
 
 
 def _log_task_moves(events: Sequence[AnyEvent]) -> None:
