@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from functools import lru_cache
 from typing import Annotated
 
@@ -77,6 +78,11 @@ def check_command(key: str, command: CommandLine | None) -> None:
 
 def argv_of(command: CommandLine) -> tuple[str, ...]:
     return ("/bin/sh", "-c", command) if isinstance(command, str) else command
+
+
+def as_typed(command: CommandLine) -> str:
+    """Gives a command as one would type it in a shell."""
+    return command if isinstance(command, str) else shlex.join(command)
 
 
 def _local_zone() -> str:

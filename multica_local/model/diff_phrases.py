@@ -1,7 +1,7 @@
 """What the CLI and the pages share in showing a diff. Phrases are by their names in the API."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 MARKS = {
     "not_named": "named by none of the tool's edits",
@@ -29,6 +29,10 @@ def visible(text: str) -> str:
     return UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text).replace("\n", r"\n")
 
 
-def hides_line_ends(lines: Iterable[str]) -> bool:
-    """Tells whether a hunk's whole lines all end in CRLF. Where only some do, that may be the change."""
-    return all(line.endswith("\r") for line in lines)
+def without_crlf(hunk: Sequence[tuple[str, bool]]) -> list[str]:
+    """Gives the texts of a hunk's lines, each of which comes with its `no_newline`.
+
+    Their CRs are dropped if every whole line has one. Where only some do, that may be the change.
+    """
+    ending = "\r" if all(no_newline or text.endswith("\r") for text, no_newline in hunk) else ""
+    return [text if no_newline else text.removesuffix(ending) for text, no_newline in hunk]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from multica_local.model.records import Denial
-from multica_local.model.text import clip
+from multica_local.model.text import clip, valid_utf8
 
 DEEPEST = 32
 
@@ -20,8 +20,7 @@ class Redactor:
         for secret in self._secrets:
             if secret in text:
                 text = text.replace(secret, "[secret]")
-        # JSON can carry half of a surrogate pair, which SQLite cannot.
-        return text if text.isascii() else text.encode(errors="replace").decode()
+        return valid_utf8(text)
 
     def may_end_in_secret(self, text: str) -> bool:
         return any(text.endswith(secret[:length]) for secret in self._secrets for length in range(1, len(secret)))

@@ -76,3 +76,8 @@ def digest(text: str) -> str:
 def how_it_ended(exit_code: int) -> str:
     """Says how a process ended, to follow its name. A negative code is the signal that killed it."""
     return f"exited with code {exit_code}" if exit_code >= 0 else f"was killed: {signal.strsignal(-exit_code)}"
+
+
+def valid_utf8(text: str) -> str:
+    """Replaces lone surrogates. A file's name or JSON may hold one, and UTF-8 and SQLite cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

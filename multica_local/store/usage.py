@@ -10,7 +10,9 @@ from multica_local.store.database import Database
 SUMS = """tasks runs completed failed cancelled run_seconds input_tokens output_tokens cache_read_tokens
     cache_write_tokens cost_usd runs_with_cost"""
 FINISHED = "(SELECT *, completed + failed + cancelled AS tasks FROM usage_days)"
-# In the same columns.
+TOKENS = "input_tokens + output_tokens + cache_write_tokens"
+ENDED = "tasks INDEXED BY tasks_by_end WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL AND agent = :agent"
+# The tasks that are under way, in the columns of `FINISHED`.
 UNDER_WAY = """(
     SELECT date(dispatched_at, 'unixepoch', 'localtime') AS day, agent, coalesce(project, '') AS project,
         issue_kind != 'case' AS tasks, started_at IS NOT NULL AS runs, 0 AS completed, 0 AS failed, 0 AS cancelled,
@@ -23,7 +25,7 @@ UNDER_WAY = """(
 
 def spent_today(db: Database, agent: str, now: float) -> tuple[int, int, float]:
     """An agent's runs, tokens and dollars today. A task that ended before its tool started was no run."""
-    spent = "input_tokens + output_tokens + cache_write_tokens AS tokens, cost_usd"
+    spent = f"{TOKENS} AS tokens, cost_usd"
     ((runs, tokens, dollars),) = db.execute(
         f"""SELECT total(runs), total(tokens), total(cost_usd) FROM (
             SELECT runs, {spent} FROM usage_days WHERE day = :today AND agent = :agent
@@ -44,10 +46,6 @@ def sums(db: Database, by: Sequence[Grouping], since: date, until: date, now: fl
     )
     period = {"since": since.isoformat(), "until": until.isoformat(), "now": now}
     return db.execute(" UNION ALL ".join(selects), period).fetchall()
-
-
-TOKENS = "input_tokens + output_tokens + cache_write_tokens"
-ENDED = "tasks INDEXED BY tasks_by_end WHERE completed_at IS NOT NULL AND dispatched_at IS NOT NULL AND agent = :agent"
 
 
 def uncosted_tokens(db: Database, agent: str, since: float) -> int:

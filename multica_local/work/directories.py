@@ -11,6 +11,7 @@ from multica_local.config.real_paths import real_folder
 from multica_local.config.schema import Config, Project
 from multica_local.git.layout import layout_of
 from multica_local.model.errors import Invalid, quote
+from multica_local.model.text import valid_utf8
 
 OWN_FOLDER = "Choose a project's own folder."
 SYSTEM_ROOTS = (
@@ -61,7 +62,7 @@ def usable_directory(home: Home, environ: Mapping[str, str], typed: str) -> str:
     if not os.access(path, os.R_OK | os.X_OK):
         raise Invalid(f"{path} cannot be read.", hint="Mend its permissions, or choose another directory.")
     real = real_folder(path)
-    if real.encode(errors="replace").decode() != real:
+    if valid_utf8(real) != real:
         raise Invalid(f"{path} leads to a name that is not UTF-8.", hint="Rename that folder.")
     return real
 

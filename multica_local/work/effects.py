@@ -9,6 +9,7 @@ from msgspec import Struct
 from multica_local.model.enums import CLOSED, DORMANT, UNSTARTED, IssueStatus, TaskStatus
 from multica_local.model.events import IssueChanged, TaskMoved
 from multica_local.model.records import Issue
+from multica_local.model.text import first_few
 from multica_local.store import issues, questions, runtime, tasks
 from multica_local.work.context import Context
 from multica_local.work.start_conditions import awaited
@@ -66,7 +67,9 @@ def in_words(effects: list[Effect]) -> str:
     grouped = defaultdict(list)
     for effect in effects:
         grouped[effect.kind, effect.agent].append(effect.issue_id)
-    return " ".join(SENTENCES[kind].format(agent=agent, issues=_named(ids)) for (kind, agent), ids in grouped.items())
+    return " ".join(
+        SENTENCES[kind].format(agent=agent, issues=first_few(ids, MOST_NAMED)) for (kind, agent), ids in grouped.items()
+    )
 
 
 def _of_task(ctx: Context, task_id: int, is_new: bool) -> Iterator[Effect]:
@@ -92,7 +95,3 @@ def _of_issue(ctx: Context, issue: Issue, was_asked: bool) -> Iterator[Effect]:
             yield Effect(EffectKind.GOES_ON, issue.id, task.agent)
     if issue.status in CLOSED and open_worktree(ctx, issue.workspace_id):
         yield Effect(EffectKind.UNMERGED, issue.id)
-
-
-def _named(ids: list[str]) -> str:
-    return ", ".join(ids[:MOST_NAMED]) + (f" and {len(ids) - MOST_NAMED} more" if ids[MOST_NAMED:] else "")

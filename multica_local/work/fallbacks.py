@@ -15,7 +15,7 @@ from multica_local.model.usage_limits import Cooldown, CooldownCause
 from multica_local.model.workspaces import Workspace
 from multica_local.store import comments, cooldowns, inbox, tasks
 from multica_local.work import usage_limits
-from multica_local.work.budgets import over_budget
+from multica_local.work.budgets import over_budget, why_limited
 from multica_local.work.context import Context
 
 BRIEF_WAIT = 300.0  # a rate limit that ends within this is not worth a new session
@@ -48,7 +48,7 @@ def free_agent(ctx: Context, name: str) -> str | None:
 def why_none_is_free(ctx: Context, name: str) -> str | None:
     if free_agent(ctx, name):
         return None
-    causes = (usage_limits.why_held(ctx, it) or over_budget(ctx, it) for it in (name, *_choices(ctx, name)))
+    causes = (why_limited(ctx, it) for it in (name, *_choices(ctx, name)))
     return " ".join(dict.fromkeys(filter(None, causes)))
 
 

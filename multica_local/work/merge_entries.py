@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from multica_local.model.enums import InboxKind
 from multica_local.model.errors import Conflict, MergeConflict, Problem
 from multica_local.model.merge_queue import CheckFailed, MergeState, QueuedMerge, TargetFails
+from multica_local.model.text import valid_utf8
 from multica_local.store import comments, inbox, issues, merge_queue
 from multica_local.work.context import Context
 
@@ -35,7 +36,8 @@ def reject(ctx: Context, entry_id: int, problem: Problem) -> None:
     if entry.ended_at is not None or entry.state is MergeState.RETURNING:
         return
     news, output = (problem.summary, problem.output) if isinstance(problem, CheckFailed) else (problem.cause, None)
-    values = {"news": _storable(news), "output": _storable(output), "hint": _storable(problem.hint)}
+    texts = {"news": news, "output": output, "hint": problem.hint}
+    values = {key: text and valid_utf8(text) for key, text in texts.items()}
     move(ctx, entry_id, MergeState.RETURNING, code=problem.code, http_status=problem.status, **values)
     if entry.attended or isinstance(problem, TargetFails) or not isinstance(problem, MergeConflict | CheckFailed):
         refuse(ctx, entry_id)
@@ -83,8 +85,3 @@ def _withdraw(ctx: Context, entry: QueuedMerge, cause: str) -> None:
     news = f"Nothing was merged: {entry.issue_id} left the merge queue, because {cause}."
     refusal = {"output": None, "hint": "Merge it again to go ahead.", "code": Conflict.code}
     end(ctx, entry.id, MergeState.WITHDRAWN, news=news, **refusal)
-
-
-def _storable(text: str | None) -> str | None:
-    """A file's name may hold a lone surrogate, which UTF-8 cannot."""
-    return text and text.encode(errors="replace").decode()

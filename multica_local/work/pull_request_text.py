@@ -1,7 +1,6 @@
 """Writes the body that a pull request gets unless the person gives another."""
 
-import shlex
-
+from multica_local.config.autopilots import as_typed
 from multica_local.model.enums import TaskStatus
 from multica_local.model.github import LONGEST_BODY
 from multica_local.model.records import Issue
@@ -38,7 +37,7 @@ def _evidence(ctx: Context, issue: Issue, workspace_id: int) -> list[str]:
         return []
     lines.append(f"{count(changeset.files, 'file')} changed, +{changeset.added} -{changeset.removed}.")
     if (project := project_of(ctx.config, issue.project, issue.directory)) and project.check:
-        command = project.check if isinstance(project.check, str) else shlex.join(project.check)
+        command = as_typed(project.check)
         name = f" `{command}`" if len(command) < 200 and not {"`", "\n", "="} & {*command} else ""  # `=` may set a key
         is_current = changeset.verdict and changeset.checked_tree == changeset.measured_tree
         lines.append(f"The check{name} {changeset.verdict if is_current else 'has not run'} on these changes.")

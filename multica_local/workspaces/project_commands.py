@@ -1,14 +1,13 @@
 """Runs a project's `setup` and `check`: the user's own commands, shown in a transcript as tool calls."""
 
 import secrets
-import shlex
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import anyio
 
-from multica_local.config.autopilots import CommandLine, argv_of
+from multica_local.config.autopilots import CommandLine, argv_of, as_typed
 from multica_local.config.environment import secrets_in
 from multica_local.model.enums import MessageType
 from multica_local.model.records import Message
@@ -53,7 +52,7 @@ class ProjectCommands(NamedTuple):
     async def run_in(self, confinement: Confinement, name: str, line: CommandLine, limit: float) -> CommandResult:
         ctx = self.ctx
         self.redactor.learn(secrets_in(ctx.environ))
-        typed = line if isinstance(line, str) else shlex.join(line)
+        typed = as_typed(line)
         command = command_for(line, self.directory, self.environ, free_port())
         call_id, output, ending = f"{name}-{secrets.token_hex(4)}", Output(self.redactor), Ending(None, "was stopped")
         self.show(Message(MessageType.TOOL_USE, tool=name, call_id=call_id, input={"command": typed}))

@@ -3,7 +3,7 @@
 import click
 
 from multica_local.cli.base import command, connect, home
-from multica_local.cli.client import Client, Json, NoServer
+from multica_local.cli.client import Json
 from multica_local.cli.printing.status import show_size
 from multica_local.cli.printing.terminal import say, show
 from multica_local.model.text import count, first_few
@@ -26,18 +26,8 @@ def gc(older_than: str | None, deleted_diffs: bool, dry_run: bool) -> None:
         multica-local gc --older-than 7d
     """
     age = {} if older_than is None else {"older_than": older_than}
-    show(_client().post("gc", body={"dry_run": dry_run, "deleted_diffs": deleted_diffs, **age}), _print_cleaned)
-
-
-def _client() -> Client:
-    try:
-        return connect()
-    except NoServer:
-        if not home().database.exists():
-            raise
-    from multica_local.cli.offline import OfflineClient
-
-    return OfflineClient(home(), stored=True)
+    client = connect(or_offline=home().database.exists(), stored=True)
+    show(client.post("gc", body={"dry_run": dry_run, "deleted_diffs": deleted_diffs, **age}), _print_cleaned)
 
 
 def _print_cleaned(cleaned: Json) -> None:

@@ -13,8 +13,8 @@ from multica_local.model.diff_phrases import (
     OBSTACLES,
     ORIGINS,
     TOOL_SETTINGS_HEADING,
-    hides_line_ends,
     visible,
+    without_crlf,
 )
 from multica_local.model.text import count
 
@@ -101,10 +101,9 @@ def _lines(file: Json) -> Iterator[str]:
         yield click.style(file["note"], dim=True)
     for hunk in file["hunks"]:
         yield click.style(plain(hunk["header"]), fg="cyan")
-        ending = "\r" if hides_line_ends(line["text"] for line in hunk["lines"] if not line["no_newline"]) else ""
-        for line in hunk["lines"]:
+        texts = without_crlf([(line["text"], line["no_newline"]) for line in hunk["lines"]])
+        for line, text in zip(hunk["lines"], texts, strict=True):
             sign, colour = SIGNS[line["kind"]]
-            text = line["text"].removesuffix("" if line["no_newline"] else ending)
             yield click.style(sign + visible(text), fg=colour)
             if line["no_newline"]:
                 yield r"\ No newline at end of file"

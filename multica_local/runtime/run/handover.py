@@ -44,14 +44,17 @@ def tell(runs: Sequence[OthersRun]) -> Iterator[str]:
             "still here. Look at them, and go on from there rather than start again."
         )
     for task, last_words, calls, changed_files in runs:
-        ending = f"ended early ({task.failure_reason})" if task.failure_reason else "completed"
         changed = f", and changed {count(changed_files, 'file')}" if changed_files else ""
-        yield f"{TASK.show(task.id)} of {task.agent} {ending}{changed}."
+        yield f"{TASK.show(task.id)} of {task.agent} {ending_of(task)}{changed}."
         if calls:
             listed = "\n".join(f"{tool} {arguments or ''}" for tool, arguments in calls)
             yield f"Its last calls, oldest first, were:\n{fenced(listed)}"
         if last_words:
             yield f"Its last words were:\n{fenced(clip(last_words, 2000))}"
+
+
+def ending_of(run: Task) -> str:
+    return f"ended early ({run.failure_reason})" if run.failure_reason else "completed"
 
 
 def with_asked_instructions(agent: Agent, task: Task, config: Config, home: Home) -> Agent:

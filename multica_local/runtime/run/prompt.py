@@ -8,7 +8,7 @@ from multica_local.git.command import shown
 from multica_local.git.conflicts import decode, paths_of
 from multica_local.model.enums import AuthorType, IssueKind, TaskStatus
 from multica_local.model.ids import TASK
-from multica_local.model.records import Comment, Task
+from multica_local.model.records import Comment
 from multica_local.model.text import clip, fenced, first_few
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.run import handover, review_prompt
@@ -64,7 +64,7 @@ def _opening(inputs: PromptInput) -> Iterator[str]:
         yield "# What has happened so far"
         yield "This is a new session, but you have run on this issue before. Look at the files before you redo work."
         for run, last_words in inputs.earlier_runs:
-            yield f"{TASK.show(run.id)} {_ending(run)}."
+            yield f"{TASK.show(run.id)} {handover.ending_of(run)}."
             if last_words and run.status is not TaskStatus.COMPLETED:
                 yield f"Its last words were:\n{fenced(clip(last_words, 1000))}"
     yield from handover.tell(inputs.others_runs)
@@ -90,7 +90,7 @@ def _continuation(inputs: PromptInput) -> Iterator[str]:
     yield f"{OPENING}{inputs.name}, back {place}. Here is what is new since you last ran."
     for run, _ in inputs.earlier_runs:
         if run.status is not TaskStatus.COMPLETED:
-            yield f"Your last run {_ending(run)}. Check how far it got before you go on."
+            yield f"Your last run {handover.ending_of(run)}. Check how far it got before you go on."
     if inputs.resumed.seen_brief != inputs.digest:
         yield "What you were told at the start has been edited. It now reads as follows."
         yield from _brief(inputs)
@@ -201,7 +201,3 @@ def _skills(inputs: PromptInput) -> Iterator[str]:
         yield "When one fits the work, read its file and follow it. Paths in the file are relative to its folder."
         for name, folder in inputs.skills.items():
             yield f"- {name}: {inputs.skill_descriptions[name]}\n  {folder}/SKILL.md"
-
-
-def _ending(run: Task) -> str:
-    return f"ended early ({run.failure_reason})" if run.failure_reason else "completed"

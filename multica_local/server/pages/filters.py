@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import shlex
 from datetime import datetime
 from typing import Any
 
 import msgspec
 from markupsafe import Markup, escape
 
+from multica_local.config.autopilots import as_typed
 from multica_local.model.diff_phrases import visible
 from multica_local.model.durations import show_duration
 from multica_local.model.enums import InboxKind
@@ -94,7 +94,7 @@ def decoded(value: Any) -> Any:
 
 
 FILTERS: dict[str, Any] = {
-    "command_line": lambda command: command if isinstance(command, str) else shlex.join(command or ()),
+    "command_line": lambda command: as_typed(command or ()),
     "compact": compact,
     "cost": lambda sums: cost_sum(sums.cost_usd, sums.runs_without_cost),
     "counted": count,

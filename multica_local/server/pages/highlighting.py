@@ -13,7 +13,7 @@ from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 
-from multica_local.model.diff_phrases import UNSEEN, hides_line_ends, visible
+from multica_local.model.diff_phrases import UNSEEN, visible, without_crlf
 from multica_local.model.diffs import Line, LineKind
 from multica_local.server.pages.changed_words import Spans, changed_words
 
@@ -48,8 +48,8 @@ class Highlighter:
 
     def lines(self, path: str, lines: Sequence[Line]) -> Iterator[Markup]:
         """Gives a hunk's lines as HTML. Each side is lexed whole, since a string or a comment can span lines."""
-        ending = "\r" if hides_line_ends(line.text for line in lines if not line.no_newline) else ""
-        texts = [(line.kind, line.text.removesuffix("" if line.no_newline else ending)) for line in lines]
+        shown = without_crlf([(line.text, line.no_newline) for line in lines])
+        texts = [(line.kind, text) for line, text in zip(lines, shown, strict=True)]
         lengths = [len(line.text) for line in lines]
         fits = sum(lengths) <= self._room
         self._room -= sum(lengths) * fits

@@ -1,11 +1,11 @@
 """A workspace's dev server, and the links to its files, as the API shows them."""
 
 import os
-import shlex
 from pathlib import Path
 
 from msgspec import Struct
 
+from multica_local.config.autopilots import as_typed
 from multica_local.config.editor import EditorLinks
 from multica_local.git.layout import top_of
 from multica_local.model.enums import DevStatus, WorktreeState
@@ -30,7 +30,7 @@ class DevView(Struct, kw_only=True):
 
 def dev_view(ctx: Context, issue: Issue, workspace: Workspace) -> DevView:
     line, server = dev_servers.command_of(ctx, issue, workspace), dev_servers.latest(ctx, workspace.id)
-    command = line if line is None or isinstance(line, str) else shlex.join(line)
+    command = None if line is None else as_typed(line)
     if server is None:
         return DevView(status=DevStatus.STOPPED, command=command)
     view = DevView(
