@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from multica_local.clock import Clock
 from multica_local.model.durations import show_duration
+from multica_local.model.text import how_it_ended
 from multica_local.process.child import OnLines
 from multica_local.process.spawn import Command, Policy
 from multica_local.process.tree import ProcessTree
@@ -26,6 +27,4 @@ async def run_timed(
         return Ending(None, f"could not start ({error.strerror}: {error.filename})")
     with clock.move_on_after(limit or inf):
         await child.exited.wait()
-    return Ending(
-        child.code, f"took over {show_duration(limit)}" if child.code is None else f"exited with {child.code}"
-    )
+    return Ending(child.code, f"took over {show_duration(limit)}" if child.code is None else how_it_ended(child.code))

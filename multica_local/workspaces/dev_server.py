@@ -14,6 +14,7 @@ from multica_local.model.enums import DevStatus
 from multica_local.model.errors import Problem
 from multica_local.model.events import DevServerChanged
 from multica_local.model.redaction import Redactor
+from multica_local.model.text import how_it_ended
 from multica_local.model.workspaces import Workspace
 from multica_local.process import helpers, ports
 from multica_local.process.child import Child
@@ -91,7 +92,7 @@ class DevServer:
                             await processes.end(ctx.limits.kill_grace)
                     if code is not None:
                         advice = confinement.advice(str(self.output), environ) if code else ""
-                        self.ending = f"It exited with {code}.{advice}"
+                        self.ending = f"It {how_it_ended(code)}.{advice}"
                     return code
 
     async def _follow(self, child: Child, processes: ProcessTree) -> None:

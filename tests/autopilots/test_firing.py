@@ -91,7 +91,7 @@ def test_deleting_its_issue_ends_the_run(with_autopilot, puppets):
 @pytest.mark.parametrize("when", ["echo Nothing new.; test -e ready", ["sh", "-c", "echo Nothing new.; test -e ready"]])
 def test_a_firing_is_skipped_unless_its_when_command_succeeds(with_autopilot, repo, when):
     server = with_autopilot(when=when)
-    assert fire(server)["failure_reason"] == "Its `when` command exited with 1.\nNothing new."
+    assert fire(server)["failure_reason"] == "Its `when` command exited with code 1.\nNothing new."
     (repo / "ready").touch()
     assert fire(server)["status"] == "running"
 

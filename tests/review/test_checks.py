@@ -20,7 +20,7 @@ def test_a_failed_check_goes_back_to_the_same_session_and_task(user_repo, mode):
     first.complete("First try.", **usage(10))
     second = user_repo.puppets.next()
     assert (second.task, second.resumed) == ("T-1", first.session)
-    assert "b is not good\n[check exited with 3]" in second.prompt and "An issue" not in second.prompt
+    assert "b is not good\n[check exited with code 3]" in second.prompt and "An issue" not in second.prompt
     assert user_repo.server.task("T-1")["check"] == "failed"
     user_repo.sh("echo good >b", second.cwd)
     second.complete("Mended.", **usage(5))
@@ -28,7 +28,7 @@ def test_a_failed_check_goes_back_to_the_same_session_and_task(user_repo, mode):
     assert (task["status"], task["check"], task["output"]) == ("completed", "passed", "Mended.")
     assert (task["usage"]["input_tokens"], task["usage"]["cost_usd"]) == (15, pytest.approx(0.15))
     outputs = [message["output"] for message in user_repo.server.messages("T-1") if message["type"] == "tool_result"]
-    assert outputs == ["Checking\nb is not good\n[check exited with 3]", "Checking\n[check exited with 0]"]
+    assert outputs == ["Checking\nb is not good\n[check exited with code 3]", "Checking\n[check exited with code 0]"]
     (item,) = user_repo.server.get("inbox")["items"]
     assert (item["check"], item["diffstat"], item["cost_usd"]) == ("passed", task["diffstat"], pytest.approx(0.15))
     assert user_repo.issue("MUL-1")["check"] == "passed" and user_repo.changed_lines("T-1") == {"b": ["-b", "+good"]}

@@ -62,9 +62,9 @@ def test_two_changes_that_break_each_other_do_not_both_land(calls):
     renames, calls_old = work(calls, "echo new >names"), work(calls, "echo old >calls")
     assert "had passed" in calls.merge(renames)["news"] and times(calls) == 2 and not ready(calls)
     before = files_in(calls.repo), calls.sh(STATE), calls.server.status(calls_old)
-    assert "no old\n[check exited with 1]" in calls.refused(f"issues/{calls_old}/merge", "check_failed")
+    assert "no old\n[check exited with code 1]" in calls.refused(f"issues/{calls_old}/merge", "check_failed")
     assert (files_in(calls.repo), calls.sh(STATE), calls.server.status(calls_old)) == before
-    assert "no old\n[check exited with 1]\n```" in calls.server.comments(calls_old)[-1][1]
+    assert "no old\n[check exited with code 1]\n```" in calls.server.comments(calls_old)[-1][1]
     assert calls.server.statuses(calls_old) == ["completed"]
     done = calls.server.cli("issue", "merge", calls_old)
     assert done.returncode == 1 and "no old\n" in done.stderr and "--no-check" in done.stderr
@@ -86,7 +86,7 @@ def test_a_pass_counts_only_for_the_command_that_gave_it(calls):
     issue = work(calls, "echo x >x")
     calls.project(check="seq 100000; false")
     error = calls.refused(f"issues/{issue}/merge", "check_failed")
-    assert "100000\n[check exited with 1]" in error and len(error) < 5000
+    assert "100000\n[check exited with code 1]" in error and len(error) < 5000
 
 
 def test_the_workspace_stays_ready_and_is_set_up_again_only_when_need_be(user_repo):

@@ -98,7 +98,7 @@ def test_what_conflicts_or_breaks_another_goes_back_to_its_session_and_returns_t
     _, conflicts, breaks, _ = issues = ready(user_repo, *lines, check=CALLS)
     assert merge(user_repo, issues) == [MERGED, ("sent_back", "merge_conflict"), ("sent_back", "check_failed"), MERGED]
     assert "conflicts with main in b." in user_repo.server.comments(conflicts)[-1][1]
-    assert "no old\n[check exited with 1]" in user_repo.server.comments(breaks)[-1][1]
+    assert "no old\n[check exited with code 1]" in user_repo.server.comments(breaks)[-1][1]
     mends = {conflicts: "grep -q '^<<<<<<<' b; echo 12 >b", breaks: "grep -q new names; echo new >calls"}
     for _ in mends:
         run = user_repo.puppets.next()

@@ -110,7 +110,7 @@ def test_a_command_that_fails_or_ignores_its_port_says_so(user_repo):
     assert "has no `dev` command" in server.refusal(409, "POST", f"issues/{issue}/dev", {})
     user_repo.project(dev="printf '\\033[31mNo such module\\033[0m\\n'; exit 3")
     done = server.cli("issue", "dev", issue)
-    assert (done.returncode, done.stdout) == (1, "No such module\nIt exited with 3.\n")
+    assert (done.returncode, done.stdout) == (1, "No such module\nIt exited with code 3.\n")
     user_repo.project(dev=["no-such-program"])
     missing = server.post(f"issues/{issue}/dev")
     assert (missing["status"], "no-such-program" in missing["output"]) == ("failed", True)

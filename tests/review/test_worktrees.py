@@ -40,7 +40,7 @@ def test_copy_and_setup_ready_a_worktree_once_and_are_no_part_of_the_work(user_r
     user_repo.play("echo x >x")
     assert user_repo.sh("cat built", user_repo.worktree("MUL-1")) == "key"
     assert user_repo.changed_lines("MUL-1") == {"lock": ["+final"], "x": ["+x"]}
-    assert user_repo.server.messages("T-1")[1]["output"] == "Ready\n[setup exited with 0]"
+    assert user_repo.server.messages("T-1")[1]["output"] == "Ready\n[setup exited with code 0]"
 
 
 def test_a_failed_setup_fails_the_task_and_a_retry_runs_it_again(user_repo):
