@@ -38,6 +38,18 @@ def test_a_run_reads_comments_and_is_kept_in_its_scope(server, puppets, repo):
     assert server.comments(issue) == [("a", "Hello.")]
 
 
+def test_now_steers_from_a_persons_tool_and_is_refused_to_a_run(server, puppets):
+    issue = server.create()
+    run = puppets.next().begin()
+
+    async def steer(token):
+        async with over_http(server, token) as client:
+            return await client.call_tool("add_comment", {"issue": issue, "content": "Turn left.", "now": True})
+
+    assert anyio.run(steer, run.token).structured_content["code"] == "forbidden"
+    assert json.loads(anyio.run(steer, server.home.token.read_text().strip()).content[0].text)["waiting"]
+
+
 def test_a_persons_tool_queues_work_through_the_bridge_though_the_server_came_up_later(
     stopped, puppets, repo, tmp_path
 ):

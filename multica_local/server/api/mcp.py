@@ -73,11 +73,7 @@ async def list_issues(call: Call, arguments: issues.IssueFilter) -> object:
 
 async def add_comment(call: Call, arguments: Remark) -> object:
     """Comment on an issue, which wakes each agent that it names as @name. A final message is posted by itself."""
-    return await issues.add_comment(
-        call,
-        _issue_id(call, arguments.issue),
-        NewComment(arguments.content, arguments.parent_id, arguments.attachments),
-    )
+    return await issues.add_comment(call, _issue_id(call, arguments.issue), arguments)
 
 
 async def ask(call: Call, arguments: NewQuestion) -> object:
