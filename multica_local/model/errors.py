@@ -22,7 +22,7 @@ class Problem(Exception):
 
     @staticmethod
     def from_json(answer: Mapping[str, Any]) -> "Problem":
-        """Rebuilds the problem that another process reported with `to_json`."""
+        """Rebuilds the problem that another process reported with `to_json`. Only its `code` tells its kind."""
         hint = answer.get("hint")
         problem = Problem(
             answer["error"][: -len(hint) - 1] if hint else answer["error"], answer.get("field"), hint=hint

@@ -9,6 +9,8 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
+from multica_local.cli.client import Client
+from multica_local.cli.commands.demo.tour import answer_if_open
 from tests.support.servers import Server
 
 
@@ -83,3 +85,10 @@ def test_the_tour_goes_on_whatever_the_visitor_deletes_or_pauses(demo, user_fold
     *_, squad, _, _, watch, cron = (chapter["tasks"] for chapter in json.loads(process.stdout.readline())["chapters"])
     assert (len(squad), watch, cron) == (3, [], [])
     assert "scripted" in server.settled(server.create("builder"))[0]["output"]
+
+
+def test_the_tour_leaves_a_question_that_the_visitor_has_answered(server, puppets):
+    issue = server.create()
+    question = server.call("POST", f"issues/{issue}/ask", {"question": "Which?"}, puppets.next().token)
+    client = Client(server.url, server.home.token.read_text().strip())
+    assert [answer_if_open(client, question, content) for content in ("Pound", "Euro")] == [True, False]

@@ -29,26 +29,26 @@ def demo(no_open: bool, then_exit: bool) -> None:
 
     unwind_on_signals()
     aside = wants_json()
-    with suppress(KeyboardInterrupt, NoServer), start_demo(watched=not aside) as stage:
-        home = stage.server.home
-        client = Client(stage.server.url, home.token.read_text())
+    with suppress(KeyboardInterrupt, NoServer), start_demo(watched=not aside) as running:
+        home = running.server.home
+        client = Client(running.server.url, home.token.read_text())
         say(BANNER, fg="yellow", bold=True, err=aside)
         if not (no_open or aside):
             launch_browser(sign_in_link(client))
         say(f"Follow along in the pages: {sign_in_link(client)}", err=aside)
-        chapters = Tour(stage, client, narrate=not aside).take()
-        stage.switch_to_visitor_scripts()
+        chapters = Tour(running, client, narrate=not aside).take()
+        running.switch_to_visitor_scripts()
         if aside:
             click.echo(json.dumps({"url": client.url, "home": str(home.root), "chapters": chapters}))
         if not then_exit:
             with client.events() as events:
-                say(_print_invitation(sign_in_link(client), shlex.quote(str(home.root))), err=aside)
+                say(_invitation(sign_in_link(client), shlex.quote(str(home.root))), err=aside)
                 for _ in events:  # until Ctrl-C, or `down`
                     pass
     say("\nThe demo is over, and its files are gone. `multica-local up` starts the real thing.", err=aside)
 
 
-def _print_invitation(link: str, home: str) -> str:
+def _invitation(link: str, home: str) -> str:
     return f"""
 Your turn: issues, comments and chats get scripted answers. Use the pages, or another terminal.
   {link}

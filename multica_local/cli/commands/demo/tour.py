@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from multica_local.cli.client import Client, Json, NoServer
 from multica_local.cli.follow_task import follow
@@ -56,8 +56,7 @@ class Tour:
             for question in self._client.get("issues", receipt)["questions"]:
                 self._show(print_question, question, None)
                 self._show(time.sleep, TIME_TO_ANSWER)
-                with suppress(Conflict):  # the visitor has answered
-                    self._client.post("questions", str(question["id"]), "answer", body={"content": "Euro"})
+                if answer_if_open(self._client, question, "Euro"):
                     self._show(say, "The tour answers for you: Euro.", dim=True)
             self._follow(receipt)
 
@@ -132,3 +131,14 @@ class Tour:
     def _show(self, printer: Callable[..., None], *args: object, **kwargs: object) -> None:
         if self._narrate:
             printer(*args, **kwargs)
+
+
+def answer_if_open(client: Client, question: Json, content: str) -> bool:
+    """Answers a question, or gives False if the visitor has done so first."""
+    try:
+        client.post("questions", str(question["id"]), "answer", body={"content": content})
+    except Problem as problem:
+        if problem.code != Conflict.code:
+            raise
+        return False
+    return True
