@@ -271,6 +271,15 @@ class Config(Schema, frozen=True):
         squad = self.squads.get(assignee or "")
         return agent in (squad.leader, *squad.members) if squad else agent == assignee
 
+    def users_of(self, assignee: str) -> list[str]:
+        """The entries that name an agent or a squad, each in words such as `the squad core`."""
+        return [
+            *(f"the squad {key}" for key in self.squads if self.works_on(assignee, key)),
+            *(f"the agent {key}" for key, it in self.agents.items() if assignee in it.fallback),
+            *(f"the project {key}" for key, it in self.projects.items() if assignee == it.reviewer),
+            *(f"the autopilot {key}" for key, it in self.autopilots.items() if assignee == it.assignee),
+        ]
+
     def without_secrets(self) -> "Config":
         return replace(
             self,

@@ -42,9 +42,7 @@ def is_in_use(ctx: Context, name: str) -> bool:
     return bool(
         not config.agents[name].found_on_path
         or name == config.default_agent()
-        or any(config.works_on(name, squad) for squad in config.squads)
-        or any(name in agent.fallback for agent in config.agents.values())
-        or any(autopilot.assignee == name for autopilot in config.autopilots.values())
+        or config.users_of(name)
         or tasks.active_of_agent(ctx.db, name)
         or issues.open_for(ctx.db, name)
     )

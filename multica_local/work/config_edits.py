@@ -128,22 +128,22 @@ async def remove(ctx: Context, table: Table, typed: str) -> None:
 
     left_waiting = table is AGENTS and tasks.active_of_agent(ctx.db, typed)  # by one taken out of the file by hand
     name = typed if left_waiting else known(ctx, table, typed)
-    users = [f"the squad {key}" for key in ctx.config.squads if table is AGENTS and ctx.config.works_on(name, key)]
-    users += (f"the agent {key}" for key, it in ctx.config.agents.items() if table is AGENTS and name in it.fallback)
-    users += (
-        f"the project {key}" for key, it in ctx.config.projects.items() if table is AGENTS and name == it.reviewer
-    )
-    for key, autopilot in ctx.config.autopilots.items() if table is not AUTOPILOTS else ():
-        if name == (autopilot.project if table is PROJECTS else autopilot.assignee):
-            users.append(f"the autopilot {key}")
-    users += issues.open_for(ctx.db, name) if table is SQUADS else ()
-    if users:
+    if users := _users_of(ctx, table, name):
         raise Conflict(f"The {table.noun} {name} is named by {' and '.join(users)}.", hint="Change that first.")
     async with _editing(ctx):
         if name in getattr(ctx.config, table.key):
             _save(ctx, edit.without_entry(_text(ctx, table), table.key, name))
     await transactions.record(ctx, _forget, table, name)
     await _announce(ctx)
+
+
+def _users_of(ctx: Context, table: Table, name: str) -> list[str]:
+    """The entries, and for a squad the open issues, that keep an entry from being removed."""
+    if table is PROJECTS:
+        return [f"the autopilot {key}" for key, it in ctx.config.autopilots.items() if it.project == name]
+    if table is SQUADS:
+        return ctx.config.users_of(name) + issues.open_for(ctx.db, name)
+    return ctx.config.users_of(name) if table is AGENTS else []
 
 
 def _forget(ctx: Context, table: Table, name: str) -> None:

@@ -95,6 +95,14 @@ def test_with_no_file_each_tool_on_path_is_an_agent_and_survives_the_first_edit(
     assert server.post("config/reload")["config"]["agents"] == {}
 
 
+def test_an_agent_from_the_path_causes_warnings_once_a_project_names_it_as_reviewer(server, puppets, repo):
+    agents = {"a": puppets.agent(), "b": puppets.agent(executable="/no/such/tool", found_on_path=True)}
+    server.configure(agents=agents)
+    assert server.get("agents/b")["notices"] == []
+    server.configure(agents=agents, projects={"p": {"path": str(repo), "reviewer": "b"}})
+    assert "b cannot run" in server.get("agents/b")["notices"][-1]
+
+
 def test_a_valid_change_applies_to_the_next_run_and_an_invalid_one_is_reported(server, puppets):
     server.create()
     assert "--model" not in puppets.next().argv
