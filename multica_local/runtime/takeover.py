@@ -37,8 +37,8 @@ from multica_local.work import leases as leasing
 from multica_local.work import lifecycle, transactions
 from multica_local.work.confined_work import outside_environment
 from multica_local.work.context import Context
-from multica_local.work.directories import project_of
 from multica_local.work.permissions import confinement, refuse_case
+from multica_local.work.workspaces import project_in
 from multica_local.workspaces import tool_settings
 from multica_local.workspaces.environment import environment_for
 
@@ -77,7 +77,7 @@ async def plan(ctx: Context, task: Task) -> tuple[Takeover, Launch]:
     settings = (await tool_settings.current(ctx, tool_settings.Folders.of(task, workspace))).of(agent.provider)
     if fault := provider.unapproved_settings(settings):
         raise Conflict(f"The session of {name} cannot be opened:", hint=fault)
-    project, written = project_of(ctx.config, None, workspace.directory), confined_work.folders(ctx.db)
+    project, written = project_in(ctx, workspace), confined_work.folders(ctx.db)
     temp_dir = str(state / TAKEOVER / "tmp")
     place = Place(ctx.home, ctx.settings.path, task.work_dir, temp_dir, workspace.directory, project, written)
     is_confined = confinement(agent) is not Permissions.FULL or provider.has_confined_session(state)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from multica_local.config.home import Home
+from multica_local.config.schema import Project
 from multica_local.git.layout import layout_at, layout_of, top_of
 from multica_local.model.enums import Mode, TaskStatus, WorkspaceKind, WorktreeState
 from multica_local.model.errors import Conflict, Invalid, NotFound
@@ -12,7 +13,7 @@ from multica_local.model.records import Issue, Task
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import candidates, issues, tasks, workspaces
 from multica_local.work.context import Context
-from multica_local.work.directories import lock_of, own_lock
+from multica_local.work.directories import lock_of, own_lock, project_of
 
 
 class Place(TypedDict):
@@ -147,6 +148,12 @@ def task_option(ctx: Context, workspace_id: int, issue_id: str) -> str:
 def open_worktree(ctx: Context, workspace_id: int) -> Worktree | None:
     worktree = workspaces.worktree(ctx.db, workspace_id)
     return worktree if worktree and worktree.state is WorktreeState.OPEN else None
+
+
+def project_in(ctx: Context, workspace: Workspace) -> Project | None:
+    """The project whose settings hold in a workspace: the one that its issue names, or else its directory's."""
+    issue = issues.find(ctx.db, workspace.issue_id) if ctx.config.projects else None
+    return project_of(ctx.config, issue.project if issue else None, workspace.directory)
 
 
 def place_of(home: Home, issue: Issue, workspace: Workspace) -> Place:

@@ -20,11 +20,11 @@ from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.spawn import UNCONFINED, Policy
 from multica_local.process.temporary import new_temporary_path, remove_folder
 from multica_local.process.tree import ProcessTree
-from multica_local.store import confined_work, issues
+from multica_local.store import confined_work
 from multica_local.work import transactions
 from multica_local.work.confined_work import note_folders
 from multica_local.work.context import Context
-from multica_local.work.directories import project_of
+from multica_local.work.workspaces import project_in
 from multica_local.workspaces import command_leftovers
 from multica_local.workspaces.loose_objects import guarding_objects
 
@@ -61,8 +61,7 @@ async def confinement_of(
 
     The caller ends the command's processes inside the block.
     """
-    issue = issues.find(ctx.db, work[0].issue_id)
-    project = project_of(ctx.config, issue.project if issue else None, work[0].directory)
+    project = project_in(ctx, work[0])
     written, shared = confined_work.folders(ctx.db), _shared_folder(ctx, work, directory)
     is_needed = shared in written or any(confined_work.is_in(ctx.db, workspace.id) for workspace in work)
     if not is_needed:

@@ -19,7 +19,7 @@ from multica_local.store import confined_work, issues, workspaces
 from multica_local.wakeup import Wakeup
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of, project_of
-from multica_local.work.workspaces import present_directory
+from multica_local.work.workspaces import present_directory, project_in
 from multica_local.workspaces.dev_server import DevServer
 from multica_local.workspaces.project_commands import project_folder
 
@@ -127,6 +127,5 @@ def _follow_issue(ctx: Context, server: DevServer, began_open: bool, events: Seq
 
 def _lacks_sandbox(ctx: Context, server: DevServer) -> bool:
     """Whether it runs unconfined, although its project has not lifted the sandbox."""
-    issue = issues.find(ctx.db, server.workspace.issue_id)
-    project = project_of(ctx.config, issue.project if issue else None, server.workspace.directory)
+    project = project_in(ctx, server.workspace)
     return server.is_confined is False and not (project and project.command_permissions == "full")

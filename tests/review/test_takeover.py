@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from multica_local.providers.launch.private_home import root_of
 from tests.support.servers import CLI
 
 
@@ -74,3 +75,17 @@ def test_without_a_session_to_open_nothing_is_stopped(user_repo):
     assert "has no claude session" in user_repo.refused("tasks/T-1/takeover") and run.responds()
     user_repo.server.configure(agents={"a": {"provider": "command", "command": ["true"]}})
     assert "no terminal interface" in user_repo.refused("tasks/T-1/takeover")
+
+
+def test_it_is_opened_the_paths_of_its_issues_project_and_not_of_another_in_that_directory(user_repo, tmp_path):
+    server, projects = user_repo.server, {}
+    for name in ("first", "second"):
+        (tmp_path / f"{name}-cache").mkdir()
+        projects[name] = {"path": str(user_repo.repo), "writable": [str(tmp_path / f"{name}-cache")]}
+    server.configure(agents={"a": user_repo.puppets.agent("pi")}, projects=projects)
+    user_repo.puppets.next(server.create(project="second")).emit(type="session", id="s")
+    server.until(lambda: server.task("T-1")["session_id"])
+    server.configure(agents={"a": user_repo.puppets.agent("pi", permissions="workspace")}, projects=projects)
+    root_of(server.home.tools / "pi/MUL-1-a").mkdir(parents=True)  # as a confined run leaves it
+    command = " ".join(server.get("tasks/T-1/takeover")["command"])
+    assert ("first-cache" in command, "second-cache" in command) == (False, True), command
