@@ -10,13 +10,17 @@ import pytest
 from multica_local.evals import grading
 from multica_local.evals.case_repository import instructions_digest, make_case_repository
 from multica_local.evals.manifests import with_real_test_settings
-from multica_local.evals.suite_cases import digest_of, load_suite
+from multica_local.evals.suite_cases import digest_of, load_suite, project_for
 from multica_local.workspaces.git_access import reading
 from tests.evals.histories import TEST, History, write
 from tests.review.user_repo import files_in
 
 SOLVED, OWN, OTHERS = "All tests pass.", grading.OWN_FAIL, grading.OTHERS_FAIL
 FIX = "echo 'new() { echo right; }' >src/new.sh"
+
+
+async def todays_instructions(ctx, git, suite):
+    return await instructions_digest(ctx, git, project_for(ctx, suite))
 
 
 class Graded(History):
@@ -53,11 +57,11 @@ def test_the_agents_repository_has_the_old_tree_and_todays_instructions_and_noth
     graded.commit("Instruct", {"AGENTS.md": "Old", "sub/CLAUDE.md": "Gone since"})
     graded.load(graded.feature("new"))
     graded.sh("git rm -q sub/CLAUDE.md; ln -s AGENTS.md CLAUDE.md; git add -A; git commit -qm Later; git gc -q")
-    first = graded.with_git(instructions_digest)
+    first = graded.with_git(todays_instructions)
     write(graded.repo, {"AGENTS.md": "Unsaved", ".claude/skills/fix/notes.md": "New", "src/old.sh": "Unsaved"})
     before = files_in(graded.repo, with_git=True)
     folder = graded.start()
-    assert files_in(graded.repo, with_git=True) == before and graded.with_git(instructions_digest) != first
+    assert files_in(graded.repo, with_git=True) == before and graded.with_git(todays_instructions) != first
     assert graded.sh(
         "git status --porcelain; git remote; git fsck --no-progress; git log --all --format=%s", folder
     ) == ("Start")

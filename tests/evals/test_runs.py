@@ -285,3 +285,16 @@ def test_ctrl_c_stops_a_run_and_a_restored_case_starts_from_a_clean_folder(proce
     solve(run)
     progress = suite.ended()
     assert (progress["state"], progress["solved"], progress["remaining"]) == ("stopped", 1, 1)
+
+
+def test_a_budget_holds_cases_back_and_an_agent_that_cannot_work_stops_the_run(stopped, tmp_path):
+    suite = Evaluated(stopped, tmp_path, cases=7)
+    agent = {"provider": "scripted", "script": [{"fail": "provider_auth_or_access"}], "budget": {"runs_per_day": 3}}
+    suite.configure({"a": agent}, runtime={"max_concurrent_tasks": 1})
+    server = stopped.up()
+    suite.start("a")
+    server.until(lambda: "budget" in (suite.progress()["waiting_reason"] or ""))
+    assert suite.progress()["left_out"] == 3
+    server.advance(86_400)
+    progress = suite.ended()
+    assert (progress["state"], progress["left_out"], progress["failed"], server.inbox()) == ("stopped", 5, 0, [])

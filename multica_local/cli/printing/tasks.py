@@ -77,9 +77,10 @@ def print_tasks(tasks: list[Json], with_issue: bool = True) -> None:
 
 
 def print_task(task: Json) -> None:
+    starter = "an eval" if task["case_id"] else "an autopilot"
     fields(
         {
-            "Task": f"{task['id']}, of {task['issue_id'] or task['chat_id'] or 'an autopilot'}",
+            "Task": f"{task['id']}, of {task['issue_id'] or task['chat_id'] or starter}",
             "Status": task["status"],
             "Waiting": why_waiting(task),
             "Agent": task["agent"] + (f", for {task['stands_in_for']}" if task["stands_in_for"] else ""),
