@@ -35,6 +35,7 @@ FOLDERS = "grading"  # in the home's `work/`
 PASSED = CommandResult("", True, "")
 # An error in every language: at compile time, or else once the file has loaded the code that it tests.
 FAILING_LINE = b"\n\nthis_line_must_fail_the_test()\n"
+MOST_SPOILT = 5
 
 
 class CaseTests(NamedTuple):
@@ -91,10 +92,11 @@ class GradingFolder:
         return result
 
     async def spoil(self, case: Case, groups: Sequence[Group]) -> None:
-        """Ends each of these test files with a line that fails."""
+        """Ends some of these test files with a line that fails, and first those that the case names."""
+        files = sorted((file for group in groups for file in group), key=lambda file: file not in case.tests)
         with limited(self._ctx):
             entries = {}
-            for path in (self.roles.prefix + file for group in groups for file in group):
+            for path in (self.roles.prefix + file for file in files[:MOST_SPOILT]):
                 content = await self.scratch.git.run("cat-file", "blob", f"{case.solution}:{path}")
                 mode = (await self._placed.line("ls-files", "--stage", "--", f":(literal){path}")).partition(" ")[0]
                 entries[path] = Entry(mode or REGULAR, await self.scratch.blob(content + FAILING_LINE))

@@ -108,7 +108,8 @@ class Mining:
                 self._findings.append(_finding(candidate, NoCase(Dropped.DELETED)))
             elif candidate.parts & self._kept:
                 self._findings.append(_finding(candidate, NoCase(Dropped.OVERLAPS)))
-            elif verdict in LASTING:
+            # While no commit's tests have ever passed, the fault is more likely in what is installed.
+            elif verdict in LASTING and (cases or verdict != Dropped.FAILS_AFTER):
                 self._findings.append(_finding(candidate, NoCase(Dropped(verdict))))
             else:
                 self._waiting.append(candidate)

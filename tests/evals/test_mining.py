@@ -11,6 +11,7 @@ from multica_local.model.eval_suites import Suite
 from tests.evals.histories import TEST, History, verdicts
 from tests.review.user_repo import files_in
 from tests.support.processes import descendants_once_running, is_alive
+from tests.support.programs import program
 from tests.support.servers import PATIENCE
 
 
@@ -144,11 +145,15 @@ def test_a_second_mining_keeps_what_a_person_wrote_and_tests_only_what_is_new(hi
         assert [title for title, found in history.mine(*options, test=test).items() if found["tested"]] == ["Tidy"]
 
 
-def test_a_failing_setup_is_shown_and_tried_again(history):
+def test_a_failing_setup_or_a_missing_runner_is_shown_and_tried_again(history):
     history.project(setup="echo No network; false")
     done = history.server.cli("eval", "mine", history.suite, "--project", "p", "--test", TEST)
-    assert "`setup` fails" in done.stderr and "No network" in done.stdout and "has 0 cases" in done.stdout
+    assert "`setup` fails" in done.stderr and "No network" in done.stderr and "has 0 cases" in done.stdout
     assert "[tried]" not in history.suite.read_text()
+    history.project()
+    assert history.mine(test=f"runner || exit; {TEST}")["Start"]["dropped"] == "fails_after"
+    program(history.folder / "bin/runner")
+    assert history.mine(test=f"runner || exit; {TEST}")["Start"]["case"]
 
 
 @pytest.mark.parametrize("with_server", [True, False])

@@ -63,6 +63,7 @@ class _Progress:
     def __init__(self) -> None:
         self.last: Json = {"type": None}
         self._done = self._total = 0
+        self._is_in_doubt = True
 
     def take(self, event: Json) -> None:
         if event["type"] == "plan":
@@ -71,6 +72,9 @@ class _Progress:
         elif event["type"] == "finding":
             self._done += 1
             say(f"[{self._done}/{self._total}] {_line(event)}", fg="green" if event["case"] else None, err=True)
+            if self._is_in_doubt and event["output"]:  # a wrong command should show at once
+                say("\n".join(f"    {line}" for line in event["output"].splitlines()[-15:]), dim=True, err=True)
+            self._is_in_doubt &= not (event["case"] or event["output"])
         self.last = event
 
 
@@ -88,13 +92,9 @@ def _print_result(result: Json) -> None:
     times = Counter(finding["dropped"] for finding in dropped)
     if parts := [f"{times[code]:,} {words}" for code, words in NO_CANDIDATES.items() if times[code]]:
         say(f"Commits passed over: {', '.join(parts)}.")
-    failed = next((finding for finding in dropped if finding["output"]), None)
-    if failed and not result["added"]:
-        say(f"\nAt {failed['commit'][:10]}:\n{failed['output'].strip()}\n", dim=True)
     left = f" {count(result['untested'], 'candidate')} left to test." if result["untested"] else ""
     say(f"{result['path']} has {count(result['cases'], 'case')}, {result['added']:,} new.{left}", bold=True)
     if flagged := sum(bool(finding["flags"]) for finding in result["findings"]):
         say(f"Flags are on {count(flagged, 'case')}. Read each one's statement, and mend it or delete the case.")
     if not result["cases"]:
-        say("Check the suite's `test` and `test_files`. Tests run in a clean copy, so the project's `setup` must")
-        say("install all that they need.")
+        say("Check its `test` and `test_files`. Tests run in a clean copy, where `setup` must install what they need.")
