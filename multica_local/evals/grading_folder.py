@@ -1,6 +1,5 @@
 """The folder in which a case's tests run, in the sandbox. Grading and mining both use it, and so they agree."""
 
-import os
 import shutil
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -14,6 +13,7 @@ from multica_local.config.autopilots import CommandLine
 from multica_local.config.checkout_variables import without_checkout
 from multica_local.config.environment import users_home
 from multica_local.confinement.policy import Place
+from multica_local.evals import grading_places
 from multica_local.evals.case_repository import check_out, copy_from, project_directory, start_repository
 from multica_local.evals.file_roles import FileRoles, Group
 from multica_local.evals.graded_trees import with_real_tests
@@ -31,7 +31,6 @@ from multica_local.workspaces.confined_commands import confined
 from multica_local.workspaces.git_access import git_for, limited
 from multica_local.workspaces.project_commands import CommandResult, ProjectCommands
 
-FOLDERS = "grading"  # in the home's `work/`
 PASSED = CommandResult("", True, "")
 # An error in every language: at compile time, or else once the file has loaded the code that it tests.
 FAILING_LINE = b"\n\nthis_line_must_fail_the_test()\n"
@@ -130,15 +129,14 @@ class GradingFolder:
     async def _run(self, name: str, line: CommandLine, limit: float) -> CommandResult:
         ctx, project = self._ctx, self.source.project
         directory = str(project_directory(self.source, self._top))
-        # Caches of its own, since an agent could read a build of the real change from the project's.
         place = Place(
             ctx.home,
             ctx.settings.path,
             directory,
             new_temporary_path(),
             project=project,
+            cache_key=grading_places.cache_key(project),
             hidden=self.hidden,
-            cache_key=os.path.join(project.path, FOLDERS),
         )
         commands = ProjectCommands(
             ctx, directory, self._environ, self._processes, Redactor([]), lambda _: None, anyio.lowlevel.checkpoint, ()
@@ -151,19 +149,18 @@ class GradingFolder:
 @asynccontextmanager
 async def grading_folder(ctx: Context, suite: Suite, hidden: Sequence[Path] = ()) -> AsyncIterator[GradingFolder]:
     """Gives a folder for the block. Afterwards nothing is left of it, or of what ran in it."""
-    parent, mark = ctx.home.work / FOLDERS, new_mark()
-    in_use = {f"{each:x}" for each in helpers.marks(ctx.db.path)}
-    for left_by_a_crash in [path for path in parent.glob("*") if path.name not in in_use]:
-        await remove_folder(str(left_by_a_crash))
+    for left in grading_places.left_by_a_crash(ctx):
+        await remove_folder(str(left))
+    root = grading_places.folder_for(ctx.home, mark := new_mark())
     async with helpers.marked(ctx.db.path, ctx.clock, mark) as processes:
         try:
             with limited(ctx):
                 git = git_for(ctx, mark)
                 source = await open_source(git, project_for(ctx, suite))
-                folder = GradingFolder(ctx, suite, source, git, processes, parent / f"{mark:x}")
+                folder = GradingFolder(ctx, suite, source, git, processes, root)
             folder.hidden += hidden
             yield folder
         finally:
             with anyio.CancelScope(shield=True):
                 await processes.end(helpers.GRACE)
-                await remove_folder(str(parent / f"{mark:x}"))
+                await remove_folder(str(root))

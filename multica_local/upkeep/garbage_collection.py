@@ -11,6 +11,7 @@ import anyio.to_thread
 from msgspec import Struct
 
 from multica_local.confinement.caches import folder_of
+from multica_local.evals import grading_places
 from multica_local.model.durations import Duration
 from multica_local.model.errors import Invalid, NotFound, quote
 from multica_local.model.ids import FIRING, ISSUE
@@ -152,12 +153,13 @@ def _set_aside(path: Path) -> Path:
 def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
     """Finds the folders to remove, among those with names of our own making.
 
-    Of `work/`, it takes only the empty ones that `run_only` firings leave.
+    Of `work/`, it takes only the empty ones that `run_only` firings leave, and those of grading.
     """
     home, used = ctx.home, garbage.places_in_use(ctx.db, before)
     directories = {directory for _, directory in used}
     projects = filter(None, (project_of(ctx.config, None, directory) for directory in directories))
     caches = {folder_of(home, directory).name for directory in (*directories, *(each.path for each in projects))}
+    caches |= {folder_of(home, key).name for key in grading_places.cache_keys_in_use(ctx)}
     sessions = {*garbage.open_issues(ctx.db), *(issue_id for issue_id, _ in used)}
     for path in _folders(home.cache, "*"):
         if DISCARDED in path.name or (CACHE.fullmatch(path.name) and path.name not in caches):
@@ -169,6 +171,7 @@ def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:
     for path in _folders(home.work, f"{FIRING.prefix}-*"):
         if path.name not in sessions and not any(path.iterdir()):
             yield path
+    yield from grading_places.left_by_a_crash(ctx)
     yield from _folders(home.snapshots, f"{SPARE}*")
     yield from _folders(home.backups, f"{STAGING}*")
     yield from _folders(home.diffs, f"*{DISCARDED}*")

@@ -168,6 +168,10 @@ def test_an_interruption_keeps_what_was_found_and_leaves_nothing(history, with_s
     running = descendants_once_running(psutil.Process().pid, ["sleep", "613"])
     if with_server:
         assert "being mined" in server.refusal(409, "POST", "evals/mine", {"path": str(history.suite)})
+        (abandoned := server.home.work / "grading/0").mkdir()
+        in_use = list(server.home.cache.iterdir())
+        server.post("gc")
+        assert in_use and list(server.home.cache.iterdir()) == in_use and not abandoned.exists()
     mining.send_signal(signal.SIGINT)
     _, said = mining.communicate(timeout=PATIENCE)
     assert mining.returncode == 1 and "Kept." in said and "Interrupted" in said and "Traceback" not in said, said

@@ -1,14 +1,14 @@
 """The routes that mine a project's history for an eval suite's cases."""
 
+from collections.abc import Awaitable, Callable
 from math import inf
 
 import anyio
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from multica_local.evals.mining import Mining
 from multica_local.model.errors import Problem
-from multica_local.model.eval_mining import MiningRequest, SuitePath
+from multica_local.model.eval_mining import MiningRequest, Progress, SuitePath
 from multica_local.model.validation import Schema
 from multica_local.server.routing import Call, Routes, encode
 
@@ -22,20 +22,24 @@ class MinedSuite(Schema, frozen=True):
 @route("POST", "/api/evals/mine")
 async def mine_suite(call: Call, body: MiningRequest) -> Response:
     """Mine cases until the client leaves. Streams a `plan`, a `finding` for each commit tested, and the `result`."""
-    return _Progress(await Mining(call.ctx, body).plan())
+    from multica_local.evals.mining import Mining
+
+    return _Progress((await Mining(call.ctx, body).plan()).run)
 
 
 @route("POST", "/api/evals/mine/stop", status=204)
 async def stop_mining(call: Call, body: MinedSuite) -> None:
     """Stop mining a suite, and answer once its processes are gone. What was found is kept."""
+    from multica_local.evals.mining import Mining
+
     await Mining.stop(call.ctx, body.path)
 
 
 class _Progress(StreamingResponse):
     """Mines for as long as it is being sent. A slow reader holds up no test."""
 
-    def __init__(self, mining: Mining) -> None:
-        self._mining = mining
+    def __init__(self, run: Callable[[Callable[[Progress], None]], Awaitable[None]]) -> None:
+        self._run = run
         self._sender, self._frames = anyio.create_memory_object_stream[bytes](inf)
         headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
         super().__init__(self._frames, media_type="text/event-stream", headers=headers)
@@ -50,7 +54,7 @@ class _Progress(StreamingResponse):
     async def _mine(self) -> None:
         with self._sender:
             try:
-                await self._mining.run(self._tell)
+                await self._run(self._tell)
             except Problem as problem:
                 self._tell({"type": "error", **problem.to_json()})
 
