@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import sys
+import tomllib
 from contextlib import closing
 
 import pytest
@@ -132,6 +133,26 @@ def test_use_a_phone(reader, shop):
     reader.before["multica-local sign-in list"] = scan
     reader.follow(PAGES["use-a-phone"])
     assert reader.server.request("GET", "issues", token=keys[0], headers=proxy)[0] == 401
+
+
+def test_test_and_measure(reader, shop, tmp_path):
+    def script_the_new_agent():
+        config = tomllib.loads(reader.server.home.config.read_text())
+        config["agents"]["careful"] |= {"provider": "scripted", "script": [{"run": fix}, DONE]}
+        reader.server.configure(**config)
+
+    fix = "echo 'total = sum' >shop.py"
+    program(tmp_path / "bin/pytest", f'exec {shlex.quote(sys.executable)} -m pytest -p no:cacheprovider "$@"')
+    reader.type("export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1; cd code/shop")
+    reader.type("echo 'total = max' >shop.py && git add . && git commit -m 'Add a total'")
+    reader.type("printf 'import shop\\ndef test_total(): assert shop.total([3, 4]) == 7' >test_shop.py")
+    reader.type(f"{fix} && git add . && git commit -m 'Make the total add up the prices' && cd")
+    shop()
+    start(reader)
+    reader.before["multica-local eval run"] = script_the_new_agent
+    reader.follow(PAGES["test-and-measure"])
+    report = reader.server.cli_json("eval", "report", "shop.toml")
+    assert {agent["agent"]: agent["solved"] for agent in report["agents"]} == {"claude": 0, "careful": 1}
 
 
 def test_find_out_why_a_run_failed(reader, shop):
