@@ -151,15 +151,13 @@ def awaiting_review(db: Database, name: str) -> int:
 
 def was_at_work(db: Database, lock: str, moment: float) -> bool:
     """Whether any autopilot's task was running in, above or below this directory."""
-    return bool(
-        db.value(
-            """SELECT 1 FROM tasks JOIN issues ON issues.id = issue_id
-            WHERE coalesce(dispatched_at, completed_at) BETWEEN ? AND ? AND started_at IS NOT NULL
-                AND coalesce(completed_at >= ?, 1) AND autopilot_run_id
-                AND (instr(lock, ?) = 1 OR instr(?, lock) = 1)""",
-            *(moment - 7 * 86400, moment + FILE_CLOCK_LAG, moment, lock, lock),
-        )
-    )
+    sql = """WITH ran AS (
+        SELECT issue_id, lock, dispatched_at FROM tasks INDEXED BY tasks_by_end
+            WHERE completed_at >= ?1 AND dispatched_at IS NOT NULL AND started_at IS NOT NULL
+        UNION ALL SELECT issue_id, lock, dispatched_at FROM tasks WHERE status = 'running'
+    ) SELECT 1 FROM ran CROSS JOIN issues ON issues.id = issue_id
+    WHERE dispatched_at <= ?2 AND autopilot_run_id AND (instr(lock, ?3) = 1 OR instr(?3, lock) = 1)"""
+    return bool(db.value(sql, moment, moment + FILE_CLOCK_LAG, lock))
 
 
 def first_waiting(db: Database, name: str, only_by_hand: bool) -> Firing | None:
