@@ -78,10 +78,10 @@ class WorkspaceKind(LenientEnum):
 
 
 class DevStatus(LenientEnum):
-    STOPPED = "stopped"
-    STARTING = "starting"  # it listens on no port yet
-    RUNNING = "running"
-    FAILED = "failed"
+    STOPPED = auto()
+    STARTING = auto()  # it listens on no port yet
+    RUNNING = auto()
+    FAILED = auto()
 
 
 class WorktreeState(LenientEnum):

@@ -103,5 +103,5 @@ class PullRequest(Row, frozen=True, kw_only=True):
 
     @property
     def failed_tries(self) -> int:
-        """Its `tries`, which a pass ends only if it is the commit's last word: a slow check may be listed late."""
+        """Its `tries`, or 0 while its checks pass. A pass does not clear `tries`: a slow check may yet fail."""
         return 0 if self.checks is ChecksState.PASSED else self.tries

@@ -14,7 +14,7 @@ Parts = Sequence[str]
 
 
 class Globs:
-    """Paths are relative, and given as their parts. Raises ValueError for a glob that leaves the folder."""
+    """Matches relative paths, given as their parts. A glob that leaves the folder raises `BadValue`."""
 
     def __init__(self, globs: Sequence[str]) -> None:
         expanded = _bounded(globs)

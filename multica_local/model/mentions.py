@@ -36,7 +36,7 @@ def fence_after(line: str, fence: str) -> str:
 
 
 def _paragraphs(text: str) -> Iterator[str]:
-    """Leaves out fenced and indented code."""
+    """Yields a text's paragraphs, less its fenced and indented code."""
     lines: list[str] = []
     fence, in_list = "", False
     for line in (*text.splitlines(), ""):

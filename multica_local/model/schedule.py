@@ -33,7 +33,7 @@ FORM = 'Write five fields, "minute hour day month weekday", such as "0 9 * * 1-5
 
 
 class Schedule:
-    """Raises ValueError, with the cause and the fix."""
+    """The ticks of a cron line. A wrong line or zone raises `BadValue`."""
 
     def __init__(self, cron: str, zone: str) -> None:
         self.line = ALIASES.get(cron.strip().lower()) or " ".join(re.sub(r"\s*,\s*", ",", cron[:500]).split())
@@ -64,7 +64,7 @@ class Schedule:
         return max(takewhile(lambda at: at <= moment, self.after(next(earlier).timestamp() - 1)))
 
     def after(self, moment: float) -> Iterator[float]:
-        """A time that the clocks repeat comes once, and one that they skip comes just after the gap."""
+        """Yields the later ticks. One that the clocks repeat comes once, and one that they skip after the gap."""
         for tick in CronSim(self.line, datetime.fromtimestamp(moment, self.zone)):
             if tick.timestamp() > moment:  # in the repeated hour, cronsim offers a tick that has passed
                 yield (moment := tick.timestamp())

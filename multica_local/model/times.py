@@ -12,7 +12,7 @@ CLOCK_TIME = re.compile(r"(?:(today|tomorrow)\s+)?(?:at\s+)?([0-9]{1,2})(?::([0-
 
 
 def parse_time(typed: str, now: float) -> datetime:
-    """Times with no zone are local. A clock time is the next one to come."""
+    """Reads a time to come. One with no zone is local, and a clock time is the next such."""
     time = _parse(typed, now)
     if time.timestamp() < now - JUST_NOW:
         raise BadValue(f"{quote(typed)} has passed.", hint='Give a later time, or "now".')

@@ -125,7 +125,7 @@ class Dispatcher:
                 with ctx.clock.move_on_after(heartbeat.seconds_to_next_beat(ctx)) as wait:
                     await self._deadline_moved.wait()
                 if wait.cancel_called:
-                    ctx.clock.awake_for()
+                    ctx.clock.awake_for()  # it notices a sleep only when it is asked
                     config_edits.refresh(ctx)
                     await transactions.record(ctx, heartbeat.beat)
                     self._claimable.set()  # a new day renews budgets

@@ -51,26 +51,25 @@ async def examine(ctx: Context, server_env: ServerEnv) -> list[ToolReport]:
     agents = ctx.config.agents
     used = {agent.provider for agent in agents.values()}
     unused = [(None, Agent(name)) for name in ProviderName if name not in used and provider_of(name).program]
-    checkups = []
+    reports = []
     async with for_request(ctx, "checked the tools") as helpers, anyio.create_task_group() as group:
         for name, agent in (*agents.items(), *unused):
             provider = provider_of(agent.provider)
-            checkups.append(
-                ToolReport(
-                    provider=agent.provider,
-                    agent=name,
-                    install=provider.install,
-                    tested_with=provider.tested_with,
-                    least_version=provider.least_version,
-                )
+            report = ToolReport(
+                provider=agent.provider,
+                agent=name,
+                install=provider.install,
+                tested_with=provider.tested_with,
+                least_version=provider.least_version,
             )
+            reports.append(report)
             if name:
-                checkups[-1].in_use = is_in_use(ctx, name)
-                checkups[-1].problems += (Finding(text, False) for text in mcp_warnings(ctx, name))
-            group.start_soon(_examine, checkups[-1], server_env, helpers.run_env(), agent, ctx.clock)
+                report.in_use = is_in_use(ctx, name)
+                report.problems += (Finding(text, False) for text in mcp_warnings(ctx, name))
+            group.start_soon(_examine, report, server_env, helpers.run_env(), agent, ctx.clock)
             if name:
-                checkups[-1].problems += await _skill_findings(Library(ctx.home.skills, ctx.clock), name, agent)
-    return checkups
+                report.problems += await _skill_findings(Library(ctx.home.skills, ctx.clock), name, agent)
+    return reports
 
 
 async def _skill_findings(library: Library, name: str, agent: Agent) -> list[Finding]:
@@ -82,61 +81,59 @@ async def _skill_findings(library: Library, name: str, agent: Agent) -> list[Fin
     return [Finding(text, True) for text in faults]
 
 
-async def _examine(checkup: ToolReport, server_env: ServerEnv, run_env: RunEnv, agent: Agent, clock: Clock) -> None:
-    name, provider = checkup.agent or checkup.provider, provider_of(agent.provider)
+async def _examine(report: ToolReport, server_env: ServerEnv, run_env: RunEnv, agent: Agent, clock: Clock) -> None:
+    name, provider = report.agent or report.provider, provider_of(agent.provider)
     if "/" in (program := provider.program_of(agent)) and not program.startswith(("/", "~")):
-        checkup.path, checkup.support = program, "looked for in each issue's directory"
+        report.path, report.support = program, "looked for in each issue's directory"
         return
     try:
         with clock.move_on_after(PATIENCE):
             inputs = PromptInput(name=name, agent=agent, issue_id="MUL-0", title="", description="")
             request = make_launch_request(server_env, run_env, inputs, 0)
-            checkup.path = request.program
-            checkup.overriding_keys = overriding_keys(agent, server_env.environ)
-            if checkup.agent:
-                checkup.problems += (Finding(text, False) for text in key_warnings(name, agent, server_env.environ))
+            report.path = request.program
+            report.overriding_keys = overriding_keys(agent, server_env.environ)
+            if report.agent:
+                report.problems += (Finding(text, False) for text in key_warnings(name, agent, server_env.environ))
             confined = replace(inputs, agent=replace(agent, permissions=Permissions.WORKSPACE))
-            await _check_sandbox(checkup, agent, make_launch_request(server_env, run_env, confined, 0))
-            await _check_version(checkup, provider, request)
+            await _check_sandbox(report, agent, make_launch_request(server_env, run_env, confined, 0))
+            await _check_version(report, provider, request)
             return
-        checkup.support = "no answer"
-        checkup.problems.append(Finding(f"{checkup.path} did not answer. Try it by itself.", True))
+        report.support = "no answer"
+        report.problems.append(Finding(f"{report.path} did not answer. Try it by itself.", True))
     except RunFailed as failure:
-        if checkup.agent:
-            checkup.problems.append(Finding(str(failure), True))
+        if report.agent:
+            report.problems.append(Finding(str(failure), True))
 
 
-async def _check_sandbox(checkup: ToolReport, agent: Agent, request: LaunchRequest) -> None:
+async def _check_sandbox(report: ToolReport, agent: Agent, request: LaunchRequest) -> None:
     """Tries the sandbox, even for an agent with full permissions, whose user may want to know that it works."""
     provider = provider_of(agent.provider)
     try:
         await provider.check(request)
-        checkup.sandbox = "works" if provider.sandboxed else "none"
+        report.sandbox = "works" if provider.sandboxed else "none"
     except RunFailed as failure:
-        checkup.sandbox = (
-            "needs a key" if isinstance(failure, NeedsFull) else "broken" if provider.sandboxed else "none"
-        )
-        if checkup.agent and provider.permissions_of(agent) is not Permissions.FULL:
-            checkup.problems.append(Finding(str(failure), True))
+        report.sandbox = "needs a key" if isinstance(failure, NeedsFull) else "broken" if provider.sandboxed else "none"
+        if report.agent and provider.permissions_of(agent) is not Permissions.FULL:
+            report.problems.append(Finding(str(failure), True))
 
 
-async def _check_version(checkup: ToolReport, provider: Provider, request: LaunchRequest) -> None:
+async def _check_version(report: ToolReport, provider: Provider, request: LaunchRequest) -> None:
     if provider.program is None:  # the user's own program, which might take `--version` for work
-        checkup.support = "supported"
+        report.support = "supported"
         return
     code, output = await versions.ask(request)
-    checkup.version = found = None if code else versions.version_in(output) or None
+    report.version = found = None if code else versions.version_in(output) or None
     fix = f"`{provider.install}`" if provider.install else "its installer"
     if found is None:
-        checkup.support = "broken" if code else "unknown version"
+        report.support = "broken" if code else "unknown version"
         said = output.strip()[-300:] or f"exit code {code}"
-        checkup.problems.append(
+        report.problems.append(
             Finding(f"`{request.program} --version` gave: {said.rstrip('.')}.\nReinstall it with {fix}.", bool(code))
         )
     elif fault := versions.too_old(provider, request.program, found):
-        checkup.support = "too old"
-        checkup.problems.append(Finding(fault, checkup.agent is not None))
+        report.support = "too old"
+        report.problems.append(Finding(fault, report.agent is not None))
     elif provider.tested_with is None:
-        checkup.support = "not yet run against the real tool"
+        report.support = "not yet run against the real tool"
     else:
-        checkup.support = "supported"
+        report.support = "supported"

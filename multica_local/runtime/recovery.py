@@ -52,7 +52,7 @@ log = logging.getLogger(__name__)
 
 
 async def recover(ctx: Context) -> None:
-    """Raises if the database cannot be written, once the processes are gone. The next start does the rest."""
+    """Settles what the last server left. If the database cannot be written, it ends the processes and raises."""
     left, ctx.runtime.recovering = run_locks.current(ctx.db), True
     for top in {worktree.checkout for worktree in workspaces.every_worktree(ctx.db)}:
         if top_of(Path(top)) and not layout_of(Path(top)):

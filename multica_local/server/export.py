@@ -41,7 +41,7 @@ def export(ctx: Context, transcripts: bool) -> Iterator[bytes]:
 
 
 def _with_content(ctx: Context, row: Attachment) -> object:
-    """Its bytes are encoded as base64. They are null if the file is gone, as beside a copy of the database alone."""
+    """Shows an attachment with its bytes, which become base64. They are null if the file is gone."""
     path = ctx.home.attachments / row.file
     return {**msgspec.structs.asdict(attachment_view(row)), "content": path.read_bytes() if path.is_file() else None}
 

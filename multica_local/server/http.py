@@ -34,10 +34,7 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
     under_way: set[anyio.CancelScope] = set()
 
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
-        """Runs a request in a scope that we can cancel.
-
-        The closing loop's cancellation would cut through its clean-up.
-        """
+        """Runs a request in a scope that we can cancel. The closing loop would cut its clean-up short."""
         with anyio.CancelScope() as request:
             under_way.add(request)
             try:

@@ -92,9 +92,8 @@ def add_run(db: Database, name: str, **values: object) -> Firing:
 
 def move(db: Database, run: Firing, status: FiringStatus, **values: Any) -> Firing:
     values |= {"status": status, "completed_at": None if status is FiringStatus.RUNNING else db.now}
-    unused = (
-        {"key": None} if status is FiringStatus.SKIPPED and run.source is FiringSource.WEBHOOK else {}
-    )  # it may come again
+    may_come_again = status is FiringStatus.SKIPPED and run.source is FiringSource.WEBHOOK
+    unused = {"key": None} if may_come_again else {}
     db.update("autopilot_runs", {"id": run.id}, **values, **unused, payload=None)
     db.announce(FiringMoved(run.autopilot, run.id, status))
     return replace(run, **values)

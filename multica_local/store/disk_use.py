@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from multica_local.config.home import Home
 
-FEW_FILES = 200  # files, which take about a millisecond
+FEW_FILES = 200  # counting so many takes about a millisecond
 STALE = 300.0
 
 

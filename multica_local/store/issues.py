@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from msgspec.json import encode
 from msgspec.structs import replace
 
 from multica_local.model.enums import IssueKind, IssueStatus, Priority
 from multica_local.model.events import IssueChanged, IssueDeleted
 from multica_local.model.ids import ID_FORMATS
 from multica_local.model.records import Issue
+from multica_local.store.batch_reads import json_list
 from multica_local.store.database import Database
 
 PENDING = "pending_chain IS NOT NULL AND status NOT IN ('backlog', 'done', 'cancelled')"
@@ -46,7 +46,7 @@ class Filter(NamedTuple):
 
 
 def _json(values: tuple[str, ...]) -> str | None:
-    return encode(values).decode() if values else None
+    return json_list(values) if values else None
 
 
 def find(db: Database, issue_id: str) -> Issue | None:

@@ -16,7 +16,7 @@ def used_by(db: Database, task: Task) -> Session | None:
     return db.one(Session, f"{OF_TASK} AND id = ?", task.workspace_id, task.agent, task.session_id)
 
 
-def touch(db: Database, task: Task, provider: str, brief: str, resumed: Session | None) -> None:
+def make_latest(db: Database, task: Task, provider: str, brief: str, resumed: Session | None) -> None:
     """Makes the task's session the latest. Under a new id, a resumed one still knows what it knew."""
     known = (resumed.seen_comment_id, resumed.seen_brief, resumed.usage_total) if resumed else (0, brief, None)
     db.execute(

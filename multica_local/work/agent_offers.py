@@ -37,7 +37,7 @@ def no_agent_notice(ctx: Context) -> str:
 
 
 def is_in_use(ctx: Context, name: str) -> bool:
-    """False for an agent that exists only because its tool is on PATH, until some work depends on it."""
+    """Whether an agent's faults matter. For one that was only found on PATH, some work must depend on it."""
     config = ctx.config
     return bool(
         not config.agents[name].found_on_path

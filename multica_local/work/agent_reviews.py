@@ -138,10 +138,8 @@ def _post_lack(ctx: Context, issue: Issue, review: Task) -> Comment:
 def _send_back(ctx: Context, issue: Issue, review: Task, findings: Comment) -> bool:
     if stored.count_sent(ctx.db, review, SentTo.AUTHOR) >= MOST_RETURNS:
         return False
-    author, terms = (
-        person_reviews.recipient(ctx, issue, review.workspace_id),
-        terms_now(issue, by_name=not issue.assignee),
-    )
+    author = person_reviews.recipient(ctx, issue, review.workspace_id)
+    terms = terms_now(issue, by_name=not issue.assignee)
     if not enqueue(ctx, issue, author, Trigger.COMMENT, Cause.of(review), [findings.id], terms):
         return False
     stored.save(ctx.db, review, sent_to=SentTo.AUTHOR)

@@ -39,7 +39,7 @@ async def upload(ctx: Context, name: str, content: bytes, by: Task | None) -> At
 
 
 def get(ctx: Context, attachment_id: int, by: Task | None) -> Attachment:
-    """A run may have one that is on an issue, as it may read any issue, and besides only its own chat's and uploads."""
+    """Finds an attachment. A run may have those on issues, those in its own chat, and its own uploads."""
     found = attachments.find(ctx.db, attachment_id)
     if found is None:
         raise NotFound(f"There is no attachment {attachment_id}.", hint="Upload the file again.")
@@ -52,7 +52,7 @@ def get(ctx: Context, attachment_id: int, by: Task | None) -> Attachment:
 
 
 def is_shown(ctx: Context, attachment: Attachment, by: Task | None) -> bool:
-    """A run is not shown a file whose comment it is not shown."""
+    """Whether the caller is shown a file. A run is not, unless it is shown the file's comment."""
     return not (by and attachment.comment_id) or comments.is_shown(ctx.db, attachment.comment_id, by.workspace_id)
 
 

@@ -57,7 +57,7 @@ def refuse_unapproved_commits(ctx: Context, worktree: Worktree, ahead: Container
 
 
 def _unapproved_commits(ctx: Context, worktree: Worktree, ahead: Container[int]) -> str | None:
-    """The commits of its own sub-issues do not count, since it was reviewed as a whole."""
+    """Says whose unapproved commits it would bring. Its sub-issues' do not count: it was reviewed as a whole."""
     own = {each.id for each in _with_descendants(ctx, issues.get(ctx.db, worktree.issue_id))}
     taken_in = _taken_in(ctx, worktree)
     below = (other for each in (worktree, *taken_in) for other in built_on(ctx, each))

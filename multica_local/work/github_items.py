@@ -62,15 +62,13 @@ def send_chosen(ctx: Context, issue_id: str, ids: Sequence[int] | None) -> Task:
     if not (items := [item for item in unsent if ids is None or item[0].id in ids]):
         raise Conflict(f"{issue.id} has nothing from GitHub to send.", hint="Each item is sent only once.")
     workspace_id = max(row.workspace_id or 0 for row, _ in items) or issue.workspace_id
-    task = None
-    while items:
+    github.update_pull_request(ctx.db, workspace_id, tries=0)
+    while True:
         task, items = send(ctx, issue, workspace_id, items)
         if task is None:
-            break
-    if task is None:
-        raise Conflict(f"No agent can start on {issue.id}.", hint="Assign it, or let the issues before it finish.")
-    github.update_pull_request(ctx.db, workspace_id, tries=0)
-    return task
+            raise Conflict(f"No agent can start on {issue.id}.", hint="Assign it, or let the issues before it finish.")
+        if not items:
+            return task
 
 
 def send(ctx: Context, issue: Issue, workspace_id: int, items: Sequence[Item]) -> tuple[Task | None, list[Item]]:

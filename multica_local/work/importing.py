@@ -23,13 +23,9 @@ class Imported(NamedTuple):
 
 
 def import_issues(ctx: Context, request: Import, drafts: Sequence[Draft]) -> list[Imported]:
-    """Creates the issues. One that was imported from GitHub before only gets the labels and comments that it lacks.
-
-    An item with sub-issues is not started: its assignee wakes when they are through.
-    """
-    existed: list[bool] = []
+    """Creates the issues. An item with sub-issues is not started: its assignee wakes when they are through."""
     parents = {draft.parent for draft in drafts}
-    created: list[Issue] = []
+    imported: list[Imported] = []
     previous: dict[int | None, list[str]] = {None: []}  # what the next item under each parent follows
     shared = {"assignee": request.assignee, "priority": request.priority, "status": request.status}
     place = {"directory": request.directory, "project": request.project}
@@ -41,26 +37,27 @@ def import_issues(ctx: Context, request: Import, drafts: Sequence[Draft]) -> lis
             **shared,
             "start": index not in parents,
         }
-        fields |= place if draft.parent is None else {"parent": created[draft.parent].id}
+        fields |= place if draft.parent is None else {"parent": imported[draft.parent].issue.id}
         if request.in_order and index not in parents:
             fields["after"] = previous[draft.parent]
-        known = github.imported_as(ctx.db, draft.source) if draft.source else None
-        existed.append(known is not None)
         try:
-            new = convert(fields, NewIssue)
-            created.append(
-                stored.get(ctx.db, known)
-                if known
-                else stored.update(ctx.db, issue_creation.create(ctx, new), imported=True)
-            )
-            if known:
-                change_labels(ctx, created[-1], IssueChange(add_labels=new.labels))
+            imported.append(_import_one(ctx, draft, convert(fields, NewIssue)))
         except Invalid as problem:
             place_named = f"{draft.place}: " if problem.field in ("title", "description", "labels") else ""
             raise Invalid(f"{place_named}{problem.cause} Nothing was imported.", hint=problem.hint) from None
+        previous[index], previous[draft.parent] = previous[draft.parent], [imported[-1].issue.id]
+    return imported
+
+
+def _import_one(ctx: Context, draft: Draft, new: NewIssue) -> Imported:
+    """Creates an issue. One that was imported from GitHub before only gets the labels and comments that it lacks."""
+    if known := draft.source and github.imported_as(ctx.db, draft.source):
+        issue = stored.get(ctx.db, known)
+        change_labels(ctx, issue, IssueChange(add_labels=new.labels))
+    else:
+        issue = stored.update(ctx.db, issue_creation.create(ctx, new), imported=True)
         if draft.source:
-            if not known:
-                github.set_source(ctx.db, created[-1].id, draft.source)
-            github_items.add_imported(ctx, created[-1], draft.comments)
-        previous[index], previous[draft.parent] = previous[draft.parent], [created[-1].id]
-    return [*map(Imported, created, (draft.left_out for draft in drafts), existed)]
+            github.set_source(ctx.db, issue.id, draft.source)
+    if draft.source:
+        github_items.add_imported(ctx, issue, draft.comments)
+    return Imported(issue, draft.left_out, existed=bool(known))

@@ -45,17 +45,7 @@ def update(ctx: Context, issue_id: str, change: IssueChange, by: Task | None = N
     """Changes an issue's fields. Its waiting work follows, and a run that has started goes on."""
     issue = before = issues.get(ctx.db, issue_id)
     if by:
-        permissions.refuse_reviewer(by)
-        if issue.id != by.issue_id or change != IssueChange(status=change.status):
-            raise Forbidden("A run may change only the status of its own issue.", hint="Say the rest in a comment.")
-        if change.status is not UNSET:
-            permissions.refuse_done(change.status)
-            permissions.refuse_candidate(issue)
-            if change.status in SETTLED and (by.plans or questions.open_on(ctx.db, issue.id)):
-                raise Conflict(f"{issue.id} waits for the person's answer or approval.", "status", hint="End your run.")
-            tasks.update(ctx.db, by, blocked_issue=change.status is IssueStatus.BLOCKED)
-            if change.status is IssueStatus.IN_REVIEW and reviewer_of(ctx, issue):  # it gets there by its reviewer
-                change = IssueChange(status=IssueStatus.IN_PROGRESS)
+        change = _as_asked_by_run(ctx, issue, change, by)
     if values := _changed_values(ctx, issue, change):
         if issue.candidates and values.keys() & {"assignee", "directory", "mode", "plan"}:
             if workspaces.open_candidates(ctx, issue):
@@ -86,6 +76,23 @@ def update(ctx: Context, issue_id: str, change: IssueChange, by: Task | None = N
     if change.after is not UNSET or issue.parent_id != before.parent_id:
         follow_links(ctx, issue.id, before.parent_id)
     return issues.get(ctx.db, issue.id)
+
+
+def _as_asked_by_run(ctx: Context, issue: Issue, change: IssueChange, by: Task) -> IssueChange:
+    """Refuses what a run may not change, notes whether it blocks its issue, and gives the change to make."""
+    permissions.refuse_reviewer(by)
+    if issue.id != by.issue_id or change != IssueChange(status=change.status):
+        raise Forbidden("A run may change only the status of its own issue.", hint="Say the rest in a comment.")
+    if change.status is UNSET:
+        return change
+    permissions.refuse_done(change.status)
+    permissions.refuse_candidate(issue)
+    if change.status in SETTLED and (by.plans or questions.open_on(ctx.db, issue.id)):
+        raise Conflict(f"{issue.id} waits for the person's answer or approval.", "status", hint="End your run.")
+    tasks.update(ctx.db, by, blocked_issue=change.status is IssueStatus.BLOCKED)
+    if change.status is IssueStatus.IN_REVIEW and reviewer_of(ctx, issue):  # it gets there by its reviewer
+        return IssueChange(status=IssueStatus.IN_PROGRESS)
+    return change
 
 
 def _withdraw_questions(ctx: Context, before: Issue, issue: Issue) -> None:
@@ -144,10 +151,8 @@ def _changed_values(ctx: Context, issue: Issue, change: IssueChange) -> dict[str
     new_directory = change.directory not in (UNSET, issue.directory)
     new_project = change.project not in (UNSET, issue.project)
     if new_directory or (new_project and change.project):
-        directory, project = (
-            change.directory if new_directory else None,
-            change.project if new_project else None,
-        )
+        directory = change.directory if new_directory else None
+        project = change.project if new_project else None
         values |= checked_location(ctx.config, ctx.home, ctx.environ, directory or None, project or None)
     elif new_project:
         values["project"] = None

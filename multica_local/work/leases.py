@@ -21,10 +21,8 @@ class DirectoryHeld(Conflict):
 def take(ctx: Context, lease: Lease) -> bool:
     """Takes the lease, or gives False while a brief one is in the way. A takeover may overlap the run that it stops."""
     for run_lock in run_locks.current(ctx.db):
-        if conflict(run_lock.lock, lease.lock) and (lease.purpose, lease.task_id) != (
-            LeasePurpose.TAKEOVER,
-            run_lock.task_id,
-        ):
+        is_taken_over = lease.purpose is LeasePurpose.TAKEOVER and lease.task_id == run_lock.task_id
+        if conflict(run_lock.lock, lease.lock) and not is_taken_over:
             run = f"{TASK.show(run_lock.task_id)} of {run_lock.issue_id}"
             raise DirectoryHeld(run_lock.lock, run, hint="Wait for it to end, or cancel it.")
     others = [other for other in leases.current(ctx.db) if _excludes(other, lease)]
@@ -48,11 +46,8 @@ def release(ctx: Context, lease: Lease) -> None:
 
 
 def is_held(ctx: Context, lock: str) -> bool:
-    locks = [
-        *(run_lock.lock for run_lock in run_locks.current(ctx.db)),
-        *(lease.lock for lease in leases.current(ctx.db)),
-    ]
-    return any(conflict(lock, other) for other in locks)
+    held = [run_lock.lock for run_lock in run_locks.current(ctx.db)] + [lease.lock for lease in leases.current(ctx.db)]
+    return any(conflict(lock, other) for other in held)
 
 
 def describe(lease: Lease) -> str:

@@ -44,7 +44,7 @@ def reject(ctx: Context, entry_id: int, problem: Problem) -> None:
 
 
 def refuse(ctx: Context, entry_id: int, addition: str = "") -> None:
-    """Ends an entry that was turned down, and tells the person, who may have left by now."""
+    """Ends an entry that was rejected, and tells the person, who may have left by now."""
     entry = merge_queue.get(ctx.db, entry_id)
     end(ctx, entry_id, MergeState.REFUSED)
     if entry.ended_at is not None or not (issue := issues.find(ctx.db, entry.issue_id)):
@@ -73,7 +73,7 @@ def withdraw(ctx: Context, issue_id: str, cause: str, workspace_id: int | None =
 
 
 def resume(ctx: Context) -> None:
-    """Readies the queue that the last server left. A merge whose request has had no answer does not go on."""
+    """Takes up the queue that the last server left. A merge whose request has had no answer does not go on."""
     for entry in merge_queue.active(ctx.db):
         if entry.attended:
             _withdraw(ctx, entry, "the server stopped")

@@ -32,10 +32,10 @@ def _summary(ctx: Context, issue: Issue, workspace_id: int) -> str:
 
 def _evidence(ctx: Context, issue: Issue, workspace_id: int) -> list[str]:
     """Lists the diff's size, and the check's result and the verdict if they are about the tree that is pushed."""
-    changeset, lines = changesets.of_workspace(ctx.db, workspace_id), []
+    changeset = changesets.of_workspace(ctx.db, workspace_id)
     if changeset is None or not changeset.files:
         return []
-    lines.append(f"{count(changeset.files, 'file')} changed, +{changeset.added} -{changeset.removed}.")
+    lines = [f"{count(changeset.files, 'file')} changed, +{changeset.added} -{changeset.removed}."]
     if (project := project_of(ctx.config, issue.project, issue.directory)) and project.check:
         command = as_typed(project.check)
         name = f" `{command}`" if len(command) < 200 and not {"`", "\n", "="} & {*command} else ""  # `=` may set a key

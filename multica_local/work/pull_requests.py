@@ -64,9 +64,9 @@ def pushed(ctx: Context, worktree: Worktree, url: str, remote: str, tree: str, n
             shared_commit=worktree.head,
             shared_tree=tree,
             poll_at=ctx.db.now + INTERVAL,
+            tries=known.failed_tries if known else 0,
         )
         github.put_pull_request(ctx.db, row)
-        update(ctx, worktree, tries=known.failed_tries if known else 0)
         share(ctx, worktree, worktree.head, tree)
 
 

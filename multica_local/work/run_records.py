@@ -66,7 +66,7 @@ def start(ctx: Context, task_id: int, resumed: Session | None, settings: str, co
 
 def save_session(ctx: Context, task_id: int, session_id: str, conversation: Conversation) -> None:
     task = tasks.update(ctx.db, tasks.get(ctx.db, task_id), session_id=session_id)
-    sessions.touch(ctx.db, task, *conversation)
+    sessions.make_latest(ctx.db, task, *conversation)
 
 
 def drop_refused_session(ctx: Context, task_id: int) -> None:

@@ -80,12 +80,11 @@ def _view(history: Sequence[Verdict], changeset: Changeset | None) -> VerdictVie
         result = VerdictResult.OUTDATED
     elif result is VerdictResult.APPROVED and changeset and not check_results.was_compared(changeset):
         result = VerdictResult.UNVERIFIED
-    task_id = TASK.show(verdict.task_id)
     return VerdictView(
         result=result,
         given=verdict.result,
         reviewer=verdict.reviewer,
-        task_id=task_id,
+        task_id=TASK.show(verdict.task_id),
         tree=verdict.tree,
         findings=verdict.findings,
         comment_id=verdict.comment_id,

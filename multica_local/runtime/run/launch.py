@@ -151,9 +151,8 @@ async def _follow(run: Run, tool: ToolProcess) -> None:
 
 async def _end(run: Run, tool: ToolProcess | None, expected: Placeholders) -> None:
     """Ends every process. The tool's result counts only if it had come to one by itself."""
-    code = (
-        tool.own_ending() if tool else None
-    )  # first: to ask it to stop can make it print a result, or exit with any code
+    # Read first, since a tool that is asked to stop may print a result, or exit with any code.
+    code = tool.own_ending() if tool else None
     if run.provider.forgets_on_sigterm and code is None:
         await run.processes.kill_children(run.limits.kill_grace)
     await run.processes.end(run.limits.kill_grace, already_asked=bool(tool and tool.ask_to_stop()))

@@ -28,7 +28,7 @@ def write_files(launch: Launch) -> None:
 
 
 def _remove(path: str) -> None:
-    """Raises if anything stays, since the tool might obey it."""
+    """Removes a file or a folder. It raises if anything stays, since the tool might obey that."""
     with suppress(FileNotFoundError):
         if os.path.islink(path) or not os.path.isdir(path):
             os.unlink(path)

@@ -10,7 +10,7 @@ from multica_local.config.environment import agent_environment, mcp_servers, pas
 from multica_local.config.home import Home
 from multica_local.config.schema import Agent, Project
 from multica_local.confinement.policy import Place, path_without, sandbox_for
-from multica_local.model.enums import IssueKind, Permissions
+from multica_local.model.enums import IssueKind, Permissions, ProviderName
 from multica_local.process.tree import ProcessTree
 from multica_local.providers import registry
 from multica_local.providers.base import TOKEN_VARIABLE, LaunchRequest
@@ -122,9 +122,9 @@ def _program(agent: Agent, environment: Mapping[str, str], server_env: ServerEnv
 
     But not if confined work can write there, since the tool starts outside the sandbox.
     """
-    if agent.provider != "command" and "PATH" not in (*agent.env, *agent.unset_env):
-        environment = server_env.environ
-    if agent.provider != "command":
+    if agent.provider is not ProviderName.COMMAND:
+        if "PATH" not in (*agent.env, *agent.unset_env):
+            environment = server_env.environ
         own = [os.path.realpath(run_env.directory)] if confinement(agent) is Permissions.WORKSPACE else []
         environment = {"PATH": path_without(environment, [*run_env.written, *own])}
     return registry.locate(agent, environment, run_env.directory)

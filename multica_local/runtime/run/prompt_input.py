@@ -86,7 +86,7 @@ def gather(
     steered: bool = False,
     given: Collection[int] = (),
 ) -> PromptInput:
-    """`given` has the ids of the comments that went to this task's earlier launches."""
+    """Reads what a launch is told. `given` has the ids of the comments that went to this task's earlier launches."""
     issue: Issue = issues.get(db, task.issue_id)
     seen, session_id = (resumed.seen_comment_id, resumed.id) if resumed else (0, None)
     run_count = tasks.count_runs(db, task.issue_id, task.agent)

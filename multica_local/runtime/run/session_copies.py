@@ -30,7 +30,7 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def _copy_database(source: Path, target: Path) -> None:
-    """The user's own tool may be writing it."""
+    """Copies a database, less its logins. It uses a backup, since the user's own tool may be writing it."""
     try:
         with (
             closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True)) as theirs,

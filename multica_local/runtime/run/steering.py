@@ -65,7 +65,10 @@ class Steering:
             self.given.add(steer.comment_id)
 
     def _can_stop(self, tool: ToolProcess) -> bool:
-        """A tool that is stopped before it has begun may lose its prompt. One that shows no steps never seems to."""
+        """Whether to stop the tool now for an unsent message.
+
+        One that is stopped before it has begun may lose its prompt. But a quiet one never shows that it has begun.
+        """
         reader = tool.reader
         if reader.concluded or not self._unsent:
             return False

@@ -34,9 +34,8 @@ class ToolProcess:
         self._overstayed = False
         environment = {**request.environment, **launch.env}
         output = partial(self._feed, reader.read)
-        errors = partial(
-            self._feed, lambda line: reader.read_error(redactor.text(line))
-        )  # before any cut splits a secret
+        # The reader cuts error output short, which could split a secret. So that is redacted first.
+        errors = partial(self._feed, lambda line: reader.read_error(redactor.text(line)))
         for path, server in launch.outside.items():
             processes.offer(path, server.command, partial(self._tell_of_server, server.name))
         try:

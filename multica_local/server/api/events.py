@@ -50,9 +50,8 @@ async def stream_events(call: Call, query: EventFilter) -> Response:
         )
     issue_id = ISSUE.canonical(query.issue) if query.issue else None
     task_id = TASK.parse(query.task) if query.task else None
-    position = (
-        int(last_event_id) if last_event_id else events.last_id(call.ctx.db) if query.after is None else query.after
-    )
+    after = int(last_event_id) if last_event_id else query.after
+    position = events.last_id(call.ctx.db) if after is None else after
     stream = _stream(call.ctx, position, issue_id, task_id, query.brief, call.sign_in)
     headers = {"cache-control": "no-store", "x-accel-buffering": "no"}  # or nginx would hold events back
     return StreamingResponse(stream, media_type="text/event-stream", headers=headers)

@@ -14,7 +14,7 @@ route = Routes()
 
 @route("GET", "/issues/{issue_id}/compare")
 async def compare_page(call: Call, issue_id: str, query: Shown) -> Response:
-    """Under the candidates are their diffs in columns, or else the whole view of the one that `task` chooses."""
+    """Shows the candidates, and under them their diffs in columns, or all of the one that `task` chooses."""
     found = await compare_candidates(call, issue_id)
     shown = await about_workspace(call, issue_id, query) if query.task else {"workspace": None}
     ids = (each.workspace.id for each in found.candidates)

@@ -80,7 +80,7 @@ class Image(Schema, frozen=True):
 
 @route("POST", "/diff/lines", checks=False)
 async def file_lines(call: Call, body: SomeFiles) -> Response:
-    """It writes nothing. It is a POST since the names of many files do not fit an address."""
+    """Shows the lines of some files. It is a POST only because many names do not fit in an address."""
     named = [(Pair(*(side and Entry(*side) for side in (f.old, f.new))), f.old_path, f.path) for f in body.files]
     an_id = next((side.id for pair, _, _ in named for side in pair if side), "")
     async with opened(call.ctx, body.workspace, an_id) as scratch:

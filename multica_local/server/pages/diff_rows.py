@@ -79,7 +79,7 @@ def with_commented_lines(parts: list[Hunk | Gap], file: FileDiff, text: Sequence
 def rows(
     parts: Sequence[Hunk | Gap], path: str, comments: Sequence[PlacedComment], split: bool, colours: "Highlighter"
 ) -> Iterator[Row | Gap]:
-    """A comment whose line the file does not have comes last."""
+    """Yields a file's rows and gaps. A comment on a line that the file does not have comes last."""
     waiting = list(comments)
     for part in parts:
         if isinstance(part, Gap):

@@ -24,18 +24,16 @@ class AttachmentView(Struct, kw_only=True):
 
 
 def attachment_view(row: Attachment) -> AttachmentView:
-    url, task_id = f"/api/attachments/{row.id}/content", TASK.show_if_any(row.task_id)
-    created_at = as_datetime(row.created_at)
     return AttachmentView(
         id=row.id,
         name=row.name,
         media_type=row.media_type,
         size=row.size,
-        url=url,
+        url=f"/api/attachments/{row.id}/content",
         issue_id=row.issue_id,
         comment_id=row.comment_id,
-        task_id=task_id,
-        created_at=created_at,
+        task_id=TASK.show_if_any(row.task_id),
+        created_at=as_datetime(row.created_at),
     )
 
 
