@@ -45,9 +45,9 @@ class Changeset(Row, frozen=True):
     files: int | None
     added: int
     removed: int
-    verdict: CheckResult | None
+    check_result: CheckResult | None  # of the last check, even if it is out of date
     undone: bool  # nothing is left for an undo that names no path
-    checked_tree: str | None  # what `verdict` is about
+    checked_tree: str | None  # what `check_result` is about
     checked_in: str | None  # the folder to compare that with; None once its files can no longer change
     outdated: bool  # the folder had another tree at the last look
     made_from: str | None  # for a worktree's: its base and its tree, which give this diff and no other
@@ -62,7 +62,7 @@ class Changeset(Row, frozen=True):
 
     @property
     def check(self) -> CheckResult | None:
-        return CheckResult.OUTDATED if self.verdict and self.outdated else self.verdict
+        return CheckResult.OUTDATED if self.check_result and self.outdated else self.check_result
 
     @property
     def base(self) -> str | None:

@@ -34,7 +34,7 @@ def current_in_folder(db: Database, folder: str) -> list[Changeset]:
 
 def current_in_workspace(db: Database, issue_id: str, workspace_id: int) -> list[Changeset]:
     """The results of a workspace and of its runs that are not marked as out of date."""
-    current = "workspace_id = ? AND coalesce(verdict, checked_in) IS NOT NULL AND NOT outdated"
+    current = "workspace_id = ? AND coalesce(check_result, checked_in) IS NOT NULL AND NOT outdated"
     of_runs = f"changesets WHERE task_id IN (SELECT id FROM tasks WHERE issue_id = ?) AND {current}"
     return [
         *db.all(Changeset, f"changesets WHERE task_id IS NULL AND {current}", workspace_id),

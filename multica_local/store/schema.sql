@@ -59,7 +59,7 @@ CREATE TABLE changesets (
         files INTEGER,
         added INTEGER NOT NULL DEFAULT 0,
         removed INTEGER NOT NULL DEFAULT 0,
-        verdict TEXT,
+        check_result TEXT,
         undone INTEGER NOT NULL DEFAULT 0,
         made_from TEXT
     , details TEXT, partial_undo TEXT, checked_tree TEXT, checked_in TEXT, outdated INTEGER NOT NULL DEFAULT 0, history TEXT) STRICT;
@@ -712,7 +712,7 @@ CREATE TRIGGER usage_of_case_counted AFTER UPDATE OF completed_at ON tasks
         ) ON CONFLICT DO UPDATE SET runs = runs + excluded.runs, run_seconds = run_seconds + excluded.run_seconds, input_tokens = input_tokens + excluded.input_tokens, output_tokens = output_tokens + excluded.output_tokens, cache_read_tokens = cache_read_tokens + excluded.cache_read_tokens, cache_write_tokens = cache_write_tokens + excluded.cache_write_tokens, cost_usd = cost_usd + excluded.cost_usd, runs_with_cost = runs_with_cost + excluded.runs_with_cost;
     END;
 
-CREATE INDEX verdicts_by_tree ON verdicts (workspace_id, tree);
+CREATE INDEX verdicts_by_workspace ON verdicts (workspace_id);
 
 CREATE INDEX watched_news ON watched_files (autopilot, news) WHERE news > 0;
 

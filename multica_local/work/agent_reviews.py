@@ -104,7 +104,7 @@ def _is_ready(ctx: Context, issue: Issue, workspace_id: int) -> bool:
         return False
     project = project_of(ctx.config, issue.project, issue.directory)
     whole, own = changesets.of_workspace(ctx.db, workspace_id), changesets.of_task(ctx.db, author.id)
-    if project and project.check and not (whole and whole.verdict is CheckResult.PASSED):
+    if project and project.check and not (whole and whole.check_result is CheckResult.PASSED):
         return False
     has_no_diff = not (own and own.diffstat)  # as outside git, where the reviewer reads the files
     return has_no_diff or bool(whole and whole.files)

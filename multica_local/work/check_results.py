@@ -31,8 +31,8 @@ def watch_unchecked(ctx: Context, task: Task, folder: str, tree: str | None) -> 
     """Has the folder of a workspace with no check compared with this tree, so that its verdict can lapse."""
     issue, known = issues.find(ctx.db, task.issue_id), changesets.of_workspace(ctx.db, task.workspace_id)
     project = issue and project_of(ctx.config, issue.project, issue.directory)
-    if not (project and project.check and known and known.verdict):
-        values = {"verdict": None, "checked_tree": tree, "checked_in": folder, "outdated": tree is None}
+    if not (project and project.check and known and known.check_result):
+        values = {"check_result": None, "checked_tree": tree, "checked_in": folder, "outdated": tree is None}
         changesets.save(ctx.db, task.issue_id, task.workspace_id, None, **values)
 
 
@@ -40,7 +40,7 @@ def save_for_run(
     ctx: Context, task: Task, project: Project, folder: str, tree: str | None, result: CheckResult
 ) -> None:
     """Records a run's result as its workspace's too. A merge takes a worktree's pass as proof for that tree."""
-    values = {"verdict": result, "checked_tree": tree, "checked_in": folder, "outdated": tree is None}
+    values = {"check_result": result, "checked_tree": tree, "checked_in": folder, "outdated": tree is None}
     for task_id in (task.id, None):
         changesets.save(ctx.db, task.issue_id, task.workspace_id, task_id, **values)
     if tree and (worktree := workspaces.worktree(ctx.db, task.workspace_id)):
@@ -94,9 +94,9 @@ def save_for_landing(ctx: Context, worktree: Worktree, project: Project | None, 
     """Makes a merged workspace's result one about the tree that landed."""
     known = changesets.of_workspace(ctx.db, worktree.workspace_id)
     if project and passed_tree(ctx, worktree.checkout, project, tree) == tree:
-        values = {"verdict": CheckResult.PASSED, "checked_tree": tree, "outdated": False}
+        values = {"check_result": CheckResult.PASSED, "checked_tree": tree, "outdated": False}
         changesets.save(ctx.db, worktree.issue_id, worktree.workspace_id, None, **values)
-    elif known and known.verdict:
+    elif known and known.check_result:
         _set_outdated(ctx, known, known.checked_tree != tree)
 
 

@@ -39,8 +39,8 @@ def _evidence(ctx: Context, issue: Issue, workspace_id: int) -> list[str]:
     if (project := project_of(ctx.config, issue.project, issue.directory)) and project.check:
         command = as_typed(project.check)
         name = f" `{command}`" if len(command) < 200 and not {"`", "\n", "="} & {*command} else ""  # `=` may set a key
-        is_current = changeset.verdict and changeset.checked_tree == changeset.measured_tree
-        lines.append(f"The check{name} {changeset.verdict if is_current else 'has not run'} on these changes.")
+        is_current = changeset.check_result and changeset.checked_tree == changeset.measured_tree
+        lines.append(f"The check{name} {changeset.check_result if is_current else 'has not run'} on these changes.")
     verdict = verdict_records.on_present_tree(ctx, workspace_id)
     if verdict and verdict.result is not VerdictResult.NO_VERDICT:
         said = "approved these changes" if verdict.result is VerdictResult.APPROVED else "still asks for changes"

@@ -16,4 +16,4 @@ class Checked(Struct):
 
 
 def checked_view(changeset: Changeset | None) -> Checked | None:
-    return Checked(changeset.verdict, changeset.checked_tree) if changeset and changeset.verdict else None
+    return Checked(changeset.check_result, changeset.checked_tree) if changeset and changeset.check_result else None

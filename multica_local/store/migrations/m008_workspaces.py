@@ -269,7 +269,7 @@ def _copy_changes(db: Database) -> None:
         files INTEGER,
         added INTEGER NOT NULL DEFAULT 0,
         removed INTEGER NOT NULL DEFAULT 0,
-        verdict TEXT,
+        check_result TEXT,
         undone INTEGER NOT NULL DEFAULT 0,
         made_from TEXT
     ) STRICT;

@@ -10,7 +10,7 @@ def apply(db: Database) -> None:
     ALTER TABLE changesets ADD COLUMN outdated INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX changesets_by_check ON changesets (outdated, checked_in, checked_tree) WHERE checked_in IS NOT NULL;
     -- Nothing says which tree these ran on, and their work is still to be judged.
-    UPDATE changesets SET outdated = 1 WHERE verdict IS NOT NULL
+    UPDATE changesets SET outdated = 1 WHERE check_result IS NOT NULL
         AND issue_id IN (SELECT id FROM issues WHERE status NOT IN ('done', 'cancelled'));
 
     ALTER TABLE worktrees ADD COLUMN landed_on TEXT;

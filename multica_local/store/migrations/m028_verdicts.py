@@ -26,5 +26,5 @@ def apply(db: Database) -> None:
         comment_id INTEGER,
         sent_to TEXT
     ) STRICT;
-    CREATE INDEX verdicts_by_tree ON verdicts (workspace_id, tree);
+    CREATE INDEX verdicts_by_workspace ON verdicts (workspace_id);
     """)
