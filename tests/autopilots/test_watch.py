@@ -6,12 +6,15 @@ import shutil
 import subprocess
 import threading
 import time
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 from watchfiles import _rust_notify
 
 from multica_local.model.globs import Globs
+from multica_local.store.autopilots import was_at_work
+from multica_local.store.database import Database
 from multica_local.triggers.watch import folders, scanning
 from tests.support.servers import PATIENCE
 
@@ -392,3 +395,12 @@ def test_watches_that_fire_each_other_come_to_a_stop(process, repo):
     save(repo / "a.md", "x")
     process.until(lambda: "watch" in process.inbox())
     assert (len(process.runs("a")), len(process.runs("b"))) == (2, 1)
+
+
+def test_asking_whether_an_autopilot_was_at_work_does_not_read_every_task(tmp_path):
+    with closing(Database(tmp_path / "any.db")) as db:
+        asked = []
+        db.execute("SELECT 1").connection.set_trace_callback(asked.append)
+        assert not was_at_work(db, "/code/", 1e9)
+        steps = [step for *_, step in db.execute(f"EXPLAIN QUERY PLAN {asked[0]}")]
+    assert not [step for step in steps if step.startswith(("SCAN tasks", "SCAN issues"))], steps
