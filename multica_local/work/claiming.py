@@ -18,6 +18,7 @@ from multica_local.process.marks import new_mark
 from multica_local.process.temporary import new_temporary_path
 from multica_local.store import dependencies, issues, leases, queue, run_locks, tasks, workspaces
 from multica_local.work import fallbacks, lifecycle, reservations
+from multica_local.work.budgets import over_budget
 from multica_local.work.context import Context
 from multica_local.work.directories import lock_of
 from multica_local.work.start_conditions import is_lead
@@ -51,7 +52,9 @@ def claim(ctx: Context) -> list[Claim]:
     runners = {name: runner for name in ctx.config.agents if (runner := runner_for(ctx, held, name))}
 
     def can_start(name: str) -> bool:
-        return has_slot(ctx.config, held, runners[name])
+        runner = runners[name]
+        is_spent = ctx.config.agents[runner].budget.runs_per_day and over_budget(ctx, runner)  # by this very pass
+        return has_slot(ctx.config, held, runner) and not is_spent
 
     def candidates(name: str) -> Iterator[Task]:
         """An agent's tasks, best first, for as long as it may start one."""
