@@ -9,7 +9,7 @@ from multica_local.model import eval_statistics as statistics
 from multica_local.model.errors import Invalid, did_you_mean, quote
 from multica_local.model.eval_reports import AgentSummary, BaselineCheck, CaseReport, Comparison, EvalReport, RunReport
 from multica_local.model.eval_statistics import Scores
-from multica_local.model.evals import COUNTED, CaseResult, ResultState, StoredCase, StoredSuite, SuiteAgent
+from multica_local.model.evals import COUNTED, CaseResult, ResultState, StoredCase, StoredSuite, SuiteAgent, SuiteState
 from multica_local.model.ids import TASK
 from multica_local.model.text import count
 from multica_local.store import evals
@@ -43,9 +43,10 @@ def build_report(
     results = {agent.agent: _results_of(db, suite, agent, outputs) for agent in agents}
     scores = {name: _scores(found) for name, found in results.items()}
     summaries = [_summary(suite, cases, agent, results[agent.agent], agent.agent in outdated) for agent in agents]
-    comparisons = _comparisons(scores, baseline)
+    comparisons = _comparisons(scores, baseline, outdated)
     case_reports = [_case_report(case, results) for case in cases]
     gaps = [file_change] if file_change else []
+    gaps += ["The suite was stopped early."] if suite.state is SuiteState.STOPPED else []
     gaps += (f"{name} has no results with its present settings." for name in dropped if only or name == baseline)
     return EvalReport(
         id=suite.id,
@@ -115,9 +116,14 @@ def _summary(
     )
 
 
-def _comparisons(scores: dict[str, Scores], baseline: str | None) -> list[Comparison]:
-    """Compares each agent with the baseline. With none, it compares every pair, and names the leader first."""
-    pairs = [pair for pair in combinations(scores, 2) if baseline in (None, *pair)]
+def _comparisons(scores: dict[str, Scores], baseline: str | None, outdated: Collection[str]) -> list[Comparison]:
+    """Compares each agent with the baseline. With none, it compares every pair, and names the leader first.
+
+    An outdated agent is compared only with another such, which ran beside it.
+    """
+    pairs = [
+        (a, b) for a, b in combinations(scores, 2) if baseline in (None, a, b) and (a in outdated) == (b in outdated)
+    ]
     tallies = {}
     for agent, other in pairs:
         tally = statistics.tally(scores[agent], scores[other])
@@ -137,8 +143,8 @@ def _check_baseline(
 ) -> BaselineCheck:
     """Says whether an agent is worse than the baseline. Results that are missing or outdated are no pass."""
     outdated = [agent.agent for agent in agents if agent.outdated]
-    worse = [each.agent for each in comparisons if each.verdict == "worse" and not {each.agent, baseline} & {*outdated}]
-    if worse:
+    worse = [each.agent for each in comparisons if each.verdict == "worse"]
+    if worse and baseline not in outdated:
         return BaselineCheck(baseline, "worse", f"Worse than {baseline}: {', '.join(worse)}.")
     gaps = [*gaps, *(f"{name} has no results with its present settings." for name in outdated)]
     gaps += (f"{each.agent} lacks {count(each.runs_missing, 'run')}." for each in agents if each.runs_missing)

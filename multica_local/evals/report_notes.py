@@ -7,7 +7,7 @@ from multica_local.model.evals import ResultState, StoredSuite, SuiteState
 from multica_local.model.text import count, first_few
 
 MOST_NAMED = 5
-CHANGED = "its settings, its tool or the project's instruction files have changed since it ran"
+CHANGED = "the settings, the tool or the project's instruction files have changed since the run"
 
 
 def notes_on(
@@ -19,11 +19,11 @@ def notes_on(
         yield "The suite is still running."
     elif suite.state is SuiteState.STOPPED:
         yield f"The suite was stopped early. {suite.stop_cause or ''}".strip()
+    if outdated := [agent.agent for agent in agents if agent.outdated]:
+        yield f"The figures of {', '.join(outdated)} are outdated: {CHANGED}."
     for agent in agents:
         if agent.unconfined:
             yield f"{agent.agent} was unconfined, and could have read the answers. {' '.join(agent.unconfined)}"
-        if agent.outdated:
-            yield f"The figures of {agent.agent} are outdated: {CHANGED}."
         if agent.runs_missing and suite.ended_at is not None:
             yield f"{agent.agent} lacks {count(agent.runs_missing, 'run')}."
         if 0 < agent.runs_without_cost < agent.runs:

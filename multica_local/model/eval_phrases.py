@@ -10,10 +10,11 @@ NO_FIGURE = "-"
 
 def figures(agent: AgentSummary) -> tuple[str, ...]:
     """Gives an agent's row under HEADINGS."""
+    name = f"{agent.agent} (outdated)" if agent.outdated else agent.agent
     if agent.share is None or agent.interval is None:
-        return (agent.agent, *[NO_FIGURE] * (len(HEADINGS) - 1))
+        return (name, *[NO_FIGURE] * (len(HEADINGS) - 1))
     return (
-        agent.agent,
+        name,
         percent(agent.share),
         " to ".join(map(percent, agent.interval)),
         f"{agent.solved:,.1f}".removesuffix(".0") + f" of {agent.cases:,}",

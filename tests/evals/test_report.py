@@ -79,7 +79,7 @@ def test_results_of_older_settings_are_marked_or_not_shown_and_decide_nothing(re
         "The figures of b are outdated",
         "old is not shown",
     ]
-    assert report.baseline.verdict == "incomplete"
+    assert (report.baseline.verdict, [each.agent for each in report.comparisons]) == ("incomplete", ["kept"])
     for baseline, only, gate in [
         ("a", ["kept"], "passed"),
         ("a", ["kept", "old"], "incomplete"),

@@ -66,6 +66,7 @@ def test_the_page_follows_a_run_stops_it_and_leads_to_each_grade_and_back(stoppe
         page.get_by_role("dialog").get_by_role("button", name=label).click()
         expect(page.locator("#suite-state")).to_have_text(state)
     expect(page.locator("#notes")).to_contain_text("stopped early")
+    assert "stopped early" in server.get(f"evals/{suite.id}/report?baseline=a")["baseline"]["summary"]
 
     page.get_by_role("link", name=f"{first.task}, Solved").click()
     expect(page.locator("#grade")).to_contain_text("[tests exited with 0]")

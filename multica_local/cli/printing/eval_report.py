@@ -72,7 +72,7 @@ def _run_tests(case: CaseReport, agent: str) -> Iterator[JUnitCase]:
 
 def _comparison_tests(report: EvalReport) -> Iterator[JUnitCase]:
     for each in report.comparisons:
-        name, problem = f"{each.agent} is no worse than {each.other}", each.verdict == "worse"
+        name, problem = f"{each.agent} is not shown to be worse than {each.other}", each.verdict == "worse"
         yield JUnitCase(report.name, name, None, "failure" if problem else None, comparison_sentence(each))
     if report.baseline and report.baseline.verdict == "incomplete":
         yield JUnitCase(report.name, "the results are complete", None, "error", report.baseline.summary)
