@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from tests.scenarios.conftest import EXAMPLES, format_findings
+from tests.scenarios.conftest import EXAMPLES, UserFolder, format_findings
 from tests.support.programs import program
 
 CONFIG = """
@@ -33,8 +33,8 @@ evals."suite.toml" = { builder = { solved = ["greeting"], left_out = [] }, idle.
 """
 
 
-def test_a_scenario_runs_a_suite_and_says_why_a_case_was_not_solved(user_folder):
-    result = user_folder.play(CONFIG, SCENARIO)
+def test_a_scenario_runs_a_suite_and_says_why_a_case_was_not_solved(tmp_path, environ):
+    result = UserFolder(tmp_path, environ).play(CONFIG, SCENARIO)
     [failure] = result["failures"]
     assert (failure["place"], result["checks_passed"]) == ("expect.evals 'suite.toml'.idle.solved", 3)
     assert "greeting: The case's tests fail." in format_findings([failure])
