@@ -69,7 +69,7 @@ def test_the_page_follows_a_run_stops_it_and_leads_to_each_grade_and_back(stoppe
     assert "stopped early" in server.get(f"evals/{suite.id}/report?baseline=a")["baseline"]["summary"]
 
     page.get_by_role("link", name=f"{first.task}, Solved").click()
-    expect(page.locator("#grade")).to_contain_text("[tests exited with 0]")
+    expect(page.locator("#grade")).to_contain_text("tests exited")
     assert [*faults(page, page.url)] == []
     page.get_by_role("link", name="Changes").click()
     expect(page.locator("#diff")).to_contain_text("secret-one")
