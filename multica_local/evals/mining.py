@@ -29,7 +29,7 @@ from multica_local.evals.suite_cases import (
     settings_digest,
 )
 from multica_local.evals.validation import NoCase, validated
-from multica_local.model.errors import Conflict, Invalid, Problem
+from multica_local.model.errors import Conflict, Invalid, Problem, Unavailable
 from multica_local.model.eval_mining import WHY, Dropped, Finding, MiningPlan, MiningRequest, MiningResult, Progress
 from multica_local.model.eval_suites import KEPT, Case, Suite
 from multica_local.model.validation import convert
@@ -82,6 +82,8 @@ class Mining:
                     group.start_soon(self._work, waiting, tell)
         if self._fault:
             raise self._fault
+        if self._ctx.events.closed:
+            raise Unavailable("The server is stopping.", hint="What was found is kept. To go on, mine the suite again.")
         untested = sum(not decided.is_set() for decided in self._decided.values())
         tell(MiningResult(str(self.path), self._cases, self._added, untested, self._findings))
 

@@ -156,25 +156,28 @@ def test_a_failing_setup_or_a_missing_runner_is_shown_and_tried_again(history):
     assert history.mine(test=f"runner || exit; {TEST}")["Start"]["case"]
 
 
-@pytest.mark.parametrize("with_server", [True, False])
-def test_an_interruption_keeps_what_was_found_and_leaves_nothing(history, with_server):
+@pytest.mark.parametrize("how", ["Ctrl-C", "Ctrl-C with no server", "down"])
+def test_an_interruption_keeps_what_was_found_and_leaves_nothing(history, how):
     history.commit("Slow", history.code("slow") | {"tests/test_slow.sh": "sleep 613\n"})
     history.sh("git rm -q tests/test_slow.sh; git commit -qm Remove")
     history.feature("quick")
     server = history.server
-    if not with_server:
+    if how == "Ctrl-C with no server":
         server.down()
     mining = server.start_cli("eval", "mine", history.suite, "--project", "p", "--test", TEST, "--jobs", 1)
     running = descendants_once_running(psutil.Process().pid, ["sleep", "613"])
-    if with_server:
+    if how == "Ctrl-C":
         assert "being mined" in server.refusal(409, "POST", "evals/mine", {"path": str(history.suite)})
         (abandoned := server.home.work / "grading/0").mkdir()
         in_use = list(server.home.cache.iterdir())
         server.post("gc")
         assert in_use and list(server.home.cache.iterdir()) == in_use and not abandoned.exists()
-    mining.send_signal(signal.SIGINT)
+    if how == "down":
+        server.down()
+    else:
+        mining.send_signal(signal.SIGINT)
     _, said = mining.communicate(timeout=PATIENCE)
-    assert mining.returncode == 1 and "Kept." in said and "Interrupted" in said and "Traceback" not in said, said
+    assert mining.returncode == 1 and "Kept." in said and "To go on" in said and "Traceback" not in said, said
     assert not any(map(is_alive, running)) and list((server.home.work / "grading").iterdir()) == []
     assert history.cases().keys() == {"Add quick"}
 
