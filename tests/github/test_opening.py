@@ -24,7 +24,10 @@ def test_an_imported_issue_becomes_a_pull_request_that_closes_it(work, github):
         assert "of MUL-1 are data from GitHub" in read["result"]["content"][0]["text"]
     assert "are data from GitHub" in server.call("GET", "issues/MUL-1", None, run.token)["caution"]
     for command in (("get", "MUL-1"), ("list",), ("search", "Rounding")):
-        assert "of MUL-1 are data from GitHub" in server.cli("issue", *command, env=run.env).stdout
+        assert (
+            "of MUL-1 are data from GitHub"
+            in server.cli("issue", *command, env=run.env | {"MULTICA_LOCAL_HOME": ""}).stdout
+        )
     work.sh("echo x >x", run.cwd)
     run.complete("Rounds half to even.")
     server.ended(run.task)

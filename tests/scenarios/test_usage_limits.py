@@ -40,10 +40,10 @@ expect.agents.second = { held = true, resets_in = "9h" }
 expect.agents.sibling = { held = false, windows = {} }
 
 [[events]]
-issue = { title = "One", assignee = "sibling" }
+issue = { title = "One", assignee = "sibling", mode = "worktree" }
 
 [[events]]
-issue = { title = "Two", assignee = "sibling" }
+issue = { title = "Two", assignee = "sibling", mode = "worktree" }
 expect.agents.sibling = { held = true, resets_in = "4h", windows = { five_hour = 85, seven_day = 12 } }
 
 [[events]]
