@@ -14,6 +14,7 @@ import jsonschema
 import pytest
 
 from tests.review.user_repo import UserRepo
+from tests.support.eval_results import store_eval
 
 HERE = Path(__file__).parent
 EXAMPLES, SEED = os.environ.get("FUZZ_EXAMPLES"), os.environ.get("FUZZ_SEED", "1")
@@ -93,6 +94,8 @@ def fill(server, puppets, folder):
         "spare issue_id": [server.create(None)],
         "assignee": ["a", "b", "team"],
         "chat_id": [chat],
+        "suite_id": [str(store_eval(server.home.database, folder / "suite.toml", {"a": "++ -x", "b": "- ."}))],
+        "baseline": ["a"],
         **{key: [str(server.upload("notes", b"Notes"))] for key in ("attachment_id", "spare attachment_id")},
         "item_id": [str(item["id"]) for item in server.get("inbox")["items"]],
         "squads": ["team"],
