@@ -149,8 +149,6 @@ class GradingFolder:
 @asynccontextmanager
 async def grading_folder(ctx: Context, suite: Suite, hidden: Sequence[Path] = ()) -> AsyncIterator[GradingFolder]:
     """Gives a folder for the block. Afterwards nothing is left of it, or of what ran in it."""
-    for left in grading_places.left_by_a_crash(ctx):
-        await remove_folder(str(left))
     root = grading_places.folder_for(ctx.home, mark := new_mark())
     async with helpers.marked(ctx.db.path, ctx.clock, mark) as processes:
         try:

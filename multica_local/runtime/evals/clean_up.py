@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from multica_local.confinement import caches
+from multica_local.evals import grading_places
 from multica_local.model.enums import ACTIVE
 from multica_local.model.events import AnyEvent, TaskMoved, TaskUpdated
 from multica_local.model.ids import CASE
@@ -17,6 +18,8 @@ OWNER = re.compile(rf"{CASE.prefix}-[0-9]+")
 
 async def remove_ended_cases(ctx: Context) -> None:
     """Looks whenever a case's task ends, and once at the start, for what a crash has left."""
+    for left in grading_places.left_by_a_crash(ctx):
+        await remove_folder(str(left))
     with ctx.events.listening(TaskMoved, TaskUpdated, only=_ends_a_case) as ended:
         while not ctx.events.closed:
             ended.clear()
