@@ -1,5 +1,6 @@
 """The agents, places, projects and autopilots of a run."""
 
+import shlex
 import sys
 
 from tests.github.mock_api import HOST, REPOSITORY
@@ -8,6 +9,11 @@ from tests.torture.environment import STAND_INS
 AGENTS = ("a", "b", "c")  # of the triggers
 AUTHORS = ("confined", "resuming", "limited")  # in the projects
 FALLBACKS = {"spare": "limited"}  # each with the agent that it stands in for
+SUITE = """project = "measured"
+test = "bash -e {files}"
+test_files = ["test_*.sh"]
+cases = [{ solution = "main" }]
+"""
 LIMITS = {
     "heartbeat": "200ms",
     "kill_grace": "100ms",
@@ -36,6 +42,7 @@ def write_config(torture_env, seed):
             "watched": {"path": str(watched)},
             "deep": {"path": str(shared / "inner" / "deep")},
             "nested": {"path": str(nested), "check": [str(STAND_INS / "check.sh")]},
+            "measured": {"path": str(_measured_project(torture_env))},
             **_reviewed_projects(torture_env),
         },
         autopilots={
@@ -71,6 +78,8 @@ def _agents(env):
         "resuming": resuming("author_tool.sh"),
         "limited": resuming("author_tool.sh", account="small", fallback=["spare"]),
         "spare": resuming("author_tool.sh"),
+        "solver": plain("case_tool.sh", permissions="workspace"),
+        "idler": resuming("case_tool.sh"),
         "reviewer": plain("reviewer_tool.sh"),
     }
 
@@ -86,3 +95,14 @@ def _reviewed_projects(torture_env):
         "merged": {"path": str(merged), "auto_merge": True, **both},
         "pushed": {"path": str(pushed), "auto_push": True, **both},
     }
+
+
+def _measured_project(torture_env):
+    """Its last commit is the one case of a suite."""
+    path, report = torture_env.repository("measured"), shlex.quote(str(STAND_INS / "report.sh"))
+    test = f'source {report}\nread -r who folder <answer.txt\nreport grading "$folder"\n[[ $who == solver ]] || exit\n'
+    (path / "test_answer.sh").write_text(test)
+    (path / "answer.txt").write_text("solver nowhere\n")
+    torture_env.sh("git add -A && git commit -qm 'Give the answer'", path)
+    (torture_env.places / "suite.toml").write_text(SUITE)
+    return path

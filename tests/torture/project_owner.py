@@ -1,4 +1,4 @@
-"""Works in the two reviewed projects: steers, answers, picks, edits, tries, merges, and follows pull requests."""
+"""Works in the projects: steers, answers, picks, edits, tries, merges, follows pull requests, and runs evals."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +12,7 @@ RECENT = 4
 class ProjectOwner:
     def __init__(self, torture_env, ledger):
         self._world, self._ledger, self._ask = torture_env, ledger, ledger.ask
-        self._issues, self._clashes = [], 0
+        self._issues, self._clashes, self._repeats = [], 0, 0
         self.followed, self._comments = None, []  # the issue whose pull request is open, and the marks sent there
 
     def act(self, rng):
@@ -30,6 +30,7 @@ class ProjectOwner:
                     lambda: self.start_dev(issue),
                     lambda: self.followed and self.comment_on_github(),
                     lambda: self._ask("POST", "runtime/lift", {}),
+                    lambda: rng.random() < 0.3 and self.run_eval(),
                 ]
             )()
 
@@ -109,6 +110,14 @@ class ProjectOwner:
         for pull in self._world.github.pulls.values():
             pull |= {"state": "closed", "merged": True}
         self.followed, self._comments = None, []
+
+    def run_eval(self):
+        """Asks for one more repeat. The earlier results are reused, unless they were left out."""
+        body = {"suite": str(self._world.places / "suite.toml"), "agents": ["solver", "idler"]}
+        suite = self._ask("POST", "evals", body | {"repeat": self._repeats + 1})["id"]
+        self._repeats += 1
+        self._ledger.note("eval")
+        return suite
 
     def answer_all(self):
         """Answers what the inbox shows, and gives the number of issues that had a question."""

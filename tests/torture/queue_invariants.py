@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 CEILINGS = {"runtime_recovery": 2, "timeout": 2, "agent_error.provider_network": 3}
+CEILING_OF_A_CASE = 3
 ISSUES = ("assignment", "sub-issue", "dependency")
 COMMENTS = ("comment", "mention", "chat")
 
@@ -56,11 +57,17 @@ def each_trigger_ran_or_says_why(seen):
         if not (seen.heard[entry["mark"]] or seen.rows(source, path)):
             yield f"never ran: {entry}"
     told = {report.task for report in seen.reported("heard")}
+    worked_on = {task["issue_id"] for number, task in seen.tasks.items() if number in told}
     for task in seen.tasks.values():
-        if task["status"] == "completed" and task["id"] not in told:
+        only_grades = _is_case(task) and task["issue_id"] in worked_on
+        if task["status"] == "completed" and not (task["id"] in told or only_grades):
             yield f"task {task['id']} completed, but its tool never ran"
     ticks = [int(row["scheduled_at"]) for row in seen.rows("autopilot_runs WHERE source = 'cron' ORDER BY id")]
     yield from (f"the tick at {tick} has no record" for tick in passed_over(ticks))
+
+
+def _is_case(task):
+    return task["issue_kind"] == "case"
 
 
 def passed_over(ticks):
@@ -105,7 +112,7 @@ def no_attempt_ceiling_was_passed(seen):
             spent[number] = spent.get(parent["id"], 1)
         else:
             spent[number] = spent.get(parent["id"], 1) + 1
-            if spent[number] > CEILINGS.get(parent["failure_reason"], 1):
+            if spent[number] > (CEILING_OF_A_CASE if _is_case(task) else CEILINGS.get(parent["failure_reason"], 1)):
                 yield f"task {number} is attempt {spent[number]}, after {parent['failure_reason']}"
 
 

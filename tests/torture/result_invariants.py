@@ -1,4 +1,4 @@
-"""The promises about results: messages, merges, pushes, sandboxes and dev servers."""
+"""The promises about results: messages, merges, pushes, sandboxes, dev servers and evals."""
 
 import re
 from collections import Counter, defaultdict
@@ -81,6 +81,20 @@ def no_sandbox_or_dev_server_was_left(seen):
     yield from (entry["text"] for entry in seen.noted("left behind"))
 
 
+def each_case_got_its_true_grade_for_one_try(seen):
+    """A case may be left out, and a tool that was killed has had its try. Work that came to grading is not redone."""
+    for result in seen.rows("eval_results WHERE state IN ('solved', 'failed')"):
+        was_graded = result["reason"] is None or result["reason"] != seen.tasks[result["task_id"]]["failure_reason"]
+        if was_graded and (result["state"] == "solved") != (result["agent"] == "solver"):
+            yield f"{result['issue_id']} of {result['agent']} is {result['state']}: {result['reason']}"
+    graded = set()
+    for report in seen.reported("grading", "started"):
+        if report.what == "grading":
+            graded.add(report.text)
+        elif report.text in graded:
+            yield f"task {report.task} worked on {report.text} after its grading had begun"
+
+
 def the_checkout_is_whole(seen):
     yield from (f"git status: {line}" for line in seen.git("merged", "--no-optional-locks", "status", "--porcelain"))
     yield from (entry["text"] for entry in seen.noted("lock left"))
@@ -92,5 +106,6 @@ RESULT_INVARIANTS = [
     nothing_unapproved_landed,
     nothing_was_sent_or_pushed_twice,
     no_sandbox_or_dev_server_was_left,
+    each_case_got_its_true_grade_for_one_try,
     the_checkout_is_whole,
 ]

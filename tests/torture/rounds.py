@@ -29,6 +29,7 @@ UNFINISHED = """
     UNION ALL SELECT 'firing ' || id || ' ' || status FROM autopilot_runs WHERE completed_at IS NULL
     UNION ALL SELECT 'hold of task ' || task_id FROM run_locks
     UNION ALL SELECT 'lease ' || mark FROM leases
+    UNION ALL SELECT 'eval ' || id || ' ' || state FROM eval_suites WHERE ended_at IS NULL
     UNION ALL SELECT 'merge ' || id || ' ' || state FROM merge_queue WHERE ended_at IS NULL
 """
 
@@ -87,6 +88,8 @@ class Torture:
         self.ledger.complain("temporary file left", [path.name for path in torture_env.temporary.iterdir()])
         self.ledger.complain("at the end", torture_env.places.glob("**/.git/**/*.lock"), "lock left")
         self.ledger.complain("a sandbox's placeholder", torture_env.places.glob("**/.git/commondir"), "left behind")
+        work = torture_env.home.work
+        self.ledger.complain("an eval's folder", [*work.glob("E-*"), *work.glob("grading/*")], "left behind")
         for file in torture_env.home.root.glob("multica.db*"):
             shutil.copy(file, torture_env.evidence)
         shutil.copytree(torture_env.places / "merged", torture_env.evidence / "merged")

@@ -6,6 +6,7 @@
 from functools import partial
 
 from tests.torture.environment import DEV_SERVER
+from tests.torture.stage import EVALS
 
 SCENES = {}  # each with the moments that it aims at
 
@@ -126,3 +127,14 @@ def following(stage, owner, rng):
     stage.kill_at("a fix has just been pushed", issues, owner.refresh, what="pushed")
     stage.up()
     owner.refresh()
+
+
+@scene("a case is being solved", "a case is being graded")
+def evals(stage, owner, rng):
+    stage.settle([EVALS])
+    suite = owner.run_eval()
+    stage.kill_at("a case is being solved", [EVALS], what="solving a case")
+    stage.kill_at("a case is being graded", [EVALS], what="grading")
+    stage.settle([EVALS])
+    progress = stage.world.get(f"evals/{suite}/progress")
+    stage.went_well = bool(progress["solved"] and progress["failed"])

@@ -12,9 +12,11 @@ from tests.torture.environment import DEV_SERVER, is_alive
 from tests.torture.ledger import Unanswered
 from tests.torture.witness import Report, Trap
 
-BUSY = """
+EVALS = "evals"  # can be waited for as an issue is
+BUSY = f"""
     SELECT issue_id FROM tasks WHERE completed_at IS NULL UNION ALL SELECT issue_id FROM run_locks
     UNION ALL SELECT issue_id FROM merge_queue JOIN workspaces ON workspaces.id = workspace_id WHERE ended_at IS NULL
+    UNION ALL SELECT '{EVALS}' FROM eval_suites WHERE ended_at IS NULL
 """
 SANDBOX, DEV_CLEAN_UP = "bwrap", "_end_helper"
 
@@ -96,7 +98,7 @@ class Stage:
     def settle(self, issues):
         self.up()
         self.wait(lambda: False, issues)
-        self.went_well &= all(self.world.statuses(issue)[-1] == "completed" for issue in issues)
+        self.went_well &= all(self.world.statuses(issue)[-1] == "completed" for issue in issues if issue != EVALS)
 
     def send_github_comments(self):
         """Has the open pull request polled until its issue has all comments, since closing it would hold them back."""

@@ -44,6 +44,8 @@ FORGERIES = [
     ("no_message_was_lost", ("ledger.jsonl", "a", '{"kind": "github comment", "mark": "mark-lost"}\n')),
     ("nothing_unapproved_landed", ("reports.jsonl", "w", "")),
     ("nothing_was_sent_or_pushed_twice", reported(*[Report("pull request", text="branch")] * 2)),
+    ("each_case_got_its_true_grade_for_one_try", "UPDATE eval_results SET state = 'solved' WHERE state = 'failed'"),
+    ("each_case_got_its_true_grade_for_one_try", reported(Report("grading", text="E"), Report("started", text="E"))),
     ("the_checkout_is_whole", ("merged/src/kept.txt", "w", "")),
 ]
 # Each scene breaks the promise every time, once its safeguard is gone.

@@ -27,7 +27,7 @@ def judge(folder):
 
 
 def exercised(seen):
-    """How often each feature did its work, as seen from outside."""
+    """How often each feature did its work."""
 
     def heard(kind):
         return sum(bool(seen.heard[entry["mark"]]) for entry in seen.noted(kind))
@@ -55,5 +55,8 @@ def exercised(seen):
         "pushes": len(seen.pushes()),
         "pull requests": len(seen.reported("pull request")),
         "comments from GitHub heard": heard("github comment"),
+        "cases solved": len(seen.rows("eval_results WHERE state = 'solved'")),
+        "cases failed": len(seen.rows("eval_results WHERE state = 'failed'")),
+        "runs of a case's test": len(seen.reported("grading")),
         "dev servers": len(seen.reported("serving")),
     }
