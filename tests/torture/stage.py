@@ -90,10 +90,7 @@ class Stage:
         if self.wait(condition, issues):
             self.hits[moment] += 1
             self.kill()
-            deadline = time.monotonic() + PATIENCE
-            while self.world.processes_of(DEV_CLEAN_UP) and time.monotonic() < deadline:
-                time.sleep(0.05)
-            self.note_left("after a kill", self.world.processes_of(DEV_SERVER))
+            self.note_left("after a kill", self._dev_servers_after_clean_up())
 
     def settle(self, issues):
         self.up()
@@ -125,6 +122,14 @@ class Stage:
 
     def note_left(self, when, processes):
         self._ledger.complain(when, [process.info["cmdline"][-2:] for process in processes], "left behind")
+
+    def _dev_servers_after_clean_up(self):
+        """One look is not enough to tell that no clean-up runs, since a process has no command line during its exec."""
+        deadline, misses = time.monotonic() + PATIENCE, 0
+        while (found := self.world.processes_of(DEV_SERVER)) and misses < 10 and time.monotonic() < deadline:
+            misses = 0 if self.world.processes_of(DEV_CLEAN_UP) else misses + 1
+            time.sleep(0.05)
+        return found
 
     def _index_lock(self):
         """Tells one lock file from a later one."""

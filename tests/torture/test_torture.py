@@ -95,6 +95,8 @@ def test_every_invariant_holds_and_each_would_notice_a_breach(tmp_path):
 
     assert {name for name, _ in FORGERIES} | {name for *_, name in BREACHES} == {check.__name__ for check in INVARIANTS}
     assert [forgery for name, forgery in FORGERIES if name not in judge(forged(evidence, forgery))["broken"]] == []
+    unseen = judge(forged(evidence, ("reports.jsonl", "w", "")))["exercised"]
+    assert (unseen["steers heard"], unseen["approvals"], unseen["dev servers"]) == (0, 0, 0)
 
 
 @pytest.mark.parametrize(("safeguard", "scene", "invariant"), BREACHES)
