@@ -10,7 +10,8 @@ from functools import partial
 
 COMMITS, TIMES = 12, 2
 GIT = "git -c user.name=B -c user.email=b@example.com -c gc.auto=0"
-TEST = f"{sys.executable} -m pytest -q {{files}}"
+# Our own environment's plugins would make pytest several times slower, and so flatter the ratio.
+TEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q {{files}}"
 
 
 def mining_seconds(root, sizes=(100, 20_000)):
