@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from multica_local.model.text import rfc3339
 from multica_local.upkeep import sleep_inhibitor
 from tests.support.servers import PATIENCE
 
@@ -39,6 +40,30 @@ def test_one_inhibitor_lasts_as_long_as_any_run(server, puppets, inhibitors, mon
         server.post(f"tasks/{second.task}/cancel")
         while inhibitor.is_running():
             server.advance(0.1)
+
+
+@pytest.mark.parametrize("waits_for", ["its time", "a usage limit"])
+def test_work_that_starts_tonight_keeps_it_awake_while_it_is_plugged_in(
+    server, puppets, inhibitors, monkeypatch, waits_for
+):
+    battery, start = SimpleNamespace(power_plugged=True), server.clock.now() + 13 * 3600
+    monkeypatch.setattr(psutil, "sensors_battery", lambda: battery)
+    if waits_for == "its time":
+        server.create(start_at=rfc3339(start))
+    else:
+        server.create()
+        puppets.next().fail("You've hit your usage limit · resets in 13 hours")
+        server.ended("T-1")
+    for seconds in (1800, sleep_inhibitor.DELAY):
+        server.advance(seconds)
+    assert "systemd-inhibit" not in [child.name() for child in psutil.Process().children()]
+    for seconds in (3600, sleep_inhibitor.DELAY):
+        server.advance(seconds)
+    inhibitor, _ = inhibitors()
+    battery.power_plugged = False
+    while inhibitor.is_running():
+        server.advance(10)
+    assert server.clock.now() < start
 
 
 def test_it_does_not_outlive_a_crash(process, puppets, inhibitors):
