@@ -52,6 +52,11 @@ class Issue(Row, frozen=True):
     reviewer: str | None = None  # in place of its project's
     imported: bool = False  # it, or the issue whose run created it
 
+    @property
+    def message_trigger(self) -> Trigger:
+        """The trigger of a task that a person's message here starts."""
+        return Trigger.CHAT if self.kind is IssueKind.CHAT else Trigger.COMMENT
+
 
 class Comment(Row, frozen=True):
     id: int

@@ -13,7 +13,7 @@ from multica_local.work.context import Context
 from multica_local.work.evals import results
 from multica_local.work.issue_status import ask_for_review, is_busy, is_idle_in_progress, set_status, tell_parent
 from multica_local.work.questions import show_why_blocked
-from multica_local.work.queueing import Cause, enqueue
+from multica_local.work.queueing import Cause, enqueue, name_to_resume
 from multica_local.work.retries import retry_automatically
 from multica_local.work.start_conditions import why_unwanted
 from multica_local.work.workspaces import has_finished_candidate
@@ -117,8 +117,7 @@ def _enqueue_delegator(ctx: Context, task: Task) -> None:
             f"The task that {leader.agent} gave to {task.agent}{where} has ended: {task.failure_reason or task.status}."
         )
         comment = comments.add_system(ctx.db, issue.id, notice, task.id)
-        name = leader.squad if leader.squad in ctx.config.squads else leader.asked_agent
-        enqueue(ctx, issue, name, Trigger.DELEGATION, Cause.of(task), [comment.id], leader.terms)
+        enqueue(ctx, issue, name_to_resume(ctx, leader), Trigger.DELEGATION, Cause.of(task), [comment.id], leader.terms)
 
 
 def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:

@@ -3,7 +3,7 @@
 A plan and a blocked run's words are questions too. An issue with an open one is not idle, so it stays out of review.
 """
 
-from multica_local.model.enums import AuthorType, InboxKind, IssueKind, IssueStatus, Trigger
+from multica_local.model.enums import AuthorType, InboxKind, IssueKind, IssueStatus
 from multica_local.model.errors import Conflict, Forbidden, Invalid
 from multica_local.model.ids import QUESTION
 from multica_local.model.questions import Question
@@ -54,9 +54,8 @@ def answer(ctx: Context, question_id: int, content: str) -> tuple[Comment, Task 
         raise Invalid.at("content", "it is empty.", hint="Write the answer.")
     issue = issues.get(ctx.db, question.issue_id)
     comment = comments.add_from_person(ctx.db, issue.id, content, parent_id=question.comment_id)
-    trigger = Trigger.CHAT if issue.kind is IssueKind.CHAT else Trigger.COMMENT
     terms = terms_for(ctx, issue, question.agent)
-    return comment, enqueue(ctx, issue, question.agent, trigger, Cause.of(None), [comment.id], terms)
+    return comment, enqueue(ctx, issue, question.agent, issue.message_trigger, Cause.of(None), [comment.id], terms)
 
 
 def show_why_blocked(ctx: Context, issue: Issue, task: Task, otherwise: str) -> None:

@@ -93,6 +93,11 @@ def enqueue_start(ctx: Context, issue: Issue, trigger: Trigger, cause: Cause) ->
         enqueue(ctx, issue, issue.assignee, trigger, cause, candidate=candidate)
 
 
+def name_to_resume(ctx: Context, task: Task) -> str:
+    """Whom to enqueue to go on with a task's work: its squad if that still exists, or else its agent."""
+    return task.squad if task.squad in ctx.config.squads else task.asked_agent
+
+
 def _candidate_for(ctx: Context, issue: Issue, comment_ids: Sequence[int]) -> Workspace | None:
     meant = {comment.candidate_id for each in comment_ids if (comment := comments.find(ctx.db, each))}
     return next((each for each in workspaces.open_candidates(ctx, issue) if each.id in meant), None)

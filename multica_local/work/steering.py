@@ -3,7 +3,7 @@
 Such a comment is linked to its task, as one that woke it is. So a retry inherits it if no tool has taken it.
 """
 
-from multica_local.model.enums import ACTIVE, UNSTARTED, AuthorType, IssueKind, TaskStatus, Trigger
+from multica_local.model.enums import ACTIVE, UNSTARTED, AuthorType, IssueKind, TaskStatus
 from multica_local.model.errors import Conflict, Invalid
 from multica_local.model.ids import TASK
 from multica_local.model.mentions import mentions
@@ -12,7 +12,7 @@ from multica_local.store import candidates, comments, issues, questions, tasks, 
 from multica_local.work.attachments import attach
 from multica_local.work.context import Context
 from multica_local.work.permissions import refuse_case
-from multica_local.work.queueing import Cause, enqueue
+from multica_local.work.queueing import Cause, enqueue, name_to_resume
 from multica_local.work.requests import NewSteer
 from multica_local.work.start_conditions import terms_now
 from multica_local.work.workspaces import open_candidates, refuse_if_passed_over
@@ -77,11 +77,11 @@ def _follow_up(ctx: Context, issue: Issue, ended: Task, waiting: list[Comment], 
     own = workspaces.get(ctx.db, ended.workspace_id)
     if own.is_unpicked and own not in open_candidates(ctx, issue):
         return None
-    trigger = Trigger.CHAT if issue.kind is IssueKind.CHAT else Trigger.COMMENT
-    name = ended.squad if ended.squad in ctx.config.squads else ended.asked_agent
-    author = issue.assignee if ended.reviews else name
+    author = issue.assignee if ended.reviews else name_to_resume(ctx, ended)
     ids = [comment.id for comment in waiting]
-    return enqueue(ctx, issue, author, trigger, Cause.of(None), ids, terms, own if own.is_unpicked else None)
+    return enqueue(
+        ctx, issue, author, issue.message_trigger, Cause.of(None), ids, terms, own if own.is_unpicked else None
+    )
 
 
 def _running(ctx: Context, issue: Issue, comment: Comment) -> list[Task]:
