@@ -49,7 +49,7 @@ ADVICE = {
     Reason.QUEUED_EXPIRED: "The runtime was paused or down for too long. Retry if the work is still wanted.",
     Reason.CANCELLED: "Retry to go on from where it stopped.",
     Reason.IDLE_WATCHDOG: "See where the transcript ends. Retry, or raise `idle_watchdog` or `tool_watchdog`.",
-    Reason.LOCAL_DIRECTORY_ERROR: "Mend what the error names. If the folder has moved, use Edit or `issue update --dir`.",
+    Reason.LOCAL_DIRECTORY_ERROR: "Mend what the error names. For a moved folder, use Edit or `issue update --dir`.",
     Reason.ITERATION_LIMIT: "Raise the agent's `max_turns`, or split the issue.",
     Reason.AGENT_BLOCKED: "The agent needs something from you. Read its last comment, and answer it.",
     Reason.API_INVALID_REQUEST: "The provider rejected the request. A retry starts a new session.",
