@@ -9,12 +9,17 @@ import schemathesis
 
 FOLDER = Path(os.environ["FUZZ_FOLDER"])
 ROWS = json.loads((FOLDER / "rows.json").read_text())
-PATHS = ("directory", "path", "source", "instructions_file", "executable", "skills")
+PATHS = ("directory", "path", "source", "instructions_file", "executable", "skills", "suite")
 SOUND_BODIES = {
     "/api/issues/{issue_id}/review": {"summary": "Good."},
     "/api/issues/{issue_id}/comments": {"content": "Good."},
     "/api/issues/update": {"ids": ROWS["to update"], "priority": "low"},
     "/api/issues/merge": {"ids": ROWS["to merge together"]},
+    "/api/issues/{issue_id}/pick": {"candidate": "plain"},
+    "/api/questions/{question_id}/answer": {"content": "That one."},
+    "/api/squads": {"name": "sound", "leader": "plain"},
+    "/api/evals/mine": {"path": "/", "project": "measured", "test": "true"},
+    **{path: {"suite": ROWS["suite"][0], "agents": ["plain"]} for path in ("/api/evals", "/api/evals/plan")},
 }
 begun = set()
 
@@ -56,8 +61,13 @@ def before_call(context, case, kwargs):
         case.path_parameters = dict.fromkeys(case.path_parameters, ROWS[step][0])
         if case.operation.body:
             case.body, case.media_type = SOUND_BODIES.get(case.path, {}), "application/json"
+    elif case.method == "POST" and case.path in SOUND_BODIES and ("POST", case.path) not in begun:
+        begun.add(("POST", case.path))
+        case.body, case.media_type = SOUND_BODIES[case.path], "application/json"
     case.query = with_real_values(case.query)
     case.body = with_real_values(case.body)
+    if case.path == "/api/evals/mine" and isinstance(case.body, dict):  # it writes that file, and runs that command
+        case.body |= {"path": f"{FOLDER}/mined-{zlib.crc32(ascii(salt).encode()) % 3}.toml", "test": "true"}
 
 
 @schemathesis.hook

@@ -1,10 +1,12 @@
 """schemathesis against the OpenAPI description.
 
 For a longer run, set `FUZZ_EXAMPLES=200`, any `FUZZ_SEED`, and `FUZZ_PHASES=coverage,fuzzing,stateful`.
+`FUZZ_PATHS` is a regular expression that chooses routes.
 """
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -18,9 +20,9 @@ from tests.support.eval_results import store_eval
 
 HERE = Path(__file__).parent
 EXAMPLES, SEED = os.environ.get("FUZZ_EXAMPLES"), os.environ.get("FUZZ_SEED", "1")
+PATHS = os.environ.get("FUZZ_PATHS", "/")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-# One never ends, one ends the server, and one writes a file wherever it is told to.
-BY_HAND = ("/api/events", "/api/runtime/stop", "/api/evals/mine$")
+BY_HAND = ("/api/events", "/api/runtime/stop")  # one never ends, and one ends the server
 STEPS_OF_REVIEW = ("/review", "/merge", "/sync", "/pr", "/resolve", "/discard", "/undo", "/redo", "/takeover")
 SCRIPT = [{"think": "Hm."}, {"run": "seq 3 >>$MULTICA_TASK_ID"}, {"comment": "Half way."}, {"say": "Done."}]
 
@@ -59,21 +61,50 @@ def for_review(user_repo):
     return rows
 
 
+def for_evals(server, repo, folder):
+    """A suite of one case, which has been run."""
+    repo.sh("echo true >test_a.sh; echo new >code; git add -A; git commit -qm 'Add code'")
+    suite = folder / "suite.toml"
+    suite.write_text("project = 'measured'\ntest = 'sh {files}'\ncases = [{ solution = 'HEAD' }]")
+    started = server.post("evals", suite=str(suite), agents=["plain", "b"])
+    server.until(lambda: server.get(f"evals/{started['id']}/progress")["state"] in ("finished", "stopped"))
+    return {"suite": [str(suite)], "suite_id": [str(started["id"])], "baseline": ["plain"], "branch": ["HEAD"]}
+
+
+def for_decisions(server):
+    """Issues that wait for a person's answer, approval or pick."""
+    rows = {
+        "to answer": [server.create("asking")],
+        "to approve": [server.create("plain", plan=True)],
+        "to pick": [server.create(None, candidates=["plain", "a"], project="measured")],
+    }
+    for (issue,) in rows.values():
+        server.settled(issue)
+    question = server.get(f"issues/{rows['to answer'][0]}")["question"]["id"]
+    return rows | {"to answer": [str(question)], "to compare": rows["to pick"], "candidate": ["plain", "a"]}
+
+
 def fill(server, puppets, folder):
     """Real rows of every kind, by the names of the fields and parameters that take them."""
     (folder / "fuzzed").mkdir()
-    repo = str(UserRepo(server, None, folder / "fuzzed").repo)
+    fuzzed = UserRepo(server, None, folder / "fuzzed")
+    repo = str(fuzzed.repo)
     skills = [folder / "skills" / name for name in ("notes", "spare")]
     for skill in skills:
         skill.mkdir(parents=True)
         (skill / "SKILL.md").write_text("Write notes.")
     agent = {"provider": "scripted", "script": SCRIPT}
     failing = {"provider": "scripted", "script": [{"fail": "provider_quota_limit"}], "env": {"KEY": "value"}}
+    untouched = {
+        "plain": {"provider": "scripted", "script": [{"say": "Done."}]},
+        "asking": {"provider": "scripted", "script": [{"ask": "Which?"}]},
+    }
+    project = {"path": repo, "mode": "worktree"}
     autopilot = {"assignee": "a", "prompt": "Go.", "webhook": True}
     server.configure(
-        agents={"a": agent, "b": failing, "extra": agent, "reviewed": puppets.agent()},
+        agents={"a": agent, "b": failing, "extra": agent, "reviewed": puppets.agent()} | untouched,
         squads={"team": {"leader": "a", "members": {"b": "Fails"}}, "spare": {"leader": "a"}},
-        projects={"p": {"path": repo, "mode": "worktree", "check": "true", "dev": "true"}, "spare": {"path": repo}},
+        projects={"p": project | {"check": "true", "dev": "true"}, "spare": {"path": repo}, "measured": project},
         autopilots={"auto": autopilot | {"cron": "@yearly"}, "hook": autopilot, "spare": autopilot},
     )
     server.up().post("skills", source=str(folder / "skills"))
@@ -106,6 +137,8 @@ def fill(server, puppets, folder):
         "cron": ["@yearly", "0 0 29 2 *"],
         "paths": ["stray"],
         "older_than": ["30d"],
+        **for_decisions(server),
+        **for_evals(server, fuzzed, folder),
         **{f"to {word}": ids for word, ids in for_review(UserRepo(server, puppets, folder)).items()},
     }
     server.down()
@@ -136,6 +169,7 @@ def test_no_request_is_a_server_error_and_no_answer_departs_from_the_description
         "--phases": os.environ.get("FUZZ_PHASES", "fuzzing"),
         "--max-examples": EXAMPLES or "20",
         "--seed": SEED,
+        "--include-path-regex": PATHS,
         "--exclude-path-regex": "|".join(BY_HAND),
         "--suppress-health-check": "all",
         "--generation-database": "none",
@@ -156,12 +190,14 @@ def test_no_request_is_a_server_error_and_no_answer_departs_from_the_description
     assert done.returncode == 0
     assert not (tmp_path / "refused").exists(), (tmp_path / "refused").read_text()
     answers = [line.split(" ", 1) for line in (tmp_path / "answers").read_text().splitlines()]
-    operations = {f"{method.upper()} {path}" for path, methods in description["paths"].items() for method in methods}
+    chosen = {path: methods for path, methods in description["paths"].items() if re.search(PATHS, path)}
+    operations = {f"{method.upper()} {path}" for path, methods in chosen.items() for method in methods}
     never_done = operations - {operation for status, operation in answers if status.startswith("2")}
     print(len(answers), "requests. Always refused:", sorted(never_done))
     steps = {operation for operation in never_done if operation.endswith(STEPS_OF_REVIEW)}
     assert steps <= {"DELETE /api/issues/{issue_id}/merge"}  # nothing stays in the queue for long enough
-    assert len(never_done) < len(operations) / 10
+    assert not {operation for operation in never_done if "/api/evals" in operation}
+    assert len(never_done) < len(description["paths"]) / 8
 
     for query in ("after=-1", "brief=maybe", "issue=%00", "task=" + "9" * 30):
         check(description, "Error", process.request("GET", f"events?{query}")[1])
