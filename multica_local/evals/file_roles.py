@@ -9,6 +9,7 @@ from multica_local.model.eval_patterns import RUNNER_FILE
 from multica_local.model.eval_suites import DIRS, FILES, Suite
 from multica_local.model.globs import Globs
 from multica_local.model.guarded_files import is_instruction_file
+from multica_local.model.text import valid_utf8
 
 LONGEST_LIST = 60_000  # characters; Linux takes no argument over 128 KiB
 Group = tuple[str, ...]
@@ -27,8 +28,9 @@ class FileRoles:
             self._named |= {prefix + name for name in ("Makefile", "makefile", "GNUmakefile")}
 
     def runnable(self, paths: Iterable[str]) -> list[str]:
-        """The files among these paths that the test command is given."""
+        """The files among these paths that the test command is given. A suite cannot hold a name that is not UTF-8."""
         inside = (path.removeprefix(self.prefix) for path in paths if path.startswith(self.prefix))
+        inside = (file for file in inside if valid_utf8(file) == file)
         return sorted(file for file in inside if self._tests[file] and not RUNNER_FILE.search(file))
 
     def is_test(self, path: str) -> bool:

@@ -14,7 +14,7 @@ from multica_local.model.text import first_few
 GIVES_ANSWER, NEEDS_NAME = "gives_answer", "needs_name"
 PROSE = re.compile(r"(?i)\.(md|rst|adoc|txt)\Z|(^|/)(docs?/|(change(s|log)|news|history)[^/.]*\Z)")
 COMMENT = re.compile(r"\s*(#|//|/\*|\*|--\s)")
-NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{2,}")
+NAME = re.compile(r"\b[A-Za-z_]\w{2,99}\b", re.ASCII)  # a longer one is data
 DEFINED = re.compile(
     r"\b(?:def|class|function|fn|struct|enum|interface|trait|func(?: \(.*?\))?|export const) +(\w+)|\bexports\.(\w+) *="
 )

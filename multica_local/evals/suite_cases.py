@@ -93,6 +93,7 @@ async def filled_in(source: Source, suite: Suite) -> Suite:
     roles, cases = FileRoles(suite, source.prefix), dict[str, Case]()
     solutions = await _commits(git, "solution", [case.solution for case in suite.cases])
     bases = await _commits(git, "base", [case.base or f"{case.solution}^" for case in suite.cases])
+    await _refuse_missing_tests(source, suite.cases, solutions)
     for number, (case, base, solution) in enumerate(zip(suite.cases, bases, solutions, strict=True)):
         name, statement = case.id or solution[:ID_LENGTH], case.statement
         if name in cases:
@@ -125,6 +126,23 @@ def digest_of(ctx: Context, suite: Suite, case: Case) -> str:
     """Changes when anything does that decides a filled-in case's result. Its id and its flags decide nothing."""
     facts = [case.statement, case.base, case.solution, sorted(case.tests), sorted(case.failing)]
     return digest(json.dumps([settings_digest(project_for(ctx, suite), suite), facts]))
+
+
+async def _refuse_missing_tests(source: Source, cases: Sequence[Case], solutions: Sequence[str]) -> None:
+    """Raises for a test that its case names and the solution lacks, since grading would go on without it."""
+    named = [
+        (f"cases[{number}].{key}", file, solution)
+        for number, (case, solution) in enumerate(zip(cases, solutions, strict=True))
+        for key, files in (("tests", case.tests), ("failing", case.failing))
+        for file in files
+        if "\n" not in file  # git cannot be asked for it in this way
+    ]
+    asked = "".join(f"{solution}:{source.prefix}{file}\n" for _, file, solution in named).encode()
+    kinds = await source.repository.git.run("cat-file", "--batch-check=%(objecttype)", stdin=asked) if named else b""
+    for (place, file, solution), kind in zip(named, kinds.split(b"\n"), strict=False):
+        if kind != b"blob":
+            cause = f"the commit {solution[:ID_LENGTH]} has no file {quote(file)}."
+            raise Invalid.at(place, cause, hint="Name one whole file, from the project's folder.")
 
 
 async def _commits(git: Git, key: str, names: Sequence[str]) -> list[str]:
