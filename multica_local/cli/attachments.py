@@ -22,13 +22,9 @@ def upload(client: Client, paths: Iterable[str]) -> list[int]:
     """Gives the ids of the files. They are read here, and so with the rights of whoever runs the command."""
     ids = []
     for path in paths:
-        from multica_local.model.attachments import LARGEST, too_large
+        from multica_local.model.attachments import read_attachment
 
-        with open(path, "rb") as file:
-            content = file.read(LARGEST + 1)
-        if len(content) > LARGEST:
-            raise too_large(path)
-        ids.append(client.upload(os.path.basename(path), content)["id"])
+        ids.append(client.upload(os.path.basename(path), read_attachment(path))["id"])
     return ids
 
 

@@ -21,6 +21,9 @@ from multica_local.model.validation import HIDDEN, BadKey, Schema, about, checki
 Count = Annotated[int, Meta(ge=1, le=1000)]
 Amount = Annotated[int, Meta(ge=1, le=10**15)]
 Dollars = Annotated[float, Meta(gt=0, le=10**9)]
+MOST_FALLBACKS, MOST_PATHS = 20, 200
+Fallbacks = Annotated[tuple[str, ...], Meta(max_length=MOST_FALLBACKS)]
+Paths = Annotated[tuple[Annotated[str, Meta(max_length=4096)], ...], Meta(max_length=MOST_PATHS)]
 CALLBACK_SERVER = "multica"
 LONGEST_NAME = 64
 NAME = re.compile(rf"\w[\w.-]{{0,{LONGEST_NAME - 1}}}")
@@ -158,7 +161,7 @@ class Agent(Schema, frozen=True, omit_defaults=True):
     mcp: Annotated[dict[str, McpServer], about("Your MCP servers, by name.")] = field(default_factory=dict)
     account: Annotated[str | None, about("A name for its login. A tool's agents share limits by account.")] = None
     on_limit: Annotated[OnLimit, about("What a task does at a usage limit with a reset time.")] = OnLimit.WAIT
-    fallback: Annotated[tuple[str, ...], about("The agents that take over at a usage limit, in order.")] = ()
+    fallback: Annotated[Fallbacks, about("The agents that take over at a usage limit, in order.")] = ()
     budget: Annotated[Budget, about("Caps on runs, tokens, dollars or a window's share.")] = NO_BUDGET
     max_concurrent_tasks: Annotated[Count, about("The most runs of this agent at once.")] = 6
     max_turns: Annotated[Annotated[int, Meta(ge=1)] | None, about("The tool's turn cap.")] = None
@@ -200,8 +203,8 @@ class Project(Schema, frozen=True, omit_defaults=True):
     auto_push: Annotated[bool, about("A fix for a pull request's checks or comments is pushed by itself.")] = False
     reviewer: Annotated[str | None, about("The agent that reviews each issue's work, once the check passes.")] = None
     auto_merge: Annotated[bool, about("Approved work goes into the merge queue by itself.")] = False
-    writable: Annotated[tuple[str, ...], about("More paths that confined runs and commands may write.")] = ()
-    readable: Annotated[tuple[str, ...], about("Hidden paths that confined runs and commands may read.")] = ()
+    writable: Annotated[Paths, about("More paths that confined runs and commands may write.")] = ()
+    readable: Annotated[Paths, about("Hidden paths that confined runs and commands may read.")] = ()
     command_permissions: Annotated[
         Literal["workspace", "full"],
         about("`full` runs `setup`, `check` and `dev` unconfined, even on a confined run's work."),

@@ -3,7 +3,6 @@
 import re
 import shutil
 from collections.abc import Mapping
-from itertools import count
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -15,7 +14,7 @@ from multica_local.process.spawn import Finished
 T = TypeVar("T")
 NEEDS_LOGIN = 4  # `gh help exit-codes`
 MOST_OUTPUT = 64 << 20
-PAGE = 100
+PAGE, MOST_PAGES = 100, 100
 HEAD = re.compile(rb"HTTP/[\d.]+ (\d{3})[^\n]*\n((?:[^\r\n]+\r?\n)*)\r?\n")
 PLAIN = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
 PLAIN |= dict.fromkeys(("CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DEBUG"), "")
@@ -89,12 +88,13 @@ class Client(NamedTuple):
 
     async def pages(self, path: str, shape: type[T]) -> list[T]:
         found = []
-        for number in count(1):
+        for number in range(1, MOST_PAGES + 1):
             response = await self._get(f"{path}?per_page={PAGE}&page={number}")
             found.append(self._decode(response, shape))
             if 'rel="next"' not in response.headers.get("link", ""):
-                break
-        return found
+                return found
+        cause = f"{self.host} lists over {PAGE * MOST_PAGES:,} items at {self.repository}/{path}."
+        raise Conflict(cause, hint="Delete some there, or go on in a new issue or pull request.")
 
     async def patch(self, path: str, fields: Mapping[str, str]) -> None:
         await self.request(path, "--method", "PATCH", "--input", "-", stdin=msgspec.json.encode(fields))

@@ -62,5 +62,14 @@ def stored_name(name: str, media_type: str) -> str:
     return stem[:80] + suffix[:16].lower()
 
 
+def read_attachment(path: str) -> bytes:
+    """Reads a file that a person attaches, and no more of it than it takes to refuse it."""
+    with open(path, "rb") as file:
+        content = file.read(LARGEST + 1)
+    if len(content) > LARGEST:
+        raise too_large(path)
+    return content
+
+
 def too_large(name: str) -> TooLarge:
     return TooLarge(f"{quote(name)} is over {LARGEST >> 20} MiB.", hint="Attach a smaller one, or name its path.")

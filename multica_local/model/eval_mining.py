@@ -6,24 +6,24 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from multica_local.model.durations import Duration
-from multica_local.model.eval_suites import MOST_CASES, Revision, TestCommand
+from multica_local.model.eval_suites import MOST_CASES, ProjectName, Revision, TestCommand, TestGlobs
 from multica_local.model.validation import Schema, about
 
-SuitePath = Annotated[str, Meta(pattern=r"^/[^\0]*\Z", max_length=4000), about("The suite's file, as a full path.")]
+SuitePath = Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096), about("The suite's file, as a full path.")]
 
 
 class MiningRequest(Schema, frozen=True, kw_only=True):
     path: SuitePath
-    project: Annotated[str | None, about("This and the next four are written in the suite. A new one needs it.")] = None
+    project: Annotated[ProjectName | None, about("A new suite needs it. This and the next four are kept in it.")] = None
     test: Annotated[TestCommand | None, about("A new suite needs it.")] = None
-    test_files: tuple[str, ...] | None = None
-    test_support: tuple[str, ...] | None = None
+    test_files: TestGlobs | None = None
+    test_support: TestGlobs | None = None
     timeout: Duration | None = None
     branch: Annotated[Revision, about("Whose history is read.")] = "HEAD"
     since: Annotated[Duration | None, about("Only commits that are this recent.")] = None
     max_commits: Annotated[int, Meta(ge=1, le=100_000), about("Only this many, the newest.")] = 2000
-    max_files: Annotated[int, Meta(ge=1), about("The most that a change may touch, besides tests.")] = 20
-    max_lines: Annotated[int, Meta(ge=1), about("The most that it may add and delete in those.")] = 1000
+    max_files: Annotated[int, Meta(ge=1, le=10**9), about("The most that a change may touch, besides tests.")] = 20
+    max_lines: Annotated[int, Meta(ge=1, le=10**9), about("The most that it may add and delete in those.")] = 1000
     max_cases: Annotated[int, Meta(ge=1, le=MOST_CASES), about("Stop once the suite has this many.")] = MOST_CASES
     jobs: Annotated[Annotated[int, Meta(ge=1, le=256)] | None, about("Commits tested at once. [one a core]")] = None
     again: Annotated[bool, about("Test anew the commits that were dropped earlier.")] = False

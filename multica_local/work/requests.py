@@ -14,7 +14,8 @@ MOST_CHANGED_AT_ONCE = 500
 MOST_CANDIDATES = 8
 Title = Annotated[str, Meta(max_length=500)]
 Name = Annotated[str, Meta(max_length=200)]
-Directory = Annotated[str, Meta(max_length=4096, description="An absolute path, or one that starts with ~/.")]
+PathText = Annotated[str, Meta(max_length=4096)]
+Directory = Annotated[PathText, Meta(description="An absolute path, or one that starts with ~/.")]
 Time = Annotated[datetime, Meta(tz=True)]
 After = Name | Annotated[list[Name], Meta(max_length=100)]
 Labels = Annotated[
@@ -28,6 +29,7 @@ Candidates = Annotated[
 RowId = Annotated[int, Meta(ge=0, le=10**15)]
 LineNumber = Annotated[int, Meta(ge=1, le=10**9)]
 ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$", max_length=64)]
+DiffId = Annotated[Name | None, Meta(description="The `id` of the diff that was reviewed.")]
 FilePath = Annotated[str, Meta(min_length=1, max_length=4096)]
 Attachments = Annotated[
     tuple[RowId, ...], Meta(max_length=MOST_AT_ONCE, description="The ids of files that are uploaded or attached.")
@@ -129,7 +131,7 @@ class NewReview(Schema, frozen=True):
     summary: str | None = None
     attachments: Attachments = ()
     task: WorkspaceChoice = None
-    diff: Annotated[str | None, Meta(description="The `id` of the diff that was reviewed.")] = None
+    diff: DiffId = None
 
 
 class NewVerdict(Schema, frozen=True):

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from multica_local.config.load import read_text
 from multica_local.git.command import failure, joined, split
 from multica_local.git.repository import Repository
 from multica_local.model.globs import Globs, Parts
@@ -58,6 +59,7 @@ async def copy_included(repository: Repository, worktree: Path, our_home: Path) 
     if not has_include_file(repository):
         return []
     git, top = repository.git, repository.layout.top
+    read_text(top / INCLUDE_FILE)  # git would take any size, and find no pattern in UTF-16
     matches = await git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
     ours = f"{os.path.relpath(our_home, top)}/"
     asked = joined(f"./{path}" for path in matches if not path.startswith(ours))  # so that a colon is no magic

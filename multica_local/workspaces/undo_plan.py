@@ -114,18 +114,22 @@ def _undone(changeset: Changeset, changes: RunChanges) -> set[str]:
 
 def _chosen(every: Sequence[str], paths: Sequence[str] | None, top: Path) -> tuple[set[str], set[str]]:
     """Gives the files that these paths cover, and those of them that are named, and not only in a named folder."""
-    chosen, named = set(every if paths is None else ()), set()
+    if paths is None:
+        return set(every), set()
     by_name = {shown(path).removesuffix("/"): path for path in every}
-    for typed in paths or ():
+    by_folder: dict[str, list[str]] = {}
+    for name, path in by_name.items():
+        for folder in PurePosixPath(name).parents:
+            by_folder.setdefault(str(folder), []).append(path)
+    names = set()
+    for typed in paths:
         name = os.path.normpath(os.path.relpath(typed, top) if os.path.isabs(typed) else typed)
-        if name in by_name:
-            named.add(by_name[name])
-        inside = {path for each, path in by_name.items() if name == "." or each.startswith(f"{name}/")}
-        if not inside and name not in by_name:
+        if name not in by_folder and name not in by_name:
             cause = f"paths: {quote(typed)} is not in this diff."
             raise NotFound(cause, "paths", hint="Give it from the top of the repository.")
-        chosen |= inside
-    return chosen | named, named
+        names.add(name)
+    named = {by_name[name] for name in names & by_name.keys()}
+    return named.union(*(by_folder.get(name, ()) for name in names)), named
 
 
 def _is_kept(file: ChangedFile) -> bool:

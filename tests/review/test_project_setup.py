@@ -89,6 +89,9 @@ def test_worktreeinclude_brings_ignored_files_to_a_worktree_and_to_a_merges_chec
     user_repo.project(check="test -e local/key")
     user_repo.sh("git commit -qm 3 --allow-empty; echo B >b; git commit -qam 4")
     assert user_repo.merge(issue)["status"] == "done"
+    (user_repo.repo / ".worktreeinclude").write_text(".env\n", "utf-16")  # as PowerShell writes it
+    (task,) = user_repo.server.settled(user_repo.create(mode="worktree"))
+    assert ".worktreeinclude is not UTF-8" in task["error"]
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from multica_local.server.views.tasks import TaskView, task_view
 from multica_local.store import comments, issues, questions, tasks
 from multica_local.work import chats, transactions
 from multica_local.work.context import Context
-from multica_local.work.requests import Attachments, NewChat, Now, Stop
+from multica_local.work.requests import Attachments, Name, NewChat, Now, Stop
 
 route = Routes()
 
@@ -40,7 +40,7 @@ class ChatList(Struct):
 
 
 class ChatFilter(Page, frozen=True):
-    agent: str | None = None
+    agent: Name | None = None
 
 
 class ChatMessage(Struct, kw_only=True):

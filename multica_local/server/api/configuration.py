@@ -17,6 +17,7 @@ from multica_local.work import config_edits
 from multica_local.work.agent_offers import Offer, is_in_use, no_agent_notice, offers
 from multica_local.work.config_edits import AGENTS, PROJECTS, SQUADS
 from multica_local.work.permissions import confinement
+from multica_local.work.requests import PathText
 from multica_local.workspaces.proposal import Proposal, propose
 
 route = Routes()
@@ -48,7 +49,7 @@ class ProjectView(Struct):
 
 
 class Directory(Schema, frozen=True):
-    path: Annotated[str, about("The project's directory.")]
+    path: Annotated[PathText, about("The project's directory.")]
 
 
 class ConfigView(Struct):

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from multica_local.evals.report import build_report
+from multica_local.model.eval_mining import SuitePath
 from multica_local.model.eval_reports import EvalReport
 from multica_local.model.evals import SuiteState
 from multica_local.model.times import as_datetime
@@ -14,17 +15,18 @@ from multica_local.model.validation import Schema
 from multica_local.runtime.evals.staleness import file_change, outdated_agents
 from multica_local.server.routing import Call, Routes
 from multica_local.store import evals
+from multica_local.work.requests import Name
 
 route = Routes()
 
 
 class SuiteFilter(Schema, frozen=True):
-    path: Annotated[str, Meta(pattern=r"^/[^\x00]*$", description="Only the suite in this file.")] | None = None
+    path: Annotated[SuitePath | None, Meta(description="Only the suite in this file.")] = None
 
 
 class ReportOptions(Schema, frozen=True):
-    agents: Annotated[str, Meta(description="Only these, with commas between.")] = ""
-    baseline: Annotated[str, Meta(min_length=1, description="Compare the others with this agent.")] | None = None
+    agents: Annotated[str, Meta(max_length=10_000, description="Only these, with commas between.")] = ""
+    baseline: Annotated[Name, Meta(min_length=1, description="Compare the others with this agent.")] | None = None
     outputs: Annotated[bool, Meta(description="Give each run's test output.")] = False
 
 

@@ -24,7 +24,7 @@ from multica_local.store.database import Database
 from multica_local.store.events import StoredEvent
 from multica_local.work import sign_ins
 from multica_local.work.context import Context
-from multica_local.work.requests import RowId
+from multica_local.work.requests import Name, RowId
 
 route = Routes()
 EVENTS_AT_ONCE = 100
@@ -32,8 +32,8 @@ KEEP_ALIVE = 25.0  # seconds; a proxy cuts a stream that is silent for a minute
 
 
 class EventFilter(Schema, frozen=True):
-    issue: str | None = None
-    task: str | None = None
+    issue: Name | None = None
+    task: Name | None = None
     after: Annotated[RowId | None, Meta(description="For a client that cannot send `Last-Event-ID`.")] = None
     brief: Annotated[bool, Meta(description="Leaves the messages out of `messages` events.")] = False
 

@@ -16,7 +16,7 @@ from multica_local.server.views.tasks import TaskView
 from multica_local.store import changesets, github, issues, workspaces
 from multica_local.work import github_items, transactions
 from multica_local.work.context import Context
-from multica_local.work.requests import OfWorkspace, RowId
+from multica_local.work.requests import DiffId, OfWorkspace, RowId
 from multica_local.work.workspaces import chosen
 from multica_local.workspaces import pull_request_polls, pull_requests
 
@@ -26,7 +26,7 @@ WHY_HELD = {ItemKind.CHECK: "The agent has had its tries.", ItemKind.COMMENT: "I
 
 class Push(OfWorkspace, frozen=True):
     include_unpushed: Annotated[bool, about("Also publish your commits that the remote lacks.")] = False
-    diff: Annotated[str | None, about("The `id` of the diff that was reviewed.")] = None
+    diff: DiffId = None
     title: Annotated[str, Meta(min_length=1, max_length=256, description="An open one is changed.")] | None = None
     body: Annotated[str, Meta(max_length=LONGEST_BODY, description="An open one is changed.")] | None = None
     draft: Annotated[bool, about("Opens it as a draft.")] = False

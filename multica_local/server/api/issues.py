@@ -23,7 +23,7 @@ from multica_local.store import batch_reads, comments, issues, labels, search, t
 from multica_local.work import comments as commenting
 from multica_local.work import importing, issue_creation, issue_deletion, issue_updates, retries, transactions
 from multica_local.work.context import Context
-from multica_local.work.requests import Import, IssueChange, NewComment, NewIssue, RowId
+from multica_local.work.requests import Import, IssueChange, Name, NewComment, NewIssue, PathText, RowId
 from multica_local.workspaces.git_access import reading
 
 route = Routes()
@@ -33,11 +33,11 @@ Words = Annotated[str, Meta(max_length=1000, description='Words, and "phrases" i
 
 class IssueFilter(Page, frozen=True, kw_only=True):
     status: IssueStatus | None = None
-    assignee: str | None = None
+    assignee: Name | None = None
     priority: Priority | None = None
-    project: str | None = None
-    directory: str | None = None
-    parent: str | None = None
+    project: Name | None = None
+    directory: PathText | None = None
+    parent: Name | None = None
     waiting: Annotated[bool, Meta(description="Only those whose start waits for a predecessor.")] = False
     label: Annotated[str, Meta(max_length=1000, description="Labels, with commas between. It has them all.")] | None = (
         None
@@ -63,7 +63,7 @@ class Woken(Struct):
 
 
 class Rerun(Schema, frozen=True):
-    task_id: str | RowId | None = None
+    task_id: Name | RowId | None = None
 
 
 @route("POST", "/api/issues", 201, runs=True)

@@ -25,12 +25,12 @@ from multica_local.server.routing import Call, Routes, encode, json_response, on
 from multica_local.server.views.comments import comment_view
 from multica_local.server.views.issues import IssueView
 from multica_local.work import attachments, chats, questions, verdict_records
-from multica_local.work.requests import IssueChange, NewComment, NewIssue, NewQuestion, NewVerdict
+from multica_local.work.requests import IssueChange, Name, NewComment, NewIssue, NewQuestion, NewVerdict, PathText
 
 route = Routes()
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PARSE_ERROR, INVALID_REQUEST, UNKNOWN_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
-IssueId = Annotated[str | None, Meta(description="Such as MUL-1. By default, the issue that you are working on.")]
+IssueId = Annotated[Name | None, Meta(description="Such as MUL-1. By default, the issue that you are working on.")]
 
 
 class Nothing(Schema, frozen=True):
@@ -46,7 +46,7 @@ class Remark(NewComment, frozen=True):
 
 
 class Files(Schema, frozen=True):
-    paths: Annotated[list[Annotated[str, Meta(max_length=4096)]], Meta(min_length=1, max_length=MOST_AT_ONCE)]
+    paths: Annotated[list[PathText], Meta(min_length=1, max_length=MOST_AT_ONCE)]
     content: Annotated[str, Meta(description="What they show.")] = ""
     issue: IssueId = None
 
@@ -175,7 +175,7 @@ async def _answer(call: Call, request_id: int | str, method: str, params: object
             result = {}
         case "tools/list", _:
             hidden = submit_review if call.run and not call.run.task.reviews else None
-            result = {"tools": [_describe(name) for name, tool in _tools_for(call).items() if tool is not hidden]}
+            result = {"tools": [describe_tool(name) for name, tool in _tools_for(call).items() if tool is not hidden]}
         case "tools/call", {"name": str(name)}:
             if name not in TOOLS and name not in (offered := _tools_for(call)):
                 return _error(request_id, INVALID_PARAMS, f"There is no such tool. {did_you_mean(name, offered)}")
@@ -202,7 +202,7 @@ async def _call(call: Call, name: str, arguments: object) -> object:
     return {"content": [{"type": "text", "text": text}], "isError": False}
 
 
-def _describe(name: str) -> object:
+def describe_tool(name: str) -> object:
     shape = arguments_of(name)
     _, parts = msgspec.json.schema_components([shape])
     return {

@@ -16,7 +16,7 @@ from multica_local.server.views.merge_queue import MergeEntryView, entry_views, 
 from multica_local.server.views.tasks import TaskView
 from multica_local.store import issues
 from multica_local.work import candidates, merge_queue, transactions
-from multica_local.work.requests import MOST_CHANGED_AT_ONCE, Name, OfWorkspace
+from multica_local.work.requests import MOST_CHANGED_AT_ONCE, DiffId, Name, OfWorkspace
 from multica_local.work.workspaces import chosen
 from multica_local.workspaces import merge_requests, revert, sync
 
@@ -32,7 +32,7 @@ class Revert(OfWorkspace, frozen=True):
 
 class Merge(Revert, frozen=True):
     squash: bool = False
-    diff: Annotated[str | None, about("The `id` of the diff that was reviewed.")] = None
+    diff: DiffId = None
     wait: Wait = True
 
 

@@ -10,7 +10,7 @@ from multica_local.server.routing import Call, Routes
 from multica_local.server.views.comments import PostedComment, posted_view
 from multica_local.server.views.issues import IssueView
 from multica_local.work import person_reviews, transactions
-from multica_local.work.requests import FilePath, NewReview, OfWorkspace, ViewedFiles
+from multica_local.work.requests import DiffId, FilePath, NewReview, OfWorkspace, ViewedFiles
 from multica_local.work.workspaces import chosen
 from multica_local.workspaces import (
     drop_files,
@@ -21,7 +21,7 @@ route = Routes()
 
 class Drop(OfWorkspace, frozen=True, kw_only=True):
     paths: Annotated[list[FilePath], Meta(min_length=1, description="From the top of the repository.")]
-    diff: Annotated[str | None, Meta(description="The `id` of the diff that was reviewed.")] = None
+    diff: DiffId = None
 
 
 class Dropped(IssueView, kw_only=True):

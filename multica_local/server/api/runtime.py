@@ -23,7 +23,7 @@ from multica_local.work import budgets, digest, fallbacks, heartbeat, transactio
 from multica_local.work.agent_offers import is_in_use, no_agent_notice
 from multica_local.work.context import Context
 from multica_local.work.leases import describe
-from multica_local.work.requests import NewIssue
+from multica_local.work.requests import Name, NewIssue
 
 route = Routes()
 
@@ -63,7 +63,7 @@ class StatusView(RuntimeView, kw_only=True):
 
 
 class Look(Schema, frozen=True):
-    through: str | None = None  # the newest finished task that was shown
+    through: Name | None = None  # the newest finished task that was shown
 
 
 class Stop(Schema, frozen=True):

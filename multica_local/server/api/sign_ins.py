@@ -17,12 +17,13 @@ from multica_local.work import sign_ins, transactions
 
 route = Routes()
 OwnPath = Annotated[str, Meta(pattern=r"^/([a-z]+(/[A-Za-z0-9-]+)*)?$", max_length=100)]
+Host = Annotated[str, Meta(max_length=260)]  # a name's 253 characters, and a port
 
 
 class NewLink(Schema, frozen=True):
     to: OwnPath = "/"
     qr: Annotated[bool, Meta(description="Makes it for another device, at the first of `[server] hosts`.")] = False
-    host: Annotated[str | None, Meta(description="Makes it for another device, at this one of them.")] = None
+    host: Annotated[Host | None, Meta(description="Makes it for another device, at this one of them.")] = None
 
 
 class Link(Struct, omit_defaults=True):

@@ -19,7 +19,7 @@ from multica_local.server.views.tasks import MessageView, TaskView, message_view
 from multica_local.store import messages, tasks
 from multica_local.store.database import Database
 from multica_local.work import retries, steering, transactions
-from multica_local.work.requests import NewSteer, RowId
+from multica_local.work.requests import Name, NewSteer, RowId
 
 route = Routes()
 MESSAGES_AT_ONCE = 250
@@ -27,8 +27,8 @@ MESSAGES_AT_ONCE = 250
 
 class TaskFilter(Page, frozen=True):
     status: TaskStatus | None = None
-    agent: str | None = None
-    issue: str | None = None
+    agent: Name | None = None
+    issue: Name | None = None
 
 
 class TaskList(Struct):

@@ -11,6 +11,7 @@ from multica_local.server.api.tasks import get_task
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.tasks import TaskView
 from multica_local.store import tasks
+from multica_local.work.requests import FilePath
 from multica_local.workspaces import (
     undo,
 )
@@ -20,7 +21,7 @@ route = Routes()
 
 class Restore(Schema, frozen=True):
     paths: Annotated[
-        Annotated[list[Annotated[str, Meta(min_length=1)]], Meta(min_length=1)] | None,
+        Annotated[list[FilePath], Meta(min_length=1)] | None,
         Meta(description="Only these files and folders, from the top of the repository."),
     ] = None
     dry_run: Annotated[bool, Meta(description="Only list what would be done.")] = False

@@ -9,12 +9,13 @@ from multica_local.model.enums import Grouping
 from multica_local.model.validation import Schema, convert
 from multica_local.server.routing import Call, Routes
 from multica_local.work import usage
+from multica_local.work.requests import Name
 
 route = Routes()
 
 
 class Period(Schema, frozen=True):
-    by: Annotated[str, Meta(description="Any of day, agent and project, with commas between.")] = "day,agent"
+    by: Annotated[Name, Meta(description="Any of day, agent and project, with commas between.")] = "day,agent"
     since: date | None = None
     until: date | None = None
 

@@ -13,6 +13,7 @@ from multica_local.server.routing import Call, Routes
 from multica_local.store import cooldowns
 from multica_local.work import transactions, usage_limits
 from multica_local.work.context import Context
+from multica_local.work.requests import Name
 
 route = Routes()
 
@@ -44,9 +45,9 @@ class WindowView(Struct, kw_only=True):
 
 
 class Lift(Schema, frozen=True):
-    tool: str | None = None
-    account: str | None = None
-    model: str | None = None
+    tool: Name | None = None
+    account: Name | None = None
+    model: Name | None = None
 
 
 def limit_views(limits: Mapping[Cooldown, list[str]]) -> list[LimitView]:

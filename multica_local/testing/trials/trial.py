@@ -16,6 +16,7 @@ from msgspec import convert as convert_view
 
 from multica_local.app import Engine
 from multica_local.config.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from multica_local.model.attachments import read_attachment
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.enums import ACTIVE, TaskStatus
 from multica_local.model.errors import BadValue, Invalid
@@ -312,7 +313,7 @@ class Trial:
 
     def _upload(self, files: Files) -> list[int]:
         return [
-            self.server.call("POST", f"attachments?name={_id(Path(file).name)}", Path(file).read_bytes())["id"]
+            self.server.call("POST", f"attachments?name={_id(Path(file).name)}", read_attachment(str(file)))["id"]
             for file in files
         ]
 

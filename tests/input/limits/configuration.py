@@ -1,5 +1,7 @@
 """The limits on `multica.toml`."""
 
+import subprocess
+
 from multica_local.config import edit, load, schema
 from multica_local.config.server import MOST_HOSTS
 from multica_local.model import durations, globs
@@ -41,6 +43,28 @@ def _(server, size):
 @limit("The name of an agent, squad, project or autopilot", schema.LONGEST_NAME)
 def _(server, size):
     return takes_project(server, "up to 64", name="p" * size)
+
+
+@limit("An agent's `fallback`", schema.MOST_FALLBACKS)
+def _(server, size):
+    agent = {"name": "b", "provider": "scripted", "fallback": ["a"] * size}
+    return server.start().takes("length <= 20", "POST", "agents", agent)
+
+
+@limit("A project's `writable` or `readable`", schema.MOST_PATHS)
+def _(server, size):
+    return takes_project(server, "length <= 200", writable=[f"{server.folder}/{number}" for number in range(size)])
+
+
+@limit("A `.worktreeinclude`", load.MAX_BYTES)
+def _(server, size):
+    (server.folder / "repo").mkdir()
+    (server.folder / "repo/.worktreeinclude").write_text((".env\n" * size)[:size])
+    commit = "git init -q; git -c user.name=Ada -c user.email=a@b.c commit -qm Start --allow-empty"
+    subprocess.run(commit, shell=True, cwd=server.folder / "repo", check=True)
+    (task,) = server.settled(server.start().create(directory=str(server.folder / "repo"), mode="worktree"))
+    assert task["status"] == "completed" or ".worktreeinclude is over 1 MiB" in task["error"]
+    return task["status"] == "completed"
 
 
 @limit("The `hosts` of `[server]`", MOST_HOSTS)

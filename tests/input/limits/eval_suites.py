@@ -5,7 +5,7 @@ from multica_local.config.suite_file import read_suite
 from multica_local.model import eval_suites
 from multica_local.model.validation import convert
 from multica_local.runtime.evals import plan
-from tests.input.limits.harness import LimitTable, passes
+from tests.input.limits.harness import LimitTable, longest, passes
 
 (limit,) = PARTS = (LimitTable("Suites"),)
 START = "project = 'p'\ntest = 'true'\n"
@@ -24,6 +24,16 @@ def _(server, size):
 @limit("Its cases", eval_suites.MOST_CASES)
 def _(server, size):
     return reads(server, "<= 1000", START + "[[cases]]\nsolution = 'main'\n" * size)
+
+
+@limit("Its `test`", longest(eval_suites.Suite, "test"))
+def _(server, size):
+    return reads(server, "<= 10000", f"project = 'p'\ntest = '{'x' * size}'")
+
+
+@limit("Its `test_files` or `test_support`", eval_suites.MOST_GLOBS)
+def _(server, size):
+    return reads(server, "<= 100", f"{START}test_files = {['*.sh'] * size}")
 
 
 @limit("A statement", eval_suites.LONGEST_STATEMENT)

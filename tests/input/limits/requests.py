@@ -80,12 +80,12 @@ def _(server, size):
     return server.start().takes("length <= 500", "POST", "issues", {"title": "🙂" * size})
 
 
-@limit("A name or id in a body", longest(NewIssue, "assignee"))
+@limit("A name or id", longest(NewIssue, "assignee"))
 def _(server, size):
     return server.start().takes("length <= 200", "POST", "issues", {"title": "x", "assignee": "a".ljust(size)})
 
 
-@limit("A directory's path", longest(NewIssue, "directory"))
+@limit("A path", longest(NewIssue, "directory"))
 def _(server, size):
     """No system has a path so long, so the one that fits gets as far as being looked for."""
     error = server.start().refusal(

@@ -4,9 +4,11 @@ import json
 import sys
 
 from multica_local.model import redaction
+from multica_local.model.redaction import Redactor
 from multica_local.process import child
 from multica_local.providers.tools import command
 from multica_local.runtime.run import recorder, tool_process, transcript
+from multica_local.workspaces import project_commands
 from tests.input.limits.harness import LimitTable
 
 (limit,) = PARTS = (LimitTable("Runs"),)
@@ -79,6 +81,13 @@ def _(server, size):
 @limit("A `command` agent's answer", command.ANSWER_CHARACTERS)
 def _(server, size):
     return run_python(server, f"print('First.'); print('x' * {size - 8})")["output"].startswith("First.")
+
+
+@limit("The output of a `setup`, `check`, `dev` or `test`", project_commands.HEAD + project_commands.TAIL)
+def _(server, size):
+    output = project_commands.Output(Redactor([]))
+    output.add(["x" * (size - 1)])
+    return "[clipped" not in str(output)
 
 
 @limit("An error", recorder.ERROR_CHARACTERS)
