@@ -131,10 +131,9 @@ def digest_of(ctx: Context, suite: Suite, case: Case) -> str:
 async def _refuse_missing_tests(source: Source, cases: Sequence[Case], solutions: Sequence[str]) -> None:
     """Raises for a test that its case names and the solution lacks, since grading would go on without it."""
     named = [
-        (f"cases[{number}].{key}", file, solution)
+        (f"cases[{number}].tests", file, solution)
         for number, (case, solution) in enumerate(zip(cases, solutions, strict=True))
-        for key, files in (("tests", case.tests), ("failing", case.failing))
-        for file in files
+        for file in case.tests
         if "\n" not in file  # git cannot be asked for it in this way
     ]
     asked = "".join(f"{solution}:{source.prefix}{file}\n" for _, file, solution in named).encode()

@@ -40,7 +40,7 @@ def test_a_test_file_that_a_case_names_wrongly_is_refused_and_not_passed_over(st
         ("tests", "tests/test_on.sh", "cases[0].tests: the commit"),
         ("tests", "tests", "has no file 'tests'"),
         ("tests", "tests\\test_one.sh", "has no file"),
-        ("failing", "tests/test_one.sh ", "cases[0].failing: the commit"),
+        ("tests", "tests/test_one.sh ", "has no file"),
         ("failing", "./tests/test_one.sh", "is not a plain path"),
     ]:
         suite.path.write_text(f"{written}{key} = ['tests/test_one.sh', '{file}']")

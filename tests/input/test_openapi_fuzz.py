@@ -80,7 +80,7 @@ def for_decisions(server):
     }
     for (issue,) in rows.values():
         server.settled(issue)
-    question = server.get(f"issues/{rows['to answer'][0]}")["question"]["id"]
+    question = server.get(f"issues/{rows['to answer'][0]}")["questions"][0]["id"]
     return rows | {"to answer": [str(question)], "to compare": rows["to pick"], "candidate": ["plain", "a"]}
 
 
