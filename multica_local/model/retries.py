@@ -19,6 +19,7 @@ ATTEMPTS = {
 CASE_ATTEMPTS = dict.fromkeys(
     (
         *ATTEMPTS,
+        Reason.IDLE_WATCHDOG,
         Reason.LOCAL_DIRECTORY_ERROR,
         Reason.PROVIDER_CAPACITY_OR_RATE_LIMIT,
         Reason.PROVIDER_SERVER_ERROR,

@@ -42,6 +42,12 @@ def closing_result(db: Database, task_id: int) -> str | None:
     return output
 
 
+def has_open_call(db: Database, task_id: int) -> bool:
+    """Whether the transcript has a tool call with no result."""
+    calls = "SELECT count(*) FROM messages WHERE task_id = ?1 AND type = "
+    return bool(db.value(f"SELECT ({calls} 'tool_use') > ({calls} 'tool_result')", task_id))
+
+
 def last_seq(db: Database, task_id: int) -> int:
     return db.value("SELECT max(seq) FROM messages WHERE task_id = ?", task_id) or 0
 

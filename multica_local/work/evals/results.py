@@ -4,17 +4,15 @@ from multica_local.model.evals import CaseResult, ResultState
 from multica_local.model.reasons import ADVICE, Reason
 from multica_local.model.records import Issue, Task, Usage
 from multica_local.providers.registry import provider_of
-from multica_local.store import eval_queue, eval_writes, evals, tasks, tool_settings
+from multica_local.store import eval_queue, eval_writes, evals, messages, tasks, tool_settings
 from multica_local.work.budgets import lacks_prices
 from multica_local.work.context import Context
 from multica_local.work.evals import costs, suite_runs
 from multica_local.work.fallbacks import UNUSABLE
 from multica_local.work.retries import retry_automatically
 
-# A tool that was at work and ended so has had its try. Any other failure is the provider's, the project's or ours.
-AGENTS_OWN = frozenset(
-    {Reason.TIMEOUT, Reason.IDLE_WATCHDOG, Reason.ITERATION_LIMIT, Reason.BUDGET_EXCEEDED, Reason.CONTEXT_OVERFLOW}
-)
+# A tool that was at work and ended so has had its try. Most other failures are the provider's, the project's or ours.
+AGENTS_OWN = frozenset({Reason.ITERATION_LIMIT, Reason.BUDGET_EXCEEDED, Reason.CONTEXT_OVERFLOW})
 MOST_UNUSABLE = 5  # results in a row, after which the other agents would be paid for nothing
 
 
@@ -68,12 +66,21 @@ def settle(ctx: Context, issue: Issue, task: Task) -> None:
 
 
 def _is_agents_own(ctx: Context, task: Task, reason: Reason) -> bool:
-    """An exit code is how the user's own program gives up. For an AI tool it means that the tool has crashed."""
+    """Whether a task's failure counts against its agent."""
+    if task.started_at is None:
+        return False
     agent = ctx.config.agents.get(task.agent)
-    if agent and reason is Reason.BUDGET_EXCEEDED and lacks_prices(agent, task.usage, completed=False):
-        return False  # its cap could not be kept, and so was not passed
-    gave_up = reason is Reason.PROCESS_FAILURE and agent and provider_of(agent.provider).runs_as_it_is
-    return bool(task.started_at and (reason in AGENTS_OWN or gave_up))
+    is_users_program = bool(agent and provider_of(agent.provider).runs_as_it_is)
+    match reason:
+        case Reason.PROCESS_FAILURE:  # an exit code is how the user's program gives up, but an AI tool has crashed
+            return is_users_program
+        case Reason.IDLE_WATCHDOG:  # outside a call of its own, an AI tool was waiting for the model
+            return is_users_program or messages.has_open_call(ctx.db, task.id)
+        case Reason.TIMEOUT:  # and not `dispatch_timeout`, for a tool that never got ready
+            return 0 < ctx.limits.agent_timeout <= ctx.db.now - (task.dispatched_at or task.started_at)
+        case Reason.BUDGET_EXCEEDED if agent and lacks_prices(agent, task.usage, completed=False):
+            return False  # its cap could not be kept, and so was not passed
+    return reason in AGENTS_OWN
 
 
 def _stop_if_unusable(ctx: Context, result: CaseResult, reason: Reason) -> None:
