@@ -47,6 +47,7 @@ def build_report(
     case_reports = [_case_report(case, results) for case in cases]
     gaps = [file_change] if file_change else []
     gaps += ["The suite was stopped early."] if suite.state is SuiteState.STOPPED else []
+    gaps += ["The suite is still running."] if suite.ended_at is None else []
     gaps += (f"{name} has no results with its present settings." for name in dropped if only or name == baseline)
     return EvalReport(
         id=suite.id,
@@ -156,7 +157,10 @@ def _check_baseline(
     if gaps or not comparisons:
         cause = " ".join(gaps) or "No other agent has results."
         return BaselineCheck(baseline, "incomplete", f"Cannot compare with {baseline}. {cause} Use `eval run` first.")
-    return BaselineCheck(baseline, "passed", f"No agent is shown to be worse than {baseline}.")
+    summary = f"No agent is shown to be worse than {baseline}."
+    if statistics.sign_test(0, cases) * len(comparisons) >= statistics.SIGNIFICANCE:
+        summary += f" With only {count(cases, 'case')}, that cannot be relied on. Add more."
+    return BaselineCheck(baseline, "passed", summary)
 
 
 def _case_report(case: StoredCase, results: dict[str, Results]) -> CaseReport:

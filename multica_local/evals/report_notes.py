@@ -14,7 +14,7 @@ def notes_on(
     suite: StoredSuite, agents: Sequence[AgentSummary], cases: Sequence[CaseReport], dropped: Sequence[str]
 ) -> Iterator[str]:
     """Yields the notes. `dropped` names the agents of earlier runs that the report leaves out as outdated."""
-    yield "The network was open, so an agent could have found a published change."
+    yield "The network was open, as were other copies of the project, so an agent could have found the real change."
     if suite.ended_at is None:
         yield "The suite is still running."
     elif suite.state is SuiteState.STOPPED:

@@ -45,7 +45,9 @@ class Confinement(NamedTuple):
             return ""
         refused = refused_writes(output, self.sandbox.rules, self.place, environment)
         lines = [f"The sandbox refused a write to {path}. {fix}" for path, fix in refused.items()]
-        return "\n".join(["", *lines, f"It ran in the sandbox, since it runs a confined agent's work. {WAY_OUT}"])
+        if not self.place.hidden:  # in an eval, the way out would show the answers
+            lines.append(f"It ran in the sandbox, since it runs a confined agent's work. {WAY_OUT}")
+        return "\n".join(["", *lines])
 
 
 @asynccontextmanager

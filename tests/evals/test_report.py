@@ -38,7 +38,7 @@ def test_the_case_is_the_unit_and_a_run_that_was_left_out_counts_for_nothing(rep
         ("c", "100%", "21% to 100%", "1 of 1", "unknown", "3m", "-"),
     ]
     assert report.notes == [
-        "The network was open, so an agent could have found a published change.",
+        "The network was open, as were other copies of the project, so an agent could have found the real change.",
         "Left out, and not counted against a: 3 runs (c2, c3). Cause: agent_error.provider_network",
         "c lacks 7 runs.",
         "The shares are over different cases. A comparison uses only the cases that both agents ran.",

@@ -6,10 +6,9 @@ from pathlib import Path
 import click
 
 from multica_local.cli.base import command, connect, wants_json
+from multica_local.cli.commands.eval import stored_suite
 from multica_local.cli.params import AGENT, PATH
 from multica_local.cli.printing.terminal import show
-from multica_local.cli.user_input import absolute
-from multica_local.model.errors import NotFound
 
 EXIT_CODES = {"passed": 0, "worse": 4, "incomplete": 5}
 
@@ -31,10 +30,8 @@ def report(suite: str, agents: tuple[str, ...], baseline: str | None, junit: Pat
     from multica_local.cli.printing.eval_report import print_report, report_as_junit
 
     client = connect()
-    if not (found := client.get("evals", path=absolute(suite))):
-        raise NotFound(f"{suite} has not been run.", hint="Run it with `multica-local eval run`.")
     query = {"agents": ",".join(agents) or None, "baseline": baseline, "outputs": bool(junit or wants_json())}
-    answer = client.get("evals", str(found[0]["id"]), "report", **query)
+    answer = client.get("evals", stored_suite.suite_id(client, suite), "report", **query)
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.write_text(report_as_junit(answer), "utf-8")

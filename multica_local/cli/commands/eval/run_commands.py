@@ -10,10 +10,11 @@ from multica_local.cli import params
 from multica_local.cli.background_server import connect_or_start
 from multica_local.cli.base import command, connect, wants_json
 from multica_local.cli.client import Client, Json
+from multica_local.cli.commands.eval import stored_suite
 from multica_local.cli.printing.terminal import say, show, warn
 from multica_local.cli.user_input import absolute
 from multica_local.config.executable import raise_on_interrupt
-from multica_local.model.errors import Invalid, NotFound
+from multica_local.model.errors import Invalid
 from multica_local.model.text import count, dollars
 
 INTERRUPTED = 130
@@ -74,9 +75,7 @@ def stop(suite: str, now: bool) -> None:
         multica-local eval stop suite.toml
     """
     client = connect()
-    if not (found := client.get("evals", path=absolute(suite))):
-        raise NotFound(f"{suite} has not been run.", hint="Name the file that `multica-local eval run` was given.")
-    show(client.post("evals", str(found[0]["id"]), "stop", body={"now": now}), _print_stop)
+    show(client.post("evals", stored_suite.suite_id(client, suite), "stop", body={"now": now}), _print_stop)
 
 
 def _ask() -> None:
