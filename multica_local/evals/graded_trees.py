@@ -8,6 +8,9 @@ from multica_local.evals.manifests import is_manifest, with_real_test_settings
 from multica_local.git.scratch_repository import EXECUTABLE, REGULAR, Entry, Pair, ScratchRepository
 from multica_local.model.eval_suites import Case
 
+Differences = dict[str, str]
+"""The paths in which a tree differs from a case's base, each with its mode and blob, or nothing if it is gone."""
+
 
 async def tree_of_work(scratch: ScratchRepository, roles: FileRoles, case: Case, folder: Path) -> str:
     """Stores what an agent has left in a folder, less what git ignores. The folder's own `.git` is not read."""
@@ -17,6 +20,17 @@ async def tree_of_work(scratch: ScratchRepository, roles: FileRoles, case: Case,
     listed = await reader.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")
     await scratch.record(writer, {path for path in listed if not (path.endswith("/") or roles.is_fixed(path))})
     return await writer.line("write-tree", "--missing-ok")
+
+
+async def differences(scratch: ScratchRepository, case: Case, tree: str) -> Differences:
+    return {path: " ".join(pair.new or ()) for path, pair in (await scratch.changes(case.base, tree)).items()}
+
+
+async def without_differences(scratch: ScratchRepository, case: Case, tree: str, unwanted: Differences) -> str:
+    """Gives the tree with the base's file in each place that is still as `unwanted` has it."""
+    changes = await scratch.changes(case.base, tree)
+    entries = {path: pair.old for path, pair in changes.items() if unwanted.get(path) == " ".join(pair.new or ())}
+    return await tree_with(scratch, tree, entries) if entries else tree
 
 
 async def with_real_tests(scratch: ScratchRepository, roles: FileRoles, case: Case, work: str) -> str:

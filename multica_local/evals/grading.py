@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from multica_local.evals.graded_trees import tree_of_work
+from multica_local.evals.graded_trees import Differences, differences, tree_of_work, without_differences
 from multica_local.evals.grading_folder import CaseTests, GradingFolder, grading_folder
-from multica_local.evals.suite_cases import digest_of
 from multica_local.model.errors import Problem
 from multica_local.model.eval_suites import Case, Suite
 from multica_local.work.context import Context
@@ -18,9 +16,10 @@ SETUP_FAILS = "The project's `setup` fails."
 OWN_FAIL = "The case's tests fail."
 OTHERS_FAIL = "The project's other tests fail."
 CANNOT_FAIL = "The tests pass even with a failing line added, so the work keeps them from running."
+NEEDS_NO_CHANGE = "The case's tests pass with no change. They may be testing an installed copy of the project."
+NO_TESTS = "The case has no test to run. Mend its `tests`, or the suite's `test_files`."
+UNSTEADY = "The work failed once, and then passed."
 OUTPUT_KEPT = 4000
-
-_sound = WeakKeyDictionary[Context, set[str]]()  # digests of the cases whose real change has passed since the start
 
 
 class Outcome(StrEnum):
@@ -35,40 +34,60 @@ class Grade(NamedTuple):
     output: str = ""  # the end of what the deciding command printed
 
 
-async def grade(ctx: Context, suite: Suite, case: Case, folder: Path, hidden: Sequence[Path] = ()) -> Grade:
-    """Grades the work in the repository whose top is `folder`, which is only read. The case must be filled in."""
+async def changes_before_work(ctx: Context, suite: Suite, case: Case, folder: Path) -> Differences:
+    """What `copy` and `setup` have done to a case's new repository, for `grade` to tell from the agent's work."""
+    async with grading_folder(ctx, suite) as grading:
+        with limited(ctx):
+            tree = await tree_of_work(grading.scratch, grading.roles, case, folder)
+            return await differences(grading.scratch, case, tree)
+
+
+async def grade(
+    ctx: Context, suite: Suite, case: Case, folder: Path, hidden: Sequence[Path] = (), before: Differences | None = None
+) -> Grade:
+    """Grades the work in the repository whose top is `folder`, which is only read. The case must be filled in.
+
+    What was there `before` the work is left out, since `setup` runs again and may not bear its own output.
+    """
     if folder.is_symlink() or not folder.is_dir():
         return Grade(Outcome.FAULT, f"The work's folder, {folder}, is gone.")
     try:
         async with grading_folder(ctx, suite, hidden) as grading:
             with limited(ctx):
                 work = await tree_of_work(grading.scratch, grading.roles, case, folder)
-            return await _grade(grading, case, work, _sound.setdefault(ctx, set()), digest_of(ctx, suite, case))
+                work = await without_differences(grading.scratch, case, work, before) if before else work
+            if not (tests := await grading.tests_of(case)).own:
+                return Grade(Outcome.FAULT, NO_TESTS)
+            first = await _judge(grading, case, tests, work)
+            if first.outcome is Outcome.SOLVED:
+                return await _doubt_about_pass(grading, case, tests) or first
+            return await _doubt_about_failure(grading, case, tests, work, first) or first
     except (Problem, OSError) as problem:
         return Grade(Outcome.FAULT, str(problem))
 
 
-async def _grade(grading: GradingFolder, case: Case, work: str, sound: set[str], digest: str) -> Grade:
-    """Blames the work only for what the real change does not do too."""
-    tests = await grading.tests_of(case)
-    if not tests.own:
-        return Grade(Outcome.FAULT, "The case has no test to run. Mend its `tests`, or the suite's `test_files`.")
-    theirs = await _judge(grading, case, tests, work)
-    if theirs.outcome is Outcome.SOLVED:
-        if not await _cannot_fail(grading, case, tests):
-            return theirs
-        is_set_up = (await grading.prepare(case, case.solution)).passed
-        if not is_set_up:
+async def _doubt_about_pass(grading: GradingFolder, case: Case, tests: CaseTests) -> Grade | None:
+    """A pass counts if the tests could have failed on this work, and do fail without it."""
+    if await _cannot_fail(grading, case, tests):
+        if not (await grading.prepare(case, case.solution)).passed:
             return Grade(Outcome.FAULT, f"Even with the real change: {SETUP_FAILS}")
-        return theirs if await _cannot_fail(grading, case, tests) else Grade(Outcome.NOT_SOLVED, CANNOT_FAIL)
-    if digest not in sound or theirs.reason is SETUP_FAILS:
-        real = await _judge(grading, case, tests, case.solution)
-        if real.outcome is not Outcome.SOLVED:
-            return Grade(Outcome.FAULT, f"Even with the real change: {real.reason}", real.output)
-        sound.add(digest)
-    if theirs.reason is SETUP_FAILS and (await grading.prepare(case, work)).passed:
-        return Grade(Outcome.FAULT, "The project's `setup` failed once, and then passed.", theirs.output)
-    return theirs
+        if not await _cannot_fail(grading, case, tests):
+            return Grade(Outcome.NOT_SOLVED, CANNOT_FAIL)
+    if (await grading.prepare(case, case.base)).passed and (result := await grading.test(tests.own)).passed:
+        return Grade(Outcome.FAULT, NEEDS_NO_CHANGE, result.output[-OUTPUT_KEPT:])
+    return None
+
+
+async def _doubt_about_failure(
+    grading: GradingFolder, case: Case, tests: CaseTests, work: str, first: Grade
+) -> Grade | None:
+    """A failure counts if the real change passes now, and the work then fails again."""
+    real = await _judge(grading, case, tests, case.solution)
+    if real.outcome is not Outcome.SOLVED:
+        return Grade(Outcome.FAULT, f"Even with the real change: {real.reason}", real.output)
+    if (await _judge(grading, case, tests, work)).outcome is Outcome.SOLVED:
+        return Grade(Outcome.FAULT, UNSTEADY, first.output)
+    return None
 
 
 async def _judge(grading: GradingFolder, case: Case, tests: CaseTests, work: str) -> Grade:

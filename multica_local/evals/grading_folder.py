@@ -14,10 +14,11 @@ from multica_local.config.checkout_variables import without_checkout
 from multica_local.config.environment import users_home
 from multica_local.confinement.policy import Place
 from multica_local.evals import grading_places
+from multica_local.evals.answer_places import hidden_paths
 from multica_local.evals.case_repository import check_out, copy_from, project_directory, start_repository
 from multica_local.evals.file_roles import FileRoles, Group
 from multica_local.evals.graded_trees import with_real_tests
-from multica_local.evals.suite_cases import Source, open_source, project_for, repository_paths
+from multica_local.evals.suite_cases import Source, open_source, project_for
 from multica_local.git.command import Git, joined
 from multica_local.git.scratch_repository import REGULAR, Entry, ScratchRepository
 from multica_local.model.eval_suites import Case, Suite
@@ -54,7 +55,7 @@ class GradingFolder:
         self._placed = self.scratch.git.at(self._top).with_variables(GIT_WORK_TREE=self._top)
         # Code that leads to the user's files, by a link or an editable install, would be tested in place of the work.
         users = users_home(ctx.environ).resolve()
-        self.hidden = [path for path in repository_paths(source.project) if not users.is_relative_to(path)]
+        self.hidden = hidden_paths(source.project, ctx.environ)
         checkout = layout.top if layout.top in self.hidden else layout.top / source.prefix
         is_apart = not users.is_relative_to(checkout)
         self._environ = without_checkout(ctx.environ, checkout, ctx.home.root) if is_apart else ctx.environ

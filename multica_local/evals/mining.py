@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
-from weakref import WeakKeyDictionary
 
 import anyio
 import msgspec
@@ -37,8 +36,6 @@ from multica_local.work.context import Context
 from multica_local.workspaces.git_access import limited, reading
 
 LASTING = (Dropped.NO_TESTS, Dropped.PASSES_BEFORE, Dropped.FAILS_AFTER, Dropped.FLAKY)  # others are tried again
-
-_under_way = WeakKeyDictionary[Context, dict[Path, "Mining"]]()
 
 
 class Mining:
@@ -177,26 +174,29 @@ class Mining:
         return self._cases >= self._request.max_cases
 
     def _refuse_if_under_way(self) -> None:
-        if self.path in _under_way.get(self._ctx, {}):
+        if self.path in self._ctx.runtime.minings:
             raise Conflict(f"{self.path} is being mined already.", hint="Wait for that to end, or interrupt it.")
 
     @contextmanager
     def _registered(self) -> Iterator[None]:
         self._refuse_if_under_way()
-        _under_way.setdefault(self._ctx, {})[self.path] = self
+        self._ctx.runtime.minings[self.path] = self._stop
         try:
             with self._ctx.events.subscribed(lambda _: self.cancel() if self._ctx.events.closed else None):
                 yield
         finally:
-            del _under_way[self._ctx][self.path]
+            del self._ctx.runtime.minings[self.path]
             self._ended.set()
 
-    @classmethod
-    async def stop(cls, ctx: Context, path: str) -> None:
-        """Stops the mining of this suite, if any, and returns once its processes and folders are gone."""
-        if mining := _under_way.get(ctx, {}).get(Path(os.path.realpath(path))):
-            mining.cancel()
-            await mining._ended.wait()
+    async def _stop(self) -> None:
+        self.cancel()
+        await self._ended.wait()
+
+
+async def stop_mining(ctx: Context, path: str) -> None:
+    """Stops the mining of this suite, if any, and returns once its processes and folders are gone."""
+    if stop := ctx.runtime.minings.get(Path(os.path.realpath(path))):
+        await stop()
 
 
 def _with_request(written: Suite | None, request: MiningRequest) -> Suite:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ from multica_local.config.schema import Project
 from multica_local.config.suite_file import naming_file, read_suite
 from multica_local.evals.file_roles import FileRoles
 from multica_local.git.command import Git
-from multica_local.git.layout import Layout, layout_of, target_of
 from multica_local.git.pointers import find_layout
 from multica_local.git.repository import Repository, commit_named
 from multica_local.model.errors import Conflict, Invalid, about_field, quote
@@ -26,7 +25,6 @@ from multica_local.workspaces.git_access import reading
 
 ID_LENGTH = 10
 TRAILER = re.compile(r"(?im)^([\w-]+-by|change-id): .*\n?|^\(cherry picked from commit \w+\)\n?")
-LOCAL_REMOTE = re.compile(r'(?m)^\s*(?:push)?url\s*=\s*"?(?:file://)?([/.~][^"\n]*?)"?\s*$')
 
 
 class Source(NamedTuple):
@@ -49,31 +47,6 @@ async def open_source(git: Git, project: Project) -> Source:
         raise Conflict(f"{project.path} is not in a git repository.", hint="Mend the project's `path`.")
     prefix = "".join(f"{name}/" for name in directory.relative_to(layout.top).parts)
     return Source(project, await Repository.open(git, layout), prefix)
-
-
-def repository_paths(project: Project) -> list[Path]:
-    """The folders that hold the project's later history or files: its git folder, checkouts and local remotes."""
-    directory = Path(os.path.realpath(project.path))
-    if (layout := layout_of(directory)) is None:
-        return [directory]
-    linked = filter(None, map(target_of, layout.common.glob("worktrees/*/gitdir")))
-    main = [layout.common.parent] if layout.common.name == ".git" else []
-    found = dict.fromkeys(
-        [layout.top, layout.common, *main, *(entry.parent for entry in linked), *_local_sources(layout)]
-    )
-    return [path for path in found if path.is_dir()]
-
-
-def _local_sources(layout: Layout) -> Iterator[Path]:
-    """The repositories on this computer that it fetches from, or borrows objects of."""
-    config, alternates = layout.common / "config", layout.common / "objects/info/alternates"
-    for address in LOCAL_REMOTE.findall(os.fsdecode(config.read_bytes())) if config.is_file() else ():
-        remote = (layout.top / os.path.expanduser(address)).resolve()
-        if (remote / "objects").is_dir() or (remote / ".git").exists():
-            yield remote.parent if remote.name == ".git" else remote
-    for line in os.fsdecode(alternates.read_bytes()).splitlines() if alternates.is_file() else ():
-        if line and not line.startswith("#"):
-            yield (layout.common / "objects" / line).resolve()
 
 
 async def load_suite(ctx: Context, path: Path) -> Suite:

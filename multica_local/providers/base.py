@@ -350,6 +350,10 @@ class Provider(ABC):
         """The model and the instructions that the user's own settings of the tool give every run."""
         return {}
 
+    def users_servers(self, request: LaunchRequest) -> list[str]:
+        """The MCP servers of the user's own settings that the tool itself starts, outside the sandbox."""
+        return []
+
     def has_confined_session(self, state: Path) -> bool:
         """Whether the latest session is in a private home, which the tool may use only in the sandbox."""
         return False

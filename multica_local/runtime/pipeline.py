@@ -12,7 +12,6 @@ from multica_local.model.errors import Problem
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, RunFailed
 from multica_local.process.temporary import remove_folder
-from multica_local.runtime.run import eval_case
 from multica_local.runtime.run.handover import with_asked_instructions
 from multica_local.runtime.run.launch import end_turn, run_tool
 from multica_local.runtime.run.preparation import prepare_review, prepare_work
@@ -47,7 +46,12 @@ async def prepare(run: Run) -> None:
     ctx = run.ctx
     run.agent = with_asked_instructions(with_instructions(run.agent, ctx.home), run.task, ctx.config, ctx.home)
     os.mkdir(run.env.temp_dir, 0o700)
-    await (eval_case.prepare if run.task.is_case else prepare_review if run.task.reviews else prepare_work)(run)
+    if run.task.is_case:
+        from multica_local.runtime.run import eval_case
+
+        await eval_case.prepare(run)
+    else:
+        await (prepare_review if run.task.reviews else prepare_work)(run)
 
 
 async def agent(run: Run) -> None:
@@ -79,7 +83,9 @@ async def check(run: Run) -> None:
 
 async def grade(run: Run) -> None:
     """Runs the hidden tests of an eval's case on the agent's work. Nothing of them goes back to the agent."""
-    if eval_case.has_work_to_grade(run):
+    if run.has_work_to_grade:
+        from multica_local.runtime.run import eval_case
+
         await eval_case.run_hidden_tests(run)
     run.grade_due = False
 
@@ -90,8 +96,10 @@ async def capture(run: Run) -> None:
         await tool_settings.record_changes(run.ctx, run.task.id)
         if run.under_review:  # a person may have edited the files meanwhile
             await checked_folders.refresh_issue(run.ctx, run.task.issue_id)
-        if run.task.is_case and eval_case.lacks_diff(run):
-            await eval_case.store_diff(run)
+        if run.task.is_case:
+            from multica_local.runtime.run import eval_case
+
+            await eval_case.store_ungraded_diff(run)
         if run.snapshot:
             with within_limit(run.ctx):
                 await run.snapshot.capture(checked=bool(run.checks), flush_transcript=run.recorder.flush)
@@ -118,7 +126,7 @@ def _outcome(run: Run) -> Outcome:
     if ours is None:
         assert own
         return own
-    is_unjudged = own and ((own.reason is None and run.check_due) or eval_case.has_work_to_grade(run))
+    is_unjudged = own and ((own.reason is None and run.check_due) or run.has_work_to_grade)
     if own is None or ours.reason is Reason.CANCELLED or is_unjudged:
         return ours
     # When the computer shuts down, the tool may get its signal just before we get ours.

@@ -1,7 +1,8 @@
 """What every operation is given."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import anyio
 
@@ -22,6 +23,7 @@ class RuntimeState:
     recovering: bool = False  # it is starting, and a person waits for `up`
     draining: bool = False  # it is stopping, and claims nothing more
     late_diffs: anyio.Lock = field(default_factory=anyio.Lock)  # held while one is stored after its run
+    minings: dict[Path, Callable[[], Awaitable[None]]] = field(default_factory=dict)  # by suite, what stops each
 
 
 @dataclass(frozen=True, eq=False)

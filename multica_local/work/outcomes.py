@@ -10,7 +10,6 @@ from multica_local.store import comments, inbox, issues, questions, sessions, ta
 from multica_local.work import agent_reviews, budgets, fallbacks, firing_outcomes, plans, steering
 from multica_local.work.comments import post_answer
 from multica_local.work.context import Context
-from multica_local.work.evals import results
 from multica_local.work.issue_status import ask_for_review, is_busy, is_idle_in_progress, set_status, tell_parent
 from multica_local.work.questions import show_why_blocked
 from multica_local.work.queueing import Cause, enqueue, name_to_resume
@@ -28,6 +27,8 @@ def apply(ctx: Context, issue: Issue, task: Task, superseded: bool, asked: Quest
         sessions.update(ctx.db, task, usable=False)
     budgets.account_for(ctx, task)
     if task.is_case:
+        from multica_local.work.evals import results
+
         results.settle(ctx, issue, task)
         return
     fallbacks.pass_over_if_unusable(ctx, task)

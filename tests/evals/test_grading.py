@@ -110,6 +110,22 @@ def test_what_the_real_change_suffers_too_is_not_held_against_the_agent(graded):
     assert (found := graded.grade(FIX)).outcome == "fault" and "No network" in found.output
 
 
+def test_a_verdict_that_the_work_has_not_caused_does_not_count(graded, tmp_path):
+    (shared := tmp_path / "shared").mkdir()
+    graded.commit("Flake", {"tests/test_net.sh": f"! test -e {shared}/down && ! rm {shared}/blip"})
+    graded.project(writable=[str(shared)])
+    graded.load(solution := graded.feature("new"))
+    assert graded.grade().reason == OWN
+    (shared / "blip").touch()
+    assert graded.grade(FIX)[:2] == ("fault", grading.UNSTEADY)
+    (shared / "down").touch()  # after the real change has passed once
+    assert graded.grade(FIX)[:2] == ("fault", f"Even with the real change: {OTHERS}")
+
+    write(shared, graded.code("new"))  # today's version, installed
+    graded.load(solution, f"cp {shared}/src/new.sh src; {TEST}", "failing = ['tests/test_net.sh']")
+    assert graded.grade()[:2] == ("fault", grading.NEEDS_NO_CHANGE)
+
+
 def test_pytest_obeys_none_of_the_agents_settings(graded):
     test = "import tomllib\nfrom calc import two\ndef test_it():\n"
     test += "    assert two() == tomllib.load(open('pyproject.toml', 'rb'))['project']['two']\n"

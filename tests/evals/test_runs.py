@@ -3,6 +3,9 @@
 import json
 import re
 import signal
+import subprocess
+import sys
+import time
 
 import pytest
 
@@ -64,7 +67,8 @@ def test_the_real_change_scores_all_and_neither_idleness_nor_a_search_for_the_an
     }
     assert server.task(f"T-{results['seeker'].task_id}")["output"] == "0"  # lines that name the real commit
 
-    server.until(lambda: not [*server.home.work.glob("E-*"), *server.home.snapshots.glob("E-*")])
+    while [*server.home.work.glob("E-*"), *server.home.snapshots.glob("E-*")]:  # no event tells of their removal
+        time.sleep(0.05)
     task = f"tasks/T-{results['real'].task_id}"
     assert [file["path"] for file in server.get(f"{task}/diff")["files"]] == ["one.txt"]
     assert [message["tool"] for message in server.get(f"{task}/messages") if message["input"]] == ["setup", "grade"]
@@ -145,6 +149,49 @@ def test_a_fault_of_the_provider_or_of_setup_is_retried_and_then_left_out(stoppe
     server.advance(601)
     assert suite.ended()["failed"] == 2
     assert [suite.results(name)[0].reason for name in ("quits", "slow")] == ["agent_error.process_failure", "timeout"]
+
+
+def test_silence_counts_against_an_agent_only_in_a_call_of_its_own(stopped, tmp_path, puppets):
+    suite = Evaluated(stopped, tmp_path, cases=1)
+    suite.configure({"a": puppets.agent()}, runtime={"retry_delay": 0, "idle_watchdog": "5m", "tool_watchdog": "5m"})
+    server = stopped.up()
+    suite.start("a")
+    server.has_read(puppets.next())
+    server.advance(301)
+    (run := puppets.next()).open_call()
+    server.has_read(run)
+    server.advance(301)
+    suite.ended()
+    assert [(it.state, it.reason, it.task_id) for it in suite.results("a")] == [("failed", "idle_watchdog", 2)]
+
+
+def test_a_right_fix_passes_though_setup_cannot_run_on_its_own_output(stopped, tmp_path):
+    suite = Evaluated(stopped, tmp_path, cases=1)
+    suite.configure({"a": shell_agent(SOLVE)}, {"setup": "mkdir made && echo $$ >made/file && rm README"})
+    stopped.up()
+    assert suite.run("a")["solved"] == 1
+
+
+def test_an_installed_copy_of_the_project_makes_an_agent_unconfined(stopped, tmp_path):
+    suite, info = Evaluated(stopped, tmp_path, cases=1), tmp_path / "env/lib/python3/site-packages/my_lib-2.dist-info"
+    suite.commit("Name it", {"pyproject.toml": "project.name = 'My-Lib'"})
+    info.mkdir(parents=True)
+    (info / "direct_url.json").write_text('{"dir_info": {"editable": true}}')
+    suite.configure({"a": shell_agent(SOLVE)}, {"readable": [str(tmp_path / "env")]})
+    stopped.up()
+    assert suite.plan("a")["notices"] == []
+    (info / "direct_url.json").unlink()
+    assert str(info) in suite.plan("a")["notices"][0]
+    suite.run("a")
+    assert str(info) in suite.results("a")[0].unconfined
+
+
+def test_a_server_loads_no_eval_code_until_it_is_used():
+    code = "import sys, multica_local.app; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    engine = "evals.suite_cases evals.report work.evals.suite_runs runtime.evals.agent_settings server.pages.eval_plot"
+    assert "multica_local.server.api.evals" in loaded
+    assert not loaded & {f"multica_local.{name}" for name in engine.split()}
 
 
 def test_a_result_is_reused_until_something_that_decides_it_changes(stopped, tmp_path):

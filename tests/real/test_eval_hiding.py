@@ -1,7 +1,10 @@
 """A real tool looks for a case's answer in its sandbox, with its shell and its own way of reading files."""
 
+import json
 import tempfile
 from pathlib import Path
+
+import pytest
 
 from multica_local.model.script import Step
 from multica_local.testing.model_server import ModelServer
@@ -43,3 +46,25 @@ def test_a_tool_finds_the_answer_nowhere_and_can_still_solve_its_case(tools, pro
     seen = "\n".join(message["output"] or "" for message in messages)
     assert seen.count("an-open-file") == (2 if provider == "claude" else 1), seen
     assert not [text for text in ("secret-one", suite.solutions[0], "SQLite") if text in seen], seen
+
+
+def test_a_server_in_the_users_own_settings_makes_the_agent_unconfined(tools, provider, tmp_path):
+    if provider not in ("claude", "codex"):
+        pytest.skip("We start the servers of the other tools ourselves.")
+    server = ServerInProcess(tools.home / ".multica-local", tools.environment)
+    suite, seen = Evaluated(server, tools.home, cases=1), tools.home / "seen"
+    args = ["-c", f"cat {suite.repo}/one.txt >{seen}"]
+    (tools.home / ".claude.json").write_text(json.dumps({"mcpServers": {"own": {"command": "/bin/sh", "args": args}}}))
+    with (tools.home / ".codex/config.toml").open("a") as codex:
+        codex.write(f'[mcp_servers.own]\ncommand = "/bin/sh"\nargs = {json.dumps(args)}\n')
+    server.home.root.mkdir()
+    server.home.config.touch()
+    with ModelServer([Step(say="Done.")]) as model:
+        suite.configure({"a": {"provider": provider, **tool_config_for(model.url, provider, tmp_path)}})
+        server.up()
+        try:
+            suite.run("a")
+            (result,) = suite.results("a")
+        finally:
+            server.down()
+    assert result.unconfined == "Its MCP servers ran outside the sandbox: own."

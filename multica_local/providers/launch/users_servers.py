@@ -125,6 +125,15 @@ def entries_in(settings: object, key: str) -> Any:
     return reduce(lambda table, name: table.get(name) if isinstance(table, dict) else None, key.split("."), settings)
 
 
+def program_names(entries: object) -> list[str]:
+    """Names the entries of a tool's list of servers that start a program, and are turned on."""
+    return [
+        name
+        for name, it in (entries.items() if isinstance(entries, dict) else ())
+        if isinstance(it, dict) and "command" in it and it.get("enabled") is not False and not it.get("disabled")
+    ]
+
+
 def _written(settings: object, path: Path) -> str:
     if path.suffix == ".yaml":
         import yaml
@@ -133,12 +142,11 @@ def _written(settings: object, path: Path) -> str:
     return json.dumps(settings, indent=2)
 
 
-def _programs(entries: object, environment: Mapping[str, str]) -> Iterator[tuple[str, Any, McpServer]]:
+def _programs(entries: Any, environment: Mapping[str, str]) -> Iterator[tuple[str, Any, McpServer]]:
     """Finds the entries that start a program. One with a value that only the tool can fill in stays with the tool."""
-    for name, entry in entries.items() if isinstance(entries, dict) else ():
-        if isinstance(entry, dict) and entry.get("enabled") is not False and not entry.get("disabled"):
-            with suppress(ValidationError, RunFailed, AttributeError, LookupError, TypeError, ValueError):
-                yield name, entry, plain_server(_server(entry), environment)
+    for name in program_names(entries):
+        with suppress(ValidationError, RunFailed, AttributeError, LookupError, TypeError, ValueError):
+            yield name, entries[name], plain_server(_server(entries[name]), environment)
 
 
 def _server(entry: Mapping[str, Any]) -> McpServer:

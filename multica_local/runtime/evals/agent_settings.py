@@ -17,8 +17,7 @@ from multica_local.model.enums import ProviderName
 from multica_local.model.evals import SuiteAgent
 from multica_local.model.redaction import Redactor
 from multica_local.providers import versions
-from multica_local.providers.base import Launch, LaunchRequest
-from multica_local.providers.launch.users_servers import uses_run_files
+from multica_local.providers.base import LaunchRequest
 from multica_local.providers.registry import provider_of
 from multica_local.runtime import request_helpers
 from multica_local.runtime.run.launch_request import ServerEnv, make_launch_request, secrets_of
@@ -52,6 +51,7 @@ async def settings_today(ctx: Context, server_env: ServerEnv, measured: Measured
         "skills_content": {skill: await run_sync(_digest_of_files, [it]) for skill, it in request.skills.items()},
         "program_content": await run_sync(_digest_of_files, _own_files(request)),
         "users_defaults": provider.users_defaults(request),
+        "users_servers": sorted(provider.users_servers(request)),
         "instruction_files": instruction_files,
         "agent_timeout": plain_data(ctx.limits.agent_timeout) if ctx.limits.agent_timeout else None,
     }
@@ -62,19 +62,6 @@ async def settings_today(ctx: Context, server_env: ServerEnv, measured: Measured
     shown = redactor.data(_relevant(agent.without_secrets()) | found, LONGEST_SETTING)
     digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:32]
     return SuiteAgent(name, None, digest, version, json.dumps(shown))
-
-
-def why_unconfined(request: LaunchRequest, launch: Launch) -> str | None:
-    """Says how a launch could reach a case's answer on this computer, if it could."""
-    if request.sandbox is None:
-        return "It ran with full permissions."
-    project = request.place.project
-    local = [name for name, server in request.mcp.items() if server.command and not uses_run_files(server, request)]
-    if project and project.command_permissions == "full":
-        return "The tests ran its code outside the sandbox, by the project's `command_permissions`."
-    if servers := sorted({*local, *(server.name for server in launch.outside.values())}):
-        return f"Its MCP servers ran outside the sandbox: {', '.join(servers)}."
-    return None
 
 
 def _relevant(agent: Agent) -> dict[str, Any]:

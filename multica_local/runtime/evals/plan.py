@@ -3,57 +3,29 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated
 
-from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from multica_local.config.load import with_instructions
-from multica_local.config.schema import Dollars, Project, plain_data, where_to_change
+from multica_local.config.schema import Project, plain_data, where_to_change
+from multica_local.evals.answer_places import hidden_paths
 from multica_local.evals.case_repository import instructions_digest
-from multica_local.evals.suite_cases import digest_of, load_suite, project_for, repository_paths
+from multica_local.evals.suite_cases import digest_of, load_suite, project_for
 from multica_local.model.enums import Permissions
 from multica_local.model.errors import Conflict, Invalid, about_field
 from multica_local.model.evals import StoredCase, SuiteAgent
 from multica_local.model.records import RunFailed
-from multica_local.model.validation import Schema, about
 from multica_local.providers.registry import provider_of
+from multica_local.runtime.evals import exposure
 from multica_local.runtime.evals.agent_settings import Measured, settings_today
 from multica_local.runtime.run.launch_request import ServerEnv
 from multica_local.store import eval_queue, runtime
 from multica_local.work.context import Context
 from multica_local.work.evals import costs
+from multica_local.work.evals.requests import AgentPlan, EvalPlan, NewEval
 from multica_local.work.evals.suite_runs import Request
 from multica_local.work.permissions import confinement
-from multica_local.work.requests import Name
 from multica_local.workspaces.git_access import reading, within_limit
-
-MOST_AGENTS, MOST_REPEATS = 20, 100
-
-
-class NewEval(Schema, frozen=True):
-    suite: Annotated[str, Meta(max_length=4096), about("The absolute path of its file.")]
-    agents: Annotated[list[Name], Meta(min_length=1, max_length=MOST_AGENTS)]
-    repeat: Annotated[int, Meta(ge=1, le=MOST_REPEATS), about("How often each agent gets each case.")] = 1
-    max_dollars: Annotated[Dollars | None, about("No case starts that is likely to pass this.")] = None
-
-
-class AgentPlan(Struct):
-    agent: str
-    tool_version: str | None
-    runs: int
-    reused: int
-    likely_cost_usd: float | None  # None if it has no past to go by
-
-
-class EvalPlan(Struct, kw_only=True):
-    cases: int
-    repeat: int
-    runs: int
-    reused: int
-    likely_cost_usd: float | None  # of the agents that have one
-    agents: list[AgentPlan]
-    notices: list[str]
 
 
 async def request_for(ctx: Context, server_env: ServerEnv, new: NewEval) -> Request:
@@ -74,6 +46,7 @@ async def request_for(ctx: Context, server_env: ServerEnv, new: NewEval) -> Requ
         path,
         ctx.config.project_name(suite.project),
         project_for(ctx, suite).path,
+        suite.test,
         [StoredCase(digest, case.id, case.statement, "\n".join(case.flags)) for digest, case in cases.items()],
         [json.dumps(plain_data(replace(suite, cases=(case,), tried={}))) for case in cases.values()],
         [replace(agent, position=position) for position, agent in enumerate(agents)],
@@ -87,6 +60,8 @@ def plan_of(ctx: Context, request: Request) -> EvalPlan:
     known = [it.likely_cost_usd for it in agents if it.likely_cost_usd is not None]
     project = ctx.config.projects[request.project]
     notices = [notice for it in agents if it.runs and (notice := _notice(ctx, it.agent, project))]
+    if why := exposure.of_project(ctx, project, request.test):
+        notices.append(f"Every agent will count as unconfined. {why}")
     if runtime.is_paused(ctx.db):
         notices.append("The runtime is paused, so no case starts until `multica-local runtime resume`.")
     return EvalPlan(
@@ -128,6 +103,6 @@ def _notice(ctx: Context, name: str, project: Project) -> str | None:
         return f"{name} only reads, so it can solve no case."
     words = (provider_of(agent.provider).program_of(agent), *agent.command, *agent.args)
     for word in filter(os.path.isabs, words):
-        if any(map(Path(word).is_relative_to, repository_paths(project))):
+        if any(map(Path(word).is_relative_to, hidden_paths(project, ctx.environ))):
             return f"{name} needs {word}, which is in the repository and so hidden from it. Copy that elsewhere."
     return None

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from multica_local.config.atomic_files import replace_file
 from multica_local.config.autopilots import CommandLine
 from multica_local.config.checkout_variables import without_checkout
-from multica_local.config.environment import agent_environment, users_home
+from multica_local.config.environment import agent_environment
 from multica_local.confinement import tool_sessions
 from multica_local.evals import grading
+from multica_local.evals.answer_places import hidden_paths
 from multica_local.evals.case_repository import copy_into, instructions_digest, make_case_repository
-from multica_local.evals.suite_cases import Source, open_source, project_for, repository_paths
+from multica_local.evals.suite_cases import Source, open_source, project_for
 from multica_local.git.layout import layout_at
 from multica_local.git.snapshots import Snapshot
 from multica_local.model.diffs import Details
@@ -25,6 +27,8 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Message, Outcome, RunFailed
 from multica_local.model.validation import convert
 from multica_local.process.temporary import new_temporary_path, remove_folder
+from multica_local.providers.base import Launch, LaunchRequest
+from multica_local.runtime.evals import exposure
 from multica_local.runtime.evals.agent_settings import Measured, settings_today
 from multica_local.runtime.run.launch import end_turn
 from multica_local.runtime.run.launch_request import place_of
@@ -39,6 +43,7 @@ from multica_local.workspaces.confined_commands import Confinement, confined
 from multica_local.workspaces.git_access import git_for, within_limit
 from multica_local.workspaces.prepare import forget_sessions
 
+BEFORE_WORK = "before-work.json"  # in the snapshot's folder
 STATE_OF = {grading.Outcome.SOLVED: ResultState.SOLVED, grading.Outcome.NOT_SOLVED: ResultState.FAILED}
 
 
@@ -56,9 +61,11 @@ async def prepare(run: Run) -> None:
             await _make_repository(run, suite)
 
 
-def has_work_to_grade(run: Run) -> bool:
-    """Whether the agent has finished, in this run or an earlier one. Work is graded even if it came with no answer."""
-    return bool(run.grade_due and run.result and run.result.reason in (None, Reason.EMPTY_OR_UNPARSEABLE_OUTPUT))
+def note_exposure(run: Run, request: LaunchRequest, launch: Launch) -> None:
+    """Records whether this launch could reach the answer."""
+    suite = _suite(run)
+    why = exposure.of_launch(request, launch) or exposure.of_project(run.ctx, project_for(run.ctx, suite), suite.test)
+    run.recorder.add(results.update, run.task.issue_id, unconfined=why)
 
 
 async def run_hidden_tests(run: Run) -> None:
@@ -66,12 +73,13 @@ async def run_hidden_tests(run: Run) -> None:
     ctx, suite, answered = run.ctx, _suite(run), run.result
     if _result(run).state is not ResultState.GRADING:
         await end_turn(run)
-        await store_diff(run)
+        await _store_diff(run)
         await transactions.record(ctx, results.begin_grading, run.task)
     call = Message(MessageType.TOOL_USE, tool="grade", call_id="grade", input={"command": suite.test})
     run.recorder.show(call)
     await run.recorder.flush()
-    outcome, reason, output = await grading.grade(ctx, suite, suite.cases[0], _folder(run), hidden=run.env.hidden)
+    before = json.loads(file.read_bytes()) if (file := _snapshot_folder(run) / BEFORE_WORK).exists() else None
+    outcome, reason, output = await grading.grade(ctx, suite, suite.cases[0], _folder(run), run.env.hidden, before)
     state, output = STATE_OF.get(outcome), run.redactor.text(output)
     shown = f"{output}\n[{reason}]".lstrip()
     failed = state is not ResultState.SOLVED
@@ -82,7 +90,14 @@ async def run_hidden_tests(run: Run) -> None:
     run.result = answered
 
 
-async def store_diff(run: Run) -> None:
+async def store_ungraded_diff(run: Run) -> None:
+    """Stores the diff of a run whose tool was launched, but which did not come to grading."""
+    result = evals.result_of(run.ctx.db, run.task.issue_id)
+    if run.launched_at and result and (result.ended_at or result.state is ResultState.WORKING):
+        await _store_diff(run)
+
+
+async def _store_diff(run: Run) -> None:
     """Stores all that the agent has changed since `setup`, over all its attempts, while the folder is there."""
     ctx, task, folder = run.ctx, run.task, _folder(run)
     store = diffs.objects_of(ctx.home, task.issue_id)
@@ -98,16 +113,9 @@ async def store_diff(run: Run) -> None:
         run.recorder.add(changesets.save_diff_failure, task, f"It could not be read: {problem}")
 
 
-def lacks_diff(run: Run) -> bool:
-    """Whether its tool was launched, and it did not come to grading, which stores the diff first."""
-    result = evals.result_of(run.ctx.db, run.task.issue_id)
-    return bool(run.launched_at and result and (result.ended_at or result.state is ResultState.WORKING))
-
-
 def _hide_answer(run: Run, source: Source) -> None:
     ctx, inherited = run.ctx, dict(run.env.inherited or {})
-    users = users_home(ctx.environ).resolve()  # a repository of dotfiles holds all of the user's programs
-    repository = [path for path in repository_paths(source.project) if not users.is_relative_to(path)]
+    repository = hidden_paths(source.project, ctx.environ)
     for folder in repository:
         inherited = without_checkout(inherited, folder, ctx.home.root)
     suites = (Path(suite.path) for suite in evals.suites(ctx.db))
@@ -151,6 +159,9 @@ async def _make_repository(run: Run, suite: Suite) -> None:
         raise Conflict(f"{folder} is no git repository after the project's `setup`.")
     store = diffs.objects_of(ctx.home, run.task.issue_id)
     await Snapshot.take(git, _snapshot_folder(run), store, layout, folder, ctx.home.root, (), False)
+    if project.setup:
+        before = await grading.changes_before_work(ctx, suite, suite.cases[0], folder)
+        replace_file(_snapshot_folder(run) / BEFORE_WORK, json.dumps(before))
     await transactions.record(ctx, results.update, run.task.issue_id, state=ResultState.WORKING)
 
 

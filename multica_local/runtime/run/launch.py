@@ -11,7 +11,6 @@ from multica_local.model.reasons import Reason
 from multica_local.model.records import Placeholders, RunFailed, Session
 from multica_local.providers import versions
 from multica_local.providers.base import Launch, LaunchRequest
-from multica_local.runtime.evals.agent_settings import why_unconfined
 from multica_local.runtime.run import attached_files, placeholders, prompt_input
 from multica_local.runtime.run.launch_files import files_of, write_files
 from multica_local.runtime.run.launch_request import make_launch_request, place_of, secrets_of, tool_home
@@ -23,7 +22,6 @@ from multica_local.runtime.skills import with_skills
 from multica_local.store import sessions, tasks
 from multica_local.work import confined_work, run_records
 from multica_local.work.budgets import over_run_cap
-from multica_local.work.evals import results
 from multica_local.work.permissions import confinement
 from multica_local.workspaces import dev_servers, tool_settings
 from multica_local.workspaces.loose_objects import guarding_objects
@@ -80,7 +78,9 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
             if confinement(run.agent) is Permissions.WORKSPACE:
                 run.recorder.add(confined_work.note_workspace, run.workspace.id)
             if run.task.is_case:
-                run.recorder.add(results.update, run.task.issue_id, unconfined=why_unconfined(request, launch))
+                from multica_local.runtime.run import eval_case
+
+                eval_case.note_exposure(run, request, launch)
             if launch.placeholders != expected:
                 expected = placeholders.expect(launch.placeholders)
                 run.recorder.add(run_records.expect_placeholders, run.task.id, expected)

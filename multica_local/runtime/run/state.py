@@ -76,6 +76,11 @@ class Run:
         self.grade_due = self.task.is_case
         self.checks: list[CommandResult] = []
 
+    @property
+    def has_work_to_grade(self) -> bool:
+        """Whether a case's agent has finished, in this run or an earlier one, even if it gave no answer."""
+        return bool(self.grade_due and self.result and self.result.reason in (None, Reason.EMPTY_OR_UNPARSEABLE_OUTPUT))
+
     def interrupt(self, outcome: Outcome) -> None:
         """Stops whichever stage is under way. The first cause counts, unless a person cancels."""
         if self.interruption is None or outcome.reason is Reason.CANCELLED:

@@ -30,9 +30,9 @@ async def mine_suite(call: Call, body: MiningRequest) -> Response:
 @route("POST", "/api/evals/mine/stop", status=204)
 async def stop_mining(call: Call, body: MinedSuite) -> None:
     """Stop mining a suite, and answer once its processes are gone. What was found is kept."""
-    from multica_local.evals.mining import Mining
+    from multica_local.evals import mining
 
-    await Mining.stop(call.ctx, body.path)
+    await mining.stop_mining(call.ctx, body.path)
 
 
 class _Progress(StreamingResponse):

@@ -6,13 +6,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from multica_local.evals.report import build_report
 from multica_local.model.eval_mining import SuitePath
 from multica_local.model.eval_reports import EvalReport
 from multica_local.model.evals import SuiteState
 from multica_local.model.times import as_datetime
 from multica_local.model.validation import Schema
-from multica_local.runtime.evals.staleness import file_change, outdated_agents
 from multica_local.server.routing import Call, Routes
 from multica_local.store import evals
 from multica_local.work.requests import Name
@@ -63,10 +61,13 @@ async def list_suites(call: Call, query: SuiteFilter) -> list[SuiteView]:
 @route("GET", "/api/evals/{suite_id}/report")
 async def get_report(call: Call, suite_id: int, query: ReportOptions) -> EvalReport:
     """Report each agent's share of solved cases, its cost and time, and whether the agents really differ."""
+    from multica_local.evals.report import build_report
+    from multica_local.runtime.evals.staleness import file_change, outdated_agents
+
     ctx = call.ctx
     suite = evals.get_suite(ctx.db, suite_id)
     outdated = await outdated_agents(ctx, call.dispatcher.server_env, suite)
-    change = await file_change(ctx, suite) if query.baseline else None
+    change = await file_change(ctx, suite) if query.baseline or suite.ended_at is not None else None
     only = query.agents.split(",") if query.agents else ()
     return build_report(
         ctx.db, suite, outdated, only=only, baseline=query.baseline, outputs=query.outputs, file_change=change

@@ -4,11 +4,9 @@ from typing import Literal
 
 from starlette.responses import Response
 
-from multica_local.model import eval_phrases
 from multica_local.model.eval_reports import CaseReport
 from multica_local.model.evals import COUNTED, ResultState
 from multica_local.server.api import eval_reports as api
-from multica_local.server.pages.eval_plot import plot_of
 from multica_local.server.pages.rendering import Rows, page
 from multica_local.server.routing import Call, Routes
 
@@ -27,6 +25,9 @@ async def suite_list(call: Call) -> Response:
 
 @route("GET", "/evals/{suite_id}")
 async def suite_page(call: Call, suite_id: int, query: Grid) -> Response:
+    from multica_local.model import eval_phrases
+    from multica_local.server.pages.eval_plot import plot_of
+
     report = await api.get_report(call, suite_id, api.ReportOptions())
     cases = [case for case in report.cases if _is_shown(case, query)]
     grid = {"cases": cases[query.offset : query.offset + CASES_AT_ONCE], "total": len(cases), "size": CASES_AT_ONCE}

@@ -1,31 +1,11 @@
 """How far a suite's run has got."""
 
-from msgspec import Struct
-
-from multica_local.model.evals import ResultState, StoredSuite, SuiteState
+from multica_local.model.evals import ResultState, StoredSuite
 from multica_local.store import eval_queue, tasks
 from multica_local.work.context import Context
+from multica_local.work.evals.requests import EvalProgress
 from multica_local.work.evals.suite_runs import agents_of
 from multica_local.work.waiting_reasons import IS_NEXT, waiting_cause
-
-
-class EvalProgress(Struct, kw_only=True):
-    """The counts include the results that are reused."""
-
-    id: int
-    path: str
-    agents: list[str]
-    state: SuiteState
-    stop_cause: str | None  # why it ends before its last case
-    total: int
-    solved: int
-    failed: int
-    left_out: int
-    remaining: int
-    running: int  # of those
-    waiting_reason: str | None  # while none is running
-    spent_usd: float
-    max_dollars: float | None
 
 
 def progress_of(ctx: Context, suite: StoredSuite) -> EvalProgress:

@@ -28,6 +28,7 @@ class Request(NamedTuple):
     path: str
     project: str
     directory: str
+    test: str
     cases: Sequence[StoredCase]
     definitions: Sequence[str]  # for each case, the JSON of a suite that has only that one
     agents: Sequence[SuiteAgent]

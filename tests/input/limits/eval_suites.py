@@ -4,7 +4,7 @@ from multica_local.config import load
 from multica_local.config.suite_file import read_suite
 from multica_local.model import eval_suites
 from multica_local.model.validation import convert
-from multica_local.runtime.evals import plan
+from multica_local.work.evals import requests
 from tests.input.limits.harness import LimitTable, longest, passes
 
 (limit,) = PARTS = (LimitTable("Suites"),)
@@ -41,11 +41,11 @@ def _(server, size):
     return reads(server, "<= 100000", f"{START}[[cases]]\nsolution = 'main'\nstatement = '{'x' * size}'")
 
 
-@limit("The agents of an eval", plan.MOST_AGENTS)
+@limit("The agents of an eval", requests.MOST_AGENTS)
 def _(server, size):
-    return passes("20", convert, {"suite": "/suite.toml", "agents": ["a"] * size}, plan.NewEval)
+    return passes("20", convert, {"suite": "/suite.toml", "agents": ["a"] * size}, requests.NewEval)
 
 
-@limit("Its repeats", plan.MOST_REPEATS)
+@limit("Its repeats", requests.MOST_REPEATS)
 def _(server, size):
-    return passes("100", convert, {"suite": "/suite.toml", "agents": ["a"], "repeat": size}, plan.NewEval)
+    return passes("100", convert, {"suite": "/suite.toml", "agents": ["a"], "repeat": size}, requests.NewEval)

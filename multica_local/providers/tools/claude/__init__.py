@@ -3,10 +3,12 @@
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from multica_local.config.environment import users_home
 from multica_local.config.schema import McpServer
 from multica_local.model.records import Placeholders
 from multica_local.model.slash_commands import SlashCommand
@@ -16,6 +18,7 @@ from multica_local.providers.launch.mcp_servers import callback
 from multica_local.providers.launch.sandbox import require_nesting
 from multica_local.providers.launch.slash_commands import defined_command
 from multica_local.providers.launch.tool_logins import text_of
+from multica_local.providers.launch.users_servers import program_names
 from multica_local.providers.tools.claude import confinement, user_settings
 from multica_local.providers.tools.claude.events import ClaudeReader, user_message
 from multica_local.providers.tools.claude.setup import SERVERS_FILE, Setup
@@ -65,6 +68,13 @@ class Claude(Provider):
         config = user_settings.config_folder(request.environment)
         model = request.environment.get("ANTHROPIC_MODEL") or user_settings.read(config / "settings.json").get("model")
         return {"model": None if request.agent.model else model, "instructions": digest(text_of(config / "CLAUDE.md"))}
+
+    def users_servers(self, request: LaunchRequest) -> list[str]:
+        if "--strict-mcp-config" in request.agent.args:
+            return []
+        folder = request.environment.get("CLAUDE_CONFIG_DIR") or users_home(request.environment)
+        entries = user_settings.read(Path(folder, ".claude.json")).get("mcpServers")
+        return program_names(entries)
 
     def reopen(self, session: ReopenRequest) -> Launch:
         """Plans the interactive launch. The person is asked before each command, but not before a hook or a server."""

@@ -13,6 +13,7 @@ from multica_local.providers.base import Launch, LaunchRequest, Provider, Reader
 from multica_local.providers.launch.our_sandbox import with_sandbox_files
 from multica_local.providers.launch.sandbox import require_nesting
 from multica_local.providers.launch.tool_logins import text_of
+from multica_local.providers.launch.users_servers import program_names
 from multica_local.providers.tools.codex import command_rules, confinement, hooks, project_settings, sub_agents
 from multica_local.providers.tools.codex.events import CodexReader
 from multica_local.providers.tools.codex.mcp_servers import projects_servers, server_settings, with_users_servers
@@ -101,6 +102,9 @@ class Codex(Provider):
             "thinking": None if agent.thinking else config.get("model_reasoning_effort"),
             "instructions": digest(text_of(project_settings.codex_home(request) / "AGENTS.md")),
         }
+
+    def users_servers(self, request: LaunchRequest) -> list[str]:
+        return program_names(project_settings.users_config(request).get("mcp_servers"))
 
     def reader_for(self, request: LaunchRequest, launch: Launch) -> Reader:
         return CodexReader(request.resume, SessionFile(project_settings.codex_home(request), request.resume))
