@@ -39,6 +39,7 @@ COMMANDS = {
     "reviewer": ["true"],
     "planner": ["echo", "A plan."],
     "failing": ["false"],
+    "sleeper": ["sleep", "600"],
     "editor": ["sh", "-c", "for n in 1 2 3; do echo $MULTICA_TASK_ID >>$n.py; done"],
 }
 
@@ -212,6 +213,23 @@ class SeededServer(Ours):
     def taken(self):
         self.call("POST", f"/api/tasks/{self.session}/takeover")
         return self._talked
+
+    @property
+    def suite(self):
+        """Has a case with no result, and no run under way."""
+        path = self.folder / "suite.toml"
+        self.settle()
+        case = f'base = "HEAD"\nsolution = "HEAD"\nstatement = "Case {next(self.names)}"\ntests = ["1.py"]'
+        path.write_text(f'project = "repo"\ntest = "false"\n[[cases]]\n{case}\n')
+        return path
+
+    @property
+    def running_suite(self):
+        return self.call("POST", "/api/evals", {"suite": str(self.suite), "agents": ["sleeper"]})["id"]
+
+    @property
+    def running_suite_file(self):
+        return self.call("GET", f"/api/evals/{self.running_suite}/progress")["path"]
 
     @property
     def backup(self):

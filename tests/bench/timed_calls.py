@@ -199,6 +199,10 @@ POST /webhooks/{webhook} {}
 POST /api/skills {"source": "{folder}/notes", "name": "{name}"}
 PUT /api/skills {"name": "notes"}
 DELETE /api/skills/{spare_skill}
+POST /api/evals/plan {"suite": "{suite}", "agents": ["failing"]}
+POST /api/evals {"suite": "{suite}", "agents": ["failing"]}
+GET /api/evals/1/progress
+POST /api/evals/{running_suite}/stop {"now": true}
 POST /api/config/reload
 POST /api/runtime/pause
 POST /api/runtime/resume
@@ -277,6 +281,8 @@ skill add {folder}/notes --name {name}
 skill list
 skill update notes
 skill remove {spare_skill}
+eval run {suite} --agent failing --yes --no-wait
+eval stop {running_suite_file} --now
 config edit
 config reload
 runtime pause
@@ -307,12 +313,6 @@ UNTIMED = {
     "eval mine": "It takes as long as the project's tests. evals.py times it against them.",
     "POST /api/evals/mine": "It takes as long as the project's tests. evals.py times it against them.",
     "POST /api/evals/mine/stop": "It waits for the project's tests to obey a signal.",
-    "eval run": "It takes as long as its agents.",
-    "eval stop": "It needs a suite whose agents are at work.",
-    "POST /api/evals/plan": "It takes as long as the agents' tools do to tell their versions.",
-    "POST /api/evals": "It takes as long as the agents' tools do to tell their versions.",
-    "GET /api/evals/{suite_id}/progress": "It needs a suite whose agents are at work.",
-    "POST /api/evals/{suite_id}/stop": "It needs a suite whose agents are at work.",
     "GET /api/case": "Only a run can call it.",
     "demo": "It paces itself for a person to watch, in a home of its own.",
     "service install": "It changes what the user's own service manager starts.",
