@@ -19,6 +19,7 @@ from multica_local.git.layout import Layout, layout_of
 from multica_local.model.errors import Conflict
 from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.sandbox.rules import Access, Rules
+from multica_local.process.temporary import temporary_root
 
 # In place, the user's own tool would obey a change to these at once. In a worktree a merge must be able to bring one.
 GUARDED_IN_PLACE = (".claude", ".codex", ".mcp.json")
@@ -82,7 +83,7 @@ def sandbox_for(
 
     rules = Rules().plus(Access.READ, parts_of_tmp([*_in_use(place, environment), *needed]))
     rules = rules.plus(Access.READ, _programs_in_run(environment))
-    rules = rules.plus(Access.HIDDEN, [place.home.root, *_hideable(secret, directory)])
+    rules = rules.plus(Access.HIDDEN, [place.home.root, temporary_root(), *_hideable(secret, directory)])
     ours = (path for path in map(Path, needed) if place.home.root in path.parents)
     rules = rules.plus(Access.READ, (path for path in ours if not _is_linked(path, place.home.work)))
     rules = rules.plus(Access.READ, [repository.top if repository else directory, *opened])

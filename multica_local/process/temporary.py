@@ -1,8 +1,10 @@
 """A process's temporary folder, and the removal of any folder that processes have written in."""
 
+import errno
 import os
 import secrets
 import shutil
+import stat
 import tempfile
 from contextlib import suppress
 from functools import cache
@@ -10,9 +12,23 @@ from functools import cache
 import anyio.to_thread
 
 
+def temporary_root() -> str:
+    """The folder that holds all our temporary folders, so that a sandbox can hide those that are yet to come."""
+    return f"{_short_real_path(tempfile.gettempdir())}/multica-{os.getuid()}"
+
+
 def new_temporary_path(name: str | None = None) -> str:
-    """A path that nobody can guess."""
-    return f"{_short_real_path(tempfile.gettempdir())}/multica-{name or secrets.token_hex(6)}"
+    return f"{temporary_root()}/{name or secrets.token_hex(6)}"
+
+
+def make_temporary_folder(path: str) -> None:
+    """Makes a folder that `new_temporary_path` named. Another user could have made the root, so that is checked."""
+    with suppress(FileExistsError):
+        os.mkdir(root := os.path.dirname(path), 0o700)
+    found = os.lstat(root)
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
+        raise PermissionError(errno.EACCES, "It is not a folder of yours alone. Remove it, or set TMPDIR", root)
+    os.mkdir(path, 0o700)
 
 
 @cache

@@ -1,7 +1,6 @@
 """One run, from its claim to its outcome: prepare, agent, check, grade, capture, finish."""
 
 import logging
-import os
 
 import anyio.lowlevel
 
@@ -11,7 +10,7 @@ from multica_local.model.enums import WorkspaceKind
 from multica_local.model.errors import Problem
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Outcome, RunFailed
-from multica_local.process.temporary import remove_folder
+from multica_local.process.temporary import make_temporary_folder, remove_folder
 from multica_local.runtime.run.handover import with_asked_instructions
 from multica_local.runtime.run.launch import end_turn, run_tool
 from multica_local.runtime.run.preparation import prepare_review, prepare_work
@@ -45,7 +44,7 @@ async def prepare(run: Run) -> None:
     """Reads the agent's instructions, and prepares the temporary folder and the workspace."""
     ctx = run.ctx
     run.agent = with_asked_instructions(with_instructions(run.agent, ctx.home), run.task, ctx.config, ctx.home)
-    os.mkdir(run.env.temp_dir, 0o700)
+    make_temporary_folder(run.env.temp_dir)
     if run.task.is_case:
         from multica_local.runtime.run import eval_case
 

@@ -1,6 +1,5 @@
 """The helper processes of one request, such as `doctor`'s or a skill's fetch, with a temporary folder for them."""
 
-import os
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,6 +12,7 @@ from multica_local.model.errors import Unavailable
 from multica_local.process import helpers
 from multica_local.process.exit_cleanup import cleaned_up_afterwards
 from multica_local.process.marks import new_mark
+from multica_local.process.temporary import make_temporary_folder
 from multica_local.process.tree import ProcessTree
 from multica_local.runtime.run.launch_request import RunEnv
 from multica_local.store import confined_work
@@ -51,7 +51,7 @@ async def for_request(ctx: Context, what: str) -> AsyncIterator[Helpers]:
     with cleaned_up_afterwards(temp_dir, "_end_helper", str(mark)):
         async with helpers.marked(ctx.db.path, ctx.clock, mark, grace=0) as processes:
             try:
-                os.mkdir(temp_dir, 0o700)
+                make_temporary_folder(temp_dir)
             except OSError as error:
                 raise Unavailable(f"Cannot make {temp_dir}: {error.strerror}.", hint=advice_for(error)) from None
             with scope, ctx.events.subscribed(cancel_on_stop):

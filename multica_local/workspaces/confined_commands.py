@@ -1,6 +1,5 @@
 """The sandbox of a project's command, such as `check`. It runs an agent's code, so it gets no more than the agent."""
 
-import os
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -18,7 +17,7 @@ from multica_local.model.workspaces import Workspace
 from multica_local.process.sandbox import probe
 from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.spawn import UNCONFINED, Policy
-from multica_local.process.temporary import new_temporary_path, remove_folder
+from multica_local.process.temporary import make_temporary_folder, new_temporary_path, remove_folder
 from multica_local.process.tree import ProcessTree
 from multica_local.store import confined_work
 from multica_local.work import transactions
@@ -95,7 +94,7 @@ async def confined(
     sandbox, expected = placeholders.with_placeholders(sandbox_for(place, environment, needed=needed), place)
     await transactions.record(ctx, _note, place, shared)
     with command_leftovers.recorded(ctx.home, place.temp_dir, expected):
-        os.mkdir(place.temp_dir, 0o700)
+        make_temporary_folder(place.temp_dir)
         placeholders.hold(expected)
         try:
             write_anew(sandbox.folders, sandbox.files)

@@ -1,6 +1,5 @@
 """One start of a project's `dev` command in a workspace: its process, its port, its output and its end."""
 
-import os
 from math import inf
 
 import anyio
@@ -20,6 +19,7 @@ from multica_local.process import helpers, ports
 from multica_local.process.child import Child
 from multica_local.process.exit_cleanup import cleaned_up_afterwards
 from multica_local.process.marks import new_mark
+from multica_local.process.temporary import make_temporary_folder
 from multica_local.process.tree import ProcessTree
 from multica_local.store import workspaces
 from multica_local.wakeup import Wakeup
@@ -77,7 +77,7 @@ class DevServer:
         # If we are killed, a shell ends it at once. It would otherwise go on serving until our next start.
         with cleaned_up_afterwards(folder, "_end_helper", str(self.mark)):
             async with helpers.marked(ctx.db.path, ctx.clock, self.mark) as processes:
-                os.mkdir(folder, 0o700)
+                make_temporary_folder(folder)
                 async with confinement_of(
                     ctx, [self.workspace], self.directory, environ, processes, f"{folder}/t"
                 ) as confinement:

@@ -23,7 +23,7 @@ from multica_local.process.leaders import Leaders
 from multica_local.process.marks import EnvironmentMarks, new_mark
 from multica_local.process.relatives import is_alive
 from multica_local.process.spawn import PIPE, UNCONFINED, Command
-from multica_local.process.temporary import new_temporary_path
+from multica_local.process.temporary import make_temporary_folder, new_temporary_path
 
 SLEEPS = "echo $$ >&3; exec sleep 600"
 DETACHES = f'import subprocess; subprocess.run(["sh", "-c", "{SLEEPS}"], start_new_session=True, close_fds=False)'
@@ -218,6 +218,15 @@ def test_a_temporary_folder_is_a_real_path_with_room_for_a_socket(monkeypatch, u
         path = new_temporary_path(f"{new_mark():x}")
         assert path == os.path.realpath(path)
         assert len(f"{path}/pymp-12345678/listener-12345678") < 104
+
+
+@pytest.mark.parametrize("planted", ["link", "open"])
+def test_no_temporary_folder_is_made_where_another_user_could_swap_it(tmp_path, planted):
+    (tmp_path / "link").symlink_to(tmp_path)
+    (tmp_path / "open").mkdir()
+    (tmp_path / "open").chmod(0o777)
+    with pytest.raises(PermissionError, match="yours alone"):
+        make_temporary_folder(str(tmp_path / planted / "run"))
 
 
 def test_the_server_has_as_many_descriptors_as_on_linux(process, puppets):

@@ -16,7 +16,7 @@ from multica_local.process.exit_cleanup import WAIT_AND_CLEAN_UP
 
 REMOTE = {"fetch", "pull", "clone", "ls-remote", "submodule"}  # a push goes to a remote that only the test can add
 TESTS_REMOTE = "../remote"
-SCRATCH = re.compile(r"(/private)?/tmp/multica-[0-9a-f]+(/|$)")  # a run's TMPDIR, which the server names and removes
+SCRATCH = re.compile(r"(/private)?/tmp/multica-[0-9]+(/|$)")  # where the server makes and removes each run's TMPDIR
 NEVER = {"os.exec", "os.fork", "os.forkpty", "os.system", "socket.gethostbyname", "socket.sendto"}
 # Each event's arguments that are a path, with the one that is the folder which it is relative to.
 CHANGING = {

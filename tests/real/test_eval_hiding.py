@@ -1,12 +1,14 @@
 """A real tool looks for a case's answer in its sandbox, with its shell and its own way of reading files."""
 
 import json
+import os
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from multica_local.model.script import Step
+from multica_local.process.temporary import temporary_root
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.tool_configs import tool_config_for
 from tests.evals.runs import Evaluated
@@ -16,7 +18,8 @@ from tests.support.servers import ServerInProcess
 def test_a_tool_finds_the_answer_nowhere_and_can_still_solve_its_case(tools, provider, tmp_path):
     server = ServerInProcess(tools.home / ".multica-local", tools.environment)
     suite, answer = Evaluated(server, tools.home, cases=1), "secret-one\n"
-    with tempfile.TemporaryDirectory(prefix="multica-", dir="/tmp") as other_runs_folder:
+    os.makedirs(temporary_root(), 0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=temporary_root()) as other_runs_folder:
         sessions = [tools.home / f"{name}/old.jsonl" for name in (".claude/projects/repo", ".codex/sessions")]
         copies = [*sessions, server.home.work / "MUL-9/one.txt", Path(other_runs_folder, "one.txt")]
         (control := tools.home / "open.txt").write_text("an-open-file\n")

@@ -12,6 +12,7 @@ from multica_local.confinement.policy import Place
 from multica_local.process.sandbox import probe
 from multica_local.process.sandbox.policy import OuterSandbox, Sandbox
 from multica_local.process.sandbox.rules import Access, Rules, StandIns
+from multica_local.process.temporary import temporary_root
 from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.providers.launch import our_sandbox
 
@@ -67,7 +68,8 @@ def in_outer_sandbox(
 
 
 def _emptied(sandbox: Sandbox, place: Place) -> list[Path]:
-    return [folder for folder in place.home.shared_folders if sandbox.rules.access(folder.resolve()) is Access.HIDDEN]
+    shared = (*place.home.shared_folders, Path(temporary_root()))
+    return [folder for folder in shared if sandbox.rules.access(folder.resolve()) is Access.HIDDEN]
 
 
 def _is_in(path: Path, folders: Sequence[Path]) -> bool:

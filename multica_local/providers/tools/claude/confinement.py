@@ -19,13 +19,13 @@ from multica_local.config.environment import users_home
 from multica_local.config.executable import own_command
 from multica_local.config.schema import CALLBACK_SERVER, where_to_change
 from multica_local.confinement.placeholders import with_placeholders
-from multica_local.confinement.policy import parts_of_tmp, path_without
+from multica_local.confinement.policy import path_without
 from multica_local.git.ignores import literal
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.process.sandbox import bubblewrap
-from multica_local.process.sandbox.policy import OuterSandbox, Sandbox
-from multica_local.process.sandbox.rules import Access, Rules
+from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.sandbox.rules import Access
 from multica_local.providers.base import LAUNCH, Launch, LaunchRequest
 from multica_local.providers.launch.json_settings import merged
 from multica_local.providers.launch.sandbox import SandboxPaths, in_outer_sandbox, sandbox_paths
@@ -104,17 +104,9 @@ def _with_own_processes(
         stand_ins={**sandbox.stand_ins, bubblewrap.TMP: Path(request.temp_dir)},
         folders=[*sandbox.folders, *private],
     )
-    if not request.place.hidden:
-        return in_outer_sandbox(launch, request, sandbox, private), sandbox
-    # Its file tools must find no other run's transcript or TMPDIR, and no rule can name those that are yet to come.
-    launch = in_outer_sandbox(
-        launch, request, sandbox, private | {setup.config / TRANSCRIPTS: request.state / TRANSCRIPTS}
-    )
-    outer = launch.sandbox
-    assert isinstance(outer, OuterSandbox)
-    in_use = parts_of_tmp([*sandbox.rules, setup.config.resolve(), os.path.realpath(request.program)])
-    own_tmp = Rules({bubblewrap.TMP: Access.HIDDEN}).plus(Access.WRITE, in_use)
-    return replace(launch, sandbox=replace(outer, rules=Rules(own_tmp | outer.rules))), sandbox
+    if request.place.hidden:  # another run's transcript may show the answer, and no rule can name one yet to come
+        private[setup.config / TRANSCRIPTS] = request.state / TRANSCRIPTS
+    return in_outer_sandbox(launch, request, sandbox, private), sandbox
 
 
 def _in_its_own_sandbox(launch: Launch, setup: Setup) -> Launch:
