@@ -15,7 +15,7 @@ from multica_local.git.command import Git, GitFailed, joined
 from multica_local.git.index import Edits, copy_index, replace_index, touched, trust_untouched
 from multica_local.git.layout import Layout, layout_of, target_of
 from multica_local.git.repository import HEADS, Repository, branch_of, commit_named, path_of
-from multica_local.git.scratch_repository import lstat_inside, quoted
+from multica_local.git.scratch_repository import SUBMODULE, lstat_inside, quoted
 from multica_local.git.untracked_files import (
     AS_MADE,
     GONE,
@@ -223,7 +223,9 @@ class Checkout:
         if self.layout() is None:
             return []
         listed = await (await self.git()).fields("ls-files", "-z", "--stage", "--others", "--exclude-standard")
-        folders = (line.partition("\t")[2] or line for line in listed if line.startswith("160000 ") or line[-1] == "/")
+        folders = (
+            line.partition("\t")[2] or line for line in listed if line.startswith(f"{SUBMODULE} ") or line[-1] == "/"
+        )
         return sorted({folder.rstrip("/") for folder in folders if (self.folder / folder / ".git").exists()})
 
     async def _commit(self, tree: str, head: str, moved_tip: str | None, merging: str | None, message: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,10 +21,6 @@ MOST_OUTPUT = 256 << 20  # a listing of two million files
 LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 # No protocol, or a partial clone would fetch what it lacks.
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPLACE_OBJECTS": "1"}
-
-
-Execute = Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
-"""For a caller with a place and an environment of its own. Gives the exit code, and all that was printed."""
 
 
 class GitFailed(Conflict):

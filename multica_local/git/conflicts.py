@@ -11,6 +11,7 @@ from typing import NamedTuple
 from multica_local.git import history_filter
 from multica_local.git.command import Git, failure, joined, split
 from multica_local.git.repository import Merged, Repository, path_of
+from multica_local.git.scratch_repository import SUBMODULE
 
 MARKER = "^(<{7,}|>{7,}) "  # the `conflict-marker-size` attribute can make them longer
 REBASE_MARKER = r"^>{7,} [0-9a-f]{7,} \("
@@ -59,7 +60,7 @@ async def of_merge(git: Git, merged: Merged, theirs: str) -> tuple[list[str], li
     others = sorted(group for group in groups if set(group).isdisjoint(marked))
     left = await _entries(git, merged.tree, [path for group in others for path in group])
     # A submodule that is not checked out could not be added again.
-    stages = [line for line in merged.stages if not line.startswith("160000")]
+    stages = [line for line in merged.stages if not line.startswith(SUBMODULE)]
     return marked, [
         Unmarked({path: left[path] for path in group}, [each for each in stages if path_of(each) in group], theirs, {})
         for group in others

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from multica_local.git import index
 from multica_local.git.command import Git, joined
 from multica_local.git.layout import Layout, layout_at
 from multica_local.git.repository import Repository
@@ -41,8 +42,7 @@ class DetachedWorktree:
                 os.unlink(self.folder / path)
 
     async def untracked(self) -> list[str]:
-        """Lists the files that git neither tracks nor ignores. A repository is named whole, with a slash."""
-        return await (await self._git()).fields("ls-files", "-z", "--others", "--exclude-standard")
+        return await index.untracked(await self._git())
 
     async def modified(self, commit: str) -> set[str]:
         """Lists the commit's files that differ here, whatever a command has staged or committed."""

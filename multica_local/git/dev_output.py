@@ -8,6 +8,7 @@ import stat
 
 from anyio.to_thread import run_sync
 
+from multica_local.git import index
 from multica_local.git.checkout import Checkout
 from multica_local.git.scratch_repository import lstat_inside
 
@@ -20,7 +21,7 @@ async def files_in(checkout: Checkout) -> list[str]:
     """Lists the dev servers' files that git neither ignores nor has been given with `git add`."""
     if checkout.layout() is None:
         return []
-    paths = await (await checkout.git()).fields("ls-files", "-z", "--others", "--exclude-standard")
+    paths = await index.untracked(await checkout.git())
 
     def is_marked(path: str) -> bool:
         found = lstat_inside(str(checkout.folder), path)

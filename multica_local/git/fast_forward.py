@@ -16,6 +16,7 @@ from anyio.to_thread import run_sync
 from multica_local.git import checkout_write
 from multica_local.git.checkout_write import CheckoutWrite, stamp_of
 from multica_local.git.command import Git, joined, shown
+from multica_local.git.index import MOST_NAMED, pathspecs
 from multica_local.git.layout import Layout
 from multica_local.git.repository import HEADS, CheckoutBusy, Repository, branch_of, refuse_if_busy
 from multica_local.git.scratch_repository import LINK, SUBMODULE, Changes, Entry, pair_of
@@ -23,7 +24,6 @@ from multica_local.git.write_journal import FOLDER, FastForward, Stamp
 from multica_local.model.errors import Conflict
 from multica_local.model.text import first_few
 
-MOST_NAMED = 200  # beyond this, git is quicker with every file than with a list of them
 LOCK_TRIES, LOCK_PAUSE = 20, 0.05  # an editor's `git status` holds the index for a moment
 TREE = "040000"
 PLAIN, UNMERGED = "H", "M"  # tags of `ls-files -v`
@@ -58,15 +58,10 @@ async def carry_out(repository: Repository, checkout: Layout, write: CheckoutWri
     await run_sync(_plan, checkout, write, changes, replaced)
     await run_sync(write.swap)
     if written := [step.path for step in write.journal.steps if step.new not in (None, FOLDER)]:
-        await git.run("add", "--refresh", "--sparse", "--", *(_named(written) or ["."]))
+        await git.run("add", "--refresh", "--sparse", "--", *(pathspecs(written) or ["."]))
     updates = joined([f"update {HEADS}{move.branch}", move.new, move.old, "update ORIG_HEAD", move.old, ""])
     with anyio.CancelScope(shield=True):  # a git that is ended here would leave the ref locked
         await git.run("update-ref", "-m", "multica-local", "-z", "--stdin", stdin=updates)
-
-
-async def has_moved(repository: Repository, move: FastForward) -> bool:
-    tip = await repository.tip(move.branch)
-    return tip is not None and await repository.contains(tip, move.new)
 
 
 async def settle(
@@ -125,7 +120,7 @@ async def _changes(git: Git, move: FastForward) -> tuple[Changes, set[str]]:
 async def _listed(git: Git, paths: Collection[str]) -> Listed:
     """Reads the index's entries at and under these paths."""
     found, wanted = Listed(), set(paths)
-    for line in await git.fields("ls-files", "-z", "-v", "--stage", "--", *_named(paths)):
+    for line in await git.fields("ls-files", "-z", "-v", "--stage", "--", *pathspecs(paths)):
         facts, _, path = line.partition("\t")
         if _is_within(path, wanted):
             tag, mode, object_id, _ = facts.split()
@@ -154,9 +149,9 @@ async def _uncommitted(
         ):
             dirty.add(path)
     # The first compares only times and sizes, at these paths. The second reads files, but visits the whole checkout.
-    touched = await git.fields("diff-files", "-z", "--name-only", "--ignore-submodules", "--", *_named(changes))
+    touched = await git.fields("diff-files", "-z", "--name-only", "--ignore-submodules", "--", *pathspecs(changes))
     if touched := [path for path in touched if path in changes]:
-        dirty |= {*touched}.intersection(await git.fields("ls-files", "-z", "--modified", "--", *_named(touched)))
+        dirty |= {*touched}.intersection(await git.fields("ls-files", "-z", "--modified", "--", *pathspecs(touched)))
     return sorted(dirty)
 
 
@@ -220,10 +215,6 @@ async def _catch_up(git: Git, move: FastForward) -> None:
     if behind := await _staged_since(git, move.new) - await _staged_since(git, move.old):
         words = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", move.new)
         await git.run("reset", *words, stdin=joined(f":(literal){path}" for path in behind))
-
-
-def _named(paths: Collection[str]) -> list[str]:
-    return [f":(literal){path}" for path in paths] if len(paths) <= MOST_NAMED else []
 
 
 def _refuse(checkout: Layout, paths: list[str]) -> None:

@@ -54,6 +54,11 @@ async def replaced(repository: Repository, owner: str) -> list[str]:
     return (await repository.git.line("for-each-ref", "--format=%(objectname)", f"{REPLACED}{owner}/")).split()
 
 
+async def was_replaced(repository: Repository, owner: str, commit: str) -> bool:
+    """Tells whether a commit is in the history of a tip that a rewrite of the owner's branch replaced."""
+    return any([await repository.contains(old, commit) for old in await replaced(repository, owner)])
+
+
 async def forget_replaced(repository: Repository, owners: Container[str], dry_run: bool) -> int:
     """Deletes the refs that keep these owners' replaced tips, and gives their number."""
     listed = (await repository.git.line("for-each-ref", "--format=%(refname)", REPLACED)).split()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from multica_local.git.command import Execute
+from multica_local.process.spawn import Execute
 
 
 async def user_excludes(execute: Execute, environment: Mapping[str, str], top: Path) -> str:

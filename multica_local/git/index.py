@@ -17,7 +17,7 @@ from multica_local.git.command import Git
 from multica_local.git.layout import Layout
 from multica_local.git.scratch_repository import Entry
 
-MOST_ARGUMENTS = 200
+MOST_NAMED = 200  # beyond this, git is quicker with every file than with a list of them
 COPIED_AT_ONCE = 1 << 17  # a thread would cost more than the copy
 LISTED = re.compile(r"(\d+) (\w+) \d\t([^\0]*)\0.*\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+).*\n")
 
@@ -87,11 +87,21 @@ async def tracked(git: Git) -> tuple[list[str], list[str]]:
     return [line[2:] for line in listed], [line[2:] for line in listed if line[0] not in "HM"]
 
 
+async def untracked(git: Git) -> list[str]:
+    """Lists the files that git neither tracks nor ignores. A repository is named whole, with a slash."""
+    return await git.fields("ls-files", "-z", "--others", "--exclude-standard")
+
+
+def pathspecs(paths: Collection[str]) -> list[str]:
+    """Names these paths to git, or names none if it would be quicker with every file."""
+    return [f":(literal){path}" for path in paths] if len(paths) <= MOST_NAMED else []
+
+
 async def entries(git: Git, paths: Collection[str] | None = None) -> dict[str, Indexed]:
     """Reads the index's entries for these paths, or all of them."""
     if paths is not None and not paths:
         return {}
-    named = [f":(literal){path}" for path in paths] if paths and len(paths) <= MOST_ARGUMENTS else []
+    named = pathspecs(paths or ())
     listing = os.fsdecode(await git.run("ls-files", "-z", "--stage", "--debug", "--", *named))
 
     def parse() -> dict[str, Indexed]:

@@ -86,6 +86,11 @@ class Repository:
     async def contains(self, commit: str, ancestor: str) -> bool:
         return (await self.git.attempt("merge-base", "--is-ancestor", ancestor, commit)).code == 0
 
+    async def has_landed(self, branch: str | None, commit: str) -> bool:
+        """Tells whether the branch exists and has this commit."""
+        tip = await self.tip(branch)
+        return tip is not None and await self.contains(tip, commit)
+
     async def fork_point(self, one: str, other: str) -> str | None:
         return (await self.git.attempt("merge-base", one, other)).output.decode().strip() or None
 

@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from multica_local.git.command import LOGIN, Execute
+from multica_local.git.command import LOGIN
 from multica_local.git.environment import INERT
 from multica_local.model.errors import Invalid
 from multica_local.model.text import clip
+from multica_local.process.spawn import Execute
 
 SETTINGS = [f"{key}={value}" for key, value in (INERT | {"core.autocrlf": "false"}).items()]
 

@@ -2,11 +2,13 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
 Process = subprocess.Popen[bytes]
+Execute = Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
+"""Runs a short command in its owner's directory and environment. Gives the exit code, and all that was printed."""
 
 
 class Command(NamedTuple):

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -19,7 +19,7 @@ from multica_local.model.text import how_it_ended
 from multica_local.model.tool_settings import ToolSettings
 from multica_local.model.usage_limits import WindowReport
 from multica_local.process.sandbox.policy import Sandbox
-from multica_local.process.spawn import Command, Policy
+from multica_local.process.spawn import Command, Execute, Policy
 from multica_local.providers.output.failure_reasons import NO_WORDING, Wording
 from multica_local.providers.output.text_buffer import TextBuffer
 
@@ -55,8 +55,7 @@ class LaunchRequest(Struct, frozen=True, kw_only=True):
     state: Path  # for a tool that needs a private home: the same for every run of this agent on this issue
     place: Place
     sandbox: Sandbox | None  # what the run may touch, whichever sandbox enforces that; None if it is not confined
-    execute: Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
-    """Runs a short command as part of the run, in its directory. Gives the exit code and all output."""
+    execute: Execute  # as part of the run
 
     @property
     def launch_folder(self) -> Path:

@@ -12,9 +12,9 @@ import anyio.from_thread
 import anyio.to_thread
 
 from multica_local.config.skill_sources import Source
-from multica_local.git.command import Execute
 from multica_local.git.shallow_fetch import Fetch
 from multica_local.model.errors import Invalid
+from multica_local.process.spawn import Execute
 from multica_local.skills.source_files import MAX_FILES, SizeLimit
 
 SILENCE = 60.0

@@ -23,7 +23,6 @@ from multica_local.work.directories import own_lock
 from multica_local.workspaces import merge_workspace, remove
 from multica_local.workspaces.git_access import leased
 from multica_local.workspaces.saving import extras_of
-from multica_local.workspaces.target_move import has_landed
 from multica_local.workspaces.worktrees import checkout_of, left_out
 
 COLLECTED = "`multica-local gc` removed the worktree {}, which held no work that its target lacks."
@@ -93,7 +92,7 @@ async def _remove_if_spent(ctx: Context, listed: Worktree, dry_run: bool) -> boo
 async def _has_work(ctx: Context, git: Git, worktree: Worktree) -> bool:
     """Whether it has a commit that its target lacks, or a file that a run or a person wrote and no commit holds."""
     checkout = await checkout_of(ctx, git, worktree)
-    if worktree.head != worktree.base and not await has_landed(checkout.repository, worktree.target, worktree.head):
+    if worktree.head != worktree.base and not await checkout.repository.has_landed(worktree.target, worktree.head):
         return True
     if await remove.has_unsaved_work(ctx, checkout, worktree):
         return True

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import anyio
 from anyio.to_thread import run_sync
 
+from multica_local.git import index
 from multica_local.git.folder_stamps import FolderStamps
 from multica_local.git.layout import layout_at, layout_of
 from multica_local.git.present_files import FileReader, PresentFiles
@@ -98,9 +99,8 @@ class CheckedFolder:
             files = await self._files(ctx)
             return files.tree if files else None
         try:
-            async with reading(ctx) as git, scratch_folder(ctx.home) as scratch:
-                (scratch / "objects").mkdir()
-                return await present_tree(ctx, await checkout_of(ctx, git, worktree), worktree, scratch)
+            async with reading(ctx) as git:
+                return await present_tree(ctx, await checkout_of(ctx, git, worktree), worktree)
         except (Problem, OSError):
             return None
 
@@ -143,7 +143,7 @@ async def _untracked(ctx: Context, worktree: Worktree, also: Iterable[str] = ())
     try:
         async with reading(ctx) as git:
             checkout = await checkout_of(ctx, git, worktree)
-            paths = await (await checkout.git()).fields("ls-files", "-z", "--others", "--exclude-standard")
+            paths = await index.untracked(await checkout.git())
             extras = await extras_of(ctx, checkout, worktree)
             paths += [path for path, stamp in extras.items() if stamp == AS_MADE]  # a run may have added them since
     except Problem:

@@ -117,7 +117,7 @@ async def _settle_undo(ctx: Context, write: CheckoutWrite, undo: Undo) -> bool:
 async def _settle_merge(
     ctx: Context, repository: Repository, checkout: Layout, write: CheckoutWrite, move: FastForward, completed: bool
 ) -> bool:
-    moved = completed or (bool(write.journal.steps) and await fast_forward.has_moved(repository, move))
+    moved = completed or (bool(write.journal.steps) and await repository.has_landed(move.branch, move.new))
     await _close(ctx, write, moved, await fast_forward.settle(repository, checkout, write, move, moved))
     return moved
 

@@ -40,7 +40,7 @@ from multica_local.store import changesets, reviews, tool_settings, workspaces
 from multica_local.work.changesets import diff_id_of
 from multica_local.work.context import Context
 from multica_local.workspaces import line_comments
-from multica_local.workspaces.diffs import objects_of, opened, snapshot_of, trees_of, with_late_diffs
+from multica_local.workspaces.diffs import not_in_diff, objects_of, opened, snapshot_of, trees_of, with_late_diffs
 
 ONLY_IN_GIT = "Only a run in a git repository has one."
 NOT_STORED = (
@@ -144,9 +144,7 @@ async def _read(ctx: Context, changeset: Changeset, wanted: Wanted, name: str, n
     for file in found.files if marks else ():
         file.marks = sorted({mark for each in file.names for mark in marks.get(each, ())})
     if trees and path is not None and not (found.files or found.apart or found.not_shown):
-        raise NotFound(
-            f"path: {quote(path)} is not in this diff.", "path", hint="Give it from the top of the repository."
-        )
+        raise not_in_diff("path", path)
     found.note = " ".join(filter(None, [None if trees else nothing, *notes, found.note])) or None
     return found
 

@@ -10,7 +10,7 @@ from multica_local.git.command import Git
 from multica_local.git.scratch_repository import Changes, ScratchRepository
 from multica_local.git.snapshots import is_taken
 from multica_local.model.diffs import Apart, Details, Diffstat, Mark, Origin, Trees
-from multica_local.model.errors import Conflict, Problem
+from multica_local.model.errors import Conflict, NotFound, Problem, quote
 from multica_local.model.ids import TASK
 from multica_local.model.merge_queue import DiffChanged
 from multica_local.model.records import Task
@@ -26,6 +26,11 @@ def refuse_if_changed(ctx: Context, workspace: Workspace, diff_id: str | None, d
     """Raises if the caller has named the diff that it saw, and the workspace has another now."""
     if diff_id and diff_id != diff_id_of(changesets.of_workspace(ctx.db, workspace.id)):
         raise DiffChanged(workspace.issue_id, done)
+
+
+def not_in_diff(field: str, path: str) -> NotFound:
+    cause = f"{field}: {quote(path)} is not in this diff."
+    return NotFound(cause, field, hint="Give it from the top of the repository.")
 
 
 def objects_of(home: Home, issue_id: str) -> Path:

@@ -1,16 +1,17 @@
 """Takes files out of an issue's change, with no agent. What they held is kept."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from multica_local.git import diffs as git_diffs
 from multica_local.git import history, history_filter
 from multica_local.git.checkout import Checkout
-from multica_local.git.command import shown
+from multica_local.git.command import Git, shown
 from multica_local.git.repository import Repository
 from multica_local.git.scratch_repository import Changes, ScratchRepository
 from multica_local.git.write_journal import FastForward
 from multica_local.model.enums import LeasePurpose, WorkspaceKind
-from multica_local.model.errors import Conflict, NotFound, quote
+from multica_local.model.errors import Conflict
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
 from multica_local.store import changesets, github, tasks
@@ -60,8 +61,7 @@ async def _with_renames(ctx: Context, workspace: Workspace, paths: Sequence[str]
     names = {name: file.names for file in files for name in file.names}
     for path in paths:
         if path not in names:
-            cause = f"paths: {quote(path)} is not in this diff."
-            raise NotFound(cause, "paths", hint="Give it from the top of the repository.")
+            raise diffs.not_in_diff("paths", path)
     return {name for path in paths for name in names[path]}
 
 
@@ -69,13 +69,9 @@ async def _commit_without(ctx: Context, checkout: Checkout, worktree: Worktree, 
     repository, changeset = checkout.repository, changesets.of_workspace(ctx.db, worktree.workspace_id)
     assert changeset
     assert changeset.base
-    objects = [repository.layout.common / "objects"]
-    async with scratch_repository(ctx.home, repository.unplaced, worktree.head, objects) as scratch:
+    async with _with_spare_index(ctx, repository, worktree.head) as (scratch, git):
         changes = await scratch.changes(changeset.base, worktree.head)
         dropped = {path: pair for path, pair in changes.items() if shown(path) in names}
-        git = repository.git.with_variables(GIT_INDEX_FILE=scratch.folder / "index").with_settings(
-            {"core.splitIndex": "false"}
-        )
         await git.run("read-tree", worktree.head)
         await scratch.put(git, {path: pair.old for path, pair in dropped.items()})
         tree = await git.line("write-tree")
@@ -93,11 +89,7 @@ async def _rewrite_without(ctx: Context, repository: Repository, worktree: Workt
     starts += [other.head for other in others if await repository.fork_point(other.head, tip)]
     followed = github.pull_request(ctx.db, worktree.workspace_id)
     settled = [*starts, "--remotes", *([followed.shared_commit] if followed else [])]
-    objects = [repository.layout.common / "objects"]
-    async with scratch_repository(ctx.home, repository.unplaced, tip, objects) as scratch:
-        git = repository.git.with_variables(GIT_INDEX_FILE=scratch.folder / "index").with_settings(
-            {"core.splitIndex": "false"}
-        )
+    async with _with_spare_index(ctx, repository, tip) as (scratch, git):
         edits: dict[str, history_filter.Edits] = {}
         for commit in await history_filter.since(git, tip, settled):
             start = (await git.attempt("merge-base", commit, *starts)).output.decode().strip() or worktree.base
@@ -109,11 +101,22 @@ async def _rewrite_without(ctx: Context, repository: Repository, worktree: Workt
             }
         rewritten = (await history_filter.rewrite(git, edits)).get(tip, tip)
     if rewritten != tip:
-        await history.keep_replaced(
-            repository, worktree.folder, tip
-        )  # by which work that builds on it leaves those out
+        # Work that builds on the old commits is told by this to leave them out.
+        await history.keep_replaced(repository, worktree.folder, tip)
         await repository.set_branch(worktree.branch, rewritten, tip)
     return rewritten
+
+
+@asynccontextmanager
+async def _with_spare_index(
+    ctx: Context, repository: Repository, an_id: str
+) -> AsyncIterator[tuple[ScratchRepository, Git]]:
+    """Gives a scratch repository that reads this one, and this one's git with an index that is thrown away."""
+    async with scratch_repository(
+        ctx.home, repository.unplaced, an_id, [repository.layout.common / "objects"]
+    ) as scratch:
+        git = repository.git.with_variables(GIT_INDEX_FILE=scratch.folder / "index")
+        yield scratch, git.with_settings({"core.splitIndex": "false"})
 
 
 async def _refuse_if_more_goes(scratch: ScratchRepository, head: str, tree: str, dropped: Changes) -> None:

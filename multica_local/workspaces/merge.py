@@ -24,7 +24,6 @@ from multica_local.workspaces.git_access import holding, limited
 from multica_local.workspaces.merge_target import MergeTarget
 from multica_local.workspaces.saving import save
 from multica_local.workspaces.stack import Candidate, Result
-from multica_local.workspaces.target_move import has_landed
 from multica_local.workspaces.worktrees import checkout_of, left_out, measure
 
 
@@ -36,7 +35,7 @@ async def finish_merge(ctx: Context, git: Git, worktree: Worktree) -> None:
     """Concludes a merge that a crash cut short, if the target has the work."""
     if worktree.state is WorktreeState.OPEN and worktree.landing:
         repository = (await checkout_of(ctx, git, worktree)).repository
-        if await has_landed(repository, worktree.target, worktree.landing):
+        if await repository.has_landed(worktree.target, worktree.landing):
             tip = await repository.tip(worktree.target) or worktree.landing
             await transactions.record(ctx, _conclude, worktree, Result(tip, await repository.tree_of(worktree.landing)))
 

@@ -196,7 +196,7 @@ async def _refuse_rewritten(repository: Repository, remote: Remote, worktree: Wo
     pushed = remote.branches.get(worktree.branch)
     if pushed is None or await repository.contains(worktree.head, pushed):
         return
-    if any([await repository.contains(old, pushed) for old in await history.replaced(repository, worktree.folder)]):
+    if await history.was_replaced(repository, worktree.folder, pushed):
         words = ["git", "push", f"--force-with-lease={worktree.branch}:{pushed}", remote.name, worktree.branch]
         raise Conflict(
             f"Nothing was pushed: {worktree.branch} was rewritten, and {remote.name} has its old commits.",

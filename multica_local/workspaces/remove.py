@@ -22,7 +22,7 @@ from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.workspaces import chosen
 from multica_local.workspaces import dev_servers, own_folder
-from multica_local.workspaces.git_access import holding, leased, limited, scratch_folder
+from multica_local.workspaces.git_access import holding, leased, limited
 from multica_local.workspaces.kept_files import comment, keep_leftovers, keep_whole
 from multica_local.workspaces.saving import save
 from multica_local.workspaces.worktrees import checkout_of, left_out, present_tree
@@ -69,9 +69,7 @@ async def has_unsaved_work(ctx: Context, checkout: Checkout, worktree: Worktree)
     repository = checkout.repository
     if await repository.tip(worktree.branch) not in (None, worktree.head):
         return True
-    async with scratch_folder(ctx.home) as scratch:
-        (scratch / "objects").mkdir()
-        return await present_tree(ctx, checkout, worktree, scratch) != await repository.tree_of(worktree.head)
+    return await present_tree(ctx, checkout, worktree) != await repository.tree_of(worktree.head)
 
 
 async def _discard(ctx: Context, git: Git, worktree: Worktree) -> str:

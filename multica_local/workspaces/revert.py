@@ -22,7 +22,6 @@ from multica_local.workspaces import landing
 from multica_local.workspaces.git_access import holding, limited
 from multica_local.workspaces.merge_target import MergeTarget
 from multica_local.workspaces.stack import Candidate, Result
-from multica_local.workspaces.target_move import has_landed
 from multica_local.workspaces.worktrees import checkout_of
 
 
@@ -42,7 +41,7 @@ async def finish_revert(ctx: Context, git: Git, worktree: Worktree) -> None:
     """Concludes a revert that a crash cut short, if the target has its commit."""
     if worktree.state is WorktreeState.MERGED and worktree.reverting:
         repository = (await checkout_of(ctx, git, worktree)).repository
-        if await has_landed(repository, worktree.target, worktree.reverting):
+        if await repository.has_landed(worktree.target, worktree.reverting):
             await transactions.record(ctx, _conclude, worktree)
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from multica_local.git import conflicts
-from multica_local.git.command import joined as nul_separated
+from multica_local.git.command import joined
 from multica_local.git.repository import Repository, branch_of, commit_named
+from multica_local.git.scratch_repository import SUBMODULE
 from multica_local.model.enums import WorktreeState
 from multica_local.model.errors import Conflict
 from multica_local.model.records import Issue
@@ -85,13 +86,13 @@ async def _refuse_missing_folder(repository: Repository, base: str, issue: Issue
         return
     listed = await git.fields("ls-files", "-z", "--stage", "--", f":(literal){inner.parts[0]}")
     modes = {Path(line.partition("\t")[2]): line.split()[0] for line in listed}
-    if any(modes.get(folder) == "160000" for folder in (inner, *inner.parents)):
+    if any(modes.get(folder) == SUBMODULE for folder in (inner, *inner.parents)):
         cause, fix = "it is in a submodule that is not checked out", "Run `git submodule update --init`"
     elif (await git.attempt("cat-file", "-e", f"HEAD:{inner}")).code == 0:
         cause, fix = "the work that the issue builds on does not have it", "Give the issue another folder"
     elif any(path.is_relative_to(inner) for path in modes):
         cause, fix = "its files are staged, but not committed", "Commit them"
-    elif (await git.attempt("check-ignore", "-z", "--stdin", stdin=nul_separated([f"./{inner}/"]))).code == 0:
+    elif (await git.attempt("check-ignore", "-z", "--stdin", stdin=joined([f"./{inner}/"]))).code == 0:
         cause, fix = "git ignores it", "Give the issue a committed folder"
     else:
         cause, fix = "it is untracked, with no committed file", "Commit a file in it"

@@ -148,7 +148,7 @@ async def _take_in(ctx: Context, checkout: Checkout, worktree: Worktree, by_pers
     tip, source = remote.branches.get(worktree.branch), f"{remote.name}/{worktree.branch}"
     if tip is None or (tip == row.shared_commit and not by_person):
         return None
-    if any([await repository.contains(old, tip) for old in await history.replaced(repository, worktree.folder)]):
+    if await history.was_replaced(repository, worktree.folder, tip):
         return None  # they are our own, and were rewritten here
     await remotes.fetch(repository, remote, worktree.branch)
     incoming = await _unresolved(checkout, worktree, source)

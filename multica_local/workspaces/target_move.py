@@ -43,7 +43,7 @@ async def move_target(ctx: Context, repository: Repository, stack: Sequence[Cand
                 )
         except BaseException as error:  # once the branch has moved, not even a stop makes it a failure
             with anyio.CancelScope(shield=True):
-                if not await has_landed(repository, target.branch, result.commit):
+                if not await repository.has_landed(target.branch, result.commit):
                     await transactions.record(ctx, _take_back, stack)
                     if isinstance(error, Conflict) and await merge_target.find(ctx, repository, first) != target:
                         return False
@@ -54,11 +54,6 @@ async def move_target(ctx: Context, repository: Repository, stack: Sequence[Cand
             if result.commit != target.tip:
                 await _measure_parent(ctx, repository, target, result)
     return True
-
-
-async def has_landed(repository: Repository, branch: str | None, commit: str | None) -> bool:
-    tip = await repository.tip(branch)
-    return bool(commit and tip and await repository.contains(tip, commit))
 
 
 async def _move(ctx: Context, repository: Repository, target: MergeTarget, move: FastForward) -> None:

@@ -13,10 +13,10 @@ from multica_local.git.command import shown
 from multica_local.git.restore import Found, Restore, Version
 from multica_local.git.scratch_repository import LINK, ScratchRepository
 from multica_local.model.diffs import Mark, Obstacle
-from multica_local.model.errors import NotFound, quote
 from multica_local.model.text import first_few
 from multica_local.model.undo import MARK_NOTES, REASON_NOTES, FileAction, LeaveReason, PartialUndo, PlannedFile
 from multica_local.model.workspaces import Changeset
+from multica_local.workspaces.diffs import not_in_diff
 from multica_local.workspaces.run_changes import ChangedFile, RunChanges, changes_of
 
 
@@ -125,8 +125,7 @@ def _chosen(every: Sequence[str], paths: Sequence[str] | None, top: Path) -> tup
     for typed in paths:
         name = os.path.normpath(os.path.relpath(typed, top) if os.path.isabs(typed) else typed)
         if name not in by_folder and name not in by_name:
-            cause = f"paths: {quote(typed)} is not in this diff."
-            raise NotFound(cause, "paths", hint="Give it from the top of the repository.")
+            raise not_in_diff("paths", typed)
         names.add(name)
     named = {by_name[name] for name in names & by_name.keys()}
     return named.union(*(by_folder.get(name, ()) for name in names)), named

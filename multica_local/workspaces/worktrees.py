@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from multica_local.git import dev_output, leftovers
 from multica_local.git.checkout import Checkout
@@ -23,7 +22,7 @@ from multica_local.work.directories import own_lock
 from multica_local.work.workspaces import open_worktree
 from multica_local.workspaces import diff_reading, diffs, history
 from multica_local.workspaces.diff_reading import IssueDiff, Wanted
-from multica_local.workspaces.git_access import leased, reading, scratch_repository
+from multica_local.workspaces.git_access import leased, reading, scratch_folder, scratch_repository
 from multica_local.workspaces.own_folder import refuse_if_replaced
 from multica_local.workspaces.saving import extras_of, save
 
@@ -93,10 +92,12 @@ async def measure(
         await transactions.record(ctx, save_workspace_diff, worktree.workspace_id, diff, made_from, listed)
 
 
-async def present_tree(ctx: Context, checkout: Checkout, worktree: Worktree, scratch: Path) -> str:
-    """The tree that `save` would commit now. New objects go to `objects` in `scratch`."""
+async def present_tree(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
+    """Gives the id of the tree that `save` would commit now, and stores nothing."""
     if worktree.is_accounted_for and checkout.folder.exists():
-        return await checkout.tree(await extras_of(ctx, checkout, worktree), scratch)
+        async with scratch_folder(ctx.home) as scratch:
+            (scratch / "objects").mkdir()
+            return await checkout.tree(await extras_of(ctx, checkout, worktree), scratch)
     return await checkout.repository.tree_of(await checkout.repository.tip(worktree.branch) or worktree.head)
 
 

@@ -4,7 +4,6 @@ import os
 import socket
 import sys
 import tempfile
-from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,12 +13,12 @@ from multica_local.config.executable import own_command
 from multica_local.process.sandbox import landlock
 from multica_local.process.sandbox.policy import OuterSandbox, Sandbox
 from multica_local.process.sandbox.rules import Access
+from multica_local.process.spawn import Execute
 
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 APPARMOR_FIX = """AppArmor keeps user namespaces from programs that have no profile. Give bubblewrap one:
   echo 'abi <abi/4.0>, profile bwrap {0} flags=(unconfined) {{ userns, }}' | sudo tee /etc/apparmor.d/bwrap
   sudo apparmor_parser -r /etc/apparmor.d/bwrap"""
-Execute = Callable[[Sequence[str]], Awaitable[tuple[int, str]]]
 
 _proven: set[str] = set()
 _proven_nested: set[str] = set()
