@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from multica_local.config.bootloader import LAUNCHER_VARIABLE, before_bootloader
 
-SIGINT_REPEAT_SECONDS = 0.2  # seconds, in which a second SIGINT is the same key press
+SIGINT_REPEAT_SECONDS = 0.2  # within which a second SIGINT is the same key press
 
 _launched_from: str | None = None
 _on_interrupt: Callable[..., None] = signal.default_int_handler

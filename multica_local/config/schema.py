@@ -36,7 +36,7 @@ HOW_TO_GET_AN_AGENT = (
 )
 
 
-def _duration_default(default: str) -> Duration:
+def _duration(default: str) -> Duration:
     """Makes a default duration through a factory, since msgspec cannot put a plain one into the JSON Schema."""
     duration: Duration = field(default_factory=lambda: Duration.parse(default))
     return duration
@@ -51,36 +51,28 @@ class Limits(Schema, frozen=True):
     """The `[runtime]` table."""
 
     max_concurrent_tasks: Annotated[Count, about("The most runs at once.")] = 8
-    agent_timeout: Annotated[Duration, about("The longest that a run may take.")] = _duration_default("0")
-    idle_watchdog: Annotated[Duration, about("The longest that a tool may be silent.")] = _duration_default("30m")
-    tool_watchdog: Annotated[Duration, about("The longest silence with a tool call open.")] = _duration_default("2h")
-    codex_semantic_inactivity_timeout: Annotated[Duration, about("The longest Codex may stall.")] = _duration_default(
-        "10m"
-    )
+    agent_timeout: Annotated[Duration, about("The longest that a run may take.")] = _duration("0")
+    idle_watchdog: Annotated[Duration, about("The longest that a tool may be silent.")] = _duration("30m")
+    tool_watchdog: Annotated[Duration, about("The longest silence with a tool call open.")] = _duration("2h")
+    codex_semantic_inactivity_timeout: Annotated[Duration, about("The longest Codex may stall.")] = _duration("10m")
     dispatch_timeout: Annotated[
-        Duration, about("The longest that readying a run, with its `setup`, or a step of review may take.")
-    ] = _duration_default("5m")
-    queued_timeout: Annotated[Duration, about("The longest wait while paused or down.")] = _duration_default("2h")
-    heartbeat: Annotated[Duration, about("How often a busy runtime records that it is alive.")] = _duration_default(
-        "15s"
-    )
-    exit_grace: Annotated[Duration, about("How long a tool may stay after its result.")] = _duration_default("3s")
-    kill_grace: Annotated[Duration, about("From SIGTERM to SIGKILL.")] = _duration_default("5s")
-    retry_delay: Annotated[Duration, about("The wait before a third or later attempt.")] = _duration_default("5s")
-    wake_grace: Annotated[Duration, about("How long after waking a network failure spends no attempt.")] = (
-        _duration_default("2m")
+        Duration, about("The longest that preparing a run, with its `setup`, or a step of review may take.")
+    ] = _duration("5m")
+    queued_timeout: Annotated[Duration, about("The longest wait while paused or down.")] = _duration("2h")
+    heartbeat: Annotated[Duration, about("How often a busy runtime records that it is alive.")] = _duration("15s")
+    exit_grace: Annotated[Duration, about("How long a tool may stay after its result.")] = _duration("3s")
+    kill_grace: Annotated[Duration, about("From SIGTERM to SIGKILL.")] = _duration("5s")
+    retry_delay: Annotated[Duration, about("The wait before a third or later attempt.")] = _duration("5s")
+    wake_grace: Annotated[Duration, about("How long after waking a network failure spends no attempt.")] = _duration(
+        "2m"
     )
     max_chain_runs: Annotated[Count, about("The runs that one action of yours may cause.")] = 25
     max_autopilot_failures: Annotated[Count, about("The failures in a row that pause an autopilot.")] = 5
     max_awaiting_review: Annotated[Count, about("An autopilot's issues in review at which its ticks are skipped.")] = 3
     max_watch_follow_ups: Annotated[Count, about("The follow-ups in a row after which a watch waits.")] = 5
-    command_timeout: Annotated[Duration, about("The longest that a `when` or `notify` may take.")] = _duration_default(
-        "1m"
-    )
-    check_timeout: Annotated[Duration, about("The longest that a project's `check` may take.")] = _duration_default(
-        "30m"
-    )
-    dev_idle_timeout: Annotated[Duration, about("How long a project's `dev` runs unused.")] = _duration_default("1h")
+    command_timeout: Annotated[Duration, about("The longest that a `when` or `notify` may take.")] = _duration("1m")
+    check_timeout: Annotated[Duration, about("The longest that a project's `check` may take.")] = _duration("30m")
+    dev_idle_timeout: Annotated[Duration, about("How long a project's `dev` runs unused.")] = _duration("1h")
     max_check_repairs: Annotated[int, Meta(ge=0, le=100), about("How often a failed check goes back to the agent.")] = 2
     attempts: Annotated[dict[Reason, Count], about("Attempts in all, by reason.")] = field(default_factory=dict)
 

@@ -202,12 +202,9 @@ class ScratchRepository:
         packs = [index.with_suffix(".pack") for index in newest.parent.glob("pack-*.idx")]
         if newest.stat().st_size < max(WORTH_REPACKING, sum(pack.stat().st_size for pack in packs) / 10):
             return
-        git, names = (
-            self.alone.with_variables(GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(store)),
-            [pack.name for pack in packs],
-        )
+        git = self.alone.with_variables(GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(store))
         words = ("pack-objects", "--quiet", "--stdin-packs", "--delta-base-offset", str(newest.parent / "pack"))
-        joint = await git.line(*words, stdin="".join(f"{name}\n" for name in names).encode())
+        joint = await git.line(*words, stdin="".join(f"{pack.name}\n" for pack in packs).encode())
         for pack in packs:
             for ending in (".idx", ".rev", ".pack") if joint not in pack.name else ():
                 pack.with_suffix(ending).unlink(missing_ok=True)

@@ -276,10 +276,8 @@ class Snapshot:
             if settings.output in (b"", b"core.autocrlf false\n"):
                 return []
         listed = await index.entries(self._before, [path for path in tracked if path.startswith(self._start.scope)])
-        sizes, found = (
-            await self.scratch_repo.sizes(each.entry for each in listed.values()),
-            self._start.inventory.stamps,
-        )
+        sizes = await self.scratch_repo.sizes(each.entry for each in listed.values())
+        found = self._start.inventory.stamps
         stored = {path: sizes.get(each.entry.id, 0) for path, each in listed.items() if path in found}
         return [path for path, size in stored.items() if size < found[path][1] <= 2 * size + 2]
 

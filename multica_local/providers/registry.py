@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
 
@@ -71,17 +71,20 @@ def check_settings(name: str, agent: Agent) -> None:
     if agent.thinking and provider.thinking_levels and agent.thinking not in provider.thinking_levels:
         fix = did_you_mean(agent.thinking, provider.thinking_levels)
         raise Invalid.at(f"agents.{name}.thinking", f"{agent.provider} has no level {quote(agent.thinking)}.", hint=fix)
-    if agent.budget.window_percent and not provider.reports_windows:
-        cause = f"the {agent.provider} provider reports no subscription window."
-        raise Invalid.at(
-            f"agents.{name}.budget.window_percent", cause, hint="Cap something else, such as `runs_per_day`."
-        )
-    for period, known, when in (("day", provider.reports, ""), ("run", provider.reports_live, " until a run ends")):
+    for key, lacking in _unreported(provider):
+        if getattr(agent.budget, key):
+            cause = f"the {agent.provider} provider reports no {lacking}."
+            raise Invalid.at(f"agents.{name}.budget.{key}", cause, hint="Cap something else, such as `runs_per_day`.")
+
+
+def _unreported(provider: Provider) -> Iterator[tuple[str, str]]:
+    """Gives each key of a budget that the provider cannot keep to, with what it does not report."""
+    if not provider.reports_windows:
+        yield "window_percent", "subscription window"
+    for period, known in (("day", provider.reports), ("run", provider.reports_live)):
         for measure in ("tokens", "dollars"):
-            if getattr(agent.budget, key := f"{measure}_per_{period}") and measure not in known:
-                cause = (
-                    f"the {agent.provider} provider reports no {measure}{when if measure in provider.reports else ''}"
-                )
-                raise Invalid.at(
-                    f"agents.{name}.budget.{key}", f"{cause}.", hint="Cap something else, such as `runs_per_day`."
+            if measure not in known:
+                yield (
+                    f"{measure}_per_{period}",
+                    f"{measure} until a run ends" if measure in provider.reports else measure,
                 )

@@ -11,8 +11,8 @@ TYPE_CHECKING = False  # `typing` would add a tenth to each start
 if TYPE_CHECKING:
     from typing import Any
 
-DRIVER_PORT_VARIABLE = "SCRIPTED_DIRECTOR_PORT"
-TEMP_ROOT_VARIABLE = "SCRIPTED_GROUNDS"  # the folder of a test or a demo, outside which no script may act
+DRIVER_PORT_VARIABLE = "SCRIPTED_DRIVER_PORT"
+TEMP_ROOT_VARIABLE = "SCRIPTED_TEMP_ROOT"  # the folder of a test or a demo, outside which no script may act
 OUTSIDE_TEMP_ROOT = "Not done: in a test or a demo, scripts work only in its temporary folders."
 Actions = Iterable["dict[str, Any]"]
 Pause = Callable[[float], object]

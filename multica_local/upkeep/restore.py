@@ -49,10 +49,8 @@ def restore(home: Home, source: Path) -> Restored:
             with db:
                 paused = _make_safe_to_run(db, home)
             backup = describe(db, source)
-        for mark in _query_replaced(
-            home, "SELECT mark FROM run_locks", "SELECT mark FROM holds"
-        ):  # the next start ends what a crash left running
-            helpers.store_mark(home.database, mark)
+        for mark in _query_replaced(home, "SELECT mark FROM run_locks", "SELECT mark FROM holds"):
+            helpers.store_mark(home.database, mark)  # so that the next start ends what a crash left running
         if home.attachments.exists():  # so that they are kept with their database, and not left for `gc`
             staged.attachments.mkdir(exist_ok=True)
         return Restored(backup, swap(home, staged), paused)

@@ -1,7 +1,7 @@
 """Looks at the folders in which checks ran, so that no result is shown for files that have changed since."""
 
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -54,21 +54,26 @@ class CheckedFolder:
                 await transactions.record(ctx, note_tree, self.path, tree)
             self.stamps, self.tree = stamps, tree
 
-    @asynccontextmanager
-    async def checking(self, ctx: Context, is_first: bool) -> AsyncIterator[Round]:
+    def checking(self, ctx: Context, is_first: bool) -> AbstractAsyncContextManager[Round]:
         """Compares the files before and after the block, which runs the check. The new files are not work."""
-        round_, worktree = Round(), workspaces.worktree(ctx.db, self._workspace_id)
-        if worktree:
-            round_.tree, before = await self._tree(ctx), await _untracked(ctx, worktree)
-            try:
-                yield round_
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await _leave_out_new_files(ctx, worktree, before)
-            stamps = await self._stamps(ctx)
-            self.stamps, self.tree = stamps, await self._tree(ctx)
-            round_.changed_work = self.tree != round_.tree
-            return
+        worktree = workspaces.worktree(ctx.db, self._workspace_id)
+        return self._checking_worktree(ctx, worktree) if worktree else self._checking_in_place(ctx, is_first)
+
+    @asynccontextmanager
+    async def _checking_worktree(self, ctx: Context, worktree: Worktree) -> AsyncIterator[Round]:
+        round_ = Round()
+        round_.tree, before = await self._tree(ctx), await _untracked(ctx, worktree)
+        try:
+            yield round_
+        finally:
+            with anyio.CancelScope(shield=True):
+                await _leave_out_new_files(ctx, worktree, before)
+        self.stamps, self.tree = await self._stamps(ctx), await self._tree(ctx)
+        round_.changed_work = self.tree != round_.tree
+
+    @asynccontextmanager
+    async def _checking_in_place(self, ctx: Context, is_first: bool) -> AsyncIterator[Round]:
+        round_ = Round()
         async with self._turn:
             old = await self._files(ctx)
         yield round_

@@ -58,7 +58,7 @@ async def confinement_of(
     processes: ProcessTree,
     temp_dir: str | None = None,
 ) -> AsyncIterator[Confinement]:
-    """Readies the sandbox for a command in a directory that holds the changes of these workspaces, if it needs one.
+    """Prepares the sandbox for a command in a directory that holds the changes of these workspaces, if it needs one.
 
     The caller ends the command's processes inside the block.
     """
@@ -84,7 +84,7 @@ async def confined(
     commands: Sequence[CommandLine] = (),
     shared: str | None = None,
 ) -> AsyncIterator[Confinement]:
-    """Readies the sandbox for the project's commands and these others, unless the project has turned it off."""
+    """Prepares the sandbox for the project's commands and these others, unless the project has turned it off."""
     project, directory = place.project, place.directory
     if project and project.command_permissions == "full":
         yield Confinement()

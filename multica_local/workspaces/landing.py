@@ -37,7 +37,7 @@ async def land(ctx: Context, changes: Sequence[Change], no_check: bool) -> None:
 
 
 class _Batch:
-    """Plans all anew after each check. So a target or a worktree that changed gives another tree, to be checked too."""
+    """Lands changes together. It plans again after each check, so whatever changed meanwhile is checked too."""
 
     _repository: Repository  # under the lease of a change that is held
 

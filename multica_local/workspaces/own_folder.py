@@ -34,7 +34,7 @@ def refuse_if_replaced(home: Home, worktree: Worktree) -> None:
 
 
 def forget_replaced(folder: Path) -> str:
-    """Gives up a folder that was replaced, and says so. Only a link is removed, and never what it leads to."""
+    """Gives up a folder that was replaced, and returns the news. Only a link is removed, and never what it leads to."""
     message = f"{folder} had been replaced by {_describe_replacement(folder)}, whose files stay as they are."
     if folder.is_symlink():
         folder.unlink()

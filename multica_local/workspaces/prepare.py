@@ -36,7 +36,7 @@ from multica_local.workspaces.worktrees import checkout_of
 async def prepare(
     ctx: Context, task: Task, workspace: Workspace, mark: int, confined: bool, commands: ProjectCommands
 ) -> bool:
-    """Readies the task's directory. One of ours is made if it is missing, and one of the user's never is.
+    """Prepares the task's directory. One of ours is made if it is missing, and one of the user's never is.
 
     Tells whether it is a worktree that was checked out just now, and holds exactly what its index does.
     """

@@ -141,7 +141,7 @@ async def _push_fix(ctx: Context, workspace: Workspace, worktree: Worktree) -> N
 
 
 async def refresh(ctx: Context, workspace: Workspace) -> None:
-    """Looks now, because the person asks."""
+    """Polls the workspace's pull request at once, for a person who asks."""
     if github.if_followed(ctx.db, workspace.id) is None:
         fix = f"Open one on its Changes page, or with `multica-local issue pr {workspace.issue_id}`."
         raise Conflict(f"{workspace.issue_id} has no open pull request that is followed.", hint=fix)

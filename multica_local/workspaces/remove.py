@@ -105,7 +105,7 @@ async def try_removal(ctx: Context, git: Git, worktree: Worktree) -> None:
 
 
 async def _checkout_if_ours(ctx: Context, git: Git, worktree: Worktree) -> Checkout | None:
-    """Readies a worktree for removal. None if its repository is gone, or something else has its folder's place."""
+    """Prepares a worktree for removal. None if its repository is gone, or something else has its folder's place."""
     await dev_servers.stop(ctx, worktree.workspace_id, "Its worktree was removed.")
     folder = ctx.home.work / worktree.folder
     if own_folder.is_replaced(folder):

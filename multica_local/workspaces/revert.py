@@ -56,9 +56,10 @@ class _Revert:
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[Repository]:
-        """Its caller has the lease already."""
+        """Looks at the merge anew. `revert` has the lease already."""
         issue = self.issue
-        if issues.get(self.ctx.db, issue.id).status is IssueStatus.CANCELLED is not issue.status:
+        was, now = issue.status, issues.get(self.ctx.db, issue.id).status
+        if now is IssueStatus.CANCELLED and was is not IssueStatus.CANCELLED:
             raise Conflict(f"Nothing was reverted: {issue.id} was cancelled meanwhile.", hint="Ask again to go ahead.")
         self.worktree = _to_revert(self.ctx, issue, self.worktree.workspace_id)
         with limited(self.ctx):

@@ -143,10 +143,8 @@ async def _note_conflicts(
 
 async def _clear_markers(checkout: Checkout, worktree: Worktree, commit: str, scratch: Path) -> dict[str, str] | None:
     """Takes resolved conflicts' markers out of the earlier commits. Gives the new ids by the old, or else None."""
-    git, paths = (
-        checkout.repository.git.with_variables(GIT_INDEX_FILE=scratch / "spare"),
-        json.loads(worktree.conflicts),
-    )
+    git = checkout.repository.git.with_variables(GIT_INDEX_FILE=scratch / "spare")
+    paths = json.loads(worktree.conflicts)
     if not paths or await conflicts.with_markers(git, commit, paths):
         return None
     return await conflicts.without_markers(git, paths, commit, [await target_tip(checkout.repository, worktree)])

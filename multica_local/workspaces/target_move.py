@@ -38,9 +38,8 @@ async def move_target(ctx: Context, repository: Repository, stack: Sequence[Cand
             return False
         try:
             if result.commit != target.tip:
-                await _move(
-                    ctx, repository, target, FastForward(first.issue_id, target.branch, target.tip, result.commit)
-                )
+                move = FastForward(first.issue_id, target.branch, target.tip, result.commit)
+                await _move(ctx, repository, target, move)
         except BaseException as error:  # once the branch has moved, not even a stop makes it a failure
             with anyio.CancelScope(shield=True):
                 if not await repository.has_landed(target.branch, result.commit):
@@ -100,15 +99,10 @@ async def _measure_parent(ctx: Context, repository: Repository, target: MergeTar
     try:
         with limited(ctx):
             await measure(ctx, Checkout(repository, ctx.home.work / parent.folder, parent.branch), parent)
-            entry, known = (
-                of_workspace(ctx.db, parent.workspace_id),
-                changesets.of_workspace(ctx.db, parent.workspace_id),
-            )
-            if (
-                entry
-                and known
-                and (entry.tree, known.measured_tree) == (await repository.tree_of(target.tip), result.tree)
-            ):
+            entry = of_workspace(ctx.db, parent.workspace_id)
+            known = changesets.of_workspace(ctx.db, parent.workspace_id)
+            is_only_the_merge = known and known.measured_tree == result.tree
+            if entry and is_only_the_merge and entry.tree == await repository.tree_of(target.tip):
                 await transactions.record(ctx, merge_queue.pin, entry)
     except Problem as problem:
         log.warning("The diff of %s is behind until it is next read: %s", parent.issue_id, problem)

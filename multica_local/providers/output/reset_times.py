@@ -40,8 +40,8 @@ CALENDAR = re.compile(
 def reset_time(text: str, now: float) -> float | None:
     """Returns the reset time that the text names. A time of day with no zone is local, as the tools print it."""
     text = clip(text, READ_CHARACTERS)
-    for action in CUE.finditer(text):
-        phrase = text[action.end() : action.end() + PHRASE_CHARACTERS]
+    for cue in CUE.finditer(text):
+        phrase = text[cue.end() : cue.end() + PHRASE_CHARACTERS]
         with suppress(ValueError, OverflowError, OSError, ZoneInfoNotFoundError):
             moment = _exact(phrase) or _after(phrase, now) or _on_calendar(phrase, now)
             if moment and now < moment < now + FURTHEST:

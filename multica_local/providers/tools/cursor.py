@@ -60,12 +60,12 @@ class CursorReader(JsonReader):
             case {"type": "thinking"}:
                 self._thought.release()
             case {"type": "assistant", "message": {"content": list(blocks)}}:
-                self._mark_unfinished()
+                self._end_thought_and_trouble()
                 if (text := "".join(block["text"] for block in blocks if block["type"] == "text")).strip():
                     self._answer = text
                     self.say(text)
             case {"type": "tool_call", "subtype": "started" | "completed", "call_id": str(call_id)}:
-                self._mark_unfinished()
+                self._end_thought_and_trouble()
                 self._read_call(call_id.partition("\n")[0], event)
             case {"type": "error"} | {"type": "system", "subtype": "error"}:
                 self._trouble = _error_of(event)
@@ -92,7 +92,7 @@ class CursorReader(JsonReader):
         # The result's own text is every message run together.
         return finished(self, 0, self._answer or self._result.get("result"))
 
-    def _mark_unfinished(self) -> None:
+    def _end_thought_and_trouble(self) -> None:
         self._thought.release()
         self._trouble = ""
 

@@ -110,11 +110,12 @@ class Pi(WrappedTool):
         return [ToolFolder(_home(request), sessions="sessions/*/*{id}.jsonl", replaced=keys, servers=MCP_JSON)]
 
     def check_login(self, request: LaunchRequest) -> None:
-        service, has_service, _ = (request.agent.model or "").partition("/")
-        if not request.agent.model:
+        if model := request.agent.model:
+            service = model.partition("/")[0] if "/" in model else None
+        else:
             settings = _home(request) / "settings.json"
-            service = has_service = parse(tool_logins.text_of(settings), settings).get("defaultProvider", "")
-        tool_logins.require_key(request.name, _home(request) / LOGINS, service if has_service else None)
+            service = parse(tool_logins.text_of(settings), settings).get("defaultProvider")
+        tool_logins.require_key(request.name, _home(request) / LOGINS, service)
 
     async def plain_launch(self, request: LaunchRequest) -> Launch:
         extension = f"{request.temp_dir}/multica-mcp.js"

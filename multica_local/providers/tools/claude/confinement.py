@@ -165,7 +165,7 @@ def _file_tool_settings(paths: SandboxPaths, setup: Setup, request: LaunchReques
             *(f"Edit(/{name})" for name in (*hidden, *map(literal, paths.protected))),
         ],
     }
-    allows_writes = any(rule.startswith((*FILE_TOOLS,)) for rule in strings(setup.users, "permissions", "allow"))
+    allows_writes = any(rule.startswith(tuple(FILE_TOOLS)) for rule in strings(setup.users, "permissions", "allow"))
     if not (allows_writes or strings(setup.users, "permissions", "additionalDirectories")):
         return {"permissions": permissions}
     # No rule can take back what the user's settings open, or spare the run's own directory inside that. A hook can.

@@ -63,7 +63,7 @@ class Codex(Provider):
             launch, sandbox = confinement.prepared(launch, request, request.sandbox)
             launch, request, moved = with_users_servers(launch, replace(request, sandbox=sandbox))
         project = project_settings.approved(request)
-        servers, env = server_settings(request, project.pop("mcp_servers", {}))
+        servers, env = server_settings(request, project.pop("mcp_servers"))
         settings: dict[str, object] = {
             **project,
             **({"model_reasoning_effort": request.agent.thinking} if request.agent.thinking else {}),
@@ -135,7 +135,7 @@ def _with_approved_settings(launch: Launch, session: ReopenRequest) -> Launch:
             sandbox = replace(sandbox, own_processes=False)
         session = replace(session, sandbox=sandbox)
         launch, hooked = hooks.confined(launch, session, sandbox)
-    servers, env = projects_servers(session, project.pop("mcp_servers", {}))
+    servers, env = projects_servers(session, project.pop("mcp_servers"))
     launch, agents = sub_agents.with_projects(launch, session)
     settings = project | servers | agents | hooked | project_settings.distrust(session.directory)
     return replace(launch, argv=[*launch.argv, *overrides(settings)], env=env)

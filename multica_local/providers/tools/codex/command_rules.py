@@ -26,12 +26,11 @@ def with_projects(launch: Launch, request: Request) -> tuple[Launch, StandIns]:
     """Adds a folder with the project's rules and the user's, for Codex to find in place of the user's folder."""
     if sys.platform == "darwin":
         _require_none(request)
-    if sys.platform == "darwin" or not (projects := refusing(request)):
         return launch, {}
-    users, ours = (
-        Path(os.path.realpath(project_settings.codex_home(request) / "rules")),
-        request.launch_folder / "rules",
-    )
+    if not (projects := refusing(request)):
+        return launch, {}
+    users = Path(os.path.realpath(project_settings.codex_home(request) / "rules"))
+    ours = request.launch_folder / "rules"
     contents = [*(path.read_bytes() for path in sorted(users.glob("*.rules")) if path.is_file()), *projects.values()]
     files = {f"{ours}/{number}.rules": content.decode(errors="replace") for number, content in enumerate(contents)}
     return replace(launch, folders=[*launch.folders, str(users)], files={**launch.files, **files}), {users: ours}

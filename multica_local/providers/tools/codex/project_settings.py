@@ -62,7 +62,7 @@ def approved_files(request: Request, pattern: str = "config.toml") -> dict[Path,
 def approved(request: Request) -> Table:
     """The keys of the project's configuration that Codex can be given."""
     config: Table = reduce(merged, map(parsed, approved_files(request).values()), {})
-    return harmless(config) | {key: config[key] for key in ("mcp_servers",) if key in config}
+    return harmless(config) | {"mcp_servers": config.get("mcp_servers", {})}
 
 
 def harmless(config: Table) -> Table:

@@ -50,10 +50,10 @@ class GeminiReader(JsonReader):
             case {"type": "message", "role": "assistant", "content": str(text)}:
                 self._add_fragment(text)
             case {"type": "tool_use", "tool_id": str(call_id), "tool_name": str(tool)}:
-                self._mark_unfinished()
+                self._drop_answer()
                 self.open_call(call_id, tool, event.get("parameters"))
             case {"type": "tool_result", "tool_id": str(call_id)}:
-                self._mark_unfinished()
+                self._drop_answer()
                 error = event.get("error") or {}
                 if error.get("type") in DENIALS:
                     self.deny(call_id)
@@ -120,6 +120,7 @@ class GeminiReader(JsonReader):
         self._trouble = ""
         self.progress += 1
 
-    def _mark_unfinished(self) -> None:
+    def _drop_answer(self) -> None:
+        """Shows what was said before a tool call, and drops it from the answer."""
         self._speech.release()
         self._answer.clear()

@@ -95,11 +95,8 @@ class OpenClaw(WrappedTool):
     reports = frozenset({"tokens", "dollars"})
 
     def folders(self, request: Request) -> Sequence[ToolFolder]:
-        return [
-            ToolFolder(
-                request.state, sessions=DATABASES, caches=f"{DATABASES.replace('.sqlite', '.sqlite-*')}", unshown="*"
-            )
-        ]
+        logs = DATABASES.replace(".sqlite", ".sqlite-*")
+        return [ToolFolder(request.state, sessions=DATABASES, caches=logs, unshown="*")]
 
     def check_login(self, request: LaunchRequest) -> None:
         users = Install.of(request.environment)

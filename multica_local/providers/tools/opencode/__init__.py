@@ -21,10 +21,8 @@ from multica_local.providers.launch.wrapped_tool import WrappedTool, xdg_folders
 from multica_local.providers.tools.opencode.events import OpenCodeReader
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"  # laid over the user's and the project's files
-MODEL_FLAG, OWN_MODEL = (
-    re.compile(r"(?:^| )(?:-m|--model)[ =](\S+)"),
-    re.compile(r'^  "model": "(\w[^"]*)', re.MULTILINE),
-)
+MODEL_FLAG = re.compile(r"(?:^| )(?:-m|--model)[ =](\S+)")
+OWN_MODEL = re.compile(r'^  "model": "(\w[^"]*)', re.MULTILINE)
 WITH_USERS_SETTINGS = 'to=$XDG_CONFIG_HOME/opencode; mkdir -p "$to"; ln -s "$0"/*.json* "$to"; exec "$@"'
 ADD_PROMPT = """export default async () => ({
   "command.execute.before": async (_, output) => { output.parts.unshift({type: "text", text: %s}); },
