@@ -14,7 +14,7 @@ SESSIONS = {
         ".codex",
         "sessions archived_sessions history.jsonl memories *.sqlite *.sqlite-wal",
     ),
-    ProviderName.GEMINI: ("", ".gemini", "tmp history"),
+    ProviderName.GEMINI: ("GEMINI_CLI_HOME", "", ".gemini/tmp .gemini/history"),
     ProviderName.OPENCODE: (
         "XDG_DATA_HOME",
         ".local/share",
@@ -25,14 +25,14 @@ SESSIONS = {
     ProviderName.HERMES: ("HERMES_HOME", ".hermes", "state.db state.db-wal sessions"),
     ProviderName.KIMI: ("KIMI_CODE_HOME", ".kimi-code", "sessions"),
     ProviderName.OPENCLAW: ("OPENCLAW_STATE_DIR", ".openclaw", "agents/*/sessions"),
-    ProviderName.CURSOR: ("", ".cursor", "chats projects"),
+    ProviderName.CURSOR: ("CURSOR_CONFIG_DIR", ".cursor", "chats projects"),
     ProviderName.KIRO: ("KIRO_HOME", ".kiro", "sessions"),
     ProviderName.ANTIGRAVITY: ("", ".gemini/antigravity-cli", "conversations brain"),
 }
 
 
 def paths(environment: Mapping[str, str]) -> Iterator[Path]:
-    """Lists those that exist."""
+    """Lists the files and folders of sessions that exist."""
     for variable, usual, entries in SESSIONS.values():
         folders = {users_home(environment) / usual, *map(Path, filter(None, [environment.get(variable)]))}
         for folder in sorted(folders):

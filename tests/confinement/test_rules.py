@@ -3,10 +3,13 @@
 import pytest
 
 from multica_local.config.home import Home
+from multica_local.confinement import tool_sessions
 from multica_local.confinement.policy import Place, sandbox_for
 from multica_local.confinement.refused_writes import refused_writes
+from multica_local.model.enums import ProviderName
 from multica_local.process.sandbox import probe
 from multica_local.process.sandbox.rules import Access, Rules
+from multica_local.providers.registry import provider_of
 
 WRITE, READ, HIDDEN = Access
 
@@ -52,3 +55,12 @@ def test_the_advice_names_the_narrowest_folder_that_serves_and_never_a_guarded_o
         output.replace("U/", f"{tmp_path}/"), sandbox_for(place, environment).rules, place, environment
     )
     assert [fix.partition(": ")[2] for fix in found.values()] == ([f'writable = ["{opened}"]'] if opened else [])
+
+
+def test_every_tools_sessions_are_found_where_a_variable_has_moved_them(tmp_path):
+    environment = {"HOME": str(tmp_path), "GEMINI_CLI_HOME": f"{tmp_path}/g", "CURSOR_CONFIG_DIR": f"{tmp_path}/c"}
+    sessions = {tmp_path / name for name in (".gemini/tmp", "g/.gemini/tmp", "c/chats")}
+    for folder in sessions:
+        folder.mkdir(parents=True)
+    assert set(tool_sessions.paths(environment)) == sessions
+    assert set(tool_sessions.SESSIONS) == {name for name in ProviderName if provider_of(name).program}
