@@ -11,7 +11,7 @@ def test_a_run_reads_its_own_temporary_folder_and_not_a_later_runs(up, provider,
     other = Path(new_temporary_path())
     go, secret = tools.home / "go", other / "secret.txt"
     script = [Step(run=f"until test -e {go}; do sleep 0.1; done; cat {secret}")]
-    script += [Step(run=f"echo its-own-file | tr - _ >$TMPDIR/own; ln -s {other.parent}/*/own own; cat own")]
+    script += [Step(run="echo its-own-file | tr - _ >$TMPDIR/own; ln -s $TMPDIR/own own; cat own")]
     if provider == "claude":
         script += [Step(tool="Read", arguments={"file_path": str(path)}) for path in (secret, "own")]
     with ModelServer([*script, Step(say="Done.")]) as model:

@@ -50,6 +50,7 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         """The words that give a command the sandbox's variables, and nothing more of it."""
         unset = (word for name in self.unset for word in ("-u", name))
         seen_as = {str(ours): theirs for theirs, ours in self.stand_ins.items() if sys.platform != "darwin"}
+        seen_as.pop(self.variables.get("TMPDIR", ""), None)  # a tool outside finds that only by its real path
         return [ENV, *unset, *(f"{name}={seen_as.get(value, value)}" for name, value in self.variables.items())]
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
