@@ -7,7 +7,10 @@ import socket
 import pytest
 import tomlkit
 
+from multica_local.config.schema import Config, Project
+from multica_local.testing.temp_environment import TempEnvironment
 from multica_local.testing.tool_configs import DUMMY_KEY
+from multica_local.testing.trials.isolation import Isolation
 from tests.scenarios.conftest import format_findings
 
 SECRET = "real-secret-0123456789"
@@ -116,3 +119,9 @@ def test_an_added_skill_is_copied_from_the_home_and_none_is_fetched(user_folder,
     assert user_folder.passes('[agents.a]\nprovider = "codex"\nskills = ["tidy"]', scenario)["not_checked"] == []
     result = user_folder.play(f'[agents.a]\nprovider = "codex"\nskills = ["{decoy}/tidy.zip"]', scenario)
     assert ("has no copy of" in format_findings(result["failures"]), contents(process.home.root)) == (True, before)
+
+
+def test_a_dev_command_that_names_the_real_project_gets_the_temporary_one(tmp_path):
+    config = Config(projects={"api": Project("/code/api", dev="cd /code/api && ./serve")})
+    tables = Isolation(config, TempEnvironment(tmp_path, ""), own_commands=()).tables({})
+    assert tables["projects"]["api"]["dev"] == f"cd {tmp_path}/projects/api && ./serve"

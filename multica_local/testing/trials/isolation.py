@@ -40,7 +40,7 @@ HARMLESS_FLAG = re.compile(
 )
 # For the others, a model's name also chooses who is asked.
 ONE_PROVIDER = (ProviderName.CLAUDE, ProviderName.CODEX, ProviderName.GEMINI)
-COMMANDS = {"autopilots": ("when",), "projects": ("setup", "check")}
+COMMANDS = {"autopilots": ("when",), "projects": ("setup", "check", "dev")}
 
 
 class Isolation:
@@ -70,14 +70,12 @@ class Isolation:
             for name, entry in tables[table].items():
                 for key in (key for key in keys if entry.get(key)):
                     command = entry.pop(key)
-                    if key not in self._own_commands:
+                    if key not in (*self._own_commands, "dev"):  # that one runs only when a test asks for it
                         self.left_out.append(f'{table}.{name}.{key} was not run. `own_commands = ["{key}"]` runs it.')
+                    elif isinstance(command, str):
+                        entry[key] = self._rewrite_paths(command)
                     else:
-                        entry[key] = (
-                            self._rewrite_paths(command)
-                            if isinstance(command, str)
-                            else [*map(self._rewrite_paths, command)]
-                        )
+                        entry[key] = [*map(self._rewrite_paths, command)]
         return tables
 
     def stand_in(self, name: str, port: int) -> Agent:
