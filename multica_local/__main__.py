@@ -45,7 +45,7 @@ def main() -> None:
         from multica_local.process.sandbox.terminal import become
 
         become(*sys.argv[2:])
-    elif sys.argv[1:2] == ["_sweep"]:
+    elif sys.argv[1:2] == ["_clean_up_trial"]:
         from multica_local.testing.exit_cleanup import clean_up
 
         clean_up(*sys.argv[2:])

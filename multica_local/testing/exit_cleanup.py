@@ -21,7 +21,7 @@ GRACE = 1.0
 
 def cleaned_up_afterwards(root: Path) -> AbstractContextManager[object]:
     """Ends what the home in `root` has started, and removes `root`, if it outlasts the block or this process."""
-    return exit_cleanup.cleaned_up_afterwards(str(root), "_sweep", str(root))
+    return exit_cleanup.cleaned_up_afterwards(str(root), "_clean_up_trial", str(root))
 
 
 def clean_up(root: str) -> None:

@@ -107,10 +107,10 @@ def _apply_event(trial: Trial, event: Event, attachments: list[Path]) -> None:
         trial.rerun(event.rerun)
     elif isinstance(event.merge, tuple):
         trial.queue_merges(event.merge, bool(event.squash), bool(event.no_check))
-    elif event.sync is not None:
-        trial.sync(event.sync, event.task)
     elif event.merge is not None:
         trial.merge(event.merge, event.task, bool(event.squash), bool(event.no_check))
+    elif event.sync is not None:
+        trial.sync(event.sync, event.task)
     elif event.revert is not None:
         trial.revert(event.revert, event.task, bool(event.no_check))
     elif event.discard is not None:

@@ -21,9 +21,7 @@ SUFFIX = ".scenario.toml"
 ACTIONS = (
     *("issue", "update", "comment", "steer", "approve", "chat", "save", "webhook", "trigger"),
     *("cancel", "retry", "rerun", "merge", "sync", "revert", "discard", "undo", "redo", "advance", "crash"),
-    *("review", "drop"),
-    *("dev", "stop_dev"),
-    *("pick", "commit", "eval"),
+    *("review", "drop", "dev", "stop_dev", "pick", "commit", "eval"),
 )
 GOES_WITH = {
     "on": ("comment", "update", "review", "pick"),

@@ -43,7 +43,7 @@ class AgentModel(ModelServer):
         return self._driver.launched(task_id, next(told, "")).number
 
     def steps_of(self, run: int) -> Sequence[Step]:
-        script_run = self._part(run)
+        script_run = self._script_run(run)
         steps = script_run.steps[: script_run.played] if script_run.steered else script_run.steps
         playable = [
             Step(run=f"cat {shlex.quote(str(self._pipe_path(run, number)))}; {command_of(step)}")
@@ -51,15 +51,13 @@ class AgentModel(ModelServer):
             else step
             for number, step in enumerate(steps)
         ]
-        # A real model takes longer to reply than we take to stop its tool. Only a tool that shows no steps goes on.
-        return (
-            [*playable, Step(hang=True) if self._driver.shows_steps(self._agent) else Step(say="Paused.")]
-            if script_run.steered
-            else playable
-        )
+        if script_run.steered:
+            # A real model takes longer to reply than we take to stop its tool. Only a tool that shows no steps goes on.
+            playable.append(Step(hang=True) if self._driver.shows_steps(self._agent) else Step(say="Paused."))
+        return playable
 
     def reach(self, run: int, number: int) -> None:
-        script_run, pipe = self._part(run), self._pipe_path(run, number)
+        script_run, pipe = self._script_run(run), self._pipe_path(run, number)
         if script_run.steered:
             return
         script_run.played = max(script_run.played, number + 1)
@@ -72,15 +70,15 @@ class AgentModel(ModelServer):
 
     def pause(self, run: int, seconds: float) -> bool:
         # A reply that broke off when its run was ended would be a network failure, racing the true reason.
-        return self._driver.pause(self._part(run), seconds) or not self.closing.wait()
+        return self._driver.pause(self._script_run(run), seconds) or not self.closing.wait()
 
     def _block_command(self, pipe: Path, script_run: ScriptRun, seconds: float) -> None:
         """Holds a pipe open for a step's `takes`. The command reads the pipe first, and so waits until it is closed."""
         with pipe.open("wb"):
             self._driver.pause(script_run, seconds)
 
-    def _part(self, run: int) -> ScriptRun:
+    def _script_run(self, run: int) -> ScriptRun:
         return self._driver.runs_of_agent(self._agent)[run]
 
     def _pipe_path(self, run: int, number: int) -> Path:
-        return self._pipe_folder / f"gate-{self._agent}-{run}-{number}"
+        return self._pipe_folder / f"pipe-{self._agent}-{run}-{number}"

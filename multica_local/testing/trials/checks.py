@@ -104,18 +104,12 @@ class Checker:
         earlier = self._runs[: self._runs.index(task)]
         resumed = [other for other in earlier if task.session_id and other.session_id == task.session_id]
         by_reason = TaskStatus.CANCELLED if run.reason is Reason.CANCELLED else TaskStatus.FAILED
-        status, why = (
-            run.status or (by_reason if run.reason else TaskStatus.COMPLETED),
-            task.waiting_reason or task.error,
-        )
-        yield same(f"{place}.status", status, task.status, why or self._pause_of(task))
+        status = run.status or (by_reason if run.reason else TaskStatus.COMPLETED)
+        yield same(f"{place}.status", status, task.status, task.waiting_reason or task.error or self._pause_of(task))
+        stands_in_for = run.stands_in_for and self._harness.agent_name(run.stands_in_for, place)
         for key, expected, actual in (
             ("reason", run.reason, task.failure_reason),
-            (
-                "stands_in_for",
-                run.stands_in_for and self._harness.agent_name(run.stands_in_for, place),
-                task.stands_in_for,
-            ),
+            ("stands_in_for", stands_in_for, task.stands_in_for),
             ("attempt", run.attempt, task.attempt),
             ("trigger", run.trigger, task.trigger),
             ("issue", run.issue and run.issue.upper(), task.issue_id),
@@ -167,6 +161,8 @@ class Checker:
         issues = {found["id"]: found for found in reversed(self._server.get(f"issues?{ALL}")["issues"])}
         found = issues.get(issue_id.upper())
         yield compared(place, found, "that it exists", ", ".join(issues) or "no issues")
+        if not found:
+            return
         spellings = {name.casefold(): name for name in self._harness.config.assignees}
         assignee = issue.assignee and spellings.get(issue.assignee.casefold(), issue.assignee)
         fields = {
@@ -177,27 +173,27 @@ class Checker:
             "plan": issue.plan,
         }
         for key, expected in fields.items():
-            if found and expected is not None:
+            if expected is not None:
                 yield same(f"{place}.{key}", expected, found[key])
-        if found and issue.labels is not UNSET:
+        if issue.labels is not UNSET:
             wanted, has = (sorted(map(str.casefold, names)) for names in (issue.labels, found["labels"]))
             yield same(f"{place}.labels", wanted, has)
-        if found and issue.waiting_for is not UNSET:
+        if issue.waiting_for is not UNSET:
             yield same(f"{place}.waiting_for", sorted(map(str.upper, issue.waiting_for)), sorted(found["waiting_for"]))
-        if found and issue.attachments is not UNSET:
+        if issue.attachments is not UNSET:
             names = [each["name"] for each in self._server.get(f"issues/{issue_id}/attachments")]
             yield same(f"{place}.attachments", list(issue.attachments), names)
-        if found and issue.workspaces is not UNSET:
+        if issue.workspaces is not UNSET:
             yield from self._check_workspaces(f"{place}.workspaces", issue_id, issue.workspaces)
-        if found and issue.candidates is not UNSET:
+        if issue.candidates is not UNSET:
             yield self._check_candidates(f"{place}.candidates", issue_id, issue.candidates)
-        if found and issue.comments is not UNSET:
+        if issue.comments is not UNSET:
             said = [f"{one['author']}: {one['content']}" for one in self._server.get(f"issues/{issue_id}/comments")]
             yield _each_contains(f"{place}.comments", issue.comments, said)
-        if found and issue.questions is not UNSET:
+        if issue.questions is not UNSET:
             asked = ["\n".join([question["text"], *question["options"]]) for question in found["questions"]]
             yield _each_contains(f"{place}.questions", issue.questions, asked)
-        if found and issue.undelivered is not UNSET:
+        if issue.undelivered is not UNSET:
             waiting = [one["content"] for one in self._server.get(f"issues/{issue_id}/comments") if one["waiting"]]
             yield _each_contains(f"{place}.undelivered", issue.undelivered, waiting)
 
@@ -273,19 +269,15 @@ class Checker:
                     yield compared(place, holds, f"text without {lacks!r}", excerpt(text), cause)
 
     def _denials(self) -> str:
-        agents = self._harness.config.agents
-        return "\n".join(
-            (
-                "The plan is not approved, "
-                if task.plans
-                else "A reviewer only reads, "
-                if task.reviews
-                else f'agents.{task.agent}.permissions is "{confinement(agents[task.agent])}", '
-            )
-            + f"so {task.id} was denied {_call(d)}"
-            for task in self._runs
-            for d in task.denied
-        )
+        denied = ((task, denial) for task in self._runs for denial in task.denied)
+        return "\n".join(f"{self._why_denied(task)}, so {task.id} was denied {_call(it)}" for task, it in denied)
+
+    def _why_denied(self, task: TaskView) -> str:
+        if task.plans:
+            return "The plan is not approved"
+        if task.reviews:
+            return "A reviewer only reads"
+        return f'agents.{task.agent}.permissions is "{confinement(self._harness.config.agents[task.agent])}"'
 
     def _pause_of(self, task: TaskView) -> str:
         script_run = self._harness.driver.script_runs.get(task.id)

@@ -81,11 +81,11 @@ class Isolation:
     def stand_in(self, name: str, port: int) -> Agent:
         agent = self._config.agents[name]
         tool = agent.provider if provider_of(agent.provider).program else None
+        account = ".".join(filter(None, (tool, agent.account)))[:LONGEST_NAME]  # shared as the tool's would be
         return Agent(
             ProviderName.SCRIPTED,
             model=agent.model if tool or agent.account else None,
-            account=".".join(filter(None, (tool, agent.account)))[:LONGEST_NAME]
-            or None,  # shared as the tool's would be
+            account=account or None,
             instructions=agent.instructions,
             instructions_file=agent.instructions_file,
             skills=agent.skills,
@@ -153,15 +153,8 @@ class Isolation:
                 continue
             if server.command:
                 command, *args = _with_dummy_keys(map(self._expand_variables, (server.command, *server.args)))
-                yield (
-                    key,
-                    McpServer(
-                        command,
-                        tuple(args),
-                        self._variables(server.env),
-                        cwd=server.cwd and self._expand_variables(server.cwd),
-                    ),
-                )
+                cwd = server.cwd and self._expand_variables(server.cwd)
+                yield key, McpServer(command, tuple(args), self._variables(server.env), cwd=cwd)
             elif server.url and urlsplit(server.url).hostname in ("127.0.0.1", "localhost"):
                 [url] = _with_dummy_keys([self._expand_variables(server.url)])
                 yield key, McpServer(url=url, headers=dict.fromkeys(server.headers, DUMMY_KEY), type=server.type)
@@ -192,11 +185,9 @@ class Isolation:
     def _rewrite_paths(self, text: str) -> str:
         """Replaces each real project's path with that of its temporary repository."""
         paths = "|".join(map(re.escape, self._path_rewrites))
-        return (
-            re.sub(rf"(?<![\w.-])(?:{paths})(?![\w.-])", lambda found: self._path_rewrites[found[0]], text)
-            if paths
-            else text
-        )
+        if not paths:
+            return text
+        return re.sub(rf"(?<![\w.-])(?:{paths})(?![\w.-])", lambda found: self._path_rewrites[found[0]], text)
 
 
 def copy_skills(agents: Mapping[str, Agent], source: Home, target: Home) -> None:

@@ -45,7 +45,7 @@ HEADER = re.compile(r"[\w-]+\n[ -~]*", re.ASCII)
 
 
 class Trial:
-    """A configuration on the real engine, with a temporary home and repository, and a clock that stands to be moved.
+    """A configuration on the real engine, with a temporary home and repository, and a clock that a test moves.
 
     Each action returns once the engine is idle: every run has ended, or is in a pause of its script.
     """
@@ -272,9 +272,8 @@ class Trial:
         """Asserts these expectations, which are the keys of a scenario's `[expect]`."""
         __tracebackhide__ = True
         if (expect := convert(expected, Expect)) == Expect():
-            raise Invalid(
-                "`expect` was given nothing to check.", hint="Name `runs`, `issues`, `files`, `firings` or `inbox`."
-            )
+            keys = ", ".join(Expect.__struct_fields__)
+            raise Invalid("`expect` was given nothing to check.", hint=f"Name one of: {keys}.")
         _raise_failures(self.check(expect, "expect"))
 
     def check(self, expect: Expect, place: str) -> list[Finding]:
