@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from multica_local.evals.grading import SETUP_FAILS
 from multica_local.server.application import ENDPOINTS
 from tests.evals.runs import SOLVE, WORD, Evaluated, shell_agent
 
@@ -134,7 +135,7 @@ def test_a_fault_of_the_provider_or_of_setup_is_retried_and_then_left_out(stoppe
     suite.configure(agents, {"setup": f"test -e {tmp_path}/online"}, runtime={"retry_delay": 0, "agent_timeout": "10m"})
     server = stopped.up()
     assert suite.run("a")["left_out"] == 1
-    assert (suite.results("a")[0].reason, suite.results("a")[0].task_id) == ("local_directory_error", 3)
+    assert (suite.results("a")[0].reason, suite.results("a")[0].task_id) == (SETUP_FAILS, 3)
 
     (tmp_path / "online").touch()
     suite.start("a")
@@ -211,6 +212,7 @@ def test_a_result_is_reused_until_something_that_decides_it_changes(stopped, tmp
     stopped.up()
     assert suite.run("a")["solved"] == 1
     assert (suite.plan("a")["runs"], suite.plan("a", repeat=3)["runs"]) == (0, 2)
+    assert suite.plan("a", repeat=3)["likely_cost_usd"] is None  # its program reports none
 
     for file in (script, skill, instructions, suite.repo / "AGENTS.md"):
         before = file.read_text() if file.exists() else None

@@ -85,6 +85,7 @@ async def run_hidden_tests(run: Run) -> None:
     failed = state is not ResultState.SOLVED
     run.recorder.show(replace(call, type=MessageType.TOOL_RESULT, input=None, output=shown, failed=failed))
     if state is None:
+        await transactions.record(ctx, results.update, run.task.issue_id, reason=reason)
         raise RunFailed(Reason.LOCAL_DIRECTORY_ERROR, f"The work could not be graded. {reason}\n{output}")
     run.recorder.add(results.conclude, run.task.issue_id, state, reason if failed else None, output)
     run.result = answered
@@ -172,6 +173,7 @@ async def _set_up(run: Run, setup: CommandLine) -> None:
     sandbox = nullcontext(Confinement()) if is_full else confined(run.ctx, place, commands.environ, run.processes)
     async with sandbox as within:
         if not (ran := await commands.run_in(within, "setup", setup, limit=0)).passed:
+            await transactions.record(run.ctx, results.update, run.task.issue_id, reason=grading.SETUP_FAILS)
             raise Conflict(f"The project's `setup` failed on the case's tree.\n{ran}")
 
 

@@ -16,7 +16,7 @@ def dollars(ctx: Context, agent: str, cost_usd: float | None, tokens: int) -> fl
 
 
 def of_a_case(ctx: Context, agent: str) -> float | None:
-    """The mean cost of the agent's latest cases. None until it has had one."""
+    """The mean cost of the agent's latest cases. None until one has reported a cost or tokens."""
     return _mean(ctx, agent, eval_queue.recent_case_costs(ctx.db, agent))
 
 
@@ -25,4 +25,5 @@ def of_a_task(ctx: Context, agent: str) -> float | None:
 
 
 def _mean(ctx: Context, agent: str, costs: Sequence[tuple[float | None, int]]) -> float | None:
-    return fmean(dollars(ctx, agent, *each) for each in costs) if costs else None
+    known = [dollars(ctx, agent, cost_usd, tokens) for cost_usd, tokens in costs if cost_usd is not None or tokens]
+    return fmean(known) if known else None

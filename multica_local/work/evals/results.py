@@ -58,7 +58,9 @@ def settle(ctx: Context, issue: Issue, task: Task) -> None:
             return
         if result.state is not ResultState.GRADING:
             update(ctx, issue.id, task_id=task.id, seconds=eval_queue.seconds_at_work(ctx.db, issue.id))
-        conclude(ctx, issue.id, ResultState.FAILED if is_its_own else ResultState.LEFT_OUT, reason, task.error)
+        # The run has noted what was wrong with its `setup` or its grading, which says more than the task's reason.
+        cause = result.reason if result.reason and reason is Reason.LOCAL_DIRECTORY_ERROR else reason
+        conclude(ctx, issue.id, ResultState.FAILED if is_its_own else ResultState.LEFT_OUT, cause, task.error)
     tool_settings.accept_changes(ctx.db, issue.id)  # its folder goes, so no later run could obey them
     if reason in UNUSABLE:
         _stop_if_unusable(ctx, result, reason)

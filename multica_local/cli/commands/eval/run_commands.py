@@ -105,7 +105,7 @@ def _print_plan(plan: Json) -> None:
     say(f"{size}: it makes {count(plan['runs'], 'run')}{reused}.", bold=True, err=wants_json())
     for agent in (agent for agent in plan["agents"] if agent["runs"]):
         cost = agent["likely_cost_usd"]
-        likely = "cost unknown, since it has not run yet" if cost is None else f"likely cost ${cost:,.2f}"
+        likely = "cost unknown, since no run of it has told one" if cost is None else f"likely cost ${cost:,.2f}"
         say(f"  {agent['agent']}: {count(agent['runs'], 'run')}, {likely}", err=wants_json())
     warn(plan["notices"])
 
