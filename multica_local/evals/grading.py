@@ -93,7 +93,7 @@ async def _doubt_about_failure(
 async def _judge(grading: GradingFolder, case: Case, tests: CaseTests, work: str) -> Grade:
     if not (result := await grading.prepare(case, work)).passed:
         return Grade(Outcome.NOT_SOLVED, SETUP_FAILS, result.output[-OUTPUT_KEPT:])
-    if not (own := await grading.test(tests.own)).passed:
+    if not (own := await grading.test(tests.own, case.timeout)).passed:
         return Grade(Outcome.NOT_SOLVED, OWN_FAIL, own.output[-OUTPUT_KEPT:])
     if not (result := await grading.test(tests.others)).passed:
         return Grade(Outcome.NOT_SOLVED, OTHERS_FAIL, result.output[-OUTPUT_KEPT:])

@@ -84,12 +84,17 @@ class GradingFolder:
             await self._write([path for path in modified if self.roles.is_fixed(path)])
         return result
 
-    async def test(self, groups: Sequence[Group]) -> CommandResult:
-        result = PASSED
+    async def test(self, groups: Sequence[Group], limit: float | None = None) -> CommandResult:
+        """Runs these tests, for no longer than the suite's timeout or this limit."""
+        result, limit = PASSED, min(filter(None, (limit, self._suite.timeout)), default=0)
         for line in self.roles.commands(groups):
-            if not (result := await self._run("tests", line, self._suite.timeout)).passed:
+            if not (result := await self._run("tests", line, limit)).passed:
                 break
         return result
+
+    async def timed_test(self, groups: Sequence[Group], limit: float | None) -> tuple[CommandResult, float]:
+        began = self._ctx.clock.monotonic()
+        return await self.test(groups, limit), self._ctx.clock.monotonic() - began
 
     async def spoil(self, case: Case, groups: Sequence[Group]) -> None:
         """Ends some of these test files with a line that fails, and first those that the case names."""

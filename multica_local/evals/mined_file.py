@@ -28,13 +28,13 @@ def save_verdict(
     """Notes that a commit was tested, and adds its case. One that a person has `written` only gains keys."""
     with editing_suite(path) as editor:
         old = editor.data
-        found = msgspec.json.decode(msgspec.json.encode(case))
+        found = msgspec.json.decode(msgspec.json.encode(case, enc_hook=show_duration))
         if case and written is None:
             editor.append_table(("cases",), found)
         elif case and written:
             for index, entry in enumerate(old.get("cases", [])):
                 if (entry.get("id", ""), entry.get("solution")) == (written.id, written.solution):
-                    learnt = {key: found[key] for key in ("failing", "flags") if key in found}
+                    learnt = {key: found[key] for key in ("failing", "timeout", "flags") if key in found}
                     editor.change(("cases", index), entry, entry | learnt)
         noted = {solution[:ID_LENGTH]: verdict}
         if "tried" in old:

@@ -97,7 +97,7 @@ def settings_digest(project: Project, suite: Suite) -> str:
 
 def digest_of(ctx: Context, suite: Suite, case: Case) -> str:
     """Changes when anything does that decides a filled-in case's result. Its id and its flags decide nothing."""
-    facts = [case.statement, case.base, case.solution, sorted(case.tests), sorted(case.failing)]
+    facts = [case.statement, case.base, case.solution, sorted(case.tests), sorted(case.failing), case.timeout]
     return digest(json.dumps([settings_digest(project_for(ctx, suite), suite), facts]))
 
 

@@ -32,6 +32,7 @@ class Case(Schema, frozen=True, kw_only=True, omit_defaults=True):
     solution: Annotated[Revision, about("The commit that has the real change, and its tests.")]
     tests: Annotated[tuple[str, ...], about("The test files that the change makes pass. [those that it changes]")] = ()
     failing: Annotated[tuple[str, ...], about("Test files that fail even so. All the others must keep passing.")] = ()
+    timeout: Annotated[Duration | None, about("For its own tests, if they hang before the change.")] = None
     flags: Annotated[tuple[str, ...], about("Why the statement may be unfair. Mend it, and delete them.")] = ()
 
     def __post_init__(self) -> None:

@@ -7,12 +7,12 @@ import tomllib
 
 import pytest
 
-from multica_local.evals import grading
+from multica_local.evals import grading, validation
 from multica_local.evals.case_repository import instructions_digest, make_case_repository
 from multica_local.evals.manifests import with_real_test_settings
 from multica_local.evals.suite_cases import digest_of, load_suite, project_for
 from multica_local.workspaces.git_access import reading
-from tests.evals.histories import TEST, History, write
+from tests.evals.histories import TEST, History, verdicts, write
 from tests.review.user_repo import files_in
 
 SOLVED, OWN, OTHERS = "All tests pass.", grading.OWN_FAIL, grading.OTHERS_FAIL
@@ -156,3 +156,14 @@ def test_a_manifest_keeps_the_agents_changes_apart_from_those_to_its_tests():
     assert merged["tool"] == {"pytest": {"strict": True}}
     for name, broken in (("package.json", b"[]"), ("pyproject.toml", b"tool = 1"), ("setup.cfg", b"\xff")):
         assert with_real_test_settings(name, broken, b"") is None
+
+
+def test_a_hang_before_the_change_is_cut_short_in_mining_and_in_grading(graded, monkeypatch):
+    monkeypatch.setattr(validation, "LEAST_HANG", 0.3)
+    graded.commit("Wait", {"src/new.sh": "sleep 613\n"})
+    graded.feature("new")
+    graded.commit("Slow", graded.code("slow") | {"tests/test_old.sh": "sleep 0.4\n"})
+    assert verdicts(graded.mine("--max-commits", 2)) == {"Add new": "kept", "Slow": "passes_before"}
+    case = graded.cases()["Add new"]
+    graded.load(case["solution"], more=f"timeout = '{case['timeout']}'")
+    assert graded.grade().reason == OWN
