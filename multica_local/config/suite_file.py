@@ -32,7 +32,7 @@ def editing_suite(path: Path) -> Iterator[Editor]:
     yield editor
     if editor.text == old:
         return
-    check_size(str(path), editor.text.encode())
+    check_size(f"With this change, {path}", editor.text.encode())
     _parsed(path, editor.text)
     try:
         has_mark = bool(old) and path.read_bytes().startswith(BOM_UTF8)

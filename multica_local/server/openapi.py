@@ -17,6 +17,11 @@ SCHEMAS = "#/components/schemas/"
 ENTRIES = ("Agent", "Squad", "Project", "Autopilot")
 WEBHOOKS, ATTACHMENTS = "/webhooks/", "/api/attachments"
 BYTES = {"schema": {"type": "string", "format": "binary"}}
+EVENT = {
+    "description": "Each event of the stream.",
+    "type": "object",
+    "properties": {"data": {"type": "string", "contentMediaType": "application/json"}},
+}
 
 
 def like(name: str) -> msgspec.Meta:
@@ -65,7 +70,7 @@ def _operation(endpoint: Endpoint, parts: Json, components: Json) -> Json:
     elif endpoint.path.startswith(ATTACHMENTS) and endpoint.hints["return"] is Response:
         success["content"] = {"*/*": BYTES}
     elif endpoint.hints["return"] is Response:
-        success["content"] = {"text/event-stream": {"schema": {"type": "string"}}}
+        success["content"] = {"text/event-stream": {"schema": EVENT}}
     operation: Json = {
         "operationId": endpoint.handler.__name__,
         "tags": [endpoint.handler.__module__.rpartition(".")[2]],

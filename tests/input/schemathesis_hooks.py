@@ -56,16 +56,15 @@ def before_call(context, case, kwargs):
         case.path_parameters[name] = real(key, value, salt)
     if isinstance(case.body, dict) and case.body.get("name") == "0":  # or all but the first would only be a conflict
         case.body["name"] = f"n{zlib.crc32(ascii(case.body).encode())}"
-    if step in ROWS and (case.method, case.path) not in begun:  # its first request is a sound one, whatever the seed
-        begun.add((case.method, case.path))
-        case.path_parameters = dict.fromkeys(case.path_parameters, ROWS[step][0])
-        if case.operation.body:
-            case.body, case.media_type = SOUND_BODIES.get(case.path, {}), "application/json"
-    elif case.method == "POST" and case.path in SOUND_BODIES and ("POST", case.path) not in begun:
-        begun.add(("POST", case.path))
-        case.body, case.media_type = SOUND_BODIES[case.path], "application/json"
     case.query = with_real_values(case.query)
     case.body = with_real_values(case.body)
+    has_sound_form = step in ROWS or (case.method == "POST" and case.path in SOUND_BODIES)
+    if has_sound_form and (case.method, case.path) not in begun:  # its first request is a sound one, whatever the seed
+        begun.add((case.method, case.path))
+        if step in ROWS:
+            case.path_parameters = dict.fromkeys(case.path_parameters, ROWS[step][0])
+        if case.operation.body:
+            case.body, case.media_type = dict(SOUND_BODIES.get(case.path, {})), "application/json"
     if case.path == "/api/evals/mine" and isinstance(case.body, dict):  # it writes that file, and runs that command
         case.body |= {"path": f"{FOLDER}/mined-{zlib.crc32(ascii(salt).encode()) % 3}.toml", "test": "true"}
 

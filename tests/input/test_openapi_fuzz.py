@@ -197,7 +197,7 @@ def test_no_request_is_a_server_error_and_no_answer_departs_from_the_description
     steps = {operation for operation in never_done if operation.endswith(STEPS_OF_REVIEW)}
     assert steps <= {"DELETE /api/issues/{issue_id}/merge"}  # nothing stays in the queue for long enough
     assert not {operation for operation in never_done if "/api/evals" in operation}
-    assert len(never_done) < len(description["paths"]) / 8
+    assert len(never_done) < sum(map(len, description["paths"].values())) / 10
 
     for query in ("after=-1", "brief=maybe", "issue=%00", "task=" + "9" * 30):
         check(description, "Error", process.request("GET", f"events?{query}")[1])
