@@ -260,7 +260,7 @@ def test_nothing_of_ours_is_left_in_the_checkout(process, puppets, repo, ending)
     process.configure(agents={"a": puppets.agent("codex", permissions="workspace", instructions="Be brief.")})
     process.up().create(directory=repo)
     run = puppets.next()
-    (repo / ".codex").mkdir()  # as its sandbox would
+    assert (repo / ".codex").is_dir()  # a placeholder, which keeps the run from making its own
     (repo / ".git/commondir").write_text("../planted")
     if ending == "completes":
         run.complete()

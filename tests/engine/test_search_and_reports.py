@@ -22,7 +22,7 @@ def db(stopped):
 def test_search_finds_titles_first_and_pages_through_old_issues(stopped, db):
     sql = """SELECT number, title, title || ' ' || description || ' ' ||
         (SELECT group_concat(content, ' ') FROM comments WHERE issue_id = issues.id)
-        FROM issues WHERE status = 'done' ORDER BY number DESC"""
+        FROM issues WHERE kind = 'issue' AND status = 'done' ORDER BY number DESC"""
     rows, words = db.execute(sql).fetchall(), {"parser", "retry"}
     expected = [*dict.fromkeys(f"MUL-{row[0]}" for part in (1, 2) for row in rows if words <= set(row[part].split()))]
     pages = [stopped.get(f"issues/search?q=parser+retry&status=done&offset={start}") for start in range(0, 500, 100)]
@@ -33,7 +33,8 @@ def test_search_finds_titles_first_and_pages_through_old_issues(stopped, db):
 @pytest.mark.parametrize("words", ["the {}", "{} retr", "THE {} fix", '{} "the test"', "he {}", "the test"])
 def test_search_finds_a_rare_word_beside_a_common_one(stopped, db, words):
     sql = """SELECT number, title || ' | ' || description || ' | ' ||
-        (SELECT group_concat(content, ' | ') FROM comments WHERE issue_id = issues.id) FROM issues"""
+        (SELECT group_concat(content, ' | ') FROM comments WHERE issue_id = issues.id)
+        FROM issues WHERE kind = 'issue'"""
     texts = dict(db.execute(sql))
     words = words.format(next(word for word in texts[1].split() if word.startswith("w")))
     terms = [f" {term}{' ' * (' ' in term)}" for term in shlex.split(words.lower())]
