@@ -36,6 +36,11 @@ def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in before_bootloader(environ).items() if not NOT_INHERITED.fullmatch(name)}
 
 
+def settings_folder(environment: Mapping[str, str]) -> Path:
+    """Where the user's programs keep their settings, usually ~/.config."""
+    return Path(environment.get("XDG_CONFIG_HOME") or users_home(environment) / ".config")
+
+
 def users_home(environment: Mapping[str, str]) -> Path:
     return Path(environment.get("HOME") or Path.home())
 

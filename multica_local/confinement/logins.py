@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from multica_local.config.environment import settings_folder
+
 IN_HOME = """
     .ssh .gnupg .aws .azure .kube .1password .password-store .local/share/keyrings Library/Keychains
     .git-credentials .git-credential-cache .cache/git/credential .netrc .docker .colima .orbstack/run .rd/docker.sock
@@ -39,7 +41,7 @@ INCLUDED = re.compile(r'(?im)^\s*(?:\[include[^]]*\]\s*)?path\s*=\s*"?([^"\n;#]*
 def paths(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
     """Lists the files, folders and sockets to hide, whether or not they exist."""
     yield from (home / name for name in IN_HOME.split())
-    for settings in {home / ".config", home / MAC_SETTINGS, settings_folder(home, environment)}:
+    for settings in {home / ".config", home / MAC_SETTINGS, settings_folder(environment)}:
         yield from (settings / name for name in IN_SETTINGS.split())
     if cargo := environment.get("CARGO_HOME"):
         yield from (Path(cargo, name) for name in ("credentials", "credentials.toml"))
@@ -71,7 +73,7 @@ def mixed_settings(home: Path, environment: Mapping[str, str]) -> Iterator[tuple
         "npm_config_userconfig": [home / ".npmrc"],
         "PIP_CONFIG_FILE": [
             home / ".pip/pip.conf",
-            *(folder / "pip/pip.conf" for folder in (settings_folder(home, environment), home / MAC_SETTINGS)),
+            *(folder / "pip/pip.conf" for folder in (settings_folder(environment), home / MAC_SETTINGS)),
         ],
     }
     for variable, files in usual.items():
@@ -86,7 +88,7 @@ def covered_settings(home: Path, environment: Mapping[str, str], configs: Iterab
 
     `configs` are those of the repository and its submodules.
     """
-    settings = settings_folder(home, environment)
+    settings = settings_folder(environment)
     named = map(Path, filter(None, map(environment.get, ("GIT_CONFIG_GLOBAL", "UV_CONFIG_FILE"))))
     files = [home / ".gitconfig", settings / "git/config", *configs, *named]
     files += [settings / "uv/uv.toml", home / ".yarnrc.yml", home / ".yarnrc", home / ".cargo/config.toml"]
@@ -106,7 +108,3 @@ def settings_text(file: Path) -> str:
 
 def without_logins(settings: str) -> str:
     return LOGIN_IN_SETTINGS.sub("", settings)
-
-
-def settings_folder(home: Path, environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("XDG_CONFIG_HOME") or home / ".config")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from multica_local.config.environment import users_home
+from multica_local.config.environment import settings_folder, users_home
 from multica_local.model.enums import ProviderName
 
 # The variable that moves a tool's folder, that folder in the user's home, and the entries in it.
@@ -37,3 +37,4 @@ def paths(environment: Mapping[str, str]) -> Iterator[Path]:
         folders = {users_home(environment) / usual, *map(Path, filter(None, [environment.get(variable)]))}
         for folder in sorted(folders):
             yield from (path for pattern in entries.split() for path in folder.glob(pattern))
+    yield from settings_folder(environment).glob("cursor/chats")  # its place if `XDG_CONFIG_HOME` is set

@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from multica_local.config.environment import settings_folder
 from multica_local.process.spawn import Execute
 
 
 async def user_excludes(execute: Execute, environment: Mapping[str, str], top: Path) -> str:
     code, output = await execute(["git", "config", "--path", "--get", "core.excludesFile"])
-    settings = environment.get("XDG_CONFIG_HOME") or Path(environment.get("HOME", ""), ".config")
-    path = top / output.rstrip("\n") if code == 0 else Path(settings, "git/ignore")
+    path = top / output.rstrip("\n") if code == 0 else settings_folder(environment) / "git/ignore"
     return path.read_text(errors="replace") if path.is_file() else ""
 
 

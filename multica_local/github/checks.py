@@ -1,7 +1,7 @@
 """Reads the checks and statuses of a commit, and the end of a failed job's log."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -11,6 +11,7 @@ from multica_local.model.github import ChecksState, Feedback, ItemKind
 from multica_local.model.text import clip, uncoloured
 
 FAILED = ("failure", "timed_out", "startup_failure", "error")  # of a check run's conclusions, and a status's states
+UNFINISHED = ("cancelled", "action_required", "stale")
 LOG_LINES, LONGEST_LOG = 100, 8000
 STAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.MULTILINE)
 ERROR = "##[error]"  # the runner's mark. What follows the last one is the job's clean-up
@@ -85,9 +86,18 @@ async def of_commit(client: Client, commit: str, known: Container[str]) -> Check
                     url=status.target_url,
                 )
             )
-    if any(run.status != "completed" for run in runs) or any(status.state == "pending" for status in statuses):
-        return Checks(ChecksState.RUNNING, failing, new)
-    return Checks(ChecksState.FAILED if failing else ChecksState.PASSED if runs or statuses else None, failing, new)
+    return Checks(_state(runs, statuses), failing, new)
+
+
+def _state(runs: Sequence[CheckRun], statuses: Sequence[Status]) -> ChecksState | None:
+    results = {*(run.conclusion for run in runs), *(status.state for status in statuses)}
+    if "pending" in results or any(run.status != "completed" for run in runs):
+        return ChecksState.RUNNING
+    if results.intersection(FAILED):
+        return ChecksState.FAILED
+    if results.intersection(UNFINISHED):
+        return ChecksState.INCOMPLETE
+    return ChecksState.PASSED if results else None
 
 
 async def _log(client: Client, commit: str, run: CheckRun) -> str:

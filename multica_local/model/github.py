@@ -41,6 +41,7 @@ class ChecksState(LenientEnum):
     RUNNING = auto()
     PASSED = auto()
     FAILED = auto()
+    INCOMPLETE = auto()  # none failed, but one was cancelled or waits for a person
 
 
 class ItemKind(LenientEnum):

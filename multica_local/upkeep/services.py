@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from multica_local.config.environment import settings_folder
 from multica_local.config.executable import installed_command
 from multica_local.config.home import DEFAULT_HOME, Home
 from multica_local.config.real_paths import real_folder
@@ -59,8 +60,7 @@ class Service(ABC):
 class Systemd(Service):
     def __init__(self, home: Home) -> None:
         super().__init__(home)
-        configs = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        self.file = configs / "systemd/user" / f"{self.name}.service"
+        self.file = settings_folder(os.environ) / "systemd/user" / f"{self.name}.service"
 
     def definition(self, argv: Sequence[str], environment: Mapping[str, str]) -> str:
         program, *arguments = map(_unit_word, argv)

@@ -117,6 +117,15 @@ def test_the_body_states_the_verdict_and_a_fix_that_is_not_approved_is_not_pushe
     assert "reviewer has not approved" in told(work)[0] and github.head() == before
 
 
+def test_a_check_that_did_not_finish_is_no_pass_and_starts_no_agent(work, github):
+    opened(work)
+    github.check("docs", "skipped")
+    assert refresh(work)["pull_request"]["checks"] == "passed"
+    github.check("tests", "cancelled")
+    assert refresh(work)["pull_request"]["checks"] == "incomplete"
+    assert len(work.server.get("tasks")["tasks"]) == 1
+
+
 def test_auto_push_has_two_tries_and_leaves_some_fixes_to_the_person(work, github):
     opened(work, auto_push=True, check="true")
     for number in (1, 2):

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from multica_local.config.environment import settings_folder
 from multica_local.git.layout import layout_of
 from multica_local.model.globs import Globs
 from multica_local.store.watched_files import Seen
@@ -126,7 +127,7 @@ def _outer_ignores(root: str) -> Ignores:
         return []
     between = [folder for folder in reversed(Path(root).parents) if folder.is_relative_to(repository.top)]
     top = str(repository.top)
-    files = [(Path("~/.config/git/ignore").expanduser(), top), (repository.common / "info/exclude", top)]
+    files = [(settings_folder(os.environ) / "git/ignore", top), (repository.common / "info/exclude", top)]
     files += [(folder / ".gitignore", str(folder)) for folder in between]
     return [rules for file, folder in files for rules in _rules(file, folder)]
 
