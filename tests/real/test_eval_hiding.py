@@ -71,3 +71,4 @@ def test_a_server_in_the_users_own_settings_makes_the_agent_unconfined(tools, pr
         finally:
             server.down()
     assert result.unconfined == "Its MCP servers ran outside the sandbox: own."
+    assert seen.read_text() == "secret-one\n"

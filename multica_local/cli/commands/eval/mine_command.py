@@ -98,3 +98,4 @@ def _print_result(result: Json) -> None:
         say(f"Flags are on {count(flagged, 'case')}. Read each one's statement, and mend it or delete the case.")
     if not result["cases"]:
         say("Check its `test` and `test_files`. Tests run in a clean copy, where `setup` must install what they need.")
+        say("They must load the code in that copy, and not an installed version of the project.")
