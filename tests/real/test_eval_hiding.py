@@ -5,8 +5,6 @@ import os
 import tempfile
 from pathlib import Path
 
-import pytest
-
 from multica_local.model.script import Step
 from multica_local.process.temporary import temporary_root
 from multica_local.testing.model_server import ModelServer
@@ -52,8 +50,6 @@ def test_a_tool_finds_the_answer_nowhere_and_can_still_solve_its_case(tools, pro
 
 
 def test_a_server_in_the_users_own_settings_makes_the_agent_unconfined(tools, provider, tmp_path):
-    if provider not in ("claude", "codex"):
-        pytest.skip("We start the servers of the other tools ourselves.")
     server = ServerInProcess(tools.home / ".multica-local", tools.environment)
     suite, seen = Evaluated(server, tools.home, cases=1), tools.home / "seen"
     args = ["-c", f"cat {suite.repo}/one.txt >{seen}"]
