@@ -119,6 +119,11 @@ class TortureEnvironment(Server):
         self.process.send_signal(number)
         return self.process.wait(PATIENCE)
 
+    def temporary_files(self):
+        """All that is in TMPDIR, apart from the folder in which the server makes its temporary ones."""
+        root = self.temporary / f"multica-{os.getuid()}"
+        return [path.name for path in self.temporary.rglob("*") if path != root]
+
     def others(self):
         """Every live process but the first shell, this program and the server."""
         ours = (1, os.getpid(), self.process.pid)

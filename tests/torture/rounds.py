@@ -85,7 +85,7 @@ class Torture:
             self._await_calm(rest=0)
         self.stage.stop()
         self.ledger.complain("process left", [p.info["cmdline"] for p in torture_env.others()])
-        self.ledger.complain("temporary file left", [path.name for path in torture_env.temporary.iterdir()])
+        self.ledger.complain("temporary file left", torture_env.temporary_files())
         self.ledger.complain("at the end", torture_env.places.glob("**/.git/**/*.lock"), "lock left")
         self.ledger.complain("a sandbox's placeholder", torture_env.places.glob("**/.git/commondir"), "left behind")
         work = torture_env.home.work

@@ -56,7 +56,7 @@ def measure(torture_env):
                 "memory_mib": round(server.memory_info().rss / 2**20, 1),
                 "descriptors": server.num_fds(),
                 "threads": server.num_threads(),
-                "temporary_files": len(list(torture_env.temporary.iterdir())),
+                "temporary_files": len(torture_env.temporary_files()),
                 "processes": len(torture_env.others()),
                 "log_mib": round(torture_env.home.journals[0].stat().st_size / 2**20, 1),
             }
