@@ -31,6 +31,18 @@ events = [
 inbox = []
 evals."suite.toml" = { builder = { solved = ["greeting"], left_out = [] }, idle.solved = ["greeting"] }
 """
+MINING = """
+files."greet.sh" = "echo Helo"
+events = [
+  { save = { "greet.sh" = "echo Hello", "test_greet.sh" = "sh greet.sh | grep Hello" } },
+  { commit = "Fix the greeting" },
+  { mine = { suite = "suite.toml", test = "sh {files}" }, expect.cases."suite.toml" = ["Fix the greeting"] },
+  { save = { "greet.sh" = "echo 'Hello'", "test_greet.sh" = "sh greet.sh | grep -q Hello" } },
+  { commit = "Tidy" },
+  { mine.suite = "suite.toml" },
+]
+expect.cases."suite.toml" = ["Fix the greeting", "Tidy"]
+"""
 
 
 def test_a_scenario_runs_a_suite_and_says_why_a_case_was_not_solved(tmp_path, environ):
@@ -38,6 +50,13 @@ def test_a_scenario_runs_a_suite_and_says_why_a_case_was_not_solved(tmp_path, en
     [failure] = result["failures"]
     assert (failure["place"], result["checks_passed"]) == ("expect.evals 'suite.toml'.idle.solved", 3)
     assert "greeting: The case's tests fail." in format_findings([failure])
+
+
+def test_a_scenario_mines_a_suite_and_says_why_a_commit_was_dropped(tmp_path, environ):
+    result = UserFolder(tmp_path, environ).play(CONFIG, MINING)
+    [failure] = result["failures"]
+    assert (failure["place"], result["checks_passed"]) == ("expect.cases 'suite.toml'", 1)
+    assert "Tidy: Its tests pass before the change." in format_findings([failure])
 
 
 def test_the_example_suite_runs_offline(tmp_path, environ):

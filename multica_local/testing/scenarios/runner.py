@@ -93,6 +93,8 @@ def _apply_event(trial: Trial, event: Event, attachments: list[Path]) -> None:
         trial.save(event.save)
     elif event.commit is not None:
         trial.commit(event.commit)
+    elif event.mine is not None:
+        trial.mine(event.mine.suite, event.mine.test, event.mine.project)
     elif event.eval is not None:
         trial.eval(event.eval.suite, event.eval.agents, event.eval.repeat)
     elif event.webhook is not None:

@@ -21,7 +21,7 @@ SUFFIX = ".scenario.toml"
 ACTIONS = (
     *("issue", "update", "comment", "steer", "approve", "chat", "save", "webhook", "trigger"),
     *("cancel", "retry", "rerun", "merge", "sync", "revert", "discard", "undo", "redo", "advance", "crash"),
-    *("review", "drop", "dev", "stop_dev", "pick", "commit", "eval"),
+    *("review", "drop", "dev", "stop_dev", "pick", "commit", "mine", "eval"),
 )
 GOES_WITH = {
     "on": ("comment", "update", "review", "pick"),
@@ -72,6 +72,12 @@ class IssueChange(Schema, frozen=True, omit_defaults=True, kw_only=True):
     remove_labels: str | tuple[str, ...] | UnsetType = UNSET
 
 
+class EvalMining(Schema, frozen=True, omit_defaults=True):
+    suite: str  # a file in the repository
+    test: str | None = None
+    project: str | None = None
+
+
 class EvalRun(Schema, frozen=True, omit_defaults=True):
     suite: str  # a file in the repository
     agents: tuple[str, ...] = ()
@@ -92,6 +98,7 @@ class Event(Schema, frozen=True, omit_defaults=True, kw_only=True):
     attachments: tuple[str, ...] | None = None  # files, from the scenario's folder
     save: dict[str, str] | None = None
     commit: str | None = None
+    mine: EvalMining | None = None
     eval: EvalRun | None = None
     webhook: str | None = None
     payload: Any = None

@@ -15,7 +15,7 @@ from multica_local.providers.tools.scripted import NOT_MADE
 from multica_local.server.views.tasks import TaskView
 from multica_local.server.views.workspaces import WorkspaceView
 from multica_local.testing.servers import PATIENCE
-from multica_local.testing.trials.eval_checks import check_eval
+from multica_local.testing.trials.eval_checks import check_cases, check_eval
 from multica_local.testing.trials.expectations import (
     Expect,
     ExpectedFile,
@@ -67,6 +67,8 @@ class Checker:
             yield same(f"{place}.firings.{name}", list(statuses), [run["status"] for run in firings], causes)
         for name, agent in expect.agents.items():
             yield from check_limits(self._harness, f"{place}.agents.{name}", name, agent)
+        for suite, titles in expect.cases.items():
+            yield check_cases(self._harness, f"{place}.cases {quote(suite)}", suite, titles)
         for suite, agents in expect.evals.items():
             yield from check_eval(self._harness, f"{place}.evals {quote(suite)}", suite, agents)
         if expect.inbox is not UNSET:

@@ -1,6 +1,6 @@
-"""Compares an eval's results with what is expected of them."""
+"""Compares an eval's cases and results with what is expected of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import urlencode
 
 from msgspec import UNSET, convert
@@ -10,6 +10,13 @@ from multica_local.model.eval_reports import EvalReport
 from multica_local.model.evals import ResultState
 from multica_local.testing.trials.expectations import ExpectedResults, Finding, compared, excerpt, same
 from multica_local.testing.trials.harness import Harness
+
+
+def check_cases(harness: Harness, place: str, suite: str, titles: Sequence[str]) -> Finding:
+    if (findings := harness.mined.get(harness.file(suite))) is None:
+        return compared(place, False, "a suite that was mined", "no `mine` event has mined it")
+    causes = "\n".join(f"{it.title}: {it.reason} {it.output and excerpt(it.output)}" for it in findings if it.dropped)
+    return same(place, sorted(titles), sorted(it.title for it in findings if it.case), causes)
 
 
 def check_eval(harness: Harness, place: str, suite: str, agents: Mapping[str, ExpectedResults]) -> Iterator[Finding]:

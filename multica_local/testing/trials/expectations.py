@@ -126,6 +126,7 @@ class Expect(Schema, frozen=True, omit_defaults=True):
     files: dict[str, Text | bool | ExpectedFile] = field(default_factory=dict)
     firings: dict[str, tuple[FiringStatus, ...]] = field(default_factory=dict)
     agents: dict[str, ExpectedAgent] = field(default_factory=dict)
+    cases: dict[str, Texts] = field(default_factory=dict)  # by suite: each case's title, in any order
     evals: dict[str, dict[str, ExpectedResults]] = field(default_factory=dict)  # by suite, then by agent
     inbox: tuple[InboxKind, ...] | UnsetType = UNSET
 

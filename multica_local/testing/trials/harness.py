@@ -16,6 +16,7 @@ from multica_local.config.load import resolve_name
 from multica_local.config.schema import Agent, Config
 from multica_local.model.enums import Permissions, ProviderName
 from multica_local.model.errors import Invalid, quote
+from multica_local.model.eval_mining import Finding
 from multica_local.model.records import RunFailed
 from multica_local.model.script import Step, check_script, runs_of
 from multica_local.model.validation import Schema
@@ -62,6 +63,7 @@ class Harness:
             raise Invalid.at("scripts", "two names are spellings of one agent.", hint="Give it one script.")
         self.projects = list(self.config.projects) or ["repository"]
         self.models: dict[str, AgentModel] = {}
+        self.mined: dict[Path, list[Finding]] = {}  # by suite, from its last mining
         self.unscripted: set[str] = set()  # the agents that need no script from the trial
         self.divergence: str | None = None  # why the stand-ins have gone another way than the tools would
         self.temp_env = stack.enter_context(make_temp_environment())

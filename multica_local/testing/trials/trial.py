@@ -16,10 +16,12 @@ from msgspec import convert as convert_view
 
 from multica_local.app import Engine
 from multica_local.config.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from multica_local.evals.mining import Mining
 from multica_local.model.attachments import read_attachment
 from multica_local.model.durations import Duration, show_duration
 from multica_local.model.enums import ACTIVE, TaskStatus
 from multica_local.model.errors import BadValue, Invalid
+from multica_local.model.eval_mining import MiningRequest, MiningResult, Progress
 from multica_local.model.events import AnyEvent, TaskMoved
 from multica_local.model.ids import TASK
 from multica_local.model.times import parse_time
@@ -127,6 +129,22 @@ class Trial:
         """Commits all changes in the first project's checkout."""
         with self._action(f"commit {message!r}"):
             self._harness.temp_env.commit(self._harness.projects[0], message)
+
+    def mine(self, suite: str, test: str | None = None, project: str | None = None) -> None:
+        """Mines cases into this file of the repository. A new suite is of the first project, unless one is named."""
+        path = self._harness.file(suite)
+        project = project or (None if path.exists() else self._harness.projects[0])
+        request = convert({"path": str(path), "test": test, "project": project}, MiningRequest)
+
+        def take(progress: Progress) -> None:
+            if isinstance(progress, MiningResult):
+                self._harness.mined[path] = progress.findings
+
+        async def mine() -> None:
+            await (await Mining(self.server.engine.ctx, request).plan()).run(take)
+
+        with self._action(f"mine {suite}"):
+            self.server.portal.call(mine)
 
     def eval(self, suite: str, agents: Sequence[str] = (), repeat: int = 1) -> None:
         """Runs the suite in this file of the repository. It is for the first agent, unless others are named."""
