@@ -38,7 +38,7 @@ def mine(suite: str, **options: Any) -> None:
 
     Examples:
         multica-local eval mine suite.toml --project api --test 'pytest {files}' --since 500d
-        multica-local eval mine suite.toml --project cli --test 'go test {dirs}' --max-cases 30
+        multica-local eval mine suite.toml --project cli --test 'go test -count=1 {dirs}' --max-cases 30
         multica-local eval mine suite.toml
     """
     where = {"path": user_input.absolute(suite)}
