@@ -19,6 +19,8 @@ GET /queue
 GET /inbox
 GET /usage
 GET /evals
+GET /evals/mine
+GET /evals/run
 GET /evals/1
 GET /chats
 GET /autopilots

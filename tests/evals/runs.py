@@ -31,13 +31,7 @@ class Evaluated:
             (folder / "bin/sed").symlink_to(shutil.which("sed"))
         self.git("init", "-qb", "main")
         self.commit("Start", {"README": "A project.\n"})
-        self.solutions = [
-            self.commit(
-                f"Add {word}",
-                {f"{word}.txt": f"secret-{word}\n", f"tests/test_{word}.sh": f"grep -qx secret-{word} {word}.txt\n"},
-            )
-            for word in WORDS[:cases]
-        ]
+        self.solutions = [self.add(word) for word in WORDS[:cases]]
         listed = [{"solution": solution} for solution in self.solutions]
         suite = {"project": "p", "test": TEST, "test_files": ["tests/test_*.sh"], "cases": listed}
         self.path.write_text(tomlkit.dumps(suite))
@@ -53,6 +47,10 @@ class Evaluated:
         self.git("add", "-A")
         self.git("commit", "-qm", message)
         return self.git("rev-parse", "HEAD")
+
+    def add(self, word):
+        test = {f"tests/test_{word}.sh": f"grep -qx secret-{word} {word}.txt\n"}
+        return self.commit(f"Add {word}", {f"{word}.txt": f"secret-{word}\n"} | test)
 
     def configure(self, agents, project=None, **tables):
         self.server.configure(agents=agents, projects={"p": {"path": str(self.repo), **(project or {})}}, **tables)

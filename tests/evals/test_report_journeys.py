@@ -51,7 +51,7 @@ def test_the_page_follows_a_run_stops_it_and_leads_to_each_grade_and_back(stoppe
     suite.start("a")
     page = visit(server)
     page.get_by_role("link", name="Evals").click()
-    page.get_by_role("link", name="suite").click()
+    page.get_by_role("link", name="suite", exact=True).click()
     expect(page.locator("#to-go")).to_have_text("3 runs to go")
     expect(page.locator("#grid")).to_contain_text("<b>odd</b>")
 

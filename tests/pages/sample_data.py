@@ -148,6 +148,7 @@ EVERYWHERE = (
         "/squads",
         "/projects",
     ),
+    *("/evals/mine", "/evals/run"),
     *("/evals", "/skills", "/sign-ins", "/new/agents", "/new/squads", "/new/projects", "/new/autopilots"),
 )
 

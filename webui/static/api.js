@@ -1,6 +1,6 @@
 export const signed = (headers) => ({ authorization: `Bearer ${localStorage.getItem("key")}`, ...headers });
 
-/** `route` is a method and a path. A refusal is thrown, with the server's message, code, field and hint. */
+/** `route` is a method and a path. A stream is given unread. A refusal is thrown, with the server's message, code, field and hint. */
 export async function api(route, body, headers = {}) {
   const [method, path] = route.split(" ");
   const response = await fetch(path, {
@@ -11,9 +11,26 @@ export async function api(route, body, headers = {}) {
   }).catch(() => {
     throw new Error("The server is not answering. What you typed is kept: try again once it is up.");
   });
+  if (response.headers.get("content-type")?.startsWith("text/event-stream")) return response.body;
   const answer = response.status === 204 ? null : await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error), { code: answer.code, field: answer.field, hint: answer.hint });
+  if (!response.ok) throw errorOf(answer);
   return answer;
+}
+
+export const errorOf = ({ error, code, field, hint }) => Object.assign(new Error(error), { code, field, hint });
+
+/** EventSource would do this, but cannot send the key. */
+export async function readEvents(body, take) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const frames = (rest + chunk.value).split("\n\n");
+    rest = frames.pop();
+    for (const frame of frames) {
+      const [, id, data] = frame.match(/^(?:id: (\d+)\nevent: .*?\n)?data: (.*)$/s) ?? [];
+      if (data) take({ ...JSON.parse(data), id: Number(id) });
+    }
+  }
 }
 
 export async function fetchPage(url, headers = {}, body = undefined) {

@@ -1,5 +1,5 @@
 // A browser allows six connections a host. So one tab, which holds a lock, reads the stream and tells the others.
-import { signed } from "./api.js";
+import { readEvents, signed } from "./api.js";
 import { $ } from "./dom.js";
 import { refresh } from "./refresh.js";
 
@@ -24,25 +24,11 @@ async function lead() {
   const response = await fetch(`/api/events?brief=true&after=${last}`, { headers: signed() }).catch(() => null);
   if (response?.ok) {
     share({ type: "connection", trouble: null, id: last });
-    await readEvents(response.body).catch(() => {});
+    await readEvents(response.body, share).catch(() => {});
   }
   if (!leaving) share({ type: "connection", trouble: response?.status === 401 ? "signed-out" : "offline", id: last });
   leaving = false;
   setTimeout(lead, 1000);
-}
-
-/** EventSource would do this, but cannot send the key. */
-async function readEvents(body) {
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
-    const frames = (rest + chunk.value).split("\n\n");
-    rest = frames.pop();
-    for (const frame of frames) {
-      const [, id, data] = frame.match(/^id: (\d+)\nevent: .*?\ndata: (.*)$/s) ?? [];
-      if (data) share({ ...JSON.parse(data), id: Number(id) });
-    }
-  }
 }
 
 const greet = () => tabs.postMessage({ type: "connection", trouble, id: last });

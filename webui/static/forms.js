@@ -8,6 +8,7 @@ import { tellOfImport, tellWhatStarted } from "./outcomes.js";
 import { asSent, bodyOf, controls, fieldOf, isChanged } from "./values.js";
 
 const sending = new WeakSet();
+export const senders = new Map(); // by id, for the forms that are sent in a way of their own
 
 on("submit", "form[data-api]", async (form, event) => {
   event.preventDefault();
@@ -16,7 +17,9 @@ on("submit", "form[data-api]", async (form, event) => {
   try {
     if (form.dataset.confirm && !(await ask(form.dataset.confirm, $("button", form).textContent, form.dataset.choices))) return;
     if (!form.isConnected) return toast("It has changed meanwhile, so nothing was done. Have another look.");
-    await send(form, form.dataset.choices ? chosen() : JSON.parse(event.submitter?.dataset.adds ?? "{}"));
+    clearErrors(form);
+    form.setAttribute("aria-busy", true);
+    await (senders.get(form.id) ?? send)(form, form.dataset.choices ? chosen() : JSON.parse(event.submitter?.dataset.adds ?? "{}"));
   } catch (error) {
     const dialog = document.getElementById(error.code);
     if (dialog) offerWayOut(dialog, error);
@@ -28,11 +31,9 @@ on("submit", "form[data-api]", async (form, event) => {
   }
 });
 
-async function send(form, choices) {
+export async function send(form, choices) {
   const { version, then, show } = form.dataset;
-  clearErrors(form);
   refusePastTimes(form);
-  form.setAttribute("aria-busy", true);
   const [body, typed] = [{ ...bodyOf(form), ...choices }, $("textarea", form)?.value];
   const answer = await api(form.dataset.api, body, version ? { "if-match": version } : {});
   if (show) return void ($("output", form).value = answer[show]);

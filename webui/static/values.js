@@ -41,7 +41,8 @@ function read(form, valueOf) {
     const [key, inner] = control.name.split("/");
     try {
       const value = READERS[control.dataset.kind]?.(raw) ?? (control.type === "text" ? raw.trim() : raw);
-      values[key] = inner ? { ...values[key], [inner]: value } : value;
+      if (control.dataset.kind === "item") (values[key] ??= []).push(control.value);
+      else values[key] = inner ? { ...values[key], [inner]: value } : value;
     } catch (error) {
       throw Object.assign(error, { field: fieldOf(control) });
     }

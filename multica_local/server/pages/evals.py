@@ -1,4 +1,4 @@
-"""The list of eval suites, and a suite's page."""
+"""The list of eval suites, the forms that mine and run one, and a suite's page."""
 
 from typing import Literal
 
@@ -9,6 +9,7 @@ from multica_local.model.evals import COUNTED, ResultState
 from multica_local.server.api import eval_reports as api
 from multica_local.server.pages.rendering import Rows, page
 from multica_local.server.routing import Call, Routes
+from multica_local.store import evals
 
 route = Routes()
 CASES_AT_ONCE = 50
@@ -21,6 +22,20 @@ class Grid(Rows, frozen=True):
 @route("GET", "/evals")
 async def suite_list(call: Call) -> Response:
     return page(call, "evals", suites=await api.list_suites(call, api.SuiteFilter()))
+
+
+@route("GET", "/evals/mine")
+async def mining_form(call: Call, query: api.SuiteFilter) -> Response:
+    return page(call, "forms/eval_mining", path=query.path)
+
+
+@route("GET", "/evals/run")
+async def run_form(call: Call, query: api.SuiteFilter) -> Response:
+    """For a suite that has run, the form starts with the choices of its last run."""
+    db = call.ctx.db
+    last = evals.suite_at(db, query.path) if query.path else None
+    agents = [each.agent for each in evals.agents(db, last.id) if each.position is not None] if last else []
+    return page(call, "forms/eval_run", path=query.path, last=last, chosen=agents, suites=evals.suites(db))
 
 
 @route("GET", "/evals/{suite_id}")
