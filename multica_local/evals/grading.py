@@ -73,7 +73,8 @@ async def _doubt_about_pass(grading: GradingFolder, case: Case, tests: CaseTests
             return Grade(Outcome.FAULT, f"Even with the real change: {SETUP_FAILS}")
         if not await _cannot_fail(grading, case, tests):
             return Grade(Outcome.NOT_SOLVED, CANNOT_FAIL)
-    if (await grading.prepare(case, case.base)).passed and (result := await grading.test(tests.own)).passed:
+    is_set_up = (await grading.prepare(case, case.base)).passed
+    if is_set_up and (result := await grading.test(tests.own, case.timeout)).passed:
         return Grade(Outcome.FAULT, NEEDS_NO_CHANGE, result.output[-OUTPUT_KEPT:])
     return None
 
@@ -103,4 +104,4 @@ async def _judge(grading: GradingFolder, case: Case, tests: CaseTests, work: str
 async def _cannot_fail(grading: GradingFolder, case: Case, tests: CaseTests) -> bool:
     """Whether the test command passes tests that are broken, as it does when code exits early or replaces it."""
     await grading.spoil(case, tests.own)
-    return (await grading.test(tests.own)).passed
+    return (await grading.test(tests.own, case.timeout)).passed

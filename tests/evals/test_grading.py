@@ -167,3 +167,5 @@ def test_a_hang_before_the_change_is_cut_short_in_mining_and_in_grading(graded, 
     case = graded.cases()["Add new"]
     graded.load(case["solution"], more=f"timeout = '{case['timeout']}'")
     assert graded.grade().reason == OWN
+    graded.load(case["solution"], more="timeout = '3s'")
+    assert graded.grade(FIX).reason == SOLVED
