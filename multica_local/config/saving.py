@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from multica_local.config.atomic_files import replace_file
+from multica_local.config.atomic_files import replace_users_file
 from multica_local.config.load import check_size
 from multica_local.model.errors import Conflict, Invalid
 
@@ -39,12 +39,9 @@ async def locked(path: Path) -> AsyncIterator[None]:
 
 
 def save(path: Path, text: str) -> None:
-    """Replaces the file's text. A byte order mark stays, and so does a link that leads to the file."""
+    check_size(f"With this change, {path}", codecs.BOM_UTF8 + text.encode())  # which it may have
     try:
-        with path.open("rb") as file:
-            text = "\ufeff" * (file.read(3) == codecs.BOM_UTF8) + text
-        check_size(f"With this change, {path}", text.encode())
-        replace_file(path.resolve(), text)
+        replace_users_file(path, text)
     except OSError as error:
         raise _unwritable(path, error) from None
 

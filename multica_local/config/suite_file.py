@@ -1,11 +1,10 @@
 """Reads an eval suite's file, and changes it in a way that keeps what a person has written there."""
 
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from multica_local.config.atomic_files import advice_for, replace_file
+from multica_local.config.atomic_files import advice_for, replace_users_file
 from multica_local.config.load import check_size, parse_toml, read_text
 from multica_local.config.toml_editor import Editor
 from multica_local.model.errors import Conflict, Invalid, NotFound
@@ -35,8 +34,7 @@ def editing_suite(path: Path) -> Iterator[Editor]:
     check_size(f"With this change, {path}", editor.text.encode())
     _parsed(path, editor.text)
     try:
-        has_mark = bool(old) and path.read_bytes().startswith(BOM_UTF8)
-        replace_file(path, BOM_UTF8.decode() * has_mark + editor.text)
+        replace_users_file(path, editor.text)
     except OSError as error:
         raise Conflict(f"Cannot write {path}: {error.strerror}.", hint=advice_for(error)) from None
 

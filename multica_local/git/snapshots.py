@@ -11,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import anyio
 from anyio.to_thread import run_sync
 
 from multica_local.git import ignored_copies, incoming, index, spellings, stamps
@@ -35,6 +34,7 @@ from multica_local.git.snapshot_start import Start, read_start, write_start
 from multica_local.git.stamps import FileStamp, Inventory, folder_of, folders_of, is_alike
 from multica_local.model.diffs import Obstacle
 from multica_local.model.errors import TooLarge
+from multica_local.task_groups import raising_first_error
 
 MOST_UNCOMMITTED = 20_000
 WORTH_REUSING = 1 << 20  # bytes of copies
@@ -395,13 +395,9 @@ def is_taken(folder: Path) -> bool:
 
 
 async def _side_by_side(*steps: Callable[[], Coroutine[Any, Any, object]]) -> None:
-    """Runs the steps at once, and raises the first error as it is."""
-    try:
-        async with anyio.create_task_group() as group:
-            for step in steps:
-                group.start_soon(step)
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+    async with raising_first_error() as group:
+        for step in steps:
+            group.start_soon(step)
 
 
 def _permissions(stamp: FileStamp | None) -> int | None:

@@ -17,6 +17,7 @@ from anyio.to_thread import run_sync
 from multica_local.confinement.policy import Place
 from multica_local.git.command import Git
 from multica_local.model.errors import Problem
+from multica_local.task_groups import raising_first_error
 from multica_local.work.context import Context
 from multica_local.workspaces.file_events import next_events, open_watcher
 from multica_local.workspaces.git_access import reading
@@ -40,13 +41,10 @@ async def guarding_objects(ctx: Context, place: Place) -> AsyncIterator[None]:
         return
     packer = Packer(ctx, repository.common / "objects")
     await packer.pack_new()
-    try:
-        async with anyio.create_task_group() as group:
-            group.start_soon(packer.follow)
-            yield
-            group.cancel_scope.cancel()
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+    async with raising_first_error() as group:
+        group.start_soon(packer.follow)
+        yield
+        group.cancel_scope.cancel()
 
 
 class Packer:

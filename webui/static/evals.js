@@ -7,11 +7,8 @@ import { bodyOf } from "./values.js";
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 senders.set("run", async (form) => {
-  const { cases, runs, reused, agents, notices } = await api("POST /api/evals/plan", bodyOf(form));
-  const costs = agents.filter((each) => each.runs).map(({ agent, runs, likely_cost_usd: cost }) =>
-    `${agent}: ${count(runs, "run")}, ${cost === null ? "cost unknown, since it has not run yet" : `likely cost $${cost.toFixed(2)}`}`);
-  const size = `For ${count(cases, "case")}, it makes ${count(runs, "run")}${reused ? `, and reuses ${count(reused, "result")}` : ""}.`;
-  if (await ask([size, ...costs, ...notices].join("\n").replaceAll("`", ""), "Start")) await send(form);
+  const { summary, notices } = await api("POST /api/evals/plan", bodyOf(form));
+  if (await ask([...summary, ...notices].join("\n").replaceAll("`", ""), "Start")) await send(form);
 });
 
 senders.set("mine", async (form) => {

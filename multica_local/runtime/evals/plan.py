@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from multica_local.model.enums import Permissions
 from multica_local.model.errors import Conflict, Invalid, about_field
 from multica_local.model.evals import StoredCase, SuiteAgent
 from multica_local.model.records import RunFailed
+from multica_local.model.text import count
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.evals import exposure
 from multica_local.runtime.evals.agent_settings import Measured, settings_today
@@ -71,8 +73,23 @@ def plan_of(ctx: Context, request: Request) -> EvalPlan:
         reused=sum(it.reused for it in agents),
         likely_cost_usd=sum(known) if known else None,
         agents=agents,
+        summary=[_size_in_words(request, agents), *(_cost_in_words(it) for it in agents if it.runs)],
         notices=notices,
     )
+
+
+def _size_in_words(request: Request, agents: Sequence[AgentPlan]) -> str:
+    runs, reused = sum(it.runs for it in agents), sum(it.reused for it in agents)
+    repeats = f" x {count(request.repeats, 'repeat')}" if request.repeats > 1 else ""
+    reuse = f", and reuses {count(reused, 'result')}" if reused else ""
+    size = f"{count(len(request.cases), 'case')} x {count(len(agents), 'agent')}{repeats}"
+    return f"{size}: it makes {count(runs, 'run')}{reuse}."
+
+
+def _cost_in_words(plan: AgentPlan) -> str:
+    cost = plan.likely_cost_usd
+    likely = "cost unknown, since no run of it has told one" if cost is None else f"likely cost ${cost:,.2f}"
+    return f"{plan.agent}: {count(plan.runs, 'run')}, {likely}"
 
 
 async def settings_of(ctx: Context, server_env: ServerEnv, name: str, instruction_files: str) -> SuiteAgent:

@@ -34,6 +34,7 @@ class EvalPlan(Struct, kw_only=True):
     reused: int
     likely_cost_usd: float | None  # of the agents that have one
     agents: list[AgentPlan]
+    summary: list[str]  # all that in words: a line for the whole, and one for each agent with runs to make
     notices: list[str]
 
 

@@ -15,7 +15,7 @@ from multica_local.cli.printing.terminal import say, show, warn
 from multica_local.cli.user_input import absolute
 from multica_local.config.executable import raise_on_interrupt
 from multica_local.model.errors import Invalid
-from multica_local.model.text import count, dollars
+from multica_local.model.text import dollars
 
 INTERRUPTED = 130
 suite_argument = click.argument("suite", type=params.PATH)
@@ -99,14 +99,10 @@ def _follow(client: Client, suite_id: int) -> Json:
 
 
 def _print_plan(plan: Json) -> None:
-    repeats = f" x {count(plan['repeat'], 'repeat')}" if plan["repeat"] > 1 else ""
-    reused = f", and reuses {count(plan['reused'], 'result')}" if plan["reused"] else ""
-    size = f"{count(plan['cases'], 'case')} x {count(len(plan['agents']), 'agent')}{repeats}"
-    say(f"{size}: it makes {count(plan['runs'], 'run')}{reused}.", bold=True, err=wants_json())
-    for agent in (agent for agent in plan["agents"] if agent["runs"]):
-        cost = agent["likely_cost_usd"]
-        likely = "cost unknown, since no run of it has told one" if cost is None else f"likely cost ${cost:,.2f}"
-        say(f"  {agent['agent']}: {count(agent['runs'], 'run')}, {likely}", err=wants_json())
+    size, *costs = plan["summary"]
+    say(size, bold=True, err=wants_json())
+    for cost in costs:
+        say(f"  {cost}", err=wants_json())
     warn(plan["notices"])
 
 
