@@ -22,7 +22,7 @@ from multica_local.cli.printing.terminal import show
 @click.option("--idle-watchdog", metavar="TIME", help="The longest silence. [30m]")
 @click.option("--tool-watchdog", metavar="TIME", help="The longest silence in a tool call. [2h]")
 @click.option("--codex-semantic-inactivity-timeout", metavar="TIME", help="The longest Codex may stall. [10m]")
-@click.option("--dispatch-timeout", metavar="TIME", help="The longest wait for a tool to be readied. [5m]")
+@click.option("--dispatch-timeout", metavar="TIME", help="The longest that preparing a run may take. [5m]")
 @click.option("--queued-timeout", metavar="TIME", help="The longest wait while paused or down. [2h]")
 @click.option("--detached", is_flag=True, hidden=True)
 def up(port: int | None, config: str | None, detach: bool, detached: bool, no_open: bool, **limits: str | None) -> None:
