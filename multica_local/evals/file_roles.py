@@ -30,8 +30,8 @@ class FileRoles:
     def runnable(self, paths: Iterable[str]) -> list[str]:
         """The files among these paths that the test command is given. A suite cannot hold a name that is not UTF-8."""
         inside = (path.removeprefix(self.prefix) for path in paths if path.startswith(self.prefix))
-        inside = (file for file in inside if valid_utf8(file) == file)
-        return sorted(file for file in inside if self._tests[file] and not RUNNER_FILE.search(file))
+        tests = filter(self._tests.__getitem__, inside)
+        return sorted(file for file in tests if valid_utf8(file) == file and not RUNNER_FILE.search(file))
 
     def is_test(self, path: str) -> bool:
         """Whether it is a test, or a helper or data of the tests."""
