@@ -49,8 +49,8 @@ class Edits:
     def hold_for(self, other: Path) -> bool:
         """Tells whether they are also all the edits against this other copy."""
         with suppress(OSError):
-            is_as_old = self._copy.stat().st_mtime_ns == other.stat().st_mtime_ns
-            return self._scope == "." and is_as_old and self._copy.read_bytes() == other.read_bytes()
+            is_no_older = self._copy.stat().st_mtime_ns >= other.stat().st_mtime_ns
+            return self._scope == "." and is_no_older and self._copy.read_bytes() == other.read_bytes()
         return False
 
 

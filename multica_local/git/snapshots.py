@@ -6,11 +6,13 @@ A snapshot is a copy of the user's index, a copy of each file that the index doe
 import os
 import shutil
 import stat
+import time
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import anyio
 from anyio.to_thread import run_sync
 
 from multica_local.git import ignored_copies, incoming, index, spellings, stamps
@@ -38,6 +40,7 @@ from multica_local.task_groups import raising_first_error
 
 MOST_UNCOMMITTED = 20_000
 WORTH_REUSING = 1 << 20  # bytes of copies
+FILE_CLOCK_LAG = 0.02  # seconds
 TAKEN, EARLIER, IGNORED = "taken", "earlier", "ignored"
 
 
@@ -146,6 +149,14 @@ class Snapshot:
     def edits(self) -> index.Edits:
         """Gives a search for the tracked files that have changed. It runs no filter, so it finds all that one would."""
         return index.Edits(self._before, self._folder / "index", self._pathspec)
+
+    async def read_newest_files(self) -> None:
+        """Has git read the files that are as new as the index, so that `changes` can go by their times."""
+        copy = self._folder / "index"
+        rest_of_its_second = copy.stat().st_mtime // 1 + 1 - time.time()
+        await anyio.sleep(min(max(rest_of_its_second, 0), 1) + FILE_CLOCK_LAG)
+        edits = self.edits()
+        await run_sync(index.trust_untouched, Path(self._top), copy, await edits.paths(), edits.began_ns)
 
     async def changes(self, edits: index.Edits | None = None) -> Found:
         """Finds what has changed since. A nested repository is in the diff only when it comes or goes."""

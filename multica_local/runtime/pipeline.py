@@ -1,6 +1,7 @@
 """One run, from its claim to its outcome: prepare, agent, check, grade, capture, finish."""
 
 import logging
+from contextlib import nullcontext
 
 import anyio.lowlevel
 
@@ -58,7 +59,8 @@ async def agent(run: Run) -> None:
     if run.result:  # a case whose grading was cut short
         return
     with read_only_if_planning_or_reviewing(run):
-        await run_tool(run, run_records.session_to_resume(run.ctx, run.task, run.agent.provider))
+        async with run.snapshot.reading_ahead() if run.snapshot else nullcontext():
+            await run_tool(run, run_records.session_to_resume(run.ctx, run.task, run.agent.provider))
 
 
 async def check(run: Run) -> None:

@@ -6,8 +6,8 @@ A snapshot is a folder in the home's `snapshots/`, named after its task. It stay
 import json
 import logging
 import os
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -33,6 +33,7 @@ from multica_local.providers.output.edited_files import edited_files
 from multica_local.providers.registry import provider_of
 from multica_local.store import changesets as stored
 from multica_local.store import messages, tasks, workspaces
+from multica_local.task_groups import raising_first_error
 from multica_local.work import changesets, check_results, transactions
 from multica_local.work.context import Context
 from multica_local.workspaces import diffs, saving, worktrees
@@ -55,6 +56,7 @@ class RunSnapshot:
         self._in_place = workspace.kind is WorkspaceKind.IN_PLACE
         self._directory = _directory_of(ctx, task, workspace)
         self._snapshot: Snapshot | None = None
+        self._is_new_worktree = False
         self._stored: tuple[Changes, changesets.StoredDiff] | None = None
 
     @classmethod
@@ -80,6 +82,21 @@ class RunSnapshot:
         self._snapshot = await Snapshot.take(
             self._git, self._folder, self._store, layout, directory, ctx.home.root, copied, is_clean
         )
+        self._is_new_worktree = is_clean
+
+    @asynccontextmanager
+    async def reading_ahead(self) -> AsyncIterator[None]:
+        """During the block, reads a new worktree's files once. That would otherwise be half of the wait for a diff."""
+
+        async def read(snapshot: Snapshot) -> None:
+            with suppress(Problem, OSError):
+                await snapshot.read_newest_files()
+
+        async with raising_first_error() as group:
+            if self._snapshot and self._is_new_worktree:
+                group.start_soon(read, self._snapshot)
+            yield
+            group.cancel_scope.cancel()
 
     async def may_differ(self) -> bool:
         """Whether a file has changed since, or there is no telling."""

@@ -1,10 +1,12 @@
 """A worktree is read as little as it can be, and still no change is missed or made up."""
 
 import os
+from pathlib import Path
 
 import pytest
 
 from multica_local.git.index import trust_untouched
+from multica_local.workspaces.diffs import snapshot_of
 from tests.support.programs import program
 
 # Git's own view of an edit in the second of the checkout, however slow this machine is: `b` has the size and the time
@@ -68,14 +70,17 @@ def test_what_is_committed_goes_by_the_worktrees_own_index_and_settings(user_rep
     assert user_repo.sh(f"git diff --name-only main {branch}").split() == changed
 
 
-def test_the_files_of_a_new_worktree_are_searched_once_and_after_its_run(user_repo):
+def test_the_files_of_a_new_worktree_are_searched_once_during_its_run_and_once_after(user_repo):
     log, git = user_repo.folder / "calls", user_repo.folder / "bin/git"
     program(git, f'echo "$*" >>"{log}"; exec {git.resolve()} "$@"')
     issue = user_repo.create(mode="worktree")
     run = user_repo.puppets.next()
-    assert "read-tree" in log.read_text() and "--modified" not in log.read_text()
+    own = Path(user_repo.sh("git rev-parse --absolute-git-dir", run.cwd).strip(), "index")
+    copy = snapshot_of(user_repo.server.home, 1) / "index"
+    while copy.stat().st_mtime // 1 <= own.stat().st_mtime:  # no event tells that the files are now trusted
+        assert run.responds()
     user_repo.sh("echo B >b; rm c", run.cwd)
     run.complete()
     user_repo.server.ended(run.task)
-    assert log.read_text().count("--modified") == 1
+    assert log.read_text().count("--modified") == 2
     assert user_repo.changed_lines("T-1") == user_repo.changed_lines(issue) == {"b": ["-b", "+B"], "c": ["-c"]}
