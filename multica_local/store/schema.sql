@@ -756,4 +756,4 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES
     ('multica_local', 'm027_retry_places', datetime()),
     ('multica_local', 'm028_verdicts', datetime()),
     ('multica_local', 'm029_evals', datetime()),
-    ('multica_local', 'm031_reservations', datetime());
+    ('multica_local', 'm030_reservations', datetime());

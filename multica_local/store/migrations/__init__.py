@@ -36,7 +36,7 @@ NAMES = (
     "m027_retry_places",
     "m028_verdicts",
     "m029_evals",
-    "m031_reservations",
+    "m030_reservations",
 )
 
 
