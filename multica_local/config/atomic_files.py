@@ -1,6 +1,5 @@
 """Writes a file whole or not at all, and says what to do when that fails."""
 
-import codecs
 import errno
 import fcntl
 import os
@@ -17,13 +16,6 @@ def replace_file(path: Path, text: str) -> None:
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     with replacing(path) as draft:
         draft.write_bytes(text.encode())
-
-
-def replace_users_file(path: Path, text: str) -> None:
-    """Replaces the text of a file that a person edits. A byte order mark stays, and so does a link to the file."""
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        text = "\ufeff" * (file.read(3) == codecs.BOM_UTF8) + text
-    replace_file(path.resolve(), text)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Saves `multica.toml`, one process at a time."""
+"""Saves a file that a person edits too, such as `multica.toml`, one process at a time."""
 
 import codecs
 import fcntl
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from multica_local.config.atomic_files import replace_users_file
+from multica_local.config.atomic_files import advice_for, replace_file
 from multica_local.config.load import check_size
 from multica_local.model.errors import Conflict, Invalid
 
@@ -39,9 +39,12 @@ async def locked(path: Path) -> AsyncIterator[None]:
 
 
 def save(path: Path, text: str) -> None:
-    check_size(f"With this change, {path}", codecs.BOM_UTF8 + text.encode())  # which it may have
+    """Replaces the text of a file that a person edits. A byte order mark stays, and so does a link to the file."""
     try:
-        replace_users_file(path, text)
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            text = "\ufeff" * (file.read(3) == codecs.BOM_UTF8) + text
+        check_size(f"With this change, {path}", text.encode())
+        replace_file(path.resolve(), text)
     except OSError as error:
         raise _unwritable(path, error) from None
 
@@ -63,4 +66,4 @@ def _is_at(descriptor: int, path: Path) -> bool:
 
 
 def _unwritable(path: Path, error: OSError) -> Invalid:
-    return Invalid(f"Cannot write {path}: {error.strerror}.", hint="Make it writable.")
+    return Invalid(f"Cannot write {path}: {error.strerror}.", hint=advice_for(error))

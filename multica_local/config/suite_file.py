@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from multica_local.config.atomic_files import advice_for, replace_users_file
-from multica_local.config.load import check_size, parse_toml, read_text
+from multica_local.config.load import parse_toml, read_text
+from multica_local.config.saving import save
 from multica_local.config.toml_editor import Editor
-from multica_local.model.errors import Conflict, Invalid, NotFound
+from multica_local.model.errors import Invalid, NotFound
 from multica_local.model.eval_suites import Suite
 from multica_local.model.validation import convert
 
@@ -31,12 +31,8 @@ def editing_suite(path: Path) -> Iterator[Editor]:
     yield editor
     if editor.text == old:
         return
-    check_size(f"With this change, {path}", editor.text.encode())
     _parsed(path, editor.text)
-    try:
-        replace_users_file(path, editor.text)
-    except OSError as error:
-        raise Conflict(f"Cannot write {path}: {error.strerror}.", hint=advice_for(error)) from None
+    save(path, editor.text)
 
 
 def _parsed(path: Path, text: str) -> Suite:
