@@ -74,7 +74,7 @@ def _remove_dead_drafts(folder: Path) -> None:
 def advice_for(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return FREE_SPACE
-    return MAKE_WRITABLE if error.errno == errno.EROFS else "Mend that, and try again."
+    return MAKE_WRITABLE if error.errno in (errno.EROFS, errno.EACCES) else "Mend that, and try again."
 
 
 def write_anew(folders: Iterable[str | Path], files: Mapping[str, str] | Mapping[Path, str]) -> None:

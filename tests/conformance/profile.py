@@ -1,5 +1,6 @@
 """How one provider takes part in the conformance suite. Each module of `profiles/` exports one as `PROFILE`."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -12,6 +13,7 @@ from multica_local.testing.model_server.faults import CAUSABLE
 
 FAKES = Path(__file__).with_name("fakes")
 LIVE_STEERING, AT_TURNS_END = ("Its input", "Its hook"), "At the turn's end"
+DECISIVE_FAULTS = (Reason.PROVIDER_QUOTA_LIMIT, Reason.PROVIDER_NETWORK)  # these lead to a wait and to a retry
 COMMON_FAULTS = tuple(
     reason
     for reason in CAUSABLE
@@ -29,6 +31,9 @@ class Profile:
 
     faults: tuple[Reason, ...] = COMMON_FAULTS
     """The failures that the scripted model can make this tool show."""
+
+    is_slow: bool = False
+    """It takes seconds to start, so only `DECISIVE_FAULTS` are played, unless `EVERY_FAULT` is set."""
 
     asks_model: bool = True
     """Or else it is handed the script, and nothing shows what it was told."""
@@ -56,6 +61,11 @@ class Profile:
 
     mcp_tool: str = "mcp__{server}__{tool}"
     """How the model must name a tool of an MCP server."""
+
+    @property
+    def played_faults(self):
+        is_sampled = self.is_slow and not os.environ.get("EVERY_FAULT")
+        return [reason for reason in self.faults if reason in DECISIVE_FAULTS or not is_sampled]
 
 
 def profile_of(provider: str) -> Profile:

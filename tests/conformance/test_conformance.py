@@ -184,7 +184,9 @@ def test_the_turn_cap_is_an_iteration_limit(harness):
     assert harness.server.settled(issue)[0]["failure_reason"] == "iteration_limit"
 
 
-@pytest.mark.parametrize(("name", "reason"), [(name, r.value) for name in PROVIDERS for r in profile_of(name).faults])
+@pytest.mark.parametrize(
+    ("name", "reason"), [(name, r.value) for name in PROVIDERS for r in profile_of(name).played_faults]
+)
 def test_a_failure_has_its_reason(harness, reason):
     (task,) = harness.server.settled(harness.start([Step(fail=Reason(reason))]))
     assert task["failure_reason"] == reason, task["error"]

@@ -15,23 +15,19 @@ from tests.scenarios.conftest import EXAMPLES, format_findings
 SCENARIOS = sorted(EXAMPLES.rglob("*.scenario.toml"))
 
 
-def test_the_workflows_commands_pass_on_every_example(real_user_folder):
+def test_the_workflows_commands_pass_on_every_example(any_user_folder):
+    """With stand-ins, the folder has only git and a shell."""
     steps = yaml.safe_load((EXAMPLES / "ci/agents.yml").read_text())["jobs"]["scenarios"]["steps"]
     commands = [shlex.split(step["run"])[1:] for step in steps if step.get("run", "").startswith("multica-local")]
+    is_real = bool(any_user_folder.flags)
+    (command,) = (command for command in commands if ("--real-tools" in command) is is_real)
     for name in {path.parents[1].name for path in SCENARIOS}:
-        real_user_folder.example(name)
-    skipped = {}
-    for command in commands:
-        done = real_user_folder.server.cli(*command, cwd=real_user_folder.folder)
-        assert done.returncode == 0, done.stdout
-        assert done.stdout.count("PASS  ") == len(SCENARIOS) > 0
-        suite = ElementTree.parse(real_user_folder.folder / command[-1]).find("testsuite")
-        skipped["--real-tools" in command] = int(suite.get("skipped"))
-    assert skipped == {False: 5, True: 1}  # Codex does not tell which file it refused to write
-
-
-def test_the_examples_need_only_git_and_a_shell(user_folder):
-    assert {result["status"] for result in user_folder.results(EXAMPLES).values()} == {"passed"}
+        any_user_folder.example(name)
+    done = any_user_folder.server.cli(*command, cwd=any_user_folder.folder)
+    assert done.returncode == 0, done.stdout
+    assert done.stdout.count("PASS  ") == len(SCENARIOS) > 0
+    suite = ElementTree.parse(any_user_folder.folder / command[-1]).find("testsuite")
+    assert int(suite.get("skipped")) == (1 if is_real else 5)  # Codex does not tell which file it refused to write
 
 
 def test_the_pytest_example_passes(any_user_folder):

@@ -65,7 +65,7 @@ def plan_of(ctx: Context, request: Request) -> EvalPlan:
     if why := exposure.of_project(ctx, project, request.test):
         notices.append(f"Every agent will count as unconfined. {why}")
     if runtime.is_paused(ctx.db):
-        notices.append("The runtime is paused, so no case starts until `multica-local runtime resume`.")
+        notices.append("The runtime is paused: Resume on the Queue page or `multica-local runtime resume` lifts that.")
     return EvalPlan(
         cases=len(request.cases),
         repeat=request.repeats,

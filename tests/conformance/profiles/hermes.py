@@ -6,6 +6,7 @@ from tests.conformance.profile import Profile
 
 PROFILE = Profile(
     real="hermes",
+    is_slow=True,
     faults=CAUSABLE,
     # It refuses `setsid`, and has its own way to leave a command running.
     long_work=(

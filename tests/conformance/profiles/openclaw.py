@@ -5,6 +5,7 @@ from tests.conformance.profile import AT_TURNS_END, Profile
 
 PROFILE = Profile(
     real="openclaw",
+    is_slow=True,
     opens_image=("read", "path"),
     steering=AT_TURNS_END,
     shows_calls=False,

@@ -6,6 +6,7 @@ from tests.conformance.profile import Profile
 
 PROFILE = Profile(
     real="opencode",
+    is_slow=True,
     # No setting shortens the 70 s for which it retries a broken connection.
     faults=tuple(reason for reason in CAUSABLE if reason is not Reason.PROVIDER_NETWORK),
     unknown_session="ses_111111111111AAAAAAAAAAAAAA",
