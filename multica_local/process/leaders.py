@@ -3,7 +3,6 @@
 A record is the name of an empty file: it needs no write to a database that may be locked, and cannot be half written.
 """
 
-import os
 import re
 import sys
 from contextlib import suppress
@@ -22,24 +21,23 @@ class Leaders:
 
     def __init__(self, folder: Path | None, mark: int) -> None:
         self._folder, self._mark = folder, f"{mark:x}"
-        self._records: list[str] = []
+        self._records: list[Path] = []
         self.sessions: set[int] = set()
 
     def add(self, process: psutil.Process) -> None:
         self.sessions.add(process.pid)
         if self._folder:
-            self._records.append(record := f"{self._folder}/{self._name_of(process)}")
+            self._records.append(record := self._folder / self._name_of(process))
             with suppress(OSError):  # a full disk must not refuse a run, which still has its mark
-                if not os.access(self._folder, os.F_OK):
-                    self._folder.mkdir(exist_ok=True)
-                os.close(os.open(record, os.O_CREAT | os.O_EXCL, 0o600))
+                self._folder.mkdir(exist_ok=True)
+                record.touch(exist_ok=False)
 
     def survivors(self) -> list[psutil.Process]:
         """Reads what a crashed server recorded. A process that has only been given a leader's id is left out."""
         found = []
         for record in self._folder.glob(f"{self._mark}-*") if self._folder else ():
             if parts := RECORD.fullmatch(record.name):
-                self._records.append(str(record))
+                self._records.append(record)
                 self.sessions.add(pid := int(parts[2]))
                 with suppress(*UNREADABLE):
                     if self._name_of(process := psutil.Process(pid)) == record.name:
@@ -50,7 +48,7 @@ class Leaders:
         self.sessions.clear()
         while self._records:
             with suppress(OSError):
-                os.unlink(self._records.pop())
+                self._records.pop().unlink()
 
     def _name_of(self, process: psutil.Process) -> str:
         # psutil hashes the id and the kernel's own start time. `create_time` would shift whenever the clock is set.
