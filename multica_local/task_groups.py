@@ -1,7 +1,8 @@
 """A task group whose caller can catch its errors by their own classes."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
@@ -15,3 +16,10 @@ async def raising_first_error() -> AsyncIterator[TaskGroup]:
             yield group
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
+
+
+async def side_by_side(*steps: Callable[[], Coroutine[Any, Any, object]]) -> None:
+    """Runs these steps at once. The first error cancels the others, and is raised."""
+    async with raising_first_error() as group:
+        for step in steps:
+            group.start_soon(step)

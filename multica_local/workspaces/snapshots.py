@@ -19,7 +19,8 @@ from multica_local.git.index import Edits
 from multica_local.git.layout import top_of
 from multica_local.git.pointers import find_layout
 from multica_local.git.scratch_repository import Changes, Pair
-from multica_local.git.snapshots import Found, Snapshot, is_taken
+from multica_local.git.snapshot_comparison import Comparison, Found
+from multica_local.git.snapshots import Snapshot, is_taken
 from multica_local.git.untracked_files import private
 from multica_local.model.diffs import Apart, Details, Mark, Origin
 from multica_local.model.enums import ProviderName, WorkspaceKind
@@ -100,7 +101,7 @@ class RunSnapshot:
 
     async def may_differ(self) -> bool:
         """Whether a file has changed since, or there is no telling."""
-        found = self._snapshot and await self._snapshot.changes()
+        found = self._snapshot and await Comparison(self._snapshot).changes()
         return not found or bool(found.changes or found.not_shown)
 
     async def capture(self, checked: bool, flush_transcript: Callable[[], Awaitable[None]]) -> None:
@@ -149,14 +150,15 @@ class RunSnapshot:
         if snapshot is None:
             await remove_folder(str(self._folder))
             return
-        found = await snapshot.changes(edits)
-        own, details = await snapshot.own_part(found.changes), Details(not_shown=found.not_shown)
+        comparison = Comparison(snapshot)
+        found = await comparison.changes(edits)
+        own, details = await comparison.own_part(found.changes), Details(not_shown=found.not_shown)
         reached = {path: Pair(old, own[path].old if path in own else new) for path, (old, new) in found.changes.items()}
         if brought := {path: pair for path, pair in reached.items() if pair.old != pair.new}:
             details.apart.append(Apart(Origin.COMMITS, await snapshot.scratch_repo.trees(brought)))
         if self._in_place:
             details.permissions = found.permissions
-            await self._keep_ignored(snapshot, found)
+            await self._keep_ignored(comparison, found)
         if self._in_place and own:
             if flush_transcript:
                 with anyio.CancelScope(shield=True):
@@ -167,10 +169,10 @@ class RunSnapshot:
         await self._record(run, checked)
         await self._let_go(snapshot, found.changes)
 
-    async def _keep_ignored(self, snapshot: Snapshot, found: Found) -> None:
+    async def _keep_ignored(self, comparison: Comparison, found: Found) -> None:
         ctx, task = self._ctx, self._task
         place = ctx.home.kept / f"{TASK.show(task.id)}-ignored-{task.created_at:.0f}"  # a restore reuses numbers
-        if lost := first_few([*map(shown, await snapshot.keep_ignored(found, place))]):
+        if lost := first_few([*map(shown, await comparison.keep_ignored(found, place))]):
             notice = f"Undo leaves the ignored files that this run changed. Their old contents are in {place}: {lost}."
             await transactions.record(ctx, changesets.add_comment, task.issue_id, notice, task.id)
 
@@ -179,8 +181,8 @@ class RunSnapshot:
         if (named := self._named_by_edits()) is not None:
             marks = {path: [Mark.NOT_NAMED] for path in paths if f"{snapshot.layout.top}/{path}" not in named}
         if is_late:
-            ended = snapshot.ended_at
-            late = await run_sync(lambda: [path for path in paths if snapshot.changed_after(path, ended)])
+            comparison, ended = Comparison(snapshot), snapshot.ended_at
+            late = await run_sync(lambda: [path for path in paths if comparison.changed_after(path, ended)])
             for path in late:
                 marks.setdefault(path, []).append(Mark.AFTER_HEARTBEAT)
         return marks

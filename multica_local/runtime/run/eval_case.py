@@ -17,6 +17,7 @@ from multica_local.evals.answer_places import hidden_paths
 from multica_local.evals.case_repository import copy_into, instructions_digest, make_case_repository
 from multica_local.evals.suite_cases import Source, open_source, project_for
 from multica_local.git.layout import layout_at
+from multica_local.git.snapshot_comparison import Comparison
 from multica_local.git.snapshots import Snapshot
 from multica_local.model.diffs import Details
 from multica_local.model.enums import MessageType, Permissions
@@ -105,7 +106,7 @@ async def _store_diff(run: Run) -> None:
     try:
         with within_limit(ctx):
             if snapshot := await Snapshot.load(git_for(ctx, run.lock.mark), _snapshot_folder(run), store, folder):
-                found = await snapshot.changes()
+                found = await Comparison(snapshot).changes()
                 details = Details(not_shown=found.not_shown)
                 diff = await diffs.store(ctx, snapshot.scratch_repo, task.issue_id, str(folder), found.changes, details)
                 run.recorder.add(changesets.save_run_diff, task, diff)
