@@ -1,7 +1,9 @@
-"""One run, from its claim to its outcome: prepare, agent, check, grade, capture, finish."""
+"""The stages that take one run from its claim to its outcome."""
 
 import logging
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
+from typing import NamedTuple
 
 import anyio.lowlevel
 
@@ -10,7 +12,7 @@ from multica_local.confinement.policy import CannotConfine
 from multica_local.model.enums import WorkspaceKind
 from multica_local.model.errors import Problem
 from multica_local.model.reasons import Reason
-from multica_local.model.records import Outcome, RunFailed
+from multica_local.model.records import Outcome, RunFailed, Task
 from multica_local.process.temporary import make_temporary_folder, remove_folder
 from multica_local.runtime.run.handover import with_asked_instructions
 from multica_local.runtime.run.launch import end_turn, run_tool
@@ -24,40 +26,45 @@ from multica_local.workspaces import check as checks
 from multica_local.workspaces import checked_folders, tool_settings
 from multica_local.workspaces.git_access import within_limit
 
+Stage = Callable[[Run], Awaitable[None]]
+
 log = logging.getLogger(__name__)
 
 
+class Stages(NamedTuple):
+    work: Sequence[Stage]  # an error, a cancel, a stop or a watchdog ends these
+    closing: Sequence[Stage]  # these come however the work ended, and cannot change its outcome
+
+
 async def perform(run: Run) -> None:
-    """Takes a run through its stages. This is the one place where a cancel, a stop or a watchdog cuts it short."""
+    """Takes a run through its stages, and records its outcome. This is the one place where it is cut short."""
+    stages = ORDINARY
     with run.scope:
         try:
-            for stage in (prepare, agent, check, grade):
+            stages = _stages_of(run.task)
+            for stage in stages.work:
                 await anyio.lowlevel.checkpoint_if_cancelled()
                 await stage(run)
         except Exception as error:
             run.result = _outcome_of_error(run, error)
     run.over = True
-    for stage in (capture, finish):  # these come however the others ended
-        await stage(run)
+    for stage in stages.closing:
+        try:
+            await stage(run)
+        except Exception:
+            log.exception("The stage `%s` of %s met a fault in multica-local", stage.__name__, run.env.task_id)
+    await run.recorder.close(_outcome(run))
 
 
-async def prepare(run: Run) -> None:
-    """Reads the agent's instructions, and prepares the temporary folder and the workspace."""
+async def set_up(run: Run) -> None:
+    """Reads the agent's instructions, and makes the temporary folder."""
     ctx = run.ctx
     run.agent = with_asked_instructions(with_instructions(run.agent, ctx.home), run.task, ctx.config, ctx.home)
     make_temporary_folder(run.env.temp_dir)
-    if run.task.is_case:
-        from multica_local.runtime.run import eval_case
-
-        await eval_case.prepare(run)
-    else:
-        await (prepare_review if run.task.reviews else prepare_work)(run)
 
 
 async def agent(run: Run) -> None:
     """Runs the tool, in its last session if that can be resumed."""
-    if run.result:  # a case whose grading was cut short
-        return
     with read_only_if_planning_or_reviewing(run):
         async with run.snapshot.reading_ahead() if run.snapshot else nullcontext():
             await run_tool(run, run_records.session_to_resume(run.ctx, run.task, run.agent.provider))
@@ -82,43 +89,36 @@ async def check(run: Run) -> None:
     run.check_due = None
 
 
-async def grade(run: Run) -> None:
-    """Runs the hidden tests of an eval's case on the agent's work. Nothing of them goes back to the agent."""
-    if run.has_work_to_grade:
-        from multica_local.runtime.run import eval_case
-
-        await eval_case.run_hidden_tests(run)
-    run.grade_due = False
-
-
 async def capture(run: Run) -> None:
-    """Stores the run's diff, commits its worktree, and clears up. Nothing that goes wrong here changes its outcome."""
+    """Stores the run's diff, and commits its worktree."""
     try:
         await tool_settings.record_changes(run.ctx, run.task.id)
         if run.under_review:  # a person may have edited the files meanwhile
             await checked_folders.refresh_issue(run.ctx, run.task.issue_id)
-        if run.task.is_case:
-            from multica_local.runtime.run import eval_case
-
-            await eval_case.store_ungraded_diff(run)
         if run.snapshot:
             with within_limit(run.ctx):
                 await run.snapshot.capture(checked=bool(run.checks), flush_transcript=run.recorder.flush)
     except (Problem, OSError) as problem:
         run.recorder.remark(f"The changes of this run are in its directory, but could not be recorded yet. {problem}")
-    except Exception:
-        log.exception("The diff of %s met a fault in multica-local", run.env.task_id)
-    try:
-        if run.workspace.kind is WorkspaceKind.WORKTREE:  # a filter may have left a process
-            await run.processes.end(run.limits.kill_grace)
-        await remove_folder(run.env.temp_dir)
-    except Exception:
-        log.exception("%s could not be cleared up after", run.env.task_id)
 
 
-async def finish(run: Run) -> None:
-    """Records the outcome, and releases the run's lock."""
-    await run.recorder.close(_outcome(run))
+async def clear_up(run: Run) -> None:
+    """Ends any process that a git filter has left, and removes the temporary folder."""
+    if run.workspace.kind is WorkspaceKind.WORKTREE:
+        await run.processes.end(run.limits.kill_grace)
+    await remove_folder(run.env.temp_dir)
+
+
+ORDINARY = Stages((set_up, prepare_work, agent, check), (capture, clear_up))
+REVIEW = Stages((set_up, prepare_review, agent), (capture, clear_up))
+
+
+def _stages_of(task: Task) -> Stages:
+    if not task.is_case:
+        return REVIEW if task.reviews else ORDINARY
+    from multica_local.runtime.run import eval_case as case  # evals cost nothing at start-up
+
+    return Stages((set_up, case.prepare, case.agent, case.grade), (capture, case.store_ungraded_diff, clear_up))
 
 
 def _outcome(run: Run) -> Outcome:

@@ -212,7 +212,7 @@ def test_a_fault_in_clearing_up_still_ends_the_task(server, puppets, repo, monke
         patch.setattr(pipeline, "remove_folder", broken)
         run.complete()
         assert (server.ended(run.task)["status"], server.holders()) == ("completed", [])
-    assert f"{run.task} could not be cleared up after" in caplog.text
+    assert f"The stage `clear_up` of {run.task} met a fault" in caplog.text
     caplog.clear()
 
 

@@ -1,8 +1,9 @@
-"""The steps that only the run of an eval's case takes: its repository, its diff and its grading."""
+"""The stages that only the run of an eval's case has: its repository, its diff and its grading."""
 
 import json
 import os
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -31,12 +32,12 @@ from multica_local.process.temporary import new_temporary_path, remove_folder
 from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.runtime.evals import exposure
 from multica_local.runtime.evals.agent_settings import Measured, settings_today
-from multica_local.runtime.run.launch import end_turn
+from multica_local.runtime.run.launch import end_turn, run_tool
 from multica_local.runtime.run.launch_request import place_of
 from multica_local.runtime.run.preparation import as_directory_error
 from multica_local.runtime.run.state import Run, not_ready
 from multica_local.store import eval_queue, evals, tasks
-from multica_local.work import changesets, confined_work, lifecycle, transactions
+from multica_local.work import changesets, confined_work, lifecycle, run_records, transactions
 from multica_local.work.evals import results
 from multica_local.work.permissions import confinement
 from multica_local.workspaces import diffs
@@ -51,6 +52,7 @@ STATE_OF = {grading.Outcome.SOLVED: ResultState.SOLVED, grading.Outcome.NOT_SOLV
 async def prepare(run: Run) -> None:
     """Hides the answer, and makes the case's repository unless an earlier attempt has."""
     ctx, result = run.ctx, _result(run)
+    run.grade_due, run.before_launch = True, partial(_note_exposure, run)
     with ctx.clock.within(run.limits.dispatch_timeout, not_ready), as_directory_error():
         suite = _suite(run)
         _hide_answer(run, await open_source(git_for(ctx, run.lock.mark), project_for(ctx, suite)))
@@ -62,15 +64,28 @@ async def prepare(run: Run) -> None:
             await _make_repository(run, suite)
 
 
-def note_exposure(run: Run, request: LaunchRequest, launch: Launch) -> None:
-    """Records whether this launch could reach the answer."""
-    suite = _suite(run)
-    why = exposure.of_launch(request, launch) or exposure.of_project(run.ctx, project_for(run.ctx, suite), suite.test)
-    run.recorder.add(results.update, run.task.issue_id, unconfined=why)
+async def agent(run: Run) -> None:
+    """Runs the tool, unless an earlier attempt did the work and only its grading was cut short."""
+    if run.result is None:
+        await run_tool(run, run_records.session_to_resume(run.ctx, run.task, run.agent.provider))
 
 
-async def run_hidden_tests(run: Run) -> None:
-    """Grades the work, and records the result. If that is cut short, the next attempt only grades."""
+async def grade(run: Run) -> None:
+    """Grades the agent's work, if it came to an end. Nothing of the hidden tests goes back to the agent."""
+    if run.has_work_to_grade:
+        await _run_hidden_tests(run)
+    run.grade_due = False
+
+
+async def store_ungraded_diff(run: Run) -> None:
+    """Stores the diff of a run whose tool was launched, but which did not come to grading."""
+    result = evals.result_of(run.ctx.db, run.task.issue_id)
+    if run.launched_at and result and (result.ended_at or result.state is ResultState.WORKING):
+        await _store_diff(run)
+
+
+async def _run_hidden_tests(run: Run) -> None:
+    """Runs the tests, and records the result. If that is cut short, the next attempt only grades."""
     ctx, suite, answered = run.ctx, _suite(run), run.result
     if _result(run).state is not ResultState.GRADING:
         await end_turn(run)
@@ -90,13 +105,6 @@ async def run_hidden_tests(run: Run) -> None:
         raise RunFailed(Reason.LOCAL_DIRECTORY_ERROR, f"The work could not be graded. {reason}\n{output}")
     run.recorder.add(results.conclude, run.task.issue_id, state, reason if failed else None, output)
     run.result = answered
-
-
-async def store_ungraded_diff(run: Run) -> None:
-    """Stores the diff of a run whose tool was launched, but which did not come to grading."""
-    result = evals.result_of(run.ctx.db, run.task.issue_id)
-    if run.launched_at and result and (result.ended_at or result.state is ResultState.WORKING):
-        await _store_diff(run)
 
 
 async def _store_diff(run: Run) -> None:
@@ -126,6 +134,13 @@ def _hide_answer(run: Run, source: Source) -> None:
     directory = Path(run.task.work_dir, source.prefix)
     run.env = run.env._replace(directory=str(directory), inherited=inherited, project=source.project, hidden=hidden)
     run.commands = run.commands._replace(directory=str(directory), environ=inherited)
+
+
+def _note_exposure(run: Run, request: LaunchRequest, launch: Launch) -> None:
+    """Records whether this launch could reach the answer."""
+    suite = _suite(run)
+    why = exposure.of_launch(request, launch) or exposure.of_project(run.ctx, project_for(run.ctx, suite), suite.test)
+    run.recorder.add(results.update, run.task.issue_id, unconfined=why)
 
 
 def _resume_grading(run: Run) -> None:

@@ -77,10 +77,8 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
             request, launch = await _plan(run, inputs)
             if confinement(run.agent) is Permissions.WORKSPACE:
                 run.recorder.add(confined_work.note_workspace, run.workspace.id)
-            if run.task.is_case:
-                from multica_local.runtime.run import eval_case
-
-                eval_case.note_exposure(run, request, launch)
+            if run.before_launch:
+                run.before_launch(request, launch)
             if launch.placeholders != expected:
                 expected = placeholders.expect(launch.placeholders)
                 run.recorder.add(run_records.expect_placeholders, run.task.id, expected)

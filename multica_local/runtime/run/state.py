@@ -1,6 +1,7 @@
 """What the stages of one run share."""
 
 import secrets
+from collections.abc import Callable
 
 import anyio
 
@@ -13,6 +14,7 @@ from multica_local.model.redaction import Redactor
 from multica_local.process.ports import free_port
 from multica_local.process.sandbox.rules import Rules
 from multica_local.process.tree import ProcessTree
+from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.run.launch_request import RunEnv, ServerEnv
 from multica_local.runtime.run.recorder import Recorder
@@ -70,11 +72,12 @@ class Run:
         self.files = RunFiles(directory, Rules())  # none, until its tool is launched
         self.snapshot: RunSnapshot | None = None
         self.under_review: IssueDiff | None = None  # for a run that reviews
+        self.before_launch: Callable[[LaunchRequest, Launch], None] | None = None
         self.launched_at = 0.0  # first, on the monotonic clock
         self.result: Outcome | None = None  # the tool's own, or a stage's failure
         self.check_due: Project | None = None  # the one whose check a completed result has yet to pass
-        self.grade_due = self.task.is_case
         self.checks: list[CommandResult] = []
+        self.grade_due = False  # for the case of an eval, until it is graded
 
     @property
     def has_work_to_grade(self) -> bool:
