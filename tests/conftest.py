@@ -8,6 +8,7 @@ import pytest
 
 from multica_local.testing.clock import moved_clock
 from tests.support.puppets import Puppets
+from tests.support.quick_spawns import quick_spawns
 from tests.support.servers import ServerInProcess, ServerInThread
 
 pytest_plugins = ["tests.pages.fixtures"]
@@ -33,6 +34,12 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"CI allows no skip. {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_spawns():
+    with quick_spawns():
+        yield
 
 
 @pytest.fixture

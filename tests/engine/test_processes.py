@@ -5,13 +5,14 @@ import select
 import signal
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from multica_local.process import tree
+from multica_local.process import marks, tree
 from multica_local.process.marks import EnvironmentMarks
 from multica_local.process.relatives import is_alive
 from multica_local.runtime import pipeline
@@ -224,6 +225,7 @@ def test_an_engine_in_a_thread_leaves_no_mark_on_its_hosts_processes(server, pup
         bystanders.append(popen(["cat"], stdin=subprocess.PIPE))
         return popen(*args, **options)
 
+    monkeypatch.setattr(marks, "threading", threading)  # as it is without `quick_spawns`
     monkeypatch.setattr(subprocess, "Popen", at_the_same_moment)
     server.create()
     puppets.next().complete()
