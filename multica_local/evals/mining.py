@@ -182,7 +182,7 @@ class Mining:
         self._refuse_if_under_way()
         self._ctx.runtime.minings[self.path] = self._stop
         try:
-            with self._ctx.events.subscribed(lambda _: self.cancel() if self._ctx.events.closed else None):
+            with self._ctx.events.on_close(self.cancel):
                 yield
         finally:
             del self._ctx.runtime.minings[self.path]

@@ -1,14 +1,12 @@
 """Claims tasks and starts a run for each, and keeps the one timer. Both sleep until a commit concerns them."""
 
 import logging
-from collections.abc import Sequence
 
 import anyio
 from anyio.abc import TaskGroup
 
 from multica_local.model.enums import TaskStatus
 from multica_local.model.events import (
-    AnyEvent,
     CommentAdded,
     ConfigChanged,
     CooldownChanged,
@@ -43,7 +41,13 @@ class Dispatcher:
         self._ctx = ctx
         self._forced = anyio.Event()
         self._claimable, self._deadline_moved, self._run_ended = Wakeup(), Wakeup(), Wakeup()
-        ctx.events.subscribers.append(self._on_events)
+        ctx.events.subscribe(TaskMoved, self._on_task)
+        ctx.events.subscribe(TaskUpdated, self._on_task)
+        ctx.events.subscribe(CommentAdded, self._on_comment)
+        for kind in (RuntimeChanged, ConfigChanged, CooldownChanged, LeaseChanged):
+            ctx.events.subscribe(kind, lambda _: self._claimable.set())
+        for kind in (RuntimeChanged, ConfigChanged, CooldownChanged):
+            ctx.events.subscribe(kind, lambda _: self._deadline_moved.set())
 
     async def serve(self) -> None:
         """Runs tasks, and returns once `stop` has taken effect."""
@@ -98,24 +102,19 @@ class Dispatcher:
             del self.runs[run.task.id]
             self._run_ended.set()
 
-    def _on_events(self, events: Sequence[AnyEvent]) -> None:
-        for event in events:
-            match event:
-                case TaskMoved(status=TaskStatus.CANCELLED) if event.task_id in self.runs:
-                    self.runs[event.task_id].interrupt(CANCELLED)
-                case TaskMoved() | TaskUpdated() if event.status not in (TaskStatus.DISPATCHED, TaskStatus.RUNNING):
-                    self._claimable.set()
-                    if event.status is TaskStatus.DEFERRED:
-                        self._deadline_moved.set()
-                case RuntimeChanged() | ConfigChanged() | CooldownChanged():
-                    self._claimable.set()
-                    self._deadline_moved.set()
-                case CommentAdded(task_id=None):
-                    for run in self.runs.values():
-                        if run.task.issue_id == event.issue_id:
-                            run.steering.wake()
-                case LeaseChanged():
-                    self._claimable.set()
+    def _on_task(self, event: TaskMoved | TaskUpdated) -> None:
+        if event.status is TaskStatus.CANCELLED and isinstance(event, TaskMoved) and event.task_id in self.runs:
+            self.runs[event.task_id].interrupt(CANCELLED)
+        elif event.status not in (TaskStatus.DISPATCHED, TaskStatus.RUNNING):
+            self._claimable.set()
+            if event.status is TaskStatus.DEFERRED:
+                self._deadline_moved.set()
+
+    def _on_comment(self, event: CommentAdded) -> None:
+        if event.task_id is None:
+            for run in self.runs.values():
+                if run.task.issue_id == event.issue_id:
+                    run.steering.wake()
 
     async def _keep_time(self) -> None:
         ctx = self._ctx

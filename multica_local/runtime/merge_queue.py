@@ -66,13 +66,12 @@ async def _land(ctx: Context, batch: Sequence[QueuedMerge]) -> None:
     def is_any_left() -> bool:
         return any(entry.id in ids for entry in merge_queue.active(ctx.db))
 
-    def stop_if_all_are_withdrawn(events: Sequence[object]) -> None:
-        is_news = any(isinstance(event, MergeMoved) and event.status is MergeState.WITHDRAWN for event in events)
-        if is_news and not is_any_left():
+    def stop_if_all_are_withdrawn(event: MergeMoved) -> None:
+        if event.status is MergeState.WITHDRAWN and not is_any_left():
             scope.cancel()
 
     try:
-        with scope, ctx.events.subscribed(stop_if_all_are_withdrawn):
+        with scope, ctx.events.subscribed(MergeMoved, stop_if_all_are_withdrawn):
             await landing.land(ctx, [Merge(ctx, entry) for entry in batch], batch[0].no_check)
     except (DirectoryHeld, CheckoutBusy) as obstacle:
         await transactions.record(ctx, _reject, [entry.id for entry in batch if entry.attended], obstacle)

@@ -43,10 +43,6 @@ async def for_request(ctx: Context, what: str) -> AsyncIterator[Helpers]:
     """Gives helpers that last until the block ends or the server stops. `what` is what the block has then done."""
     scope, temp_dir = anyio.CancelScope(), helpers.temporary_folder_of(mark := new_mark())
 
-    def cancel_on_stop(_: object) -> None:
-        if ctx.events.closed:
-            scope.cancel()
-
     # With no server running, the mark is beside a database that no later start looks at.
     with cleaned_up_afterwards(temp_dir, "_end_helper", str(mark)):
         async with helpers.marked(ctx.db.path, ctx.clock, mark, grace=0) as processes:
@@ -54,7 +50,7 @@ async def for_request(ctx: Context, what: str) -> AsyncIterator[Helpers]:
                 make_temporary_folder(temp_dir)
             except OSError as error:
                 raise Unavailable(f"Cannot make {temp_dir}: {error.strerror}.", hint=advice_for(error)) from None
-            with scope, ctx.events.subscribed(cancel_on_stop):
+            with scope, ctx.events.on_close(scope.cancel):
                 yield Helpers(processes, temp_dir, confined_work.folders(ctx.db))
                 return
     raise Unavailable(f"The server stopped before it had {what}.", hint="Start it, and try again.")

@@ -2,52 +2,63 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, TypeVar
 
 from multica_local.model.events import AnyEvent, Event
 from multica_local.wakeup import Wakeup
 
-Subscriber = Callable[[Sequence[AnyEvent]], None]
-Listener = tuple[Wakeup, Callable[[AnyEvent], bool] | None]
+E = TypeVar("E", bound=Event)
+
+
+class _Closed(Event, frozen=True):
+    """The bus's own last event, which is never stored."""
 
 
 class EventBus:
     def __init__(self) -> None:
-        self.subscribers: list[Subscriber] = []
-        self._listeners: defaultdict[type[Event], list[Listener]] = defaultdict(list)  # by the kind that they wait for
-        self.closed = False  # the server is stopping, and no more events will come
+        self._handlers: defaultdict[type[Event], list[Callable[[Any], object]]] = defaultdict(list)
+        self.closed = False  # the server is stopping
 
-    def publish(self, events: Sequence[AnyEvent]) -> None:
-        for subscriber in self.subscribers:
-            subscriber(events)
+    def publish(self, events: Sequence[Event]) -> None:
         for event in events:
-            for wakeup, only in (*self._listeners[type(event)], *self._listeners[Event]):
-                if not only or only(event):
-                    wakeup.set()
+            for handler in (*self._handlers[type(event)], *self._handlers[Event]):
+                handler(event)
 
     def close(self) -> None:
         self.closed = True
-        self.publish([])
-        for wakeup, _ in chain(*self._listeners.values()):
-            wakeup.set()
+        self.publish([_Closed()])
+
+    def subscribe(self, kind: type[E], handler: Callable[[E], object]) -> None:
+        """Calls the handler with each event of this kind from now on. `Event` stands for every kind."""
+        self._handlers[kind].append(handler)
 
     @contextmanager
-    def subscribed(self, subscriber: Subscriber) -> Iterator[None]:
-        self.subscribers.append(subscriber)
+    def subscribed(self, kind: type[E], handler: Callable[[E], object]) -> Iterator[None]:
+        """Subscribes for as long as the block lasts."""
+        self.subscribe(kind, handler)
         try:
             yield
         finally:
-            self.subscribers.remove(subscriber)
+            self._handlers[kind].remove(handler)
+
+    def on_close(self, action: Callable[[], object]) -> AbstractContextManager[None]:
+        """Calls `action` if the bus closes during the block, or at once if it is closed already."""
+        if self.closed:
+            action()
+        return self.subscribed(_Closed, lambda _: action())
 
     @contextmanager
     def listening(self, *kinds: type[Event], only: Callable[[AnyEvent], bool] | None = None) -> Iterator[Wakeup]:
-        """A wake-up that is set by each event of these kinds that passes `only`, and when the bus closes."""
-        listener = (Wakeup(), only)
-        for kind in kinds:
-            self._listeners[kind].append(listener)
-        try:
-            yield listener[0]
-        finally:
+        """Gives a wake-up that is set by each event of these kinds that passes `only`, and by the bus's close."""
+        wakeup = Wakeup()
+
+        def wake(event: Any) -> None:
+            if only is None or only(event):
+                wakeup.set()
+
+        with ExitStack() as stack:
+            stack.enter_context(self.on_close(wakeup.set))
             for kind in kinds:
-                self._listeners[kind].remove(listener)
+                stack.enter_context(self.subscribed(kind, wake))
+            yield wakeup

@@ -1,9 +1,7 @@
 """The dev servers of all workspaces, at most one each. They end with our own process, and so have no rows."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from weakref import WeakKeyDictionary
 
 import anyio
@@ -11,7 +9,7 @@ import anyio
 from multica_local.config.autopilots import CommandLine
 from multica_local.model.enums import CLOSED, Preparation
 from multica_local.model.errors import Conflict
-from multica_local.model.events import AnyEvent, IssueChanged, IssueDeleted
+from multica_local.model.events import IssueChanged, IssueDeleted
 from multica_local.model.locks import conflict
 from multica_local.model.records import Issue
 from multica_local.model.workspaces import Workspace
@@ -105,24 +103,26 @@ def _new_server(ctx: Context, issue: Issue, workspace: Workspace) -> DevServer:
 
 
 async def _serve(ctx: Context, server: DevServer) -> None:
-    issue = issues.find(ctx.db, server.workspace.issue_id)
-    with ctx.events.subscribed(partial(_follow_issue, ctx, server, issue is None or issue.status not in CLOSED)):
+    """Runs the server. It ends if its issue is closed or deleted, or confined work is merged into its worktree."""
+    issue_id = server.workspace.issue_id
+    issue = issues.find(ctx.db, issue_id)
+    began_open = issue is None or issue.status not in CLOSED
+
+    def on_deletion(event: IssueDeleted) -> None:
+        if event.issue_id == issue_id:
+            server.end("Its issue was deleted.")
+
+    def on_change(event: IssueChanged) -> None:
+        if event.issue_id == issue_id and began_open and event.status in CLOSED:
+            server.end("Its issue was closed.")
+        elif _lacks_sandbox(ctx, server) and confined_work.is_in(ctx.db, server.workspace.id):
+            server.end(NOW_CONFINED)
+
+    with ctx.events.subscribed(IssueDeleted, on_deletion), ctx.events.subscribed(IssueChanged, on_change):
         try:
             await server.serve()
         except Exception:
-            log.exception("The dev server of %s met a fault in multica-local", server.workspace.issue_id)
-
-
-def _follow_issue(ctx: Context, server: DevServer, began_open: bool, events: Sequence[AnyEvent]) -> None:
-    """Ends a server whose issue is closed or deleted, or whose worktree has had confined work merged into it."""
-    for event in events:
-        if isinstance(event, IssueDeleted) and event.issue_id == server.workspace.issue_id:
-            server.end("Its issue was deleted.")
-        elif isinstance(event, IssueChanged):
-            if event.issue_id == server.workspace.issue_id and began_open and event.status in CLOSED:
-                server.end("Its issue was closed.")
-            elif _lacks_sandbox(ctx, server) and confined_work.is_in(ctx.db, server.workspace.id):
-                server.end(NOW_CONFINED)
+            log.exception("The dev server of %s met a fault in multica-local", issue_id)
 
 
 def _lacks_sandbox(ctx: Context, server: DevServer) -> bool:

@@ -61,7 +61,8 @@ class PlayedEngine:
         """Starts a server, which first settles what the last one left."""
         self.home.config.write_text(tomlkit.dumps(config))
         self.ctx = Context(self.home, self.db, Settings(self.home.config, ENVIRON, {}), self.clock, ENVIRON)
-        self.ctx.events.subscribers.append(on_commit)
+        publish = self.ctx.events.publish
+        self.ctx.events.publish = lambda events: (on_commit(events), publish(events))
         self.commit(recovery.settle, run_locks.current(self.db))
         self._serving = self._loop.create_task(self._serve())
         self.advance(0)

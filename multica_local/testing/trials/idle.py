@@ -12,6 +12,7 @@ from multica_local.config.autopilots import USUAL_DEBOUNCE
 from multica_local.config.real_paths import real_folder
 from multica_local.model.enums import FiringStatus, Trigger
 from multica_local.model.errors import Problem
+from multica_local.model.events import Event
 from multica_local.model.ids import TASK
 from multica_local.model.merge_queue import MergeState
 from multica_local.process import helpers
@@ -36,7 +37,7 @@ class IdleWaiter:
         self._last_commit = time.monotonic()
         self._runs_at_rest = len(driver.script_runs)
         self._waited_for: set[tuple[str, int, int]] = set()
-        engine.ctx.events.subscribers.append(self._on_commit)
+        engine.ctx.events.subscribe(Event, self._on_commit)
 
     async def wait_until_idle(self) -> None:
         """Returns once the engine is idle.
@@ -67,7 +68,7 @@ class IdleWaiter:
             self._skip(min(rest, self._to_next_deadline()))
             await self.wait_until_idle()
 
-    def _on_commit(self, changes: object) -> None:
+    def _on_commit(self, _: Event) -> None:
         self._last_commit = time.monotonic()
 
     def _skip(self, seconds: float) -> None:

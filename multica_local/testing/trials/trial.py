@@ -22,7 +22,7 @@ from multica_local.model.durations import Duration, show_duration
 from multica_local.model.enums import ACTIVE, TaskStatus
 from multica_local.model.errors import BadValue, Invalid
 from multica_local.model.eval_mining import MiningRequest, MiningResult, Progress
-from multica_local.model.events import AnyEvent, TaskMoved
+from multica_local.model.events import TaskMoved
 from multica_local.model.ids import TASK
 from multica_local.model.times import parse_time
 from multica_local.model.validation import convert
@@ -353,15 +353,14 @@ class Trial:
     def _follow(self, engine: Engine) -> None:
         harness = self._harness
 
-        def on_commit(committed: Sequence[AnyEvent]) -> None:
-            for event in (event for event in committed if isinstance(event, TaskMoved)):
-                task_id = TASK.show(event.task_id)
-                if event.status is TaskStatus.DISPATCHED:
-                    harness.driver.start_run(task_id, tasks.get(engine.ctx.db, event.task_id).agent)
-                elif event.status not in ACTIVE:
-                    harness.driver.end(task_id)
+        def on_move(event: TaskMoved) -> None:
+            task_id = TASK.show(event.task_id)
+            if event.status is TaskStatus.DISPATCHED:
+                harness.driver.start_run(task_id, tasks.get(engine.ctx.db, event.task_id).agent)
+            elif event.status not in ACTIVE:
+                harness.driver.end(task_id)
 
-        engine.ctx.events.subscribers.append(on_commit)
+        engine.ctx.events.subscribe(TaskMoved, on_move)
         self._idle_waiter = IdleWaiter(engine, harness.clock, harness.driver, frozenset(harness.models))
 
 

@@ -6,7 +6,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from multica_local.cli.printing.terminal import plain, say, show
 from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.enums import TaskStatus
-from multica_local.model.events import AnyEvent, TaskMoved
+from multica_local.model.events import TaskMoved
 from multica_local.model.ids import TASK
 from multica_local.server.api.runtime import status_view
 from multica_local.store.disk_use import DiskMeter
@@ -63,7 +63,7 @@ async def _serve(options: app.Options, detached: bool, browse: bool) -> None:
                 await anyio.to_thread.run_sync(open_pages, client, browse)
             if detached or sys.stderr.isatty():  # a pipe that nobody reads would fill up, and halt the server
                 log.setLevel(logging.INFO)
-                engine.ctx.events.subscribers.append(_log_task_moves)
+                engine.ctx.events.subscribe(TaskMoved, _log_move)
             gc.freeze()  # what start-up made lives for ever, and need not be searched for garbage
             gc.set_threshold(YOUNG_OBJECTS)
             group.start_soon(_stop_on, signals, engine)
@@ -93,10 +93,9 @@ def _print_startup(engine: app.Engine) -> None:
         say('\nIn another terminal, try: multica-local run "..."    Ctrl-C stops the server.', dim=True, err=True)
 
 
-def _log_task_moves(events: Sequence[AnyEvent]) -> None:
-    for event in events:
-        if isinstance(event, TaskMoved) and event.status is not TaskStatus.DISPATCHED:
-            log.info("%s %s %s", event.issue_id, TASK.show(event.task_id), event.status)
+def _log_move(event: TaskMoved) -> None:
+    if event.status is not TaskStatus.DISPATCHED:
+        log.info("%s %s %s", event.issue_id, TASK.show(event.task_id), event.status)
 
 
 class _PlainFormatter(logging.Formatter):
