@@ -32,28 +32,30 @@ def apply(ctx: Context, issue: Issue, task: Task, superseded: bool, asked: Quest
         results.settle(ctx, issue, task)
         return
     fallbacks.pass_over_if_unusable(ctx, task)
-    if task.reviews:
-        if not superseded:
-            _end_review(ctx, issue, task)
-        return
+    if not task.reviews:
+        _end_work(ctx, issue, task, superseded, asked)
+    elif not superseded:
+        _end_review(ctx, issue, task)
+
+
+def _end_work(ctx: Context, issue: Issue, task: Task, superseded: bool, asked: Question | None) -> None:
+    """Posts the task's answer, arranges who works next, and moves the issue on."""
     if task.failure_reason in (None, Reason.AGENT_BLOCKED):
         post_answer(ctx, issue, task, in_reply_to=_waking_comment(ctx, task))
     if task.plans and task.status is TaskStatus.COMPLETED:
         plans.propose(ctx, issue, task)
-    if asked and task.status is TaskStatus.CANCELLED:
-        questions.close(ctx.db, [asked])
-    elif asked and task.failure_reason:  # a retry would have to go on without the answer
-        notice = f"Task {TASK.show(task.id)} ended early (`{task.failure_reason}`). Your answer resumes it."
-        comments.add_system(ctx.db, issue.id, notice, task.id)
-        if task.failure_reason is Reason.AGENT_BLOCKED:
-            tell_parent(ctx, issue, "is blocked.", task)
-    elif task.status is TaskStatus.FAILED and task.failure_reason:
-        superseded = retry_automatically(ctx, issue, task)
+
+    if asked and task.status is not TaskStatus.CANCELLED:
+        _leave_question_open(ctx, issue, task)
+    else:
+        if asked:
+            questions.close(ctx.db, [asked])
+        if task.status is TaskStatus.FAILED and task.failure_reason:
+            superseded = _retry_or_report(ctx, issue, task, task.failure_reason)
         if not superseded:
-            _report_failure(ctx, issue, task, task.failure_reason)
-    if not (superseded or (asked and task.status is not TaskStatus.CANCELLED)):
-        steering.pass_on(ctx, issue, task)
-        _enqueue_delegator(ctx, task)
+            steering.pass_on(ctx, issue, task)
+            _enqueue_delegator(ctx, task)
+
     issue = issues.get(ctx.db, issue.id)
     if task.status is TaskStatus.COMPLETED:
         _request_review(ctx, issue, task)
@@ -63,6 +65,22 @@ def apply(ctx: Context, issue: Issue, task: Task, superseded: bool, asked: Quest
     if issue.parent_id and task.status is TaskStatus.CANCELLED:  # any other ending has woken the parent, if need be
         _report_idle_children(ctx, issues.get(ctx.db, issue.parent_id))
     firing_outcomes.settle(ctx, issue, task)
+
+
+def _leave_question_open(ctx: Context, issue: Issue, task: Task) -> None:
+    """Says so if the task that asked has failed. It is not retried, since a retry would not have the answer."""
+    if task.failure_reason:
+        notice = f"Task {TASK.show(task.id)} ended early (`{task.failure_reason}`). Your answer resumes it."
+        comments.add_system(ctx.db, issue.id, notice, task.id)
+    if task.failure_reason is Reason.AGENT_BLOCKED:
+        tell_parent(ctx, issue, "is blocked.", task)
+
+
+def _retry_or_report(ctx: Context, issue: Issue, task: Task, reason: Reason) -> bool:
+    """Queues a retry of a failed task, or else reports the failure. Gives whether there is a retry."""
+    if not (is_retried := retry_automatically(ctx, issue, task)):
+        _report_failure(ctx, issue, task, reason)
+    return is_retried
 
 
 def _request_review(ctx: Context, issue: Issue, task: Task) -> None:

@@ -56,34 +56,35 @@ def enqueue(
         name = candidate.candidate if candidate else None
     if name is None:
         return None
-    (agent, squad), terms, by = ctx.config.lead(name, issue.assignee), terms or terms_now(issue), cause.by
+    agent, squad = ctx.config.lead(name, issue.assignee)
+    terms = terms or terms_now(issue)
     if why_unwanted(ctx, issue, agent, terms):
         return None
+
     workspace_id = candidate.id if candidate else issue.workspace_id
-    asker = _take_as_answer(ctx, issue, agent, workspace_id) if by is None and trigger in ANSWERING else None
-    if is_lead(ctx, issue, agent) and awaited(ctx, issue):
-        issues.update(ctx.db, issue, pending_chain=cause.chain, pending_by=by.id if by else None)
-        report_lost_predecessor(ctx, issue)
+    is_from_person = cause.by is None
+    asker = _take_as_answer(ctx, issue, agent, workspace_id) if is_from_person and trigger in ANSWERING else None
+    if _hold_for_predecessors(ctx, issue, agent, cause) or _refuse_mention(ctx, issue, agent, trigger, cause.by):
         return None
-    if by and trigger is Trigger.MENTION and (objection := permissions.objection(ctx, by, agent, issue)):
-        comments.add_system(ctx.db, issue.id, str(objection))
-        return None
-    delegator_id = by.id if by and by.squad and by.asked_agent != agent and trigger in DELEGATING else None
     if asker:  # its work goes on in this task
         squad, delegator_id = squad or asker.squad, asker.delegator_id
+    else:
+        delegator_id = _delegator_id(cause.by, agent, trigger)
+
     if task := tasks.unstarted(ctx.db, workspace_id, agent):
-        own = {"chain": cause.chain, "retry_at": None} if by is None else {}  # a person cuts a retry's delay short
+        own = {"chain": cause.chain, "retry_at": None} if is_from_person else {}  # a person cuts a retry's delay short
         task = merge_into(ctx, issue, task, terms, squad, delegator_id, **own)
     elif tasks.chain_length(ctx.db, cause.chain) >= ctx.limits.max_chain_runs:
         _report_cap(ctx, issue, agent)
         return None
     else:
-        roles = {"chain": cause.chain, "squad": squad, "delegator_id": delegator_id}
-        task = add_task(ctx, issue, candidate or workspaces.for_new_work(ctx, issue), agent, trigger, terms, **roles)
+        workspace = candidate or workspaces.for_new_work(ctx, issue)
+        task = add_task(
+            ctx, issue, workspace, agent, trigger, terms, chain=cause.chain, squad=squad, delegator_id=delegator_id
+        )
     tasks.link_comments(ctx.db, task.id, comment_ids)
     if agent not in ctx.config.agents:
-        notice = f"It waits for {agent}, which is not in {ctx.settings.path}. Put that back, or reassign the issue."
-        inbox.add_about(ctx.db, InboxKind.STALLED, issue, notice)
+        _report_missing_agent(ctx, issue, agent)
     return task
 
 
@@ -109,6 +110,28 @@ def _take_as_answer(ctx: Context, issue: Issue, agent: str, workspace_id: int) -
         questions.close(ctx.db, [question])
         return None if question.kind is InboxKind.AGENT_BLOCKED else tasks.get(ctx.db, question.task_id)
     return None
+
+
+def _hold_for_predecessors(ctx: Context, issue: Issue, agent: str, cause: Cause) -> bool:
+    """Notes on the issue that its start is due, if it must wait for other issues first. Gives whether it must."""
+    if not (is_lead(ctx, issue, agent) and awaited(ctx, issue)):
+        return False
+    issues.update(ctx.db, issue, pending_chain=cause.chain, pending_by=cause.by.id if cause.by else None)
+    report_lost_predecessor(ctx, issue)
+    return True
+
+
+def _refuse_mention(ctx: Context, issue: Issue, agent: str, trigger: Trigger, by: Task | None) -> bool:
+    """Says on the issue why a run may not wake the agent that it mentions, if so. Gives whether it was refused."""
+    if by and trigger is Trigger.MENTION and (objection := permissions.objection(ctx, by, agent, issue)):
+        comments.add_system(ctx.db, issue.id, str(objection))
+        return True
+    return False
+
+
+def _delegator_id(by: Task | None, agent: str, trigger: Trigger) -> int | None:
+    """The task of a squad's leader that gives this work to another agent, and is woken when it ends."""
+    return by.id if by and by.squad and by.asked_agent != agent and trigger in DELEGATING else None
 
 
 def add_task(
@@ -163,3 +186,8 @@ def _report_cap(ctx: Context, issue: Issue, agent: str) -> None:
     )
     comments.add_system(ctx.db, issue.id, notice)
     inbox.add_about(ctx.db, InboxKind.CHAIN_LIMIT, issue, notice)
+
+
+def _report_missing_agent(ctx: Context, issue: Issue, agent: str) -> None:
+    notice = f"It waits for {agent}, which is not in {ctx.settings.path}. Put that back, or reassign the issue."
+    inbox.add_about(ctx.db, InboxKind.STALLED, issue, notice)
