@@ -18,6 +18,7 @@ class MovedClock(Clock):
         self._move_wall_time = move_wall_time
         self.skipped = 0.0
         self.alarms: set[MovedAlarm] = set()
+        self.open_limits = 0  # blocks that are `within` a limit now
         super().__init__()
 
     def monotonic(self) -> float:
@@ -25,6 +26,15 @@ class MovedClock(Clock):
 
     def call_later(self, seconds: float, callback: Callable[[], object]) -> Alarm:
         return MovedAlarm(self, seconds, callback)
+
+    @contextmanager
+    def within(self, limit: float, overdue: Callable[[str], Exception]) -> Iterator[None]:
+        self.open_limits += 1
+        try:
+            with super().within(limit, overdue):
+                yield
+        finally:
+            self.open_limits -= 1
 
     def has_due_alarm(self) -> bool:
         return any(alarm.deadline <= self.monotonic() for alarm in self.alarms)

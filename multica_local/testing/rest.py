@@ -32,6 +32,22 @@ async def wait_for_rest(clock: MovedClock, patience: float) -> None:
     )
 
 
+async def wait_for_limited_steps(clock: MovedClock, patience: float) -> None:
+    """Returns once the loop is at rest, and no step with a time limit is under way, such as a run's preparation.
+
+    Such a step waits for real processes, so a jump of the clock would time it out or not, by chance.
+    """
+    with anyio.move_on_after(patience):
+        while True:
+            await wait_for_rest(clock, patience)
+            if not clock.open_limits:
+                return
+            await anyio.sleep(LOOK_EVERY)
+    raise Problem(
+        f"A step of the engine has not ended in {patience} s.", hint="If it is meant to hang, say `stalled=True`."
+    )
+
+
 def _a_task_can_run() -> bool:
     """`anyio.wait_all_tasks_blocked` reads the same private attribute, but sleeps for 0.1 s between its looks."""
     others = asyncio.all_tasks() - {asyncio.current_task()}

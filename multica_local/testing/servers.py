@@ -18,7 +18,7 @@ from multica_local.clock import Clock
 from multica_local.config.home import Home
 from multica_local.model.errors import Problem
 from multica_local.testing.clock import MovedClock
-from multica_local.testing.rest import wait_for_rest
+from multica_local.testing.rest import wait_for_limited_steps, wait_for_rest
 from multica_local.work import heartbeat, transactions
 
 T = TypeVar("T")
@@ -143,10 +143,14 @@ class MovedServer(ServerInThread):
             raise Problem("The server is down.", hint="Start it again first.")
         return super().url
 
-    def advance(self, seconds: float) -> None:
-        """Moves the clock, and returns once the alarms that fell due have had their effect."""
+    def advance(self, seconds: float, stalled: bool = False) -> None:
+        """Moves the clock, and returns once the alarms that fell due have had their effect.
+
+        It first lets the engine finish the steps that it has begun, unless one is `stalled` on purpose.
+        """
 
         async def move() -> None:
+            await (wait_for_rest if stalled else wait_for_limited_steps)(self.clock, PATIENCE)
             self.clock.advance(seconds)
             await wait_for_rest(self.clock, PATIENCE)
 

@@ -1,5 +1,6 @@
 """Moving the test clock returns only once all that follows from it has happened."""
 
+import shutil
 import threading
 import time
 
@@ -12,6 +13,7 @@ from multica_local.app import LOOP
 from multica_local.model.errors import Problem
 from multica_local.testing.clock import moved_clock
 from multica_local.testing.rest import wait_for_rest
+from tests.support.programs import program
 
 
 async def turn(clock):
@@ -54,6 +56,15 @@ def test_advancing_waits_for_a_long_chain_of_steps_and_not_for_a_later_alarm(ser
     seen = list(done)
     server.advance(3600)
     assert (seen, done[300:]) == (list(range(300)), ["later"])
+
+
+def test_advancing_lets_a_slow_preparation_end_and_does_not_time_it_out(stopped, puppets, repo, tmp_path):
+    program(tmp_path / "bin/git", f'sleep 0.05; exec "{shutil.which("git")}" "$@"')
+    server = stopped.up(idle_watchdog="0")
+    issue = server.create(directory=repo)
+    server.advance(10 * 3600)
+    puppets.next()
+    assert [task["failure_reason"] for task in server.tasks(issue)] == [None]
 
 
 def test_a_thread_that_never_ends_is_reported():

@@ -117,9 +117,10 @@ def test_readying_a_run_has_five_minutes(server, puppets, tmp_path):
     issue = server.create()
     for _ in range(2):
         probe = puppets.next()
-        server.advance(4 * MINUTE)
+        server.advance(4 * MINUTE, stalled=True)
         assert server.statuses(issue)[-1] == "dispatched"
-        assert reason_after(server, probe, MINUTE) == "timeout"
+        server.advance(MINUTE, stalled=True)
+        assert server.ended(probe.task)["failure_reason"] == "timeout"
         assert not probe.alive
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 
 from multica_local.process.relatives import is_alive
@@ -98,7 +99,8 @@ def test_the_commands_need_no_server_and_an_interrupt_ends_the_fetch(stopped, re
 
 
 def test_an_add_has_a_time_limit_and_ends_with_the_server(server, remote, gate):
-    for end, words in ((lambda: server.advance(5 * 60), "not fetched within 5m"), (server.down, "server stopped")):
+    time_out = partial(server.advance, 5 * 60, stalled=True)
+    for end, words in ((time_out, "not fetched within 5m"), (server.down, "server stopped")):
         with server.start_cli("skill", "add", remote.url) as command:
             fetch = gate.next()
             end()

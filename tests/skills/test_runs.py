@@ -37,7 +37,7 @@ def test_a_dry_run_gives_up_on_a_fetch_when_a_run_would(server, remote, gate):
     server.configure(agents={"a": {**READER, "skills": [remote.url]}})
     with server.start_cli("run", "--dry-run", "Look", cwd=remote.path) as command:
         fetch = gate.next()
-        server.advance(5 * 60)
+        server.advance(5 * 60, stalled=True)
         assert "skill of a was not fetched" in command.communicate()[1]
     assert not is_alive(fetch)
 
@@ -132,7 +132,7 @@ def test_a_fetch_ends_with_its_run(server, remote, gate, reason):
     server.create()
     fetch = gate.next()
     if reason == "timeout":
-        server.advance(5 * 60)
+        server.advance(5 * 60, stalled=True)
     else:
         server.post("tasks/T-1/cancel")
     assert (server.ended("T-1")["failure_reason"], is_alive(fetch), server.get("skills")) == (reason, False, [])
