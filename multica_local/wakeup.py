@@ -1,18 +1,15 @@
 """An event that can be cleared and waited for again, which anyio's cannot."""
 
-import anyio
+import asyncio
+from typing import Literal
+
+import anyio.lowlevel
 
 
-class Wakeup:
-    def __init__(self) -> None:
-        self._event = anyio.Event()
-
-    def set(self) -> None:
-        self._event.set()
-
-    def clear(self) -> None:
-        if self._event.is_set():
-            self._event = anyio.Event()
-
-    async def wait(self) -> None:
-        await self._event.wait()
+class Wakeup(asyncio.Event):
+    async def wait(self) -> Literal[True]:
+        """Always gives way to other tasks, as anyio's waits do, so that a loop around it can be cancelled."""
+        if self.is_set():
+            await anyio.lowlevel.checkpoint()
+            return True
+        return await super().wait()

@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
 
-import anyio.lowlevel
-
 from multica_local.config.load import with_instructions
 from multica_local.confinement.policy import CannotConfine
 from multica_local.model.enums import WorkspaceKind
@@ -43,8 +41,8 @@ async def perform(run: Run) -> None:
         try:
             stages = _stages_of(run.task)
             for stage in stages.work:
-                await anyio.lowlevel.checkpoint_if_cancelled()
-                await stage(run)
+                if run.interruption is None:
+                    await stage(run)
         except Exception as error:
             run.result = _outcome_of_error(run, error)
     run.over = True

@@ -147,8 +147,11 @@ def application(ctx: Context, dispatcher: Dispatcher, owner_token: str, banner: 
     by_path: dict[str, dict[str, Endpoint]] = {}
     for endpoint in ENDPOINTS:
         by_path.setdefault(endpoint.path, {})[endpoint.method] = endpoint
-    routes = [Route(path, _AnyMethod(guarded(path, methods))) for path, methods in by_path.items()]
-    return Router(routes, redirect_slashes=False, default=_AnyMethod(guarded("", {})))
+    handlers = {path: _AnyMethod(guarded(path, methods)) for path, methods in by_path.items()}
+    fixed = {path: handler for path, handler in handlers.items() if "{" not in path}
+    patterns = [Route(path, handler) for path, handler in handlers.items() if path not in fixed]
+    router = Router(patterns, redirect_slashes=False, default=_AnyMethod(guarded("", {})))
+    return lambda scope, receive, send: fixed.get(scope["path"], router)(scope, receive, send)
 
 
 class _AnyMethod:

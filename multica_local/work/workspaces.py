@@ -161,12 +161,10 @@ def place_of(home: Home, issue: Issue, workspace: Workspace) -> Place:
     if workspace.folder is None:
         assert directory
         return Place(workspace_id=workspace.id, project=project, work_dir=directory, lock=lock_of(directory))
-    work_dir = home.work / workspace.folder
+    work_dir = f"{home.work}/{workspace.folder}"
     if directory and (top := top_of(Path(directory))):
-        work_dir /= Path(directory).relative_to(top)
-    return Place(
-        workspace_id=workspace.id, project=project, work_dir=str(work_dir), lock=own_lock(home, workspace.folder)
-    )
+        work_dir = str(work_dir / Path(directory).relative_to(top))
+    return Place(workspace_id=workspace.id, project=project, work_dir=work_dir, lock=own_lock(home, workspace.folder))
 
 
 def present_directory(ctx: Context, issue: Issue, workspace: Workspace) -> str:

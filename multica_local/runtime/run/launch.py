@@ -54,14 +54,19 @@ async def _has_waiting_message(run: Run) -> bool:
 
 async def _take_turn(run: Run, resumed: Session | None, steered: bool) -> None:
     """Launches the tool. If it refuses the session, it is launched once more without."""
-    state = tool_home(run.ctx.home, run.agent, run.env.tool_homes, run.task.agent)
-    if resumed and confinement(run.agent) is Permissions.FULL and run.provider.has_confined_session(state):
+    if resumed and _has_left_its_sandbox(run):
         run.recorder.remark(f"Session {resumed.id} opens only in the sandbox, so this run starts a new one.")
         resumed = None
     tool = await _launch(run, resumed, steered)
     if resumed and tool.reader.refused:
         run.recorder.remark(f"The tool no longer has session {resumed.id}, so this run starts a new one.")
         await _launch(run, None, steered)
+
+
+def _has_left_its_sandbox(run: Run) -> bool:
+    """Whether the agent is unconfined now, and its sessions in this workspace were made in the sandbox."""
+    state = tool_home(run.ctx.home, run.agent, run.env.tool_homes, run.task.agent)
+    return confinement(run.agent) is Permissions.FULL and run.provider.has_confined_session(state)
 
 
 async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProcess:
