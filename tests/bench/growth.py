@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from tests.bench.interfaces import in_turns
 from tests.bench.seeded_server import REQUEST, SeededServer
+from tests.support.eval_results import store_eval
 
 WRITES = 'mkdir -p many; for n in $(seq {0}); do seq -f "total = count(%g)" {1} >many/$n.py; done'
 OWN_FILE = "echo work >$MULTICA_TASK_ID.txt"
@@ -87,6 +88,19 @@ def issues_merged_together(ours, size):
     yield lambda: ours.line_ms(f"issue merge {' '.join(_work(ours, OWN_FILE) for _ in range(size))}")
 
 
+def cases_with_results(ours, size):
+    played = {f"{agent}{size}": " ".join(["++-", "-+-"] * (size // 2)) for agent in ("one", "other")}
+    suite = store_eval(ours.home / "multica.db", path := ours.folder / f"played-{size}.toml", played, repeats=3)
+    yield ["GET /evals", f"GET /evals/{suite}", f"GET /api/evals/{suite}/report", f"eval report {path}"]
+
+
+def cases_to_plan(ours, size):
+    case = '[[cases]]\nbase = "HEAD"\nsolution = "HEAD"\nstatement = "Case {}"\ntests = ["1.py"]\n'
+    path = ours.folder / f"planned-{size}.toml"
+    path.write_text('project = "repo"\ntest = "false"\n' + "".join(map(case.format, range(size))))
+    yield [f"POST /api/evals/plan {json.dumps({'suite': str(path), 'agents': ['builder', 'failing']})}"]
+
+
 def event_streams(ours, size):
     streams = [ours.events() for _ in range(size)]
     yield ours.claim_ms
@@ -105,6 +119,8 @@ USUAL_SIZES = {
     files_of_two_candidates: 50,
     worktrees_in_review: 10,
     issues_merged_together: 5,
+    cases_with_results: 50,
+    cases_to_plan: 50,
     event_streams: 5,
 }
 
