@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from multica_local.config.environment import SECRET_NAME
+from multica_local.config.real_paths import real_steps
 
 # These say where logins, certificates and the tools' own settings are, and not which code is run.
 NOT_ABOUT_CODE = re.compile(r"HOME|TMPDIR|XDG_\w+|CLAUDE_CONFIG_DIR|CODEX_HOME|\w*(CERT|CA_BUNDLE|CAINFO)\w*")
@@ -27,8 +28,7 @@ def without_checkout(environ: Mapping[str, str], checkout: Path, home: Path) -> 
     def is_inside(path: str) -> bool:
         if not path.startswith("/") or "\0" in path:
             return False
-        # A link in the checkout may lead out of it, and the checkout may be reached through one.
-        real = [os.path.realpath(folder) + "/" for folder in (Path(path), *Path(path).parents)]
+        real = real_steps(path)
         return any(each.startswith(inside) for each in real) and not (ours.startswith(inside) and ours in real)
 
     def mentions_it(text: str) -> bool:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from multica_local.config.environment import users_home
 from multica_local.config.home import Home
-from multica_local.config.real_paths import real_folder
+from multica_local.config.real_paths import leads_through, real_folder
 from multica_local.config.schema import Project
 from multica_local.confinement import caches, logins
 from multica_local.git.environment import settings_variables
@@ -170,14 +170,8 @@ def _with_caches(sandbox: Sandbox, place: Place, environment: Mapping[str, str],
 
 def path_without(environment: Mapping[str, str], written: Sequence[str | Path]) -> str:
     """The PATH, less each entry that is relative or is in one of these folders, where a run could put a program."""
-    folders = tuple(os.path.join(folder, "") for folder in written)
     entries = filter(os.path.isabs, environment.get("PATH", os.defpath).split(os.pathsep))
-
-    def is_written(entry: str) -> bool:
-        """A link in such a folder may lead out of it, and the folder may be reached through one."""
-        return any(f"{os.path.realpath(part)}/".startswith(folders) for part in (Path(entry), *Path(entry).parents))
-
-    safe = (entry for entry in entries if not (folders and is_written(entry)))
+    safe = (entry for entry in entries if not leads_through(entry, written))
     return os.pathsep.join(safe) or os.devnull  # an empty PATH would mean the current directory
 
 

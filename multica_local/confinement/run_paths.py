@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from multica_local.config.real_paths import leads_through
+
 
 def names_run_path(argv: Iterable[str], directory: str, folders: Sequence[str]) -> bool:
     """Whether a word is a relative path that exists in the run's directory, or any path into these real folders."""
@@ -16,11 +18,8 @@ def names_run_path(argv: Iterable[str], directory: str, folders: Sequence[str]) 
             # A bare name, such as `run` or `docker`, is a folder of the project only by chance.
             if ("/" in word or "." in word) and os.path.lexists(Path(directory, path)):
                 return True
-        elif set(word).isdisjoint(":,\0"):  # or it is no path, but such as a container's mount
-            # A link in such a folder may lead out of it, and the folder may be reached through one.
-            real = [Path(os.path.realpath(part)) for part in (path, *path.parents)]
-            if any(part.is_relative_to(folder) for part in real for folder in folders):
-                return True
+        elif set(word).isdisjoint(":,\0") and leads_through(path, folders):  # a container's mount is no path
+            return True
     return False
 
 

@@ -53,8 +53,10 @@ async def marked(database: Path, clock: Clock, mark: int, grace: float = GRACE) 
         _forget_mark(database, mark)
 
 
-async def end_interrupted(database: Path, clock: Clock, grace: float, others: Collection[int] = ()) -> None:
-    """Ends what a crashed server left, apart from the processes of these other marks."""
+async def end_interrupted(
+    database: Path, clock: Clock, grace: float, spared: Collection[int] = (), also: Collection[int] = ()
+) -> None:
+    """Ends what a crashed server left under the marks on record and those in `also`, but not under the `spared`."""
 
     async def end(mark: int) -> None:
         await _clear(ProcessTree(mark, clock, folder).after_crash(), mark, grace)
@@ -62,7 +64,7 @@ async def end_interrupted(database: Path, clock: Clock, grace: float, others: Co
 
     folder = folder_of_marks(database)
     async with anyio.create_task_group() as group:
-        for mark in {*marks(database), *recorded_marks(folder)}.difference(others):
+        for mark in {*marks(database), *recorded_marks(folder), *also}.difference(spared):
             group.start_soon(end, mark)
 
 

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from multica_local.config.environment import user_environment
 from multica_local.model.errors import Invalid, quote
+from multica_local.process.exit_cleanup import cleaned_up_afterwards
 from multica_local.process.spawn import UNCONFINED, Command, run_blocking
 from multica_local.providers.scripted_process import TEMP_ROOT_VARIABLE
-from multica_local.testing.exit_cleanup import HOME, PREFIX, cleaned_up_afterwards
+from multica_local.testing.exit_cleanup import HOME, PREFIX
 
 INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TERM", "SHELL", "USER", "LOGNAME", "PYTHONPATH", "LD_LIBRARY_PATH")
 GIT_SETTINGS = """\
@@ -83,7 +84,7 @@ class TempEnvironment:
 def make_temp_environment() -> Iterator[TempEnvironment]:
     folder = tempfile.TemporaryDirectory(prefix=PREFIX)
     root = Path(folder.name).resolve()
-    with cleaned_up_afterwards(root), folder, socket.socket() as dead_end:
+    with cleaned_up_afterwards(str(root), "_clean_up_trial", str(root)), folder, socket.socket() as dead_end:
         dead_end.bind(("127.0.0.1", 0))  # it never listens, so whatever obeys a proxy stays on this computer
         yield TempEnvironment(root, f"http://127.0.0.1:{dead_end.getsockname()[1]}")
 
