@@ -17,7 +17,7 @@ PYTHON_FOLDERS = ("lib/python*/*-packages", "Library/Python/*/lib/python/site-pa
 
 
 def hidden_paths(project: Project, environ: Mapping[str, str]) -> list[Path]:
-    """The repository's folders, less one around the user's home: a repository of dotfiles holds all their programs."""
+    """The repository's folders, apart from any that holds the user's home, and with that their programs."""
     users = users_home(environ).resolve()
     return [path for path in repository_paths(project) if not users.is_relative_to(path)]
 

@@ -67,7 +67,7 @@ async def grade(
 
 
 async def _doubt_about_pass(grading: GradingFolder, case: Case, tests: CaseTests) -> Grade | None:
-    """A pass counts if the tests could have failed on this work, and do fail without it."""
+    """Gives the grade that replaces a pass, unless the tests could have failed on this work and do fail without it."""
     if await _cannot_fail(grading, case, tests):
         if not (await grading.prepare(case, case.solution)).passed:
             return Grade(Outcome.FAULT, f"Even with the real change: {SETUP_FAILS}")
@@ -82,7 +82,7 @@ async def _doubt_about_pass(grading: GradingFolder, case: Case, tests: CaseTests
 async def _doubt_about_failure(
     grading: GradingFolder, case: Case, tests: CaseTests, work: str, first: Grade
 ) -> Grade | None:
-    """A failure counts if the real change passes now, and the work then fails again."""
+    """Gives the fault that replaces a failure, unless the real change passes now and the work then fails again."""
     real = await _judge(grading, case, tests, case.solution)
     if real.outcome is not Outcome.SOLVED:
         return Grade(Outcome.FAULT, f"Even with the real change: {real.reason}", real.output)

@@ -38,7 +38,7 @@ def build_report(
     if only:
         wanted = {baseline, *(_agent_among(known, typed, "agents") for typed in only)}
         known = [agent for agent in known if agent.agent in wanted]
-    dropped = [agent.agent for agent in known if agent.position is None and agent.agent in outdated]
+    dropped = [agent.agent for agent in known if not agent.is_in_last_run and agent.agent in outdated]
     agents = [agent for agent in known if agent.agent not in dropped]
     results = {agent.agent: _results_of(db, suite, agent, outputs) for agent in agents}
     scores = {name: _scores(found) for name, found in results.items()}
@@ -48,7 +48,7 @@ def build_report(
     gaps = [file_change] if file_change else []
     gaps += ["The suite was stopped early."] if suite.state is SuiteState.STOPPED else []
     gaps += ["The suite is still running."] if suite.ended_at is None else []
-    gaps += (f"{name} has no results with its present settings." for name in dropped if only or name == baseline)
+    gaps += (_lacks_results(name) for name in dropped if only or name == baseline)
     return EvalReport(
         id=suite.id,
         name=suite.name,
@@ -92,7 +92,7 @@ def _summary(
     solved, (consistent, repeated) = statistics.cases_solved(scores), statistics.consistency(scores)
     cost = statistics.one_pass([[run.cost_usd for run in runs] for runs in graded.values()])
     seconds = statistics.one_pass([[run.seconds for run in runs] for runs in graded.values()])
-    repeats = 1 if agent.position is None else suite.repeats
+    repeats = suite.repeats if agent.is_in_last_run else 1
     ended = sum(run.ended_at is not None and run.repeat <= repeats for run in runs)
     return AgentSummary(
         agent=agent.agent,
@@ -147,7 +147,7 @@ def _check_baseline(
     worse = [each.agent for each in comparisons if each.verdict == "worse"]
     if worse and baseline not in outdated:
         return BaselineCheck(baseline, "worse", f"Worse than {baseline}: {', '.join(worse)}.")
-    gaps = [*gaps, *(f"{name} has no results with its present settings." for name in outdated)]
+    gaps = [*gaps, *(_lacks_results(name) for name in outdated)]
     gaps += (f"{each.agent} lacks {count(each.runs_missing, 'run')}." for each in agents if each.runs_missing)
     gaps = gaps or [
         f"Under half of the cases were graded for both {each.agent} and {baseline}."
@@ -161,6 +161,10 @@ def _check_baseline(
     if statistics.sign_test(0, cases) * len(comparisons) >= statistics.SIGNIFICANCE:
         summary += f" With only {count(cases, 'case')}, that cannot be relied on. Add more."
     return BaselineCheck(baseline, "passed", summary)
+
+
+def _lacks_results(agent: str) -> str:
+    return f"{agent} has no results with its present settings."
 
 
 def _case_report(case: StoredCase, results: dict[str, Results]) -> CaseReport:

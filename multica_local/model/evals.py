@@ -61,6 +61,10 @@ class SuiteAgent(Row, frozen=True):
     tool_version: str | None
     settings: str  # JSON, with no secrets
 
+    @property
+    def is_in_last_run(self) -> bool:
+        return self.position is not None
+
 
 class CaseResult(Row, frozen=True):
     """One repeat of a case under an agent's settings. Every suite that has the case shares it."""

@@ -23,8 +23,9 @@ def new_temporary_path(name: str | None = None) -> str:
 
 def make_temporary_folder(path: str) -> None:
     """Makes a folder that `new_temporary_path` named. Another user could have made the root, so that is checked."""
+    root = os.path.dirname(path)
     with suppress(FileExistsError):
-        os.mkdir(root := os.path.dirname(path), 0o700)
+        os.mkdir(root, 0o700)
     found = os.lstat(root)
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
         raise PermissionError(errno.EACCES, "It is not a folder of yours alone. Remove it, or set TMPDIR", root)

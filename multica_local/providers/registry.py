@@ -84,7 +84,5 @@ def _unreported(provider: Provider) -> Iterator[tuple[str, str]]:
     for period, known in (("day", provider.reports), ("run", provider.reports_live)):
         for measure in ("tokens", "dollars"):
             if measure not in known:
-                yield (
-                    f"{measure}_per_{period}",
-                    f"{measure} until a run ends" if measure in provider.reports else measure,
-                )
+                lacking = f"{measure} until a run ends" if measure in provider.reports else measure
+                yield f"{measure}_per_{period}", lacking

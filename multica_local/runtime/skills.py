@@ -56,7 +56,7 @@ def hooks_fault(name: str, agent: Agent, skills_with_hooks: list[str]) -> str | 
 @asynccontextmanager
 async def own_fetcher(ctx: Context, source: Source) -> AsyncIterator[Fetcher]:
     """Gives a fetcher for use outside any run, with the same time limit."""
-    async with request_helpers.for_request(ctx, str(source)) as helpers:
+    async with request_helpers.for_request(ctx, f"fetched {source}") as helpers:
         with ctx.clock.within(ctx.limits.dispatch_timeout, partial(not_fetched, source)):
             yield _fetcher(helpers.processes, helpers.temp_dir, outside_environment(ctx))
 

@@ -23,7 +23,7 @@ from multica_local.skills.discovery import FoundSkill
 from multica_local.skills.document import FILE_NAME
 from multica_local.skills.fetch import Fetched
 
-RECORD = "record.json"
+MANIFEST = "record.json"
 KEEP_REPLACED = 24 * 3600  # for the runs that started with it
 
 
@@ -43,18 +43,18 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 class CacheEntry(NamedTuple):
     path: Path
-    record: Manifest
+    manifest: Manifest
 
     def folder(self, name: str) -> Path:
-        return self.path / self.record.version / name
+        return self.path / self.manifest.version / name
 
     def is_whole(self) -> bool:
-        return all((self.folder(name) / FILE_NAME).is_file() for name in self.record.descriptions)
+        return all((self.folder(name) / FILE_NAME).is_file() for name in self.manifest.descriptions)
 
     @property
-    def entry(self) -> str:
-        """Returns the text by which an agent's `skills` names this cache entry."""
-        return self.path.name if self.record.added_from else str(self.record.source)
+    def listed_as(self) -> str:
+        """The text by which an agent's `skills` names this cache entry."""
+        return self.path.name if self.manifest.added_from else str(self.manifest.source)
 
 
 class SkillCache:
@@ -71,14 +71,14 @@ class SkillCache:
 
     def read(self, path: Path) -> CacheEntry | None:
         try:
-            return CacheEntry(path, msgspec.json.decode((path / RECORD).read_bytes(), type=Manifest))
+            return CacheEntry(path, msgspec.json.decode((path / MANIFEST).read_bytes(), type=Manifest))
         except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
             return None
 
     def all(self) -> list[CacheEntry]:
         """Lists the entries, with the added skills first."""
         found = filter(None, map(self.read, self._root.glob("*")))
-        return sorted(found, key=lambda cached: (not cached.record.added_from, cached.entry))
+        return sorted(found, key=lambda cached: (not cached.manifest.added_from, cached.listed_as))
 
     @contextmanager
     def writing(self, now: float) -> Iterator[None]:
@@ -97,37 +97,39 @@ class SkillCache:
     def draft(
         self, path: Path, skills: Mapping[str, FoundSkill], fetched: Fetched, stamp: str, now: float
     ) -> CacheEntry:
-        """Copies the skills under these names. Nobody sees them before `publish`."""
+        """Copies the skills, under these names, into a new version of an entry. Nobody sees it before `publish`."""
         version, earlier = secrets.token_hex(4), self.read(path)
         digests = "".join(found.copy(path / version / name) for name, found in skills.items())
-        record = Manifest(
+        manifest = Manifest(
             source=fetched.source,
             added_from=skills[path.name].document.name if path.name in skills else None,
             descriptions={name: found.document.description for name, found in skills.items()},
             with_hooks=[name for name, found in skills.items() if found.document.has_hooks],
             version=version,
-            replaced=_still_kept(earlier.record, now) | {earlier.record.version: now} if earlier else {},
+            replaced=_still_kept(earlier.manifest, now) | {earlier.manifest.version: now} if earlier else {},
             commit=fetched.commit,
             stamp=stamp,
             digest=hashlib.sha256(digests.encode()).hexdigest(),
             fetched_at=now,
         )
-        return CacheEntry(path, record)
+        return CacheEntry(path, manifest)
 
     def publish(self, cached: CacheEntry) -> None:
-        replace_file(cached.path / RECORD, msgspec.json.encode(cached.record).decode())
+        replace_file(cached.path / MANIFEST, msgspec.json.encode(cached.manifest).decode())
 
     def unpublish(self, cached: CacheEntry) -> None:
-        (cached.path / RECORD).unlink(missing_ok=True)
+        (cached.path / MANIFEST).unlink(missing_ok=True)
 
     def _remove_stale(self, now: float) -> None:
+        """Removes each entry that has no manifest, and each version that its manifest no longer keeps."""
         for path in self._root.iterdir():
             if cached := self.read(path):
-                for name in set(os.listdir(path)) - {RECORD, cached.record.version, *_still_kept(cached.record, now)}:
+                kept = {MANIFEST, cached.manifest.version, *_still_kept(cached.manifest, now)}
+                for name in set(os.listdir(path)) - kept:
                     rmtree(path / name, ignore_errors=True)
             else:
                 rmtree(path, ignore_errors=True)
 
 
-def _still_kept(record: Manifest, now: float) -> dict[str, float]:
-    return {version: when for version, when in record.replaced.items() if now - when < KEEP_REPLACED}
+def _still_kept(manifest: Manifest, now: float) -> dict[str, float]:
+    return {version: when for version, when in manifest.replaced.items() if now - when < KEEP_REPLACED}

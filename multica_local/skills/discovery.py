@@ -49,12 +49,9 @@ class Found(NamedTuple):
 def find_skills(files: Sequence[File], source: Source) -> Found:
     """Returns the skills in these files, or raises if none is sound.
 
-    A SKILL.md inside a skill's folder is only one of its files. Of two skills with one name, the higher is taken.
+    Of two skills with one name, the one nearer to the top is taken.
     """
-    mains: dict[PurePosixPath, File] = {}
-    for file in sorted(files, key=lambda file: (len(file.path.parts), file.path)):
-        if file.path.name.lower() == FILE_NAME.lower() and not any(folder in mains for folder in file.path.parents):
-            mains[file.path.parent] = file
+    mains = _main_files(files)
     others: dict[PurePosixPath, list[File]] = {folder: [] for folder in mains}
     problems: list[Problem] = []
     for file in files:
@@ -85,9 +82,19 @@ def find_skills(files: Sequence[File], source: Source) -> Found:
     return Found(dict(sorted(skills.items())), problems)
 
 
+def _main_files(files: Sequence[File]) -> dict[PurePosixPath, File]:
+    """Gives each skill's SKILL.md by its folder, from the top down. One inside a skill is only one of its files."""
+    mains: dict[PurePosixPath, File] = {}
+    for file in sorted(files, key=lambda file: (len(file.path.parts), file.path)):
+        if file.path.name.lower() == FILE_NAME.lower() and not any(folder in mains for folder in file.path.parents):
+            mains[file.path.parent] = file
+    return mains
+
+
 def _read(main: File, others: list[File], source: Source) -> FoundSkill:
-    for refusal in (file.refusal for file in others if file.refusal):
-        raise refusal
+    for file in others:
+        if file.refusal:
+            raise file.refusal
     with main.open() as opened:
         raw = opened.read(document.MAX_BYTES + 1)
     folder = main.path.parent

@@ -17,7 +17,7 @@ from multica_local.model.errors import Invalid
 from multica_local.process.spawn import Execute
 from multica_local.skills.source_files import MAX_FILES, SizeLimit
 
-SILENCE = 60.0
+LONGEST_SILENCE = 60.0  # of a download, in seconds
 
 
 class Fetched(NamedTuple):
@@ -32,6 +32,7 @@ class Fetcher(NamedTuple):
 
     @asynccontextmanager
     async def fetch(self, source: Source) -> AsyncIterator[Fetched]:
+        """Gives the source's files for the block. A local one is read where it is."""
         if source.kind == "path":
             yield Fetched(source, Path(source.location))
             return
@@ -59,7 +60,7 @@ def _download(url: str, target: Path) -> None:
 
     size_limit = SizeLimit(url)
     try:
-        with urlopen(url, timeout=SILENCE) as response, target.open("wb") as file:
+        with urlopen(url, timeout=LONGEST_SILENCE) as response, target.open("wb") as file:
             while chunk := response.read1(1 << 16):
                 anyio.from_thread.check_cancelled()
                 size_limit.count(len(chunk), files=0)

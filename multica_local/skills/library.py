@@ -1,4 +1,7 @@
-"""Prepares skills for a run, and adds, updates and removes them."""
+"""Prepares skills for a run, and adds, updates and removes them.
+
+An agent's entry is one item of its `skills`: an added skill's name, or a source. Each stands for one cache entry.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -51,11 +54,12 @@ class Library:
     async def entries_with(self, typed: str) -> list[CacheEntry]:
         """Returns the cache entries that hold a skill of this name, the added one first."""
         everything = await self.cached_entries()
-        if found := [cached for cached in everything if as_name(typed) in cached.record.descriptions]:
+        if found := [cached for cached in everything if as_name(typed) in cached.manifest.descriptions]:
             return found
-        raise _unknown(typed, [name for cached in everything for name in cached.record.descriptions])
+        raise _unknown(typed, [name for cached in everything for name in cached.manifest.descriptions])
 
     def is_named(self, cached: CacheEntry, entries: Sequence[str]) -> bool:
+        """Whether one of an agent's entries stands for this cache entry."""
         return cached.path in map(self._cache_path, entries)
 
     def missing(self, entries: Sequence[str]) -> Iterator[Problem]:
@@ -70,7 +74,7 @@ class Library:
 
         def read() -> list[str]:
             found = filter(None, (self._cache.read(self._cache_path(entry)) for entry in entries))
-            return [name for cached in found for name in cached.record.with_hooks if _is_up_to_date(cached)]
+            return [name for cached in found for name in cached.manifest.with_hooks if _is_up_to_date(cached)]
 
         return await _in_thread(read)
 
@@ -81,11 +85,11 @@ class Library:
         for place, entry in {self._cache_path(entry): entry for entry in entries}.items():
             async with _fetch_locks.setdefault(place, anyio.Lock()):  # runs that start together share one fetch
                 cached = await self._current(place, entry, fetcher)
-            for name, description in cached.record.descriptions.items():
+            for name, description in cached.manifest.descriptions.items():
                 if holders.setdefault(name, entry) != entry:
                     fix = "Drop one, or add it under another name: on the Skills page, or with `skill add --name`."
                     raise Conflict(f"Both {holders[name]} and {entry} give a skill called {name}.", hint=fix)
-                skills[name] = Skill(cached.folder(name), description, name in cached.record.with_hooks)
+                skills[name] = Skill(cached.folder(name), description, name in cached.manifest.with_hooks)
         return skills
 
     async def add(self, source: Source, name: str | None, fetcher: Fetcher) -> list[CacheEntry]:
@@ -101,9 +105,12 @@ class Library:
                 found.problems.clear()  # the rest of the source was not asked for
             for new_name, skill in chosen.items():
                 place = self._cache.path_for_name(new_name)
-                if (taken := self._cache.read(place)) and taken.record.source != source:
+                if (taken := self._cache.read(place)) and taken.manifest.source != source:
                     fix = f"Rename the new one, or remove the old on the Skills page or with `skill remove {new_name}`."
-                    yield place, Conflict(f"There is already a skill {new_name}, from {taken.record.source}.", hint=fix)
+                    yield (
+                        place,
+                        Conflict(f"There is already a skill {new_name}, from {taken.manifest.source}.", hint=fix),
+                    )
                 else:
                     yield place, {new_name: skill}
 
@@ -114,10 +121,10 @@ class Library:
 
         def plan(found: Found) -> Iterator[tuple[Path, Skills | Problem]]:
             for cached in (self._cache.read(cached.path) for cached in cached_entries):
-                if cached and cached.record.source == source:  # or it was removed during the fetch
-                    own = cached.record.added_from
+                if cached and cached.manifest.source == source:  # or it was removed during the fetch
+                    own = cached.manifest.added_from
                     try:
-                        yield cached.path, {cached.entry: _pick(found, own, source)} if own else found.skills
+                        yield cached.path, {cached.listed_as: _pick(found, own, source)} if own else found.skills
                     except Invalid as problem:
                         yield cached.path, problem
 
@@ -131,33 +138,33 @@ class Library:
         await _in_thread(unpublish)
 
     def _cache_path(self, entry: str) -> Path:
-        return (
-            self._cache.path_for_name(as_name(entry))
-            if is_name(entry)
-            else self._cache.path_for_source(_source_of(entry))
-        )
+        if is_name(entry):
+            return self._cache.path_for_name(as_name(entry))
+        return self._cache.path_for_source(_source_of(entry))
+
+    def _not_added(self, name: str) -> NotFound:
+        return _unknown(name, [cached.listed_as for cached in self._cache.all() if cached.manifest.added_from])
 
     def _why_missing(self, entry: str) -> Problem | None:
         cached = self._cache.read(self._cache_path(entry))
         if is_name(entry):
-            return None if cached else _unknown(entry, [it.entry for it in self._cache.all() if it.record.added_from])
+            return None if cached else self._not_added(entry)
         source = _source_of(entry)
         if source.kind != "path" or Path(source.location).exists() or (cached and _is_up_to_date(cached)):
             return None
         return NotFound(f"The skill {source} does not exist.", hint="Mend the path in the agent's `skills`.")
 
     async def _current(self, place: Path, entry: str, fetcher: Fetcher) -> CacheEntry:
-        cached = await _in_thread(self._cache.read, place)
-        if cached:
+        """Gives the cache entry for one of an agent's entries, after fetching it if it is missing or out of date."""
+        if cached := await _in_thread(self._cache.read, place):
             if await _in_thread(_is_up_to_date, cached):
                 return cached
-            if renewed := (await self.update(cached.record.source, [cached], fetcher)).entries:
+            if renewed := (await self.update(cached.manifest.source, [cached], fetcher)).entries:
                 return renewed[0]
         if is_name(entry):
-            raise _unknown(entry, [cached.entry for cached in await self.cached_entries() if cached.record.added_from])
-        return (await self._fetch_and_store(_source_of(entry), fetcher, lambda found: [(place, found.skills)])).entries[
-            0
-        ]
+            raise await _in_thread(self._not_added, entry)
+        stored = await self._fetch_and_store(_source_of(entry), fetcher, lambda found: [(place, found.skills)])
+        return stored.entries[0]
 
     async def _fetch_and_store(self, source: Source, fetcher: Fetcher, plan: Plan) -> Stored:
         async with fetcher.fetch(source) as fetched:
@@ -179,7 +186,7 @@ class Library:
                 raise next(iter(stored.failures.values()))
             notes = _notes([*found.problems, *stored.failures.values()])
             for draft in drafts:
-                stored.entries.append(CacheEntry(draft.path, replace(draft.record, left_out=notes)))
+                stored.entries.append(CacheEntry(draft.path, replace(draft.manifest, left_out=notes)))
                 self._cache.publish(stored.entries[-1])
         return stored
 
@@ -194,15 +201,15 @@ def _is_up_to_date(cached: CacheEntry) -> bool:
 
     A fetched source serves until it is updated, and a local one until its files change.
     """
-    source, path = cached.record.source, Path(cached.record.source.location)
+    source, path = cached.manifest.source, Path(cached.manifest.source.location)
     if not cached.is_whole():
         return False
     if source.kind != "path":
         return True
     if not path.exists():  # a download that was cleared away, unless the agent itself names the folder
-        return bool(cached.record.added_from) or path.suffix.lower() in ARCHIVES
+        return bool(cached.manifest.added_from) or path.suffix.lower() in ARCHIVES
     with files_of(path, str(source)) as files:
-        return _stamp(files) == cached.record.stamp
+        return _stamp(files) == cached.manifest.stamp
 
 
 def _stamp(files: Sequence[File]) -> str:

@@ -74,7 +74,7 @@ def files_of(path: Path, place: str) -> Iterator[list[File]]:
 
 
 def _walk(root: Path, trail: list[Path], shown: PurePosixPath, size_limit: SizeLimit, place: str) -> Iterator[File]:
-    """Yields a folder's files. A link that stays inside is read as what it points to."""
+    """Yields the files of the last folder in `trail`. A link that stays inside is read as what it points to."""
     for name in sorted(os.listdir(trail[-1])):
         if IGNORED.fullmatch(name):
             continue
@@ -130,7 +130,7 @@ def _is_ignored(parts: tuple[str, ...]) -> bool:
 
 
 class _ZipReader(io.FileIO):
-    """zipfile takes in the whole index in one read, and parses it before we could count what is in it."""
+    """A zip's file that refuses too large an index, which zipfile would parse before we could count its entries."""
 
     def __init__(self, path: Path, place: str) -> None:
         super().__init__(path)

@@ -35,7 +35,7 @@ def print_report(answer: Json) -> None:
         _line(f"  {case.name}: {' '.join(case.flags)}", dim=True)
     say()
     for agent in report.agents:
-        _line(_set_up(agent), dim=True)
+        _line(_settings_line(agent), dim=True)
     _line(f"Transcripts and diffs are on the page /evals/{report.id}, under `multica-local open`.", dim=True)
     if report.baseline:
         say()
@@ -49,7 +49,7 @@ def report_as_junit(answer: Json) -> str:
     """
     report = convert(answer, EvalReport)
     notes = [", ".join(map(": ".join, zip(HEADINGS, figures(agent), strict=True))) for agent in report.agents]
-    notes += [*map(comparison_sentence, report.comparisons), *report.notes, *map(_set_up, report.agents)]
+    notes += [*map(comparison_sentence, report.comparisons), *report.notes, *map(_settings_line, report.agents)]
     if report.baseline:
         return junit({report.name: [*_comparison_tests(report)]}, notes)
     suites = {
@@ -78,7 +78,7 @@ def _comparison_tests(report: EvalReport) -> Iterator[JUnitCase]:
         yield JUnitCase(report.name, "the results are complete", None, "error", report.baseline.summary)
 
 
-def _set_up(agent: AgentSummary) -> str:
+def _settings_line(agent: AgentSummary) -> str:
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in agent.settings.items()}
     cut = {key: text if len(text) <= LONGEST_SETTING else f"{text[:LONGEST_SETTING]}…" for key, text in texts.items()}
     version = f"version {agent.tool_version}" if agent.tool_version else "no known version"

@@ -5,16 +5,19 @@ import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from multica_local import __version__
 from multica_local.config.environment import expand
+from multica_local.config.load import with_instructions
 from multica_local.config.schema import Agent, Budget, plain_data
 from multica_local.model.enums import ProviderName
+from multica_local.model.errors import Conflict
 from multica_local.model.evals import SuiteAgent
+from multica_local.model.records import RunFailed
 from multica_local.model.redaction import Redactor
 from multica_local.providers import versions
 from multica_local.providers.base import LaunchRequest
@@ -24,6 +27,7 @@ from multica_local.runtime.run.launch_request import ServerEnv, make_launch_requ
 from multica_local.runtime.run.prompt_input import PromptInput
 from multica_local.runtime.skills import with_skills
 from multica_local.work.context import Context
+from multica_local.workspaces.git_access import within_limit
 
 # These say when an agent runs, or where a setting comes from, and not what it does.
 IRRELEVANT = ("account", "on_limit", "fallback", "max_concurrent_tasks", "found_on_path", "instructions_file")
@@ -31,15 +35,23 @@ SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".jar")
 LONGEST_SETTING = 1 << 30
 
 
-class Measured(NamedTuple):
-    name: str
-    agent: Agent  # with its instructions read in
-    instruction_files: str  # a digest of the project's
+async def configured_settings(ctx: Context, server_env: ServerEnv, name: str, instruction_files: str) -> SuiteAgent:
+    """Gives today's settings of an agent in the configuration, for a request."""
+    try:
+        agent = with_instructions(ctx.config.agents[name], ctx.home)
+        with within_limit(ctx):
+            return await settings_today(ctx, server_env, name, agent, instruction_files)
+    except RunFailed as failure:
+        raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}):", hint=str(failure)) from None
 
 
-async def settings_today(ctx: Context, server_env: ServerEnv, measured: Measured) -> SuiteAgent:
-    """Asks the tool for its version, and reads the agent's files. Raises `RunFailed` if the agent cannot run."""
-    name, agent, instruction_files = measured
+async def settings_today(
+    ctx: Context, server_env: ServerEnv, name: str, agent: Agent, instruction_files: str
+) -> SuiteAgent:
+    """Asks the tool for its version, and reads the agent's files. Raises `RunFailed` if the agent cannot run.
+
+    `agent` has its instructions read in, and `instruction_files` is a digest of the project's.
+    """
     provider = provider_of(agent.provider)
     async with request_helpers.for_request(ctx, f"read the settings of {name}") as helpers:
         run_env = helpers.run_env()

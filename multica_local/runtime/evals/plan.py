@@ -7,30 +7,28 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from multica_local.config.load import with_instructions
 from multica_local.config.schema import Project, plain_data, where_to_change
 from multica_local.evals.answer_places import hidden_paths
 from multica_local.evals.case_repository import instructions_digest
 from multica_local.evals.suite_cases import digest_of, load_suite, project_for
 from multica_local.model.enums import Permissions
-from multica_local.model.errors import Conflict, Invalid, about_field
+from multica_local.model.errors import Invalid, about_field
 from multica_local.model.evals import StoredCase, SuiteAgent
-from multica_local.model.records import RunFailed
 from multica_local.model.text import count
 from multica_local.providers.registry import provider_of
 from multica_local.runtime.evals import exposure
-from multica_local.runtime.evals.agent_settings import Measured, settings_today
+from multica_local.runtime.evals.agent_settings import configured_settings
 from multica_local.runtime.run.launch_request import ServerEnv
 from multica_local.store import eval_queue, runtime
 from multica_local.work.context import Context
 from multica_local.work.evals import costs
 from multica_local.work.evals.requests import AgentPlan, EvalPlan, NewEval
-from multica_local.work.evals.suite_runs import Request
+from multica_local.work.evals.suite_runs import RunRequest
 from multica_local.work.permissions import confinement
-from multica_local.workspaces.git_access import reading, within_limit
+from multica_local.workspaces.git_access import reading
 
 
-async def request_for(ctx: Context, server_env: ServerEnv, new: NewEval) -> Request:
+async def request_for(ctx: Context, server_env: ServerEnv, new: NewEval) -> RunRequest:
     """Reads the suite, and the settings that its agents have today."""
     if "\0" in new.suite or not os.path.isabs(new.suite):
         raise Invalid.at("suite", "it is not an absolute path.", hint="Start it with /.")
@@ -43,8 +41,8 @@ async def request_for(ctx: Context, server_env: ServerEnv, new: NewEval) -> Requ
         raise Invalid(f"{path} has no cases.", "suite", hint="Add some, by hand or with `multica-local eval mine`.")
     async with reading(ctx) as git:
         instruction_files = await instructions_digest(ctx, git, project_for(ctx, suite))
-    agents = [await settings_of(ctx, server_env, name, instruction_files) for name in names]
-    return Request(
+    agents = [await configured_settings(ctx, server_env, name, instruction_files) for name in names]
+    return RunRequest(
         path,
         ctx.config.project_name(suite.project),
         project_for(ctx, suite).path,
@@ -57,7 +55,7 @@ async def request_for(ctx: Context, server_env: ServerEnv, new: NewEval) -> Requ
     )
 
 
-def plan_of(ctx: Context, request: Request) -> EvalPlan:
+def plan_of(ctx: Context, request: RunRequest) -> EvalPlan:
     agents = [_plan_for(ctx, request, agent) for agent in request.agents]
     known = [it.likely_cost_usd for it in agents if it.likely_cost_usd is not None]
     project = ctx.config.projects[request.project]
@@ -78,7 +76,7 @@ def plan_of(ctx: Context, request: Request) -> EvalPlan:
     )
 
 
-def _size_in_words(request: Request, agents: Sequence[AgentPlan]) -> str:
+def _size_in_words(request: RunRequest, agents: Sequence[AgentPlan]) -> str:
     runs, reused = sum(it.runs for it in agents), sum(it.reused for it in agents)
     repeats = f" x {count(request.repeats, 'repeat')}" if request.repeats > 1 else ""
     reuse = f", and reuses {count(reused, 'result')}" if reused else ""
@@ -92,16 +90,7 @@ def _cost_in_words(plan: AgentPlan) -> str:
     return f"{plan.agent}: {count(plan.runs, 'run')}, {likely}"
 
 
-async def settings_of(ctx: Context, server_env: ServerEnv, name: str, instruction_files: str) -> SuiteAgent:
-    try:
-        agent = with_instructions(ctx.config.agents[name], ctx.home)
-        with within_limit(ctx):
-            return await settings_today(ctx, server_env, Measured(name, agent, instruction_files))
-    except RunFailed as failure:
-        raise Conflict(f"The agent {name} cannot run ({failure.outcome.reason}):", hint=str(failure)) from None
-
-
-def _plan_for(ctx: Context, request: Request, agent: SuiteAgent) -> AgentPlan:
+def _plan_for(ctx: Context, request: RunRequest, agent: SuiteAgent) -> AgentPlan:
     wanted = {case.digest for case in request.cases}
     reused = sum(case in wanted for case in eval_queue.counted_cases(ctx.db, agent.settings_digest, request.repeats))
     runs, each = len(wanted) * request.repeats - reused, costs.of_a_case(ctx, agent.agent)

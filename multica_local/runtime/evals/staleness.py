@@ -7,7 +7,7 @@ from multica_local.evals.case_repository import instructions_digest
 from multica_local.evals.suite_cases import digest_of, load_suite
 from multica_local.model.errors import Problem
 from multica_local.model.evals import StoredSuite
-from multica_local.runtime.evals.plan import settings_of
+from multica_local.runtime.evals.agent_settings import configured_settings
 from multica_local.runtime.run.launch_request import ServerEnv
 from multica_local.store import evals
 from multica_local.work.context import Context
@@ -19,7 +19,7 @@ async def outdated_agents(ctx: Context, server_env: ServerEnv, suite: StoredSuit
 
     The agents of a run that is under way are not looked at, since each of their cases does that as it starts.
     """
-    agents = [it for it in evals.agents(ctx.db, suite.id) if suite.ended_at is not None or it.position is None]
+    agents = [it for it in evals.agents(ctx.db, suite.id) if suite.ended_at is not None or not it.is_in_last_run]
     outdated, project = {agent.agent for agent in agents}, ctx.config.projects.get(suite.project)
     if not agents or project is None:
         return outdated
@@ -30,7 +30,7 @@ async def outdated_agents(ctx: Context, server_env: ServerEnv, suite: StoredSuit
         return outdated
     for agent in (agent for agent in agents if agent.agent in ctx.config.agents):
         with suppress(Problem):
-            today = await settings_of(ctx, server_env, agent.agent, instruction_files)
+            today = await configured_settings(ctx, server_env, agent.agent, instruction_files)
             if today.settings_digest == agent.settings_digest:
                 outdated.remove(agent.agent)
     return outdated

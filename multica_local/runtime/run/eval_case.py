@@ -31,7 +31,7 @@ from multica_local.model.validation import convert
 from multica_local.process.temporary import new_temporary_path, remove_folder
 from multica_local.providers.base import Launch, LaunchRequest
 from multica_local.runtime.evals import exposure
-from multica_local.runtime.evals.agent_settings import Measured, settings_today
+from multica_local.runtime.evals.agent_settings import settings_today
 from multica_local.runtime.run.launch import end_turn, run_tool
 from multica_local.runtime.run.launch_request import place_of
 from multica_local.runtime.run.preparation import as_directory_error
@@ -153,8 +153,8 @@ def _resume_grading(run: Run) -> None:
 async def _refuse_other_settings(run: Run, result: CaseResult, suite: Suite) -> None:
     ctx = run.ctx
     instruction_files = await instructions_digest(ctx, git_for(ctx, run.lock.mark), project_for(ctx, suite))
-    measured = Measured(run.task.agent, run.agent, instruction_files)
-    if (await settings_today(ctx, run.server_env, measured)).settings_digest != result.settings_digest:
+    today = await settings_today(ctx, run.server_env, run.task.agent, run.agent, instruction_files)
+    if today.settings_digest != result.settings_digest:
         await transactions.record(ctx, results.refuse_other_settings, result)
         raise RunFailed(Reason.CANCELLED, "Its agent is no longer the one that the eval measures.")
 

@@ -4,12 +4,13 @@ from collections.abc import Awaitable, Callable
 from math import inf
 
 import anyio
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from multica_local.model.errors import Problem
 from multica_local.model.eval_mining import MiningRequest, Progress, SuitePath
 from multica_local.model.validation import Schema
+from multica_local.server.api.events import EventStream
 from multica_local.server.routing import Call, Routes, encode
 
 route = Routes()
@@ -35,14 +36,13 @@ async def stop_mining(call: Call, body: MinedSuite) -> None:
     await mining.stop_mining(call.ctx, body.path)
 
 
-class _Progress(StreamingResponse):
+class _Progress(EventStream):
     """Mines for as long as it is being sent. A slow reader holds up no test."""
 
     def __init__(self, run: Callable[[Callable[[Progress], None]], Awaitable[None]]) -> None:
         self._run = run
         self._sender, self._frames = anyio.create_memory_object_stream[bytes](inf)
-        headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
-        super().__init__(self._frames, media_type="text/event-stream", headers=headers)
+        super().__init__(self._frames)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with self._frames:

@@ -1,6 +1,6 @@
 """The event stream. It reads committed rows, so a slow client costs no memory and misses nothing."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator
 from itertools import takewhile
 from math import inf
 from typing import Annotated, Any
@@ -31,6 +31,14 @@ EVENTS_AT_ONCE = 100
 KEEP_ALIVE = 25.0  # seconds; a proxy cuts a stream that is silent for a minute
 
 
+class EventStream(StreamingResponse):
+    """An answer of server-sent events, which neither a cache nor a proxy such as nginx may hold back."""
+
+    def __init__(self, frames: AsyncIterable[bytes]) -> None:
+        headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
+        super().__init__(frames, media_type="text/event-stream", headers=headers)
+
+
 class EventFilter(Schema, frozen=True):
     issue: Name | None = None
     task: Name | None = None
@@ -52,9 +60,7 @@ async def stream_events(call: Call, query: EventFilter) -> Response:
     task_id = TASK.parse(query.task) if query.task else None
     after = int(last_event_id) if last_event_id else query.after
     position = events.last_id(call.ctx.db) if after is None else after
-    stream = _stream(call.ctx, position, issue_id, task_id, query.brief, call.sign_in)
-    headers = {"cache-control": "no-store", "x-accel-buffering": "no"}  # or nginx would hold events back
-    return StreamingResponse(stream, media_type="text/event-stream", headers=headers)
+    return EventStream(_stream(call.ctx, position, issue_id, task_id, query.brief, call.sign_in))
 
 
 async def _stream(

@@ -56,16 +56,16 @@ def skill_views(ctx: Context, entries: Iterable[CacheEntry]) -> list[SkillView]:
         SkillView(
             name=name,
             description=description,
-            source=str(cached.record.source),
-            commit=cached.record.commit,
-            added=bool(cached.record.added_from),
+            source=str(cached.manifest.source),
+            commit=cached.manifest.commit,
+            added=bool(cached.manifest.added_from),
             path=str(cached.folder(name)),
-            fetched_at=as_datetime(cached.record.fetched_at),
+            fetched_at=as_datetime(cached.manifest.fetched_at),
             agents=_users(ctx, cached),
-            left_out=cached.record.left_out,
+            left_out=cached.manifest.left_out,
         )
         for cached in entries
-        for name, description in cached.record.descriptions.items()
+        for name, description in cached.manifest.descriptions.items()
     ]
 
 
@@ -93,7 +93,7 @@ async def update_skills(call: Call, body: Selection) -> list[Update]:
     library = _library(call.ctx)
     by_source: dict[Source, list[CacheEntry]] = {}
     for cached in await (library.cached_entries() if body.name is None else library.entries_with(body.name)):
-        by_source.setdefault(cached.record.source, []).append(cached)
+        by_source.setdefault(cached.manifest.source, []).append(cached)
     updates = [each for source, entries in by_source.items() for each in await _update(call.ctx, source, entries)]
     await _announce(call.ctx)
     return updates
@@ -105,7 +105,7 @@ async def remove_skill(call: Call, name: str) -> None:
     library = _library(call.ctx)
     cached = (await library.entries_with(name))[0]
     if users := _users(call.ctx, cached):
-        fix = f"Take {cached.entry!r} out of `skills` first, on the Agents page or in {call.ctx.settings.path}."
+        fix = f"Take {cached.listed_as!r} out of `skills` first, on the Agents page or in {call.ctx.settings.path}."
         raise Conflict(f"The skill {name} is used by {', '.join(users)}.", hint=fix)
     await library.remove(cached)
     await _announce(call.ctx)
@@ -121,17 +121,17 @@ async def _update(ctx: Context, source: Source, entries: list[CacheEntry]) -> li
             renewed, failures = await _library(ctx).update(source, entries, fetcher)
     except Problem as problem:
         return [Update(view.name, view.source, "failed", str(problem)) for view in skill_views(ctx, entries)]
-    before = {cached.path: cached.record.digest for cached in entries}
+    before = {cached.path: cached.manifest.digest for cached in entries}
     done = [
-        Update(name, str(source), "unchanged" if cached.record.digest == before[cached.path] else "updated")
+        Update(name, str(source), "unchanged" if cached.manifest.digest == before[cached.path] else "updated")
         for cached in renewed
-        for name in cached.record.descriptions
+        for name in cached.manifest.descriptions
     ]
     failed = [
         Update(name, str(source), "failed", str(failures[cached.path]))
         for cached in entries
         if cached.path in failures
-        for name in cached.record.descriptions
+        for name in cached.manifest.descriptions
     ]
     return done + failed
 

@@ -31,10 +31,10 @@ async def mining_form(call: Call, query: api.SuiteFilter) -> Response:
 
 @route("GET", "/evals/run")
 async def run_form(call: Call, query: api.SuiteFilter) -> Response:
-    """For a suite that has run, the form starts with the choices of its last run."""
+    """Shows the form that runs a suite, filled in with the choices of its last run."""
     db = call.ctx.db
     last = evals.suite_at(db, query.path) if query.path else None
-    agents = [each.agent for each in evals.agents(db, last.id) if each.position is not None] if last else []
+    agents = [each.agent for each in evals.agents(db, last.id) if each.is_in_last_run] if last else []
     return page(call, "forms/eval_run", path=query.path, last=last, chosen=agents, suites=evals.suites(db))
 
 

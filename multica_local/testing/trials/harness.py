@@ -106,10 +106,9 @@ class Harness:
     def skills_of(self, agent: str) -> list[str]:
         """Lists the agent's skills, which are known once it has run."""
         entries, folder = self.agents[agent].skills, self.server.home.skills
-        cached_entries = (
-            cached for cached in SkillCache(folder).all() if Library(folder, self.clock).is_named(cached, entries)
-        )
-        return [name for cached in cached_entries for name in cached.record.descriptions]
+        library = Library(folder, self.clock)
+        its_own = (cached for cached in SkillCache(folder).all() if library.is_named(cached, entries))
+        return [name for cached in its_own for name in cached.manifest.descriptions]
 
     def _start(self, real_tools: bool) -> datetime:
         """The next Monday if the real Claude Code is told of a window: it ignores one that resets over a year ahead."""

@@ -11,7 +11,7 @@ from multica_local.work.evals import costs, suite_runs
 from multica_local.work.fallbacks import UNUSABLE
 from multica_local.work.retries import retry_automatically
 
-# A tool that was at work and ended so has had its try. Most other failures are the provider's, the project's or ours.
+# These count against an agent that was at work. Most other failures are the provider's, the project's or ours.
 AGENTS_OWN = frozenset({Reason.ITERATION_LIMIT, Reason.BUDGET_EXCEEDED, Reason.CONTEXT_OVERFLOW})
 MOST_UNUSABLE = 5  # results in a row, after which the other agents would be paid for nothing
 
@@ -47,7 +47,7 @@ def refuse_other_settings(ctx: Context, result: CaseResult) -> None:
 
 
 def settle(ctx: Context, issue: Issue, task: Task) -> None:
-    """Follows the end of a case's task: with a retry, or with its result and the suite's next cases."""
+    """Retries a case whose task has ended, or else ends its result and queues the suite's next cases."""
     if (result := evals.result_of(ctx.db, issue.id)) is None:
         return
     reason = task.failure_reason

@@ -22,7 +22,7 @@ LONGEST_TITLE = 200
 STOPPED_BY_A_PERSON = "A person stopped it."
 
 
-class Request(NamedTuple):
+class RunRequest(NamedTuple):
     """What a suite's run is to do."""
 
     path: str
@@ -36,7 +36,7 @@ class Request(NamedTuple):
     max_dollars: float | None
 
 
-def start(ctx: Context, request: Request) -> StoredSuite:
+def start(ctx: Context, request: RunRequest) -> StoredSuite:
     """Starts a suite's run. If the same run is under way, it only gets the new cap."""
     for other in evals.suites(ctx.db):
         if other.ended_at is None and _is_same(ctx, other, request):
@@ -69,7 +69,7 @@ def stop(ctx: Context, suite_id: int, now: bool = False, cause: str = STOPPED_BY
     suite = evals.get_suite(ctx.db, suite_id)
     if suite.state is SuiteState.RUNNING:
         suite = eval_writes.update_suite(ctx.db, suite, state=SuiteState.STOPPING, stop_cause=cause)
-    _call_off(ctx, suite, even_begun=now)
+    _cancel_rounds(ctx, suite, even_begun=now)
     return advance(ctx, evals.get_suite(ctx.db, suite_id))
 
 
@@ -77,7 +77,7 @@ def advance(ctx: Context, suite: StoredSuite) -> StoredSuite:
     """Queues as many rounds as there is room and money for, and ends the run once nothing is open."""
     if suite.state is SuiteState.RUNNING:
         agents = agents_of(ctx, suite)
-        for gone in (it.agent for it in agents if it.agent not in ctx.config.agents):
+        if gone := next((it.agent for it in agents if it.agent not in ctx.config.agents), None):
             return stop(ctx, suite.id, cause=f"The agent {gone} is no longer in {ctx.settings.path}.")
         if suite.max_dollars is not None and suite.spent_usd >= suite.max_dollars:
             suite = _take_back_rounds(ctx, suite)
@@ -93,7 +93,7 @@ def advance(ctx: Context, suite: StoredSuite) -> StoredSuite:
 
 def agents_of(ctx: Context, suite: StoredSuite) -> list[SuiteAgent]:
     """The agents of a suite's last run."""
-    return [it for it in evals.agents(ctx.db, suite.id) if it.position is not None]
+    return [it for it in evals.agents(ctx.db, suite.id) if it.is_in_last_run]
 
 
 def _queue_rounds(ctx: Context, suite: StoredSuite, agents: Sequence[SuiteAgent]) -> StoredSuite:
@@ -159,13 +159,13 @@ def _queue(ctx: Context, suite: StoredSuite, case: StoredCase, agent: SuiteAgent
 
 def _take_back_rounds(ctx: Context, suite: StoredSuite) -> StoredSuite:
     """Calls off the rounds that nobody has begun, which a higher cap would queue again."""
-    if _call_off(ctx, suite, even_begun=False):
+    if _cancel_rounds(ctx, suite, even_begun=False):
         return eval_writes.update_suite(ctx.db, suite, next_round=0)
     return suite
 
 
-def _call_off(ctx: Context, suite: StoredSuite, even_begun: bool) -> bool:
-    """Cancels the rounds that nobody has begun, which leave no result. Tells whether there were any."""
+def _cancel_rounds(ctx: Context, suite: StoredSuite, even_begun: bool) -> bool:
+    """Cancels the rounds that nobody has begun, or all open ones. Tells whether there were unbegun ones."""
     has_begun = {it: eval_queue.has_begun(ctx.db, suite, it) for it in eval_queue.open_results(ctx.db, suite.id)}
     unbegun = [result for result, begun in has_begun.items() if not begun]
     for result in unbegun:
@@ -176,7 +176,7 @@ def _call_off(ctx: Context, suite: StoredSuite, even_begun: bool) -> bool:
     return bool(unbegun)
 
 
-def _is_same(ctx: Context, suite: StoredSuite, request: Request) -> bool:
+def _is_same(ctx: Context, suite: StoredSuite, request: RunRequest) -> bool:
     return (
         (suite.path, suite.state, suite.repeats) == (request.path, SuiteState.RUNNING, request.repeats)
         and {it.settings_digest for it in agents_of(ctx, suite)} == {it.settings_digest for it in request.agents}
@@ -184,6 +184,6 @@ def _is_same(ctx: Context, suite: StoredSuite, request: Request) -> bool:
     )
 
 
-def _shares_a_result(ctx: Context, suite: StoredSuite, request: Request) -> bool:
+def _shares_a_result(ctx: Context, suite: StoredSuite, request: RunRequest) -> bool:
     settings = {it.settings_digest for it in agents_of(ctx, suite)} & {it.settings_digest for it in request.agents}
     return bool(settings and {it.digest for it in evals.cases(ctx.db, suite.id)} & {it.digest for it in request.cases})

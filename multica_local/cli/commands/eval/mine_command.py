@@ -63,7 +63,7 @@ class _Progress:
     def __init__(self) -> None:
         self.last: Json = {"type": None}
         self._done = self._total = 0
-        self._is_in_doubt = True
+        self._shows_output = True  # until a case is kept, or one failure has been shown
 
     def take(self, event: Json) -> None:
         if event["type"] == "plan":
@@ -72,9 +72,9 @@ class _Progress:
         elif event["type"] == "finding":
             self._done += 1
             say(f"[{self._done}/{self._total}] {_line(event)}", fg="green" if event["case"] else None, err=True)
-            if self._is_in_doubt and event["output"]:  # a wrong command should show at once
+            if self._shows_output and event["output"]:  # a wrong command should show at once
                 say("\n".join(f"    {line}" for line in event["output"].splitlines()[-15:]), dim=True, err=True)
-            self._is_in_doubt &= not (event["case"] or event["output"])
+            self._shows_output &= not (event["case"] or event["output"])
         self.last = event
 
 
