@@ -1,4 +1,4 @@
-"""The reads by which a suite's run goes on: what is open, what comes next, and what it is likely to cost."""
+"""The reads that a suite's run needs: what is open, what comes next, and what it is likely to cost."""
 
 from multica_local.model.evals import CaseResult, ResultState, StoredCase, StoredSuite
 from multica_local.store.database import Database
@@ -68,7 +68,7 @@ def recent_case_costs(db: Database, agent: str) -> list[tuple[float | None, int]
 
 
 def recent_task_costs(db: Database, agent: str) -> list[tuple[float | None, int]]:
-    """The same, for its latest completed tasks on issues."""
+    """The cost and the tokens of each of an agent's latest completed tasks on issues."""
     sql = """SELECT cost_usd, input_tokens + output_tokens + cache_write_tokens FROM tasks INDEXED BY tasks_by_agent
         WHERE agent = ? AND issue_kind = 'issue' AND status = 'completed' ORDER BY id DESC LIMIT ?"""
     return db.execute(sql, (agent, RECENT)).fetchall()

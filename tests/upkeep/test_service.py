@@ -21,6 +21,7 @@ from click.testing import CliRunner
 
 from multica_local.cli.main import cli
 from multica_local.config.home import Home
+from multica_local.confinement import tool_sessions
 from multica_local.upkeep import service_environment, services
 
 MANAGER = Path(__file__).with_name("fake_service_manager.py")
@@ -127,6 +128,12 @@ def test_each_variable_that_runs_may_miss_is_named():
     shell = dict.fromkeys([*needed, "TERM", "EDITOR", "CLAUDE_CODE_ENTRYPOINT", "CODEX_THREAD_ID", "AWS_KEPT"], "x")
     (notice,) = service_environment.notices("key = '${MINE}'", shell, {"AWS_KEPT": "x"})
     assert re.findall(r"--env (\w+)", notice) == sorted(needed)
+
+
+def test_each_variable_that_moves_a_tools_folder_is_named():
+    variables = sorted(variable for variable, _, _ in tool_sessions.SESSIONS.values() if variable)
+    (notice,) = service_environment.notices("", dict.fromkeys(variables, "x"), {})
+    assert re.findall(r"--env (\w+)", notice) == variables
 
 
 def test_launchd_names_the_places_that_macos_guards(tmp_path, monkeypatch):
