@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 from multica_local.model.events import AnyEvent, Event
 from multica_local.wakeup import Wakeup
 
-E = TypeVar("E", bound=Event)
+E = TypeVar("E")
 
 
-class _Closed(Event, frozen=True):
-    """The bus's own last event, which is never stored."""
+class _Closed:
+    """The kind under which handlers wait for the close. It is no `Event`, since it is neither stored nor streamed."""
 
 
 class EventBus:
     def __init__(self) -> None:
-        self._handlers: defaultdict[type[Event], list[Callable[[Any], object]]] = defaultdict(list)
+        self._handlers: defaultdict[type, list[Callable[[Any], object]]] = defaultdict(list)
         self.closed = False  # the server is stopping
 
     def publish(self, events: Sequence[Event]) -> None:
@@ -27,7 +27,8 @@ class EventBus:
 
     def close(self) -> None:
         self.closed = True
-        self.publish([_Closed()])
+        for handler in tuple(self._handlers[_Closed]):
+            handler(_Closed())
 
     def subscribe(self, kind: type[E], handler: Callable[[E], object]) -> None:
         """Calls the handler with each event of this kind from now on. `Event` stands for every kind."""
