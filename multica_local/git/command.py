@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from multica_local.config.atomic_files import advice_for
 from multica_local.git.environment import INERT, settings_variables, unattended
 from multica_local.model.errors import Conflict
 from multica_local.model.text import clip
@@ -58,9 +59,7 @@ class Git(NamedTuple):
         try:
             finished = await self.start(["git", *words], stdin, limit)
         except OSError as error:
-            raise GitFailed(
-                f"Cannot run git: {error.strerror} ({error.filename}).", hint="Install git 2.38 or later."
-            ) from None
+            raise self._cannot_start(error) from None
         if len(finished.output) > MOST_OUTPUT:
             raise GitFailed(
                 f"`git {words[0]}` printed over {MOST_OUTPUT >> 20} MiB in {self.directory}, too much to read.",
@@ -79,6 +78,14 @@ class Git(NamedTuple):
 
     async def fields(self, *words: str, stdin: bytes = b"") -> list[str]:
         return split(await self.run(*words, stdin=stdin))
+
+    def _cannot_start(self, error: OSError) -> GitFailed:
+        """Blames what the system names: the directory, the program, or else neither, as when the disk is full."""
+        if error.filename == self.directory:
+            cause = f"Cannot run git in {self.directory}: {error.strerror}."
+            return GitFailed(cause, hint="Put that folder back, or mend its permissions.")
+        fix = "Install git 2.38 or later." if error.filename == "git" else advice_for(error)
+        return GitFailed(f"Cannot run git: {error.strerror}.", hint=fix)
 
 
 def failure(command: str, finished: Finished) -> GitFailed:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 
-from multica_local.git.command import joined, split
+from multica_local.git.command import GitFailed, joined
 from multica_local.git.scratch_repository import ScratchRepository
 
 # Only names that a tool owns: a file that is folded is easily left unread.
@@ -16,10 +16,10 @@ BY_NAME = re.compile(
 
 async def generated(scratch: ScratchRepository, paths: Sequence[str], checkout: str | None) -> set[str]:
     """Picks by name, unless the checkout's `linguist-generated` attribute says otherwise."""
-    said: dict[str, str] = {}
-    if paths and checkout and Path(checkout).is_dir():
+    fields: list[str] = []
+    if paths and checkout:
         git = scratch.alone.at(checkout).with_variables(GIT_WORK_TREE=checkout)
-        found = await git.attempt("check-attr", "-z", "--stdin", "linguist-generated", stdin=joined(paths))
-        fields = split(found.output)
-        said = {path: value for path, value in zip(fields[::3], fields[2::3], strict=False) if value != "unspecified"}
+        with suppress(GitFailed):  # a diff outlasts its checkout, which may go at any moment
+            fields = await git.fields("check-attr", "-z", "--stdin", "linguist-generated", stdin=joined(paths))
+    said = {path: value for path, value in zip(fields[::3], fields[2::3], strict=False) if value != "unspecified"}
     return {path for path in paths if (said[path] in ("set", "true") if path in said else BY_NAME.search(path))}

@@ -95,7 +95,10 @@ def _is_checkout(folder: Path) -> bool:
 def target_of(pointer: Path) -> Path | None:
     if not pointer.is_file():
         return None
-    named = pointer.read_text(errors="surrogateescape").removeprefix("gitdir: ").rstrip("\r\n")
+    try:
+        named = pointer.read_text(errors="surrogateescape").removeprefix("gitdir: ").rstrip("\r\n")
+    except FileNotFoundError:  # its worktree is being removed
+        return None
     return None if "\0" in named else (pointer.parent / named).resolve()
 
 

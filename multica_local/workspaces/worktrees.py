@@ -1,6 +1,6 @@
 """A worktree on the disk: holding it with its work saved, and measuring what it holds."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from multica_local.git import dev_output, leftovers
@@ -14,7 +14,7 @@ from multica_local.model.errors import Conflict
 from multica_local.model.history import History
 from multica_local.model.text import first_few
 from multica_local.model.workspaces import Workspace, Worktree
-from multica_local.store import changesets
+from multica_local.store import changesets, workspaces
 from multica_local.work import leases, transactions, worktree_records
 from multica_local.work.changesets import StoredDiff, save_history, save_workspace_diff
 from multica_local.work.context import Context
@@ -66,12 +66,17 @@ async def measure(
 
     `stored` has changes whose files the issue has just kept. After a first run, the worktree's are mostly the same.
     """
+
+    def record(ctx: Context, operation: Callable[..., None], *values: object) -> None:
+        if not (unsaved and _has_moved_on(ctx, worktree)):
+            operation(ctx, worktree.workspace_id, *values)
+
     repository = checkout.repository
     head = await repository.tip(worktree.branch) or worktree.head
     base, listed = await history.to_land(ctx, repository, worktree, head)
     known = changesets.of_workspace(ctx.db, worktree.workspace_id)
     if known and known.diffstat and known.history != listed.encode():
-        await transactions.record(ctx, save_history, worktree.workspace_id, listed)
+        await transactions.record(ctx, record, save_history, listed)
     objects = [repository.layout.common / "objects"]
     async with scratch_repository(ctx.home, repository.unplaced, base, objects) as scratch:
         if unsaved and worktree.is_accounted_for and checkout.layout():
@@ -89,7 +94,13 @@ async def measure(
             changes = await scratch.without_huge(changes)
             diff = await diffs.store(ctx, scratch, worktree.issue_id, worktree.checkout, changes)
     if not (unsaved and known and diffs.stored_diff(known) == diff):  # a look need not wait for a locked database
-        await transactions.record(ctx, save_workspace_diff, worktree.workspace_id, diff, made_from, listed)
+        await transactions.record(ctx, record, save_workspace_diff, diff, made_from, listed)
+
+
+def _has_moved_on(ctx: Context, worktree: Worktree) -> bool:
+    """Whether it was saved, merged or closed since this row was read. A look holds no lease, so that can happen."""
+    now = workspaces.worktree(ctx.db, worktree.workspace_id)
+    return now is None or (now.state, now.head, now.landing) != (worktree.state, worktree.head, worktree.landing)
 
 
 async def present_tree(ctx: Context, checkout: Checkout, worktree: Worktree) -> str:
@@ -128,6 +139,8 @@ async def measure_as_it_is(ctx: Context, worktree: Worktree) -> list[str]:
             on_its_base = await history.notes_on_its_base(ctx, checkout.repository, worktree)
             return [await left_out(checkout), await _note_on_outputs(ctx, checkout, worktree), *on_its_base]
     except Conflict as problem:
+        if not open_worktree(ctx, worktree.workspace_id):  # it was closed and removed meanwhile
+            return []
         return [f"This is how it stood after its last run. {problem}"]
 
 

@@ -1,11 +1,15 @@
 """A closed worktree is removed after the answer, only if it is still ours, and by `gc` if it holds no work."""
 
+import json
 import os
 import shutil
 from pathlib import Path
 
+import anyio
 import pytest
 
+from multica_local.git.command import Git, GitFailed
+from multica_local.process.marks import new_mark
 from tests.review.test_crashes import KILL, restart
 from tests.review.user_repo import files_in
 
@@ -137,3 +141,41 @@ def test_a_crash_just_after_a_file_moved_to_kept_leaves_a_comment_that_says_wher
     server.environ = plain
     server.up()
     assert f"{server.home.kept / issue}: 1.log" in str(server.comments(issue))
+
+
+@pytest.mark.parametrize(
+    ("action", "step"), [("merge", "merge-base"), ("merge", "write-tree"), ("discard", "update-index")]
+)
+def test_a_reader_whom_a_removal_overtakes_gets_the_stored_diff(crashable, tmp_path, action, step):
+    user_repo, server = crashable, crashable.server.up()
+    issue = user_repo.in_worktree("echo x >x")
+    folder, gate = user_repo.worktree(issue), tmp_path / "gate"
+    os.mkfifo(gate)
+    user_repo.sh("git commit -qm 2 --allow-empty")
+    user_repo.sh("echo by hand >>x", folder)
+    user_repo.intercept(step, before=f"cat {gate}")
+    with server.start_cli("issue", "diff", issue, "--output", "json") as reader:
+        with gate.open("w"):  # which opens once the reader's git waits at it
+            server.post(f"issues/{issue}/{action}")
+            user_repo.await_removals()
+            stored = server.get(f"issues/{issue}/diff")
+        assert json.load(reader.stdout) == stored == server.get(f"issues/{issue}/diff")
+    assert not folder.exists() and [file["path"] for file in stored["files"]] == ["x"]
+
+
+def test_a_checkout_that_goes_as_git_starts_in_it_is_not_taken_for_a_missing_git(user_repo, server, monkeypatch):
+    task, start = user_repo.run("echo x >x")["id"], Git.start
+
+    async def start_too_late(git, argv, *more):
+        if argv[1] == "check-attr":
+            shutil.rmtree(user_repo.repo)
+        return await start(git, argv, *more)
+
+    monkeypatch.setattr(Git, "start", start_too_late)
+    assert user_repo.changed_lines(task) == {"x": ["+x"]} and not user_repo.repo.exists()
+    for git, fix in (
+        (Git.of(new_mark(), server.environ).at(user_repo.repo), "Put that folder back"),
+        (Git.of(new_mark(), {"PATH": str(user_repo.repo)}), "Install git"),
+    ):
+        with pytest.raises(GitFailed, match=fix):
+            anyio.run(git.run, "version")
