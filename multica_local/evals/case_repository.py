@@ -38,7 +38,9 @@ async def make_case_repository(ctx: Context, git: Git, suite: Suite, case: Case,
         # With no search for deltas this is nearly a copy. A delta is kept only if its base is in the pack too.
         words = ("--quiet", "--revs", "--window=0", str(folder / ".git/objects/pack/pack"))
         await scratch.git.run("pack-objects", *words, stdin=f"{commit}\n".encode())
-        await check_out(scratch.git.with_variables(GIT_INDEX_FILE=folder / ".git/index"), tree, folder)
+        placed = scratch.git.at(folder).with_variables(GIT_INDEX_FILE=folder / ".git/index", GIT_WORK_TREE=folder)
+        await placed.run("read-tree", tree)
+        await check_out(placed)
     return project_directory(source, folder)
 
 
@@ -71,10 +73,10 @@ def project_directory(source: Source, folder: Path) -> Path:
 
 
 async def tree_with(scratch: ScratchRepository, start: str, entries: dict[str, Entry | None]) -> str:
-    """Writes the tree of `start` with these changes. An entry takes the place of any link or folder in its way."""
+    """Writes the tree of `start` with these changes."""
     draft = scratch.index("draft")
     await scratch.git.with_variables(GIT_INDEX_FILE=scratch.folder / "draft").run("read-tree", start)
-    await scratch.put(draft, dict(sorted(entries.items(), key=lambda item: item[1] is not None)))
+    await scratch.put(draft, entries)
     return await draft.line("write-tree", "--missing-ok")
 
 
@@ -88,10 +90,9 @@ async def start_repository(git: Git, scratch: ScratchRepository, tree: str, fold
     return commit
 
 
-async def check_out(git: Git, tree: str, folder: Path) -> None:
-    """Makes the tracked files of `folder` those of the tree. Git writes through no link."""
-    placed = git.at(folder).with_variables(GIT_WORK_TREE=folder).with_settings({"checkout.workers": "0"})
-    await placed.run("read-tree", "--reset", "-u", tree)
+async def check_out(git: Git) -> None:
+    """Writes each file that is not as the index has it. Git writes through no link."""
+    await git.with_settings({"checkout.workers": "0"}).run("checkout-index", "--all", "--force", "-u")
 
 
 @asynccontextmanager

@@ -33,15 +33,16 @@ async def without_differences(scratch: ScratchRepository, case: Case, tree: str,
     return await tree_with(scratch, tree, entries) if entries else tree
 
 
-async def with_real_tests(scratch: ScratchRepository, roles: FileRoles, case: Case, work: str) -> str:
-    """Gives the tree of `work`, in which each test and each setting of the tests is as in the case's solution."""
+async def real_tests(scratch: ScratchRepository, roles: FileRoles, case: Case, work: str) -> dict[str, Entry | None]:
+    """Gives the changes to `work` that make each test, and each setting of the tests, as in the case's solution."""
     entries: dict[str, Entry | None] = {}
-    for path, pair in (await scratch.changes(work, case.solution)).items():
+    changes = await scratch.changes(work, case.solution) if work != case.solution else {}
+    for path, pair in changes.items():
         if roles.is_fixed(path) or path.removeprefix(roles.prefix) in case.tests:
             entries[path] = pair.new
         elif is_manifest(path):
             entries[path] = await _merged(scratch, path, pair)
-    return await tree_with(scratch, work, entries) if entries else work
+    return entries
 
 
 async def _merged(scratch: ScratchRepository, path: str, pair: Pair) -> Entry | None:

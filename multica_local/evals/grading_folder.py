@@ -1,7 +1,7 @@
 """The folder in which a case's tests run, in the sandbox. Grading and mining both use it, and so they agree."""
 
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -17,13 +17,14 @@ from multica_local.evals import grading_places
 from multica_local.evals.answer_places import hidden_paths
 from multica_local.evals.case_repository import check_out, copy_from, project_directory, start_repository
 from multica_local.evals.file_roles import FileRoles, Group
-from multica_local.evals.graded_trees import with_real_tests
+from multica_local.evals.graded_trees import real_tests
 from multica_local.evals.suite_cases import Source, open_source, project_for
 from multica_local.git.command import Git, joined
 from multica_local.git.scratch_repository import REGULAR, Entry, ScratchRepository
 from multica_local.model.eval_suites import Case, Suite
 from multica_local.model.redaction import Redactor
 from multica_local.process import helpers
+from multica_local.process.background_removal import remove_without_delay
 from multica_local.process.marks import new_mark
 from multica_local.process.temporary import new_temporary_path, remove_folder
 from multica_local.process.tree import ProcessTree
@@ -53,6 +54,7 @@ class GradingFolder:
         self.roles = FileRoles(suite, source.prefix)
         self.scratch = ScratchRepository(git, root / "git", layout.id_length(), [layout.common / "objects"]).lay_out()
         self._placed = self.scratch.git.at(self._top).with_variables(GIT_WORK_TREE=self._top)
+        self._listed, self._paths, self._runnable = "", set[str](), set[str]()
         # Code that leads to the user's files, by a link or an editable install, would be tested in place of the work.
         users = users_home(ctx.environ).resolve()
         self.hidden = hidden_paths(source.project, ctx.environ)
@@ -62,9 +64,9 @@ class GradingFolder:
 
     async def tests_of(self, case: Case) -> CaseTests:
         with limited(self._ctx):
-            paths = await self.source.repository.files_of(case.solution)
-        named = {file for file in case.tests if self.roles.prefix + file in paths}
-        files = {*await run_sync(self.roles.runnable, paths), *named}
+            await self._list(case.solution)
+        named = {file for file in case.tests if self.roles.prefix + file in self._paths}
+        files = self._runnable | named
         groups = [group for group in self.roles.groups(sorted(files)) if set(group).isdisjoint(case.failing)]
         if not case.tests:  # the change touches only their data
             return CaseTests(groups, [])
@@ -74,7 +76,7 @@ class GradingFolder:
     async def prepare(self, case: Case, work: str) -> CommandResult:
         """Leaves only the files of this tree or commit, under the real tests. Then runs `copy`, and gives `setup`'s."""
         with limited(self._ctx):
-            await self._switch(await with_real_tests(self.scratch, self.roles, case, work))
+            await self._switch(work, await real_tests(self.scratch, self.roles, case, work))
             await copy_from(self._ctx, self.source, self._top)
         if not (setup := self.source.project.setup):
             return PASSED
@@ -108,19 +110,32 @@ class GradingFolder:
             await self.scratch.put(self._placed, entries)
             await self._write(list(entries))
 
+    async def _list(self, commit: str) -> None:
+        """Lists the files of a commit, and its tests. After the first, only what differs from the last is read."""
+        if self._listed:
+            changes = await self.scratch.changes(self._listed, commit)
+            present, gone = {path for path, pair in changes.items() if pair.new}, set(changes)
+        else:
+            present, gone = await self.source.repository.files_of(commit), set()
+        added, removed = await run_sync(self.roles.runnable, present), self.roles.runnable(gone)
+        self._listed, self._paths = commit, self._paths - gone | present
+        self._runnable = self._runnable.difference(removed).union(added)
+
     async def _write(self, paths: Sequence[str]) -> None:
         if paths:
             await self._placed.run("checkout-index", "--force", "-u", "-z", "--stdin", stdin=joined(paths))
 
-    async def _switch(self, tree: str) -> None:
+    async def _switch(self, tree: str, changes: Mapping[str, Entry | None]) -> None:
         """Rewrites only the files that differ, and removes all that an earlier `setup` or test has left."""
         index = self.scratch.folder / "index"
         await remove_folder(str(self._top / ".git"))
-        if not index.exists() or (await self._placed.attempt("clean", "-ffdxq")).code:
+        self._top.mkdir(exist_ok=True)
+        await self._placed.run("read-tree", "--reset", tree)
+        await self.scratch.put(self._placed, changes)
+        if (await self._placed.attempt("clean", "-ffdxq")).code:
             await remove_folder(str(self._top))
-            index.unlink(missing_ok=True)
             self._top.mkdir()
-        await check_out(self._placed, tree, self._top)
+        await check_out(self._placed)
         # Builds often ask git for a version or a list of files. They get a repository with no history to read.
         if not self._stub.exists():
             nothing = await self.scratch.tree({})
@@ -154,7 +169,7 @@ class GradingFolder:
 
 @asynccontextmanager
 async def grading_folder(ctx: Context, suite: Suite, hidden: Sequence[Path] = ()) -> AsyncIterator[GradingFolder]:
-    """Gives a folder for the block. Afterwards nothing is left of it, or of what ran in it."""
+    """Gives a folder for the block. Afterwards all that ran in it is ended, and it is removed."""
     root = grading_places.folder_for(ctx.home, mark := new_mark())
     async with helpers.marked(ctx.db.path, ctx.clock, mark) as processes:
         try:
@@ -167,4 +182,4 @@ async def grading_folder(ctx: Context, suite: Suite, hidden: Sequence[Path] = ()
         finally:
             with anyio.CancelScope(shield=True):
                 await processes.end(helpers.GRACE)
-                await remove_folder(str(root))
+                await remove_without_delay(str(root))

@@ -13,6 +13,7 @@ from multica_local.model.text import first_few
 
 GIVES_ANSWER, NEEDS_NAME = "gives_answer", "needs_name"
 PROSE = re.compile(r"(?i)\.(md|rst|adoc|txt)\Z|(^|/)(docs?/|(change(s|log)|news|history)[^/.]*\Z)")
+SUFFIX = re.compile(r"\.\w+\Z", re.ASCII)
 COMMENT = re.compile(r"\s*(#|//|/\*|\*|--\s)")
 NAME = re.compile(r"\b[A-Za-z_]\w{2,99}\b", re.ASCII)  # a longer one is data
 DEFINED = re.compile(
@@ -31,12 +32,13 @@ class Lines(NamedTuple):
 
 async def flags_of(git: Git, roles: FileRoles, case: Case) -> tuple[str, ...]:
     changed = await git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", case.base, case.solution)
-    code = await _lines(git, case, [path for path in changed if not (roles.is_fixed(path) or PROSE.search(path))])
+    sources = [path for path in changed if not (roles.is_fixed(path) or PROSE.search(path))]
+    code = await _lines(git, case, sources)
     tests = await _lines(git, case, [path for path in changed if roles.is_test(path)])
     flags = []
     if line := _quoted_answer(case.statement, code):
         flags.append(f"{GIVES_ANSWER}: {line[:100]}")
-    if names := await _unmentioned_names(git, case, code, tests):
+    if names := await _unmentioned_names(git, case, code, tests, sources):
         flags.append(f"{NEEDS_NAME}: {first_few(names, 10)}")
     return tuple(flags)
 
@@ -55,16 +57,27 @@ def _quoted_answer(statement: str, code: Lines) -> str | None:
     return None
 
 
-async def _unmentioned_names(git: Git, case: Case, code: Lines, tests: Lines) -> list[str]:
+async def _unmentioned_names(git: Git, case: Case, code: Lines, tests: Lines, sources: list[str]) -> list[str]:
     """The names that the change brings in and its tests use, which an agent would have to guess."""
     mentioned = set(NAME.findall(case.statement.replace("-", "_"))) | set(NAME.findall(case.statement))
     shared = (_names(code.added) & _names(tests.added)) - mentioned - _names(code.old) - _defined(tests.added)
     defined = shared & _defined(code.added)
     unknown = sorted(shared - defined - _names(tests.old) - WELL_KNOWN)[:MOST_NAMES]
-    patterns = [word for name in unknown for word in ("-e", name)]
-    words = ("-h", "-o", "-w", "-I", "-F", "--no-color", "--no-line-number", "--no-column", *patterns, case.base, "--")
-    known = (await git.attempt("grep", *words)).output.decode(errors="replace").split() if unknown else []
-    return sorted(defined | set(unknown).difference(known))
+    # A name that the project has is most likely in a file of the same kind, and then no other file need be read.
+    kinds = sorted({f"*{found[0]}" for path in sources if (found := SUFFIX.search(path))})[:MOST_NAMES]
+    if kinds:
+        unknown = await _absent(git, case.base, unknown, kinds)
+    return sorted(defined.union(await _absent(git, case.base, unknown, [f":!{kind}" for kind in kinds])))
+
+
+async def _absent(git: Git, commit: str, names: list[str], pathspecs: list[str]) -> list[str]:
+    """Gives the names that none of these files of the commit holds."""
+    if not names:
+        return []
+    patterns = [word for name in names for word in ("-e", name)]
+    words = ("-h", "-o", "-w", "-I", "-F", "--no-color", "--no-line-number", "--no-column", *patterns, commit, "--")
+    found = set((await git.attempt("grep", *words, *pathspecs)).output.decode(errors="replace").split())
+    return [name for name in names if name not in found]
 
 
 def _names(lines: Iterable[str]) -> set[str]:

@@ -109,8 +109,10 @@ class ScratchRepository:
             await git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(present))
 
     async def put(self, git: Git, entries: Mapping[str, Entry | None]) -> None:
+        """Changes the index of `git`. None removes a path, and an entry replaces any link or folder in its way."""
         absent = Entry("0", "0" * self._id_length)
-        lines = [f"{' '.join(entry or absent)}\t{path}" for path, entry in entries.items()]
+        removals_first = sorted(entries.items(), key=lambda item: item[1] is not None)
+        lines = [f"{' '.join(entry or absent)}\t{path}" for path, entry in removals_first]
         if lines:
             await git.run("update-index", "-z", "--index-info", stdin=joined(lines))
 

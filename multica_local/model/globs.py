@@ -28,9 +28,10 @@ class Globs:
 
     def matches(self, path: Parts) -> bool:
         def whole(pattern: Parts) -> bool:
-            return len(pattern) in _positions(pattern, path)
+            # The last name alone rules out most paths, and far sooner.
+            return fnmatchcase(path[-1], pattern[-1]) and len(pattern) in _positions(pattern, path)
 
-        return any(map(whole, self._wanted)) and not any(map(whole, self._unwanted))
+        return bool(path) and any(map(whole, self._wanted)) and not any(map(whole, self._unwanted))
 
     def matches_all_in(self, folder: Parts) -> bool:
         is_wanted = any(p[-1] == "**" and len(p) - 1 in _positions(p, folder) for p in self._wanted)

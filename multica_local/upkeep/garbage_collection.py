@@ -147,7 +147,10 @@ async def _clear_folders(folders: list[Path], dry_run: bool) -> list[Leftover]:
 
 
 def _set_aside(path: Path) -> Path:
-    return path.rename(path.with_name(f"{path.name[:40]}{DISCARDED}{secrets.token_hex(6)}"))
+    aside = path.with_name(f"{path.name[:40]}{DISCARDED}{secrets.token_hex(6)}")
+    with suppress(FileNotFoundError):  # a removal in the background has just ended
+        path.rename(aside)
+    return aside
 
 
 def _unused_folders(ctx: Context, before: float) -> Iterator[Path]:

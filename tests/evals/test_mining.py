@@ -8,9 +8,10 @@ import pytest
 from multica_local.evals.file_roles import FileRoles
 from multica_local.model.eval_patterns import usual_test_files
 from multica_local.model.eval_suites import Suite
+from multica_local.process.background_removal import MOST_AWAITED
 from tests.evals.histories import TEST, History, verdicts
 from tests.review.user_repo import files_in
-from tests.support.processes import descendants_once_running, is_alive
+from tests.support.processes import descendants_once_running, is_alive, wait_until_empty
 from tests.support.programs import program
 from tests.support.servers import PATIENCE
 
@@ -86,11 +87,16 @@ def test_an_unfair_statement_is_flagged(history):
     history.feature("named", "Add named")
     fix = {"src/sum.sh": "total=$((2 + 3))\n", "tests/test_sum.sh": ". ./src/sum.sh; [ $total = 5 ]"}
     history.commit("Set it\n\nUse `total=$((2+3))`.", fix)
+    history.commit("Note", {"notes.cfg": "elsewhere"})
+    history.commit(
+        "Use two", {"src/two.sh": "x=elsewhere y=nowhere", "tests/test_two.sh": ". ./src/two.sh # elsewhere nowhere"}
+    )
     flags = {title: finding["flags"] for title, finding in history.mine().items() if finding["case"]}
     assert flags == {
         "Add a helper": ["needs_name: secret_name"],
         "Add named": [],
         "Set it": ["gives_answer: total=$((2 + 3))"],
+        "Use two": ["needs_name: nowhere"],
         "Start": ["needs_name: old, right"],
     }
 
@@ -118,6 +124,28 @@ def test_tests_cannot_reach_the_code_in_the_checkout(history):
     history.feature("new")
     found = history.mine(test=f"cp '{history.repo}'/src/* src; {TEST}")
     assert found["Add new"]["dropped"] is None
+
+
+def test_each_commit_is_tested_on_its_own_files_whatever_the_last_test_did(history):
+    def feature(name, files, check):
+        test = {f"tests/test_{name}.sh": f". ./src/{name}.sh; [ -e checked ] && exit\n{check}\n: >checked"}
+        history.commit(name, history.code(name) | test | files)
+        history.sh(f"git rm -q tests/test_{name}.sh; git commit -qm Remove")
+
+    intact = 'read word <kept; [ "$word" = same ]; [ ! -e stray ]; [ -f deep/file ]; [ ! -L deep ]'
+    feature("one", {"kept": "same\n", "deep/file": "", "shape": ""}, f"{intact}; [ -f shape ]")
+    history.sh("git rm -q shape; git commit -qm Reshape")
+    feature("two", {"shape/inner": ""}, f"{intact}; [ -f shape/inner ]")
+    spoil = "echo evil >kept; : >stray; mv deep moved; ln -s moved deep"  # `kept` keeps its size, and mostly its second
+    found = verdicts(history.mine("--jobs", 1, test=f"sh runner.sh {{files}}; code=$?; {spoil}; exit $code"))
+    assert (found["one"], found["two"]) == ("kept", "kept")
+
+
+def test_a_large_checkout_is_removed_after_the_command_has_gone(history):
+    history.project(setup=f"i=0; while [ $i -le {MOST_AWAITED} ]; do : >$i; i=$((i + 1)); done")
+    history.server.down()
+    assert history.mine()["Start"]["case"]
+    wait_until_empty(history.server.home.work / "grading")
 
 
 def test_a_second_mining_keeps_what_a_person_wrote_and_tests_only_what_is_new(history):
