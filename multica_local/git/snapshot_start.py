@@ -11,7 +11,7 @@ from msgspec.json import encode
 from multica_local.git.incoming import Refs
 from multica_local.git.layout import Layout
 from multica_local.git.scratch_repository import Entry
-from multica_local.git.stamps import FileStamp, Inventory
+from multica_local.git.stamps import FileStamp, Inventory, is_settled
 
 
 class Start(Struct):
@@ -38,8 +38,7 @@ class Start(Struct):
     def settled_stamp(self, path: str) -> FileStamp | None:
         """Gives a file's stamp, unless it was so new that another write could have left it the same."""
         stamp = self.inventory.stamps.get(path)
-        tick = 20_000_000 if stamp and stamp[3] % 10**9 else 2 * 10**9
-        return stamp if stamp and stamp[3] < self.at_ns - tick else None
+        return stamp if stamp and is_settled(stamp, self.at_ns) else None
 
 
 def write_start(path: Path, start: Start) -> None:

@@ -118,7 +118,7 @@ class Snapshot:
         if only is None:
             start.inventory = await run_sync(walk.finish, [*paths, f"{start.scope}."])
             await run_sync(ignored_copies.take, start, [*tracked, *paths], folder / IGNORED)
-            paths += await self._converted(tracked)
+            paths += await self._converted(tracked, has_rules=walk.has_file_named(".gitattributes"))
         elif paths or only:
             start.inventory = Inventory(await run_sync(stamps.of_paths, self._top, [*paths, *only]))
         start.copies = await self._reusable(paths)
@@ -183,9 +183,8 @@ class Snapshot:
 
         return await run_sync(present) if paths else []
 
-    async def _converted(self, tracked: Sequence[str]) -> list[str]:
+    async def _converted(self, tracked: Sequence[str], has_rules: bool) -> list[str]:
         """Lists the files whose line ends or encoding git changed as it stored them, which their size gives away."""
-        has_rules = any(path.endswith(".gitattributes") for path in self.start.inventory.stamps)
         if not (has_rules or (self.layout.common / "info/attributes").exists()):
             settings = await self.before.attempt("config", "--get-regexp", r"^core\.(autocrlf|attributesfile)$")
             if settings.output in (b"", b"core.autocrlf false\n"):

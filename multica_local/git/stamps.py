@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -33,6 +34,12 @@ def is_alike(one: FileStamp | None, other: FileStamp | None) -> bool:
     return one is not None and other is not None and one[:3] == other[:3]
 
 
+def is_settled(stamp: FileStamp, at_ns: int) -> bool:
+    """Tells whether a stamp that was taken at this time is old enough for any later write to change it."""
+    tick = 20_000_000 if stamp[3] % 10**9 else 2 * 10**9
+    return stamp[3] < at_ns - tick
+
+
 def of_paths(top: str, paths: Iterable[str]) -> dict[str, FileStamp]:
     """Stamps the files among these paths, but none beyond a link. Each folder is looked at once."""
 
@@ -59,18 +66,21 @@ class Walk:
     def __init__(self, top: str, skipped: Collection[str]) -> None:
         self._top, self._skipped = top, skipped
         self._inventory = Inventory({"": stamp_of(os.stat(top))})
-        self._unentered = [""]
+        self._unentered, self._entered = [""], list[str]()
 
     def enter_folders_of(self, known: Iterable[str]) -> None:
         """Stamps everything in the folders that hold these files."""
         folders, pending, self._unentered = {"", *folders_of(known)}, self._unentered, []
         while pending:
             if (folder := pending.pop()) in folders:
-                inside = dict(_children(self._top, folder, self._skipped))
-                self._inventory.stamps |= inside
-                pending += [path for path in inside if path[-1] == "/"]
+                self._entered.append(folder)
+                pending += _stamp_children(self._top, folder, self._skipped, self._inventory.stamps)
             else:
                 self._unentered.append(folder)
+
+    def has_file_named(self, name: str) -> bool:
+        """Tells whether one of the folders that hold known files has a file of this name."""
+        return any(folder + name in self._inventory.stamps for folder in self._entered)
 
     def finish(self, known: Iterable[str]) -> Inventory:
         """Enters the folders of these files too, and then stamps the other folders within the limits."""
@@ -78,7 +88,7 @@ class Walk:
         room = MOST_IN_ALL
         for folder in sorted(self._unentered, key=lambda path: (path.count("/"), path)):
             most = max(0, min(MOST_IN_A_FOLDER, room))
-            inside = dict(islice(_descendants(self._top, folder, self._skipped), most + 1))
+            inside = dict(islice(_descendants(self._top, folder, self._skipped, most), most + 1))
             room -= len(inside)
             if len(inside) > most or not os.access(f"{self._top}/{folder}", os.R_OK | os.X_OK):
                 self._inventory.unlisted.append(folder)
@@ -105,7 +115,8 @@ def changed(top: str, inventory: Inventory, skipped: Collection[str]) -> dict[st
         elif not now or not stat.S_ISDIR(now[0]):
             gone.add(path)
         elif path not in unlisted:
-            found |= {name: stamp for name, stamp in _children(top, path, skipped) if name not in inventory.stamps}
+            _stamp_children(top, path, skipped, inside := dict[str, FileStamp]())
+            found |= {name: stamp for name, stamp in inside.items() if name not in inventory.stamps}
     return found
 
 
@@ -114,7 +125,7 @@ def may_have_changed(top: str, folder: str, before: FileStamp, since_ns: int, sk
     status = lstat_inside(top, folder[:-1])
     if not is_alike(before, status and stamp_of(status)):
         return True
-    inside = enumerate(_descendants(top, folder, skipped))
+    inside = enumerate(_descendants(top, folder, skipped, MOST_SEARCHED))
     return any(count >= MOST_SEARCHED or min(stamp[2:]) >= since_ns for count, (_, stamp) in inside)
 
 
@@ -126,23 +137,38 @@ def folder_of(path: str) -> str:
 def folders_of(paths: Iterable[str]) -> set[str]:
     """Gives every folder above these paths, but the top."""
     found: set[str] = set()
-    for folder in {*map(folder_of, paths)}:
+    for folder in {path[: path.rfind("/", 0, -1) + 1] for path in paths}:  # `folder_of`, without a call for each
         while folder and folder not in found:
             found.add(folder)
             folder = folder_of(folder)
     return found
 
 
-def _children(top: str, folder: str, skipped: Collection[str]) -> Iterator[tuple[str, FileStamp]]:
+def _stamp_children(
+    top: str, folder: str, skipped: Collection[str], into: dict[str, FileStamp], most: int = sys.maxsize
+) -> list[str]:
+    """Stamps what a folder holds, until `into` has more than `most`. Lists the folders among them.
+
+    A run in place waits while this goes over every file, so the loop calls nothing of ours.
+    """
+    folders, is_folder = list[str](), stat.S_ISDIR
     with suppress(OSError), _entries(f"{top}/{folder}") as entries:
         for entry in entries:
+            if (name := entry.name) == ".git":
+                continue
             try:
-                status = entry.stat(follow_symlinks=False)
+                found = entry.stat(follow_symlinks=False)
             except OSError:
                 continue
-            path = f"{folder}{entry.name}/" if stat.S_ISDIR(status.st_mode) else folder + entry.name
-            if entry.name != ".git" and path not in skipped:
-                yield path, stamp_of(status)
+            path, mode = folder + name, found.st_mode
+            if is_folder(mode):
+                if (path := f"{path}/") in skipped:
+                    continue
+                folders.append(path)
+            into[path] = mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+            if len(into) > most:
+                break
+    return folders
 
 
 @contextmanager
@@ -156,10 +182,9 @@ def _entries(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
         os.close(descriptor)
 
 
-def _descendants(top: str, folder: str, skipped: Collection[str]) -> Iterator[tuple[str, FileStamp]]:
+def _descendants(top: str, folder: str, skipped: Collection[str], most: int) -> Iterator[tuple[str, FileStamp]]:
+    """Stamps all that is under a folder. What follows the first `most` and one more may have gaps."""
     pending = [folder]
     while pending:
-        for path, stamp in _children(top, pending.pop(), skipped):
-            yield path, stamp
-            if path[-1] == "/":
-                pending.append(path)
+        pending += _stamp_children(top, pending.pop(), skipped, inside := dict[str, FileStamp](), most)
+        yield from inside.items()

@@ -7,8 +7,10 @@ made there counts once it is merged.
 
 import hashlib
 import os
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +20,7 @@ from anyio.to_thread import run_sync
 
 from multica_local.config.home import Home
 from multica_local.git.layout import layout_of
+from multica_local.git.stamps import FileStamp, is_settled, stamp_of
 from multica_local.model.enums import Permissions, WorkspaceKind
 from multica_local.model.records import Task
 from multica_local.model.tool_settings import Files, SettingsChange, SettingsWatch, ToolSettings, folder_of, patterns
@@ -31,6 +34,14 @@ PATTERNS_BY_FIRST_NAME = {name: [it for it in patterns() if it.partition("/")[0]
 DEEPEST = 4  # levels of sub-folders to look in
 DEPENDENCIES = frozenset({"node_modules", "__pycache__", "target", "vendor"})
 LARGEST_FILE, MOST_FILES = 4 << 20, 1000  # for each pattern in a folder
+MOST_LISTINGS = 2048  # that are remembered, in about a megabyte
+
+
+class Listing(NamedTuple):
+    """What matters of a folder's entries."""
+
+    first_names: tuple[str, ...]  # those with which the path of a setting can begin
+    inner: tuple[str, ...]  # the paths of the folders to search
 
 
 class Folders(NamedTuple):
@@ -160,14 +171,34 @@ def _read(directory: Path, home: Home) -> Files:
     ours = str(home.root)
     while waiting:
         folder, depth = waiting.pop()
-        with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                for pattern in PATTERNS_BY_FIRST_NAME.get(entry.name.lower(), ()):
-                    files |= dict(_contents(islice(Path(folder).glob(pattern), MOST_FILES), home))
-                is_inner = depth < DEEPEST and entry.is_dir(follow_symlinks=False)
-                if is_inner and _is_searched(entry.name) and entry.path != ours:
-                    waiting.append((entry.path, depth + 1))
+        with suppress(OSError):
+            # The directory itself is always listed, since a few file systems do not date a folder's changes.
+            first_names, inner = _recall_listing(folder) if depth else _list(folder)
+            waiting += [(path, depth + 1) for path in inner if depth < DEEPEST and path != ours]
+            for pattern in (pattern for name in first_names for pattern in PATTERNS_BY_FIRST_NAME[name]):
+                files |= dict(_contents(islice(Path(folder).glob(pattern), MOST_FILES), home))
     return files
+
+
+def _list(folder: str) -> Listing:
+    with os.scandir(folder) as found:
+        entries = list(found)
+    return Listing(
+        tuple(name for entry in entries if (name := entry.name.lower()) in FIRST_NAMES),
+        tuple(entry.path for entry in entries if entry.is_dir(follow_symlinks=False) and _is_searched(entry.name)),
+    )
+
+
+def _recall_listing(folder: str) -> Listing:
+    """Lists a folder, unless it is as it was last time. No run can set back its time of change."""
+    now_ns, found = time.time_ns(), os.stat(folder)
+    stamp = stamp_of(found)
+    return _listing_at(folder, found.st_dev, found.st_ino, stamp) if is_settled(stamp, now_ns) else _list(folder)
+
+
+@lru_cache(maxsize=MOST_LISTINGS)
+def _listing_at(folder: str, _device: int, _inode: int, _stamp: FileStamp) -> Listing:
+    return _list(folder)
 
 
 def _contents(paths: Iterable[Path], home: Home) -> Iterator[tuple[Path, bytes]]:

@@ -1,6 +1,7 @@
 """Runs obey a project's tool settings as the person last wrote or merged them."""
 
 import json
+import os
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from multica_local.model.enums import ProviderName
 from multica_local.model.tool_settings import OBEYED, is_tool_setting
 from multica_local.providers.registry import provider_of
+from multica_local.workspaces import tool_settings
 
 FILE = ".claude/settings.json"
 
@@ -56,6 +58,14 @@ def test_a_second_change_and_a_deleted_issue_still_give_way_until_the_person_wri
 def test_an_ignored_file_in_a_sub_folder_does_not_bind_a_run_there(user_repo):
     user_repo.run(f"echo .claude >.gitignore; {writing('run', f'sub/{FILE}')}")
     assert obeyed(user_repo, directory=user_repo.repo / "sub") is None
+
+
+def test_a_sub_folder_whose_listing_is_remembered_is_read_again_once_it_changes(user_repo, monkeypatch):
+    monkeypatch.setattr(tool_settings, "is_settled", lambda stamp, at_ns: True)
+    user_repo.sh("mkdir sub/inner")
+    os.utime(user_repo.repo / "sub/inner", (0, 0))  # so that a change shows, however soon it comes
+    user_repo.run(writing("run", f"sub/inner/{FILE}"))
+    assert obeyed(user_repo, directory=user_repo.repo / "sub/inner") is None
 
 
 def test_in_a_worktree_a_change_waits_for_the_merge(user_repo):
