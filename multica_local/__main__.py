@@ -41,6 +41,10 @@ def main() -> None:
         from multica_local.confinement.run_paths import exit_unless_apart
 
         exit_unless_apart(*sys.argv[2:])
+    elif sys.argv[1:2] == ["_pin_links"]:
+        from multica_local.process.sandbox.pinned_links import pin
+
+        pin(*sys.argv[2:])
     elif sys.argv[1:2] == ["_in_terminal"]:
         from multica_local.process.sandbox.terminal import become
 

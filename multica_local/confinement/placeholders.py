@@ -1,4 +1,7 @@
-"""Guards the paths that a mount cannot: a missing one by an empty placeholder, and a link by putting it back."""
+"""Guards the paths that a plain mount cannot: a missing one by an empty placeholder, and a link by pinning it.
+
+A link that is replaced all the same, as on a system that cannot pin it, is put back.
+"""
 
 import logging
 import os
@@ -35,8 +38,20 @@ def with_placeholders(sandbox: Sandbox, place: Place) -> tuple[Sandbox, Placehol
     # An empty `.mcp.json` would show in git. Claude Code asks before it starts a server from a new one.
     folders = [path for path in settings if not path.suffix and _needs_placeholder(path)]
     sandbox = replace(sandbox.allowing(Access.READ, folders), folders=[*sandbox.folders, *folders])
+    on_the_way = _links_on_the_way([Path(path) for path, _ in links]) if sys.platform != "darwin" else []
+    sandbox = replace(sandbox, links=[path for path in on_the_way if sandbox.rules.around(path) is Access.WRITE])
     sandbox, for_git = _with_gits_placeholders(sandbox, place)
     return sandbox, replace(for_git, if_empty=(*for_git.if_empty, *map(str, folders)), links=links)
+
+
+def _links_on_the_way(links: list[Path]) -> list[Path]:
+    """Adds the links through which these lead."""
+    for link in links:  # the list grows meanwhile
+        target = link.parent / os.readlink(link)
+        for part in filter(Path.is_symlink, (target, *target.parents)):
+            if (found := Path(os.path.realpath(part.parent), part.name)) not in links:
+                links.append(found)
+    return links
 
 
 def _with_gits_placeholders(sandbox: Sandbox, place: Place) -> tuple[Sandbox, Placeholders]:

@@ -182,13 +182,16 @@ def test_a_link_in_the_place_of_a_runs_folder_does_not_move_its_sandbox(world):
 
 
 @pytest.mark.parametrize("crashes", [False, True])
-def test_a_guarded_link_that_a_run_replaces_is_put_back_and_its_replacement_is_kept(world, crashes):
+def test_a_guarded_link_that_is_replaced_during_a_run_is_put_back_and_its_replacement_is_kept(world, crashes):
     world.sh("rm -r .git/hooks; mkdir hooks; ln -s ../hooks .git/hooks; mv .claude shared; ln -s shared .claude")
-    line = "test -e once && exit; touch once; rm .git/hooks .claude; mkdir .git/hooks; touch .git/hooks/pre-commit; "
-    task, _ = started(world, line + ("echo ready; sleep 600" if crashes else "echo ready"))
+    os.mkfifo(go := world.outside / "go")
+    task, _ = started(world, f"test -e once && exit; touch once; echo ready; cat {go}")
+    world.sh("rm .git/hooks .claude; mkdir .git/hooks; touch .git/hooks/pre-commit")
     if crashes:
         world.server.down(signal.SIGKILL)
         world.server.up()
+    else:
+        world.sh(f"echo >{go}")
     world.server.settled(world.server.task(task)["issue_id"])
     assert [os.readlink(world.project / name) for name in (".git/hooks", ".claude")] == ["../hooks", "shared"]
     assert [path.name for path in world.project.glob(".git/hooks.replaced-*/*")] == ["pre-commit"]

@@ -1,7 +1,9 @@
 """The policy of a confined process."""
 
 import os
+import shlex
 import shutil
+import stat
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,11 +11,13 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from multica_local.config.executable import own_command
 from multica_local.process.sandbox import bubblewrap, landlock, seatbelt
 from multica_local.process.sandbox.rules import Access, Rules, StandIns
 from multica_local.process.spawn import Command
 
 ENV = "/usr/bin/env"
+SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin"
 # These could make `env` or the back end load a file that a run wrote, so they are set only once inside.
 LOADER_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT")
 
@@ -29,6 +33,7 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     lockable: Path | None = None  # a file in a read-only folder, beside which git must be able to make a lock
     folders: Sequence[Path] = ()  # to make first
     files: Mapping[Path, str] = field(default_factory=dict)  # to write first
+    links: Sequence[Path] = ()  # in a writable folder, and not to be replaced; on Linux only
     own_processes: bool = True  # or else it sees those of its caller, which is then in an `OuterSandbox`
 
     def allowing(self, access: Access, paths: Iterable[str | Path]) -> "Sandbox":
@@ -74,6 +79,7 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         environment = dict(command.environment or {})
         loader = [f"{name}={environment.pop(name)}" for name in LOADER_VARIABLES if name in environment]
         argv = self.wrap([ENV, *loader, *command.argv] if loader else command.argv)
+        argv = [*_pinning(self.back_end, self.links), *argv] if self.links else argv
         return Command(argv, command.directory, environment, landlock.abstract_socket_guard())
 
 
@@ -87,13 +93,26 @@ class OuterSandbox(Struct, frozen=True):
     rules: Rules = field(default_factory=Rules)  # the few that bind the tool too
     stand_ins: StandIns = field(default_factory=dict)
     lockable: Path | None = None
+    links: Sequence[Path] = ()
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
         arguments = bubblewrap.outer_arguments(self.rules, self.stand_ins, self.lockable)
         return _in_bubblewrap(self.back_end, [], arguments, argv)
 
     def confine(self, command: Command) -> Command:
-        return command._replace(argv=self.wrap(command.argv), restrict=landlock.abstract_socket_guard())
+        argv = [*(_pinning(self.back_end, self.links) if self.links else ()), *self.wrap(command.argv)]
+        return command._replace(argv=argv, restrict=landlock.abstract_socket_guard())
+
+
+def _pinning(program: str | None, links: Sequence[Path]) -> list[str]:
+    """The words before a sandbox that pin these links. They then drop the right to mount, which bubblewrap refuses."""
+    setpriv = shutil.which("setpriv", path=SYSTEM_PATH)
+    if not (program and setpriv) or os.stat(program).st_mode & stat.S_ISUID:  # such a bubblewrap grants no right
+        return []
+    pin = shlex.join([ENV, "-i", *own_command(), "_pin_links", *map(str, links)])  # no variable may lead to a module
+    namespace = [program, "--unshare-user", "--cap-add", "CAP_SYS_ADMIN", "--dev-bind", "/", "/", "--"]
+    script = f'{pin} </dev/null; exec {setpriv} --inh-caps=-sys_admin --ambient-caps=-sys_admin "$@"'
+    return [ENV, "--ignore-signal=TERM", *namespace, "/bin/sh", "-c", script, "sh"]
 
 
 def _in_bubblewrap(program: str | None, changes: Sequence[str], arguments: list[str], argv: Sequence[str]) -> list[str]:

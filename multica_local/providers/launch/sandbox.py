@@ -63,7 +63,7 @@ def in_outer_sandbox(
         rules = rules.plus(Access.READ, [repository.common / "worktrees"]).plus(Access.WRITE, [repository.own])
     replaced = (path for pair in stand_ins.items() if not pair[0].is_file() for path in pair)
     folders = map(str, [*emptied, request.state, *replaced])
-    outer = OuterSandbox(sandbox.back_end, rules, stand_ins, lockable)
+    outer = OuterSandbox(sandbox.back_end, rules, stand_ins, lockable, sandbox.links)
     return replace(launch, folders=[*launch.folders, *folders], sandbox=outer)
 
 
