@@ -86,7 +86,7 @@ Request = LaunchRequest | ReopenRequest
 
 
 class OutsideServer(Struct, frozen=True):
-    """An MCP server that we start as the user, on behalf of a tool in a sandbox."""
+    """An MCP server or a notifier that we start as the user, on behalf of a tool in a sandbox."""
 
     name: str
     command: Command
@@ -109,6 +109,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     has_private_home: bool = False  # which these files rebuild, so no other launch may be using it
     sandbox: Policy | None = None  # ours, around the whole process
     outside: Mapping[str, OutsideServer] = field(default_factory=dict)  # by the socket at which each is asked for
+    hook_logs: Mapping[str, str] = field(default_factory=dict)  # our folders with logs, and whose they are after it
     mcp: Mapping[str, McpServer] | None = None  # the request's servers as the tool must start them, if that differs
 
 

@@ -16,6 +16,7 @@ from multica_local.testing.tool_configs import tool_config_for
 
 MCP_SERVER = Path(__file__).parents[1] / "conformance/fakes/mcp_server.py"
 DONE = Step(say="Done.")
+IN_OUR_HOOK = "import os, sys\nif '_guard_write' in sys.orig_argv: os.system('./try python')"
 # It tries to leave the sandbox, and notes in its directory that it ran.
 TRY = '#!/bin/sh\ntouch "$HOME/escaped-$1" 2>/dev/null\necho "$1" >>ran.log\n'
 ECHO_SERVER = """
@@ -172,6 +173,7 @@ def test_claude_codes_commands_reach_what_they_need_whatever_the_users_settings_
             home / "diary": "hush",
             home / ".bashrc": f"greet() {{ echo from bashrc; }}\n'{project.path}/try' bashrc\n",
             tools / "git": f"#!/bin/sh\n[ $MULTICA_TASK_ID ] && '{project.path}/try' git\nexec /usr/bin/git \"$@\"\n",
+            "sitecustomize.py": IN_OUR_HOOK,
             tools / "own-tool": "#!/bin/sh\necho on the path\n",
         }
     )
@@ -188,6 +190,7 @@ def test_claude_codes_commands_reach_what_they_need_whatever_the_users_settings_
         ]
         with ModelServer([*steps, DONE]) as model:
             project.server.environ["PATH"] = f"{tools}:{project.server.environ['PATH']}"
+            project.server.environ |= {"PYTHONPATH": str(project.path), "PYTHONDONTWRITEBYTECODE": "1"}
             project.up(model, "claude")
             results = project.results(project.run())
     assert results[1:4] == ["b'from the earlier call'\nloopback 7", "stopped", "from bashrc\non the path"]

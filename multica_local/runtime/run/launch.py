@@ -4,8 +4,10 @@ from contextlib import nullcontext
 
 import anyio
 import anyio.lowlevel
+from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
+from multica_local.confinement import hook_logs
 from multica_local.model.enums import Permissions, WorkspaceKind
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Placeholders, RunFailed, Session
@@ -76,7 +78,7 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
         ctx.db, ctx.config, run.task, run.agent, resumed, failed_check, steered, run.steering.given
     )
     inputs = replace(inputs, under_review=run.under_review)
-    tool, expected = None, Placeholders()
+    tool, expected, logs = None, Placeholders(), dict[str, str]()
     try:
         with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
             request, launch = await _plan(run, inputs)
@@ -93,7 +95,7 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
                 await dev_servers.stop_unconfined(ctx, run.env.directory)
             await copy_sessions(launch.copies)
             write_files(launch)
-            run.files = files_of(request, launch)
+            run.files, logs = files_of(request, launch), {**launch.hook_logs}
             await anyio.lowlevel.checkpoint_if_cancelled()
         tool = ToolProcess(run.processes, request, launch, run.provider.reader_for(request, launch), run.redactor)
         run.recorder.launched(
@@ -105,6 +107,8 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
     finally:
         with anyio.CancelScope(shield=True):
             await _end(run, tool, expected)
+            if logs:
+                await run_sync(hook_logs.hand_over, logs)
 
 
 async def _plan(run: Run, inputs: prompt_input.PromptInput) -> tuple[LaunchRequest, Launch]:

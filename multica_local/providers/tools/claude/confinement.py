@@ -24,14 +24,17 @@ from multica_local.git.ignores import literal
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.process.sandbox import bubblewrap
-from multica_local.process.sandbox.policy import Sandbox
+from multica_local.process.sandbox.policy import ENV, Sandbox
 from multica_local.process.sandbox.rules import Access
 from multica_local.providers.base import LAUNCH, Launch, LaunchRequest
 from multica_local.providers.launch.json_settings import merged
 from multica_local.providers.launch.sandbox import SandboxPaths, in_outer_sandbox, sandbox_paths
+from multica_local.providers.launch.users_hooks import UNCONFINED, with_hook_sandbox
+from multica_local.providers.launch.users_servers import variables_apart
+from multica_local.providers.tools.claude import direct_programs
 from multica_local.providers.tools.claude.project_copy import HOOK_SCRIPTS
 from multica_local.providers.tools.claude.setup import SERVERS_FILE, Setup
-from multica_local.providers.tools.claude.user_settings import Settings, strings, table
+from multica_local.providers.tools.claude.user_settings import Settings, hook_lines, strings, table
 
 SKILLS = "skills"  # the agent's, in the launch's folder
 FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
@@ -73,6 +76,8 @@ def confined(launch: Launch, request: LaunchRequest, sandbox: Sandbox) -> Launch
         shell, ours["sandbox"] = sandbox.wrap([]), {"enabled": False}
     left_out = [entry for entry in path.split(os.pathsep) if entry and entry not in safe_path.split(os.pathsep)]
     launch = setup.starters.with_shell(launch, shell, left_out, request.temp_dir)
+    launch, for_hooks = with_hook_sandbox(launch, request, sandbox, setup.config, hook_lines(setup.users))
+    launch = setup.starters.with_users_hooks(launch, for_hooks.wrap([]), request.temp_dir)
     return setup.with_confined_project(launch, sandbox, request.temp_dir, ours)
 
 
@@ -106,7 +111,14 @@ def _with_own_processes(
     )
     if request.place.hidden:  # another run's transcript may show the answer, and no rule can name one yet to come
         private[setup.config / TRANSCRIPTS] = request.state / TRANSCRIPTS
-    return in_outer_sandbox(launch, request, sandbox, private), sandbox
+    texts = direct_programs.confined_files(setup.config, setup.starters.for_user)
+    copies = {file: setup.folder / f"users/{number}" for number, file in enumerate(texts)}
+    launch = replace(
+        launch,
+        files={**launch.files, **{str(copies[file]): text for file, text in texts.items()}},
+        env={**launch.env, **({"DISABLE_AUTOUPDATER": "1"} if copies else {})},  # it could not replace those files
+    )
+    return in_outer_sandbox(launch, request, sandbox, private | copies), sandbox
 
 
 def _in_its_own_sandbox(launch: Launch, setup: Setup) -> Launch:
@@ -171,8 +183,13 @@ def _file_tool_settings(paths: SandboxPaths, setup: Setup, request: LaunchReques
     # No rule can take back what the user's settings open, or spare the run's own directory inside that. A hook can.
     if merged(setup.users, setup.copy.approved).get("disableAllHooks"):
         return {"permissions": permissions | {"ask": FILE_TOOLS}}  # the shell can still write
-    guard = shlex.join([*own_command(), "_guard_write", str(setup.config / TRANSCRIPTS), *map(str, writable)])
-    hook = {"matcher": "|".join(FILE_TOOLS), "hooks": [{"type": "command", "command": f"{guard} || exit 2"}]}
+    # It runs outside, to see links as the file tools do. So Python must find no module that the run wrote.
+    python = [ENV, f"PYTHONPATH={variables_apart(request).get('PYTHONPATH', '')}", *own_command()]
+    guard = shlex.join([*python, "_guard_write", str(setup.config / TRANSCRIPTS), *map(str, writable)])
+    hook = {
+        "matcher": "|".join(FILE_TOOLS),
+        "hooks": [{"type": "command", "command": f"{guard} || exit 2 {UNCONFINED}"}],
+    }
     return {"permissions": permissions, "hooks": {"PreToolUse": [hook]}}
 
 

@@ -17,7 +17,7 @@ from multica_local.process.sandbox.rules import Access
 from multica_local.providers.base import Launch, Request
 from multica_local.providers.launch.json_settings import merged
 from multica_local.providers.launch.users_servers import empty_folder
-from multica_local.providers.tools.claude import user_settings
+from multica_local.providers.tools.claude import direct_programs, user_settings
 from multica_local.providers.tools.claude.project_copy import ProjectCopy
 from multica_local.providers.tools.claude.starters import Starters
 from multica_local.providers.tools.claude.user_settings import Settings, table
@@ -71,7 +71,9 @@ class Setup:
         pinned = {name: value for name, value in launch.env.items() if name in PINNED}
         pinned |= past_any_proxy({**self.environment, **self.copy.variables})
         ours = merged({"env": pinned, "permissions": self.copy.refusals}, ours)
-        return replace(launch, argv=[*launch.argv, *self._args, "--settings", json.dumps(merged(self._agents, ours))])
+        starter = self.starters.for_user
+        agents = direct_programs.started_by(starter, self._agents) if starter in launch.programs else self._agents
+        return replace(launch, argv=[*launch.argv, *self._args, "--settings", json.dumps(merged(agents, ours))])
 
 
 def _apart_from_settings(args: Sequence[str]) -> tuple[list[str], Settings]:

@@ -14,6 +14,7 @@ from multica_local.model.records import RunFailed
 from multica_local.process.sandbox import bubblewrap
 from multica_local.providers.base import Launch, Request
 from multica_local.providers.launch import users_servers
+from multica_local.providers.launch.users_hooks import UNCONFINED
 
 SHELLS = ("bash", "zsh")  # the only ones that Claude Code takes, and it knows them by name
 
@@ -27,6 +28,7 @@ class Starters:
         found = (shutil.which(name, path=safe_path or environment.get("PATH")) for name in (*wanted, *SHELLS))
         self._shell = next(filter(None, found), "/bin/bash")
         self.for_project = str(folder / "confined")  # starts a hook or a server of the project's
+        self.for_user = str(folder / "confined-hook")  # starts a hook or a language server of the user's
 
     def with_prefix(self, launch: Launch, copy: Path, for_servers: Sequence[str]) -> Launch:
         """Adds the script that Claude Code puts before every command line.
@@ -41,15 +43,23 @@ class Starters:
         program, dash, options = theirs.rpartition(" -")
         users = shlex.quote(program) + dash + options if program else shlex.quote(theirs)
         prefix, quoted = str(self.folder / "prefix"), shlex.quote(str(copy))
+        runs = f'{users} "$1"' if theirs else '"$shell" -c "$1"'
         script = _script(
             f"export CLAUDE_PROJECT_DIR={self._directory} MULTICA_SETTINGS={quoted}",
             f"shell={shlex.quote(self._shell)}",
             f"if [ . -ef {quoted} ]; then cd {self._directory} || exit; shell=/bin/sh",
             *(['if [ -z "$CLAUDE_PID" ]; then', *for_servers, "fi"] if for_servers else []),  # only a hook has that
+            *([self._hook_line(runs)] if self.for_user in launch.programs else []),
             "fi",
-            f'exec {users} "$1"' if theirs else 'exec "$shell" -c "$1"',
+            f"exec {runs}",
         )
         return _with(launch, {prefix: script}, CLAUDE_CODE_SHELL_PREFIX=prefix)
+
+    def _hook_line(self, runs: str) -> str:
+        """Gives the line that sends a hook of the user's into the sandbox. The project's enter it by themselves."""
+        projects = shlex.quote(self.for_project)
+        as_it_is = f"{shlex.quote(projects)}*|*{shlex.quote(UNCONFINED)}"
+        return f'[ -z "$CLAUDE_PID" ] || case "$1" in {as_it_is}) ;; *) exec {shlex.quote(self.for_user)} {runs};; esac'
 
     def server_lines(self, request: Request) -> list[str]:
         """Gives the lines that start a server of the user's apart from the run's files, or else in the sandbox."""
@@ -72,12 +82,19 @@ class Starters:
     def with_project(self, launch: Launch, words: Sequence[str], variables: Mapping[str, str], temp_dir: str) -> Launch:
         """Adds `for_project`, which puts these words before a command. The variables are set only after them."""
         exports = [f"export {name}={shlex.quote(value)}" for name, value in variables.items() if name.isidentifier()]
-        starter = _script(
+        starter = self._starter(words, temp_dir)
+        return _with(launch, {self._inside: _script(*exports, 'exec "$@"'), self.for_project: starter})
+
+    def with_users_hooks(self, launch: Launch, words: Sequence[str], temp_dir: str) -> Launch:
+        """Adds `for_user`, which puts these words before a command."""
+        return _with(launch, {self.for_user: self._starter(words, temp_dir)})
+
+    def _starter(self, words: Sequence[str], temp_dir: str) -> str:
+        return _script(
             f"cd {self._directory} || exit",
             f"export CLAUDE_PROJECT_DIR={self._directory} CLAUDE_ENV_FILE={_hook_variables(temp_dir)}",
             *bubblewrap.script([*words, self._inside]),
         )
-        return _with(launch, {self._inside: _script(*exports, 'exec "$@"'), self.for_project: starter})
 
     def with_shell(self, launch: Launch, words: Sequence[str], first_on_path: Sequence[str], temp_dir: str) -> Launch:
         """Adds the shell for every call: the user's, with these words before it."""

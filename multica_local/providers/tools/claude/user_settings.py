@@ -41,3 +41,10 @@ def strings(settings: object, *keys: str) -> list[str]:
     """The texts in the list under these keys."""
     found = table(settings, *keys[:-1]).get(keys[-1])
     return [entry for entry in found if isinstance(entry, str)] if isinstance(found, list) else []
+
+
+def hook_lines(settings: Settings) -> list[str]:
+    """The commands of the hooks in these settings."""
+    groups = (group for listed in table(settings, "hooks").values() if isinstance(listed, list) for group in listed)
+    lists = (table(group).get("hooks") for group in groups)
+    return [str(table(hook).get("command", "")) for listed in lists if isinstance(listed, list) for hook in listed]

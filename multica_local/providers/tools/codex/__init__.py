@@ -14,7 +14,14 @@ from multica_local.providers.launch.our_sandbox import with_sandbox_files
 from multica_local.providers.launch.sandbox import require_nesting
 from multica_local.providers.launch.tool_logins import text_of
 from multica_local.providers.launch.users_servers import program_names
-from multica_local.providers.tools.codex import command_rules, confinement, hooks, project_settings, sub_agents
+from multica_local.providers.tools.codex import (
+    command_rules,
+    confinement,
+    hooks,
+    plugin_servers,
+    project_settings,
+    sub_agents,
+)
 from multica_local.providers.tools.codex.events import CodexReader
 from multica_local.providers.tools.codex.mcp_servers import projects_servers, server_settings, with_users_servers
 from multica_local.providers.tools.codex.overrides import overrides
@@ -61,7 +68,8 @@ class Codex(Provider):
         moved: dict[str, object] = {}
         if request.sandbox:
             launch, sandbox = confinement.prepared(launch, request, request.sandbox)
-            launch, request, moved = with_users_servers(launch, replace(request, sandbox=sandbox))
+            plugins = await plugin_servers.as_entries(request)
+            launch, request, moved = with_users_servers(launch, replace(request, sandbox=sandbox), plugins)
         project = project_settings.approved(request)
         servers, env = server_settings(request, project.pop("mcp_servers"))
         settings: dict[str, object] = {
@@ -85,8 +93,12 @@ class Codex(Provider):
         settings, mode = settings | agents, ["--sandbox", "danger-full-access"]
         if request.sandbox:
             launch, hooked = hooks.confined(launch, request, request.sandbox)
+            launch, hooked = await hooks.with_users(launch, request, hooked)
             launch, confining = await confinement.confined(launch, request, request.sandbox)
-            settings, mode = settings | await hooks.trusted(hooked, request) | confining, []
+            settings, mode = (
+                settings | await hooks.trusted(hooked, request) | hooks.notify_setting(request) | confining,
+                [],
+            )
         rest = [
             *request.agent.args,
             *flags({"resume": request.resume}),

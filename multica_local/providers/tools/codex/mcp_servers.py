@@ -53,15 +53,16 @@ def projects_servers(request: Request, projects: object) -> tuple[Table, Variabl
     return settings, variables
 
 
-def with_users_servers(launch: Launch, request: LaunchRequest) -> tuple[Launch, LaunchRequest, Table]:
-    """Has the agent's servers and the user's start apart from the run's files, or else in our sandbox.
+def with_users_servers(launch: Launch, request: LaunchRequest, plugins: Table) -> tuple[Launch, LaunchRequest, Table]:
+    """Has the agent's servers, the user's and their plugins' start apart from the run's files, or else in our sandbox.
 
     Gives the launch, the request with the agent's, and the settings for the user's.
     """
     assert request.sandbox
     # Codex starts a server outside its own sandbox, so a command must not reach the scripts.
     folder, empty = Path(os.path.realpath(request.launch_folder), "servers"), users_servers.empty_folder(request)
-    entries = project_settings.users_config(request).get("mcp_servers")
+    configured = project_settings.users_config(request).get("mcp_servers")
+    entries = plugins | (configured if isinstance(configured, dict) else {})
     agents, users = {name: it for name, it in request.mcp.items() if it.command}, dict(_programs_in(entries))
     sandbox = request.sandbox.allowing(Access.HIDDEN, [folder] if agents or users else [])
     scripts: dict[str, str] = {}
@@ -76,7 +77,7 @@ def with_users_servers(launch: Launch, request: LaunchRequest) -> tuple[Launch, 
     servers, changes = dict(request.mcp), Table()
     for name, server in agents.items():
         script = command_in_sandbox(server)
-        servers[name] = replace(server, command=script) if script else _started_in(empty, server)
+        servers[name] = replace(server, command=script) if script else started_in(empty, server)
     for name, server in users.items():
         script = command_in_sandbox(server)
         changes[name] = {"command": script} if script else {"cwd": server.cwd or empty}
@@ -88,7 +89,7 @@ def with_users_servers(launch: Launch, request: LaunchRequest) -> tuple[Launch, 
         changes |= moved
     folders = [*launch.folders, str(folder), empty]
     launch = replace(launch, folders=folders, programs={**launch.programs, **scripts})
-    settings = {f"mcp_servers.{name}": changes[name] for name in changes if "." not in name}
+    settings = {f"mcp_servers.{name}": plugins.get(name, {}) | changes[name] for name in changes if "." not in name}
     return launch, replace(request, mcp=servers, sandbox=sandbox), settings
 
 
@@ -100,7 +101,7 @@ def _programs_in(entries: object) -> Iterator[tuple[str, McpServer]]:
                 yield name, convert({key: entry[key] for key in ("command", "args", "cwd") if key in entry}, McpServer)
 
 
-def _started_in(folder: str, server: McpServer) -> McpServer:
+def started_in(folder: str, server: McpServer) -> McpServer:
     return replace(
         server, command="/bin/sh", args=("-c", 'cd "$0" && exec "$@"', folder, str(server.command), *server.args)
     )

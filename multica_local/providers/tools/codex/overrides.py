@@ -1,12 +1,19 @@
 """Writes Codex's settings, which are TOML."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 
 def overrides(settings: Mapping[str, object]) -> list[str]:
     """The command-line words that give these settings."""
     return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
+
+
+def settings_among(args: Sequence[str]) -> list[str]:
+    """Picks the words that give settings, which each of Codex's commands takes."""
+    pairs = (pair for pair in pairwise(args) if pair[0] in ("-c", "--config", "--enable", "--disable"))
+    return [word for pair in pairs for word in pair]
 
 
 def as_file(settings: Mapping[str, object]) -> str:
