@@ -95,7 +95,7 @@ def cases_with_results(ours, size):
 
 
 def cases_to_plan(ours, size):
-    case = '[[cases]]\nbase = "HEAD"\nsolution = "HEAD"\nstatement = "Case {}"\ntests = ["1.py"]\n'
+    case = '[[cases]]\nid = "c{0}"\nbase = "HEAD"\nsolution = "HEAD"\nstatement = "Case {0}"\ntests = ["1.py"]\n'
     path = ours.folder / f"planned-{size}.toml"
     path.write_text('project = "repo"\ntest = "false"\n' + "".join(map(case.format, range(size))))
     yield [f"POST /api/evals/plan {json.dumps({'suite': str(path), 'agents': ['builder', 'failing']})}"]
