@@ -10,9 +10,11 @@ CI = r"""\.github/workflows \.github/actions \.gitlab-ci.* \.gitlab/ci \.forgejo
     \.woodpecker.* \.drone\..* \.travis\.yml \.cirrus\..* \.semaphore \.teamcity \.tekton \.builds Jenkinsfile.*
     \.?azure-pipelines.* bitbucket-pipelines\.yml \.?appveyor\.yml cloudbuild\..* buildspec\.ya?ml"""
 # The reviewer's tool loads these from the very work that it judges.
-INSTRUCTIONS = r"(AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md copilot-instructions\.md \.cursorrules \.cursor/rules"
+INSTRUCTIONS = r"""(AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md copilot-instructions\.md \.cursorrules \.cursor/rules
+    \.pi/(APPEND_)?SYSTEM\.md"""
 NAMED = re.compile(rf"(^|/)({'|'.join(f'{HOOKS} {CI} {INSTRUCTIONS}'.split())}|multica\.toml)(/|\Z)", re.IGNORECASE)
-AGENT_FOLDERS = r"\.(claude|agents|codex|gemini|cursor|kiro|github)/(skills|rules|instructions|steering)"
+AGENT_FOLDERS = r"""\.(claude|agents|codex|gemini|cursor|kiro|github)/(skills|rules|instructions|steering)
+    \.(opencode|pi|kimi-code)/skills?"""
 INSTRUCTING = re.compile(rf"(^|/)({'|'.join(f'{INSTRUCTIONS} {AGENT_FOLDERS}'.split())})(/|\Z)")
 
 

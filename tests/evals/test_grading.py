@@ -11,6 +11,7 @@ from multica_local.evals import grading, validation
 from multica_local.evals.case_repository import instructions_digest, make_case_repository
 from multica_local.evals.manifests import with_real_test_settings
 from multica_local.evals.suite_cases import digest_of, load_suite, project_for
+from multica_local.model.guarded_files import is_instruction_file
 from multica_local.workspaces.git_access import reading
 from tests.evals.histories import TEST, History, verdicts, write
 from tests.review.user_repo import files_in
@@ -51,6 +52,11 @@ class Graded(History):
 @pytest.fixture
 def graded(server, puppets, tmp_path):
     return Graded(server, puppets, tmp_path)
+
+
+@pytest.mark.parametrize("path", [".opencode/skills/a/SKILL.md", ".kimi-code/skills/a/b", "app/.pi/APPEND_SYSTEM.md"])
+def test_each_tools_own_folder_holds_instructions(path):
+    assert is_instruction_file(path) and not is_instruction_file(path.replace(".", "", 1))
 
 
 def test_the_agents_repository_has_the_old_tree_and_todays_instructions_and_nothing_later(graded):
