@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from multica_local.model.attachments import MOST_AT_ONCE
 from multica_local.model.enums import DiffSide, IssueStatus, Mode, Priority
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.model.verdicts import Decision
 
 MOST_CHANGED_AT_ONCE = 500
@@ -15,30 +15,30 @@ MOST_CANDIDATES = 8
 Title = Annotated[str, Meta(max_length=500)]
 Name = Annotated[str, Meta(max_length=200)]
 PathText = Annotated[str, Meta(max_length=4096)]
-Directory = Annotated[PathText, Meta(description="An absolute path, or one that starts with ~/.")]
+Directory = Annotated[PathText, about("An absolute path, or one that starts with ~/.")]
 Time = Annotated[datetime, Meta(tz=True)]
 After = Name | Annotated[list[Name], Meta(max_length=100)]
 Labels = Annotated[
     Annotated[str, Meta(max_length=10_000)] | Annotated[list[Name], Meta(max_length=100)],
-    Meta(description="A list, or one text with commas between them. Case is ignored."),
+    about("A list, or one text with commas between them. Case is ignored."),
 ]
 Candidates = Annotated[
     Annotated[str, Meta(max_length=10_000)] | Annotated[list[Name], Meta(max_length=100)] | None,
-    Meta(description="Agents that each do it, for a person to pick one: a list, or one text with commas."),
+    about("Agents that each do it, for a person to pick one: a list, or one text with commas."),
 ]
 RowId = Annotated[int, Meta(ge=0, le=10**15)]
 LineNumber = Annotated[int, Meta(ge=1, le=10**9)]
 ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$", max_length=64)]
-DiffId = Annotated[Name | None, Meta(description="The `id` of the diff that was reviewed.")]
+DiffId = Annotated[Name | None, about("The `id` of the diff that was reviewed.")]
 FilePath = Annotated[str, Meta(min_length=1, max_length=4096)]
 Attachments = Annotated[
-    tuple[RowId, ...], Meta(max_length=MOST_AT_ONCE, description="The ids of files that are uploaded or attached.")
+    tuple[RowId, ...], Meta(max_length=MOST_AT_ONCE), about("The ids of files that are uploaded or attached.")
 ]
-Now = Annotated[bool, Meta(description="If the agent is running, it gets this at its next step, in the same task.")]
-Stop = Annotated[bool, Meta(description="The running agent gets this at once, and its open command is cut.")]
+Now = Annotated[bool, about("If the agent is running, it gets this at its next step, in the same task.")]
+Stop = Annotated[bool, about("The running agent gets this at once, and its open command is cut.")]
 WorkspaceChoice = Annotated[
     Name | RowId | None,
-    Meta(description="Chooses the workspace in which this task worked. By default, the current one."),
+    about("Chooses the workspace in which this task worked. By default, the current one."),
 ]
 
 
@@ -57,15 +57,15 @@ class NewIssue(Schema, frozen=True, kw_only=True):
     start_at: Time | None = None
     plan: Annotated[
         bool | None,
-        Meta(description="Its runs only read until a person approves a plan. By default, as its project says."),
+        about("Its runs only read until a person approves a plan. By default, as its project says."),
     ] = None
-    reviewer: Annotated[Name | None, Meta(description="The agent that reviews it, in place of its project's.")] = None
-    start: Annotated[bool, Meta(description="False assigns the issue without queueing a task.")] = True
+    reviewer: Annotated[Name | None, about("The agent that reviews it, in place of its project's.")] = None
+    start: Annotated[bool, about("False assigns the issue without queueing a task.")] = True
     labels: Labels | None = None
     attachments: Attachments = ()
     typed_by_person: Annotated[
         bool,
-        Meta(description="The text is the person's own, so a `/command` that starts it runs."),
+        about("The text is the person's own, so a `/command` that starts it runs."),
     ] = False
 
 
@@ -81,11 +81,11 @@ class IssueChange(Schema, frozen=True, kw_only=True):
     parent: Name | UnsetType | None = UNSET
     after: After | UnsetType | None = UNSET
     start_at: Time | UnsetType | None = UNSET
-    plan: Annotated[bool | UnsetType, Meta(description="True asks for a new plan. False does without one.")] = UNSET
+    plan: Annotated[bool | UnsetType, about("True asks for a new plan. False does without one.")] = UNSET
     reviewer: Name | UnsetType | None = UNSET
     start: Annotated[
         bool | UnsetType,
-        Meta(description="False queues nothing. True queues even for an unchanged assignee."),
+        about("False queues nothing. True queues even for an unchanged assignee."),
     ] = UNSET
     labels: Labels | UnsetType | None = UNSET
     add_labels: Labels | None = None
@@ -115,11 +115,9 @@ class LineComment(Schema, frozen=True, kw_only=True):
     line: LineNumber
     text: str
     side: DiffSide = DiffSide.NEW
-    code: Annotated[str, Meta(max_length=4000, description="The lines themselves, to quote to the agent.")] | None = (
-        None
-    )
-    end_line: Annotated[LineNumber | None, Meta(description="The last line, for a range.")] = None
-    tree: Annotated[ObjectId | None, Meta(description="Of a diff's `trees`. By default, the workspace's.")] = None
+    code: Annotated[str, Meta(max_length=4000), about("The lines themselves, to quote to the agent.")] | None = None
+    end_line: Annotated[LineNumber | None, about("The last line, for a range.")] = None
+    tree: Annotated[ObjectId | None, about("Of a diff's `trees`. By default, the workspace's.")] = None
 
     @property
     def last_line(self) -> int:
@@ -136,19 +134,19 @@ class NewReview(Schema, frozen=True):
 
 class NewVerdict(Schema, frozen=True):
     verdict: Decision
-    summary: Annotated[str, Meta(max_length=20_000, description="Your reasons, in a few sentences.")] = ""
-    comments: Annotated[tuple[LineComment, ...], Meta(max_length=100, description="Your findings, on lines.")] = ()
+    summary: Annotated[str, Meta(max_length=20_000), about("Your reasons, in a few sentences.")] = ""
+    comments: Annotated[tuple[LineComment, ...], Meta(max_length=100), about("Your findings, on lines.")] = ()
 
 
 class ViewedFiles(Schema, frozen=True):
-    files: Annotated[list[Name], Meta(min_length=1, max_length=3000, description="The `change_id` of each.")]
+    files: Annotated[list[Name], Meta(min_length=1, max_length=3000), about("The `change_id` of each.")]
     viewed: bool = True
 
 
 class NewQuestion(Schema, frozen=True):
     question: Annotated[str, Meta(max_length=4000)]
     options: Annotated[
-        tuple[Name, ...], Meta(max_length=10, description="Answers that the person can choose with a click.")
+        tuple[Name, ...], Meta(max_length=10), about("Answers that the person can choose with a click.")
     ] = ()
 
 
@@ -159,13 +157,13 @@ class NewChat(Schema, frozen=True):
 
 
 class Import(Schema, frozen=True, kw_only=True):
-    text: Annotated[str, Meta(description="A checklist, the JSON of `gh issue list`, or a GitHub issue's address.")]
+    text: Annotated[str, about("A checklist, the JSON of `gh issue list`, or a GitHub issue's address.")]
     assignee: Name | None = None
     priority: Priority = Priority.NONE
     status: IssueStatus = IssueStatus.TODO
     directory: Directory | None = None
     project: Name | None = None
-    in_order: Annotated[bool, Meta(description="Each starts after the one before it.")] = False
+    in_order: Annotated[bool, about("Each starts after the one before it.")] = False
     dry_run: bool = False
     labels: Labels | None = None
 

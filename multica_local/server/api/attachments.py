@@ -7,7 +7,7 @@ from starlette.responses import FileResponse, Response
 
 from multica_local.model.attachments import LARGEST, UNKNOWN, Attachment, too_large
 from multica_local.model.errors import NotFound, TooLarge, quote
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.server.routing import Call, Routes, read_body
 from multica_local.server.views.attachments import AttachmentView, attachment_view
 from multica_local.store import attachments as stored
@@ -25,7 +25,7 @@ HEADERS = {
 
 
 class Upload(Schema, frozen=True):
-    name: Annotated[str, Meta(min_length=1, max_length=255, description="The file's name.")]
+    name: Annotated[str, Meta(min_length=1, max_length=255), about("The file's name.")]
 
 
 @route("POST", "/api/attachments", 201, runs=True)

@@ -2,11 +2,10 @@
 
 from typing import Annotated
 
-from msgspec import Meta
 from msgspec.structs import asdict
 
 from multica_local.model.diffs import Diff
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.server.routing import Call, Routes
 from multica_local.store import tasks
 from multica_local.work.requests import Name, PathText
@@ -22,14 +21,14 @@ route = Routes()
 
 
 class OneFile(Schema, frozen=True):
-    path: Annotated[PathText | None, Meta(description="Only this file, with a higher limit.")] = None
-    ignore_whitespace: Annotated[bool, Meta(description="Leaves out the lines in which only that changed.")] = False
+    path: Annotated[PathText | None, about("Only this file, with a higher limit.")] = None
+    ignore_whitespace: Annotated[bool, about("Leaves out the lines in which only that changed.")] = False
 
 
 class WorkspaceFile(OneFile, frozen=True):
-    task: Annotated[Name | None, Meta(description="Chooses the workspace in which this task worked.")] = None
-    since_review: Annotated[bool, Meta(description="Only what is new since you last reviewed or merged it.")] = False
-    commit: Annotated[Name | None, Meta(description="Only this one of its `commits`.")] = None
+    task: Annotated[Name | None, about("Chooses the workspace in which this task worked.")] = None
+    since_review: Annotated[bool, about("Only what is new since you last reviewed or merged it.")] = False
+    commit: Annotated[Name | None, about("Only this one of its `commits`.")] = None
 
 
 @route("GET", "/api/tasks/{task_id}/diff")

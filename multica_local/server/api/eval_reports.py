@@ -10,7 +10,7 @@ from multica_local.model.eval_mining import SuitePath
 from multica_local.model.eval_reports import EvalReport
 from multica_local.model.evals import SuiteState
 from multica_local.model.times import as_datetime
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.server.routing import Call, Routes
 from multica_local.store import evals
 from multica_local.work.requests import Name
@@ -19,13 +19,13 @@ route = Routes()
 
 
 class SuiteFilter(Schema, frozen=True):
-    path: Annotated[SuitePath | None, Meta(description="Only the suite in this file.")] = None
+    path: Annotated[SuitePath | None, about("Only the suite in this file.")] = None
 
 
 class ReportOptions(Schema, frozen=True):
-    agents: Annotated[str, Meta(max_length=10_000, description="Only these, with commas between.")] = ""
-    baseline: Annotated[Name, Meta(min_length=1, description="Compare the others with this agent.")] | None = None
-    outputs: Annotated[bool, Meta(description="Give each run's test output.")] = False
+    agents: Annotated[str, Meta(max_length=10_000), about("Only these, with commas between.")] = ""
+    baseline: Annotated[Name, Meta(min_length=1), about("Compare the others with this agent.")] | None = None
+    outputs: Annotated[bool, about("Give each run's test output.")] = False
 
 
 class SuiteView(Struct, kw_only=True):

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import anyio.lowlevel
 import msgspec
-from msgspec import Meta
 from starlette.responses import Response, StreamingResponse
 
 from multica_local.model.enums import IssueKind
@@ -16,7 +15,7 @@ from multica_local.model.events import Event, MessagesAdded
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.sign_ins import SignIn
 from multica_local.model.times import as_datetime
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.server.routing import Call, Routes, encode
 from multica_local.server.views.tasks import message_view
 from multica_local.store import events, issues, messages
@@ -42,8 +41,8 @@ class EventStream(StreamingResponse):
 class EventFilter(Schema, frozen=True):
     issue: Name | None = None
     task: Name | None = None
-    after: Annotated[RowId | None, Meta(description="For a client that cannot send `Last-Event-ID`.")] = None
-    brief: Annotated[bool, Meta(description="Leaves the messages out of `messages` events.")] = False
+    after: Annotated[RowId | None, about("For a client that cannot send `Last-Event-ID`.")] = None
+    brief: Annotated[bool, about("Leaves the messages out of `messages` events.")] = False
 
 
 @route("GET", "/api/events")

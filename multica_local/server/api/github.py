@@ -27,8 +27,8 @@ WHY_HELD = {ItemKind.CHECK: "The agent has had its tries.", ItemKind.COMMENT: "I
 class Push(OfWorkspace, frozen=True):
     include_unpushed: Annotated[bool, about("Also publish your commits that the remote lacks.")] = False
     diff: DiffId = None
-    title: Annotated[str, Meta(min_length=1, max_length=256, description="An open one is changed.")] | None = None
-    body: Annotated[str, Meta(max_length=LONGEST_BODY, description="An open one is changed.")] | None = None
+    title: Annotated[str, Meta(min_length=1, max_length=256), about("An open one is changed.")] | None = None
+    body: Annotated[str, Meta(max_length=LONGEST_BODY), about("An open one is changed.")] | None = None
     draft: Annotated[bool, about("Opens it as a draft.")] = False
 
 
@@ -39,7 +39,7 @@ class PullRequestText(Struct):
 
 
 class ChosenItems(Schema, frozen=True):
-    items: Annotated[list[RowId], Meta(min_length=1, max_length=1000, description="By default, all.")] | None = None
+    items: Annotated[list[RowId], Meta(min_length=1, max_length=1000), about("By default, all.")] | None = None
 
 
 class PullRequestView(Struct, kw_only=True):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.server.list_queries import Page
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.tasks import TaskView, task_view
@@ -30,7 +30,7 @@ class ItemList(Struct):
 
 
 class Choice(Schema, frozen=True):
-    ids: Annotated[Ids | None, Meta(description="All the items, if it is left out.")] = None
+    ids: Annotated[Ids | None, about("All the items, if it is left out.")] = None
 
 
 class Marked(Struct):

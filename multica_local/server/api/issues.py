@@ -12,7 +12,7 @@ from multica_local.model.github import Address
 from multica_local.model.ids import ISSUE, TASK
 from multica_local.model.labels import parse_labels
 from multica_local.model.records import Issue, Task
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.server.errors import refuse_if_outdated
 from multica_local.server.list_queries import Page, Span, as_stored
 from multica_local.server.routing import Call, Routes
@@ -28,7 +28,7 @@ from multica_local.workspaces.git_access import reading
 
 route = Routes()
 MOST_COUNTED = 200
-Words = Annotated[str, Meta(max_length=1000, description='Words, and "phrases" in double quotes.')]
+Words = Annotated[str, Meta(max_length=1000), about('Words, and "phrases" in double quotes.')]
 
 
 class IssueFilter(Page, frozen=True, kw_only=True):
@@ -38,10 +38,8 @@ class IssueFilter(Page, frozen=True, kw_only=True):
     project: Name | None = None
     directory: PathText | None = None
     parent: Name | None = None
-    waiting: Annotated[bool, Meta(description="Only those whose start waits for a predecessor.")] = False
-    label: Annotated[str, Meta(max_length=1000, description="Labels, with commas between. It has them all.")] | None = (
-        None
-    )
+    waiting: Annotated[bool, about("Only those whose start waits for a predecessor.")] = False
+    label: Annotated[str, Meta(max_length=1000), about("Labels, with commas between. It has them all.")] | None = None
 
 
 class Search(IssueFilter, frozen=True, kw_only=True):
@@ -108,8 +106,8 @@ def stored_filter(ctx: Context, query: IssueFilter) -> issues.Filter:
 
 
 class ImportedIssue(IssueView, kw_only=True):
-    left_out: Annotated[list[str], Meta(description="What stands before it, or after the last, and is in no issue.")]
-    existed: Annotated[bool, Meta(description="It was imported from GitHub before.")]
+    left_out: Annotated[list[str], about("What stands before it, or after the last, and is in no issue.")]
+    existed: Annotated[bool, about("It was imported from GitHub before.")]
 
 
 @route("GET", "/api/labels", runs=True)

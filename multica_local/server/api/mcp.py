@@ -17,7 +17,7 @@ from multica_local.model.attachments import MOST_AT_ONCE
 from multica_local.model.enums import IssueKind, IssueStatus
 from multica_local.model.errors import Invalid, Problem, did_you_mean, quote
 from multica_local.model.ids import ISSUE
-from multica_local.model.validation import Schema, convert
+from multica_local.model.validation import Schema, about, convert
 from multica_local.server import check_refresh
 from multica_local.server.api import evals, issues
 from multica_local.server.list_queries import Span
@@ -30,7 +30,7 @@ from multica_local.work.requests import IssueChange, Name, NewComment, NewIssue,
 route = Routes()
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PARSE_ERROR, INVALID_REQUEST, UNKNOWN_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
-IssueId = Annotated[Name | None, Meta(description="Such as MUL-1. By default, the issue that you are working on.")]
+IssueId = Annotated[Name | None, about("Such as MUL-1. By default, the issue that you are working on.")]
 
 
 class Nothing(Schema, frozen=True):
@@ -47,7 +47,7 @@ class Remark(NewComment, frozen=True):
 
 class Files(Schema, frozen=True):
     paths: Annotated[list[PathText], Meta(min_length=1, max_length=MOST_AT_ONCE)]
-    content: Annotated[str, Meta(description="What they show.")] = ""
+    content: Annotated[str, about("What they show.")] = ""
     issue: IssueId = None
 
 

@@ -2,10 +2,8 @@
 
 from typing import Annotated
 
-from msgspec import Meta
-
 from multica_local.model.questions import QuestionView
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.comments import PostedComment, posted_view
 from multica_local.work import plans, questions, transactions
@@ -19,7 +17,7 @@ class Answer(Schema, frozen=True):
 
 
 class Approval(Schema, frozen=True):
-    plan: Annotated[RowId | None, Meta(description="The id of the plan that was read. A newer one is a 409.")] = None
+    plan: Annotated[RowId | None, about("The id of the plan that was read. A newer one is a 409.")] = None
 
 
 @route("POST", "/api/issues/{issue_id}/ask", 201, runs=True)

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import asdict
 
+from multica_local.model.validation import about
 from multica_local.server.api.issues import get_issue
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.comments import PostedComment, posted_view
@@ -20,7 +21,7 @@ route = Routes()
 
 
 class Drop(OfWorkspace, frozen=True, kw_only=True):
-    paths: Annotated[list[FilePath], Meta(min_length=1, description="From the top of the repository.")]
+    paths: Annotated[list[FilePath], Meta(min_length=1), about("From the top of the repository.")]
     diff: DiffId = None
 
 

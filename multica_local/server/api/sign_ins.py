@@ -10,7 +10,7 @@ from multica_local.model.errors import Forbidden, Invalid, did_you_mean, quote
 from multica_local.model.ids import SIGN_IN
 from multica_local.model.sign_ins import SignIn
 from multica_local.model.times import as_datetime
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.server.routing import Call, Routes
 from multica_local.store import sign_ins as stored
 from multica_local.work import sign_ins, transactions
@@ -22,13 +22,13 @@ Host = Annotated[str, Meta(max_length=260)]  # a name's 253 characters, and a po
 
 class NewLink(Schema, frozen=True):
     to: OwnPath = "/"
-    qr: Annotated[bool, Meta(description="Makes it for another device, at the first of `[server] hosts`.")] = False
-    host: Annotated[Host | None, Meta(description="Makes it for another device, at this one of them.")] = None
+    qr: Annotated[bool, about("Makes it for another device, at the first of `[server] hosts`.")] = False
+    host: Annotated[Host | None, about("Makes it for another device, at this one of them.")] = None
 
 
 class Link(Struct, omit_defaults=True):
     url: str
-    qr: Annotated[list[str] | None, Meta(description="The rows of its QR code and margin. A 1 is dark.")] = None
+    qr: Annotated[list[str] | None, about("The rows of its QR code and margin. A 1 is dark.")] = None
 
 
 class SignInView(Struct):

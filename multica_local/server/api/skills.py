@@ -5,13 +5,13 @@ from contextlib import nullcontext
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from multica_local.config.skill_sources import Source, parse_source
 from multica_local.model.errors import Conflict, Problem, about_field
 from multica_local.model.events import SkillsChanged
 from multica_local.model.times import as_datetime
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.runtime.skills import own_fetcher
 from multica_local.server.routing import Call, Routes
 from multica_local.skills.cache import CacheEntry
@@ -28,20 +28,20 @@ class SkillView(Struct, kw_only=True):
     description: str
     source: str
     commit: str | None
-    added: Annotated[bool, Meta(description="False if it is here because an agent named its source.")]
+    added: Annotated[bool, about("False if it is here because an agent named its source.")]
     path: str
     fetched_at: datetime
     agents: list[str]
-    left_out: Annotated[tuple[str, ...], Meta(description="Why other things in its source were not taken.")]
+    left_out: Annotated[tuple[str, ...], about("Why other things in its source were not taken.")]
 
 
 class NewSkill(Schema, frozen=True):
-    source: Annotated[str, Meta(description="A folder, a zip or a URL. A relative path starts at multica.toml.")]
-    name: Annotated[Name | None, Meta(description="Renames a source's only skill, or picks one of several.")] = None
+    source: Annotated[str, about("A folder, a zip or a URL. A relative path starts at multica.toml.")]
+    name: Annotated[Name | None, about("Renames a source's only skill, or picks one of several.")] = None
 
 
 class Selection(Schema, frozen=True):
-    name: Annotated[Name | None, Meta(description="With none, every skill is updated.")] = None
+    name: Annotated[Name | None, about("With none, every skill is updated.")] = None
 
 
 class Update(Struct):

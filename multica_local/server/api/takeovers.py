@@ -2,9 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta
-
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.runtime import takeover
 from multica_local.runtime.takeover import Takeover
 from multica_local.server.routing import Call, Routes
@@ -15,7 +13,7 @@ route = Routes()
 
 
 class NewTakeover(Schema, frozen=True):
-    attached: Annotated[bool, Meta(description="It ends by itself once the lock on `lock_file` is dropped.")] = False
+    attached: Annotated[bool, about("It ends by itself once the lock on `lock_file` is dropped.")] = False
 
 
 @route("GET", "/api/tasks/{task_id}/takeover")

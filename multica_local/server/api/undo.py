@@ -6,7 +6,7 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from multica_local.model.undo import PlannedFile
-from multica_local.model.validation import Schema
+from multica_local.model.validation import Schema, about
 from multica_local.server.api.tasks import get_task
 from multica_local.server.routing import Call, Routes
 from multica_local.server.views.tasks import TaskView
@@ -22,9 +22,9 @@ route = Routes()
 class Restore(Schema, frozen=True):
     paths: Annotated[
         Annotated[list[FilePath], Meta(min_length=1)] | None,
-        Meta(description="Only these files and folders, from the top of the repository."),
+        about("Only these files and folders, from the top of the repository."),
     ] = None
-    dry_run: Annotated[bool, Meta(description="Only list what would be done.")] = False
+    dry_run: Annotated[bool, about("Only list what would be done.")] = False
 
 
 class Undone(TaskView, kw_only=True):

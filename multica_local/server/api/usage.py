@@ -3,10 +3,8 @@
 from datetime import date
 from typing import Annotated
 
-from msgspec import Meta
-
 from multica_local.model.enums import Grouping
-from multica_local.model.validation import Schema, convert
+from multica_local.model.validation import Schema, about, convert
 from multica_local.server.routing import Call, Routes
 from multica_local.work import usage
 from multica_local.work.requests import Name
@@ -15,7 +13,7 @@ route = Routes()
 
 
 class Period(Schema, frozen=True):
-    by: Annotated[Name, Meta(description="Any of day, agent and project, with commas between.")] = "day,agent"
+    by: Annotated[Name, about("Any of day, agent and project, with commas between.")] = "day,agent"
     since: date | None = None
     until: date | None = None
 
