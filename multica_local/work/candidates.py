@@ -9,11 +9,12 @@ from multica_local.model.errors import Conflict, Forbidden, Invalid, about_field
 from multica_local.model.ids import TASK
 from multica_local.model.records import Issue, Task
 from multica_local.model.workspaces import Workspace
-from multica_local.store import candidates, comments, dependencies, inbox, issues, questions, tasks
+from multica_local.store import candidates, comments, dependencies, inbox, issues, merge_queue, questions, tasks
 from multica_local.store import workspaces as stored
 from multica_local.work import agent_reviews, lifecycle, merge_entries, workspaces
 from multica_local.work.context import Context
 from multica_local.work.issue_status import child_left, set_status
+from multica_local.work.merge_queue import already_queued
 from multica_local.work.requests import MOST_CANDIDATES, NewIssue
 from multica_local.work.waiting_work import follow_issue
 
@@ -49,15 +50,27 @@ def add(ctx: Context, issue: Issue, names: list[str]) -> Issue:
 def pick(ctx: Context, issue_id: str, typed: str) -> Issue:
     """Makes a candidate the issue's work, and its agent the assignee. `typed` is that agent, or one of its tasks."""
     issue = issues.get(ctx.db, issue_id)
-    if _pick(ctx, issue, _named(ctx, issue, typed)) is not issue:
+    chosen = _named(ctx, issue, typed)
+    if not (chosen.picked and (issue.workspace_id, issue.assignee) == (chosen.id, chosen.candidate)):
+        _refuse_pick(ctx, issue, chosen)
+        _pick(ctx, issue, chosen)
         agent_reviews.act_on_pick(ctx, issue.id)
     return issues.get(ctx.db, issue.id)
 
 
-def pick_to_merge(ctx: Context, workspace: Workspace) -> None:
-    """Picks the candidate that a person merges, unless it is still at work."""
-    if workspace.is_unpicked and all(task.completed_at for task in tasks.in_workspace(ctx.db, workspace)):
-        _pick(ctx, issues.get(ctx.db, workspace.issue_id), workspace)
+def refuse_merge(ctx: Context, workspace: Workspace) -> None:
+    """Raises if this is a candidate that cannot be picked, or another of its issue's waits in the merge queue."""
+    if workspace.is_unpicked:
+        _refuse_pick(ctx, issues.get(ctx.db, workspace.issue_id), workspace)
+    for other in candidates.of_issue(ctx.db, workspace.issue_id) if workspace.candidate else ():
+        if other.id != workspace.id and (entry := merge_queue.of_workspace(ctx.db, other.id)):
+            raise already_queued(entry)
+
+
+def pick_merged(ctx: Context, workspace: Workspace) -> None:
+    """Picks a candidate once it has landed. A pick stops the others, which a refused merge must not do."""
+    if workspace.is_unpicked and (issue := issues.find(ctx.db, workspace.issue_id)):
+        _pick(ctx, issue, workspace)
 
 
 def of_issue(ctx: Context, issue: Issue) -> list[Workspace]:
@@ -82,12 +95,13 @@ def _named(ctx: Context, issue: Issue, typed: str) -> Workspace:
     raise Invalid.at("candidate", cause, hint=f"Name one of these, or its task: {', '.join(listed)}.")
 
 
-def _pick(ctx: Context, issue: Issue, chosen: Workspace) -> Issue:
-    if chosen.picked and (issue.workspace_id, issue.assignee) == (chosen.id, chosen.candidate):
-        return issue
+def _refuse_pick(ctx: Context, issue: Issue, chosen: Workspace) -> None:
     if issue.status in CLOSED:
         raise Conflict(f"{issue.id} is {issue.status}.", hint="Reopen it first.")
     workspaces.refuse_if_dropped(ctx, issue, chosen)
+
+
+def _pick(ctx: Context, issue: Issue, chosen: Workspace) -> None:
     others = [each for each in candidates.of_issue(ctx.db, issue.id) if each.id != chosen.id]
     for other in others:
         stored.update(ctx.db, other, picked=False)
@@ -107,7 +121,6 @@ def _pick(ctx: Context, issue: Issue, chosen: Workspace) -> Issue:
             lifecycle.cancel(ctx, task.id, "Another candidate was picked.", superseded=True)
     for each in (issue, *dependencies.dependants(ctx.db, issue.id)):
         follow_issue(ctx, each.id)
-    return issues.get(ctx.db, issue.id)
 
 
 def _take_status(ctx: Context, issue: Issue, chosen: Workspace, was_first: bool) -> None:

@@ -6,7 +6,7 @@ from multica_local.model.enums import InboxKind
 from multica_local.model.errors import Conflict, MergeConflict, Problem
 from multica_local.model.merge_queue import CheckFailed, MergeState, QueuedMerge, TargetFails
 from multica_local.model.text import valid_utf8
-from multica_local.store import comments, inbox, issues, merge_queue
+from multica_local.store import comments, inbox, issues, merge_queue, workspaces
 from multica_local.work.context import Context
 
 
@@ -31,7 +31,10 @@ def back_to_waiting(ctx: Context, entry_ids: Iterable[int], news: str | None = N
 
 
 def reject(ctx: Context, entry_id: int, problem: Problem) -> None:
-    """Records why an entry cannot land. It goes back to its agent if its work is the cause and no request waits."""
+    """Records why an entry cannot land. It goes back to its agent if its work is the cause and no request waits.
+
+    A candidate that is not picked does not, since the person may rather take another.
+    """
     entry = merge_queue.get(ctx.db, entry_id)
     if entry.ended_at is not None or entry.state is MergeState.RETURNING:
         return
@@ -39,7 +42,8 @@ def reject(ctx: Context, entry_id: int, problem: Problem) -> None:
     texts = {"news": news, "output": output, "hint": problem.hint}
     values = {key: text and valid_utf8(text) for key, text in texts.items()}
     move(ctx, entry_id, MergeState.RETURNING, code=problem.code, http_status=problem.status, **values)
-    if entry.attended or isinstance(problem, TargetFails) or not isinstance(problem, MergeConflict | CheckFailed):
+    is_its_fault = isinstance(problem, MergeConflict | CheckFailed) and not isinstance(problem, TargetFails)
+    if entry.attended or not is_its_fault or workspaces.get(ctx.db, entry.workspace_id).is_unpicked:
         refuse(ctx, entry_id)
 
 

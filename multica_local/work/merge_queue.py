@@ -15,7 +15,6 @@ def add(ctx: Context, workspace: Workspace, options: MergeOptions, as_shown: boo
     Without `as_shown`, it is what the worktree holds when its turn comes.
     """
     worktree_records.idle_open_worktree(ctx, workspace)
-    worktree_records.refuse_unpicked(ctx, workspace.id)
     shown = _shown(ctx, workspace.id) if as_shown else {}
     if entry := merge_queue.of_workspace(ctx.db, workspace.id):
         is_same = (entry.squash, entry.no_check) == (options.squash, options.no_check)

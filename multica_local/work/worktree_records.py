@@ -39,7 +39,7 @@ def idle_open_worktree(ctx: Context, workspace: Workspace) -> Worktree:
     if workspace.kind is not WorkspaceKind.WORKTREE:
         fix = "To keep its changes, mark it done; to drop them, use Undo on its page or `multica-local task undo`."
         raise Conflict(f"{name} works in place, so it has no branch.", hint=fix)
-    refuse_if_active(ctx, name)
+    refuse_if_active(ctx, name, workspace.id if workspace.is_unpicked else None)  # other candidates may go on
     if worktree is None:
         raise Conflict(f"{name} has no worktree yet.", hint="Its first run makes one.")
     if worktree.state is not WorktreeState.OPEN:

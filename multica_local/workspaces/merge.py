@@ -13,7 +13,15 @@ from multica_local.model.text import first_few
 from multica_local.model.workspaces import Worktree
 from multica_local.store import changesets, issues, workspaces
 from multica_local.store import merge_queue as stored
-from multica_local.work import auto_merge, check_results, merge_entries, merge_queue, transactions, worktree_records
+from multica_local.work import (
+    auto_merge,
+    candidates,
+    check_results,
+    merge_entries,
+    merge_queue,
+    transactions,
+    worktree_records,
+)
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.work.workspaces import task_option
@@ -141,6 +149,7 @@ async def _is_saved_and_measured(ctx: Context, checkout: Checkout, worktree: Wor
 
 def _conclude(ctx: Context, worktree: Worktree, result: Result) -> None:
     assert worktree.landing
+    candidates.pick_merged(ctx, workspaces.get(ctx.db, worktree.workspace_id))
     target, tip = worktree.target, result.commit[:12]
     if worktree.landing != worktree.landed_on:
         news = f"Merged into `{target}`, which is now at {tip}."

@@ -9,7 +9,7 @@ from multica_local.model.merge_queue import MergeOptions, QueuedMerge
 from multica_local.model.workspaces import Workspace
 from multica_local.store import leases
 from multica_local.store import merge_queue as stored
-from multica_local.work import merge_queue, person_reviews, transactions, worktree_records
+from multica_local.work import candidates, merge_queue, person_reviews, transactions, worktree_records
 from multica_local.work.context import Context
 from multica_local.work.directories import own_lock
 from multica_local.workspaces import diffs
@@ -27,6 +27,7 @@ async def queue(
             await measure_as_it_is(ctx, worktree)
 
     def add(ctx: Context, workspace: Workspace) -> QueuedMerge:
+        candidates.refuse_merge(ctx, workspace)
         entry = merge_queue.add(ctx, workspace, options, as_shown=bool(diff_id) or not is_next)
         diffs.refuse_if_changed(ctx, workspace, diff_id, "merged")
         person_reviews.note_reviewed(ctx, workspace.id, diff_id)

@@ -171,3 +171,26 @@ def test_a_steer_and_a_fallback_stay_with_their_candidate(user_repo, server, pup
     best = server.get(f"issues/{issue}/compare")["candidates"][0]
     assert (best["agent"], best["summary"], best["task"]["agent"]) == ("a", "Stood in.", "b")
     assert server.post(f"issues/{issue}/pick", candidate=stand_in.task)["assignee"] == "a"
+
+
+def test_a_merge_picks_its_candidate_only_if_it_lands(contest, user_repo, server):
+    issue, red, clashing, green, slow = contest("a,b,a,b")
+    finish(user_repo, red, "echo bad >b")
+    finish(user_repo, clashing, "echo theirs >c")
+    finish(user_repo, green, "echo good >b")
+    user_repo.sh("echo mine >c; git commit -qam mine")
+    path = f"issues/{issue}/merge"
+    for body in ({"task": red.task}, {"task": clashing.task}, {"task": green.task, "diff": "0" * 16}):
+        server.refusal(409, "POST", path, body)
+    server.post(path, task=clashing.task, wait=False)
+    server.until(lambda: {entry["state"] for entry in server.get("merge-queue")} == {"refused"})
+    assert not any(each["picked"] for each in server.get(f"issues/{issue}/workspaces"))
+    assert (user_repo.issue(issue)["assignee"], server.task(slow.task)["completed_at"]) == (None, None)
+
+    (lock := user_repo.repo / ".git/index.lock").touch()  # which keeps the queue waiting
+    server.post(path, task=green.task, wait=False)
+    assert "queue already" in server.refusal(409, "POST", path, {"task": clashing.task})
+    lock.unlink()
+    server.until(lambda: server.status(issue) == "done")
+    assert [each["picked"] for each in server.get(f"issues/{issue}/workspaces")] == [False, False, True, False]
+    assert (user_repo.sh("cat b"), server.ended(slow.task)["status"]) == ("good", "cancelled")

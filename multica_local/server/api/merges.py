@@ -15,7 +15,7 @@ from multica_local.server.views.issues import IssueView
 from multica_local.server.views.merge_queue import MergeEntryView, entry_views, whole_queue
 from multica_local.server.views.tasks import TaskView
 from multica_local.store import issues
-from multica_local.work import candidates, merge_queue, transactions
+from multica_local.work import merge_queue, transactions
 from multica_local.work.requests import MOST_CHANGED_AT_ONCE, DiffId, Name, OfWorkspace
 from multica_local.work.workspaces import chosen
 from multica_local.workspaces import merge_requests, revert, sync
@@ -68,8 +68,6 @@ async def merge_issue(call: Call, issue_id: str, body: Merge) -> Merged:
     """Check and merge a worktree, and mark its issue done. It may be a 409 `merge_conflict` or `check_failed`."""
     ctx, options = call.ctx, MergeOptions(body.squash, body.no_check, attended=body.wait)
     workspace = chosen(ctx, issues.get(ctx.db, issue_id).id, body.task)
-    if workspace.is_unpicked:
-        await transactions.commit(ctx, candidates.pick_to_merge, workspace)
     (entry,) = await merge_requests.queue(ctx, [workspace], options, body.diff)
     if body.wait:
         entry = await merge_requests.outcome_of(ctx, entry)
