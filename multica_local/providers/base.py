@@ -62,6 +62,10 @@ class LaunchRequest(Struct, frozen=True, kw_only=True):
         """The folder for this launch's files, where no run can write."""
         return self.state / LAUNCH
 
+    async def ask_program(self, *words: str) -> tuple[int, str]:
+        """Runs the tool with these words outside the project, whose settings it may load even for a short answer."""
+        return await self.execute(["/bin/sh", "-c", 'cd / && exec "$0" "$@"', self.program, *words])
+
 
 class ReopenRequest(Struct, frozen=True, kw_only=True):
     """What a provider is told of a session that a person is to go on with."""
@@ -316,6 +320,10 @@ class Provider(ABC):
         """Raises `RunFailed` if the tool could not run here with the agent's permissions."""
         if fault := self.missing_sandbox(request.name, request.agent):
             raise RunFailed(Reason.MISSING_CONFIG, fault)
+
+    async def why_signed_out(self, request: LaunchRequest) -> str | None:
+        """Gives the cause and the fix if the tool surely has no login or key. Most tools have no way to tell."""
+        return None
 
     def missing_sandbox(self, name: str, agent: Agent) -> str | None:
         permissions = self.permissions_of(agent)

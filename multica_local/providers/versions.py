@@ -14,7 +14,6 @@ from multica_local.process.sandbox.rules import Access
 from multica_local.providers.base import LaunchRequest, Provider
 
 VERSION = re.compile(r"\d+(?:\.\d+)+")
-ASK = 'cd / && exec "$0" --version'  # not in the project, whose settings a tool may load even for this
 
 
 async def require(provider: Provider, request: LaunchRequest) -> None:
@@ -39,7 +38,7 @@ async def of(provider: Provider, request: LaunchRequest) -> str | None:
 
 async def ask(request: LaunchRequest) -> tuple[int, str]:
     """Asks the program, and keeps what it tells. Gives its exit code and output."""
-    code, output = await request.execute(["/bin/sh", "-c", ASK, request.program])
+    code, output = await request.ask_program("--version")
     if not code:
         with suppress(OSError):  # it is then asked again
             replace_file(_file(request.place.home, request.program), version_in(output))

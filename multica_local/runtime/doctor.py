@@ -23,6 +23,7 @@ from multica_local.work.agent_offers import is_in_use
 from multica_local.work.context import Context
 
 PATIENCE = 45.0
+LOGIN_PATIENCE = 20.0  # after which it is not known to be signed out
 
 
 class Finding(Struct):
@@ -97,6 +98,10 @@ async def _examine(report: ToolReport, server_env: ServerEnv, run_env: RunEnv, a
             confined = replace(inputs, agent=replace(agent, permissions=Permissions.WORKSPACE))
             await _check_sandbox(report, agent, make_launch_request(server_env, run_env, confined, 0))
             await _check_version(report, provider, request)
+            if report.agent and report.support == "supported":
+                with clock.move_on_after(LOGIN_PATIENCE):
+                    if why := await provider.why_signed_out(request):
+                        report.problems.append(Finding(why, True))
             return
         report.support = "no answer"
         report.problems.append(Finding(f"{report.path} did not answer. Try it by itself.", True))

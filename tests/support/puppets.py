@@ -111,7 +111,8 @@ class Puppets:
         script = Path(__file__).with_name("puppet_tool.py")
         port = self._listener.getsockname()[1]
         start = f'PUPPET_PORT={port} exec "{sys.executable}" -IS "{script}" "$@"'
-        self.program.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec echo 9999.0.0\n{start}\n')
+        asked = '[ "$2" = status ] && exit'  # whether it is signed in
+        self.program.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec echo 9999.0.0\n{asked}\n{start}\n')
         self.program.chmod(0o755)
 
     def agent(self, provider="claude", **settings):

@@ -10,7 +10,7 @@ from multica_local.cli.printing.terminal import say, show, table
 
 @command()
 def doctor() -> None:
-    """Check each tool: its path, version and sandbox, and any API key that would beat your subscription.
+    """Check each tool: its path, version, sandbox and login, and any API key that would beat your subscription.
 
     If a server is running, it checks with that server's environment. The exit code is 1 if an agent cannot run,
     unless it was only found on PATH and no work needs it.

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import to_builtins
@@ -52,6 +53,16 @@ class Claude(Provider):
     async def check(self, request: LaunchRequest) -> None:
         """Proves the sandbox first. If it fails, no command or hook runs, yet Claude Code reports a success."""
         await require_nesting(request)
+
+    async def why_signed_out(self, request: LaunchRequest) -> str | None:
+        """Asks Claude Code, which counts the keys and cloud providers of its environment and the user's settings."""
+        if any(word.partition("=")[0] == "--settings" for word in request.agent.args):  # which may hold a key
+            return None
+        _, output = await request.ask_program("auth", "status")
+        with suppress(ValueError):  # its warnings may stand around the JSON
+            if json.JSONDecoder().raw_decode(output, output.index("{"))[0].get("loggedIn") is False:
+                return "Claude Code is signed out. Run `claude auth login`, or set ANTHROPIC_API_KEY."
+        return None
 
     async def launch(self, request: LaunchRequest) -> Launch:
         launch = _with_skills(_with_servers(_basic(request), request), request)

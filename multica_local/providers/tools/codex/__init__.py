@@ -35,6 +35,7 @@ WITHHELD = (
     "features.goals",
     "features.tool_suggest",
 )
+OTHER_PROVIDERS = {"profile", "openai_base_url"}  # settings that may lead to one
 
 
 class Codex(Provider):
@@ -59,6 +60,15 @@ class Codex(Provider):
 
     async def check(self, request: LaunchRequest) -> None:
         await require_nesting(request)
+
+    async def why_signed_out(self, request: LaunchRequest) -> str | None:
+        """Asks Codex, unless a key or another provider may serve the agent. Its answer counts neither."""
+        config = project_settings.users_config(request)
+        has_other_provider = config.get("model_provider", "openai") != "openai" or config.keys() & OTHER_PROVIDERS
+        if has_other_provider or request.agent.args or request.environment.get("CODEX_API_KEY"):
+            return None
+        code, _ = await request.ask_program("login", "status")
+        return "Codex is signed out. Run `codex login`, or set CODEX_API_KEY." if code == 1 else None
 
     async def launch(self, request: LaunchRequest) -> Launch:
         _refuse_lost_guards(request)
