@@ -1,7 +1,8 @@
 """Tells the files that a dev server made in a worktree from those of a person or a run, who work there meanwhile.
 
-The server's umask leaves out the group's permissions, and keeps the others'. No usual umask does, so its files can be
-known by their mode, even after a crash. One whose mode it sets itself is taken for work.
+The server's umask gives the group nothing, and lets others read. No usual umask does, so its files can be known by
+their mode, even after a crash. One whose mode it sets itself is taken for work. Others gain nothing in a worktree,
+since the home is closed to them, nor in a folder that the server makes, unless the user's own umask lets them enter.
 """
 
 import stat
@@ -14,7 +15,7 @@ from multica_local.git.scratch_repository import lstat_inside
 
 
 def with_marking_umask(argv: tuple[str, ...]) -> tuple[str, ...]:
-    return ("/bin/sh", "-c", 'umask g= && exec "$@"', "sh", *argv)
+    return ("/bin/sh", "-c", 'umask g=,o+r && exec "$@"', "sh", *argv)
 
 
 async def files_in(checkout: Checkout) -> list[str]:

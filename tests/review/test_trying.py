@@ -1,6 +1,7 @@
 """`issue path`, `issue exec`, a project's `dev`, and `$PORT`."""
 
 import json
+import os
 import shlex
 import socket
 import sys
@@ -169,7 +170,14 @@ def test_a_link_that_opens_no_file_is_refused(link):
         Editor(link=link)
 
 
-def test_what_a_dev_server_makes_is_no_part_of_the_change_but_what_others_make_meanwhile_is(user_repo):
+@pytest.fixture(params=[0o022, 0o027, 0o077], ids=oct)
+def umask(request):
+    usual = os.umask(request.param)
+    yield
+    os.umask(usual)
+
+
+def test_what_a_dev_server_makes_is_no_part_of_the_change_but_what_others_make_meanwhile_is(umask, user_repo):
     server = user_repo.server
     user_repo.project(dev=f"mkdir data; touch data/rows routes; {DEV} 2>access")
     issue = user_repo.in_worktree("echo first >new")
