@@ -65,7 +65,9 @@ class Details(Struct, omit_defaults=True):
     marks: dict[str, list[Mark]] = {}
     apart: list[Apart] = []
     not_shown: dict[str, Obstacle] = {}  # a folder's path ends in a slash
+    ignored: Trees | None = None  # those of `not_shown` that undo can put back. They may hold secrets
     failure: str | None = None  # why a run has no diff
+    unrecorded: str | None = None  # why a run's diff was not stored at its end, or its worktree not committed
 
     # msgspec's own JSON refuses a name that is not UTF-8.
     def encode(self) -> str | None:

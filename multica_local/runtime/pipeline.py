@@ -19,7 +19,7 @@ from multica_local.runtime.run.read_only import read_only_if_planning_or_reviewi
 from multica_local.runtime.run.recorder import our_fault
 from multica_local.runtime.run.state import Run
 from multica_local.store import questions, tasks
-from multica_local.work import run_records
+from multica_local.work import changesets, run_records
 from multica_local.workspaces import check as checks
 from multica_local.workspaces import checked_folders, tool_settings
 from multica_local.workspaces.git_access import within_limit
@@ -98,6 +98,10 @@ async def capture(run: Run) -> None:
                 await run.snapshot.capture(checked=bool(run.checks), flush_transcript=run.recorder.flush)
     except (Problem, OSError) as problem:
         run.recorder.remark(f"The changes of this run are in its directory, but could not be recorded yet. {problem}")
+        run.recorder.add(changesets.save_unrecorded, run.task, str(problem))
+    except Exception:
+        run.recorder.add(changesets.save_unrecorded, run.task, f"That is a fault of ours: see {run.ctx.home.log}.")
+        raise
 
 
 async def clear_up(run: Run) -> None:

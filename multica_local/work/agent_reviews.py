@@ -17,6 +17,7 @@ from multica_local.store import verdicts as stored
 from multica_local.store.merge_queue import of_workspace as queued_merge
 from multica_local.store.workspaces import get as get_workspace
 from multica_local.work import auto_merge, merge_queue, person_reviews, verdict_records, workspaces
+from multica_local.work.changesets import details_of
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
 from multica_local.work.issue_status import ask_for_review, is_busy, set_status
@@ -28,21 +29,29 @@ MOST_RETURNS = 2
 UNDER_REVIEW = (IssueStatus.IN_PROGRESS, IssueStatus.IN_REVIEW)
 
 
-def request(ctx: Context, issue: Issue, workspace_id: int, cause: Cause) -> None:
-    """Queues the issue's reviewer, if this work is finished, has passed any check, and has no verdict that stands."""
+def request(ctx: Context, issue: Issue, workspace_id: int, cause: Cause) -> str | None:
+    """Queues the issue's reviewer, if this work is finished, has passed any check, and has no verdict that stands.
+
+    If a review is due and cannot be had, it says so on the issue, and gives that news.
+    """
     name = reviewer_of(ctx, issue)
-    if name is None or not _is_ready(ctx, issue, workspace_id):
-        return
+    if name is None or (author := _finished_run(ctx, issue, workspace_id)) is None:
+        return None
+    if why := details_of(ctx, author).unrecorded:
+        news = f"the changes of {TASK.show(author.id)} could not be recorded. {why} A comment starts another run."
+        return _tell_unreviewed(ctx, issue, author, news)
+    if not _has_work_to_review(ctx, issue, author):
+        return None
     last = verdict_records.on_present_tree(ctx, workspace_id)
     # Work that came back unchanged is read again, since its author may have given a reason.
     stands = last and last.result is not VerdictResult.NO_VERDICT and last.sent_to is not SentTo.AUTHOR
     if last and stands and last.reviewer == name:
-        return
+        return None
     if name not in ctx.config.agents:
-        comments.add_system(ctx.db, issue.id, f"It has not been reviewed: {name} is not in {ctx.settings.path}.")
-        return
+        return _tell_unreviewed(ctx, issue, author, f"{name} is not in {ctx.settings.path}.")
     terms, workspace = terms_now(issue, by_name=True), get_workspace(ctx.db, workspace_id)
     add_task(ctx, issue, workspace, name, Trigger.REVIEW, terms, chain=cause.chain, reviews=True, fresh=True)
+    return None
 
 
 def conclude(ctx: Context, issue: Issue, review: Task) -> None:
@@ -92,7 +101,8 @@ def _is_wanted(ctx: Context, issue: Issue, workspace_id: int) -> bool:
     return issue.status in UNDER_REVIEW and workspace_id in workspaces.in_use(ctx, issue)
 
 
-def _is_ready(ctx: Context, issue: Issue, workspace_id: int) -> bool:
+def _finished_run(ctx: Context, issue: Issue, workspace_id: int) -> Task | None:
+    """The author's last run, if the work in this workspace is finished with it, and still wanted."""
     author = tasks.last_author(ctx.db, issue.id, workspace_id)
     if (
         issue.kind is not IssueKind.ISSUE
@@ -101,13 +111,23 @@ def _is_ready(ctx: Context, issue: Issue, workspace_id: int) -> bool:
         or issues.has_open_child(ctx.db, issue.id)
         or not workspaces.can_serve(ctx, get_workspace(ctx.db, workspace_id), issue)
     ):
-        return False
+        return None
+    return author
+
+
+def _has_work_to_review(ctx: Context, issue: Issue, author: Task) -> bool:
     project = project_of(ctx.config, issue.project, issue.directory)
-    whole, own = changesets.of_workspace(ctx.db, workspace_id), changesets.of_task(ctx.db, author.id)
+    whole, own = changesets.of_workspace(ctx.db, author.workspace_id), changesets.of_task(ctx.db, author.id)
     if project and project.check and not (whole and whole.check_result is CheckResult.PASSED):
         return False
     has_no_diff = not (own and own.diffstat)  # as outside git, where the reviewer reads the files
     return has_no_diff or bool(whole and whole.files)
+
+
+def _tell_unreviewed(ctx: Context, issue: Issue, author: Task, why: str) -> str:
+    news = f"It has not been reviewed: {why}"
+    comments.add_system(ctx.db, issue.id, news, author.id)
+    return news
 
 
 def _post(ctx: Context, issue: Issue, review: Task, new: NewVerdict) -> Comment:

@@ -8,7 +8,8 @@ from multica_local.model.history import History
 from multica_local.model.records import Issue, Task
 from multica_local.model.verdicts import SentTo, Verdict
 from multica_local.model.workspaces import Worktree
-from multica_local.store import autopilots, changesets, comments, issues, merge_queue, verdicts, workspaces
+from multica_local.store import autopilots, changesets, comments, issues, merge_queue, tasks, verdicts, workspaces
+from multica_local.work.changesets import details_of
 from multica_local.work.context import Context
 from multica_local.work.directories import project_of
 from multica_local.work.start_conditions import reviewer_of
@@ -30,6 +31,8 @@ def why_not(ctx: Context, issue: Issue, review: Task, approval: Verdict) -> str 
         return "it has no worktree"
     if not (whole and whole.check is CheckResult.PASSED and whole.measured_tree == approval.tree):
         return "the check has not passed on what was approved"
+    if (author := tasks.last_author(ctx.db, issue.id, review.workspace_id)) and details_of(ctx, author).unrecorded:
+        return "the changes of its last run could not be recorded"
     if review.agent != (appointed := reviewer_of(ctx, issue)):
         return f"its reviewer is {appointed}"
     if source := _outside_source(ctx, issue):

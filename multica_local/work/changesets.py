@@ -3,7 +3,7 @@
 from hashlib import sha256
 from typing import NamedTuple
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from multica_local.model.diffs import Details, Diffstat, Trees
 from multica_local.model.enums import WorkspaceKind
@@ -35,6 +35,16 @@ def save_run_diff(ctx: Context, task: Task, diff: StoredDiff) -> None:
 
 def save_diff_failure(ctx: Context, task: Task, cause: str) -> None:
     _save_for_run(ctx, task, details=Details(failure=cause).encode())
+
+
+def save_unrecorded(ctx: Context, task: Task, cause: str) -> None:
+    """Notes that a run's changes could not all be recorded. Its own diff may be stored even so."""
+    _save_for_run(ctx, task, details=replace(details_of(ctx, task), unrecorded=cause).encode())
+
+
+def details_of(ctx: Context, task: Task) -> Details:
+    known = changesets.of_task(ctx.db, task.id)
+    return Details.decode(known.details if known else None)
 
 
 def save_workspace_diff(

@@ -57,9 +57,8 @@ def _end_work(ctx: Context, issue: Issue, task: Task, superseded: bool, asked: Q
             _enqueue_delegator(ctx, task)
 
     issue = issues.get(ctx.db, issue.id)
-    if task.status is TaskStatus.COMPLETED:
-        _request_review(ctx, issue, task)
-    _settle_issue(ctx, issue, task)
+    unreviewed = _request_review(ctx, issue, task) if task.status is TaskStatus.COMPLETED else None
+    _settle_issue(ctx, issue, task, unreviewed)
     if superseded:
         return
     if issue.parent_id and task.status is TaskStatus.CANCELLED:  # any other ending has woken the parent, if need be
@@ -83,9 +82,10 @@ def _retry_or_report(ctx: Context, issue: Issue, task: Task, reason: Reason) -> 
     return is_retried
 
 
-def _request_review(ctx: Context, issue: Issue, task: Task) -> None:
+def _request_review(ctx: Context, issue: Issue, task: Task) -> str | None:
     if issue.status is IssueStatus.IN_PROGRESS and (issue.candidates or _may_finish(ctx, issue, task)):
-        agent_reviews.request(ctx, issue, task.workspace_id, Cause.of(task))
+        return agent_reviews.request(ctx, issue, task.workspace_id, Cause.of(task))
+    return None
 
 
 def _end_review(ctx: Context, issue: Issue, task: Task) -> None:
@@ -139,7 +139,7 @@ def _enqueue_delegator(ctx: Context, task: Task) -> None:
         enqueue(ctx, issue, name_to_resume(ctx, leader), Trigger.DELEGATION, Cause.of(task), [comment.id], leader.terms)
 
 
-def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:
+def _settle_issue(ctx: Context, issue: Issue, task: Task, unreviewed: str | None) -> None:
     """Moves the issue on after its last active task. One that is closed or in the backlog keeps its status."""
     if task.status is TaskStatus.COMPLETED and task.despite_status is issue.status:
         if not is_busy(ctx, issue):
@@ -156,7 +156,7 @@ def _settle_issue(ctx: Context, issue: Issue, task: Task) -> None:
     elif issues.has_open_child(ctx.db, issue.id):
         _report_idle_children(ctx, issue)
     elif _may_finish(ctx, issue, task):
-        set_status(ctx, issue, IssueStatus.IN_REVIEW, task)
+        set_status(ctx, issue, IssueStatus.IN_REVIEW, task, f"Ready for review. {unreviewed or ''}".strip())
 
 
 def _report_idle_children(ctx: Context, issue: Issue) -> None:

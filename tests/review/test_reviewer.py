@@ -371,3 +371,19 @@ def test_which_files_are_guarded():
     ]
     plain = ["src/hooks/use.js", ".github/README.md", "docs/ci.md", "ci.py", "a.claude"]
     assert [path for path in (*guarded, *plain) if is_guarded(path)] == guarded
+
+
+def test_work_that_could_not_be_recorded_is_not_reviewed_or_merged_and_the_person_is_told(user_repo, puppets):
+    server = project(user_repo, **AUTO)
+    user_repo.intercept("commit-tree", before="echo no room >&2; exit 1")
+    issue = user_repo.run("echo 1 >x", project="p")["issue_id"]
+    assert (standing(server, issue), server.statuses(issue)) == (("in_review", None), ["completed"])
+    for told in (notice(server, issue), server.comments(issue)[-1][1]):
+        assert "not been reviewed: the changes of T-1 could not be recorded" in told and "no room" in told
+    assert server.get("merge-queue") == []
+
+    server.comment(issue)
+    user_repo.play(":")
+    judge(server, puppets.next(issue))
+    server.until(lambda: server.status(issue) == "done")
+    assert user_repo.sh("cat x") == "1"
