@@ -54,6 +54,13 @@ def open_on(
     return db.all(Question, f"{source} AND {SHOWN} ORDER BY id", issue_id, agent, kind, workspace_id)
 
 
+def open_in_place(db: Database, but_issue: str) -> list[Question]:
+    """The open questions of other issues' runs in place, oldest first. A plan has changed no file."""
+    in_place = "SELECT 1 FROM tasks JOIN workspaces w ON w.id = workspace_id WHERE tasks.id = questions.task_id"
+    source = "questions INDEXED BY one_open_question WHERE is_open AND issue_id != ? AND kind != 'plan'"
+    return db.all(Question, f"{source} AND EXISTS ({in_place} AND w.kind = 'in_place') ORDER BY id", but_issue)
+
+
 def open_for(db: Database, task: Task) -> list[Question]:
     """The question that this task's agent has open, if any. One that it asked as another candidate does not count."""
     return open_on(db, task.issue_id, task.asked_agent, InboxKind.QUESTION, task.workspace_id)

@@ -1,6 +1,7 @@
 """Keeps other issues out of a directory in which an interrupted run has left its work half done.
 
-Only an automatic retry reserves, since its wait ends by itself. A question may wait for days, and so reserves nothing.
+Only an automatic retry reserves, since its wait ends by itself. A question may wait for days, and would stall a
+night's work, so it reserves nothing: `workspaces/unfinished_work.py` names its files to the runs that follow.
 """
 
 from multica_local.model.enums import WorkspaceKind

@@ -46,6 +46,14 @@ async def opened(ctx: Context, issue_id: str, an_id: str, *more: Path) -> AsyncI
         yield scratch
 
 
+async def changed_paths(ctx: Context, changeset: Changeset) -> list[str]:
+    """All the paths of a stored diff, where its listing has only so many."""
+    if changeset.trees is None:
+        return []
+    async with opened(ctx, changeset.issue_id, changeset.trees.before) as scratch:
+        return [*await scratch.changes(*changeset.trees)]
+
+
 def snapshot_of(home: Home, task_id: int) -> Path:
     """The folder with a run's snapshot, until its diff is stored."""
     return home.snapshots / TASK.show(task_id)
@@ -73,7 +81,7 @@ async def store(
 ) -> StoredDiff:
     """Copies both sides of each changed file to the home, with those of the changes that are listed apart."""
     details, trees = details or Details(), await scratch.trees(changes) if changes else None
-    if wanted := [*(trees or ()), *(tree for group in details.apart for tree in group.trees)]:
+    if wanted := [*(trees or ()), *(details.ignored or ()), *(tree for group in details.apart for tree in group.trees)]:
         await scratch.keep(wanted, objects_of(ctx.home, issue_id))
     return StoredDiff(checkout, trees, await diffs.diffstat(scratch, trees) if trees else Diffstat(), details)
 
@@ -129,7 +137,12 @@ def has_its_files(ctx: Context, changeset: Changeset) -> bool:
 
 def trees_of(ctx: Context, changeset: Changeset) -> Trees:
     assert changeset.trees
-    if not has_its_files(ctx, changeset):
-        folder = objects_of(ctx.home, changeset.issue_id)
-        raise Conflict(f"The files of this diff were removed from {folder}.", hint="Put them back from a backup.")
+    stored_objects(ctx, changeset)
     return changeset.trees
+
+
+def stored_objects(ctx: Context, changeset: Changeset) -> Path:
+    """The folder with a diff's files. Raises if it was removed."""
+    if not (folder := objects_of(ctx.home, changeset.issue_id)).is_dir():
+        raise Conflict(f"The files of this diff were removed from {folder}.", hint="Put them back from a backup.")
+    return folder

@@ -7,7 +7,7 @@ from multica_local.git.command import shown
 from multica_local.model.guarded_files import is_guarded
 from multica_local.model.records import Task
 from multica_local.model.text import first_few
-from multica_local.model.workspaces import Changeset, Workspace
+from multica_local.model.workspaces import Workspace
 from multica_local.store import changesets
 from multica_local.work import transactions, verdict_records
 from multica_local.work.context import Context
@@ -28,16 +28,8 @@ async def read(ctx: Context, task: Task, workspace: Workspace, mark: int) -> Iss
     await folder.refresh(ctx)
     whole = changesets.of_workspace(ctx.db, workspace.id)
     diff = await diff_reading.of_workspace(ctx, workspace, Wanted(), [])
-    paths = await _changed_paths(ctx, whole) if whole else []
+    paths = await diffs.changed_paths(ctx, whole) if whole else []
     guarded = sorted({*diff.tool_settings, *(shown(path) for path in paths if is_guarded(path, hooks))})
     tree = whole.measured_tree if worktree and whole else folder.tree
     await transactions.record(ctx, verdict_records.begin, task, folder.path, tree, first_few(guarded))
     return diff
-
-
-async def _changed_paths(ctx: Context, whole: Changeset) -> list[str]:
-    """All of them, where a diff lists only so many."""
-    if whole.trees is None:
-        return []
-    async with diffs.opened(ctx, whole.issue_id, whole.trees.before) as scratch:
-        return [*await scratch.changes(*whole.trees)]

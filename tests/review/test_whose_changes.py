@@ -117,3 +117,29 @@ def test_after_a_crash_what_changed_since_the_last_heartbeat_is_marked(crashable
 def last_heartbeat(server):
     with closing(sqlite3.connect(server.home.database)) as db:
         return db.execute("SELECT heartbeat_at FROM runtime").fetchone()[0]
+
+
+def test_a_question_holds_up_no_other_issue_but_its_half_done_files_are_named(user_repo, server, puppets):
+    def ask_after(line):
+        run = puppets.next(user_repo.create())
+        user_repo.sh(line)
+        server.call("POST", f"issues/{run.issue}/ask", {"question": "Which?"}, run.token)
+        run.complete()
+        server.ended(run.task)
+        return run
+
+    def next_prompt(**fields):
+        run = puppets.next(user_repo.create(**fields))
+        run.complete()
+        server.ended(run.task)
+        return run.prompt
+
+    ask_after(":")
+    asker = ask_after("echo half >>a; echo half >sub/new")
+    notice = f"{asker.issue} waits for an answer, and has half-done changes in this directory: `a`, `sub/new`."
+    assert "half-done" not in asker.prompt
+    assert notice in next_prompt(directory=user_repo.repo / "sub") and notice in server.comments("MUL-3")[0][1]
+    assert "half-done" not in next_prompt(mode="worktree")
+    server.comment(asker.issue, "The first.")
+    user_repo.play(":")
+    assert "half-done" not in next_prompt()

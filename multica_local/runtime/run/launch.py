@@ -77,7 +77,7 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
     inputs = prompt_input.gather(
         ctx.db, ctx.config, run.task, run.agent, resumed, failed_check, steered, run.steering.given
     )
-    inputs = replace(inputs, under_review=run.under_review)
+    inputs = replace(inputs, under_review=run.under_review, unfinished_work=run.unfinished_work)
     tool, expected, logs = None, Placeholders(), dict[str, str]()
     try:
         with ctx.clock.within(run.limits.dispatch_timeout, not_ready):

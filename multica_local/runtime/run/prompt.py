@@ -32,8 +32,8 @@ def write_prompt(inputs: PromptInput) -> str:
     if inputs.under_review:
         return "\n\n".join(_review(inputs, inputs.under_review)) + "\n"
     parts = _continuation(inputs) if inputs.resumed else _opening(inputs)
-    ending = (*_failed_check(inputs), *_planning(inputs), *_skills(inputs), LAST_HEADING, *how_to_report(inputs))
-    return "\n\n".join((*parts, *ending)) + "\n"
+    notes = (*_unfinished_work(inputs), *_failed_check(inputs), *_planning(inputs), *_skills(inputs))
+    return "\n\n".join((*parts, *notes, LAST_HEADING, *how_to_report(inputs))) + "\n"
 
 
 def steering_message(comment: Comment) -> str:
@@ -99,6 +99,16 @@ def _continuation(inputs: PromptInput) -> Iterator[str]:
         yield "Your last call finished, even if it is marked as aborted. It gave this."
         yield fenced(clip(inputs.lost_result, 8000))
     yield from _comments(inputs, "new ")
+
+
+def _unfinished_work(inputs: PromptInput) -> Iterator[str]:
+    if inputs.unfinished_work:
+        yield "# Half-done work that is not yours"
+        yield from inputs.unfinished_work
+        yield (
+            "Do not finish, mend, revert or commit those changes, and do not build on them, even if they make a test "
+            "fail. If you cannot do your own work without that, ask the user."
+        )
 
 
 def _role(inputs: PromptInput) -> str:

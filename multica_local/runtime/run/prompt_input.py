@@ -45,6 +45,7 @@ class PromptInput(Struct, frozen=True, kw_only=True):
     plans: bool = False
     is_candidate: bool = False  # and none is picked yet
     under_review: IssueDiff | None = None
+    unfinished_work: Sequence[str] = ()  # notices on other issues' in its directory
     unanswered: bool = False  # a question of this agent's is still open
     run_count: int = 0  # of this agent on this issue, so far
     files: Sequence[AttachedFile] = ()

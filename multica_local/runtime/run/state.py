@@ -72,6 +72,7 @@ class Run:
         self.files = RunFiles(directory, Rules())  # none, until its tool is launched
         self.snapshot: RunSnapshot | None = None
         self.under_review: IssueDiff | None = None  # for a run that reviews
+        self.unfinished_work: list[str] = []  # a notice on each issue that has left some in its directory
         self.before_launch: Callable[[LaunchRequest, Launch], None] | None = None
         self.launched_at = 0.0  # first, on the monotonic clock
         self.result: Outcome | None = None  # the tool's own, or a stage's failure
