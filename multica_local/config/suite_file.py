@@ -17,7 +17,9 @@ HEADER = "# An eval suite of multica-local. Edit, delete or add cases: a new one
 def read_suite(path: Path) -> Suite:
     """Gives the suite as it is written."""
     if not path.is_file():
-        raise NotFound(f"There is no suite file at {path}.", hint="Make one with `multica-local eval mine`.")
+        raise NotFound(
+            f"There is no suite file at {path}.", hint="Mine one on the Evals page, or with `multica-local eval mine`."
+        )
     return _parsed(path, read_text(path))
 
 

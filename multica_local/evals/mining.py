@@ -32,7 +32,9 @@ from multica_local.model.errors import Conflict, Invalid, Problem, Unavailable
 from multica_local.model.eval_mining import WHY, Dropped, Finding, MiningPlan, MiningRequest, MiningResult, Progress
 from multica_local.model.eval_suites import KEPT, Case, Suite
 from multica_local.model.validation import convert
+from multica_local.work import transactions
 from multica_local.work.context import Context
+from multica_local.work.evals.suite_runs import note_mined
 from multica_local.workspaces.git_access import limited, reading
 
 LASTING = (Dropped.NO_TESTS, Dropped.PASSES_BEFORE, Dropped.FAILS_AFTER, Dropped.FLAKY)  # others are tried again
@@ -65,6 +67,7 @@ class Mining:
         mined_file.save_settings(
             self.path, written, self._suite, settings_digest(source.project, self._suite), request.again
         )
+        await transactions.commit(ctx, note_mined, str(self.path), self._suite.project, source.project.path)
         self._choose(found, asked, read_suite(self.path).tried)
         return self
 
@@ -203,8 +206,9 @@ def _with_request(written: Suite | None, request: MiningRequest) -> Suite:
     keys = ("project", "test", "test_files", "test_support")
     given = {key: value for key in keys if (value := getattr(request, key)) is not None}
     if written is None and (lacking := [key for key in keys[:2] if key not in given]):
-        cause = f"{request.path} does not exist, and a new suite needs a project and a test command."
-        raise Invalid(cause, lacking[0], hint="Give both, as in `--project api --test 'pytest {files}'`.")
+        needs = {"project": "a project", "test": "a test command, such as `pytest {files}`"}
+        fix = f"Give it {' and '.join(needs[key] for key in lacking)}."
+        raise Invalid(f"{request.path} does not exist, so this is a new suite.", lacking[0], hint=fix)
     kept = {key: getattr(written, key) for key in keys} if written else {}
     checked = convert(msgspec.to_builtins(kept | given), Suite)
     suite = replace(written, **{key: getattr(checked, key) for key in keys}) if written else checked

@@ -7,6 +7,7 @@ from multica_local.model.records import Row
 
 
 class SuiteState(LenientEnum):
+    MINED = auto()  # and never run
     RUNNING = auto()
     STOPPING = auto()  # each agent finishes the cases that any of them has begun
     STOPPED = auto()
@@ -26,7 +27,7 @@ COUNTED = frozenset({ResultState.SOLVED, ResultState.FAILED})
 
 
 class StoredSuite(Row, frozen=True):
-    """A suite's file, and its last `eval run`."""
+    """A suite's file, and its last `eval run`. Until it has had one, the times are those of its last mining."""
 
     id: int
     path: str

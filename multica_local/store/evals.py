@@ -1,7 +1,7 @@
 """Reads of eval suites, and of their cases, agents and results. `eval_writes.py` has the writes."""
 
 from multica_local.model.errors import NotFound
-from multica_local.model.evals import CaseResult, StoredCase, StoredSuite, SuiteAgent
+from multica_local.model.evals import CaseResult, StoredCase, StoredSuite, SuiteAgent, SuiteState
 from multica_local.store.database import Database
 
 CASES = "eval_suite_cases JOIN eval_cases USING (digest) WHERE suite_id = ?"
@@ -10,7 +10,7 @@ WITHOUT_DETAILS = f"(SELECT {BRIEF_COLUMNS}, NULL AS detail FROM eval_results)" 
 
 
 def suites(db: Database) -> list[StoredSuite]:
-    """Every suite that was run, the latest first."""
+    """Every suite that was mined or run, the latest first."""
     return db.all(StoredSuite, "eval_suites ORDER BY started_at DESC, id DESC")
 
 
@@ -18,6 +18,9 @@ def get_suite(db: Database, suite_id: int) -> StoredSuite:
     suite = db.one(StoredSuite, "eval_suites WHERE id = ?", suite_id)
     if suite is None:
         raise NotFound(f"There is no eval suite {suite_id}.", hint="The Evals page shows those that were run.")
+    if suite.state is SuiteState.MINED:
+        fix = f"Run it from the Evals page, or with `multica-local eval run {suite.path}`."
+        raise NotFound(f"{suite.path} has not been run.", hint=fix)
     return suite
 
 

@@ -213,7 +213,7 @@ def test_an_interruption_keeps_what_was_found_and_leaves_nothing(history, how):
 def test_a_wrong_request_or_file_is_refused_and_nothing_is_written(history):
     start = "project = 'p'\ntest = 'x'\n"
     for text, body, complaint in [
-        (None, {}, "a new suite needs a project"),
+        (None, {}, "a new suite. Give it a project and a test command"),
         (None, {"project": "q", "test": "x"}, "'q'"),
         (None, {"project": "p", "test": "x", "branch": "gone"}, "has no commit 'gone'"),
         (None, {"project": "p", "test": "x", "test_files": ["../x"]}, "outside the project"),

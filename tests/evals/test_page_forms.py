@@ -24,6 +24,7 @@ def test_a_suite_is_mined_stopped_run_and_run_again(stopped, visit, tmp_path):
     page.get_by_label("Suite file").fill(str(suite.path))
     press("Mine")
     expect(page.get_by_label("Test command")).to_have_attribute("aria-invalid", "true")
+    expect(page.locator("#mine")).to_contain_text("Give it a test command, such as")
     page.get_by_label("Test command").fill(TEST)
     press("Mine")
     status = page.locator("#mining [role=status]")
@@ -36,11 +37,16 @@ def test_a_suite_is_mined_stopped_run_and_run_again(stopped, visit, tmp_path):
     expect(page.locator("#mined")).to_contain_text("No commit comes before it.")
 
     press("Run it", "link")
+    expect(page.get_by_label("Suite file")).to_have_value(str(suite.path))
+    page.locator("#bar").get_by_role("link", name="Evals").click()
+    expect(page.locator("#suite-1")).to_contain_text("Not run yet")
+    assert "has not been run" in stopped.refusal(404, "GET", "evals/1/report")
+    press(suite.path.stem, "link")
     page.get_by_label("Most dollars").fill("5")
     press("Run…")
     expect(page.locator("#question")).to_contain_text("it makes 2 runs. good: 2 runs, cost unknown")
     press("Go back")
-    assert stopped.get("evals") == []
+    assert [each["state"] for each in stopped.get("evals")] == ["mined"]
     press("Run…")
     press("Start")
     press("Run again", "link")

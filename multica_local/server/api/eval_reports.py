@@ -40,7 +40,7 @@ class SuiteView(Struct, kw_only=True):
 
 @route("GET", "/api/evals")
 async def list_suites(call: Call, query: SuiteFilter) -> list[SuiteView]:
-    """List the eval suites that were run, the latest first."""
+    """List the eval suites that were mined or run, the latest first."""
     db = call.ctx.db
     suites = [evals.suite_at(db, os.path.realpath(query.path))] if query.path else evals.suites(db)
     return [
@@ -51,10 +51,10 @@ async def list_suites(call: Call, query: SuiteFilter) -> list[SuiteView]:
             project=suite.project,
             state=suite.state,
             agents=[agent.agent for agent in evals.agents(db, suite.id)],
-            started_at=as_datetime(suite.started_at),
+            started_at=None if suite.state is SuiteState.MINED else as_datetime(suite.started_at),
         )
         for suite in suites
-        if suite
+        if suite and (suite.state is not SuiteState.MINED or os.path.exists(suite.path))
     ]
 
 

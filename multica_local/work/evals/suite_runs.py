@@ -44,24 +44,17 @@ def start(ctx: Context, request: RunRequest) -> StoredSuite:
         if other.ended_at is None and (other.path == request.path or _shares_a_result(ctx, other, request)):
             fix = f"Wait for it, or stop it on its page or with `multica-local eval stop {other.path} --now`."
             raise Conflict(f"Another run of these cases is under way, in {other.name}.", hint=fix)
-    suite = eval_writes.save_suite(
-        ctx.db,
-        request.path,
-        name=Path(request.path).stem,
-        project=request.project,
-        directory=request.directory,
-        state=SuiteState.RUNNING,
-        stop_cause=None,
-        repeats=request.repeats,
-        max_dollars=request.max_dollars,
-        spent_usd=0.0,
-        next_round=0,
-        started_at=ctx.db.now,
-        ended_at=None,
-    )
+    terms = {"repeats": request.repeats, "max_dollars": request.max_dollars, "ended_at": None}
+    suite = _save(ctx, request.path, request.project, request.directory, state=SuiteState.RUNNING, **terms)
     eval_writes.set_cases(ctx.db, suite.id, request.cases, request.definitions)
     eval_writes.set_agents(ctx.db, suite.id, request.agents)
     return advance(ctx, suite)
+
+
+def note_mined(ctx: Context, path: str, project: str, directory: str) -> None:
+    """Lists a suite that has never run, which also hides its file from the agents of other suites."""
+    if (known := evals.suite_at(ctx.db, path)) is None or known.state is SuiteState.MINED:
+        _save(ctx, path, project, directory, state=SuiteState.MINED, repeats=1, ended_at=ctx.db.now)
 
 
 def stop(ctx: Context, suite_id: int, now: bool = False, cause: str = STOPPED_BY_A_PERSON) -> StoredSuite:
@@ -94,6 +87,11 @@ def advance(ctx: Context, suite: StoredSuite) -> StoredSuite:
 def agents_of(ctx: Context, suite: StoredSuite) -> list[SuiteAgent]:
     """The agents of a suite's last run."""
     return [it for it in evals.agents(ctx.db, suite.id) if it.is_in_last_run]
+
+
+def _save(ctx: Context, path: str, project: str, directory: str, **values: object) -> StoredSuite:
+    values |= {"stop_cause": None, "spent_usd": 0.0, "next_round": 0, "started_at": ctx.db.now}
+    return eval_writes.save_suite(ctx.db, path, name=Path(path).stem, project=project, directory=directory, **values)
 
 
 def _queue_rounds(ctx: Context, suite: StoredSuite, agents: Sequence[SuiteAgent]) -> StoredSuite:
