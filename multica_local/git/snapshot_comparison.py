@@ -110,9 +110,17 @@ class Comparison:
 
     async def keep_ignored(self, found: Found, target: Path) -> list[str]:
         """Copies the old contents of the ignored files that were overwritten or deleted there, and lists those."""
-        changed = [path for path, obstacle in found.not_shown.items() if obstacle is Obstacle.IGNORED]
-        copies = self._snapshot.folder / IGNORED
+        changed, copies = self._copied_ignored(found), self._snapshot.folder / IGNORED
         return await run_sync(ignored_copies.keep_lost, copies, self._top, changed, target) if changed else []
+
+    async def ignored_changes(self, found: Found) -> Found:
+        """Compares the changed ignored files of which the snapshot has a copy, so that undo can put them back."""
+        if not (paths := self._copied_ignored(found)):
+            return Found({}, {}, {})
+        copies = self._snapshot.folder / IGNORED
+        git = self._scratch.index("ignored-copies").at(copies).with_variables(GIT_WORK_TREE=copies)
+        await self._scratch.record(git, paths)
+        return await self._compare(paths, {path: each.entry for path, each in (await index.entries(git)).items()}, ())
 
     def changed_after(self, path: str, moment: float) -> bool:
         """Tells whether a file may have changed after a moment. A missing or moved one is judged by its folder."""
@@ -123,6 +131,11 @@ class Comparison:
             if status and folder_of(str(place)) in self._start.inventory.stamps:
                 break
         return False
+
+    def _copied_ignored(self, found: Found) -> list[str]:
+        copies = self._snapshot.folder / IGNORED
+        copied = (str(file.relative_to(copies)) for file in copies.rglob("*") if file.is_file())
+        return [path for path in copied if found.not_shown.get(path) is Obstacle.IGNORED] if found.not_shown else []
 
     async def _added_by_force(self, new: Sequence[str], touched: Sequence[str]) -> list[str]:
         """Lists the ignored files, at or under these new paths, that the run has staged or committed."""

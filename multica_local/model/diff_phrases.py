@@ -18,7 +18,7 @@ OBSTACLES = {
     "other_repository": "in another repository",
     "permissions": "only its permissions",
 }
-NOT_SHOWN = "Also changed, and can be neither shown nor undone"
+NOT_SHOWN = "Also changed, but cannot be shown"
 TOOL_SETTINGS_HEADING = "Read these first: they tell AI tools what they may do, and what to start"
 # These would make code read otherwise than it runs, or two lines look alike.
 UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")

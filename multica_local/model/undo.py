@@ -23,6 +23,7 @@ class LeaveReason(LenientEnum):
     NOT_THE_RUNS = auto()
     AFTER_HEARTBEAT = auto()
     EDITED_SINCE = auto()
+    IGNORED_AND_EDITED = auto()  # which stops no undo, since programs rewrite such files all the time
     IN_THE_WAY = auto()
 
 
@@ -32,6 +33,7 @@ REASON_NOTES = {
     LeaveReason.NOT_THE_RUNS: "its change is not the run's",
     LeaveReason.AFTER_HEARTBEAT: "it changed after the server last saw the run, so it is undone only by name",
     LeaveReason.EDITED_SINCE: "it has been edited since",
+    LeaveReason.IGNORED_AND_EDITED: "git ignores it, and it has changed since",
     LeaveReason.IN_THE_WAY: "a file that stays is in its way",
 }
 MARK_NOTES = {

@@ -1,6 +1,6 @@
 """The rows that say where work happens, and what it changed."""
 
-from multica_local.model.diffs import Diffstat, Trees
+from multica_local.model.diffs import Details, Diffstat, Obstacle, Trees
 from multica_local.model.enums import CheckResult, LeasePurpose, Preparation, Removal, WorkspaceKind, WorktreeState
 from multica_local.model.records import Row
 
@@ -54,6 +54,14 @@ class Changeset(Row, frozen=True):
     history: str | None  # for a worktree's: an encoded `History`
     details: str | None  # an encoded `Details`
     partial_undo: str | None  # an encoded `PartialUndo`, while some of its files are undone and others are not
+
+    @property
+    def has_restorable_files(self) -> bool:
+        """Whether a run's diff has a file for undo, even if that is ignored or only got other permissions."""
+        if self.trees or not self.details:
+            return bool(self.trees)
+        details = Details.decode(self.details)
+        return bool(details.ignored) or Obstacle.PERMISSIONS in details.not_shown.values()
 
     @property
     def undo_state(self) -> str:

@@ -157,13 +157,15 @@ class RunSnapshot:
         if brought := {path: pair for path, pair in reached.items() if pair.old != pair.new}:
             details.apart.append(Apart(Origin.COMMITS, await snapshot.scratch_repo.trees(brought)))
         if self._in_place:
-            details.permissions = found.permissions
+            ignored = await comparison.ignored_changes(found)
+            details.permissions = found.permissions | ignored.permissions
+            details.ignored = await snapshot.scratch_repo.trees(ignored.changes) if ignored.changes else None
             await self._keep_ignored(comparison, found)
-        if self._in_place and own:
-            if flush_transcript:
-                with anyio.CancelScope(shield=True):
-                    await flush_transcript()
-            details.marks = await self._marks(snapshot, own, is_late=not flush_transcript)
+            if paths := [*own, *ignored.changes]:
+                if flush_transcript:
+                    with anyio.CancelScope(shield=True):
+                        await flush_transcript()
+                details.marks = await self._marks(snapshot, paths, is_late=not flush_transcript)
         run = await diffs.store(ctx, snapshot.scratch_repo, task.issue_id, str(snapshot.layout.top), own, details)
         self._stored = own, run._replace(details=Details())
         await self._record(run, checked)
@@ -173,7 +175,7 @@ class RunSnapshot:
         ctx, task = self._ctx, self._task
         place = ctx.home.kept / f"{TASK.show(task.id)}-ignored-{task.created_at:.0f}"  # a restore reuses numbers
         if lost := first_few([*map(shown, await comparison.keep_ignored(found, place))]):
-            notice = f"Undo leaves the ignored files that this run changed. Their old contents are in {place}: {lost}."
+            notice = f"This run changed files that git ignores. Their old contents are in {place}: {lost}."
             await transactions.record(ctx, changesets.add_comment, task.issue_id, notice, task.id)
 
     async def _marks(self, snapshot: Snapshot, paths: Iterable[str], is_late: bool) -> dict[str, list[Mark]]:

@@ -14,7 +14,7 @@ from multica_local.git.command import Git, shown
 from multica_local.git.layout import layout_at
 from multica_local.git.scratch_repository import Pair, ScratchRepository
 from multica_local.git.write_journal import Undo
-from multica_local.model.diffs import Details, Obstacle
+from multica_local.model.diffs import Details
 from multica_local.model.enums import LeasePurpose, WorkspaceKind
 from multica_local.model.errors import Conflict, EditedSince
 from multica_local.model.ids import TASK
@@ -77,9 +77,8 @@ async def carry_out(ctx: Context, git: Git, task: Task, undo: bool, paths: Seque
 
 
 def _scratch(ctx: Context, git: Git, changeset: Changeset) -> AbstractAsyncContextManager[ScratchRepository]:
-    objects = diffs.objects_of(ctx.home, changeset.issue_id)
-    if changeset.trees:
-        return scratch_repository(ctx.home, git, diffs.trees_of(ctx, changeset).before, [objects])
+    if trees := changeset.trees or Details.decode(changeset.details).ignored:
+        return scratch_repository(ctx.home, git, trees.before, [diffs.stored_objects(ctx, changeset)])
     checkout = layout_at(changeset.checkout or "")
     return scratch_repository(ctx.home, git, "0" * (checkout.id_length() if checkout else 40), [])
 
@@ -104,6 +103,7 @@ async def _partial(ctx: Context, scratch: ScratchRepository, changeset: Changese
     }
     if not rest or not plan.undone_after:
         return None
+    rest |= dict.fromkeys(filter(plan.changes.is_ignored, rest), Pair(None, None))  # no diff may show those
     diff = await diffs.store(ctx, scratch, changeset.issue_id, changeset.checkout or "", rest)
     assert diff.trees
     return PartialUndo(sorted(plan.undone_after), diff.trees, diff.diffstat)
@@ -176,7 +176,7 @@ async def _to_restore(ctx: Context, task: Task, undo: bool) -> Changeset:
         raise Conflict(f"{name} ran in a worktree, so your files are as they were.", hint=fix)
     if changeset is None or changeset.diffstat is None:
         raise Conflict(f"Nothing of {name} can be restored. {(await diff_reading.of_task(ctx, task, Wanted())).note}")
-    if changeset.trees is None and Obstacle.PERMISSIONS not in Details.decode(changeset.details).not_shown.values():
+    if not changeset.has_restorable_files:
         raise Conflict(f"There is nothing to restore. {(await diff_reading.of_task(ctx, task, Wanted())).note}")
     if changeset.undone == undo and not changeset.partial_undo:
         raise _done_already(name, name, undo)

@@ -36,7 +36,7 @@ class Plan(NamedTuple):
         rest = self.changes.files.keys() - self.undone_after
         return bool(self.undone_after) and all(
             _reason_to_leave(self.changes.files[path], path in self.remains, named=False)
-            or self.left.get(path) is LeaveReason.IN_THE_WAY
+            or self.left.get(path) in (LeaveReason.IN_THE_WAY, LeaveReason.IGNORED_AND_EDITED)
             for path in rest
         )
 
@@ -79,7 +79,9 @@ async def plan(scratch: ScratchRepository, changeset: Changeset, undo: bool, pat
     as_wanted = [path for path in restores if restore.is_as_wanted(found.get(path), restores[path])]
     for path in as_wanted:
         del restores[path]
-    left |= await run_sync(_obstructed, top, restores, found, files.keys())
+    for path, reason in (await run_sync(_obstructed, top, restores, found, files.keys())).items():
+        is_routine = reason is LeaveReason.EDITED_SINCE and changes.is_ignored(path)
+        left[path] = LeaveReason.IGNORED_AND_EDITED if is_routine else reason
     restores = {path: each for path, each in restores.items() if path not in left}
     done = {*restores, *as_wanted}
     return Plan(
@@ -153,7 +155,7 @@ def _possible_remains(changes: RunChanges, top: Path) -> dict[str, list[str]]:
         if old and old.entry.is_stand_in:
             (changed if new and not new.is_kept else gone).append(path)
     for path, obstacle in changes.not_shown.items():
-        if obstacle is not Obstacle.PERMISSIONS:
+        if obstacle is not Obstacle.PERMISSIONS and not (path in changes.files and _is_kept(changes.files[path])):
             (changed if os.path.lexists(top / path) else gone).append(path)
     stems = {path: PurePosixPath(path).stem for path in changed}
     kept = {old.entry.id for old, _, _ in changes.files.values() if old}  # a renamed file holds nothing else

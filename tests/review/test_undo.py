@@ -182,16 +182,35 @@ def test_permissions_and_folders_return_as_they_were(user_repo, line):
     assert (user_repo.server.post("tasks/T-1/redo")["left"], state()) == ([], after)
 
 
-def test_undo_leaves_a_pulled_commit_and_an_ignored_file_that_was_moved(user_repo):
+def test_undo_leaves_a_pulled_commit_and_an_ignored_binary_file_that_was_moved(user_repo):
+    user_repo.sh("echo .env >.git/info/exclude; printf 'key\\0' >.env")
     user_repo.sh(
-        "echo .env >.git/info/exclude; echo key >.env; git clone -q . ../theirs; git remote add origin ../theirs;"
+        "git clone -q . ../theirs; git remote add origin ../theirs;"
         "cd ../theirs; echo theirs >colleague; git add -A; git commit -qm 2"
     )
     user_repo.sh("git fetch -q")
     user_repo.run("git pull -q origin main; echo x >>a; mv .env settings")
     left = {"colleague": "not_the_runs", ".env": "no_copy", "settings": "possible_remains"}
     assert reasons(user_repo.server.post("tasks/T-1/undo")) == left
-    assert user_repo.sh("git status -s; cat colleague settings") == "?? settings\ntheirs\nkey"
+    assert user_repo.sh("git status -s; cat colleague settings") == "?? settings\ntheirs\nkey\0"
+
+
+def test_undo_puts_back_small_ignored_files_and_no_diff_shows_them(user_repo, server):
+    user_repo.sh("echo '*.env' >.git/info/exclude; for name in a b c sub/d; do echo secret-$name >$name.env; done")
+    user_repo.sh("chmod 600 a.env c.env")
+    before = files_in(user_repo.repo)
+    user_repo.run("echo x >>a; echo secret-new >a.env; echo more >>b.env; mv c.env settings; echo 2 >sub/d.env")
+    user_repo.sh("echo mine >sub/d.env")
+    after = files_in(user_repo.repo)
+    assert server.post("tasks/T-1/undo", paths=["a", "settings"])["partly_undone"]
+    assert user_repo.diff("MUL-1") == {} and list(user_repo.diff("T-1")) == ["a", "settings"]
+    done = server.post("tasks/T-1/undo")
+    assert (done["restored"], reasons(done)) == (["a.env", "b.env", "c.env"], {"sub/d.env": "ignored_and_edited"})
+    assert files_in(user_repo.repo) == before | {"sub/d.env": after["sub/d.env"]} and done["undone"]
+    assert server.post("tasks/T-1/redo")["left"] == [] and files_in(user_repo.repo) == after
+
+    assert user_repo.run("rm a.env")["has_restorable_files"]
+    assert server.post("tasks/T-2/undo")["restored"] == ["a.env"] and files_in(user_repo.repo) == after
 
 
 def test_what_changed_after_a_crash_is_undone_only_by_name(crashable):
@@ -208,7 +227,7 @@ def test_what_changed_after_a_crash_is_undone_only_by_name(crashable):
 
 
 def test_a_renamed_file_is_not_taken_for_the_remains_of_a_lost_one(user_repo):
-    user_repo.sh("echo data >.git/info/exclude; echo rows >data")
+    user_repo.sh("echo data >.git/info/exclude; printf 'rows\\0' >data")  # no copy is kept of a binary one
     user_repo.run("mv data packed; mv a renamed")
     assert user_repo.server.post("tasks/T-1/undo")["status"] == "completed"
     assert user_repo.sh("git status --porcelain") == "?? packed"

@@ -70,6 +70,7 @@ class TaskView(Struct, kw_only=True):
     diffstat: Diffstat | None
     check: CheckResult | None
     checked: Checked | None
+    has_restorable_files: bool  # for an undo, if it worked in place. Its diff may show none
     undone: bool  # a plain undo has nothing left to do
     partly_undone: bool  # some of its files are undone, and others are not
     taken_over: bool  # a person is in its session now
@@ -143,6 +144,7 @@ def task_views(ctx: Context, tasks: Sequence[Task]) -> list[TaskView]:
             diffstat=changeset.diffstat if changeset else None,
             check=check_results.to_show(changeset),
             checked=checked_view(changeset),
+            has_restorable_files=bool(changeset and changeset.has_restorable_files),
             undone=bool(changeset and changeset.undone),
             partly_undone=bool(changeset and changeset.partial_undo),
             taken_over=task.id in taken,

@@ -67,7 +67,7 @@ def kept_of_ignored(server, texts):
     return len([*server.home.kept.rglob("*.local")])
 
 
-@limit("An ignored text file whose old contents are kept", ignored_copies.LARGEST)
+@limit("An ignored text file that undo puts back", ignored_copies.LARGEST)
 def _(server, size):
     return kept_of_ignored(server, ["x" * size]) == 1
 
