@@ -1,5 +1,6 @@
 """The list of eval suites, the forms that mine and run one, and a suite's page."""
 
+import os
 from typing import Literal
 
 from starlette.responses import Response
@@ -33,7 +34,7 @@ async def mining_form(call: Call, query: api.SuiteFilter) -> Response:
 async def run_form(call: Call, query: api.SuiteFilter) -> Response:
     """Shows the form that runs a suite, filled in with the choices of its last run."""
     db = call.ctx.db
-    last = evals.suite_at(db, query.path) if query.path else None
+    last = evals.suite_at(db, os.path.realpath(query.path)) if query.path else None
     agents = [each.agent for each in evals.agents(db, last.id) if each.is_in_last_run] if last else []
     return page(call, "forms/eval_run", path=query.path, last=last, chosen=agents, suites=evals.suites(db))
 
