@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+# The same engine without the browser's own window, which takes a second of CPU to build for each new context.
+WINDOWLESS = shutil.which("chromium-headless-shell") or CHROMIUM
 
 
 @contextmanager
-def chromium(*flags):
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM, args=flags) as browser:
+def chromium(*flags, program=CHROMIUM):
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as browser:
         yield browser
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import Error, expect
 
-from tests.pages.browser_helpers import CHROMIUM, chromium, signed_in
+from tests.pages.browser_helpers import WINDOWLESS, chromium, signed_in
 
 PATIENCE = 30_000
 expect.set_options(timeout=PATIENCE)
@@ -13,9 +13,9 @@ expect.set_options(timeout=PATIENCE)
 
 @pytest.fixture(scope="module")  # Playwright keeps an event loop running in this thread
 def browser():
-    if CHROMIUM is None:
+    if WINDOWLESS is None:
         pytest.skip("Chromium is not on the PATH. Install it, such as with `apt-get install chromium`.")
-    with chromium() as browser:
+    with chromium(program=WINDOWLESS) as browser:
         yield browser
 
 
