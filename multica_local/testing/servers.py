@@ -2,6 +2,7 @@
 
 import json
 import os
+import selectors
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -76,10 +77,16 @@ class Server:
             yield frames(response)
 
     def until(self, condition: Callable[[], T]) -> T:
-        """Waits until the condition holds, and checks it after each commit."""
-        with self.events() as events:
+        """Waits until the condition holds. It checks after each commit, and each second, since files send no event."""
+        with self._response("GET", "events") as stream, selectors.DefaultSelector() as selector:
+            selector.register(stream, selectors.EVENT_READ)
+            quiet_seconds = 0
             while not (result := condition()):
-                next(events)
+                quiet_seconds = 0 if selector.select(1) else quiet_seconds + 1
+                if not quiet_seconds and not stream.read1():
+                    raise ConnectionError("The server has stopped, and the condition does not hold.")
+                if quiet_seconds > PATIENCE:
+                    raise TimeoutError(f"Nothing has happened for {PATIENCE} s, and the condition does not hold.")
         return result
 
     @contextmanager

@@ -283,7 +283,7 @@ class Steps:
         return self.world.puppets.next(issue) if task["status"] == "running" else None
 
     def _end(self, run, before):
-        with self.world.fault("run") as met, suppress(ConnectionError, HTTPException, StopIteration):
+        with self.world.fault("run") as met, suppress(ConnectionError, HTTPException):
             run.complete()
             self.server.ended(run.task)
         self.server.ended(run.task)

@@ -1,4 +1,4 @@
-"""Moving the test clock returns only once all that follows from it has happened."""
+"""The harness's waits. Moving the test clock returns only once all that follows from it has happened."""
 
 import shutil
 import threading
@@ -65,6 +65,11 @@ def test_advancing_lets_a_slow_preparation_end_and_does_not_time_it_out(stopped,
     server.advance(10 * 3600)
     puppets.next()
     assert [task["failure_reason"] for task in server.tasks(issue)] == [None]
+
+
+def test_a_wait_ends_for_a_change_that_sends_no_event(server):
+    answers = iter([False, True])
+    assert server.until(lambda: next(answers))
 
 
 def test_a_thread_that_never_ends_is_reported():

@@ -1,9 +1,8 @@
 """Pages follow the server without disturbing the person."""
 
-import socket
-
 from playwright.sync_api import expect
 
+from multica_local.process.ports import free_port
 from tests.pages.browser_helpers import press
 
 
@@ -36,9 +35,7 @@ def test_ten_tabs_all_follow_even_when_the_first_is_closed(server, page):
 
 
 def test_it_says_when_the_server_is_gone_and_catches_up(process, visit):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    issue = process.up("--port", port).create(None)
+    issue = process.up("--port", port := free_port()).create(None)
     page = visit(process, expected=["ERR_"])
     page.goto(f"/issues/{issue}")
     process.crash()

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from multica_local.process.ports import free_port
 from tests.pages.browser_helpers import chromium, confirm, press, signed_in
-from tests.pages.test_sign_in import free_port
 
 HOST = "laptop.example.test"
 DOCUMENTED = re.search(r"```nginx\n(.*?)```", (Path(__file__).parents[2] / "docs/pages.md").read_text(), re.S)[1]

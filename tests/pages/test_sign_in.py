@@ -1,12 +1,12 @@
 """A signed-in browser opens our pages, and gives no other local server the means to."""
 
-import socket
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 from playwright.sync_api import expect
 
+from multica_local.process.ports import free_port
 from tests.pages.test_safety import fetch
 
 
@@ -32,11 +32,6 @@ def recording_server(port=0):
             yield f"http://127.0.0.1:{server.server_port}", requests
         finally:
             server.shutdown()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 def test_nothing_that_another_port_is_sent_opens_our_server(server, visit):

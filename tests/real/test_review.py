@@ -115,10 +115,8 @@ def test_three_issues_run_in_worktrees_and_are_merged_one_through_a_conflict(up,
         decide(loud, "BONJOUR", "Merge")
         expect(page.locator("#changes")).to_contain_text("Merged")
     assert [server.status(issue) for issue in (french, loud, farewell)] == ["done"] * 3
-    assert (
-        sh("cat greeting farewell; git status --porcelain --ignored; git branch")
-        == "BONJOUR\nadieu\n M notes\n* main\n"
-    )
+    server.until(lambda: sh("git branch") == "* main\n")  # the removal follows the merge's answer
+    assert sh("cat greeting farewell; git status --porcelain --ignored") == "BONJOUR\nadieu\n M notes\n"
     assert {"French", "Both"} < set(sh("git log --format=%s").splitlines()), model.results("Greet in French")
     assert list(server.home.work.iterdir()) == [] and sh("git fsck --no-dangling 2>&1") == ""
 

@@ -35,7 +35,9 @@ def read(dev, name):
 
 
 def ending(server, issue):
-    return server.until(lambda: server.get(f"issues/{issue}/dev")["ending"])
+    """Why it ended, once its processes are gone. The reason is there before that."""
+    server.until(lambda: server.get(f"issues/{issue}/dev")["status"] == "stopped")
+    return server.get(f"issues/{issue}/dev")["ending"]
 
 
 def test_each_workspace_is_served_on_a_port_of_its_own_until_it_goes(user_repo):

@@ -21,7 +21,7 @@ from tests.torture.stage import Stage
 
 CALM_EVERY = 40
 SCENE_EVERY = 4  # rounds. A scene has about two kills, so a third of all are aimed
-REPLAYS = 4
+REPLAYS = 8
 PAST_BUSY_TIMEOUT = 5.5
 WATCH_FIRES_WITHIN = 2
 UNFINISHED = """

@@ -107,7 +107,7 @@ def test_a_scene_fails_without_its_safeguard(tmp_path, safeguard, scene, invaria
 def test_tools_meet_without_the_lock(tmp_path):
     """A seed does not fix the timing, so a run this short may miss."""
     options = ("--kills", 4, "--only", "rounds", "--without", "lock")
-    reports = (torture(tmp_path / str(seed), "--seed", seed, *options) for seed in range(8))
+    reports = (torture(tmp_path / str(seed), "--seed", seed, *options) for seed in range(20))
     assert any("no_directory_had_two_holders" in report["broken"] for report in reports)
 
 
