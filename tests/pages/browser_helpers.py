@@ -27,7 +27,9 @@ def signed_in(browser, link, **options):
 
 
 def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
+    """In a dialog it also waits for the answer, since an event may redraw the page behind before the dialog closes."""
+    (button := scope.get_by_role("button", name=name, exact=True)).click()
+    button.page.locator("dialog[open] form[aria-busy]").wait_for(state="detached")
 
 
 def confirm(page, name):
