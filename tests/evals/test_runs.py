@@ -300,8 +300,7 @@ def test_a_crash_or_a_stop_resumes_the_agent_and_then_only_the_grading(process, 
 def test_a_start_removes_the_folder_of_a_grading_that_a_crash_cut_short(stopped):
     """Even if nothing is ever graded again."""
     (left := stopped.home.work / "grading/2000000000000001/node_modules").mkdir(parents=True)
-    stopped.up().advance(0)
-    assert not left.parent.exists()
+    assert stopped.up().until(lambda: not left.parent.exists())
 
 
 def test_the_command_asks_first_and_starts_a_server(process, tmp_path):
