@@ -57,10 +57,6 @@ def main() -> None:
         from multica_local.process.helpers import end_after_exit
 
         end_after_exit(*sys.argv[2:])
-    elif sys.argv[1:2] == ["_remove_folder"]:
-        from multica_local.process.temporary import remove_tree
-
-        remove_tree(*sys.argv[2:])
     else:
         from multica_local.cli.gc_pause import gc_paused
 

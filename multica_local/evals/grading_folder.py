@@ -24,7 +24,6 @@ from multica_local.git.scratch_repository import REGULAR, Entry, ScratchReposito
 from multica_local.model.eval_suites import Case, Suite
 from multica_local.model.redaction import Redactor
 from multica_local.process import helpers
-from multica_local.process.background_removal import remove_without_delay
 from multica_local.process.marks import new_mark
 from multica_local.process.temporary import new_temporary_path, remove_folder
 from multica_local.process.tree import ProcessTree
@@ -182,4 +181,4 @@ async def grading_folder(ctx: Context, suite: Suite, hidden: Sequence[Path] = ()
         finally:
             with anyio.CancelScope(shield=True):
                 await processes.end(helpers.GRACE)
-                await remove_without_delay(str(root))
+                await remove_folder(str(root))

@@ -197,7 +197,7 @@ class Mining:
 
 
 async def stop_mining(ctx: Context, path: str) -> None:
-    """Stops the mining of this suite, if any, and returns once its processes are gone."""
+    """Stops the mining of this suite, if any, and returns once its processes and folders are gone."""
     if stop := ctx.runtime.minings.get(Path(os.path.realpath(path))):
         await stop()
 

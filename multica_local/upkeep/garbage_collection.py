@@ -148,7 +148,7 @@ async def _clear_folders(folders: list[Path], dry_run: bool) -> list[Leftover]:
 
 def _set_aside(path: Path) -> Path:
     aside = path.with_name(f"{path.name[:40]}{DISCARDED}{secrets.token_hex(6)}")
-    with suppress(FileNotFoundError):  # a removal in the background has just ended
+    with suppress(FileNotFoundError):  # the server has just removed it
         path.rename(aside)
     return aside
 

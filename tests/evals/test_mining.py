@@ -8,10 +8,9 @@ import pytest
 from multica_local.evals.file_roles import FileRoles
 from multica_local.model.eval_patterns import usual_test_files
 from multica_local.model.eval_suites import Suite
-from multica_local.process.background_removal import MOST_AWAITED
 from tests.evals.histories import TEST, History, verdicts
 from tests.review.user_repo import files_in
-from tests.support.processes import descendants_once_running, is_alive, wait_until_empty
+from tests.support.processes import descendants_once_running, is_alive
 from tests.support.programs import program
 from tests.support.servers import PATIENCE
 
@@ -141,11 +140,11 @@ def test_each_commit_is_tested_on_its_own_files_whatever_the_last_test_did(histo
     assert (found["one"], found["two"]) == ("kept", "kept")
 
 
-def test_a_large_checkout_is_removed_after_the_command_has_gone(history):
-    history.project(setup=f"i=0; while [ $i -le {MOST_AWAITED} ]; do : >$i; i=$((i + 1)); done")
+def test_a_large_checkout_is_gone_when_the_command_ends(history):
+    history.project(setup="i=0; while [ $i -le 2000 ]; do : >$i; i=$((i + 1)); done")
     history.server.down()
     assert history.mine()["Start"]["case"]
-    wait_until_empty(history.server.home.work / "grading")
+    assert [*(history.server.home.work / "grading").iterdir()] == []
 
 
 def test_a_second_mining_keeps_what_a_person_wrote_and_tests_only_what_is_new(history):

@@ -26,11 +26,6 @@ def wait_until_gone(processes):
     _eventually(lambda: not any(map(is_alive, processes)), "A process is still there.")
 
 
-def wait_until_empty(folder):
-    """For a folder that such a process clears."""
-    _eventually(lambda: not any(folder.iterdir()), f"{folder} is not empty.")
-
-
 def _is(process, **wanted):
     try:
         return is_alive(process) and process.as_dict(list(wanted)) == wanted
