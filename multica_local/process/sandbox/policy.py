@@ -18,6 +18,7 @@ from multica_local.process.spawn import Command
 
 ENV = "/usr/bin/env"
 SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin"
+QUIET = "</dev/null >/dev/null 2>&1"
 # These could make `env` or the back end load a file that a run wrote, so they are set only once inside.
 LOADER_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT")
 
@@ -79,7 +80,7 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         environment = dict(command.environment or {})
         loader = [f"{name}={environment.pop(name)}" for name in LOADER_VARIABLES if name in environment]
         argv = self.wrap([ENV, *loader, *command.argv] if loader else command.argv)
-        argv = [*_pinning(self.back_end, self.links), *argv] if self.links else argv
+        argv = [*_pinning(self.back_end, self.links, 1), *argv] if self.links else argv
         return Command(argv, command.directory, environment, landlock.abstract_socket_guard())
 
 
@@ -100,19 +101,26 @@ class OuterSandbox(Struct, frozen=True):
         return _in_bubblewrap(self.back_end, [], arguments, argv)
 
     def confine(self, command: Command) -> Command:
-        argv = [*(_pinning(self.back_end, self.links) if self.links else ()), *self.wrap(command.argv)]
+        argv = [*(_pinning(self.back_end, self.links, 2) if self.links else ()), *self.wrap(command.argv)]
         return command._replace(argv=argv, restrict=landlock.abstract_socket_guard())
 
 
-def _pinning(program: str | None, links: Sequence[Path]) -> list[str]:
-    """The words before a sandbox that pin these links. They then drop the right to mount, which bubblewrap refuses."""
+def _pinning(program: str | None, links: Sequence[Path], depth: int) -> list[str]:
+    """The words before a sandbox that pin these links. They then drop the right to mount, which bubblewrap refuses.
+
+    A limit on namespaces or an AppArmor profile may forbid that. So they first try it, around `depth` nested sandboxes.
+    """
     setpriv = shutil.which("setpriv", path=SYSTEM_PATH)
     if not (program and setpriv) or os.stat(program).st_mode & stat.S_ISUID:  # such a bubblewrap grants no right
         return []
     pin = shlex.join([ENV, "-i", *own_command(), "_pin_links", *map(str, links)])  # no variable may lead to a module
     namespace = [program, "--unshare-user", "--cap-add", "CAP_SYS_ADMIN", "--dev-bind", "/", "/", "--"]
-    script = f'{pin} </dev/null; exec {setpriv} --inh-caps=-sys_admin --ambient-caps=-sys_admin "$@"'
-    return [ENV, "--ignore-signal=TERM", *namespace, "/bin/sh", "-c", script, "sh"]
+    dropping = [setpriv, "--inh-caps=-sys_admin", "--ambient-caps=-sys_admin"]
+    outer = [program, *bubblewrap.outer_arguments(Rules(), {}, None), "--"] * (depth - 1)
+    trial = [*namespace, *dropping, *outer, program, *bubblewrap.SYSTEM, "--", "/bin/sh", "-c", ":"]
+    pinning = [*namespace, "/bin/sh", "-c", f'{pin} {QUIET}; exec {shlex.join(dropping)} "$@"', "sh"]
+    script = f'{shlex.join(trial)} {QUIET} && exec {ENV} --ignore-signal=TERM {shlex.join(pinning)} "$@"; exec "$@"'
+    return ["/bin/sh", "-c", script, "sh"]
 
 
 def _in_bubblewrap(program: str | None, changes: Sequence[str], arguments: list[str], argv: Sequence[str]) -> list[str]:
