@@ -114,6 +114,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     sandbox: Policy | None = None  # ours, around the whole process
     outside: Mapping[str, OutsideServer] = field(default_factory=dict)  # by the socket at which each is asked for
     hook_logs: Mapping[str, str] = field(default_factory=dict)  # our folders with logs, and whose they are after it
+    hook_failures: str | None = None  # the file in which they are noted
     mcp: Mapping[str, McpServer] | None = None  # the request's servers as the tool must start them, if that differs
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from multica_local.config.environment import users_home
+from multica_local.confinement import hook_failures
 from multica_local.confinement.hook_logs import LOGS, existing_logs, named_logs
 from multica_local.process.sandbox.policy import Sandbox
 from multica_local.process.sandbox.rules import Access
@@ -21,8 +22,8 @@ from multica_local.process.spawn import Command
 from multica_local.providers.base import Launch, LaunchRequest, OutsideServer
 from multica_local.providers.launch import users_servers
 
-UNCONFINED = "# unconfined"  # ends the line of a hook that the user wants run with all their rights
 NOTIFIER = "notify-send"
+MOST_SHOWN = 200  # each entry is a mount. Thousands take seconds, and then pass bubblewrap's limit
 
 
 def with_hook_sandbox(
@@ -34,15 +35,22 @@ def with_hook_sandbox(
     """
     folder, tools = Path(os.path.realpath(request.launch_folder), "hooks"), Path(os.path.realpath(tools))
     logs = [*existing_logs(tools), *named_logs(lines, users_home(request.environment).resolve())]
-    if sys.platform == "darwin":
+    if sys.platform == "darwin" or not tools.is_dir() or len(os.listdir(tools)) > MOST_SHOWN:
         logs += existing_logs(tools / LOGS)
-    elif tools.is_dir() and sandbox.rules.access(tools) is Access.READ:
+    elif sandbox.rules.access(tools) is Access.READ:
         launch, sandbox = _with_room_for_new_files(launch, sandbox, tools, folder / "written")
         logs = [path for path in logs if tools / LOGS not in path.parents]  # no mount where a hook can put a link
     sandbox = sandbox.allowing(Access.WRITE, [path for path in logs if sandbox.rules.access(path) is Access.READ])
     if sys.platform == "darwin" or request.place.hidden:  # nothing runs outside for an eval's case
         return launch, sandbox
     return _with_notifier(launch, request, sandbox, folder / "bin")
+
+
+def noting_failures(launch: Launch, starter: str) -> Launch:
+    """Has this program of the launch note each hook that fails. Neither tool says so, and a guard then lets all by."""
+    inner, notes = f"{starter}-inner", f"{starter}-failures"
+    programs = {inner: launch.programs[starter], starter: hook_failures.noting_script(inner, notes)}
+    return replace(launch, programs={**launch.programs, **programs}, hook_failures=notes)
 
 
 def _with_room_for_new_files(launch: Launch, sandbox: Sandbox, tools: Path, ours: Path) -> tuple[Launch, Sandbox]:

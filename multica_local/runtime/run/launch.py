@@ -1,5 +1,6 @@
 """Launches a run's tool, follows it to its end, and ends every process that it started."""
 
+from collections.abc import Mapping
 from contextlib import nullcontext
 
 import anyio
@@ -7,7 +8,7 @@ import anyio.lowlevel
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
-from multica_local.confinement import hook_logs
+from multica_local.confinement import hook_failures, hook_logs
 from multica_local.model.enums import Permissions, WorkspaceKind
 from multica_local.model.reasons import Reason
 from multica_local.model.records import Placeholders, RunFailed, Session
@@ -78,7 +79,7 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
         ctx.db, ctx.config, run.task, run.agent, resumed, failed_check, steered, run.steering.given
     )
     inputs = replace(inputs, under_review=run.under_review, unfinished_work=run.unfinished_work)
-    tool, expected, logs = None, Placeholders(), dict[str, str]()
+    tool, expected, written = None, Placeholders(), None
     try:
         with ctx.clock.within(run.limits.dispatch_timeout, not_ready):
             request, launch = await _plan(run, inputs)
@@ -95,7 +96,7 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
                 await dev_servers.stop_unconfined(ctx, run.env.directory)
             await copy_sessions(launch.copies)
             write_files(launch)
-            run.files, logs = files_of(request, launch), {**launch.hook_logs}
+            run.files, written = files_of(request, launch), launch
             await anyio.lowlevel.checkpoint_if_cancelled()
         tool = ToolProcess(run.processes, request, launch, run.provider.reader_for(request, launch), run.redactor)
         run.recorder.launched(
@@ -107,8 +108,15 @@ async def _launch(run: Run, resumed: Session | None, steered: bool) -> ToolProce
     finally:
         with anyio.CancelScope(shield=True):
             await _end(run, tool, expected)
-            if logs:
-                await run_sync(hook_logs.hand_over, logs)
+            if written and written.hook_failures:
+                await _follow_up_hooks(run, written.hook_failures, written.hook_logs)
+
+
+async def _follow_up_hooks(run: Run, failures: str, logs: Mapping[str, str]) -> None:
+    """Tells of the user's hooks that failed, and hands over their logs."""
+    for remark in hook_failures.remarks(failures):
+        run.recorder.remark(remark)
+    await run_sync(hook_logs.hand_over, logs)
 
 
 async def _plan(run: Run, inputs: prompt_input.PromptInput) -> tuple[LaunchRequest, Launch]:

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from multica_local.config.environment import users_home
 from multica_local.config.executable import own_command
 from multica_local.config.schema import CALLBACK_SERVER, where_to_change
+from multica_local.confinement.hook_failures import UNCONFINED
 from multica_local.confinement.placeholders import with_placeholders
 from multica_local.confinement.policy import path_without
 from multica_local.git.ignores import literal
@@ -29,7 +30,7 @@ from multica_local.process.sandbox.rules import Access
 from multica_local.providers.base import LAUNCH, Launch, LaunchRequest
 from multica_local.providers.launch.json_settings import merged
 from multica_local.providers.launch.sandbox import SandboxPaths, in_outer_sandbox, sandbox_paths
-from multica_local.providers.launch.users_hooks import UNCONFINED, with_hook_sandbox
+from multica_local.providers.launch.users_hooks import with_hook_sandbox
 from multica_local.providers.launch.users_servers import variables_apart
 from multica_local.providers.tools.claude import direct_programs
 from multica_local.providers.tools.claude.project_copy import HOOK_SCRIPTS

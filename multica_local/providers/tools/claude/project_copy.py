@@ -18,6 +18,7 @@ from multica_local.model.tool_settings import Files, ToolSettings, folder_of
 from multica_local.providers.base import Launch
 from multica_local.providers.launch.json_settings import merged
 from multica_local.providers.tools.claude.front_matter import Document
+from multica_local.providers.tools.claude.starters import hook_shell
 from multica_local.providers.tools.claude.user_settings import Settings, parsed, read, strings, table
 
 SETTINGS, LOCAL_SETTINGS, SERVERS = ".claude/settings.json", ".claude/settings.local.json", ".mcp.json"
@@ -153,7 +154,7 @@ class ProjectCopy:
                 yield handler
 
     def _shell_line(self, line: str) -> str:
-        return shlex.join([self._starter, "/bin/sh", "-c", line]) if self._starter else line
+        return shlex.join([self._starter, *hook_shell(), line]) if self._starter else line
 
     def _in_project(self, word: str) -> str:
         """Fills in the project's directory, for which Claude Code would put the copy's."""

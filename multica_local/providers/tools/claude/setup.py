@@ -20,7 +20,7 @@ from multica_local.providers.launch.users_servers import empty_folder
 from multica_local.providers.tools.claude import direct_programs, user_settings
 from multica_local.providers.tools.claude.project_copy import ProjectCopy
 from multica_local.providers.tools.claude.starters import Starters
-from multica_local.providers.tools.claude.user_settings import Settings, table
+from multica_local.providers.tools.claude.user_settings import Settings, hook_lines, table
 
 SERVERS_FILE = "mcp.json"  # in the launch's folder
 # The user's settings would beat our variables, but not these.
@@ -67,7 +67,8 @@ class Setup:
         return replace(sandbox.allowing(Access.READ, ours), folders=[*sandbox.folders, *ours])
 
     def _finished(self, launch: Launch, ours: Settings, for_servers: Sequence[str]) -> Launch:
-        launch = self.starters.with_prefix(launch, self.copy.folder, for_servers)
+        hooks = [*hook_lines(self.users), *hook_lines(ours)]
+        launch = self.starters.with_prefix(launch, self.copy.folder, for_servers, hooks)
         pinned = {name: value for name, value in launch.env.items() if name in PINNED}
         pinned |= past_any_proxy({**self.environment, **self.copy.variables})
         ours = merged({"env": pinned, "permissions": self.copy.refusals}, ours)

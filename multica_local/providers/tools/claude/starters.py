@@ -9,12 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from multica_local.config.executable import own_command
+from multica_local.confinement.hook_failures import UNCONFINED
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.process.sandbox import bubblewrap
 from multica_local.providers.base import Launch, Request
 from multica_local.providers.launch import users_servers
-from multica_local.providers.launch.users_hooks import UNCONFINED
+from multica_local.providers.launch.users_hooks import noting_failures
 
 SHELLS = ("bash", "zsh")  # the only ones that Claude Code takes, and it knows them by name
 
@@ -30,11 +31,11 @@ class Starters:
         self.for_project = str(folder / "confined")  # starts a hook or a server of the project's
         self.for_user = str(folder / "confined-hook")  # starts a hook or a language server of the user's
 
-    def with_prefix(self, launch: Launch, copy: Path, for_servers: Sequence[str]) -> Launch:
+    def with_prefix(self, launch: Launch, copy: Path, for_servers: Sequence[str], hooks: Sequence[str]) -> Launch:
         """Adds the script that Claude Code puts before every command line.
 
         It starts hooks and servers in the copy, the user's too, and calls that the project. This takes them back.
-        `for_servers` are the lines that it then runs for a server.
+        `for_servers` are the lines that it then runs for a server, and `hooks` are those of the user's settings.
         """
         if " -" in str(self.folder):
             fault = f"Claude Code cannot start a program in {self.folder}, since it splits the path at ` -`."
@@ -44,22 +45,27 @@ class Starters:
         users = shlex.quote(program) + dash + options if program else shlex.quote(theirs)
         prefix, quoted = str(self.folder / "prefix"), shlex.quote(str(copy))
         runs = f'{users} "$1"' if theirs else '"$shell" -c "$1"'
+        for_hooks = users if theirs else shlex.join(hook_shell())
         script = _script(
             f"export CLAUDE_PROJECT_DIR={self._directory} MULTICA_SETTINGS={quoted}",
             f"shell={shlex.quote(self._shell)}",
             f"if [ . -ef {quoted} ]; then cd {self._directory} || exit; shell=/bin/sh",
             *(['if [ -z "$CLAUDE_PID" ]; then', *for_servers, "fi"] if for_servers else []),  # only a hook has that
-            *([self._hook_line(runs)] if self.for_user in launch.programs else []),
+            *([self._hook_line(for_hooks, hooks)] if self.for_user in launch.programs else []),
             "fi",
             f"exec {runs}",
         )
         return _with(launch, {prefix: script}, CLAUDE_CODE_SHELL_PREFIX=prefix)
 
-    def _hook_line(self, runs: str) -> str:
-        """Gives the line that sends a hook of the user's into the sandbox. The project's enter it by themselves."""
-        projects = shlex.quote(self.for_project)
-        as_it_is = f"{shlex.quote(projects)}*|*{shlex.quote(UNCONFINED)}"
-        return f'[ -z "$CLAUDE_PID" ] || case "$1" in {as_it_is}) ;; *) exec {shlex.quote(self.for_user)} {runs};; esac'
+    def _hook_line(self, shell: str, hooks: Sequence[str]) -> str:
+        """Gives the line that sends a hook of the user's into the sandbox. The project's enter it by themselves.
+
+        The mark counts only on one of these lines, since a plugin or a skill may be a stranger's, or a run's work.
+        """
+        marked = (shlex.quote(line) for line in hooks if line.endswith(UNCONFINED))
+        as_it_is = "|".join([f"{shlex.quote(shlex.quote(self.for_project))}*", *marked])
+        confined = f'exec {shlex.quote(self.for_user)} {shell} "$1"'
+        return f'[ -z "$CLAUDE_PID" ] || case "$1" in {as_it_is}) ;; *) {confined};; esac'
 
     def server_lines(self, request: Request) -> list[str]:
         """Gives the lines that start a server of the user's apart from the run's files, or else in the sandbox."""
@@ -87,7 +93,7 @@ class Starters:
 
     def with_users_hooks(self, launch: Launch, words: Sequence[str], temp_dir: str) -> Launch:
         """Adds `for_user`, which puts these words before a command."""
-        return _with(launch, {self.for_user: self._starter(words, temp_dir)})
+        return noting_failures(_with(launch, {self.for_user: self._starter(words, temp_dir)}), self.for_user)
 
     def _starter(self, words: Sequence[str], temp_dir: str) -> str:
         return _script(
@@ -112,6 +118,12 @@ class Starters:
     @property
     def _inside(self) -> str:
         return str(self.folder / "inside")
+
+
+def hook_shell() -> list[str]:
+    """Gives the words that run a confined hook's line. Dash exits with 2 after a refused write, which means "block"."""
+    is_dash = os.path.realpath("/bin/sh").endswith("dash") and os.path.exists("/bin/bash")
+    return ["/bin/bash", "--posix", "--norc", "-c"] if is_dash else ["/bin/sh", "-c"]
 
 
 def _hook_variables(temp_dir: str) -> str:

@@ -13,13 +13,14 @@ from msgspec.json import decode
 from msgspec.structs import replace
 
 from multica_local.config.schema import McpServer
+from multica_local.confinement.hook_failures import UNCONFINED
 from multica_local.model.reasons import Reason
 from multica_local.model.records import RunFailed
 from multica_local.process.sandbox.policy import Sandbox
 from multica_local.providers.base import Launch, LaunchRequest, Request
 from multica_local.providers.launch.json_settings import merged
 from multica_local.providers.launch.our_sandbox import sandbox_script
-from multica_local.providers.launch.users_hooks import UNCONFINED, with_hook_sandbox
+from multica_local.providers.launch.users_hooks import noting_failures, with_hook_sandbox
 from multica_local.providers.launch.users_servers import empty_folder, uses_run_files
 from multica_local.providers.tools.codex import project_settings
 from multica_local.providers.tools.codex.mcp_servers import started_in
@@ -59,6 +60,11 @@ class Listed(Struct, rename="camel"):
     @property
     def event(self) -> str:
         return self.event_name[0].upper() + self.event_name[1:]
+
+    @property
+    def is_unconfined(self) -> bool:
+        """Whether the user has marked it so. A plugin's author cannot."""
+        return not self.plugin_id and (self.command or "").endswith(UNCONFINED)
 
     def handler(self) -> Table:
         """Reads its entry from its file, since the list leaves out such options as `onFailure`."""
@@ -122,7 +128,7 @@ async def with_users(launch: Launch, request: LaunchRequest, settings: Table) ->
         return launch, settings
     listed = await _listed(request, settings_among(request.agent.args), str(home))
     active = (it for it in listed if it.enabled and it.trust_status == "trusted")
-    users = [it for it in active if it.command and not (it.is_managed or it.command.endswith(UNCONFINED))]
+    users = [it for it in active if it.command and not (it.is_managed or it.is_unconfined)]
     if not users:
         return launch, settings
     starter, added = str(request.launch_folder / "confined-hook"), Table()
@@ -133,7 +139,7 @@ async def with_users(launch: Launch, request: LaunchRequest, settings: Table) ->
         added.setdefault(f"hooks.{hook.event}", []).append(group)
     added["hooks.state"] = {hook.key: {"enabled": False} for hook in users}
     launch, sandbox = with_hook_sandbox(launch, request, request.sandbox, home, (str(it.command) for it in users))
-    return _with_starter(launch, request, sandbox, starter), merged(added, settings)
+    return noting_failures(_with_starter(launch, request, sandbox, starter), starter), merged(added, settings)
 
 
 def notify_setting(request: LaunchRequest) -> Table:
