@@ -13,7 +13,8 @@ from multica_local.store.batch_reads import json_list
 from multica_local.store.database import Database
 
 PENDING = "pending_chain IS NOT NULL AND status NOT IN ('backlog', 'done', 'cancelled')"
-LABELLED = "SELECT issue_id FROM labels WHERE folded IN (SELECT value FROM json_each(?))"
+LABELLED = """SELECT number FROM labels CROSS JOIN issues ON id = issue_id
+    WHERE kind = 'issue' AND folded IN (SELECT value FROM json_each(?))"""
 NUMBERS = "SELECT number FROM json_each(?) CROSS JOIN issues ON issues.id = value"  # which the indexes have
 
 
@@ -40,7 +41,7 @@ class Filter(NamedTuple):
             "directory = ?": self.directory,
             "parent_id = ?": self.parent_id,
             f"{PENDING} AND ?": self.pending or None,
-            f"id IN ({LABELLED} GROUP BY issue_id HAVING count(*) = {len(self.labels)})": _json(self.labels),
+            f"number IN ({LABELLED} GROUP BY issue_id HAVING count(*) = {len(self.labels)})": _json(self.labels),
             f"number IN ({NUMBERS})": _json(self.among),
         }
 

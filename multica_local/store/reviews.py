@@ -6,16 +6,15 @@ from multica_local.model.diffs import Trees
 from multica_local.model.reviews import StoredLineComment
 from multica_local.store.database import Database
 
-MOST_COUNTED = 1000
 AWAITING = """issues WHERE kind = 'issue' AND status = 'in_review'
     AND NOT EXISTS (SELECT 1 FROM tasks WHERE issue_id = issues.id AND completed_at IS NULL)
     AND id NOT IN (SELECT issue_id FROM merge_queue CROSS JOIN workspaces ON workspaces.id = workspace_id
         WHERE ended_at IS NULL)"""
 
 
-def count_awaiting(db: Database, up_to_number: int = 2**62) -> int:
+def count_awaiting(db: Database, up_to_number: int = 2**62, most: int = -1) -> int:
     sql = f"SELECT count(*) FROM (SELECT 1 FROM {AWAITING} AND number <= ? LIMIT ?)"
-    return int(db.value(sql, up_to_number, MOST_COUNTED))
+    return int(db.value(sql, up_to_number, most))
 
 
 def next_awaiting(db: Database, number: int, backwards: bool = False) -> str | None:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MARKDOWN_AT_ONCE = 40_000  # characters
+MOST_IN_BADGE = 99  # since to count what awaits review reads each such issue
 ZONE: ContextVar[ZoneInfo | None] = ContextVar("zone")
 HEADERS = {
     "content-security-policy": (
@@ -53,7 +54,8 @@ def page(call: Call, template: str, status: int = 200, **values: object) -> Resp
     frame = {
         "runtime": runtime,
         "waiting_total": sum(runtime.tasks[status] for status in UNSTARTED) + runtime.waiting_issues,
-        "awaiting_review": reviews.count_awaiting(ctx.db),
+        "awaiting_review": reviews.count_awaiting(ctx.db, most=MOST_IN_BADGE + 1),
+        "most_in_badge": MOST_IN_BADGE,
         "config": ctx.config,
         "config_notice": config_notice(ctx),
         "banner": call.banner,

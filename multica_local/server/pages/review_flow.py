@@ -51,6 +51,7 @@ async def review_page(call: Call, issue_id: str, query: Shown) -> Response:
         200,
         **await about_workspace(call, issue_id, query),
         position=reviews.count_awaiting(db, issue.number) if reviews.is_awaiting(db, issue_id) else None,
+        awaiting_review=reviews.count_awaiting(db),
         summary=next((each for each in by_agents if each.task_id not in reviewing), None),
         opinion=next((each for each in by_agents if each.task_id in reviewing), None),
         notes=[each for each in said if each.author_type is not AuthorType.AGENT][:NOTES],
