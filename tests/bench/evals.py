@@ -12,6 +12,7 @@ COMMITS, TIMES = 12, 2
 GIT = "git -c user.name=B -c user.email=b@example.com -c gc.auto=0"
 # Our own environment's plugins would make pytest several times slower, and so flatter the ratio.
 TEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q {{files}}"
+TEST_FILE = "def test_it():\n    import part{0}\n    assert part{0}.READY\n"
 
 
 def mining_seconds(root, sizes=(100, 20_000)):
@@ -23,12 +24,13 @@ def mining_seconds(root, sizes=(100, 20_000)):
         _make_history(repo, files, run)
         home.mkdir()
         (home / "multica.toml").write_text(f'[projects.p]\npath = "{repo}"\n')
-        # Each commit's own test runs twice before it and twice after it, and the older tests run twice.
+        # Each commit's own test fails twice before it and passes twice after it, and the older tests run twice.
+        (repo / "unmet.py").write_text(TEST_FILE.format("_to_come"))
         lines = [
             TEST.format(files=names)
             for number in range(1, COMMITS + 1)
-            for names in (*[f"test_{number}.py"] * 2, " ".join(f"test_{older}.py" for older in range(number))) * TIMES
-        ]
+            for names in ("unmet.py", f"test_{number}.py", " ".join(f"test_{older}.py" for older in range(number)))
+        ] * TIMES
         began = time.perf_counter()
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             list(pool.map(run, lines))
@@ -47,8 +49,6 @@ def _make_history(repo, files, run):
     run("git init -q", check=True)
     for number in range(COMMITS + 1):
         (repo / f"part{number}.py").write_text("READY = True\n")
-        (repo / f"test_{number}.py").write_text(
-            f"def test_it():\n    import part{number}\n    assert part{number}.READY\n"
-        )
+        (repo / f"test_{number}.py").write_text(TEST_FILE.format(number))
         run(f"git add -A && {GIT} commit -qm 'Add part{number}'", check=True)
     run("git repack -adq", check=True)
