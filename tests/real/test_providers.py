@@ -14,6 +14,7 @@ from multica_local.testing.model_server import ModelServer
 from tests.providers.driver import RUN_TOKEN, kill_tree
 from tests.real.launcher import SERVER_TOKEN, Launcher
 from tests.real.tools import NOWHERE
+from tests.support.processes import wait_until_saved
 
 DONE = Step(say="Done.")
 MCP_SERVER = Path(__file__).parents[1] / "conformance/fakes/mcp_server.py"
@@ -183,12 +184,15 @@ def test_a_killed_run_leaves_nothing_and_resumes(launcher, place):
     gate = launcher.directory / "gate"
     os.mkfifo(gate)
     before = files(launcher.root / "project") | files(launcher.root / "linked")
+    call = f"sh -c 'cat < gate' {launcher.root.name}"  # which no other test's session has
 
     def kill_in_the_call(process):
         with gate.open("w"):
+            if launcher.provider == "claude":
+                wait_until_saved(launcher.tools.home / ".claude/projects", call)
             kill_tree(process)
 
-    with ModelServer([[Step(run="sh -c 'cat < gate'")], [DONE]]) as model:
+    with ModelServer([[Step(run=call)], [DONE]]) as model:
         killed = launcher.run(model, meanwhile=kill_in_the_call, prompt="First prompt.")
         assert killed.outcome.reason is Reason.PROCESS_FAILURE
         assert files(launcher.root / "project") | files(launcher.root / "linked") == before

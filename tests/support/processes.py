@@ -1,6 +1,7 @@
 """Waits for processes that are not our children, so that no event tells of their start or their end."""
 
 import time
+from functools import partial
 
 import psutil
 
@@ -24,6 +25,12 @@ def working_in(directory, command):
 
 def wait_until_gone(processes):
     _eventually(lambda: not any(map(is_alive, processes)), "A process is still there.")
+
+
+def wait_until_saved(folder, text):
+    """For a tool that writes its session a moment after it has acted, so that a kill could come first."""
+    files = partial(folder.rglob, "*.jsonl")
+    _eventually(lambda: any(text.encode() in file.read_bytes() for file in files()), "No session has that text.")
 
 
 def _is(process, **wanted):
