@@ -40,7 +40,7 @@ def key(page, name, leads_to):
 
 def test_the_badge_stops_counting_and_the_review_does_not(server, page):
     for _ in range(101):
-        server.post("issues", {"title": "Waits", "status": "in_review"})
+        server.post("issues", title="Waits", status="in_review")
     page.goto("/review/MUL-101")
     expect(page.locator("#place")).to_contain_text("101 of 101")
     expect(page.locator("#count-review")).to_have_text("99+")
