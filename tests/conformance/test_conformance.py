@@ -18,7 +18,7 @@ from multica_local.testing.model_server.wire_format import REPLY_USAGE
 from multica_local.testing.tool_configs import PRICES
 from tests.conformance.own_settings import MARKS, write_own_settings
 from tests.conformance.profile import PROVIDERS, profile_of
-from tests.support.processes import descendants_once_running, working_in
+from tests.support.processes import descendants_once_running, wait_until_saved, working_in
 
 MCP_SERVER = Path(__file__).with_name("fakes") / "mcp_server.py"
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
@@ -95,7 +95,7 @@ def test_a_refused_id_gets_a_new_session_with_the_whole_issue(harness):
 
 
 @each()
-def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(harness):
+def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(harness, name):
     issue = harness.start(
         [[Step(say="First words."), Step(run="true"), *harness.profile.long_work], [Step(say="Done.")]]
     )
@@ -103,6 +103,8 @@ def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(harness):
     old += working_in(harness.project, ["sleep", "601"])
     if harness.profile.resumes:
         harness.server.until(lambda: harness.server.task("T-1")["session_id"])
+    if name == "claude":
+        wait_until_saved(harness.root / "user/.claude/projects", "First words.")
     harness.server.crash()
     old[0].kill()
     harness.server.up()
