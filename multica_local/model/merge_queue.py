@@ -80,7 +80,7 @@ class CheckFailed(Conflict):
     code = "check_failed"
 
     def __init__(self, summary: str, output: str) -> None:
-        fix = "Have that mended and try again, or go ahead without the check: `--no-check`."
+        fix = "Have the failure mended and try again, or go ahead without the check: `--no-check`."
         super().__init__(f"{summary}\n{output}", hint=fix)
         self.summary, self.output = summary, output
 
