@@ -68,6 +68,18 @@ class When(click.ParamType[str]):
             self.fail(str(error))
 
 
+class Day(click.ParamType[str]):
+    name = "day"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        from multica_local.model.times import parse_day
+
+        try:
+            return parse_day(value, time.time()).isoformat()
+        except ValueError as error:
+            self.fail(str(error))
+
+
 def combine_options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
 

@@ -16,6 +16,7 @@ from multica_local.model.errors import Invalid, quote
 from multica_local.model.eval_mining import WHY, Dropped, Finding, MiningRequest
 from multica_local.model.eval_suites import Case
 from multica_local.model.text import count
+from multica_local.model.times import check_days, start_of
 from multica_local.store import issues, workspaces
 from multica_local.work.context import Context
 
@@ -56,7 +57,7 @@ def title_of(statement: str) -> str:
 
 
 async def survey(ctx: Context, git: Git, roles: FileRoles, request: MiningRequest) -> Survey:
-    commits = await _history(git, request, ctx.clock.now())
+    commits = await _history(git, request)
     changes, within = {}, set[str]()
     for commit in commits.values():
         if commit.parents:
@@ -111,11 +112,12 @@ def _sorted_out(
     return found
 
 
-async def _history(git: Git, request: MiningRequest, now: float) -> dict[str, Commit]:
+async def _history(git: Git, request: MiningRequest) -> dict[str, Commit]:
     if (tip := await commit_named(git, request.branch)) is None:
         cause = f"{git.directory} has no commit {quote(request.branch)}."
         raise Invalid.at("branch", cause, hint="Name a branch that has commits.")
-    since = [f"--max-age={max(1, int(now - request.since))}"] if request.since else []
+    check_days(request.since)
+    since = [f"--max-age={start_of(request.since):.0f}"] if request.since else []
     found = await _commits(git, "--date-order", f"--max-count={request.max_commits}", *since, tip)
     return {commit.id: commit for commit in found}
 

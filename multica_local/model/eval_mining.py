@@ -1,5 +1,6 @@
 """What a person asks of mining, and what it tells them."""
 
+from datetime import date
 from enum import StrEnum, auto
 from typing import Annotated
 
@@ -20,7 +21,7 @@ class MiningRequest(Schema, frozen=True, kw_only=True):
     test_support: TestGlobs | None = None
     timeout: Duration | None = None
     branch: Annotated[Revision, about("Whose history is read.")] = "HEAD"
-    since: Annotated[Duration | None, about("Only commits that are this recent.")] = None
+    since: Annotated[date | None, about("Only commits from this day on.")] = None
     max_commits: Annotated[int, Meta(ge=1, le=100_000), about("Only this many, the newest.")] = 2000
     max_files: Annotated[int, Meta(ge=1, le=10**9), about("The most that a change may touch, besides tests.")] = 20
     max_lines: Annotated[int, Meta(ge=1, le=10**9), about("The most that it may add and delete in those.")] = 1000

@@ -5,10 +5,11 @@ from datetime import UTC, date, datetime, timedelta
 from typing import overload
 
 from multica_local.model.durations import Duration
-from multica_local.model.errors import BadValue, quote
+from multica_local.model.errors import BadValue, Invalid, quote
 
 JUST_NOW = 60  # a time is typed to the minute
 CLOCK_TIME = re.compile(r"(?:(today|tomorrow)\s+)?(?:at\s+)?([0-9]{1,2})(?::([0-9]{2}))?\s*(am|pm)?")
+DAY = re.compile(r"([0-9]{4})(?:[-/]([0-9]{1,2})[-/]([0-9]{1,2})|([0-9]{2})([0-9]{2}))")
 
 
 def parse_time(typed: str, now: float) -> datetime:
@@ -42,6 +43,25 @@ def _next(now: datetime, day: str | None, hour: int, minute: int, half: str | No
     if day == "tomorrow" or (day is None and time <= now):
         time += timedelta(days=1)
     return time.astimezone()
+
+
+def parse_day(typed: str, now: float) -> date:
+    """Reads a date, or a duration that ends today: the first day of "1d" is today."""
+    text, today = typed.strip().lower(), date.fromtimestamp(now)
+    try:
+        if text in ("today", "yesterday"):
+            return today - timedelta(text == "yesterday")
+        if found := DAY.fullmatch(text):
+            return date(*map(int, filter(None, found.groups())))
+        return today - timedelta(seconds=max(0, Duration.parse(text) - 1))
+    except (ValueError, OverflowError):
+        raise BadValue(f"{quote(typed)} is not a day.", hint='Write it like "2027-01-31", "today" or "7d".') from None
+
+
+def check_days(*days: date | None) -> None:
+    """Refuses a day that has no timestamp on some system."""
+    if any(day and not 1971 <= day.year <= 2999 for day in days):
+        raise Invalid("A date is out of range.", hint="Use one from 1971 to 2999.")
 
 
 def start_of(day: date) -> float:

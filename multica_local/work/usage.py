@@ -9,6 +9,7 @@ from msgspec.json import decode
 from multica_local.config.real_paths import real_folder
 from multica_local.model.enums import Grouping
 from multica_local.model.errors import Invalid
+from multica_local.model.times import check_days
 from multica_local.store import usage
 from multica_local.work.context import Context
 
@@ -72,8 +73,7 @@ class Report(Struct):
 def report(ctx: Context, by: Sequence[Grouping], since: date | None, until: date | None) -> Report:
     """Sums the tasks of a period. Both days are included, and are the computer's own."""
     now = ctx.clock.now()
-    if any(day and not 1971 <= day.year <= 2999 for day in (since, until)):
-        raise Invalid("A date is out of range.", hint="Use one from 1971 to 2999.")
+    check_days(since, until)
     until = until or date.fromtimestamp(now)
     since = since or until - timedelta(USUAL_DAYS - 1)
     if since > until:

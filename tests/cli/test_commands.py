@@ -15,7 +15,7 @@ import pytest
 from rich.cells import cell_len
 
 from multica_local.cli.main import cli
-from multica_local.model.times import parse_time
+from multica_local.model.times import parse_day, parse_time
 from tests.support.servers import CLI
 
 
@@ -132,6 +132,12 @@ def test_start_times_are_local_and_the_next_to_come(monkeypatch, typed, expected
         parsed = parse_time(typed, datetime.fromisoformat("2027-03-27T12:00+01:00").timestamp())
     time.tzset()
     assert parsed == datetime.fromisoformat(expected)
+
+
+def test_a_day_is_a_date_or_a_duration_that_ends_today():
+    now = datetime(2027, 3, 27, 12).timestamp()
+    typed = ["Today", "1d", "yesterday", "2d", "2027-03-26", "2027/3/26", "20270326", "1000d"]
+    assert [str(parse_day(text, now)) for text in typed] == [*["2027-03-27"] * 2, *["2027-03-26"] * 5, "2024-07-01"]
 
 
 def test_an_error_is_json_on_request_even_for_wrong_usage(server):

@@ -1,6 +1,7 @@
 """`eval mine`, on real repositories and through the command."""
 
 import signal
+from datetime import date
 
 import psutil
 import pytest
@@ -172,6 +173,14 @@ def test_a_second_mining_keeps_what_a_person_wrote_and_tests_only_what_is_new(hi
         assert [title for title, found in history.mine(*options, test=test).items() if found["tested"]] == ["Tidy"]
 
 
+@pytest.mark.parametrize("since", ["2021-03-05", "2021/3/5", f"{(date.today() - date(2021, 3, 3)).days}d"])
+def test_since_takes_a_day_or_a_duration_and_leaves_out_older_commits(history, since):
+    for name, day in (("early", "2021-03-01"), ("late", "2021-03-07")):
+        history.feature(name)
+        history.sh(f"GIT_COMMITTER_DATE={day}T12:00:00 git commit -q --amend --no-edit")
+    assert history.mine("--since", since).keys() == {"Add late"}
+
+
 def test_a_failing_setup_or_a_missing_runner_is_shown_and_tried_again(history):
     history.project(setup="echo No network; false")
     done = history.server.cli("eval", "mine", history.suite, "--project", "p", "--test", TEST)
@@ -216,6 +225,7 @@ def test_a_wrong_request_or_file_is_refused_and_nothing_is_written(history):
         (None, {"project": "q", "test": "x"}, "'q'"),
         (None, {"project": "p", "test": "x", "branch": "gone"}, "has no commit 'gone'"),
         (None, {"project": "p", "test": "x", "test_files": ["../x"]}, "outside the project"),
+        (None, {"project": "p", "test": "x", "since": "0001-01-01"}, "out of range"),
         ("project = ", {}, "suite.toml: not valid TOML"),
         (start + "[[cases]]\nsolutoin = 'a'", {}, "suite.toml: cases[0]: unknown key 'solutoin'. Did you mean 'sol"),
         (start + "[[cases]]\nsolution = '--all'", {}, "suite.toml: cases[0].solution"),

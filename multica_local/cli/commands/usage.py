@@ -3,15 +3,14 @@
 import csv
 import sys
 from collections.abc import Iterator
-from datetime import date, timedelta
 
 import click
 
+from multica_local.cli import params
 from multica_local.cli.base import Command, connect, output_format
 from multica_local.cli.client import Json
 from multica_local.cli.printing.terminal import plain, say, show, table
-from multica_local.model.durations import Duration, show_duration
-from multica_local.model.errors import quote
+from multica_local.model.durations import show_duration
 from multica_local.model.text import cost_sum
 
 COUNTS = "runs completed failed cancelled run_seconds input_tokens output_tokens cache_read_tokens cache_write_tokens"
@@ -21,25 +20,11 @@ class Tabular(Command):
     formats = (*Command.formats, "csv")
 
 
-def _day(ctx: click.Context, param: click.Parameter, typed: str | None) -> date | None:
-    if typed is None:
-        return None
-    text = typed.strip().lower()
-    try:
-        if text in ("today", "yesterday"):
-            return date.today() - timedelta(text == "yesterday")
-        if text[:4].isdigit():
-            return date(*map(int, text.replace("/", "-").split("-"))) if text[4:5] in "/-" else date.fromisoformat(text)
-        return date.today() - timedelta(seconds=max(0, Duration.parse(text) - 1))
-    except (ValueError, TypeError, OverflowError):
-        raise click.BadParameter(f'{quote(typed)} is not a day. Write it like "2027-01-31", "today" or "7d".') from None
-
-
 @click.command(cls=Tabular)
 @click.option("--by", multiple=True, metavar="KEY", help="day, agent or project. Repeatable. [day and agent]")
-@click.option("--since", callback=_day, metavar="DAY", help='"2027-01-31", "today" or "7d". [30d]')
-@click.option("--until", callback=_day, metavar="DAY", help="The last day to include. [today]")
-def usage(by: tuple[str, ...], since: date | None, until: date | None) -> None:
+@click.option("--since", type=params.Day(), help='"2027-01-31", "today" or "7d". [30d]')
+@click.option("--until", type=params.Day(), help="The last day to include. [today]")
+def usage(by: tuple[str, ...], since: str | None, until: str | None) -> None:
     """Report tokens, cost, run time and failures.
 
     Examples:

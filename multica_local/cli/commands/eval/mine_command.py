@@ -24,7 +24,7 @@ NO_CANDIDATES = {"no_tests": "without tests", "no_code": "with only tests", "no_
 @click.option("--test-support", multiple=True, metavar="GLOB", help="The tests' helpers and data. Repeatable.")
 @click.option("--timeout", metavar="TIME", help="For each run of the test command. [5m]")
 @click.option("--branch", help="Whose history to read. [HEAD]")
-@click.option("--since", metavar="TIME", help='Only commits that are this recent, such as "500d".')
+@click.option("--since", type=params.Day(), help='Only commits from this day on: "2027-01-31" or "500d".')
 @click.option("--max-commits", type=int, help="Read only this many, the newest. [2000]")
 @click.option("--max-files", type=int, help="Drop a change of more files, besides tests. [20]")
 @click.option("--max-lines", type=int, help="Drop a change of more lines in those. [1000]")
