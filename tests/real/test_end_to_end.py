@@ -8,7 +8,7 @@ from multica_local.model.script import Step
 from multica_local.process.relatives import is_alive
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.model_server.wire_format import REPLY_USAGE
-from tests.support.processes import descendants_once_running
+from tests.support.processes import descendants_once_running, wait_until_saved
 from tests.test_docs import DOCS
 
 FILES = {
@@ -67,7 +67,7 @@ def test_a_tool_fixes_a_failing_test_and_answers_a_comment_in_the_same_session(u
                 assert task["usage"][key] == getattr(REPLY_USAGE, key) * len(model.turns(run))
 
 
-def test_after_a_sigkill_in_a_tool_call_nothing_survives_and_the_session_goes_on(up, project, tools):
+def test_after_a_sigkill_in_a_tool_call_nothing_survives_and_the_session_goes_on(up, project, tools, provider):
     slow = Step(run="setsid sleep 601 & sleep 602")
     with ModelServer([[Step(say="First words."), FIX, slow], [TEST, ANSWER]]) as model:
         server = up(model)
@@ -75,6 +75,8 @@ def test_after_a_sigkill_in_a_tool_call_nothing_survives_and_the_session_goes_on
             server.until(lambda: server.get("tasks")["total"] and "sleep 602" in str(server.messages("T-1")))
             old = descendants_once_running(server.process.pid, ["sleep", "602"])
             assert changes(project, tools) == " M calc.py\n"
+            if provider == "claude":
+                wait_until_saved(tools.home / ".claude/projects", "sleep 602")
             server.crash()
             assert cli.wait() == 3
         assert any(map(is_alive, old))

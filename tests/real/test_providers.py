@@ -184,7 +184,7 @@ def test_a_killed_run_leaves_nothing_and_resumes(launcher, place):
     gate = launcher.directory / "gate"
     os.mkfifo(gate)
     before = files(launcher.root / "project") | files(launcher.root / "linked")
-    call = f"sh -c 'cat < gate' {launcher.root.name}"  # which no other test's session has
+    call = "sh -c 'cat < gate'"
 
     def kill_in_the_call(process):
         with gate.open("w"):

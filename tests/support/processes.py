@@ -1,7 +1,7 @@
 """Waits for processes that are not our children, so that no event tells of their start or their end."""
 
+import json
 import time
-from functools import partial
 
 import psutil
 
@@ -28,9 +28,17 @@ def wait_until_gone(processes):
 
 
 def wait_until_saved(folder, text):
-    """For a tool that writes its session a moment after it has acted, so that a kill could come first."""
-    files = partial(folder.rglob, "*.jsonl")
-    _eventually(lambda: any(text.encode() in file.read_bytes() for file in files()), "No session has that text.")
+    """Waits until a session of Claude Code has a reply with this text, which it writes a moment after it has acted.
+
+    It notes a call's start sooner, in a line of another type, but cannot resume from that.
+    """
+
+    def look():
+        lines = (line for file in folder.rglob("*.jsonl") for line in file.read_bytes().splitlines(keepends=True))
+        whole = (json.loads(line) for line in lines if text.encode() in line and line.endswith(b"\n"))
+        return any(entry.get("type") == "assistant" for entry in whole)
+
+    _eventually(look, "No session has that reply.")
 
 
 def _is(process, **wanted):
