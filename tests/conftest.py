@@ -24,8 +24,10 @@ PROGRAMS = "bash bwrap cat chmod env git grep head ls mkdir nohup printf pwd rm 
 
 
 def pytest_configure():
-    """A shell's background job ignores SIGINT, and so would each command that a test interrupts."""
+    """A shell's background job ignores SIGINT, and `nohup` SIGHUP. So would each command that a test sends them to."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # unlike SIG_IGN, a handler is not inherited
 
 
 @pytest.hookimpl(wrapper=True)

@@ -103,6 +103,14 @@ def test_every_way_to_stop_the_server_ends_its_tools(process, puppets, number):
     assert process.up().tasks(issue)[0]["failure_reason"] == "runtime_offline"
 
 
+def test_under_nohup_the_server_outlives_its_terminal(process, puppets):
+    process.prefix = ("nohup",)
+    process.up().process.send_signal(signal.SIGHUP)
+    issue = process.create()
+    puppets.next().complete()
+    assert [task["status"] for task in process.settled(issue)] == ["completed"]
+
+
 def test_a_drain_lets_runs_finish_and_starts_no_more(process, puppets):
     first = process.up().create()
     run = puppets.next()
