@@ -18,7 +18,7 @@ from multica_local.testing.model_server.wire_format import REPLY_USAGE
 from multica_local.testing.tool_configs import PRICES
 from tests.conformance.own_settings import MARKS, write_own_settings
 from tests.conformance.profile import PROVIDERS, profile_of
-from tests.support.processes import descendants_once_running, wait_until_saved, working_in
+from tests.support.processes import descendants_once_running, wait_until_claude_saved, working_in
 
 MCP_SERVER = Path(__file__).with_name("fakes") / "mcp_server.py"
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
@@ -104,7 +104,7 @@ def test_a_run_goes_on_after_the_server_and_the_tool_are_killed(harness, name):
     if harness.profile.resumes:
         harness.server.until(lambda: harness.server.task("T-1")["session_id"])
     if name == "claude":
-        wait_until_saved(harness.root / "user/.claude/projects", "First words.")
+        wait_until_claude_saved(harness.root / "user", "First words.")
     harness.server.crash()
     old[0].kill()
     harness.server.up()

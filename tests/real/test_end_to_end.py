@@ -8,7 +8,7 @@ from multica_local.model.script import Step
 from multica_local.process.relatives import is_alive
 from multica_local.testing.model_server import ModelServer
 from multica_local.testing.model_server.wire_format import REPLY_USAGE
-from tests.support.processes import descendants_once_running, wait_until_saved
+from tests.support.processes import descendants_once_running, wait_until_claude_saved
 from tests.test_docs import DOCS
 
 FILES = {
@@ -76,7 +76,7 @@ def test_after_a_sigkill_in_a_tool_call_nothing_survives_and_the_session_goes_on
             old = descendants_once_running(server.process.pid, ["sleep", "602"])
             assert changes(project, tools) == " M calc.py\n"
             if provider == "claude":
-                wait_until_saved(tools.home / ".claude/projects", "sleep 602")
+                wait_until_claude_saved(tools.home, "sleep 602")
             server.crash()
             assert cli.wait() == 3
         assert any(map(is_alive, old))

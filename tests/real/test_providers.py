@@ -14,7 +14,7 @@ from multica_local.testing.model_server import ModelServer
 from tests.providers.driver import RUN_TOKEN, kill_tree
 from tests.real.launcher import SERVER_TOKEN, Launcher
 from tests.real.tools import NOWHERE
-from tests.support.processes import wait_until_saved
+from tests.support.processes import wait_until_claude_saved
 
 DONE = Step(say="Done.")
 MCP_SERVER = Path(__file__).parents[1] / "conformance/fakes/mcp_server.py"
@@ -189,7 +189,7 @@ def test_a_killed_run_leaves_nothing_and_resumes(launcher, place):
     def kill_in_the_call(process):
         with gate.open("w"):
             if launcher.provider == "claude":
-                wait_until_saved(launcher.tools.home / ".claude/projects", call)
+                wait_until_claude_saved(launcher.tools.home, call)
             kill_tree(process)
 
     with ModelServer([[Step(run=call)], [DONE]]) as model:

@@ -27,14 +27,15 @@ def wait_until_gone(processes):
     _eventually(lambda: not any(map(is_alive, processes)), "A process is still there.")
 
 
-def wait_until_saved(folder, text):
+def wait_until_claude_saved(home, text):
     """Waits until a session of Claude Code has a reply with this text, which it writes a moment after it has acted.
 
     It notes a call's start sooner, in a line of another type, but cannot resume from that.
     """
 
     def look():
-        lines = (line for file in folder.rglob("*.jsonl") for line in file.read_bytes().splitlines(keepends=True))
+        sessions = (home / ".claude/projects").rglob("*.jsonl")
+        lines = (line for file in sessions for line in file.read_bytes().splitlines(keepends=True))
         whole = (json.loads(line) for line in lines if text.encode() in line and line.endswith(b"\n"))
         return any(entry.get("type") == "assistant" for entry in whole)
 
